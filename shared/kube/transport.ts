@@ -1,0 +1,17 @@
+export interface KubeRequest {
+  method: 'GET' | 'POST' | 'PATCH';
+  /** Path and query, already escaped. */
+  path: string;
+  /** JSON. A PATCH is always a strategic merge patch. */
+  body?: string;
+  signal?: AbortSignal;
+}
+
+export interface KubeResponse {
+  status: number;
+  /** Text in arbitrary chunks. A watch goes on until the server ends it or the signal aborts. */
+  body: AsyncIterable<string>;
+}
+
+/** One HTTP exchange with an API server. Rejects only when no answer came. */
+export type Transport = (request: KubeRequest) => Promise<KubeResponse>;
