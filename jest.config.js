@@ -4,8 +4,18 @@ const common = {
   setupFiles: ['<rootDir>/test/loopback.ts'],
 };
 
+const junit = {
+  outputDirectory: 'reports',
+  outputName: process.argv.includes('e2e') ? 'e2e.xml' : 'unit.xml',
+  suiteNameTemplate: '{filepath}',
+  classNameTemplate: '{filepath}',
+  titleTemplate: '{title}',
+  reportTestSuiteErrors: 'true',
+};
+
 export default {
   testTimeout: 120_000,
+  reporters: ['default', ['jest-junit', junit]],
   projects: [
     {
       ...common,
@@ -13,6 +23,11 @@ export default {
       testMatch: ['<rootDir>/test/**/*.test.ts'],
       testPathIgnorePatterns: ['<rootDir>/test/e2e/'],
     },
-    { ...common, displayName: 'e2e', testMatch: ['<rootDir>/test/e2e/**/*.test.ts'] },
+    {
+      ...common,
+      displayName: 'e2e',
+      testMatch: ['<rootDir>/test/e2e/**/*.test.ts'],
+      globalSetup: '<rootDir>/test/e2e/global-setup.ts',
+    },
   ],
 };
