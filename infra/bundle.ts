@@ -1,5 +1,6 @@
 import { execFile } from 'node:child_process';
-import { chmod, mkdir, mkdtemp, rename, rm } from 'node:fs/promises';
+import { renameSync } from 'node:fs';
+import { chmod, mkdir, mkdtemp, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
@@ -36,18 +37,20 @@ async function replace(name: string, fill: (directory: string) => Promise<unknow
   const [fresh, target] = [join(scratch, name), join(DIST, name)];
   try {
     await fill(fresh);
-    await rename(target, join(scratch, 'previous')).catch(ignoring('ENOENT'));
+    moveUnless('ENOENT', target, join(scratch, 'previous'));
     // A build that ran alongside has just put its own, equally fresh, result there.
-    await rename(fresh, target).catch(ignoring('ENOTEMPTY'));
+    moveUnless('ENOTEMPTY', fresh, target);
   } finally {
     await rm(scratch, { recursive: true, force: true });
   }
 }
 
-function ignoring(code: string): (error: NodeJS.ErrnoException) => void {
-  return (error) => {
-    if (error.code !== code) throw error;
-  };
+function moveUnless(code: string, from: string, to: string): void {
+  try {
+    renameSync(from, to);
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== code) throw error;
+  }
 }
 
 /** `dist/functions/NAME/index.mjs`. The SDK is inside, so the code that was tested is the code that runs. */
@@ -86,7 +89,7 @@ export function buildConstruct(): Promise<void> {
       bundle({ entryPoints: ['infra/index.ts'], outdir, external: ['aws-cdk-lib', 'constructs'] }),
       promisify(execFile)(process.execPath, [
         join(ROOT, 'node_modules/typescript/bin/tsc'),
-        `--project`,
+        '--project',
         join(ROOT, 'infra/tsconfig.types.json'),
         '--outDir',
         join(outdir, 'types'),

@@ -1,0 +1,138 @@
+import { Duration } from 'aws-cdk-lib';
+import {
+  Alarm,
+  ComparisonOperator,
+  MathExpression,
+  Metric,
+  TreatMissingData,
+  type AlarmProps,
+  type IMetric,
+} from 'aws-cdk-lib/aws-cloudwatch';
+import type { IFunction } from 'aws-cdk-lib/aws-lambda';
+import type { Construct } from 'constructs';
+import {
+  METRIC,
+  METRIC_NAMESPACE,
+  SWEEP_EVERY_SECONDS,
+  WATCH_EVERY_SECONDS,
+} from '../shared/model/deployment.ts';
+import type { Configuration } from './configuration.ts';
+import type { Controller } from './triggers.ts';
+
+const SWEEP_PERIOD = Duration.seconds(SWEEP_EVERY_SECONDS);
+
+export function berthMetric(name: string, cluster: string, statistic: string, period = SWEEP_PERIOD): Metric {
+  return new Metric({
+    namespace: METRIC_NAMESPACE,
+    metricName: name,
+    dimensionsMap: { cluster },
+    statistic,
+    period,
+  });
+}
+
+/** Each key is the end of an alarm's name, and a heading of the runbook in docs/operating.md. */
+type Alarms = Record<string, AlarmProps & { alarmDescription: string }>;
+
+function absent(metric: IMetric, evaluationPeriods: number): AlarmProps {
+  return {
+    metric,
+    evaluationPeriods,
+    threshold: 1,
+    comparisonOperator: ComparisonOperator.LESS_THAN_THRESHOLD,
+    treatMissingData: TreatMissingData.BREACHING,
+  };
+}
+
+/** A missing sample keeps the state: a sweep that fails has not shown that the trouble is over. */
+function present(metric: IMetric, evaluationPeriods: number, threshold = 1): AlarmProps {
+  return { metric, evaluationPeriods, threshold, treatMissingData: TreatMissingData.IGNORE };
+}
+
+function sweepAlarms(cluster: string, sweep: IFunction): Alarms {
+  const successes = new MathExpression({
+    expression: 'runs - errors',
+    usingMetrics: { runs: sweep.metricInvocations(), errors: sweep.metricErrors() },
+    label: 'Successful sweeps',
+    period: SWEEP_PERIOD,
+  });
+  return {
+    'sweep-failing': { alarmDescription: 'No sweep has succeeded for 45 minutes.', ...absent(successes, 3) },
+    'brake-engaged': {
+      alarmDescription: 'A sweep found more load balancers to delete than maxDeletions, and deleted none.',
+      ...present(berthMetric(METRIC.brakeEngaged, cluster, 'Maximum'), 1),
+    },
+    'orphans-remain': {
+      alarmDescription:
+        'For two hours, every sweep has found a load balancer whose Service or cluster is gone.',
+      ...present(berthMetric(METRIC.orphans, cluster, 'Minimum'), 8),
+    },
+  };
+}
+
+function controllerAlarms(cluster: string, { queues }: Controller): Alarms {
+  const alive = berthMetric(METRIC.watchAlive, cluster, 'Sum', Duration.seconds(WATCH_EVERY_SECONDS));
+  const greater = (label: string, first: IMetric, second: IMetric): IMetric =>
+    new MathExpression({
+      expression: 'MAX([first, second])',
+      usingMetrics: { first, second },
+      label,
+    });
+  // An idle queue stops reporting, and an idle queue is fine.
+  const idleIsFine = { treatMissingData: TreatMissingData.NOT_BREACHING };
+  const deadLetters = greater(
+    'Dead letters',
+    queues.workDeadLetters.metricApproximateNumberOfMessagesVisible(),
+    queues.deadLetters.metricApproximateNumberOfMessagesVisible(),
+  );
+  const age = greater(
+    'Seconds in a queue',
+    queues.work.metricApproximateAgeOfOldestMessage(),
+    queues.delay.metricApproximateAgeOfOldestMessage(),
+  );
+  return {
+    'watcher-silent': {
+      alarmDescription: 'watch has not listed the cluster for 15 minutes.',
+      ...absent(alive, 3),
+    },
+    'dead-letters': {
+      alarmDescription: 'An event or a hint was given up on.',
+      ...present(deadLetters, 1),
+      ...idleIsFine,
+    },
+    'queue-old': {
+      alarmDescription: 'A hint has waited in a queue for 15 minutes.',
+      ...present(age, 1, 900),
+      ...idleIsFine,
+    },
+    'services-unready': {
+      alarmDescription: 'For 15 minutes, every sweep has found a Service that has not been ready for ten.',
+      ...present(berthMetric(METRIC.unreadyServices, cluster, 'Minimum'), 1),
+    },
+  };
+}
+
+export function createAlarms(
+  scope: Construct,
+  { name, settings: { clusterName }, alarmTopicArn }: Configuration,
+  sweep: IFunction,
+  controller: Controller | undefined,
+): Alarm[] {
+  const alarms = {
+    ...(controller && controllerAlarms(clusterName, controller)),
+    ...sweepAlarms(clusterName, sweep),
+  };
+  return Object.entries(alarms).map(([key, props]) => {
+    const alarm = new Alarm(scope, key, {
+      ...props,
+      alarmName: `${name}-${key}`,
+      alarmDescription: `${props.alarmDescription} Runbook: docs/operating.md#${key} in berth.`,
+    });
+    if (alarmTopicArn) {
+      const notify = { bind: () => ({ alarmActionArn: alarmTopicArn }) };
+      alarm.addAlarmAction(notify);
+      alarm.addOkAction(notify);
+    }
+    return alarm;
+  });
+}

@@ -1,0 +1,21 @@
+import { App, Validations } from 'aws-cdk-lib';
+import { AwsSolutionsChecks } from 'cdk-nag';
+import { ConfigurationError } from '../shared/model/settings.ts';
+import { buildFunctions } from './bundle.ts';
+import { propsFromContext } from './context.ts';
+import { BerthStack } from './stack.ts';
+
+// Always afresh: a bundle left from before a `git pull` would be deployed under the new version.
+await buildFunctions();
+
+const app = new App();
+try {
+  new BerthStack(app, propsFromContext(app.node.getAllContext() as Record<string, unknown>));
+  Validations.of(app).addPlugins(new AwsSolutionsChecks(app));
+  app.synth();
+} catch (error) {
+  if (!(error instanceof ConfigurationError)) throw error;
+  console.error(`berth: ${error.message}`);
+  console.error('Give settings as context: npx cdk deploy -c clusterName=NAME -c vpcId=VPC');
+  process.exit(2);
+}

@@ -1,0 +1,126 @@
+import { Stack, Validations } from 'aws-cdk-lib';
+import type { Alarm } from 'aws-cdk-lib/aws-cloudwatch';
+import { EventBus } from 'aws-cdk-lib/aws-events';
+import type { PolicyStatement } from 'aws-cdk-lib/aws-iam';
+import type { Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
+import { Construct } from 'constructs';
+import type { ClusterAccess, Deployment } from '../shared/model/deployment.ts';
+import { version } from '../shared/version.ts';
+import { createAlarms } from './alarms.ts';
+import { configure, type Configuration } from './configuration.ts';
+import { createDashboard } from './dashboard.ts';
+import { createFunction, type FunctionSite } from './function.ts';
+import { placeInVpc } from './network.ts';
+import { allow, manageOwnResources, readVpc, removeForeignOrphans } from './policies.ts';
+import type { BerthProps } from './props.ts';
+import { createQueues, type Queues } from './queues.ts';
+import { triggerController, triggerSweep } from './triggers.ts';
+
+/** The functions by name. Sweeper mode has only `sweep`. */
+export type BerthFunctions = Readonly<
+  { sweep: LambdaFunction } & Partial<Record<'watch' | 'route' | 'reconcile', LambdaFunction>>
+>;
+
+/**
+ * berth for one cluster: its functions, bus, queues, roles and alarms. Keep it out of the cluster's
+ * own stack, so that it is still there to clean up when the cluster is deleted.
+ *
+ * @example
+ * import { App, Stack } from 'aws-cdk-lib';
+ * import { Berth } from 'berth';
+ *
+ * const stack = new Stack(new App(), 'LoadBalancers');
+ * new Berth(stack, 'Berth', { clusterName: 'prod', vpcId: 'vpc-0123456789abcdef0' });
+ */
+export class Berth extends Construct {
+  readonly functions: BerthFunctions;
+  readonly alarms: readonly Alarm[];
+  /** The bus that takes `Service Changed` events from any producer. Absent in sweeper mode. */
+  readonly bus?: EventBus;
+  /** Absent in sweeper mode. */
+  readonly queues?: Queues;
+  /** The functions' security group, when `subnetIds` puts them in the VPC. */
+  readonly securityGroupId?: string;
+
+  constructor(scope: Construct, id: string, props: BerthProps) {
+    super(scope, id);
+    const configuration = configure(props);
+    const { name, settings } = configuration;
+    const stack = Stack.of(this);
+
+    const messaging =
+      settings.mode === 'controller'
+        ? { bus: new EventBus(this, 'Bus', { eventBusName: name }), queues: createQueues(this, name) }
+        : undefined;
+    const deployment: Deployment = {
+      version: version(),
+      settings,
+      access: clusterAccess(stack, configuration),
+      wiring: messaging && {
+        busName: name,
+        workQueueUrl: messaging.queues.work.queueUrl,
+        delayQueueUrl: messaging.queues.delay.queueUrl,
+      },
+    };
+    const site = { configuration, deployment, placement: placeInVpc(this, configuration) };
+
+    const sweep = createFunction(this, 'sweep', site);
+    grantOverVpc(sweep, settings.includeForeign ? removeForeignOrphans(stack, settings) : []);
+    if (messaging)
+      sweep.addToRolePolicy(allow('SendHints', ['sqs:SendMessage'], [messaging.queues.work.queueArn]));
+
+    const loop = messaging && createLoop(this, site, messaging.bus, messaging.queues);
+    const controller = messaging && loop && { ...messaging, ...loop };
+    if (controller) triggerController(this, configuration, controller);
+    triggerSweep(this, configuration, sweep, controller);
+
+    const functions = { ...loop, sweep };
+    const alarms = createAlarms(this, configuration, sweep, controller);
+    if (configuration.dashboard)
+      createDashboard(this, configuration, { alarms, functions, queues: messaging?.queues });
+
+    this.functions = functions;
+    this.alarms = alarms;
+    this.bus = messaging?.bus;
+    this.queues = messaging?.queues;
+    this.securityGroupId = site.placement?.securityGroupId;
+  }
+}
+
+function clusterAccess(stack: Stack, { settings, kubeconfigSecretArn }: Configuration): ClusterAccess {
+  if (kubeconfigSecretArn) return { kind: 'kubeconfig', secretArn: kubeconfigSecretArn };
+  return {
+    kind: 'eks',
+    arn: stack.formatArn({ service: 'eks', resource: `cluster/${settings.clusterName}` }),
+  };
+}
+
+/** The three functions that carry a change from the cluster to AWS. */
+function createLoop(
+  scope: Construct,
+  site: FunctionSite,
+  bus: EventBus,
+  { work, delay }: Queues,
+): Record<'watch' | 'route' | 'reconcile', LambdaFunction> {
+  const watch = createFunction(scope, 'watch', site);
+  watch.addToRolePolicy(allow('PublishChanges', ['events:PutEvents'], [bus.eventBusArn]));
+
+  const route = createFunction(scope, 'route', site);
+  route.addToRolePolicy(allow('SendHints', ['sqs:SendMessage'], [work.queueArn, delay.queueArn]));
+
+  const reconcile = createFunction(scope, 'reconcile', site);
+  reconcile.addToRolePolicy(allow('SendHints', ['sqs:SendMessage'], [delay.queueArn]));
+  grantOverVpc(reconcile, manageOwnResources(Stack.of(scope), site.configuration.settings));
+
+  return { watch, route, reconcile };
+}
+
+function grantOverVpc(fn: LambdaFunction, writes: PolicyStatement[]): void {
+  for (const statement of [readVpc(), ...writes]) fn.addToRolePolicy(statement);
+  Validations.of(fn.role ?? fn).acknowledge({
+    id: 'AwsSolutions-IAM5',
+    reason:
+      'Describe actions take no resource. Load balancers and groups get their ARNs at run time, ' +
+      'so writes are limited by a tag or by the VPC instead.',
+  });
+}

@@ -1,0 +1,126 @@
+import { Token } from 'aws-cdk-lib';
+import { RetentionDays } from 'aws-cdk-lib/aws-logs';
+import { closest, distance } from 'fastest-levenshtein';
+import * as z from 'zod';
+import { ConfigurationError, parseSettings, type Settings } from '../shared/model/settings.ts';
+import { CONTEXT_KEYS } from './context.ts';
+import { MAX_NAME_LENGTH, stackName } from './names.ts';
+import type { BerthProps } from './props.ts';
+
+/** Lambda allows 4 KB of environment in all; the rest is for ARNs and queue URLs. */
+const MAX_SETTINGS_BYTES = 3000;
+
+const RETENTION_DAYS = Object.values(RetentionDays).filter(
+  (days) => typeof days === 'number' && days !== RetentionDays.INFINITE,
+) as RetentionDays[];
+
+/** A reference to another resource has no value until deployment, so only literals can be checked. */
+function reference(pattern: RegExp, message: string): z.ZodString {
+  const deferred = (value: string): boolean => Token.isUnresolved(value) || Token.isUnresolved([value]);
+  return z.string(message).refine((value) => deferred(value) || pattern.test(value), message);
+}
+
+function arn(service: string, resource: string, message: string): z.ZodString {
+  return reference(new RegExp(`^arn:aws[a-z-]*:${service}:[a-z0-9-]+:\\d{12}:${resource}$`), message);
+}
+
+const flag = z.boolean('must be true or false');
+const subnets = 'must be a list of subnet ids such as subnet-0123456789abcdef0';
+
+const schema = z.object({
+  kubeconfigSecretArn: arn('secretsmanager', 'secret:[\\w/+=.@-]+', 'must be the ARN of a secret').optional(),
+  kubeconfigKeyArn: arn('kms', 'key/[\\w-]+', 'must be the ARN of a KMS key').optional(),
+  accessEntries: flag.optional(),
+  subnetIds: z
+    .array(reference(/^subnet-[0-9a-f]{8,17}$/, subnets), subnets)
+    .min(1, 'must name a subnet, or be left out')
+    .max(16, 'must name at most 16 subnets')
+    .optional(),
+  apiSecurityGroupId: reference(
+    /^sg-[0-9a-f]{8,17}$/,
+    'must be a security group id such as sg-0123456789abcdef0',
+  ).optional(),
+  alarmTopicArn: arn('sns', '[\\w-]+', 'must be the ARN of a standard SNS topic').optional(),
+  dashboard: flag.default(true),
+  logRetentionDays: z
+    .literal(RETENTION_DAYS, `must be one of ${RETENTION_DAYS.join(', ')}`)
+    .default(RetentionDays.ONE_MONTH),
+  logLevel: z.enum(['debug', 'info', 'warn', 'error'], 'must be debug, info, warn or error').default('info'),
+  tracing: flag.default(false),
+  name: z
+    .string()
+    .regex(
+      new RegExp(`^[A-Za-z][A-Za-z0-9-]{0,${MAX_NAME_LENGTH - 1}}$`),
+      `must be a letter and then at most ${MAX_NAME_LENGTH - 1} letters, digits or hyphens`,
+    )
+    .optional(),
+});
+
+/** The props, validated and with their defaults. `settings` is the part that the functions receive. */
+export type Configuration = z.output<typeof schema> & { name: string; settings: Settings };
+
+/** Throws one {@link ConfigurationError} that names every wrong prop. */
+export function configure(props: BerthProps): Configuration {
+  const problems = [...unknownProps(props), ...conflicts(props)];
+
+  let settings: Settings | undefined;
+  try {
+    settings = settingsOf(props);
+  } catch (error) {
+    if (!(error instanceof ConfigurationError)) throw error;
+    problems.push(error.message);
+  }
+
+  const { data, error } = schema.safeParse(props, { reportInput: true });
+  for (const { path, message, input } of error?.issues ?? []) {
+    const found = typeof input === 'object' ? '' : `, not ${JSON.stringify(input)}`;
+    problems.push(`${String(path[0])} ${message}${found}`);
+  }
+
+  if (!settings || !data || problems.length > 0) throw new ConfigurationError(problems.join('; '));
+  return { ...data, name: data.name ?? stackName(settings.clusterName), settings };
+}
+
+function settingsOf(props: BerthProps): Settings {
+  if (Token.isUnresolved(props.clusterName)) {
+    throw new ConfigurationError(
+      'clusterName must be a literal string, so that the stack outlives the cluster',
+    );
+  }
+  const standIns = { vpcId: 'vpc-00000000', nodeSecurityGroupId: 'sg-00000000' };
+  const deferred = (['vpcId', 'nodeSecurityGroupId'] as const).filter((key) =>
+    Token.isUnresolved(props[key]),
+  );
+  const from = (source: Partial<BerthProps>): object =>
+    Object.fromEntries(deferred.map((key) => [key, source[key]]));
+  const settings = { ...parseSettings({ ...props, ...from(standIns) }), ...from(props) };
+
+  const excess = Buffer.byteLength(JSON.stringify(settings)) - MAX_SETTINGS_BYTES;
+  if (excess > 0) {
+    throw new ConfigurationError(
+      `defaultTags must be ${excess} bytes shorter to fit a function's environment`,
+    );
+  }
+  return settings;
+}
+
+function unknownProps(props: BerthProps): string[] {
+  const known = Object.keys(CONTEXT_KEYS);
+  return Object.keys(props)
+    .filter((key) => !known.includes(key))
+    .map((key) => {
+      const near = known.find((name) => name.toLowerCase().startsWith(key.toLowerCase()));
+      const guess = near ?? closest(key, known);
+      const hint = near || distance(key, guess) <= 4 ? `did you mean ${guess}?` : 'see docs/settings.md';
+      return `${key} is not a setting (${hint})`;
+    });
+}
+
+function* conflicts(props: BerthProps): Iterable<string> {
+  if (props.kubeconfigKeyArn && !props.kubeconfigSecretArn)
+    yield 'kubeconfigKeyArn needs kubeconfigSecretArn';
+  if (props.apiSecurityGroupId && !props.subnetIds) yield 'apiSecurityGroupId needs subnetIds';
+  if (props.accessEntries && props.kubeconfigSecretArn) {
+    yield 'accessEntries is for EKS, and cannot go with kubeconfigSecretArn';
+  }
+}

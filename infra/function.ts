@@ -1,0 +1,141 @@
+import { fileURLToPath } from 'node:url';
+import { Duration, RemovalPolicy, Stack, Validations } from 'aws-cdk-lib';
+import { CfnAccessEntry } from 'aws-cdk-lib/aws-eks';
+import { Effect, PolicyStatement, Role, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
+import * as lambda from 'aws-cdk-lib/aws-lambda';
+import { LogGroup } from 'aws-cdk-lib/aws-logs';
+import { Construct } from 'constructs';
+import { DEPLOYMENT_VARIABLE, TIMEOUT_SECONDS, type Deployment } from '../shared/model/deployment.ts';
+import type { Configuration } from './configuration.ts';
+import type { Placement } from './network.ts';
+import { allow } from './policies.ts';
+
+export type FunctionName = keyof typeof TIMEOUT_SECONDS;
+
+/** The Kubernetes group that `berth rbac` binds. */
+const KUBERNETES_GROUP = 'berth';
+
+/** `watch` is always running, so its size is most of the bill. The others get more CPU for their bursts. */
+const MEMORY_MB = { watch: 256, route: 512, reconcile: 512, sweep: 512 };
+
+const DESCRIPTION = {
+  watch: 'Publishes changes to Services, nodes and endpoints',
+  route: 'Turns events into hints on the work queue',
+  reconcile: 'Makes the load balancer match the Service',
+  sweep: 'Looks for drift and orphans',
+};
+
+/** This file runs from `infra/` in a clone, and from `dist/construct/` in the package. */
+const BUNDLES = new URL(
+  import.meta.url.endsWith('.ts') ? '../dist/functions/' : '../functions/',
+  import.meta.url,
+);
+
+export interface FunctionSite {
+  configuration: Configuration;
+  deployment: Deployment;
+  placement: Placement | undefined;
+}
+
+/** A function with its own log group, and its own role, which can so far only log and reach the cluster. */
+export function createFunction(parent: Construct, name: FunctionName, site: FunctionSite): lambda.Function {
+  const { configuration, deployment, placement } = site;
+  const scope = new Construct(parent, name);
+  const functionName = `${configuration.name}-${name}`;
+
+  const logGroup = new LogGroup(scope, 'Logs', {
+    logGroupName: `/aws/lambda/${functionName}`,
+    retention: configuration.logRetentionDays,
+    removalPolicy: RemovalPolicy.DESTROY,
+  });
+  const role = new Role(scope, 'Role', { assumedBy: new ServicePrincipal('lambda.amazonaws.com') });
+  role.addToPolicy(
+    allow('LambdaLogs', ['logs:CreateLogStream', 'logs:PutLogEvents'], [logGroup.logGroupArn]),
+  );
+  grantClusterAccess(role, site);
+
+  const fn = new lambda.Function(scope, 'Function', {
+    functionName,
+    description: DESCRIPTION[name],
+    runtime: lambda.Runtime.NODEJS_24_X,
+    architecture: lambda.Architecture.ARM_64,
+    code: lambda.Code.fromAsset(fileURLToPath(new URL(name, BUNDLES))),
+    handler: 'index.handler',
+    memorySize: MEMORY_MB[name],
+    timeout: Duration.seconds(TIMEOUT_SECONDS[name]),
+    role,
+    logGroup,
+    tracing: configuration.tracing ? lambda.Tracing.ACTIVE : undefined,
+    // A retry goes round through the queues, and Lambda would cut that off as a loop after 16 turns.
+    recursiveLoop: name === 'route' || name === 'reconcile' ? lambda.RecursiveLoop.ALLOW : undefined,
+    environment: {
+      [DEPLOYMENT_VARIABLE]: Stack.of(scope).toJsonString(deployment),
+      POWERTOOLS_LOG_LEVEL: configuration.logLevel.toUpperCase(),
+    },
+  });
+  if (placement) attachToVpc(fn, functionName, placement);
+
+  Validations.of(fn).acknowledge({
+    id: 'AwsSolutions-L1',
+    reason:
+      'Node 24 is the newest runtime that the bundles are tested on, and is supported until April 2028.',
+  });
+  if (placement || configuration.tracing) {
+    Validations.of(role).acknowledge({
+      id: 'AwsSolutions-IAM5[Resource::*]',
+      reason: "X-Ray's actions, and those by which Lambda manages its network interfaces, take no resource.",
+    });
+  }
+  return fn;
+}
+
+function grantClusterAccess(role: Role, { configuration, deployment: { access } }: FunctionSite): void {
+  if (access.kind === 'eks') {
+    role.addToPolicy(allow('FindCluster', ['eks:DescribeCluster'], [access.arn]));
+    if (configuration.accessEntries === false) return;
+    new CfnAccessEntry(role.node.scope ?? role, 'AccessEntry', {
+      clusterName: configuration.settings.clusterName,
+      principalArn: role.roleArn,
+      kubernetesGroups: [KUBERNETES_GROUP],
+    });
+    return;
+  }
+
+  // Secrets Manager accepts an ARN without its six random characters, but checks the whole one.
+  const secret = [access.secretArn, `${access.secretArn}-??????`];
+  role.addToPolicy(allow('ReadKubeconfig', ['secretsmanager:GetSecretValue'], secret));
+  if (configuration.kubeconfigKeyArn) {
+    role.addToPolicy(
+      allow('DecryptKubeconfig', ['kms:Decrypt'], [configuration.kubeconfigKeyArn], {
+        StringEquals: { 'kms:ViaService': `secretsmanager.${Stack.of(role).region}.amazonaws.com` },
+      }),
+    );
+  }
+}
+
+function attachToVpc(fn: lambda.Function, functionName: string, placement: Placement): void {
+  (fn.node.defaultChild as lambda.CfnFunction).vpcConfig = {
+    subnetIds: placement.subnetIds,
+    securityGroupIds: [placement.securityGroupId],
+  };
+  const writes = [
+    'ec2:AssignPrivateIpAddresses',
+    'ec2:CreateNetworkInterface',
+    'ec2:DeleteNetworkInterface',
+    'ec2:UnassignPrivateIpAddresses',
+  ];
+  fn.addToRolePolicy(
+    allow('LambdaInterfaces', [...writes, 'ec2:DescribeNetworkInterfaces', 'ec2:DescribeSubnets'], ['*']),
+  );
+  // The key is present in the calls of the function's code, and absent from Lambda's own.
+  const arn = Stack.of(fn).formatArn({ service: 'lambda', resource: `function:${functionName}` });
+  fn.addToRolePolicy(
+    new PolicyStatement({
+      sid: 'NoInterfacesFromCode',
+      effect: Effect.DENY,
+      actions: writes,
+      resources: ['*'],
+      conditions: { ArnEquals: { 'lambda:SourceFunctionArn': arn } },
+    }),
+  );
+}

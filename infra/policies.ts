@@ -1,0 +1,208 @@
+import type { Stack } from 'aws-cdk-lib';
+import { PolicyStatement } from 'aws-cdk-lib/aws-iam';
+import type { Settings } from '../shared/model/settings.ts';
+import { TAG } from '../shared/model/tags.ts';
+
+type Conditions = Record<string, Record<string, string | string[]>>;
+
+export function allow(
+  sid: string,
+  actions: string[],
+  resources: string[],
+  conditions?: Conditions,
+): PolicyStatement {
+  return new PolicyStatement({ sid, actions, resources, conditions });
+}
+
+const elb = (...actions: string[]): string[] => actions.map((action) => `elasticloadbalancing:${action}`);
+const ec2 = (...actions: string[]): string[] => actions.map((action) => `ec2:${action}`);
+
+interface Scope {
+  elb(...resources: string[]): string[];
+  groups: string[];
+  rules: string[];
+  vpc: string;
+}
+
+function scopeOf(stack: Stack, vpcId: string): Scope {
+  return {
+    elb: (...resources) =>
+      resources.map((resource) => stack.formatArn({ service: 'elasticloadbalancing', resource })),
+    groups: [stack.formatArn({ service: 'ec2', resource: 'security-group/*' })],
+    rules: [stack.formatArn({ service: 'ec2', resource: 'security-group-rule/*' })],
+    // The ARN of a shared VPC holds its owner's account.
+    vpc: stack.formatArn({ service: 'ec2', account: '*', resource: `vpc/${vpcId}` }),
+  };
+}
+
+/** What `reconcile` and `sweep` observe. AWS cannot limit a Describe action to a resource. */
+export function readVpc(): PolicyStatement {
+  return allow(
+    'ReadVpc',
+    [
+      ...ec2(
+        'DescribeAvailabilityZones',
+        'DescribeInstances',
+        'DescribeNetworkInterfaces',
+        'DescribeRouteTables',
+        'DescribeSecurityGroups',
+        'DescribeSubnets',
+      ),
+      ...elb(
+        'DescribeListenerAttributes',
+        'DescribeListenerCertificates',
+        'DescribeListeners',
+        'DescribeLoadBalancerAttributes',
+        'DescribeLoadBalancers',
+        'DescribeTags',
+        'DescribeTargetGroupAttributes',
+        'DescribeTargetGroups',
+        'DescribeTargetHealth',
+      ),
+    ],
+    ['*'],
+  );
+}
+
+/**
+ * The writes of `reconcile`. The cluster tag is the key to a resource, so it can be set only by the
+ * call that creates the resource. Ingress rules alone reach further, to the nodes' groups in the VPC.
+ */
+export function manageOwnResources(stack: Stack, { clusterName, vpcId }: Settings): PolicyStatement[] {
+  const scope = scopeOf(stack, vpcId);
+  const requested = { [`aws:RequestTag/${TAG.cluster}`]: clusterName };
+  const owned = { [`aws:ResourceTag/${TAG.cluster}`]: clusterName };
+  const balancing = scope.elb('loadbalancer/net/*', 'listener/net/*', 'targetgroup/*');
+  const creates = ['CreateLoadBalancer', 'CreateTargetGroup'];
+
+  return [
+    allow(
+      'CreateTagged',
+      [...elb(...creates), ...ec2('CreateSecurityGroup')],
+      [...scope.elb('loadbalancer/net/*', 'targetgroup/*'), ...scope.groups],
+      {
+        StringEquals: requested,
+      },
+    ),
+    allow('CreateGroupInVpc', ec2('CreateSecurityGroup'), [scope.vpc]),
+    allow('TagBalancingOnCreate', elb('AddTags'), balancing, {
+      StringEquals: { ...requested, 'elasticloadbalancing:CreateAction': [...creates, 'CreateListener'] },
+    }),
+    allow('TagGroupOnCreate', ec2('CreateTags'), scope.groups, {
+      StringEquals: { ...requested, 'ec2:CreateAction': 'CreateSecurityGroup' },
+    }),
+    allow(
+      'ChangeOwn',
+      [
+        ...elb(
+          'AddListenerCertificates',
+          'CreateListener',
+          'DeleteListener',
+          'DeleteLoadBalancer',
+          'DeleteTargetGroup',
+          'DeregisterTargets',
+          'ModifyListener',
+          'ModifyListenerAttributes',
+          'ModifyLoadBalancerAttributes',
+          'ModifyTargetGroup',
+          'ModifyTargetGroupAttributes',
+          'RegisterTargets',
+          'RemoveListenerCertificates',
+          'RemoveTags',
+          'SetIpAddressType',
+          'SetSecurityGroups',
+          'SetSubnets',
+        ),
+        ...ec2('AuthorizeSecurityGroupEgress', 'DeleteSecurityGroup', 'DeleteTags'),
+      ],
+      [...balancing, ...scope.groups],
+      { StringEquals: owned },
+    ),
+    allow('TagOwn', [...elb('AddTags'), ...ec2('CreateTags')], [...balancing, ...scope.groups], {
+      StringEquals: owned,
+      StringEqualsIfExists: requested,
+    }),
+    allow('IngressInVpc', ec2('AuthorizeSecurityGroupIngress', 'RevokeSecurityGroupIngress'), scope.groups, {
+      ArnLike: { 'ec2:Vpc': scope.vpc },
+    }),
+    // Authorizing is checked against the new rule as well as against its group.
+    allow('NewRules', ec2('AuthorizeSecurityGroupEgress', 'AuthorizeSecurityGroupIngress'), scope.rules),
+    ...neededByElb(stack),
+  ];
+}
+
+/** berth calls none of these. ELB does, with the caller's permissions, when it makes a load balancer. */
+function neededByElb(stack: Stack): PolicyStatement[] {
+  const service = 'elasticloadbalancing.amazonaws.com';
+  const role = stack.formatArn({
+    service: 'iam',
+    region: '',
+    resource: `role/aws-service-role/${service}/*`,
+  });
+  return [
+    allow(
+      'ElbReads',
+      ec2(
+        'DescribeAccountAttributes',
+        'DescribeAddresses',
+        'DescribeInternetGateways',
+        'DescribeVpcs',
+        'GetSecurityGroupsForVpc',
+      ),
+      ['*'],
+    ),
+    allow('ElbServiceRole', ['iam:CreateServiceLinkedRole'], [role], {
+      StringEquals: { 'iam:AWSServiceName': service },
+    }),
+  ];
+}
+
+/** The writes of `sweep` under `includeForeign`. Auto Mode's resources are only reported, so it has none. */
+export function removeForeignOrphans(stack: Stack, { clusterName, vpcId }: Settings): PolicyStatement[] {
+  const scope = scopeOf(stack, vpcId);
+  const inVpc = { ArnLike: { 'ec2:Vpc': scope.vpc } };
+  const balancing = scope.elb('loadbalancer/*', 'targetgroup/*');
+  const makers = [
+    { sid: 'Controller', tag: 'elbv2.k8s.aws/cluster', value: clusterName, service: 'service.k8s.aws/stack' },
+    {
+      sid: 'Provider',
+      tag: `kubernetes.io/cluster/${clusterName}`,
+      value: 'owned',
+      service: 'kubernetes.io/service-name',
+    },
+  ];
+  // With the cluster tag, a resource would become one that `reconcile` may change.
+  const marksOnly = {
+    'ForAllValues:StringLike': { 'aws:TagKeys': 'berth/*' },
+    'ForAllValues:StringNotEqualsIgnoreCase': { 'aws:TagKeys': TAG.cluster },
+  };
+  // DeleteTags without keys removes every tag, and ForAllValues is true of an empty list.
+  const someKey = { 'aws:TagKeys': 'false' };
+
+  return [
+    ...makers.flatMap(({ sid, tag, value, service }) => {
+      const ofCluster = { StringEquals: { [`aws:ResourceTag/${tag}`]: value } };
+      const ofService = { [`aws:ResourceTag/${service}`]: 'false' };
+      return [
+        allow(`Delete${sid}Balancing`, elb('DeleteLoadBalancer', 'DeleteTargetGroup'), balancing, {
+          ...ofCluster,
+          Null: ofService,
+        }),
+        allow(`Mark${sid}Balancing`, elb('AddTags', 'RemoveTags'), balancing, {
+          ...ofCluster,
+          ...marksOnly,
+          Null: { ...ofService, ...someKey },
+        }),
+        // The cloud provider's groups, and the controller's shared one, name no Service.
+        allow(`Delete${sid}Groups`, ec2('DeleteSecurityGroup'), scope.groups, { ...ofCluster, ...inVpc }),
+        allow(`Mark${sid}Groups`, ec2('CreateTags', 'DeleteTags'), scope.groups, {
+          ...ofCluster,
+          ...inVpc,
+          ...marksOnly,
+          Null: someKey,
+        }),
+      ];
+    }),
+    allow('RevokeInVpc', ec2('RevokeSecurityGroupIngress'), scope.groups, inVpc),
+  ];
+}
