@@ -1,0 +1,223 @@
+import { isDeepStrictEqual } from 'node:util';
+import type * as ELB from '@aws-sdk/client-elastic-load-balancing-v2';
+import type { Account } from './account.ts';
+import { defaults, listenerSchema, modified } from './elb-attributes.ts';
+import {
+  checkBatch,
+  listenerOf,
+  loadBalancerOf,
+  seenListener,
+  seenLoadBalancer,
+  targetGroupOf,
+  userOf,
+} from './elb-lookup.ts';
+import { checkRange } from './elb-target-groups.ts';
+import { invalid, refuse } from './errors.ts';
+import { elbPage } from './paging.ts';
+import type { Listener, LoadBalancer } from './records.ts';
+import { toList, withElbTags } from './tags.ts';
+
+/** The target group protocols that each listener protocol can forward to. */
+const FORWARDS: Record<string, Record<string, string[]>> = {
+  network: { TCP: ['TCP', 'TCP_UDP'], TLS: ['TCP', 'TLS'], UDP: ['UDP', 'TCP_UDP'], TCP_UDP: ['TCP_UDP'] },
+  application: { HTTP: ['HTTP', 'HTTPS'], HTTPS: ['HTTP', 'HTTPS'] },
+};
+const ALPN = ['HTTP1Only', 'HTTP2Only', 'HTTP2Optional', 'HTTP2Preferred', 'None'];
+
+const certificateOf = (aws: Account, { CertificateArn: arn = '' }: ELB.Certificate) =>
+  aws.certificates.has(arn) ? arn : refuse('CertificateNotFoundException', `Certificate '${arn}' not found`);
+
+type Request = Omit<ELB.ModifyListenerInput, 'ListenerArn'>;
+
+function parseTls(aws: Account, protocol: string, input: Request, before?: Listener) {
+  if (protocol !== 'TLS' && protocol !== 'HTTPS') {
+    if (input.Certificates?.length || input.SslPolicy)
+      invalid(`A ${protocol} listener takes no certificate or SSL policy`);
+    if (input.AlpnPolicy?.length)
+      refuse('ALPNPolicyNotSupportedException', `A ${protocol} listener takes no ALPN policy`);
+    return { certificate: undefined, sslPolicy: undefined, alpnPolicy: undefined };
+  }
+  const [first, ...others] = input.Certificates ?? [];
+  if (others.length > 0)
+    refuse('TooManyCertificatesException', 'Exactly one default certificate must be specified');
+  const certificate = first ? certificateOf(aws, first) : before?.certificate;
+  if (!certificate) invalid(`A certificate must be specified for ${protocol} listeners`);
+  const sslPolicy = input.SslPolicy ?? before?.sslPolicy ?? 'ELBSecurityPolicy-2016-08';
+  if (!/^ELBSecurityPolicy-.*20\d\d-\d\d$/.test(sslPolicy))
+    refuse('SSLPolicyNotFoundException', `SSL policy '${sslPolicy}' not found`);
+  const alpnPolicy = input.AlpnPolicy?.[0] ?? before?.alpnPolicy;
+  if (alpnPolicy && !ALPN.includes(alpnPolicy))
+    refuse('ALPNPolicyNotSupportedException', `Unknown ALPN policy '${alpnPolicy}'`);
+  return { certificate, sslPolicy, alpnPolicy };
+}
+
+function parseListener(aws: Account, balancer: LoadBalancer, input: Request, before?: Listener) {
+  const protocol = input.Protocol ?? before?.protocol ?? '';
+  const forwards =
+    FORWARDS[balancer.type]?.[protocol] ??
+    refuse('UnsupportedProtocolException', `The protocol '${protocol}' is not supported`);
+  const [action] = input.DefaultActions ?? [];
+  const targetGroupArn = action
+    ? (action.TargetGroupArn ?? action.ForwardConfig?.TargetGroups?.[0]?.TargetGroupArn)
+    : before?.targetGroupArn;
+  if (targetGroupArn || balancer.type === 'network') {
+    const group = targetGroupOf(aws, targetGroupArn);
+    if (!forwards.includes(group.protocol)) {
+      refuse(
+        'IncompatibleProtocolsException',
+        `A ${protocol} listener cannot forward to a ${group.protocol} target group`,
+      );
+    }
+    if ((userOf(aws, group.id) ?? balancer).id !== balancer.id) {
+      refuse(
+        'TargetGroupAssociationLimitException',
+        `Target group '${group.id}' cannot be associated with more than one load balancer`,
+      );
+    }
+    if (
+      group.vpcId !== balancer.vpcId ||
+      (group.ipAddressType === 'ipv6' && balancer.ipAddressType === 'ipv4')
+    ) {
+      refuse(
+        'InvalidConfigurationRequestException',
+        "The target group's VPC or IP address type does not fit the load balancer",
+      );
+    }
+  }
+  const port = checkRange('Port', input.Port ?? before?.port, 1, 65535);
+  return { port, protocol, targetGroupArn, ...parseTls(aws, protocol, input, before) };
+}
+
+const siblings = (aws: Account, arn: string) =>
+  aws.listeners.all().filter((each) => each.loadBalancerArn === arn);
+
+function duplicate(): never {
+  refuse('DuplicateListenerException', 'A listener already exists on this port for this load balancer');
+}
+
+function describe({ targetGroupArn: TargetGroupArn, ...listener }: Listener) {
+  const forward = { Type: 'forward', TargetGroupArn, ForwardConfig: { TargetGroups: [{ TargetGroupArn }] } };
+  return {
+    ListenerArn: listener.id,
+    LoadBalancerArn: listener.loadBalancerArn,
+    Port: listener.port,
+    Protocol: listener.protocol,
+    DefaultActions: [TargetGroupArn ? forward : { Type: 'fixed-response' }],
+    ...(listener.certificate && {
+      Certificates: [{ CertificateArn: listener.certificate }],
+      SslPolicy: listener.sslPolicy,
+    }),
+    ...(listener.alpnPolicy && { AlpnPolicy: [listener.alpnPolicy] }),
+  };
+}
+
+export const listenerOperations = {
+  CreateListener(aws: Account, input: ELB.CreateListenerInput) {
+    const balancer = loadBalancerOf(aws, input.LoadBalancerArn);
+    const settings = parseListener(aws, balancer, input);
+    const tags = withElbTags({}, input.Tags);
+    const others = siblings(aws, balancer.id);
+    let listener = others.find(({ port }) => port === settings.port);
+    if (listener && !isDeepStrictEqual(listener, { ...listener, ...settings })) duplicate();
+    if (!listener && others.length >= aws.quotas.listeners) {
+      refuse('TooManyListenersException', 'The quota for the number of listeners has been reached');
+    }
+    listener ??= aws.listeners.put({
+      ...settings,
+      id: `${balancer.id.replace(':loadbalancer/', ':listener/')}/${aws.hex(16)}`,
+      loadBalancerArn: balancer.id,
+      tags,
+      extraCertificates: [],
+      attributes: defaults(listenerSchema(settings.protocol)),
+    });
+    return { Listeners: [describe(listener)] };
+  },
+
+  ModifyListener(aws: Account, input: ELB.ModifyListenerInput) {
+    const before = listenerOf(aws, input.ListenerArn);
+    const balancer = aws.loadBalancers.get(before.loadBalancerArn)!;
+    const settings = parseListener(aws, balancer, input, before);
+    if (siblings(aws, balancer.id).some(({ id, port }) => id !== before.id && port === settings.port))
+      duplicate();
+    const changesProtocol = settings.protocol !== before.protocol;
+    if (changesProtocol && settings.protocol.endsWith('UDP') && balancer.ipAddressType === 'dualstack') {
+      refuse(
+        'InvalidConfigurationRequestException',
+        `The protocol cannot change to ${settings.protocol} in dual-stack mode`,
+      );
+    }
+    const reset = changesProtocol && {
+      extraCertificates: [],
+      attributes: defaults(listenerSchema(settings.protocol)),
+    };
+    return { Listeners: [describe(aws.listeners.update(before.id, { ...settings, ...reset }))] };
+  },
+
+  DeleteListener(aws: Account, input: ELB.DeleteListenerInput) {
+    aws.listeners.delete(listenerOf(aws, input.ListenerArn).id);
+    return {};
+  },
+
+  DescribeListeners(aws: Account, input: ELB.DescribeListenersInput) {
+    checkBatch(input.ListenerArns, 'listeners');
+    const arn = input.ListenerArns?.length ? undefined : seenLoadBalancer(aws, input.LoadBalancerArn).id;
+    const chosen = arn
+      ? [...aws.listeners.seen().values()].filter((each) => each.loadBalancerArn === arn)
+      : input.ListenerArns!.map((each) => seenListener(aws, each));
+    const { rows, next } = elbPage(aws, chosen, input);
+    return { Listeners: rows.map(describe), NextMarker: next };
+  },
+
+  DescribeListenerAttributes: (aws: Account, input: ELB.DescribeListenerAttributesInput) => ({
+    Attributes: toList(seenListener(aws, input.ListenerArn).attributes),
+  }),
+
+  ModifyListenerAttributes(aws: Account, input: ELB.ModifyListenerAttributesInput) {
+    const listener = listenerOf(aws, input.ListenerArn);
+    const attributes = modified(listenerSchema(listener.protocol), listener.attributes, input.Attributes);
+    aws.listeners.update(listener.id, { attributes });
+    return { Attributes: toList(attributes) };
+  },
+
+  /** The default certificate appears twice if it was also added to the list. */
+  DescribeListenerCertificates(aws: Account, input: ELB.DescribeListenerCertificatesInput) {
+    const { certificate, extraCertificates } = seenListener(aws, input.ListenerArn);
+    const all = [
+      ...(certificate ? [{ id: '0', arn: certificate }] : []),
+      ...extraCertificates.map((arn) => ({ id: arn, arn })),
+    ];
+    const { rows, next } = elbPage(aws, all, input);
+    return {
+      Certificates: rows.map(({ id, arn }) => ({ CertificateArn: arn, IsDefault: id === '0' })),
+      NextMarker: next,
+    };
+  },
+
+  AddListenerCertificates(aws: Account, { ListenerArn, Certificates }: ELB.AddListenerCertificatesInput) {
+    const listener = listenerOf(aws, ListenerArn);
+    if (!listener.certificate) invalid(`A ${listener.protocol} listener takes no certificates`);
+    if (Certificates?.length !== 1) invalid('You can specify one certificate per call');
+    const extraCertificates = [
+      ...new Set([...listener.extraCertificates, certificateOf(aws, Certificates[0]!)]),
+    ];
+    if (extraCertificates.length > aws.quotas.certificates) {
+      refuse('TooManyCertificatesException', 'The quota for the number of certificates has been reached');
+    }
+    aws.listeners.update(listener.id, { extraCertificates });
+    return { Certificates };
+  },
+
+  RemoveListenerCertificates(
+    aws: Account,
+    { ListenerArn, Certificates }: ELB.RemoveListenerCertificatesInput,
+  ) {
+    const { id, certificate, extraCertificates } = listenerOf(aws, ListenerArn);
+    if (Certificates?.length !== 1) invalid('You can specify one certificate per call');
+    const arn = Certificates[0]!.CertificateArn!;
+    if (arn === certificate && !extraCertificates.includes(arn)) {
+      refuse('OperationNotPermittedException', 'The default certificate cannot be removed');
+    }
+    aws.listeners.update(id, { extraCertificates: extraCertificates.filter((each) => each !== arn) });
+    return {};
+  },
+};

@@ -1,0 +1,178 @@
+// What the in-memory cloud stores. A record is never changed in place: a stale read may still need it.
+
+export type Tags = Readonly<Record<string, string>>;
+
+export interface Tagged {
+  /** An EC2 id, an ARN, or a Classic load balancer's name. */
+  readonly id: string;
+  readonly tags: Tags;
+}
+
+export interface Vpc extends Tagged {
+  cidr: string;
+  ipv6Cidr?: string;
+  /** A default VPC forgives revoking a rule that does not exist. */
+  isDefault?: boolean;
+}
+
+export interface Zone {
+  name: string;
+  id: string;
+  type: 'availability-zone' | 'local-zone' | 'wavelength-zone';
+}
+
+export interface Subnet extends Tagged {
+  vpcId: string;
+  zone: string;
+  cidr: string;
+  ipv6Cidr?: string;
+  freeAddresses: number;
+  outpostArn?: string;
+}
+
+export interface RouteTable extends Tagged {
+  vpcId: string;
+  main: boolean;
+  subnetIds: string[];
+  /** Where 0.0.0.0/0 goes: `igw-…` or `nat-…`. */
+  gateway?: string;
+}
+
+export interface Rule {
+  /** `tcp`, `udp`, `icmp`, `icmpv6`, or `-1` for all. */
+  protocol: string;
+  from?: number;
+  to?: number;
+  /** A CIDR of either family, a prefix list id or a security group id. */
+  peer: string;
+  description?: string;
+}
+
+export interface SecurityGroup extends Tagged {
+  name: string;
+  description: string;
+  vpcId: string;
+  ingress: Rule[];
+  egress: Rule[];
+}
+
+export interface Instance extends Tagged {
+  vpcId: string;
+  subnetId: string;
+  zone: string;
+  address: string;
+  state: 'pending' | 'running' | 'shutting-down' | 'stopping' | 'stopped' | 'terminated';
+}
+
+export interface NetworkInterface extends Tagged {
+  vpcId: string;
+  subnetId: string;
+  zone: string;
+  type: string;
+  description: string;
+  groupIds: string[];
+  /** IPv4 and IPv6; the first is the primary address. */
+  addresses: string[];
+  /** Delegated prefixes of either family, from which pods also get addresses. */
+  prefixes?: string[];
+  instanceId?: string;
+  deviceIndex?: number;
+  loadBalancerArn?: string;
+  /** When the interface of a deleted load balancer disappears. */
+  goneAt?: number;
+}
+
+export interface Mapping {
+  subnetId: string;
+  zone: string;
+  allocationId?: string;
+  privateAddress?: string;
+  ipv6Address?: string;
+  sourceNatPrefix?: string;
+}
+
+export interface LoadBalancer extends Tagged {
+  name: string;
+  hostname: string;
+  type: string;
+  scheme: string;
+  vpcId: string;
+  ipAddressType: string;
+  mappings: Mapping[];
+  groupIds: string[];
+  attributes: Tags;
+  createdAt: number;
+  activeAt: number;
+  failed?: boolean;
+  sourceNat: string;
+  privateLinkRules?: string;
+  capacityUnits?: number;
+}
+
+export interface HealthCheck {
+  protocol: string;
+  port: string;
+  path?: string;
+  codes?: string;
+  interval: number;
+  timeout: number;
+  healthy: number;
+  unhealthy: number;
+}
+
+export interface Target {
+  /** An instance id or an address. */
+  id: string;
+  port: number;
+  zone: string;
+  registeredAt: number;
+  /** Set by deregistration: the target drains until then. */
+  goneAt?: number;
+}
+
+export interface TargetGroup extends Tagged {
+  name: string;
+  protocol: string;
+  port: number;
+  vpcId: string;
+  targetType: string;
+  ipAddressType: string;
+  healthCheck: HealthCheck;
+  attributes: Tags;
+  targets: Target[];
+}
+
+export interface Listener extends Tagged {
+  loadBalancerArn: string;
+  port: number;
+  protocol: string;
+  /** Absent only on an Application Load Balancer's fixed responses and redirects. */
+  targetGroupArn?: string;
+  certificate?: string;
+  extraCertificates: string[];
+  sslPolicy?: string;
+  alpnPolicy?: string;
+  attributes: Tags;
+}
+
+export interface ClassicLoadBalancer extends Tagged {
+  hostname: string;
+  scheme: string;
+  vpcId: string;
+  subnetIds: string[];
+  groupIds: string[];
+  listeners: object[];
+  instanceIds: string[];
+  createdAt: number;
+}
+
+export interface EksCluster {
+  name: string;
+  arn: string;
+  status: string;
+  endpoint: string;
+  vpcId: string;
+  createdAt: number;
+  securityGroupId?: string;
+  certificateAuthority?: string;
+}

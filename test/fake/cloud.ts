@@ -1,0 +1,285 @@
+import type { Clients } from '../../shared/aws/clients.ts';
+import type { Clock } from '../../shared/clock.ts';
+import { Account } from './aws/account.ts';
+import { classicOperations } from './aws/classic.ts';
+import { groupOperations } from './aws/ec2-groups.ts';
+import { networkOperations } from './aws/ec2-network.ts';
+import { listenerOperations } from './aws/elb-listeners.ts';
+import { loadBalancerOperations } from './aws/elb-load-balancers.ts';
+import { tagOperations } from './aws/elb-tags.ts';
+import { targetGroupOperations } from './aws/elb-target-groups.ts';
+import { registered, targetOperations } from './aws/elb-targets.ts';
+import { aborted, NotModelled, throttled } from './aws/errors.ts';
+import { eksOperations, stsOperations } from './aws/identity.ts';
+import { addNodeGroup, addVpc, freeAddress, type Layout } from './aws/layout.ts';
+import { eventOperations, sqsOperations } from './aws/messaging.ts';
+import type { EksCluster, Instance, NetworkInterface, Subnet, Tags } from './aws/records.ts';
+import { type Answer, bareClients, sdkClients, type Service } from './aws/sdk.ts';
+import { TokenBuckets } from './aws/throttle.ts';
+
+export { accessDenied, awsError, lostReply, serverError, throttled } from './aws/errors.ts';
+
+const OPERATIONS = {
+  ec2: { ...networkOperations, ...groupOperations },
+  elb: {
+    ...loadBalancerOperations,
+    ...targetGroupOperations,
+    ...targetOperations,
+    ...listenerOperations,
+    ...tagOperations,
+  },
+  classic: classicOperations,
+  eks: eksOperations,
+  sts: stsOperations,
+  sqs: sqsOperations,
+  events: eventOperations,
+  secrets: {},
+};
+
+type Operation = (aws: Account, input: any) => object;
+type Direct<T> = {
+  [K in keyof T]: T[K] extends (aws: Account, input: infer I) => infer O ? (input: I) => O : never;
+};
+
+export interface Call {
+  caller: string;
+  service: Service;
+  /** As in `CreateListener`. */
+  action: string;
+  input: any;
+  /** Whether the action can change a resource. Sending a message or an event is not a write. */
+  write: boolean;
+  time: number;
+  /** The name of the error that the caller got. */
+  error?: string;
+}
+
+/** Wraps every SDK call. `proceed` has the call's effect: throw before it, after it, or never return. */
+export type Interceptor = (call: Call, proceed: () => Promise<object>) => Promise<object>;
+
+export interface CloudOptions {
+  clusterName?: string;
+  seed?: number | string;
+  /** Skips the SDK's middleware stack, for runs of millions of calls. */
+  bare?: boolean;
+}
+
+/** EC2, ELB and their neighbours in memory. Time costs nothing and reads are consistent until a test says otherwise. */
+export class FakeCloud extends Account {
+  readonly layout: Layout;
+  readonly calls: Call[] = [];
+  /** Requests that the fake could not answer, kept here because the caller may swallow the error. */
+  readonly gaps: Error[] = [];
+  latencyMs: number | ((call: Call) => number) = 0;
+  /** Whether AWS's documented token buckets apply. */
+  throttling = false;
+
+  /** The same operations as somebody at the console has them: at once, unlogged, and free of faults. */
+  readonly ec2 = this.#direct(OPERATIONS.ec2);
+  readonly elb = this.#direct(OPERATIONS.elb);
+  readonly classic = this.#direct(OPERATIONS.classic);
+
+  #interceptors: Interceptor[] = [];
+  #buckets = new TokenBuckets();
+  #bare: boolean;
+
+  constructor(clock: Clock, { clusterName = 'prod', seed = 0, bare = false }: CloudOptions = {}) {
+    super(clock, seed);
+    this.#bare = bare;
+    this.layout = addVpc(this, clusterName);
+  }
+
+  clients(caller = 'berth'): Clients {
+    const answer: Answer = (service, action, input, signal) => {
+      const write = /^(ec2|elb|classic)$/.test(service) && !action.startsWith('Describe');
+      return this.#answer({ caller, service, action, input, write, time: this.clock.now() }, signal);
+    };
+    return (this.#bare ? bareClients : sdkClients)(this.region, answer);
+  }
+
+  get writes() {
+    return this.calls.filter(({ write }) => write);
+  }
+
+  /** Later interceptors run inside earlier ones. Returns a function that removes this one. */
+  intercept(interceptor: Interceptor) {
+    this.#interceptors = [...this.#interceptors, interceptor];
+    return () => void (this.#interceptors = this.#interceptors.filter((each) => each !== interceptor));
+  }
+
+  /** Fails the next `times` calls of an action: before their effect, or with `after` once it is done. */
+  fail(action: string, error: Error, { times = 1, after = false } = {}) {
+    return this.intercept(async (call, proceed) => {
+      if (call.action !== action || times-- <= 0) return proceed();
+      if (after) await proceed();
+      throw error;
+    });
+  }
+
+  /** Ids of the instances or addresses that a target group sends new connections to. */
+  targetsOf(targetGroupArn: string) {
+    return registered(this.targetGroups.get(targetGroupArn)!)
+      .map(({ id }) => id)
+      .sort();
+  }
+
+  addVpc(clusterName: string) {
+    return addVpc(this, clusterName);
+  }
+
+  addNodeGroup(name: string, tags: Tags = {}, vpcId = this.layout.vpcId) {
+    return addNodeGroup(this, vpcId, name, tags);
+  }
+
+  addSubnet(subnet: Partial<Subnet> & Pick<Subnet, 'zone' | 'cidr'>) {
+    if (!this.zones.some(({ name }) => name === subnet.zone)) {
+      const type =
+        /-\d[a-z]$/.test(subnet.zone) && subnet.zone.length === this.region.length + 1
+          ? 'availability-zone'
+          : 'local-zone';
+      const id = `use1-${type === 'local-zone' ? 'bos1-' : ''}az${this.zones.length + 1}`;
+      this.zones.push({ name: subnet.zone, id, type });
+    }
+    return this.subnets.put({
+      id: this.newId('subnet'),
+      tags: {},
+      vpcId: this.layout.vpcId,
+      freeAddresses: 250,
+      ...subnet,
+    });
+  }
+
+  /** A running instance, by default in the node group and in each private subnet in turn. */
+  addInstance({ groupIds, ...given }: Partial<Instance> & { groupIds?: string[] } = {}) {
+    const { privateSubnets, zones } = this.layout;
+    const index = given.zone ? zones.indexOf(given.zone) : this.instances.size % zones.length;
+    const { id: subnetId, vpcId, zone, cidr } = this.subnets.get(given.subnetId ?? privateSubnets[index])!;
+    const address = freeAddress(this, cidr);
+    const instance = this.instances.put({
+      id: this.newId('i'),
+      tags: {},
+      state: 'running',
+      vpcId,
+      subnetId,
+      zone,
+      address,
+      ...given,
+    });
+    const attachment = { instanceId: instance.id, deviceIndex: 0, addresses: [instance.address] };
+    this.addInterface({ subnetId, ...attachment, ...(groupIds && { groupIds }) });
+    return instance;
+  }
+
+  /** ELB deregisters an instance that is terminated. */
+  terminateInstance(id: string) {
+    this.instances.update(id, { state: 'terminated' });
+    for (const eni of this.interfaces.all()) if (eni.instanceId === id) this.interfaces.delete(eni.id);
+    for (const group of this.targetGroups.all()) {
+      const targets = group.targets.filter((target) => target.id !== id);
+      if (targets.length < group.targets.length) this.targetGroups.update(group.id, { targets });
+    }
+  }
+
+  addInterface(given: Partial<NetworkInterface> = {}) {
+    const {
+      id: subnetId,
+      vpcId,
+      zone,
+      cidr,
+    } = this.subnets.get(given.subnetId ?? this.layout.privateSubnets[0])!;
+    return this.interfaces.put({
+      id: this.newId('eni'),
+      tags: {},
+      vpcId,
+      subnetId,
+      zone,
+      type: 'interface',
+      description: '',
+      groupIds: [this.layout.nodeGroupId],
+      addresses: given.addresses ?? [freeAddress(this, cidr)],
+      ...given,
+    });
+  }
+
+  /** Gives an interface one more address, as the VPC CNI does for a pod. */
+  assignAddress(interfaceId: string, family: 'IPv4' | 'IPv6' = 'IPv4') {
+    const eni = this.interfaces.get(interfaceId)!;
+    const subnet = this.subnets.get(eni.subnetId)!;
+    const address = freeAddress(this, family === 'IPv6' ? subnet.ipv6Cidr! : subnet.cidr);
+    this.interfaces.update(eni.id, { addresses: [...eni.addresses, address] });
+    return address;
+  }
+
+  addCertificate(
+    arn = this.arn('acm', `certificate/${[8, 4, 4, 4, 12].map((digits) => this.hex(digits)).join('-')}`),
+  ) {
+    this.certificates.add(arn);
+    return arn;
+  }
+
+  addElasticIp(id = this.newId('eipalloc')) {
+    this.elasticIps.set(id, `192.0.2.${this.elasticIps.size + 1}`);
+    return id;
+  }
+
+  addPrefixList(cidrs: string[], { id = this.newId('pl'), maxEntries = cidrs.length } = {}) {
+    this.prefixLists.set(id, { cidrs, maxEntries });
+    return id;
+  }
+
+  addEksCluster(name: string, given: Partial<EksCluster> = {}) {
+    const cluster = {
+      name,
+      arn: this.arn('eks', `cluster/${name}`),
+      status: 'ACTIVE',
+      endpoint: `https://${this.hex(32)}.eks.invalid`,
+      vpcId: this.layout.vpcId,
+      createdAt: this.clock.now(),
+      ...given,
+    };
+    this.eksClusters.set(name, cluster);
+    return cluster;
+  }
+
+  async #answer(call: Call, signal?: AbortSignal) {
+    if (signal?.aborted) throw aborted();
+    this.calls.push(call);
+    const interceptors = this.#interceptors;
+    const through = async (index: number): Promise<object> =>
+      interceptors[index] ? interceptors[index](call, () => through(index + 1)) : this.#perform(call);
+    const latency = typeof this.latencyMs === 'number' ? this.latencyMs : this.latencyMs(call);
+    try {
+      // A request that has left cannot be called back: an abort loses only the reply.
+      if (latency > 0) await this.clock.sleep(latency / 2);
+      const output = await through(0).finally(() => latency > 0 && this.clock.sleep(latency / 2));
+      if (signal?.aborted) throw aborted();
+      return Object.assign(output, { $metadata: { httpStatusCode: 200 } });
+    } catch (error) {
+      call.error = (error as { code?: string }).code ?? (error as Error).name;
+      throw error;
+    }
+  }
+
+  #perform({ service, action, input, write }: Call) {
+    if (this.throttling && !this.#buckets.admit(this.clock.now(), service, action, input))
+      throw throttled(service);
+    const operation = (OPERATIONS[service] as Record<string, Operation>)[action];
+    try {
+      if (!operation) throw new NotModelled(`The in-memory cloud has no ${service} ${action}`);
+      if (!/^(ec2|elb|classic)$/.test(service)) return operation(this, input);
+      const lag = write ? undefined : this.lag[service === 'ec2' ? 'ec2' : 'elb'];
+      return this.lagging(lag, () => operation(this, input));
+    } catch (error) {
+      if (!Object.hasOwn(error as object, '$fault')) this.gaps.push(error as Error);
+      throw error;
+    }
+  }
+
+  #direct<T extends Record<string, Operation>>(operations: T) {
+    const bound = Object.entries(operations).map(([action, run]) => [
+      action,
+      (input: object) => run(this, input),
+    ]);
+    return Object.fromEntries(bound) as Direct<T>;
+  }
+}

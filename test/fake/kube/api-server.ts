@@ -1,0 +1,237 @@
+import type { KubeRequest, KubeResponse, Transport } from '../../../shared/kube/transport.ts';
+import type { VirtualClock } from '../clock.ts';
+import { type Random, seededRandom, uuid } from '../random.ts';
+import { patchStatus } from './patch.ts';
+import { type Selector, selectorOf } from './selectors.ts';
+import { expired, invalid, notFound, Refusal } from './status.ts';
+import { KINDS, keyOf, type KubeObject, type Resource, type Snapshot, Store } from './store.ts';
+import { Watch } from './watch.ts';
+
+export interface LoggedRequest extends KubeRequest {
+  caller: string;
+  time: number;
+  /** Absent while there is no answer. */
+  status?: number;
+}
+
+/** Wraps every request. `proceed` has the request's effect. */
+export type RequestInterceptor = (
+  request: LoggedRequest,
+  proceed: () => Promise<KubeResponse>,
+) => Promise<KubeResponse>;
+
+const ROUTE =
+  /^\/(?:api\/v1|apis\/(discovery\.k8s\.io)\/v1)(?:\/namespaces\/([^/]+))??\/(services|nodes|endpointslices|pods|namespaces|events)(?:\/([^/]+)(\/status)?)?$/;
+
+export function respond(status: number, body: object | string): KubeResponse {
+  const text = typeof body === 'string' ? body : JSON.stringify(body);
+  async function* chunks() {
+    yield text;
+  }
+  return { status, body: chunks() };
+}
+
+export const refusal = (status: number, reason = 'Failure', message = reason) =>
+  respond(status, new Refusal(status, reason, message));
+
+export const connectionError = (code = 'ECONNREFUSED') =>
+  Object.assign(new Error(`connect ${code}`), { code });
+
+const abortError = () => Object.assign(new Error('The operation was aborted'), { name: 'AbortError' });
+
+/** The part of the Kubernetes API that berth uses. */
+export class ApiServer {
+  readonly store = new Store();
+  readonly requests: LoggedRequest[] = [];
+  readonly clock: VirtualClock;
+  latencyMs = 0;
+  /** Caps every page of a list that asks for pages. */
+  pageSize = Infinity;
+  readonly transport = this.transportFor('berth');
+
+  protected readonly random: Random;
+  #outage?: 'refused' | 'hang' | number;
+  #interceptors: RequestInterceptor[] = [];
+  #watches = new Set<Watch>();
+  #continued = new Map<string, { version: number; rest: KubeObject[] }>();
+  #tokens = 0;
+
+  constructor(clock: VirtualClock, seed: number | string) {
+    this.clock = clock;
+    this.random = seededRandom(`cluster ${seed}`);
+  }
+
+  transportFor(caller: string): Transport {
+    return async (given) => {
+      if (given.signal?.aborted) throw abortError();
+      const request: LoggedRequest = { ...given, caller, time: this.clock.now() };
+      this.requests.push(request);
+      const interceptors = this.#interceptors;
+      const through = async (index: number): Promise<KubeResponse> =>
+        interceptors[index] ? interceptors[index](request, () => through(index + 1)) : this.#serve(request);
+      if (this.latencyMs > 0) await this.clock.sleep(this.latencyMs);
+      const response = await through(0);
+      request.status = response.status;
+      return response;
+    };
+  }
+
+  intercept(interceptor: RequestInterceptor) {
+    this.#interceptors = [...this.#interceptors, interceptor];
+    return () => void (this.#interceptors = this.#interceptors.filter((each) => each !== interceptor));
+  }
+
+  /** Until `recover`, connections are refused, or hang until aborted, or get this status. */
+  outage(kind: 'refused' | 'hang' | number = 'refused') {
+    this.#outage = kind;
+    for (const watch of this.#watches) watch.end(connectionError('ECONNRESET'));
+  }
+
+  recover() {
+    this.#outage = undefined;
+  }
+
+  get openWatches() {
+    return this.#watches.size;
+  }
+
+  /** Ends every watch cleanly, as a restarting API server does. */
+  closeWatches() {
+    for (const watch of this.#watches) watch.end();
+  }
+
+  /** Forgets the history, so that resuming from an older version gets a 410. */
+  compact() {
+    this.store.compact();
+  }
+
+  snapshot() {
+    return this.store.snapshot();
+  }
+
+  /** An etcd restore. Open watches hang silently until they time out. */
+  restore(snapshot: Snapshot) {
+    for (const watch of this.#watches) watch.hang();
+    this.#continued.clear();
+    this.store.restore(snapshot);
+  }
+
+  /** Stores an object as it is, with a uid and a creation time if it is new. */
+  put(resource: Resource, object: KubeObject) {
+    const before = this.store.get(resource, keyOf(object.metadata))?.metadata;
+    const uid = before?.uid ?? object.metadata.uid ?? uuid(this.random);
+    const creationTimestamp = before?.creationTimestamp ?? this.timestamp();
+    const next = { ...object, metadata: { ...object.metadata, uid, creationTimestamp } };
+    const finished =
+      resource === 'services' && next.metadata.deletionTimestamp && !next.metadata.finalizers?.length;
+    return (
+      (finished && this.store.delete(resource, keyOf(next.metadata), next)) || this.store.put(resource, next)
+    );
+  }
+
+  protected timestamp() {
+    return new Date(this.clock.now()).toISOString().replace(/\.\d+/, '');
+  }
+
+  /** Lets the cluster's own controllers react to a client's write. */
+  protected patched(_resource: Resource, _object: KubeObject) {}
+
+  async #serve(request: KubeRequest): Promise<KubeResponse> {
+    const outage = this.#outage;
+    if (outage === 'refused') throw connectionError();
+    if (outage === 'hang') {
+      await this.clock.sleep(120_000, request.signal);
+      throw request.signal?.aborted ? abortError() : connectionError('ETIMEDOUT');
+    }
+    if (outage)
+      return refusal(outage, outage === 403 ? 'Forbidden' : 'Failure', 'the server cannot serve the request');
+    try {
+      return this.#route(request);
+    } catch (error) {
+      if (error instanceof Refusal) return respond(error.code, error);
+      throw error;
+    }
+  }
+
+  #route({ method, path, body = '{}', signal }: KubeRequest): KubeResponse {
+    const [pathname = '', search] = path.split('?');
+    const [, group, namespace, kind, name, subresource] =
+      ROUTE.exec(pathname)?.map((part) => part && decodeURIComponent(part)) ?? [];
+    const resource = kind as Resource;
+    if (!kind || Boolean(group) !== (resource === 'endpointslices')) {
+      throw new Refusal(404, 'NotFound', 'the server could not find the requested resource');
+    }
+    if (method === 'GET' && !name) {
+      const query = new URLSearchParams(search);
+      const selects = selectorOf(query, namespace);
+      if (!/^(true|1)$/.test(query.get('watch') ?? ''))
+        return respond(200, this.#list(resource, selects, query));
+      if (signal?.aborted) throw abortError();
+      const watch: Watch = new Watch(this.store, this.clock, { resource, selects, query, signal }, () =>
+        this.#watches.delete(watch),
+      );
+      this.#watches.add(watch);
+      return { status: 200, body: watch.body() };
+    }
+    if (method === 'POST' && resource === 'events' && namespace && !name) {
+      return respond(201, this.#createEvent(namespace, JSON.parse(body)));
+    }
+    if (!name || !(method === 'GET' || (method === 'PATCH' && subresource))) {
+      throw new Refusal(
+        403,
+        'Forbidden',
+        `${resource} is forbidden: berth's role does not allow ${method} ${pathname}`,
+      );
+    }
+    const object = this.store.get(resource, keyOf({ namespace, name }));
+    if (!object) throw notFound(resource, name);
+    if (method === 'GET') return respond(200, object);
+    const stored = this.put(resource, patchStatus(resource, object, JSON.parse(body)));
+    this.patched(resource, stored);
+    return respond(200, stored);
+  }
+
+  /** Every page of one list comes from the same moment. */
+  #list(resource: Resource, selects: Selector, query: URLSearchParams) {
+    const token = query.get('continue');
+    const byKey = (a: KubeObject, b: KubeObject) => (keyOf(a.metadata) < keyOf(b.metadata) ? -1 : 1);
+    const list = token
+      ? this.#continued.get(token)
+      : { version: this.store.version, rest: this.store.all(resource).filter(selects).sort(byKey) };
+    if (!list || list.version < this.store.compactedAt) throw expired();
+    const limit = Math.min(Number(query.get('limit')), this.pageSize) || Infinity;
+    const next = list.rest.length > limit ? `page+${++this.#tokens}==` : undefined;
+    if (next) this.#continued.set(next, { version: list.version, rest: list.rest.slice(limit) });
+    const { apiVersion, kind } = KINDS[resource];
+    const items = list.rest
+      .slice(0, limit)
+      .map((item) => ({ ...item, apiVersion: undefined, kind: undefined }));
+    return {
+      apiVersion,
+      kind: `${kind}List`,
+      metadata: { resourceVersion: String(list.version), continue: next },
+      items,
+    };
+  }
+
+  #createEvent(namespace: string, event: KubeObject) {
+    const name = event.metadata.name ?? `${event.metadata.generateName}${uuid(this.random).slice(0, 5)}`;
+    if (this.store.get('namespaces', namespace)?.metadata.deletionTimestamp) {
+      throw new Refusal(
+        403,
+        'Forbidden',
+        `unable to create new content in namespace ${namespace} because it is being terminated`,
+      );
+    }
+    if (name.length > 253 || /[/%]/.test(name)) throw invalid(`metadata.name: Invalid value: "${name}"`);
+    if ((event.involvedObject?.namespace ?? 'default') !== namespace) {
+      throw invalid('involvedObject.namespace: Invalid value: does not match event.namespace');
+    }
+    if (event.eventTime && event.message?.length > 1024)
+      throw invalid('message: can have at most 1024 characters');
+    if (this.store.get('events', keyOf({ namespace, name }))) {
+      throw new Refusal(409, 'AlreadyExists', `events "${name}" already exists`, { name, kind: 'events' });
+    }
+    return this.put('events', { ...event, metadata: { ...event.metadata, name, namespace } });
+  }
+}

@@ -1,0 +1,77 @@
+import { invalid, Refusal } from './status.ts';
+import type { KubeObject, Resource } from './store.ts';
+
+const REMOVE = '$deleteFromPrimitiveList/';
+
+function mergeConditions(current: any[] = [], patch: any[]) {
+  let merged = current;
+  for (const condition of patch) {
+    const same = (each: any) => each.type === condition.type;
+    if (condition.$patch === 'delete') merged = merged.filter((each) => !same(each));
+    else if (merged.some(same)) merged = merged.map((each) => (same(each) ? merge(each, condition) : each));
+    else merged = [...merged, merge({}, condition)];
+  }
+  return merged;
+}
+
+/** A strategic merge: finalizers merge as a set and conditions by type; any other list is replaced. */
+function merge(current: any, patch: any): any {
+  const { $patch: directive, ...fields } = patch;
+  if (directive === 'delete') return {};
+  const merged = directive === 'replace' ? {} : { ...current };
+  for (const [key, value] of Object.entries<any>(fields)) {
+    let field = key;
+    if (key.startsWith('$setElementOrder/')) continue;
+    if (key.startsWith(REMOVE)) {
+      field = key.slice(REMOVE.length);
+      merged[field] = (merged[field] ?? []).filter((each: string) => !value.includes(each));
+    } else if (value === null) delete merged[key];
+    else if (key === 'finalizers') merged[key] = [...new Set([...(merged[key] ?? []), ...value])];
+    else if (key === 'conditions') merged[key] = mergeConditions(merged[key], value);
+    else if (typeof value === 'object' && !Array.isArray(value)) merged[key] = merge(merged[key], value);
+    else merged[key] = value;
+    if (Array.isArray(merged[field]) && merged[field].length === 0) delete merged[field];
+  }
+  return merged;
+}
+
+function checkServiceStatus({ spec, status }: KubeObject) {
+  if (status.loadBalancer?.ingress && spec.type !== 'LoadBalancer') {
+    throw invalid(
+      "status.loadBalancer.ingress: Forbidden: may only be used when `spec.type` is 'LoadBalancer'",
+    );
+  }
+  for (const { hostname } of status.loadBalancer?.ingress ?? []) {
+    if (hostname && !/^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$/.test(hostname)) {
+      throw invalid(
+        `status.loadBalancer.ingress.hostname: Invalid value: "${hostname}": must be a lowercase RFC 1123 subdomain`,
+      );
+    }
+  }
+  for (const { status: value, reason = '', message = '', lastTransitionTime } of status.conditions ?? []) {
+    const wellFormed = /^(True|False|Unknown)$/.test(value) && /^[A-Za-z]([\w,:]*\w)?$/.test(reason);
+    if (!wellFormed || !lastTransitionTime || message.length > 32768)
+      throw invalid('status.conditions: Invalid value');
+  }
+}
+
+/** The object after a patch of its status subresource, which can change metadata but never the spec. */
+export function patchStatus(resource: Resource, current: KubeObject, patch: any): KubeObject {
+  const { name, uid, resourceVersion, finalizers = [], deletionTimestamp } = current.metadata;
+  const { metadata, status = {} } = merge(current, patch);
+  if (metadata.resourceVersion && metadata.resourceVersion !== resourceVersion) {
+    const message = `Operation cannot be fulfilled on ${resource} "${name}": the object has been modified`;
+    throw new Refusal(409, 'Conflict', message, { name, kind: resource });
+  }
+  if (metadata.uid !== uid)
+    throw invalid(`metadata.uid: Invalid value: "${metadata.uid}": field is immutable`);
+  if (deletionTimestamp && metadata.finalizers?.some((each: string) => !finalizers.includes(each))) {
+    throw invalid(
+      'metadata.finalizers: Forbidden: no new finalizers can be added if the object is being deleted',
+    );
+  }
+  if (resource !== 'services') return { ...current, metadata, status };
+  const service = { ...current, metadata, status: { loadBalancer: {}, ...status } };
+  checkServiceStatus(service);
+  return service;
+}
