@@ -1,18 +1,19 @@
 import { execFile } from 'node:child_process';
 import { renameSync } from 'node:fs';
-import { chmod, mkdir, mkdtemp, rm } from 'node:fs/promises';
+import { chmod, mkdir, mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { build, type BuildOptions } from 'esbuild';
 import { TIMEOUT_SECONDS } from '../shared/model/deployment.ts';
 import { version } from '../shared/version.ts';
+import { thirdPartyLicenses } from './licenses.ts';
 
 const ROOT = fileURLToPath(new URL('..', import.meta.url));
 const DIST = join(ROOT, 'dist');
 
-function bundle(options: BuildOptions): Promise<unknown> {
-  return build({
+async function bundle(options: BuildOptions & { outdir: string }): Promise<void> {
+  const { metafile } = await build({
     absWorkingDir: ROOT,
     bundle: true,
     platform: 'node',
@@ -25,9 +26,12 @@ function bundle(options: BuildOptions): Promise<unknown> {
       js: "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);",
     },
     define: { BUILT_VERSION: JSON.stringify(version()) },
+    legalComments: 'none',
     logLevel: 'silent',
     ...options,
+    metafile: true,
   });
+  await writeFile(join(options.outdir, 'THIRD-PARTY-LICENSES.txt'), await thirdPartyLicenses(ROOT, metafile));
 }
 
 /** Builds `dist/NAME` aside and swaps it in whole, so that nobody runs a mix of two builds. */

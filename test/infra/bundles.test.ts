@@ -1,0 +1,46 @@
+import { execFileSync } from 'node:child_process';
+import { cpSync, mkdtempSync, readdirSync, rmSync, statSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
+import { buildFunctions } from '../../infra/bundle.ts';
+import { DEPLOYMENT_VARIABLE, type Deployment } from '../../shared/model/deployment.ts';
+
+const deployment: Deployment = {
+  version: '1.0.0',
+  settings: { clusterName: 'prod', vpcId: 'vpc-0123456789abcdef0' },
+  access: { kind: 'eks', arn: 'arn:aws:eks:us-east-1:111122223333:cluster/prod' },
+  wiring: {
+    busName: 'bus',
+    workQueueUrl: 'http://127.0.0.1:9/work',
+    delayQueueUrl: 'http://127.0.0.1:9/delay',
+  },
+};
+
+// Away from the repository, as in Lambda, a bundle cannot lean on node_modules.
+const directory = mkdtempSync(join(tmpdir(), 'berth-bundles-'));
+
+beforeAll(async () => {
+  await buildFunctions();
+  cpSync(new URL('../../dist/functions', import.meta.url), directory, { recursive: true });
+});
+afterAll(() => rmSync(directory, { recursive: true, force: true }));
+
+describe.each(['watch', 'route', 'reconcile', 'sweep'])('the bundle of %s', (name) => {
+  test('is at most 1.3 MiB', () => {
+    const sizes = readdirSync(join(directory, name)).map(
+      (file) => statSync(join(directory, name, file)).size,
+    );
+    expect(sizes.reduce((sum, size) => sum + size)).toBeLessThanOrEqual(1.3 * 2 ** 20);
+  });
+
+  test('loads on its own and exports a handler', () => {
+    const script = "console.log(typeof (await import('./index.mjs')).handler)";
+    const printed = execFileSync(process.execPath, ['--input-type=module', '--eval', script], {
+      cwd: join(directory, name),
+      env: { ...process.env, [DEPLOYMENT_VARIABLE]: JSON.stringify(deployment) },
+      encoding: 'utf8',
+    });
+    expect(printed).toBe('function\n');
+  });
+});

@@ -1,0 +1,154 @@
+import { runSimulation } from '@cloud-copilot/iam-simulate';
+import { describe, expect, test } from '@jest/globals';
+import { ENV, REQUIRED, synthesize, type Template } from './synthesize.ts';
+import { statementsOf } from './template.ts';
+
+const arn = (service: string, resource: string) =>
+  `arn:aws:${service}:${ENV.region}:${ENV.account}:${resource}`;
+const NLB = arn('elasticloadbalancing', 'loadbalancer/net/web/50dc6c495c0c9188');
+const CLASSIC = arn('elasticloadbalancing', 'loadbalancer/a0123456789');
+const GROUP = arn('ec2', 'security-group/sg-0123456789abcdef0');
+
+const IN_VPC = { 'ec2:Vpc': arn('ec2', `vpc/${REQUIRED.vpcId}`) };
+const ELSEWHERE = { 'ec2:Vpc': arn('ec2', 'vpc/vpc-0fedcba9876543210') };
+const has = (key: string, value: string) => ({ [`aws:ResourceTag/${key}`]: value });
+const sets = (key: string, value: string) => ({ [`aws:RequestTag/${key}`]: value, 'aws:TagKeys': [key] });
+
+const OWN = has('berth/cluster', 'prod');
+const CLAIM = sets('berth/cluster', 'prod');
+const MARK = sets('berth/orphaned-at', 'now');
+const CONTROLLERS = { ...has('elbv2.k8s.aws/cluster', 'prod'), ...has('service.k8s.aws/stack', 'shop/web') };
+const PROVIDERS = {
+  ...has('kubernetes.io/cluster/prod', 'owned'),
+  ...has('kubernetes.io/service-name', 'shop/web'),
+};
+
+type Case = [what: string, action: string, resource: string, context: Record<string, string | string[]>];
+
+async function isAllowed(template: Template, name: string, [, action, resource, contextVariables]: Case) {
+  // Queues and log groups resolve to names here, which are not valid in a policy.
+  const Statement = statementsOf(template, name).filter(({ Action }) => /^(ec2|elastic)/.test(Action[0]));
+  const result = await runSimulation(
+    {
+      identityPolicies: [{ name, policy: { Version: '2012-10-17', Statement } }],
+      serviceControlPolicies: [],
+      resourceControlPolicies: [],
+      request: {
+        principal: `arn:aws:iam::${ENV.account}:role/${name}`,
+        action: action.replace(/^elb:/, 'elasticloadbalancing:'),
+        resource: { resource, accountId: ENV.account },
+        contextVariables,
+      },
+    },
+    {},
+  );
+  if (result.resultType === 'error') throw new Error(JSON.stringify(result.errors));
+  return result.overallResult === 'Allowed';
+}
+
+const standard = synthesize();
+const foreign = synthesize({ includeForeign: true, subnetIds: ['subnet-0000000a'] });
+
+describe('reconcile', () => {
+  test.each<Case>([
+    ['create a tagged load balancer', 'elb:CreateLoadBalancer', NLB, CLAIM],
+    [
+      'tag it in that call',
+      'elb:AddTags',
+      NLB,
+      { ...CLAIM, 'elasticloadbalancing:CreateAction': 'CreateLoadBalancer' },
+    ],
+    ['mark its own load balancer', 'elb:AddTags', NLB, { ...OWN, ...MARK }],
+    ['delete its own load balancer', 'elb:DeleteLoadBalancer', NLB, OWN],
+    ['delete its own group', 'ec2:DeleteSecurityGroup', GROUP, { ...OWN, ...IN_VPC }],
+    ["add a rule to the nodes' group", 'ec2:AuthorizeSecurityGroupIngress', GROUP, IN_VPC],
+  ])('may %s', async (...call) => {
+    expect(await isAllowed(standard, 'reconcile', call)).toBe(true);
+  });
+
+  test.each<Case>([
+    ['create an untagged load balancer', 'elb:CreateLoadBalancer', NLB, {}],
+    ['delete an untagged load balancer', 'elb:DeleteLoadBalancer', NLB, {}],
+    ["delete another cluster's", 'elb:DeleteLoadBalancer', NLB, has('berth/cluster', 'staging')],
+    ["delete another controller's", 'elb:DeleteLoadBalancer', NLB, CONTROLLERS],
+    ["claim somebody's load balancer", 'elb:AddTags', NLB, CLAIM],
+    ["claim somebody's group", 'ec2:CreateTags', GROUP, { ...CLAIM, ...IN_VPC }],
+    ['pass its own to another cluster', 'elb:AddTags', NLB, { ...OWN, ...sets('berth/cluster', 'staging') }],
+    ["delete the nodes' group", 'ec2:DeleteSecurityGroup', GROUP, IN_VPC],
+    ["open the nodes' egress", 'ec2:AuthorizeSecurityGroupEgress', GROUP, IN_VPC],
+    ['add a rule in another VPC', 'ec2:AuthorizeSecurityGroupIngress', GROUP, ELSEWHERE],
+  ])('may not %s', async (...call) => {
+    expect(await isAllowed(foreign, 'reconcile', call)).toBe(false);
+  });
+});
+
+describe('sweep with includeForeign', () => {
+  test.each<Case>([
+    ["delete Load Balancer Controller's NLB", 'elb:DeleteLoadBalancer', NLB, CONTROLLERS],
+    ["delete the cloud provider's Classic one", 'elb:DeleteLoadBalancer', CLASSIC, PROVIDERS],
+    ['mark one', 'elb:AddTags', NLB, { ...PROVIDERS, ...MARK }],
+    ['delete its group', 'ec2:DeleteSecurityGroup', GROUP, { ...CONTROLLERS, ...IN_VPC }],
+    ['revoke the rule that cites it', 'ec2:RevokeSecurityGroupIngress', GROUP, IN_VPC],
+  ])('may %s, and without it may not', async (...call) => {
+    expect(await isAllowed(foreign, 'sweep', call)).toBe(true);
+    expect(await isAllowed(standard, 'sweep', call)).toBe(false);
+  });
+
+  test.each<Case>([
+    [
+      "delete an Ingress's load balancer",
+      'elb:DeleteLoadBalancer',
+      NLB,
+      has('elbv2.k8s.aws/cluster', 'prod'),
+    ],
+    [
+      "delete another cluster's",
+      'elb:DeleteLoadBalancer',
+      NLB,
+      { ...CONTROLLERS, ...has('elbv2.k8s.aws/cluster', 'staging') },
+    ],
+    ["delete berth's own", 'elb:DeleteLoadBalancer', NLB, OWN],
+    ['hand one to reconcile', 'elb:AddTags', NLB, { ...CONTROLLERS, ...CLAIM }],
+    ['do so in capitals', 'elb:AddTags', NLB, { ...CONTROLLERS, ...sets('berth/CLUSTER', 'prod') }],
+    ["set a tag that is not berth's", 'elb:AddTags', NLB, { ...CONTROLLERS, ...sets('team', 'edge') }],
+    ['strip a group of all its tags', 'ec2:DeleteTags', GROUP, { ...CONTROLLERS, ...IN_VPC }],
+    ['delete a group in another VPC', 'ec2:DeleteSecurityGroup', GROUP, { ...CONTROLLERS, ...ELSEWHERE }],
+    ['grant anything', 'ec2:AuthorizeSecurityGroupIngress', GROUP, IN_VPC],
+  ])('may not %s', async (...call) => {
+    expect(await isAllowed(foreign, 'sweep', call)).toBe(false);
+  });
+});
+
+test('in the VPC, Lambda may manage network interfaces and the code may not', async () => {
+  const call = (context = {}): Case => [
+    '',
+    'ec2:DeleteNetworkInterface',
+    arn('ec2', 'network-interface/eni-0a'),
+    context,
+  ];
+  const fromCode = { 'lambda:SourceFunctionArn': arn('lambda', 'function:berth-prod-watch') };
+  expect(await isAllowed(foreign, 'watch', call())).toBe(true);
+  expect(await isAllowed(foreign, 'watch', call(fromCode))).toBe(false);
+});
+
+test('watch and route have no right to EC2 or to load balancing', () => {
+  const services = (name: string) =>
+    new Set(
+      statementsOf(standard, name).flatMap(({ Action }) => Action.map((each: string) => each.split(':')[0])),
+    );
+  expect(services('watch')).toEqual(new Set(['logs', 'eks', 'events', 'sqs']));
+  expect(services('route')).toEqual(new Set(['logs', 'eks', 'sqs']));
+});
+
+test('a sweeper that only reports can only read and log', () => {
+  const actions = statementsOf(synthesize({ mode: 'sweeper' }), 'sweep').flatMap(({ Action }) => Action);
+  expect(actions.filter((action) => !/^logs:|:Describe/.test(action))).toEqual([]);
+});
+
+test('no role has a wildcard action or a managed policy', () => {
+  const actions = ['watch', 'route', 'reconcile', 'sweep'].flatMap((name) =>
+    statementsOf(foreign, name).flatMap(({ Action }) => Action),
+  );
+  expect(actions.filter((action) => action.includes('*'))).toEqual([]);
+  expect(JSON.stringify(foreign)).not.toContain('ManagedPolicyArns');
+});

@@ -1,0 +1,100 @@
+import { readFileSync } from 'node:fs';
+import { expect, test } from '@jest/globals';
+import { Aws } from 'aws-cdk-lib';
+import { configure } from '../../infra/configuration.ts';
+import { CONTEXT_KEYS, propsFromContext } from '../../infra/context.ts';
+
+const REQUIRED = { clusterName: 'prod', vpcId: 'vpc-0123456789abcdef0' };
+const fromContext = (context: object) => configure(propsFromContext({ ...REQUIRED, ...context }));
+
+test('context values are read as people type them', () => {
+  expect(
+    fromContext({
+      mode: 'Sweeper',
+      includeForeign: 'TRUE',
+      nodeHealthCheck: 'false',
+      maxDeletions: ' 0 ',
+      nodePortRange: '20000 - 22767',
+      defaultTags: 'team = edge, query=a=b,empty=,',
+      subnetIds: 'subnet-0000000a, subnet-0000000b,',
+    }),
+  ).toMatchObject({
+    subnetIds: ['subnet-0000000a', 'subnet-0000000b'],
+    settings: {
+      mode: 'sweeper',
+      includeForeign: true,
+      nodeHealthCheck: false,
+      maxDeletions: 0,
+      nodePortRange: [20000, 22767],
+      defaultTags: { team: 'edge', query: 'a=b', empty: '' },
+    },
+  });
+});
+
+test('values from a JSON file keep their types', () => {
+  const settings = { includeForeign: true, nodePortRange: [1000, 2000], defaultTags: { team: 'edge' } };
+  expect(fromContext(settings).settings).toMatchObject(settings);
+});
+
+test("CDK's own context is not mistaken for settings", () => {
+  const own = {
+    'aws:cdk:enable-path-metadata': true,
+    '@aws-cdk/core:checkSecretUsage': true,
+    'cli-telemetry': false,
+  };
+  expect(fromContext(own)).toEqual(fromContext({}));
+});
+
+test.each<[object, string]>([
+  [{ clusterName: undefined }, 'clusterName must be set'],
+  [{ vpcId: undefined }, 'vpcId must be set'],
+  [{ vpcId: 'prod' }, 'vpcId must be a VPC id such as vpc-0123456789abcdef0, not "prod"'],
+  [{ clusterName: Aws.STACK_NAME }, 'clusterName must be a literal string'],
+  [{ mode: 'sweep' }, 'mode must be controller or sweeper, not "sweep"'],
+  [{ includeForeign: 'yes' }, 'includeForeign must be true or false, not "yes"'],
+  [{ maxDeletions: '' }, 'maxDeletions must be a whole number, not ""'],
+  [{ graceSeconds: '10m' }, 'graceSeconds'],
+  [{ nodePortRange: '30000' }, 'nodePortRange must be two ports such as 30000-32767'],
+  [{ defaultTags: 'team' }, 'defaultTags'],
+  [{ defaultTags: 'berth/cluster=other' }, 'defaultTags cannot set "berth/cluster"'],
+  [{ subnetIds: 'subnet-0000000a,private' }, 'subnetIds must be a list of subnet ids'],
+  [{ subnetIds: '' }, 'subnetIds must name a subnet'],
+  [{ logRetentionDays: '10' }, 'logRetentionDays must be one of 1, 3, 5, 7, 14, 30,'],
+  [{ kubeconfigSecretArn: 'berth/kubeconfig' }, 'kubeconfigSecretArn must be the ARN of a secret'],
+  [
+    { alarmTopicArn: 'arn:aws:sns:us-east-1:111122223333:a.fifo' },
+    'alarmTopicArn must be the ARN of a standard',
+  ],
+  [{ apiSecurityGroupId: 'sg-0000000c' }, 'apiSecurityGroupId needs subnetIds'],
+  [{ name: 'a.b' }, 'name must be a letter and then'],
+  [{ 'cluster-name': 'prod' }, 'cluster-name is not a setting (did you mean clusterName?)'],
+  [{ grace: '0' }, 'grace is not a setting (did you mean graceSeconds?)'],
+  [{ constructor: 'x' }, 'constructor is not a setting (see docs/settings.md)'],
+])('%j is refused, by name', (context, message) => {
+  expect(() => fromContext(context)).toThrow(message);
+});
+
+test('every mistake is reported at once', () => {
+  expect(() => fromContext({ vpcId: '', tracing: 'on', modes: 'x' })).toThrow(/modes .*; vpcId .*; tracing /);
+});
+
+test("tags that would not fit a function's environment are refused before deployment", () => {
+  const defaultTags = Object.fromEntries(Array.from({ length: 12 }, (_, i) => [`key${i}`, 'v'.repeat(256)]));
+  expect(() => fromContext({ defaultTags })).toThrow(/defaultTags must be \d+ bytes shorter/);
+});
+
+test('docs/settings.md lists every setting, with its real default', () => {
+  const page = readFileSync(new URL('../../docs/settings.md', import.meta.url), 'utf8');
+  const rows = [...page.matchAll(/^\| `(\w+)` +\| (.*?) +\|/gm)];
+  expect(rows.map(([, key]) => key!).sort()).toEqual(Object.keys(CONTEXT_KEYS).sort());
+
+  const stated = rows.flatMap(
+    ([, key, cell]) =>
+      /^`(.*)`$/
+        .exec(cell!)
+        ?.slice(1)
+        .map((value) => [key, value]) ?? [],
+  );
+  expect(stated.length).toBeGreaterThan(10);
+  expect(fromContext(Object.fromEntries(stated))).toEqual(fromContext({}));
+});
