@@ -90,6 +90,23 @@ export function untilServes(world: World, name: string, expected?: Expected): Pr
   return until(`${name} to serve`, () => assertServes(world, name, expected));
 }
 
+export function untilReady(world: World, name: string): Promise<void> {
+  return until(`${name} to be ready`, async () => {
+    const condition = await world.cluster.readyCondition(name);
+    assert.ok(condition?.status === 'True', `its condition is ${JSON.stringify(condition)}`);
+  });
+}
+
+export function untilWarned(world: World, name: string, text: RegExp): Promise<void> {
+  return until(`a Warning on ${name} like ${text}`, async () => {
+    const warnings = await world.cluster.warnings(name);
+    assert.ok(
+      warnings.some((each) => text.test(each)),
+      JSON.stringify(warnings),
+    );
+  });
+}
+
 /** Waits until the Service is gone, which shows that its finalizer was removed. */
 export async function untilGone(world: World, name: string): Promise<void> {
   await until(`${name} to be gone`, async () => {
