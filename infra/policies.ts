@@ -195,9 +195,9 @@ export function removeForeignOrphans(stack: Stack, { clusterName, vpcId }: Setti
         }),
         // The cloud provider's groups, and the controller's shared one, name no Service.
         allow(`Delete${sid}Groups`, ec2('DeleteSecurityGroup'), scope.groups, { ...ofCluster, ...inVpc }),
+        // DeleteTags has no condition key for the VPC.
         allow(`Mark${sid}Groups`, ec2('CreateTags', 'DeleteTags'), scope.groups, {
           ...ofCluster,
-          ...inVpc,
           ...marksOnly,
           Null: someKey,
         }),

@@ -87,6 +87,7 @@ describe('sweep with includeForeign', () => {
     ["delete Load Balancer Controller's NLB", 'elb:DeleteLoadBalancer', NLB, CONTROLLERS],
     ["delete the cloud provider's Classic one", 'elb:DeleteLoadBalancer', CLASSIC, PROVIDERS],
     ['mark one', 'elb:AddTags', NLB, { ...PROVIDERS, ...MARK }],
+    ['clear the mark on its group', 'ec2:DeleteTags', GROUP, { ...CONTROLLERS, ...MARK }],
     ['delete its group', 'ec2:DeleteSecurityGroup', GROUP, { ...CONTROLLERS, ...IN_VPC }],
     ['revoke the rule that cites it', 'ec2:RevokeSecurityGroupIngress', GROUP, IN_VPC],
   ])('may %s, and without it may not', async (...call) => {
