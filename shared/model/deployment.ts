@@ -30,6 +30,9 @@ export const WATCH_FOR_SECONDS = 330;
 export const SWEEP_EVERY_SECONDS = 900;
 
 export const TIMEOUT_SECONDS = { watch: 345, route: 30, reconcile: 60, sweep: 600 } as const;
+
+/** A function stops its calls this long before its timeout, to requeue what is left. */
+export const RESERVE_SECONDS = 8;
 export const RECONCILE_CONCURRENCY = 4;
 
 export const METRIC_NAMESPACE = 'berth';

@@ -3,14 +3,17 @@ import { tagProblem } from './tags.ts';
 
 export const DEFAULT_CLASS = 'berth/nlb';
 
-const port = z.int().min(1).max(65535);
+const PORTS = 'must be ports from 1 to 65535';
+const port = z.int(PORTS).min(1, PORTS).max(65535, PORTS);
 
-const defaultTags = z.record(z.string(), z.string()).superRefine((tags, context) => {
-  for (const [key, value] of Object.entries(tags)) {
-    const message = tagProblem(key, value);
-    if (message) context.addIssue({ code: 'custom', message });
-  }
-});
+const defaultTags = z
+  .record(z.string(), z.string('must have text values'), 'must be pairs such as team=edge')
+  .superRefine((tags, context) => {
+    for (const [key, value] of Object.entries(tags)) {
+      const message = tagProblem(key, value);
+      if (message) context.addIssue({ code: 'custom', message });
+    }
+  });
 
 const schema = z.object({
   clusterName: z
@@ -39,7 +42,7 @@ const schema = z.object({
     .refine(([from, to]) => from <= to, 'must start with the lower port')
     .default([30000, 32767]),
   /** How long an orphan stays marked before it is deleted. */
-  graceSeconds: z.int().min(0, 'must not be negative').default(600),
+  graceSeconds: z.int('must be a whole number of seconds').min(0, 'must not be negative').default(600),
   /** Whether a sweep deletes other controllers' orphans, or only reports them. */
   includeForeign: z.boolean('must be true or false').default(false),
   /** The brake: a scheduled sweep that would delete more of a live cluster's load balancers deletes none. */

@@ -1,0 +1,31 @@
+import ipaddr from 'ipaddr.js';
+
+/** An address in canonical form, or undefined. Leading zeros are decimal, as Kubernetes reads them. */
+export function parseAddress(text: string): string | undefined {
+  if (/^\d+(\.\d+){3}$/.test(text)) {
+    const octets = text.split('.').map(Number);
+    return octets.every((octet) => octet <= 255) ? octets.join('.') : undefined;
+  }
+  const valid = /^[0-9a-f:]+$/i.test(text) && ipaddr.IPv6.isValid(text);
+  return valid ? ipaddr.IPv6.parse(text).toRFC5952String() : undefined;
+}
+
+/** A CIDR as EC2 stores it, with host bits cleared, or undefined. */
+export function parseCidr(text: string): string | undefined {
+  const [, host = '', length] = /^([^/]+)\/(\d{1,3})$/.exec(text.trim()) ?? [];
+  const address = parseAddress(host);
+  const bits = Number(length);
+  if (!address || bits > (isIpv6(address) ? 128 : 32)) return undefined;
+  const network = isIpv6(address)
+    ? ipaddr.IPv6.networkAddressFromCIDR(`${address}/${bits}`).toRFC5952String()
+    : ipaddr.IPv4.networkAddressFromCIDR(`${address}/${bits}`).toString();
+  return `${network}/${bits}`;
+}
+
+export function isIpv6(addressOrCidr: string): boolean {
+  return addressOrCidr.includes(':');
+}
+
+export function contains(cidr: string, address: string): boolean {
+  return isIpv6(cidr) === isIpv6(address) && ipaddr.parse(address).match(ipaddr.parseCIDR(cidr));
+}

@@ -1,0 +1,149 @@
+import type { Tags } from './tags.ts';
+
+/** AWS resources as berth sees them. */
+
+export type Tagged<T> = T & { tags: Tags };
+export type Attributes = Readonly<Record<string, string>>;
+export type Scheme = 'internal' | 'internet-facing';
+export type TargetType = 'instance' | 'ip';
+
+export interface Rule {
+  /** `tcp`, `udp`, `icmp`, `icmpv6`, or `-1` for all. */
+  protocol: string;
+  from: number;
+  to: number;
+  /** A CIDR, a security group id or a prefix list id. */
+  source: string;
+  description?: string;
+}
+
+export interface SecurityGroup {
+  id: string;
+  name: string;
+  description: string;
+  tags: Tags;
+  ingress: Rule[];
+  hasEgress: boolean;
+}
+
+export interface Subnet {
+  id: string;
+  zone: string;
+  cidrs: string[];
+  freeAddresses: number;
+  onOutpost: boolean;
+  tags: Tags;
+  /** Whether it routes to an internet gateway. Read only when role tags do not settle the choice. */
+  isPublic?: boolean;
+}
+
+export interface NetworkInterface {
+  groups: string[];
+  /** Ranges delegated to the interface, from which pods get addresses. */
+  prefixes: string[];
+}
+
+export interface Instance {
+  id: string;
+  state: string;
+  zone: string;
+  tags: Tags;
+  /** The primary interface comes first. */
+  interfaces: NetworkInterface[];
+}
+
+export interface Placement {
+  subnetId: string;
+  zone: string;
+  allocationId?: string;
+  privateIpv4?: string;
+  ipv6?: string;
+  sourceNatPrefix?: string;
+}
+
+export interface LoadBalancer {
+  arn: string;
+  name: string;
+  type: string;
+  vpcId: string;
+  dnsName: string;
+  scheme: Scheme;
+  state: string;
+  stateReason?: string;
+  createdAt: number;
+  ipAddressType: string;
+  ipv6SourceNat: boolean;
+  placements: Placement[];
+  securityGroups: string[];
+  filtersPrivateLink: boolean;
+}
+
+export interface HealthCheck {
+  protocol: string;
+  port: string;
+  path?: string;
+  successCodes?: string;
+  interval: number;
+  timeout: number;
+  healthyThreshold: number;
+  unhealthyThreshold: number;
+}
+
+export interface TargetGroup {
+  arn: string;
+  name: string;
+  vpcId: string;
+  protocol: string;
+  port: number;
+  targetType: string;
+  ipAddressType: string;
+  healthCheck: HealthCheck;
+  loadBalancerArns: string[];
+}
+
+export interface Target {
+  id: string;
+  port: number;
+  /** `all`, for an address outside the VPC's subnets. */
+  zone?: string;
+}
+
+export interface RegisteredTarget extends Target {
+  state: string;
+  reason?: string;
+}
+
+export interface ListenerSettings {
+  port: number;
+  protocol: string;
+  /** The default certificate comes first. */
+  certificates: string[];
+  sslPolicy?: string;
+  alpnPolicy?: string;
+}
+
+export interface Listener extends ListenerSettings {
+  arn: string;
+  targetGroupArn?: string;
+}
+
+/** Everything whose tags say that it is one key's. */
+export interface Owned {
+  loadBalancers: Tagged<LoadBalancer>[];
+  targetGroups: Tagged<TargetGroup>[];
+  securityGroups: SecurityGroup[];
+}
+
+/** The optional parts take a call of their own. Where one was not read, a plan takes it to be right. */
+export type ObservedListener = Tagged<Listener> & { attributes?: Attributes };
+export type ObservedLoadBalancer = Tagged<LoadBalancer> & {
+  attributes?: Attributes;
+  listeners?: ObservedListener[];
+};
+export type ObservedGroup = Tagged<TargetGroup> & { attributes?: Attributes; targets?: RegisteredTarget[] };
+
+export interface Observed {
+  loadBalancer?: ObservedLoadBalancer;
+  targetGroups: ObservedGroup[];
+  securityGroup?: SecurityGroup;
+}

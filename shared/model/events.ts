@@ -1,0 +1,41 @@
+import * as z from 'zod';
+import { EVENT, EVENT_SOURCE } from './deployment.ts';
+import { check, MAX_MESSAGE_BYTES, Refusal } from './hints.ts';
+import { DNS_LABEL } from './service.ts';
+import { quote } from './values.ts';
+
+const label = z.string().regex(DNS_LABEL, 'must be a Kubernetes name');
+const version = z.string().max(64).optional();
+const service = { cluster: z.string(), namespace: label, name: label, resourceVersion: version };
+
+const eventSchema = z.discriminatedUnion('detail-type', [
+  /** The public one: anybody may send it. */
+  z.object({ 'detail-type': z.literal(EVENT.service), detail: z.object({ ...service, uid: version }) }),
+  z.object({
+    'detail-type': z.literal(EVENT.endpoints),
+    detail: z.object({ ...service, scope: z.enum(['targets', 'gates']).catch('targets') }),
+  }),
+  z.object({
+    'detail-type': z.literal(EVENT.nodes),
+    detail: z.object({ cluster: z.string(), scope: z.enum(['joined', 'targets']).catch('targets') }),
+  }),
+  z.object({ 'detail-type': z.literal(EVENT.sweep), detail: z.object({ cluster: z.string() }) }),
+]);
+
+export type BerthEvent = z.infer<typeof eventSchema>;
+
+const envelopeSchema = z.object({ id: z.string().min(1).max(128), source: z.literal(EVENT_SOURCE) });
+
+/** Reads an event as EventBridge delivers it. Throws a `Refusal` that says why not. */
+export function parseEvent(input: unknown, clusterName: string): BerthEvent & { id: string } {
+  const { id } = check(envelopeSchema, input);
+  if (JSON.stringify(input).length > MAX_MESSAGE_BYTES)
+    throw new Refusal(`it is longer than ${MAX_MESSAGE_BYTES} bytes`);
+  const event = check(eventSchema, input);
+  if (event.detail.cluster !== clusterName) {
+    throw new Refusal(
+      `it is for the cluster ${quote(event.detail.cluster)}, and this berth serves ${clusterName}`,
+    );
+  }
+  return { ...event, id };
+}

@@ -1,0 +1,152 @@
+import { ANNOTATIONS } from './annotations.ts';
+import { DELETION_PROTECTION } from './attributes.ts';
+import type { ObservedGroup, ObservedLoadBalancer, SecurityGroup } from './cloud.ts';
+import type { Service } from './objects.ts';
+import { tagsOf } from './ownership.ts';
+import { planTag } from './plan-settings.ts';
+import { planTargets } from './plan-targets.ts';
+import { readAnnotations } from './read-annotations.ts';
+import { fullName } from './service.ts';
+import { refTo, type Ref, type Step } from './steps.ts';
+import { TAG, type Tags } from './tags.ts';
+
+/** Safety rules 2 and 4: what becomes of resources that no wanted Service claims. */
+
+export interface Remains {
+  loadBalancers: ObservedLoadBalancer[];
+  targetGroups: ObservedGroup[];
+  securityGroups: SecurityGroup[];
+}
+
+export interface Evidence {
+  /** `certain` is acted on at once; `sighting` must be seen twice, a grace period apart; `none` never. */
+  weight: 'certain' | 'sighting' | 'none';
+  text: string;
+}
+
+export interface Fate {
+  /** `mark` is a first sighting, and `wait` one that is not yet old enough. */
+  action: 'delete' | 'retain' | 'mark' | 'wait' | 'keep';
+  why: string;
+  /** When the grace period ends. */
+  due?: number;
+}
+
+/** What the cluster's answer says of resources whose Service is absent or not wanted. */
+export function evidenceFrom(remains: Remains, name: string, service: Service | undefined): Evidence {
+  if (!service)
+    return { weight: 'sighting', text: `the cluster answers that Service ${name} does not exist` };
+  const { type, loadBalancerClass } = service.spec;
+  const all = tagsOf(remains);
+  const subject = `Service ${fullName(service)}`;
+  if (
+    !service.terminating &&
+    type === 'LoadBalancer' &&
+    all.some((tags) => tags[TAG.class] === loadBalancerClass)
+  ) {
+    return {
+      weight: 'none',
+      text: `${subject} still has the class ${loadBalancerClass}; it is berth's class setting that differs`,
+    };
+  }
+  const state = service.terminating
+    ? 'is being deleted'
+    : type === 'LoadBalancer'
+      ? `has ${loadBalancerClass ? `the class ${loadBalancerClass}` : 'no class'}`
+      : `is of type ${type}`;
+  return all.some((tags) => tags[TAG.serviceUid] === service.uid)
+    ? { weight: 'certain', text: `${subject} (uid ${service.uid}) ${state}` }
+    : {
+        weight: 'sighting',
+        text: `the Service that they were made for is gone, and the present ${subject} ${state}`,
+      };
+}
+
+/** The end of the grace period, if every one of the resources carries a believable first sighting. */
+export function graceEnd(all: Tags[], now: number, graceSeconds: number): number | undefined {
+  if (graceSeconds === 0) return now;
+  const marks = all.map((tags) => markedAt(tags, now));
+  return marks.every((mark) => mark !== undefined) ? Math.max(...marks) + graceSeconds * 1000 : undefined;
+}
+
+function markedAt(tags: Tags, now: number): number | undefined {
+  const text = tags[TAG.orphanedAt] ?? '';
+  const at = /^\d{4}-\d\d-\d\dT/.test(text) ? Date.parse(text) : NaN;
+  // A minute allows for two machines' clocks.
+  return at <= now + 60_000 ? at : undefined;
+}
+
+/** The Service's own word is newer than the tag. A policy that cannot be read is doubt, and so retains. */
+function reasonToRetain({ loadBalancers }: Remains, service: Service | undefined): string | undefined {
+  if (loadBalancers.length === 0) return undefined;
+  if (loadBalancers.some(({ attributes }) => attributes?.[DELETION_PROTECTION] === 'true'))
+    return 'deletion protection is on';
+  const { name } = ANNOTATIONS.deletionPolicy;
+  const said = service?.annotations[name]?.trim();
+  const retains = said
+    ? readAnnotations({ [name]: said }).values.deletionPolicy !== 'delete'
+    : loadBalancers.some(({ tags }) => tags[TAG.deletionPolicy] !== 'delete');
+  return retains ? `its ${name} is not delete` : undefined;
+}
+
+export function isRetained({ loadBalancers }: Remains): boolean {
+  return loadBalancers.some(({ tags }) => TAG.retained in tags);
+}
+
+export function fateOf(
+  remains: Remains,
+  evidence: Evidence,
+  { service, now, graceSeconds }: { service?: Service; now: number; graceSeconds: number },
+): Fate {
+  if (evidence.weight === 'none') return { action: 'keep', why: evidence.text };
+  if (isRetained(remains))
+    return { action: 'keep', why: `${evidence.text}, but it is tagged ${TAG.retained}` };
+  if (evidence.weight === 'sighting') {
+    const due = graceEnd(tagsOf(remains), now, graceSeconds);
+    if (due === undefined) return { action: 'mark', why: evidence.text, due: now + graceSeconds * 1000 };
+    if (due > now) return { action: 'wait', why: evidence.text, due };
+  }
+  const reason = reasonToRetain(remains, evidence.weight === 'certain' ? service : undefined);
+  return reason
+    ? { action: 'retain', why: `${evidence.text}, but ${reason}` }
+    : { action: 'delete', why: evidence.text };
+}
+
+/** In the order in which AWS lets them be deleted. A load balancer takes its listeners with it. */
+export function resourcesOf({
+  loadBalancers,
+  targetGroups,
+  securityGroups,
+}: Remains): { on: Ref; tags: Tags }[] {
+  return [
+    ...loadBalancers.map((each) => ({ on: refTo('load-balancer', each), tags: each.tags })),
+    ...targetGroups.map((each) => ({ on: refTo('target-group', each), tags: each.tags })),
+    ...securityGroups.map((each) => ({ on: refTo('security-group', each), tags: each.tags })),
+  ];
+}
+
+export function planFate({ action }: Fate, remains: Remains, now: number): Step[] {
+  const time = new Date(now).toISOString();
+  const resources = resourcesOf(remains);
+  switch (action) {
+    case 'delete':
+      return resources.map(({ on }) => ({ kind: 'delete', on }));
+    case 'mark':
+      return resources
+        .filter(({ tags }) => markedAt(tags, now) === undefined)
+        .flatMap(({ on, tags }) => planTag(on, tags, { [TAG.orphanedAt]: time }));
+    case 'retain':
+      // Node ports get reused, so the targets go. The NLB's tag ends the matter, so it comes last.
+      return [
+        ...remains.targetGroups.flatMap((group) =>
+          planTargets(refTo('target-group', group), group.targets, { targets: [], undecided: [] }),
+        ),
+        ...resources
+          .reverse()
+          .flatMap(({ on, tags }) => planTag(on, tags, { [TAG.retained]: tags[TAG.retained] ?? time })),
+      ];
+    case 'wait':
+    case 'keep':
+      return [];
+  }
+}

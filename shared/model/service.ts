@@ -1,0 +1,56 @@
+import { digest } from './names.ts';
+import type { Service, ServiceName } from './objects.ts';
+import { readAnnotations, targetTypeOf } from './read-annotations.ts';
+
+export const FINALIZER = 'berth/load-balancer';
+export const READY_CONDITION = 'berth/Ready';
+export const READINESS_GATE = 'berth/target-healthy';
+
+/** The reasons of the `berth/Ready` condition. Only `Serving` has the status True. */
+export type Reason = 'Serving' | 'Provisioning' | 'Waiting' | 'Blocked' | 'Invalid';
+
+export function isWanted(service: Service, settings: { loadBalancerClass: string }): boolean {
+  const { type, loadBalancerClass } = service.spec;
+  return type === 'LoadBalancer' && loadBalancerClass === settings.loadBalancerClass && !service.terminating;
+}
+
+export function holdsFinalizer(service: Service): boolean {
+  return service.finalizers.includes(FINALIZER);
+}
+
+export function isReady(service: Service): boolean {
+  return service.ready?.status === 'True';
+}
+
+export function fullName({ namespace, name }: ServiceName): string {
+  return `${namespace}/${name}`;
+}
+
+const LABEL = '[a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?';
+export const DNS_LABEL = new RegExp(`^${LABEL}$`);
+export const FULL_NAME = new RegExp(`^(${LABEL})/(${LABEL})$`);
+
+/** Reads `namespace/name`, as found in a tag or a hint. */
+export function parseFullName(text: string): ServiceName | undefined {
+  const [, namespace, name] = FULL_NAME.exec(text) ?? [];
+  return namespace && name ? { namespace, name } : undefined;
+}
+
+/** Changes when, and only when, something that berth reads changes. Services have no `generation`. */
+export function revision(service: Service): string {
+  const annotations = Object.entries(service.annotations).sort(([a], [b]) => (a < b ? -1 : 1));
+  return digest([service.uid, service.terminating, service.spec, annotations], 10);
+}
+
+/** A Service that is not ready may still have target groups of the type that it asked for before. */
+export function followsNodes(service: Service): boolean {
+  return !isReady(service) || asksFor(service) === 'instance';
+}
+
+export function followsPods(service: Service): boolean {
+  return !isReady(service) || asksFor(service) === 'ip';
+}
+
+export function asksFor(service: Service): 'instance' | 'ip' {
+  return targetTypeOf(readAnnotations(service.annotations).values);
+}
