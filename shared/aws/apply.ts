@@ -1,0 +1,127 @@
+import type { Log } from '../log.ts';
+import type { LoadBalancer, Target } from '../model/cloud.ts';
+import { asFailure, Failure } from '../model/failure.ts';
+import { sameOwner } from '../model/ownership.ts';
+import { describeStep, type Ref, type Step } from '../model/steps.ts';
+import { setAttributes } from './attributes.ts';
+import type { Aws } from './call.ts';
+import { Created, nameTaken } from './created.ts';
+import * as listeners from './listeners.ts';
+import * as loadBalancers from './load-balancers.ts';
+import * as securityGroups from './security-groups.ts';
+import { addTags, removeTags } from './tags.ts';
+import * as targetGroups from './target-groups.ts';
+
+export interface Applied {
+  done: Step[];
+  /** The first failure, and the step that met it. */
+  failure?: Failure;
+  failed?: Step;
+  /** The NLB, if this plan created it. */
+  loadBalancer?: LoadBalancer;
+  /** Targets that AWS would not register. */
+  refused: Target[];
+}
+
+const DELETE: Record<Ref['kind'], (aws: Aws, id: string) => Promise<void>> = {
+  'load-balancer': loadBalancers.deleteLoadBalancer,
+  listener: listeners.deleteListener,
+  'target-group': targetGroups.deleteTargetGroup,
+  'security-group': securityGroups.deleteSecurityGroup,
+};
+
+async function perform(aws: Aws, step: Step, created: Created, applied: Applied): Promise<unknown> {
+  const id = (ref = step.on): Promise<string> => created.id(ref);
+  const ids = (refs: Ref[]): Promise<string[]> => Promise.all(refs.map((ref) => id(ref)));
+  switch (step.kind) {
+    case 'create-security-group': {
+      const group = await securityGroups.createSecurityGroup(aws, step.on.name, step.description, step.tags);
+      if (!sameOwner(group.tags, step.tags)) throw nameTaken(step.on);
+      // The plan took the group to be empty, and would leave its rules as they are.
+      if (group.ingress.length > 0) throw new Failure('not-visible', 'it exists, but was not listed');
+      return created.add(step.on, group.id);
+    }
+    case 'grant':
+      return securityGroups.grant(aws, await id(), step.rules);
+    case 'revoke':
+      return securityGroups.revoke(aws, await id(), step.rules);
+    case 'grant-egress':
+      return securityGroups.grantEgress(aws, await id());
+    case 'create-load-balancer':
+      applied.loadBalancer = await loadBalancers.createLoadBalancer(aws, step.spec, await ids(step.groups));
+      return created.addUnconfirmed(step.on, applied.loadBalancer.arn, step.spec.tags);
+    case 'set-security-groups':
+      return loadBalancers.setSecurityGroups(aws, await id(), await ids(step.to), step.filtersPrivateLink);
+    case 'set-subnets':
+      return loadBalancers.setSubnets(aws, await id(), step.to, step.ipv6SourceNat);
+    case 'set-ip-address-type':
+      return loadBalancers.setIpAddressType(aws, await id(), step.to);
+    case 'create-target-group':
+      return created.addUnconfirmed(
+        step.on,
+        (await targetGroups.createTargetGroup(aws, step.spec)).arn,
+        step.spec.tags,
+      );
+    case 'set-health-check':
+      return targetGroups.setHealthCheck(aws, await id(), step.to);
+    case 'register':
+      return applied.refused.push(...(await targetGroups.register(aws, await id(), step.targets)));
+    case 'deregister':
+      return targetGroups.deregister(aws, await id(), step.targets);
+    case 'create-listener': {
+      const [loadBalancer, group] = [await id(step.loadBalancer), await id(step.group)];
+      return created.add(
+        step.on,
+        await listeners.createListener(aws, loadBalancer, step.settings, group, step.tags),
+      );
+    }
+    case 'modify-listener':
+      return listeners.modifyListener(aws, await id(), step.to, await id(step.group));
+    case 'add-certificates':
+      return listeners.addCertificates(aws, await id(), step.certificates);
+    case 'remove-certificates':
+      return listeners.removeCertificates(aws, await id(), step.certificates);
+    case 'set-attributes':
+      return step.on.kind === 'security-group'
+        ? undefined
+        : setAttributes(aws, step.on.kind, await id(), step.to);
+    case 'tag':
+      return addTags(aws, await id(), step.to);
+    case 'untag':
+      return removeTags(aws, await id(), step.keys);
+    case 'delete':
+      return DELETE[step.on.kind](aws, await id());
+  }
+}
+
+/** Whether a step keeps an existing group's targets in step, which no other trouble may hold up. */
+export function followsTargets({ kind, on }: Step): boolean {
+  return (kind === 'register' || kind === 'deregister') && on.id !== undefined;
+}
+
+/**
+ * Performs steps in order. After a failure it goes on only with those that `survives` picks. By default
+ * that is safety rule 5: a failed grant stops the revoke, and a failed registration stops no deregistration.
+ */
+export async function apply(
+  aws: Aws,
+  steps: Step[],
+  log: Log,
+  survives: (step: Step, failed: Step) => boolean = followsTargets,
+): Promise<Applied> {
+  const created = new Created(aws);
+  const applied: Applied = { done: [], refused: [] };
+  for (const step of steps) {
+    if (applied.failed && !survives(step, applied.failed)) continue;
+    try {
+      await perform(aws, step, created, applied);
+      applied.done.push(step);
+      log.info(describeStep(step), { action: step.kind, resource: step.on.id ?? step.on.name });
+    } catch (error) {
+      const { kind, message, code } = asFailure(error);
+      applied.failure ??= new Failure(kind, `Could not ${describeStep(step)}. ${message}`, code);
+      applied.failed ??= step;
+    }
+  }
+  return applied;
+}

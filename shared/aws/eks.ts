@@ -1,0 +1,80 @@
+import { DescribeClusterCommand } from '@aws-sdk/client-eks';
+import { GetCallerIdentityCommand } from '@aws-sdk/client-sts';
+import { SignatureV4 } from '@smithy/signature-v4';
+import { hasCode } from '../model/failure.ts';
+import type { Budget } from '../retry.ts';
+import { call } from './call.ts';
+import type { Clients } from './clients.ts';
+
+export type EksAccess = Budget & Pick<Clients, 'eks' | 'sts'>;
+
+export interface EksCluster {
+  name: string;
+  arn: string;
+  status: string;
+  endpoint?: string;
+  ca?: Buffer;
+  vpcId?: string;
+}
+
+/** Undefined if EKS, in the client's account and region, has no such cluster. Takes a name or an ARN. */
+export async function describeCluster(
+  aws: Omit<EksAccess, 'sts'>,
+  nameOrArn: string,
+): Promise<EksCluster | undefined> {
+  const name = nameOrArn.slice(nameOrArn.lastIndexOf('/') + 1);
+  try {
+    const { cluster = {} } = await call(aws, aws.eks, new DescribeClusterCommand({ name }));
+    const ca = cluster.certificateAuthority?.data;
+    return {
+      name,
+      arn: cluster.arn ?? '',
+      status: cluster.status ?? 'UNKNOWN',
+      endpoint: cluster.endpoint,
+      ca: ca ? Buffer.from(ca, 'base64') : undefined,
+      vpcId: cluster.resourcesVpcConfig?.vpcId,
+    };
+  } catch (error) {
+    if (hasCode(error, 'ResourceNotFound')) return undefined;
+    throw error;
+  }
+}
+
+/** To EKS, a cluster in another account or region looks just like a deleted one. */
+export async function whyEksCannotTell(aws: EksAccess, arn: string): Promise<string | undefined> {
+  const [, region, account] = /^arn:[\w-]+:eks:([\w-]+):(\d{12}):cluster\/[\w-]+$/.exec(arn) ?? [];
+  if (!region) return 'its cluster ARN cannot be read';
+  const here = await aws.eks.config.region();
+  if (region !== here) return `its cluster is in ${region}, not ${here}`;
+  const { Account } = await call(aws, aws.sts, new GetCallerIdentityCommand({}));
+  return account === Account ? undefined : `its cluster is in the account ${account}, not ${Account}`;
+}
+
+/** A presigned GetCallerIdentity URL, which the cluster's authenticator calls to learn who is asking. */
+export async function eksToken(
+  { config }: Clients['eks'],
+  clusterName: string,
+  now: number,
+): Promise<string> {
+  const region = await config.region();
+  const hostname = `sts.${region}.amazonaws.com${region.startsWith('cn-') ? '.cn' : ''}`;
+  const signer = new SignatureV4({
+    service: 'sts',
+    region,
+    credentials: config.credentials,
+    sha256: config.sha256,
+  });
+  const { query = {} } = await signer.presign(
+    {
+      method: 'GET',
+      protocol: 'https:',
+      hostname,
+      path: '/',
+      query: { Action: 'GetCallerIdentity', Version: '2011-06-15' },
+      headers: { host: hostname, 'x-k8s-aws-id': clusterName },
+    },
+    { expiresIn: 60, signingDate: new Date(now) },
+  );
+  const url = `https://${hostname}/?${new URLSearchParams(query as Record<string, string>).toString()}`;
+  return `k8s-aws-v1.${Buffer.from(url).toString('base64url')}`;
+}

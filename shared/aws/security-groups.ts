@@ -1,0 +1,134 @@
+import {
+  AuthorizeSecurityGroupEgressCommand,
+  AuthorizeSecurityGroupIngressCommand,
+  CreateSecurityGroupCommand,
+  DeleteSecurityGroupCommand,
+  DescribeSecurityGroupsCommand,
+  RevokeSecurityGroupIngressCommand,
+  type IpPermission,
+} from '@aws-sdk/client-ec2';
+import { isIpv6, parseCidr } from '../model/cidr.ts';
+import type { Rule, SecurityGroup } from '../model/cloud.ts';
+import { Failure, hasCode } from '../model/failure.ts';
+import type { Tags } from '../model/tags.ts';
+import { retry, UNTIL_VISIBLE } from '../retry.ts';
+import { allPages, call, sparingCulprits, unlessGone, type Aws } from './call.ts';
+import { fromPairs, toPairs } from './pairs.ts';
+
+function toRules(permission: IpPermission): Rule[] {
+  const { IpProtocol = '-1', FromPort = -1, ToPort = -1 } = permission;
+  const rule = (source = '', description?: string): Rule => ({
+    protocol: IpProtocol === '58' ? 'icmpv6' : IpProtocol,
+    from: FromPort,
+    to: ToPort,
+    source: parseCidr(source) ?? source,
+    description,
+  });
+  return [
+    ...(permission.IpRanges ?? []).map((each) => rule(each.CidrIp, each.Description)),
+    ...(permission.Ipv6Ranges ?? []).map((each) => rule(each.CidrIpv6, each.Description)),
+    ...(permission.PrefixListIds ?? []).map((each) => rule(each.PrefixListId, each.Description)),
+    ...(permission.UserIdGroupPairs ?? []).map((each) => rule(each.GroupId, each.Description)),
+  ];
+}
+
+function toPermission({ protocol, from, to, source, description: Description }: Rule): IpPermission {
+  const ports = { IpProtocol: protocol, ...(protocol !== '-1' && { FromPort: from, ToPort: to }) };
+  if (source.startsWith('sg-')) return { ...ports, UserIdGroupPairs: [{ GroupId: source, Description }] };
+  if (source.startsWith('pl-')) return { ...ports, PrefixListIds: [{ PrefixListId: source, Description }] };
+  return isIpv6(source)
+    ? { ...ports, Ipv6Ranges: [{ CidrIpv6: source, Description }] }
+    : { ...ports, IpRanges: [{ CidrIp: source, Description }] };
+}
+
+/** The whole VPC's, so that no text of a user's ever stands in a filter. */
+export async function listSecurityGroups(aws: Aws): Promise<SecurityGroup[]> {
+  const Filters = [{ Name: 'vpc-id', Values: [aws.vpcId] }];
+  const groups = await allPages(async (NextToken) => {
+    const page = await call(
+      aws,
+      aws.ec2,
+      new DescribeSecurityGroupsCommand({ Filters, MaxResults: 1000, NextToken }),
+    );
+    return [page.SecurityGroups, page.NextToken];
+  });
+  return groups.map((group) => ({
+    id: group.GroupId ?? '',
+    name: group.GroupName ?? '',
+    description: group.Description ?? '',
+    tags: fromPairs(group.Tags),
+    ingress: (group.IpPermissions ?? []).flatMap(toRules),
+    hasEgress: (group.IpPermissionsEgress ?? []).length > 0,
+  }));
+}
+
+/**
+ * Creates a group, or returns the one that has its name: a racing creator's, or berth's own after a lost
+ * reply. The listing may not show that one yet, so it creates and lists in turn until either answers.
+ * The caller must check the tags.
+ */
+export function createSecurityGroup(
+  aws: Aws,
+  name: string,
+  description: string,
+  tags: Tags,
+): Promise<SecurityGroup> {
+  const create = new CreateSecurityGroupCommand({
+    VpcId: aws.vpcId,
+    GroupName: name,
+    Description: description,
+    TagSpecifications: [{ ResourceType: 'security-group', Tags: toPairs(tags) }],
+  });
+  return retry(aws, { 'not-visible': UNTIL_VISIBLE['not-visible'] }, async () => {
+    try {
+      const { GroupId = '' } = await call(aws, aws.ec2, create);
+      return { id: GroupId, name, description, tags, ingress: [], hasEgress: true };
+    } catch (error) {
+      if (!hasCode(error, 'InvalidGroup.Duplicate')) throw error;
+      const found = (await listSecurityGroups(aws)).find(
+        (group) => group.name.toLowerCase() === name.toLowerCase(),
+      );
+      if (!found) throw error;
+      return found;
+    }
+  });
+}
+
+export async function grant(aws: Aws, GroupId: string, rules: Rule[]): Promise<void> {
+  await sparingCulprits(rules, ['InvalidPermission.Duplicate'], (batch) =>
+    call(
+      aws,
+      aws.ec2,
+      new AuthorizeSecurityGroupIngressCommand({ GroupId, IpPermissions: batch.map(toPermission) }),
+      UNTIL_VISIBLE,
+    ),
+  );
+}
+
+export async function revoke(aws: Aws, GroupId: string, rules: Rule[]): Promise<void> {
+  const send = async (batch: Rule[]): Promise<void> => {
+    const IpPermissions = batch.map((rule) => toPermission({ ...rule, description: undefined }));
+    const { UnknownIpPermissions = [] } = await call(
+      aws,
+      aws.ec2,
+      new RevokeSecurityGroupIngressCommand({ GroupId, IpPermissions }),
+    );
+    // A default VPC reports in a successful reply what others report as an error.
+    if (UnknownIpPermissions.length > 0)
+      throw new Failure('waiting', 'a rule is gone', 'InvalidPermission.NotFound');
+  };
+  await unlessGone(sparingCulprits(rules, ['InvalidPermission.NotFound'], send));
+}
+
+export async function grantEgress(aws: Aws, GroupId: string): Promise<void> {
+  const everywhere = ['0.0.0.0/0', '::/0'].map((source) =>
+    toPermission({ protocol: '-1', from: -1, to: -1, source }),
+  );
+  await sparingCulprits(everywhere, ['InvalidPermission.Duplicate'], (IpPermissions) =>
+    call(aws, aws.ec2, new AuthorizeSecurityGroupEgressCommand({ GroupId, IpPermissions }), UNTIL_VISIBLE),
+  );
+}
+
+export async function deleteSecurityGroup(aws: Aws, GroupId: string): Promise<void> {
+  await unlessGone(call(aws, aws.ec2, new DeleteSecurityGroupCommand({ GroupId })));
+}

@@ -1,0 +1,36 @@
+import { SendMessageBatchCommand } from '@aws-sdk/client-sqs';
+import type { Queue } from '../runtime.ts';
+import { call } from './call.ts';
+import type { Clients } from './clients.ts';
+import { sendEntries } from './entries.ts';
+
+export function sqsQueue(sqs: Clients['sqs'], QueueUrl: string): Queue {
+  return {
+    send: (messages, budget) =>
+      sendEntries(budget, messages, async (batch) => {
+        const Entries = batch.map(({ body, groupId, deduplicationId, delaySeconds }, index) => ({
+          Id: String(index),
+          MessageBody: body,
+          MessageGroupId: groupId,
+          MessageDeduplicationId: deduplicationId,
+          DelaySeconds: delaySeconds,
+        }));
+        const { Failed = [] } = await call(
+          budget,
+          sqs,
+          new SendMessageBatchCommand({ QueueUrl, Entries }),
+          {},
+        );
+        return batch.flatMap((entry, index) =>
+          Failed.filter(({ Id }) => Id === String(index)).map(
+            ({ Code = 'Error', Message = '', SenderFault = false }) => ({
+              entry,
+              code: Code,
+              message: Message,
+              byClient: SenderFault,
+            }),
+          ),
+        );
+      }),
+  };
+}

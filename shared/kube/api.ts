@@ -1,0 +1,127 @@
+import { Failure } from '../model/failure.ts';
+import type { EndpointSlice, Node, Pod, Service, ServiceName } from '../model/objects.ts';
+import type { Budget } from '../retry.ts';
+import { decodeNode, decodePod, decodeService, decodeSlice, SERVICE_NAME_LABEL } from './decode.ts';
+import { ApiFailure, requestJson, streamJson } from './http.ts';
+import type { Transport } from './transport.ts';
+
+export interface Kind<T> {
+  api: string;
+  plural: string;
+  decode: (json: never) => T;
+}
+
+export const SERVICES: Kind<Service> = { api: '/api/v1', plural: 'services', decode: decodeService };
+export const NODES: Kind<Node> = { api: '/api/v1', plural: 'nodes', decode: decodeNode };
+export const PODS: Kind<Pod> = { api: '/api/v1', plural: 'pods', decode: decodePod };
+export const SLICES: Kind<EndpointSlice> = {
+  api: '/apis/discovery.k8s.io/v1',
+  plural: 'endpointslices',
+  decode: decodeSlice,
+};
+
+export interface ListOptions {
+  namespace?: string;
+  labelSelector?: string;
+  pageSize?: number;
+}
+
+interface ListJson {
+  items?: never[] | null;
+  metadata?: { continue?: string; resourceVersion?: string };
+}
+
+export function pathOf(
+  { api, plural }: Omit<Kind<unknown>, 'decode'>,
+  namespace?: string,
+  name?: string,
+): string {
+  const segments = [...(namespace ? ['namespaces', namespace] : []), plural, ...(name ? [name] : [])];
+  return `${api}/${segments.map(encodeURIComponent).join('/')}`;
+}
+
+/** berth's reads from the API server. All are consistent reads: none comes from a cache. */
+export class Kube {
+  readonly transport: Transport;
+  readonly budget: Budget;
+
+  constructor(transport: Transport, budget: Budget) {
+    this.transport = transport;
+    this.budget = budget;
+  }
+
+  request<T>(method: 'GET' | 'POST' | 'PATCH', path: string, body?: object): Promise<T> {
+    return requestJson(this.transport, this.budget, { method, path, body: body && JSON.stringify(body) });
+  }
+
+  async clusterUid(): Promise<string> {
+    const { metadata } = await this.request<{ metadata?: { uid?: string } }>(
+      'GET',
+      '/api/v1/namespaces/kube-system',
+    );
+    if (!metadata?.uid) throw new Failure('transient', 'Kubernetes gave the kube-system namespace no uid');
+    return metadata.uid;
+  }
+
+  /** Undefined only if the API server says that this very object does not exist. */
+  async get<T>(kind: Kind<T>, { namespace, name }: ServiceName): Promise<T | undefined> {
+    try {
+      const json = await this.request<{ metadata?: { name?: string } }>('GET', pathOf(kind, namespace, name));
+      if (json.metadata?.name !== name)
+        throw new Failure('transient', `Kubernetes answered with something other than ${name}`);
+      return kind.decode(json as never);
+    } catch (error) {
+      const subject = error instanceof ApiFailure && error.code === '404' ? error.subject : undefined;
+      if (subject?.kind === kind.plural && subject.name === name) return undefined;
+      throw error;
+    }
+  }
+
+  /** Hands over each object as its page arrives, and resolves to the list's version once it is complete. */
+  async each<T>(kind: Kind<T>, options: ListOptions, visit: (object: T) => void): Promise<string> {
+    const { namespace, labelSelector, pageSize = 500 } = options;
+    const query = new URLSearchParams({ limit: String(pageSize), ...(labelSelector && { labelSelector }) });
+    for (;;) {
+      const { items, metadata } = await this.request<ListJson>(
+        'GET',
+        `${pathOf(kind, namespace)}?${query.toString()}`,
+      );
+      if (items === undefined || !metadata?.resourceVersion) {
+        throw new Failure(
+          'transient',
+          `Kubernetes answered with something other than a list of ${kind.plural}`,
+        );
+      }
+      for (const item of items ?? []) visit(kind.decode(item));
+      if (!metadata.continue) return metadata.resourceVersion;
+      query.set('continue', metadata.continue);
+    }
+  }
+
+  async list<T>(kind: Kind<T>, options: ListOptions = {}): Promise<T[]> {
+    const all: T[] = [];
+    await this.each(kind, options, (object) => all.push(object));
+    return all;
+  }
+
+  slicesOf({ namespace, name }: ServiceName): Promise<EndpointSlice[]> {
+    return this.list(SLICES, { namespace, labelSelector: `${SERVICE_NAME_LABEL}=${name}` });
+  }
+
+  /** Ends when the server closes the watch, says that it has expired, or the budget's signal aborts. */
+  async *watch<T>(kind: Kind<T>, resourceVersion: string): AsyncGenerator<{ deleted: boolean; object: T }> {
+    const query = new URLSearchParams({ watch: 'true', allowWatchBookmarks: 'true', resourceVersion });
+    const request = {
+      method: 'GET',
+      path: `${pathOf(kind)}?${query.toString()}`,
+      signal: this.budget.signal,
+    } as const;
+    for await (const { type, object } of streamJson<{ type: string; object: never }>(
+      this.transport,
+      request,
+    )) {
+      if (type === 'ERROR') return;
+      if (type !== 'BOOKMARK') yield { deleted: type === 'DELETED', object: kind.decode(object) };
+    }
+  }
+}

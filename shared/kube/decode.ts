@@ -1,0 +1,99 @@
+import type { V1EndpointSlice, V1Node, V1Pod, V1Service } from '@kubernetes/client-node';
+import { parseAddress } from '../model/cidr.ts';
+import type { Condition, EndpointSlice, Node, Pod, Service } from '../model/objects.ts';
+import { concernsBerth } from '../model/read-annotations.ts';
+import { READINESS_GATE, READY_CONDITION } from '../model/service.ts';
+
+/** Cuts the API server's JSON down to what berth reads, so that a large cluster fits in a small function. */
+
+export const SERVICE_NAME_LABEL = 'kubernetes.io/service-name';
+
+// The client's types promise Dates, but this is plain JSON.
+const time = (value: Date | string | undefined): number => new Date(value ?? 0).getTime();
+
+export function decodeService({ metadata = {}, spec = {}, status }: V1Service): Service {
+  return {
+    namespace: metadata.namespace ?? 'default',
+    name: metadata.name ?? '',
+    uid: metadata.uid ?? '',
+    resourceVersion: metadata.resourceVersion ?? '',
+    createdAt: time(metadata.creationTimestamp),
+    terminating: Boolean(metadata.deletionTimestamp),
+    finalizers: metadata.finalizers ?? [],
+    annotations: Object.fromEntries(
+      Object.entries(metadata.annotations ?? {}).filter(([name]) => concernsBerth(name)),
+    ),
+    spec: {
+      type: spec.type ?? 'ClusterIP',
+      loadBalancerClass: spec.loadBalancerClass,
+      ports: (spec.ports ?? []).map(({ name = '', protocol = 'TCP', port, targetPort, nodePort }) => ({
+        name,
+        protocol,
+        port,
+        targetPort: targetPort || port,
+        nodePort: nodePort || undefined,
+      })),
+      externalTrafficPolicy: spec.externalTrafficPolicy ?? 'Cluster',
+      healthCheckNodePort: spec.healthCheckNodePort || undefined,
+      loadBalancerSourceRanges: spec.loadBalancerSourceRanges ?? [],
+      ipFamilies: spec.ipFamilies ?? ['IPv4'],
+      sessionAffinity: spec.sessionAffinity,
+      loadBalancerIP: spec.loadBalancerIP,
+    },
+    hostname: status?.loadBalancer?.ingress?.[0]?.hostname,
+    ready: status?.conditions?.find(({ type }) => type === READY_CONDITION) as Condition | undefined,
+  };
+}
+
+export function decodeNode({ metadata = {}, spec = {}, status }: V1Node): Node {
+  return {
+    name: metadata.name ?? '',
+    instanceId: /^(?:aws:\/\/.*\/)?(i-[0-9a-f]+)$/.exec(spec.providerID ?? '')?.[1],
+    labels: metadata.labels ?? {},
+    taints: (spec.taints ?? []).map(({ key }) => key),
+    terminating: Boolean(metadata.deletionTimestamp),
+    kubeletVersion: status?.nodeInfo?.kubeletVersion ?? '',
+  };
+}
+
+export function decodeSlice({
+  metadata = {},
+  addressType,
+  ports,
+  endpoints,
+}: V1EndpointSlice): EndpointSlice {
+  return {
+    namespace: metadata.namespace ?? '',
+    name: metadata.name ?? '',
+    resourceVersion: metadata.resourceVersion ?? '',
+    service: metadata.labels?.[SERVICE_NAME_LABEL] ?? '',
+    addressType,
+    ports: (ports ?? []).flatMap(({ name = '', port }) => (port ? [{ name, port }] : [])),
+    endpoints: (endpoints ?? []).flatMap(({ addresses, conditions, targetRef, nodeName }) => {
+      const address = parseAddress(addresses[0] ?? '');
+      if (!address) return [];
+      return {
+        address,
+        // The API defines an unknown readiness as ready.
+        ready: conditions?.ready ?? true,
+        terminating: conditions?.terminating ?? false,
+        pod: targetRef?.kind === 'Pod' ? targetRef.name : undefined,
+        node: nodeName,
+      };
+    }),
+  };
+}
+
+export function decodePod({ metadata = {}, spec, status }: V1Pod): Pod {
+  const isTrue = (type: string): boolean =>
+    status?.conditions?.some((each) => each.type === type && each.status === 'True') ?? false;
+  const gated = spec?.readinessGates?.some(({ conditionType }) => conditionType === READINESS_GATE);
+  return {
+    namespace: metadata.namespace ?? '',
+    name: metadata.name ?? '',
+    uid: metadata.uid ?? '',
+    createdAt: time(metadata.creationTimestamp),
+    containersReady: isTrue('ContainersReady') && !metadata.deletionTimestamp,
+    gate: gated ? (isTrue(READINESS_GATE) ? 'open' : 'closed') : 'none',
+  };
+}

@@ -1,0 +1,39 @@
+import http, { type OutgoingHttpHeaders } from 'node:http';
+import https, { type RequestOptions } from 'node:https';
+import { SECOND } from '../clock.ts';
+import type { Transport } from './transport.ts';
+
+const SILENCE_MS = 10 * SECOND;
+
+/** The server sends a bookmark about once a minute, so a watch that is silent for longer has hung. */
+const WATCH_SILENCE_MS = 150 * SECOND;
+
+/** `authorize` gives the TLS options and credentials, for each request anew. */
+export function httpsTransport(server: string, authorize: () => Promise<RequestOptions>): Transport {
+  // `kubectl proxy` speaks plain HTTP.
+  const { request: send } = server.startsWith('http:') ? http : https;
+  return async ({ method, path, body, signal }) => {
+    const options = await authorize();
+    const headers = {
+      ...(options.headers as OutgoingHttpHeaders | undefined),
+      accept: 'application/json',
+      'user-agent': 'berth',
+      ...(body && {
+        'content-type': method === 'PATCH' ? 'application/strategic-merge-patch+json' : 'application/json',
+      }),
+    };
+    const timeout = path.includes('watch=true') ? WATCH_SILENCE_MS : SILENCE_MS;
+    return new Promise((resolve, reject) => {
+      const request = send(
+        server.replace(/\/$/, '') + path,
+        { ...options, method, headers, signal, timeout },
+        (response) => resolve({ status: response.statusCode ?? 0, body: response.setEncoding('utf8') }),
+      );
+      request.on('timeout', () =>
+        request.destroy(new Error(`${server} was silent for ${timeout / SECOND} s`)),
+      );
+      request.on('error', reject);
+      request.end(body);
+    });
+  };
+}

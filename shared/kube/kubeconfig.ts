@@ -1,0 +1,77 @@
+import type { RequestOptions } from 'node:https';
+import { parse } from 'yaml';
+import * as z from 'zod';
+import { Failure } from '../model/failure.ts';
+
+const text = z.string().optional();
+
+const schema = z.object({
+  'current-context': text,
+  contexts: z.array(
+    z.object({ name: z.string(), context: z.object({ cluster: z.string(), user: z.string() }) }),
+  ),
+  clusters: z.array(
+    z.object({
+      name: z.string(),
+      cluster: z.object({
+        server: z.string(),
+        'certificate-authority-data': text,
+        'certificate-authority': text,
+        'tls-server-name': text,
+      }),
+    }),
+  ),
+  users: z.array(
+    z.object({
+      name: z.string(),
+      user: z.object({ token: text, 'client-certificate-data': text, 'client-key-data': text }),
+    }),
+  ),
+});
+
+function unusable(why: string): Failure {
+  return new Failure(
+    'blocked',
+    `The kubeconfig in the secret ${why}. Store the output of "kubectl config view --minify --flatten".`,
+  );
+}
+
+function read(source: string): z.infer<typeof schema> {
+  try {
+    return schema.parse(parse(source, { logLevel: 'error' }));
+  } catch {
+    // A parser's message quotes the text, which holds credentials.
+    throw unusable('is not a kubeconfig with a cluster, a user and a context');
+  }
+}
+
+/** Reads a self-contained kubeconfig. A function has neither files to read nor plugins to run. */
+export function parseKubeconfig(source: string): { server: string; options: RequestOptions } {
+  const { contexts, clusters, users, 'current-context': current } = read(source);
+  const { context } = contexts.find(({ name }) => (current ? name === current : contexts.length === 1)) ?? {};
+  const cluster = clusters.find(({ name }) => name === context?.cluster)?.cluster;
+  const user = users.find(({ name }) => name === context?.user)?.user;
+  if (!cluster || !user) throw unusable('has no current context with a cluster and a user');
+  if (!cluster.server.startsWith('https://')) throw unusable('names a server that is not https');
+  if (cluster['certificate-authority']) throw unusable('names its certificate authority by a file');
+
+  const decode = (data: string | undefined): Buffer | undefined =>
+    data ? Buffer.from(data, 'base64') : undefined;
+  const [cert, key, token] = [
+    decode(user['client-certificate-data']),
+    decode(user['client-key-data']),
+    user.token?.trim(),
+  ];
+  if (!token && !(cert && key))
+    throw unusable('holds neither a token nor a client certificate; exec plugins cannot run here');
+  return {
+    server: cluster.server,
+    options: {
+      ca: decode(cluster['certificate-authority-data']),
+      ...(cluster['tls-server-name'] && { servername: cluster['tls-server-name'] }),
+      cert,
+      key,
+      headers: token ? { authorization: `Bearer ${token}` } : {},
+    },
+  };
+}

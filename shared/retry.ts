@@ -1,0 +1,47 @@
+import type { Clock } from './clock.ts';
+import { Failure, type FailureKind } from './model/failure.ts';
+
+/** How long one invocation may go on making calls. */
+export interface Budget {
+  clock: Clock;
+  /** Like `Math.random`. */
+  random: () => number;
+  deadline: number;
+  /** Ends calls that are under way. */
+  signal?: AbortSignal;
+}
+
+/** Attempts in place for each kind of failure. Any other kind gets one. */
+export type Attempts = Partial<Record<FailureKind, number>>;
+
+export const PASSING: Attempts = { transient: 4, throttled: 4 };
+
+/** For a call that names something just made: 8 to 16 s in all. */
+export const UNTIL_VISIBLE: Attempts = { ...PASSING, 'not-visible': 7 };
+
+const FIRST_PAUSE_MS = 250;
+
+/**
+ * Retries with jittered backoff. The SDK's retries and p-retry both sleep on real timers and know
+ * nothing of the deadline, which is why this loop is berth's own.
+ */
+export async function retry<T>(budget: Budget, attempts: Attempts, attempt: () => Promise<T>): Promise<T> {
+  const { clock, random, deadline, signal } = budget;
+  for (let count = 1; ; count++) {
+    if (signal?.aborted || clock.now() >= deadline)
+      throw new Failure('transient', 'the time for this run is up');
+    try {
+      return await attempt();
+    } catch (error) {
+      if (!(error instanceof Failure) || count >= (attempts[error.kind] ?? 1)) throw error;
+      const pause = FIRST_PAUSE_MS * 2 ** (count - 1) * (0.5 + random() / 2);
+      if (clock.now() + pause >= deadline) throw error;
+      await clock.sleep(pause, signal);
+    }
+  }
+}
+
+/** For the last words of an invocation: requeueing what is left, in the time that the deadline keeps free. */
+export function overtime({ clock, random }: Budget): Budget {
+  return { clock, random, deadline: Infinity };
+}
