@@ -1,0 +1,38 @@
+import { EC2Client } from '@aws-sdk/client-ec2';
+import { EKSClient } from '@aws-sdk/client-eks';
+import { ElasticLoadBalancingClient } from '@aws-sdk/client-elastic-load-balancing';
+import { ElasticLoadBalancingV2Client } from '@aws-sdk/client-elastic-load-balancing-v2';
+import { STSClient } from '@aws-sdk/client-sts';
+import { CLIENT_OPTIONS } from '../shared/aws/clients.ts';
+import type { LocalRuntime } from '../shared/local/handlers.ts';
+import { messageOf } from '../shared/model/failure.ts';
+import { ConfigurationError } from '../shared/model/settings.ts';
+import type { ConnectionOptions } from './options.ts';
+
+/** The SDK's usual rules find the region, the credentials and any other endpoint. */
+export async function awsClients({ region, profile }: ConnectionOptions): Promise<LocalRuntime['clients']> {
+  const ec2 = new EC2Client({
+    ...CLIENT_OPTIONS,
+    region: region ?? process.env.AWS_REGION ?? process.env.AWS_DEFAULT_REGION,
+    profile,
+  });
+  const resolved = await ec2.config.region().catch((error: unknown) => {
+    throw new ConfigurationError(
+      `No usable AWS region (${messageOf(error)}). Pass --region, or set AWS_REGION.`,
+    );
+  });
+  await ec2.config.credentials().catch((error: unknown) => {
+    throw new ConfigurationError(
+      `No AWS credentials (${messageOf(error)}). Pass --profile, set AWS_PROFILE, or log in again.`,
+    );
+  });
+  // One provider for all, so that a role is assumed once.
+  const options = { ...CLIENT_OPTIONS, region: resolved, profile, credentials: ec2.config.credentials };
+  return {
+    ec2,
+    elb: new ElasticLoadBalancingV2Client(options),
+    classic: new ElasticLoadBalancingClient(options),
+    eks: new EKSClient(options),
+    sts: new STSClient(options),
+  };
+}

@@ -1,0 +1,69 @@
+import { Logger } from '@aws-lambda-powertools/logger';
+import { injectLambdaContext } from '@aws-lambda-powertools/logger/middleware';
+import { EKSClient } from '@aws-sdk/client-eks';
+import { SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
+import middy, { type MiddyfiedHandler } from '@middy/core';
+import type { Context } from 'aws-lambda';
+import { setMaxListeners } from 'node:events';
+import { CLIENT_OPTIONS } from '../shared/aws/clients.ts';
+import { readSecret } from '../shared/aws/secrets.ts';
+import { SECOND, systemClock } from '../shared/clock.ts';
+import { eksLink, kubeconfigLink } from '../shared/links.ts';
+import { withFields } from '../shared/log.ts';
+import { DEPLOYMENT_VARIABLE, RESERVE_SECONDS, type Deployment } from '../shared/model/deployment.ts';
+import { ConfigurationError, parseSettings } from '../shared/model/settings.ts';
+import type { Budget } from '../shared/retry.ts';
+import type { Runtime } from '../shared/runtime.ts';
+
+/** What the four functions have in common. It is built once, when a function starts. */
+
+const json = process.env[DEPLOYMENT_VARIABLE];
+if (!json)
+  throw new ConfigurationError(
+    `${DEPLOYMENT_VARIABLE} is not set. Deploy the functions with the Berth construct.`,
+  );
+const deployment = JSON.parse(json) as Deployment;
+const { access, version } = deployment;
+const settings = parseSettings(deployment.settings);
+
+export const eks = new EKSClient(CLIENT_OPTIONS);
+
+function secretLink(secretArn: string): Runtime['link'] {
+  const secrets = new SecretsManagerClient(CLIENT_OPTIONS);
+  return kubeconfigLink((budget) => readSecret(budget, secrets, secretArn));
+}
+
+const logger = new Logger({ serviceName: 'berth' });
+
+export const runtime: Runtime = {
+  settings,
+  log: withFields(logger, { cluster: settings.clusterName, version }),
+  link: access.kind === 'eks' ? eksLink(eks, access.arn) : secretLink(access.secretArn),
+};
+
+export function wiring(): NonNullable<Deployment['wiring']> {
+  if (!deployment.wiring)
+    throw new ConfigurationError('This function needs the queues, which sweeper mode does not have.');
+  return deployment.wiring;
+}
+
+export type Handler<Event, Result = void> = MiddyfiedHandler<Event, Result>;
+
+/** Makes a Lambda handler whose calls end before its timeout does. */
+export function lambda<Event, Result>(
+  work: (event: Event, budget: Budget, context: Context) => Promise<Result>,
+): Handler<Event, Result> {
+  return middy<Event, Result>()
+    .use(injectLambdaContext(logger))
+    .handler((event, context) => {
+      const ms = Math.max(0, context.getRemainingTimeInMillis() - RESERVE_SECONDS * SECOND);
+      // Calls that are under way at the deadline get half the reserve to finish.
+      const signal = AbortSignal.timeout(ms + (RESERVE_SECONDS * SECOND) / 2);
+      setMaxListeners(0, signal);
+      return work(
+        event,
+        { clock: systemClock, random: Math.random, deadline: Date.now() + ms, signal },
+        context,
+      );
+    });
+}

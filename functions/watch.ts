@@ -1,0 +1,10 @@
+import { EventBridgeClient } from '@aws-sdk/client-eventbridge';
+import { CLIENT_OPTIONS } from '../shared/aws/clients.ts';
+import { eventBus } from '../shared/aws/eventbridge.ts';
+import { watch } from '../shared/watch/watch.ts';
+import { lambda, runtime, wiring, type Handler } from './environment.ts';
+import { metric } from './metrics.ts';
+
+const bus = eventBus(new EventBridgeClient(CLIENT_OPTIONS), wiring().busName);
+
+export const handler: Handler<unknown> = lambda((_, budget) => watch({ ...runtime, bus, metric }, budget));

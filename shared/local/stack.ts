@@ -1,0 +1,189 @@
+import { setMaxListeners } from 'node:events';
+import { MINUTE, SECOND, type Clock } from '../clock.ts';
+import type { Log } from '../log.ts';
+import {
+  EVENT,
+  EVENT_SOURCE,
+  RECONCILE_CONCURRENCY,
+  RESERVE_SECONDS,
+  SWEEP_EVERY_SECONDS,
+  TIMEOUT_SECONDS,
+  WATCH_EVERY_SECONDS,
+} from '../model/deployment.ts';
+import type { BerthEvent } from '../model/events.ts';
+import { messageOf } from '../model/failure.ts';
+import type { Budget } from '../retry.ts';
+import type { BatchResult } from '../runtime.ts';
+import type { Handlers, Ports } from './handlers.ts';
+import { LocalQueue, type Queued } from './queue.ts';
+
+export interface LocalStackOptions {
+  clock: Clock;
+  random: () => number;
+  log: Log;
+  handlers: (ports: Ports) => Handlers;
+}
+
+/** A moment for a burst to gather into batches, as it would on its way through SQS. */
+const GATHER_MS = 5;
+const REDELIVERY_MS = 5 * SECOND;
+const MAX_RECEIVES = 60;
+
+/** Lambda tries an asynchronous invocation three times. */
+const INVOCATION_ATTEMPTS = 3;
+
+/** The deployed stack's wiring, in one process: its bus, queues and schedules. */
+export class LocalStack {
+  readonly work: LocalQueue;
+  readonly delay: LocalQueue;
+  readonly #options: LocalStackOptions;
+  readonly #handlers: Handlers;
+  readonly #stop = new AbortController();
+  readonly #running = new Set<Promise<void>>();
+  readonly #idleWorkers = Array.from({ length: RECONCILE_CONCURRENCY }, (_, index) => index);
+  #wake = new AbortController();
+  #busy = 0;
+
+  constructor(options: LocalStackOptions) {
+    this.#options = options;
+    this.work = new LocalQueue(options.clock, () => this.#wake.abort());
+    this.delay = new LocalQueue(options.clock, () => this.#wake.abort());
+    const bus = { publish: async (events: BerthEvent[]) => events.forEach((event) => this.deliver(event)) };
+    this.#handlers = options.handlers({ bus, work: this.work, delay: this.delay });
+    setMaxListeners(0, this.#stop.signal);
+    this.#track(this.#pump());
+  }
+
+  /** Starts the schedules. Without them the stack only works off what is sent to it. */
+  start(): void {
+    this.#track(
+      this.#every(WATCH_EVERY_SECONDS, 0, () =>
+        this.#track(this.#invoke('watch', 1, (budget) => this.#handlers.watch(budget))),
+      ),
+    );
+    this.#track(
+      this.#every(SWEEP_EVERY_SECONDS, SWEEP_EVERY_SECONDS, () =>
+        this.deliver({ 'detail-type': EVENT.sweep, detail: { cluster: '' } }),
+      ),
+    );
+  }
+
+  /** Hands an event to the function that the stack's rules would. */
+  deliver(event: { 'detail-type': string; detail: unknown }): void {
+    const id = Math.floor(this.#options.random() * 2 ** 52).toString(16);
+    this.#busy++;
+    const invocation =
+      event['detail-type'] === EVENT.sweep
+        ? this.#invoke('sweep', INVOCATION_ATTEMPTS, (budget) => this.#handlers.sweep(id, budget))
+        : this.#invoke('route', INVOCATION_ATTEMPTS, (budget) =>
+            this.#handlers.routeEvent({ id, source: EVENT_SOURCE, ...event }, budget),
+          );
+    this.#track(invocation.finally(() => this.#busy--));
+  }
+
+  /** Whether nothing is under way, and nothing queued is due within `horizonMs`. */
+  isIdle(horizonMs = Infinity): boolean {
+    const horizon = this.#options.clock.now() + horizonMs;
+    return (
+      this.#busy === 0 &&
+      [...this.work.messages, ...this.delay.messages].every(({ visibleAt }) => visibleAt > horizon)
+    );
+  }
+
+  /** Ends the calls under way and waits for every handler to return. What is queued is dropped: a sweep finds it again. */
+  async stop(): Promise<void> {
+    this.#stop.abort();
+    this.#wake.abort();
+    while (this.#running.size > 0) await Promise.all(this.#running);
+  }
+
+  #track(task: Promise<void>): void {
+    const tracked = task.finally(() => this.#running.delete(tracked));
+    this.#running.add(tracked);
+  }
+
+  #budget(name: keyof typeof TIMEOUT_SECONDS): Budget {
+    const { clock, random } = this.#options;
+    return {
+      clock,
+      random,
+      signal: this.#stop.signal,
+      deadline: clock.now() + (TIMEOUT_SECONDS[name] - RESERVE_SECONDS) * SECOND,
+    };
+  }
+
+  async #every(seconds: number, firstAfter: number, act: () => void): Promise<void> {
+    const { signal } = this.#stop;
+    if (firstAfter > 0) await this.#options.clock.sleep(firstAfter * SECOND, signal);
+    while (!signal.aborted) {
+      act();
+      await this.#options.clock.sleep(seconds * SECOND, signal);
+    }
+  }
+
+  async #invoke(
+    name: keyof typeof TIMEOUT_SECONDS,
+    attempts: number,
+    handler: (budget: Budget) => Promise<void>,
+  ): Promise<void> {
+    const { signal } = this.#stop;
+    for (let attempt = 1; !signal.aborted; attempt++) {
+      try {
+        return await handler(this.#budget(name));
+      } catch (error) {
+        if (!signal.aborted) this.#options.log.error(`${name} failed: ${messageOf(error)}`);
+        if (attempt === attempts) return;
+        await this.#options.clock.sleep(REDELIVERY_MS, signal);
+      }
+    }
+  }
+
+  async #consume(
+    queue: LocalQueue,
+    batch: Queued[],
+    handler: (bodies: string[]) => Promise<BatchResult>,
+  ): Promise<void> {
+    const { log } = this.#options;
+    const result = await handler(batch.map(({ body }) => body)).catch((error: unknown) => {
+      log.error(`A batch failed: ${messageOf(error)}`);
+      return batch.map(() => error);
+    });
+    for (const [place, message] of batch.entries()) {
+      if (result[place] && message.receives < MAX_RECEIVES) queue.putBack(message, REDELIVERY_MS);
+      else queue.acknowledge(message);
+    }
+    this.#wake.abort();
+  }
+
+  #dispatch(): void {
+    for (let batch = this.delay.receive(); batch.length > 0; batch = this.delay.receive()) {
+      this.#track(
+        this.#consume(this.delay, batch, (bodies) =>
+          this.#handlers.routeDelayed(bodies, this.#budget('route')),
+        ),
+      );
+    }
+    while (this.#idleWorkers.length > 0) {
+      const batch = this.work.receive();
+      if (batch.length === 0) return;
+      const worker = this.#idleWorkers.shift() ?? 0;
+      const run = (bodies: string[]): Promise<BatchResult> =>
+        this.#handlers
+          .reconcile(bodies, this.#budget('reconcile'), worker)
+          .finally(() => this.#idleWorkers.push(worker));
+      this.#track(this.#consume(this.work, batch, run));
+    }
+  }
+
+  async #pump(): Promise<void> {
+    const { clock } = this.#options;
+    const { signal } = this.#stop;
+    while (!signal.aborted) {
+      this.#wake = new AbortController();
+      const next = Math.min(this.work.nextVisibleAt(), this.delay.nextVisibleAt(), clock.now() + 15 * MINUTE);
+      this.#dispatch();
+      await clock.sleep(next - clock.now(), this.#wake.signal);
+      await clock.sleep(GATHER_MS, signal);
+    }
+  }
+}

@@ -1,0 +1,57 @@
+import { MINUTE } from '../clock.ts';
+import { Failure, messageOf } from '../model/failure.ts';
+import type { Service } from '../model/objects.ts';
+import type { Reason } from '../model/service.ts';
+import { now, requeue, type Pass } from './pass.ts';
+
+/** What a pass does about a failure, by its kind. */
+
+const PATIENCE_MS = 10 * MINUTE;
+
+/** The code of the waiting failure for an NLB that is not active yet. */
+export const PROVISIONING = 'Provisioning';
+
+export interface Standing {
+  reason: Reason;
+  message: string;
+}
+
+export function isOverdue(pass: Pass): boolean {
+  return now(pass) - (pass.hint.retry?.since ?? Infinity) >= PATIENCE_MS;
+}
+
+/** Requeues if that can help, and returns what the Service's condition should say, if anything new. */
+export function respond(pass: Pass, failure: Failure, service: Service | undefined): Standing | undefined {
+  const { kind, message, code } = failure;
+  // A passing fault is no news for a Service that has a condition already.
+  const meanwhile: Standing | undefined = service?.ready
+    ? undefined
+    : { reason: 'Waiting', message: `${message}. Trying again.` };
+  const stuck: Standing = { reason: 'Blocked', message: `For over ten minutes: ${message}` };
+  switch (kind) {
+    case 'invalid':
+      return { reason: 'Invalid', message };
+    case 'blocked':
+      return { reason: 'Blocked', message };
+    case 'throttled':
+      // Many Services can keep a rate limit busy for longer than ten minutes, with nothing wrong.
+      requeue(pass, pass.hint.scope, now(pass));
+      return meanwhile;
+    case 'not-visible':
+    case 'transient':
+      if (isOverdue(pass)) return stuck;
+      requeue(pass, pass.hint.scope);
+      return meanwhile;
+    case 'waiting':
+      if (isOverdue(pass) || service?.ready?.message === stuck.message) return stuck;
+      requeue(pass, code === PROVISIONING ? 'provisioning' : 'full');
+      return { reason: code === PROVISIONING ? 'Provisioning' : 'Waiting', message };
+  }
+}
+
+/** A failure that has no Service to be reported on goes to the log. */
+export function logFailure({ log, hint }: Pass, error: unknown, standing: Standing | undefined): void {
+  if (!(error instanceof Failure)) log.error(messageOf(error), { stack: (error as Error).stack });
+  else if (standing?.reason === 'Blocked' || standing?.reason === 'Invalid') log.warn(standing.message);
+  else log[hint.retry ? 'debug' : 'info'](`Will try again: ${error.message}`, { kind: error.kind });
+}

@@ -1,0 +1,127 @@
+import type { EksAccess } from '../aws/eks.ts';
+import type { Inventory } from '../aws/inventory.ts';
+import { evidenceOfClusterGone } from '../cluster.ts';
+import { usersOf } from '../inspect/assess-cluster.ts';
+import { assessRemains } from '../inspect/remains.ts';
+import type { Owned } from '../model/cloud.ts';
+import type { ClusterIdentity } from '../model/names.ts';
+import { findBackendGroup } from '../model/node-rules.ts';
+import type { Service } from '../model/objects.ts';
+import { clusterOf, keyOf } from '../model/ownership.ts';
+import { evidenceFrom, type Evidence, type Fate } from '../model/retirement.ts';
+import { fullName, isWanted } from '../model/service.ts';
+import type { Settings } from '../model/settings.ts';
+import type { Tags } from '../model/tags.ts';
+
+/** What berth made for one key. */
+export interface Holding {
+  cluster: ClusterIdentity;
+  /** `namespace/name`. Absent for a cluster's backend group. */
+  service?: string;
+  owned: Owned;
+}
+
+export interface Finding extends Holding {
+  fate: Fate;
+  /** Absent while a wanted Service uses it. */
+  evidence?: Evidence;
+}
+
+/** The cluster that answers, with its complete list of Services. */
+export interface Answer {
+  cluster: ClusterIdentity;
+  services: Service[];
+}
+
+/** Everything in the VPC that berth made for a cluster of this name. */
+export async function readHoldings(
+  inventory: Inventory,
+  { clusterName, vpcId }: Settings,
+): Promise<Holding[]> {
+  const inVpc = <T extends { vpcId: string }>(all: T[]): T[] => all.filter((each) => each.vpcId === vpcId);
+  const lists = await Promise.all([
+    inventory.loadBalancers(),
+    inventory.targetGroups(),
+    inventory.securityGroups(),
+  ]);
+  const [loadBalancers, targetGroups] = await Promise.all([
+    inventory.tagged(inVpc(lists[0])),
+    inventory.tagged(inVpc(lists[1])),
+  ]);
+
+  const holdings = new Map<string, Holding>();
+  const holding = (tags: Tags, service: string | undefined): Owned | undefined => {
+    const cluster = clusterOf(tags);
+    if (cluster?.name !== clusterName) return undefined;
+    const id = `${cluster.uid} ${service}`;
+    const found = holdings.get(id) ?? {
+      cluster,
+      service,
+      owned: { loadBalancers: [], targetGroups: [], securityGroups: [] },
+    };
+    holdings.set(id, { ...found, cluster: cluster.arn ? cluster : found.cluster });
+    return found.owned;
+  };
+  const ofService = (tags: Tags): Owned | undefined => {
+    const key = keyOf(tags, clusterName);
+    return key && holding(tags, fullName(key));
+  };
+  for (const each of loadBalancers) ofService(each.tags)?.loadBalancers.push(each);
+  for (const each of targetGroups) ofService(each.tags)?.targetGroups.push(each);
+  for (const each of lists[2]) {
+    const cluster = clusterOf(each.tags);
+    (cluster && findBackendGroup([each], cluster)
+      ? holding(each.tags, undefined)
+      : ofService(each.tags)
+    )?.securityGroups.push(each);
+  }
+  return [...holdings.values()];
+}
+
+/** What becomes of each holding. This only nominates: a pass weighs the evidence again before it acts. */
+export async function judgeHoldings(
+  holdings: Holding[],
+  answer: Answer | undefined,
+  inventory: Inventory,
+  eks: EksAccess,
+  settings: Settings,
+): Promise<Finding[]> {
+  const services = new Map(answer?.services.map((service) => [fullName(service), service]));
+  const formerClusters = new Map<string, Promise<Evidence>>();
+
+  const judge = async (holding: Holding): Promise<Finding> => {
+    const { cluster, service: name, owned } = holding;
+    if (cluster.uid !== answer?.cluster.uid) {
+      const id = `${cluster.uid} ${cluster.arn}`;
+      const pending = formerClusters.get(id) ?? evidenceOfClusterGone(cluster, answer?.cluster, eks);
+      formerClusters.set(id, pending);
+      const evidence = await pending;
+      return { ...holding, evidence, fate: (await assessRemains(inventory, owned, evidence, settings)).fate };
+    }
+    if (name === undefined) {
+      const inUse = answer.services.some((service) => isWanted(service, settings));
+      const [group] = owned.securityGroups;
+      if (inUse || !group) return { ...holding, fate: { action: 'keep', why: 'Services use it' } };
+      const evidence: Evidence = { weight: 'certain', text: 'no Service wants a load balancer' };
+      const users = await usersOf(inventory, group);
+      const fate: Fate =
+        users.length > 0
+          ? { action: 'keep', why: `it goes after ${users.join(', ')}` }
+          : { action: 'delete', why: evidence.text };
+      return { ...holding, evidence, fate };
+    }
+    const service = services.get(name);
+    if (service && isWanted(service, settings))
+      return { ...holding, fate: { action: 'keep', why: `Service ${name} uses it` } };
+    const evidence = evidenceFrom(owned, name, service);
+    const { fate } = await assessRemains(inventory, owned, evidence, {
+      service,
+      graceSeconds: settings.graceSeconds,
+    });
+    return { ...holding, evidence, fate };
+  };
+
+  const findings: Finding[] = [];
+  for (const holding of holdings) findings.push(await judge(holding));
+  return findings;
+}

@@ -1,0 +1,136 @@
+import { EVENT } from '../model/deployment.ts';
+import type { BerthEvent } from '../model/events.ts';
+import { digest } from '../model/names.ts';
+import { labelsIn } from '../model/node-selector.ts';
+import type { EndpointSlice, Node, Service } from '../model/objects.ts';
+import { readAnnotations } from '../model/read-annotations.ts';
+import { followsNodes, followsPods, fullName, holdsFinalizer, isWanted, revision } from '../model/service.ts';
+import type { Settings } from '../model/settings.ts';
+import { isTargetNode } from '../model/targets.ts';
+
+/** What is remembered of one kind of object, and which event a change to it deserves. */
+export interface Tracker<T, Kept> {
+  known: Map<string, Kept>;
+  idOf(object: T): string;
+  /** Undefined for an object of no concern. */
+  keep(object: T): Kept | undefined;
+  compare(before: Kept | undefined, after: Kept | undefined): BerthEvent | undefined;
+}
+
+interface KeptSlice {
+  namespace: string;
+  name: string;
+  resourceVersion: string;
+  targets: string;
+  /** Empty if every pod is ready. */
+  unready: string;
+}
+
+/** Tells changes in what berth reads from heartbeats, and from berth's own writes. */
+export class Changes {
+  readonly #settings: Settings;
+
+  constructor(settings: Settings) {
+    this.#settings = settings;
+  }
+
+  readonly services: Tracker<Service, Service> = {
+    known: new Map(),
+    idOf: fullName,
+    keep: (service) => (isWanted(service, this.#settings) || holdsFinalizer(service) ? service : undefined),
+    compare: (before, after) => {
+      const service = after ?? before;
+      // One that was no longer wanted has had its event; its going is berth's own doing.
+      const changed =
+        before && after
+          ? revision(before) !== revision(after)
+          : after || (before && isWanted(before, this.#settings));
+      if (!service || !changed) return undefined;
+      const { namespace, name, uid, resourceVersion } = service;
+      const version = after ? resourceVersion : `after ${resourceVersion}`;
+      return {
+        'detail-type': EVENT.service,
+        detail: { cluster: this.#settings.clusterName, namespace, name, uid, resourceVersion: version },
+      };
+    },
+  };
+
+  readonly nodes: Tracker<Node, Node> = {
+    known: new Map(),
+    idOf: ({ name }) => name,
+    keep: (node) => (isTargetNode(node) ? node : undefined),
+    compare: (before, after) => {
+      if (before && after && before.instanceId === after.instanceId && !this.#selectorsNotice(before, after))
+        return undefined;
+      if ((!before && !after) || this.portsOnNodes() === 0) return undefined;
+      return {
+        'detail-type': EVENT.nodes,
+        detail: { cluster: this.#settings.clusterName, scope: before ? 'targets' : 'joined' },
+      };
+    },
+  };
+
+  readonly slices: Tracker<EndpointSlice, KeptSlice> = {
+    known: new Map(),
+    idOf: fullName,
+    keep: ({ namespace, service, resourceVersion, ports, endpoints }) => {
+      const live = endpoints
+        .filter(({ terminating }) => !terminating)
+        .sort((a, b) => (a.address < b.address ? -1 : 1));
+      const unready = live.filter(({ ready }) => !ready).map(({ pod }) => pod);
+      const targets =
+        live.length > 0 ? digest([ports.map(({ name, port }) => `${name} ${port}`).sort(), live], 16) : '';
+      return {
+        namespace,
+        name: service,
+        resourceVersion,
+        targets,
+        unready: unready.length > 0 ? digest(unready, 16) : '',
+      };
+    },
+    compare: (before, after) => {
+      const slice = after ?? before;
+      const service = slice && this.services.known.get(fullName(slice));
+      if (!slice || !service || !isWanted(service, this.#settings)) return undefined;
+      const byIp = followsPods(service);
+      const changed = byIp
+        ? (before?.targets ?? '') !== (after?.targets ?? '')
+        : after?.unready && after.unready !== before?.unready;
+      if (!changed) return undefined;
+      const { namespace, name } = slice;
+      const resourceVersion = after ? after.resourceVersion : `after ${slice.resourceVersion}`;
+      const detail = {
+        cluster: this.#settings.clusterName,
+        namespace,
+        name,
+        resourceVersion,
+        scope: byIp ? 'targets' : 'gates',
+      } as const;
+      return { 'detail-type': EVENT.endpoints, detail };
+    },
+  };
+
+  #followingNodes(): Service[] {
+    return [...this.services.known.values()].filter(
+      (service) => isWanted(service, this.#settings) && followsNodes(service),
+    );
+  }
+
+  /** About how many target groups a change of nodes touches. */
+  portsOnNodes(): number {
+    return this.#followingNodes().reduce((sum, { spec }) => sum + spec.ports.length, 0);
+  }
+
+  #selectorsNotice(before: Node, after: Node): boolean {
+    const changed = Object.keys({ ...before.labels, ...after.labels }).filter(
+      (key) => before.labels[key] !== after.labels[key],
+    );
+    if (changed.length === 0) return false;
+    // An invalid Service goes on with a selector that its annotation no longer shows.
+    return this.#followingNodes().some(
+      ({ annotations, ready }) =>
+        ready?.reason === 'Invalid' ||
+        labelsIn(readAnnotations(annotations).values.nodeLabels).some((key) => changed.includes(key)),
+    );
+  }
+}

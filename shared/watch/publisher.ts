@@ -1,0 +1,73 @@
+import { MINUTE, SECOND } from '../clock.ts';
+import type { Log } from '../log.ts';
+import { EVENT } from '../model/deployment.ts';
+import type { BerthEvent } from '../model/events.ts';
+import { messageOf } from '../model/failure.ts';
+import { overtime, type Budget } from '../retry.ts';
+import type { Bus } from '../runtime.ts';
+
+/** ELB's bucket for registering targets: 20 at once, then 4 a second. */
+const REGISTER_BURST = 20;
+const REGISTER_PER_SECOND = 4;
+
+/** Events that mean the same share a slot, and the newest stands for all. */
+function slotOf({ 'detail-type': type, detail }: BerthEvent): string {
+  return JSON.stringify([
+    type,
+    'name' in detail && [detail.namespace, detail.name],
+    'scope' in detail && detail.scope,
+  ]);
+}
+
+/** Sends events in the background, so that a slow bus never holds up the reading of a watch. */
+export class Publisher {
+  readonly #bus: Bus;
+  readonly #log: Log;
+  readonly #portsOnNodes: () => number;
+  readonly #pending = new Map<string, BerthEvent>();
+  #nodesHeldUntil = 0;
+  #wake = new AbortController();
+
+  constructor(bus: Bus, log: Log, portsOnNodes: () => number) {
+    this.#bus = bus;
+    this.#log = log;
+    this.#portsOnNodes = portsOnNodes;
+  }
+
+  add(event: BerthEvent): void {
+    this.#pending.set(slotOf(event), event);
+    this.#wake.abort();
+  }
+
+  /** Publishes until the budget's signal aborts, and then whatever is left. */
+  async run(budget: Budget): Promise<void> {
+    const { clock, signal } = budget;
+    signal?.addEventListener('abort', () => this.#wake.abort());
+    while (!signal?.aborted) {
+      this.#wake = new AbortController();
+      const held = clock.now() < this.#nodesHeldUntil;
+      const due = [...this.#pending].filter(([, event]) => !held || event['detail-type'] !== EVENT.nodes);
+      if (due.length === 0)
+        await clock.sleep(held ? this.#nodesHeldUntil - clock.now() : MINUTE, this.#wake.signal);
+      else if (!(await this.#publish(due, budget))) await clock.sleep(SECOND, signal);
+    }
+    if (this.#pending.size > 0) await this.#publish([...this.#pending], budget);
+  }
+
+  async #publish(entries: [string, BerthEvent][], budget: Budget): Promise<boolean> {
+    const events = entries.map(([, event]) => event);
+    try {
+      await this.#bus.publish(events, overtime(budget));
+    } catch (error) {
+      this.#log.warn(`Could not publish ${events.length} events: ${messageOf(error)}`);
+      return false;
+    }
+    for (const [slot, event] of entries) if (this.#pending.get(slot) === event) this.#pending.delete(slot);
+    if (events.some((event) => event['detail-type'] === EVENT.nodes)) {
+      // Until ELB can have taken one round of registrations, a second would only queue up behind it.
+      const round = (this.#portsOnNodes() - REGISTER_BURST) / REGISTER_PER_SECOND;
+      this.#nodesHeldUntil = budget.clock.now() + Math.min(round * SECOND, 2 * MINUTE);
+    }
+    return true;
+  }
+}
