@@ -107,7 +107,7 @@ export async function grant(aws: Aws, GroupId: string, rules: Rule[]): Promise<v
 
 export async function revoke(aws: Aws, GroupId: string, rules: Rule[]): Promise<void> {
   const send = async (batch: Rule[]): Promise<void> => {
-    const IpPermissions = batch.map((rule) => toPermission({ ...rule, description: undefined }));
+    const IpPermissions = batch.map(toPermission);
     const { UnknownIpPermissions = [] } = await call(
       aws,
       aws.ec2,
