@@ -15,6 +15,13 @@ const EXIT = { failed: 1, usage: 2 };
 
 // The SDK would warn on every run that a later release of it needs a later Node.
 process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
+// The Kubernetes client loads `punycode`, which Node deprecates. A user can do nothing about that.
+(process as { noDeprecation?: boolean }).noDeprecation ||= !process.traceDeprecation;
+
+// A reader that has seen enough, such as `head`, changes neither the work nor the exit code.
+process.stdout.on('error', (error: NodeJS.ErrnoException) => {
+  if (error.code !== 'EPIPE') throw error;
+});
 
 const program = new Command('berth')
   .description('Network Load Balancers for Kubernetes Services, and a sweeper for the ones left behind.')

@@ -40,7 +40,9 @@ function parseTags(text: string): Record<string, string> {
 export function withTarget(command: Command): Command {
   return command
     .addOption(new Option('--cluster-name <name>', "the cluster's name").env('BERTH_CLUSTER_NAME'))
-    .addOption(new Option('--vpc-id <id>', 'the VPC of its nodes and load balancers').env('BERTH_VPC_ID'))
+    .addOption(
+      new Option('--vpc-id <id>', 'the VPC of its nodes, unless EKS knows the cluster').env('BERTH_VPC_ID'),
+    )
     .option('--load-balancer-class <class>', 'the class of the Services that berth serves', DEFAULT_CLASS)
     .option('--kubeconfig <file>', 'the kubeconfig to use, instead of $KUBECONFIG or ~/.kube/config')
     .option('--context <name>', 'the kubeconfig context to use')
@@ -83,4 +85,9 @@ export function settingsFrom(options: SettingOptions): Settings {
     input,
     (name) => FLAGS[name] ?? `--${name.replaceAll(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`,
   );
+}
+
+/** Finds mistakes in the flags before any call is made, while the VPC may still have to be looked up. */
+export function checkSettings(options: SettingOptions): void {
+  settingsFrom({ ...options, vpcId: options.vpcId || 'vpc-00000000' });
 }

@@ -6,12 +6,12 @@ import { systemClock } from '../shared/clock.ts';
 import type { ClusterLink } from '../shared/cluster.ts';
 import type { LocalRuntime } from '../shared/local/handlers.ts';
 import type { Log } from '../shared/log.ts';
-import { hasCode } from '../shared/model/failure.ts';
+import { Failure, hasCode, messageOf } from '../shared/model/failure.ts';
 import { ConfigurationError } from '../shared/model/settings.ts';
 import type { Budget } from '../shared/retry.ts';
 import { awsClients } from './aws-clients.ts';
 import { kubeTarget, type KubeTarget } from './kubeconfig.ts';
-import { settingsFrom, type CommonOptions } from './options.ts';
+import { checkSettings, settingsFrom, type CommonOptions } from './options.ts';
 
 /** What a verb works with. The budget's signal aborts on SIGINT or SIGTERM. */
 export interface Session {
@@ -19,6 +19,10 @@ export interface Session {
   budget: Budget & { signal: AbortSignal };
   kube: KubeTarget;
 }
+
+export type AccountSession = Omit<Session, 'kube'> & { kube?: KubeTarget };
+
+type Eks = LocalRuntime['clients']['eks'];
 
 /** The first signal asks for a clean stop. A second one finds no handler, and ends the process. */
 export function interruption(): AbortSignal {
@@ -33,11 +37,7 @@ export function interruption(): AbortSignal {
 }
 
 /** A kubeconfig's cluster is known to be the named EKS cluster only if EKS gives the same endpoint. */
-function kubeconfigLink(
-  { server, transport }: KubeTarget,
-  eks: LocalRuntime['clients']['eks'],
-  clusterName: string,
-): ClusterLink {
+function kubeconfigLink({ server, transport }: KubeTarget, eks: Eks, clusterName: string): ClusterLink {
   const looksLikeEks = /\.(eks\.amazonaws\.com(\.cn)?|api\.aws)(:443)?\/?$/i.test(server);
   const host = (url: string): string => new URL(url).host;
   let known: { arn?: string } | undefined = looksLikeEks ? undefined : {};
@@ -70,15 +70,54 @@ async function assertVpcExists(
   }
 }
 
-/** Checks the flags, the kubeconfig, the credentials and the VPC. It does not yet ask the cluster. */
-export async function openSession(options: CommonOptions, log: Log): Promise<Session> {
-  const settings = settingsFrom(options);
-  const kube = kubeTarget(options);
+async function vpcOfEksCluster(eks: Eks, budget: Budget, clusterName: string): Promise<string> {
+  const needed = (why: string): ConfigurationError =>
+    new ConfigurationError(`Pass --vpc-id, or set BERTH_VPC_ID: ${why}.`);
+  const cluster = await describeCluster({ ...budget, eks }, clusterName).catch((error: unknown) => {
+    throw needed(`EKS could not be asked for the VPC of ${clusterName} (${messageOf(error)})`);
+  });
+  if (!cluster?.vpcId) throw needed(`EKS has no cluster ${clusterName} in ${await eks.config.region()}`);
+  return cluster.vpcId;
+}
+
+async function open(
+  options: CommonOptions,
+  log: Log,
+  kube: KubeTarget | Failure,
+): Promise<Omit<Session, 'kube'>> {
   const budget = { clock: systemClock, random: Math.random, deadline: Infinity, signal: interruption() };
   const clients = await awsClients(options);
-  const link = kubeconfigLink(kube, clients.eks, settings.clusterName);
+  const { clusterName = '' } = options;
+  const vpcId = options.vpcId || (await vpcOfEksCluster(clients.eks, budget, clusterName));
+  const settings = settingsFrom({ ...options, vpcId });
+  const link: ClusterLink =
+    kube instanceof Failure ? () => Promise.reject(kube) : kubeconfigLink(kube, clients.eks, clusterName);
   const metric: LocalRuntime['metric'] = (name, value) => log.debug(`${name} is ${value}`);
   const runtime = { settings, log, link, clients, clock: systemClock, metric };
   await assertVpcExists(runtime, budget);
-  return { runtime, budget, kube };
+  return { runtime, budget };
+}
+
+/** Checks the flags, the kubeconfig, the credentials and the VPC. It does not yet ask the cluster. */
+export async function openSession(options: CommonOptions, log: Log): Promise<Session> {
+  checkSettings(options);
+  const kube = kubeTarget(options);
+  return { ...(await open(options, log, kube)), kube };
+}
+
+/**
+ * For a verb that has work to do when the cluster is gone. With no usable kubeconfig, `kube` is absent and
+ * the link fails with the reason. A wrong --kubeconfig or --context is still a mistake: a typing error must
+ * not make a live cluster look dead.
+ */
+export async function openAccountSession(options: CommonOptions, log: Log): Promise<AccountSession> {
+  checkSettings(options);
+  let kube: KubeTarget;
+  try {
+    kube = kubeTarget(options);
+  } catch (error) {
+    if (!(error instanceof ConfigurationError) || options.kubeconfig || options.context) throw error;
+    return open(options, log, new Failure('blocked', error.message));
+  }
+  return { ...(await open(options, log, kube)), kube };
 }
