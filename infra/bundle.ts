@@ -8,6 +8,7 @@ import { build, type BuildOptions } from 'esbuild';
 import { TIMEOUT_SECONDS } from '../shared/model/deployment.ts';
 import { version } from '../shared/version.ts';
 import { thirdPartyLicenses } from './licenses.ts';
+import { shakeSdkSchemas } from './sdk-schemas.ts';
 
 const ROOT = fileURLToPath(new URL('..', import.meta.url));
 const DIST = join(ROOT, 'dist');
@@ -26,6 +27,7 @@ async function bundle(options: BuildOptions & { outdir: string }): Promise<void>
       js: "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);",
     },
     define: { BUILT_VERSION: JSON.stringify(version()) },
+    plugins: [shakeSdkSchemas],
     legalComments: 'none',
     logLevel: 'silent',
     ...options,

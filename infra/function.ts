@@ -5,15 +5,13 @@ import { Effect, PolicyStatement, Role, ServicePrincipal } from 'aws-cdk-lib/aws
 import * as lambda from 'aws-cdk-lib/aws-lambda';
 import { LogGroup } from 'aws-cdk-lib/aws-logs';
 import { Construct } from 'constructs';
+import { RBAC_GROUP } from '../shared/kube/rbac.ts';
 import { DEPLOYMENT_VARIABLE, TIMEOUT_SECONDS, type Deployment } from '../shared/model/deployment.ts';
 import type { Configuration } from './configuration.ts';
 import type { Placement } from './network.ts';
 import { allow } from './policies.ts';
 
 export type FunctionName = keyof typeof TIMEOUT_SECONDS;
-
-/** The Kubernetes group that `berth rbac` binds. */
-const KUBERNETES_GROUP = 'berth';
 
 /** `watch` is always running, so its size is most of the bill. The others get more CPU for their bursts. */
 const MEMORY_MB = { watch: 256, route: 512, reconcile: 512, sweep: 512 };
@@ -96,7 +94,7 @@ function grantClusterAccess(role: Role, { configuration, deployment: { access } 
     new CfnAccessEntry(role.node.scope ?? role, 'AccessEntry', {
       clusterName: configuration.settings.clusterName,
       principalArn: role.roleArn,
-      kubernetesGroups: [KUBERNETES_GROUP],
+      kubernetesGroups: [RBAC_GROUP],
     });
     return;
   }

@@ -41,7 +41,6 @@ export function readVpc(): PolicyStatement {
     'ReadVpc',
     [
       ...ec2(
-        'DescribeAvailabilityZones',
         'DescribeInstances',
         'DescribeNetworkInterfaces',
         'DescribeRouteTables',

@@ -4,6 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import { buildFunctions } from '../../infra/bundle.ts';
+import { inlineConstantKeys } from '../../infra/sdk-schemas.ts';
 import { DEPLOYMENT_VARIABLE, type Deployment } from '../../shared/model/deployment.ts';
 
 const deployment: Deployment = {
@@ -43,4 +44,11 @@ describe.each(['watch', 'route', 'reconcile', 'sweep'])('the bundle of %s', (nam
     });
     expect(printed).toBe('function\n');
   });
+});
+
+test('only keys that name a string constant are inlined', () => {
+  const constants = 'const _xN = "xmlName";\nlet _v = "variable";\n';
+  expect(inlineConstantKeys(`${constants}[[_xN], { [_xN]: 1, [_v]: 2 }]`)).toBe(
+    `${constants}[[_xN], { "xmlName": 1, [_v]: 2 }]`,
+  );
 });
