@@ -21,14 +21,14 @@ export function target(world: World): string[] {
 }
 
 /** Applies what `berth rbac` prints, once per API server. It is all that the group `berth` may do. */
-export function grantRole(cluster: Cluster): Promise<void> {
-  if (!granted.has(cluster.api)) granted.set(cluster.api, applyRole(cluster));
+export function grantRole(cluster: Cluster, flags: string[] = []): Promise<void> {
+  if (!granted.has(cluster.api)) granted.set(cluster.api, applyRole(cluster, flags));
   return granted.get(cluster.api)!;
 }
 
-async function applyRole(cluster: Cluster): Promise<void> {
+async function applyRole(cluster: Cluster, flags: string[]): Promise<void> {
   if (!existsSync(CLI)) throw new Error(`${CLI} is missing. Run "npm run build".`);
-  const input = await new Child('berth rbac', process.execPath, [CLI, 'rbac']).output();
+  const input = await new Child('berth rbac', process.execPath, [CLI, 'rbac', ...flags]).output();
   await cluster.kubectl(['apply', '--filename=-'], { input });
   await until('the role to take effect', () =>
     cluster.kubectl(['auth', 'can-i', 'list', 'services', '--all-namespaces'], { user: 'berth' }),

@@ -18,13 +18,19 @@ export interface PodOptions {
 
 let addresses = 0;
 
-/** Plays the kubelet and the VPC CNI: a running Pod with a secondary address of its node's interface. */
-export async function addPod(world: World, name: string, options: PodOptions): Promise<{ ip: string }> {
-  const { app, node = world.nodes[0]!, port = 8080, gated = false, containersReady = true } = options;
+/** Plays the VPC CNI, which gives pods secondary addresses of their node's interface. */
+export async function assignPodAddress(world: World, node: Node): Promise<string> {
   const ip = `10.0.${10 + ZONES.indexOf(node.zone)}.${100 + (addresses++ % 150)}`;
   await world.aws.ec2.send(
     new AssignPrivateIpAddressesCommand({ NetworkInterfaceId: node.interfaceId, PrivateIpAddresses: [ip] }),
   );
+  return ip;
+}
+
+/** Plays the scheduler and the kubelet: a running Pod. */
+export async function addPod(world: World, name: string, options: PodOptions): Promise<{ ip: string }> {
+  const { app, node = world.nodes[0]!, port = 8080, gated = false, containersReady = true } = options;
+  const ip = await assignPodAddress(world, node);
   await world.cluster.send('POST', '/api/v1/namespaces/default/pods', {
     metadata: { name, labels: { app } },
     spec: {

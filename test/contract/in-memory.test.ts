@@ -1,0 +1,29 @@
+import { expect, test } from '@jest/globals';
+import { VirtualClock } from '../fake/clock.ts';
+import { FakeCloud } from '../fake/cloud.ts';
+import { CASES } from './cases.ts';
+import { IMPATIENT, type Site } from './site.ts';
+
+function siteIn(cloud: FakeCloud): Site {
+  const { vpcId, zones, privateSubnets, publicSubnets, nodeGroupId } = cloud.layout;
+  const { ec2, elb, eks, sts } = cloud.clients();
+  return {
+    aws: { ...IMPATIENT, vpcId, ec2, elb, eks, sts },
+    placements: privateSubnets.map((subnetId, index) => ({ subnetId, zone: zones[index]! })),
+    publicSubnets,
+    nodeGroup: nodeGroupId,
+    async launch() {
+      const { id } = cloud.addInstance();
+      const primary = cloud.interfaces.all().find(({ instanceId }) => instanceId === id)!;
+      return { id, podAddress: cloud.assignAddress(primary.id) };
+    },
+    certificate: async () => cloud.addCertificate(),
+    elasticIp: async () => cloud.addElasticIp(),
+  };
+}
+
+test.each(CASES)('%s', async (_name, run) => {
+  const cloud = new FakeCloud(new VirtualClock());
+  await run(siteIn(cloud));
+  expect([...cloud.gaps]).toEqual([]);
+});

@@ -1,0 +1,232 @@
+import { expect } from '@jest/globals';
+import { readAttributes, setAttributes } from '../../shared/aws/attributes.ts';
+import {
+  addCertificates,
+  createListener,
+  deleteListener,
+  listListeners,
+  modifyListener,
+  removeCertificates,
+} from '../../shared/aws/listeners.ts';
+import {
+  deleteLoadBalancer,
+  listLoadBalancers,
+  setSecurityGroups,
+  setSubnets,
+} from '../../shared/aws/load-balancers.ts';
+import { addTags, readTags, removeTags } from '../../shared/aws/tags.ts';
+import {
+  chain,
+  findLoadBalancer,
+  loadBalancer,
+  securityGroup,
+  TAGS,
+  targetGroup,
+  TCP_80,
+  type Cases,
+  type Site,
+} from './site.ts';
+
+async function subnetsOf(site: Site, arn: string) {
+  return new Set(
+    (await findLoadBalancer(site, arn))!.placements.map(({ subnetId, zone }) => ({ subnetId, zone })),
+  );
+}
+
+export const LOAD_BALANCER_CASES: Cases = {
+  async 'a new load balancer is listed as it was asked for, with its tags'(site) {
+    const { id } = await securityGroup(site);
+    const { arn, dnsName } = await loadBalancer(site);
+    expect(arn).toContain(':loadbalancer/net/web/');
+    expect(await listLoadBalancers(site.aws)).toMatchObject([
+      {
+        arn,
+        dnsName,
+        name: 'web',
+        type: 'network',
+        scheme: 'internal',
+        state: 'active',
+        vpcId: site.aws.vpcId,
+        securityGroups: [id],
+      },
+    ]);
+    expect(await subnetsOf(site, arn)).toEqual(new Set(site.placements));
+    expect(await readTags(site.aws, [arn])).toEqual(new Map([[arn, TAGS]]));
+  },
+
+  async "a repeated create gives the existing load balancer, whoever's it is, unless the settings differ"(
+    site,
+  ) {
+    const { arn } = await loadBalancer(site);
+    expect((await loadBalancer(site, { tags: { other: 'owner' } })).arn).toBe(arn);
+    expect((await readTags(site.aws, [arn])).get(arn)).toMatchObject(TAGS);
+    await expect(loadBalancer(site, { scheme: 'internet-facing' })).rejects.toMatchObject({
+      code: 'DuplicateLoadBalancerName',
+    });
+  },
+
+  async 'an unknown security group counts as not visible yet'(site) {
+    await expect(loadBalancer(site, {}, ['sg-00000000000000000'])).rejects.toMatchObject({
+      kind: 'not-visible',
+    });
+  },
+
+  async 'a name that starts with internal- is invalid'(site) {
+    await expect(loadBalancer(site, { name: 'internal-web' })).rejects.toMatchObject({ kind: 'invalid' });
+  },
+
+  async 'two subnets in one zone are refused'(site) {
+    const placements = [site.placements[0]!, { ...site.placements[0]!, subnetId: site.publicSubnets[0]! }];
+    await expect(loadBalancer(site, { placements })).rejects.toMatchObject({
+      code: 'InvalidConfigurationRequest',
+    });
+  },
+
+  async 'an Elastic IP reads back with its subnet'(site) {
+    const placements = [
+      { ...site.placements[0]!, subnetId: site.publicSubnets[0]!, allocationId: await site.elasticIp() },
+    ];
+    const { arn } = await loadBalancer(site, { scheme: 'internet-facing', placements });
+    expect(await findLoadBalancer(site, arn)).toMatchObject({ placements });
+  },
+
+  async 'a zone is removed and added in place'(site) {
+    const { arn } = await loadBalancer(site);
+    for (const placements of [site.placements.slice(1), site.placements]) {
+      await setSubnets(site.aws, arn, placements);
+      expect(await subnetsOf(site, arn)).toEqual(new Set(placements));
+    }
+  },
+
+  async 'one zone is enough'(site) {
+    const { arn } = await loadBalancer(site);
+    await setSubnets(site.aws, arn, site.placements.slice(0, 1));
+    expect((await subnetsOf(site, arn)).size).toBe(1);
+  },
+
+  async 'security groups are replaced in place'(site) {
+    const [{ arn }, { id }] = [await loadBalancer(site), await securityGroup(site, 'other')];
+    await setSecurityGroups(site.aws, arn, [id], true);
+    expect(await findLoadBalancer(site, arn)).toMatchObject({
+      securityGroups: [id],
+      filtersPrivateLink: true,
+    });
+  },
+
+  async 'a load balancer made without security groups never gets one'(site) {
+    const [{ arn }, { id }] = [await loadBalancer(site, {}, []), await securityGroup(site)];
+    await expect(setSecurityGroups(site.aws, arn, [id], true)).rejects.toMatchObject({ name: 'Failure' });
+  },
+
+  async 'deletion protection blocks the deletion'(site) {
+    const { arn } = await loadBalancer(site);
+    await setAttributes(site.aws, 'load-balancer', arn, { 'deletion_protection.enabled': 'true' });
+    expect(await readAttributes(site.aws, 'load-balancer', arn)).toMatchObject({
+      'deletion_protection.enabled': 'true',
+    });
+    await expect(deleteLoadBalancer(site.aws, arn)).rejects.toMatchObject({
+      kind: 'blocked',
+      code: 'OperationNotPermitted',
+    });
+  },
+
+  async 'a deleted load balancer takes its listeners along, and can be deleted again'(site) {
+    const { balancer, listener } = await chain(site);
+    await deleteLoadBalancer(site.aws, balancer.arn);
+    await deleteLoadBalancer(site.aws, balancer.arn);
+    await deleteListener(site.aws, listener);
+    expect(await listLoadBalancers(site.aws)).toEqual([]);
+    await expect(listListeners(site.aws, balancer.arn)).rejects.toMatchObject({
+      code: 'LoadBalancerNotFound',
+    });
+  },
+
+  async 'the tags of each kind of resource are added and removed one by one'(site) {
+    const { balancer, group, listener } = await chain(site);
+    for (const arn of [balancer.arn, group.arn, listener]) {
+      await addTags(site.aws, arn, { team: 'new', more: 'x' });
+      await removeTags(site.aws, arn, ['berth/cluster']);
+      expect((await readTags(site.aws, [arn])).get(arn)).toEqual({ team: 'new', more: 'x' });
+    }
+  },
+
+  async 'a tag with a comma is invalid'(site) {
+    const { arn } = await loadBalancer(site);
+    await expect(addTags(site.aws, arn, { a: 'b,c' })).rejects.toMatchObject({ kind: 'invalid' });
+  },
+
+  async 'a listener reads back as it was made, and a repeat gives the same one'(site) {
+    const { balancer, group, listener } = await chain(site);
+    expect(await createListener(site.aws, balancer.arn, TCP_80, group.arn, TAGS)).toBe(listener);
+    expect(await listListeners(site.aws, balancer.arn)).toMatchObject([
+      { ...TCP_80, arn: listener, targetGroupArn: group.arn },
+    ]);
+  },
+
+  async 'a port has only one listener'(site) {
+    const [{ balancer }, udp] = [
+      await chain(site),
+      await targetGroup(site, { name: 'udp', protocol: 'UDP' }),
+    ];
+    const second = createListener(site.aws, balancer.arn, { ...TCP_80, protocol: 'UDP' }, udp.arn, TAGS);
+    await expect(second).rejects.toMatchObject({ code: 'DuplicateListener' });
+  },
+
+  async "a listener's protocol must suit its target group"(site) {
+    const { balancer, group } = await chain(site);
+    const udp = createListener(
+      site.aws,
+      balancer.arn,
+      { ...TCP_80, port: 53, protocol: 'UDP' },
+      group.arn,
+      TAGS,
+    );
+    await expect(udp).rejects.toMatchObject({ kind: 'invalid' });
+  },
+
+  async 'a listener changes its protocol and target group in place'(site) {
+    const [{ balancer, listener }, both] = [
+      await chain(site),
+      await targetGroup(site, { name: 'both', protocol: 'TCP_UDP' }),
+    ];
+    await modifyListener(site.aws, listener, { ...TCP_80, protocol: 'TCP_UDP' }, both.arn);
+    expect(await listListeners(site.aws, balancer.arn)).toMatchObject([
+      { protocol: 'TCP_UDP', targetGroupArn: both.arn },
+    ]);
+  },
+
+  async 'a TLS listener reads back with its policies, and its default certificate first'(site) {
+    const [balancer, group] = [await loadBalancer(site), await targetGroup(site)];
+    const [main, kept, dropped] = [
+      await site.certificate(),
+      await site.certificate(),
+      await site.certificate(),
+    ];
+    const tls = {
+      port: 443,
+      protocol: 'TLS',
+      sslPolicy: 'ELBSecurityPolicy-2016-08',
+      alpnPolicy: 'HTTP2Only',
+    };
+    const arn = await createListener(
+      site.aws,
+      balancer.arn,
+      { ...tls, certificates: [main] },
+      group.arn,
+      TAGS,
+    );
+    await addCertificates(site.aws, arn, [kept, dropped]);
+    await removeCertificates(site.aws, arn, [dropped]);
+    expect(await listListeners(site.aws, balancer.arn)).toMatchObject([
+      { ...tls, certificates: [main, kept] },
+    ]);
+  },
+
+  async "a listener's attribute reads back"(site) {
+    const { listener } = await chain(site);
+    await setAttributes(site.aws, 'listener', listener, { 'tcp.idle_timeout.seconds': '400' });
+    expect(await readAttributes(site.aws, 'listener', listener)).toMatchObject({
+      'tcp.idle_timeout.seconds': '400',
+    });
+  },
+};

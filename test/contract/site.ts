@@ -1,0 +1,99 @@
+import {
+  DescribeSecurityGroupsCommand,
+  RevokeSecurityGroupEgressCommand,
+  type EC2Client,
+} from '@aws-sdk/client-ec2';
+import type { Aws } from '../../shared/aws/call.ts';
+import type { Clients } from '../../shared/aws/clients.ts';
+import { createListener } from '../../shared/aws/listeners.ts';
+import { createLoadBalancer, listLoadBalancers } from '../../shared/aws/load-balancers.ts';
+import { createSecurityGroup, listSecurityGroups } from '../../shared/aws/security-groups.ts';
+import { createTargetGroup } from '../../shared/aws/target-groups.ts';
+import type { HealthCheck, Placement } from '../../shared/model/cloud.ts';
+import type { DesiredGroup, DesiredLoadBalancer } from '../../shared/model/desired.ts';
+import type { Budget } from '../../shared/retry.ts';
+
+/** What each cloud gives a case: berth's access to it, and a VPC with three zones and one node group. */
+export interface Site {
+  aws: Aws & Pick<Clients, 'eks' | 'sts'>;
+  /** The private subnets. */
+  placements: Placement[];
+  publicSubnets: string[];
+  nodeGroup: string;
+  /** A running instance in the node group, and a pod's address on its interface. */
+  launch(): Promise<{ id: string; podAddress: string }>;
+  certificate(): Promise<string>;
+  elasticIp(): Promise<string>;
+}
+
+export type Cases = Record<string, (site: Site) => Promise<void>>;
+
+/** A backoff takes no time. */
+export const IMPATIENT: Budget = {
+  clock: { now: () => 0, sleep: () => Promise.resolve() },
+  random: () => 0.5,
+  deadline: Infinity,
+};
+
+export const TAGS = { 'berth/cluster': 'prod', team: 'a b=c@d' };
+
+export const TCP_CHECK: HealthCheck = {
+  protocol: 'TCP',
+  port: 'traffic-port',
+  interval: 10,
+  timeout: 10,
+  healthyThreshold: 3,
+  unhealthyThreshold: 3,
+};
+
+export function securityGroup({ aws }: Site, name = 'front') {
+  return createSecurityGroup(aws, name, 'for a test', TAGS);
+}
+
+/** As somebody at the console might. */
+export async function revokeEgress(ec2: EC2Client, GroupId: string): Promise<void> {
+  const { SecurityGroups } = await ec2.send(new DescribeSecurityGroupsCommand({ GroupIds: [GroupId] }));
+  const IpPermissions = SecurityGroups![0]!.IpPermissionsEgress;
+  await ec2.send(new RevokeSecurityGroupEgressCommand({ GroupId, IpPermissions }));
+}
+
+export async function findGroup({ aws }: Site, id: string) {
+  return (await listSecurityGroups(aws)).find((group) => group.id === id);
+}
+
+export async function loadBalancer(
+  site: Site,
+  changes: Partial<DesiredLoadBalancer> = {},
+  groups?: string[],
+) {
+  const spec: DesiredLoadBalancer = {
+    name: 'web',
+    scheme: 'internal',
+    ipAddressType: 'ipv4',
+    ipv6SourceNat: false,
+    placements: site.placements,
+    filtersPrivateLink: true,
+    attributes: {},
+    tags: TAGS,
+    ...changes,
+  };
+  return createLoadBalancer(site.aws, spec, groups ?? [(await securityGroup(site)).id]);
+}
+
+export async function findLoadBalancer({ aws }: Site, arn: string) {
+  return (await listLoadBalancers(aws)).find((each) => each.arn === arn);
+}
+
+export function targetGroup({ aws }: Site, changes: Partial<DesiredGroup> = {}) {
+  const spec = { name: 'web', protocol: 'TCP', port: 30080, targetType: 'instance', ipAddressType: 'ipv4' };
+  const rest = { servicePort: 80, healthCheck: TCP_CHECK, attributes: {}, tags: TAGS };
+  return createTargetGroup(aws, { ...spec, ...rest, ...changes } as DesiredGroup);
+}
+
+export const TCP_80 = { port: 80, protocol: 'TCP', certificates: [] };
+
+/** A load balancer that listens on TCP 80, and the target group behind it. */
+export async function chain(site: Site, changes: Partial<DesiredGroup> = {}) {
+  const [balancer, group] = [await loadBalancer(site), await targetGroup(site, changes)];
+  return { balancer, group, listener: await createListener(site.aws, balancer.arn, TCP_80, group.arn, TAGS) };
+}
