@@ -1,11 +1,12 @@
 import type { Log } from '../log.ts';
 import type { LoadBalancer, Target } from '../model/cloud.ts';
-import { asFailure, Failure } from '../model/failure.ts';
+import { asFailure, Failure, hasCode } from '../model/failure.ts';
 import { sameOwner } from '../model/ownership.ts';
 import { describeStep, type Ref, type Step } from '../model/steps.ts';
 import { setAttributes } from './attributes.ts';
 import type { Aws } from './call.ts';
 import { Created, nameTaken } from './created.ts';
+import { DENIED } from './errors.ts';
 import * as listeners from './listeners.ts';
 import * as loadBalancers from './load-balancers.ts';
 import * as securityGroups from './security-groups.ts';
@@ -94,6 +95,15 @@ async function perform(aws: Aws, step: Step, created: Created, applied: Applied)
   }
 }
 
+/** The code of a denial that may only mean that IAM saw no tags, which berth's rights depend on. */
+export const DENIED_UNSEEN = 'DeniedUnseen';
+
+/** IAM may not see the tags of something that was only just made, or is already gone. */
+function mayBeUnseen(step: Step): boolean {
+  if (step.kind === 'create-listener') return !step.loadBalancer.id;
+  return step.kind === 'delete' || (!step.on.id && !step.kind.startsWith('create-'));
+}
+
 /** Whether a step keeps an existing group's targets in step, which no other trouble may hold up. */
 export function followsTargets({ kind, on }: Step): boolean {
   return (kind === 'register' || kind === 'deregister') && on.id !== undefined;
@@ -119,7 +129,12 @@ export async function apply(
       log.info(describeStep(step), { action: step.kind, resource: step.on.id ?? step.on.name });
     } catch (error) {
       const { kind, message, code } = asFailure(error);
-      applied.failure ??= new Failure(kind, `Could not ${describeStep(step)}. ${message}`, code);
+      const unseen = hasCode(error, ...DENIED) && mayBeUnseen(step);
+      applied.failure ??= new Failure(
+        kind,
+        `Could not ${describeStep(step)}. ${message}`,
+        unseen ? DENIED_UNSEEN : code,
+      );
       applied.failed ??= step;
     }
   }

@@ -43,6 +43,8 @@ export const ALREADY_GONE = [
   'ListenerNotFound',
 ];
 
+export const DENIED = ['AccessDenied', 'UnauthorizedOperation'];
+
 export function classifyCode(code: string, text: string, byClient: boolean): Failure {
   // A signature error quotes the request, session token included; a denial ends in an opaque blob.
   const message = text

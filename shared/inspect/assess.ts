@@ -123,7 +123,8 @@ export async function assess(
     backendGroup: !backendGroup && spec?.usesBackendGroup === true,
     rulesIn: await groupsLackingRules(view, needs),
   };
-  const warnings = [...reading.warnings, ...surplus(owned, observed)];
+  // An invalid Service gets one Warning. Advice on the rest can wait until that is mended.
+  const warnings = [...(reading.spec ? reading.warnings : []), ...surplus(owned, observed)];
   if (needs.unplaced.length > 0) {
     warnings.push(
       `berth cannot tell which security group should admit the NLB to ${some(needs.unplaced.sort())}. ` +

@@ -38,7 +38,7 @@ function uncoveredZones({ loadBalancer, listeners }: Desired, backends: Backends
 }
 
 /** Whether a group has targets, and every one of them has failed its check. */
-export function allUnhealthy({ targets = [] }: Observed['targetGroups'][number]): boolean {
+function allUnhealthy({ targets = [] }: Observed['targetGroups'][number]): boolean {
   const active = targets.filter((target) => isActive(target) && target.state !== 'unused');
   return active.length > 0 && active.every(({ state }) => state === 'unhealthy');
 }

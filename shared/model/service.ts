@@ -9,6 +9,21 @@ export const READINESS_GATE = 'berth/target-healthy';
 /** The reasons of the `berth/Ready` condition. Only `Serving` has the status True. */
 export type Reason = 'Serving' | 'Provisioning' | 'Waiting' | 'Blocked' | 'Invalid';
 
+const MAX_MESSAGE_LENGTH = 4000;
+
+/** A message as a condition or an Event holds it. */
+export function shortened(message: string): string {
+  return message.length > MAX_MESSAGE_LENGTH ? `${message.slice(0, MAX_MESSAGE_LENGTH)}…` : message;
+}
+
+/** Events expire, so the condition carries the warnings too. That also tells a sweep which ones are news. */
+export function servingMessage(
+  { scheme, name }: { scheme: string; name: string },
+  warnings: string[],
+): string {
+  return shortened([`The ${scheme} NLB ${name} serves this Service.`, ...warnings].join(' Warning: '));
+}
+
 export function isWanted(service: Service, settings: { loadBalancerClass: string }): boolean {
   const { type, loadBalancerClass } = service.spec;
   return type === 'LoadBalancer' && loadBalancerClass === settings.loadBalancerClass && !service.terminating;

@@ -5,7 +5,7 @@ import { ANNOTATIONS } from '../model/annotations.ts';
 import type { LoadBalancer } from '../model/cloud.ts';
 import { Failure } from '../model/failure.ts';
 import type { Service } from '../model/objects.ts';
-import { holdsFinalizer } from '../model/service.ts';
+import { holdsFinalizer, servingMessage } from '../model/service.ts';
 import { readSpec } from '../model/spec.ts';
 import { describeStep, some, type Step } from '../model/steps.ts';
 import { PROVISIONING } from './failures.ts';
@@ -127,7 +127,7 @@ export async function converge(pass: LivePass, service: Service): Promise<void> 
     pass,
     service,
     'Serving',
-    `The ${loadBalancer.scheme} NLB ${loadBalancer.name} serves this Service.`,
+    servingMessage(loadBalancer, assessment.warnings),
     loadBalancer.dnsName,
   );
 }

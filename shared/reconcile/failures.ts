@@ -1,3 +1,4 @@
+import { DENIED_UNSEEN } from '../aws/apply.ts';
 import { MINUTE } from '../clock.ts';
 import { Failure, messageOf } from '../model/failure.ts';
 import type { Service } from '../model/objects.ts';
@@ -32,7 +33,10 @@ export function respond(pass: Pass, failure: Failure, service: Service | undefin
     case 'invalid':
       return { reason: 'Invalid', message };
     case 'blocked':
-      return { reason: 'Blocked', message };
+      if (code !== DENIED_UNSEEN || (pass.hint.retry?.attempt ?? 0) >= 3)
+        return { reason: 'Blocked', message };
+      requeue(pass, 'full');
+      return meanwhile;
     case 'throttled':
       // Many Services can keep a rate limit busy for longer than ten minutes, with nothing wrong.
       requeue(pass, pass.hint.scope, now(pass));

@@ -1,14 +1,8 @@
 import { createEvent, setStatus, timestamp, type ServiceEvent } from '../kube/writes.ts';
 import { messageOf } from '../model/failure.ts';
 import type { Service } from '../model/objects.ts';
-import { READY_CONDITION, type Reason } from '../model/service.ts';
+import { READY_CONDITION, shortened, type Reason } from '../model/service.ts';
 import { now, type LivePass } from './pass.ts';
-
-const MAX_MESSAGE_LENGTH = 4000;
-
-function shortened(message: string): string {
-  return message.length > MAX_MESSAGE_LENGTH ? `${message.slice(0, MAX_MESSAGE_LENGTH)}…` : message;
-}
 
 /** Best effort: a namespace that is being deleted takes no Events. Resolves to whether it was news. */
 export async function announce(

@@ -8,7 +8,7 @@ import { assertActive, converge } from './converge.ts';
 import { logFailure, respond } from './failures.ts';
 import { follow } from './follow.ts';
 import { requeue, type LivePass } from './pass.ts';
-import { report, warn } from './report.ts';
+import { report } from './report.ts';
 import { retire } from './retire.ts';
 
 /** An NLB takes minutes to become active. Until then one listing tells all there is to know. */
@@ -25,12 +25,10 @@ async function assertNotProvisioning(
 }
 
 /** A Service that is invalid from the start is turned away before any AWS call. */
-async function assertValidIfNew(pass: LivePass, service: Service): Promise<void> {
+function assertValidIfNew(pass: LivePass, service: Service): void {
   if (holdsFinalizer(service) || service.hostname || pass.hint.swept) return;
-  const { problems, warnings } = readSpec(service, pass.settings);
-  if (problems.length === 0) return;
-  for (const warning of warnings) await warn(pass, service, 'Advice', warning);
-  throw new Failure('invalid', problems.join(' '));
+  const { problems } = readSpec(service, pass.settings);
+  if (problems.length > 0) throw new Failure('invalid', problems.join(' '));
 }
 
 /** Looks only as far as the hint asks, unless that shows the need for more. */
@@ -42,7 +40,7 @@ async function serve(pass: LivePass, service: Service): Promise<void> {
     return;
   }
   pass.hint = { ...pass.hint, scope: 'full' };
-  await assertValidIfNew(pass, service);
+  assertValidIfNew(pass, service);
   await converge(pass, service);
 }
 

@@ -3,14 +3,21 @@ import { planNodeRules, assessCluster } from '../inspect/assess-cluster.ts';
 import { assess, type Assessment } from '../inspect/assess.ts';
 import type { View } from '../inspect/view.ts';
 import type { Log } from '../log.ts';
-import { allUnhealthy } from '../model/advice.ts';
 import { WATCH_EVERY_SECONDS } from '../model/deployment.ts';
 import { messageOf } from '../model/failure.ts';
 import type { Hint } from '../model/hints.ts';
 import type { Service } from '../model/objects.ts';
 import { backendGroupTags } from '../model/ownership.ts';
 import { planTags } from '../model/plan-settings.ts';
-import { followsNodes, fullName, holdsFinalizer, isReady, isWanted } from '../model/service.ts';
+import {
+  followsNodes,
+  fullName,
+  holdsFinalizer,
+  isReady,
+  isWanted,
+  servingMessage,
+  shortened,
+} from '../model/service.ts';
 import { describeStep, refTo } from '../model/steps.ts';
 
 /** A key of the live cluster that needs a pass, and why. */
@@ -46,24 +53,21 @@ export function shareOf(services: Service[], allowance: number, now: number): Se
   return shares[Math.floor(now / (WATCH_EVERY_SECONDS * 1000)) % shares.length] ?? [];
 }
 
-function reasonForPass(
-  service: Service,
-  { refusal, steps, lacks, observed, backends }: Assessment,
-): string | undefined {
+function reasonForPass(service: Service, assessment: Assessment, depth: 'bulk' | 'full'): string | undefined {
+  const { refusal, steps, lacks, observed, backends, warnings } = assessment;
+  const said = service.ready?.message ?? '';
   if (steps[0]) return `it needs to ${describeStep(steps[0])}`;
   if (backends.pods.some(({ gate }) => gate === 'closed')) return 'pods wait at the readiness gate';
-  if (refusal?.kind === 'invalid') {
-    return service.ready?.reason === 'Invalid' &&
-      refusal.message.startsWith(service.ready.message?.replace(/…$/, '') ?? '')
-      ? undefined
-      : 'it is invalid';
-  }
-  if (refusal || !isReady(service)) return 'it is not ready';
+  if (refusal?.kind === 'invalid') return said === shortened(refusal.message) ? undefined : 'it is invalid';
+  if (refusal || !isReady(service) || !observed.loadBalancer) return 'it is not ready';
   if (lacks.rulesIn.length > 0) return 'node rules are missing';
-  if (!holdsFinalizer(service) || service.hostname !== observed.loadBalancer?.dnsName)
-    return 'its status is out of date';
-  const podsReady = backends.slices.some(({ endpoints }) => endpoints.some(({ ready }) => ready));
-  return podsReady && observed.targetGroups.some(allUnhealthy) ? 'it has no healthy target' : undefined;
+  // The listings show only some of the warnings, so they can tell of a new one but not of one that has ended.
+  const upToDate =
+    depth === 'full'
+      ? said === servingMessage(observed.loadBalancer, warnings)
+      : said.endsWith('…') || warnings.every((warning) => said.includes(warning));
+  const published = holdsFinalizer(service) && service.hostname === observed.loadBalancer.dnsName;
+  return upToDate && published ? undefined : 'its status is out of date';
 }
 
 async function clusterDrift(view: View): Promise<Drift[]> {
@@ -93,7 +97,7 @@ export async function findDrift(view: View, bulkCalls: number, log: Log): Promis
   const check = async (service: Service, depth: 'bulk' | 'full'): Promise<void> => {
     try {
       const assessment = await assess(view, service, depth);
-      const why = reasonForPass(service, assessment);
+      const why = reasonForPass(service, assessment, depth);
       if (why) drift.set(service, { service: fullName(service), scope: 'full', why });
       nodesMissed ||=
         isReady(service) &&
