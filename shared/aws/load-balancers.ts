@@ -110,9 +110,7 @@ export async function setSubnets(
 ): Promise<void> {
   const command = new SetSubnetsCommand({
     LoadBalancerArn: arn,
-    SubnetMappings: placements.map((each) =>
-      toMapping(ipv6SourceNat === false ? { ...each, sourceNatPrefix: undefined } : each),
-    ),
+    SubnetMappings: placements.map(toMapping),
     EnablePrefixForIpv6SourceNat: ipv6SourceNat === undefined ? undefined : ipv6SourceNat ? 'on' : 'off',
   });
   try {

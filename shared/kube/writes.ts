@@ -32,15 +32,14 @@ export async function releaseService(kube: Kube, service: Service): Promise<void
   }
 }
 
-/** `hostname` is left as it is if undefined, and taken away if null. */
+/** Without a `hostname`, the one that is there stays. */
 export async function setStatus(
   kube: Kube,
   service: Service,
   condition: Condition,
-  hostname?: string | null,
+  hostname?: string,
 ): Promise<void> {
-  const loadBalancer =
-    hostname === undefined ? undefined : { ingress: hostname === null ? null : [{ hostname }] };
+  const loadBalancer = hostname === undefined ? undefined : { ingress: [{ hostname }] };
   await patchService(kube, service, {}, { conditions: [condition], loadBalancer });
 }
 

@@ -40,7 +40,7 @@ function uncoveredZones({ loadBalancer, listeners }: Desired, backends: Backends
 /** Whether a group has targets, and every one of them has failed its check. */
 function allUnhealthy({ targets = [] }: Observed['targetGroups'][number]): boolean {
   const active = targets.filter((target) => isActive(target) && target.state !== 'unused');
-  return active.length > 0 && active.every(({ state }) => state === 'unhealthy');
+  return active.length > 0 && active.every(({ state }) => state.startsWith('unhealthy'));
 }
 
 function aboutListener(

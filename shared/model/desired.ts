@@ -21,7 +21,7 @@ import {
 } from './names.ts';
 import type { Service } from './objects.ts';
 import { clusterTags, recordKeys } from './ownership.ts';
-import { needsNewLoadBalancer, place } from './placement.ts';
+import { fitAddressing, needsNewLoadBalancer, place } from './placement.ts';
 import { fullName } from './service.ts';
 import type { Settings } from './settings.ts';
 import type { Spec } from './spec.ts';
@@ -132,7 +132,9 @@ function desiredLoadBalancer(key: Key, spec: Spec, tags: Tags, around: Surroundi
     scheme,
     ipAddressType,
     ipv6SourceNat: values.ipv6SourceNat ?? false,
-    placements: place(values, existing, around.backends.subnets, needs),
+    placements: place(values, existing, around.backends.subnets, needs).map((each) =>
+      fitAddressing(each, values),
+    ),
     filtersPrivateLink: values.filterPrivateLink ?? true,
     attributes,
     tags: { ...tags, ...recordKeys(TAG.attributes, attributes) },

@@ -83,6 +83,15 @@ export function place(
   return placements;
 }
 
+/** An NLB that stays where it is may be giving up IPv6, or taking up source NAT. */
+export function fitAddressing(placement: Placement, { ipAddressType, ipv6SourceNat }: Values): Placement {
+  return {
+    ...placement,
+    ipv6: ipAddressType === 'dualstack' ? placement.ipv6 : undefined,
+    sourceNatPrefix: ipv6SourceNat ? (placement.sourceNatPrefix ?? 'auto_assigned') : undefined,
+  };
+}
+
 /** Whether a placement is another subnet in a zone that the NLB is already in. */
 export function isSwap({ subnetId, zone }: Placement, current: Placement[]): boolean {
   return current.some((each) => each.zone === zone && each.subnetId !== subnetId);

@@ -116,7 +116,10 @@ export function targetLabel({ id, port }: Target): string {
   return `${id}:${port}`;
 }
 
-/** A draining target is on its way out: it needs no deregistering, and registering brings it back. */
+/**
+ * A draining target is on its way out: it needs no deregistering, and registering brings it back.
+ * One that is `unhealthy.draining` is only shedding its connections, and is still registered.
+ */
 export function isActive({ state }: RegisteredTarget): boolean {
-  return !state.endsWith('draining');
+  return state !== 'draining';
 }

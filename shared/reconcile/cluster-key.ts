@@ -76,7 +76,7 @@ async function remove(pass: LivePass, group: SecurityGroup): Promise<void> {
 export async function reconcileCluster(pass: LivePass): Promise<void> {
   const needs = await assessCluster(pass.view);
   if (needs.wanted.length === 0) return needs.backendGroup && remove(pass, needs.backendGroup);
-  if (!needs.backendGroup && !needs.needsBackendGroup) return;
+  if (pass.settings.mode === 'sweeper' || (!needs.backendGroup && !needs.needsBackendGroup)) return;
   try {
     await provide(pass, needs);
   } catch (error) {

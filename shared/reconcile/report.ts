@@ -28,13 +28,13 @@ export async function report(
   service: Service,
   reason: Reason,
   text: string,
-  hostname?: string | null,
+  hostname?: string,
 ): Promise<void> {
   const { ready } = service;
   const message = shortened(text);
   const status = reason === 'Serving' ? 'True' : 'False';
   const lastTransitionTime = (ready?.status === status && ready.lastTransitionTime) || timestamp(now(pass));
-  const moved = hostname !== undefined && (hostname ?? undefined) !== service.hostname;
+  const moved = hostname !== undefined && hostname !== service.hostname;
   const changed = moved || ready?.status !== status || ready.reason !== reason || ready.message !== message;
   const type = reason === 'Blocked' || reason === 'Invalid' ? 'Warning' : 'Normal';
 

@@ -50,6 +50,7 @@ export async function reconcileService(
   service: Service | undefined,
 ): Promise<void> {
   const wanted = service !== undefined && isWanted(service, pass.settings);
+  if (wanted && pass.settings.mode === 'sweeper') return;
   try {
     await (wanted ? serve(pass, service) : retire(pass, name, service));
   } catch (error) {

@@ -216,6 +216,24 @@ describe('placement', () => {
     scene.expectServing();
   });
 
+  test('UDP on a dual-stack NLB gets its source NAT prefixes', async () => {
+    const scene = await Scene.open();
+    launchPod(scene, { name: 'a', labels: { app: 'web' }, family: 'IPv6' });
+    const annotations = {
+      'ip-address-type': 'dualstack',
+      'enable-prefix-for-ipv6-source-nat': 'on',
+      'healthcheck-port': '8080',
+    };
+    await scene.create(
+      'web',
+      { ipFamilies: ['IPv6'], ports: [{ port: 53, protocol: 'UDP' }] },
+      { ...IP_TARGETS, ...annotations },
+    );
+    scene.expectServing();
+    expect(scene.nlb().mappings.filter(({ sourceNatPrefix }) => sourceNatPrefix)).toHaveLength(3);
+    await expectSettled(scene);
+  });
+
   test('an IPv6 Service gets IPv6 targets', async () => {
     const scene = await Scene.open();
     const { address } = launchPod(scene, { name: 'a', labels: { app: 'web' }, family: 'IPv6' });

@@ -86,6 +86,17 @@ describe('instance targets', () => {
     expect(scene.warnings('web')).toEqual([expect.stringMatching(/AWS refused the targets i-/)]);
   });
 
+  test('an unhealthy target that is shedding its connections still counts as registered', async () => {
+    const scene = await Scene.open();
+    await scene.create('web');
+    const { name, instanceId } = launchNode(scene);
+    await scene.settle();
+    scene.cloud.health.set(instanceId, 'unhealthy.draining');
+    scene.cluster.removeNode(name);
+    await scene.settle();
+    expect(scene.targets()).not.toContain(instanceId);
+  });
+
   test('a full target group can still replace a node', async () => {
     const scene = await Scene.open();
     scene.cloud.quotas.targetsPerGroup = 3;
