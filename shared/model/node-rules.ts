@@ -148,9 +148,9 @@ export function reachesOf(
     nodeLabels: spec?.values.nodeLabels,
     healthCheck: group.health.check,
   }));
-  const marked = owned?.loadBalancers.some(({ securityGroups }) =>
-    securityGroups.includes(backendGroupId ?? ''),
-  );
+  const marked =
+    spec?.usesBackendGroup ||
+    owned?.loadBalancers.some(({ securityGroups }) => securityGroups.includes(backendGroupId ?? ''));
   const present = (marked ? (owned?.targetGroups ?? []) : []).filter((group) => isFollowed(group, service));
   return [...asked, ...present.map((group) => ({ ...selectionOf(group), healthCheck: group.healthCheck }))];
 }
