@@ -5,8 +5,8 @@ import type { Transport } from './transport.ts';
 
 const SILENCE_MS = 10 * SECOND;
 
-/** The server sends a bookmark about once a minute, so a watch that is silent for longer has hung. */
-const WATCH_SILENCE_MS = 150 * SECOND;
+/** A quiet watch may send nothing at all, so only TCP can tell that its server has gone. */
+const PROBE_AFTER_MS = 30 * SECOND;
 
 /** `authorize` gives the TLS options and credentials, for each request anew. */
 export function httpsTransport(server: string, authorize: () => Promise<RequestOptions>): Transport {
@@ -22,16 +22,18 @@ export function httpsTransport(server: string, authorize: () => Promise<RequestO
         'content-type': method === 'PATCH' ? 'application/strategic-merge-patch+json' : 'application/json',
       }),
     };
-    const timeout = path.includes('watch=true') ? WATCH_SILENCE_MS : SILENCE_MS;
+    const timeout = path.includes('watch=true') ? 0 : SILENCE_MS;
     return new Promise((resolve, reject) => {
       const request = send(
         server.replace(/\/$/, '') + path,
         { ...options, method, headers, signal, timeout },
         (response) => resolve({ status: response.statusCode ?? 0, body: response.setEncoding('utf8') }),
       );
-      request.on('timeout', () =>
-        request.destroy(new Error(`${server} was silent for ${timeout / SECOND} s`)),
-      );
+      if (timeout === 0) request.setSocketKeepAlive(true, PROBE_AFTER_MS);
+      else
+        request.on('timeout', () =>
+          request.destroy(new Error(`${server} was silent for ${timeout / SECOND} s`)),
+        );
       request.on('error', reject);
       request.end(body);
     });
