@@ -83,7 +83,7 @@ export function keyFor({ namespace, name }: Service, cluster: ClusterIdentity): 
   return { clusterUid: cluster.uid, namespace, name };
 }
 
-function serviceTags(service: Service, spec: Spec, { cluster, settings }: Surroundings): Tags {
+function serviceTags(service: Service, spec: Spec, { cluster }: Surroundings): Tags {
   return {
     ...spec.userTags,
     ...recordKeys(TAG.userTags, spec.userTags),
@@ -91,7 +91,6 @@ function serviceTags(service: Service, spec: Spec, { cluster, settings }: Surrou
     [TAG.service]: fullName(service),
     [TAG.serviceUid]: service.uid,
     [TAG.deletionPolicy]: spec.values.deletionPolicy ?? 'delete',
-    [TAG.class]: settings.loadBalancerClass,
   };
 }
 
@@ -137,7 +136,11 @@ function desiredLoadBalancer(key: Key, spec: Spec, tags: Tags, around: Surroundi
     ),
     filtersPrivateLink: values.filterPrivateLink ?? true,
     attributes,
-    tags: { ...tags, ...recordKeys(TAG.attributes, attributes) },
+    tags: {
+      ...tags,
+      ...recordKeys(TAG.attributes, attributes),
+      [TAG.class]: around.settings.loadBalancerClass,
+    },
   };
 }
 

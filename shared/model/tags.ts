@@ -8,7 +8,7 @@ export const TAG = {
   service: 'berth/service',
   serviceUid: 'berth/service-uid',
   deletionPolicy: 'berth/deletion-policy',
-  /** The class that the Service had, so that a berth with another class setting leaves it alone. */
+  /** On an NLB: the Service's class, so that a berth with another class setting leaves it alone. */
   class: 'berth/class',
   orphanedAt: 'berth/orphaned-at',
   retained: 'berth/retained',

@@ -38,11 +38,10 @@ describe('creating', () => {
     );
     expect(scene.nlb()).toMatchObject({
       name: 'berth-web-6cd58ed5b6-c886af',
-      tags: { 'berth/attributes': 'Ml_3H' },
+      tags: { 'berth/attributes': 'Ml_3H', 'berth/class': 'berth/nlb' },
     });
     expect(scene.group().name).toBe('berth-web-6cd58ed5b6-99db23');
     expect(scene.group().tags).toEqual({
-      'berth/class': 'berth/nlb',
       'berth/cluster': 'prod',
       'berth/cluster-arn': 'arn:aws:eks:us-east-1:111122223333:cluster/prod',
       'berth/cluster-uid': '11111111-2222-3333-4444-555555555555',
