@@ -9,6 +9,8 @@ export interface Budget {
   deadline: number;
   /** Ends calls that are under way. */
   signal?: AbortSignal;
+  /** Resolves when the next AWS call may start. */
+  pace?: () => Promise<void>;
 }
 
 /** Attempts in place for each kind of failure. Any other kind gets one. */
@@ -44,4 +46,19 @@ export async function retry<T>(budget: Budget, attempts: Attempts, attempt: () =
 /** For the last words of an invocation: requeueing what is left, in the time that the deadline keeps free. */
 export function overtime({ clock, random }: Budget): Budget {
   return { clock, random, deadline: Infinity };
+}
+
+/** Half of the bucket that all ELB calls in the account share: it holds 40, and gains 10 a second. */
+const PACED_BURST = 20;
+const PACED_MS_PER_CALL = 200;
+
+/** For work in the background, which must leave room for passes and for a second sweep. */
+export function paced(budget: Budget): Budget {
+  const { clock, signal } = budget;
+  let turn = -Infinity;
+  const pace = async (): Promise<void> => {
+    turn = Math.max(turn, clock.now() - PACED_BURST * PACED_MS_PER_CALL) + PACED_MS_PER_CALL;
+    if (turn > clock.now()) await clock.sleep(turn - clock.now(), signal);
+  };
+  return { ...budget, pace };
 }

@@ -15,6 +15,7 @@ export function call<I extends object, O extends MetadataBearer, C, In extends I
   attempts: Attempts = PASSING,
 ): Promise<Out> {
   return retry(budget, attempts, async () => {
+    await budget.pace?.();
     try {
       return await client.send(command, { abortSignal: budget.signal });
     } catch (error) {

@@ -27,10 +27,6 @@ export type Drift = Pick<Hint, 'service' | 'scope'> & { why: string };
 const ELB_CALLS_PER_SWEEP = 200;
 const LEAST_SHARE_CALLS = 20;
 
-/** After the calls that ELB's bucket holds, a sweep takes at most half its refill. */
-const FREE_CALLS = 30;
-const MS_PER_CALL = 200;
-
 /** An upper estimate: listeners, their tags and attributes, and each group's targets and attributes. */
 function callsFor({ spec, annotations }: Service): number {
   return Object.keys(annotations).some((name) => /attributes|ssl-cert|proxy|cross-zone|access-log/.test(name))
@@ -112,14 +108,7 @@ export async function findDrift(view: View, bulkCalls: number, log: Log): Promis
   await pMap(wanted, (service) => check(service, 'bulk'), { concurrency: 100 });
 
   const share = shareOf(wanted, Math.max(ELB_CALLS_PER_SWEEP - bulkCalls, LEAST_SHARE_CALLS), clock.now());
-  const began = clock.now();
-  let spent = bulkCalls;
-  for (const service of share.filter((each) => !drift.has(each))) {
-    const pause = began + (spent - FREE_CALLS) * MS_PER_CALL - clock.now();
-    if (pause > 0) await clock.sleep(pause, view.inventory.aws.signal);
-    await check(service, 'full');
-    spent += callsFor(service);
-  }
+  for (const service of share.filter((each) => !drift.has(each))) await check(service, 'full');
 
   // A node event that one Service missed, they all missed.
   const unchecked = nodesMissed

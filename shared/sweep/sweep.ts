@@ -10,7 +10,7 @@ import { asFailure, type Failure } from '../model/failure.ts';
 import type { Hint } from '../model/hints.ts';
 import type { Service } from '../model/objects.ts';
 import { fullName, holdsFinalizer, isReady, isWanted } from '../model/service.ts';
-import type { Budget } from '../retry.ts';
+import { paced, type Budget } from '../retry.ts';
 import type { Queue, RecordMetric, Runtime } from '../runtime.ts';
 import { findDrift } from './drift.ts';
 import { judgeHoldings, readHoldings, type Finding } from './orphans.ts';
@@ -80,7 +80,7 @@ export async function sweep(runtime: SweepRuntime, correlationId: string, budget
       budget,
     );
 
-  const result = await survey(runtime, budget);
+  const result = await survey(runtime, paced(budget));
   const { view, services, inventory, failure } = result;
   await send(orphanHints(result, correlationId));
   if (failure) throw failure;
