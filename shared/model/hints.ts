@@ -124,11 +124,13 @@ export function backoffSeconds(attempt: number): number {
 }
 
 /**
- * A retry is due at the next multiple of its delay, offset by a hash of the key. Two chains of retries
- * for one key therefore meet in one slot and merge, and different keys spread out.
+ * A retry is due at the next multiple of its delay, so two chains of retries for one key meet in one slot
+ * and merge. Keys that are due together come in one batch and share its listings. Registering targets is
+ * limited by a bucket that fills in five seconds, so those retries are spread out by a hash of the key.
  */
-export function nextSlot(hint: Pick<Hint, 'service'>, seconds: number, now: number): number {
+export function nextSlot(hint: Pick<Hint, 'service' | 'scope'>, seconds: number, now: number): number {
   const period = seconds * 1000;
-  const offset = Number.parseInt(digest([groupOf(hint)], 8), 16) % period;
+  const spread = hint.scope === 'targets' || hint.scope === 'joined';
+  const offset = spread ? Number.parseInt(digest([groupOf(hint)], 8), 16) % period : 0;
   return (Math.floor((now - offset) / period) + 1) * period + offset;
 }
