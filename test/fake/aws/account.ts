@@ -73,6 +73,7 @@ export class Account {
   /** Whether a target answers a health check that got through the firewalls. */
   answers: (targetId: string, port: number, check: R.HealthCheck) => boolean = () => true;
 
+  onStaleRead: () => void = () => {};
   onMessage: (queueUrl: string, entry: SendMessageBatchRequestEntry) => void = () => {};
   onEvent: (entry: PutEventsRequestEntry) => void = () => {};
   /** Fails single entries of a batch that succeeds as a whole. */
@@ -104,6 +105,7 @@ export class Account {
   protected lagging<T>(lag: Lag | undefined, operation: () => T): T {
     const stale = lag && lag.staleChance > 0 && this.random() < lag.staleChance;
     this.#staleMs = stale ? this.random() * lag.staleMs : 0;
+    if (this.#staleMs > 0) this.onStaleRead();
     this.#direct = false;
     try {
       return operation();

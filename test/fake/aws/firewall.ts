@@ -36,6 +36,9 @@ export function interfaceOf(aws: Account, targetId: string): NetworkInterface | 
   );
 }
 
+export const isUp = (aws: Account, eni: NetworkInterface | undefined): eni is NetworkInterface =>
+  eni !== undefined && (!eni.instanceId || aws.instances.get(eni.instanceId)?.state === 'running');
+
 /** What stops traffic between a load balancer and a target, if anything does. */
 export function obstacle(
   aws: Account,
@@ -45,7 +48,7 @@ export function obstacle(
   port: number,
 ) {
   const eni = interfaceOf(aws, target.id);
-  if (!eni || (eni.instanceId && aws.instances.get(eni.instanceId)?.state !== 'running')) return 'target';
+  if (!isUp(aws, eni)) return 'target';
   const address = target.id.startsWith('i-') ? eni.addresses[0]! : target.id;
   const { groupIds } = balancer;
   if (

@@ -1,0 +1,46 @@
+import { type Action, CALM, type History } from './history.ts';
+import { type Result, run } from './run.ts';
+import type { Shape } from './shape.ts';
+
+const RICH: Shape = {
+  ports: '80+443',
+  targets: 'ip',
+  certificates: 'one,two',
+  tags: 'team=a',
+  attributes: 'load_balancing.cross_zone.enabled=true',
+};
+
+const apply = (shape: Shape): Action => ({ kind: 'apply', name: 'web', shape });
+const remove: Action = { kind: 'delete', name: 'web' };
+
+/** The last action is the one that is crashed. */
+export const SCENARIOS = {
+  create: [apply({})],
+  update: [
+    apply({ ranges: '10.1.0.0/16' }),
+    apply({ ports: '80+443', ranges: '10.0.0.0/8', policy: 'Local' }),
+  ],
+  delete: [apply({}), remove],
+  'create with IP targets and TLS': [apply(RICH)],
+  'update from instance to IP targets': [apply({ ports: '80+443' }), apply(RICH)],
+  'update that drops every setting': [apply(RICH), apply({})],
+  'delete with retention': [apply({ deletionPolicy: 'retain' }), remove],
+  'take over a retained NLB': [apply({ deletionPolicy: 'retain' }), remove, apply({ ranges: '10.0.0.0/8' })],
+  'sweep after a forced delete': [apply({}), { kind: 'force delete', name: 'web' }],
+} satisfies Record<string, Action[]>;
+
+export type Scenario = keyof typeof SCENARIOS;
+
+/** Runs a scenario once for each call that it makes, crashing before that call, and once more, crashing after it. */
+export async function* crashEverywhere(scenario: Scenario): AsyncGenerator<Result & { point: string }> {
+  const steps = SCENARIOS[scenario].map((action, index) => ({ afterSeconds: index === 0 ? 5 : 90, action }));
+  const history: History = { dice: 0, eks: false, twin: false, smallPages: false, weather: CALM, steps };
+  const undisturbed = await run(history);
+  if (undisturbed.violation) return yield { ...undisturbed, point: `${scenario}, with no crash` };
+  for (const [call, name] of undisturbed.calls.entries()) {
+    for (const after of [false, true]) {
+      const point = `${scenario}, crashed ${after ? 'after' : 'before'} call ${call} (${name})`;
+      yield { ...(await run(history, { crash: { call, after } })), point };
+    }
+  }
+}

@@ -1,0 +1,104 @@
+import type { FakeCloud } from '../fake/cloud.ts';
+import type { VirtualClock } from '../fake/clock.ts';
+import { FakeCluster, type KubeObject } from '../fake/cluster.ts';
+import { instanceOf } from '../fake/fixtures.ts';
+import { holds, selects } from '../fake/kube/endpoints.ts';
+import type { Snapshot } from '../fake/kube/store.ts';
+import { shapeOf } from './shape.ts';
+
+export const EXCLUDED = 'node.kubernetes.io/exclude-from-external-load-balancers';
+
+interface Version {
+  time: number;
+  service: KubeObject | undefined;
+}
+
+const intent = (service: KubeObject | undefined) =>
+  service &&
+  JSON.stringify([
+    service.metadata.uid,
+    service.metadata.deletionTimestamp,
+    service.metadata.annotations,
+    service.spec,
+  ]);
+
+/** One cluster from its creation to its deletion, with a record of what its users did and when. */
+export class Estate {
+  readonly cloud: FakeCloud;
+  readonly cluster: FakeCluster;
+  readonly uid: string;
+  readonly eks: boolean;
+  backup: Snapshot;
+  deletedAt?: number;
+  restoredAt = -Infinity;
+
+  readonly #clock: VirtualClock;
+  readonly #versions = new Map<string, Version[]>();
+  /** When each node's instance, or each pod's address, last changed in the cluster. */
+  readonly #churn = new Map<string | undefined, number>();
+
+  constructor(clock: VirtualClock, cloud: FakeCloud, seed: string, eks: boolean) {
+    this.#clock = clock;
+    this.cloud = cloud;
+    this.cluster = new FakeCluster(clock, { seed });
+    this.uid = this.cluster.uid;
+    this.eks = eks;
+    this.backup = this.cluster.snapshot();
+    this.cluster.store.listeners.add(({ resource, object }) => {
+      if (resource === 'services') this.#note(object.metadata.name);
+      if (resource === 'nodes') this.#churn.set(instanceOf(object), clock.now());
+      if (resource === 'pods') this.#churn.set(object.status.podIP, clock.now());
+    });
+  }
+
+  restore() {
+    this.cluster.restore(this.backup);
+    this.restoredAt = this.#clock.now();
+    for (const name of this.#versions.keys()) this.#note(name);
+  }
+
+  /** Every state of a Service that somebody who began reading at `time` may have seen. Undefined is absent. */
+  versionsSince(name: string, time: number) {
+    const all = [{ time: -Infinity, service: undefined }, ...(this.#versions.get(name) ?? [])];
+    return all.slice(all.findLastIndex((version) => version.time < time)).map(({ service }) => service);
+  }
+
+  /** The last state of the Service with this uid, and when it first vanished, if it has. */
+  fateOf(name: string, uid: string | undefined) {
+    const all = this.#versions.get(name) ?? [];
+    const isIt = ({ service }: Version) => service?.metadata.uid === uid;
+    const goneAt = all.slice(all.findIndex(isIt)).find((version) => !isIt(version))?.time;
+    return { last: all.findLast(isIt)?.service, goneAt };
+  }
+
+  /** The instances or pod addresses that should get a Service's traffic, and have since `time`. */
+  backends(service: KubeObject, targetType: string, time = Infinity, pool = shapeOf(service).pool): string[] {
+    const ids: string[] =
+      targetType === 'ip'
+        ? this.pods(service).map(({ status }) => status.podIP)
+        : this.cluster
+            .nodes()
+            .filter(
+              ({ metadata: { labels = {} } }) => !(EXCLUDED in labels) && (!pool || labels.pool === pool),
+            )
+            .map(instanceOf)
+            .filter((id) => this.cloud.instances.get(id)?.state === 'running');
+    return ids.filter((id) => Math.max(this.#churn.get(id) ?? 0, this.restoredAt) < time).sort();
+  }
+
+  pods(service: KubeObject) {
+    return this.cluster
+      .pods()
+      .filter(
+        (pod) => selects(service, pod) && holds(pod, 'ContainersReady') && !pod.metadata.deletionTimestamp,
+      );
+  }
+
+  #note(name: string) {
+    const versions = this.#versions.get(name) ?? [];
+    const service = this.cluster.service(name);
+    if (intent(service) !== intent(versions.at(-1)?.service))
+      versions.push({ time: this.#clock.now(), service });
+    this.#versions.set(name, versions);
+  }
+}

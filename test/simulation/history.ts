@@ -1,0 +1,179 @@
+import fc from 'fast-check';
+import { CHOICES, type Shape } from './shape.ts';
+
+export const NAMES = ['web', 'api', 'dns'] as const;
+export type Name = (typeof NAMES)[number];
+
+export const MEDDLINGS = [
+  'delete the load balancer',
+  'delete a listener',
+  'delete a listener and its target group',
+  'deregister a target',
+  'register a stranger',
+  'change a health check',
+  'revoke a source range',
+  'open a port to all',
+  'revoke egress',
+  'revoke a node rule',
+  'add a node rule',
+  'add a tag',
+  'protect the load balancer',
+] as const;
+
+export const OUTAGES = ['refused', 'hang', 503, 403, 404] as const;
+
+/** `which` picks among whatever exists by then, so that any action still means something in a shrunk history. */
+export type Action =
+  | { kind: 'apply' | 'edit'; name: Name; shape: Shape }
+  | { kind: 'delete' | 'force delete' | 'change type' | 'move node port'; name: Name }
+  | { kind: 'roll pod' | 'add pod'; name: Name; gated: boolean; ownGroup: boolean }
+  | { kind: 'add node'; newGroup: boolean }
+  | { kind: 'remove node' | 'exclude node' | 'stop instance'; which: number }
+  | { kind: 'meddle'; name: Name; how: (typeof MEDDLINGS)[number]; which: number }
+  | { kind: 'outage'; how: (typeof OUTAGES)[number]; seconds: number }
+  | { kind: 'delete cluster'; rebuilt: boolean }
+  | { kind: 'back up etcd' | 'restore etcd' | 'drop watches' | 'empty caches' | 'forge event' };
+
+export interface Step {
+  afterSeconds: number;
+  action: Action;
+  /** Acts on the twin cluster, if there is one. */
+  onTwin?: boolean;
+}
+
+/** Chances are in percent: of each call, of each event or message, or of each invocation. */
+export interface Weather {
+  crash: number;
+  lostReply: number;
+  error: number;
+  throttle: number;
+  stale: number;
+  /** How long AWS takes to show something new, and how far back a stale read goes. */
+  lagSeconds: number;
+  mishandle: number;
+  cold: number;
+  /** Somebody else takes a name just before berth's create call. */
+  squat: number;
+}
+
+export const CALM: Weather = {
+  crash: 0,
+  lostReply: 0,
+  error: 0,
+  throttle: 0,
+  stale: 0,
+  lagSeconds: 0,
+  mishandle: 0,
+  cold: 0,
+  squat: 0,
+};
+
+export interface History {
+  /** Decides ids, jitter and which calls the weather hits. */
+  dice: number;
+  eks: boolean;
+  /** A second cluster of the same name in the same VPC, with its own berth. */
+  twin: boolean;
+  smallPages: boolean;
+  weather: Weather;
+  steps: Step[];
+}
+
+const weighted = <T>(...choices: [number, fc.Arbitrary<T>][]) =>
+  fc.oneof({ withCrossShrink: true }, ...choices.map(([weight, arbitrary]) => ({ weight, arbitrary })));
+const oneIn = (count: number) =>
+  fc.constantFrom(...Array.from({ length: count }, (_, index) => index === count - 1));
+const kind = <const K extends Action['kind']>(...kinds: K[]) => fc.constantFrom(...kinds);
+const record = <T>(model: { [K in keyof T]: fc.Arbitrary<T[K]> }) =>
+  fc.record(model, { noNullPrototype: true }) as fc.Arbitrary<T>;
+
+const name = fc.constantFrom<Name>('web', 'web', 'web', 'api', 'api', 'dns');
+const which = fc.nat(5);
+
+const COMMON = ['ports', 'ranges', 'targets'];
+const setting = weighted<[string, unknown]>(
+  ...Object.entries(CHOICES).map(([field, values]): [number, fc.Arbitrary<[string, unknown]>] => [
+    COMMON.includes(field) ? 4 : 1,
+    fc.tuple(fc.constant(field), fc.constantFrom<unknown>(...values)),
+  ]),
+);
+const shape = (minLength: number, maxLength: number) =>
+  fc.array(setting, { minLength, maxLength }).map((settings): Shape => Object.fromEntries(settings));
+
+const apply = record({ kind: kind('apply'), name, shape: shape(0, 5) });
+
+const action = weighted<Action>(
+  [10, apply],
+  [22, record({ kind: kind('edit'), name, shape: shape(1, 2) })],
+  [
+    12,
+    record({
+      kind: kind('delete', 'delete', 'force delete', 'force delete', 'change type', 'move node port'),
+      name,
+    }),
+  ],
+  [6, record({ kind: kind('roll pod', 'add pod'), name, gated: oneIn(3), ownGroup: oneIn(4) })],
+  [4, record({ kind: kind('add node'), newGroup: oneIn(3) })],
+  [4, record({ kind: kind('remove node', 'exclude node', 'stop instance'), which })],
+  [9, record({ kind: kind('meddle'), name, how: fc.constantFrom(...MEDDLINGS), which })],
+  [
+    3,
+    record({
+      kind: kind('outage'),
+      how: fc.constantFrom(...OUTAGES),
+      seconds: fc.constantFrom(3, 40, 200, 1000),
+    }),
+  ],
+  [
+    7,
+    record({
+      kind: kind(
+        'back up etcd',
+        'restore etcd',
+        'restore etcd',
+        'drop watches',
+        'empty caches',
+        'forge event',
+      ),
+    }),
+  ],
+  [1, record({ kind: kind('delete cluster'), rebuilt: fc.boolean() })],
+);
+
+/** Mostly inside the pass or the provisioning that the last step set off; now and then around a grace period. */
+const afterSeconds = weighted<number>(
+  [4, fc.constantFrom(120, 60, 30)],
+  [6, fc.constantFrom(0, 0.2, 0.5, 1, 2, 4, 8, 15)],
+  [1, fc.constantFrom(300, 600, 660)],
+);
+
+const chance = (...percents: number[]) => fc.constantFrom(0, ...percents);
+
+export const histories: fc.Arbitrary<History> = record({
+  steps: fc
+    .tuple(
+      fc.array(record({ afterSeconds, action: apply }), { minLength: 1, maxLength: 2 }),
+      fc.array(record({ afterSeconds, action, onTwin: oneIn(4) }), { maxLength: 20, size: 'max' }),
+    )
+    .map((parts): Step[] => parts.flat()),
+  weather: record({
+    crash: chance(0.5, 3),
+    lostReply: chance(1, 8),
+    error: chance(1, 8),
+    throttle: chance(3, 30),
+    stale: chance(10, 50),
+    lagSeconds: chance(1, 3, 10),
+    mishandle: chance(5, 30),
+    cold: chance(20, 100),
+    squat: chance(0, 0, 0, 10),
+  }),
+  eks: fc.boolean(),
+  twin: oneIn(7),
+  smallPages: oneIn(5),
+  dice: fc.noShrink(fc.nat()),
+});
+
+/** With these parameters fast-check's first case is the history of this seed, and the one it shrinks. */
+export const parametersFor = (seed: number) => ({ seed, numRuns: 1, unbiased: true });
+
+export const historyOf = (seed: number) => fc.sample(histories, parametersFor(seed))[0]!;

@@ -1,0 +1,139 @@
+import { describeCluster } from '../../shared/aws/eks.ts';
+import { eventBus } from '../../shared/aws/eventbridge.ts';
+import { sqsQueue } from '../../shared/aws/sqs.ts';
+import { SECOND } from '../../shared/clock.ts';
+import type { ClusterLink } from '../../shared/cluster.ts';
+import { type Handlers, localHandlers, type Ports } from '../../shared/local/handlers.ts';
+import { LocalStack } from '../../shared/local/stack.ts';
+import type { Fields, Log } from '../../shared/log.ts';
+import { TIMEOUT_SECONDS } from '../../shared/model/deployment.ts';
+import { Failure } from '../../shared/model/failure.ts';
+import { parseSettings, type Settings } from '../../shared/model/settings.ts';
+import type { Budget } from '../../shared/retry.ts';
+import { seededRandom } from '../fake/random.ts';
+import type { Estate } from './estate.ts';
+import { CLUSTER_NAME, type Stage } from './stage.ts';
+
+type FunctionName = keyof typeof TIMEOUT_SECONDS;
+
+/** One of Lambda's execution environments: it runs one invocation at a time, and has its own caches. */
+export interface Instance {
+  caller: string;
+  installation: Installation;
+  handlers: Handlers;
+  /** When its present invocation began. It cannot know of anything that happened only before. */
+  began: number;
+  /** None of its calls is made or answered any more. */
+  dead: boolean;
+  /** Ends its invocation with an error, at once or only at the function's timeout. */
+  kill(silently: boolean): void;
+}
+
+/** One deployed stack: the real handlers, sending through the real SQS and EventBridge code. */
+export class Installation {
+  readonly id: string;
+  readonly stack: LocalStack;
+  /** The cluster that its name and address lead to now. */
+  estate: Estate;
+  ports!: Ports;
+
+  readonly #stage: Stage;
+  readonly #settings: Settings;
+  readonly #warm = new Map<FunctionName, Instance[]>();
+
+  constructor(stage: Stage, id: string, estate: Estate) {
+    this.#stage = stage;
+    this.id = id;
+    this.estate = estate;
+    this.#settings = parseSettings({ clusterName: CLUSTER_NAME, vpcId: stage.cloud.layout.vpcId });
+    this.stack = new LocalStack({
+      clock: stage.clock,
+      random: seededRandom(`${id} ${stage.history.dice}`),
+      log: this.#log(id),
+      handlers: (ports) => {
+        this.ports = ports;
+        return {
+          watch: (budget) => this.#invoke('watch', budget, (own, limited) => own.watch(limited)),
+          routeEvent: (event, budget) =>
+            this.#invoke('route', budget, (own, limited) => own.routeEvent(event, limited)),
+          routeDelayed: (bodies, budget) =>
+            this.#invoke('route', budget, (own, limited) => own.routeDelayed(bodies, limited)),
+          reconcile: (bodies, budget, worker) =>
+            this.#invoke('reconcile', budget, (own, limited) => own.reconcile(bodies, limited, worker)),
+          sweep: (event, budget) =>
+            this.#invoke('sweep', budget, (own, limited) => own.sweep(event, limited)),
+        };
+      },
+    });
+  }
+
+  emptyCaches() {
+    this.#warm.clear();
+  }
+
+  #log(caller: string): Log {
+    const stage = this.#stage;
+    const say = (message: string, fields?: Fields) =>
+      stage.narrate?.(`  ${caller} [${(fields?.key as string) ?? ''}] ${message}`);
+    const error = (message: string, fields?: Fields) => {
+      say(message, fields);
+      if (fields && 'stack' in fields) stage.violate('no handler has a bug', String(fields.stack));
+    };
+    return { debug: say, info: say, warn: say, error };
+  }
+
+  #coldStart(name: FunctionName): Instance {
+    const { cloud, clock, instances } = this.#stage;
+    const caller = `${this.id}/${name}#${instances.size}`;
+    const clients = cloud.clients(caller);
+    const link: ClusterLink = async (budget) => {
+      const { eks, cluster } = this.estate;
+      const found = eks ? await describeCluster({ ...budget, eks: clients.eks }, CLUSTER_NAME) : undefined;
+      return eks && !found ? undefined : { transport: cluster.transportFor(caller), arn: found?.arn };
+    };
+    const handlers = localHandlers(
+      { settings: this.#settings, log: this.#log(caller), metric: () => {}, link, clients, clock },
+      {
+        bus: eventBus(clients.events, this.id),
+        work: sqsQueue(clients.sqs, `${this.id}/work.fifo`),
+        delay: sqsQueue(clients.sqs, `${this.id}/delay`),
+      },
+    );
+    const instance = { caller, installation: this, handlers, began: 0, dead: false, kill: () => {} };
+    instances.set(caller, instance);
+    return instance;
+  }
+
+  /** As Lambda runs it: calls are aborted at the deadline, and the instance is killed at the timeout. */
+  async #invoke<T>(name: FunctionName, budget: Budget, run: (own: Handlers, budget: Budget) => Promise<T>) {
+    const stage = this.#stage;
+    const { clock } = stage;
+    const warm = this.#warm.get(name)?.shift();
+    const forgets = warm && stage.strikes('cold');
+    if (forgets) stage.count('emptied cache', name);
+    const instance = warm && !forgets ? warm : this.#coldStart(name);
+    instance.began = clock.now();
+
+    const deadline = new AbortController();
+    const timers = [clock.after(budget.deadline - clock.now(), () => deadline.abort())];
+    const killed = new Promise<never>((_, reject) => {
+      instance.kill = (silently) => {
+        instance.dead = true;
+        if (!silently) reject(new Failure('transient', `${instance.caller} was killed`));
+      };
+      timers.push(clock.after(TIMEOUT_SECONDS[name] * SECOND, () => instance.kill(false)));
+    });
+    try {
+      const running = run(instance.handlers, { ...budget, signal: deadline.signal });
+      return await Promise.race([killed, running.finally(() => instance.dead && killed)]);
+    } catch (error) {
+      if (!(error instanceof Failure)) stage.violate('no handler has a bug', String((error as Error).stack));
+      throw error;
+    } finally {
+      for (const cancel of timers) cancel();
+      // Lets a killed instance's own loops run out.
+      if (instance.dead) deadline.abort();
+      else this.#warm.set(name, [...(this.#warm.get(name) ?? []), instance]);
+    }
+  }
+}

@@ -1,0 +1,98 @@
+import { Command, InvalidArgumentError } from 'commander';
+import fc from 'fast-check';
+import '../loopback.ts';
+import { crashEverywhere, type Scenario, SCENARIOS } from './crash-points.ts';
+import { histories, historyOf, parametersFor } from './history.ts';
+import { type Result, run } from './run.ts';
+import type { Violation } from './stage.ts';
+
+function wholeNumber(text: string) {
+  if (!/^\d{1,9}$/.test(text)) throw new InvalidArgumentError('It must be a whole number.');
+  return Number(text);
+}
+
+const options = new Command('npm run simulate --')
+  .description('Runs the real handlers through seeded histories of edits and faults, on a virtual clock.')
+  .option('--seeds <count>', 'how many histories to run', wholeNumber, 200)
+  .option('--from <seed>', 'the first seed', wholeNumber, 1)
+  .option('--crash-points', 'also crash before and after every call of each scenario')
+  .option('--bail', 'stop at the first violation')
+  .option('--replay <seed>', 'tell one history line by line, shrunk first if it fails', wholeNumber)
+  .option('--no-shrink', 'replay the history as it was generated')
+  .parse()
+  .opts<{ seeds: number; from: number; crashPoints?: true; bail?: true; replay?: number; shrink: boolean }>();
+
+const number = (value: number) => value.toLocaleString('en-US');
+const describe = ({ invariant, detail, at }: Violation) =>
+  `"${invariant}" fails at ${Math.round(at)} s: ${detail}`;
+
+async function replay(seed: number) {
+  let history = historyOf(seed);
+  const { violation: first } = await run(history);
+  if (first && options.shrink) {
+    const failsDifferently = fc.asyncProperty(
+      histories,
+      async (each) => (await run(each)).violation?.invariant !== first.invariant,
+    );
+    history = (await fc.check(failsDifferently, parametersFor(seed))).counterexample![0];
+  }
+  const { steps, ...circumstances } = history;
+  console.log(`Seed ${seed}: ${steps.length} steps, ${JSON.stringify(circumstances)}`);
+  const { violation } = await run(history, { narrate: console.log });
+  console.log(violation ? describe(violation) : 'No violation.');
+  return !violation;
+}
+
+async function* everything(): AsyncGenerator<Result & { point: string; seed?: number }> {
+  for (let seed = options.from; seed < options.from + options.seeds; seed++) {
+    yield { ...(await run(historyOf(seed))), point: `Seed ${seed}`, seed };
+  }
+  if (options.crashPoints)
+    for (const scenario of Object.keys(SCENARIOS)) yield* crashEverywhere(scenario as Scenario);
+}
+
+async function simulate() {
+  // Most of the time would go into the stack traces of injected errors. A replay has them.
+  Error.stackTraceLimit = 0;
+  const faults = new Map<string, number>();
+  const failed: (number | undefined)[] = [];
+  const total = { histories: 0, crashPoints: 0, writes: 0, servedAfterMs: 0, cleanAfterMs: 0 };
+  for await (const {
+    point,
+    seed,
+    violation,
+    writes,
+    servedAfterMs = 0,
+    cleanAfterMs = 0,
+    ...result
+  } of everything()) {
+    total[seed === undefined ? 'crashPoints' : 'histories']++;
+    total.writes += writes;
+    total.servedAfterMs = Math.max(total.servedAfterMs, servedAfterMs);
+    total.cleanAfterMs = Math.max(total.cleanAfterMs, cleanAfterMs);
+    for (const [fault, count] of Object.entries(result.faults))
+      faults.set(fault, (faults.get(fault) ?? 0) + count);
+    if (seed !== undefined && total.histories % 500 === 0)
+      console.error(`${number(total.histories)} of ${number(options.seeds)}`);
+    if (!violation) continue;
+    console.log(`${point}: ${describe(violation)}`);
+    failed.push(seed);
+    if (options.bail) break;
+  }
+
+  for (const [fault, count] of [...faults].sort((a, b) => b[1] - a[1]))
+    console.log(`${number(count).padStart(11)}  ${fault}`);
+  console.log(
+    `${number(total.writes)} writes to AWS were checked. After the last fault, every Service was right within ` +
+      `${total.servedAfterMs / 1000} s and every leftover gone within ${total.cleanAfterMs / 1000} s of virtual time.`,
+  );
+  const injected = [...faults.values()].reduce((sum, count) => sum + count, 0);
+  const crashPoints = options.crashPoints ? `${number(total.crashPoints)} crash points, ` : '';
+  console.log(
+    `${number(total.histories)} histories, ${crashPoints}${number(injected)} faults, ${number(failed.length)} violations`,
+  );
+  if (failed[0] !== undefined) console.log(`Replay with: npm run simulate -- --replay ${failed[0]}`);
+  return failed.length === 0;
+}
+
+process.exitCode = (await (options.replay === undefined ? simulate() : replay(options.replay))) ? 0 : 1;

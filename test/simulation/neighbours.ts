@@ -1,0 +1,180 @@
+// What other people have in the VPC, and what they do by hand to berth's resources.
+import { registered } from '../fake/aws/elb-targets.ts';
+import type { Rule, Tagged } from '../fake/aws/records.ts';
+import { toList } from '../fake/aws/tags.ts';
+import type { Call, FakeCloud } from '../fake/cloud.ts';
+import type { Estate } from './estate.ts';
+import type { MEDDLINGS } from './history.ts';
+import { certificateArn, TAKEN_NAME, USER_GROUP } from './shape.ts';
+import { CLUSTER_NAME, type Stage } from './stage.ts';
+
+export const BY_HAND = 'added by hand';
+export const FOREIGN_TAG = 'cost-centre';
+
+const userGroupId = (cloud: FakeCloud) => cloud.securityGroups.find(({ name }) => name === USER_GROUP)!.id;
+
+function addRule(cloud: FakeCloud, groupId: string, rule: Rule) {
+  const { ingress } = cloud.securityGroups.get(groupId)!;
+  const same = (each: Rule) =>
+    each.peer === rule.peer &&
+    each.protocol === rule.protocol &&
+    each.from === rule.from &&
+    each.to === rule.to;
+  if (!ingress.some(same))
+    cloud.securityGroups.update(groupId, { ingress: [...ingress, { ...rule, description: BY_HAND }] });
+}
+
+/** Users who bring their own security group and manage the rules themselves admit it everywhere. */
+export function admitUserGroup(cloud: FakeCloud, nodeGroupId: string) {
+  addRule(cloud, nodeGroupId, { protocol: '-1', peer: userGroupId(cloud) });
+  return nodeGroupId;
+}
+
+export function moveIn(cloud: FakeCloud) {
+  const { vpcId: VpcId, privateSubnets: Subnets, nodeGroupId } = cloud.layout;
+  for (const name of ['one', 'two']) cloud.addCertificate(certificateArn(name));
+  const { GroupId } = cloud.ec2.CreateSecurityGroup({ VpcId, GroupName: USER_GROUP, Description: 'Theirs' });
+  addRule(cloud, GroupId, { protocol: '-1', peer: '0.0.0.0/0' });
+  admitUserGroup(cloud, nodeGroupId);
+
+  const build = (Name: string, tags: Record<string, string>) => {
+    const Tags = toList(tags);
+    const settings = { Name, Tags, Subnets, SecurityGroups: [GroupId] };
+    const { LoadBalancerArn } = cloud.elb.CreateLoadBalancer({
+      ...settings,
+      Type: 'network',
+      Scheme: 'internal',
+    }).LoadBalancers[0]!;
+    const { TargetGroupArn } = cloud.elb.CreateTargetGroup({ Name, Tags, VpcId, Protocol: 'TCP', Port: 80 })
+      .TargetGroups[0]!;
+    cloud.elb.CreateListener({
+      LoadBalancerArn,
+      Port: 80,
+      Protocol: 'TCP',
+      DefaultActions: [{ Type: 'forward', TargetGroupArn }],
+    });
+  };
+  build(TAKEN_NAME, { owner: 'terraform' });
+  // Another controller's orphan is reported, and deleted only if the user asks for that.
+  build('k8s-default-web-0123456789', {
+    'elbv2.k8s.aws/cluster': CLUSTER_NAME,
+    'service.k8s.aws/stack': 'default/web',
+    'service.k8s.aws/resource': 'LoadBalancer',
+  });
+}
+
+/** Makes the very resource that berth is about to create, with other tags, and removes it some minutes later. */
+export function squat(stage: Stage, { action, input }: Call) {
+  const { cloud } = stage;
+  const Tags = [{ Key: 'owner', Value: 'squatter' }];
+  const taken = [...cloud.loadBalancers.all(), ...cloud.targetGroups.all(), ...cloud.securityGroups.all()];
+  if (!/^Create(LoadBalancer|TargetGroup|SecurityGroup)$/.test(action)) return;
+  if (taken.some(({ name }) => name === (input.Name ?? input.GroupName)) || !stage.strikes('squat')) return;
+  if (input.SecurityGroups?.some((id: string) => !cloud.securityGroups.get(id))) return;
+  stage.count('name taken by a racing creator', input.Name ?? input.GroupName);
+  const leave = (act: () => unknown) => stage.later(200_000, act);
+  if (action === 'CreateLoadBalancer') {
+    const { LoadBalancerArn } = cloud.elb.CreateLoadBalancer({ ...input, Tags }).LoadBalancers[0]!;
+    leave(() => cloud.elb.DeleteLoadBalancer({ LoadBalancerArn }));
+  } else if (action === 'CreateTargetGroup') {
+    const { TargetGroupArn } = cloud.elb.CreateTargetGroup({ ...input, Tags }).TargetGroups[0]!;
+    leave(() => cloud.elb.DeleteTargetGroup({ TargetGroupArn }));
+  } else {
+    const { GroupId } = cloud.ec2.CreateSecurityGroup({
+      ...input,
+      TagSpecifications: [{ ResourceType: 'security-group', Tags }],
+    });
+    leave(() => cloud.ec2.DeleteSecurityGroup({ GroupId }));
+  }
+}
+
+export function resourcesOf({ cloud, uid }: Estate, name: string | undefined) {
+  const isIts = ({ tags }: Tagged) =>
+    tags['berth/cluster-uid'] === uid && tags['berth/service'] === (name && `default/${name}`);
+  return {
+    balancers: cloud.loadBalancers.all().filter(isIts),
+    listeners: cloud.listeners.all().filter(isIts),
+    targetGroups: cloud.targetGroups.all().filter(isIts),
+    securityGroups: cloud.securityGroups.all().filter(isIts),
+  };
+}
+
+/** Does nothing where the thing to be changed does not exist. */
+export function meddle(
+  stage: Stage,
+  estate: Estate,
+  name: string,
+  how: (typeof MEDDLINGS)[number],
+  which: number,
+) {
+  const { cloud } = estate;
+  const choose = <T>(items: T[]): T | undefined => items[which % items.length];
+  const own = resourcesOf(estate, name);
+  const [balancer, listener] = [choose(own.balancers), choose(own.listeners)];
+  const [targetGroup, group] = [choose(own.targetGroups), choose(own.securityGroups)];
+  const [backendGroup] = resourcesOf(estate, undefined).securityGroups;
+  const nodeGroup = cloud.securityGroups.get(cloud.layout.nodeGroupId)!;
+  const TargetGroupArn = targetGroup?.id;
+  const revoke = (id: string, all: Rule[], among: Rule[]) =>
+    cloud.securityGroups.update(id, { ingress: all.filter((rule) => rule !== choose(among)) });
+
+  switch (how) {
+    case 'delete the load balancer':
+      return (
+        balancer?.attributes['deletion_protection.enabled'] === 'false' &&
+        cloud.elb.DeleteLoadBalancer({ LoadBalancerArn: balancer.id })
+      );
+    case 'delete a listener':
+      return listener && cloud.elb.DeleteListener({ ListenerArn: listener.id });
+    case 'delete a listener and its target group':
+      return (
+        listener &&
+        cloud.elb.DeleteListener({ ListenerArn: listener.id }) &&
+        cloud.elb.DeleteTargetGroup({ TargetGroupArn: listener.targetGroupArn })
+      );
+    case 'deregister a target': {
+      const target = targetGroup && choose(registered(targetGroup));
+      return (
+        target &&
+        cloud.elb.DeregisterTargets({ TargetGroupArn, Targets: [{ Id: target.id, Port: target.port }] })
+      );
+    }
+    case 'register a stranger':
+      if (targetGroup?.targetType !== 'instance' || 'berth/retained' in targetGroup.tags) return undefined;
+      return cloud.elb.RegisterTargets({ TargetGroupArn, Targets: [{ Id: cloud.addInstance().id }] });
+    case 'change a health check':
+      return targetGroup && cloud.elb.ModifyTargetGroup({ TargetGroupArn, HealthCheckPort: '81' });
+    case 'revoke a source range':
+      return group && revoke(group.id, group.ingress, group.ingress);
+    case 'open a port to all':
+      return group && addRule(cloud, group.id, { protocol: 'tcp', from: 22, to: 22, peer: '0.0.0.0/0' });
+    case 'revoke egress':
+      return group && cloud.securityGroups.update(group.id, { egress: [] });
+    case 'revoke a node rule':
+      return revoke(
+        nodeGroup.id,
+        nodeGroup.ingress,
+        nodeGroup.ingress.filter(({ peer }) => peer === backendGroup?.id),
+      );
+    case 'add a node rule': {
+      // It keeps the backend group from being deleted, so its author takes it away in the end.
+      if (!backendGroup) return undefined;
+      addRule(cloud, nodeGroup.id, { protocol: 'tcp', from: 9999, to: 9999, peer: backendGroup.id });
+      return stage.later(Infinity, () => {
+        const { ingress } = cloud.securityGroups.get(nodeGroup.id)!;
+        cloud.securityGroups.update(nodeGroup.id, { ingress: ingress.filter(({ from }) => from !== 9999) });
+      });
+    }
+    case 'add a tag': {
+      const Tags = [{ Key: FOREIGN_TAG, Value: '42' }];
+      if (group) cloud.ec2.CreateTags({ Resources: [group.id], Tags });
+      return [balancer, listener, targetGroup].map(
+        (each) => each && cloud.elb.AddTags({ ResourceArns: [each.id], Tags }),
+      );
+    }
+    case 'protect the load balancer': {
+      const Attributes = [{ Key: 'deletion_protection.enabled', Value: 'true' }];
+      return balancer && cloud.elb.ModifyLoadBalancerAttributes({ LoadBalancerArn: balancer.id, Attributes });
+    }
+  }
+}

@@ -1,0 +1,160 @@
+import { MINUTE, SECOND } from '../../shared/clock.ts';
+import { EVENT, WATCH_EVERY_SECONDS } from '../../shared/model/deployment.ts';
+import { type CrashPoint, Faults } from './faults.ts';
+import type { History } from './history.ts';
+import { Installation } from './installation.ts';
+import { moveIn, squat } from './neighbours.ts';
+import { leaks, unserved } from './outcome.ts';
+import { guardCloud } from './safety.ts';
+import { manifestOf } from './shape.ts';
+import { CLUSTER_NAME, Stage, type Violation } from './stage.ts';
+import { buildCluster, hintAll, perform } from './users.ts';
+
+/** After the last fault: a run of `watch` that was lost, a sweep, and the passes that it asks for. */
+export const SERVE_WITHIN_MS = 15 * MINUTE;
+/** The same, then the grace period, and the sweeps that follow it. */
+export const CLEAN_WITHIN_MS = 40 * MINUTE;
+
+const NEXT_SWEEP_MS = (WATCH_EVERY_SECONDS + 10) * SECOND;
+const LOOK_EVERY_MS = 10 * SECOND;
+
+export interface Options {
+  narrate?: (line: string) => void;
+  /** Crashes once, at this call after the history's last step. */
+  crash?: CrashPoint;
+}
+
+export interface Result {
+  violation?: Violation;
+  faults: Record<string, number>;
+  /** The calls from the last step until everything was in order. */
+  calls: string[];
+  writes: number;
+  /** From the last fault. */
+  servedAfterMs?: number;
+  cleanAfterMs?: number;
+}
+
+function setUp(stage: Stage) {
+  const { cloud, history, random } = stage;
+  cloud.latencyMs = () => 20 + 160 * random();
+  cloud.throttling = true;
+  cloud.timing = {
+    provisioningMs: 20 * SECOND,
+    interfacesLingerMs: 20 * SECOND,
+    targetInitialMs: 10 * SECOND,
+  };
+  if (history.smallPages) cloud.pageSize = 2;
+  moveIn(cloud);
+
+  const faults = new Faults(stage);
+  cloud.intercept((call, proceed) => (call.write && squat(stage, call), proceed()));
+  guardCloud(stage);
+  const installations = [new Installation(stage, 'main', buildCluster(stage, faults, history.eks))];
+  if (history.twin) {
+    const estate = buildCluster(stage, faults, false);
+    estate.cluster.apply(manifestOf('web', {}));
+    installations.push(new Installation(stage, 'twin', estate));
+    stage.count('twin cluster');
+  }
+  faults.connect(installations);
+  for (const { stack } of installations) stack.start();
+  return { faults, installations };
+}
+
+/** Waits until nothing is wrong, and returns how long after `since` that was. */
+async function awaitNone(
+  stage: Stage,
+  invariant: string,
+  problems: () => string[],
+  since: number,
+  withinMs: number,
+) {
+  while (!stage.violation && problems().length > 0) {
+    if (stage.clock.now() - since >= withinMs) stage.violate(invariant, problems().join('; '));
+    else await stage.clock.advance(LOOK_EVERY_MS);
+  }
+  return stage.clock.now() - since;
+}
+
+/** Asks for a full pass of every key and for a sweep, and returns what they wrote. */
+async function passAgain({ cloud, clock, estates }: Stage, installations: Installation[]) {
+  const [calls, requests] = [cloud.calls.length, estates.map(({ cluster }) => cluster.requests.length)];
+  for (const installation of installations) {
+    hintAll(installation);
+    installation.stack.deliver({ 'detail-type': EVENT.sweep, detail: { cluster: CLUSTER_NAME } });
+  }
+  await clock.advance(LOOK_EVERY_MS);
+  return [
+    // A Blocked Service is tried again by every sweep, and refused again.
+    ...cloud.calls
+      .slice(calls)
+      .filter(({ write, error }) => write && error !== 'CertificateNotFoundException')
+      .map(({ action, input }) => `${action} ${JSON.stringify(input)}`),
+    ...estates
+      .flatMap(({ cluster }, index) => cluster.requests.slice(requests[index]))
+      .filter(({ method }) => method === 'PATCH')
+      .map(({ path, body }) => `PATCH ${path} ${body}`),
+  ];
+}
+
+/** Plays a history against the real handlers, stops the faults, and sees whether everything comes right. */
+export async function run(history: History, { narrate, crash }: Options = {}): Promise<Result> {
+  const stage = new Stage(history, narrate);
+  const { clock, cloud, estates } = stage;
+  const { faults, installations } = setUp(stage);
+
+  for (const { afterSeconds, action, onTwin } of history.steps) {
+    await clock.advance(afterSeconds * SECOND);
+    if (stage.violation) break;
+    const installation = installations.at(onTwin ? -1 : 0)!;
+    stage.narrate?.(`${installation.id}: ${JSON.stringify(action)}`);
+    perform(stage, faults, installation, action);
+  }
+  faults.crashAt(crash);
+  await clock.advance(MINUTE);
+  stage.narrate?.('The faults stop.');
+  faults.stop();
+
+  const calm = clock.now();
+  const allUnserved = () => estates.flatMap(unserved);
+  const servedAfterMs = await awaitNone(
+    stage,
+    'each valid Service serves',
+    allUnserved,
+    calm,
+    SERVE_WITHIN_MS,
+  );
+  const cleanAfterMs = await awaitNone(
+    stage,
+    'nothing is leaked',
+    () => estates.flatMap(leaks),
+    calm,
+    CLEAN_WITHIN_MS,
+  );
+  const calls = [...faults.calls];
+  const queued = () =>
+    installations
+      .filter(({ stack }) => !stack.isIdle())
+      .map(
+        ({ id, stack }) =>
+          `${id} is busy: ${[...stack.work.messages, ...stack.delay.messages].map(({ body }) => body).join()}`,
+      );
+  // Drift that no packet notices, such as in a tag, waits for the sweep that the next `watch` asks for.
+  if (!stage.violation) await clock.advance(Math.max(0, calm + NEXT_SWEEP_MS - clock.now()));
+  await awaitNone(stage, 'the queues drain', queued, calm, CLEAN_WITHIN_MS);
+  const writes = stage.violation ? [] : await passAgain(stage, installations);
+  if (writes.length > 0) stage.violate('a further pass makes no write', writes.join('; '));
+  const relapses = [...allUnserved(), ...estates.flatMap(leaks)];
+  if (relapses.length > 0) stage.violate('what has come right stays right', relapses.join('; '));
+  if (cloud.gaps[0]) stage.violate('the in-memory cloud knows every call', String(cloud.gaps[0].stack));
+
+  const { violation } = stage;
+  return {
+    violation,
+    faults: stage.faults,
+    calls,
+    writes: cloud.writes.length,
+    ...(!violation && { servedAfterMs, cleanAfterMs }),
+  };
+}

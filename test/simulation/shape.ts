@@ -1,0 +1,95 @@
+import { AWS_PREFIX, serviceManifest } from '../fake/fixtures.ts';
+import type { KubeObject } from '../fake/cluster.ts';
+
+const tcp = (port: number) => ({ name: `tcp-${port}`, port, targetPort: 8000 + port });
+const udp = (port: number) => ({ name: `udp-${port}`, port, targetPort: 8000 + port, protocol: 'UDP' });
+
+const PORTS = {
+  '80': [tcp(80)],
+  '443': [tcp(443)],
+  '80+443': [tcp(80), tcp(443)],
+  named: [{ ...tcp(80), targetPort: 'app' }],
+  udp: [udp(53)],
+  'tcp+udp': [tcp(53), udp(53)],
+};
+
+/** What a Service can ask for. The first value of each is the default. */
+export const CHOICES = {
+  ports: Object.keys(PORTS) as (keyof typeof PORTS)[],
+  ranges: ['', '10.0.0.0/8', '10.1.0.0/16', '10.1.2.3/16, 192.168.0.0/24', '192.168.0.0/24'],
+  targets: ['instance', 'ip'],
+  policy: ['Cluster', 'Local'],
+  scheme: ['', 'internal', 'internet-facing'],
+  certificates: ['', 'one', 'one,two', 'two', 'unknown'],
+  proxyProtocol: [false, true],
+  dualStack: [false, true],
+  tags: ['', 'team=a', 'team=b,tier=1'],
+  attributes: [
+    '',
+    'load_balancing.cross_zone.enabled=true',
+    'deletion_protection.enabled=true',
+    'deletion_protection.enabled=false',
+  ],
+  deletionPolicy: ['', 'retain', 'delete'],
+  name: ['', 'own', 'taken'],
+  ownGroups: ['', 'managed', 'unmanaged'],
+  pool: ['', 'a'],
+  healthPort: ['', '9100'],
+  /** Makes the Service invalid. */
+  mistake: ['', 'healthcheck-interval', 'scheme', 'ip-address-type'],
+} as const;
+
+export type Shape = { -readonly [K in keyof typeof CHOICES]?: (typeof CHOICES)[K][number] };
+
+export const POD_PORTS = [{ name: 'app', containerPort: 3000 }];
+export const USER_GROUP = 'made-by-the-user';
+export const TAKEN_NAME = 'made-by-terraform';
+
+export const certificateArn = (name: string) => `arn:aws:acm:us-east-1:111122223333:certificate/${name}`;
+
+const SHAPE = 'simulation/shape';
+
+/** The shape travels with the Service, so that an etcd restore brings it back too. */
+export const shapeOf = (service: KubeObject): Shape => JSON.parse(service.metadata.annotations![SHAPE]!);
+
+export function manifestOf(name: string, shape: Shape) {
+  const ports = PORTS[shape.ports ?? '80'];
+  const hasUdp = ports.some((port) => 'protocol' in port);
+  const annotations = {
+    [SHAPE]: JSON.stringify(shape),
+    'nlb-target-type': shape.targets,
+    scheme: shape.scheme,
+    'ssl-cert': !hasUdp && shape.certificates && shape.certificates.split(',').map(certificateArn).join(','),
+    // With proxy protocol the check is TCP on the traffic port, which a UDP port cannot answer.
+    'proxy-protocol': shape.proxyProtocol && !hasUdp && '*',
+    'ip-address-type': shape.dualStack && 'dualstack',
+    'additional-resource-tags': shape.tags,
+    attributes: shape.attributes,
+    'berth/deletion-policy': shape.deletionPolicy,
+    name: { own: `named-${name}`, taken: TAKEN_NAME, '': '' }[shape.name ?? ''],
+    'security-groups': shape.ownGroups && USER_GROUP,
+    'manage-backend-security-group-rules': shape.ownGroups === 'managed' && 'true',
+    'target-node-labels': shape.pool && `pool=${shape.pool}`,
+    'healthcheck-port': shape.healthPort,
+    ...(shape.mistake && { [shape.mistake]: 'nonsense' }),
+  };
+  const spec = {
+    ports,
+    externalTrafficPolicy: shape.policy,
+    loadBalancerSourceRanges: shape.ranges && !shape.ownGroups ? shape.ranges.split(',') : undefined,
+  };
+  const given = Object.entries(annotations).filter((entry): entry is [string, string] => Boolean(entry[1]));
+  return serviceManifest(name, spec, Object.fromEntries(given));
+}
+
+export const annotation = (service: KubeObject, short: string) =>
+  service.metadata.annotations?.[AWS_PREFIX + short];
+
+export const isWanted = (service: KubeObject | undefined): service is KubeObject =>
+  service?.spec.type === 'LoadBalancer' && !service.metadata.deletionTimestamp;
+
+export const holdsFinalizer = ({ metadata }: KubeObject) =>
+  metadata.finalizers?.includes('berth/load-balancer') ?? false;
+
+export const rangesOf = ({ spec }: KubeObject): string[] =>
+  spec.loadBalancerSourceRanges?.map((range: string) => range.trim()) ?? ['0.0.0.0/0', '::/0'];

@@ -1,0 +1,75 @@
+import { VirtualClock } from '../fake/clock.ts';
+import { FakeCloud } from '../fake/cloud.ts';
+import { type Random, seededRandom } from '../fake/random.ts';
+import type { Estate } from './estate.ts';
+import type { History, Weather } from './history.ts';
+import type { Instance } from './installation.ts';
+
+export const CLUSTER_NAME = 'prod';
+
+export interface Violation {
+  invariant: string;
+  detail: string;
+  /** Seconds into the history. */
+  at: number;
+}
+
+/** What everything in one history shares. */
+export class Stage {
+  readonly clock = new VirtualClock();
+  readonly cloud: FakeCloud;
+  readonly history: History;
+  readonly random: Random;
+  /** Deleted ones too. */
+  readonly estates: Estate[] = [];
+  /** Every function instance, by the caller's name on its calls. */
+  readonly instances = new Map<string, Instance>();
+  readonly faults: Record<string, number> = {};
+  weather: Weather;
+  violation?: Violation;
+  /** Set to follow the history line by line. */
+  readonly narrate?: (line: string) => void;
+
+  readonly #start = this.clock.now();
+  #unfinished = new Set<() => void>();
+
+  constructor(history: History, narrate?: (line: string) => void) {
+    this.history = history;
+    this.weather = history.weather;
+    this.random = seededRandom(history.dice);
+    this.cloud = new FakeCloud(this.clock, { clusterName: CLUSTER_NAME, seed: history.dice, bare: true });
+    this.narrate = narrate && ((line) => narrate(`${this.seconds.toFixed(2).padStart(8)} ${line}`));
+  }
+
+  get seconds() {
+    return (this.clock.now() - this.#start) / 1000;
+  }
+
+  /** Throws the dice for one kind of weather. */
+  strikes(kind: keyof Weather) {
+    return this.weather[kind] > 0 && this.random() * 100 < this.weather[kind];
+  }
+
+  count(fault: string, where = '') {
+    this.faults[fault] = (this.faults[fault] ?? 0) + 1;
+    this.narrate?.(`  ! ${fault} ${where}`);
+  }
+
+  /** Only the first counts: what follows may be its consequence. */
+  violate(invariant: string, detail: string) {
+    if (this.violation) return;
+    this.violation = { invariant, detail, at: this.seconds };
+    this.narrate?.(`VIOLATION ${invariant}: ${detail}`);
+  }
+
+  /** Does something after `ms`, or when the faults stop if that is sooner. */
+  later(ms: number, act: () => void) {
+    const once = () => this.#unfinished.delete(once) && act();
+    this.#unfinished.add(once);
+    this.clock.after(ms, once);
+  }
+
+  finishAll() {
+    for (const act of this.#unfinished) act();
+  }
+}

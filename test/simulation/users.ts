@@ -1,0 +1,169 @@
+// What the cluster's users and its machines do.
+import { MINUTE, SECOND } from '../../shared/clock.ts';
+import { EVENT } from '../../shared/model/deployment.ts';
+import { interfaceOf } from '../fake/aws/firewall.ts';
+import { instanceOf, launchNode, launchPod, terminateNode } from '../fake/fixtures.ts';
+import { Estate, EXCLUDED } from './estate.ts';
+import type { Faults } from './faults.ts';
+import { type Action, NAMES } from './history.ts';
+import type { Installation } from './installation.ts';
+import { admitUserGroup, meddle } from './neighbours.ts';
+import { guardCluster } from './safety.ts';
+import { isWanted, manifestOf, POD_PORTS, shapeOf } from './shape.ts';
+import { CLUSTER_NAME, type Stage } from './stage.ts';
+
+function newGroup({ cloud }: Estate) {
+  const tags = { [`kubernetes.io/cluster/${CLUSTER_NAME}`]: 'owned' };
+  return [admitUserGroup(cloud, cloud.addNodeGroup(`group-${cloud.hex(6)}`, tags))];
+}
+
+function addNode(estate: Estate, groupIds?: string[]) {
+  launchNode(estate, { groupIds, labels: { pool: estate.cluster.nodes().length % 2 ? 'b' : 'a' } });
+}
+
+function addPod(estate: Estate, app: string, { gated = false, ownGroup = false } = {}) {
+  const running = estate.cluster
+    .nodes()
+    .filter((node) => estate.cloud.instances.get(instanceOf(node))?.state === 'running');
+  launchPod(estate, {
+    name: `${app}-${estate.cloud.hex(5)}`,
+    labels: { app },
+    ports: POD_PORTS,
+    nodeName: running[estate.cluster.pods().length % running.length]!.metadata.name,
+    gates: gated ? ['berth/target-healthy'] : undefined,
+    groupIds: ownGroup ? newGroup(estate) : undefined,
+  });
+}
+
+/** As the node controller and the Deployments would: dead nodes go, and every app keeps a pod. */
+function heal(estate: Estate) {
+  const { cloud, cluster } = estate;
+  if (estate.deletedAt) return;
+  for (const node of cluster.nodes()) {
+    if (cloud.instances.get(instanceOf(node))?.state !== 'running') terminateNode(estate, node.metadata.name);
+  }
+  while (cluster.nodes().length < 2) addNode(estate);
+  for (const { metadata, status } of cluster.pods()) {
+    if (metadata.deletionTimestamp || !interfaceOf(cloud, status.podIP)) cluster.removePod(metadata.name);
+  }
+  for (const app of NAMES)
+    if (!cluster.pods().some(({ metadata }) => metadata.labels?.app === app)) addPod(estate, app);
+}
+
+export function buildCluster(stage: Stage, faults: Faults, eks: boolean) {
+  const estate = new Estate(stage.clock, stage.cloud, `${stage.history.dice} ${stage.estates.length}`, eks);
+  stage.estates.push(estate);
+  if (eks) stage.cloud.addEksCluster(CLUSTER_NAME);
+  estate.cluster.latencyMs = 10;
+  if (stage.history.smallPages) estate.cluster.pageSize = estate.cluster.endpointsPerSlice = 2;
+  faults.afflict(estate.cluster);
+  guardCluster(stage, estate);
+  heal(estate);
+  estate.backup = estate.cluster.snapshot();
+  return estate;
+}
+
+function deleteCluster(stage: Stage, faults: Faults, installation: Installation, rebuilt: boolean) {
+  const { estate } = installation;
+  estate.deletedAt = stage.clock.now();
+  estate.cluster.outage();
+  for (const node of estate.cluster.nodes()) stage.cloud.terminateInstance(instanceOf(node)!);
+  if (estate.eks) stage.cloud.eksClusters.delete(CLUSTER_NAME);
+  if (!rebuilt) return;
+  stage.later(3 * MINUTE, () => {
+    installation.estate = buildCluster(stage, faults, estate.eks);
+    installation.estate.cluster.apply(manifestOf('web', {}));
+  });
+}
+
+export function perform(stage: Stage, faults: Faults, installation: Installation, action: Action): unknown {
+  const { estate } = installation;
+  const { cloud, cluster } = estate;
+  if (estate.deletedAt) return undefined;
+  const service = 'name' in action ? cluster.service(action.name) : undefined;
+  const node = 'which' in action ? cluster.nodes()[action.which % cluster.nodes().length] : undefined;
+  const healSoon = () => stage.later(30 * SECOND, () => heal(estate));
+
+  switch (action.kind) {
+    case 'apply':
+      return cluster.apply(manifestOf(action.name, action.shape));
+    case 'edit':
+      return cluster.apply(
+        manifestOf(action.name, { ...(service && shapeOf(service)), mistake: undefined, ...action.shape }),
+      );
+    case 'delete':
+      return service && cluster.delete(action.name);
+    case 'force delete':
+      return service && cluster.forceDelete(action.name);
+    case 'change type':
+      return service && cluster.changeType(action.name, 'ClusterIP');
+    case 'move node port': {
+      const taken = JSON.stringify(cluster.services().map(({ spec }) => spec));
+      let free = 30000 + Math.floor(stage.random() * 2000);
+      while (taken.includes(String(free))) free++;
+      return isWanted(service) && cluster.edit(action.name, ({ spec }) => (spec.ports[0].nodePort = free));
+    }
+    case 'add pod':
+      return addPod(estate, action.name, action);
+    case 'roll pod': {
+      const old = cluster.pods().find(({ metadata }) => metadata.labels?.app === action.name);
+      addPod(estate, action.name, action);
+      healSoon();
+      return old && cluster.terminatePod(old.metadata.name);
+    }
+    case 'add node':
+      return addNode(estate, action.newGroup ? newGroup(estate) : undefined);
+    case 'remove node':
+      addNode(estate);
+      terminateNode(estate, node!.metadata.name);
+      return healSoon();
+    case 'exclude node':
+      return cluster.editNode(node!.metadata.name, ({ metadata: { labels = {} } }) =>
+        EXCLUDED in labels ? delete labels[EXCLUDED] : (labels[EXCLUDED] = ''),
+      );
+    case 'stop instance':
+      addNode(estate);
+      if (cloud.instances.get(instanceOf(node!))?.state === 'running')
+        cloud.instances.update(instanceOf(node!)!, { state: 'stopped' });
+      return healSoon();
+    case 'meddle':
+      return (
+        meddle(stage, estate, action.name, action.how, action.which) && stage.count('manual edit in AWS')
+      );
+    case 'outage':
+      stage.count('API server outage');
+      cluster.outage(action.how);
+      return stage.later(action.seconds * SECOND, () => estate.deletedAt ?? cluster.recover());
+    case 'back up etcd':
+      return (estate.backup = cluster.snapshot());
+    case 'restore etcd':
+      stage.count('etcd restore');
+      estate.restore();
+      if (!cluster.nodes().some((each) => cloud.instances.get(instanceOf(each))?.state === 'running'))
+        addNode(estate);
+      return healSoon();
+    case 'drop watches':
+      stage.count('dropped watches');
+      cluster.compact();
+      return cluster.closeWatches();
+    case 'empty caches':
+      stage.count('emptied cache');
+      return installation.emptyCaches();
+    case 'forge event':
+      stage.count('forged event');
+      return hintAll(installation);
+    case 'delete cluster':
+      stage.count('cluster deletion');
+      return deleteCluster(stage, faults, installation, action.rebuilt);
+  }
+}
+
+/** Sends the public event for every name, whether such a Service exists or not. */
+export function hintAll({ stack }: Installation) {
+  for (const name of NAMES) {
+    stack.deliver({
+      'detail-type': EVENT.service,
+      detail: { cluster: CLUSTER_NAME, namespace: 'default', name },
+    });
+  }
+}
