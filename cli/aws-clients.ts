@@ -9,11 +9,17 @@ import { messageOf } from '../shared/model/failure.ts';
 import { ConfigurationError } from '../shared/model/settings.ts';
 import type { ConnectionOptions } from './options.ts';
 
+export type AwsConfig = typeof CLIENT_OPTIONS & {
+  region: string;
+  profile?: string;
+  credentials: EC2Client['config']['credentials'];
+};
+
 /** The SDK's usual rules find the region, the credentials and any other endpoint. */
-export async function awsClients({ region, profile }: ConnectionOptions): Promise<LocalRuntime['clients']> {
+export async function awsConfig({ region, profile }: ConnectionOptions): Promise<AwsConfig> {
   const ec2 = new EC2Client({
     ...CLIENT_OPTIONS,
-    region: region ?? process.env.AWS_REGION ?? process.env.AWS_DEFAULT_REGION,
+    region: region || process.env.AWS_REGION || process.env.AWS_DEFAULT_REGION || undefined,
     profile,
   });
   const resolved = await ec2.config.region().catch((error: unknown) => {
@@ -27,9 +33,12 @@ export async function awsClients({ region, profile }: ConnectionOptions): Promis
     );
   });
   // One provider for all, so that a role is assumed once.
-  const options = { ...CLIENT_OPTIONS, region: resolved, profile, credentials: ec2.config.credentials };
+  return { ...CLIENT_OPTIONS, region: resolved, profile, credentials: ec2.config.credentials };
+}
+
+export function awsClients(options: AwsConfig): LocalRuntime['clients'] {
   return {
-    ec2,
+    ec2: new EC2Client(options),
     elb: new ElasticLoadBalancingV2Client(options),
     classic: new ElasticLoadBalancingClient(options),
     eks: new EKSClient(options),

@@ -1,17 +1,23 @@
 #!/usr/bin/env node
-import { Command, CommanderError } from 'commander';
+import { Command, CommanderError, Help } from 'commander';
 import { Failure, messageOf } from '../shared/model/failure.ts';
 import { ConfigurationError } from '../shared/model/settings.ts';
 import { version } from '../shared/version.ts';
+import { wasInterrupted } from './interruption.ts';
+import { printable } from './log.ts';
 
 /** One file per verb, loaded only when it is needed. */
 const VERBS: Record<string, () => Promise<{ command: Command }>> = {
+  status: () => import('./status.ts'),
+  validate: () => import('./validate.ts'),
+  doctor: () => import('./doctor.ts'),
   run: () => import('./run.ts'),
+  plan: () => import('./plan.ts'),
   sweep: () => import('./sweep.ts'),
   rbac: () => import('./rbac.ts'),
 };
 
-const EXIT = { failed: 1, usage: 2 };
+const EXIT = { failed: 1, usage: 2, interrupted: 130 };
 
 // The SDK would warn on every run that a later release of it needs a later Node.
 process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
@@ -23,24 +29,63 @@ process.stdout.on('error', (error: NodeJS.ErrnoException) => {
   if (error.code !== 'EPIPE') throw error;
 });
 
+/** As with kubectl, these may stand before the verb, which lets an alias hold them. */
+const LEADING =
+  /^(-n|--(namespace|cluster-name|vpc-id|load-balancer-class|kubeconfig|context|region|profile))(=|$)/;
+
+function verbFirst(args: string[]): string[] {
+  let at = 0;
+  while (LEADING.test(args[at] ?? '')) at += args[at]?.includes('=') ? 1 : 2;
+  return [...args.slice(at, at + 1), ...args.slice(0, at), ...args.slice(at + 1)];
+}
+
+function explain(error: unknown): [text: string, code: number] {
+  if (error instanceof ConfigurationError) return [error.message, EXIT.usage];
+  if (!(error instanceof Failure)) return [(error as Error).stack ?? messageOf(error), EXIT.failed];
+  return wasInterrupted() && error.kind === 'transient'
+    ? ['Interrupted.', EXIT.interrupted]
+    : [error.message, EXIT.failed];
+}
+
 const program = new Command('berth')
   .description('Network Load Balancers for Kubernetes Services, and a sweeper for the ones left behind.')
   .version(version())
   .showHelpAfterError('Run with --help for the flags and examples.')
+  .configureHelp({
+    subcommandTerm: (command) => command.name(),
+    // A verb's own flags come before those that it shares with the others.
+    visibleOptions: (command) =>
+      new Help()
+        .visibleOptions(command)
+        .toSorted((a, b) => Number(!!a.helpGroupHeading) - Number(!!b.helpGroupHeading)),
+    groupItems: (_all, visible, headingOf) => new Help().groupItems(visible, visible, headingOf),
+  })
+  .addHelpText(
+    'after',
+    `
+Examples:
+  export BERTH_CLUSTER_NAME=prod
+  berth doctor
+  berth status shop/web
+  berth sweep
+
+"berth COMMAND --help" shows a command's flags and examples.`,
+  )
   .exitOverride();
 
 try {
-  const named = Object.entries(VERBS).filter(([verb]) => verb === process.argv[2]);
+  const args = verbFirst(process.argv.slice(2));
+  const named = Object.entries(VERBS).filter(([verb]) => verb === args[0]);
   for (const [, load] of named.length > 0 ? named : Object.entries(VERBS)) {
     program.addCommand((await load()).command.copyInheritedSettings(program));
   }
-  await program.parseAsync();
+  await program.parseAsync(args, { from: 'user' });
 } catch (error) {
   if (error instanceof CommanderError) {
     process.exitCode = error.exitCode === 0 ? 0 : EXIT.usage;
   } else {
-    const ordinary = error instanceof ConfigurationError || error instanceof Failure;
-    console.error(`berth: ${ordinary ? messageOf(error) : ((error as Error).stack ?? messageOf(error))}`);
-    process.exitCode = error instanceof ConfigurationError ? EXIT.usage : EXIT.failed;
+    const [text, code] = explain(error);
+    console.error(`berth: ${text.split('\n').map(printable).join('\n')}`);
+    process.exitCode = code;
   }
 }

@@ -1,5 +1,5 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
-import { DEFAULT_CLASS, parseSettings, type Settings } from '../shared/model/settings.ts';
+import { ConfigurationError, DEFAULT_CLASS, parseSettings, type Settings } from '../shared/model/settings.ts';
 import { pairs } from '../shared/model/values.ts';
 import { parseDuration } from './duration.ts';
 
@@ -36,31 +36,38 @@ function parseTags(text: string): Record<string, string> {
   }
 }
 
+function withGroup(command: Command, heading: string, options: Option[]): Command {
+  for (const option of options) command.addOption(option.helpGroup(heading));
+  return command;
+}
+
 /** Which cluster and account, and how to reach them. */
 export function withTarget(command: Command): Command {
-  return command
-    .addOption(new Option('--cluster-name <name>', "the cluster's name").env('BERTH_CLUSTER_NAME'))
-    .addOption(
-      new Option('--vpc-id <id>', 'the VPC of its nodes, unless EKS knows the cluster').env('BERTH_VPC_ID'),
-    )
-    .option('--load-balancer-class <class>', 'the class of the Services that berth serves', DEFAULT_CLASS)
-    .option('--kubeconfig <file>', 'the kubeconfig to use, instead of $KUBECONFIG or ~/.kube/config')
-    .option('--context <name>', 'the kubeconfig context to use')
-    .option('--region <region>', 'the AWS region')
-    .option('--profile <name>', 'the AWS profile');
+  return withGroup(command, 'Cluster and account:', [
+    new Option('--cluster-name <name>', "the cluster's name").env('BERTH_CLUSTER_NAME'),
+    new Option('--vpc-id <id>', 'the VPC of its nodes; optional on EKS').env('BERTH_VPC_ID'),
+    new Option('--load-balancer-class <class>', "the class of berth's Services").default(DEFAULT_CLASS),
+    new Option('--kubeconfig <file>', 'instead of $KUBECONFIG or ~/.kube/config'),
+    new Option('--context <name>', 'the kubeconfig context'),
+    new Option('--region <region>', 'the AWS region'),
+    new Option('--profile <name>', 'the AWS profile'),
+  ]);
+}
+
+export function nodeGroupOption(): Option {
+  return new Option('--node-security-group <id>', 'the group that gets the node rules');
 }
 
 /** The settings that shape what berth builds. A verb that plans needs the same values as the controller. */
 export function withControllerSettings(command: Command): Command {
-  return command
-    .option('--default-tags <key=value,...>', 'tags for every resource', parseTags)
-    .option('--node-security-group <id>', 'the group that gets the node rules')
-    .option('--no-node-health-check', "check the traffic port instead of kube-proxy's health port")
-    .option(
-      '--node-port-range <from-to>',
-      "the API server's node port range (default: 30000-32767)",
-      (text) => text.split('-').map(Number),
-    );
+  return withGroup(command, "The controller's settings:", [
+    new Option('--default-tags <key=value,...>', 'tags for every resource').argParser(parseTags),
+    nodeGroupOption(),
+    new Option('--no-node-health-check', "check the traffic port, not kube-proxy's"),
+    new Option('--node-port-range <from-to>', 'the node ports (default: 30000-32767)').argParser((text) =>
+      text.split('-').map(Number),
+    ),
+  ]);
 }
 
 export function graceOption(): Option {
@@ -89,5 +96,10 @@ export function settingsFrom(options: SettingOptions): Settings {
 
 /** Finds mistakes in the flags before any call is made, while the VPC may still have to be looked up. */
 export function checkSettings(options: SettingOptions): void {
+  if (!options.clusterName) {
+    throw new ConfigurationError(
+      '--cluster-name must be set to the name of the cluster. Or set BERTH_CLUSTER_NAME.',
+    );
+  }
   settingsFrom({ ...options, vpcId: options.vpcId || 'vpc-00000000' });
 }

@@ -1,0 +1,21 @@
+import { setMaxListeners } from 'node:events';
+
+const controller = new AbortController();
+setMaxListeners(0, controller.signal);
+
+function stop(): void {
+  process.off('SIGINT', stop).off('SIGTERM', stop);
+  controller.abort();
+}
+
+/** From now on the first signal asks for a clean stop. A second one finds no handler, and ends the process. */
+export function interruption(): AbortSignal {
+  if (!wasInterrupted() && !process.listeners('SIGINT').includes(stop)) {
+    process.on('SIGINT', stop).on('SIGTERM', stop);
+  }
+  return controller.signal;
+}
+
+export function wasInterrupted(): boolean {
+  return controller.signal.aborted;
+}
