@@ -183,7 +183,10 @@ export function leftovers(cloud: FakeCloud, tags: Tags = {}): string[] {
     .flatMap(({ name, ingress }) =>
       ingress
         .filter(({ peer }) => groups.some(({ id }) => id === peer))
-        .map(({ protocol, from, to, peer }) => `rule ${protocol} ${from}-${to} from ${peer} on ${name}`),
+        .map(
+          ({ protocol, from, to, peer }) =>
+            `rule ${protocol} ${from === to ? from : `${from}-${to}`} from ${peer} on ${name}`,
+        ),
     );
   return [
     ...cloud.loadBalancers

@@ -1,0 +1,24 @@
+import { join, resolve } from 'node:path';
+import { Command } from 'commander';
+import '../loopback.ts';
+import { printable } from '../../cli/log.ts';
+import { ConfigurationError } from '../../shared/model/settings.ts';
+import { readServices } from './services.ts';
+import { tellStory } from './story.ts';
+
+const { args: paths } = new Command('npm start --')
+  .description('Shows berth at work on an in-memory cloud and cluster. It needs no AWS account.')
+  .argument('[manifests...]', 'files or directories with your own Services, or - for standard input')
+  .parse();
+
+// npm runs a script in the package's directory, wherever the user typed the command.
+process.chdir(resolve(process.env.INIT_CWD ?? '.'));
+
+try {
+  await tellStory(await readServices(paths.length > 0 ? paths : [join(import.meta.dirname, 'web.yaml')]));
+  if (paths.length === 0) console.log('Try your own Services with: npm start -- my-service.yaml');
+} catch (error) {
+  if (!(error instanceof ConfigurationError)) throw error;
+  console.error(printable(error.message));
+  process.exitCode = 2;
+}

@@ -1,0 +1,86 @@
+import { printable } from '../../cli/log.ts';
+import { paint, wrap } from '../../cli/table.ts';
+import type { Log } from '../../shared/log.ts';
+import { trace } from '../fake/trace.ts';
+import type { World } from '../fake/world.ts';
+
+const VOICES = {
+  you: 'cyan',
+  berth: undefined,
+  warning: 'yellow',
+  AWS: 'dim',
+  packet: 'green',
+  lost: 'red',
+} as const;
+
+const MARGIN = ' '.repeat(18);
+
+function fill(text: string, margin: string) {
+  const width = Math.max(60, Math.min(process.stdout.columns || 120, 120)) - margin.length;
+  return wrap(printable(text), width).join(`\n${margin}`);
+}
+
+/** Tells what happens in a world, with the virtual time: berth's own log, and each call that AWS turns down. */
+export class Narrator {
+  readonly #world: World;
+  readonly #start: number;
+  #chapter = 0;
+  /** What has been said in this chapter. A retry is no news. */
+  #said = new Set<string>();
+
+  constructor(world: World, { withKeys }: { withKeys: boolean }) {
+    this.#world = world;
+    this.#start = world.clock.now();
+    const relay =
+      (voice: keyof typeof VOICES): Log['info'] =>
+      (message, { key } = {}) =>
+        this.#sayOnce(voice, withKeys && typeof key === 'string' ? `${key}: ${message}` : message);
+    world.runtime.log = {
+      debug: () => {},
+      info: relay('berth'),
+      warn: relay('warning'),
+      error: relay('warning'),
+    };
+    world.cloud.intercept(({ action }, proceed) =>
+      proceed().catch((error: Error) => {
+        this.#sayOnce('AWS', `${action} fails with ${error.name}`);
+        throw error;
+      }),
+    );
+  }
+
+  paragraph(text: string) {
+    console.log(fill(text, ''));
+  }
+
+  chapter(title: string, text: string) {
+    this.#said.clear();
+    console.log(`\n${paint('bold', `${++this.#chapter}. ${title}`)}\n${paint('dim', fill(text, ''))}\n`);
+  }
+
+  say(voice: keyof typeof VOICES, text: string) {
+    const seconds = Math.floor((this.#world.clock.now() - this.#start) / 1000);
+    const time = `${Math.floor(seconds / 60)}:${String(seconds % 60).padStart(2, '0')}`.padStart(7);
+    console.log(`${paint('dim', time)}  ${paint(VOICES[voice], voice.padEnd(7))}  ${fill(text, MARGIN)}`);
+  }
+
+  /** Follows a packet to each port of a Service, through the cloud's state. */
+  sendPackets(key: string) {
+    const { cluster } = this.#world;
+    for (const { port, protocol } of cluster.service(key)!.spec.ports) {
+      const found = trace(this.#world, key, { port, protocol });
+      if (!found.ok) {
+        this.say('lost', `${protocol} ${port} of ${key} stops at the ${found.hop}: ${found.why}`);
+        continue;
+      }
+      const kind = found.targets[0]!.startsWith('i-') ? 'node' : 'pod';
+      const reached = `${found.targets.length} ${kind}${found.targets.length === 1 ? '' : 's'}`;
+      this.say('packet', `${protocol} ${cluster.hostname(key)}:${port} reaches ${reached}`);
+    }
+  }
+
+  #sayOnce(voice: keyof typeof VOICES, text: string) {
+    if (!this.#said.has(text)) this.say(voice, text);
+    this.#said.add(text);
+  }
+}
