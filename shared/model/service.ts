@@ -33,6 +33,11 @@ export function holdsFinalizer(service: Service): boolean {
   return service.finalizers.includes(FINALIZER);
 }
 
+/** Whether berth has written to a Service. One that was invalid from the start has a condition and no finalizer. */
+export function isClaimed(service: Service): boolean {
+  return holdsFinalizer(service) || service.ready !== undefined;
+}
+
 export function isReady(service: Service): boolean {
   return service.ready?.status === 'True';
 }

@@ -5,7 +5,7 @@ import { Failure } from '../model/failure.ts';
 import type { Service, ServiceName } from '../model/objects.ts';
 import { tagsOf } from '../model/ownership.ts';
 import { evidenceFrom, type Fate } from '../model/retirement.ts';
-import { fullName, holdsFinalizer, revision } from '../model/service.ts';
+import { fullName, isClaimed, revision } from '../model/service.ts';
 import { tendGates } from './gates.ts';
 import { hintCluster, type LivePass } from './pass.ts';
 import { carryOut } from './remove.ts';
@@ -65,7 +65,7 @@ export async function retire(pass: LivePass, name: ServiceName, service: Service
       await carryOut(pass, fate, assessed.steps);
     }
   }
-  const releasing = service && (holdsFinalizer(service) || service.ready) ? service : undefined;
+  const releasing = service && isClaimed(service) ? service : undefined;
   if (releasing) await letGo(pass, releasing, fate);
   if (releasing || fate?.action === 'delete' || !fate) hintCluster(pass);
 }

@@ -4,7 +4,7 @@ import { digest } from '../model/names.ts';
 import { labelsIn } from '../model/node-selector.ts';
 import type { EndpointSlice, Node, Service } from '../model/objects.ts';
 import { readAnnotations } from '../model/read-annotations.ts';
-import { followsNodes, followsPods, fullName, holdsFinalizer, isWanted, revision } from '../model/service.ts';
+import { followsNodes, followsPods, fullName, isClaimed, isWanted, revision } from '../model/service.ts';
 import type { Settings } from '../model/settings.ts';
 import { isTargetNode } from '../model/targets.ts';
 
@@ -37,7 +37,7 @@ export class Changes {
   readonly services: Tracker<Service, Service> = {
     known: new Map(),
     idOf: fullName,
-    keep: (service) => (isWanted(service, this.#settings) || holdsFinalizer(service) ? service : undefined),
+    keep: (service) => (isWanted(service, this.#settings) || isClaimed(service) ? service : undefined),
     compare: (before, after) => {
       const service = after ?? before;
       // One that was no longer wanted has had its event; its going is berth's own doing.

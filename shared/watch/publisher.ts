@@ -42,7 +42,8 @@ export class Publisher {
   /** Publishes until the budget's signal aborts, and then whatever is left. */
   async run(budget: Budget): Promise<void> {
     const { clock, signal } = budget;
-    signal?.addEventListener('abort', () => this.#wake.abort());
+    // Node keeps a combined signal alive for as long as it has a listener.
+    signal?.addEventListener('abort', () => this.#wake.abort(), { once: true });
     while (!signal?.aborted) {
       this.#wake = new AbortController();
       const held = clock.now() < this.#nodesHeldUntil;

@@ -220,6 +220,15 @@ describe('deleting', () => {
     expect(scene.cluster.condition('web')).toBeUndefined();
   });
 
+  test('a Service that was never valid loses its condition, even if its change of type was missed', async () => {
+    const scene = await Scene.open();
+    await scene.create('web', {}, { scheme: 'nonsense' });
+    await scene.stop();
+    scene.cluster.changeType('web', 'ClusterIP');
+    await scene.start();
+    expect(scene.cluster.condition('web')).toBeUndefined();
+  });
+
   test('the other Services keep their NLBs and the shared rules', async () => {
     const scene = await Scene.open();
     for (const name of ['web', 'web-2', 'shop/web']) await scene.create(name);
