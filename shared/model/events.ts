@@ -26,11 +26,19 @@ export type BerthEvent = z.infer<typeof eventSchema>;
 
 const envelopeSchema = z.object({ id: z.string().min(1).max(128), source: z.literal(EVENT_SOURCE) });
 
+function sizeOf(input: unknown): number {
+  try {
+    return JSON.stringify(input).length;
+  } catch {
+    // Nested too deeply for the stack, which takes far more bytes than the limit.
+    return Infinity;
+  }
+}
+
 /** Reads an event as EventBridge delivers it. Throws a `Refusal` that says why not. */
 export function parseEvent(input: unknown, clusterName: string): BerthEvent & { id: string } {
   const { id } = check(envelopeSchema, input);
-  if (JSON.stringify(input).length > MAX_MESSAGE_BYTES)
-    throw new Refusal(`it is longer than ${MAX_MESSAGE_BYTES} bytes`);
+  if (sizeOf(input) > MAX_MESSAGE_BYTES) throw new Refusal(`it is longer than ${MAX_MESSAGE_BYTES} bytes`);
   const event = check(eventSchema, input);
   if (event.detail.cluster !== clusterName) {
     throw new Refusal(

@@ -61,6 +61,13 @@ export function describePorts({ protocol, from, to }: Omit<Rule, 'source'>): str
   return from === to ? `${protocol} ${from}` : `${protocol} ${from}-${to}`;
 }
 
+function describeRules(rules: Rule[]): string {
+  const sources = [...new Set(rules.map(({ source }) => source))];
+  const portsOf = (source: string): string[] =>
+    rules.filter((rule) => rule.source === source).map(describePorts);
+  return some(sources.map((source) => `${some(portsOf(source))} from ${source}`));
+}
+
 export function describeCheck({ protocol, port, path }: HealthCheck): string {
   return `${protocol} on ${port}${path ? ` ${path}` : ''}`;
 }
@@ -78,17 +85,15 @@ function differences({ from, to }: Change<object>): string {
 /** One line, by value, for logs, Events and `berth plan`. */
 export function describeStep(step: Step): string {
   const on = describeRef(step.on);
-  const rules = (all: Rule[]): string =>
-    some(all.map((rule) => `${describePorts(rule)} from ${rule.source}`));
   const subnets = (all: Placement[]): string => all.map(({ subnetId }) => subnetId).join(', ');
   const names = (all: Ref[]): string => all.map(({ name }) => name).join(', ');
   switch (step.kind) {
     case 'create-security-group':
       return `create ${on}`;
     case 'grant':
-      return `allow ${rules(step.rules)} in ${on}`;
+      return `allow ${describeRules(step.rules)} in ${on}`;
     case 'revoke':
-      return `revoke ${rules(step.rules)} in ${on}`;
+      return `revoke ${describeRules(step.rules)} in ${on}`;
     case 'grant-egress':
       return `allow outbound traffic in ${on}`;
     case 'create-load-balancer':

@@ -1,3 +1,5 @@
+import { quote } from './values.ts';
+
 export type Tags = Readonly<Record<string, string>>;
 
 /** Tags are berth's only state. Their names and values are a contract with every earlier release. */
@@ -35,9 +37,9 @@ const ALLOWED = /^[\p{L}\p{Z}\p{N}_.:/=+\-@]*$/u;
 
 /** Why a user may not set this tag, if there is a reason. */
 export function tagProblem(key: string, value: string): string | undefined {
-  const name = JSON.stringify(key.slice(0, 128));
-  if (RESERVED.test(key)) return `cannot set ${name}, which is reserved for AWS, berth or another controller`;
+  const name = quote(key);
   if (key.length === 0 || key.length > 128) return `needs a key of 1 to 128 characters in ${name}`;
+  if (RESERVED.test(key)) return `cannot set ${name}, which is reserved for AWS, berth or another controller`;
   if (value.length > 256) return `needs a value of at most 256 characters for ${name}`;
   if (!ALLOWED.test(key + value)) return `takes only letters, digits, spaces and _.:/=+-@ in ${name}`;
   return undefined;
