@@ -14,6 +14,8 @@ const VERBS: Record<string, () => Promise<{ command: Command }>> = {
   run: () => import('./run.ts'),
   plan: () => import('./plan.ts'),
   sweep: () => import('./sweep.ts'),
+  teardown: () => import('./teardown.ts'),
+  release: () => import('./release.ts'),
   rbac: () => import('./rbac.ts'),
 };
 

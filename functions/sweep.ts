@@ -25,6 +25,6 @@ const sweeper = {
       : undefined,
 };
 
-export const handler: Handler<unknown> = lambda((_, budget, { awsRequestId }) =>
-  sweep(sweeper, awsRequestId, budget),
+export const handler: Handler<unknown> = lambda((event, budget, { awsRequestId }) =>
+  sweep(sweeper, awsRequestId, budget, event),
 );

@@ -1,11 +1,20 @@
 import type { EksAccess } from '../aws/eks.ts';
 import type { Inventory } from '../aws/inventory.ts';
 import { evidenceOfClusterGone } from '../cluster.ts';
-import { usersOf } from '../inspect/assess-cluster.ts';
 import { assessRemains } from '../inspect/remains.ts';
 import type { Owned } from '../model/cloud.ts';
+import {
+  asBalancer,
+  asSecurityGroup,
+  asTargetGroup,
+  inOrder,
+  rulesIn,
+  type Estate,
+  type Lot,
+} from '../model/estate.ts';
+import { afterUsers, type Finding, type Status } from '../model/findings.ts';
 import type { ClusterIdentity } from '../model/names.ts';
-import { findBackendGroup } from '../model/node-rules.ts';
+import { findBackendGroup, isOwnNodeRule } from '../model/node-rules.ts';
 import type { Service } from '../model/objects.ts';
 import { clusterOf, keyOf } from '../model/ownership.ts';
 import { evidenceFrom, type Evidence, type Fate } from '../model/retirement.ts';
@@ -21,7 +30,7 @@ export interface Holding {
   owned: Owned;
 }
 
-export interface Finding extends Holding {
+interface Judged extends Holding {
   fate: Fate;
   /** Absent while a wanted Service uses it. */
   evidence?: Evidence;
@@ -78,9 +87,32 @@ export async function readHoldings(
   return [...holdings.values()];
 }
 
+/** The backend group goes with berth's rules that cite it, and after the load balancers that carry it. */
+export function lotOf({ service, owned }: Holding, estate: Estate): Lot {
+  const shared = service ? [] : owned.securityGroups.map(({ id }) => id);
+  return {
+    maker: 'berth',
+    service,
+    resources: inOrder([
+      ...owned.loadBalancers.map(asBalancer),
+      ...owned.targetGroups.map(asTargetGroup),
+      ...owned.securityGroups.map(asSecurityGroup),
+      ...shared.flatMap((id) => rulesIn(estate.securityGroups, (rule) => isOwnNodeRule(rule, id))),
+    ]),
+    users: estate.balancers.filter(({ securityGroups }) => securityGroups.some((id) => shared.includes(id))),
+  };
+}
+
+function statusOf({ evidence, fate }: Judged): Status {
+  if (!evidence) return 'in-use';
+  if (evidence.weight === 'none') return 'unknown';
+  return fate.action === 'keep' || fate.action === 'retain' ? 'kept' : 'orphaned';
+}
+
 /** What becomes of each holding. This only nominates: a pass weighs the evidence again before it acts. */
 export async function judgeHoldings(
   holdings: Holding[],
+  estate: Estate,
   answer: Answer | undefined,
   inventory: Inventory,
   eks: EksAccess,
@@ -89,7 +121,7 @@ export async function judgeHoldings(
   const services = new Map(answer?.services.map((service) => [fullName(service), service]));
   const formerClusters = new Map<string, Promise<Evidence>>();
 
-  const judge = async (holding: Holding): Promise<Finding> => {
+  const judge = async (holding: Holding): Promise<Judged> => {
     const { cluster, service: name, owned } = holding;
     if (cluster.uid !== answer?.cluster.uid) {
       const id = `${cluster.uid} ${cluster.arn}`;
@@ -100,15 +132,9 @@ export async function judgeHoldings(
     }
     if (name === undefined) {
       const inUse = answer.services.some((service) => isWanted(service, settings));
-      const [group] = owned.securityGroups;
-      if (inUse || !group) return { ...holding, fate: { action: 'keep', why: 'Services use it' } };
+      if (inUse) return { ...holding, fate: { action: 'keep', why: 'Services use it' } };
       const evidence: Evidence = { weight: 'certain', text: 'no Service wants a load balancer' };
-      const users = await usersOf(inventory, group);
-      const fate: Fate =
-        users.length > 0
-          ? { action: 'keep', why: `it goes after ${users.join(', ')}` }
-          : { action: 'delete', why: evidence.text };
-      return { ...holding, evidence, fate };
+      return { ...holding, evidence, fate: { action: 'delete', why: evidence.text } };
     }
     const service = services.get(name);
     if (service && isWanted(service, settings))
@@ -122,6 +148,10 @@ export async function judgeHoldings(
   };
 
   const findings: Finding[] = [];
-  for (const holding of holdings) findings.push(await judge(holding));
-  return findings;
+  for (const holding of holdings) {
+    const judged = await judge(holding);
+    const former = holding.cluster.uid === answer?.cluster.uid ? undefined : holding.cluster;
+    findings.push({ ...lotOf(holding, estate), status: statusOf(judged), fate: judged.fate, former });
+  }
+  return afterUsers(findings);
 }

@@ -1,111 +1,130 @@
-import type { Clients } from '../aws/clients.ts';
-import { Inventory } from '../aws/inventory.ts';
-import { emptyMemory } from '../aws/memory.ts';
 import { MINUTE } from '../clock.ts';
-import { connect, type Cluster } from '../cluster.ts';
-import { View } from '../inspect/view.ts';
+import type { View } from '../inspect/view.ts';
 import { hintMessage } from '../messages.ts';
 import { METRIC } from '../model/deployment.ts';
-import { asFailure, type Failure } from '../model/failure.ts';
+import { balancersIn } from '../model/estate.ts';
+import { countBalancers, countDoomed, type Finding } from '../model/findings.ts';
 import type { Hint } from '../model/hints.ts';
 import type { Service } from '../model/objects.ts';
 import { fullName, holdsFinalizer, isReady, isWanted } from '../model/service.ts';
-import { paced, type Budget } from '../retry.ts';
-import type { Queue, RecordMetric, Runtime } from '../runtime.ts';
+import { some } from '../model/steps.ts';
+import type { Budget } from '../retry.ts';
+import type { Queue, RecordMetric } from '../runtime.ts';
 import { findDrift } from './drift.ts';
-import { judgeHoldings, readHoldings, type Finding } from './orphans.ts';
+import { arnInDeletionEvent } from './identity.ts';
+import { accessOf, survey, type Survey, type SurveyRuntime } from './survey.ts';
+import { sweepForeign } from './sweep-foreign.ts';
 
-export interface SweepRuntime extends Runtime {
-  clients: Pick<Clients, 'ec2' | 'elb' | 'classic' | 'eks' | 'sts'>;
+export interface SweepRuntime extends SurveyRuntime {
   /** Absent where nothing reconciles. */
   work?: Queue;
   metric: RecordMetric;
 }
 
-export interface Survey {
-  findings: Finding[];
-  inventory: Inventory;
-  /** Absent if the cluster is gone or did not answer. */
-  view?: View;
-  services: Service[];
-  /** Why the cluster did not answer. */
-  failure?: Failure;
+type Request = Pick<Hint, 'service' | 'scope' | 'swept' | 'clusterUid'>;
+
+/** A pass takes an orphan out of service only if its hint says `swept`. The brake withholds those hints. */
+function orphanRequests(findings: Finding[], braked: boolean): Request[] {
+  return findings.flatMap(({ maker, service, former, users, fate: { action } }): Request[] => {
+    if (maker !== 'berth' || action === 'keep' || action === 'wait') return [];
+    if (former) return [{ service, scope: 'full', swept: true, clusterUid: former.uid }];
+    if (action === 'mark') return [{ service, scope: 'full' }];
+    // The pass that deletes its last user asks for the backend group's.
+    return braked || users.length > 0 ? [] : [{ service, scope: 'full', swept: true }];
+  });
 }
 
-/** Reads the VPC and the cluster, and writes nothing. */
-export async function survey(runtime: Omit<SweepRuntime, 'metric'>, budget: Budget): Promise<Survey> {
-  const { settings, clients } = runtime;
-  const inventory = new Inventory(
-    { ...budget, ...clients, vpcId: settings.vpcId },
-    settings.clusterName,
-    emptyMemory(budget.clock),
-  );
-  // The VPC comes first. Whatever it lists was made for a Service that existed before the cluster is read.
-  const holdings = await readHoldings(inventory, settings);
+async function driftRequests(
+  { log }: SweepRuntime,
+  view: View,
+  { estate, services }: Survey,
+  braked: boolean,
+): Promise<Request[]> {
+  const bulkCalls = 3 + Math.ceil((estate.balancers.length + estate.targetGroups.length) / 19);
+  const unclaimed = new Set(services.filter((each) => !holdsFinalizer(each)).map(fullName));
+  return (await findDrift(view, bulkCalls, log)).map(({ service, scope, why }) => {
+    log.debug(`Asking for a pass: ${why}`, { key: service ?? 'cluster' });
+    // `swept` also makes a pass look for what a new, invalid Service inherits. No other hint needs it, and
+    // it would let the pass delete, uncounted, if the Service went meanwhile.
+    return { service, scope, ...(!braked && unclaimed.has(service ?? '') && { swept: true }) };
+  });
+}
 
-  let answer: { cluster: Cluster; view: View; services: Service[] } | undefined;
-  let failure: Failure | undefined;
-  try {
-    const cluster = await connect(runtime, budget);
-    const view = cluster && new View(settings, cluster, inventory, { bulk: true });
-    answer = cluster && view && { cluster, view, services: await view.services() };
-  } catch (error) {
-    failure = asFailure(error);
+function countUnready(services: Service[], { settings }: SweepRuntime, now: number): number {
+  const since = ({ ready, createdAt }: Service): number =>
+    Date.parse(ready?.lastTransitionTime ?? '') || createdAt;
+  return services.filter(
+    (each) => isWanted(each, settings) && !isReady(each) && now - since(each) >= 10 * MINUTE,
+  ).length;
+}
+
+/** Records the metrics, says what no sweep is going to remove, and returns whether the brake is on. */
+function takeStock(
+  { settings, log, metric, work }: SweepRuntime,
+  { findings, view, failure }: Survey,
+): boolean {
+  const doomed = countDoomed(findings.filter(({ maker }) => work || maker !== 'berth'));
+  const braked = doomed > settings.maxDeletions;
+  if (braked) {
+    log.warn(
+      `The brake is on: ${doomed} load balancers have no Service, and the limit is ${settings.maxDeletions}, so none is deleted. ` +
+        'Check them with "berth sweep". Then restore the Services, run "berth sweep --delete", or raise maxDeletions.',
+    );
   }
-  const findings = await judgeHoldings(holdings, answer, inventory, { ...budget, ...clients }, settings);
-  return { findings, inventory, view: answer?.view, services: answer?.services ?? [], failure };
+  if (failure) return braked;
+
+  // With no such cluster in EKS, even a load balancer that berth may not delete is worth an alarm.
+  const orphans = findings.filter(
+    ({ status, maker }) => status === 'orphaned' || (!view && status === 'unknown' && maker !== 'berth'),
+  );
+  metric(METRIC.orphans, countBalancers(orphans));
+  metric(METRIC.brakeEngaged, Number(braked));
+  const reported = orphans
+    .filter(({ maker, fate }) => fate.action === 'keep' || (maker === 'berth' && !work))
+    .flatMap(({ resources, maker, service, fate }) =>
+      balancersIn(resources).map(({ name }) => ({ name, maker, service, evidence: fate.why })),
+    );
+  if (reported.length > 0) {
+    const names = some(reported.map(({ name }) => name));
+    log.info(`Orphaned, and only reported: ${names}. "berth sweep" says more.`, { orphans: reported });
+  }
+  return braked;
 }
 
-/** Hints for the findings that call for a write. */
-export function orphanHints({ findings, view }: Survey, correlationId: string): Hint[] {
-  return findings
-    .filter(({ fate }) => fate.action !== 'keep' && fate.action !== 'wait')
-    .map(({ service, cluster }) => ({
-      v: 1,
-      service,
-      scope: 'full',
-      swept: true,
-      correlationId,
-      ...(cluster.uid !== view?.cluster.uid && { clusterUid: cluster.uid }),
-    }));
-}
-
-/** The scheduled sweep: hints every key that is orphaned, unfinished or has drifted. */
-export async function sweep(runtime: SweepRuntime, correlationId: string, budget: Budget): Promise<void> {
-  const { settings, work, log, metric } = runtime;
+/**
+ * The scheduled sweep: hints every key that is orphaned, unfinished or has drifted, and removes other
+ * controllers' orphans if that is switched on. `event` is whatever prompted it.
+ */
+export async function sweep(
+  runtime: SweepRuntime,
+  correlationId: string,
+  budget: Budget,
+  event?: unknown,
+): Promise<void> {
+  const { settings, work, metric } = runtime;
   const { clock } = budget;
-  const send = async (hints: Hint[]): Promise<void> =>
+  const send = async (requests: Request[]): Promise<void> =>
     work?.send(
-      hints.map((hint) => hintMessage(hint, `sweep ${correlationId}`, clock.now())),
+      requests.map((each) =>
+        hintMessage({ v: 1, ...each, correlationId }, `sweep ${correlationId}`, clock.now()),
+      ),
       budget,
     );
 
-  const result = await survey(runtime, paced(budget));
-  const { view, services, inventory, failure } = result;
-  await send(orphanHints(result, correlationId));
+  const witnessed = await arnInDeletionEvent(event, accessOf(runtime, budget), settings.clusterName);
+  const result = await survey(runtime, budget, witnessed);
+  const { view, services, findings, failure } = result;
+  const braked = takeStock(runtime, result);
+  try {
+    await send(orphanRequests(findings, braked));
+    if (view && work) {
+      const unfinished = services.filter((each) => holdsFinalizer(each) && !isWanted(each, settings));
+      await send(unfinished.map((each) => ({ service: fullName(each), scope: 'full' })));
+      await send(await driftRequests(runtime, view, result, braked));
+      metric(METRIC.unreadyServices, countUnready(services, runtime, clock.now()));
+    }
+  } finally {
+    if (settings.includeForeign) await sweepForeign(runtime, budget, result, braked);
+  }
   if (failure) throw failure;
-  if (!view || !work) return;
-
-  const unfinished = services.filter((service) => holdsFinalizer(service) && !isWanted(service, settings));
-  await send(
-    unfinished.map((service) => ({ v: 1, service: fullName(service), scope: 'full', correlationId })),
-  );
-
-  const [loadBalancers, targetGroups] = await Promise.all([
-    inventory.loadBalancers(),
-    inventory.targetGroups(),
-  ]);
-  const bulkCalls = 3 + Math.ceil((loadBalancers.length + targetGroups.length) / 19);
-  const drift = await findDrift(view, bulkCalls, log);
-  for (const { service, why } of drift)
-    log.debug(`Asking for a pass: ${why}`, { key: service ?? 'cluster', correlationId });
-  await send(drift.map(({ service, scope }) => ({ v: 1, service, scope, swept: true, correlationId })));
-
-  const unreadySince = ({ ready, createdAt }: Service): number =>
-    Date.parse(ready?.lastTransitionTime ?? '') || createdAt;
-  const unready = services.filter(
-    (service) =>
-      isWanted(service, settings) && !isReady(service) && clock.now() - unreadySince(service) >= 10 * MINUTE,
-  );
-  metric(METRIC.unreadyServices, unready.length);
 }

@@ -1,0 +1,87 @@
+import { Command } from 'commander';
+import { balancersIn } from '../shared/model/estate.ts';
+import { Failure } from '../shared/model/failure.ts';
+import { some } from '../shared/model/steps.ts';
+import { release, type Released } from '../shared/teardown/release.ts';
+import { stderrLog } from './log.ts';
+import { withTarget, type CommonOptions } from './options.ts';
+import { counted } from './output.ts';
+import { openSession } from './session.ts';
+import { announced } from './sweep-progress.ts';
+import { paragraph } from './sweep-report.ts';
+import { table, type Cell } from './table.ts';
+
+const RESULTS: Record<Released['result'], Cell> = {
+  released: { text: 'released', style: 'green' },
+  unchanged: 'released already',
+  planned: 'would be released',
+  failed: { text: 'failed', style: 'red' },
+  reclaimed: { text: 'taken back by berth', style: 'red' },
+};
+
+const AFTERWARDS = [
+  'The load balancers go on serving, but their targets no longer follow the nodes or pods, and they stay when their Service is deleted.',
+  'If berth is still running, or is deployed again, it takes the Services back within minutes. Remove the stack first.',
+];
+
+async function run(options: CommonOptions & { dryRun?: boolean; force?: boolean }): Promise<void> {
+  const log = stderrLog('warn');
+  const { runtime, budget } = await openSession(options, log);
+  const { clusterName } = runtime.settings;
+  const { services, orphans } = await announced(
+    stderrLog(),
+    `Going through the Services of ${clusterName}`,
+    release(runtime, budget, options),
+  );
+
+  const rows = services.map(({ service, resources, result, error }): Cell[] => [
+    service,
+    balancersIn(resources)
+      .map(({ name }) => name)
+      .join(', ') || '-',
+    error ? { text: `failed: ${error}`, style: 'red' } : RESULTS[result],
+  ]);
+  console.log(
+    rows.length > 0
+      ? table(['SERVICE', 'LOAD BALANCER', 'RESULT'], rows)
+      : `berth holds no Service in ${clusterName}.`,
+  );
+  const notes = [
+    ...(rows.length > 0 ? (options.dryRun ? ['Nothing was changed.'] : AFTERWARDS) : []),
+    ...(orphans.length > 0
+      ? [`Services that are gone have left resources: ${some(orphans)}. See "berth sweep".`]
+      : []),
+  ];
+  if (notes.length > 0) console.log(`\n${notes.map((note) => paragraph(note)).join('\n')}`);
+
+  const count = (result: Released['result']): number =>
+    services.filter((each) => each.result === result).length;
+  if (budget.signal.aborted) throw new Failure('transient', 'Interrupted.');
+  if (count('reclaimed') > 0)
+    throw new Failure(
+      'blocked',
+      'berth is still running. Destroy its stack or stop "berth run", then run this again.',
+    );
+  if (count('failed') > 0)
+    throw new Failure(
+      'blocked',
+      `Could not release ${counted(count('failed'), 'Service')}. It is safe to run this again.`,
+    );
+}
+
+export const command: Command = withTarget(new Command('release'))
+  .summary('let go of every Service, to uninstall berth')
+  .description(
+    "Tags berth's load balancers as retained, and takes its finalizer and condition off every Service. " +
+      'Traffic goes on flowing. Remove the stack first: a berth that is running takes the Services back.',
+  )
+  .option('--dry-run', 'only list what would be released')
+  .option('--force', 'go on although no load balancer of the cluster is found')
+  .addHelpText(
+    'after',
+    `
+Examples:
+  berth release --cluster-name prod --dry-run
+  berth release --cluster-name prod`,
+  )
+  .action(run);

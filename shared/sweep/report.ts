@@ -1,0 +1,114 @@
+import { balancersIn, type Maker, type Resource } from '../model/estate.ts';
+import type { Finding, Status } from '../model/findings.ts';
+import { monthlyDollars } from '../model/prices.ts';
+import type { Fate } from '../model/retirement.ts';
+import type { Blocker } from './removal.ts';
+
+/** What `berth sweep` and `berth teardown` print. As JSON it is a contract with people's scripts. */
+
+export type Verdict = Status | 'removed';
+
+export interface ReportedResource {
+  type: 'nlb' | 'classic' | 'alb' | 'gwlb' | 'target-group' | 'security-group' | 'rule';
+  /** For a rule, the id of the group that holds it. */
+  id: string;
+  name: string;
+  createdAt: string | null;
+  monthlyCost: number;
+}
+
+export interface Entry {
+  maker: Maker;
+  service: string | null;
+  verdict: Verdict;
+  /** What `--delete` does next, with the same flags. */
+  action: Fate['action'] | null;
+  evidence: string;
+  /** When the grace period ends, for an orphan that is marked. */
+  due: string | null;
+  resources: ReportedResource[];
+}
+
+export interface Total {
+  loadBalancers: number;
+  resources: number;
+  monthlyCost: number;
+}
+
+export interface Report {
+  cluster: string;
+  vpcId: string;
+  findings: Entry[];
+  totals: Record<'orphaned' | 'removed', Total>;
+  blockers: { resource: string; reason: string }[];
+  error: string | null;
+}
+
+const TYPES: Record<string, ReportedResource['type']> = {
+  network: 'nlb',
+  classic: 'classic',
+  gateway: 'gwlb',
+};
+
+const ORDER: Verdict[] = ['removed', 'orphaned', 'unknown', 'kept', 'in-use'];
+
+function reported(resource: Resource): ReportedResource {
+  const isBalancer = resource.kind === 'load-balancer';
+  return {
+    type: isBalancer ? (TYPES[resource.type] ?? 'alb') : resource.kind,
+    id: resource.kind === 'rule' ? resource.groupId : resource.id,
+    name: resource.name,
+    // AWS does not say when the others were made.
+    createdAt: isBalancer ? new Date(resource.createdAt).toISOString() : null,
+    monthlyCost: monthlyDollars(resource),
+  };
+}
+
+function entryOf({ maker, service, fate, resources }: Finding, verdict: Verdict): Entry {
+  return {
+    maker,
+    service: service ?? null,
+    verdict,
+    action: verdict === 'removed' ? null : fate.action,
+    evidence: fate.why,
+    due: fate.action === 'wait' && fate.due ? new Date(fate.due).toISOString() : null,
+    resources: resources.map(reported),
+  };
+}
+
+function totalOf(findings: Finding[]): Total {
+  const resources = findings.flatMap((each) => each.resources);
+  const dollars = resources.reduce((sum, each) => sum + monthlyDollars(each), 0);
+  return {
+    loadBalancers: balancersIn(resources).length,
+    resources: resources.length,
+    monthlyCost: Math.round(dollars * 100) / 100,
+  };
+}
+
+export function reportOf(
+  { clusterName, vpcId }: { clusterName: string; vpcId: string },
+  result: { findings: Finding[]; removed?: Finding[]; blockers?: Blocker[]; failure?: Error },
+): Report {
+  const { findings, removed = [], blockers = [], failure } = result;
+  const entries = [
+    ...removed.map((each) => entryOf(each, 'removed')),
+    ...findings.map((each) => entryOf(each, each.status)),
+  ];
+  return {
+    cluster: clusterName,
+    vpcId,
+    findings: entries.toSorted(
+      (a, b) =>
+        ORDER.indexOf(a.verdict) - ORDER.indexOf(b.verdict) ||
+        Number(!a.service) - Number(!b.service) ||
+        (a.service ?? '').localeCompare(b.service ?? ''),
+    ),
+    totals: {
+      orphaned: totalOf(findings.filter(({ status }) => status === 'orphaned')),
+      removed: totalOf(removed),
+    },
+    blockers: blockers.map(({ what, why }) => ({ resource: what, reason: why })),
+    error: failure?.message ?? null,
+  };
+}

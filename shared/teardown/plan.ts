@@ -1,0 +1,174 @@
+import { isProtected } from '../aws/estate.ts';
+import { SECOND } from '../clock.ts';
+import { balancersIn, describeResource, type Lot } from '../model/estate.ts';
+import { hasCode } from '../model/failure.ts';
+import { afterUsers, type Finding, type Status } from '../model/findings.ts';
+import { fullName, isWanted } from '../model/service.ts';
+import { ConfigurationError } from '../model/settings.ts';
+import { some } from '../model/steps.ts';
+import { TAG } from '../model/tags.ts';
+import type { Budget } from '../retry.ts';
+import { askEks, doubtAboutIdentity } from '../sweep/identity.ts';
+import { lotOf } from '../sweep/orphans.ts';
+import { accessOf, askCluster, readVpc, type Reply, type SurveyRuntime, type Vpc } from '../sweep/survey.ts';
+
+export interface TeardownOptions {
+  clusterUid?: string;
+  /** Goes on although Services are live, or another cluster shares the name. */
+  force?: boolean;
+}
+
+/** Which of the things that bear the cluster's name are this cluster's. */
+export interface Scope {
+  uid?: string;
+  /** A second cluster of the name, whose resources other controllers' tags cannot tell from this one's. */
+  twin?: string;
+}
+
+export interface TeardownPlan {
+  scope: Scope;
+  findings: Finding[];
+  /** What the cluster had to say, for the person who confirms. */
+  note: string;
+  /** Why it must not be carried out. */
+  refusal?: string;
+}
+
+/** A deleted cluster's address often swallows requests. */
+const ANSWER_WITHIN_MS = 15 * SECOND;
+
+async function obstacle(
+  lot: Lot,
+  vpc: Vpc,
+  includeForeign: boolean,
+  twin?: string,
+): Promise<[Status, string] | undefined> {
+  const { maker, resources, exemption } = lot;
+  const balancers = balancersIn(resources);
+  const remedy = 'delete the load balancer yourself, then run this again';
+  if (exemption) return ['kept', exemption];
+  if ((maker === 'berth' ? balancers : resources).some(({ tags }) => TAG.retained in tags))
+    return ['kept', `it is tagged ${TAG.retained}; ${remedy}`];
+  if (maker === 'berth' && balancers.some(({ tags }) => tags[TAG.deletionPolicy] !== 'delete'))
+    return ['kept', `its ${TAG.deletionPolicy} is not delete; ${remedy}`];
+  if (await isProtected(vpc.inventory.aws, resources))
+    return ['kept', 'deletion protection is on; switch it off, then run this again'];
+  if (maker === 'berth') return undefined;
+  if (maker === 'auto-mode')
+    return ['kept', 'berth only reports what EKS Auto Mode made; delete it yourself'];
+  if (twin)
+    return ['unknown', `it may be that of the other cluster of this name (uid ${twin}); --force removes it`];
+  return includeForeign ? undefined : ['kept', 'another controller made it; --include-foreign removes it'];
+}
+
+/** The person who runs a teardown is its evidence. What is retained or protected stays all the same. */
+export async function judgeForTeardown(runtime: SurveyRuntime, vpc: Vpc, scope: Scope): Promise<Finding[]> {
+  const { clusterName, includeForeign } = runtime.settings;
+  const own = vpc.holdings.filter(({ cluster }) => cluster.uid === scope.uid);
+  const findings: Finding[] = [];
+  for (const lot of [...own.map((each) => lotOf(each, vpc.estate)), ...vpc.foreign]) {
+    const [status, why] = (await obstacle(lot, vpc, includeForeign, scope.twin)) ?? [];
+    findings.push(
+      status && why
+        ? { ...lot, status, fate: { action: 'keep', why } }
+        : {
+            ...lot,
+            status: 'orphaned',
+            fate: { action: 'delete', why: `${clusterName} is being torn down` },
+          },
+    );
+  }
+  return afterUsers(findings);
+}
+
+/** Asks the cluster, and whether it is the named one, without waiting long for an answer. */
+async function hear(runtime: SurveyRuntime, budget: Budget, vpc: Vpc): Promise<Reply & { doubt?: string }> {
+  const over = new AbortController();
+  const signal = AbortSignal.any([over.signal, ...(budget.signal ? [budget.signal] : [])]);
+  void budget.clock.sleep(ANSWER_WITHIN_MS, signal).then(() => over.abort());
+  try {
+    const reply = await askCluster(runtime, { ...budget, signal }, vpc.inventory);
+    const { view } = reply;
+    if (!view || vpc.holdings.some(({ cluster }) => cluster.uid === view.cluster.uid)) return reply;
+    const described = view.cluster.arn
+      ? await askEks(accessOf(runtime, budget), view.cluster.name)
+      : undefined;
+    return { ...reply, doubt: await doubtAboutIdentity(view, described).catch(() => undefined) };
+  } finally {
+    over.abort();
+  }
+}
+
+function scopeOf(
+  { holdings, estate }: Vpc,
+  name: string,
+  live: string | undefined,
+  options: TeardownOptions,
+): Scope {
+  const uids = [...new Set([...holdings.map(({ cluster }) => cluster.uid), ...(live ? [live] : [])])];
+  const choices = uids.map((uid) => {
+    const own = holdings.filter(({ cluster }) => cluster.uid === uid);
+    const balancers = balancersIn(own.flatMap((each) => lotOf(each, estate).resources)).map(describeResource);
+    return `\n  ${uid}  ${[...(uid === live ? ['answers now'] : []), some(balancers, 3) || 'no load balancer'].join('; ')}`;
+  });
+  const { clusterUid: uid = uids[0], force } = options;
+  if (!options.clusterUid && uids.length > 1) {
+    throw new ConfigurationError(
+      `${uids.length} clusters share the name ${name}. Pass --cluster-uid with one of:${choices.join('')}`,
+    );
+  }
+  if (uids.length > 0 && uid && !uids.includes(uid)) {
+    throw new ConfigurationError(
+      `Nothing is tagged with the cluster uid ${uid}. The clusters named ${name} are:${choices.join('')}`,
+    );
+  }
+  return { uid, twin: force ? undefined : uids.find((each) => each !== uid) };
+}
+
+/** Reads the VPC, and the cluster if it answers. It writes nothing. */
+export async function planTeardown(
+  runtime: SurveyRuntime,
+  budget: Budget,
+  options: TeardownOptions,
+): Promise<TeardownPlan> {
+  const { settings } = runtime;
+  const vpc = await readVpc(runtime, budget);
+  const { view, services, failure, doubt } = await hear(runtime, budget, vpc);
+  const scope = scopeOf(vpc, settings.clusterName, doubt ? undefined : view?.cluster.uid, options);
+  const findings = await judgeForTeardown(runtime, vpc, scope);
+  const going = findings.filter(({ fate }) => fate.action === 'delete');
+  const isThisOne = view?.cluster.uid === scope.uid;
+  const live = services
+    .filter((each) => !each.terminating)
+    .filter(
+      (each) =>
+        (isThisOne && isWanted(each, settings)) ||
+        going.some(({ maker, service }) => service === fullName(each) && maker !== 'berth'),
+    )
+    .map(fullName);
+  const plan = (note: string, refusal?: string): TeardownPlan => ({
+    scope,
+    findings,
+    note,
+    refusal: options.force ? undefined : refusal,
+  });
+
+  if (live.length > 0) {
+    const note = `The cluster answers, and these Services are live: ${some(live)}.`;
+    const remedy =
+      'Delete them or the cluster first, or pass --force. A running controller will make their load balancers again.';
+    return plan(note, `${note} ${remedy}`);
+  }
+  if (failure && hasCode(failure, '401', '403')) {
+    const note = `The cluster is there, but does not say which Services are live. ${failure.message}`;
+    return plan(note, going.length > 0 ? `${note} Or pass --force.` : undefined);
+  }
+  const unchecked = 'so berth cannot tell whether these are in use';
+  if (failure) return plan(`The cluster does not answer, ${unchecked} (${failure.message}).`);
+  if (!view) return plan(`EKS has no cluster ${settings.clusterName}.`);
+  return plan(
+    isThisOne
+      ? 'The cluster answers, and no live Service uses any of these.'
+      : `The kubeconfig's cluster is not known to be this one, ${unchecked}.`,
+  );
+}

@@ -1,0 +1,92 @@
+import { tagResource } from '../aws/estate.ts';
+import { SECOND } from '../clock.ts';
+import { SERVICES } from '../kube/api.ts';
+import { releaseService } from '../kube/writes.ts';
+import type { Resource } from '../model/estate.ts';
+import { Failure, messageOf } from '../model/failure.ts';
+import type { Service } from '../model/objects.ts';
+import { fullName, holdsFinalizer, isReady } from '../model/service.ts';
+import { ConfigurationError } from '../model/settings.ts';
+import { TAG } from '../model/tags.ts';
+import type { Budget } from '../retry.ts';
+import { lotOf } from '../sweep/orphans.ts';
+import { accessOf, askCluster, readVpc, type SurveyRuntime } from '../sweep/survey.ts';
+
+export interface Released {
+  service: string;
+  resources: Resource[];
+  result: 'released' | 'unchanged' | 'planned' | 'failed' | 'reclaimed';
+  error?: string;
+}
+
+export interface Release {
+  services: Released[];
+  /** The Services that are gone and have left something, which is a sweep's business. */
+  orphans: string[];
+}
+
+/** Long enough for a running controller to answer a change. */
+const RECLAIM_MS = 3 * SECOND;
+
+const isHeld = (service: Service): boolean => holdsFinalizer(service) || service.ready !== undefined;
+
+/** Lets go of every Service. Targets, rules and addresses stay as they are, so traffic goes on flowing. */
+export async function release(
+  runtime: SurveyRuntime,
+  budget: Budget,
+  { dryRun = false, force = false } = {},
+): Promise<Release> {
+  const { clusterName, vpcId } = runtime.settings;
+  const aws = accessOf(runtime, budget);
+  const { holdings, estate, inventory } = await readVpc(runtime, budget);
+  const { view, services, failure } = await askCluster(runtime, budget, inventory);
+  if (!view)
+    throw failure ?? new Failure('blocked', `EKS has no cluster ${clusterName}. Use berth teardown.`);
+  const { kube, uid } = view.cluster;
+
+  const own = holdings.filter(({ cluster }) => cluster.uid === uid);
+  const serving = services.find(isReady);
+  if (serving && own.length === 0 && !force) {
+    throw new ConfigurationError(
+      `Service ${fullName(serving)} is served by berth, but nothing in ${vpcId} is tagged for ${clusterName} and this cluster. ` +
+        'Check --cluster-name and --vpc-id, or pass --force if the load balancers are gone.',
+    );
+  }
+
+  const time = new Date(budget.clock.now()).toISOString();
+  const letGo = async (service: Service, resources: Resource[]): Promise<Released['result']> => {
+    const untagged = resources.filter(({ tags }) => !(TAG.retained in tags));
+    if (untagged.length === 0 && !isHeld(service)) return 'unchanged';
+    if (dryRun) return 'planned';
+    // The tag comes first: a Service that is being deleted goes with its finalizer, and would leave an orphan.
+    for (const resource of untagged) await tagResource(aws, resource, { [TAG.retained]: time });
+    if (isHeld(service)) await releaseService(kube, service);
+    runtime.log.info('Released the Service', { key: fullName(service) });
+    return 'released';
+  };
+
+  const results: Released[] = [];
+  for (const each of services) {
+    const service = fullName(each);
+    const holding = own.find((candidate) => candidate.service === service);
+    if (!holding && !isHeld(each)) continue;
+    const resources = holding ? lotOf(holding, estate).resources : [];
+    try {
+      results.push({ service, resources, result: await letGo(each, resources) });
+    } catch (error) {
+      results.push({ service, resources, result: 'failed', error: messageOf(error) });
+    }
+  }
+
+  if (results.some(({ result }) => result === 'released') && !budget.signal?.aborted) {
+    await budget.clock.sleep(RECLAIM_MS, budget.signal);
+    const held = new Set((await kube.list(SERVICES)).filter(isHeld).map(fullName));
+    for (const each of results)
+      if (each.result === 'released' && held.has(each.service)) each.result = 'reclaimed';
+  }
+  const present = new Set(services.map(fullName));
+  return {
+    services: results,
+    orphans: own.flatMap(({ service }) => (service && !present.has(service) ? service : [])),
+  };
+}
