@@ -40,6 +40,9 @@ const certificate = matching(
   'ACM or IAM certificate ARNs',
   /^arn:aws[a-z-]*:(acm:[a-z0-9-]+:\d{12}:certificate|iam::\d{12}:server-certificate)\/[\w+=.@/-]+$/,
 );
+const natPrefix = parser('IPv6 prefixes of length 80', (text) =>
+  text.endsWith('/80') ? parseCidr(text) : undefined,
+);
 const userTags = parser('key=value pairs; a key alone has an empty value', (text): Tags => {
   const tags = value.pairs(text).map(([key, each = '']) => [key, each] as const);
   const problem = tags.map(([key, each]) => tagProblem(key, each)).find(Boolean);
@@ -66,17 +69,17 @@ export const ANNOTATIONS = {
   ipAddressType: declare('ip-address-type', oneOf('ipv4', 'dualstack'), 'ipv4', '`dualstack` needs subnets with IPv6 ranges.'),
   ipv6Addresses: declare('ipv6-addresses', list(value.address('IPv6')), 'none', 'One address per subnet, in any order. Dual-stack only.'),
   ipv6SourceNat: declare('enable-prefix-for-ipv6-source-nat', onOff, 'off', 'What UDP needs on a dual-stack NLB.'),
-  sourceNatPrefixes: declare('source-nat-ipv6-prefixes', list(value.cidr), 'assigned by AWS', 'One /80 per subnet, in any order. Needs the annotation above.'),
+  sourceNatPrefixes: declare('source-nat-ipv6-prefixes', list(natPrefix), 'assigned by AWS', 'One /80 per subnet, in any order. Needs the annotation above.'),
   tags: declare('additional-resource-tags', userTags, 'none', 'Kept in step on the NLB, its listeners, target groups and security group.'),
   deletionPolicy: declare('berth/deletion-policy', oneOf('delete', 'retain'), 'delete', '`retain` keeps the NLB, without targets, for the next Service of the same name.'),
 
   certificates: declare('ssl-cert', list(certificate), 'none', 'Turns TLS on. The first is the default certificate.'),
-  sslPorts: declare('ssl-ports', list(portOrName('port numbers, port names or *', /^(\*|[a-z0-9-]+)$/i)), 'every TCP port', 'The ports that terminate TLS.'),
+  sslPorts: declare('ssl-ports', list(portOrName('port numbers, port names or *', /^(\*|[a-z0-9-]{1,63})$/i)), 'every TCP port', 'The ports that terminate TLS.'),
   sslPolicy: declare('ssl-negotiation-policy', matching('the name of an ELB security policy', /^[\w.-]{1,128}$/), 'ELBSecurityPolicy-2016-08', 'For TLS listeners.'),
   backendProtocol: declare('backend-protocol', oneOf('tcp', 'ssl', 'http', 'https'), 'tcp', '`ssl` encrypts again behind a TLS listener. `http` and `https` are Classic values, read as `tcp`.'),
   alpnPolicy: declare('alpn-policy', oneOf('HTTP1Only', 'HTTP2Only', 'HTTP2Optional', 'HTTP2Preferred', 'None'), 'None', 'For TLS listeners.'),
   tcpUdpListener: declare('enable-tcp-udp-listener', boolean, 'true', 'TCP and UDP on one port become one TCP_UDP listener. With `false`, only the first is served.'),
-  listenerAttributes: { ...declare('listener-attributes', attributes('listener'), 'none', 'For one listener, as in `listener-attributes.TCP-80`.'), suffix: { form: '<PROTOCOL>-<port>', pattern: /^(TCP|UDP|TLS|TCP_UDP)-\d+$/i } },
+  listenerAttributes: { ...declare('listener-attributes', attributes('listener'), 'none', 'For one listener, as in `listener-attributes.TCP-80`.'), suffix: { form: '<PROTOCOL>-<port>', pattern: /^(TCP|UDP|TLS|TCP_UDP)-\d{1,5}$/i } },
 
   attributes: declare('attributes', attributes('load-balancer'), 'none', "Removing a key restores AWS's default. Deletion protection is never switched off."),
   crossZone: declare('cross-zone-load-balancing-enabled', boolean, 'false', 'Wins over the same key in `attributes`.'),
@@ -84,13 +87,13 @@ export const ANNOTATIONS = {
   accessLogBucket: declare('access-log-s3-bucket-name', matching('an S3 bucket name', /^[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]$/), 'none', 'Needed when access logs are on.'),
   accessLogPrefix: declare('access-log-s3-bucket-prefix', matching('a key prefix', /^[ -~]{1,1024}$/), 'none', 'Read when access logs are on.'),
   groupAttributes: declare('target-group-attributes', attributes('target-group'), 'none', "For every target group. Removing a key restores AWS's default."),
-  portAttributes: { ...declare('target-group-attributes', attributes('target-group'), 'none', 'Overrides the above for one Service port.'), suffix: { form: '<port>', pattern: /^\d+$/ } },
+  portAttributes: { ...declare('target-group-attributes', attributes('target-group'), 'none', 'Overrides the above for one Service port.'), suffix: { form: '<port>', pattern: /^\d{1,5}$/ } },
   proxyProtocol: declare('proxy-protocol', oneOf('*'), 'off', 'Proxy protocol v2 on every port. Wins over the other ways to set it.'),
   proxyProtocolPorts: declare('proxy-protocol-per-target-group', list({ ...integer(1, 65535), accepts: 'port numbers' }), 'none', 'Proxy protocol v2 on these Service ports, and off on the rest.'),
   nodeLabels: declare('target-node-labels', nodeSelector, 'every node', 'Limits instance targets to the nodes with all these labels.'),
 
   healthProtocol: declare('healthcheck-protocol', oneOf('TCP', 'HTTP', 'HTTPS'), 'see Health checks', 'The protocol of the check.'),
-  healthPort: declare('healthcheck-port', portOrName('a port number, a Service port name or traffic-port', /^[a-z0-9-]+$/i), 'see Health checks', 'The port of the check.'),
+  healthPort: declare('healthcheck-port', portOrName('a port number, a Service port name or traffic-port', /^[a-z0-9-]{1,63}$/i), 'see Health checks', 'The port of the check.'),
   healthPath: declare('healthcheck-path', matching('a path that starts with /', /^\/[!-~]{0,1023}$/), 'see Health checks', 'For HTTP and HTTPS checks.'),
   healthInterval: declare('healthcheck-interval', integer(5, 300), '10', 'Seconds between checks.'),
   healthTimeout: declare('healthcheck-timeout', integer(2, 120), '10; 6 with the Local policy', 'Seconds, at most the interval.'),

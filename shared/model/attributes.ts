@@ -8,20 +8,21 @@ export const PROXY_PROTOCOL = 'proxy_protocol_v2.enabled';
 export const PRESERVE_CLIENT_IP = 'preserve_client_ip.enabled';
 export const CROSS_ZONE = 'load_balancing.cross_zone.enabled';
 
-/** Some defaults depend on the kind of target group. */
-export interface GroupKind {
-  protocol: string;
-  targetType: string;
+/** Some defaults depend on the load balancer's scheme, or on the kind of target group. */
+export interface Traits {
+  scheme?: string;
+  protocol?: string;
+  targetType?: string;
 }
 
 interface Known {
   values: Parser<string | number | boolean>;
-  default: string | ((group: GroupKind) => boolean);
+  default: string | ((traits: Traits) => boolean);
 }
 
 const known = (values: Known['values'], fallback: Known['default']): Known => ({ values, default: fallback });
-const text = matching('text', /^[ -~]{0,1024}$/);
-const hasUdp = ({ protocol }: GroupKind): boolean => protocol.endsWith('UDP');
+const text = matching('up to 1024 ASCII characters', /^[ -~]{0,1024}$/);
+const hasUdp = ({ protocol = '' }: Traits): boolean => protocol.endsWith('UDP');
 const offOr = (numbers: Parser<number>): Parser<string | number> => ({
   accepts: `off, or ${numbers.accepts}`,
   parse: (value) => (value.toLowerCase() === 'off' ? 'off' : numbers.parse(value)),
@@ -38,7 +39,7 @@ const KNOWN: Record<AttributeOwner, Record<string, Known>> = {
       oneOf('availability_zone_affinity', 'partial_availability_zone_affinity', 'any_availability_zone'),
       'any_availability_zone',
     ),
-    'ipv6.deny_all_igw_traffic': known(boolean, 'false'),
+    'ipv6.deny_all_igw_traffic': known(boolean, ({ scheme }) => scheme !== 'internet-facing'),
     'secondary_ips.auto_assigned.per_subnet': known(integer(0, 7), '0'),
     'zonal_shift.config.enabled': known(boolean, 'false'),
   },
@@ -64,7 +65,7 @@ const KNOWN: Record<AttributeOwner, Record<string, Known>> = {
       offOr(integer(1, 100)),
       'off',
     ),
-    'target_health_state.unhealthy.connection_termination.enabled': known(boolean, 'true'),
+    'target_health_state.unhealthy.connection_termination.enabled': known(boolean, (group) => !hasUdp(group)),
     'target_health_state.unhealthy.draining_interval_seconds': known(integer(0, 360_000), '0'),
   },
 };
@@ -73,9 +74,13 @@ export function knownAttributes(owner: AttributeOwner): string[] {
   return Object.keys(KNOWN[owner]);
 }
 
-export function defaultAttributes(owner: AttributeOwner, group?: GroupKind): Attributes {
+export function acceptedBy(owner: AttributeOwner, key: string): string | undefined {
+  return KNOWN[owner][key]?.values.accepts;
+}
+
+export function defaultAttributes(owner: AttributeOwner, traits: Traits = {}): Attributes {
   const value = ({ default: fallback }: Known): string =>
-    typeof fallback === 'string' ? fallback : String(group !== undefined && fallback(group));
+    typeof fallback === 'string' ? fallback : String(fallback(traits));
   return Object.fromEntries(Object.entries(KNOWN[owner]).map(([key, each]) => [key, value(each)]));
 }
 

@@ -4,6 +4,7 @@ import type { Attributes, ListenerSettings, TargetType } from './cloud.ts';
 import { readHealth, type HealthSpec } from './health-check.ts';
 import type { Service, ServicePort } from './objects.ts';
 import { targetTypeOf, wrongValue, type Remarks, type Values } from './read-annotations.ts';
+import { some } from './steps.ts';
 
 const MAX_LISTENERS = 50;
 
@@ -144,9 +145,11 @@ function checkPortReferences(
     );
   }
   const warnOfStrays = (name: string, given: string[], present: string[]): void => {
-    for (const each of given.filter((one) => !present.includes(one))) {
-      remarks.warnings.push(`${name} for ${each} has no effect: the listeners are ${present.join(', ')}.`);
-    }
+    const strays = given.filter((each) => !present.includes(each));
+    if (strays.length === 0) return;
+    remarks.warnings.push(
+      `${name} for ${some(strays)} has no effect: the listeners are ${present.join(', ')}.`,
+    );
   };
   const labels = listeners.map(({ protocol, port }) => `${protocol}-${port}`);
   warnOfStrays(ANNOTATIONS.listenerAttributes.name, Object.keys(values.listenerAttributes ?? {}), labels);

@@ -82,7 +82,7 @@ function planLoadBalancer(
   groups: Ref[],
 ): Phases {
   const on = refTo('load-balancer', have ?? want);
-  const settings = planSettings(on, have, want, defaultAttributes('load-balancer'));
+  const settings = planSettings(on, have, want, defaultAttributes('load-balancer', want));
   if (!have) {
     const { filtersPrivateLink } = want;
     const unfilter: Step = { kind: 'set-security-groups', on, from: groups, to: groups, filtersPrivateLink };

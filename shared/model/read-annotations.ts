@@ -19,6 +19,9 @@ export interface Remarks {
   warnings: string[];
 }
 
+/** Kubernetes' limit, which a manifest that was never applied may exceed. */
+const MAX_NAME_LENGTH = 317;
+
 const DECLARED = Object.entries(ANNOTATIONS) as [keyof Table, Annotation<unknown>][];
 const NAMES = [...DECLARED.map(([, each]) => displayName(each)), ...Object.keys(UNSUPPORTED)];
 
@@ -41,15 +44,24 @@ function declarationOf(name: string): [keyof Table, Annotation<unknown>] | undef
   );
 }
 
-function whyIgnored(name: string): string {
-  const unsupported = UNSUPPORTED[name] ?? UNSUPPORTED[name.replace(/\.[^./]*$/, '')];
-  if (unsupported) return `${name} ${unsupported}. It has no effect.`;
-  const typed = name.toLowerCase();
+function nearestTo(name: string): string {
+  const typed = name.slice(0, MAX_NAME_LENGTH).toLowerCase();
   const nearest = closest(typed, NAMES);
-  // People also drop words, as in "target-type", which edit distance alone would not forgive.
-  const ending =
-    distance(typed, nearest) > 2 && NAMES.find((each) => each.endsWith(typed.replace(AWS_PREFIX, '-')));
-  return `${quote(name)} is not an annotation that berth knows, and has no effect. The nearest is ${ending || nearest}.`;
+  if (distance(typed, nearest) <= 2) return nearest;
+  // People also drop words, as in "target-type", or get a suffix wrong. Edit distance forgives neither.
+  const stem = `${typed.replace(/\.[\w-]*$/, '')}.<`;
+  const ending = typed.replace(AWS_PREFIX, '-');
+  return (
+    NAMES.find((each) => each.endsWith(ending) || each.startsWith(stem) || each.startsWith(`${typed}.<`)) ??
+    nearest
+  );
+}
+
+function whyIgnored(name: string): string {
+  const unsupported = UNSUPPORTED[name] ?? UNSUPPORTED[name.replace(/\.[\w-]{1,63}$/, '')];
+  return unsupported
+    ? `${name} ${unsupported}. It has no effect.`
+    : `${quote(name)} is not an annotation that berth knows, and has no effect. The nearest is ${nearestTo(name)}.`;
 }
 
 export function wrongValue(field: string, text: string, accepts: string, detail = ''): string {

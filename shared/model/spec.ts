@@ -7,6 +7,7 @@ import { readListeners, type ListenerSpec } from './listeners.ts';
 import type { Service } from './objects.ts';
 import { readAnnotations, targetTypeOf, type Remarks, type Values } from './read-annotations.ts';
 import { MAX_TAGS, MAX_USER_TAGS, type Tags } from './tags.ts';
+import { quote } from './values.ts';
 
 /** What a valid Service asks for, before anything is looked up in AWS. */
 export interface Spec {
@@ -47,6 +48,14 @@ function readAttributes(values: Values, remarks: Remarks): Attributes {
       ...(values.accessLogPrefix && { 'access_logs.s3.prefix': values.accessLogPrefix }),
     }),
   };
+  for (const [key, value] of Object.entries(values.attributes ?? {})) {
+    if (attributes[key] === value) continue;
+    const winner = key === CROSS_ZONE ? ANNOTATIONS.crossZone : ANNOTATIONS.accessLog;
+    remarks.warnings.push(`${ANNOTATIONS.attributes.name} has no effect on ${key}: ${winner.name} wins.`);
+  }
+  if (values.accessLog === false && attributes['access_logs.s3.enabled'] === 'true') {
+    remarks.warnings.push(`${ANNOTATIONS.accessLog.name} has no effect: attributes switches access logs on.`);
+  }
   if (attributes['access_logs.s3.enabled'] === 'true' && !attributes['access_logs.s3.bucket']) {
     remarks.problems.push(`Access logs are on but have no bucket. Set ${ANNOTATIONS.accessLogBucket.name}.`);
   }
@@ -122,7 +131,9 @@ function checkCombinations(service: Service, spec: Spec, remarks: Remarks): void
     values.targetType === targetType,
     'has no effect: the type nlb-ip means IP targets',
   );
-  needs(warnings, 'accessLogBucket', !!values.accessLog, 'has no effect unless access-log-enabled is true');
+  for (const field of ['accessLogBucket', 'accessLogPrefix'] as const) {
+    needs(warnings, field, !!values.accessLog, 'has no effect unless access-log-enabled is true');
+  }
   if (values.manageNodeRules === false && !values.securityGroups) {
     warnings.push(`${ANNOTATIONS.manageNodeRules.name} has no effect without your own security-groups.`);
   }
@@ -180,7 +191,7 @@ export function readSpec(service: Service, settings: { defaultTags: Tags }): Rea
     ([each, value]) => spec.userTags[each] !== value,
   )) {
     remarks.warnings.push(
-      `The additional tag ${key} has no effect: a default tag of the stack has the same key.`,
+      `The additional tag ${quote(key)} has no effect: a default tag of the stack has the same key.`,
     );
   }
   const [problems, warnings] = [[...new Set(remarks.problems)], [...new Set(remarks.warnings)]];

@@ -43,7 +43,7 @@ export function matching(accepts: string, pattern: RegExp): Parser<string> {
 }
 
 export function id(prefix: string): Parser<string> {
-  const pattern = new RegExp(`^${prefix}-[0-9a-f]+$`, 'i');
+  const pattern = new RegExp(`^${prefix}-[0-9a-f]{1,32}$`, 'i');
   return parser(`${prefix}-… ids`, (text) => (pattern.test(text) ? text.toLowerCase() : undefined));
 }
 
@@ -77,11 +77,11 @@ function items(text: string): string[] {
 }
 
 export function list<T>(item: Parser<T>): Parser<T[]> {
-  const parseItem = (text: string): T => {
+  const parseItem = (text: string, _: number, all: string[]): T => {
     try {
       return item.parse(text);
     } catch {
-      throw new BadValue(`${quote(text)} does not fit`);
+      throw new BadValue(all.length > 1 ? `${quote(text)} does not fit` : '');
     }
   };
   return { accepts: `a list of ${item.accepts}`, parse: (text) => [...new Set(items(text).map(parseItem))] };
