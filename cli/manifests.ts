@@ -2,9 +2,9 @@ import type { V1Service } from '@kubernetes/client-node';
 import { closest } from 'fastest-levenshtein';
 import { concernsBerth } from '../shared/model/read-annotations.ts';
 import { quote } from '../shared/model/values.ts';
-import { documentsOf, type Parsed, type Path } from './manifests-documents.ts';
-import { readFiles, type TextFile } from './manifests-files.ts';
-import { serviceSchema, SPEC_FIELDS } from './manifests-schema.ts';
+import { documentsOf, type Parsed, type Path } from './manifests/documents.ts';
+import { readFiles, unreadable, type TextFile } from './manifests/files.ts';
+import { serviceSchema, SPEC_FIELDS } from './manifests/schema.ts';
 
 /** Something to tell the author of a Service, with its line if it came from a file. */
 export interface Remark {
@@ -139,9 +139,13 @@ export async function readManifests(
 ): Promise<Manifest[]> {
   const manifests: Manifest[] = [];
   for (const path of new Set(paths)) {
+    let hasObjects = false;
     for await (const source of readFiles(path, stdin)) {
       for (const manifest of servicesIn(source)) manifests.push(manifest);
+      hasObjects ||= /^[^#\n]*\bkind["']?\s*:/m.test(source.text);
     }
+    // Otherwise a `helm template` that failed in a pipe would pass for a chart without faults.
+    if (!hasObjects) throw unreadable(path === '-' ? '<stdin>' : path, 'It holds no Kubernetes object.');
   }
   return manifests;
 }

@@ -1,9 +1,9 @@
 import { createReadStream } from 'node:fs';
 import { readdir, stat } from 'node:fs/promises';
 import { join } from 'node:path';
-import { messageOf } from '../shared/model/failure.ts';
-import { ConfigurationError } from '../shared/model/settings.ts';
-import { printable } from './log.ts';
+import { messageOf } from '../../shared/model/failure.ts';
+import { ConfigurationError } from '../../shared/model/settings.ts';
+import { printable } from '../log.ts';
 
 const MAX_MIB = 32;
 const MAX_BYTES = MAX_MIB * 2 ** 20;

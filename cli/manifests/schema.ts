@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { DNS_LABEL } from '../shared/model/service.ts';
+import { DNS_LABEL } from '../../shared/model/service.ts';
 
 /** What the API server demands of the fields of a Service that berth reads. An empty field is an absent one. */
 

@@ -8,9 +8,10 @@ import {
   type Document,
   type Node,
   type Tags,
+  type YAMLError,
 } from 'yaml';
-import { messageOf } from '../shared/model/failure.ts';
-import { unreadable, type TextFile } from './manifests-files.ts';
+import { messageOf } from '../../shared/model/failure.ts';
+import { unreadable, type TextFile } from './files.ts';
 
 export type Path = readonly PropertyKey[];
 
@@ -77,6 +78,11 @@ function locate(document: Document, path: Path): { node?: Node; offset: number }
   return { node, offset };
 }
 
+function remedyFor({ code }: YAMLError, piece: string): string {
+  if (code === 'BAD_ALIAS') return ' Put the value in quotes, as in "*".';
+  return piece.includes('{{') ? ' If this is a Helm template, pipe `helm template` to -f -.' : '';
+}
+
 function parse(file: string, piece: string, linesBefore: number): Parsed[] {
   const lineCounter = new LineCounter();
   const lineAt = (offset: number): number => linesBefore + lineCounter.linePos(offset).line;
@@ -91,7 +97,7 @@ function parse(file: string, piece: string, linesBefore: number): Parsed[] {
   return documents.map((document): Parsed => {
     const [error] = document.errors;
     if (error) {
-      const remedy = piece.includes('{{') ? ' If this is a Helm template, pipe `helm template` to -f -.' : '';
+      const remedy = remedyFor(error, piece);
       const why = error.message.slice(0, 200);
       throw unreadable(`${file}:${lineAt(error.pos[0])}`, `This is not valid YAML or JSON: ${why}.${remedy}`);
     }
