@@ -65,7 +65,8 @@ export class Berth extends Construct {
     const site = { configuration, deployment, placement: placeInVpc(this, configuration) };
 
     const sweep = createFunction(this, 'sweep', site);
-    grantOverVpc(sweep, settings.includeForeign ? removeForeignOrphans(stack, settings) : []);
+    const removals = settings.includeForeign ? removeForeignOrphans(stack, settings) : [];
+    grantOverVpc(sweep, [readVpc(settings), ...removals]);
     if (messaging)
       sweep.addToRolePolicy(allow('SendHints', ['sqs:SendMessage'], [messaging.queues.work.queueArn]));
 
@@ -110,13 +111,14 @@ function createLoop(
 
   const reconcile = createFunction(scope, 'reconcile', site);
   reconcile.addToRolePolicy(allow('SendHints', ['sqs:SendMessage'], [delay.queueArn]));
-  grantOverVpc(reconcile, manageOwnResources(Stack.of(scope), site.configuration.settings));
+  const { settings } = site.configuration;
+  grantOverVpc(reconcile, [readVpc(settings), ...manageOwnResources(Stack.of(scope), settings)]);
 
   return { watch, route, reconcile };
 }
 
-function grantOverVpc(fn: LambdaFunction, writes: PolicyStatement[]): void {
-  for (const statement of [readVpc(), ...writes]) fn.addToRolePolicy(statement);
+function grantOverVpc(fn: LambdaFunction, statements: PolicyStatement[]): void {
+  for (const statement of statements) fn.addToRolePolicy(statement);
   Validations.of(fn.role ?? fn).acknowledge({
     id: 'AwsSolutions-IAM5',
     reason:

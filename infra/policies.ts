@@ -35,32 +35,32 @@ function scopeOf(stack: Stack, vpcId: string): Scope {
   };
 }
 
+const FINDING_ORPHANS = [
+  ...ec2('DescribeInstances', 'DescribeSecurityGroups'),
+  ...elb(
+    'DescribeLoadBalancerAttributes',
+    'DescribeLoadBalancers',
+    'DescribeTags',
+    'DescribeTargetGroups',
+    'DescribeTargetHealth',
+  ),
+];
+
+const PLANNING = [
+  ...ec2('DescribeRouteTables', 'DescribeSubnets'),
+  ...elb(
+    'DescribeListenerAttributes',
+    'DescribeListenerCertificates',
+    'DescribeListeners',
+    'DescribeTargetGroupAttributes',
+  ),
+];
+
 /** What `reconcile` and `sweep` observe. AWS cannot limit a Describe action to a resource. */
-export function readVpc(): PolicyStatement {
-  return allow(
-    'ReadVpc',
-    [
-      ...ec2(
-        'DescribeInstances',
-        'DescribeNetworkInterfaces',
-        'DescribeRouteTables',
-        'DescribeSecurityGroups',
-        'DescribeSubnets',
-      ),
-      ...elb(
-        'DescribeListenerAttributes',
-        'DescribeListenerCertificates',
-        'DescribeListeners',
-        'DescribeLoadBalancerAttributes',
-        'DescribeLoadBalancers',
-        'DescribeTags',
-        'DescribeTargetGroupAttributes',
-        'DescribeTargetGroups',
-        'DescribeTargetHealth',
-      ),
-    ],
-    ['*'],
-  );
+export function readVpc({ mode, includeForeign }: Settings): PolicyStatement {
+  const plans = mode === 'controller';
+  const interfaces = plans || includeForeign ? ec2('DescribeNetworkInterfaces') : [];
+  return allow('ReadVpc', [...FINDING_ORPHANS, ...(plans ? PLANNING : []), ...interfaces], ['*']);
 }
 
 /**

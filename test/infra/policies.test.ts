@@ -144,6 +144,7 @@ test('watch and route have no right to EC2 or to load balancing', () => {
 test('a sweeper that only reports can only read and log', () => {
   const actions = statementsOf(synthesize({ mode: 'sweeper' }), 'sweep').flatMap(({ Action }) => Action);
   expect(actions.filter((action) => !/^logs:|:Describe/.test(action))).toEqual([]);
+  expect(actions).not.toContain('elasticloadbalancing:DescribeListeners');
 });
 
 test('no role has a wildcard action or a managed policy', () => {

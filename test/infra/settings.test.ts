@@ -1,10 +1,12 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from '@jest/globals';
 import { Aws } from 'aws-cdk-lib';
+import { command as run } from '../../cli/run.ts';
 import { configure } from '../../infra/configuration.ts';
 import { CONTEXT_KEYS, propsFromContext } from '../../infra/context.ts';
 
 const REQUIRED = { clusterName: 'prod', vpcId: 'vpc-0123456789abcdef0' };
+const page = readFileSync(new URL('../../docs/settings.md', import.meta.url), 'utf8');
 const fromContext = (context: object) => configure(propsFromContext({ ...REQUIRED, ...context }));
 
 test('context values are read as people type them', () => {
@@ -53,9 +55,9 @@ test.each<[object, string]>([
   [{ mode: 'sweep' }, 'mode must be controller or sweeper, not "sweep"'],
   [{ includeForeign: 'yes' }, 'includeForeign must be true or false, not "yes"'],
   [{ maxDeletions: '' }, 'maxDeletions must be a whole number, not ""'],
-  [{ graceSeconds: '10m' }, 'graceSeconds'],
+  [{ graceSeconds: '10m' }, 'graceSeconds must be a whole number of seconds'],
   [{ nodePortRange: '30000' }, 'nodePortRange must be two ports such as 30000-32767'],
-  [{ defaultTags: 'team' }, 'defaultTags'],
+  [{ defaultTags: 'team' }, 'defaultTags must be pairs such as team=edge'],
   [{ defaultTags: 'berth/cluster=other' }, 'defaultTags cannot set "berth/cluster"'],
   [{ subnetIds: 'subnet-0000000a,private' }, 'subnetIds must be a list of subnet ids'],
   [{ subnetIds: '' }, 'subnetIds must name a subnet'],
@@ -84,7 +86,6 @@ test("tags that would not fit a function's environment are refused before deploy
 });
 
 test('docs/settings.md lists every setting, with its real default', () => {
-  const page = readFileSync(new URL('../../docs/settings.md', import.meta.url), 'utf8');
   const rows = [...page.matchAll(/^\| `(\w+)` +\| (.*?) +\|/gm)];
   expect(rows.map(([, key]) => key!).sort()).toEqual(Object.keys(CONTEXT_KEYS).sort());
 
@@ -97,4 +98,10 @@ test('docs/settings.md lists every setting, with its real default', () => {
   );
   expect(stated.length).toBeGreaterThan(10);
   expect(fromContext(Object.fromEntries(stated))).toEqual(fromContext({}));
+});
+
+test('berth run takes every flag that docs/settings.md gives', () => {
+  const documented = [...page.matchAll(/\| `(--[a-z-]+)`/g)].map(([, flag]) => flag);
+  expect(documented).toHaveLength(10);
+  expect(run.options.map(({ long }) => long)).toEqual(expect.arrayContaining(documented));
 });
