@@ -16,12 +16,11 @@ const RESULTS: Record<Released['result'], Cell> = {
   unchanged: 'released already',
   planned: 'would be released',
   failed: { text: 'failed', style: 'red' },
-  reclaimed: { text: 'taken back by berth', style: 'red' },
 };
 
 const AFTERWARDS = [
   'The load balancers go on serving, but their targets no longer follow the nodes or pods, and they stay when their Service is deleted.',
-  'If berth is still running, or is deployed again, it takes the Services back within minutes. Remove the stack first.',
+  'If berth is still running, or is deployed again, its next sweep takes the Services back, with no break in service. If its stack is still there, destroy it and run this again.',
 ];
 
 async function run(options: CommonOptions & { dryRun?: boolean; force?: boolean }): Promise<void> {
@@ -54,18 +53,12 @@ async function run(options: CommonOptions & { dryRun?: boolean; force?: boolean 
   ];
   if (notes.length > 0) console.log(`\n${notes.map((note) => paragraph(note)).join('\n')}`);
 
-  const count = (result: Released['result']): number =>
-    services.filter((each) => each.result === result).length;
+  const failed = services.filter(({ result }) => result === 'failed').length;
   if (budget.signal.aborted) throw new Failure('transient', 'Interrupted.');
-  if (count('reclaimed') > 0)
+  if (failed > 0)
     throw new Failure(
       'blocked',
-      'berth is still running. Destroy its stack or stop "berth run", then run this again.',
-    );
-  if (count('failed') > 0)
-    throw new Failure(
-      'blocked',
-      `Could not release ${counted(count('failed'), 'Service')}. It is safe to run this again.`,
+      `Could not release ${counted(failed, 'Service')}. It is safe to run this again.`,
     );
 }
 

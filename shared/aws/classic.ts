@@ -18,7 +18,7 @@ export type AwsWithClassic = Aws & Pick<Clients, 'classic'>;
 
 const NAMES_PER_CALL = 20;
 
-async function readClassicTags(aws: AwsWithClassic, names: string[]): Promise<Map<string, Tags>> {
+export async function readClassicTags(aws: AwsWithClassic, names: string[]): Promise<Map<string, Tags>> {
   const tags = new Map<string, Tags>();
   for (const batch of chunks(names, NAMES_PER_CALL)) {
     await sparingCulprits(batch, ALREADY_GONE, async (LoadBalancerNames) => {

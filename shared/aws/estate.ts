@@ -1,5 +1,5 @@
 import { DELETION_PROTECTION } from '../model/attributes.ts';
-import { asBalancer, balancersIn, type Estate, type Resource } from '../model/estate.ts';
+import { asBalancer, balancersIn, type Balancer, type Estate, type Resource } from '../model/estate.ts';
 import type { Tags } from '../model/tags.ts';
 import { readAttributes } from './attributes.ts';
 import { unlessGone, type Aws } from './call.ts';
@@ -7,13 +7,14 @@ import {
   addClassicTags,
   deleteClassic,
   listClassic,
+  readClassicTags,
   removeClassicTags,
   type AwsWithClassic,
 } from './classic.ts';
 import type { Inventory } from './inventory.ts';
 import { deleteLoadBalancer } from './load-balancers.ts';
 import { deleteSecurityGroup, revoke } from './security-groups.ts';
-import { addTags, removeTags } from './tags.ts';
+import { addTags, readTags, removeTags } from './tags.ts';
 import { deleteTargetGroup } from './target-groups.ts';
 
 /** Reads and changes resources of any maker. */
@@ -49,6 +50,11 @@ export async function isProtected(aws: Aws, resources: Resource[]): Promise<bool
 
 const isClassic = (resource: Resource): boolean =>
   resource.kind === 'load-balancer' && resource.type === 'classic';
+
+/** Undefined if it is gone. */
+export async function currentTags(aws: AwsWithClassic, balancer: Balancer): Promise<Tags | undefined> {
+  return (await (isClassic(balancer) ? readClassicTags : readTags)(aws, [balancer.id])).get(balancer.id);
+}
 
 export function tagResource(aws: AwsWithClassic, resource: Resource, tags: Tags): Promise<unknown> {
   return unlessGone((isClassic(resource) ? addClassicTags : addTags)(aws, resource.id, tags));

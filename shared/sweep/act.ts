@@ -1,8 +1,8 @@
-import { tagResource, untagResource } from '../aws/estate.ts';
+import { currentTags, tagResource, untagResource } from '../aws/estate.ts';
 import { evidenceOfClusterGone } from '../cluster.ts';
 import { SERVICES } from '../kube/api.ts';
 import { withFields, type Log } from '../log.ts';
-import { describeResource, type Resource } from '../model/estate.ts';
+import { balancersIn, describeResource, type Resource } from '../model/estate.ts';
 import { Failure } from '../model/failure.ts';
 import { markable, markDue, type Finding } from '../model/findings.ts';
 import { FOREIGN_TAG } from '../model/makers.ts';
@@ -24,7 +24,13 @@ export interface Actor {
 const MARKS = [TAG.orphanedAt, FOREIGN_TAG.deletedCluster];
 
 /** Asks again just before the deed, and makes sure that it is still the same cluster that answers. */
-async function recheck({ service, former }: Finding, { view, services }: Survey, aws: Access): Promise<void> {
+async function recheck(finding: Finding, { view, services }: Survey, aws: Access): Promise<void> {
+  const { service, former, resources } = finding;
+  for (const balancer of balancersIn(resources)) {
+    const tags = (await currentTags(aws, balancer)) ?? balancer.tags;
+    if (TAG.retained in tags || Object.entries(balancer.tags).some(([key, value]) => tags[key] !== value))
+      throw new Failure('transient', 'its tags changed while the VPC was being read');
+  }
   if (former) {
     const { weight, text } = await evidenceOfClusterGone(former, view?.cluster, aws);
     if (weight === 'none') throw new Failure('transient', text);

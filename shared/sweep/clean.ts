@@ -2,7 +2,7 @@ import { withFields } from '../log.ts';
 import { asFailure, type Failure } from '../model/failure.ts';
 import type { Finding } from '../model/findings.ts';
 import type { Hint } from '../model/hints.ts';
-import { fullName, holdsFinalizer, isWanted, parseFullName } from '../model/service.ts';
+import { fullName, isClaimed, isWanted, parseFullName } from '../model/service.ts';
 import { reconcileFormerCluster } from '../reconcile/former-cluster.ts';
 import { retire } from '../reconcile/retire.ts';
 import type { Budget } from '../retry.ts';
@@ -35,7 +35,7 @@ function keysForPasses({ findings, services }: Survey, removal: Removal): Key[] 
   );
   // A Service of another class may be that of a berth with another class setting.
   const unfinished = services
-    .filter((each) => holdsFinalizer(each) && (each.terminating || each.spec.type !== 'LoadBalancer'))
+    .filter((each) => isClaimed(each) && (each.terminating || each.spec.type !== 'LoadBalancer'))
     .map(fullName)
     .filter((name) => !pending.some(({ service }) => service === name));
   return [

@@ -6,9 +6,9 @@ import { balancersIn } from '../model/estate.ts';
 import { countBalancers, countDoomed, type Finding } from '../model/findings.ts';
 import type { Hint } from '../model/hints.ts';
 import type { Service } from '../model/objects.ts';
-import { fullName, holdsFinalizer, isReady, isWanted } from '../model/service.ts';
+import { fullName, holdsFinalizer, isClaimed, isReady, isWanted } from '../model/service.ts';
 import { some } from '../model/steps.ts';
-import type { Budget } from '../retry.ts';
+import { paced, type Budget } from '../retry.ts';
 import type { Queue, RecordMetric } from '../runtime.ts';
 import { findDrift } from './drift.ts';
 import { arnInDeletionEvent } from './identity.ts';
@@ -41,12 +41,12 @@ async function driftRequests(
   braked: boolean,
 ): Promise<Request[]> {
   const bulkCalls = 3 + Math.ceil((estate.balancers.length + estate.targetGroups.length) / 19);
-  const unclaimed = new Set(services.filter((each) => !holdsFinalizer(each)).map(fullName));
+  const unheld = new Set(services.filter((each) => !holdsFinalizer(each)).map(fullName));
   return (await findDrift(view, bulkCalls, log)).map(({ service, scope, why }) => {
     log.debug(`Asking for a pass: ${why}`, { key: service ?? 'cluster' });
     // `swept` also makes a pass look for what a new, invalid Service inherits. No other hint needs it, and
     // it would let the pass delete, uncounted, if the Service went meanwhile.
-    return { service, scope, ...(!braked && unclaimed.has(service ?? '') && { swept: true }) };
+    return { service, scope, ...(!braked && unheld.has(service ?? '') && { swept: true }) };
   });
 }
 
@@ -112,19 +112,20 @@ export async function sweep(
     );
 
   const witnessed = await arnInDeletionEvent(event, accessOf(runtime, budget), settings.clusterName);
-  const result = await survey(runtime, budget, witnessed);
+  const gentle = paced(budget);
+  const result = await survey(runtime, gentle, witnessed);
   const { view, services, findings, failure } = result;
   const braked = takeStock(runtime, result);
   try {
     await send(orphanRequests(findings, braked));
     if (view && work) {
-      const unfinished = services.filter((each) => holdsFinalizer(each) && !isWanted(each, settings));
+      const unfinished = services.filter((each) => isClaimed(each) && !isWanted(each, settings));
       await send(unfinished.map((each) => ({ service: fullName(each), scope: 'full' })));
       await send(await driftRequests(runtime, view, result, braked));
       metric(METRIC.unreadyServices, countUnready(services, runtime, clock.now()));
     }
   } finally {
-    if (settings.includeForeign) await sweepForeign(runtime, budget, result, braked);
+    if (settings.includeForeign) await sweepForeign(runtime, gentle, result, braked);
   }
   if (failure) throw failure;
 }

@@ -1,11 +1,9 @@
 import { tagResource } from '../aws/estate.ts';
-import { SECOND } from '../clock.ts';
-import { SERVICES } from '../kube/api.ts';
 import { releaseService } from '../kube/writes.ts';
 import type { Resource } from '../model/estate.ts';
 import { Failure, messageOf } from '../model/failure.ts';
 import type { Service } from '../model/objects.ts';
-import { fullName, holdsFinalizer, isReady } from '../model/service.ts';
+import { fullName, isClaimed, isReady } from '../model/service.ts';
 import { ConfigurationError } from '../model/settings.ts';
 import { TAG } from '../model/tags.ts';
 import type { Budget } from '../retry.ts';
@@ -15,7 +13,7 @@ import { accessOf, askCluster, readVpc, type SurveyRuntime } from '../sweep/surv
 export interface Released {
   service: string;
   resources: Resource[];
-  result: 'released' | 'unchanged' | 'planned' | 'failed' | 'reclaimed';
+  result: 'released' | 'unchanged' | 'planned' | 'failed';
   error?: string;
 }
 
@@ -24,11 +22,6 @@ export interface Release {
   /** The Services that are gone and have left something, which is a sweep's business. */
   orphans: string[];
 }
-
-/** Long enough for a running controller to answer a change. */
-const RECLAIM_MS = 3 * SECOND;
-
-const isHeld = (service: Service): boolean => holdsFinalizer(service) || service.ready !== undefined;
 
 /** Lets go of every Service. Targets, rules and addresses stay as they are, so traffic goes on flowing. */
 export async function release(
@@ -56,11 +49,11 @@ export async function release(
   const time = new Date(budget.clock.now()).toISOString();
   const letGo = async (service: Service, resources: Resource[]): Promise<Released['result']> => {
     const untagged = resources.filter(({ tags }) => !(TAG.retained in tags));
-    if (untagged.length === 0 && !isHeld(service)) return 'unchanged';
+    if (untagged.length === 0 && !isClaimed(service)) return 'unchanged';
     if (dryRun) return 'planned';
     // The tag comes first: a Service that is being deleted goes with its finalizer, and would leave an orphan.
     for (const resource of untagged) await tagResource(aws, resource, { [TAG.retained]: time });
-    if (isHeld(service)) await releaseService(kube, service);
+    if (isClaimed(service)) await releaseService(kube, service);
     runtime.log.info('Released the Service', { key: fullName(service) });
     return 'released';
   };
@@ -69,7 +62,7 @@ export async function release(
   for (const each of services) {
     const service = fullName(each);
     const holding = own.find((candidate) => candidate.service === service);
-    if (!holding && !isHeld(each)) continue;
+    if (!holding && !isClaimed(each)) continue;
     const resources = holding ? lotOf(holding, estate).resources : [];
     try {
       results.push({ service, resources, result: await letGo(each, resources) });
@@ -78,12 +71,6 @@ export async function release(
     }
   }
 
-  if (results.some(({ result }) => result === 'released') && !budget.signal?.aborted) {
-    await budget.clock.sleep(RECLAIM_MS, budget.signal);
-    const held = new Set((await kube.list(SERVICES)).filter(isHeld).map(fullName));
-    for (const each of results)
-      if (each.result === 'released' && held.has(each.service)) each.result = 'reclaimed';
-  }
   const present = new Set(services.map(fullName));
   return {
     services: results,

@@ -1,0 +1,185 @@
+import { describe, expect, test } from '@jest/globals';
+import { MINUTE, SECOND } from '../../shared/clock.ts';
+import { planTeardown, type TeardownOptions } from '../../shared/teardown/plan.ts';
+import { tearDown } from '../../shared/teardown/teardown.ts';
+import { FakeCluster } from '../fake/cluster.ts';
+import { launchNode, serviceManifest } from '../fake/fixtures.ts';
+import { leftovers, serves } from '../fake/trace.ts';
+import type { World } from '../fake/world.ts';
+import * as peers from './peers.ts';
+import { contents, newWorld, protect, runtimeOf, served } from './scene.ts';
+
+const EMPTY = contents(newWorld());
+
+type Options = TeardownOptions & { includeForeign?: boolean; timeout?: number; signal?: AbortSignal };
+
+function plan(world: World, { includeForeign = true, ...options }: Options = {}) {
+  return world.clock.run(planTeardown(runtimeOf(world, { includeForeign }), world.budget, options));
+}
+
+async function teardown(world: World, options: Options = {}, meanwhile?: () => unknown) {
+  const { includeForeign = true, timeout = 15 * MINUTE, signal } = options;
+  const planned = await plan(world, options);
+  expect(planned.refusal).toBeUndefined();
+  meanwhile?.();
+  const patience = { until: world.clock.now() + timeout };
+  return world.clock.run(
+    tearDown(runtimeOf(world, { includeForeign }), { ...world.budget, signal }, planned, patience),
+  );
+}
+
+/** Load balancers of every maker, and a cluster that has stopped answering. */
+async function abandoned() {
+  const world = await served(['own']);
+  peers.controllerNlb(world, 'a');
+  peers.providerNlb(world, 'b', { healthPort: 10256 });
+  peers.providerNlb(world, 'c', { healthPort: 10256, managed: true });
+  peers.providerClassic(world, 'd');
+  world.cluster.outage('refused');
+  return world;
+}
+
+test('with the API server down, everything goes, and the interfaces are waited for', async () => {
+  const world = await abandoned();
+  world.cloud.timing.interfacesLingerMs = 5 * MINUTE;
+  expect((await teardown(world)).blockers).toEqual([]);
+  expect(contents(world)).toEqual(EMPTY);
+  expect(world.cloud.ec2.DescribeNetworkInterfaces({}).NetworkInterfaces).toHaveLength(3);
+  expect(world.cloud.gaps).toEqual([]);
+});
+
+test('the plan writes nothing, and does not wait long for an API server that hangs', async () => {
+  const world = await abandoned();
+  world.cluster.outage('hang');
+  const [began, writes] = [world.clock.now(), world.cloud.writes.length];
+  expect((await plan(world)).note).toMatch(/does not answer/);
+  expect(world.clock.now() - began).toBeLessThanOrEqual(15 * SECOND);
+  expect(world.cloud.writes).toHaveLength(writes);
+});
+
+test("without includeForeign, berth's own go and the others are named", async () => {
+  const world = await abandoned();
+  const { blockers } = await teardown(world, { includeForeign: false });
+  expect(leftovers(world.cloud)).toEqual([]);
+  expect(blockers.filter(({ what }) => what.startsWith('load balancer')).map(({ why }) => why)).toEqual(
+    Array(4).fill(expect.stringContaining('--include-foreign')),
+  );
+});
+
+test('interrupted after any write, it finishes when run again', async () => {
+  for (let allowed = 1, cut = true; cut; allowed++) {
+    const world = await abandoned();
+    const interruption = new AbortController();
+    let writes = 0;
+    world.cloud.intercept((call, proceed) => {
+      if (call.write && ++writes === allowed) interruption.abort();
+      return proceed();
+    });
+    await teardown(world, { signal: interruption.signal });
+    cut = interruption.signal.aborted;
+    expect((await teardown(world)).blockers).toEqual([]);
+    expect(contents(world)).toEqual(EMPTY);
+  }
+});
+
+test('when the time is up it names the interfaces, and a second run still waits for them', async () => {
+  const world = newWorld();
+  world.cloud.timing.interfacesLingerMs = 10 * MINUTE;
+  const { name } = peers.providerNlb(world, 'web');
+  const began = world.clock.now();
+  const { blockers } = await teardown(world, { timeout: MINUTE });
+  expect(blockers).toEqual(
+    Array(3).fill(
+      expect.objectContaining({ id: expect.stringMatching(/^eni-/), why: expect.stringContaining(name) }),
+    ),
+  );
+  expect((await teardown(world)).blockers).toEqual([]);
+  expect(world.clock.now() - began).toBeGreaterThanOrEqual(10 * MINUTE);
+});
+
+test('what is retained, protected or not for a Service stays and is named; strangers are only mentioned', async () => {
+  const world = await served(['own'], {}, { 'berth/deletion-policy': 'retain' });
+  world.cluster.outage('refused');
+  protect(world, peers.providerNlb(world, 'safe').arn);
+  peers.autoModeNlb(world, 'auto');
+  peers.addNlb(world, 'site', { 'elbv2.k8s.aws/cluster': 'prod', 'ingress.k8s.aws/stack': 'site' });
+  peers.addNlb(world, 'database', { team: 'data' });
+  const before = contents(world);
+  const { blockers, others } = await teardown(world, { force: true });
+  expect(contents(world)).toEqual(before);
+  expect(others).toEqual(['database']);
+  for (const reason of [/deletion-policy/, /protection/, /Auto Mode/, /Ingress/])
+    expect(blockers.map(({ why }) => why)).toContainEqual(expect.stringMatching(reason));
+});
+
+test('what appears after the list was confirmed is named, not removed', async () => {
+  const world = await abandoned();
+  const { blockers } = await teardown(world, {}, () => peers.providerClassic(world, 'late'));
+  expect(blockers).toEqual([expect.objectContaining({ why: expect.stringContaining('not on the list') })]);
+  expect(world.cloud.classicLoadBalancers.size).toBe(1);
+});
+
+describe('while the cluster answers', () => {
+  test('it refuses for live Services of any maker, unless forced', async () => {
+    const world = await served(['own']);
+    peers.addService(world, 'web');
+    peers.providerClassic(world, 'web');
+    expect((await plan(world)).refusal).toMatch(/default\/own, default\/web.*--force/);
+    await teardown(world, { force: true });
+    expect(contents(world)).toEqual(EMPTY);
+  });
+
+  test('it refuses if the cluster will not list its Services', async () => {
+    const world = await served(['own']);
+    world.cluster.outage(403);
+    expect((await plan(world)).refusal).toMatch(/403.*--force/);
+  });
+
+  test('it goes on if the Services are terminating', async () => {
+    const world = await served(['own']);
+    world.cluster.delete('own');
+    await teardown(world);
+    expect(contents(world)).toEqual(EMPTY);
+  });
+
+  test('an unrelated cluster in the kubeconfig is not taken for this one', async () => {
+    const world = await served(['own']);
+    world.cluster = new FakeCluster(world.clock, { seed: 1 });
+    world.cluster.apply(serviceManifest('own'));
+    expect(await plan(world)).toMatchObject({
+      refusal: undefined,
+      note: expect.stringMatching(/not known to be this one/),
+    });
+  });
+});
+
+describe('when two clusters share the name', () => {
+  async function twins() {
+    const world = await served(['old']);
+    const old = world.cluster.uid;
+    world.cluster = new FakeCluster(world.clock, { seed: 1 });
+    world.cloud.instances.update(launchNode(world).instanceId, { tags: peers.OWNED });
+    world.cluster.apply(serviceManifest('new'));
+    await (await world.start()).stop();
+    return { world, old };
+  }
+
+  test('it asks which, and offers both', async () => {
+    const { world, old } = await twins();
+    await expect(plan(world)).rejects.toThrow(
+      new RegExp(`--cluster-uid[^]*${old}[^]*${world.cluster.uid}  answers now`),
+    );
+    await expect(plan(world, { clusterUid: 'typo' })).rejects.toThrow(
+      /Nothing is tagged with the cluster uid typo/,
+    );
+  });
+
+  test("it removes only that one's, and nothing that names no uid", async () => {
+    const { world, old } = await twins();
+    peers.providerClassic(world, 'whose');
+    await teardown(world, { clusterUid: old });
+    expect(leftovers(world.cloud, { 'berth/cluster-uid': old })).toEqual([]);
+    expect(serves(world, 'new')).toBe(true);
+    expect(world.cloud.classicLoadBalancers.size).toBe(1);
+  });
+});
