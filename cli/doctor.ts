@@ -37,6 +37,7 @@ function findingsTable(findings: Finding[]): string {
 
 async function doctor(options: ExamineOptions & ConnectionOptions & OutputOptions): Promise<void> {
   checkSettings(options);
+  if (process.stderr.isTTY) console.error(`Checking the installation for ${options.clusterName}…`);
   const budget = commandBudget();
   const findings = await examine(
     options,

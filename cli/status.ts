@@ -1,5 +1,4 @@
 import { Command } from 'commander';
-import { allHops } from '../shared/inspect/hops.ts';
 import { reportOn, type Report } from '../shared/inspect/reports.ts';
 import { Failure } from '../shared/model/failure.ts';
 import { fullName } from '../shared/model/service.ts';
@@ -11,12 +10,10 @@ import { openSession } from './session.ts';
 import { paint, table, wrap, type Cell, type Screen } from './table.ts';
 import { tree } from './tree.ts';
 
-/** The first check that fails is nearest the cause. A failing status only repeats the condition. */
-function pathCell({ obstacle, checks }: Report): Cell {
+function pathCell({ obstacle, broken, checks }: Report): Cell {
   if (obstacle) return obstacle === 'unreadable' ? { text: '? unreadable', style: 'yellow' } : '-';
-  const failed = checks.filter(({ verdict }) => verdict === 'fail');
-  const broken = failed.find(({ name }) => name !== 'status') ?? failed[0];
-  if (broken) return { text: `✗ ${broken.name}`, style: 'red' };
+
+  if (broken) return { text: `✗ ${broken.check}`, style: 'red' };
   const doubt =
     checks.find(({ verdict }) => verdict === 'warn') ?? checks.find(({ verdict }) => verdict === 'unknown');
   return doubt
@@ -44,14 +41,12 @@ export function statusTable(reports: Report[], screen?: Screen): string {
   return table(['NAMESPACE', 'NAME', 'SCHEME', 'HEALTHY', 'CONDITION', 'PATH', 'HOSTNAME'], rows, screen);
 }
 
-export function statusTree({ path, advice }: Report, screen: Screen = process.stdout): string {
+export function statusTree({ path, advice, broken }: Report, screen: Screen = process.stdout): string {
   const columns = (screen.isTTY && screen.columns) || Infinity;
-  const broken = allHops(path)
-    .slice(1)
-    .find(({ verdict }) => verdict === 'fail');
+
   const notes = [
     ...advice.flatMap((text) => wrap(printable(`Advice: ${text}`), columns)),
-    ...(broken ? [paint('bold', printable(`First broken hop: ${broken.name}`), screen)] : []),
+    ...(broken ? [paint('bold', printable(`Broken at: ${broken.name}`), screen)] : []),
   ];
   return [tree(path, screen), ...(notes.length > 0 ? ['', ...notes] : [])].join('\n');
 }

@@ -34,8 +34,8 @@ function fault({ services, error }: Round): string | undefined {
   const [first, ...others] = services.filter(({ served }) => !served);
   const check = first?.checks.find(({ verdict }) => verdict === 'fail');
   if (!first || !check) return error;
-  const more = others.length > 0 ? ` (and ${counted(others.length, 'more Service')})` : '';
-  return `${fullName(first)}${more} failed the ${check.name} check: ${check.message}`;
+  const all = others.length > 0 ? `${others.length + 1} Services are not served. ` : '';
+  return `${all}${fullName(first)} failed the ${check.name} check: ${check.message}`;
 }
 
 /** The round to report, and why the validation has not passed, if it has not. */

@@ -36,6 +36,9 @@ export interface Check extends Judgement {
 
 const WORST_FIRST: Verdict[] = ['fail', 'warn', 'unknown', 'pass', 'skip'];
 
+/** The hops without which there is nothing further to look at. */
+const LEADING_ON: CheckName[] = ['status', 'load-balancer', 'listeners', 'targets'];
+
 export function judge(verdict: Verdict, message: string): Judgement {
   return { verdict, message };
 }
@@ -58,7 +61,7 @@ export function allHops(root: Hop): Hop[] {
 /** Each check takes the verdict of its worst hops. One that has none lies behind a broken hop. */
 export function checksOf(root: Hop): Check[] {
   const hops = allHops(root);
-  const deadEnd = hops.find(({ verdict, next }) => verdict === 'fail' && next.length === 0);
+  const deadEnd = hops.findLast(({ verdict, check }) => verdict === 'fail' && LEADING_ON.includes(check));
   return CHECKS.map((name) => {
     const own = worst(hops.filter(({ check }) => check === name));
     if (!own[0]) {

@@ -107,8 +107,12 @@ function judgeEndpoints({ backends }: Assessment): Judgement {
     : judge('warn', "No endpoint is ready, so nothing answers. Check the Service's selector and its pods.");
 }
 
-function judgeDrift({ refusal, steps, lacks }: Assessment): Judgement {
-  if (refusal) return judge('fail', refusal.message);
+function judgeDrift({ ready }: Service, { refusal, steps, lacks }: Assessment): Judgement {
+  if (refusal) {
+    return ready?.message === refusal.message
+      ? judge('skip', 'Not checked while berth refuses the Service.')
+      : judge('fail', refusal.message);
+  }
   const changes = [
     ...(lacks.backendGroup ? ["create the cluster's backend security group"] : []),
     ...(lacks.rulesIn.length > 0 ? [`add its node rules to ${some(lacks.rulesIn.toSorted())}`] : []),
@@ -116,7 +120,9 @@ function judgeDrift({ refusal, steps, lacks }: Assessment): Judgement {
   ];
   if (changes.length === 0) return judge('pass', 'AWS holds what the Service asks for.');
   const more = changes.length > MOST_STEPS_TOLD ? `; and ${changes.length - MOST_STEPS_TOLD} more` : '';
-  const aboutTags = steps.some(({ kind }) => kind === 'untag')
+  const aboutTags = steps.some(
+    (step) => step.kind === 'untag' && step.keys.some((key) => !key.startsWith('berth/')),
+  )
     ? ' If the controller has default tags, pass the same with --default-tags.'
     : '';
   return judge(
@@ -145,7 +151,7 @@ export async function followPath(
     root: hop('status', fullName(service), judgeStatus(service, loadBalancer), next),
   });
   const endpoints = hop('endpoints', 'endpoints', judgeEndpoints(assessment));
-  const drift = hop('drift', 'drift', judgeDrift(assessment));
+  const drift = hop('drift', 'drift', judgeDrift(service, assessment));
   if (!loadBalancer) {
     const none = hop(
       'load-balancer',

@@ -14,7 +14,7 @@ import { isActive } from '../model/targets.ts';
 import { once } from '../once.ts';
 import type { Budget } from '../retry.ts';
 import type { Runtime } from '../runtime.ts';
-import { checksOf, hop, judge, type Check, type Hop } from './hops.ts';
+import { allHops, checksOf, hop, judge, type Check, type Hop } from './hops.ts';
 import { followPath, type Path } from './path.ts';
 import { View } from './view.ts';
 
@@ -30,6 +30,8 @@ export interface Report extends ServiceName {
   condition?: string;
   /** Why its path could not be followed: it is missing, is not berth's to serve, or a read failed. */
   obstacle?: 'missing' | 'foreign' | 'leaving' | 'unreadable';
+  /** The failing hop that is nearest the cause. */
+  broken?: Pick<Hop, 'check' | 'name'>;
   checks: Check[];
   advice: string[];
   path: Hop;
@@ -52,15 +54,24 @@ function isLeaving(service: Service, { loadBalancerClass }: Settings): boolean {
   );
 }
 
+/** Unless berth refuses the Service, a failing status only reflects a fault further on. */
+function brokenHop(service: Service | undefined, path: Hop): Report['broken'] {
+  const [first, second] = allHops(path).filter(({ verdict }) => verdict === 'fail');
+  const refused = service?.ready?.reason === 'Invalid' || service?.ready?.reason === 'Blocked';
+  const broken = first === path && !refused ? (second ?? first) : first;
+  return broken && { check: broken.check, name: broken.name };
+}
+
 function report({ namespace, name }: ServiceName, service: Service | undefined, path: Hop): Report {
   const checks = checksOf(path);
-  const served = checks.every(({ verdict }) => verdict !== 'fail');
+  const broken = brokenHop(service, path);
   return {
     namespace,
     name,
-    served,
+    served: !broken,
     hostname: service?.hostname,
     condition: service?.ready?.reason,
+    broken,
     checks,
     advice: [],
     path,
