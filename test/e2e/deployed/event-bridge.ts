@@ -10,6 +10,7 @@ export interface Entry {
   Source: string;
   DetailType: string;
   Detail: string;
+  Resources?: string[];
 }
 
 /** Delivers events by the template's rules, which moto stores but cannot send to a function. */
@@ -28,7 +29,7 @@ export class EventBridge {
 
   /** Resolves once every function that the event reached has returned. */
   async put(entry: Entry): Promise<void> {
-    const event = envelope(entry.Source, entry.DetailType, JSON.parse(entry.Detail));
+    const event = envelope(entry.Source, entry.DetailType, JSON.parse(entry.Detail), entry.Resources);
     const targets = this.rules
       .filter(({ EventBusName = 'default' }) => EventBusName === (entry.EventBusName ?? 'default'))
       .filter(({ EventPattern }) => EventPattern && matches(EventPattern, event))
@@ -57,9 +58,9 @@ export class EventBridge {
   }
 }
 
-function envelope(source: string, detailType: string, detail: unknown): object {
+function envelope(source: string, detailType: string, detail: unknown, resources: string[] = []): object {
   const time = new Date().toISOString().replace(/\.\d+/, '');
-  const origin = { source, account: ACCOUNT, region: REGION, resources: [] };
+  const origin = { source, account: ACCOUNT, region: REGION, resources };
   return { version: '0', id: randomUUID(), 'detail-type': detailType, time, ...origin, detail };
 }
 

@@ -88,11 +88,9 @@ async function elbWrite(name: string, params: Params, aws: Account): Promise<Iam
   const requests: IamRequest[] = [];
   for (const resource of resources) {
     const tags = await elbTags(resource, aws);
-    // moto's listener ARNs say `app` whatever the load balancer's type.
-    const real = resource.replace(':listener/app/', ':listener/net/');
     requests.push({
       action,
-      resource: real,
+      resource,
       context: { ...existing('elasticloadbalancing', tags), ...context },
     });
   }

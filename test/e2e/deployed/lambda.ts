@@ -77,6 +77,27 @@ export class LambdaFunction {
     return this.sandboxes.map(({ child }) => child.stdout + child.stderr).join('');
   }
 
+  /** The lines of its log that are JSON. */
+  entries(): Properties[] {
+    return (this.logs().match(/^\{.*\}$/gm) ?? []).map((line) => JSON.parse(line));
+  }
+
+  /** The metrics that CloudWatch would take from the log, in the form in which an alarm names them. */
+  metrics(): Properties[] {
+    return this.entries()
+      .filter((entry) => entry._aws)
+      .flatMap((entry) => {
+        const [{ Namespace, Dimensions, Metrics }] = entry._aws.CloudWatchMetrics;
+        return (Dimensions as string[][]).flatMap((names) =>
+          (Metrics as Properties[]).map(({ Name: MetricName }) => ({
+            Namespace,
+            MetricName,
+            Dimensions: names.map((Name) => ({ Name, Value: entry[Name] })),
+          })),
+        );
+      });
+  }
+
   private async coldStart(): Promise<Sandbox> {
     const { Environment, FunctionName, Handler, MemorySize } = this.properties;
     const port = await freePort();

@@ -18,6 +18,7 @@ import type { Template } from './template.ts';
  * of events, IAM and EKS's authenticator. A call that the function's policy does not allow is refused.
  */
 export class RunningStack {
+  readonly template: Template;
   readonly events: EventBridge;
   readonly sqs: SQSClient;
   readonly functions: LambdaFunction[];
@@ -29,7 +30,6 @@ export class RunningStack {
   private readonly roles: Map<string, Role>;
   private readonly pollers: Poller[];
   private readonly world: World;
-  private readonly template: Template;
 
   constructor(world: World, template: Template) {
     this.world = world;
