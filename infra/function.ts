@@ -13,8 +13,8 @@ import { allow } from './policies.ts';
 
 export type FunctionName = keyof typeof TIMEOUT_SECONDS;
 
-/** `watch` is always running, so its size is most of the bill. The others get more CPU for their bursts. */
-const MEMORY_MB = { watch: 256, route: 512, reconcile: 512, sweep: 512 };
+/** `watch` and `sweep` run whether or not anything changes, so their sizes make the idle bill. */
+const MEMORY_MB = { watch: 256, route: 512, reconcile: 512, sweep: 384 };
 
 const DESCRIPTION = {
   watch: 'Publishes changes to Services, nodes and endpoints',
