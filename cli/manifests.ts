@@ -114,11 +114,15 @@ function objectsIn(value: unknown): [Path, unknown][] {
   return value.items.map((item, index) => [['items', index], isMapping(item) && { ...implied, ...item }]);
 }
 
-/** Knative and others have a kind Service too, in an API group of their own. */
+/**
+ * Whether an object is meant as a Service, so that a mistyped kind is reported instead of passed over.
+ * Knative and others have a kind Service too, in an API group of their own.
+ */
 function isService(value: unknown): value is Mapping {
-  const { kind, apiVersion } = isMapping(value) ? value : {};
-  const grouped = typeof apiVersion === 'string' && /\..*\//.test(apiVersion.slice(0, 300));
-  return typeof kind === 'string' && kind.toLowerCase() === 'service' && !grouped;
+  const { kind, apiVersion, spec } = isMapping(value) ? value : {};
+  if (typeof apiVersion === 'string' && /\..*\//.test(apiVersion.slice(0, 300))) return false;
+  const balanced = apiVersion !== undefined && isMapping(spec) && spec.type === 'LoadBalancer';
+  return balanced || (typeof kind === 'string' && kind.trim().toLowerCase() === 'service');
 }
 
 function* servicesIn(source: TextFile): Generator<Manifest> {

@@ -42,7 +42,7 @@ async function makePlan(typed: string[], options: PlanOptions): Promise<Report> 
     import('./session.ts'),
     import('./plan/live.ts'),
   ]);
-  const { runtime, budget, kube } = await openSession(options, stderrLog('warn'));
+  const { runtime, budget, kube } = await openSession(options, stderrLog());
   const { names = [], namespace } = scopeFrom(typed, options, kube.namespace);
   if (manifests) {
     return planLive(runtime, budget, {

@@ -78,9 +78,16 @@ function locate(document: Document, path: Path): { node?: Node; offset: number }
   return { node, offset };
 }
 
+const LIKELY_CAUSES: [RegExp, string][] = [
+  [/\{\{/, 'If this is a Helm template, pipe `helm template` to -f -.'],
+  [/^```/m, 'Remove the Markdown fence around it.'],
+  [/\u00A0/, 'It has no-break spaces, as text from a web page does. Replace them with plain ones.'],
+  [/^[ \t]*\/\//m, 'Neither has comments that start with //.'],
+];
+
 function remedyFor({ code }: YAMLError, piece: string): string {
-  if (code === 'BAD_ALIAS') return ' Put the value in quotes, as in "*".';
-  return piece.includes('{{') ? ' If this is a Helm template, pipe `helm template` to -f -.' : '';
+  if (code === 'BAD_ALIAS') return 'Put the value in quotes, as in "*".';
+  return LIKELY_CAUSES.find(([sign]) => sign.test(piece))?.[1] ?? '';
 }
 
 function parse(file: string, piece: string, linesBefore: number): Parsed[] {
@@ -99,7 +106,10 @@ function parse(file: string, piece: string, linesBefore: number): Parsed[] {
     if (error) {
       const remedy = remedyFor(error, piece);
       const why = error.message.slice(0, 200);
-      throw unreadable(`${file}:${lineAt(error.pos[0])}`, `This is not valid YAML or JSON: ${why}.${remedy}`);
+      throw unreadable(
+        `${file}:${lineAt(error.pos[0])}`,
+        `This is not valid YAML or JSON: ${why}. ${remedy}`.trim(),
+      );
     }
     const lineOf = (path: Path): number => lineAt(locate(document, path).offset);
     let value: unknown;

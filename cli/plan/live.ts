@@ -12,7 +12,7 @@ import { tagsOf } from '../../shared/model/ownership.ts';
 import { evidenceFrom } from '../../shared/model/retirement.ts';
 import { fullName, holdsFinalizer, isWanted } from '../../shared/model/service.ts';
 import { readSpec } from '../../shared/model/spec.ts';
-import type { Budget } from '../../shared/retry.ts';
+import { paced, type Budget } from '../../shared/retry.ts';
 import type { Manifest } from '../manifests.ts';
 import { changesOf } from './changes.ts';
 import { planCluster } from './cluster.ts';
@@ -22,6 +22,9 @@ import { Preview } from './preview.ts';
 import { remarks, reportOf, type Report, type ServicePlan } from './report.ts';
 import { allSubjects, manifestSubjects, namedSubjects, type Subject } from './subjects.ts';
 import { withoutStandIns } from './unknown.ts';
+
+/** With more, a plan takes long enough to look stuck. */
+const MANY_SERVICES = 20;
 
 export type Scope =
   | { kind: 'all'; namespace?: string }
@@ -92,7 +95,7 @@ async function planUnwanted(view: View, subject: Subject): Promise<ServicePlan> 
   });
   const action = fate.action === 'delete' || fate.action === 'retain' ? fate.action : 'none';
   const notes = [
-    `${action === 'none' ? 'It stays' : 'Why'}: ${fate.why}.`,
+    `${fate.why.replace(/^./, (first) => first.toUpperCase())}.`,
     ...(action !== 'none' && evidence.weight === 'sighting'
       ? ['This waits until sweeps have seen it twice, a grace period apart.']
       : []),
@@ -124,12 +127,15 @@ export async function planLive(runtime: LocalRuntime, budget: Budget, scope: Sco
   const { settings, clients } = runtime;
   const cluster = await connect(runtime, budget);
   if (!cluster) throw new Failure('blocked', `There is no cluster ${settings.clusterName}. Try berth sweep.`);
-  const aws = { ...budget, ...clients, vpcId: settings.vpcId };
+  const aws = { ...paced(budget), ...clients, vpcId: settings.vpcId };
   const inventory = new Inventory(aws, settings.clusterName, emptyMemory(budget.clock));
   const view = new View(settings, cluster, inventory, { bulk: scope.kind === 'all' });
 
   const subjects = await subjectsIn(view, scope);
-  // Few at once: the account's ELB rate limit is shared with the controller.
+  if (subjects.length > MANY_SERVICES)
+    runtime.log.info(
+      `Reading ${subjects.length} Services, slowly enough to leave ELB's rate limit to others`,
+    );
   const plans = await pMap(subjects, (subject) => planSubject(view, subject), { concurrency: 4 });
   return reportOf(plans, changesOf(await planCluster(view, subjects, plans)), false);
 }

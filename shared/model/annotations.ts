@@ -44,7 +44,8 @@ const natPrefix = parser('IPv6 prefixes of length 80', (text) =>
   text.endsWith('/80') ? parseCidr(text) : undefined,
 );
 const userTags = parser('key=value pairs; a key alone has an empty value', (text): Tags => {
-  const tags = value.pairs(text).map(([key, each = '']) => [key, each] as const);
+  // AWS takes an accented letter, but not a letter followed by its accent.
+  const tags = value.pairs(text.normalize()).map(([key, each = '']) => [key, each] as const);
   const problem = tags.map(([key, each]) => tagProblem(key, each)).find(Boolean);
   if (problem) throw new value.BadValue(`it ${problem}`);
   return Object.fromEntries(tags);

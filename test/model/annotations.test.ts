@@ -95,6 +95,10 @@ test.each([
   expect(specOf({ 'cross-zone-load-balancing-enabled': typed }).values.crossZone).toBe(meant);
 });
 
+test('a tag typed with a separate accent is one letter to AWS', () => {
+  expect(specOf({ 'additional-resource-tags': 'owner=Zoe\u0308' }).userTags).toEqual({ owner: 'Zoë' });
+});
+
 test('the one wrong item of a list is named', () => {
   expect(read({ 'eip-allocations': 'eipalloc-0a, 192.0.2.1' }).problems[0]).toContain(
     '"192.0.2.1" does not fit',

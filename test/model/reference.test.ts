@@ -54,9 +54,10 @@ test.each([
     { scheme: 'internal', protocol: 'TCP', targetType: 'ip' },
     { scheme: 'internet-facing', protocol: 'UDP', targetType: 'instance' },
   ].map((traits) => defaultAttributes(owner, traits));
+  const conditional = expect.stringContaining(', else ');
   const fallback = (key: string) => {
     const [one, other] = variants.map((defaults) => defaults[key]);
-    return one === other ? one || 'empty' : expect.stringContaining(', else ');
+    return one === other ? one || 'empty' : conditional;
   };
   expect(rowsUnder(heading)).toEqual(
     knownAttributes(owner).map((key) => [`\`${key}\``, acceptedBy(owner, key), fallback(key)]),

@@ -142,6 +142,14 @@ describe('for live Services', () => {
     expect(messages((await plan()).services[0]!.warnings)).toEqual([expect.stringContaining('new DNS name')]);
   });
 
+  test("many Services stay within ELB's rate limit", async () => {
+    await serve(...Array.from({ length: 30 }, (_, index) => serviceManifest(`web-${index}`)));
+    world.cloud.throttling = true;
+    const earlier = world.cloud.calls.length;
+    expect((await plan()).services).toHaveLength(30);
+    expect(world.cloud.calls.slice(earlier).filter(({ error }) => error)).toEqual([]);
+  });
+
   test('a cluster that does not answer is an error, never a plan to delete', async () => {
     await serve(serviceManifest('web'));
     world.cluster.outage(403);

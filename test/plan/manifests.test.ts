@@ -105,6 +105,7 @@ test.each([
   ['name: web', 'name: Web', 4, 'lower-case'],
   ['  name: web\n', '', 3, 'metadata.name is missing'],
   ['kind: Service', 'kind: service', 2, 'must be Service'],
+  ['kind: Service', 'kind: Servcie', 2, 'must be Service'],
 ])('says what Kubernetes would refuse in %j as %j', async (right, wrong, line, says) => {
   const [manifest] = await piped(WEB.replace(right, wrong));
   expect(manifest!.problems).toEqual([{ line, message: expect.stringContaining(says) }]);
@@ -144,6 +145,8 @@ describe('refuses', () => {
     ['an unquoted star', withAnnotation('a: *'), /^<stdin>:6: .*Put the value in quotes/],
     ['JSON that is cut off', JSON.stringify(web).slice(0, -1), /^<stdin>:1: This is not valid YAML or JSON/],
     ['a template that is not rendered', `{{- if .Values.on }}\n${WEB}{{- end }}\n`, /helm template/],
+    ['a Markdown fence', `\`\`\`yaml\n${WEB}\`\`\`\n`, /Markdown fence/],
+    ['no-break spaces', WEB.replace(': ', ':\u00A0'), /no-break spaces/],
     ['endless nesting', `kind: Service\na: ${'['.repeat(50_000)}`, /^<stdin>:\d+: /],
     ['no input', '', /holds no Kubernetes object/],
     ['an archive', Buffer.from([0x1f, 0x8b, 8, 0, 0, 0]), /not text/],
