@@ -98,7 +98,10 @@ function fieldsOf(step: Step, nameOf: NameOf): Field[] {
     case 'set-health-check':
       return compare(checkValues(step.from), checkValues(step.to));
     case 'register':
-      return adding('target', step.targets.map(targetLabel));
+      return adding(
+        'target',
+        step.targets.map((each) => (isStandIn(each.port) ? each.id : targetLabel(each))),
+      );
     case 'deregister':
       return removing('target', step.targets.map(targetLabel));
     case 'create-listener':
