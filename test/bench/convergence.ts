@@ -1,0 +1,131 @@
+import { MINUTE, SECOND } from '../../shared/clock.ts';
+import { EVENT } from '../../shared/model/deployment.ts';
+import { launchNode } from '../fake/fixtures.ts';
+import { serves, trace } from '../fake/trace.ts';
+import type { World } from '../fake/world.ts';
+import { byAction, percentile, type Figure } from './figures.ts';
+import {
+  allNodesRegistered,
+  createServices,
+  lambdaWorld,
+  serviceNames,
+  worldServing,
+  type Caches,
+} from './lambda-world.ts';
+
+/** CreateLoadBalancer's bucket holds 10 and gains one every 5 s. */
+const CREATE_FLOOR_SECONDS = (60 - 10) * 5;
+
+/** RegisterTargets' bucket holds 20 and gains 4 a second. */
+const REGISTER_FLOOR_SECONDS = (300 - 20) / 4;
+
+/** Resolves to the seconds until `done`, which is too costly to ask at every timer. */
+async function secondsUntil({ clock }: World, done: () => boolean): Promise<number> {
+  const start = clock.now();
+  while (!done()) {
+    if (clock.now() - start > 30 * MINUTE) throw new Error(`Still false after 30 minutes: ${String(done)}`);
+    await clock.advance(SECOND / 4);
+  }
+  return (clock.now() - start) / SECOND;
+}
+
+function spending(calls: World['cloud']['calls']): Pick<Figure, 'note' | 'detail'> {
+  const throttled = calls.filter(({ error }) => /Throttling|RequestLimitExceeded/.test(error ?? ''));
+  return { note: `${calls.length} calls, ${throttled.length} throttled`, detail: byAction(calls) };
+}
+
+export async function createSixty(seed = 0): Promise<Figure[]> {
+  const world = await lambdaWorld({ seed }).start();
+  const { cloud, clock } = world;
+  const names = serviceNames(60);
+  cloud.throttling = true;
+  const [first, start] = [cloud.calls.length, clock.now()];
+  await createServices(world, names);
+  await secondsUntil(world, () => names.every((name) => serves(world, name)));
+  const figure = {
+    name: '60 Services created at once all serve',
+    value: (clock.now() - start) / SECOND,
+    unit: 's',
+    atMost: 1.15 * CREATE_FLOOR_SECONDS,
+    ...spending(cloud.calls.slice(first)),
+  };
+  await world.stop();
+  return [figure];
+}
+
+export async function joinFiftyNodes(seed = 0): Promise<Figure[]> {
+  const world = await worldServing(300, { seed });
+  const { cloud, cluster, clock } = world;
+  const names = serviceNames(300);
+  cloud.throttling = true;
+  const first = cloud.calls.length;
+
+  // Narrowing the source ranges adds no target group, so there are 300 throughout.
+  const edits: Promise<number>[] = [];
+  const edit = async (name: string) => {
+    const [start, isOpen] = [clock.now(), () => trace(world, name, { from: '198.51.100.1' }).ok];
+    cluster.edit(name, ({ spec }) => (spec.loadBalancerSourceRanges = ['203.0.113.0/24']));
+    while (isOpen()) await clock.sleep(SECOND / 4);
+    return (clock.now() - start) / SECOND;
+  };
+  for (let joined = 0; joined < 50; joined++) {
+    if (joined > 0) await clock.advance((2 * MINUTE) / 49);
+    launchNode(world);
+    if (joined % 5 === 2) edits.push(edit(names[(joined * 61) % names.length]!));
+  }
+  const seconds = await secondsUntil(world, () => allNodesRegistered(world));
+  const calls = cloud.calls.slice(first);
+  const waits = await clock.run(Promise.all(edits), 30 * MINUTE);
+  await world.stop();
+  return [
+    {
+      name: '50 nodes are in 300 target groups, after the last joins',
+      value: seconds,
+      unit: 's',
+      atMost: 2 * REGISTER_FLOOR_SECONDS,
+      ...spending(calls),
+    },
+    { name: 'an edit to one Service waits meanwhile, median', value: percentile(waits, 50), unit: 's' },
+    { name: `the same, longest of ${waits.length}`, value: Math.max(...waits), unit: 's' },
+  ];
+}
+
+/** Each event has a version of its own, so that SQS drops none of them. */
+export async function thousandEvents(overMs: number, caches: Caches = 'warm'): Promise<Figure[]> {
+  let batches = 0;
+  const world = await worldServing(1, { caches, onBatch: () => batches++ });
+  const { cloud, cluster, clock } = world;
+  cloud.throttling = true;
+  const [first, batchesBefore] = [cloud.calls.length, batches];
+
+  const { namespace, name, uid } = cluster.service('app-0')!.metadata;
+  for (let version = 0; version < 1000; version++) {
+    const detail = { cluster: 'prod', namespace, name, uid, resourceVersion: String(1e6 + version) };
+    world.stack!.deliver({ 'detail-type': EVENT.service, detail });
+    if (overMs > 0) await clock.advance(overMs / 1000);
+  }
+  await world.settle();
+  await world.stop();
+  // Every full pass of a Service with an NLB lists its listeners once.
+  const calls = cloud.calls.slice(first);
+  return [
+    {
+      name: `passes for 1,000 events of one Service, ${overMs > 0 ? `over ${overMs / SECOND} s` : 'at once'}, ${caches}`,
+      value: calls.filter(({ action, error }) => action === 'DescribeListeners' && !error).length,
+      // The target is for a burst. For as long as events keep coming, one pass follows another.
+      atMost: overMs <= SECOND && caches === 'warm' ? 20 : undefined,
+      note: `${calls.length} calls, ${batches - batchesBefore} invocations`,
+    },
+  ];
+}
+
+export async function convergenceFigures(): Promise<Figure[]> {
+  return [
+    ...(await createSixty()),
+    ...(await joinFiftyNodes()),
+    ...(await thousandEvents(0)),
+    ...(await thousandEvents(SECOND)),
+    ...(await thousandEvents(10 * SECOND)),
+    ...(await thousandEvents(0, 'cold')),
+  ];
+}

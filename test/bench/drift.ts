@@ -1,0 +1,77 @@
+import { MINUTE } from '../../shared/clock.ts';
+import { AWS_PREFIX } from '../fake/fixtures.ts';
+import type { World } from '../fake/world.ts';
+import type { Figure } from './figures.ts';
+import { assertAllServe, worldServing } from './lambda-world.ts';
+
+const SERVICE = 'app-0';
+
+function resourcesOf({ cloud }: World) {
+  const owned = ({ tags }: { tags: Record<string, string> }) =>
+    tags['berth/service'] === `default/${SERVICE}`;
+  return {
+    loadBalancer: cloud.loadBalancers.all().find(owned)!,
+    listener: cloud.listeners.all().find(owned)!,
+    group: cloud.targetGroups.all().find(owned)!,
+    firewall: cloud.securityGroups.all().find(owned)!,
+  };
+}
+
+type Drift = (cloud: World['cloud'], resources: ReturnType<typeof resourcesOf>) => unknown;
+
+/** What somebody at the console might do. No event tells berth of any of it. */
+const DRIFTS: Record<string, Drift> = {
+  'NLB deleted': ({ elb }, { loadBalancer }) => elb.DeleteLoadBalancer({ LoadBalancerArn: loadBalancer.id }),
+  'listener deleted': ({ elb }, { listener }) => elb.DeleteListener({ ListenerArn: listener.id }),
+  'health check changed': ({ elb }, { group }) =>
+    elb.ModifyTargetGroup({ TargetGroupArn: group.id, HealthCheckIntervalSeconds: 77 }),
+  'source range revoked': ({ securityGroups }, { firewall }) =>
+    securityGroups.update(firewall.id, { ingress: [] }),
+  'node rules revoked': ({ securityGroups, layout }) =>
+    securityGroups.update(layout.nodeGroupId, { ingress: [] }),
+  'target deregistered': ({ elb }, { group }) =>
+    elb.DeregisterTargets({ TargetGroupArn: group.id, Targets: [{ Id: group.targets[0]!.id }] }),
+  "listener's port changed": ({ elb }, { listener }) =>
+    elb.ModifyListener({ ListenerArn: listener.id, Port: 8000 }),
+  'attribute changed': ({ elb }, { group }) =>
+    elb.ModifyTargetGroupAttributes({
+      TargetGroupArn: group.id,
+      Attributes: [{ Key: 'deregistration_delay.timeout_seconds', Value: '1' }],
+    }),
+};
+
+/** Lets time pass until berth makes such a call. */
+async function untilCall({ cloud, clock }: World, wanted: (call: World['cloud']['calls'][0]) => boolean) {
+  let read = cloud.calls.length;
+  return clock.until(() => cloud.calls.slice(read, (read = cloud.calls.length)).some(wanted), 240 * MINUTE);
+}
+
+/** Each drift comes at the worst moment: just after a sweep has read the Service in full. */
+export async function timesToNotice(count: number): Promise<Figure[]> {
+  const world = await worldServing(count);
+  world.cluster.edit(SERVICE, ({ metadata }) => {
+    metadata.annotations![`${AWS_PREFIX}target-group-attributes`] = 'deregistration_delay.timeout_seconds=30';
+  });
+  await world.settle();
+
+  const figures: Figure[] = [];
+  for (const [name, cause] of Object.entries(DRIFTS)) {
+    const { id } = resourcesOf(world).loadBalancer;
+    await untilCall(
+      world,
+      ({ action, input }) => action === 'DescribeListeners' && input.LoadBalancerArn === id,
+    );
+    await world.settle();
+    cause(world.cloud, resourcesOf(world));
+    const ms = await untilCall(world, ({ write }) => write);
+    await world.settle();
+    assertAllServe(world, [SERVICE]);
+    figures.push({ name: `${count} Services: ${name}`, value: ms / MINUTE, unit: 'min' });
+  }
+  await world.stop();
+  return figures;
+}
+
+export async function driftFigures(): Promise<Figure[]> {
+  return [...(await timesToNotice(20)), ...(await timesToNotice(200))];
+}

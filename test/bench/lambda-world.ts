@@ -1,0 +1,87 @@
+import assert from 'node:assert/strict';
+import { localHandlers, type Handlers } from '../../shared/local/handlers.ts';
+import { serviceManifest } from '../fake/fixtures.ts';
+import { serves } from '../fake/trace.ts';
+import { World, type WorldOptions } from '../fake/world.ts';
+
+/** `warm`: each concurrent worker keeps a cache of its own. `cold`: every invocation starts with none. */
+export type Caches = 'warm' | 'cold';
+
+export const CALL_MS = 100;
+const KUBERNETES_MS = 5;
+
+/** About the pace of `kubectl apply` on one file. */
+const OBJECT_EVERY_MS = 10;
+
+export interface LambdaWorldOptions extends Omit<WorldOptions, 'handlers'> {
+  caches?: Caches;
+  /** Sees each batch that `reconcile` is invoked with. */
+  onBatch?: (bodies: string[]) => void;
+}
+
+/** berth on the in-memory cloud, remembering no more than its functions could in Lambda. */
+export function lambdaWorld({ caches = 'warm', onBatch, ...options }: LambdaWorldOptions = {}): World {
+  const world = new World({
+    ...options,
+    handlers: (runtime, ports) => {
+      const workers: Handlers[] = [];
+      return {
+        ...localHandlers(runtime, ports),
+        reconcile(bodies, budget, worker) {
+          onBatch?.(bodies);
+          if (caches === 'cold' || !workers[worker]) workers[worker] = localHandlers(runtime, ports);
+          return workers[worker].reconcile(bodies, budget, worker);
+        },
+      };
+    },
+  });
+  world.cloud.latencyMs = CALL_MS;
+  world.cluster.latencyMs = KUBERNETES_MS;
+  world.cloud.quotas.loadBalancers = Infinity;
+  world.cloud.quotas.securityGroups = Infinity;
+  return world;
+}
+
+export const serviceNames = (count: number) => Array.from({ length: count }, (_, index) => `app-${index}`);
+
+export async function oneByOne(world: World, names: string[], act: (name: string) => unknown) {
+  for (const name of names) {
+    act(name);
+    await world.clock.advance(OBJECT_EVERY_MS);
+  }
+}
+
+export function createServices(world: World, names: string[]) {
+  return oneByOne(world, names, (name) =>
+    world.cluster.apply(serviceManifest(name, {}, { scheme: 'internet-facing' })),
+  );
+}
+
+/** A figure counts only if the work was done. */
+export function assertAllServe(world: World, names: string[]) {
+  assert.deepEqual(world.cloud.gaps, []);
+  assert.deepEqual(
+    names.filter((name) => !serves(world, name)),
+    [],
+    'some Services do not serve',
+  );
+}
+
+/** A world in which `count` Services have come up, and all is quiet. */
+export async function worldServing(count: number, options?: LambdaWorldOptions): Promise<World> {
+  const world = await lambdaWorld(options).start();
+  await createServices(world, serviceNames(count));
+  await world.settle();
+  assertAllServe(world, serviceNames(count));
+  return world;
+}
+
+export function addPort(world: World, name: string, port: number) {
+  world.cluster.edit(name, ({ spec }) => spec.ports.push({ name: `port-${port}`, port, targetPort: 8081 }));
+}
+
+/** Whether every target group holds exactly as many targets as there are nodes. */
+export function allNodesRegistered({ cloud, cluster }: World) {
+  const nodes = cluster.nodes().length;
+  return cloud.targetGroups.all().every(({ id }) => cloud.targetsOf(id).length === nodes);
+}

@@ -1,0 +1,37 @@
+import { byAction, type Figure } from './figures.ts';
+
+/** The work on which calls are counted, with the most that each phase may cost for 20 Services. */
+export const PHASES = {
+  'create all': 230,
+  'add one node': 45,
+  'add a port to one': 14,
+  'restart, nothing changed': 110,
+  'delete all': 130,
+};
+
+/** Tighter than the phases added up. */
+const TOTAL = 499;
+
+/** A phase is over once there has been no call for this long. */
+export const PAUSE_MS = 4000;
+
+export type Phase = keyof typeof PHASES;
+export type CallsByPhase = Record<Phase, { action: string; write: boolean }[]>;
+
+export const totalOf = (calls: CallsByPhase) => Object.values(calls).flat().length;
+
+export function phaseFigures(label: string, calls: CallsByPhase, { judged = false } = {}): Figure[] {
+  const figure = (name: string, some: CallsByPhase[Phase], atMost: number): Figure => ({
+    name: `${label}: ${name}`,
+    value: some.length,
+    atMost: judged ? atMost : undefined,
+    note: `${some.filter(({ write }) => write).length} writes`,
+    detail: byAction(some),
+  });
+  const restartWrites = calls['restart, nothing changed'].filter(({ write }) => write).length;
+  return [
+    ...Object.entries(PHASES).map(([phase, atMost]) => figure(phase, calls[phase as Phase], atMost)),
+    figure('total', Object.values(calls).flat(), TOTAL),
+    ...(judged ? [{ name: `${label}: writes on restart`, value: restartWrites, atMost: 0 }] : []),
+  ];
+}

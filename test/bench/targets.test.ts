@@ -1,0 +1,56 @@
+import { describe, expect, test } from '@jest/globals';
+import { SECOND } from '../../shared/clock.ts';
+import { countCalls, growthFigure } from './calls.ts';
+import { createSixty, joinFiftyNodes, thousandEvents } from './convergence.ts';
+import { timesToNotice } from './drift.ts';
+import { formatFigures, misses, type Figure } from './figures.ts';
+import { phaseFigures } from './phases.ts';
+import { quietSweeps } from './sweeps.ts';
+
+function expectTargetsMet(figures: Figure[]) {
+  expect(figures.some(({ atMost }) => atMost !== undefined)).toBe(true);
+  expect(formatFigures(figures.filter(misses), { verbose: true })).toBe('');
+}
+
+describe('AWS calls', () => {
+  test('20 Services stay within the allowance of each phase, and of all together', async () => {
+    expectTargetsMet(phaseFigures('warm', await countCalls(20, 'warm'), { judged: true }));
+  });
+
+  test('functions that remember nothing make the same writes', async () => {
+    const writes = async (caches: 'warm' | 'cold') =>
+      Object.values(await countCalls(20, caches)).map((calls) =>
+        calls.flatMap(({ action, write }) => (write ? [action] : [])).sort(),
+      );
+    expect(await writes('cold')).toEqual(await writes('warm'));
+  });
+
+  test('a Service costs no more among 200 than among 20', async () => {
+    expectTargetsMet([growthFigure('warm', await countCalls(20, 'warm'), await countCalls(200, 'warm'))]);
+  });
+});
+
+describe('sweeps', () => {
+  test.each([20, 200])("take a tenth of ELB's rate limit at most, for %i quiet Services", async (count) => {
+    expectTargetsMet(await quietSweeps(count));
+  });
+
+  test('repair every kind of drift among 20 Services at the next turn', async () => {
+    const figures = await timesToNotice(20);
+    expectTargetsMet(figures.map((figure) => ({ ...figure, atMost: 5.5 })));
+  });
+});
+
+describe("under AWS's rate limits", () => {
+  test('60 Services come up about as fast as NLBs can be created', async () => {
+    expectTargetsMet(await createSixty());
+  });
+
+  test('50 nodes join 300 target groups within twice the floor', async () => {
+    expectTargetsMet(await joinFiftyNodes());
+  });
+
+  test.each([0, SECOND])('1,000 events in %i ms for one Service cost at most 20 passes', async (ms) => {
+    expectTargetsMet(await thousandEvents(ms));
+  });
+});
