@@ -3,6 +3,7 @@ import { EKSClient } from '@aws-sdk/client-eks';
 import { ElasticLoadBalancingClient } from '@aws-sdk/client-elastic-load-balancing';
 import { ElasticLoadBalancingV2Client } from '@aws-sdk/client-elastic-load-balancing-v2';
 import { STSClient } from '@aws-sdk/client-sts';
+import { fromIni } from '@aws-sdk/credential-provider-ini';
 import { CLIENT_OPTIONS } from '../shared/aws/clients.ts';
 import type { LocalRuntime } from '../shared/local/handlers.ts';
 import { messageOf } from '../shared/model/failure.ts';
@@ -21,16 +22,19 @@ export async function awsConfig({ region, profile }: ConnectionOptions): Promise
     ...CLIENT_OPTIONS,
     region: region || process.env.AWS_REGION || process.env.AWS_DEFAULT_REGION || undefined,
     profile,
+    // From a mistyped profile the default chain would go on to the machine's role, in whatever account.
+    credentials: profile ? fromIni({ profile }) : undefined,
   });
   const resolved = await ec2.config.region().catch((error: unknown) => {
     throw new ConfigurationError(
-      `No usable AWS region (${messageOf(error)}). Pass --region, or set AWS_REGION.`,
+      `No usable AWS region (${messageOf(error).replace(/\.$/, '')}). Pass --region, or set AWS_REGION.`,
     );
   });
+  const remedy = profile
+    ? 'Check --profile, or log in again.'
+    : 'Pass --profile, set AWS_PROFILE, or log in again.';
   await ec2.config.credentials().catch((error: unknown) => {
-    throw new ConfigurationError(
-      `No AWS credentials (${messageOf(error)}). Pass --profile, set AWS_PROFILE, or log in again.`,
-    );
+    throw new ConfigurationError(`No AWS credentials (${messageOf(error).replace(/\.$/, '')}). ${remedy}`);
   });
   // One provider for all, so that a role is assumed once.
   return { ...CLIENT_OPTIONS, region: resolved, profile, credentials: ec2.config.credentials };

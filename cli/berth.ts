@@ -5,6 +5,7 @@ import { ConfigurationError } from '../shared/model/settings.ts';
 import { version } from '../shared/version.ts';
 import { wasInterrupted } from './interruption.ts';
 import { printable } from './log.ts';
+import { wrap } from './table.ts';
 
 /** One file per verb, loaded only when it is needed. */
 const VERBS: Record<string, () => Promise<{ command: Command }>> = {
@@ -38,7 +39,8 @@ const LEADING =
 function verbFirst(args: string[]): string[] {
   let at = 0;
   while (LEADING.test(args[at] ?? '')) at += args[at]?.includes('=') ? 1 : 2;
-  return [...args.slice(at, at + 1), ...args.slice(0, at), ...args.slice(at + 1)];
+  const [verb, ...rest] = args.slice(at);
+  return verb === undefined ? [] : [verb, ...args.slice(0, at), ...rest];
 }
 
 function explain(error: unknown): [text: string, code: number] {
@@ -87,7 +89,8 @@ try {
     process.exitCode = error.exitCode === 0 ? 0 : EXIT.usage;
   } else {
     const [text, code] = explain(error);
-    console.error(`berth: ${text.split('\n').map(printable).join('\n')}`);
+    const width = (process.stderr.isTTY && process.stderr.columns) || Infinity;
+    for (const line of `berth: ${text}`.split('\n')) console.error(wrap(printable(line), width).join('\n'));
     process.exitCode = code;
   }
 }

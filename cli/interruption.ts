@@ -3,7 +3,9 @@ import { setMaxListeners } from 'node:events';
 const controller = new AbortController();
 setMaxListeners(0, controller.signal);
 
-function stop(): void {
+function stop(signal: NodeJS.Signals): void {
+  // The terminal has echoed ^C.
+  if (signal === 'SIGINT' && process.stderr.isTTY) process.stderr.write('\n');
   process.off('SIGINT', stop).off('SIGTERM', stop);
   controller.abort();
 }

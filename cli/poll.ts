@@ -26,7 +26,7 @@ export interface Progress {
   lastFailure?: Round;
 }
 
-/** How long a round may go on past the wait before it makes no more calls. */
+/** Past the wait, a round may take this much longer than the first did before it makes no more calls. */
 const OVERTIME = 30 * SECOND;
 
 export function succeeded({ services, error }: Round): boolean {
@@ -41,8 +41,9 @@ export async function poll(
   onRound: (progress: Progress) => void,
 ): Promise<Progress> {
   const { clock, signal } = budget;
-  const end = clock.now() + wait;
-  const deadline = wait > 0 ? end + OVERTIME : Infinity;
+  const start = clock.now();
+  const end = start + wait;
+  let deadline = Infinity;
   let before: Progress | undefined;
   for (;;) {
     const last = await look({ ...budget, deadline }).catch((error: unknown): Round => {
@@ -65,6 +66,7 @@ export async function poll(
     if (signal?.aborted) return progress;
     onRound(progress);
     if (progress.passed || clock.now() >= end) return progress;
+    if (!before) deadline = end + (clock.now() - start) + OVERTIME;
     await clock.sleep(Math.min(interval, end - clock.now()), signal);
     if (signal?.aborted) return progress;
     before = progress;

@@ -12,7 +12,7 @@ import { fullName, holdsFinalizer, isWanted } from '../model/service.ts';
 import type { Settings } from '../model/settings.ts';
 import { isActive } from '../model/targets.ts';
 import { once } from '../once.ts';
-import type { Budget } from '../retry.ts';
+import { paced, type Budget } from '../retry.ts';
 import type { Runtime } from '../runtime.ts';
 import { allHops, checksOf, hop, judge, type Check, type Hop } from './hops.ts';
 import { followPath, type Path } from './path.ts';
@@ -46,6 +46,9 @@ export interface Scope {
 }
 
 const SERVICES_AT_ONCE = 8;
+
+/** More than these take long enough to look like a hang. */
+const MANY_SERVICES = 10;
 
 function isLeaving(service: Service, { loadBalancerClass }: Settings): boolean {
   // A change of type wipes the class.
@@ -124,7 +127,8 @@ export async function reportOn(
   const { settings, clients } = runtime;
   const cluster = await connect(runtime, budget);
   if (!cluster) throw new Failure('blocked', `EKS has no cluster ${settings.clusterName}.`);
-  const aws = { ...budget, ec2: clients.ec2, elb: clients.elb, vpcId: settings.vpcId };
+  // The controller draws on the same rate limit.
+  const aws = { ...paced(budget), ec2: clients.ec2, elb: clients.elb, vpcId: settings.vpcId };
   const inventory = new Inventory(aws, settings.clusterName, emptyMemory(budget.clock));
   // A list of every slice needs the right to read all namespaces.
   const view = new View(settings, cluster, inventory, { bulk: names.length === 0 && !namespace });
@@ -148,5 +152,7 @@ export async function reportOn(
   const services = (await cluster.kube.list(SERVICES, { namespace }))
     .filter((service) => isWanted(service, settings) || (leaving && isLeaving(service, settings)))
     .sort((a, b) => (fullName(a) < fullName(b) ? -1 : 1));
+  if (services.length > MANY_SERVICES)
+    runtime.log.info(`Checking ${services.length} Services, at a pace that ELB allows`);
   return pMap(services, inspect, { concurrency: SERVICES_AT_ONCE });
 }

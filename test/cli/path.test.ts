@@ -318,3 +318,14 @@ describe('the scope', () => {
     expect(check(await web(), 'drift').message).toContain('--default-tags');
   });
 });
+
+test("fifty Services with three ports each are all read within AWS's rate limits", async () => {
+  world = await new World().start();
+  const ports = [80, 81, 82].map((port) => ({ name: `p${port}`, port }));
+  for (let index = 0; index < 50; index++) world.cluster.apply(serviceManifest(`web-${index}`, { ports }));
+  await world.settle();
+  await world.stop();
+  Object.assign(world.cloud, { throttling: true, latencyMs: 30 });
+  const all = await reports();
+  expect(all.filter(({ served }) => served).length).toBe(50);
+});

@@ -253,6 +253,26 @@ describe('the command line', () => {
     }),
   );
 
+  test(
+    'takes the credentials and the region of --profile, and no others if it does not exist',
+    inWorld(async (world) => {
+      const profile =
+        '[profile ops]\nregion = us-east-1\naws_access_key_id = ops\naws_secret_access_key = test\n';
+      const env = { AWS_CONFIG_FILE: world.cluster.api.write('aws-config', profile), AWS_REGION: undefined };
+      const status = ['status', ...target(world), '--profile'];
+      const [good, mistyped] = await Promise.all([
+        berth(world, [...status, 'ops'], { env }),
+        berth(world, [...status, 'osp', '--region', 'us-east-1'], { env }),
+      ]);
+      expect(good.code).toBe(0);
+      expect(mistyped).toMatchObject({
+        code: 2,
+        stderr: expect.stringMatching(/^berth: No AWS credentials .*osp.*\n$/),
+      });
+      expect(new Set(world.proxy.calls.map(({ caller }) => caller))).toEqual(new Set(['ops']));
+    }),
+  );
+
   const run = (...args: string[]) => new Child('berth', program('node24'), [CLI, ...args]);
 
   test.each([
