@@ -31,7 +31,7 @@ export function byAction(calls: { action: string }[]): string {
 }
 
 function quantity(value: number, unit = ''): string {
-  return `${value.toLocaleString('en-US', { maximumFractionDigits: Math.abs(value) < 10 ? 2 : Math.abs(value) < 100 ? 1 : 0 })} ${unit}`.trim();
+  return `${value.toLocaleString('en-US', { maximumFractionDigits: value < 10 ? 2 : 1 })} ${unit}`.trim();
 }
 
 export function formatFigures(figures: Figure[], { verbose = false } = {}): string {
