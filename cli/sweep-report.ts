@@ -2,7 +2,7 @@ import type { Maker } from '../shared/model/estate.ts';
 import type { Entry, Report, ReportedResource, Total, Verdict } from '../shared/sweep/report.ts';
 import { printable } from './log.ts';
 import { counted } from './output.ts';
-import { table, wrap, type Cell, type Screen, type Style } from './table.ts';
+import { paint, table, wrap, type Cell, type Column, type Screen, type Style } from './table.ts';
 
 /** The report of `berth sweep` and `berth teardown`, for people. */
 
@@ -27,9 +27,9 @@ const UNITS = [
   ['m', 60_000],
 ] as const;
 
-function span(ms: number): string {
+function span(ms: number, round = Math.floor): string {
   const [unit, size] = UNITS.find(([, each]) => ms >= 2 * each) ?? ['s', 1000];
-  return `${Math.max(0, Math.floor(ms / size))}${unit}`;
+  return `${Math.max(0, round(ms / size))}${unit}`;
 }
 
 /** A sentence or two, wrapped on a terminal. */
@@ -49,7 +49,7 @@ export function describeTotal({ loadBalancers, resources, monthlyCost }: Total):
 function lines(resources: ReportedResource[]): (ReportedResource & { label: string })[] {
   return resources.flatMap((resource) => {
     const { type, id, name } = resource;
-    if (type === 'security-group') return { ...resource, label: `sg ${id}` };
+    if (type === 'security-group') return { ...resource, label: `group ${id}` };
     if (type !== 'rule') return { ...resource, label: `${type === 'target-group' ? 'tg' : type} ${name}` };
     const rules = resources.filter((each) => each.type === type && each.id === id);
     return rules[0] === resource ? { ...resource, label: `${counted(rules.length, 'rule')} in ${id}` } : [];
@@ -57,7 +57,7 @@ function lines(resources: ReportedResource[]): (ReportedResource & { label: stri
 }
 
 function explanation({ action, evidence, due }: Entry, now: number): string {
-  if (due) return `${evidence}; marked, and due in ${span(Date.parse(due) - now)}`;
+  if (due) return `${evidence}; marked, and due in ${span(Date.parse(due) - now, Math.ceil)}`;
   return action === 'retain' ? `${evidence}, so it is retained` : evidence;
 }
 
@@ -69,30 +69,79 @@ export interface TableOptions {
   words?: Partial<Record<Verdict, string>>;
 }
 
-/** Empty if there is nothing to list. */
-export function findingsTable(entries: Entry[], { now, all, words }: TableOptions, screen?: Screen): string {
-  const rows = entries.flatMap((entry) => {
-    const { verdict, service, maker } = entry;
-    const shown = lines(entry.resources).filter(({ createdAt }) => all || verdict !== 'in-use' || createdAt);
-    return shown.map(({ label, createdAt, monthlyCost }, index): Cell[] => [
-      ...(index === 0
-        ? [{ text: words?.[verdict] ?? verdict, style: STYLES[verdict] }, service ?? '-', MAKERS[maker]]
-        : ['', '', '']),
+const COLUMNS: Column[] = [
+  'VERDICT',
+  'SERVICE',
+  'MAKER',
+  'RESOURCE',
+  { title: 'AGE', align: 'right' },
+  { title: '$/MONTH', align: 'right' },
+];
+
+const INDENT = ' '.repeat(2);
+
+function rowsOf({ verdict, service, maker, resources }: Entry, { now, all, words }: TableOptions): Cell[][] {
+  const heading = [
+    { text: words?.[verdict] ?? verdict, style: STYLES[verdict] },
+    service ?? '-',
+    MAKERS[maker],
+  ];
+  return lines(resources)
+    .filter(({ createdAt }) => all || verdict !== 'in-use' || createdAt)
+    .map(({ label, createdAt, monthlyCost }, index) => [
+      ...(index === 0 ? heading : ['', '', '']),
       label,
       createdAt ? span(now - Date.parse(createdAt)) : '',
       monthlyCost > 0 ? monthlyCost.toFixed(2) : '',
-      index === 0 ? { text: explanation(entry, now), style: 'dim' } : '',
     ]);
-  });
-  const right = (title: string): { title: string; align: 'right' } => ({ title, align: 'right' });
-  const columns = ['VERDICT', 'SERVICE', 'MAKER', 'RESOURCE', right('AGE'), right('$/MONTH'), 'EVIDENCE'];
-  return rows.length > 0 ? table(columns, rows, screen) : '';
 }
 
-export function blockersText(blockers: Report['blockers'], screen?: Screen): string {
+/**
+ * Empty if there is nothing to list. In a pipe the evidence is the last column, for grep. On a terminal it
+ * stands under the resources that it is about, and so does the maker if the terminal is narrow.
+ */
+export function findingsTable(
+  entries: Entry[],
+  options: TableOptions,
+  screen: Screen = process.stdout,
+): string {
+  const blocks = entries
+    .map((entry) => ({
+      maker: MAKERS[entry.maker],
+      rows: rowsOf(entry, options),
+      why: explanation(entry, options.now),
+    }))
+    .filter(({ rows }) => rows.length > 0);
+  if (blocks.length === 0) return '';
+  if (!screen.isTTY) {
+    const wide = blocks.flatMap(({ rows, why }) =>
+      rows.map((row, index) => [...row, index === 0 ? why : '']),
+    );
+    return table([...COLUMNS, 'EVIDENCE'], wide, screen);
+  }
+
+  const width = screen.columns || Infinity;
+  const all = blocks.flatMap(({ rows }) => rows);
+  const narrow = table(COLUMNS, all, {}).indexOf('\n') > width;
+  const fit = <T>(row: T[]): T[] => row.filter((_, index) => !narrow || COLUMNS[index] !== 'MAKER');
+  const [heading, ...printed] = table(fit(COLUMNS), all.map(fit), { isTTY: true }).split('\n');
+  const body = blocks.flatMap(({ maker, rows, why }) => {
+    const note = printable([narrow && `made by ${maker}`, why].filter(Boolean).join('; '));
+    const notes = note ? wrap(note, width - INDENT.length) : [];
+    return [...printed.splice(0, rows.length), ...notes.map((line) => INDENT + paint('dim', line, screen))];
+  });
+  return [heading, ...body].join('\n');
+}
+
+export function blockersText(blockers: Report['blockers'], screen: Screen = process.stdout): string {
   if (blockers.length === 0) return '';
-  const rows = blockers.map(({ resource, reason }): Cell[] => [{ text: resource, style: 'red' }, reason]);
-  return table(['STILL THERE', 'WHY'], rows, screen);
+  const width = ((screen.isTTY && screen.columns) || Infinity) - 2 * INDENT.length;
+  const items = blockers.flatMap(({ resource, reason }) =>
+    wrap(printable(`${resource}: ${reason}`), width).map(
+      (line, index) => INDENT.repeat(index === 0 ? 1 : 2) + line,
+    ),
+  );
+  return [paint('red', 'Still there:', screen), ...items].join('\n');
 }
 
 export interface SweepFlags {
@@ -118,7 +167,7 @@ function nextSteps({ findings }: Report, flags: SweepFlags, now: number): string
   return [
     ...(dues.length > 0
       ? [
-          `Run this again in ${span(Math.max(...dues) - now + 1000)} to delete what is marked, or now with --grace 0s.`,
+          `Run this again in ${span(Math.max(...dues) - now, Math.ceil)} to delete what is marked, or now with --grace 0s.`,
         ]
       : []),
     ...(foreign && !flags.includeForeign

@@ -66,8 +66,9 @@ export function table(columns: Column[], rows: Cell[][], screen: Screen = proces
       ? [start.join(''), ...lines.filter(Boolean).map((line) => INDENT + line)]
       : lines.map((line, index) => (index === 0 ? start.join('') : ' '.repeat(offset)) + line);
   };
+  // Alone on a line, the last title would read as a row's.
   return cells
-    .flatMap(render)
+    .flatMap((row, index) => (below && index < heading.length ? render(row).slice(0, 1) : render(row)))
     .map((line) => line.trimEnd())
     .join('\n');
 }

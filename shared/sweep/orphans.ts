@@ -34,6 +34,8 @@ interface Judged extends Holding {
   fate: Fate;
   /** Absent while a wanted Service uses it. */
   evidence?: Evidence;
+  /** Whether it is retained, or will be once the grace period is over. */
+  spared?: boolean;
 }
 
 /** The cluster that answers, with its complete list of Services. */
@@ -103,10 +105,10 @@ export function lotOf({ service, owned }: Holding, estate: Estate): Lot {
   };
 }
 
-function statusOf({ evidence, fate }: Judged): Status {
+function statusOf({ evidence, spared }: Judged): Status {
   if (!evidence) return 'in-use';
   if (evidence.weight === 'none') return 'unknown';
-  return fate.action === 'keep' || fate.action === 'retain' ? 'kept' : 'orphaned';
+  return spared ? 'kept' : 'orphaned';
 }
 
 /** What becomes of each holding. This only nominates: a pass weighs the evidence again before it acts. */
@@ -121,14 +123,22 @@ export async function judgeHoldings(
   const services = new Map(answer?.services.map((service) => [fullName(service), service]));
   const formerClusters = new Map<string, Promise<Evidence>>();
 
+  /** Looks past the grace period too, so that what is going to be retained is never called an orphan. */
+  const weigh = async (holding: Holding, evidence: Evidence, service?: Service): Promise<Judged> => {
+    const after = async (graceSeconds: number): Promise<Fate> =>
+      (await assessRemains(inventory, holding.owned, evidence, { service, graceSeconds })).fate;
+    const fate = await after(settings.graceSeconds);
+    const { action, why } = fate.due ? await after(0) : fate;
+    return { ...holding, evidence, fate: { ...fate, why }, spared: action !== 'delete' };
+  };
+
   const judge = async (holding: Holding): Promise<Judged> => {
     const { cluster, service: name, owned } = holding;
     if (cluster.uid !== answer?.cluster.uid) {
       const id = `${cluster.uid} ${cluster.arn}`;
       const pending = formerClusters.get(id) ?? evidenceOfClusterGone(cluster, answer?.cluster, eks);
       formerClusters.set(id, pending);
-      const evidence = await pending;
-      return { ...holding, evidence, fate: (await assessRemains(inventory, owned, evidence, settings)).fate };
+      return weigh(holding, await pending);
     }
     if (name === undefined) {
       const inUse = answer.services.some((service) => isWanted(service, settings));
@@ -139,12 +149,7 @@ export async function judgeHoldings(
     const service = services.get(name);
     if (service && isWanted(service, settings))
       return { ...holding, fate: { action: 'keep', why: `Service ${name} uses it` } };
-    const evidence = evidenceFrom(owned, name, service);
-    const { fate } = await assessRemains(inventory, owned, evidence, {
-      service,
-      graceSeconds: settings.graceSeconds,
-    });
-    return { ...holding, evidence, fate };
+    return weigh(holding, evidenceFrom(owned, name, service), service);
   };
 
   const findings: Finding[] = [];

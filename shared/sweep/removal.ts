@@ -62,7 +62,11 @@ export class Removal {
     const { clock, signal } = this.#aws;
     for (let idle = 0; ;) {
       const before = this.removed.size + this.#done.size;
-      const blockers = await round();
+      const blockers = await round().catch((error: unknown) => {
+        const unread = blockerOf('', 'AWS to answer', error);
+        if (!(error instanceof Failure) || !unread.passing || clock.now() >= until) throw error;
+        return [unread];
+      });
       if (signal?.aborted) return blockers;
       if (this.removed.size + this.#done.size > before) {
         idle = 0;

@@ -163,12 +163,14 @@ export async function planTeardown(
     const note = `The cluster is there, but does not say which Services are live. ${failure.message}`;
     return plan(note, going.length > 0 ? `${note} Or pass --force.` : undefined);
   }
-  const unchecked = 'so berth cannot tell whether these are in use';
-  if (failure) return plan(`The cluster does not answer, ${unchecked} (${failure.message}).`);
-  if (!view) return plan(`EKS has no cluster ${settings.clusterName}.`);
-  return plan(
-    isThisOne
-      ? 'The cluster answers, and no live Service uses any of these.'
-      : `The kubeconfig's cluster is not known to be this one, ${unchecked}.`,
-  );
+  if (!view && !failure) return plan(`EKS has no cluster ${settings.clusterName}.`);
+  if (isThisOne && view) return plan('The cluster answers, and no live Service uses any of these.');
+
+  // A private endpoint is as silent as a deleted one.
+  const described = await askEks(accessOf(runtime, budget), settings.clusterName).catch(() => undefined);
+  const alive = described?.vpcId === settings.vpcId ? ` EKS reports the cluster as ${described.status}.` : '';
+  const silence = failure
+    ? `The cluster does not answer (${failure.message})`
+    : "The kubeconfig's cluster is not known to be this one";
+  return plan(`${silence}, so berth cannot tell whether these are in use.${alive}`);
 }

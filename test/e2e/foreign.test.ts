@@ -14,21 +14,6 @@ const REMOVE = ['--delete', '--include-foreign', '--grace', '0s'];
 
 const writes = (world: World) => world.proxy.writes().filter(({ caller }) => caller === BERTH);
 
-const DEFAULT_CHECK =
-  '<HealthCheck><Target>TCP:80</Target><Interval>30</Interval><Timeout>5</Timeout>' +
-  '<HealthyThreshold>10</HealthyThreshold><UnhealthyThreshold>2</UnhealthyThreshold></HealthCheck>';
-
-/** AWS gives a new Classic load balancer a health check. moto does not, and the controller crashes on that. */
-function startProvider(world: World) {
-  world.proxy.fault = async (_, forward) => {
-    const reply = await forward();
-    const body = reply.body.toString();
-    const lacksCheck = body.includes('<LoadBalancerDescriptions>') && !body.includes('<HealthCheck>');
-    return lacksCheck ? { ...reply, body: body.replaceAll('<DNSName>', `${DEFAULT_CHECK}$&`) } : reply;
-  };
-  return startLegacyController(world);
-}
-
 /** Has Kubernetes 1.25's own controller, which must be running, serve a Service. */
 async function provide(world: World, name: string, kind: 'nlb' | 'classic') {
   await world.cluster.createService(legacyService(name, kind));
@@ -40,7 +25,7 @@ async function provide(world: World, name: string, kind: 'nlb' | 'classic') {
 test(
   "the cloud provider's stranded NLB and Classic load balancer go completely, and its live NLB keeps everything",
   inWorld(async (world) => {
-    const controller = startProvider(world);
+    const controller = startLegacyController(world);
     await provide(world, 'live', 'nlb');
     const live = await world.leftovers();
     await provide(world, 'nlb', 'nlb');
@@ -84,7 +69,7 @@ test(
 test(
   'teardown refuses a live cluster, asks, and clears the VPC with the API server down',
   inWorld(async (world) => {
-    const controllers = [startProvider(world), await startBerth(world)];
+    const controllers = [startLegacyController(world), await startBerth(world)];
     await world.cluster.createService(service('own', { scheme: 'internet-facing' }));
     await provide(world, 'nlb', 'nlb');
     await provide(world, 'classic', 'classic');

@@ -5,7 +5,18 @@ import { survey } from '../../shared/sweep/survey.ts';
 import { serviceManifest } from '../fake/fixtures.ts';
 import { leftovers, serves } from '../fake/trace.ts';
 import * as peers from './peers.ts';
-import { AT_ONCE, carrying, contents, entryFor, look, newWorld, remove, runtimeOf, served } from './scene.ts';
+import {
+  AT_ONCE,
+  carrying,
+  contents,
+  entryFor,
+  look,
+  newWorld,
+  protect,
+  remove,
+  runtimeOf,
+  served,
+} from './scene.ts';
 
 const EMPTY = contents(newWorld());
 
@@ -95,6 +106,18 @@ describe("berth's own, with no controller running", () => {
     expect(entryFor(report, 'web')?.verdict).toBe('kept');
     expect(carrying(world, 'berth/retained')).toHaveLength(3);
     expect(world.cloud.targetsOf(world.cloud.targetGroups.all()[0]!.id)).toEqual([]);
+  });
+
+  test('a protected NLB is not called an orphan, even before its grace period', async () => {
+    const world = await served(['web']);
+    protect(world, world.cloud.loadBalancers.all()[0]!.id);
+    world.cluster.forceDelete('web');
+    const report = await look(world);
+    expect(entryFor(report, 'web')).toMatchObject({
+      verdict: 'kept',
+      evidence: expect.stringContaining('protection'),
+    });
+    expect(report.totals.orphaned.resources).toBe(0);
   });
 
   test('looking writes nothing, to AWS or to the cluster', async () => {

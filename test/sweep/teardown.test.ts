@@ -2,6 +2,7 @@ import { describe, expect, test } from '@jest/globals';
 import { MINUTE, SECOND } from '../../shared/clock.ts';
 import { planTeardown, type TeardownOptions } from '../../shared/teardown/plan.ts';
 import { tearDown } from '../../shared/teardown/teardown.ts';
+import { throttled } from '../fake/cloud.ts';
 import { FakeCluster } from '../fake/cluster.ts';
 import { launchNode, serviceManifest } from '../fake/fixtures.ts';
 import { leftovers, serves } from '../fake/trace.ts';
@@ -46,6 +47,18 @@ test('with the API server down, everything goes, and the interfaces are waited f
   expect(contents(world)).toEqual(EMPTY);
   expect(world.cloud.ec2.DescribeNetworkInterfaces({}).NetworkInterfaces).toHaveLength(3);
   expect(world.cloud.gaps).toEqual([]);
+});
+
+test('it outlasts a minute of throttling, and says so if the time is up first', async () => {
+  const world = await abandoned();
+  const throttle = () => {
+    const stop = world.cloud.fail('DescribeTargetGroups', throttled('elb'), { times: Infinity });
+    world.clock.after(MINUTE, stop);
+  };
+  expect((await teardown(world, { timeout: 30 * SECOND }, throttle)).failure?.kind).toBe('throttled');
+  await world.clock.advance(MINUTE);
+  expect(await teardown(world, {}, throttle)).toMatchObject({ blockers: [] });
+  expect(contents(world)).toEqual(EMPTY);
 });
 
 test('the plan writes nothing, and does not wait long for an API server that hangs', async () => {
@@ -140,6 +153,12 @@ describe('while the cluster answers', () => {
     world.cluster.delete('own');
     await teardown(world);
     expect(contents(world)).toEqual(EMPTY);
+  });
+
+  test('if only EKS does, the person who confirms is told', async () => {
+    const world = await served(['own'], { eks: true });
+    world.cluster.outage('refused');
+    expect((await plan(world)).note).toContain('EKS reports the cluster as ACTIVE');
   });
 
   test('an unrelated cluster in the kubeconfig is not taken for this one', async () => {
