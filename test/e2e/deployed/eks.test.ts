@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { DeleteTagsCommand } from '@aws-sdk/client-ec2';
 import { CreateClusterCommand, DeleteClusterCommand, EKSClient } from '@aws-sdk/client-eks';
 import { CreateLoadBalancerCommand } from '@aws-sdk/client-elastic-load-balancing-v2';
@@ -14,11 +13,11 @@ import { loadBalancerOf, untilClean, untilGone, untilReady, untilServes } from '
 import { until } from '../harness/until.ts';
 import { verifyEksToken } from './eks-token.ts';
 import { EDITS } from './features.ts';
+import { passGracePeriod } from './marks.ts';
 import { bundledActions, deletable, missingForLambda, strangers, unusedGrants } from './permissions.ts';
 import { Session } from './session.ts';
 import { arn } from './template.ts';
 
-const GRACE_SECONDS = 1;
 const session = new Session();
 
 test('cdk bootstrap prepares the account', async () => {
@@ -32,7 +31,7 @@ test('cdk bootstrap prepares the account', async () => {
     new DeleteTagsCommand({ Resources: network.publicSubnets, Tags: [{ Key: 'kubernetes.io/role/elb' }] }),
   );
 
-  await session.bootstrap({ graceSeconds: String(GRACE_SECONDS), logLevel: 'debug' });
+  await session.bootstrap({ logLevel: 'debug' });
   expect(await aws.request('s3', '/')).toContain('cdk-hnb659fds-assets');
 });
 
@@ -182,7 +181,7 @@ test(
 
     await stack.sweep();
     expect(await world.aws.tags(LoadBalancerArn!)).toHaveProperty(['berth/orphaned-at']);
-    await sleep(GRACE_SECONDS * 1000);
+    await passGracePeriod(world);
     await stack.sweep();
     expect((await world.leftovers()).join()).not.toContain('stranded');
     await untilServes(world, 'last');
@@ -209,7 +208,6 @@ test(
     // A warm function remembers the endpoint for a minute.
     await Promise.all(stack.functions.map((fn) => fn.recycle()));
 
-    const deleted = Date.now();
     const Resources = [arn('eks', 'cluster/e2e')];
     await stack.events.put({
       Source: 'aws.eks',
@@ -217,16 +215,16 @@ test(
       Detail: '{}',
       Resources,
     });
-    await stack.drain();
-    await sleep(GRACE_SECONDS * 1000);
-    await stack.sweep();
-    expect(await world.leftovers()).toEqual(['load balancer theirs']);
+    // Second looks now wait in the delay queue for the real grace period, which the test cuts short.
+    await stack.drain({ exceptDelayed: true });
+    expect(await world.aws.loadBalancers()).toHaveLength(2);
 
-    const writes = world.proxy.writes(deleted);
-    const mark = writes.find(({ params }) => params['Tags.member.1.Key'] === 'berth/orphaned-at')!;
-    const deletion = writes.find(({ action }) => action === 'DeleteLoadBalancer')!;
-    const markedAt = Date.parse(mark.params['Tags.member.1.Value']);
-    expect(deletion.at - markedAt).toBeGreaterThanOrEqual(GRACE_SECONDS * 1000);
+    await passGracePeriod(world);
+    await until("sweeps to remove what is berth's", async () => {
+      await stack.events.tick(stack.fn('sweep'));
+      await stack.drain({ exceptDelayed: true });
+      expect(await world.leftovers()).toEqual(['load balancer theirs']);
+    });
   }),
 );
 

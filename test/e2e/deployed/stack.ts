@@ -70,7 +70,10 @@ export class RunningStack {
   }
 
   /** Waits until every queue is empty, the dead letters' too, and only `watch` is running. */
-  async drain(): Promise<void> {
+  async drain({ exceptDelayed = false } = {}): Promise<void> {
+    const counted = exceptDelayed
+      ? /^ApproximateNumberOfMessages(NotVisible)?$/
+      : /^ApproximateNumberOfMessages/;
     await until('the queues to drain', async () => {
       const activity = () => this.functions.map(({ finished }) => finished).join();
       const before = activity();
@@ -79,9 +82,7 @@ export class RunningStack {
         const { Attributes } = await this.sqs.send(
           new GetQueueAttributesCommand({ QueueUrl, AttributeNames: ['All'] }),
         );
-        const held = Object.entries(Attributes!).filter(
-          ([key, n]) => key.startsWith('Approximate') && n !== '0',
-        );
+        const held = Object.entries(Attributes!).filter(([key, n]) => counted.test(key) && n !== '0');
         assert.ok(held.length === 0, `${QueueName} holds ${held.join(' ')}`);
       }
       for (const { name, running } of this.functions)

@@ -1,0 +1,172 @@
+import { readFileSync } from 'node:fs';
+import { AuthorizeSecurityGroupIngressCommand, CreateSecurityGroupCommand } from '@aws-sdk/client-ec2';
+import {
+  CreateLoadBalancerCommand,
+  CreateTargetGroupCommand,
+} from '@aws-sdk/client-elastic-load-balancing-v2';
+import { CreateSecretCommand, SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
+import { expect, test } from '@jest/globals';
+import { tokenOf } from '../harness/api-server.ts';
+import { startLegacyController } from '../harness/controllers.ts';
+import { legacyService, service } from '../harness/manifests.ts';
+import { tagged } from '../harness/network.ts';
+import { assertServes } from '../harness/traffic.ts';
+import { until } from '../harness/until.ts';
+import type { World } from '../harness/world.ts';
+import { marked, passGracePeriod } from './marks.ts';
+import { deletable, missingForLambda, unusedGrants } from './permissions.ts';
+import { Session } from './session.ts';
+
+const session = new Session();
+
+/** Has Kubernetes 1.25's own controller serve these Services, and stops it. */
+async function serveByProvider(world: World, kinds: Record<string, 'nlb' | 'classic'>): Promise<void> {
+  const controller = startLegacyController(world);
+  for (const [name, kind] of Object.entries(kinds)) {
+    await world.cluster.createService(legacyService(name, kind));
+    await until(`${name} to get a hostname`, async () => {
+      expect((await world.cluster.service(name)).status!.loadBalancer!.ingress).toBeDefined();
+    });
+  }
+  await controller.stop();
+}
+
+/** AWS Load Balancer Controller is not on conda-forge, so this makes what it would, with its tags. */
+async function leaveAsController({ aws, network, clusterName }: World, name: string): Promise<void> {
+  const { vpcId: VpcId, privateSubnets: Subnets, nodeGroup } = network;
+  const tags = (resource: string) =>
+    tagged('security-group', {
+      'elbv2.k8s.aws/cluster': clusterName,
+      'service.k8s.aws/stack': `default/${name}`,
+      'service.k8s.aws/resource': resource,
+    });
+  const Name = `k8s-default-${name}-0123456789`;
+  const { GroupId } = await aws.ec2.send(
+    new CreateSecurityGroupCommand({
+      VpcId,
+      GroupName: Name,
+      Description: '[k8s] Managed SecurityGroup for LoadBalancer',
+      TagSpecifications: tags('ManagedLBSecurityGroup'),
+    }),
+  );
+  const UserIdGroupPairs = [{ GroupId, Description: 'elbv2.k8s.aws/targetGroupBinding=shared' }];
+  const IpPermissions = [{ IpProtocol: 'tcp', FromPort: 30080, ToPort: 30080, UserIdGroupPairs }];
+  await aws.ec2.send(new AuthorizeSecurityGroupIngressCommand({ GroupId: nodeGroup, IpPermissions }));
+  const Tags = (resource: string) => tags(resource)[0]!.Tags as { Key: string }[];
+  await aws.elb.send(
+    new CreateLoadBalancerCommand({
+      Name,
+      Type: 'network',
+      Subnets,
+      SecurityGroups: [GroupId!],
+      Tags: Tags('LoadBalancer'),
+    }),
+  );
+  await aws.elb.send(
+    new CreateTargetGroupCommand({
+      Name,
+      VpcId,
+      Protocol: 'TCP',
+      Port: 30080,
+      Tags: Tags(`default/${name}:80`),
+    }),
+  );
+}
+
+const ORPHANS = ['nlb', 'classic', 'lbc'];
+let live: string[];
+
+test('cdk bootstrap prepares the account', async () => {
+  const { aws, cluster } = session.world;
+  const SecretString = readFileSync(cluster.api.kubeconfig('berth'), 'utf8');
+  const { ARN } = await new SecretsManagerClient(aws.config).send(
+    new CreateSecretCommand({ Name: 'kubeconfig', SecretString }),
+  );
+  await session.bootstrap({
+    mode: 'sweeper',
+    includeForeign: 'true',
+    kubeconfigSecretArn: ARN!,
+    logLevel: 'debug',
+  });
+  expect(await aws.request('s3', '/')).toContain('cdk-hnb659fds-assets');
+});
+
+test('cdk deploy makes only the sweep function, for a cluster whose kubeconfig is a secret', async () => {
+  await session.deploy(['--mode', 'sweeper']);
+  expect(await session.cdk.inventory()).toEqual({ functions: ['berth-e2e-sweep'], queues: [], buses: [] });
+});
+
+test(
+  "a sweep leaves a live Service's load balancer alone",
+  session.step(async ({ stack, world }) => {
+    await serveByProvider(world, { live: 'nlb' });
+    live = await world.leftovers();
+    const before = Date.now();
+    await stack.sweep();
+    expect(world.proxy.writes(before)).toEqual([]);
+  }),
+);
+
+test(
+  "a sweep marks other controllers' orphans, and deletes nothing yet",
+  session.step(async ({ stack, world }) => {
+    await serveByProvider(world, { nlb: 'nlb', classic: 'classic' });
+    await leaveAsController(world, 'lbc');
+    for (const name of ORPHANS) await world.cluster.forceDeleteService(name);
+    const all = await world.leftovers();
+    await stack.sweep();
+    // Three load balancers, two target groups and two security groups.
+    expect(await marked(world)).toHaveLength(7);
+    expect(await world.leftovers()).toEqual(all);
+  }),
+);
+
+test(
+  'a sweep clears the marks once Services of those names are back',
+  session.step(async ({ stack, world }) => {
+    const elsewhere = { type: 'ClusterIP', loadBalancerClass: undefined };
+    for (const name of ORPHANS) await world.cluster.createService(service(name, {}, elsewhere));
+    await stack.sweep();
+    expect(await marked(world)).toEqual([]);
+  }),
+);
+
+test(
+  'two sweeps, a grace period apart, remove the orphans and leave the live one serving',
+  session.step(async ({ stack, world }) => {
+    for (const name of ORPHANS) await world.cluster.deleteService(name);
+    await stack.sweep();
+    await passGracePeriod(world);
+    await stack.sweep();
+    expect(await world.leftovers()).toEqual(live);
+    await assertServes(world, 'live');
+  }),
+);
+
+test(
+  "its log does not hold the kubeconfig's token",
+  session.step(({ stack }) => {
+    expect(stack.fn('sweep').logs()).toContain('default/classic');
+    expect(stack.fn('sweep').logs()).not.toContain(tokenOf('berth'));
+  }),
+);
+
+test(
+  'every granted action was used',
+  session.step(({ stack }) => expect(unusedGrants(stack)).toEqual([])),
+);
+
+test(
+  'the role allows what Lambda itself needs',
+  session.step(({ stack }) => expect(missingForLambda(stack)).toEqual([])),
+);
+
+test(
+  "the role may delete only what two controllers made for this cluster's Services",
+  session.step(({ stack }) => {
+    expect(deletable(stack, 'e2e')).toEqual([
+      "sweep may delete the cloud provider's",
+      "sweep may delete AWS Load Balancer Controller's",
+    ]);
+  }),
+);
