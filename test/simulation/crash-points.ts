@@ -34,7 +34,16 @@ export type Scenario = keyof typeof SCENARIOS;
 /** Runs a scenario once for each call that it makes, crashing before that call, and once more, crashing after it. */
 export async function* crashEverywhere(scenario: Scenario): AsyncGenerator<Result & { point: string }> {
   const steps = SCENARIOS[scenario].map((action, index) => ({ afterSeconds: index === 0 ? 5 : 90, action }));
-  const history: History = { dice: 0, eks: false, twin: false, smallPages: false, weather: CALM, steps };
+  const history: History = {
+    dice: 0,
+    eks: false,
+    twin: false,
+    smallPages: false,
+    fullGroups: false,
+    focus: 'ports',
+    weather: CALM,
+    steps,
+  };
   const undisturbed = await run(history);
   if (undisturbed.violation) return yield { ...undisturbed, point: `${scenario}, with no crash` };
   for (const [call, name] of undisturbed.calls.entries()) {

@@ -82,8 +82,21 @@ export class Estate {
               ({ metadata: { labels = {} } }) => !(EXCLUDED in labels) && (!pool || labels.pool === pool),
             )
             .map(instanceOf)
-            .filter((id) => this.cloud.instances.get(id)?.state === 'running');
+            .filter(
+              (id) =>
+                this.cloud.instances.get(id)?.state === 'running' &&
+                !this.cloud.unsupportedInstances.has(id!),
+            );
     return ids.filter((id) => Math.max(this.#churn.get(id) ?? 0, this.restoredAt) < time).sort();
+  }
+
+  mostBackends() {
+    const counts = this.cluster
+      .services()
+      .flatMap((service) =>
+        ['ip', 'instance'].map((type) => this.backends(service, type, Infinity, '').length),
+      );
+    return Math.max(1, ...counts);
   }
 
   pods(service: KubeObject) {

@@ -27,10 +27,12 @@ export type Action =
   | { kind: 'apply' | 'edit'; name: Name; shape: Shape }
   | { kind: 'delete' | 'force delete' | 'change type' | 'move node port'; name: Name }
   | { kind: 'roll pod' | 'add pod'; name: Name; gated: boolean; ownGroup: boolean }
-  | { kind: 'add node'; newGroup: boolean }
+  | { kind: 'vary'; name: Name; which: number }
+  | { kind: 'flip type'; name: Name; seconds: number }
+  | { kind: 'add node'; newGroup: boolean; unsupported: boolean }
   | { kind: 'remove node' | 'exclude node' | 'stop instance'; which: number }
   | { kind: 'meddle'; name: Name; how: (typeof MEDDLINGS)[number]; which: number }
-  | { kind: 'outage'; how: (typeof OUTAGES)[number]; seconds: number }
+  | { kind: 'outage'; how: (typeof OUTAGES)[number]; seconds: number; onlyServices: boolean }
   | { kind: 'delete cluster'; rebuilt: boolean }
   | { kind: 'back up etcd' | 'restore etcd' | 'drop watches' | 'empty caches' | 'forge event' };
 
@@ -75,6 +77,10 @@ export interface History {
   /** A second cluster of the same name in the same VPC, with its own berth. */
   twin: boolean;
   smallPages: boolean;
+  /** Target groups have room for no more targets than they need. */
+  fullGroups: boolean;
+  /** What `vary` changes, again and again, so that one history tries several transitions of one setting. */
+  focus: keyof Shape;
   weather: Weather;
   steps: Step[];
 }
@@ -104,7 +110,9 @@ const apply = record({ kind: kind('apply'), name, shape: shape(0, 5) });
 
 const action = weighted<Action>(
   [10, apply],
-  [22, record({ kind: kind('edit'), name, shape: shape(1, 2) })],
+  [12, record({ kind: kind('vary'), name: fc.constant('web'), which })],
+  [2, record({ kind: kind('flip type'), name, seconds: fc.constantFrom(0.3, 0.5, 1, 3) })],
+  [16, record({ kind: kind('edit'), name, shape: shape(1, 2) })],
   [
     12,
     record({
@@ -113,7 +121,7 @@ const action = weighted<Action>(
     }),
   ],
   [6, record({ kind: kind('roll pod', 'add pod'), name, gated: oneIn(3), ownGroup: oneIn(4) })],
-  [4, record({ kind: kind('add node'), newGroup: oneIn(3) })],
+  [4, record({ kind: kind('add node'), newGroup: oneIn(3), unsupported: oneIn(5) })],
   [4, record({ kind: kind('remove node', 'exclude node', 'stop instance'), which })],
   [9, record({ kind: kind('meddle'), name, how: fc.constantFrom(...MEDDLINGS), which })],
   [
@@ -121,6 +129,7 @@ const action = weighted<Action>(
     record({
       kind: kind('outage'),
       how: fc.constantFrom(...OUTAGES),
+      onlyServices: fc.boolean(),
       seconds: fc.constantFrom(3, 40, 200, 1000),
     }),
   ],
@@ -170,6 +179,8 @@ export const histories: fc.Arbitrary<History> = record({
   eks: fc.boolean(),
   twin: oneIn(7),
   smallPages: oneIn(5),
+  fullGroups: oneIn(8),
+  focus: fc.constantFrom(...(Object.keys(CHOICES) as (keyof Shape)[])),
   dice: fc.noShrink(fc.nat()),
 });
 

@@ -74,7 +74,7 @@ export class Installation {
   #log(caller: string): Log {
     const stage = this.#stage;
     const say = (message: string, fields?: Fields) =>
-      stage.narrate?.(`  ${caller} [${(fields?.key as string) ?? ''}] ${message}`);
+      stage.over || stage.narrate?.(`  ${caller} [${(fields?.key as string) ?? ''}] ${message}`);
     const error = (message: string, fields?: Fields) => {
       say(message, fields);
       if (fields && 'stack' in fields) stage.violate('no handler has a bug', String(fields.stack));

@@ -141,6 +141,7 @@ export function meddle(
     }
     case 'register a stranger':
       if (targetGroup?.targetType !== 'instance' || 'berth/retained' in targetGroup.tags) return undefined;
+      if (registered(targetGroup).length >= cloud.quotas.targetsPerGroup) return undefined;
       return cloud.elb.RegisterTargets({ TargetGroupArn, Targets: [{ Id: cloud.addInstance().id }] });
     case 'change a health check':
       return targetGroup && cloud.elb.ModifyTargetGroup({ TargetGroupArn, HealthCheckPort: '81' });

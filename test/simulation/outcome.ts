@@ -137,6 +137,7 @@ function* leaksOf(estate: Estate, name: string) {
     return;
   }
   if (service && holdsFinalizer(service)) yield 'its finalizer is still there';
+  if (service && estate.cluster.condition(name)) yield 'its condition is still there';
   const retained = balancers.some(({ tags }) => 'berth/retained' in tags);
   if (!retained) return yield* all.map((each) => `${each.name} is left`);
   for (const group of targetGroups)

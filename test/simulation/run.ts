@@ -18,6 +18,9 @@ export const CLEAN_WITHIN_MS = 40 * MINUTE;
 const NEXT_SWEEP_MS = (WATCH_EVERY_SECONDS + 10) * SECOND;
 const LOOK_EVERY_MS = 10 * SECOND;
 
+/** What is Blocked is tried again by every sweep, and changes nothing. */
+const REFUSED_AGAIN = ['CertificateNotFoundException', 'InvalidTargetException', 'ThrottlingException'];
+
 export interface Options {
   narrate?: (line: string) => void;
   /** Crashes once, at this call after the history's last step. */
@@ -45,6 +48,7 @@ function setUp(stage: Stage) {
     targetInitialMs: 10 * SECOND,
   };
   if (history.smallPages) cloud.pageSize = 2;
+  if (history.fullGroups) cloud.quotas.targetsPerGroup = 2;
   moveIn(cloud);
 
   const faults = new Faults(stage);
@@ -85,16 +89,17 @@ async function passAgain({ cloud, clock, estates }: Stage, installations: Instal
     installation.stack.deliver({ 'detail-type': EVENT.sweep, detail: { cluster: CLUSTER_NAME } });
   }
   await clock.advance(LOOK_EVERY_MS);
+  const [made, sent] = [
+    cloud.calls.slice(calls),
+    estates.flatMap(({ cluster }, index) => cluster.requests.slice(requests[index])),
+  ];
+  // The last calls have yet to be answered.
+  await clock.advance(SECOND);
   return [
-    // A Blocked Service is tried again by every sweep, and refused again.
-    ...cloud.calls
-      .slice(calls)
-      .filter(({ write, error }) => write && error !== 'CertificateNotFoundException')
+    ...made
+      .filter(({ write, error }) => write && !REFUSED_AGAIN.includes(error ?? ''))
       .map(({ action, input }) => `${action} ${JSON.stringify(input)}`),
-    ...estates
-      .flatMap(({ cluster }, index) => cluster.requests.slice(requests[index]))
-      .filter(({ method }) => method === 'PATCH')
-      .map(({ path, body }) => `PATCH ${path} ${body}`),
+    ...sent.filter(({ method }) => method === 'PATCH').map(({ path, body }) => `PATCH ${path} ${body}`),
   ];
 }
 
@@ -115,6 +120,8 @@ export async function run(history: History, { narrate, crash }: Options = {}): P
   await clock.advance(MINUTE);
   stage.narrate?.('The faults stop.');
   faults.stop();
+  if (history.fullGroups)
+    cloud.quotas.targetsPerGroup = Math.max(...estates.map((estate) => estate.mostBackends()));
 
   const calm = clock.now();
   const allUnserved = () => estates.flatMap(unserved);
@@ -150,6 +157,10 @@ export async function run(history: History, { narrate, crash }: Options = {}): P
   if (cloud.gaps[0]) stage.violate('the in-memory cloud knows every call', String(cloud.gaps[0].stack));
 
   const { violation } = stage;
+  stage.over = true;
+  // Node keeps a combined abort signal, and so the whole history, until it has aborted.
+  for (const instance of stage.instances.values()) instance.kill(false);
+  await clock.advance(0);
   return {
     violation,
     faults: stage.faults,

@@ -1,5 +1,6 @@
 // What must hold after every single write. It is judged from the cloud's state and the users' actions alone.
-import { MINUTE } from '../../shared/clock.ts';
+import { MINUTE, SECOND } from '../../shared/clock.ts';
+import { TIMEOUT_SECONDS } from '../../shared/model/deployment.ts';
 import { contains } from '../fake/aws/addresses.ts';
 import type { LoadBalancer, Rule, SecurityGroup, Tagged } from '../fake/aws/records.ts';
 import type { Call, FakeCloud } from '../fake/cloud.ts';
@@ -28,12 +29,20 @@ const resourcesIn = (cloud: FakeCloud) =>
 
 const only = (some: Rule[] = [], others: Rule[] = []) => some.filter((rule) => !others.includes(rule));
 
+/** Whether any invocation that is running now must have seen it. */
+function wasListed({ clock, history }: Stage, { createdAt }: LoadBalancer) {
+  const lagMs = history.weather.lagSeconds * SECOND;
+  return lagMs === 0 || clock.now() - createdAt > TIMEOUT_SECONDS.reconcile * SECOND + lagMs;
+}
+
 /** One resource before and after one call. */
 interface Write {
   stage: Stage;
   by: Instance;
   before?: Resource;
   after?: Resource;
+  /** When the invocation read this NLB's attributes, or else when it began. It must ask the cluster after that. */
+  lookedAt: number;
   fail: (invariant: string, what: string) => void;
 }
 
@@ -62,14 +71,15 @@ function judgeUnowned({ stage, by, before, after, fail }: Write) {
   }
 }
 
-function judgeRemoval({ stage, by, before, after, fail }: Write, owner: Estate, name: string) {
+function judgeRemoval({ stage, by, before, after, lookedAt, fail }: Write, owner: Estate, name: string) {
   const now = stage.clock.now();
   const gains = (tag: string) => after && tag in after.tags && !(tag in before!.tags);
   const deletesBalancer = !after && before!.hostname !== undefined;
   if (!deletesBalancer && !gains('berth/orphaned-at') && !gains('berth/retained')) return;
 
   const versions = owner.versionsSince(name, by.began);
-  if (!owner.deletedAt && versions.every(isWanted)) {
+  const sinceLastLook = deletesBalancer ? owner.versionsSince(name, lookedAt) : versions;
+  if (!owner.deletedAt && sinceLastLook.every(isWanted)) {
     return fail(
       deletesBalancer ? "a wanted Service's NLB is never deleted" : EVIDENCE,
       `is given up while ${name} is wanted`,
@@ -77,8 +87,13 @@ function judgeRemoval({ stage, by, before, after, fail }: Write, owner: Estate, 
   }
   if (!deletesBalancer) return;
   const { last, goneAt } = owner.fateOf(name, before!.tags['berth/service-uid']);
+  const { targetGroups, securityGroups } = resourcesOf(owner, name);
+  const madeFor: unknown[] = [before!, ...targetGroups, ...securityGroups].map(
+    ({ tags }) => tags['berth/service-uid'],
+  );
   const seenLeaving =
-    versions.some((service) => service && !isWanted(service)) && (owner.deletedAt ?? Infinity) >= by.began;
+    versions.some((service) => service && !isWanted(service) && madeFor.includes(service.metadata.uid)) &&
+    (owner.deletedAt ?? Infinity) >= by.began;
   if (!seenLeaving && now - Math.min(goneAt ?? Infinity, owner.deletedAt ?? Infinity) < GRACE_MS) {
     fail(EVIDENCE, 'is deleted before the grace period is over');
   }
@@ -108,6 +123,10 @@ function judge(write: Write) {
   const name = resource.tags['berth/service']?.split('/')[1];
   if (!name) return;
   if (before) judgeRemoval(write, owner, name);
+  const isRival = (other: LoadBalancer) => other !== after && wasListed(stage, other);
+  if (!before && after!.hostname && resourcesOf(owner, name).balancers.some(isRival)) {
+    fail('the DNS name never changes by surprise', `is a second NLB for ${name}`);
+  }
   const versions = owner.versionsSince(name, by.began);
   const asked = versions.flatMap((service) => (service ? rangesOf(service) : []));
   for (const { peer } of only(after?.ingress, before?.ingress)) {
@@ -124,6 +143,7 @@ function judge(write: Write) {
 export function guardCloud(stage: Stage) {
   const { cloud } = stage;
   const deregistered = new Set<string>();
+  const looks = new Map<string, number>();
 
   function checkOrder({ caller, action, input }: Call, began: number) {
     const id = `${caller} ${began} ${input.TargetGroupArn}`;
@@ -135,6 +155,8 @@ export function guardCloud(stage: Stage) {
 
   // It is the innermost interceptor, so nothing else runs between its two looks at the cloud.
   cloud.intercept((call, proceed) => {
+    if (call.action === 'DescribeLoadBalancerAttributes')
+      looks.set(`${call.caller} ${call.input.LoadBalancerArn}`, call.time);
     if (!call.write) return proceed();
     const by = stage.instances.get(call.caller)!;
     checkOrder(call, by.began);
@@ -149,7 +171,8 @@ export function guardCloud(stage: Stage) {
           invariant,
           `${call.action} by ${call.caller}: ${(before ?? after)!.name ?? id} ${what}`,
         );
-      judge({ stage, by, before, after, fail });
+      const lookedAt = Math.max(by.began, looks.get(`${call.caller} ${id}`) ?? 0);
+      judge({ stage, by, before, after, lookedAt, fail });
     }
     for (const path of paths) {
       const damage = damageTo(path, by.began);
@@ -181,12 +204,12 @@ export function guardCluster(stage: Stage, estate: Estate) {
       stage.violate('the DNS name never changes by surprise', `${name} went from ${was} to ${is}`);
     }
     // A listing that lags can hide a new NLB from the last pass. The sweep then has to find it.
-    const held = balancers.find(({ tags, createdAt }) => {
-      const listed =
-        stage.clock.now() - createdAt > MINUTE + stage.history.weather.lagSeconds * 1000 ||
-        stage.history.weather.lagSeconds === 0;
-      return listed && tags['berth/service-uid'] === object.metadata.uid && !('berth/retained' in tags);
-    });
+    const held = balancers.find(
+      (each) =>
+        wasListed(stage, each) &&
+        each.tags['berth/service-uid'] === object.metadata.uid &&
+        !('berth/retained' in each.tags),
+    );
     if (held && holdsFinalizer(before) && !holdsFinalizer(object)) {
       stage.violate('the finalizer brackets the resources', `${name} is released while ${held.name} exists`);
     }

@@ -85,7 +85,7 @@ export function manifestOf(name: string, shape: Shape) {
 export const annotation = (service: KubeObject, short: string) =>
   service.metadata.annotations?.[AWS_PREFIX + short];
 
-export const isWanted = (service: KubeObject | undefined): service is KubeObject =>
+export const isWanted = (service: KubeObject | undefined): service is KubeObject & { spec: any } =>
   service?.spec.type === 'LoadBalancer' && !service.metadata.deletionTimestamp;
 
 export const holdsFinalizer = ({ metadata }: KubeObject) =>

@@ -27,6 +27,7 @@ export class Stage {
   readonly faults: Record<string, number> = {};
   weather: Weather;
   violation?: Violation;
+  over = false;
   /** Set to follow the history line by line. */
   readonly narrate?: (line: string) => void;
 
@@ -64,7 +65,7 @@ export class Stage {
 
   /** Does something after `ms`, or when the faults stop if that is sooner. */
   later(ms: number, act: () => void) {
-    const once = () => this.#unfinished.delete(once) && act();
+    const once = () => this.#unfinished.delete(once) && !this.violation && act();
     this.#unfinished.add(once);
     this.clock.after(ms, once);
   }

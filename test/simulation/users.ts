@@ -2,6 +2,7 @@
 import { MINUTE, SECOND } from '../../shared/clock.ts';
 import { EVENT } from '../../shared/model/deployment.ts';
 import { interfaceOf } from '../fake/aws/firewall.ts';
+import { connectionError, type FakeCluster, refusal } from '../fake/cluster.ts';
 import { instanceOf, launchNode, launchPod, terminateNode } from '../fake/fixtures.ts';
 import { Estate, EXCLUDED } from './estate.ts';
 import type { Faults } from './faults.ts';
@@ -9,7 +10,7 @@ import { type Action, NAMES } from './history.ts';
 import type { Installation } from './installation.ts';
 import { admitUserGroup, meddle } from './neighbours.ts';
 import { guardCluster } from './safety.ts';
-import { isWanted, manifestOf, POD_PORTS, shapeOf } from './shape.ts';
+import { CHOICES, isWanted, manifestOf, POD_PORTS, shapeOf } from './shape.ts';
 import { CLUSTER_NAME, type Stage } from './stage.ts';
 
 function newGroup({ cloud }: Estate) {
@@ -18,7 +19,7 @@ function newGroup({ cloud }: Estate) {
 }
 
 function addNode(estate: Estate, groupIds?: string[]) {
-  launchNode(estate, { groupIds, labels: { pool: estate.cluster.nodes().length % 2 ? 'b' : 'a' } });
+  return launchNode(estate, { groupIds, labels: { pool: estate.cluster.nodes().length % 2 ? 'b' : 'a' } });
 }
 
 function addPod(estate: Estate, app: string, { gated = false, ownGroup = false } = {}) {
@@ -76,6 +77,15 @@ function deleteCluster(stage: Stage, faults: Faults, installation: Installation,
   });
 }
 
+/** As a wrong role or a proxy would. Returns what ends it. */
+function denyServices(cluster: FakeCluster, how: string | number) {
+  return cluster.intercept(async ({ path }, proceed) => {
+    if (!path.includes('/services')) return proceed();
+    if (typeof how === 'number') return refusal(how);
+    throw connectionError('ETIMEDOUT');
+  });
+}
+
 export function perform(stage: Stage, faults: Faults, installation: Installation, action: Action): unknown {
   const { estate } = installation;
   const { cloud, cluster } = estate;
@@ -91,12 +101,24 @@ export function perform(stage: Stage, faults: Faults, installation: Installation
       return cluster.apply(
         manifestOf(action.name, { ...(service && shapeOf(service)), mistake: undefined, ...action.shape }),
       );
+    case 'vary': {
+      const { focus } = stage.history;
+      const shape = { [focus]: CHOICES[focus][action.which % CHOICES[focus].length] };
+      return perform(stage, faults, installation, { kind: 'edit', name: action.name, shape });
+    }
+    case 'flip type':
+      if (!isWanted(service)) return undefined;
+      cluster.changeType(action.name, 'ClusterIP');
+      return stage.later(action.seconds * SECOND, () =>
+        cluster.apply(manifestOf(action.name, shapeOf(service))),
+      );
     case 'delete':
       return service && cluster.delete(action.name);
     case 'force delete':
       return service && cluster.forceDelete(action.name);
     case 'change type':
-      return service && cluster.changeType(action.name, 'ClusterIP');
+      if (!service) cluster.apply(manifestOf(action.name, {}));
+      return cluster.changeType(action.name, 'ClusterIP');
     case 'move node port': {
       const taken = JSON.stringify(cluster.services().map(({ spec }) => spec));
       let free = 30000 + Math.floor(stage.random() * 2000);
@@ -111,8 +133,10 @@ export function perform(stage: Stage, faults: Faults, installation: Installation
       healSoon();
       return old && cluster.terminatePod(old.metadata.name);
     }
-    case 'add node':
-      return addNode(estate, action.newGroup ? newGroup(estate) : undefined);
+    case 'add node': {
+      const { instanceId } = addNode(estate, action.newGroup ? newGroup(estate) : undefined);
+      return action.unsupported && cloud.unsupportedInstances.add(instanceId);
+    }
     case 'remove node':
       addNode(estate);
       terminateNode(estate, node!.metadata.name);
@@ -132,6 +156,7 @@ export function perform(stage: Stage, faults: Faults, installation: Installation
       );
     case 'outage':
       stage.count('API server outage');
+      if (action.onlyServices) return stage.later(action.seconds * SECOND, denyServices(cluster, action.how));
       cluster.outage(action.how);
       return stage.later(action.seconds * SECOND, () => estate.deletedAt ?? cluster.recover());
     case 'back up etcd':

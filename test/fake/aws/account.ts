@@ -68,6 +68,8 @@ export class Account {
   readonly prefixLists = new Map<string, { cidrs: string[]; maxEntries: number }>();
   /** ARNs of the load balancers that an endpoint service is attached to. */
   readonly endpointServices = new Set<string>();
+  /** Instances that ELB will not register although they run, as with the oldest instance types. */
+  readonly unsupportedInstances = new Set<string>();
   /** Forced health states, by instance id or address. */
   readonly health = new Map<string, 'initial' | 'healthy' | 'unhealthy'>();
   /** Whether a target answers a health check that got through the firewalls. */

@@ -62,7 +62,7 @@ export function healthOf(
 /** Undefined for what cannot be a target of this group. */
 function zoneOf(aws: Account, group: TargetGroup, { Id = '', AvailabilityZone }: ELB.TargetDescription) {
   if (group.targetType === 'instance') {
-    const instance = aws.instances.usable(Id);
+    const instance = aws.unsupportedInstances.has(Id) ? undefined : aws.instances.usable(Id);
     return instance?.state === 'running' && instance.vpcId === group.vpcId ? instance.zone : undefined;
   }
   if (!ipaddr.isValid(Id) || isIpv6(Id) !== (group.ipAddressType === 'ipv6')) {
