@@ -2,7 +2,6 @@ import { describeCluster, eksToken, type EksAccess } from './aws/eks.ts';
 import { MINUTE } from './clock.ts';
 import type { ClusterLink, Connection } from './cluster.ts';
 import { httpsTransport } from './kube/https.ts';
-import { parseKubeconfig } from './kube/kubeconfig.ts';
 import { Failure } from './model/failure.ts';
 import type { Budget } from './retry.ts';
 
@@ -34,6 +33,8 @@ export function eksLink(eks: EksAccess['eks'], arn: string): ClusterLink {
 
 export function kubeconfigLink(read: (budget: Budget) => Promise<string>): ClusterLink {
   return remembered(5 * MINUTE, async (budget) => {
+    // Loading the YAML parser would add a tenth to every cold start, and an EKS cluster never needs it.
+    const { parseKubeconfig } = await import('./kube/kubeconfig.ts');
     const { server, options } = parseKubeconfig(await read(budget));
     return { transport: httpsTransport(server, async () => options) };
   });
