@@ -95,6 +95,13 @@ async function perform(aws: Aws, step: Step, created: Created, applied: Applied)
   }
 }
 
+/** The part of a step that took effect, if any did. */
+function accepted(step: Step, refused: Target[]): Step | undefined {
+  if (step.kind !== 'register') return step;
+  const targets = step.targets.filter((target) => !refused.includes(target));
+  return targets.length > 0 ? { ...step, targets } : undefined;
+}
+
 /** The code of a denial that may only mean that IAM saw no tags, which berth's rights depend on. */
 export const DENIED_UNSEEN = 'DeniedUnseen';
 
@@ -125,8 +132,10 @@ export async function apply(
     if (applied.failed && !survives(step, applied.failed)) continue;
     try {
       await perform(aws, step, created, applied);
-      applied.done.push(step);
-      log.info(describeStep(step), { action: step.kind, resource: step.on.id ?? step.on.name });
+      const done = accepted(step, applied.refused);
+      if (!done) continue;
+      applied.done.push(done);
+      log.info(describeStep(done), { action: step.kind, resource: step.on.id ?? step.on.name });
     } catch (error) {
       const { kind, message, code } = asFailure(error);
       const unseen = hasCode(error, ...DENIED) && mayBeUnseen(step);

@@ -132,6 +132,8 @@ export async function assess(
     );
   }
 
+  // The owner has been seen, whatever it can or cannot have.
+  const unmark = resourcesOf(owned).flatMap(({ on, tags }) => planUntag(on, tags, [TAG.orphanedAt]));
   try {
     if (!spec) throw rejection ?? new Failure('invalid', reading.problems.join(' '));
     const want = desired(service, spec, { settings, cluster, backends, securityGroups, observed });
@@ -146,7 +148,10 @@ export async function assess(
       ({ name, loadBalancerArns }) =>
         loadBalancerArns.length > 0 && !want.listeners.some(({ group }) => group.name === name),
     );
-    const steps = [...planFollowing(outgoing, service, backends), ...changes];
+    const stillMarked = unmark.filter(
+      ({ on }) => !changes.some((step) => step.kind === 'untag' && step.on.id === on.id),
+    );
+    const steps = [...stillMarked, ...planFollowing(outgoing, service, backends), ...changes];
     return {
       observed,
       backends,
@@ -157,7 +162,6 @@ export async function assess(
     };
   } catch (error) {
     if (!(error instanceof Failure) || (error.kind !== 'invalid' && error.kind !== 'blocked')) throw error;
-    const unmark = resourcesOf(owned).flatMap(({ on, tags }) => planUntag(on, tags, [TAG.orphanedAt]));
     const steps = [...unmark, ...planFollowing(observed.targetGroups, service, backends)];
     return { observed, backends, lacks, refusal: error, steps, warnings };
   }

@@ -4,8 +4,16 @@ import type { Inventory } from '../aws/inventory.ts';
 import type { Owned, SecurityGroup } from '../model/cloud.ts';
 import { isOwnNodeRule } from '../model/node-rules.ts';
 import type { Service } from '../model/objects.ts';
-import { fateOf, planFate, type Evidence, type Fate, type Remains } from '../model/retirement.ts';
+import {
+  fateOf,
+  isNewlyRetained,
+  planFate,
+  type Evidence,
+  type Fate,
+  type Remains,
+} from '../model/retirement.ts';
 import { describePorts, type Step } from '../model/steps.ts';
+import { isActive } from '../model/targets.ts';
 import { withTargets } from './observe.ts';
 
 /** Decides what becomes of unclaimed resources, reading only as much as that decision needs. */
@@ -27,8 +35,12 @@ export async function assessRemains(
     remains = { ...remains, loadBalancers: await Promise.all(read) };
     fate = fateOf(remains, evidence, circumstances);
   }
-  if (fate.action === 'retain')
+  const unconfirmed = evidence.weight !== 'none' && isNewlyRetained(remains, circumstances.now);
+  if (fate.action === 'retain' || unconfirmed) {
     remains = { ...remains, targetGroups: await withTargets(inventory, owned.targetGroups) };
+    if (remains.targetGroups.some(({ targets }) => targets?.some(isActive)))
+      fate = { ...fate, action: 'retain' };
+  }
   return { fate, steps: planFate(fate, remains, circumstances.now) };
 }
 

@@ -1,4 +1,5 @@
 import { ANNOTATIONS } from './annotations.ts';
+import { DELETION_PROTECTION } from './attributes.ts';
 import type {
   Attributes,
   HealthCheck,
@@ -20,7 +21,7 @@ import {
   type Key,
 } from './names.ts';
 import type { Service } from './objects.ts';
-import { clusterTags, recordKeys } from './ownership.ts';
+import { clusterTags, isRecorded, recordKeys } from './ownership.ts';
 import { fitAddressing, needsNewLoadBalancer, place } from './placement.ts';
 import { fullName } from './service.ts';
 import type { Settings } from './settings.ts';
@@ -107,6 +108,14 @@ function findUserGroup(name: string, groups: SecurityGroup[]): SecurityGroup {
   );
 }
 
+/** Protection that is on stays in the record of attributes, so that later passes read it and go on warning. */
+function standingProtection(existing: Observed['loadBalancer']): Attributes {
+  const on = existing?.attributes
+    ? existing.attributes[DELETION_PROTECTION] === 'true'
+    : isRecorded(existing?.tags[TAG.attributes], DELETION_PROTECTION);
+  return on ? { [DELETION_PROTECTION]: 'true' } : {};
+}
+
 function desiredLoadBalancer(key: Key, spec: Spec, tags: Tags, around: Surroundings): DesiredLoadBalancer {
   const { values, attributes } = spec;
   const existing = around.observed.loadBalancer;
@@ -138,7 +147,7 @@ function desiredLoadBalancer(key: Key, spec: Spec, tags: Tags, around: Surroundi
     attributes,
     tags: {
       ...tags,
-      ...recordKeys(TAG.attributes, attributes),
+      ...recordKeys(TAG.attributes, { ...attributes, ...standingProtection(existing) }),
       [TAG.class]: around.settings.loadBalancerClass,
     },
   };

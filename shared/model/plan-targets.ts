@@ -19,20 +19,28 @@ export function planTargets(on: Ref, registered: RegisteredTarget[] | undefined,
   return steps;
 }
 
-/** A predecessor's groups point at node ports that may be somebody else's by now, and a retained one stays empty. */
+export const NO_TARGETS: Wanted = { targets: [], undecided: [] };
+
+/** A predecessor's group is not this Service's until it has been taken over, and a retained one stays as it is. */
 export function isFollowed({ tags }: ObservedGroup, service: Service): boolean {
   return tags[TAG.serviceUid] === service.uid && !(TAG.retained in tags);
 }
 
+/** A predecessor's node port may be somebody else's by now. */
+function isStray({ tags, targetType, port }: ObservedGroup, { uid, spec }: Service): boolean {
+  return (
+    tags[TAG.serviceUid] !== uid &&
+    targetType === 'instance' &&
+    !spec.ports.some(({ nodePort }) => nodePort === port)
+  );
+}
+
 /** Keeps existing groups in step with the nodes or pods, whatever the Service asks for now (safety rule 6). */
 export function planFollowing(groups: ObservedGroup[], service: Service, backends: Backends): Step[] {
-  return groups
-    .filter((group) => isFollowed(group, service))
-    .flatMap((group) =>
-      planTargets(
-        refTo('target-group', group),
-        group.targets,
-        wantedTargets(selectionOf(group), service, backends),
-      ),
-    );
+  return groups.flatMap((group) => {
+    const on = refTo('target-group', group);
+    if (isStray(group, service)) return planTargets(on, group.targets, NO_TARGETS);
+    if (!isFollowed(group, service)) return [];
+    return planTargets(on, group.targets, wantedTargets(selectionOf(group), service, backends));
+  });
 }

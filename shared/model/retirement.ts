@@ -4,7 +4,7 @@ import type { ObservedGroup, ObservedLoadBalancer, SecurityGroup } from './cloud
 import type { Service } from './objects.ts';
 import { tagsOf } from './ownership.ts';
 import { planTag } from './plan-settings.ts';
-import { planTargets } from './plan-targets.ts';
+import { NO_TARGETS, planTargets } from './plan-targets.ts';
 import { readAnnotations } from './read-annotations.ts';
 import { fullName } from './service.ts';
 import { refTo, type Ref, type Step } from './steps.ts';
@@ -62,6 +62,11 @@ export function evidenceFrom(remains: Remains, name: string, service: Service | 
       };
 }
 
+/** NaN for anything but an ISO time. `Date.parse` alone would find a date in almost any text. */
+function timeIn(text = ''): number {
+  return /^\d{4}-\d\d-\d\dT/.test(text) ? Date.parse(text) : NaN;
+}
+
 /** The end of the grace period, if every one of the resources carries a believable first sighting. */
 export function graceEnd(all: Tags[], now: number, graceSeconds: number): number | undefined {
   if (graceSeconds === 0) return now;
@@ -70,8 +75,7 @@ export function graceEnd(all: Tags[], now: number, graceSeconds: number): number
 }
 
 function markedAt(tags: Tags, now: number): number | undefined {
-  const text = tags[TAG.orphanedAt] ?? '';
-  const at = /^\d{4}-\d\d-\d\dT/.test(text) ? Date.parse(text) : NaN;
+  const at = timeIn(tags[TAG.orphanedAt]);
   // A minute allows for two machines' clocks.
   return at <= now + 60_000 ? at : undefined;
 }
@@ -91,6 +95,14 @@ function reasonToRetain({ loadBalancers }: Remains, service: Service | undefined
 
 export function isRetained({ loadBalancers }: Remains): boolean {
   return loadBalancers.some(({ tags }) => TAG.retained in tags);
+}
+
+/**
+ * A stale read can hide targets from the pass that retains an NLB, so the sweeps of the next hour look again.
+ * An NLB whose tag is not a bare time was released or tagged by hand, and keeps its targets.
+ */
+export function isNewlyRetained({ loadBalancers }: Remains, now: number): boolean {
+  return loadBalancers.some(({ tags }) => now - timeIn(tags[TAG.retained]) < 3_600_000);
 }
 
 export function fateOf(
@@ -139,7 +151,7 @@ export function planFate({ action }: Fate, remains: Remains, now: number): Step[
       // Node ports get reused, so the targets go. The NLB's tag ends the matter, so it comes last.
       return [
         ...remains.targetGroups.flatMap((group) =>
-          planTargets(refTo('target-group', group), group.targets, { targets: [], undecided: [] }),
+          planTargets(refTo('target-group', group), group.targets, NO_TARGETS),
         ),
         ...resources
           .reverse()

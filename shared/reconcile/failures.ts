@@ -17,8 +17,11 @@ export interface Standing {
   message: string;
 }
 
-export function isOverdue(pass: Pass): boolean {
-  return now(pass) - (pass.hint.retry?.since ?? Infinity) >= PATIENCE_MS;
+/** A sweep's hint starts a new chain of retries, so a wait is also timed by the condition that names it. */
+function isOverdue(pass: Pass, { message }: Failure, service: Service | undefined): boolean {
+  const named =
+    service?.ready?.message === message ? Date.parse(service.ready.lastTransitionTime ?? '') : NaN;
+  return [pass.hint.retry?.since ?? NaN, named].some((since) => now(pass) - since >= PATIENCE_MS);
 }
 
 /** Requeues if that can help, and returns what the Service's condition should say, if anything new. */
@@ -43,11 +46,11 @@ export function respond(pass: Pass, failure: Failure, service: Service | undefin
       return meanwhile;
     case 'not-visible':
     case 'transient':
-      if (isOverdue(pass)) return stuck;
+      if (isOverdue(pass, failure, service)) return stuck;
       requeue(pass, pass.hint.scope);
       return meanwhile;
     case 'waiting':
-      if (isOverdue(pass) || service?.ready?.message === stuck.message) return stuck;
+      if (isOverdue(pass, failure, service) || service?.ready?.message === stuck.message) return stuck;
       requeue(pass, code === PROVISIONING ? 'provisioning' : 'full');
       return { reason: code === PROVISIONING ? 'Provisioning' : 'Waiting', message };
   }

@@ -33,7 +33,10 @@ export async function report(
   const { ready } = service;
   const message = shortened(text);
   const status = reason === 'Serving' ? 'True' : 'False';
-  const lastTransitionTime = (ready?.status === status && ready.lastTransitionTime) || timestamp(now(pass));
+  // A new wait starts the clock again: its ten minutes are counted from here.
+  const newWait = (reason === 'Waiting' || reason === 'Provisioning') && ready?.message !== message;
+  const lastTransitionTime =
+    (ready?.status === status && !newWait && ready.lastTransitionTime) || timestamp(now(pass));
   const moved = hostname !== undefined && hostname !== service.hostname;
   const changed = moved || ready?.status !== status || ready.reason !== reason || ready.message !== message;
   const type = reason === 'Blocked' || reason === 'Invalid' ? 'Warning' : 'Normal';

@@ -52,7 +52,7 @@ export async function release(
     if (untagged.length === 0 && !isClaimed(service)) return 'unchanged';
     if (dryRun) return 'planned';
     // The tag comes first: a Service that is being deleted goes with its finalizer, and would leave an orphan.
-    for (const resource of untagged) await tagResource(aws, resource, { [TAG.retained]: time });
+    for (const resource of untagged) await tagResource(aws, resource, { [TAG.retained]: `released ${time}` });
     if (isClaimed(service)) await releaseService(kube, service);
     runtime.log.info('Released the Service', { key: fullName(service) });
     return 'released';

@@ -225,6 +225,20 @@ describe('drift', () => {
     ).toEqual([]);
   });
 
+  test("a successor that is Blocked still clears every mark, and stops traffic to its predecessor's node ports", async () => {
+    const scene = await Scene.open();
+    await scene.create('web', { ports: [{ port: 80, nodePort: 30001 }] });
+    scene.cluster.forceDelete('web');
+    await scene.settle();
+    const unknown = 'arn:aws:acm:us-east-1:111122223333:certificate/0';
+    await scene.create('web', { ports: [{ port: 80, nodePort: 30002 }] }, { 'ssl-cert': unknown });
+
+    scene.expectCondition('Blocked', /CertificateNotFound/);
+    expect(scene.group().port).toBe(30001);
+    expect(scene.group().tags).not.toHaveProperty('berth/orphaned-at');
+    expect(scene.targets()).toEqual([]);
+  });
+
   test('a re-created Service takes over its orphaned NLB', async () => {
     const scene = await Scene.open();
     await scene.create('web');

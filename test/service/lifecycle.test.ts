@@ -313,6 +313,19 @@ describe.each([
     expect(scene.cloud.targetGroups.size).toBe(1);
   });
 
+  test('targets that a stale read hid are deregistered by the next sweep', async () => {
+    const scene = await Scene.open();
+    await scene.create('web', {}, annotations);
+    const fresh = scene.cloud.intercept(async ({ action }, proceed) =>
+      action === 'DescribeTargetHealth' ? {} : proceed(),
+    );
+    await scene.remove('web');
+    expect(scene.targets()).toHaveLength(3);
+    fresh();
+    await scene.sweep();
+    expect(scene.targets()).toEqual([]);
+  });
+
   test('a forced deletion retains it too', async () => {
     const scene = await Scene.open();
     await scene.create('web', {}, annotations);
@@ -331,6 +344,8 @@ test('deletion protection is never switched off, and a Warning says so', async (
     expect(scene.nlb().attributes['deletion_protection.enabled']).toBe('true');
   }
   expect(scene.warnings('web')).toEqual([expect.stringMatching(/never switches it off/)]);
+  await scene.clock.advance(20 * MINUTE);
+  expect(scene.cluster.condition('web').message).toMatch(/never switches it off/);
 });
 
 test('a policy that cannot be read retains', async () => {

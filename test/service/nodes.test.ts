@@ -84,6 +84,9 @@ describe('instance targets', () => {
     await scene.create('web');
     expect(scene.targets()).toEqual(scene.runningInstances());
     expect(scene.warnings('web')).toEqual([expect.stringMatching(/AWS refused the targets i-/)]);
+    expect(
+      scene.logs.filter(({ key, action }) => key === 'default/web' && action === 'register'),
+    ).toHaveLength(1);
   });
 
   test('an unhealthy target that is shedding its connections still counts as registered', async () => {
