@@ -15,6 +15,8 @@ import { retry, UNTIL_VISIBLE } from '../retry.ts';
 import { allPages, call, sparingCulprits, unlessGone, type Aws } from './call.ts';
 import { fromPairs, toPairs } from './pairs.ts';
 
+const allTrafficTo = (source: string): Rule => ({ protocol: '-1', from: -1, to: -1, source });
+
 function toRules(permission: IpPermission): Rule[] {
   const { IpProtocol = '-1', FromPort = -1, ToPort = -1 } = permission;
   const rule = (source = '', description?: string): Rule => ({
@@ -58,7 +60,7 @@ export async function listSecurityGroups(aws: Aws): Promise<SecurityGroup[]> {
     description: group.Description ?? '',
     tags: fromPairs(group.Tags),
     ingress: (group.IpPermissions ?? []).flatMap(toRules),
-    hasEgress: (group.IpPermissionsEgress ?? []).length > 0,
+    egress: (group.IpPermissionsEgress ?? []).flatMap(toRules),
   }));
 }
 
@@ -82,7 +84,7 @@ export function createSecurityGroup(
   return retry(aws, { 'not-visible': UNTIL_VISIBLE['not-visible'] }, async () => {
     try {
       const { GroupId = '' } = await call(aws, aws.ec2, create);
-      return { id: GroupId, name, description, tags, ingress: [], hasEgress: true };
+      return { id: GroupId, name, description, tags, ingress: [], egress: [allTrafficTo('0.0.0.0/0')] };
     } catch (error) {
       if (!hasCode(error, 'InvalidGroup.Duplicate')) throw error;
       const found = (await listSecurityGroups(aws)).find(
@@ -121,9 +123,7 @@ export async function revoke(aws: Aws, GroupId: string, rules: Rule[]): Promise<
 }
 
 export async function grantEgress(aws: Aws, GroupId: string): Promise<void> {
-  const everywhere = ['0.0.0.0/0', '::/0'].map((source) =>
-    toPermission({ protocol: '-1', from: -1, to: -1, source }),
-  );
+  const everywhere = ['0.0.0.0/0', '::/0'].map(allTrafficTo).map(toPermission);
   await sparingCulprits(everywhere, ['InvalidPermission.Duplicate'], (IpPermissions) =>
     call(aws, aws.ec2, new AuthorizeSecurityGroupEgressCommand({ GroupId, IpPermissions }), UNTIL_VISIBLE),
   );

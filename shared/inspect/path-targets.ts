@@ -32,7 +32,6 @@ export interface Scene extends Assessment {
   service: Service;
   loadBalancer: LoadBalancer;
   securityGroups: SecurityGroup[];
-  egress: ReadonlyMap<string, Rule[]>;
   subnets: Subnet[];
   /** By target id. A target whose interface was not found is absent. */
   peers: ReadonlyMap<string, Peer>;
@@ -63,7 +62,9 @@ function combined(faults: (Judgement | undefined)[]): Judgement | undefined {
 
 /** What keeps the NLB's own groups from letting traffic out to the targets, if anything does. */
 export function outboundFault(scene: Scene, group: ObservedGroup): Judgement | undefined {
-  const rules = scene.loadBalancer.securityGroups.flatMap((id) => scene.egress.get(id) ?? []);
+  const rules = scene.securityGroups.flatMap(({ id, egress }) =>
+    scene.loadBalancer.securityGroups.includes(id) ? egress : [],
+  );
   return combined(
     (group.targets ?? []).filter(isActive).flatMap((target) => {
       const peer = scene.peers.get(target.id);

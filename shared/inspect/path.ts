@@ -1,6 +1,6 @@
 import { listListeners } from '../aws/listeners.ts';
 import { isIpv6 } from '../model/cidr.ts';
-import type { Listener, LoadBalancer, ObservedGroup, Rule } from '../model/cloud.ts';
+import type { Listener, LoadBalancer, ObservedGroup } from '../model/cloud.ts';
 import { transportsOf } from '../model/ingress.ts';
 import type { Service } from '../model/objects.ts';
 import { fullName, isReady, READY_CONDITION } from '../model/service.ts';
@@ -136,12 +136,7 @@ export interface Path {
   assessment: Assessment;
 }
 
-/** `egress` reads the VPC's outbound rules, and can be shared by all the Services of a view. */
-export async function followPath(
-  view: View,
-  service: Service,
-  egress: () => Promise<Map<string, Rule[]>>,
-): Promise<Path> {
+export async function followPath(view: View, service: Service): Promise<Path> {
   const { inventory } = view;
   const assessment = await assess(view, service);
   const { observed, backends } = assessment;
@@ -162,14 +157,13 @@ export async function followPath(
   }
 
   // An invalid Service keeps serving as it was, but `assess` has no use for its listeners.
-  const [listeners, securityGroups, subnets, outbound] = await Promise.all([
+  const [listeners, securityGroups, subnets] = await Promise.all([
     loadBalancer.listeners ?? listListeners(inventory.aws, loadBalancer.arn),
     inventory.securityGroups(),
     inventory.freshSubnets(),
-    egress(),
   ]);
   const peers = await readPeers(view, observed.targetGroups, backends.slices, subnets);
-  const scene = { ...assessment, service, loadBalancer, securityGroups, subnets, peers, egress: outbound };
+  const scene = { ...assessment, service, loadBalancer, securityGroups, subnets, peers };
   const ports = [...new Set(service.spec.ports.map(({ port }) => port))];
   const next = ports.map((port) =>
     listenerHop(

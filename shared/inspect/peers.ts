@@ -1,5 +1,6 @@
-import { contains, isIpv6 } from '../model/cidr.ts';
+import { isIpv6 } from '../model/cidr.ts';
 import type { ObservedGroup, Subnet } from '../model/cloud.ts';
+import { groupsOnHost } from '../model/node-rules.ts';
 import type { EndpointSlice } from '../model/objects.ts';
 import type { Peer } from './firewalls.ts';
 import type { View } from './view.ts';
@@ -8,7 +9,6 @@ import type { View } from './view.ts';
 
 async function podPeers(view: View, addresses: string[], slices: EndpointSlice[]): Promise<[string, Peer][]> {
   const listed = await view.inventory.addressGroups(addresses);
-  // No interface lists an address from a delegated prefix, or from a range that is routed to the node.
   const nodes = addresses.every((address) => listed.has(address)) ? [] : await view.nodes();
   const instanceOf = new Map(nodes.map(({ name, instanceId }) => [name, instanceId]));
   const hosts = new Map(
@@ -18,11 +18,7 @@ async function podPeers(view: View, addresses: string[], slices: EndpointSlice[]
   );
   const instances = await view.inventory.instances([...hosts.values()].filter((id) => id !== undefined));
   return addresses.flatMap((address): [string, Peer][] => {
-    const interfaces = instances.get(hosts.get(address) ?? '')?.interfaces ?? [];
-    const holder =
-      interfaces.find(({ prefixes }) => prefixes.some((prefix) => contains(prefix, address))) ??
-      interfaces[0];
-    const groups = listed.get(address) ?? holder?.groups;
+    const groups = listed.get(address) ?? groupsOnHost(instances.get(hosts.get(address) ?? ''), address);
     return groups ? [[address, { groups, cidrs: [`${address}/${isIpv6(address) ? 128 : 32}`] }]] : [];
   });
 }

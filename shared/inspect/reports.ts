@@ -1,6 +1,5 @@
 import pMap from 'p-map';
 import type { Clients } from '../aws/clients.ts';
-import { listEgress } from '../aws/egress.ts';
 import { Inventory } from '../aws/inventory.ts';
 import { emptyMemory } from '../aws/memory.ts';
 import { connect } from '../cluster.ts';
@@ -11,7 +10,6 @@ import type { Service, ServiceName } from '../model/objects.ts';
 import { fullName, holdsFinalizer, isWanted } from '../model/service.ts';
 import type { Settings } from '../model/settings.ts';
 import { isActive } from '../model/targets.ts';
-import { once } from '../once.ts';
 import { paced, type Budget } from '../retry.ts';
 import type { Runtime } from '../runtime.ts';
 import { allHops, checksOf, hop, judge, type Check, type Hop } from './hops.ts';
@@ -132,12 +130,11 @@ export async function reportOn(
   const inventory = new Inventory(aws, settings.clusterName, emptyMemory(budget.clock));
   // A list of every slice needs the right to read all namespaces.
   const view = new View(settings, cluster, inventory, { bulk: names.length === 0 && !namespace });
-  const egress = once(() => listEgress(aws));
 
   const inspect = async (service: Service): Promise<Report> => {
     if (!isWanted(service, settings)) return unwanted(service, settings);
     try {
-      return followed(service, await followPath(view, service, egress));
+      return followed(service, await followPath(view, service));
     } catch (error) {
       if (!(error instanceof Failure)) throw error;
       return obstructed(service, service, 'unreadable', `It could not be checked. ${error.message}`);

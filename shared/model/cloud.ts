@@ -23,7 +23,8 @@ export interface SecurityGroup {
   description: string;
   tags: Tags;
   ingress: Rule[];
-  hasEgress: boolean;
+  /** Here a rule's `source` is where it lets traffic go. */
+  egress: Rule[];
 }
 
 export interface Subnet {

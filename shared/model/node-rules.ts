@@ -1,5 +1,5 @@
 import { contains } from './cidr.ts';
-import type { HealthCheck, Owned, Rule, SecurityGroup } from './cloud.ts';
+import type { HealthCheck, Instance, Owned, Rule, SecurityGroup } from './cloud.ts';
 import { NODE_HEALTH_PORT } from './health-check.ts';
 import { transportsOf } from './ingress.ts';
 import { backendGroupName, NODE_RULE_DESCRIPTION, type ClusterIdentity } from './names.ts';
@@ -57,6 +57,14 @@ function rangesFor(reach: Reach, [low, high]: Settings['nodePortRange']): PortRa
   ];
 }
 
+/** For a pod address that no interface lists: one from a delegated prefix, or from a range that is routed to the node. */
+export function groupsOnHost(host: Instance | undefined, address: string): string[] | undefined {
+  const interfaces = host?.interfaces ?? [];
+  return (
+    interfaces.find(({ prefixes }) => prefixes.some((prefix) => contains(prefix, address))) ?? interfaces[0]
+  )?.groups;
+}
+
 /** The groups on each target's interface. An instance target is reached on its primary one. */
 function groupsOfTargets(
   reach: Reach,
@@ -77,12 +85,8 @@ function groupsOfTargets(
   return wantedTargets(reach, service, backends).targets.map(({ id }) => {
     const direct = firewalls.podGroups.get(id);
     if (direct) return [id, direct];
-    // No interface lists an address from a delegated prefix, or from a range that is routed to the node.
     const instanceId = nodes.find(({ name }) => name === nodeOf.get(id))?.instanceId;
-    const interfaces = instances.get(instanceId ?? '')?.interfaces ?? [];
-    const holder =
-      interfaces.find(({ prefixes }) => prefixes.some((prefix) => contains(prefix, id))) ?? interfaces[0];
-    return [id, holder?.groups ?? []];
+    return [id, groupsOnHost(instances.get(instanceId ?? ''), id) ?? []];
   });
 }
 

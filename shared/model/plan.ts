@@ -49,7 +49,7 @@ function planSecurityGroup(have: SecurityGroup | undefined, want: Desired['secur
   return {
     early: [
       ...planTags(on, have.tags, want.tags),
-      ...(have.hasEgress ? [] : [{ kind: 'grant-egress', on } as const]),
+      ...(have.egress.length > 0 ? [] : [{ kind: 'grant-egress', on } as const]),
       ...ruleSteps('grant', on, missing),
       ...ruleSteps(
         'revoke',

@@ -26,7 +26,12 @@ async function ports(site: Site, id: string) {
 export const EC2_CASES: Cases = {
   async 'a new security group is listed with its tags, no ingress and open egress'(site) {
     const group = await securityGroup(site);
-    expect(await findGroup(site, group.id)).toEqual({ ...group, tags: TAGS, ingress: [], hasEgress: true });
+    expect(await findGroup(site, group.id)).toEqual({
+      ...group,
+      tags: TAGS,
+      ingress: [],
+      egress: expect.arrayContaining(group.egress),
+    });
   },
 
   async 'creating a group whose name is taken gives the existing one, with its own tags'(site) {
@@ -95,10 +100,15 @@ export const EC2_CASES: Cases = {
   async 'egress that was removed is granted again, however often'(site) {
     const { id } = await securityGroup(site);
     await revokeEgress(site.aws.ec2, id);
-    expect(await findGroup(site, id)).toMatchObject({ hasEgress: false });
+    expect(await findGroup(site, id)).toMatchObject({ egress: [] });
     await grantEgress(site.aws, id);
     await grantEgress(site.aws, id);
-    expect(await findGroup(site, id)).toMatchObject({ hasEgress: true });
+    expect(await findGroup(site, id)).toMatchObject({
+      egress: [
+        { protocol: '-1', source: '0.0.0.0/0' },
+        { protocol: '-1', source: '::/0' },
+      ],
+    });
   },
 
   async "a group's tags are added, changed and removed one by one"(site) {
