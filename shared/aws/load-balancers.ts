@@ -11,7 +11,7 @@ import {
 } from '@aws-sdk/client-elastic-load-balancing-v2';
 import type { LoadBalancer, Placement } from '../model/cloud.ts';
 import type { DesiredLoadBalancer } from '../model/desired.ts';
-import { Failure } from '../model/failure.ts';
+import { blameless, Failure } from '../model/failure.ts';
 import { UNTIL_VISIBLE, type Attempts } from '../retry.ts';
 import { allPages, call, unlessGone, type Aws } from './call.ts';
 import { toPairs } from './pairs.ts';
@@ -117,9 +117,7 @@ export async function setSubnets(
     await call(aws, aws.elb, command, SCARCE);
   } catch (error) {
     // Leaving a zone takes minutes, and AWS may refuse the next change meanwhile. Giving up would lose the zone.
-    throw error instanceof Failure && error.kind === 'invalid'
-      ? new Failure('blocked', error.message, error.code)
-      : error;
+    throw blameless(error);
   }
 }
 

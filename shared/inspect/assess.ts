@@ -62,6 +62,13 @@ async function assertNamesFree({ inventory, cluster }: View, service: Service, s
   }
 }
 
+/** The owner has been seen, whatever it can or cannot have. Clears the marks that `planned` leaves. */
+function unmark(owned: Owned, planned: Step[]): Step[] {
+  return resourcesOf(owned)
+    .filter(({ on }) => !planned.some((step) => step.kind === 'untag' && step.on.id === on.id))
+    .flatMap(({ on, tags }) => planUntag(on, tags, [TAG.orphanedAt]));
+}
+
 function surplus({ loadBalancers }: Owned, { loadBalancer }: Observed): string[] {
   return loadBalancers
     .filter(({ arn }) => arn !== loadBalancer?.arn)
@@ -132,37 +139,24 @@ export async function assess(
     );
   }
 
-  // The owner has been seen, whatever it can or cannot have.
-  const unmark = resourcesOf(owned).flatMap(({ on, tags }) => planUntag(on, tags, [TAG.orphanedAt]));
+  const findings = { observed, backends, lacks, warnings };
   try {
     if (!spec) throw rejection ?? new Failure('invalid', reading.problems.join(' '));
     const want = desired(service, spec, { settings, cluster, backends, securityGroups, observed });
-    const changes = plan(
-      want,
-      observed,
-      refTo('security-group', backendGroup ?? { name: backendGroupName(cluster) }),
-    );
+    const backendRef = refTo('security-group', backendGroup ?? { name: backendGroupName(cluster) });
+    const changes = plan(want, observed, backendRef);
     await assertNamesFree(view, service, changes);
+    warnings.push(...advise(spec, want, observed, backends));
     // A group that is being replaced serves until its listener has moved, which may be held up.
     const outgoing = observed.targetGroups.filter(
       ({ name, loadBalancerArns }) =>
         loadBalancerArns.length > 0 && !want.listeners.some(({ group }) => group.name === name),
     );
-    const stillMarked = unmark.filter(
-      ({ on }) => !changes.some((step) => step.kind === 'untag' && step.on.id === on.id),
-    );
-    const steps = [...stillMarked, ...planFollowing(outgoing, service, backends), ...changes];
-    return {
-      observed,
-      backends,
-      lacks,
-      desired: want,
-      steps,
-      warnings: [...warnings, ...advise(spec, want, observed, backends)],
-    };
+    const steps = [...unmark(owned, changes), ...planFollowing(outgoing, service, backends), ...changes];
+    return { ...findings, desired: want, steps };
   } catch (error) {
     if (!(error instanceof Failure) || (error.kind !== 'invalid' && error.kind !== 'blocked')) throw error;
-    const steps = [...unmark, ...planFollowing(observed.targetGroups, service, backends)];
-    return { observed, backends, lacks, refusal: error, steps, warnings };
+    const steps = [...unmark(owned, []), ...planFollowing(observed.targetGroups, service, backends)];
+    return { ...findings, refusal: error, steps };
   }
 }

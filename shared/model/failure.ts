@@ -38,6 +38,12 @@ export function asFailure(error: unknown): Failure {
   return error instanceof Failure ? error : new Failure('transient', messageOf(error));
 }
 
+/** For a call that no Service asked for, or that must be tried again: AWS's rejecting it makes nothing invalid. */
+export function blameless(error: unknown): Failure {
+  const failure = asFailure(error);
+  return failure.kind === 'invalid' ? new Failure('blocked', failure.message, failure.code) : failure;
+}
+
 export function hasCode(error: unknown, ...codes: string[]): boolean {
   return error instanceof Failure && error.code !== undefined && codes.includes(error.code);
 }

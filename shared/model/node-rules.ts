@@ -144,8 +144,8 @@ export function missingRanges(
 export function reachesOf(
   service: Service,
   spec: Spec | undefined,
-  owned: Owned | undefined,
-  backendGroupId: string | undefined,
+  owned?: Owned,
+  backendGroupId?: string,
 ): Reach[] {
   const asked = (spec?.usesBackendGroup ? spec.listeners : []).map(({ group }) => ({
     ...group,

@@ -11,21 +11,20 @@ import { describeStep, some, type Step } from '../model/steps.ts';
 import { PROVISIONING } from './failures.ts';
 import { followUpOnTargets } from './follow.ts';
 import { tendGates } from './gates.ts';
-import { hintCluster, type LivePass } from './pass.ts';
+import { attemptOf, hintCluster, type LivePass } from './pass.ts';
 import { announce, report, warn } from './report.ts';
 
 /** Passes to wait, 14 s in all, before believing that an NLB which was there is gone. */
 const PASSES_BEFORE_REBUILD = 3;
 
+const NOT_LISTED = "The Service's NLB is not listed";
+
+const REPOINTING: Step['kind'][] = ['modify-listener', 'set-health-check', 'set-security-groups', 'delete'];
+
 /** Grant before use: a listener or a check is not pointed at ports that the nodes do not admit yet. */
 function withheld({ steps, lacks }: Assessment): { allowed: Step[]; awaited?: Failure } {
   if (!lacks.backendGroup && lacks.rulesIn.length === 0) return { allowed: steps };
-  const repoints = ({ kind }: Step): boolean =>
-    kind === 'modify-listener' ||
-    kind === 'set-health-check' ||
-    kind === 'set-security-groups' ||
-    kind === 'delete';
-  const first = lacks.backendGroup ? 0 : steps.findIndex(repoints);
+  const first = lacks.backendGroup ? 0 : steps.findIndex(({ kind }) => REPOINTING.includes(kind));
   const what = lacks.backendGroup
     ? "the cluster's backend security group"
     : `rules that admit the NLB in ${some(lacks.rulesIn.sort())}`;
@@ -36,15 +35,10 @@ function withheld({ steps, lacks }: Assessment): { allowed: Step[]; awaited?: Fa
 }
 
 /** A listing that lags must not lead to a second NLB. */
-function assertNotLagging({ hint }: LivePass, service: Service, { steps }: Assessment): void {
+function assertNotLagging(pass: LivePass, service: Service, { steps }: Assessment): void {
   const hadOne = service.hostname !== undefined || service.ready?.reason === 'Provisioning';
-  if (
-    hadOne &&
-    steps.some(({ kind }) => kind === 'create-load-balancer') &&
-    (hint.retry?.attempt ?? 0) < PASSES_BEFORE_REBUILD
-  ) {
-    throw new Failure('not-visible', "The Service's NLB is not listed");
-  }
+  const rebuilds = hadOne && steps.some(({ kind }) => kind === 'create-load-balancer');
+  if (rebuilds && attemptOf(pass) < PASSES_BEFORE_REBUILD) throw new Failure('not-visible', NOT_LISTED);
 }
 
 async function announceChanges(
@@ -94,7 +88,7 @@ export function assertActive({ name, state, stateReason }: LoadBalancer): void {
 export async function converge(pass: LivePass, service: Service): Promise<void> {
   const { view, log } = pass;
   const assessment = await assess(view, service);
-  const { refusal, lacks, observed, backends } = assessment;
+  const { refusal, lacks, observed, backends, desired, warnings } = assessment;
   assertNotLagging(pass, service, assessment);
   if (lacks.backendGroup || lacks.rulesIn.length > 0) hintCluster(pass);
 
@@ -104,13 +98,9 @@ export async function converge(pass: LivePass, service: Service): Promise<void> 
   const applied = await apply(pass.inventory.aws, allowed, log);
 
   await announceChanges(pass, service, applied);
-  for (const warning of assessment.warnings) await warn(pass, service, 'Advice', warning);
-  await followUpOnTargets(
-    pass,
-    service,
-    applied,
-    assessment.desired?.listeners.flatMap(({ group }) => group.wanted.undecided) ?? [],
-  );
+  for (const warning of warnings) await warn(pass, service, 'Advice', warning);
+  const undecided = desired?.listeners.flatMap(({ group }) => group.wanted.undecided) ?? [];
+  await followUpOnTargets(pass, service, applied, undecided);
   await tendGates(pass, service, backends.pods);
 
   const { failure } = applied;
@@ -120,14 +110,8 @@ export async function converge(pass: LivePass, service: Service): Promise<void> 
   if (trouble) throw trouble;
 
   const loadBalancer = applied.loadBalancer ?? observed.loadBalancer;
-  if (!loadBalancer) throw new Failure('not-visible', "The Service's NLB is not listed");
+  if (!loadBalancer) throw new Failure('not-visible', NOT_LISTED);
   // The name is published only once it resolves: resolvers remember that a name did not.
   assertActive(loadBalancer);
-  await report(
-    pass,
-    service,
-    'Serving',
-    servingMessage(loadBalancer, assessment.warnings),
-    loadBalancer.dnsName,
-  );
+  await report(pass, service, 'Serving', servingMessage(loadBalancer, warnings), loadBalancer.dnsName);
 }

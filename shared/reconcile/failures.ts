@@ -3,11 +3,12 @@ import { MINUTE } from '../clock.ts';
 import { Failure, messageOf } from '../model/failure.ts';
 import type { Service } from '../model/objects.ts';
 import type { Reason } from '../model/service.ts';
-import { now, requeue, type Pass } from './pass.ts';
+import { attemptOf, now, requeue, type Pass } from './pass.ts';
 
 /** What a pass does about a failure, by its kind. */
 
 const PATIENCE_MS = 10 * MINUTE;
+const PASSES_WHILE_DENIED = 3;
 
 /** The code of the waiting failure for an NLB that is not active yet. */
 export const PROVISIONING = 'Provisioning';
@@ -36,7 +37,7 @@ export function respond(pass: Pass, failure: Failure, service: Service | undefin
     case 'invalid':
       return { reason: 'Invalid', message };
     case 'blocked':
-      if (code !== DENIED_UNSEEN || (pass.hint.retry?.attempt ?? 0) >= 3)
+      if (code !== DENIED_UNSEEN || attemptOf(pass) >= PASSES_WHILE_DENIED)
         return { reason: 'Blocked', message };
       requeue(pass, 'full');
       return meanwhile;

@@ -25,9 +25,14 @@ export function now({ inventory }: Pass): number {
   return inventory.aws.clock.now();
 }
 
+/** How many passes in a row have asked for this one. */
+export function attemptOf({ hint }: Pass): number {
+  return hint.retry?.attempt ?? 0;
+}
+
 /** Comes back to this key after the backoff. `since` is when the trouble began. */
 export function requeue(pass: Pass, scope: Scope, since = pass.hint.retry?.since ?? now(pass)): void {
-  const attempt = (pass.hint.retry?.attempt ?? 0) + 1;
+  const attempt = attemptOf(pass) + 1;
   pass.followUps.push(
     hintWithin({ ...pass.hint, scope, retry: { attempt, since } }, backoffSeconds(attempt), now(pass)),
   );

@@ -1,15 +1,12 @@
 import { apply } from '../aws/apply.ts';
 import { rulesCiting } from '../inspect/remains.ts';
-import { Failure } from '../model/failure.ts';
+import { blameless, Failure } from '../model/failure.ts';
 import type { Fate } from '../model/retirement.ts';
 import { describeRef, some, type Step } from '../model/steps.ts';
 import type { Pass } from './pass.ts';
 
 async function explain({ inventory }: Pass, failure: Failure, { on }: Step): Promise<Failure> {
-  if (failure.code !== 'DependencyViolation') {
-    // Nobody's Service is at fault when AWS rejects a removal.
-    return failure.kind === 'invalid' ? new Failure('blocked', failure.message) : failure;
-  }
+  if (failure.code !== 'DependencyViolation') return blameless(failure);
   const rules = rulesCiting(on.id ?? '', await inventory.securityGroups());
   return new Failure(
     'waiting',

@@ -27,16 +27,11 @@ async function recheck(
 async function letGo(pass: LivePass, service: Service, fate: Fate | undefined): Promise<void> {
   const { view } = pass;
   await tendGates(pass, service, await view.unreadyPods(await view.slices(service)));
-  const message =
+  const [reason, message] =
     fate?.action === 'retain' || fate?.action === 'keep'
-      ? `The NLB is retained: ${fate.why}. A new Service of this name takes it over.`
-      : 'Everything that berth made for this Service is removed.';
-  await announce(pass, service, {
-    type: 'Normal',
-    reason: fate?.action === 'retain' || fate?.action === 'keep' ? 'Retained' : 'Removed',
-    message,
-    occasion: service.resourceVersion,
-  });
+      ? ['Retained', `The NLB is retained: ${fate.why}. A new Service of this name takes it over.`]
+      : ['Removed', 'Everything that berth made for this Service is removed.'];
+  await announce(pass, service, { type: 'Normal', reason, message, occasion: service.resourceVersion });
   await releaseService(view.cluster.kube, service);
   pass.log.info('Released the Service');
 }

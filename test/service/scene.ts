@@ -89,6 +89,12 @@ export class Scene extends World {
     expect(this.cluster.condition(name).message).toMatch(message);
   }
 
+  /** A further sweep finds nothing to change. */
+  async expectSettled() {
+    const calls = await this.callsDuring(() => this.sweep());
+    expect(calls.filter(({ write }) => write)).toEqual([]);
+  }
+
   /** The AWS calls that are made while `act` runs. */
   async callsDuring(act: () => Promise<unknown>) {
     const before = this.cloud.calls.length;
@@ -99,3 +105,9 @@ export class Scene extends World {
 
 export const IP_TARGETS = { 'nlb-target-type': 'ip' };
 export const PUBLIC = { scheme: 'internet-facing' };
+export const TWO_PORTS = {
+  ports: [
+    { name: 'http', port: 80, targetPort: 8080 },
+    { name: 'https', port: 443, targetPort: 8443 },
+  ],
+};
