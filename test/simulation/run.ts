@@ -139,7 +139,9 @@ export async function run(history: History, { narrate, crash }: Options = {}): P
     calm,
     CLEAN_WITHIN_MS,
   );
-  const calls = [...faults.calls];
+  // A name that a leftover held is free only now.
+ await awaitNone(stage, 'each valid Service serves', allUnserved, clock.now(), SERVE_WITHIN_MS);
+ const calls = [...faults.calls];
   const queued = () =>
     installations
       .filter(({ stack }) => !stack.isIdle())
