@@ -1,5 +1,5 @@
 import { nameTaken } from '../aws/created.ts';
-import { advise } from '../model/advice.ts';
+import { advise, adviseOnHealth } from '../model/advice.ts';
 import type { Observed, Owned, Subnet } from '../model/cloud.ts';
 import { desired, keyFor, type Desired } from '../model/desired.ts';
 import { Failure } from '../model/failure.ts';
@@ -147,6 +147,8 @@ export async function assess(
     const changes = plan(want, observed, backendRef);
     await assertNamesFree(view, service, changes);
     warnings.push(...advise(spec, want, observed, backends));
+    if (changes.length + lacks.rulesIn.length === 0)
+      warnings.push(...adviseOnHealth(want, observed, backends));
     // A group that is being replaced serves until its listener has moved, which may be held up.
     const outgoing = observed.targetGroups.filter(
       ({ name, loadBalancerArns }) =>

@@ -43,25 +43,27 @@ function allUnhealthy({ targets = [] }: Observed['targetGroups'][number]): boole
   return active.length > 0 && active.every(({ state }) => state.startsWith('unhealthy'));
 }
 
-function aboutListener(
-  { port, protocol, group }: DesiredListener,
-  observed: Observed,
-  { slices }: Backends,
-): string[] {
-  if (protocol === 'UDP' && group.healthCheck.port === 'traffic-port') return [uncheckableUdp(port)];
-  const existing = observed.targetGroups.find(({ name }) => name === group.name);
-  const podsReady = slices.some(({ endpoints }) => endpoints.some(({ ready }) => ready));
-  if (!existing || !podsReady || !allUnhealthy(existing)) return [];
-  return [
-    `Port ${port} has ready pods but no healthy target. The check is ${describeCheck(group.healthCheck)}: ` +
-      'see that something answers there, and that no firewall or network policy drops it.',
-  ];
+/** For a Service with nothing left to change. Before that, a change may be the very cure. */
+export function adviseOnHealth({ listeners }: Desired, observed: Observed, { slices }: Backends): string[] {
+  if (!slices.some(({ endpoints }) => endpoints.some(({ ready }) => ready))) return [];
+  const failing = observed.targetGroups.filter(allUnhealthy).map(({ name }) => name);
+  return listeners
+    .filter((listener) => failing.includes(listener.group.name) && !isUncheckable(listener))
+    .map(
+      ({ port, group }) =>
+        `Port ${port} has ready pods but no healthy target. The check is ${describeCheck(group.healthCheck)}: ` +
+        'see that something answers there, and that no firewall or network policy drops it.',
+    );
+}
+
+function isUncheckable({ protocol, group }: DesiredListener): boolean {
+  return protocol === 'UDP' && group.healthCheck.port === 'traffic-port';
 }
 
 export function advise(spec: Spec, want: Desired, observed: Observed, backends: Backends): string[] {
   const have = observed.loadBalancer;
   const warnings = [
-    ...want.listeners.flatMap((listener) => aboutListener(listener, observed, backends)),
+    ...want.listeners.filter(isUncheckable).map(({ port }) => uncheckableUdp(port)),
     ...uncoveredZones(want, backends),
   ];
   const foreign = have?.listeners?.filter(({ tags }) => !sameOwner(tags, have.tags)) ?? [];

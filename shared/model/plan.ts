@@ -142,6 +142,13 @@ function planListeners(want: Desired, { loadBalancer: have, targetGroups }: Obse
         `Port ${listener.port} of ${have?.name} has a listener that berth did not make. Delete it, and berth makes its own.`,
       );
     }
+    // A dual-stack NLB's listener cannot be changed to carry UDP, but with source NAT a new one can.
+    const takesUpUdp =
+      existing && existing.protocol !== listener.protocol && listener.protocol.endsWith('UDP');
+    if (takesUpUdp && want.loadBalancer.ipv6SourceNat) {
+      const removal: Step = { kind: 'delete', on: listenerRef(existing) };
+      return [removal, ...planListener(loadBalancer, undefined, listener, group)];
+    }
     return planListener(loadBalancer, existing, listener, group);
   });
   const unwanted = (have?.listeners ?? []).filter(

@@ -73,7 +73,7 @@ async function mayLackRules(
 async function pollGates(pass: LivePass, service: Service, spec: Spec | undefined): Promise<boolean> {
   const pods = await pass.view.unreadyPods(await pass.view.slices(service));
   const registrable = pods.some(({ gate, containersReady }) => gate === 'closed' && containersReady);
-  if (registrable && spec?.targetType !== 'instance') return false;
+  if (registrable && holdsFinalizer(service) && spec?.targetType !== 'instance') return false;
   await tendGates(pass, service, pods);
   return true;
 }
@@ -85,8 +85,8 @@ async function pollGates(pass: LivePass, service: Service, spec: Spec | undefine
 export async function follow(pass: LivePass, service: Service): Promise<boolean> {
   const { view, inventory, hint, log } = pass;
   const { spec } = readSpec(service, pass.settings);
-  if (!holdsFinalizer(service)) return !spec && !service.hostname;
   if (hint.scope === 'gates' && (await pollGates(pass, service, spec))) return true;
+  if (!holdsFinalizer(service)) return !spec && !service.hostname;
 
   const owned = await inventory.ownedTargetGroups(keyFor(service, view.cluster));
   const listed = owned.filter((group) => isFollowed(group, service));

@@ -20,6 +20,11 @@ const POLL_SECONDS = 4;
 /** For pods whose containers have not come up in ten minutes, and may never. */
 const SLOW_POLL_SECONDS = 30;
 
+export function hintGates(pass: LivePass, seconds = POLL_SECONDS): void {
+  const { service, correlationId } = pass.hint;
+  pass.followUps.push(hintWithin({ v: 1, service, scope: 'gates', correlationId }, seconds, now(pass)));
+}
+
 type Verdict = 'healthy' | 'not-yet' | 'no-group';
 
 async function verdictOf(
@@ -59,7 +64,7 @@ async function verdictOf(
 
 /** Opens the gate of each pod that is healthy in the groups of every Service that selects it. It never closes again. */
 export async function tendGates(pass: LivePass, { namespace }: Service, pods: Pod[]): Promise<void> {
-  const { view, settings, hint, log } = pass;
+  const { view, settings, log } = pass;
   const closed = pods.filter(({ gate }) => gate === 'closed');
   if (closed.length === 0) return;
   const { kube } = view.cluster;
@@ -87,6 +92,5 @@ export async function tendGates(pass: LivePass, { namespace }: Service, pods: Po
   const eager = waiting.some(
     ({ containersReady, createdAt }) => containersReady || now(pass) - createdAt < 10 * MINUTE,
   );
-  const poll = { v: 1, service: hint.service, scope: 'gates', correlationId: hint.correlationId } as const;
-  pass.followUps.push(hintWithin(poll, eager ? POLL_SECONDS : SLOW_POLL_SECONDS, now(pass)));
+  hintGates(pass, eager ? POLL_SECONDS : SLOW_POLL_SECONDS);
 }

@@ -7,6 +7,7 @@ import { readSpec } from '../model/spec.ts';
 import { assertActive, converge } from './converge.ts';
 import { logFailure, respond } from './failures.ts';
 import { follow } from './follow.ts';
+import { hintGates } from './gates.ts';
 import { requeue, type LivePass } from './pass.ts';
 import { report } from './report.ts';
 import { retire } from './retire.ts';
@@ -58,6 +59,8 @@ export async function reconcileService(
     const audience = service && (wanted || holdsFinalizer(service)) ? service : undefined;
     if (!audience || !standing || !(error instanceof Failure)) logFailure(pass, error, standing);
     if (!audience || !standing) return;
+    // Pods do not wait for a Service that has been turned away, but that is read from its condition.
+    if (standing.reason === 'Invalid' && audience.ready?.reason !== 'Invalid') hintGates(pass);
     await report(pass, audience, standing.reason, standing.message).catch((reason: unknown) => {
       pass.log.warn(`Could not report "${standing.message}": ${messageOf(reason)}`);
       // Otherwise the next pass has been asked for already, and will say it.

@@ -265,6 +265,15 @@ describe('health checks', () => {
     expect(scene.cluster.condition('web').message).not.toMatch(/Warning/);
   });
 
+  test('the pass that mends a failing check does not warn of it', async () => {
+    const scene = await Scene.open();
+    launchPod(scene, { name: 'web-1', labels: { app: 'web' } });
+    await scene.create('web');
+    for (const id of scene.runningInstances()) scene.cloud.health.set(id, 'unhealthy');
+    await scene.annotate('web', { 'healthcheck-protocol': 'tcp' });
+    expect(scene.warnings('web')).toEqual([]);
+  });
+
   test('proxy protocol with an HTTP check, and UDP with no usable check, are reported', async () => {
     const scene = await Scene.open();
     await scene.create('web', {}, { 'proxy-protocol': '*', 'healthcheck-protocol': 'HTTP' });

@@ -91,7 +91,7 @@ describe('placement', () => {
     scene.expectServing();
   });
 
-  test('UDP on a dual-stack NLB gets its source NAT prefixes', async () => {
+  test('UDP on a dual-stack NLB gets its source NAT prefixes, and can take up TCP', async () => {
     const scene = await Scene.open();
     launchPod(scene, { name: 'a', labels: { app: 'web' }, family: 'IPv6' });
     const annotations = {
@@ -107,6 +107,12 @@ describe('placement', () => {
     scene.expectServing();
     expect(scene.nlb().mappings.filter(({ sourceNatPrefix }) => sourceNatPrefix)).toHaveLength(3);
     await scene.expectSettled();
+
+    await scene.editSpec('web', {
+      ports: ['UDP', 'TCP'].map((protocol) => ({ name: protocol.toLowerCase(), port: 53, protocol })),
+    });
+    scene.expectServing();
+    expect(scene.listener(53).protocol).toBe('TCP_UDP');
   });
 
   test('an IPv6 Service gets IPv6 targets', async () => {

@@ -174,6 +174,14 @@ describe('the readiness gate', () => {
     expect(gateOf(scene, 'a')).toMatchObject({ status: 'True', reason: 'NoTargetGroup' });
   });
 
+  test('opens when its Service is invalid from the start', async () => {
+    const scene = await Scene.open();
+    pod(scene, 'a', { gates: [GATE] });
+    await scene.settle();
+    await scene.create('web', {}, { ...IP_TARGETS, scheme: 'nonsense' });
+    expect(gateOf(scene, 'a')).toMatchObject({ status: 'True', reason: 'NoTargetGroup' });
+  });
+
   test('opens when its Service is deleted, so that no pod is stuck', async () => {
     const scene = await Scene.open();
     await scene.create('web', {}, IP_TARGETS);
