@@ -16,7 +16,7 @@ const same = (a: string[], b: string[]) => JSON.stringify(a.toSorted()) === JSON
 /** Whether the Service asks for something that it cannot have. */
 function isRefused(estate: Estate, service: KubeObject) {
   const shape = shapeOf(service);
-  const { balancers } = resourcesOf(estate, service.metadata.name);
+  const { balancers, listeners } = resourcesOf(estate, service.metadata.name);
   const balancer =
     balancers.find(({ hostname }) => hostname === estate.cluster.hostname(service.metadata.name)) ??
     balancers[0];
@@ -25,8 +25,13 @@ function isRefused(estate: Estate, service: KubeObject) {
     shape.ports === 'tcp+udp' &&
     shape.targets !== 'ip' &&
     service.spec.ports[0].nodePort !== service.spec.ports[1].nodePort;
+  // AWS does not let a listener of a dual-stack NLB change to a protocol with UDP.
+  const udpProtocol = shape.ports === 'udp' ? 'UDP' : shape.ports === 'tcp+udp' && 'TCP_UDP';
+  const changesToUdp =
+    udpProtocol && listeners.some(({ port, protocol }) => port === 53 && protocol !== udpProtocol);
   return Boolean(
     shape.mistake ||
+    (shape.dualStack && changesToUdp) ||
     splitNodePort ||
     annotation(service, 'ssl-cert')?.endsWith('unknown') ||
     (balancer && shape.scheme && shape.scheme !== balancer.scheme) ||

@@ -140,8 +140,8 @@ export async function run(history: History, { narrate, crash }: Options = {}): P
     CLEAN_WITHIN_MS,
   );
   // A name that a leftover held is free only now.
- await awaitNone(stage, 'each valid Service serves', allUnserved, clock.now(), SERVE_WITHIN_MS);
- const calls = [...faults.calls];
+  await awaitNone(stage, 'each valid Service serves', allUnserved, clock.now(), SERVE_WITHIN_MS);
+  const calls = [...faults.calls];
   const queued = () =>
     installations
       .filter(({ stack }) => !stack.isIdle())
