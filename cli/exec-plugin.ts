@@ -63,10 +63,11 @@ async function run(plugin: ExecPlugin, cluster: object): Promise<Credential> {
       throw new Error(`its exec plugin cannot be started (${messageOf(error)}). ${installHint}`);
     })
     .finally(() => clearTimeout(timer));
-  if (child.exitCode !== 0)
+  if (child.exitCode !== 0) {
     throw new Error(
       `its exec plugin ${command} ended with ${child.signalCode ?? `exit code ${child.exitCode}`}`,
     );
+  }
   try {
     return answer.parse(JSON.parse(printed)).status;
   } catch {

@@ -22,16 +22,18 @@ export function printableJson(value: unknown, indent?: number): string {
 export function stderrLog(least: Level = 'info', format: 'text' | 'json' = 'text'): Log {
   const line = (level: Level, message: string, fields: Fields): string => {
     const timestamp = new Date().toISOString();
-    if (format === 'json')
+    if (format === 'json') {
       return printableJson({ level: level.toUpperCase(), message, timestamp, ...fields });
+    }
     const key = typeof fields.key === 'string' ? `${fields.key}: ` : '';
     return printable(`${timestamp.slice(11, 19)} ${level.padEnd(5)} ${key}${message}`);
   };
   const at =
     (level: Level): Log[Level] =>
     (message, fields = {}) => {
-      if (LEVELS.indexOf(level) >= LEVELS.indexOf(least))
+      if (LEVELS.indexOf(level) >= LEVELS.indexOf(least)) {
         process.stderr.write(`${line(level, message, fields)}\n`);
+      }
     };
   return { debug: at('debug'), info: at('info'), warn: at('warn'), error: at('error') };
 }

@@ -17,8 +17,9 @@ interface PlanOptions extends CommonOptions, ScopeOptions, OutputOptions {
 function checkUsage(names: string[], { filename, offline }: PlanOptions): void {
   const file = names.find((name) => name === '-' || /\.(ya?ml|json)$/i.test(name));
   if (file) throw new ConfigurationError(printable(`To plan a manifest, pass it as -f ${file}.`));
-  if (offline && !filename)
+  if (offline && !filename) {
     throw new ConfigurationError('--offline checks manifests. Pass -f FILE, DIR or -.');
+  }
   if (filename && names.length > 0) throw new ConfigurationError('Give names of Services or -f, not both.');
 }
 

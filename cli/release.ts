@@ -55,11 +55,12 @@ async function run(options: CommonOptions & { dryRun?: boolean; force?: boolean 
 
   const failed = services.filter(({ result }) => result === 'failed').length;
   if (budget.signal.aborted) throw new Failure('transient', 'Interrupted.');
-  if (failed > 0)
+  if (failed > 0) {
     throw new Failure(
       'blocked',
       `Could not release ${counted(failed, 'Service')}. It is safe to run this again.`,
     );
+  }
 }
 
 export const command: Command = withTarget(new Command('release'))

@@ -38,8 +38,9 @@ export function paragraph(text: string, screen: Screen = process.stdout): string
 }
 
 export function describeTotal({ loadBalancers, resources, monthlyCost }: Total): string {
-  if (loadBalancers === 0)
+  if (loadBalancers === 0) {
     return `${counted(resources, 'resource')}, which ${resources === 1 ? 'costs' : 'cost'} nothing`;
+  }
   const others =
     resources > loadBalancers ? ` and ${counted(resources - loadBalancers, 'other resource')}` : '';
   return `${counted(loadBalancers, 'load balancer')}${others}, about $${monthlyCost.toFixed(2)} a month`;

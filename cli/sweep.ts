@@ -42,11 +42,12 @@ async function sweep(options: SweepOptions): Promise<void> {
   }
   if (budget.signal.aborted) throw new Failure('transient', 'Interrupted.');
   if (result.failure) throw result.failure;
-  if (report.blockers.length > 0)
+  if (report.blockers.length > 0) {
     throw new Failure(
       'blocked',
       `Could not finish with ${counted(report.blockers.length, 'resource')}. It is safe to run this again.`,
     );
+  }
 }
 
 export const command: Command = withTarget(new Command('sweep'))

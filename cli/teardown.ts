@@ -28,10 +28,11 @@ async function confirm(signal: AbortSignal): Promise<void> {
   input.close();
   if (value === undefined || !process.stdin.isTTY) process.stderr.write('\n');
   if (signal.aborted) throw new Failure('transient', 'Interrupted.');
-  if (value === undefined)
+  if (value === undefined) {
     throw new ConfigurationError(
       'Nobody answered, so nothing was removed. Pass --yes to go on without asking.',
     );
+  }
   if (!/^y(es)?$/i.test(value.trim())) throw new Failure('blocked', 'Nothing was removed.');
 }
 
@@ -45,8 +46,9 @@ async function teardown(options: Options): Promise<void> {
 
   const { findings, totals } = reportOf(settings, plan);
   const listed = findings.map((each) => (each.verdict === 'orphaned' ? { ...each, evidence: '' } : each));
-  if (listed.length > 0)
+  if (listed.length > 0) {
     console.log(`${findingsTable(listed, { now: clock.now(), all: true, words: WORDS })}\n`);
+  }
   if (plan.refusal) throw new Failure('blocked', plan.refusal);
   if (totals.orphaned.resources > 0) {
     console.log(paragraph(plan.note));
@@ -62,12 +64,14 @@ async function teardown(options: Options): Promise<void> {
   );
   console.log(removed.length > 0 ? `Removed ${counted(removed.length, 'resource')}.` : 'Removed nothing.');
   if (budget.signal.aborted) throw new Failure('transient', 'Interrupted.');
-  if (others.length > 0)
+  if (others.length > 0) {
     console.log(
       paragraph(`${vpcId} also holds load balancers that are not this cluster's: ${some(others)}.`),
     );
-  if (blockers.length > 0)
+  }
+  if (blockers.length > 0) {
     console.log(`\n${blockersText(reportOf(settings, { findings: [], blockers }).blockers)}\n`);
+  }
   if (failure) throw failure;
   if (blockers.length > 0) {
     const lead = blockers.some(({ passing }) => passing) ? 'The time is up. ' : '';

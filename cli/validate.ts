@@ -89,8 +89,9 @@ async function validate(names: string[], options: ValidateOptions): Promise<void
 
   const log = stderrLog();
   const none = noServices(options.loadBalancerClass ?? '', scope.namespace);
-  if ((count - 1) * interval > wait)
+  if ((count - 1) * interval > wait) {
     log.warn(`${count} successes at this --interval take longer than --wait`);
+  }
   let session: Session | undefined;
   const look = async (budget: Budget): Promise<Round> => {
     // Opening calls AWS, and an error there must not end the wait either.

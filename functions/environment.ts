@@ -18,10 +18,11 @@ import type { Runtime } from '../shared/runtime.ts';
 /** What the four functions have in common. It is built once, when a function starts. */
 
 const json = process.env[DEPLOYMENT_VARIABLE];
-if (!json)
+if (!json) {
   throw new ConfigurationError(
     `${DEPLOYMENT_VARIABLE} is not set. Deploy the functions with the Berth construct.`,
   );
+}
 const deployment = JSON.parse(json) as Deployment;
 const { access, version } = deployment;
 const settings = parseSettings(deployment.settings);
@@ -42,8 +43,9 @@ export const runtime: Runtime = {
 };
 
 export function wiring(): NonNullable<Deployment['wiring']> {
-  if (!deployment.wiring)
+  if (!deployment.wiring) {
     throw new ConfigurationError('This function needs the queues, which sweeper mode does not have.');
+  }
   return deployment.wiring;
 }
 

@@ -67,8 +67,9 @@ export class Berth extends Construct {
     const sweep = createFunction(this, 'sweep', site);
     const removals = settings.includeForeign ? removeForeignOrphans(stack, settings) : [];
     grantOverVpc(sweep, [readVpc(settings), ...removals]);
-    if (messaging)
+    if (messaging) {
       sweep.addToRolePolicy(allow('SendHints', ['sqs:SendMessage'], [messaging.queues.work.queueArn]));
+    }
 
     const loop = messaging && createLoop(this, site, messaging.bus, messaging.queues);
     const controller = messaging && loop && { ...messaging, ...loop };
@@ -77,8 +78,9 @@ export class Berth extends Construct {
 
     const functions = { ...loop, sweep };
     const alarms = createAlarms(this, configuration, sweep, controller);
-    if (configuration.dashboard)
+    if (configuration.dashboard) {
       createDashboard(this, configuration, { alarms, functions, queues: messaging?.queues });
+    }
 
     this.functions = functions;
     this.alarms = alarms;

@@ -117,8 +117,9 @@ function unknownProps(props: BerthProps): string[] {
 }
 
 function* conflicts(props: BerthProps): Iterable<string> {
-  if (props.kubeconfigKeyArn && !props.kubeconfigSecretArn)
+  if (props.kubeconfigKeyArn && !props.kubeconfigSecretArn) {
     yield 'kubeconfigKeyArn needs kubeconfigSecretArn';
+  }
   if (props.apiSecurityGroupId && !props.subnetIds) yield 'apiSecurityGroupId needs subnetIds';
   if (props.accessEntries && props.kubeconfigSecretArn) {
     yield 'accessEntries is for EKS, and cannot go with kubeconfigSecretArn';

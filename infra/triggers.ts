@@ -22,8 +22,9 @@ function invokedByRules(
   deadLetters: IQueue | undefined,
 ): (scope: Construct, id: string, props: RuleProps) => Rule {
   const maxEventAge = Duration.seconds(patience.seconds);
-  if (deadLetters)
+  if (deadLetters) {
     fn.addToRolePolicy(allow('LambdaDeadLetters', ['sqs:SendMessage'], [deadLetters.queueArn]));
+  }
   fn.configureAsyncInvoke({
     maxEventAge,
     retryAttempts: patience.retries,

@@ -23,8 +23,9 @@ export function eksLink(eks: EksAccess['eks'], arn: string): ClusterLink {
     const cluster = await describeCluster({ ...budget, eks }, arn);
     if (!cluster) return undefined;
     const { name, endpoint, ca, status } = cluster;
-    if (!endpoint || !ca)
+    if (!endpoint || !ca) {
       throw new Failure('transient', `EKS cluster ${name} is ${status} and has no endpoint`);
+    }
     // The token lasts 15 minutes, which outlasts this minute and the longest invocation that starts in it.
     const headers = { authorization: `Bearer ${await eksToken(eks, name, budget.clock.now())}` };
     return { arn, transport: httpsTransport(endpoint, async () => ({ ca, headers })) };

@@ -30,8 +30,9 @@ const FIRST_PAUSE_MS = 250;
 export async function retry<T>(budget: Budget, attempts: Attempts, attempt: () => Promise<T>): Promise<T> {
   const { clock, random, deadline, signal } = budget;
   for (let count = 1; ; count++) {
-    if (signal?.aborted || clock.now() >= deadline)
+    if (signal?.aborted || clock.now() >= deadline) {
       throw new Failure('transient', 'the time for this run is up');
+    }
     try {
       return await attempt();
     } catch (error) {

@@ -113,10 +113,11 @@ async function checkCluster(
   } catch (error) {
     if (!(error instanceof Failure)) throw error;
     if (isDenial(error)) return [notChecked(error, 'the right to get the namespace kube-system'), kube];
-    if (hasCode(error, '401'))
+    if (hasCode(error, '401')) {
       return [
         diagnosis('fail', `${server} refuses your credentials.`, 'Renew them, or pass another --context.'),
       ];
+    }
     const remedy = 'See that "kubectl get namespace kube-system" works with the same context.';
     return [diagnosis('fail', `Cannot reach ${server}. ${error.message}`, remedy)];
   }

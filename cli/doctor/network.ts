@@ -151,8 +151,9 @@ export async function checkQuotas(inventory: Inventory): Promise<Diagnosis[]> {
   ]);
   const headroom = (name: string, what: string, used: number): Diagnosis => {
     const most = quotas.get(name);
-    if (most === undefined || Number.isNaN(most))
+    if (most === undefined || Number.isNaN(most)) {
       return diagnosis('unknown', `Not checked: AWS reports no quota ${name}.`);
+    }
     const message = `The region has ${used} of ${most} ${what}.`;
     const remedy = 'Look for orphans with "berth sweep", or ask for more in Service Quotas.';
     return used < most * NEARLY_FULL

@@ -38,8 +38,9 @@ export function judgeStack(
 ): Diagnosis {
   const state = `${name} is ${status}${statusReason ? ` (${statusReason})` : ''}.`;
   const seeEvents = `Find the cause with "aws cloudformation describe-stack-events --stack-name ${name}", and deploy again.`;
-  if (/^(CREATE|UPDATE|IMPORT|REVIEW).*_IN_PROGRESS$/.test(status))
+  if (/^(CREATE|UPDATE|IMPORT|REVIEW).*_IN_PROGRESS$/.test(status)) {
     return diagnosis('warn', state, 'Wait for it to finish.');
+  }
   if (!/^(CREATE|UPDATE|IMPORT).*_COMPLETE$/.test(status)) return diagnosis('fail', state, seeEvents);
 
   const { [OUTPUT.clusterName]: itsCluster, [OUTPUT.vpcId]: itsVpc, [OUTPUT.version]: itsVersion } = outputs;
@@ -57,8 +58,9 @@ export function judgeStack(
       'Check --cluster-name, --vpc-id and --stack, or deploy it with the right settings.',
     );
   }
-  if (status.includes('ROLLBACK'))
+  if (status.includes('ROLLBACK')) {
     return diagnosis('warn', `${state} It runs as before its last update.`, seeEvents);
+  }
   const message = `${name} runs berth ${itsVersion} as a ${outputs[OUTPUT.mode]}`;
   return itsVersion === version()
     ? diagnosis('pass', `${message}.`)
@@ -78,8 +80,9 @@ export async function checkWatcher(
   const now = aws.clock.now();
   const ago = (time: number): string =>
     `${counted(Math.max(0, Math.floor((now - time) / MINUTE)), 'minute')} ago`;
-  if (last !== undefined && now - last <= SILENCE)
+  if (last !== undefined && now - last <= SILENCE) {
     return diagnosis('pass', `watch last reported ${ago(last)}.`);
+  }
   if (now - createdAt < SILENCE) {
     return diagnosis(
       'unknown',
@@ -98,8 +101,9 @@ export async function checkWatcher(
 
 export async function checkDeadLetters(aws: Access, { outputs }: Stack): Promise<Diagnosis[]> {
   const urls = outputs[OUTPUT.deadLetterQueues]?.split(',') ?? [];
-  if (urls.length === 0)
+  if (urls.length === 0) {
     return [diagnosis('unknown', `Not checked: the stack has no output ${OUTPUT.deadLetterQueues}.`)];
+  }
   const check = async (url: string): Promise<Diagnosis[]> => {
     const name = url.slice(url.lastIndexOf('/') + 1);
     try {
@@ -121,8 +125,9 @@ export async function checkAlarms(aws: Access, { name, outputs }: Stack): Promis
     aws,
     ALARMS.map((each) => `${prefix}-${each}`),
   );
-  if (alarms.length === 0)
+  if (alarms.length === 0) {
     return [diagnosis('unknown', `Not checked: CloudWatch has none of the alarms of ${name}.`)];
+  }
   const faults = alarms
     .filter(({ firing }) => firing)
     .map((alarm) =>

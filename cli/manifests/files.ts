@@ -62,8 +62,9 @@ const CAUSES: Record<string, string> = {
 
 /** The text of a file, of each manifest under a directory, or of standard input for `-`. */
 export async function* readFiles(path: string, stdin: () => AsyncIterable<Buffer>): AsyncGenerator<TextFile> {
-  if (/^https?:\/\//.test(path))
+  if (/^https?:\/\//.test(path)) {
     throw unreadable(path, 'berth reads no URLs. Download it, or pipe it to -f -.');
+  }
   try {
     if (path === '-') return yield await readText('<stdin>', stdin());
     const files = (await stat(path)).isDirectory() ? await filesUnder(path) : [path];

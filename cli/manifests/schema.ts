@@ -43,8 +43,9 @@ const ports = z.array(servicePort, 'must be a list').superRefine((all, context) 
     const refuse = (field: 'name' | 'port', message: string): void =>
       context.addIssue({ code: 'custom', path: [index, field], input: each[field], message });
     const id = `${each.protocol ?? 'TCP'} ${each.port}`;
-    if (all.length > 1 && (!each.name || seen.has(each.name)))
+    if (all.length > 1 && (!each.name || seen.has(each.name))) {
       refuse('name', 'must be set and unique, since there are several ports');
+    }
     if (seen.has(id)) refuse('port', 'must be listed once for each protocol');
     seen.add(id).add(each.name ?? '');
   }

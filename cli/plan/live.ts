@@ -70,8 +70,9 @@ function planNothing({ settings }: View, { base, name, after, manifest }: Subjec
       `There is no Service ${fullName(name)}, and nothing of it in AWS. ${remedy}`,
     );
   }
-  if (holdsFinalizer(after))
+  if (holdsFinalizer(after)) {
     return { ...base, notes: remarks(['Nothing is left in AWS. The finalizer goes.']) };
+  }
   const { type } = after.spec;
   const why = type === 'LoadBalancer' ? notBerths(after, settings.loadBalancerClass) : `Its type is ${type}.`;
   const obvious = manifest && type !== 'LoadBalancer';
@@ -132,10 +133,11 @@ export async function planLive(runtime: LocalRuntime, budget: Budget, scope: Sco
   const view = new View(settings, cluster, inventory, { bulk: scope.kind === 'all' });
 
   const subjects = await subjectsIn(view, scope);
-  if (subjects.length > MANY_SERVICES)
+  if (subjects.length > MANY_SERVICES) {
     runtime.log.info(
       `Reading ${subjects.length} Services, slowly enough to leave ELB's rate limit to others`,
     );
+  }
   const plans = await pMap(subjects, (subject) => planSubject(view, subject), { concurrency: 4 });
   return reportOf(plans, changesOf(await planCluster(view, subjects, plans)), false);
 }

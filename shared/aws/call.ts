@@ -70,8 +70,9 @@ export async function sparingCulprits<T>(
     if (!hasCode(error, ...codes)) throw error;
     if (items.length === 1) return [...items];
     const culprits: T[] = [];
-    for (const half of chunks(items, Math.ceil(items.length / 2)))
+    for (const half of chunks(items, Math.ceil(items.length / 2))) {
       culprits.push(...(await sparingCulprits(half, codes, send)));
+    }
     return culprits;
   }
 }

@@ -23,8 +23,9 @@ export async function readClassicTags(aws: AwsWithClassic, names: string[]): Pro
   for (const batch of chunks(names, NAMES_PER_CALL)) {
     await sparingCulprits(batch, ALREADY_GONE, async (LoadBalancerNames) => {
       const reply = await call(aws, aws.classic, new DescribeTagsCommand({ LoadBalancerNames }));
-      for (const { LoadBalancerName = '', Tags } of reply.TagDescriptions ?? [])
+      for (const { LoadBalancerName = '', Tags } of reply.TagDescriptions ?? []) {
         tags.set(LoadBalancerName, fromPairs(Tags));
+      }
     });
   }
   return tags;

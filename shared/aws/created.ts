@@ -51,8 +51,9 @@ export class Created {
       );
       for (const { ref, arn, tags } of this.#unconfirmed) {
         const actual = found.get(arn) ?? {};
-        if (Object.keys(actual).length === 0)
+        if (Object.keys(actual).length === 0) {
           throw new Failure('not-visible', `${describeRef(ref)} has no tags yet`);
+        }
         if (!sameOwner(actual, tags)) throw nameTaken(ref);
         this.add(ref, arn);
       }

@@ -21,12 +21,13 @@ export async function sendEntries<T>(
     await retry(budget, PASSING, async () => {
       const rejected = await send(batch);
       batch = rejected.map(({ entry }) => entry);
-      if (rejected[0])
+      if (rejected[0]) {
         throw classifyCode(
           rejected[0].code.replace(/Exception$/, ''),
           rejected[0].message,
           rejected[0].byClient,
         );
+      }
     });
   }
 }

@@ -116,8 +116,9 @@ export async function revoke(aws: Aws, GroupId: string, rules: Rule[]): Promise<
       new RevokeSecurityGroupIngressCommand({ GroupId, IpPermissions }),
     );
     // A default VPC reports in a successful reply what others report as an error.
-    if (UnknownIpPermissions.length > 0)
+    if (UnknownIpPermissions.length > 0) {
       throw new Failure('waiting', 'a rule is gone', 'InvalidPermission.NotFound');
+    }
   };
   await unlessGone(sparingCulprits(rules, ['InvalidPermission.NotFound'], send));
 }

@@ -147,8 +147,9 @@ export async function assess(
     const changes = plan(want, observed, backendRef);
     await assertNamesFree(view, service, changes);
     warnings.push(...advise(spec, want, observed, backends));
-    if (changes.length + lacks.rulesIn.length === 0)
+    if (changes.length + lacks.rulesIn.length === 0) {
       warnings.push(...adviseOnHealth(want, observed, backends));
+    }
     // A group that is being replaced serves until its listener has moved, which may be held up.
     const outgoing = observed.targetGroups.filter(
       ({ name, loadBalancerArns }) =>

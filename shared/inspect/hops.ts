@@ -69,8 +69,9 @@ export function checksOf(root: Hop): Check[] {
       return { name, ...judge('skip', why) };
     }
     const namesBy = new Map<string, Set<string>>();
-    for (const each of own)
+    for (const each of own) {
       namesBy.set(each.message, (namesBy.get(each.message) ?? new Set<string>()).add(each.name));
+    }
     const parts = [...namesBy].map(([message, names]) =>
       name === 'status' || name === 'drift' || name === 'endpoints'
         ? message

@@ -71,8 +71,9 @@ export async function observe(
   const readListeners = async (arn: string): Promise<ObservedListener[]> => {
     const listed = await listListeners(aws, arn);
     const tagged = await inventory.tagged(listed);
-    if (tagged.length < listed.length)
+    if (tagged.length < listed.length) {
       throw new Failure('not-visible', 'A listener is listed but has no tags yet');
+    }
     return pMap(
       tagged,
       async (each) => ({

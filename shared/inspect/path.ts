@@ -79,11 +79,12 @@ function judgeListener(scene: Scene, listener: Listener, group: ObservedGroup | 
   if (unserved || (want && want.protocol !== protocol)) {
     return judge('fail', `the Service asks for ${want?.protocol ?? unserved?.protocol}`);
   }
-  if (!group)
+  if (!group) {
     return judge(
       'fail',
       `forwards to ${targetGroupArn ?? 'no single target group'}, not to a group of this Service`,
     );
+  }
   if (want && want.group.name !== group.name) return judge('fail', `should forward to ${want.group.name}`);
   return judge('pass', `to ${group.protocol} on the targets`);
 }

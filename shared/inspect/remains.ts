@@ -38,8 +38,9 @@ export async function assessRemains(
   const unconfirmed = evidence.weight !== 'none' && isNewlyRetained(remains, circumstances.now);
   if (fate.action === 'retain' || unconfirmed) {
     remains = { ...remains, targetGroups: await withTargets(inventory, owned.targetGroups) };
-    if (remains.targetGroups.some(({ targets }) => targets?.some(isActive)))
+    if (remains.targetGroups.some(({ targets }) => targets?.some(isActive))) {
       fate = { ...fate, action: 'retain' };
+    }
   }
   return { fate, steps: planFate(fate, remains, circumstances.now) };
 }

@@ -149,7 +149,8 @@ export async function reportOn(
   const services = (await cluster.kube.list(SERVICES, { namespace }))
     .filter((service) => isWanted(service, settings) || (leaving && isLeaving(service, settings)))
     .sort((a, b) => (fullName(a) < fullName(b) ? -1 : 1));
-  if (services.length > MANY_SERVICES)
+  if (services.length > MANY_SERVICES) {
     runtime.log.info(`Checking ${services.length} Services, at a pace that ELB allows`);
+  }
   return pMap(services, inspect, { concurrency: SERVICES_AT_ONCE });
 }

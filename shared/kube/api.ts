@@ -67,8 +67,9 @@ export class Kube {
   async get<T>(kind: Kind<T>, { namespace, name }: ServiceName): Promise<T | undefined> {
     try {
       const json = await this.request<{ metadata?: { name?: string } }>('GET', pathOf(kind, namespace, name));
-      if (json.metadata?.name !== name)
+      if (json.metadata?.name !== name) {
         throw new Failure('transient', `Kubernetes answered with something other than ${name}`);
+      }
       return kind.decode(json as never);
     } catch (error) {
       const subject = error instanceof ApiFailure && error.code === '404' ? error.subject : undefined;

@@ -64,8 +64,9 @@ export async function requestJson<T>(transport: Transport, budget: Budget, reque
       ) as T;
     } catch (error) {
       // The same request would get the same answer, so it leaves the retry loop as a value.
-      if (error instanceof ApiFailure && error.code?.startsWith('4') && error.kind !== 'throttled')
+      if (error instanceof ApiFailure && error.code?.startsWith('4') && error.kind !== 'throttled') {
         return error;
+      }
       throw unreachable(error);
     }
   });

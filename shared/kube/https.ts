@@ -30,10 +30,11 @@ export function httpsTransport(server: string, authorize: () => Promise<RequestO
         (response) => resolve({ status: response.statusCode ?? 0, body: response.setEncoding('utf8') }),
       );
       if (timeout === 0) request.setSocketKeepAlive(true, PROBE_AFTER_MS);
-      else
+      else {
         request.on('timeout', () =>
           request.destroy(new Error(`${server} was silent for ${timeout / SECOND} s`)),
         );
+      }
       request.on('error', reject);
       request.end(body);
     });

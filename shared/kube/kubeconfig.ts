@@ -62,8 +62,9 @@ export function parseKubeconfig(source: string): { server: string; options: Requ
     decode(user['client-key-data']),
     user.token?.trim(),
   ];
-  if (!token && !(cert && key))
+  if (!token && !(cert && key)) {
     throw unusable('holds neither a token nor a client certificate; exec plugins cannot run here');
+  }
   return {
     server: cluster.server,
     options: {

@@ -177,8 +177,9 @@ function desiredGroup(
 ): DesiredGroup {
   const { settings, cluster, backends, observed } = around;
   const { health, attributes, ...kind } = group;
-  if (kind.targetType === 'ip' && kind.protocol === 'TCP_UDP')
+  if (kind.targetType === 'ip' && kind.protocol === 'TCP_UDP') {
     assertOneBackendPort(kind.servicePort, service, backends);
+  }
 
   const name = targetGroupName(keyFor(service, cluster), kind);
   const nodeLabels = kind.targetType === 'instance' ? spec.values.nodeLabels : undefined;

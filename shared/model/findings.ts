@@ -30,12 +30,13 @@ export function afterUsers(findings: Finding[]): Finding[] {
       return { name: describeResource(user), owner: owner && settle(owner) };
     });
     const staying = users.filter(({ owner }) => owner?.status !== 'orphaned').map(({ name }) => name);
-    if (staying.length > 0)
+    if (staying.length > 0) {
       return {
         ...finding,
         status: 'in-use',
         fate: { action: 'keep', why: `it is needed by ${some(staying, 3)}` },
       };
+    }
     const later = users.filter(({ owner }) => owner?.fate.action !== 'delete').map(({ name }) => name);
     return finding.fate.action === 'delete' && later.length > 0
       ? { ...finding, fate: { action: 'keep', why: `it goes after ${some(later, 3)}` } }

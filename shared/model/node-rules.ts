@@ -120,8 +120,9 @@ export function nodeNeeds(
       if (id) ids.add(id);
       else unplaced.add(target);
     }
-    for (const id of ids)
+    for (const id of ids) {
       ranges.set(id, [...(ranges.get(id) ?? []), ...rangesFor(reach, settings.nodePortRange)]);
+    }
   }
   return { ranges, unplaced: [...unplaced] };
 }

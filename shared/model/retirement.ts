@@ -34,8 +34,9 @@ export interface Fate {
 
 /** What the cluster's answer says of resources whose Service is absent or not wanted. */
 export function evidenceFrom(remains: Remains, name: string, service: Service | undefined): Evidence {
-  if (!service)
+  if (!service) {
     return { weight: 'sighting', text: `the cluster answers that Service ${name} does not exist` };
+  }
   const { type, loadBalancerClass } = service.spec;
   const all = tagsOf(remains);
   const subject = `Service ${fullName(service)}`;
@@ -83,8 +84,9 @@ function markedAt(tags: Tags, now: number): number | undefined {
 /** The Service's own word is newer than the tag. A policy that cannot be read is doubt, and so retains. */
 function reasonToRetain({ loadBalancers }: Remains, service: Service | undefined): string | undefined {
   if (loadBalancers.length === 0) return undefined;
-  if (loadBalancers.some(({ attributes }) => attributes?.[DELETION_PROTECTION] === 'true'))
+  if (loadBalancers.some(({ attributes }) => attributes?.[DELETION_PROTECTION] === 'true')) {
     return 'deletion protection is on';
+  }
   const { name } = ANNOTATIONS.deletionPolicy;
   const said = service?.annotations[name]?.trim();
   const retains = said
@@ -111,8 +113,9 @@ export function fateOf(
   { service, now, graceSeconds }: { service?: Service; now: number; graceSeconds: number },
 ): Fate {
   if (evidence.weight === 'none') return { action: 'keep', why: evidence.text };
-  if (isRetained(remains))
+  if (isRetained(remains)) {
     return { action: 'keep', why: `${evidence.text}, but it is tagged ${TAG.retained}` };
+  }
   if (evidence.weight === 'sighting') {
     const due = graceEnd(tagsOf(remains), now, graceSeconds);
     if (due === undefined) return { action: 'mark', why: evidence.text, due: now + graceSeconds * 1000 };

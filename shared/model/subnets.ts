@@ -32,8 +32,9 @@ function objection(
   if (!byTag && subnet.isPublic !== (scheme === 'internet-facing')) {
     return `${subnet.isPublic ? 'routes' : 'has no route'} to an internet gateway`;
   }
-  if (clusters.length > 0 && !clusters.includes(CLUSTER_TAG + clusterName))
+  if (clusters.length > 0 && !clusters.includes(CLUSTER_TAG + clusterName)) {
     return 'is tagged only for other clusters';
+  }
   if (subnet.onOutpost || !ORDINARY_ZONE.test(subnet.zone)) return 'is not in an ordinary zone';
   if (subnet.freeAddresses < MIN_FREE_ADDRESSES) {
     return `has ${subnet.freeAddresses} free addresses of the ${MIN_FREE_ADDRESSES} needed`;
@@ -70,7 +71,8 @@ export function findSubnets(subnets: Subnet[], names: string[]): Subnet[] {
     throw new Failure('blocked', `${field} lists ${quote(name)}, which is ${trouble}.`);
   });
   const twin = found.find((subnet, index) => found.findIndex(({ zone }) => zone === subnet.zone) !== index);
-  if (twin)
+  if (twin) {
     throw new Failure('invalid', `${field} lists two subnets in ${twin.zone}. Accepted: one per zone.`);
+  }
   return found;
 }

@@ -68,8 +68,9 @@ async function remove(pass: LivePass, group: SecurityGroup): Promise<void> {
     );
   } finally {
     // A Service that came meanwhile may have seen the rules just before they went.
-    if ((await view.cluster.kube.list(SERVICES)).some((service) => isWanted(service, settings)))
+    if ((await view.cluster.kube.list(SERVICES)).some((service) => isWanted(service, settings))) {
       hintCluster(pass);
+    }
   }
 }
 

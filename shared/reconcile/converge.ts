@@ -93,8 +93,9 @@ export async function converge(pass: LivePass, service: Service): Promise<void> 
   if (lacks.backendGroup || lacks.rulesIn.length > 0) hintCluster(pass);
 
   const { allowed, awaited } = withheld(assessment);
-  if (!holdsFinalizer(service) && (!refusal || allowed.length > 0))
+  if (!holdsFinalizer(service) && (!refusal || allowed.length > 0)) {
     await addFinalizer(view.cluster.kube, service);
+  }
   const applied = await apply(pass.inventory.aws, allowed, log);
 
   await announceChanges(pass, service, applied);
@@ -104,8 +105,9 @@ export async function converge(pass: LivePass, service: Service): Promise<void> 
   await tendGates(pass, service, backends.pods);
 
   const { failure } = applied;
-  if (failure?.kind === 'invalid' && !refusal)
+  if (failure?.kind === 'invalid' && !refusal) {
     throw new Failure('invalid', `${failure.message} ${revisionNote(service)}`);
+  }
   const trouble = failure ?? refusal ?? awaited;
   if (trouble) throw trouble;
 

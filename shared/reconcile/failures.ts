@@ -37,8 +37,9 @@ export function respond(pass: Pass, failure: Failure, service: Service | undefin
     case 'invalid':
       return { reason: 'Invalid', message };
     case 'blocked':
-      if (code !== DENIED_UNSEEN || attemptOf(pass) >= PASSES_WHILE_DENIED)
+      if (code !== DENIED_UNSEEN || attemptOf(pass) >= PASSES_WHILE_DENIED) {
         return { reason: 'Blocked', message };
+      }
       requeue(pass, 'full');
       return meanwhile;
     case 'throttled':

@@ -46,8 +46,9 @@ async function verdictOf(
     (group) => group.targetType === 'ip' && isFollowed(group, service) && group.loadBalancerArns.length > 0,
   );
   // A Service that cannot be served must not hold up the pods' rollout for ever.
-  if (groups.length === 0)
+  if (groups.length === 0) {
     return ['Invalid', 'Blocked'].includes(service.ready?.reason ?? '') ? 'no-group' : 'not-yet';
+  }
   for (const group of groups) {
     const registered = await view.inventory.targets(group.arn);
     const healthy = new Set(registered.filter(({ state }) => state === 'healthy').map(targetLabel));
@@ -56,8 +57,9 @@ async function verdictOf(
       !wantedTargets(selectionOf(group), service, backends).targets.every((target) =>
         healthy.has(targetLabel(target)),
       )
-    )
+    ) {
       return 'not-yet';
+    }
   }
   return 'healthy';
 }

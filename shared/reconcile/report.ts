@@ -49,6 +49,7 @@ export async function report(
     });
   }
   // A Warning that still holds is offered again, in case the first has expired or was never stored.
-  if (changed || type === 'Warning')
+  if (changed || type === 'Warning') {
     await announce(pass, service, { type, reason, message, occasion: lastTransitionTime });
+  }
 }

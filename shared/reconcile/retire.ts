@@ -44,8 +44,9 @@ export async function retire(pass: LivePass, name: ServiceName, service: Service
   if (tagsOf(owned).length > 0) {
     const evidence = evidenceFrom(owned, fullName(name), service);
     if (evidence.weight === 'none') {
-      if (service)
+      if (service) {
         await warn(pass, service, 'Unrecognised', `berth leaves the NLB as it is: ${evidence.text}.`);
+      }
       return;
     }
     const assessed = await assessRemains(inventory, owned, evidence, {

@@ -28,8 +28,9 @@ async function recheck(finding: Finding, { view, services }: Survey, aws: Access
   const { service, former, resources } = finding;
   for (const balancer of balancersIn(resources)) {
     const tags = (await currentTags(aws, balancer)) ?? balancer.tags;
-    if (TAG.retained in tags || Object.entries(balancer.tags).some(([key, value]) => tags[key] !== value))
+    if (TAG.retained in tags || Object.entries(balancer.tags).some(([key, value]) => tags[key] !== value)) {
       throw new Failure('transient', 'its tags changed while the VPC was being read');
+    }
   }
   if (former) {
     const { weight, text } = await evidenceOfClusterGone(former, view?.cluster, aws);
@@ -44,8 +45,9 @@ async function recheck(finding: Finding, { view, services }: Survey, aws: Access
     : (await kube.list(SERVICES)).filter(({ spec }) => spec.type !== 'ClusterIP');
   const isNews = (each: Service): boolean =>
     !services.some((seen) => seen.uid === each.uid && revision(seen) === revision(each));
-  if (present.some((each) => each && isNews(each)) || (await kube.clusterUid()) !== uid)
+  if (present.some((each) => each && isNews(each)) || (await kube.clusterUid()) !== uid) {
     throw new Failure('transient', 'a Service changed while the VPC was being read');
+  }
 }
 
 /** What a resource of another controller's orphan should carry and does not. */

@@ -53,12 +53,14 @@ async function runPass(runtime: SurveyRuntime, budget: Budget, current: Survey, 
   const hint: Hint = { v: 1, ...key, scope: 'full', swept: true, correlationId: 'sweep' };
   const log = withFields(runtime.log, { key: key.service ?? 'cluster' });
   const pass = { hint, settings, inventory, log, followUps: [] };
-  if (key.clusterUid)
+  if (key.clusterUid) {
     return reconcileFormerCluster(pass, key.clusterUid, view?.cluster, accessOf(runtime, budget));
+  }
   const name = parseFullName(key.service ?? '');
   const service = services.find((each) => fullName(each) === key.service);
-  if (view && name && !(service && isWanted(service, settings)))
+  if (view && name && !(service && isWanted(service, settings))) {
     await retire({ ...pass, view }, name, service);
+  }
 }
 
 /** What `berth sweep --delete` does, from a first survey on. A person runs it, so it has no brake. */
@@ -79,8 +81,9 @@ export async function clean(
 
   const round = async (): Promise<Blocker[]> => {
     if (rounds++ > 0) current = await survey(runtime, budget);
-    for (const finding of current.findings.filter(({ fate }) => fate.action === 'delete'))
+    for (const finding of current.findings.filter(({ fate }) => fate.action === 'delete')) {
       for (const { id } of finding.resources) if (!planned.has(id)) planned.set(id, finding);
+    }
 
     blockers = await act(
       { aws, removal, log, graceSeconds: settings.graceSeconds },

@@ -36,8 +36,9 @@ function keep(lot: Lot, status: Status, why: string): Finding {
 /** The Service that keeps a lot. One of the same name does, whatever its type, class or uid. */
 export function ownerOf(lot: Lot, services: Service[]): Service | undefined {
   if (lot.service) return services.find((each) => fullName(each) === lot.service);
-  if (lot.maker === 'load-balancer-controller')
+  if (lot.maker === 'load-balancer-controller') {
     return services.find(({ finalizers }) => finalizers.includes(CONTROLLER_FINALIZER));
+  }
   const names = lot.resources.flatMap((each) => (each.kind === 'rule' && balancerNameIn(each)) || []);
   return services.find(({ uid }) => names.includes(providerName(uid)));
 }
@@ -114,14 +115,17 @@ export async function judgeForeign(lots: Lot[], court: Court): Promise<Finding[]
     if (lot.exemption) return keep(lot, 'kept', lot.exemption);
     const owner = standing.kind === 'live' ? ownerOf(lot, standing.services) : undefined;
     if (owner) return keep(lot, 'in-use', describeUse(lot, owner));
-    if (lot.resources.some(({ tags }) => TAG.retained in tags))
+    if (lot.resources.some(({ tags }) => TAG.retained in tags)) {
       return keep(lot, 'kept', `it is tagged ${TAG.retained}`);
+    }
     const { weight, text } = await weigh(lot);
-    if (await isProtected(inventory.aws, lot.resources))
+    if (await isProtected(inventory.aws, lot.resources)) {
       return keep(lot, 'kept', 'deletion protection is on');
+    }
     if (weight === 'none') return keep(lot, 'unknown', text);
-    if (lot.maker === 'auto-mode')
+    if (lot.maker === 'auto-mode') {
       return keep(lot, 'orphaned', `${text}; berth only reports what EKS Auto Mode made`);
+    }
     if (!includeForeign) return keep(lot, 'orphaned', text);
 
     const fate = fateOfSighting(lot, text, inventory.aws.clock.now(), graceSeconds);
@@ -142,8 +146,9 @@ export async function judgeForeign(lots: Lot[], court: Court): Promise<Finding[]
     const finding = lot.users.some(({ id }) => inUse.has(id))
       ? keep(lot, 'in-use', 'a load balancer that stays needs it')
       : await judge(lot);
-    if (finding.status === 'in-use' || finding.status === 'kept')
+    if (finding.status === 'in-use' || finding.status === 'kept') {
       for (const { id } of lot.resources) inUse.add(id);
+    }
     findings.push(finding);
   }
   return afterUsers(findings);

@@ -48,8 +48,9 @@ export async function arnInDeletionEvent(
   clusterName: string,
 ): Promise<string | undefined> {
   const { source, 'detail-type': type, resources, detail } = (event ?? {}) as Record<string, unknown>;
-  if (source !== 'aws.eks' || !/^EKS Cluster Deletion (Started|Succeeded)$/.test(String(type)))
+  if (source !== 'aws.eks' || !/^EKS Cluster Deletion (Started|Succeeded)$/.test(String(type))) {
     return undefined;
+  }
   const arn = JSON.stringify([resources, detail])
     .split('"')
     .find((text) => text.startsWith('arn:') && text.endsWith(`:cluster/${clusterName}`));

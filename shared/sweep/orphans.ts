@@ -147,8 +147,9 @@ export async function judgeHoldings(
       return { ...holding, evidence, fate: { action: 'delete', why: evidence.text } };
     }
     const service = services.get(name);
-    if (service && isWanted(service, settings))
+    if (service && isWanted(service, settings)) {
       return { ...holding, fate: { action: 'keep', why: `Service ${name} uses it` } };
+    }
     return weigh(holding, evidenceFrom(owned, name, service), service);
   };
 

@@ -123,8 +123,9 @@ export class Removal {
     const log = withFields(this.#log, { key: lot.service ?? 'cluster', maker: lot.maker });
     const resources = this.remaining(lot.resources);
     await recheck?.();
-    if (resources.some(({ id }) => !this.#announced.has(id)))
+    if (resources.some(({ id }) => !this.#announced.has(id))) {
       log.info(`Deleting: ${evidence}`, { evidence, resources: resources.map(({ id }) => id) });
+    }
     for (const { id } of resources) this.#announced.add(id);
     await this.#recordService(lot);
 
@@ -158,8 +159,9 @@ export class Removal {
         each.kind === 'security-group' &&
         isGeneratedFor(each.name, service) &&
         !each.tags[FOREIGN_TAG.madeFor]
-      )
+      ) {
         await tagResource(this.#aws, each, { [FOREIGN_TAG.madeFor]: service });
+      }
     }
   }
 

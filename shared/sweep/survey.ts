@@ -71,8 +71,9 @@ export async function askCluster(runtime: Runtime, budget: Budget, inventory: In
 async function standingOf(aws: Access, name: string, reply: Reply, witnessed?: string): Promise<Standing> {
   const { view, services, failure } = reply;
   const described = (view ? view.cluster.arn : failure) ? await askEks(aws, name) : undefined;
-  if (described?.status === 'DELETING' && described.vpcId === aws.vpcId)
+  if (described?.status === 'DELETING' && described.vpcId === aws.vpcId) {
     return { kind: 'deleting', arn: described.arn };
+  }
   return view
     ? { kind: 'live', view, services, doubt: once(() => doubtAboutIdentity(view, described)) }
     : { kind: 'silent', unknownToEks: !failure, witnessed };

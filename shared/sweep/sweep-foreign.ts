@@ -47,13 +47,18 @@ export async function sweepForeign(
   };
   const drain = async (patient: boolean): Promise<void> => {
     const until = Math.min(end, clock.now() + (patient ? INTERFACES_MS : 0));
-    for (const { id, what, why, passing } of await removal.drain(until, round))
+    for (const { id, what, why, passing } of await removal.drain(until, round)) {
       log[passing ? 'info' : 'warn'](`Left for the next sweep: ${what}: ${why}`, { resource: id });
+    }
   };
 
   const deletions = planned.filter(({ fate }) => fate.action === 'delete');
-  if (deletions.length > 0 || planned.some((each) => retaggings(each, clock.now(), graceSeconds).length > 0))
+  if (
+    deletions.length > 0 ||
+    planned.some((each) => retaggings(each, clock.now(), graceSeconds).length > 0)
+  ) {
     await drain(countBalancers(deletions) > 0);
+  }
 
   // The next sweep may be a quarter of an hour away, and a VPC's deletion is waiting.
   if (due > 0 && due < end && !first.view && !first.failure) {

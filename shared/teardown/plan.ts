@@ -47,17 +47,22 @@ async function obstacle(
   const balancers = balancersIn(resources);
   const remedy = 'delete the load balancer yourself, then run this again';
   if (exemption) return ['kept', exemption];
-  if ((maker === 'berth' ? balancers : resources).some(({ tags }) => TAG.retained in tags))
+  if ((maker === 'berth' ? balancers : resources).some(({ tags }) => TAG.retained in tags)) {
     return ['kept', `it is tagged ${TAG.retained}; ${remedy}`];
-  if (maker === 'berth' && balancers.some(({ tags }) => tags[TAG.deletionPolicy] !== 'delete'))
+  }
+  if (maker === 'berth' && balancers.some(({ tags }) => tags[TAG.deletionPolicy] !== 'delete')) {
     return ['kept', `its ${TAG.deletionPolicy} is not delete; ${remedy}`];
-  if (await isProtected(vpc.inventory.aws, resources))
+  }
+  if (await isProtected(vpc.inventory.aws, resources)) {
     return ['kept', 'deletion protection is on; switch it off, then run this again'];
+  }
   if (maker === 'berth') return undefined;
-  if (maker === 'auto-mode')
+  if (maker === 'auto-mode') {
     return ['kept', 'berth only reports what EKS Auto Mode made; delete it yourself'];
-  if (twin)
+  }
+  if (twin) {
     return ['unknown', `it may be that of the other cluster of this name (uid ${twin}); --force removes it`];
+  }
   return includeForeign ? undefined : ['kept', 'another controller made it; --include-foreign removes it'];
 }
 

@@ -33,8 +33,9 @@ export async function release(
   const aws = accessOf(runtime, budget);
   const { holdings, estate, inventory } = await readVpc(runtime, budget);
   const { view, services, failure } = await askCluster(runtime, budget, inventory);
-  if (!view)
+  if (!view) {
     throw failure ?? new Failure('blocked', `EKS has no cluster ${clusterName}. Use berth teardown.`);
+  }
   const { kube, uid } = view.cluster;
 
   const own = holdings.filter(({ cluster }) => cluster.uid === uid);

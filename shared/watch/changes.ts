@@ -60,8 +60,14 @@ export class Changes {
     idOf: ({ name }) => name,
     keep: (node) => (isTargetNode(node) ? node : undefined),
     compare: (before, after) => {
-      if (before && after && before.instanceId === after.instanceId && !this.#selectorsNotice(before, after))
+      if (
+        before &&
+        after &&
+        before.instanceId === after.instanceId &&
+        !this.#selectorsNotice(before, after)
+      ) {
         return undefined;
+      }
       if ((!before && !after) || this.portsOnNodes() === 0) return undefined;
       return {
         'detail-type': EVENT.nodes,

@@ -48,9 +48,9 @@ export class Publisher {
       this.#wake = new AbortController();
       const held = clock.now() < this.#nodesHeldUntil;
       const due = [...this.#pending].filter(([, event]) => !held || event['detail-type'] !== EVENT.nodes);
-      if (due.length === 0)
+      if (due.length === 0) {
         await clock.sleep(held ? this.#nodesHeldUntil - clock.now() : MINUTE, this.#wake.signal);
-      else if (!(await this.#publish(due, budget))) await clock.sleep(SECOND, signal);
+      } else if (!(await this.#publish(due, budget))) await clock.sleep(SECOND, signal);
     }
     if (this.#pending.size > 0) await this.#publish([...this.#pending], budget);
   }
