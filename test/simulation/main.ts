@@ -3,6 +3,7 @@ import fc from 'fast-check';
 import '../loopback.ts';
 import { crashEverywhere, type Scenario, SCENARIOS } from './crash-points.ts';
 import { histories, historyOf, parametersFor } from './history.ts';
+import { NEAR_MISSES } from './near-misses.ts';
 import { type Result, run } from './run.ts';
 import type { Violation } from './stage.ts';
 
@@ -44,6 +45,8 @@ async function replay(seed: number) {
 }
 
 async function* everything(): AsyncGenerator<Result & { point: string; seed?: number }> {
+  for (const [name, history] of Object.entries(NEAR_MISSES))
+    yield { ...(await run(history)), point: `When ${name}` };
   for (let seed = options.from; seed < options.from + options.seeds; seed++) {
     yield { ...(await run(historyOf(seed))), point: `Seed ${seed}`, seed };
   }
@@ -56,7 +59,7 @@ async function simulate() {
   Error.stackTraceLimit = 0;
   const faults = new Map<string, number>();
   const failed: (number | undefined)[] = [];
-  const total = { histories: 0, crashPoints: 0, writes: 0, servedAfterMs: 0, cleanAfterMs: 0 };
+  const total = { histories: 0, scripted: 0, writes: 0, servedAfterMs: 0, cleanAfterMs: 0 };
   for await (const {
     point,
     seed,
@@ -66,7 +69,7 @@ async function simulate() {
     cleanAfterMs = 0,
     ...result
   } of everything()) {
-    total[seed === undefined ? 'crashPoints' : 'histories']++;
+    total[seed === undefined ? 'scripted' : 'histories']++;
     total.writes += writes;
     total.servedAfterMs = Math.max(total.servedAfterMs, servedAfterMs);
     total.cleanAfterMs = Math.max(total.cleanAfterMs, cleanAfterMs);
@@ -87,9 +90,8 @@ async function simulate() {
       `${total.servedAfterMs / 1000} s and every leftover gone within ${total.cleanAfterMs / 1000} s of virtual time.`,
   );
   const injected = [...faults.values()].reduce((sum, count) => sum + count, 0);
-  const crashPoints = options.crashPoints ? `${number(total.crashPoints)} crash points, ` : '';
   console.log(
-    `${number(total.histories)} histories, ${crashPoints}${number(injected)} faults, ${number(failed.length)} violations`,
+    `${number(total.histories)} seeded and ${number(total.scripted)} scripted histories, ${number(injected)} faults, ${number(failed.length)} violations`,
   );
   if (failed[0] !== undefined) console.log(`Replay with: npm run simulate -- --replay ${failed[0]}`);
   return failed.length === 0;

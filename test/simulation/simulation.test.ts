@@ -1,10 +1,11 @@
 import { describe, expect, test } from '@jest/globals';
 import { crashEverywhere } from './crash-points.ts';
 import { historyOf } from './history.ts';
+import { NEAR_MISSES } from './near-misses.ts';
 import { run } from './run.ts';
 
 /** Replay one with `npm run simulate -- --replay SEED`. */
-const SEEDS = Array.from({ length: 20 }, (_, index) => index + 1);
+const SEEDS = Array.from({ length: 12 }, (_, index) => index + 1);
 
 describe('under random edits and faults', () => {
   test.each(SEEDS)('history %i breaks no invariant', async (seed) => {
@@ -21,6 +22,10 @@ describe('under random edits and faults', () => {
     expect(first.length).toBeGreaterThan(20);
     expect(await tell()).toEqual(first);
   });
+});
+
+test.each(Object.entries(NEAR_MISSES))('no invariant breaks when %s', async (_, history) => {
+  expect((await run(history)).violation).toBeUndefined();
 });
 
 test.each(['create', 'update', 'delete'] as const)(
