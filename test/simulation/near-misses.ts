@@ -68,7 +68,11 @@ export const NEAR_MISSES: Record<string, History> = {
     { error: 45 },
   ),
   'a node is replaced in a full target group': script(
-    [servingWith(), [90, { kind: 'stop instance', which: 0 }]],
+    [
+      servingWith(),
+      [90, { kind: 'add node', newGroup: false, unsupported: false }],
+      [10, { kind: 'exclude node', which: 0 }],
+    ],
     {},
     true,
   ),

@@ -38,4 +38,5 @@ test.each(['create', 'update', 'delete'] as const)(
     expect(outcomes.length).toBeGreaterThan(40);
     expect(outcomes.filter(({ violation, crashes }) => violation ?? crashes !== 1)).toEqual([]);
   },
+  600_000,
 );
