@@ -4,6 +4,7 @@ import { addFinalizer } from '../kube/writes.ts';
 import { ANNOTATIONS } from '../model/annotations.ts';
 import type { LoadBalancer } from '../model/cloud.ts';
 import { Failure } from '../model/failure.ts';
+import { findBackendGroup } from '../model/node-rules.ts';
 import type { Service } from '../model/objects.ts';
 import { holdsFinalizer, servingMessage } from '../model/service.ts';
 import { readSpec } from '../model/spec.ts';
@@ -17,6 +18,7 @@ import { announce, report, warn } from './report.ts';
 /** Passes to wait, 14 s in all, before believing that an NLB which was there is gone. */
 const PASSES_BEFORE_REBUILD = 3;
 
+const BACKEND_GROUP = "the cluster's backend security group";
 const NOT_LISTED = "The Service's NLB is not listed";
 
 const REPOINTING: Step['kind'][] = ['modify-listener', 'set-health-check', 'set-security-groups', 'delete'];
@@ -26,12 +28,22 @@ function withheld({ steps, lacks }: Assessment): { allowed: Step[]; awaited?: Fa
   if (!lacks.backendGroup && lacks.rulesIn.length === 0) return { allowed: steps };
   const first = lacks.backendGroup ? 0 : steps.findIndex(({ kind }) => REPOINTING.includes(kind));
   const what = lacks.backendGroup
-    ? "the cluster's backend security group"
+    ? BACKEND_GROUP
     : `rules that admit the NLB in ${some(lacks.rulesIn.sort())}`;
   return {
     allowed: steps.filter((step, index) => first < 0 || index < first || followsTargets(step)),
     awaited: new Failure('waiting', `Waiting for ${what}.`),
   };
+}
+
+/** A cluster's first Services can have nothing until the backend group is there, which one listing tells. */
+async function assertCanBegin(pass: LivePass, service: Service): Promise<void> {
+  const { view, inventory, settings } = pass;
+  if (service.ready || !readSpec(service, settings).spec?.usesBackendGroup) return;
+  if (findBackendGroup(await inventory.securityGroups(), view.cluster)) return;
+  if (!holdsFinalizer(service)) await addFinalizer(view.cluster.kube, service);
+  hintCluster(pass);
+  throw new Failure('waiting', `Waiting for ${BACKEND_GROUP}.`);
 }
 
 /** A listing that lags must not lead to a second NLB. */
@@ -87,6 +99,7 @@ export function assertActive({ name, state, stateReason }: LoadBalancer): void {
 /** Makes AWS match a wanted Service: observe, plan, apply, report. Throws whatever keeps it from serving. */
 export async function converge(pass: LivePass, service: Service): Promise<void> {
   const { view, log } = pass;
+  await assertCanBegin(pass, service);
   const assessment = await assess(view, service);
   const { refusal, lacks, observed, backends, desired, warnings } = assessment;
   assertNotLagging(pass, service, assessment);
