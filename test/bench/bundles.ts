@@ -47,8 +47,9 @@ async function importMs(path: string): Promise<number> {
 /** Each import is in a new process, and the files take turns so that all meet the same load. */
 async function medianImportMs(paths: string[]): Promise<number[]> {
   const samples = paths.map((): number[] => []);
-  for (let round = 0; round < ROUNDS; round++)
+  for (let round = 0; round < ROUNDS; round++) {
     for (const [index, path] of paths.entries()) samples[index]!.push(await importMs(path));
+  }
   return samples.map((each) => percentile(each, 50));
 }
 

@@ -50,8 +50,9 @@ export class WatchServers {
   /** Writes to the open watch, as fast as it is read. */
   async send(plural: Plural, type: 'ADDED' | 'MODIFIED', object: object): Promise<void> {
     const watch = this.watches.get(plural)!;
-    if (!watch.write(`${JSON.stringify({ type, object })}\n`))
+    if (!watch.write(`${JSON.stringify({ type, object })}\n`)) {
       await once(watch, 'drain', { signal: AbortSignal.timeout(60_000) });
+    }
   }
 
   closeWatches(): void {
@@ -79,8 +80,9 @@ export class WatchServers {
       return { cluster: { status: 'ACTIVE', endpoint: this.#endpoint, certificateAuthority: { data } } };
     }
     const { Entries } = (await json(request)) as { Entries: { DetailType: string; Detail: string }[] };
-    for (const entry of Entries)
+    for (const entry of Entries) {
       this.events.push({ type: entry.DetailType, detail: JSON.parse(entry.Detail) });
+    }
     return { FailedEntryCount: 0, Entries: Entries.map(() => ({ EventId: 'accepted' })) };
   }
 }

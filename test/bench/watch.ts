@@ -44,8 +44,9 @@ export async function watchFigures(): Promise<Figure[]> {
     served = true;
     for (const plural of ['services', 'nodes'] as const) {
       version++;
-      for (let index = 0; index < COUNT[plural]; index++)
+      for (let index = 0; index < COUNT[plural]; index++) {
         await servers.send(plural, 'MODIFIED', objectAt[plural](index));
+      }
     }
     // A real change at the end of each stream shows that all before it was read, and that events get out.
     await servers.send('services', 'MODIFIED', service(0, ++version, { port: 81 }));

@@ -132,8 +132,9 @@ describe('which kubeconfig', () => {
 
   test('in a pod the service account is used, unless there is a kubeconfig', async () => {
     const files = { 'ca.crt': ca, token: 'of-the-pod\n', namespace: 'ops\n' };
-    for (const [name, text] of Object.entries(files))
+    for (const [name, text] of Object.entries(files)) {
       write(`var/run/secrets/kubernetes.io/serviceaccount/${name}`, text);
+    }
     Object.assign(process.env, {
       KUBERNETES_SERVICE_HOST: '127.0.0.1',
       KUBERNETES_SERVICE_PORT: new URL(server).port,
@@ -147,8 +148,9 @@ describe('which kubeconfig', () => {
 
 describe('credentials', () => {
   test("files are found from the kubeconfig's own folder, and a token file is read anew", async () => {
-    for (const [name, text] of Object.entries({ 'tls.crt': ca, 'tls.key': key, token: 'one\n' }))
+    for (const [name, text] of Object.entries({ 'tls.crt': ca, 'tls.key': key, token: 'one\n' })) {
       write(`deep/${name}`, text);
+    }
     const user = { 'client-certificate': 'tls.crt', 'client-key': 'tls.key', tokenFile: 'token' };
     const cluster = { 'certificate-authority-data': undefined, 'certificate-authority': 'tls.crt' };
     const target = kubeTarget({ kubeconfig: write('deep/config', config('a', user, cluster)) });

@@ -138,8 +138,9 @@ describe('the broken hop', () => {
 
   test("is the NLB's firewall when it lets only the health check out", async () => {
     await given();
-    for (const name of [/^berth-default-web/, /^berth-backend/])
+    for (const name of [/^berth-default-web/, /^berth-backend/]) {
       setRules(group(name).id, { egress: [tcp(10256, 10256, '0.0.0.0/0')] });
+    }
     const report = await expectBrokenAt('load-balancer-firewall', /no outbound rule lets tcp 3\d{4} reach/);
     expect(check(report, 'health').verdict).toBe('pass');
   });

@@ -96,8 +96,9 @@ export const TARGET_GROUP_CASES: Cases = {
 
   async 'the tags of more than 20 resources are read, though one of them is gone'(site) {
     const arns = [];
-    for (let index = 0; index < 23; index++)
+    for (let index = 0; index < 23; index++) {
       arns.push((await targetGroup(site, { name: `web-${index}` })).arn);
+    }
     await deleteTargetGroup(site.aws, arns[7]!);
     expect(await readTags(site.aws, arns)).toEqual(new Map(arns.toSpliced(7, 1).map((arn) => [arn, TAGS])));
   },

@@ -13,8 +13,9 @@ export async function readServices(paths: string[]): Promise<KubeObject[]> {
   const problems = manifests.flatMap(({ file, problems: all }) =>
     all.map(({ line, message }) => `${file}:${line}: ${message}`),
   );
-  if (problems.length > 0)
+  if (problems.length > 0) {
     throw new ConfigurationError(`Kubernetes would refuse this. ${problems.join(' ')}`);
+  }
   const services = new Map<string, KubeObject>();
   for (const { name, namespace = 'default', object } of manifests) {
     if (object?.spec?.type !== 'LoadBalancer') continue;
@@ -24,8 +25,9 @@ export async function readServices(paths: string[]): Promise<KubeObject[]> {
       JSON.parse(JSON.stringify({ metadata: { name, namespace, labels, annotations }, spec: object.spec })),
     );
   }
-  if (services.size === 0)
+  if (services.size === 0) {
     throw new ConfigurationError(`There is no Service of type LoadBalancer in ${paths.join(', ')}.`);
+  }
   return [...services.values()];
 }
 
@@ -91,6 +93,7 @@ export function startPods(world: World, { metadata: { namespace, name }, spec }:
     .filter(({ targetPort }: any) => typeof targetPort === 'string')
     .map(({ targetPort, protocol, port }: any) => ({ name: targetPort, protocol, containerPort: port }));
   const family = spec.ipFamilies?.includes('IPv6') ? 'IPv6' : 'IPv4';
-  for (const number of [1, 2])
+  for (const number of [1, 2]) {
     launchPod(world, { name: `${namespace}/${name}-${number}`, labels: spec.selector ?? {}, ports, family });
+  }
 }

@@ -129,8 +129,9 @@ describe.each([
     async (extension) => {
       const modules = join(project, 'node_modules');
       for (const peer of ['aws-cdk-lib', 'constructs']) {
-        if (!existsSync(join(modules, peer)))
+        if (!existsSync(join(modules, peer))) {
           symlinkSync(join(ROOT, 'node_modules', peer), join(modules, peer));
+        }
       }
       const cwd = join(project, extension);
       mkdirSync(cwd);

@@ -261,8 +261,9 @@ export class FakeCloud extends Account {
   }
 
   #perform({ service, action, input, write }: Call) {
-    if (this.throttling && !this.#buckets.admit(this.clock.now(), service, action, input))
+    if (this.throttling && !this.#buckets.admit(this.clock.now(), service, action, input)) {
       throw throttled(service);
+    }
     const operation = (OPERATIONS[service] as Record<string, Operation>)[action];
     try {
       if (!operation) throw new NotModelled(`The in-memory cloud has no ${service} ${action}`);

@@ -221,8 +221,9 @@ export class FakeCluster extends ApiServer {
         slice.labels?.[SERVICE_NAME] === metadata.name &&
         slice.namespace === metadata.namespace &&
         slice.labels['endpointslice.kubernetes.io/managed-by'] === SLICE_CONTROLLER;
-      if (managed && !wanted.some((each) => each.metadata.name === slice.name))
+      if (managed && !wanted.some((each) => each.metadata.name === slice.name)) {
         this.store.delete('endpointslices', keyOf(slice));
+      }
     }
   }
 }

@@ -85,10 +85,12 @@ export function traceService(site: Site, service: KubeObject, packet: Packet = {
   if (!hostname) return broken('hostname', 'the Service has no hostname');
   const balancer = cloud.loadBalancers.find((each) => each.hostname.toLowerCase() === hostname);
   if (!balancer) return broken('hostname', `${hostname} does not resolve`);
-  if (stateOf(cloud, balancer) !== 'active')
+  if (stateOf(cloud, balancer) !== 'active') {
     return broken('load balancer', `it is ${stateOf(cloud, balancer)}`);
-  if (isIpv6(from) && balancer.ipAddressType !== 'dualstack')
+  }
+  if (isIpv6(from) && balancer.ipAddressType !== 'dualstack') {
     return broken('load balancer', 'it has no IPv6 address');
+  }
   const client = { address: from, groupIds: [] };
   if (
     balancer.groupIds.length > 0 &&
@@ -98,15 +100,17 @@ export function traceService(site: Site, service: KubeObject, packet: Packet = {
   }
 
   const listener = cloud.listeners.find((each) => each.loadBalancerArn === balancer.id && each.port === port);
-  if (!listener?.protocol.replace('TLS', 'TCP').includes(protocol))
+  if (!listener?.protocol.replace('TLS', 'TCP').includes(protocol)) {
     return broken('listener', `nothing listens on ${protocol} ${port}`);
+  }
   if (!servicePort) return broken('backend', `the Service has no ${protocol} port ${port}`);
   const group = cloud.targetGroups.get(listener.targetGroupArn)!;
   const targets = registered(group).filter(
     ({ zone }) => zone === 'all' || balancer.mappings.some((each) => each.zone === zone),
   );
-  if (targets.length === 0)
+  if (targets.length === 0) {
     return broken('targets', `${group.name} has no target in the load balancer's zones`);
+  }
 
   const faults = targets.map((target) => lastHops(site, service, servicePort, balancer, group, target));
   const reached = targets.filter((_, index) => !faults[index]).map(({ id }) => id);
@@ -127,20 +131,23 @@ function lastHops(
   const stopped = obstacle(cloud, balancer, target, servicePort.protocol.toLowerCase(), target.port);
   if (stopped === 'target') return broken('targets', `${target.id} is not running`);
   if (stopped === 'egress') return broken('load balancer firewall', `no rule lets traffic out to ${at}`);
-  if (stopped)
+  if (stopped) {
     return broken('target firewall', `no rule admits the load balancer to ${servicePort.protocol} ${at}`);
+  }
 
   const port = checkPort(group, target);
   const pods = cluster.pods().filter((pod) => selects(service, pod) && holds(pod, 'ContainersReady'));
   if (group.targetType === 'ip') {
     const pod = pods.find(({ status }) => status.podIPs.some(({ ip }: any) => ip === target.id));
-    if (!pod || podPort(pod, servicePort) !== target.port)
+    if (!pod || podPort(pod, servicePort) !== target.port) {
       return broken('backend', `no ready pod of the Service listens on ${at}`);
+    }
   } else {
     const node = cluster.nodes().find((each) => instanceOf(each) === target.id);
     if (!node) return broken('backend', `${target.id} is not a node of the cluster`);
-    if (target.port !== servicePort.nodePort)
+    if (target.port !== servicePort.nodePort) {
       return broken('backend', `${at} is not node port ${servicePort.nodePort}`);
+    }
     const { externalTrafficPolicy, healthCheckNodePort, ports } = service.spec;
     if (externalTrafficPolicy === 'Local' && !pods.some((pod) => pod.spec.nodeName === node.metadata.name)) {
       return broken('backend', `the policy is Local and ${node.metadata.name} has no ready pod`);
@@ -156,8 +163,9 @@ function lastHops(
       return broken('health check', 'kube-proxy cannot parse the proxy protocol header');
     }
   }
-  if (obstacle(cloud, balancer, target, 'tcp', port))
+  if (obstacle(cloud, balancer, target, 'tcp', port)) {
     return broken('health check', `a firewall stops the check of ${target.id}:${port}`);
+  }
   const answers =
     cloud.health.get(target.id) !== 'unhealthy' && cloud.answers(target.id, port, group.healthCheck);
   return answers ? undefined : broken('health check', `${target.id}:${port} does not answer`);

@@ -61,8 +61,9 @@ describe('in a scratch repository', () => {
   beforeEach(() => {
     repository = mkdtempSync(join(tmpdir(), 'berth-release-'));
     mkdirSync(join(repository, 'shared'));
-    for (const file of ['.gitattributes', 'package.json', 'shared/version.ts'])
+    for (const file of ['.gitattributes', 'package.json', 'shared/version.ts']) {
       cpSync(join(ROOT, file), join(repository, file));
+    }
     git('init', '--quiet', '--initial-branch=main');
     git('config', 'user.name', 'test');
     git('config', 'user.email', 'test@example.com');

@@ -62,8 +62,9 @@ describe('passing faults', () => {
   test("a create that returns somebody else's target group leads to no use of it", async () => {
     const scene = await Scene.open();
     scene.cloud.intercept((call, proceed) => {
-      if (call.action === 'CreateTargetGroup')
+      if (call.action === 'CreateTargetGroup') {
         scene.cloud.elb.CreateTargetGroup({ ...call.input, Tags: [{ Key: 'owner', Value: 'them' }] });
+      }
       return proceed();
     });
     await scene.create('web');

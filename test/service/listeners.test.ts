@@ -38,13 +38,14 @@ describe('TLS', () => {
       'ssl-negotiation-policy': sslPolicy,
       'alpn-policy': undefined,
     });
-    for (const port of [80, 443])
+    for (const port of [80, 443]) {
       expect(scene.listener(port)).toMatchObject({
         protocol: 'TLS',
         certificate: c,
         extraCertificates: [a],
         sslPolicy,
       });
+    }
     await scene.expectSettled();
 
     await scene.annotate('web', {

@@ -129,10 +129,11 @@ describe('instance targets', () => {
 describe('node rules', () => {
   test('their number does not grow with the Services, and none is ever revoked while one is left', async () => {
     const scene = await Scene.open();
-    for (let index = 0; index < 30; index++)
+    for (let index = 0; index < 30; index++) {
       scene.cluster.apply(
         serviceManifest(`app-${index}`, { externalTrafficPolicy: index % 2 ? 'Local' : 'Cluster' }),
       );
+    }
     await scene.settle();
     for (let index = 1; index < 30; index++) scene.cluster.delete(`app-${index}`);
     for (const { metadata } of scene.cluster.nodes()) {

@@ -110,8 +110,9 @@ export class Estate {
   #note(name: string) {
     const versions = this.#versions.get(name) ?? [];
     const service = this.cluster.service(name);
-    if (intent(service) !== intent(versions.at(-1)?.service))
+    if (intent(service) !== intent(versions.at(-1)?.service)) {
       versions.push({ time: this.#clock.now(), service });
+    }
     this.#versions.set(name, versions);
   }
 }

@@ -45,13 +45,15 @@ async function replay(seed: number) {
 }
 
 async function* everything(): AsyncGenerator<Result & { point: string; seed?: number }> {
-  for (const [name, history] of Object.entries(NEAR_MISSES))
+  for (const [name, history] of Object.entries(NEAR_MISSES)) {
     yield { ...(await run(history)), point: `When ${name}` };
+  }
   for (let seed = options.from; seed < options.from + options.seeds; seed++) {
     yield { ...(await run(historyOf(seed))), point: `Seed ${seed}`, seed };
   }
-  if (options.crashPoints)
+  if (options.crashPoints) {
     for (const scenario of Object.keys(SCENARIOS)) yield* crashEverywhere(scenario as Scenario);
+  }
 }
 
 async function simulate() {
@@ -73,18 +75,21 @@ async function simulate() {
     total.writes += writes;
     total.servedAfterMs = Math.max(total.servedAfterMs, servedAfterMs);
     total.cleanAfterMs = Math.max(total.cleanAfterMs, cleanAfterMs);
-    for (const [fault, count] of Object.entries(result.faults))
+    for (const [fault, count] of Object.entries(result.faults)) {
       faults.set(fault, (faults.get(fault) ?? 0) + count);
-    if (seed !== undefined && total.histories % 500 === 0)
+    }
+    if (seed !== undefined && total.histories % 500 === 0) {
       console.error(`${number(total.histories)} of ${number(options.seeds)}`);
+    }
     if (!violation) continue;
     console.log(`${point}: ${describe(violation)}`);
     failed.push(seed);
     if (options.bail) break;
   }
 
-  for (const [fault, count] of [...faults].sort((a, b) => b[1] - a[1]))
+  for (const [fault, count] of [...faults].sort((a, b) => b[1] - a[1])) {
     console.log(`${number(count).padStart(11)}  ${fault}`);
+  }
   console.log(
     `${number(total.writes)} writes to AWS were checked. After the last fault, every Service was right within ` +
       `${total.servedAfterMs / 1000} s and every leftover gone within ${total.cleanAfterMs / 1000} s of virtual time.`,

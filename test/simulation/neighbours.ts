@@ -20,8 +20,9 @@ function addRule(cloud: FakeCloud, groupId: string, rule: Rule) {
     each.protocol === rule.protocol &&
     each.from === rule.from &&
     each.to === rule.to;
-  if (!ingress.some(same))
+  if (!ingress.some(same)) {
     cloud.securityGroups.update(groupId, { ingress: [...ingress, { ...rule, description: BY_HAND }] });
+  }
 }
 
 /** Users who bring their own security group and manage the rules themselves admit it everywhere. */

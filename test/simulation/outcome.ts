@@ -52,8 +52,9 @@ function* refusedProblems(estate: Estate, service: KubeObject) {
   const { cloud, cluster } = estate;
   const { name, uid } = service.metadata;
   const condition = cluster.condition(name);
-  if (!/^(Invalid|Blocked)$/.test(condition?.reason))
+  if (!/^(Invalid|Blocked)$/.test(condition?.reason)) {
     yield `cannot be served, but says ${JSON.stringify(condition)}`;
+  }
   const own = resourcesOf(estate, name);
   const [backendGroup] = resourcesOf(estate, undefined).securityGroups;
   for (const balancer of own.balancers.filter(({ hostname }) => hostname === cluster.hostname(name))) {
@@ -63,14 +64,16 @@ function* refusedProblems(estate: Estate, service: KubeObject) {
       if (group.port === 1 && shapeOf(service).ports !== 'named') continue;
       const pool = group.tags['berth/node-labels'] ? 'a' : '';
       const wanted = estate.backends(service, group.targetType, Infinity, pool);
-      if (!same(cloud.targetsOf(group.id), wanted))
+      if (!same(cloud.targetsOf(group.id), wanted)) {
         yield `${group.name} has ${cloud.targetsOf(group.id).join()}, not ${wanted.join()}`;
+      }
       const protocol = group.protocol === 'UDP' ? 'udp' : 'tcp';
       const shut = registered(group).find(
         (target) => obstacle(cloud, balancer, target, protocol, target.port) === 'ingress',
       );
-      if (shut && balancer.groupIds.includes(backendGroup?.id ?? ''))
+      if (shut && balancer.groupIds.includes(backendGroup?.id ?? '')) {
         yield `no rule admits the NLB to ${shut.id}`;
+      }
     }
   }
 }
@@ -91,8 +94,9 @@ function* servedProblems(estate: Estate, service: KubeObject): Generator<string>
     if (!packet.admitted) {
       if (found.ok || found.hop !== 'load balancer firewall') yield `${subject} is let in`;
     } else if (found.ok) {
-      if (!same(found.targets, reachable))
+      if (!same(found.targets, reachable)) {
         yield `${subject} reaches ${found.targets.join()}, not ${reachable.join()}`;
+      }
     } else if (reachable.length > 0 || (found.hop !== 'targets' && found.hop !== 'backend')) {
       yield `${subject}: ${found.hop}: ${found.why}`;
     }
@@ -103,14 +107,17 @@ function* servedProblems(estate: Estate, service: KubeObject): Generator<string>
   const balancer = own.balancers.find(({ hostname }) => hostname === cluster.hostname(name));
   for (const group of balancer ? groupsBehind(estate, balancer) : []) {
     if (group.targetType !== targetType) yield `${group.name} has ${group.targetType} targets`;
-    if (!same(cloud.targetsOf(group.id), wanted))
+    if (!same(cloud.targetsOf(group.id), wanted)) {
       yield `${group.name} has ${cloud.targetsOf(group.id).join()}, not ${wanted.join()}`;
+    }
   }
   for (const { port } of own.listeners) if (!ports.includes(port)) yield `still listens on ${port}`;
-  for (const { from } of own.securityGroups.flatMap(({ ingress }) => ingress))
+  for (const { from } of own.securityGroups.flatMap(({ ingress }) => ingress)) {
     if (!ports.includes(from)) yield `port ${from} is open`;
-  for (const pod of estate.pods(service))
+  }
+  for (const pod of estate.pods(service)) {
     if (!holds(pod, 'Ready')) yield `the gate of ${pod.metadata.name} is closed`;
+  }
 }
 
 export function unserved(estate: Estate): string[] {
@@ -129,24 +136,28 @@ function* leaksOf(estate: Estate, name: string) {
   const { balancers, targetGroups, securityGroups } = resourcesOf(estate, name);
   const all = [...balancers, ...targetGroups, ...securityGroups];
   if (isWanted(service)) {
-    for (const each of all)
+    for (const each of all) {
       if ('berth/orphaned-at' in each.tags) yield `${each.name} is still marked as orphaned`;
+    }
     if (isRefused(estate, service)) return;
     const balancer = balancers.find(({ hostname }) => hostname === estate.cluster.hostname(name));
     const used = balancer
       ? [balancer.id, ...balancer.groupIds, ...groupsBehind(estate, balancer).map(({ id }) => id)]
       : [];
-    for (const each of all)
-      if (!used.includes(each.id) || 'berth/retained' in each.tags)
+    for (const each of all) {
+      if (!used.includes(each.id) || 'berth/retained' in each.tags) {
         yield `${each.name} is unused or retained`;
+      }
+    }
     return;
   }
   if (service && holdsFinalizer(service)) yield 'its finalizer is still there';
   if (service && estate.cluster.condition(name)) yield 'its condition is still there';
   const retained = balancers.some(({ tags }) => 'berth/retained' in tags);
   if (!retained) return yield* all.map((each) => `${each.name} is left`);
-  for (const group of targetGroups)
+  for (const group of targetGroups) {
     if (registered(group).length > 0) yield `${group.name} is retained with its targets`;
+  }
 }
 
 export function leaks(estate: Estate): string[] {

@@ -120,8 +120,9 @@ export async function run(history: History, { narrate, crash }: Options = {}): P
   await clock.advance(MINUTE);
   stage.narrate?.('The faults stop.');
   faults.stop();
-  if (history.fullGroups)
+  if (history.fullGroups) {
     cloud.quotas.targetsPerGroup = Math.max(...estates.map((estate) => estate.mostBackends()));
+  }
 
   const calm = clock.now();
   const allUnserved = () => estates.flatMap(unserved);

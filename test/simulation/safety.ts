@@ -114,8 +114,9 @@ function judge(write: Write) {
   const owner = ownerOf(stage, resource);
   if (!owner) return judgeUnowned(write);
   if (!mayTouch(by, owner)) return fail(FOREIGN, 'belongs to another cluster of the same name');
-  if (before && after && before.tags[FOREIGN_TAG] !== after.tags[FOREIGN_TAG])
+  if (before && after && before.tags[FOREIGN_TAG] !== after.tags[FOREIGN_TAG]) {
     fail(FOREIGN, "lost somebody's tag");
+  }
   if (before?.attributes?.[PROTECTION] === 'true' && after?.attributes?.[PROTECTION] !== 'true') {
     fail('what is to be retained stays', 'lost its deletion protection');
   }
@@ -130,8 +131,9 @@ function judge(write: Write) {
   const versions = owner.versionsSince(name, by.began);
   const asked = versions.flatMap((service) => (service ? rangesOf(service) : []));
   for (const { peer } of only(after?.ingress, before?.ingress)) {
-    if (!asked.some((range) => contains(range, peer)))
+    if (!asked.some((range) => contains(range, peer))) {
       fail('no source range is wider than was asked for', `admits ${peer}`);
+    }
   }
   const undisturbed = versions.length === 1 && owner.restoredAt < by.began;
   if (!before && undisturbed && !(versions[0] && holdsFinalizer(owner.cluster.service(name)!))) {
@@ -155,8 +157,9 @@ export function guardCloud(stage: Stage) {
 
   // It is the innermost interceptor, so nothing else runs between its two looks at the cloud.
   cloud.intercept((call, proceed) => {
-    if (call.action === 'DescribeLoadBalancerAttributes')
+    if (call.action === 'DescribeLoadBalancerAttributes') {
       looks.set(`${call.caller} ${call.input.LoadBalancerArn}`, call.time);
+    }
     if (!call.write) return proceed();
     const by = stage.instances.get(call.caller)!;
     checkOrder(call, by.began);
@@ -176,11 +179,12 @@ export function guardCloud(stage: Stage) {
     }
     for (const path of paths) {
       const damage = damageTo(path, by.began);
-      if (damage)
+      if (damage) {
         stage.violate(
           'a serving Service never loses its path',
           `${call.action} by ${call.caller}: ${damage}`,
         );
+      }
     }
     return outcome;
   });

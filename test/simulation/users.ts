@@ -47,8 +47,9 @@ function heal(estate: Estate) {
   for (const { metadata, status } of cluster.pods()) {
     if (metadata.deletionTimestamp || !interfaceOf(cloud, status.podIP)) cluster.removePod(metadata.name);
   }
-  for (const app of NAMES)
+  for (const app of NAMES) {
     if (!cluster.pods().some(({ metadata }) => metadata.labels?.app === app)) addPod(estate, app);
+  }
 }
 
 export function buildCluster(stage: Stage, faults: Faults, eks: boolean) {
@@ -147,8 +148,9 @@ export function perform(stage: Stage, faults: Faults, installation: Installation
       );
     case 'stop instance':
       addNode(estate);
-      if (cloud.instances.get(instanceOf(node!))?.state === 'running')
+      if (cloud.instances.get(instanceOf(node!))?.state === 'running') {
         cloud.instances.update(instanceOf(node!)!, { state: 'stopped' });
+      }
       return healSoon();
     case 'meddle':
       return (
@@ -164,8 +166,9 @@ export function perform(stage: Stage, faults: Faults, installation: Installation
     case 'restore etcd':
       stage.count('etcd restore');
       estate.restore();
-      if (!cluster.nodes().some((each) => cloud.instances.get(instanceOf(each))?.state === 'running'))
+      if (!cluster.nodes().some((each) => cloud.instances.get(instanceOf(each))?.state === 'running')) {
         addNode(estate);
+      }
       return healSoon();
     case 'drop watches':
       stage.count('dropped watches');

@@ -169,8 +169,9 @@ test('so does a load balancer that somebody tags as retained meanwhile', async (
   await strand();
   const { id } = world.cloud.classicLoadBalancers.all()[0]!;
   world.cloud.intercept((call, proceed) => {
-    if (call.action === 'DescribeTargetHealth')
+    if (call.action === 'DescribeTargetHealth') {
       world.cloud.classic.AddTags({ LoadBalancerNames: [id], Tags: [{ Key: 'berth/retained', Value: '' }] });
+    }
     return proceed();
   });
   expect(entryFor(await remove(world), 'web')?.verdict).toBe('kept');

@@ -39,8 +39,9 @@ export function admit(
   const [FromPort, ToPort = FromPort] = ports;
   const GroupId = cloud.layout.nodeGroupId;
   const { ingress } = cloud.securityGroups.get(GroupId)!;
-  if (ingress.some((rule) => rule.peer === source && rule.protocol === protocol && rule.from === FromPort))
+  if (ingress.some((rule) => rule.peer === source && rule.protocol === protocol && rule.from === FromPort)) {
     return;
+  }
   const peer = source.startsWith('sg-')
     ? { UserIdGroupPairs: [{ GroupId: source, Description }] }
     : { IpRanges: [{ CidrIp: source, Description }] };
@@ -66,8 +67,9 @@ export function addTargetGroup(
     Tags: toPairs(tags),
   }).TargetGroups[0]!.TargetGroupArn;
   const targets = options.targets ?? cluster.nodes().map((node) => instanceOf(node)!);
-  if (targets.length > 0)
+  if (targets.length > 0) {
     cloud.elb.RegisterTargets({ TargetGroupArn, Targets: targets.map((Id) => ({ Id })) });
+  }
   return { arn: TargetGroupArn, nodePort };
 }
 

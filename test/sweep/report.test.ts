@@ -61,8 +61,9 @@ test('a tag cannot steer the terminal', async () => {
   const world = newWorld();
   const arn = peers.addNlb(world, 'site', peers.OWNED);
   world.cloud.loadBalancers.update(arn, { tags: { ...peers.OWNED, 'ingress.k8s.aws/stack': '\u001b[2J' } });
-  for (const screen of [{}, { isTTY: true, columns: 80 }])
+  for (const screen of [{}, { isTTY: true, columns: 80 }]) {
     expect(sweepText(await look(world), {}, 0, screen)).toContain('(\\u{1b}[2J)');
+  }
 });
 
 test('the policy in the manual allows exactly the calls of a report', async () => {

@@ -121,8 +121,9 @@ test('what is retained, protected or not for a Service stays and is named; stran
   const { blockers, others } = await teardown(world, { force: true });
   expect(contents(world)).toEqual(before);
   expect(others).toEqual(['database']);
-  for (const reason of [/deletion-policy/, /protection/, /Auto Mode/, /Ingress/])
+  for (const reason of [/deletion-policy/, /protection/, /Auto Mode/, /Ingress/]) {
     expect(blockers.map(({ why }) => why)).toContainEqual(expect.stringMatching(reason));
+  }
 });
 
 test('what appears after the list was confirmed is named, not removed', async () => {

@@ -63,9 +63,9 @@ export class Poller {
     const reports = this.mapping.FunctionResponseTypes?.includes('ReportBatchItemFailures');
     const failures: Properties[] = (reports && outcome?.result?.batchItemFailures) || [];
     for (const { MessageId, ReceiptHandle, Body } of messages) {
-      if (!outcome || failures.some(({ itemIdentifier }) => itemIdentifier === MessageId))
+      if (!outcome || failures.some(({ itemIdentifier }) => itemIdentifier === MessageId)) {
         this.failed.push(Body!);
-      else await this.sqs.send(new DeleteMessageCommand({ QueueUrl: this.queueUrl, ReceiptHandle }));
+      } else await this.sqs.send(new DeleteMessageCommand({ QueueUrl: this.queueUrl, ReceiptHandle }));
     }
   }
 

@@ -85,8 +85,9 @@ export class RunningStack {
         const held = Object.entries(Attributes!).filter(([key, n]) => counted.test(key) && n !== '0');
         assert.ok(held.length === 0, `${QueueName} holds ${held.join(' ')}`);
       }
-      for (const { name, running } of this.functions)
+      for (const { name, running } of this.functions) {
         assert.ok(name === 'watch' || !running, `${name} is running`);
+      }
       assert.ok(activity() === before, 'a function has just run');
     });
   }
@@ -116,8 +117,9 @@ export class RunningStack {
     }
     const reply = await (this.fault ? this.fault(call, forward) : forward());
     if (reply?.status !== 200) return reply;
-    if (call.action === 'PutEvents')
+    if (call.action === 'PutEvents') {
       for (const entry of call.params.Entries as Entry[]) void this.events.put(entry);
+    }
     return call.action === 'DescribeCluster' ? this.withRealEndpoint(reply) : reply;
   }
 

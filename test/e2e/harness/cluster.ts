@@ -86,8 +86,9 @@ export class Cluster {
   /** Removes what tests make. Namespaces and roles stay. */
   async empty(): Promise<void> {
     for (const { metadata } of (await this.send('GET', '/api/v1/services')).items) {
-      if (metadata.name !== 'kubernetes')
+      if (metadata.name !== 'kubernetes') {
         await this.forceDeleteService(`${metadata.namespace}/${metadata.name}`);
+      }
     }
     for (const { metadata } of (await this.send('GET', '/api/v1/namespaces')).items) {
       if (metadata.name.startsWith('kube-')) continue;

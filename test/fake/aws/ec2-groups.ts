@@ -66,9 +66,9 @@ function describeRules(aws: Account, rules: Rule[]) {
     };
     permissions.set(key, permission);
     const note = description ? { Description: description } : {};
-    if (peer.startsWith('sg-'))
+    if (peer.startsWith('sg-')) {
       permission.UserIdGroupPairs!.push({ GroupId: peer, UserId: aws.accountId, ...note });
-    else if (peer.startsWith('pl-')) permission.PrefixListIds!.push({ PrefixListId: peer, ...note });
+    } else if (peer.startsWith('pl-')) permission.PrefixListIds!.push({ PrefixListId: peer, ...note });
     else if (isIpv6(peer)) permission.Ipv6Ranges!.push({ CidrIpv6: peer, ...note });
     else permission.IpRanges!.push({ CidrIp: peer, ...note });
   }
@@ -132,8 +132,9 @@ const revoke = (direction: Direction) => (aws: Account, input: RuleRequest) => {
 
 function retag(aws: Account, ids: string[] = [], change: (row: Tagged) => Tagged['tags']) {
   const changes = ids.map((id) => {
-    if (id.startsWith('sg-'))
+    if (id.startsWith('sg-')) {
       return { table: aws.securityGroups as Table<Tagged>, id, tags: change(groupOf(aws, id)) };
+    }
     const tables: Table<Tagged>[] = [aws.subnets, aws.instances, aws.interfaces, aws.vpcs, aws.routeTables];
     const table =
       tables.find((each) => each.usable(id)) ?? refuse('InvalidID', `The ID '${id}' is not valid`);
@@ -145,8 +146,9 @@ function retag(aws: Account, ids: string[] = [], change: (row: Tagged) => Tagged
 
 export const groupOperations = {
   DescribeSecurityGroups(aws: Account, input: EC2.DescribeSecurityGroupsRequest) {
-    if (input.GroupNames)
+    if (input.GroupNames) {
       throw new NotModelled('GroupNames works only in a default VPC: use the group-name filter');
+    }
     const groups = byIds(aws.securityGroups.seen(), input.GroupIds, input, 'InvalidGroup.NotFound');
     const matching = filtered(groups, input.Filters, {
       'vpc-id': (group) => group.vpcId,
@@ -174,10 +176,12 @@ export const groupOperations = {
     const { GroupName: name = '', Description: description = '', VpcId } = input;
     const vpc =
       aws.vpcs.get(VpcId) ?? refuse('InvalidVpcID.NotFound', `The vpc ID '${VpcId}' does not exist`);
-    if (!name || !TEXT.test(name) || name.startsWith('sg-'))
+    if (!name || !TEXT.test(name) || name.startsWith('sg-')) {
       refuse('InvalidParameterValue', 'Invalid security group name');
-    if (!description || !TEXT.test(description))
+    }
+    if (!description || !TEXT.test(description)) {
       refuse('InvalidParameterValue', 'Invalid security group description');
+    }
     const [specification] = input.TagSpecifications ?? [];
     if (specification && specification.ResourceType !== 'security-group') {
       refuse(

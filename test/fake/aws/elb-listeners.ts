@@ -31,23 +31,28 @@ type Request = Omit<ELB.ModifyListenerInput, 'ListenerArn'>;
 
 function parseTls(aws: Account, protocol: string, input: Request, before?: Listener) {
   if (protocol !== 'TLS' && protocol !== 'HTTPS') {
-    if (input.Certificates?.length || input.SslPolicy)
+    if (input.Certificates?.length || input.SslPolicy) {
       invalid(`A ${protocol} listener takes no certificate or SSL policy`);
-    if (input.AlpnPolicy?.length)
+    }
+    if (input.AlpnPolicy?.length) {
       refuse('ALPNPolicyNotSupportedException', `A ${protocol} listener takes no ALPN policy`);
+    }
     return { certificate: undefined, sslPolicy: undefined, alpnPolicy: undefined };
   }
   const [first, ...others] = input.Certificates ?? [];
-  if (others.length > 0)
+  if (others.length > 0) {
     refuse('TooManyCertificatesException', 'Exactly one default certificate must be specified');
+  }
   const certificate = first ? certificateOf(aws, first) : before?.certificate;
   if (!certificate) invalid(`A certificate must be specified for ${protocol} listeners`);
   const sslPolicy = input.SslPolicy ?? before?.sslPolicy ?? 'ELBSecurityPolicy-2016-08';
-  if (!/^ELBSecurityPolicy-.*20\d\d-\d\d$/.test(sslPolicy))
+  if (!/^ELBSecurityPolicy-.*20\d\d-\d\d$/.test(sslPolicy)) {
     refuse('SSLPolicyNotFoundException', `SSL policy '${sslPolicy}' not found`);
+  }
   const alpnPolicy = input.AlpnPolicy?.[0] ?? before?.alpnPolicy;
-  if (alpnPolicy && !ALPN.includes(alpnPolicy))
+  if (alpnPolicy && !ALPN.includes(alpnPolicy)) {
     refuse('ALPNPolicyNotSupportedException', `Unknown ALPN policy '${alpnPolicy}'`);
+  }
   return { certificate, sslPolicy, alpnPolicy };
 }
 
@@ -137,8 +142,9 @@ export const listenerOperations = {
     const before = listenerOf(aws, input.ListenerArn);
     const balancer = aws.loadBalancers.get(before.loadBalancerArn)!;
     const settings = parseListener(aws, balancer, input, before);
-    if (siblings(aws, balancer.id).some(({ id, port }) => id !== before.id && port === settings.port))
+    if (siblings(aws, balancer.id).some(({ id, port }) => id !== before.id && port === settings.port)) {
       duplicate();
+    }
     const changesProtocol = settings.protocol !== before.protocol;
     if (changesProtocol && settings.protocol.endsWith('UDP') && balancer.ipAddressType === 'dualstack') {
       refuse(

@@ -46,10 +46,12 @@ const describe = (aws: Account, balancer: LoadBalancer) => ({
 
 function store(aws: Account, balancer: LoadBalancer) {
   const { id, mappings, groupIds, ipAddressType, sourceNat } = balancer;
-  if (!['ipv4', 'dualstack'].includes(ipAddressType))
+  if (!['ipv4', 'dualstack'].includes(ipAddressType)) {
     invalid(`The IP address type '${ipAddressType}' is not valid`);
-  if (sourceNat === 'on' && ipAddressType !== 'dualstack')
+  }
+  if (sourceNat === 'on' && ipAddressType !== 'dualstack') {
     invalid('Source NAT prefixes need a dualstack load balancer');
+  }
   const forwardsIpv6 = aws.listeners.find(
     (each) =>
       each.loadBalancerArn === id && aws.targetGroups.get(each.targetGroupArn)?.ipAddressType === 'ipv6',
@@ -80,8 +82,9 @@ export const loadBalancerOperations = {
     const name = checkName(input.Name);
     if (name.startsWith('internal-')) invalid("The name cannot begin with 'internal-'");
     const { Type: type = 'application', Scheme: scheme = 'internet-facing', IpAddressType = 'ipv4' } = input;
-    if (!['internal', 'internet-facing'].includes(scheme))
+    if (!['internal', 'internet-facing'].includes(scheme)) {
       refuse('InvalidSchemeException', `Invalid scheme '${scheme}'`);
+    }
     const tags = withElbTags({}, input.Tags);
     const existing = aws.loadBalancers.find((each) => each.name === name);
     const suffix = aws.hex(16);
@@ -106,8 +109,9 @@ export const loadBalancerOperations = {
     };
     if (existing) {
       // Whether AWS applies the tags of a repeated create is unconfirmed, so nothing may rely on it.
-      if (isDeepStrictEqual(settingsOf(existing), settingsOf(balancer)))
+      if (isDeepStrictEqual(settingsOf(existing), settingsOf(balancer))) {
         return { LoadBalancers: [describe(aws, existing)] };
+      }
       refuse(
         'DuplicateLoadBalancerNameException',
         `A load balancer with the same name '${name}' exists, but with different settings`,
@@ -121,8 +125,9 @@ export const loadBalancerOperations = {
 
   DescribeLoadBalancers(aws: Account, input: ELB.DescribeLoadBalancersInput) {
     const { LoadBalancerArns: arns, Names: names } = input;
-    if (arns?.length && names?.length)
+    if (arns?.length && names?.length) {
       invalid('Load balancer names and ARNs cannot be specified at the same time');
+    }
     checkBatch(arns?.length ? arns : names, 'load balancers');
     const all = [...aws.loadBalancers.seen().values()];
     const named = (name: string) =>
@@ -151,8 +156,9 @@ export const loadBalancerOperations = {
         `Load balancer '${arn}' cannot be deleted because it is currently associated with another service`,
       );
     }
-    for (const { id, loadBalancerArn } of aws.listeners.all())
+    for (const { id, loadBalancerArn } of aws.listeners.all()) {
       if (loadBalancerArn === arn) aws.listeners.delete(id);
+    }
     placeInterfaces(aws, balancer.id, [], []);
     aws.loadBalancers.delete(balancer.id);
     return {};
@@ -219,8 +225,9 @@ export const loadBalancerOperations = {
   SetIpAddressType(aws: Account, { LoadBalancerArn, IpAddressType }: ELB.SetIpAddressTypeInput) {
     const balancer = { ...loadBalancerOf(aws, LoadBalancerArn), ipAddressType: IpAddressType ?? '' };
     parseMappings(aws, balancer, { Subnets: balancer.mappings.map(({ subnetId }) => subnetId) });
-    if (IpAddressType === 'ipv4')
+    if (IpAddressType === 'ipv4') {
       balancer.mappings = balancer.mappings.map((each) => ({ ...each, ipv6Address: undefined }));
+    }
     store(aws, balancer);
     return { IpAddressType };
   },

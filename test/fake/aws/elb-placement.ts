@@ -12,8 +12,9 @@ export function parseMappings(
   balancer: Placed,
   input: { Subnets?: string[]; SubnetMappings?: SubnetMapping[] },
 ): Mapping[] {
-  if (input.Subnets?.length && input.SubnetMappings?.length)
+  if (input.Subnets?.length && input.SubnetMappings?.length) {
     invalid('Specify either subnets or subnet mappings');
+  }
   const asked: SubnetMapping[] = input.SubnetMappings?.length
     ? input.SubnetMappings
     : (input.Subnets ?? []).map((SubnetId) => ({ SubnetId }));

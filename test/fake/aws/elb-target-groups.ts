@@ -28,8 +28,9 @@ function parseHealthCheck(
   before?: HealthCheck,
 ): HealthCheck {
   const protocol = input.HealthCheckProtocol ?? before?.protocol ?? 'TCP';
-  if (!['TCP', 'HTTP', 'HTTPS'].includes(protocol))
+  if (!['TCP', 'HTTP', 'HTTPS'].includes(protocol)) {
     invalid(`Health check protocol '${protocol}' is not supported`);
+  }
   if (input.HealthCheckEnabled === false) invalid('Health checks cannot be disabled for this target type');
   const port = input.HealthCheckPort ?? before?.port ?? 'traffic-port';
   if (port !== 'traffic-port') checkRange('Health check port', Number(port), 1, 65535);
@@ -48,19 +49,23 @@ function parseHealthCheck(
       10,
     ),
   };
-  if (timeout > interval)
+  if (timeout > interval) {
     invalid(`Health check timeout '${timeout}' must not exceed the interval '${interval}'`);
+  }
   if (protocol === 'TCP') {
-    if (input.HealthCheckPath !== undefined || input.Matcher)
+    if (input.HealthCheckPath !== undefined || input.Matcher) {
       invalid('A TCP health check takes no path and no matcher');
+    }
     return check;
   }
   const path = input.HealthCheckPath ?? before?.path ?? '/';
-  if (!/^\/\S{0,1023}$/.test(path))
+  if (!/^\/\S{0,1023}$/.test(path)) {
     invalid(`Health check path '${path}' must begin with '/' and hold no spaces`);
+  }
   const codes = input.Matcher?.HttpCode ?? before?.codes ?? '200-399';
-  for (const code of codes.split(/[,-]/))
+  for (const code of codes.split(/[,-]/)) {
     checkRange('Health check matcher HTTP code', Number(code), 200, 599);
+  }
   return { ...check, path, codes };
 }
 
@@ -132,8 +137,9 @@ export const targetGroupOperations = {
     const all = [...aws.targetGroups.seen().values()];
     let chosen = all;
     if (arns?.length) chosen = arns.map((arn) => seenTargetGroup(aws, arn));
-    if (names?.length)
+    if (names?.length) {
       chosen = names.map((name) => all.find((each) => each.name === name) ?? missing('TargetGroup', name));
+    }
     if (user) {
       const { id } = seenLoadBalancer(aws, user);
       const used = listeners.filter((each) => each.loadBalancerArn === id).map((each) => each.targetGroupArn);
@@ -150,8 +156,9 @@ export const targetGroupOperations = {
   },
 
   DeleteTargetGroup(aws: Account, { TargetGroupArn: arn = '' }: ELB.DeleteTargetGroupInput) {
-    if (userOf(aws, arn))
+    if (userOf(aws, arn)) {
       refuse('ResourceInUseException', `Target group '${arn}' is currently in use by a listener or a rule`);
+    }
     if (aws.targetGroups.get(arn)) aws.targetGroups.delete(arn);
     return {};
   },

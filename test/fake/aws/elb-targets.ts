@@ -29,14 +29,16 @@ export function healthOf(
   balancer: LoadBalancer | undefined,
 ) {
   const is = (State: string, Reason?: string, Description?: string) => ({ State, Reason, Description });
-  if (target.goneAt !== undefined)
+  if (target.goneAt !== undefined) {
     return is('draining', 'Target.DeregistrationInProgress', 'Target deregistration is in progress');
-  if (!balancer)
+  }
+  if (!balancer) {
     return is(
       'unused',
       'Target.NotInUse',
       'Target group is not configured to receive traffic from the load balancer',
     );
+  }
   if (target.zone !== 'all' && !balancer.mappings.some(({ zone }) => zone === target.zone)) {
     return is(
       'unused',
@@ -72,8 +74,9 @@ function zoneOf(aws: Account, group: TargetGroup, { Id = '', AvailabilityZone }:
     ({ vpcId, cidr, ipv6Cidr }) =>
       vpcId === group.vpcId && (contains(cidr, Id) || (ipv6Cidr && contains(ipv6Cidr, Id))),
   );
-  if (!subnet && !AvailabilityZone)
+  if (!subnet && !AvailabilityZone) {
     invalid(`The Availability Zone is required for '${Id}', which is outside the VPC`);
+  }
   return subnet?.zone ?? AvailabilityZone;
 }
 
@@ -95,8 +98,9 @@ function checkQuotas(aws: Account, group: TargetGroup) {
   );
   const crossZone = balancer.attributes['load_balancing.cross_zone.enabled'] === 'true';
   if (targets.length > targetsPerLoadBalancer || (crossZone && targets.length > targetsPerZone)) full();
-  for (const { zone } of balancer.mappings)
+  for (const { zone } of balancer.mappings) {
     if (targets.filter((each) => each.zone === zone).length > targetsPerZone) full();
+  }
 }
 
 export const targetOperations = {

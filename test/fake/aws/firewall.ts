@@ -17,8 +17,9 @@ export function allows(
   port: number,
 ) {
   const matches = (rule: Rule) => {
-    if (rule.protocol !== '-1' && !(rule.protocol === protocol && rule.from! <= port && port <= rule.to!))
+    if (rule.protocol !== '-1' && !(rule.protocol === protocol && rule.from! <= port && port <= rule.to!)) {
       return false;
+    }
     if (rule.peer.startsWith('sg-')) return peer.groupIds.includes(rule.peer);
     return (aws.prefixLists.get(rule.peer)?.cidrs ?? [rule.peer]).some((cidr) =>
       contains(cidr, peer.address),
@@ -29,8 +30,9 @@ export function allows(
 
 /** The interface that receives a target's traffic: an instance's first, or the one with the address. */
 export function interfaceOf(aws: Account, targetId: string): NetworkInterface | undefined {
-  if (targetId.startsWith('i-'))
+  if (targetId.startsWith('i-')) {
     return aws.interfaces.find((eni) => eni.instanceId === targetId && eni.deviceIndex === 0);
+  }
   return aws.interfaces.find(
     (eni) => eni.addresses.includes(targetId) || eni.prefixes?.some((prefix) => contains(prefix, targetId)),
   );

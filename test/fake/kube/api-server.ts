@@ -143,8 +143,9 @@ export class ApiServer {
       await this.clock.sleep(120_000, request.signal);
       throw request.signal?.aborted ? abortError() : connectionError('ETIMEDOUT');
     }
-    if (outage)
+    if (outage) {
       return refusal(outage, outage === 403 ? 'Forbidden' : 'Failure', 'the server cannot serve the request');
+    }
     try {
       return this.#route(request);
     } catch (error) {
@@ -164,8 +165,9 @@ export class ApiServer {
     if (method === 'GET' && !name) {
       const query = new URLSearchParams(search);
       const selects = selectorOf(query, namespace);
-      if (!/^(true|1)$/.test(query.get('watch') ?? ''))
+      if (!/^(true|1)$/.test(query.get('watch') ?? '')) {
         return respond(200, this.#list(resource, selects, query));
+      }
       if (signal?.aborted) throw abortError();
       const watch: Watch = new Watch(this.store, this.clock, { resource, selects, query, signal }, () =>
         this.#watches.delete(watch),
@@ -227,8 +229,9 @@ export class ApiServer {
     if ((event.involvedObject?.namespace ?? 'default') !== namespace) {
       throw invalid('involvedObject.namespace: Invalid value: does not match event.namespace');
     }
-    if (event.eventTime && event.message?.length > 1024)
+    if (event.eventTime && event.message?.length > 1024) {
       throw invalid('message: can have at most 1024 characters');
+    }
     if (this.store.get('events', keyOf({ namespace, name }))) {
       throw new Refusal(409, 'AlreadyExists', `events "${name}" already exists`, { name, kind: 'events' });
     }

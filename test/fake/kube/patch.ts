@@ -50,8 +50,9 @@ function checkServiceStatus({ spec, status }: KubeObject) {
   }
   for (const { status: value, reason = '', message = '', lastTransitionTime } of status.conditions ?? []) {
     const wellFormed = /^(True|False|Unknown)$/.test(value) && /^[A-Za-z]([\w,:]*\w)?$/.test(reason);
-    if (!wellFormed || !lastTransitionTime || message.length > 32768)
+    if (!wellFormed || !lastTransitionTime || message.length > 32768) {
       throw invalid('status.conditions: Invalid value');
+    }
   }
 }
 
@@ -63,8 +64,9 @@ export function patchStatus(resource: Resource, current: KubeObject, patch: any)
     const message = `Operation cannot be fulfilled on ${resource} "${name}": the object has been modified`;
     throw new Refusal(409, 'Conflict', message, { name, kind: resource });
   }
-  if (metadata.uid !== uid)
+  if (metadata.uid !== uid) {
     throw invalid(`metadata.uid: Invalid value: "${metadata.uid}": field is immutable`);
+  }
   if (deletionTimestamp && metadata.finalizers?.some((each: string) => !finalizers.includes(each))) {
     throw invalid(
       'metadata.finalizers: Forbidden: no new finalizers can be added if the object is being deleted',

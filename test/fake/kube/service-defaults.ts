@@ -10,8 +10,9 @@ function nodePortAllocator(others: KubeObject[], random: Random) {
   );
   const own = new Set<number>();
   return (wanted?: number) => {
-    if (wanted && taken.has(wanted))
+    if (wanted && taken.has(wanted)) {
       throw invalid(`nodePort: Invalid value: ${wanted}: provided port is already allocated`);
+    }
     let port = wanted;
     for (let tries = 0, next = Math.floor(random() * NODE_PORTS); !port; tries++, next++) {
       if (tries === NODE_PORTS) throw invalid('failed to allocate a nodePort: range is full');
