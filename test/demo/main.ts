@@ -6,6 +6,11 @@ import { ConfigurationError } from '../../shared/model/settings.ts';
 import { readServices } from './services.ts';
 import { tellStory } from './story.ts';
 
+// A reader such as `head` may leave before the story ends.
+process.stdout.on('error', (error: NodeJS.ErrnoException) => {
+  if (error.code !== 'EPIPE') throw error;
+});
+
 const { args: paths } = new Command('npm start --')
   .description('Shows berth at work on an in-memory cloud and cluster. It needs no AWS account.')
   .argument('[manifests...]', 'files or directories with your own Services, or - for standard input')
