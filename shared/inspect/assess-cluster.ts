@@ -11,6 +11,8 @@ import {
   type PortRange,
 } from '../model/node-rules.ts';
 import type { Service } from '../model/objects.ts';
+import { backendGroupTags } from '../model/ownership.ts';
+import { planTags } from '../model/plan-settings.ts';
 import { isReady, isWanted } from '../model/service.ts';
 import { readSpec } from '../model/spec.ts';
 import { refTo, type Step } from '../model/steps.ts';
@@ -62,6 +64,19 @@ export function planNodeRules(needs: ClusterNeeds, all: SecurityGroup[], backend
       ? [{ kind: 'grant', on: refTo('security-group', group ?? { name: id, id }), rules }]
       : [];
   });
+}
+
+/** What a backend group that exists has yet to get: its node rules, and its tags. */
+export async function planBackendGroup(
+  view: View,
+  needs: ClusterNeeds,
+  group: SecurityGroup,
+): Promise<Step[]> {
+  const tags = backendGroupTags(view.cluster, view.settings.defaultTags);
+  return [
+    ...planNodeRules(needs, await view.inventory.securityGroups(), group.id),
+    ...planTags(refTo('security-group', group), group.tags, tags),
+  ];
 }
 
 /** The names of the load balancers that still carry the backend group. */

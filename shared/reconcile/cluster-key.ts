@@ -3,8 +3,8 @@ import { nameTaken } from '../aws/created.ts';
 import { createSecurityGroup } from '../aws/security-groups.ts';
 import {
   assessCluster,
+  planBackendGroup,
   planBackendGroupRemoval,
-  planNodeRules,
   usersOf,
   type ClusterNeeds,
 } from '../inspect/assess-cluster.ts';
@@ -13,7 +13,6 @@ import type { SecurityGroup } from '../model/cloud.ts';
 import { Failure } from '../model/failure.ts';
 import { backendGroupName } from '../model/names.ts';
 import { backendGroupTags, sameOwner } from '../model/ownership.ts';
-import { planTags } from '../model/plan-settings.ts';
 import { isWanted } from '../model/service.ts';
 import { refTo } from '../model/steps.ts';
 import { hintCluster, type LivePass } from './pass.ts';
@@ -41,16 +40,9 @@ async function createBackendGroup({
 }
 
 async function provide(pass: LivePass, needs: ClusterNeeds): Promise<void> {
-  const { view, settings, inventory, log } = pass;
+  const { view, inventory, log } = pass;
   const group = needs.backendGroup ?? (await createBackendGroup(pass));
-  const steps = [
-    ...planNodeRules(needs, await inventory.securityGroups(), group.id),
-    ...planTags(
-      refTo('security-group', group),
-      group.tags,
-      backendGroupTags(view.cluster, settings.defaultTags),
-    ),
-  ];
+  const steps = await planBackendGroup(view, needs, group);
   // One full node group does not keep the others closed.
   const { failure } = await apply(inventory.aws, steps, log, () => true);
   if (failure) throw failure;

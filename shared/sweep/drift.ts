@@ -1,5 +1,5 @@
 import pMap from 'p-map';
-import { planNodeRules, assessCluster } from '../inspect/assess-cluster.ts';
+import { assessCluster, planBackendGroup } from '../inspect/assess-cluster.ts';
 import { assess, type Assessment } from '../inspect/assess.ts';
 import type { View } from '../inspect/view.ts';
 import type { Log } from '../log.ts';
@@ -7,8 +7,6 @@ import { WATCH_EVERY_SECONDS } from '../model/deployment.ts';
 import { messageOf } from '../model/failure.ts';
 import type { Hint } from '../model/hints.ts';
 import type { Service } from '../model/objects.ts';
-import { backendGroupTags } from '../model/ownership.ts';
-import { planTags } from '../model/plan-settings.ts';
 import {
   followsNodes,
   fullName,
@@ -18,7 +16,7 @@ import {
   servingMessage,
   shortened,
 } from '../model/service.ts';
-import { describeStep, refTo } from '../model/steps.ts';
+import { describeStep } from '../model/steps.ts';
 
 /** A key of the live cluster that needs a pass, and why. */
 export type Drift = Pick<Hint, 'service' | 'scope'> & { why: string };
@@ -70,14 +68,7 @@ async function clusterDrift(view: View): Promise<Drift[]> {
   const needs = await assessCluster(view);
   const { backendGroup: group } = needs;
   if (needs.wanted.length === 0) return [];
-  const steps = group && [
-    ...planNodeRules(needs, await view.inventory.securityGroups(), group.id),
-    ...planTags(
-      refTo('security-group', group),
-      group.tags,
-      backendGroupTags(view.cluster, view.settings.defaultTags),
-    ),
-  ];
+  const steps = group && (await planBackendGroup(view, needs, group));
   return (steps ? steps.length > 0 : needs.needsBackendGroup)
     ? [{ scope: 'full', why: 'the backend group or its rules are out of date' }]
     : [];
