@@ -5,18 +5,8 @@ import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import { buildFunctions } from '../../infra/bundle.ts';
 import { inlineConstantKeys } from '../../infra/sdk-schemas.ts';
-import { DEPLOYMENT_VARIABLE, type Deployment } from '../../shared/model/deployment.ts';
-
-const deployment: Deployment = {
-  version: '1.0.0',
-  settings: { clusterName: 'prod', vpcId: 'vpc-0123456789abcdef0' },
-  access: { kind: 'eks', arn: 'arn:aws:eks:us-east-1:111122223333:cluster/prod' },
-  wiring: {
-    busName: 'bus',
-    workQueueUrl: 'http://127.0.0.1:9/work',
-    delayQueueUrl: 'http://127.0.0.1:9/delay',
-  },
-};
+import { DEPLOYMENT_VARIABLE } from '../../shared/model/deployment.ts';
+import { deployment } from './deployment.ts';
 
 // Away from the repository, as in Lambda, a bundle cannot lean on node_modules.
 const directory = mkdtempSync(join(tmpdir(), 'berth-bundles-'));
