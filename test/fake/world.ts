@@ -86,10 +86,16 @@ export class World {
     });
   }
 
-  /** Starts berth, with empty caches and its schedules, and lets its first sweep finish. */
-  async start() {
+  /** Starts berth with empty caches. Without its schedules it only works off what is sent to it. */
+  launch({ schedules = true } = {}) {
     this.stack = this.#newStack();
-    this.stack.start();
+    if (schedules) this.stack.start();
+    return this.stack;
+  }
+
+  /** Starts berth, and lets its first sweep finish. */
+  async start() {
+    this.launch();
     await this.settle();
     return this;
   }

@@ -1,0 +1,94 @@
+// What programs written against a release depend on, as one line for each promise.
+import type { Command } from 'commander';
+import { CONTEXT_KEYS } from '../../infra/context.ts';
+import * as exported from '../../infra/index.ts';
+import { RBAC_GROUP } from '../../shared/kube/rbac.ts';
+import { type Annotation, ANNOTATIONS } from '../../shared/model/annotations.ts';
+import { EVENT, METRIC } from '../../shared/model/deployment.ts';
+import { displayName } from '../../shared/model/read-annotations.ts';
+import { FINALIZER, READINESS_GATE, READY_CONDITION } from '../../shared/model/service.ts';
+import { parseSettings } from '../../shared/model/settings.ts';
+import { MAX_USER_TAGS, TAG } from '../../shared/model/tags.ts';
+import { ENV, REQUIRED, synthesize, templateOf } from '../infra/synthesize.ts';
+
+const VERBS = ['status', 'validate', 'doctor', 'run', 'plan', 'sweep', 'teardown', 'release', 'rbac'];
+
+async function verbs() {
+  const modules = [];
+  for (const verb of VERBS) modules.push(await import(`../../cli/${verb}.ts`));
+  return modules.flatMap(({ command }: { command: Command }) => {
+    const verb = `berth ${command.name()}`;
+    return [
+      ...command.registeredArguments.map(({ variadic }) => `${verb} takes ${variadic ? 'names' : 'a name'}`),
+      ...command.options.flatMap(({ long, short, required, envVar, argChoices = [], defaultValue }) => [
+        `${verb} ${long}${required ? ' VALUE' : ''}`,
+        ...[short, envVar].filter(Boolean).map((alias) => `${verb} ${long} is also ${alias}`),
+        ...argChoices.map((choice) => `${verb} ${long} ${choice}`),
+        ...(defaultValue === undefined ? [] : [`${verb} ${long} defaults to ${defaultValue}`]),
+      ]),
+    ];
+  });
+}
+
+const STACKS = {
+  controller: {
+    subnetIds: ['subnet-0123456789abcdef0'],
+    apiSecurityGroupId: 'sg-0123456789abcdef0',
+  },
+  sweeper: { mode: 'sweeper', includeForeign: true },
+} as const;
+
+/** CloudFormation replaces a resource whose logical id, type or name changes. */
+function stacks() {
+  return Object.entries(STACKS).flatMap(([kind, props]) => {
+    const { Resources, Outputs = {} } = synthesize(props);
+    return [
+      ...Object.entries(Resources).map(([id, { Type, Properties }]) => {
+        const { Name, FunctionName, QueueName, AlarmName, DashboardName, LogGroupName } = Properties;
+        const name = Name ?? FunctionName ?? QueueName ?? AlarmName ?? DashboardName ?? LogGroupName;
+        return `${kind} stack has ${id}: ${Type}${typeof name === 'string' ? ` named ${name}` : ''}`;
+      }),
+      ...Object.keys(Outputs).map((key) => `${kind} stack outputs ${key}`),
+    ];
+  });
+}
+
+function construct() {
+  let members: string[] = [];
+  templateOf((app) => {
+    const stack = new exported.BerthStack(app, REQUIRED, { env: ENV });
+    const { functions, queues = {} } = stack.berth;
+    members = [
+      ...Object.keys(stack.berth).filter((key) => key !== 'node'),
+      ...Object.keys(functions).map((key) => `functions.${key}`),
+      ...Object.keys(queues).map((key) => `queues.${key}`),
+    ];
+    return stack;
+  });
+  return [
+    ...Object.keys(exported).map((name) => `export ${name}`),
+    ...members.map((name) => `Berth.${name}`),
+    ...Object.keys(CONTEXT_KEYS).map((name) => `prop ${name}`),
+    ...Object.entries(parseSettings(REQUIRED)).map(
+      ([name, value]) => `prop ${name} defaults to ${JSON.stringify(value)}`,
+    ),
+  ];
+}
+
+export async function publicInterface(): Promise<string[]> {
+  const annotations = Object.values(ANNOTATIONS) as Annotation<unknown>[];
+  return [
+    ...(await verbs()),
+    ...construct(),
+    ...stacks(),
+    ...annotations.map((each) => `annotation ${displayName(each)}`),
+    ...Object.values(TAG).map((key) => `tag ${key}`),
+    ...Object.values(METRIC).map((name) => `metric ${name}`),
+    ...Object.values(EVENT).map((name) => `event ${name}`),
+    `finalizer ${FINALIZER}`,
+    `condition ${READY_CONDITION}`,
+    `readiness gate ${READINESS_GATE}`,
+    `Kubernetes group ${RBAC_GROUP}`,
+    `${MAX_USER_TAGS} user tags`,
+  ];
+}
