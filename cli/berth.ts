@@ -1,23 +1,22 @@
 #!/usr/bin/env node
 import { Command, CommanderError, Help } from 'commander';
-import { Failure, messageOf } from '../shared/model/failure.ts';
-import { ConfigurationError } from '../shared/model/settings.ts';
-import { version } from '../shared/version.ts';
-import { wasInterrupted } from './interruption.ts';
-import { printable } from './log.ts';
-import { wrap } from './table.ts';
+import { ConfigurationError, Failure, messageOf } from '../shared/core/failure.ts';
+import { printable } from '../shared/core/text.ts';
+import { version } from '../shared/core/version.ts';
+import { wasInterrupted } from './connect/interruption.ts';
+import { wrap } from './output/table.ts';
 
 /** One file per verb, loaded only when it is needed. */
 const VERBS: Record<string, () => Promise<{ command: Command }>> = {
-  status: () => import('./status.ts'),
-  validate: () => import('./validate.ts'),
-  doctor: () => import('./doctor.ts'),
-  run: () => import('./run.ts'),
-  plan: () => import('./plan.ts'),
-  sweep: () => import('./sweep.ts'),
-  teardown: () => import('./teardown.ts'),
-  release: () => import('./release.ts'),
-  rbac: () => import('./rbac.ts'),
+  status: () => import('./commands/status.ts'),
+  validate: () => import('./commands/validate.ts'),
+  doctor: () => import('./commands/doctor.ts'),
+  run: () => import('./commands/run.ts'),
+  plan: () => import('./commands/plan.ts'),
+  sweep: () => import('./commands/sweep.ts'),
+  teardown: () => import('./commands/teardown.ts'),
+  release: () => import('./commands/release.ts'),
+  rbac: () => import('./commands/rbac.ts'),
 };
 
 const EXIT = { failed: 1, usage: 2, interrupted: 130 };

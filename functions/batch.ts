@@ -1,6 +1,6 @@
 import { BatchProcessor, EventType, processPartialResponse } from '@aws-lambda-powertools/batch';
 import type { SQSBatchResponse, SQSEvent, SQSRecord } from 'aws-lambda';
-import type { BatchResult } from '../shared/runtime.ts';
+import type { BatchResult } from '../shared/queue/ports.ts';
 
 const processor = new BatchProcessor(EventType.SQS);
 

@@ -7,13 +7,14 @@ import type { Context } from 'aws-lambda';
 import { setMaxListeners } from 'node:events';
 import { CLIENT_OPTIONS } from '../shared/aws/clients.ts';
 import { readSecret } from '../shared/aws/secrets.ts';
-import { SECOND, systemClock } from '../shared/clock.ts';
-import { eksLink, kubeconfigLink } from '../shared/links.ts';
-import { withFields } from '../shared/log.ts';
-import { DEPLOYMENT_VARIABLE, RESERVE_SECONDS, type Deployment } from '../shared/model/deployment.ts';
-import { ConfigurationError, parseSettings } from '../shared/model/settings.ts';
-import type { Budget } from '../shared/retry.ts';
-import type { Runtime } from '../shared/runtime.ts';
+import { SECOND, systemClock } from '../shared/core/clock.ts';
+import { type Deployment, DEPLOYMENT_VARIABLE, RESERVE_SECONDS } from '../shared/core/deployment.ts';
+import { ConfigurationError } from '../shared/core/failure.ts';
+import { withFields } from '../shared/core/log.ts';
+import type { CallContext } from '../shared/core/retry.ts';
+import { parseSettings } from '../shared/core/settings.ts';
+import type { Runtime } from '../shared/observe/cluster.ts';
+import { eksConnector, secretConnector } from '../shared/observe/connectors.ts';
 
 /** What the four functions have in common. It is built once, when a function starts. */
 
@@ -29,9 +30,9 @@ const settings = parseSettings(deployment.settings);
 
 export const eks = new EKSClient(CLIENT_OPTIONS);
 
-function secretLink(secretArn: string): Runtime['link'] {
+function fromSecret(secretArn: string): Runtime['connector'] {
   const secrets = new SecretsManagerClient(CLIENT_OPTIONS);
-  return kubeconfigLink((budget) => readSecret(budget, secrets, secretArn));
+  return secretConnector((ctx) => readSecret(ctx, secrets, secretArn));
 }
 
 const logger = new Logger({ serviceName: 'berth' });
@@ -39,7 +40,7 @@ const logger = new Logger({ serviceName: 'berth' });
 export const runtime: Runtime = {
   settings,
   log: withFields(logger, { cluster: settings.clusterName, version }),
-  link: access.kind === 'eks' ? eksLink(eks, access.arn) : secretLink(access.secretArn),
+  connector: access.kind === 'eks' ? eksConnector(eks, access.arn) : fromSecret(access.secretArn),
 };
 
 export function wiring(): NonNullable<Deployment['wiring']> {
@@ -53,7 +54,7 @@ export type Handler<Event, Result = void> = MiddyfiedHandler<Event, Result>;
 
 /** Makes a Lambda handler whose calls end before its timeout does. */
 export function lambda<Event, Result>(
-  work: (event: Event, budget: Budget, context: Context) => Promise<Result>,
+  work: (event: Event, ctx: CallContext, context: Context) => Promise<Result>,
 ): Handler<Event, Result> {
   return middy<Event, Result>()
     .use(injectLambdaContext(logger))

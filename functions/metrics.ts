@@ -1,6 +1,5 @@
 import { Metrics, MetricUnit } from '@aws-lambda-powertools/metrics';
-import { METRIC_NAMESPACE } from '../shared/model/deployment.ts';
-import type { RecordMetric } from '../shared/runtime.ts';
+import { METRIC_NAMESPACE, type RecordMetric } from '../shared/core/deployment.ts';
 import { runtime } from './environment.ts';
 
 const metrics = new Metrics({ namespace: METRIC_NAMESPACE });

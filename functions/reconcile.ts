@@ -4,10 +4,10 @@ import { SQSClient } from '@aws-sdk/client-sqs';
 import { STSClient } from '@aws-sdk/client-sts';
 import type { SQSBatchResponse, SQSEvent } from 'aws-lambda';
 import { CLIENT_OPTIONS } from '../shared/aws/clients.ts';
-import { emptyMemory } from '../shared/aws/memory.ts';
+import { emptyCache } from '../shared/aws/cache.ts';
 import { sqsQueue } from '../shared/aws/sqs.ts';
-import { systemClock } from '../shared/clock.ts';
-import { RecentPasses } from '../shared/reconcile/recent.ts';
+import { systemClock } from '../shared/core/clock.ts';
+import { RecentReconciles } from '../shared/reconcile/recent.ts';
 import { reconcile } from '../shared/reconcile/reconcile.ts';
 import { processBatch } from './batch.ts';
 import { eks, lambda, runtime, wiring, type Handler } from './environment.ts';
@@ -21,10 +21,10 @@ const reconciler = {
     eks,
   },
   delay: sqsQueue(new SQSClient(CLIENT_OPTIONS), wiring().delayQueueUrl),
-  memory: emptyMemory(systemClock),
-  recent: new RecentPasses(),
+  cache: emptyCache(systemClock),
+  recent: new RecentReconciles(),
 };
 
-export const handler: Handler<SQSEvent, SQSBatchResponse> = lambda((event, budget) =>
-  processBatch(event, (bodies) => reconcile(reconciler, bodies, budget)),
+export const handler: Handler<SQSEvent, SQSBatchResponse> = lambda((event, ctx) =>
+  processBatch(event, (bodies) => reconcile(reconciler, bodies, ctx)),
 );

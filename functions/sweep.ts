@@ -25,6 +25,6 @@ const sweeper = {
       : undefined,
 };
 
-export const handler: Handler<unknown> = lambda((event, budget, { awsRequestId }) =>
-  sweep(sweeper, awsRequestId, budget, event),
+export const handler: Handler<unknown> = lambda((event, ctx, { awsRequestId }) =>
+  sweep(sweeper, awsRequestId, ctx, event),
 );

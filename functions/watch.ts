@@ -7,4 +7,4 @@ import { metric } from './metrics.ts';
 
 const bus = eventBus(new EventBridgeClient(CLIENT_OPTIONS), wiring().busName);
 
-export const handler: Handler<unknown> = lambda((_, budget) => watch({ ...runtime, bus, metric }, budget));
+export const handler: Handler<unknown> = lambda((_, ctx) => watch({ ...runtime, bus, metric }, ctx));

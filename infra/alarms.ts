@@ -15,9 +15,9 @@ import {
   METRIC_NAMESPACE,
   SWEEP_EVERY_SECONDS,
   WATCH_EVERY_SECONDS,
-} from '../shared/model/deployment.ts';
+} from '../shared/core/deployment.ts';
 import type { Configuration } from './configuration.ts';
-import type { Controller } from './triggers.ts';
+import type { ControllerParts } from './triggers.ts';
 
 const SWEEP_PERIOD = Duration.seconds(SWEEP_EVERY_SECONDS);
 
@@ -70,7 +70,7 @@ function sweepAlarms(cluster: string, sweep: IFunction): Alarms {
   };
 }
 
-function controllerAlarms(cluster: string, { queues }: Controller): Alarms {
+function controllerAlarms(cluster: string, { queues }: ControllerParts): Alarms {
   const alive = berthMetric(METRIC.watchAlive, cluster, 'Sum', Duration.seconds(WATCH_EVERY_SECONDS));
   const greater = (label: string, first: IMetric, second: IMetric): IMetric =>
     new MathExpression({
@@ -116,7 +116,7 @@ export function createAlarms(
   scope: Construct,
   { name, settings: { clusterName }, alarmTopicArn }: Configuration,
   sweep: IFunction,
-  controller: Controller | undefined,
+  controller: ControllerParts | undefined,
 ): Alarm[] {
   const alarms = {
     ...(controller && controllerAlarms(clusterName, controller)),

@@ -1,7 +1,7 @@
 import { App, Validations } from 'aws-cdk-lib';
 import { AwsSolutionsChecks } from 'cdk-nag';
-import { ConfigurationError } from '../shared/model/settings.ts';
-import { buildFunctions } from './bundle.ts';
+import { ConfigurationError } from '../shared/core/failure.ts';
+import { buildFunctions } from './build/bundle.ts';
 import { propsFromContext } from './context.ts';
 import { BerthStack } from './stack.ts';
 

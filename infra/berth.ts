@@ -4,14 +4,14 @@ import { EventBus } from 'aws-cdk-lib/aws-events';
 import type { PolicyStatement } from 'aws-cdk-lib/aws-iam';
 import type { Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
 import { Construct } from 'constructs';
-import type { ClusterAccess, Deployment } from '../shared/model/deployment.ts';
-import { version } from '../shared/version.ts';
+import type { ClusterAccess, Deployment } from '../shared/core/deployment.ts';
+import { version } from '../shared/core/version.ts';
 import { createAlarms } from './alarms.ts';
 import { configure, type Configuration } from './configuration.ts';
 import { createDashboard } from './dashboard.ts';
 import { createFunction, type FunctionSite } from './function.ts';
 import { placeInVpc } from './network.ts';
-import { allow, manageOwnResources, readVpc, removeForeignOrphans } from './policies.ts';
+import { allow, manageOwnResources, describeResources, removeForeignOrphans } from './policies.ts';
 import type { BerthProps } from './props.ts';
 import { createQueues, type Queues } from './queues.ts';
 import { triggerController, triggerSweep } from './triggers.ts';
@@ -62,11 +62,11 @@ export class Berth extends Construct {
         delayQueueUrl: messaging.queues.delay.queueUrl,
       },
     };
-    const site = { configuration, deployment, placement: placeInVpc(this, configuration) };
+    const site = { configuration, deployment, network: placeInVpc(this, configuration) };
 
     const sweep = createFunction(this, 'sweep', site);
     const removals = settings.includeForeign ? removeForeignOrphans(stack, settings) : [];
-    grantOverVpc(sweep, [readVpc(settings), ...removals]);
+    grantOverVpc(sweep, [describeResources(settings), ...removals]);
     if (messaging) {
       sweep.addToRolePolicy(allow('SendHints', ['sqs:SendMessage'], [messaging.queues.work.queueArn]));
     }
@@ -86,7 +86,7 @@ export class Berth extends Construct {
     this.alarms = alarms;
     this.bus = messaging?.bus;
     this.queues = messaging?.queues;
-    this.securityGroupId = site.placement?.securityGroupId;
+    this.securityGroupId = site.network?.securityGroupId;
   }
 }
 
@@ -114,7 +114,7 @@ function createLoop(
   const reconcile = createFunction(scope, 'reconcile', site);
   reconcile.addToRolePolicy(allow('SendHints', ['sqs:SendMessage'], [delay.queueArn]));
   const { settings } = site.configuration;
-  grantOverVpc(reconcile, [readVpc(settings), ...manageOwnResources(Stack.of(scope), settings)]);
+  grantOverVpc(reconcile, [describeResources(settings), ...manageOwnResources(Stack.of(scope), settings)]);
 
   return { watch, route, reconcile };
 }

@@ -2,9 +2,10 @@ import { Token } from 'aws-cdk-lib';
 import { RetentionDays } from 'aws-cdk-lib/aws-logs';
 import { closest, distance } from 'fastest-levenshtein';
 import * as z from 'zod';
-import { ConfigurationError, parseSettings, type Settings } from '../shared/model/settings.ts';
+import { ConfigurationError } from '../shared/core/failure.ts';
+import { parseSettings, type Settings } from '../shared/core/settings.ts';
+import { MAX_NAME_LENGTH, stackName } from '../shared/core/stack-names.ts';
 import { CONTEXT_KEYS } from './context.ts';
-import { MAX_NAME_LENGTH, stackName } from './names.ts';
 import type { BerthProps } from './props.ts';
 
 /** Lambda allows 4 KB of environment in all; the rest is for ARNs and queue URLs. */

@@ -1,4 +1,4 @@
-import type { SettingsInput } from '../shared/model/settings.ts';
+import type { SettingsInput } from '../shared/core/settings.ts';
 import type { BerthProps } from './props.ts';
 
 /** Text that does not convert is passed on as it is, so that the validation can quote it. */

@@ -9,7 +9,7 @@ import {
 } from 'aws-cdk-lib/aws-cloudwatch';
 import type { Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
 import type { Construct } from 'constructs';
-import { METRIC } from '../shared/model/deployment.ts';
+import { METRIC } from '../shared/core/deployment.ts';
 import { berthMetric } from './alarms.ts';
 import type { Configuration } from './configuration.ts';
 import type { Queues } from './queues.ts';

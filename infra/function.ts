@@ -6,9 +6,9 @@ import * as lambda from 'aws-cdk-lib/aws-lambda';
 import { LogGroup } from 'aws-cdk-lib/aws-logs';
 import { Construct } from 'constructs';
 import { RBAC_GROUP } from '../shared/kube/rbac.ts';
-import { DEPLOYMENT_VARIABLE, TIMEOUT_SECONDS, type Deployment } from '../shared/model/deployment.ts';
+import { DEPLOYMENT_VARIABLE, TIMEOUT_SECONDS, type Deployment } from '../shared/core/deployment.ts';
 import type { Configuration } from './configuration.ts';
-import type { Placement } from './network.ts';
+import type { FunctionNetwork } from './network.ts';
 import { allow } from './policies.ts';
 
 export type FunctionName = keyof typeof TIMEOUT_SECONDS;
@@ -32,12 +32,12 @@ const BUNDLES = new URL(
 export interface FunctionSite {
   configuration: Configuration;
   deployment: Deployment;
-  placement: Placement | undefined;
+  network: FunctionNetwork | undefined;
 }
 
 /** A function with its own log group, and its own role, which can so far only log and reach the cluster. */
 export function createFunction(parent: Construct, name: FunctionName, site: FunctionSite): lambda.Function {
-  const { configuration, deployment, placement } = site;
+  const { configuration, deployment, network } = site;
   const scope = new Construct(parent, name);
   const functionName = `${configuration.name}-${name}`;
 
@@ -71,14 +71,14 @@ export function createFunction(parent: Construct, name: FunctionName, site: Func
       POWERTOOLS_LOG_LEVEL: configuration.logLevel.toUpperCase(),
     },
   });
-  if (placement) attachToVpc(fn, functionName, placement);
+  if (network) attachToVpc(fn, functionName, network);
 
   Validations.of(fn).acknowledge({
     id: 'AwsSolutions-L1',
     reason:
       'Node 24 is the newest runtime that the bundles are tested on, and is supported until April 2028.',
   });
-  if (placement || configuration.tracing) {
+  if (network || configuration.tracing) {
     Validations.of(role).acknowledge({
       id: 'AwsSolutions-IAM5[Resource::*]',
       reason: "X-Ray's actions, and those by which Lambda manages its network interfaces, take no resource.",
@@ -111,10 +111,10 @@ function grantClusterAccess(role: Role, { configuration, deployment: { access } 
   }
 }
 
-function attachToVpc(fn: lambda.Function, functionName: string, placement: Placement): void {
+function attachToVpc(fn: lambda.Function, functionName: string, network: FunctionNetwork): void {
   (fn.node.defaultChild as lambda.CfnFunction).vpcConfig = {
-    subnetIds: placement.subnetIds,
-    securityGroupIds: [placement.securityGroupId],
+    subnetIds: network.subnetIds,
+    securityGroupIds: [network.securityGroupId],
   };
   const writes = [
     'ec2:AssignPrivateIpAddresses',

@@ -3,13 +3,13 @@ import type { Construct } from 'constructs';
 import type { Configuration } from './configuration.ts';
 
 /** Where in the VPC the functions run. */
-export interface Placement {
+export interface FunctionNetwork {
   subnetIds: string[];
   securityGroupId: string;
 }
 
 /** Uses ids alone, because looking a VPC up would need credentials at synthesis. */
-export function placeInVpc(scope: Construct, configuration: Configuration): Placement | undefined {
+export function placeInVpc(scope: Construct, configuration: Configuration): FunctionNetwork | undefined {
   const { name, settings, subnetIds, apiSecurityGroupId } = configuration;
   if (!subnetIds) return undefined;
 

@@ -1,6 +1,6 @@
 import type { Stack } from 'aws-cdk-lib';
 import { PolicyStatement } from 'aws-cdk-lib/aws-iam';
-import type { Settings } from '../shared/model/settings.ts';
+import type { Settings } from '../shared/core/settings.ts';
 import { TAG } from '../shared/model/tags.ts';
 
 type Conditions = Record<string, Record<string, string | string[]>>;
@@ -17,14 +17,14 @@ export function allow(
 const elb = (...actions: string[]): string[] => actions.map((action) => `elasticloadbalancing:${action}`);
 const ec2 = (...actions: string[]): string[] => actions.map((action) => `ec2:${action}`);
 
-interface Scope {
+interface ArnPatterns {
   elb(...resources: string[]): string[];
   groups: string[];
   rules: string[];
   vpc: string;
 }
 
-function scopeOf(stack: Stack, vpcId: string): Scope {
+function arnPatterns(stack: Stack, vpcId: string): ArnPatterns {
   return {
     elb: (...resources) =>
       resources.map((resource) => stack.formatArn({ service: 'elasticloadbalancing', resource })),
@@ -57,7 +57,7 @@ const PLANNING = [
 ];
 
 /** What `reconcile` and `sweep` observe. AWS cannot limit a Describe action to a resource. */
-export function readVpc({ mode, includeForeign }: Settings): PolicyStatement {
+export function describeResources({ mode, includeForeign }: Settings): PolicyStatement {
   const plans = mode === 'controller';
   const interfaces = plans || includeForeign ? ec2('DescribeNetworkInterfaces') : [];
   return allow('ReadVpc', [...FINDING_ORPHANS, ...(plans ? PLANNING : []), ...interfaces], ['*']);
@@ -68,7 +68,7 @@ export function readVpc({ mode, includeForeign }: Settings): PolicyStatement {
  * call that creates the resource. Ingress rules alone reach further, to the nodes' groups in the VPC.
  */
 export function manageOwnResources(stack: Stack, { clusterName, vpcId }: Settings): PolicyStatement[] {
-  const scope = scopeOf(stack, vpcId);
+  const scope = arnPatterns(stack, vpcId);
   const requested = { [`aws:RequestTag/${TAG.cluster}`]: clusterName };
   const owned = { [`aws:ResourceTag/${TAG.cluster}`]: clusterName };
   const balancing = scope.elb('loadbalancer/net/*', 'listener/net/*', 'targetgroup/*');
@@ -158,7 +158,7 @@ function neededByElb(stack: Stack): PolicyStatement[] {
 
 /** The writes of `sweep` under `includeForeign`. Auto Mode's resources are only reported, so it has none. */
 export function removeForeignOrphans(stack: Stack, { clusterName, vpcId }: Settings): PolicyStatement[] {
-  const scope = scopeOf(stack, vpcId);
+  const scope = arnPatterns(stack, vpcId);
   const inVpc = { ArnLike: { 'ec2:Vpc': scope.vpc } };
   const balancing = scope.elb('loadbalancer/*', 'targetgroup/*');
   const makers = [

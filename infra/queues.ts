@@ -1,7 +1,7 @@
 import { Duration } from 'aws-cdk-lib';
 import { Queue, QueueEncryption, type QueueProps } from 'aws-cdk-lib/aws-sqs';
 import type { Construct } from 'constructs';
-import { TIMEOUT_SECONDS } from '../shared/model/deployment.ts';
+import { TIMEOUT_SECONDS } from '../shared/core/deployment.ts';
 
 /** The controller's queues. */
 export interface Queues {

@@ -1,9 +1,9 @@
 import { CfnOutput, Fn, Stack, type StackProps } from 'aws-cdk-lib';
 import type { Construct } from 'constructs';
-import { version } from '../shared/version.ts';
+import { version } from '../shared/core/version.ts';
 import { Berth } from './berth.ts';
 import { configure } from './configuration.ts';
-import { OUTPUT } from './names.ts';
+import { OUTPUT } from '../shared/core/stack-names.ts';
 import type { BerthProps } from './props.ts';
 
 /**

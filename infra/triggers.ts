@@ -10,7 +10,7 @@ import {
   RECONCILE_CONCURRENCY,
   SWEEP_EVERY_SECONDS,
   WATCH_EVERY_SECONDS,
-} from '../shared/model/deployment.ts';
+} from '../shared/core/deployment.ts';
 import type { Configuration } from './configuration.ts';
 import { allow } from './policies.ts';
 import type { Queues } from './queues.ts';
@@ -18,16 +18,16 @@ import type { Queues } from './queues.ts';
 /** Lets EventBridge invoke a function. The function that it returns adds one rule. */
 function invokedByRules(
   fn: IFunction,
-  patience: { seconds: number; retries: number },
+  limits: { seconds: number; retries: number },
   deadLetters: IQueue | undefined,
 ): (scope: Construct, id: string, props: RuleProps) => Rule {
-  const maxEventAge = Duration.seconds(patience.seconds);
+  const maxEventAge = Duration.seconds(limits.seconds);
   if (deadLetters) {
     fn.addToRolePolicy(allow('LambdaDeadLetters', ['sqs:SendMessage'], [deadLetters.queueArn]));
   }
   fn.configureAsyncInvoke({
     maxEventAge,
-    retryAttempts: patience.retries,
+    retryAttempts: limits.retries,
     // SqsDestination would also grant two reads that Lambda does not make.
     onFailure: deadLetters && { bind: () => ({ destination: deadLetters.queueArn }) },
   });
@@ -48,7 +48,7 @@ function every(seconds: number): RuleProps {
   return { schedule: Schedule.rate(Duration.seconds(seconds)) };
 }
 
-export interface Controller {
+export interface ControllerParts {
   bus: EventBus;
   queues: Queues;
   watch: IFunction;
@@ -60,7 +60,7 @@ export function triggerSweep(
   scope: Construct,
   { name, settings, kubeconfigSecretArn }: Configuration,
   sweep: IFunction,
-  controller: Controller | undefined,
+  controller: ControllerParts | undefined,
 ): void {
   // The next sweep is the retry.
   const rule = invokedByRules(
@@ -96,7 +96,11 @@ export function triggerSweep(
   });
 }
 
-export function triggerController(scope: Construct, { name }: Configuration, controller: Controller): void {
+export function triggerController(
+  scope: Construct,
+  { name }: Configuration,
+  controller: ControllerParts,
+): void {
   const { bus, queues, watch, route, reconcile } = controller;
 
   // One retry restarts a crashed run after a minute; later than that, the next run is as good.

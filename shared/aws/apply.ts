@@ -1,11 +1,12 @@
-import type { Log } from '../log.ts';
-import type { LoadBalancer, Target } from '../model/cloud.ts';
-import { asFailure, Failure, hasCode } from '../model/failure.ts';
-import { sameOwner } from '../model/ownership.ts';
-import { describeStep, type Ref, type Step } from '../model/steps.ts';
+import { asFailure, Failure, hasCode } from '../core/failure.ts';
+import type { Log } from '../core/log.ts';
+import type { LoadBalancer, Target } from '../model/aws.ts';
+import { describeStep } from '../model/describe.ts';
+import { sameOwner } from '../model/owner-tags.ts';
+import { followsTargets, type Ref, type Step } from '../model/steps.ts';
 import { setAttributes } from './attributes.ts';
 import type { Aws } from './call.ts';
-import { Created, nameTaken } from './created.ts';
+import { Created, nameTakenFailure } from './created.ts';
 import { DENIED } from './errors.ts';
 import * as listeners from './listeners.ts';
 import * as loadBalancers from './load-balancers.ts';
@@ -37,7 +38,7 @@ async function perform(aws: Aws, step: Step, created: Created, applied: Applied)
   switch (step.kind) {
     case 'create-security-group': {
       const group = await securityGroups.createSecurityGroup(aws, step.on.name, step.description, step.tags);
-      if (!sameOwner(group.tags, step.tags)) throw nameTaken(step.on);
+      if (!sameOwner(group.tags, step.tags)) throw nameTakenFailure(step.on);
       // The plan took the group to be empty, and would leave its rules as they are.
       if (group.ingress.length > 0) throw new Failure('not-visible', 'it exists, but was not listed');
       return created.add(step.on, group.id);
@@ -111,11 +112,6 @@ function mayBeUnseen(step: Step): boolean {
   return step.kind === 'delete' || (!step.on.id && !step.kind.startsWith('create-'));
 }
 
-/** Whether a step keeps an existing group's targets in step, which no other trouble may hold up. */
-export function followsTargets({ kind, on }: Step): boolean {
-  return (kind === 'register' || kind === 'deregister') && on.id !== undefined;
-}
-
 /**
  * Performs steps in order. After a failure it goes on only with those that `survives` picks. By default
  * that is safety rule 5: a failed grant stops the revoke, and a failed registration stops no deregistration.
@@ -137,13 +133,10 @@ export async function apply(
       applied.done.push(done);
       log.info(describeStep(done), { action: step.kind, resource: step.on.id ?? step.on.name });
     } catch (error) {
-      const { kind, message, code } = asFailure(error);
+      const { kind, message, code, requestId, cause } = asFailure(error);
       const unseen = hasCode(error, ...DENIED) && mayBeUnseen(step);
-      applied.failure ??= new Failure(
-        kind,
-        `Could not ${describeStep(step)}. ${message}`,
-        unseen ? DENIED_UNSEEN : code,
-      );
+      const details = { code: unseen ? DENIED_UNSEEN : code, requestId, cause };
+      applied.failure ??= new Failure(kind, `Could not ${describeStep(step)}. ${message}`, details);
       applied.failed ??= step;
     }
   }

@@ -6,11 +6,10 @@ import {
   ModifyLoadBalancerAttributesCommand,
   ModifyTargetGroupAttributesCommand,
 } from '@aws-sdk/client-elastic-load-balancing-v2';
-import type { AttributeOwner } from '../model/attributes.ts';
-import type { Attributes } from '../model/cloud.ts';
-import { UNTIL_VISIBLE } from '../retry.ts';
-import { call, type Aws } from './call.ts';
-import { fromPairs, toPairs, type Pair } from './pairs.ts';
+import { UNTIL_VISIBLE } from '../core/retry.ts';
+import type { AttributeOwner, Attributes } from '../model/aws.ts';
+import { type Aws, call } from './call.ts';
+import { fromPairs, type Pair, toPairs } from './pairs.ts';
 
 function describe(aws: Aws, owner: AttributeOwner, arn: string): Promise<{ Attributes?: Partial<Pair>[] }> {
   switch (owner) {

@@ -1,41 +1,45 @@
+import type { Filter } from '@aws-sdk/client-ec2';
 import type { Client, Command, MetadataBearer } from '@smithy/types';
-import { hasCode } from '../model/failure.ts';
-import { PASSING, retry, type Attempts, type Budget } from '../retry.ts';
+import { chunk } from 'es-toolkit';
+import { hasCode } from '../core/failure.ts';
+import { type Attempts, type CallContext, DEFAULT_ATTEMPTS, retry } from '../core/retry.ts';
 import type { Clients } from './clients.ts';
 import { ALREADY_GONE, classify } from './errors.ts';
 
 /** One invocation's access to the VPC. */
-export type Aws = Budget & Pick<Clients, 'ec2' | 'elb'> & { vpcId: string };
+export type Aws = CallContext & Pick<Clients, 'ec2' | 'elb'> & { vpcId: string };
 
 /** Every AWS call goes through here, and fails only with a classified `Failure`. */
 export function call<I extends object, O extends MetadataBearer, C, In extends I, Out extends O>(
-  budget: Budget,
+  ctx: CallContext,
   client: Client<I, O, C>,
   command: Command<I, In, O, Out, C>,
-  attempts: Attempts = PASSING,
+  attempts: Attempts = DEFAULT_ATTEMPTS,
 ): Promise<Out> {
-  return retry(budget, attempts, async () => {
-    await budget.pace?.();
+  return retry(ctx, attempts, async () => {
+    await ctx.pace?.();
     try {
-      return await client.send(command, { abortSignal: budget.signal });
+      return await client.send(command, { abortSignal: ctx.signal });
     } catch (error) {
       throw classify(error);
     }
   });
 }
 
-/** Reads every page or fails: a partial list must never pass for a whole one. */
-export async function allPages<T>(
-  page: (token: string | undefined) => Promise<[items: T[] | undefined, next: string | undefined]>,
-): Promise<T[]> {
-  const all: T[] = [];
+/** Every page, or a failure: a partial list must never pass for a whole one. */
+export async function allPages<I extends object, O extends MetadataBearer, C, In extends I, Out extends O>(
+  ctx: CallContext,
+  client: Client<I, O, C>,
+  command: (token: string | undefined) => Command<I, In, O, Out, C>,
+): Promise<Out[]> {
+  const pages: Out[] = [];
   let token: string | undefined;
   do {
-    const [items = [], next] = await page(token);
-    all.push(...items);
-    token = next;
+    const page: Out & { NextToken?: string; NextMarker?: string } = await call(ctx, client, command(token));
+    pages.push(page);
+    token = page.NextToken ?? page.NextMarker;
   } while (token);
-  return all;
+  return pages;
 }
 
 /** Resolves to undefined where the resource does not exist. */
@@ -48,17 +52,11 @@ export async function unlessGone<T>(work: Promise<T>): Promise<T | undefined> {
   }
 }
 
-export function chunks<T>(items: readonly T[], size: number): T[][] {
-  return Array.from({ length: Math.ceil(items.length / size) }, (_, index) =>
-    items.slice(index * size, (index + 1) * size),
-  );
-}
-
 /**
  * For batches that AWS refuses whole because of one item: halves the batch until the culprits stand
  * alone, and returns them.
  */
-export async function sparingCulprits<T>(
+export async function bisectOnError<T>(
   items: readonly T[],
   codes: string[],
   send: (batch: T[]) => Promise<unknown>,
@@ -70,9 +68,15 @@ export async function sparingCulprits<T>(
     if (!hasCode(error, ...codes)) throw error;
     if (items.length === 1) return [...items];
     const culprits: T[] = [];
-    for (const half of chunks(items, Math.ceil(items.length / 2))) {
-      culprits.push(...(await sparingCulprits(half, codes, send)));
+    for (const half of chunk(items, Math.ceil(items.length / 2))) {
+      culprits.push(...(await bisectOnError(half, codes, send)));
     }
     return culprits;
   }
+}
+
+/** `*` and `?` are wildcards in a filter, and values come from Kubernetes objects. */
+export function inVpc({ vpcId }: Aws, name?: string, values: readonly string[] = []): Filter[] {
+  const literal = values.map((value) => value.replaceAll(/[*?\\]/g, '\\$&'));
+  return [{ Name: 'vpc-id', Values: [vpcId] }, ...(name ? [{ Name: name, Values: literal }] : [])];
 }

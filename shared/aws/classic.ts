@@ -5,9 +5,10 @@ import {
   DescribeTagsCommand,
   RemoveTagsCommand,
 } from '@aws-sdk/client-elastic-load-balancing';
-import type { Balancer } from '../model/estate.ts';
+import { chunk } from 'es-toolkit';
 import type { Tags } from '../model/tags.ts';
-import { allPages, call, chunks, sparingCulprits, unlessGone, type Aws } from './call.ts';
+import type { Balancer } from '../ownership/resources.ts';
+import { allPages, type Aws, bisectOnError, call, unlessGone } from './call.ts';
 import type { Clients } from './clients.ts';
 import { ALREADY_GONE } from './errors.ts';
 import { fromPairs, toPairs } from './pairs.ts';
@@ -20,8 +21,8 @@ const NAMES_PER_CALL = 20;
 
 export async function readClassicTags(aws: AwsWithClassic, names: string[]): Promise<Map<string, Tags>> {
   const tags = new Map<string, Tags>();
-  for (const batch of chunks(names, NAMES_PER_CALL)) {
-    await sparingCulprits(batch, ALREADY_GONE, async (LoadBalancerNames) => {
+  for (const batch of chunk(names, NAMES_PER_CALL)) {
+    await bisectOnError(batch, ALREADY_GONE, async (LoadBalancerNames) => {
       const reply = await call(aws, aws.classic, new DescribeTagsCommand({ LoadBalancerNames }));
       for (const { LoadBalancerName = '', Tags } of reply.TagDescriptions ?? []) {
         tags.set(LoadBalancerName, fromPairs(Tags));
@@ -33,10 +34,12 @@ export async function readClassicTags(aws: AwsWithClassic, names: string[]): Pro
 
 /** The VPC's, with their tags. */
 export async function listClassic(aws: AwsWithClassic): Promise<Balancer[]> {
-  const all = await allPages(async (Marker) => {
-    const page = await call(aws, aws.classic, new DescribeLoadBalancersCommand({ PageSize: 400, Marker }));
-    return [page.LoadBalancerDescriptions, page.NextMarker];
-  });
+  const pages = await allPages(
+    aws,
+    aws.classic,
+    (Marker) => new DescribeLoadBalancersCommand({ PageSize: 400, Marker }),
+  );
+  const all = pages.flatMap((page) => page.LoadBalancerDescriptions ?? []);
   const found = all.filter(({ VPCId }) => VPCId === aws.vpcId);
   const tags = await readClassicTags(
     aws,

@@ -1,17 +1,15 @@
-import { Failure } from '../model/failure.ts';
-import { sameOwner } from '../model/ownership.ts';
-import { describeRef, type Ref } from '../model/steps.ts';
+import { Failure } from '../core/failure.ts';
+import { retry, UNTIL_VISIBLE } from '../core/retry.ts';
+import { describeRef } from '../model/describe.ts';
+import { nameTaken } from '../model/diagnostic.ts';
+import { sameOwner } from '../model/owner-tags.ts';
+import type { Ref } from '../model/steps.ts';
 import type { Tags } from '../model/tags.ts';
-import { retry, UNTIL_VISIBLE } from '../retry.ts';
 import type { Aws } from './call.ts';
 import { readTags } from './tags.ts';
 
-export function nameTaken(ref: Ref): Failure {
-  return new Failure(
-    'blocked',
-    `The name of ${describeRef(ref)} is taken by one whose tags do not say that it is this Service's. ` +
-      'berth leaves it alone: delete it, or choose another name.',
-  );
+export function nameTakenFailure(ref: Ref): Failure {
+  return new Failure('blocked', nameTaken(ref).message);
 }
 
 /**
@@ -39,7 +37,7 @@ export class Created {
     if (ref.id) return ref.id;
     if (!this.#ids.has(describeRef(ref))) await this.#confirm();
     const id = this.#ids.get(describeRef(ref));
-    if (!id) throw new Failure('waiting', `${describeRef(ref)} does not exist yet`);
+    if (!id) throw new Failure('conflict', `${describeRef(ref)} does not exist yet`);
     return id;
   }
 
@@ -54,7 +52,7 @@ export class Created {
         if (Object.keys(actual).length === 0) {
           throw new Failure('not-visible', `${describeRef(ref)} has no tags yet`);
         }
-        if (!sameOwner(actual, tags)) throw nameTaken(ref);
+        if (!sameOwner(actual, tags)) throw nameTakenFailure(ref);
         this.add(ref, arn);
       }
     });

@@ -1,12 +1,12 @@
 import { DescribeClusterCommand } from '@aws-sdk/client-eks';
 import { GetCallerIdentityCommand } from '@aws-sdk/client-sts';
 import { SignatureV4 } from '@smithy/signature-v4';
-import { hasCode } from '../model/failure.ts';
-import type { Budget } from '../retry.ts';
+import { hasCode } from '../core/failure.ts';
+import type { CallContext } from '../core/retry.ts';
 import { call } from './call.ts';
 import type { Clients } from './clients.ts';
 
-export type EksAccess = Budget & Pick<Clients, 'eks' | 'sts'>;
+export type EksAccess = CallContext & Pick<Clients, 'eks' | 'sts'>;
 
 export interface EksCluster {
   name: string;

@@ -1,5 +1,5 @@
-import { PASSING, retry, type Budget } from '../retry.ts';
-import { chunks } from './call.ts';
+import { chunk } from 'es-toolkit';
+import { type CallContext, DEFAULT_ATTEMPTS, retry } from '../core/retry.ts';
 import { classifyCode } from './errors.ts';
 
 export interface Rejected<T> {
@@ -13,12 +13,12 @@ const ENTRIES_PER_CALL = 10;
 
 /** SQS and EventBridge accept or reject each entry of a successful call. Resends only the rejected ones. */
 export async function sendEntries<T>(
-  budget: Budget,
+  ctx: CallContext,
   entries: T[],
   send: (batch: T[]) => Promise<Rejected<T>[]>,
 ): Promise<void> {
-  for (let batch of chunks(entries, ENTRIES_PER_CALL)) {
-    await retry(budget, PASSING, async () => {
+  for (let batch of chunk(entries, ENTRIES_PER_CALL)) {
+    await retry(ctx, DEFAULT_ATTEMPTS, async () => {
       const rejected = await send(batch);
       batch = rejected.map(({ entry }) => entry);
       if (rejected[0]) {

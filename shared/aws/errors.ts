@@ -1,4 +1,5 @@
-import { Failure, messageOf, type FailureKind } from '../model/failure.ts';
+import type { MetadataBearer } from '@smithy/types';
+import { Failure, type FailureDetails, type FailureKind, messageOf } from '../core/failure.ts';
 
 /** Each AWS error code is classified here and nowhere else. The SDK's suffix `Exception` is left off. */
 // prettier-ignore
@@ -13,7 +14,7 @@ const CODES: Record<FailureKind, string[]> = {
     'RequestTimeTooSkewed', 'PriorRequestNotComplete', 'ConcurrentTagAccess',
   ],
   // A duplicate means that the listing was behind. Only a new pass, with a new plan, can help.
-  waiting: [
+  conflict: [
     'DependencyViolation', 'ResourceInUse', 'InvalidTarget', 'DuplicateListener', 'DuplicateLoadBalancerName',
     'DuplicateTargetGroupName', 'TargetGroupAssociationLimit', 'InvalidPermission.Duplicate', 'InvalidPermission.NotFound',
   ],
@@ -45,19 +46,24 @@ export const ALREADY_GONE = [
 
 export const DENIED = ['AccessDenied', 'UnauthorizedOperation'];
 
-export function classifyCode(code: string, text: string, byClient: boolean): Failure {
+export function classifyCode(
+  code: string,
+  text: string,
+  byClient: boolean,
+  origin?: FailureDetails,
+): Failure {
   // A signature error quotes the request, session token included; a denial ends in an opaque blob.
   const message = text
     .replace(/\s*(The Canonical String|Encoded authorization failure message)[^]*/, '')
     .slice(0, 600);
   const listed = KINDS.get(code) ?? (byClient ? 'blocked' : 'transient');
   const kind = listed === 'invalid' && MENDED_ELSEWHERE.test(message) ? 'blocked' : listed;
-  return new Failure(kind, code === 'Error' ? message : `${code}: ${message}`, code);
+  return new Failure(kind, code === 'Error' ? message : `${code}: ${message}`, { ...origin, code });
 }
 
 export function classify(error: unknown): Failure {
-  const { name = 'Error', $metadata } = error as { name?: string; $metadata?: { httpStatusCode?: number } };
-  const status = $metadata?.httpStatusCode ?? 0;
+  const { name = 'Error', $metadata = {} } = error as Partial<Error & MetadataBearer>;
+  const { httpStatusCode: status = 0, requestId } = $metadata;
   const code = status === 429 ? 'TooManyRequests' : name.replace(/Exception$/, '');
-  return classifyCode(code, messageOf(error), status >= 400 && status < 500);
+  return classifyCode(code, messageOf(error), status >= 400 && status < 500, { requestId, cause: error });
 }

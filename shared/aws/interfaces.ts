@@ -1,5 +1,5 @@
 import { DescribeNetworkInterfacesCommand } from '@aws-sdk/client-ec2';
-import { allPages, call, type Aws } from './call.ts';
+import { allPages, type Aws, inVpc } from './call.ts';
 
 export interface Interface {
   id: string;
@@ -11,15 +11,13 @@ export interface Interface {
 
 /** Of the VPC, or those that carry one security group. */
 export async function listInterfaces(aws: Aws, groupId?: string): Promise<Interface[]> {
-  const Filters = [
-    { Name: 'vpc-id', Values: [aws.vpcId] },
-    ...(groupId ? [{ Name: 'group-id', Values: [groupId] }] : []),
-  ];
-  const found = await allPages(async (NextToken) => {
-    const command = new DescribeNetworkInterfacesCommand({ Filters, MaxResults: 1000, NextToken });
-    const page = await call(aws, aws.ec2, command);
-    return [page.NetworkInterfaces, page.NextToken];
-  });
+  const Filters = groupId ? inVpc(aws, 'group-id', [groupId]) : inVpc(aws);
+  const pages = await allPages(
+    aws,
+    aws.ec2,
+    (NextToken) => new DescribeNetworkInterfacesCommand({ Filters, MaxResults: 1000, NextToken }),
+  );
+  const found = pages.flatMap((page) => page.NetworkInterfaces ?? []);
   return found.map(({ NetworkInterfaceId = '', Description = '', Attachment }) => ({
     id: NetworkInterfaceId,
     // "ELB net/NAME/ID", or "ELB NAME" for a Classic load balancer.

@@ -1,22 +1,22 @@
 import DataLoader from 'dataloader';
+import { chunk, once } from 'es-toolkit';
 import type { LRUCache } from 'lru-cache';
 import type {
   Instance,
   LoadBalancer,
-  Owned,
   RegisteredTarget,
   SecurityGroup,
+  ServiceResources,
   Subnet,
   Tagged,
   TargetGroup,
-} from '../model/cloud.ts';
-import { keyHash, keyHashIn, type Key } from '../model/names.ts';
-import { belongsTo, keyId, keyOf } from '../model/ownership.ts';
+} from '../model/aws.ts';
+import { ownerHash, ownerHashIn, type ServiceOwner } from '../model/names.ts';
+import { belongsTo, ownerId, serviceOwnerOf } from '../model/owner-tags.ts';
 import type { Tags } from '../model/tags.ts';
-import { once } from '../once.ts';
-import { chunks, type Aws } from './call.ts';
+import type { AwsCache } from './cache.ts';
+import type { Aws } from './call.ts';
 import { listLoadBalancers } from './load-balancers.ts';
-import type { Memory } from './memory.ts';
 import { describeAddresses, describeInstances, listSubnets, MAX_FILTER_VALUES } from './network.ts';
 import { listSecurityGroups } from './security-groups.ts';
 import { readTags } from './tags.ts';
@@ -49,7 +49,7 @@ async function recalling<V extends object>(
     const value = cache.get(key);
     if (value) found.set(key, value);
   }
-  for (const batch of chunks(
+  for (const batch of chunk(
     keys.filter((key) => !found.has(key)),
     MAX_FILTER_VALUES,
   )) {
@@ -67,14 +67,14 @@ async function recalling<V extends object>(
  */
 export class Inventory {
   readonly aws: Aws;
-  readonly #memory: Memory;
+  readonly #cache: AwsCache;
   readonly #clusterName: string;
   readonly #targets = new Map<string, Promise<RegisteredTarget[]>>();
 
-  constructor(aws: Aws, clusterName: string, memory: Memory) {
+  constructor(aws: Aws, clusterName: string, cache: AwsCache) {
     this.aws = aws;
     this.#clusterName = clusterName;
-    this.#memory = memory;
+    this.#cache = cache;
   }
 
   /** Of the VPC. */
@@ -90,7 +90,7 @@ export class Inventory {
 
   readonly instances: (ids: string[]) => Promise<Map<string, Instance>> = gathering((ids) =>
     recalling(
-      this.#memory.instances,
+      this.#cache.instances,
       ids,
       (some) => describeInstances(this.aws, some),
       ({ state }) => state === 'running',
@@ -99,18 +99,18 @@ export class Inventory {
 
   /** The security groups of each pod address that an interface lists. */
   readonly addressGroups: (addresses: string[]) => Promise<Map<string, string[]>> = gathering((addresses) =>
-    recalling(this.#memory.addresses, addresses, (some) => describeAddresses(this.aws, some)),
+    recalling(this.#cache.addresses, addresses, (some) => describeAddresses(this.aws, some)),
   );
 
   readonly freshSubnets: () => Promise<Subnet[]> = once(async () => {
     const subnets = await listSubnets(this.aws);
-    this.#memory.subnets.set(this.aws.vpcId, subnets);
+    this.#cache.subnets.set(this.aws.vpcId, subnets);
     return subnets;
   });
 
   /** As remembered, if that `suffices`. */
   async subnets(suffices: (subnets: Subnet[]) => boolean): Promise<Subnet[]> {
-    const remembered = this.#memory.subnets.get(this.aws.vpcId);
+    const remembered = this.#cache.subnets.get(this.aws.vpcId);
     return remembered && suffices(remembered) ? remembered : this.freshSubnets();
   }
 
@@ -130,46 +130,46 @@ export class Inventory {
   }
 
   /** ELB has no tag filter: the key's hash in a name makes a candidate, and the tags confirm it. */
-  async ownedTargetGroups(key: Key): Promise<Tagged<TargetGroup>[]> {
-    const hash = keyHash(key);
+  async ownedTargetGroups(owner: ServiceOwner): Promise<Tagged<TargetGroup>[]> {
+    const hash = ownerHash(owner);
     const candidates = (await this.targetGroups()).filter(
-      ({ name, vpcId }) => vpcId === this.aws.vpcId && keyHashIn(name) === hash,
+      ({ name, vpcId }) => vpcId === this.aws.vpcId && ownerHashIn(name) === hash,
     );
-    return (await this.tagged(candidates)).filter(({ tags }) => belongsTo(tags, this.#clusterName, key));
+    return (await this.tagged(candidates)).filter(({ tags }) => belongsTo(tags, this.#clusterName, owner));
   }
 
   /** An NLB whose name berth did not generate may be any key's, since users can choose names. */
-  async #ownedLoadBalancers(key: Key): Promise<Tagged<LoadBalancer>[]> {
-    const { owners } = this.#memory;
-    const [hash, id] = [keyHash(key), keyId(key)];
+  async #ownedLoadBalancers(owner: ServiceOwner): Promise<Tagged<LoadBalancer>[]> {
+    const { owners } = this.#cache;
+    const [hash, id] = [ownerHash(owner), ownerId(owner)];
     const candidates = (await this.loadBalancers()).filter(
       ({ arn, name, type, vpcId }) =>
         vpcId === this.aws.vpcId &&
         type === 'network' &&
-        (keyHashIn(name) ?? hash) === hash &&
+        (ownerHashIn(name) ?? hash) === hash &&
         (owners.get(arn) ?? id) === id,
     );
     const tagged = await this.tagged(candidates);
     for (const { arn, tags } of tagged.filter(
-      (each) => !keyHashIn(each.name) && Object.keys(each.tags).length > 0,
+      (each) => !ownerHashIn(each.name) && Object.keys(each.tags).length > 0,
     )) {
-      const owner = keyOf(tags, this.#clusterName);
-      owners.set(arn, owner ? keyId(owner) : 'foreign');
+      const owner = serviceOwnerOf(tags, this.#clusterName);
+      owners.set(arn, owner ? ownerId(owner) : 'foreign');
     }
-    return tagged.filter(({ tags }) => belongsTo(tags, this.#clusterName, key));
+    return tagged.filter(({ tags }) => belongsTo(tags, this.#clusterName, owner));
   }
 
-  async owned(key: Key): Promise<Owned> {
+  async owned(owner: ServiceOwner): Promise<ServiceResources> {
     // Waiting for all three lists lets one call read the tags of every key in the batch.
     const [groups] = await Promise.all([this.securityGroups(), this.loadBalancers(), this.targetGroups()]);
     const [loadBalancers, targetGroups] = await Promise.all([
-      this.#ownedLoadBalancers(key),
-      this.ownedTargetGroups(key),
+      this.#ownedLoadBalancers(owner),
+      this.ownedTargetGroups(owner),
     ]);
     return {
       loadBalancers,
       targetGroups,
-      securityGroups: groups.filter(({ tags }) => belongsTo(tags, this.#clusterName, key)),
+      securityGroups: groups.filter(({ tags }) => belongsTo(tags, this.#clusterName, owner)),
     };
   }
 }

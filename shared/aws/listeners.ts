@@ -1,30 +1,28 @@
 import {
   AddListenerCertificatesCommand,
   CreateListenerCommand,
+  type CreateListenerInput,
   DeleteListenerCommand,
   DescribeListenerCertificatesCommand,
   DescribeListenersCommand,
   ModifyListenerCommand,
-  RemoveListenerCertificatesCommand,
-  type CreateListenerInput,
-  type Listener as SdkListener,
   type ProtocolEnum,
+  RemoveListenerCertificatesCommand,
+  type Listener as SdkListener,
 } from '@aws-sdk/client-elastic-load-balancing-v2';
-import type { Listener, ListenerSettings } from '../model/cloud.ts';
+import { UNTIL_VISIBLE } from '../core/retry.ts';
+import type { Listener, ListenerSettings } from '../model/aws.ts';
 import type { Tags } from '../model/tags.ts';
-import { UNTIL_VISIBLE } from '../retry.ts';
-import { allPages, call, unlessGone, type Aws } from './call.ts';
+import { allPages, type Aws, call, unlessGone } from './call.ts';
 import { toPairs } from './pairs.ts';
 
 async function furtherCertificates(aws: Aws, ListenerArn: string): Promise<string[]> {
-  const all = await allPages(async (Marker) => {
-    const page = await call(
-      aws,
-      aws.elb,
-      new DescribeListenerCertificatesCommand({ ListenerArn, PageSize: 400, Marker }),
-    );
-    return [page.Certificates, page.NextMarker];
-  });
+  const pages = await allPages(
+    aws,
+    aws.elb,
+    (Marker) => new DescribeListenerCertificatesCommand({ ListenerArn, PageSize: 400, Marker }),
+  );
+  const all = pages.flatMap((page) => page.Certificates ?? []);
   return all.filter(({ IsDefault }) => !IsDefault).flatMap(({ CertificateArn }) => CertificateArn ?? []);
 }
 
@@ -49,14 +47,12 @@ async function toListener(aws: Aws, found: SdkListener): Promise<Listener> {
 }
 
 export async function listListeners(aws: Aws, LoadBalancerArn: string): Promise<Listener[]> {
-  const found = await allPages(async (Marker) => {
-    const page = await call(
-      aws,
-      aws.elb,
-      new DescribeListenersCommand({ LoadBalancerArn, PageSize: 400, Marker }),
-    );
-    return [page.Listeners, page.NextMarker];
-  });
+  const pages = await allPages(
+    aws,
+    aws.elb,
+    (Marker) => new DescribeListenersCommand({ LoadBalancerArn, PageSize: 400, Marker }),
+  );
+  const found = pages.flatMap((page) => page.Listeners ?? []);
   return Promise.all(found.map((listener) => toListener(aws, listener)));
 }
 

@@ -2,18 +2,18 @@ import {
   CreateLoadBalancerCommand,
   DeleteLoadBalancerCommand,
   DescribeLoadBalancersCommand,
+  type IpAddressType,
+  type LoadBalancer as SdkLoadBalancer,
+  type SubnetMapping as SdkSubnetMapping,
   SetIpAddressTypeCommand,
   SetSecurityGroupsCommand,
   SetSubnetsCommand,
-  type IpAddressType,
-  type LoadBalancer as SdkLoadBalancer,
-  type SubnetMapping,
 } from '@aws-sdk/client-elastic-load-balancing-v2';
-import type { LoadBalancer, Placement } from '../model/cloud.ts';
+import { asBlocked, Failure } from '../core/failure.ts';
+import { type Attempts, UNTIL_VISIBLE } from '../core/retry.ts';
+import type { LoadBalancer, SubnetMapping } from '../model/aws.ts';
 import type { DesiredLoadBalancer } from '../model/desired.ts';
-import { blameless, Failure } from '../model/failure.ts';
-import { UNTIL_VISIBLE, type Attempts } from '../retry.ts';
-import { allPages, call, unlessGone, type Aws } from './call.ts';
+import { allPages, type Aws, call, unlessGone } from './call.ts';
 import { toPairs } from './pairs.ts';
 
 /** CreateLoadBalancer and SetSubnets get a token every five seconds, so a retry in place is wasted. */
@@ -32,7 +32,7 @@ function toLoadBalancer(found: SdkLoadBalancer): LoadBalancer {
     createdAt: found.CreatedTime?.getTime() ?? 0,
     ipAddressType: found.IpAddressType ?? 'ipv4',
     ipv6SourceNat: found.EnablePrefixForIpv6SourceNat === 'on',
-    placements: (found.AvailabilityZones ?? []).map(
+    subnetMappings: (found.AvailabilityZones ?? []).map(
       ({ SubnetId = '', ZoneName = '', LoadBalancerAddresses = [], SourceNatIpv6Prefixes }) => ({
         subnetId: SubnetId,
         zone: ZoneName,
@@ -47,7 +47,13 @@ function toLoadBalancer(found: SdkLoadBalancer): LoadBalancer {
   };
 }
 
-function toMapping({ subnetId, allocationId, privateIpv4, ipv6, sourceNatPrefix }: Placement): SubnetMapping {
+function toMapping({
+  subnetId,
+  allocationId,
+  privateIpv4,
+  ipv6,
+  sourceNatPrefix,
+}: SubnetMapping): SdkSubnetMapping {
   return {
     SubnetId: subnetId,
     AllocationId: allocationId,
@@ -60,11 +66,12 @@ function toMapping({ subnetId, allocationId, privateIpv4, ipv6, sourceNatPrefix 
 
 /** The whole region's: ELB has no filter, and names are unique across VPCs. */
 export async function listLoadBalancers(aws: Aws): Promise<LoadBalancer[]> {
-  const found = await allPages(async (Marker) => {
-    const page = await call(aws, aws.elb, new DescribeLoadBalancersCommand({ PageSize: 400, Marker }));
-    return [page.LoadBalancers, page.NextMarker];
-  });
-  return found.map(toLoadBalancer);
+  const pages = await allPages(
+    aws,
+    aws.elb,
+    (Marker) => new DescribeLoadBalancersCommand({ PageSize: 400, Marker }),
+  );
+  return pages.flatMap((page) => page.LoadBalancers ?? []).map(toLoadBalancer);
 }
 
 /** Success may return an NLB that was already there. The caller must check its tags. */
@@ -79,7 +86,7 @@ export async function createLoadBalancer(
     Scheme: spec.scheme,
     IpAddressType: spec.ipAddressType,
     EnablePrefixForIpv6SourceNat: spec.ipv6SourceNat ? 'on' : undefined,
-    SubnetMappings: spec.placements.map(toMapping),
+    SubnetMappings: spec.subnetMappings.map(toMapping),
     SecurityGroups: groups,
     Tags: toPairs(spec.tags),
   });
@@ -105,19 +112,19 @@ export async function setSecurityGroups(
 export async function setSubnets(
   aws: Aws,
   arn: string,
-  placements: Placement[],
+  subnetMappings: SubnetMapping[],
   ipv6SourceNat?: boolean,
 ): Promise<void> {
   const command = new SetSubnetsCommand({
     LoadBalancerArn: arn,
-    SubnetMappings: placements.map(toMapping),
+    SubnetMappings: subnetMappings.map(toMapping),
     EnablePrefixForIpv6SourceNat: ipv6SourceNat === undefined ? undefined : ipv6SourceNat ? 'on' : 'off',
   });
   try {
     await call(aws, aws.elb, command, SCARCE);
   } catch (error) {
     // Leaving a zone takes minutes, and AWS may refuse the next change meanwhile. Giving up would lose the zone.
-    throw blameless(error);
+    throw asBlocked(error);
   }
 }
 

@@ -3,34 +3,25 @@ import {
   DescribeNetworkInterfacesCommand,
   DescribeRouteTablesCommand,
   DescribeSubnetsCommand,
-  type Filter,
   type GroupIdentifier,
 } from '@aws-sdk/client-ec2';
+import type { Instance, Subnet } from '../model/aws.ts';
 import { isIpv6 } from '../model/cidr.ts';
-import type { Instance, Subnet } from '../model/cloud.ts';
-import { hasRole } from '../model/subnets.ts';
-import { allPages, call, type Aws } from './call.ts';
+import { hasRole } from '../service/subnets.ts';
+import { allPages, type Aws, inVpc } from './call.ts';
 import { fromPairs } from './pairs.ts';
 
 /** What berth reads of the VPC and never changes. */
 
 export const MAX_FILTER_VALUES = 199;
 
-/** `*` and `?` are wildcards in a filter, and values come from Kubernetes objects. */
-function inVpc({ vpcId }: Aws, name?: string, values: readonly string[] = []): Filter[] {
-  const literal = values.map((value) => value.replaceAll(/[*?\\]/g, '\\$&'));
-  return [{ Name: 'vpc-id', Values: [vpcId] }, ...(name ? [{ Name: name, Values: literal }] : [])];
-}
-
 async function withRoutes(aws: Aws, subnets: Subnet[]): Promise<Subnet[]> {
-  const tables = await allPages(async (NextToken) => {
-    const page = await call(
-      aws,
-      aws.ec2,
-      new DescribeRouteTablesCommand({ Filters: inVpc(aws), MaxResults: 100, NextToken }),
-    );
-    return [page.RouteTables, page.NextToken];
-  });
+  const pages = await allPages(
+    aws,
+    aws.ec2,
+    (NextToken) => new DescribeRouteTablesCommand({ Filters: inVpc(aws), MaxResults: 100, NextToken }),
+  );
+  const tables = pages.flatMap((page) => page.RouteTables ?? []);
   const main = tables.find(({ Associations }) => Associations?.some(({ Main }) => Main));
   return subnets.map((subnet) => {
     const table =
@@ -43,14 +34,12 @@ async function withRoutes(aws: Aws, subnets: Subnet[]): Promise<Subnet[]> {
 }
 
 export async function listSubnets(aws: Aws): Promise<Subnet[]> {
-  const found = await allPages(async (NextToken) => {
-    const page = await call(
-      aws,
-      aws.ec2,
-      new DescribeSubnetsCommand({ Filters: inVpc(aws), MaxResults: 1000, NextToken }),
-    );
-    return [page.Subnets, page.NextToken];
-  });
+  const pages = await allPages(
+    aws,
+    aws.ec2,
+    (NextToken) => new DescribeSubnetsCommand({ Filters: inVpc(aws), MaxResults: 1000, NextToken }),
+  );
+  const found = pages.flatMap((page) => page.Subnets ?? []);
   const subnets = found.map((subnet): Subnet => {
     const ipv6 = subnet.Ipv6CidrBlockAssociationSet?.filter(
       (each) => each.Ipv6CidrBlockState?.State === 'associated',
@@ -77,14 +66,12 @@ const groupIds = (groups: GroupIdentifier[] = []): string[] => groups.flatMap(({
 /** By filter, because asking by id fails for all if one is unknown. */
 export async function describeInstances(aws: Aws, ids: readonly string[]): Promise<Map<string, Instance>> {
   const Filters = inVpc(aws, 'instance-id', ids);
-  const reservations = await allPages(async (NextToken) => {
-    const page = await call(
-      aws,
-      aws.ec2,
-      new DescribeInstancesCommand({ Filters, MaxResults: 1000, NextToken }),
-    );
-    return [page.Reservations, page.NextToken];
-  });
+  const pages = await allPages(
+    aws,
+    aws.ec2,
+    (NextToken) => new DescribeInstancesCommand({ Filters, MaxResults: 1000, NextToken }),
+  );
+  const reservations = pages.flatMap((page) => page.Reservations ?? []);
   const instances = reservations
     .flatMap(({ Instances = [] }) => Instances)
     .map(({ InstanceId = '', State, Placement, NetworkInterfaces = [], Tags }): Instance => ({
@@ -117,14 +104,12 @@ export async function describeAddresses(
   };
   for (const [filter, values] of Object.entries(families).filter(([, each]) => each.length > 0)) {
     const Filters = inVpc(aws, filter, values);
-    const interfaces = await allPages(async (NextToken) => {
-      const page = await call(
-        aws,
-        aws.ec2,
-        new DescribeNetworkInterfacesCommand({ Filters, MaxResults: 1000, NextToken }),
-      );
-      return [page.NetworkInterfaces, page.NextToken];
-    });
+    const pages = await allPages(
+      aws,
+      aws.ec2,
+      (NextToken) => new DescribeNetworkInterfacesCommand({ Filters, MaxResults: 1000, NextToken }),
+    );
+    const interfaces = pages.flatMap((page) => page.NetworkInterfaces ?? []);
     for (const { Groups, PrivateIpAddresses = [], Ipv6Addresses = [] } of interfaces) {
       const held = [
         ...PrivateIpAddresses.map((each) => each.PrivateIpAddress),

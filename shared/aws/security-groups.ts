@@ -4,15 +4,15 @@ import {
   CreateSecurityGroupCommand,
   DeleteSecurityGroupCommand,
   DescribeSecurityGroupsCommand,
-  RevokeSecurityGroupIngressCommand,
   type IpPermission,
+  RevokeSecurityGroupIngressCommand,
 } from '@aws-sdk/client-ec2';
+import { Failure, hasCode } from '../core/failure.ts';
+import { retry, UNTIL_VISIBLE } from '../core/retry.ts';
+import type { Rule, SecurityGroup } from '../model/aws.ts';
 import { isIpv6, parseCidr } from '../model/cidr.ts';
-import type { Rule, SecurityGroup } from '../model/cloud.ts';
-import { Failure, hasCode } from '../model/failure.ts';
 import type { Tags } from '../model/tags.ts';
-import { retry, UNTIL_VISIBLE } from '../retry.ts';
-import { allPages, call, sparingCulprits, unlessGone, type Aws } from './call.ts';
+import { allPages, type Aws, bisectOnError, call, inVpc, unlessGone } from './call.ts';
 import { fromPairs, toPairs } from './pairs.ts';
 
 const allTrafficTo = (source: string): Rule => ({ protocol: '-1', from: -1, to: -1, source });
@@ -45,15 +45,13 @@ function toPermission({ protocol, from, to, source, description: Description }: 
 
 /** The whole VPC's, so that no text of a user's ever stands in a filter. */
 export async function listSecurityGroups(aws: Aws): Promise<SecurityGroup[]> {
-  const Filters = [{ Name: 'vpc-id', Values: [aws.vpcId] }];
-  const groups = await allPages(async (NextToken) => {
-    const page = await call(
-      aws,
-      aws.ec2,
-      new DescribeSecurityGroupsCommand({ Filters, MaxResults: 1000, NextToken }),
-    );
-    return [page.SecurityGroups, page.NextToken];
-  });
+  const Filters = inVpc(aws);
+  const pages = await allPages(
+    aws,
+    aws.ec2,
+    (NextToken) => new DescribeSecurityGroupsCommand({ Filters, MaxResults: 1000, NextToken }),
+  );
+  const groups = pages.flatMap((page) => page.SecurityGroups ?? []);
   return groups.map((group) => ({
     id: group.GroupId ?? '',
     name: group.GroupName ?? '',
@@ -97,7 +95,7 @@ export function createSecurityGroup(
 }
 
 export async function grant(aws: Aws, GroupId: string, rules: Rule[]): Promise<void> {
-  await sparingCulprits(rules, ['InvalidPermission.Duplicate'], (batch) =>
+  await bisectOnError(rules, ['InvalidPermission.Duplicate'], (batch) =>
     call(
       aws,
       aws.ec2,
@@ -117,15 +115,15 @@ export async function revoke(aws: Aws, GroupId: string, rules: Rule[]): Promise<
     );
     // A default VPC reports in a successful reply what others report as an error.
     if (UnknownIpPermissions.length > 0) {
-      throw new Failure('waiting', 'a rule is gone', 'InvalidPermission.NotFound');
+      throw new Failure('conflict', 'a rule is gone', { code: 'InvalidPermission.NotFound' });
     }
   };
-  await unlessGone(sparingCulprits(rules, ['InvalidPermission.NotFound'], send));
+  await unlessGone(bisectOnError(rules, ['InvalidPermission.NotFound'], send));
 }
 
 export async function grantEgress(aws: Aws, GroupId: string): Promise<void> {
   const everywhere = ['0.0.0.0/0', '::/0'].map(allTrafficTo).map(toPermission);
-  await sparingCulprits(everywhere, ['InvalidPermission.Duplicate'], (IpPermissions) =>
+  await bisectOnError(everywhere, ['InvalidPermission.Duplicate'], (IpPermissions) =>
     call(aws, aws.ec2, new AuthorizeSecurityGroupEgressCommand({ GroupId, IpPermissions }), UNTIL_VISIBLE),
   );
 }

@@ -1,13 +1,13 @@
 import { SendMessageBatchCommand } from '@aws-sdk/client-sqs';
-import type { Queue } from '../runtime.ts';
+import type { Queue } from '../queue/ports.ts';
 import { call } from './call.ts';
 import type { Clients } from './clients.ts';
 import { sendEntries } from './entries.ts';
 
 export function sqsQueue(sqs: Clients['sqs'], QueueUrl: string): Queue {
   return {
-    send: (messages, budget) =>
-      sendEntries(budget, messages, async (batch) => {
+    send: (messages, ctx) =>
+      sendEntries(ctx, messages, async (batch) => {
         const Entries = batch.map(({ body, groupId, deduplicationId, delaySeconds }, index) => ({
           Id: String(index),
           MessageBody: body,
@@ -15,12 +15,7 @@ export function sqsQueue(sqs: Clients['sqs'], QueueUrl: string): Queue {
           MessageDeduplicationId: deduplicationId,
           DelaySeconds: delaySeconds,
         }));
-        const { Failed = [] } = await call(
-          budget,
-          sqs,
-          new SendMessageBatchCommand({ QueueUrl, Entries }),
-          {},
-        );
+        const { Failed = [] } = await call(ctx, sqs, new SendMessageBatchCommand({ QueueUrl, Entries }), {});
         return batch.flatMap((entry, index) =>
           Failed.filter(({ Id }) => Id === String(index)).map(
             ({ Code = 'Error', Message = '', SenderFault = false }) => ({

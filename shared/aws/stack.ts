@@ -1,14 +1,14 @@
-import { DescribeStacksCommand, type CloudFormationClient } from '@aws-sdk/client-cloudformation';
+import { type CloudFormationClient, DescribeStacksCommand } from '@aws-sdk/client-cloudformation';
 import {
+  type CloudWatchClient,
   DescribeAlarmsCommand,
   GetMetricStatisticsCommand,
-  type CloudWatchClient,
 } from '@aws-sdk/client-cloudwatch';
 import { GetQueueAttributesCommand, type SQSClient } from '@aws-sdk/client-sqs';
-import { MINUTE } from '../clock.ts';
-import { METRIC, METRIC_NAMESPACE } from '../model/deployment.ts';
-import { hasCode, messageOf } from '../model/failure.ts';
-import type { Budget } from '../retry.ts';
+import { MINUTE } from '../core/clock.ts';
+import { METRIC, METRIC_NAMESPACE } from '../core/deployment.ts';
+import { hasCode, messageOf } from '../core/failure.ts';
+import type { CallContext } from '../core/retry.ts';
 import { allPages, call } from './call.ts';
 
 /** What `berth doctor` reads of a deployed stack. */
@@ -19,7 +19,7 @@ export interface StackClients {
   sqs: SQSClient;
 }
 
-type Access = Budget & StackClients;
+type StackAccess = CallContext & StackClients;
 
 export interface Stack {
   name: string;
@@ -29,7 +29,7 @@ export interface Stack {
   outputs: Partial<Record<string, string>>;
 }
 
-export async function describeStack(aws: Access, name: string): Promise<Stack | undefined> {
+export async function describeStack(aws: StackAccess, name: string): Promise<Stack | undefined> {
   try {
     const { Stacks: [stack] = [] } = await call(
       aws,
@@ -55,7 +55,7 @@ export async function describeStack(aws: Access, name: string): Promise<Stack | 
 }
 
 /** The minute in which `watch` last reported, if it has in the last hour. */
-export async function lastHeartbeat(aws: Access, clusterName: string): Promise<number | undefined> {
+export async function lastHeartbeat(aws: StackAccess, clusterName: string): Promise<number | undefined> {
   const now = aws.clock.now();
   const command = new GetMetricStatisticsCommand({
     Namespace: METRIC_NAMESPACE,
@@ -71,7 +71,7 @@ export async function lastHeartbeat(aws: Access, clusterName: string): Promise<n
   return times.length > 0 ? Math.max(...times) : undefined;
 }
 
-export async function countMessages(aws: Access, QueueUrl: string): Promise<number> {
+export async function countMessages(aws: StackAccess, QueueUrl: string): Promise<number> {
   const command = new GetQueueAttributesCommand({
     QueueUrl,
     AttributeNames: ['ApproximateNumberOfMessages'],
@@ -85,11 +85,13 @@ export interface Alarm {
   description: string;
 }
 
-export async function describeAlarms(aws: Access, AlarmNames: string[]): Promise<Alarm[]> {
-  const alarms = await allPages(async (NextToken) => {
-    const page = await call(aws, aws.cloudWatch, new DescribeAlarmsCommand({ AlarmNames, NextToken }));
-    return [page.MetricAlarms, page.NextToken];
-  });
+export async function describeAlarms(aws: StackAccess, AlarmNames: string[]): Promise<Alarm[]> {
+  const pages = await allPages(
+    aws,
+    aws.cloudWatch,
+    (NextToken) => new DescribeAlarmsCommand({ AlarmNames, NextToken }),
+  );
+  const alarms = pages.flatMap((page) => page.MetricAlarms ?? []);
   return alarms.map(({ AlarmName = '', StateValue, AlarmDescription = '' }) => ({
     name: AlarmName,
     firing: StateValue === 'ALARM',

@@ -4,9 +4,10 @@ import {
   DescribeTagsCommand,
   RemoveTagsCommand,
 } from '@aws-sdk/client-elastic-load-balancing-v2';
+import { chunk } from 'es-toolkit';
+import { UNTIL_VISIBLE } from '../core/retry.ts';
 import type { Tags } from '../model/tags.ts';
-import { UNTIL_VISIBLE } from '../retry.ts';
-import { call, chunks, sparingCulprits, type Aws } from './call.ts';
+import { type Aws, bisectOnError, call } from './call.ts';
 import { ALREADY_GONE } from './errors.ts';
 import { fromPairs, toPairs } from './pairs.ts';
 
@@ -15,8 +16,8 @@ const ARNS_PER_CALL = 20;
 /** The tags of ELB resources, by ARN. One that is gone, or not visible yet, is left out. */
 export async function readTags(aws: Aws, arns: readonly string[]): Promise<Map<string, Tags>> {
   const tags = new Map<string, Tags>();
-  for (const batch of chunks(arns, ARNS_PER_CALL)) {
-    await sparingCulprits(batch, ALREADY_GONE, async (ResourceArns) => {
+  for (const batch of chunk(arns, ARNS_PER_CALL)) {
+    await bisectOnError(batch, ALREADY_GONE, async (ResourceArns) => {
       const { TagDescriptions = [] } = await call(aws, aws.elb, new DescribeTagsCommand({ ResourceArns }));
       for (const { ResourceArn = '', Tags } of TagDescriptions) tags.set(ResourceArn, fromPairs(Tags));
     });

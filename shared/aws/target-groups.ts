@@ -5,19 +5,20 @@ import {
   DescribeTargetGroupsCommand,
   DescribeTargetHealthCommand,
   ModifyTargetGroupCommand,
-  RegisterTargetsCommand,
   type ModifyTargetGroupInput,
   type ProtocolEnum,
-  type TargetDescription,
+  RegisterTargetsCommand,
   type TargetGroup as SdkTargetGroup,
+  type TargetDescription,
   type TargetGroupIpAddressTypeEnum,
   type TargetTypeEnum,
 } from '@aws-sdk/client-elastic-load-balancing-v2';
-import type { HealthCheck, RegisteredTarget, Target, TargetGroup } from '../model/cloud.ts';
-import type { DesiredGroup } from '../model/desired.ts';
-import { Failure } from '../model/failure.ts';
-import { UNTIL_VISIBLE } from '../retry.ts';
-import { allPages, call, chunks, sparingCulprits, unlessGone, type Aws } from './call.ts';
+import { chunk } from 'es-toolkit';
+import { Failure } from '../core/failure.ts';
+import { UNTIL_VISIBLE } from '../core/retry.ts';
+import type { HealthCheck, RegisteredTarget, Target, TargetGroup } from '../model/aws.ts';
+import type { DesiredTargetGroup } from '../model/desired.ts';
+import { allPages, type Aws, bisectOnError, call, unlessGone } from './call.ts';
 import { toPairs } from './pairs.ts';
 
 const TARGETS_PER_CALL = 200;
@@ -65,22 +66,23 @@ const toDescription = ({ id, port, zone }: Target): TargetDescription => ({
 });
 
 export async function listTargetGroups(aws: Aws): Promise<TargetGroup[]> {
-  const found = await allPages(async (Marker) => {
-    const page = await call(aws, aws.elb, new DescribeTargetGroupsCommand({ PageSize: 400, Marker }));
-    return [page.TargetGroups, page.NextMarker];
-  });
-  return found.map(toTargetGroup);
+  const pages = await allPages(
+    aws,
+    aws.elb,
+    (Marker) => new DescribeTargetGroupsCommand({ PageSize: 400, Marker }),
+  );
+  return pages.flatMap((page) => page.TargetGroups ?? []).map(toTargetGroup);
 }
 
 /** Success may return a group that was already there. The caller must check its tags. */
-export async function createTargetGroup(aws: Aws, spec: DesiredGroup): Promise<TargetGroup> {
+export async function createTargetGroup(aws: Aws, spec: DesiredTargetGroup): Promise<TargetGroup> {
   const command = new CreateTargetGroupCommand({
     Name: spec.name,
     VpcId: aws.vpcId,
-    Protocol: spec.protocol as ProtocolEnum,
-    Port: spec.port,
-    TargetType: spec.targetType as TargetTypeEnum,
-    IpAddressType: spec.ipAddressType as TargetGroupIpAddressTypeEnum,
+    Protocol: spec.backend.protocol as ProtocolEnum,
+    Port: spec.backend.port,
+    TargetType: spec.backend.targetType as TargetTypeEnum,
+    IpAddressType: spec.backend.ipAddressType as TargetGroupIpAddressTypeEnum,
     ...healthInput(spec.healthCheck),
     Tags: toPairs(spec.tags),
   });
@@ -119,9 +121,9 @@ async function inBatches(
   send: (batch: TargetDescription[]) => Promise<unknown>,
 ): Promise<Target[]> {
   const refused: Target[] = [];
-  for (const batch of chunks(targets, TARGETS_PER_CALL)) {
+  for (const batch of chunk(targets, TARGETS_PER_CALL)) {
     refused.push(
-      ...(await sparingCulprits(batch, ['InvalidTarget', 'ValidationError'], (some) =>
+      ...(await bisectOnError(batch, ['InvalidTarget', 'ValidationError'], (some) =>
         send(some.map(toDescription)),
       )),
     );

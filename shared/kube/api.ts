@@ -1,6 +1,6 @@
-import { Failure } from '../model/failure.ts';
-import type { EndpointSlice, Node, Pod, Service, ServiceName } from '../model/objects.ts';
-import type { Budget } from '../retry.ts';
+import { Failure } from '../core/failure.ts';
+import type { EndpointSlice, Node, Pod, Service, ServiceName } from '../model/kubernetes.ts';
+import type { CallContext } from '../core/retry.ts';
 import { decodeNode, decodePod, decodeService, decodeSlice, SERVICE_NAME_LABEL } from './decode.ts';
 import { ApiFailure, requestJson, streamJson } from './http.ts';
 import type { Transport } from './transport.ts';
@@ -43,15 +43,15 @@ export function pathOf(
 /** berth's reads from the API server. All are consistent reads: none comes from a cache. */
 export class Kube {
   readonly transport: Transport;
-  readonly budget: Budget;
+  readonly ctx: CallContext;
 
-  constructor(transport: Transport, budget: Budget) {
+  constructor(transport: Transport, ctx: CallContext) {
     this.transport = transport;
-    this.budget = budget;
+    this.ctx = ctx;
   }
 
   request<T>(method: 'GET' | 'POST' | 'PATCH', path: string, body?: object): Promise<T> {
-    return requestJson(this.transport, this.budget, { method, path, body: body && JSON.stringify(body) });
+    return requestJson(this.transport, this.ctx, { method, path, body: body && JSON.stringify(body) });
   }
 
   async clusterUid(): Promise<string> {
@@ -115,7 +115,7 @@ export class Kube {
     const request = {
       method: 'GET',
       path: `${pathOf(kind)}?${query.toString()}`,
-      signal: this.budget.signal,
+      signal: this.ctx.signal,
     } as const;
     for await (const { type, object } of streamJson<{ type: string; object: never }>(
       this.transport,

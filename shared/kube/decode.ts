@@ -1,8 +1,9 @@
 import type { V1EndpointSlice, V1Node, V1Pod, V1Service } from '@kubernetes/client-node';
 import { parseAddress } from '../model/cidr.ts';
-import type { Condition, EndpointSlice, Node, Pod, Service } from '../model/objects.ts';
-import { concernsBerth } from '../model/read-annotations.ts';
-import { READINESS_GATE, READY_CONDITION } from '../model/service.ts';
+import type { Condition, EndpointSlice, Node, Pod, Service } from '../model/kubernetes.ts';
+import { DIAGNOSTICS_CONDITION, READINESS_GATE, READY_CONDITION } from '../model/service.ts';
+import { idsInFormat1 } from '../model/status.ts';
+import { concernsBerth } from '../service/read-annotations.ts';
 
 /** Cuts the API server's JSON down to what berth reads, so that a large cluster fits in a small function. */
 
@@ -12,6 +13,9 @@ export const SERVICE_NAME_LABEL = 'kubernetes.io/service-name';
 const time = (value: Date | string | undefined): number => new Date(value ?? 0).getTime();
 
 export function decodeService({ metadata = {}, spec = {}, status }: V1Service): Service {
+  const [ready, diagnostics] = [READY_CONDITION, DIAGNOSTICS_CONDITION].map(
+    (name) => status?.conditions?.find(({ type }) => type === name) as Condition | undefined,
+  );
   return {
     namespace: metadata.namespace ?? 'default',
     name: metadata.name ?? '',
@@ -41,7 +45,8 @@ export function decodeService({ metadata = {}, spec = {}, status }: V1Service): 
       loadBalancerIP: spec.loadBalancerIP,
     },
     hostname: status?.loadBalancer?.ingress?.[0]?.hostname,
-    ready: status?.conditions?.find(({ type }) => type === READY_CONDITION) as Condition | undefined,
+    ready,
+    diagnosticIds: ready ? (diagnostics?.message?.split(' ') ?? idsInFormat1(ready)) : [],
   };
 }
 

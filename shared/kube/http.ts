@@ -1,5 +1,5 @@
-import { Failure, messageOf } from '../model/failure.ts';
-import { PASSING, retry, type Budget } from '../retry.ts';
+import { Failure, messageOf } from '../core/failure.ts';
+import { DEFAULT_ATTEMPTS, retry, type CallContext } from '../core/retry.ts';
 import type { KubeRequest, KubeResponse, Transport } from './transport.ts';
 
 /** JSON over a transport, with the API server's errors classified. */
@@ -32,7 +32,7 @@ export class ApiFailure extends Failure {
     super(
       kind,
       `Kubernetes answered ${status} to ${request.method} ${request.path.split('?')[0]}${reason}.${remedy}`,
-      String(status),
+      { code: String(status) },
     );
     this.subject = parsed.kind === 'Status' ? parsed.details : undefined;
   }
@@ -47,7 +47,7 @@ async function readAll(body: AsyncIterable<string>): Promise<string> {
 function unreachable(error: unknown): Failure {
   return error instanceof Failure
     ? error
-    : new Failure('transient', `Kubernetes did not answer: ${messageOf(error)}`);
+    : new Failure('transient', `Kubernetes did not answer: ${messageOf(error)}`, { cause: error });
 }
 
 async function open(transport: Transport, request: KubeRequest): Promise<KubeResponse> {
@@ -56,12 +56,14 @@ async function open(transport: Transport, request: KubeRequest): Promise<KubeRes
   return response;
 }
 
-export async function requestJson<T>(transport: Transport, budget: Budget, request: KubeRequest): Promise<T> {
-  const answer = await retry(budget, PASSING, async () => {
+export async function requestJson<T>(
+  transport: Transport,
+  ctx: CallContext,
+  request: KubeRequest,
+): Promise<T> {
+  const answer = await retry(ctx, DEFAULT_ATTEMPTS, async () => {
     try {
-      return JSON.parse(
-        await readAll((await open(transport, { ...request, signal: budget.signal })).body),
-      ) as T;
+      return JSON.parse(await readAll((await open(transport, { ...request, signal: ctx.signal })).body)) as T;
     } catch (error) {
       // The same request would get the same answer, so it leaves the retry loop as a value.
       if (error instanceof ApiFailure && error.code?.startsWith('4') && error.kind !== 'throttled') {

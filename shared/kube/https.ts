@@ -1,6 +1,6 @@
 import http, { type OutgoingHttpHeaders } from 'node:http';
 import https, { type RequestOptions } from 'node:https';
-import { SECOND } from '../clock.ts';
+import { SECOND } from '../core/clock.ts';
 import type { Transport } from './transport.ts';
 
 const SILENCE_MS = 10 * SECOND;

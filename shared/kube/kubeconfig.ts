@@ -1,7 +1,7 @@
 import type { RequestOptions } from 'node:https';
 import { parse } from 'yaml';
 import * as z from 'zod';
-import { Failure } from '../model/failure.ts';
+import { Failure } from '../core/failure.ts';
 
 const text = z.string().optional();
 

@@ -1,4 +1,4 @@
-import type { Settings } from '../model/settings.ts';
+import type { Settings } from '../core/settings.ts';
 
 export interface PolicyRule {
   apiGroups: string[];

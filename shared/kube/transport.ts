@@ -15,3 +15,10 @@ export interface KubeResponse {
 
 /** One HTTP exchange with an API server. Rejects only when no answer came. */
 export type Transport = (request: KubeRequest) => Promise<KubeResponse>;
+
+export interface KubeTarget {
+  server: string;
+  transport: Transport;
+  /** The context's own namespace, if it has one. */
+  namespace?: string;
+}

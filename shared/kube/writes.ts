@@ -1,8 +1,15 @@
-import { hasCode } from '../model/failure.ts';
-import { digest } from '../model/names.ts';
-import type { Condition, Pod, Service } from '../model/objects.ts';
-import { FINALIZER, READINESS_GATE, READY_CONDITION } from '../model/service.ts';
-import { pathOf, PODS, SERVICES, type Kube } from './api.ts';
+import { hasCode } from '../core/failure.ts';
+import { digest } from '../core/text.ts';
+import type { Pod, Service } from '../model/kubernetes.ts';
+import {
+  DIAGNOSTICS_CONDITION,
+  FINALIZER,
+  holdsFinalizer,
+  READINESS_GATE,
+  READY_CONDITION,
+} from '../model/service.ts';
+import { idsOf, type ServiceStatus } from '../model/status.ts';
+import { type Kube, pathOf, PODS, SERVICES } from './api.ts';
 
 /**
  * Everything berth writes to Kubernetes. The status subresource can change finalizers but not a spec, so
@@ -14,17 +21,19 @@ function patchService(kube: Kube, service: Service, metadata: object, status?: o
   return kube.request('PATCH', path, { metadata: { uid: service.uid, ...metadata }, status });
 }
 
+const removal = (type: string): object => ({ type, $patch: 'delete' });
+
 export function timestamp(now: number): string {
   return new Date(now).toISOString().replace(/\.\d+Z$/, 'Z');
 }
 
 export async function addFinalizer(kube: Kube, service: Service): Promise<void> {
-  await patchService(kube, service, { finalizers: [FINALIZER] });
+  if (!holdsFinalizer(service)) await patchService(kube, service, { finalizers: [FINALIZER] });
 }
 
 /** Takes berth's finalizer and condition off, and leaves everybody else's. */
 export async function releaseService(kube: Kube, service: Service): Promise<void> {
-  const status = service.ready && { conditions: [{ type: READY_CONDITION, $patch: 'delete' }] };
+  const status = service.ready && { conditions: [READY_CONDITION, DIAGNOSTICS_CONDITION].map(removal) };
   try {
     await patchService(kube, service, { '$deleteFromPrimitiveList/finalizers': [FINALIZER] }, status);
   } catch (error) {
@@ -36,15 +45,30 @@ export async function releaseService(kube: Kube, service: Service): Promise<void
 export async function setStatus(
   kube: Kube,
   service: Service,
-  condition: Condition,
+  { reason, message, diagnostics }: ServiceStatus,
+  lastTransitionTime: string,
   hostname?: string,
 ): Promise<void> {
+  const type = DIAGNOSTICS_CONDITION;
+  const ids = idsOf(service, diagnostics).join(' ');
+  const conditions = [
+    {
+      type: READY_CONDITION,
+      status: reason === 'Serving' ? 'True' : 'False',
+      reason,
+      message,
+      lastTransitionTime,
+    },
+    diagnostics[0]
+      ? { type, status: 'True', reason: diagnostics[0].code, message: ids, lastTransitionTime }
+      : removal(type),
+  ];
   const loadBalancer = hostname === undefined ? undefined : { ingress: [{ hostname }] };
-  await patchService(kube, service, {}, { conditions: [condition], loadBalancer });
+  await patchService(kube, service, {}, { conditions, loadBalancer });
 }
 
 export async function openGate(kube: Kube, pod: Pod, reason: string, message: string): Promise<void> {
-  const lastTransitionTime = timestamp(kube.budget.clock.now());
+  const lastTransitionTime = timestamp(kube.ctx.clock.now());
   const conditions = [{ type: READINESS_GATE, status: 'True', reason, message, lastTransitionTime }];
   try {
     await kube.request('PATCH', `${pathOf(PODS, pod.namespace, pod.name)}/status`, {
@@ -72,7 +96,7 @@ export async function createEvent(
   { type, reason, message, occasion }: ServiceEvent,
 ): Promise<boolean> {
   const { namespace, name, uid } = service;
-  const now = timestamp(kube.budget.clock.now());
+  const now = timestamp(kube.ctx.clock.now());
   try {
     await kube.request('POST', pathOf({ api: '/api/v1', plural: 'events' }, namespace), {
       apiVersion: 'v1',

@@ -1,11 +1,13 @@
+import { emptyCache } from '../aws/cache.ts';
 import type { Clients } from '../aws/clients.ts';
-import { emptyMemory } from '../aws/memory.ts';
-import type { Clock } from '../clock.ts';
-import { RecentPasses } from '../reconcile/recent.ts';
+import type { Clock } from '../core/clock.ts';
+import type { RecordMetric } from '../core/deployment.ts';
+import type { CallContext } from '../core/retry.ts';
+import type { Runtime } from '../observe/cluster.ts';
+import type { BatchResult, Bus, Queue } from '../queue/ports.ts';
+import { RecentReconciles } from '../reconcile/recent.ts';
 import { reconcile } from '../reconcile/reconcile.ts';
-import type { Budget } from '../retry.ts';
-import { routeDelayed, routeEvent } from '../route.ts';
-import type { BatchResult, Bus, Queue, RecordMetric, Runtime } from '../runtime.ts';
+import { routeDelayed, routeEvent } from '../route/route.ts';
 import { sweep } from '../sweep/sweep.ts';
 import { watch } from '../watch/watch.ts';
 
@@ -18,12 +20,12 @@ export interface Ports {
 
 /** The four functions. `route` has two triggers. */
 export interface Handlers {
-  watch(budget: Budget): Promise<void>;
-  routeEvent(event: unknown, budget: Budget): Promise<void>;
-  routeDelayed(bodies: string[], budget: Budget): Promise<BatchResult>;
+  watch(ctx: CallContext): Promise<void>;
+  routeEvent(event: unknown, ctx: CallContext): Promise<void>;
+  routeDelayed(bodies: string[], ctx: CallContext): Promise<BatchResult>;
   /** `worker` tells apart the invocations that run at once, as Lambda's instances would be. */
-  reconcile(bodies: string[], budget: Budget, worker: number): Promise<BatchResult>;
-  sweep(correlationId: string, budget: Budget): Promise<void>;
+  reconcile(bodies: string[], ctx: CallContext, worker: number): Promise<BatchResult>;
+  sweep(correlationId: string, ctx: CallContext): Promise<void>;
 }
 
 export interface LocalRuntime extends Runtime {
@@ -34,12 +36,12 @@ export interface LocalRuntime extends Runtime {
 
 /** The handlers in one process, where they share what they remember. */
 export function localHandlers(base: LocalRuntime, ports: Ports): Handlers {
-  const runtime = { ...base, ...ports, memory: emptyMemory(base.clock), recent: new RecentPasses() };
+  const runtime = { ...base, ...ports, cache: emptyCache(base.clock), recent: new RecentReconciles() };
   return {
-    watch: (budget) => watch(runtime, budget),
-    routeEvent: (event, budget) => routeEvent(runtime, event, budget),
-    routeDelayed: (bodies, budget) => routeDelayed(runtime, bodies, budget),
-    reconcile: (bodies, budget) => reconcile(runtime, bodies, budget),
-    sweep: (correlationId, budget) => sweep(runtime, correlationId, budget),
+    watch: (ctx) => watch(runtime, ctx),
+    routeEvent: (event, ctx) => routeEvent(runtime, event, ctx),
+    routeDelayed: (bodies, ctx) => routeDelayed(runtime, bodies, ctx),
+    reconcile: (bodies, ctx) => reconcile(runtime, bodies, ctx),
+    sweep: (correlationId, ctx) => sweep(runtime, correlationId, ctx),
   };
 }

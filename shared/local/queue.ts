@@ -1,10 +1,10 @@
-import { MINUTE, type Clock } from '../clock.ts';
-import type { Message, Queue } from '../runtime.ts';
+import { type Clock, MINUTE } from '../core/clock.ts';
+import type { Queue, QueueMessage } from '../queue/ports.ts';
 
 const DEDUPLICATION_MS = 5 * MINUTE;
 const BATCH_SIZE = 10;
 
-export interface Queued extends Message {
+export interface Queued extends QueueMessage {
   visibleAt: number;
   receives: number;
 }
@@ -27,7 +27,7 @@ export class LocalQueue implements Queue {
     return this.#messages;
   }
 
-  async send(messages: Message[]): Promise<void> {
+  async send(messages: QueueMessage[]): Promise<void> {
     const now = this.#clock.now();
     for (const [id, at] of this.#seen) {
       if (now - at < DEDUPLICATION_MS) break;

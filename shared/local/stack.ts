@@ -1,6 +1,5 @@
 import { setMaxListeners } from 'node:events';
-import { MINUTE, SECOND, type Clock } from '../clock.ts';
-import type { Log } from '../log.ts';
+import { type Clock, MINUTE, SECOND } from '../core/clock.ts';
 import {
   EVENT,
   EVENT_SOURCE,
@@ -9,11 +8,12 @@ import {
   SWEEP_EVERY_SECONDS,
   TIMEOUT_SECONDS,
   WATCH_EVERY_SECONDS,
-} from '../model/deployment.ts';
-import type { BerthEvent } from '../model/events.ts';
-import { messageOf } from '../model/failure.ts';
-import type { Budget } from '../retry.ts';
-import type { BatchResult } from '../runtime.ts';
+} from '../core/deployment.ts';
+import { messageOf } from '../core/failure.ts';
+import type { Log } from '../core/log.ts';
+import type { CallContext } from '../core/retry.ts';
+import type { BerthEvent } from '../queue/events.ts';
+import type { BatchResult } from '../queue/ports.ts';
 import type { Handlers, Ports } from './handlers.ts';
 import { LocalQueue, type Queued } from './queue.ts';
 
@@ -58,7 +58,7 @@ export class LocalStack {
   start(): void {
     this.#track(
       this.#every(WATCH_EVERY_SECONDS, 0, () =>
-        this.#track(this.#invoke('watch', 1, (budget) => this.#handlers.watch(budget))),
+        this.#track(this.#invoke('watch', 1, (ctx) => this.#handlers.watch(ctx))),
       ),
     );
     this.#track(
@@ -74,9 +74,9 @@ export class LocalStack {
     this.#busy++;
     const invocation =
       event['detail-type'] === EVENT.sweep
-        ? this.#invoke('sweep', INVOCATION_ATTEMPTS, (budget) => this.#handlers.sweep(id, budget))
-        : this.#invoke('route', INVOCATION_ATTEMPTS, (budget) =>
-            this.#handlers.routeEvent({ id, source: EVENT_SOURCE, ...event }, budget),
+        ? this.#invoke('sweep', INVOCATION_ATTEMPTS, (ctx) => this.#handlers.sweep(id, ctx))
+        : this.#invoke('route', INVOCATION_ATTEMPTS, (ctx) =>
+            this.#handlers.routeEvent({ id, source: EVENT_SOURCE, ...event }, ctx),
           );
     this.#track(invocation.finally(() => this.#busy--));
   }
@@ -102,7 +102,7 @@ export class LocalStack {
     this.#running.add(tracked);
   }
 
-  #budget(name: keyof typeof TIMEOUT_SECONDS): Budget {
+  #ctx(name: keyof typeof TIMEOUT_SECONDS): CallContext {
     const { clock, random } = this.#options;
     return {
       clock,
@@ -124,12 +124,12 @@ export class LocalStack {
   async #invoke(
     name: keyof typeof TIMEOUT_SECONDS,
     attempts: number,
-    handler: (budget: Budget) => Promise<void>,
+    handler: (ctx: CallContext) => Promise<void>,
   ): Promise<void> {
     const { signal } = this.#stop;
     for (let attempt = 1; !signal.aborted; attempt++) {
       try {
-        return await handler(this.#budget(name));
+        return await handler(this.#ctx(name));
       } catch (error) {
         if (!signal.aborted) this.#options.log.error(`${name} failed: ${messageOf(error)}`);
         if (attempt === attempts) return;
@@ -158,9 +158,7 @@ export class LocalStack {
   #dispatch(): void {
     for (let batch = this.delay.receive(); batch.length > 0; batch = this.delay.receive()) {
       this.#track(
-        this.#consume(this.delay, batch, (bodies) =>
-          this.#handlers.routeDelayed(bodies, this.#budget('route')),
-        ),
+        this.#consume(this.delay, batch, (bodies) => this.#handlers.routeDelayed(bodies, this.#ctx('route'))),
       );
     }
     while (this.#idleWorkers.length > 0) {
@@ -169,7 +167,7 @@ export class LocalStack {
       const worker = this.#idleWorkers.shift() ?? 0;
       const run = (bodies: string[]): Promise<BatchResult> =>
         this.#handlers
-          .reconcile(bodies, this.#budget('reconcile'), worker)
+          .reconcile(bodies, this.#ctx('reconcile'), worker)
           .finally(() => this.#idleWorkers.push(worker));
       this.#track(this.#consume(this.work, batch, run));
     }

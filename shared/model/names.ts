@@ -1,5 +1,5 @@
-import { createHash } from 'node:crypto';
-import type { ServiceName } from './objects.ts';
+import { digest } from '../core/text.ts';
+import type { Service, ServiceName } from './kubernetes.ts';
 
 /** Resource names are stored state: changing a formula here would strand every existing resource. */
 
@@ -12,40 +12,42 @@ export interface ClusterIdentity {
 }
 
 /** What owns a load balancer. It holds no Service uid, so that a re-created Service finds its NLB. */
-export interface Key extends ServiceName {
+export interface ServiceOwner extends ServiceName {
   clusterUid: string;
 }
 
-export function digest(parts: unknown[], length: number): string {
-  return createHash('sha256').update(JSON.stringify(parts)).digest('hex').slice(0, length);
-}
-
-export function keyHash({ clusterUid, namespace, name }: Key): string {
+export function ownerHash({ clusterUid, namespace, name }: ServiceOwner): string {
   return digest([clusterUid, namespace, name], 10);
 }
 
-function elbName(key: Key, immutable: unknown[]): string {
-  return `berth-${key.name.replaceAll('-', '').slice(0, 8)}-${keyHash(key)}-${digest(immutable, 6)}`;
+function elbName(owner: ServiceOwner, immutable: unknown[]): string {
+  return `berth-${owner.name.replaceAll('-', '').slice(0, 8)}-${ownerHash(owner)}-${digest(immutable, 6)}`;
 }
 
-export function loadBalancerName(key: Key, scheme: string): string {
-  return elbName(key, ['network', scheme]);
+export function loadBalancerName(owner: ServiceOwner, scheme: string): string {
+  return elbName(owner, ['network', scheme]);
 }
 
 export function targetGroupName(
-  key: Key,
+  owner: ServiceOwner,
   group: { servicePort: number; protocol: string; port: number; targetType: string; ipAddressType: string },
 ): string {
-  return elbName(key, [group.servicePort, group.protocol, group.port, group.targetType, group.ipAddressType]);
+  return elbName(owner, [
+    group.servicePort,
+    group.protocol,
+    group.port,
+    group.targetType,
+    group.ipAddressType,
+  ]);
 }
 
 /** The key hash in a generated ELB name; undefined for any other name. */
-export function keyHashIn(name: string): string | undefined {
+export function ownerHashIn(name: string): string | undefined {
   return /^berth-[a-z0-9]{1,8}-([0-9a-f]{10})-[0-9a-f]{6}$/.exec(name)?.[1];
 }
 
-export function securityGroupName(key: Key): string {
-  return `berth-${key.namespace}-${key.name}-${keyHash(key)}`;
+export function securityGroupName(owner: ServiceOwner): string {
+  return `berth-${owner.namespace}-${owner.name}-${ownerHash(owner)}`;
 }
 
 export function backendGroupName(cluster: ClusterIdentity): string {
@@ -54,3 +56,7 @@ export function backendGroupName(cluster: ClusterIdentity): string {
 
 /** Rules have no tags of berth's. This description, on a rule that cites the backend group, marks its own. */
 export const NODE_RULE_DESCRIPTION = 'berth: traffic and health checks from load balancers';
+
+export function ownerFor({ namespace, name }: Service, cluster: ClusterIdentity): ServiceOwner {
+  return { clusterUid: cluster.uid, namespace, name };
+}

@@ -1,28 +1,10 @@
-import { digest } from './names.ts';
-import type { Service, ServiceName } from './objects.ts';
-import { readAnnotations, targetTypeOf } from './read-annotations.ts';
+import { digest } from '../core/text.ts';
+import type { Service, ServiceName } from './kubernetes.ts';
 
 export const FINALIZER = 'berth/load-balancer';
 export const READY_CONDITION = 'berth/Ready';
+export const DIAGNOSTICS_CONDITION = 'berth/Diagnostics';
 export const READINESS_GATE = 'berth/target-healthy';
-
-/** The reasons of the `berth/Ready` condition. Only `Serving` has the status True. */
-export type Reason = 'Serving' | 'Provisioning' | 'Waiting' | 'Blocked' | 'Invalid';
-
-const MAX_MESSAGE_LENGTH = 4000;
-
-/** A message as a condition or an Event holds it. */
-export function shortened(message: string): string {
-  return message.length > MAX_MESSAGE_LENGTH ? `${message.slice(0, MAX_MESSAGE_LENGTH)}…` : message;
-}
-
-/** Events expire, so the condition carries the warnings too. That also tells a sweep which ones are news. */
-export function servingMessage(
-  { scheme, name }: { scheme: string; name: string },
-  warnings: string[],
-): string {
-  return shortened([`The ${scheme} NLB ${name} serves this Service.`, ...warnings].join(' Warning: '));
-}
 
 export function isWanted(service: Service, settings: { loadBalancerClass: string }): boolean {
   const { type, loadBalancerClass } = service.spec;
@@ -60,17 +42,4 @@ export function parseFullName(text: string): ServiceName | undefined {
 export function revision(service: Service): string {
   const annotations = Object.entries(service.annotations).sort(([a], [b]) => (a < b ? -1 : 1));
   return digest([service.uid, service.terminating, service.spec, annotations], 10);
-}
-
-/** A Service that is not ready may still have target groups of the type that it asked for before. */
-export function followsNodes(service: Service): boolean {
-  return !isReady(service) || asksFor(service) === 'instance';
-}
-
-export function followsPods(service: Service): boolean {
-  return !isReady(service) || asksFor(service) === 'ip';
-}
-
-export function asksFor(service: Service): 'instance' | 'ip' {
-  return targetTypeOf(readAnnotations(service.annotations).values);
 }

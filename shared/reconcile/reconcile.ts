@@ -1,27 +1,27 @@
+import type { AwsCache } from '../aws/cache.ts';
 import type { Clients } from '../aws/clients.ts';
 import { Inventory } from '../aws/inventory.ts';
-import type { Memory } from '../aws/memory.ts';
-import { connect } from '../cluster.ts';
-import { View } from '../inspect/view.ts';
+import { asFailure, errorFields, messageOf } from '../core/failure.ts';
+import { withFields } from '../core/log.ts';
+import { type CallContext, withoutDeadline } from '../core/retry.ts';
 import { SERVICES } from '../kube/api.ts';
-import { withFields } from '../log.ts';
-import { asFailure, messageOf } from '../model/failure.ts';
-import { groupOf, merge, parseHint, type Hint } from '../model/hints.ts';
 import { parseFullName } from '../model/service.ts';
-import { overtime, type Budget } from '../retry.ts';
-import type { BatchResult, Queue, Runtime } from '../runtime.ts';
-import { reconcileCluster } from './cluster-key.ts';
-import { logFailure, respond } from './failures.ts';
-import { reconcileFormerCluster } from './former-cluster.ts';
-import type { Pass } from './pass.ts';
-import type { RecentPasses } from './recent.ts';
-import { reconcileService } from './service-key.ts';
+import { connect, type Runtime } from '../observe/cluster.ts';
+import { ClusterSnapshot } from '../observe/snapshot.ts';
+import type { BatchResult, Queue } from '../queue/ports.ts';
+import { mergeRequests, messageGroupOf, parseRequest, type ReconcileRequest } from '../queue/requests.ts';
+import { reconcileCluster } from './backend-group.ts';
+import type { ReconcileContext } from './context.ts';
+import { reconcileDeletedCluster } from './deleted-cluster.ts';
+import { attempt, DONE, logOutcome, type Outcome, respond } from './outcome.ts';
+import type { RecentReconciles } from './recent.ts';
+import { reconcileService } from './service.ts';
 
 export interface ReconcileRuntime extends Runtime {
   clients: Pick<Clients, 'ec2' | 'elb' | 'eks' | 'sts'>;
   delay: Queue;
-  memory: Memory;
-  recent: RecentPasses;
+  cache: AwsCache;
+  recent: RecentReconciles;
 }
 
 /** The hints of each key in the batch, with their places in it. What cannot be read is dropped. */
@@ -29,15 +29,15 @@ function byKey(
   { log }: ReconcileRuntime,
   bodies: string[],
   liveUid: string | undefined,
-): Map<string, { hints: Hint[]; places: number[] }> {
-  const keys = new Map<string, { hints: Hint[]; places: number[] }>();
+): Map<string, { requests: ReconcileRequest[]; places: number[] }> {
+  const keys = new Map<string, { requests: ReconcileRequest[]; places: number[] }>();
   for (const [place, body] of bodies.entries()) {
     try {
-      const parsed = parseHint(body);
-      const hint = parsed.clusterUid === liveUid ? { ...parsed, clusterUid: undefined } : parsed;
-      const key = `${hint.clusterUid ?? ''} ${groupOf(hint)}`;
-      const { hints = [], places = [] } = keys.get(key) ?? {};
-      keys.set(key, { hints: [...hints, hint], places: [...places, place] });
+      const parsed = parseRequest(body);
+      const request = parsed.clusterUid === liveUid ? { ...parsed, clusterUid: undefined } : parsed;
+      const key = `${request.clusterUid ?? ''} ${messageGroupOf(request)}`;
+      const { requests = [], places = [] } = keys.get(key) ?? {};
+      keys.set(key, { requests: [...requests, request], places: [...places, place] });
     } catch (error) {
       log.warn(`Refused a message: ${messageOf(error)}`);
     }
@@ -49,52 +49,50 @@ function byKey(
 export async function reconcile(
   runtime: ReconcileRuntime,
   bodies: string[],
-  budget: Budget,
+  ctx: CallContext,
 ): Promise<BatchResult> {
-  const { settings, clients, memory, recent, delay } = runtime;
-  const began = budget.clock.now();
-  const inventory = new Inventory(
-    { ...budget, ...clients, vpcId: settings.vpcId },
-    settings.clusterName,
-    memory,
-  );
-  const [connection] = await Promise.allSettled([connect(runtime, budget)]);
+  const { settings, clients, cache, recent, delay } = runtime;
+  const began = ctx.clock.now();
+  const inventory = new Inventory({ ...ctx, ...clients, vpcId: settings.vpcId }, settings.clusterName, cache);
+  const [connection] = await Promise.allSettled([connect(runtime, ctx)]);
   const cluster = connection.status === 'fulfilled' ? connection.value : undefined;
-  const view = cluster && new View(settings, cluster, inventory);
+  const snapshot = cluster && new ClusterSnapshot(settings, cluster, inventory);
 
-  const work = [...byKey(runtime, bodies, cluster?.uid)].flatMap(([key, { hints, places }]) => {
-    const [first, ...rest] = hints.filter((hint) => !recent.cover(key, hint));
+  const work = [...byKey(runtime, bodies, cluster?.uid)].flatMap(([key, { requests, places }]) => {
+    const [first, ...rest] = requests.filter((request) => !recent.cover(key, request));
     if (!first) return [];
-    const hint = merge([first, ...rest]);
-    const name = parseFullName(hint.service ?? '');
-    const service = name && view && !hint.clusterUid ? view.cluster.kube.get(SERVICES, name) : undefined;
-    return { key, hint, places, name, service };
+    const request = mergeRequests([first, ...rest]);
+    const name = parseFullName(request.service ?? '');
+    const service =
+      name && snapshot && !request.clusterUid ? snapshot.cluster.kube.get(SERVICES, name) : undefined;
+    return { key, request, places, name, service };
   });
   // With every Service read first, the passes move in step and their look-ups can share calls.
   await Promise.allSettled(work.flatMap(({ service }) => service ?? []));
 
   const result: BatchResult = bodies.map(() => undefined);
-  const run = async ({ key, hint, places, name, service }: (typeof work)[number]): Promise<void> => {
-    const log = withFields(runtime.log, { key: groupOf(hint), correlationId: hint.correlationId });
-    const pass: Pass = { hint, settings, inventory, log, followUps: [] };
-    try {
-      if (hint.clusterUid) {
-        await reconcileFormerCluster(pass, hint.clusterUid, cluster, { ...budget, ...clients });
-      } else if (connection.status === 'rejected') {
-        throw connection.reason;
-      } else if (view) {
-        await (name
-          ? reconcileService({ ...pass, view }, name, await service)
-          : reconcileCluster({ ...pass, view }));
+  const run = async ({ key, request, places, name, service }: (typeof work)[number]): Promise<void> => {
+    const log = withFields(runtime.log, {
+      key: messageGroupOf(request),
+      correlationId: request.correlationId,
+    });
+    const context: ReconcileContext = { request, settings, inventory, log, followUps: [] };
+    const dispatch = async (): Promise<Outcome> => {
+      if (request.clusterUid) {
+        return reconcileDeletedCluster(context, request.clusterUid, cluster, { ...ctx, ...clients });
       }
-    } catch (error) {
-      logFailure(pass, error, respond(pass, asFailure(error), undefined));
-    }
+      if (connection.status === 'rejected') throw connection.reason;
+      if (snapshot && !name) return reconcileCluster({ ...context, snapshot });
+      if (snapshot && name) await reconcileService({ ...context, snapshot }, name, await service);
+      return DONE;
+    };
+    const outcome = await attempt(context, dispatch());
+    logOutcome(context, outcome, respond(context, outcome));
     try {
-      await delay.send(pass.followUps, overtime(budget));
-      recent.record(key, hint.scope, began);
+      await delay.send(context.followUps, withoutDeadline(ctx));
+      recent.record(key, request.scope, began);
     } catch (error) {
-      log.error(`Could not requeue: ${messageOf(error)}`);
+      log.error(`Could not requeue: ${messageOf(error)}`, errorFields(error));
       for (const place of places) result[place] = asFailure(error);
     }
   };

@@ -1,55 +1,60 @@
-import { createEvent, setStatus, timestamp, type ServiceEvent } from '../kube/writes.ts';
-import { messageOf } from '../model/failure.ts';
-import type { Service } from '../model/objects.ts';
-import { READY_CONDITION, shortened, type Reason } from '../model/service.ts';
-import { now, type LivePass } from './pass.ts';
+import { messageOf } from '../core/failure.ts';
+import { createEvent, type ServiceEvent, setStatus, timestamp } from '../kube/writes.ts';
+import type { Service } from '../model/kubernetes.ts';
+import { isReady } from '../model/service.ts';
+import { hasStatus, type ServiceStatus, shortened } from '../model/status.ts';
+import { type LiveContext, now } from './context.ts';
+import { fieldsOf, type Outcome } from './outcome.ts';
 
 /** Best effort: a namespace that is being deleted takes no Events. Resolves to whether it was news. */
 export async function announce(
-  { view, log }: LivePass,
+  { snapshot, log }: LiveContext,
   service: Service,
   event: ServiceEvent,
 ): Promise<boolean> {
   try {
-    return await createEvent(view.cluster.kube, service, { ...event, message: shortened(event.message) });
+    return await createEvent(snapshot.cluster.kube, service, { ...event, message: shortened(event.message) });
   } catch (error) {
     log.debug('Could not record an Event', { error: messageOf(error) });
     return false;
   }
 }
 
-export async function warn(pass: LivePass, service: Service, reason: string, message: string): Promise<void> {
-  if (await announce(pass, service, { type: 'Warning', reason, message })) pass.log.warn(message);
+export async function warn(
+  context: LiveContext,
+  service: Service,
+  reason: string,
+  message: string,
+): Promise<void> {
+  if (await announce(context, service, { type: 'Warning', reason, message })) context.log.warn(message);
 }
 
-/** Sets the condition, and the hostname if one is given. Writes and logs only what changes. */
+/** Sets the conditions, and the hostname of a Service that serves. Writes and logs only what changes. */
 export async function report(
-  pass: LivePass,
+  context: LiveContext,
   service: Service,
-  reason: Reason,
-  text: string,
-  hostname?: string,
+  status: ServiceStatus,
+  outcome: Outcome,
 ): Promise<void> {
   const { ready } = service;
-  const message = shortened(text);
-  const status = reason === 'Serving' ? 'True' : 'False';
+  const { reason, message } = status;
   // A new wait starts the clock again: its ten minutes are counted from here.
-  const newWait = (reason === 'Waiting' || reason === 'Provisioning') && ready?.message !== message;
-  const lastTransitionTime =
-    (ready?.status === status && !newWait && ready.lastTransitionTime) || timestamp(now(pass));
-  const moved = hostname !== undefined && hostname !== service.hostname;
-  const changed = moved || ready?.status !== status || ready.reason !== reason || ready.message !== message;
+  const newWait = (reason === 'Waiting' || reason === 'Provisioning') && !hasStatus(service, status);
+  const sameState = isReady(service) === (reason === 'Serving') && !newWait;
+  const since = (sameState && ready?.lastTransitionTime) || timestamp(now(context));
+  const hostname = outcome.kind === 'serving' ? outcome.loadBalancer.dnsName : service.hostname;
+  const moved = hostname !== service.hostname;
+  const changed = moved || !hasStatus(service, status);
   const type = reason === 'Blocked' || reason === 'Invalid' ? 'Warning' : 'Normal';
-
   if (changed) {
-    const condition = { type: READY_CONDITION, status, reason, message, lastTransitionTime };
-    await setStatus(pass.view.cluster.kube, service, condition, moved ? hostname : undefined);
-    pass.log[type === 'Warning' ? 'warn' : 'info'](`${ready?.reason ?? 'New'} → ${reason}: ${message}`, {
+    await setStatus(context.snapshot.cluster.kube, service, status, since, moved ? hostname : undefined);
+    context.log[type === 'Warning' ? 'warn' : 'info'](`${ready?.reason ?? 'New'} → ${reason}: ${message}`, {
+      ...fieldsOf(outcome),
       ...(moved && { hostname: { from: service.hostname, to: hostname } }),
     });
   }
   // A Warning that still holds is offered again, in case the first has expired or was never stored.
   if (changed || type === 'Warning') {
-    await announce(pass, service, { type, reason, message, occasion: lastTransitionTime });
+    await announce(context, service, { type, reason, message, occasion: since });
   }
 }

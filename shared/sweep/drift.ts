@@ -1,25 +1,22 @@
 import pMap from 'p-map';
-import { assessCluster, planBackendGroup } from '../inspect/assess-cluster.ts';
-import { assess, type Assessment } from '../inspect/assess.ts';
-import type { View } from '../inspect/view.ts';
-import type { Log } from '../log.ts';
-import { WATCH_EVERY_SECONDS } from '../model/deployment.ts';
-import { messageOf } from '../model/failure.ts';
-import type { Hint } from '../model/hints.ts';
-import type { Service } from '../model/objects.ts';
-import {
-  followsNodes,
-  fullName,
-  holdsFinalizer,
-  isReady,
-  isWanted,
-  servingMessage,
-  shortened,
-} from '../model/service.ts';
-import { describeStep } from '../model/steps.ts';
+import { WATCH_EVERY_SECONDS } from '../core/deployment.ts';
+import { messageOf } from '../core/failure.ts';
+import type { Log } from '../core/log.ts';
+import { describeStep } from '../model/describe.ts';
+import { isBlocking } from '../model/diagnostic.ts';
+import type { Service } from '../model/kubernetes.ts';
+import { allSteps } from '../model/plan.ts';
+import { fullName, holdsFinalizer, isReady, isWanted } from '../model/service.ts';
+import { hasStatus, isReported, refusedStatus, servingStatus } from '../model/status.ts';
+import { assessCluster, planBackendGroup } from '../observe/assess-cluster.ts';
+import { assess, type Assessment } from '../observe/assess.ts';
+import type { ClusterSnapshot } from '../observe/snapshot.ts';
+import type { ReconcileRequest } from '../queue/requests.ts';
+import { type ParsedService, parseService } from '../service/parse.ts';
+import { followsNodes } from '../service/targets.ts';
 
 /** A key of the live cluster that needs a pass, and why. */
-export type Drift = Pick<Hint, 'service' | 'scope'> & { why: string };
+export type Drift = Pick<ReconcileRequest, 'service' | 'scope'> & { why: string };
 
 /** Four sweeps in 15 minutes at this many calls are a tenth of ELB's 10 calls a second, with room to spare. */
 const ELB_CALLS_PER_SWEEP = 200;
@@ -33,8 +30,8 @@ function callsFor({ spec, annotations }: Service): number {
 }
 
 /** Splits the Services into shares that fit the allowance, and picks one by the clock, which needs no memory. */
-export function shareOf(services: Service[], allowance: number, now: number): Service[] {
-  const shares: Service[][] = [];
+function shareOf(services: ParsedService[], allowance: number, now: number): ParsedService[] {
+  const shares: ParsedService[][] = [];
   let left = 0;
   for (const service of services.toSorted((a, b) => (fullName(a) < fullName(b) ? -1 : 1))) {
     if (callsFor(service) > left) {
@@ -47,48 +44,57 @@ export function shareOf(services: Service[], allowance: number, now: number): Se
   return shares[Math.floor(now / (WATCH_EVERY_SECONDS * 1000)) % shares.length] ?? [];
 }
 
-function reasonForPass(service: Service, assessment: Assessment, depth: 'bulk' | 'full'): string | undefined {
-  const { refusal, steps, lacks, observed, backends, warnings } = assessment;
-  const said = service.ready?.message ?? '';
-  if (steps[0]) return `it needs to ${describeStep(steps[0])}`;
+function reasonToReconcile(
+  service: Service,
+  assessment: Assessment,
+  depth: 'bulk' | 'full',
+): string | undefined {
+  const { refusal, plan, observed, backends, warnings } = assessment;
+  const [step] = allSteps(plan);
+  if (step) return `it needs to ${describeStep(step)}`;
   if (backends.pods.some(({ gate }) => gate === 'closed')) return 'pods wait at the readiness gate';
-  if (refusal?.kind === 'invalid') return said === shortened(refusal.message) ? undefined : 'it is invalid';
+  if (refusal && !isBlocking(refusal)) {
+    return hasStatus(service, refusedStatus(refusal)) ? undefined : 'it is invalid';
+  }
   if (refusal || !isReady(service) || !observed.loadBalancer) return 'it is not ready';
-  if (lacks.rulesIn.length > 0) return 'node rules are missing';
+  if (plan.waitingFor) return 'node rules are missing';
   // The listings show only some of the warnings, so they can tell of a new one but not of one that has ended.
   const upToDate =
     depth === 'full'
-      ? said === servingMessage(observed.loadBalancer, warnings)
-      : said.endsWith('…') || warnings.every((warning) => said.includes(warning));
+      ? hasStatus(service, servingStatus(observed.loadBalancer, warnings))
+      : isReported(service, ...warnings);
   const published = holdsFinalizer(service) && service.hostname === observed.loadBalancer.dnsName;
   return upToDate && published ? undefined : 'its status is out of date';
 }
 
-async function clusterDrift(view: View): Promise<Drift[]> {
-  const needs = await assessCluster(view);
+async function clusterDrift(snapshot: ClusterSnapshot): Promise<Drift[]> {
+  const needs = await assessCluster(snapshot);
   const { backendGroup: group } = needs;
   if (needs.wanted.length === 0) return [];
-  const steps = group && (await planBackendGroup(view, needs, group));
+  const steps = group && (await planBackendGroup(snapshot, needs, group));
   return (steps ? steps.length > 0 : needs.needsBackendGroup)
     ? [{ scope: 'full', why: 'the backend group or its rules are out of date' }]
     : [];
 }
 
 /** Checks every wanted Service against the bulk listings, and one share of them in full. */
-export async function findDrift(view: View, bulkCalls: number, log: Log): Promise<Drift[]> {
-  const { clock } = view.inventory.aws;
-  const wanted = (await view.services()).filter((service) => isWanted(service, view.settings));
+export async function findDrift(snapshot: ClusterSnapshot, bulkCalls: number, log: Log): Promise<Drift[]> {
+  const { clock } = snapshot.inventory.aws;
+  const { settings } = snapshot;
+  const wanted = (await snapshot.services())
+    .filter((each) => isWanted(each, settings))
+    .map((each) => parseService(each, settings));
   const drift = new Map<Service, Drift>();
   let nodesMissed = false;
 
-  const check = async (service: Service, depth: 'bulk' | 'full'): Promise<void> => {
+  const check = async (service: ParsedService, depth: 'bulk' | 'full'): Promise<void> => {
     try {
-      const assessment = await assess(view, service, depth);
-      const why = reasonForPass(service, assessment, depth);
+      const assessment = await assess(snapshot, service, depth);
+      const why = reasonToReconcile(service, assessment, depth);
       if (why) drift.set(service, { service: fullName(service), scope: 'full', why });
       nodesMissed ||=
         isReady(service) &&
-        assessment.steps.some(
+        allSteps(assessment.plan).some(
           (step) => step.on.id && 'targets' in step && step.targets[0]?.id.startsWith('i-'),
         );
     } catch (error) {
@@ -106,7 +112,7 @@ export async function findDrift(view: View, bulkCalls: number, log: Log): Promis
     ? wanted.filter((each) => followsNodes(each) && !drift.has(each) && !share.includes(each))
     : [];
   return [
-    ...(await clusterDrift(view)),
+    ...(await clusterDrift(snapshot)),
     ...drift.values(),
     ...unchecked.map((service): Drift => ({
       service: fullName(service),

@@ -1,7 +1,7 @@
 import { describeCluster, whyEksCannotTell, type EksAccess, type EksCluster } from '../aws/eks.ts';
-import type { View } from '../inspect/view.ts';
-import { hasCode } from '../model/failure.ts';
-import { clustersIn } from '../model/makers.ts';
+import type { ClusterSnapshot } from '../observe/snapshot.ts';
+import { hasCode } from '../core/failure.ts';
+import { clustersIn } from '../ownership/controllers.ts';
 
 /** Other controllers tag a cluster's name, which is free text. This finds out which cluster bears it. */
 
@@ -17,19 +17,19 @@ export async function askEks(eks: EksAccess, clusterName: string): Promise<EksCl
 
 /** Why the cluster that answers cannot be taken for the named one in this VPC, if it cannot. */
 export async function doubtAboutIdentity(
-  view: View,
+  snapshot: ClusterSnapshot,
   described: EksCluster | undefined,
 ): Promise<string | undefined> {
-  const { clusterName, vpcId } = view.settings;
-  if (described && described.arn === view.cluster.arn) {
+  const { clusterName, vpcId } = snapshot.settings;
+  if (described && described.arn === snapshot.cluster.arn) {
     return described.vpcId === vpcId
       ? undefined
       : `EKS has ${clusterName} in ${described.vpcId}, not in ${vpcId}`;
   }
   const lead = `nothing shows that the cluster which answers is ${clusterName}`;
-  const ids = (await view.nodes()).flatMap(({ instanceId }) => instanceId ?? []);
+  const ids = (await snapshot.nodes()).flatMap(({ instanceId }) => instanceId ?? []);
   if (ids.length === 0) return `${lead}: it has no node that is an EC2 instance`;
-  const names = [...(await view.inventory.instances(ids)).values()].map(({ tags }) => clustersIn(tags));
+  const names = [...(await snapshot.inventory.instances(ids)).values()].map(({ tags }) => clustersIn(tags));
   if (names.length === 0) return `${lead}: none of its nodes is an instance in ${vpcId}`;
   const [other] = names.find((each) => each.length > 0 && !each.includes(clusterName)) ?? [];
   if (other !== undefined) return `${lead}: it has nodes that are tagged for ${other}`;

@@ -1,12 +1,12 @@
-import { balancersIn, type Maker, type Resource } from '../model/estate.ts';
-import type { Finding, Status } from '../model/findings.ts';
-import { monthlyDollars } from '../model/prices.ts';
-import type { Fate } from '../model/retirement.ts';
-import type { Blocker } from './removal.ts';
+import { balancersIn, type Controller, type Resource } from '../ownership/resources.ts';
+import type { Finding, FindingStatus } from '../ownership/findings.ts';
+import { monthlyDollars } from '../ownership/prices.ts';
+import type { Decision } from '../ownership/decide.ts';
+import type { Blocker } from '../cleanup/removal.ts';
 
 /** What `berth sweep` and `berth teardown` print. As JSON it is a contract with people's scripts. */
 
-export type Verdict = Status | 'removed';
+export type SweepVerdict = FindingStatus | 'removed';
 
 export interface ReportedResource {
   type: 'nlb' | 'classic' | 'alb' | 'gwlb' | 'target-group' | 'security-group' | 'rule';
@@ -17,12 +17,12 @@ export interface ReportedResource {
   monthlyCost: number;
 }
 
-export interface Entry {
-  maker: Maker;
+export interface SweepEntry {
+  maker: Controller;
   service: string | null;
-  verdict: Verdict;
+  verdict: SweepVerdict;
   /** What `--delete` does next, with the same flags. */
-  action: Fate['action'] | null;
+  action: Decision['action'] | null;
   evidence: string;
   /** When the grace period ends, for an orphan that is marked. */
   due: string | null;
@@ -35,10 +35,10 @@ export interface Total {
   monthlyCost: number;
 }
 
-export interface Report {
+export interface SweepReport {
   cluster: string;
   vpcId: string;
-  findings: Entry[];
+  findings: SweepEntry[];
   totals: Record<'orphaned' | 'removed', Total>;
   blockers: { resource: string; reason: string }[];
   error: string | null;
@@ -50,7 +50,7 @@ const TYPES: Record<string, ReportedResource['type']> = {
   gateway: 'gwlb',
 };
 
-const ORDER: Verdict[] = ['removed', 'orphaned', 'unknown', 'kept', 'in-use'];
+const ORDER: SweepVerdict[] = ['removed', 'orphaned', 'unknown', 'kept', 'in-use'];
 
 function reported(resource: Resource): ReportedResource {
   const isBalancer = resource.kind === 'load-balancer';
@@ -64,14 +64,14 @@ function reported(resource: Resource): ReportedResource {
   };
 }
 
-function entryOf({ maker, service, fate, resources }: Finding, verdict: Verdict): Entry {
+function entryOf({ maker, service, decision, resources }: Finding, verdict: SweepVerdict): SweepEntry {
   return {
     maker,
     service: service ?? null,
     verdict,
-    action: verdict === 'removed' ? null : fate.action,
-    evidence: fate.why,
-    due: fate.action === 'wait' && fate.due ? new Date(fate.due).toISOString() : null,
+    action: verdict === 'removed' ? null : decision.action,
+    evidence: decision.why,
+    due: decision.action === 'wait' && decision.due ? new Date(decision.due).toISOString() : null,
     resources: resources.map(reported),
   };
 }
@@ -86,10 +86,10 @@ function totalOf(findings: Finding[]): Total {
   };
 }
 
-export function reportOf(
+export function sweepReport(
   { clusterName, vpcId }: { clusterName: string; vpcId: string },
   result: { findings: Finding[]; removed?: Finding[]; blockers?: Blocker[]; failure?: Error },
-): Report {
+): SweepReport {
   const { findings, removed = [], blockers = [], failure } = result;
   const entries = [
     ...removed.map((each) => entryOf(each, 'removed')),

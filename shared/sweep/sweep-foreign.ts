@@ -1,9 +1,9 @@
-import { MINUTE, SECOND } from '../clock.ts';
-import { countBalancers, countDoomed, type Finding } from '../model/findings.ts';
-import type { Budget } from '../retry.ts';
-import { act, retaggings } from './act.ts';
-import { Removal, type Blocker } from './removal.ts';
-import { accessOf, survey, type Survey, type SurveyRuntime } from './survey.ts';
+import { MINUTE, SECOND } from '../core/clock.ts';
+import { countBalancers, countPendingDeletion, type Finding } from '../ownership/findings.ts';
+import type { CallContext } from '../core/retry.ts';
+import { execute, retaggings } from './execute.ts';
+import { Removal, type Blocker } from '../cleanup/removal.ts';
+import { accessOf, collect, type Collected, type CollectRuntime } from './collect.ts';
 
 /** How long a sweep that deletes a load balancer waits to delete its security group too. */
 const INTERFACES_MS = 5 * MINUTE;
@@ -11,39 +11,43 @@ const INTERFACES_MS = 5 * MINUTE;
 /** Kept free of waiting, for the last round. */
 const LAST_ROUND_MS = 30 * SECOND;
 
-function permitted({ findings }: Survey, braked: boolean): Finding[] {
+function permitted({ findings }: Collected, braked: boolean): Finding[] {
   return findings.filter(
-    ({ maker, former, fate }) => maker !== 'berth' && !(braked && !former && fate.action === 'delete'),
+    ({ maker, deletedCluster, decision }) =>
+      maker !== 'berth' && !(braked && !deletedCluster && decision.action === 'delete'),
   );
 }
 
 /** The scheduled sweep's own writes. It makes no call unless `first` shows something to do. */
 export async function sweepForeign(
-  runtime: SurveyRuntime,
-  budget: Budget,
-  first: Survey,
+  runtime: CollectRuntime,
+  ctx: CallContext,
+  first: Collected,
   braked: boolean,
 ): Promise<void> {
   const { log, settings } = runtime;
   const { graceSeconds, maxDeletions } = settings;
-  const { clock, signal } = budget;
-  const aws = accessOf(runtime, budget);
+  const { clock, signal } = ctx;
+  const aws = accessOf(runtime, ctx);
   const removal = new Removal(aws, log);
-  const end = budget.deadline - LAST_ROUND_MS;
+  const end = ctx.deadline - LAST_ROUND_MS;
 
   const planned = permitted(first, braked);
-  const deleted = planned.find(({ former }) => former)?.former?.arn;
-  const due = Math.max(0, ...planned.map(({ former, fate }) => (former && fate.due) || 0));
+  const deleted = planned.find(({ deletedCluster }) => deletedCluster)?.deletedCluster?.arn;
+  const due = Math.max(
+    0,
+    ...planned.map(({ deletedCluster, decision }) => (deletedCluster && decision.due) || 0),
+  );
 
   const round = async (): Promise<Blocker[]> => {
-    const current = await survey(runtime, budget, deleted);
+    const current = await collect(runtime, ctx, deleted);
     // Orphans that appear during the run count with those that it has deleted.
     const left = current.findings
       .filter(({ maker }) => maker !== 'berth' || settings.mode === 'controller')
       .map((each) => ({ ...each, resources: removal.remaining(each.resources) }));
     const gone = [...removal.removed.values()].filter(({ kind }) => kind === 'load-balancer').length;
-    braked ||= countDoomed(left) + gone > maxDeletions;
-    return act({ aws, removal, log, graceSeconds }, current, permitted(current, braked));
+    braked ||= countPendingDeletion(left) + gone > maxDeletions;
+    return execute({ aws, removal, log, graceSeconds }, current, permitted(current, braked));
   };
   const drain = async (patient: boolean): Promise<void> => {
     const until = Math.min(end, clock.now() + (patient ? INTERFACES_MS : 0));
@@ -52,7 +56,7 @@ export async function sweepForeign(
     }
   };
 
-  const deletions = planned.filter(({ fate }) => fate.action === 'delete');
+  const deletions = planned.filter(({ decision }) => decision.action === 'delete');
   if (
     deletions.length > 0 ||
     planned.some((each) => retaggings(each, clock.now(), graceSeconds).length > 0)
@@ -61,7 +65,7 @@ export async function sweepForeign(
   }
 
   // The next sweep may be a quarter of an hour away, and a VPC's deletion is waiting.
-  if (due > 0 && due < end && !first.view && !first.failure) {
+  if (due > 0 && due < end && !first.snapshot && !first.failure) {
     await clock.sleep(due + SECOND - clock.now(), signal);
     await drain(true);
   }

@@ -1,12 +1,12 @@
-import { EVENT } from '../model/deployment.ts';
-import type { BerthEvent } from '../model/events.ts';
-import { digest } from '../model/names.ts';
-import { labelsIn } from '../model/node-selector.ts';
-import type { EndpointSlice, Node, Service } from '../model/objects.ts';
-import { readAnnotations } from '../model/read-annotations.ts';
-import { followsNodes, followsPods, fullName, isClaimed, isWanted, revision } from '../model/service.ts';
-import type { Settings } from '../model/settings.ts';
-import { isTargetNode } from '../model/targets.ts';
+import { EVENT } from '../core/deployment.ts';
+import type { Settings } from '../core/settings.ts';
+import { digest } from '../core/text.ts';
+import type { EndpointSlice, Node, Service } from '../model/kubernetes.ts';
+import { fullName, isClaimed, isWanted, revision } from '../model/service.ts';
+import type { BerthEvent } from '../queue/events.ts';
+import { labelsIn } from '../service/node-selector.ts';
+import { annotationOf } from '../service/read-annotations.ts';
+import { followsNodes, followsPods, isTargetNode } from '../service/targets.ts';
 
 /** What is remembered of one kind of object, and which event a change to it deserves. */
 export interface Tracker<T, Kept> {
@@ -134,9 +134,9 @@ export class Changes {
     if (changed.length === 0) return false;
     // An invalid Service goes on with a selector that its annotation no longer shows.
     return this.#followingNodes().some(
-      ({ annotations, ready }) =>
-        ready?.reason === 'Invalid' ||
-        labelsIn(readAnnotations(annotations).values.nodeLabels).some((key) => changed.includes(key)),
+      (service) =>
+        service.ready?.reason === 'Invalid' ||
+        labelsIn(annotationOf(service, 'nodeLabels')).some((key) => changed.includes(key)),
     );
   }
 }

@@ -1,10 +1,10 @@
-import { MINUTE, SECOND } from '../clock.ts';
-import type { Log } from '../log.ts';
-import { EVENT } from '../model/deployment.ts';
-import type { BerthEvent } from '../model/events.ts';
-import { messageOf } from '../model/failure.ts';
-import { overtime, type Budget } from '../retry.ts';
-import type { Bus } from '../runtime.ts';
+import { MINUTE, SECOND } from '../core/clock.ts';
+import { EVENT } from '../core/deployment.ts';
+import { messageOf } from '../core/failure.ts';
+import type { Log } from '../core/log.ts';
+import { type CallContext, withoutDeadline } from '../core/retry.ts';
+import type { BerthEvent } from '../queue/events.ts';
+import type { Bus } from '../queue/ports.ts';
 
 /** ELB's bucket for registering targets: 20 at once, then 4 a second. */
 const REGISTER_BURST = 20;
@@ -40,8 +40,8 @@ export class Publisher {
   }
 
   /** Publishes until the budget's signal aborts, and then whatever is left. */
-  async run(budget: Budget): Promise<void> {
-    const { clock, signal } = budget;
+  async run(ctx: CallContext): Promise<void> {
+    const { clock, signal } = ctx;
     // Node keeps a combined signal alive for as long as it has a listener.
     signal?.addEventListener('abort', () => this.#wake.abort(), { once: true });
     while (!signal?.aborted) {
@@ -50,15 +50,15 @@ export class Publisher {
       const due = [...this.#pending].filter(([, event]) => !held || event['detail-type'] !== EVENT.nodes);
       if (due.length === 0) {
         await clock.sleep(held ? this.#nodesHeldUntil - clock.now() : MINUTE, this.#wake.signal);
-      } else if (!(await this.#publish(due, budget))) await clock.sleep(SECOND, signal);
+      } else if (!(await this.#publish(due, ctx))) await clock.sleep(SECOND, signal);
     }
-    if (this.#pending.size > 0) await this.#publish([...this.#pending], budget);
+    if (this.#pending.size > 0) await this.#publish([...this.#pending], ctx);
   }
 
-  async #publish(entries: [string, BerthEvent][], budget: Budget): Promise<boolean> {
+  async #publish(entries: [string, BerthEvent][], ctx: CallContext): Promise<boolean> {
     const events = entries.map(([, event]) => event);
     try {
-      await this.#bus.publish(events, overtime(budget));
+      await this.#bus.publish(events, withoutDeadline(ctx));
     } catch (error) {
       this.#log.warn(`Could not publish ${events.length} events: ${messageOf(error)}`);
       return false;
@@ -67,7 +67,7 @@ export class Publisher {
     if (events.some((event) => event['detail-type'] === EVENT.nodes)) {
       // Until ELB can have taken one round of registrations, a second would only queue up behind it.
       const round = (this.#portsOnNodes() - REGISTER_BURST) / REGISTER_PER_SECOND;
-      this.#nodesHeldUntil = budget.clock.now() + Math.min(round * SECOND, 2 * MINUTE);
+      this.#nodesHeldUntil = ctx.clock.now() + Math.min(round * SECOND, 2 * MINUTE);
     }
     return true;
   }

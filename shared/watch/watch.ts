@@ -1,10 +1,11 @@
-import { SECOND } from '../clock.ts';
-import { Kube, NODES, SERVICES, SLICES, type Kind } from '../kube/api.ts';
-import { EVENT, METRIC, WATCH_FOR_SECONDS } from '../model/deployment.ts';
-import { asFailure, type Failure } from '../model/failure.ts';
-import { backoffSeconds } from '../model/hints.ts';
-import type { Budget } from '../retry.ts';
-import type { Bus, RecordMetric, Runtime } from '../runtime.ts';
+import { SECOND } from '../core/clock.ts';
+import { EVENT, METRIC, type RecordMetric, WATCH_FOR_SECONDS } from '../core/deployment.ts';
+import { asFailure, type Failure } from '../core/failure.ts';
+import type { CallContext } from '../core/retry.ts';
+import { type Kind, Kube, NODES, SERVICES, SLICES } from '../kube/api.ts';
+import type { Runtime } from '../observe/cluster.ts';
+import { backoffSeconds } from '../queue/backoff.ts';
+import type { Bus } from '../queue/ports.ts';
 import { Changes, type Tracker } from './changes.ts';
 import { Publisher } from './publisher.ts';
 
@@ -48,13 +49,13 @@ async function mirror<T, Kept>(
 
 /** One run: publishes the cluster's changes for five and a half minutes. */
 export async function watch(
-  { settings, link, log, bus, metric }: WatchRuntime,
-  outer: Budget,
+  { settings, connector, log, bus, metric }: WatchRuntime,
+  outer: CallContext,
 ): Promise<void> {
   const { clock } = outer;
   const stop = new AbortController();
   const signal = outer.signal ? AbortSignal.any([outer.signal, stop.signal]) : stop.signal;
-  const budget = { ...outer, signal };
+  const ctx = { ...outer, signal };
   const changes = new Changes(settings);
   const publisher = new Publisher(bus, log, () => changes.portsOnNodes());
   const current = new Set<string>();
@@ -65,14 +66,14 @@ export async function watch(
     let relist = false;
     for (let failures = 0; !signal.aborted;) {
       try {
-        const connection = await link(budget);
+        const connection = await connector(ctx);
         if (!connection) {
           log.debug('EKS does not know the cluster, so there is nothing to watch');
           alive = true;
           return stop.abort();
         }
         // It never resumes from an old version: after an etcd restore such a watch hangs in silence.
-        await mirror(new Kube(connection.transport, budget), kind, tracker, publisher, relist, () => {
+        await mirror(new Kube(connection.transport, ctx), kind, tracker, publisher, relist, () => {
           [relist, failures] = [true, 0];
           if (current.add(kind.plural).size < 3) return;
           alive = true;
@@ -95,7 +96,7 @@ export async function watch(
     keepUp(SERVICES, changes.services),
     keepUp(NODES, changes.nodes),
     keepUp(SLICES, changes.slices),
-    publisher.run(budget),
+    publisher.run(ctx),
   ]);
   if (alive) metric(METRIC.watchAlive, 1);
   else if (lastFailure && !outer.signal?.aborted) throw lastFailure;

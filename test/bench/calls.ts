@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { MINUTE } from '../../shared/clock.ts';
+import { MINUTE } from '../../shared/core/clock.ts';
 import { launchNode } from '../fake/fixtures.ts';
 import { leftovers } from '../fake/trace.ts';
 import { byAction, type Figure } from './figures.ts';

@@ -1,5 +1,5 @@
 import type { V1Service } from '@kubernetes/client-node';
-import { buildCli } from '../../infra/bundle.ts';
+import { buildCli } from '../../infra/build/bundle.ts';
 import { BERTH, startBerth } from '../e2e/harness/berth.ts';
 import type { Child } from '../e2e/harness/child.ts';
 import { LEGACY, startLegacyController } from '../e2e/harness/controllers.ts';

@@ -1,5 +1,5 @@
-import { MINUTE, SECOND } from '../../shared/clock.ts';
-import { EVENT } from '../../shared/model/deployment.ts';
+import { MINUTE, SECOND } from '../../shared/core/clock.ts';
+import { EVENT } from '../../shared/core/deployment.ts';
 import { launchNode } from '../fake/fixtures.ts';
 import { serves, trace } from '../fake/trace.ts';
 import type { World } from '../fake/world.ts';

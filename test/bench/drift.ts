@@ -1,4 +1,4 @@
-import { MINUTE } from '../../shared/clock.ts';
+import { MINUTE } from '../../shared/core/clock.ts';
 import { AWS_PREFIX } from '../fake/fixtures.ts';
 import type { World } from '../fake/world.ts';
 import type { Figure } from './figures.ts';

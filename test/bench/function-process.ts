@@ -1,5 +1,5 @@
 import { fileURLToPath } from 'node:url';
-import { DEPLOYMENT_VARIABLE } from '../../shared/model/deployment.ts';
+import { DEPLOYMENT_VARIABLE } from '../../shared/core/deployment.ts';
 import { Child, type Env } from '../e2e/harness/child.ts';
 import { program } from '../e2e/harness/programs.ts';
 import { deployment } from '../infra/deployment.ts';

@@ -27,10 +27,10 @@ export function lambdaWorld({ caches = 'warm', onBatch, ...options }: LambdaWorl
       const workers: Handlers[] = [];
       return {
         ...localHandlers(runtime, ports),
-        reconcile(bodies, budget, worker) {
+        reconcile(bodies, ctx, worker) {
           onBatch?.(bodies);
           if (caches === 'cold' || !workers[worker]) workers[worker] = localHandlers(runtime, ports);
-          return workers[worker].reconcile(bodies, budget, worker);
+          return workers[worker].reconcile(bodies, ctx, worker);
         },
       };
     },

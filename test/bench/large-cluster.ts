@@ -1,4 +1,4 @@
-import { DEFAULT_CLASS } from '../../shared/model/settings.ts';
+import { DEFAULT_CLASS } from '../../shared/core/settings.ts';
 
 /** The objects of a large cluster, made as they are asked for. `version` is their resourceVersion. */
 

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
-import { SECOND } from '../../shared/clock.ts';
-import { SWEEP_EVERY_SECONDS, WATCH_EVERY_SECONDS } from '../../shared/model/deployment.ts';
+import { SECOND } from '../../shared/core/clock.ts';
+import { SWEEP_EVERY_SECONDS, WATCH_EVERY_SECONDS } from '../../shared/core/deployment.ts';
 import { EPOCH } from '../fake/clock.ts';
 import { byAction, type Figure } from './figures.ts';
 import { worldServing } from './lambda-world.ts';

@@ -1,5 +1,5 @@
 import { describe, expect, test } from '@jest/globals';
-import { SECOND } from '../../shared/clock.ts';
+import { SECOND } from '../../shared/core/clock.ts';
 import { countCalls, growthFigure } from './calls.ts';
 import { createSixty, joinFiftyNodes, thousandEvents } from './convergence.ts';
 import { timesToNotice } from './drift.ts';

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
-import { buildFunctions } from '../../infra/bundle.ts';
-import { EVENT, TIMEOUT_SECONDS } from '../../shared/model/deployment.ts';
+import { buildFunctions } from '../../infra/build/bundle.ts';
+import { EVENT, TIMEOUT_SECONDS } from '../../shared/core/deployment.ts';
 import type { Child } from '../e2e/harness/child.ts';
 import { until } from '../e2e/harness/until.ts';
 import type { Figure } from './figures.ts';

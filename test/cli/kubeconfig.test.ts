@@ -6,13 +6,14 @@ import https from 'node:https';
 import type { AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
 import { delimiter, dirname, join } from 'node:path';
-import { json } from 'node:stream/consumers';
 import { Readable } from 'node:stream';
+import { json } from 'node:stream/consumers';
 import type { TLSSocket } from 'node:tls';
 import { generate } from 'selfsigned';
 import { stringify } from 'yaml';
-import { kubeTarget, type KubeTarget } from '../../cli/kubeconfig.ts';
-import { ConfigurationError } from '../../shared/model/settings.ts';
+import { kubeTarget } from '../../cli/connect/kubeconfig.ts';
+import { ConfigurationError } from '../../shared/core/failure.ts';
+import type { KubeTarget } from '../../shared/kube/transport.ts';
 
 const SECRET = 'very-secret';
 const root = mkdtempSync(join(tmpdir(), 'berth-kubeconfig-'));

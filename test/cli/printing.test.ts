@@ -1,21 +1,21 @@
 import { afterEach, describe, expect, test } from '@jest/globals';
 import fc from 'fast-check';
-import { junit } from '../../cli/junit.ts';
-import { printableJson } from '../../cli/log.ts';
-import { scopeFrom } from '../../cli/scope.ts';
-import { statusTable, statusTree } from '../../cli/status.ts';
-import { tree } from '../../cli/tree.ts';
-import { checksOf, hop, judge, type Hop } from '../../shared/inspect/hops.ts';
-import type { Report } from '../../shared/inspect/reports.ts';
+import { scopeFrom } from '../../cli/commands/flags/services.ts';
+import { junit } from '../../cli/output/junit.ts';
+import { statusTable, statusTree } from '../../cli/output/status.ts';
+import { tree } from '../../cli/output/tree.ts';
+import { printableJson } from '../../shared/core/text.ts';
+import { checkResult, checksOf, type PathNode, pathNode } from '../../shared/diagnose/checks.ts';
+import type { ServiceReport } from '../../shared/diagnose/status.ts';
 import { readXml } from './read-xml.ts';
 
 const ESCAPE = '\u001b';
 const STEERING = `${ESCAPE}[2J\u009b\u202e\r\u{e0001}`;
 const UNSEEN = /(?!\n)[\p{Cc}\p{Cf}]/u;
 
-const failing = (message: string, next: Hop[] = []) =>
-  hop('status', 'shop/web', judge('fail', message), next);
-const reportOf = (path: Hop): Report => ({
+const failing = (message: string, next: PathNode[] = []) =>
+  pathNode('status', 'shop/web', checkResult('fail', message), next);
+const reportOf = (path: PathNode): ServiceReport => ({
   namespace: 'shop',
   name: 'web',
   served: false,
@@ -56,13 +56,15 @@ describe('the JUnit report', () => {
 
 describe('the tree', () => {
   const targets = (count: number) =>
-    Array.from({ length: count }, (_, index) => hop('health', `i-${index}`, judge('pass', 'healthy')));
+    Array.from({ length: count }, (_, index) =>
+      pathNode('health', `i-${index}`, checkResult('pass', 'healthy')),
+    );
   const before = { ...process.env };
   afterEach(() => void (process.env = { ...before }));
 
   test('folds many targets that are alike, but not the odd one', () => {
     const lines = tree(
-      failing('x', [...targets(500), hop('health', 'i-odd', judge('warn', 'unhealthy'))]),
+      failing('x', [...targets(500), pathNode('health', 'i-odd', checkResult('warn', 'unhealthy'))]),
       {},
     ).split('\n');
     expect(lines.slice(-3)).toEqual(['├─ ✓ i-4: healthy', '├─ ✓ 495 more: healthy', '└─ ! i-odd: unhealthy']);

@@ -2,20 +2,21 @@
 import type { Command } from 'commander';
 import { CONTEXT_KEYS } from '../../infra/context.ts';
 import * as exported from '../../infra/index.ts';
+import { EVENT, METRIC } from '../../shared/core/deployment.ts';
+import { parseSettings } from '../../shared/core/settings.ts';
+import { MAX_USER_TAGS } from '../../shared/core/user-tags.ts';
 import { RBAC_GROUP } from '../../shared/kube/rbac.ts';
-import { type Annotation, ANNOTATIONS } from '../../shared/model/annotations.ts';
-import { EVENT, METRIC } from '../../shared/model/deployment.ts';
-import { displayName } from '../../shared/model/read-annotations.ts';
 import { FINALIZER, READINESS_GATE, READY_CONDITION } from '../../shared/model/service.ts';
-import { parseSettings } from '../../shared/model/settings.ts';
-import { MAX_USER_TAGS, TAG } from '../../shared/model/tags.ts';
+import { TAG } from '../../shared/model/tags.ts';
+import { type Annotation, ANNOTATIONS } from '../../shared/service/annotations.ts';
+import { displayName } from '../../shared/service/read-annotations.ts';
 import { ENV, REQUIRED, synthesize, templateOf } from '../infra/synthesize.ts';
 
 const VERBS = ['status', 'validate', 'doctor', 'run', 'plan', 'sweep', 'teardown', 'release', 'rbac'];
 
 async function verbs() {
   const modules = [];
-  for (const verb of VERBS) modules.push(await import(`../../cli/${verb}.ts`));
+  for (const verb of VERBS) modules.push(await import(`../../cli/commands/${verb}.ts`));
   return modules.flatMap(({ command }: { command: Command }) => {
     const verb = `berth ${command.name()}`;
     return [

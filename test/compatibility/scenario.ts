@@ -1,7 +1,7 @@
 // Has berth store one of everything, for a recording.
-import { MINUTE } from '../../shared/clock.ts';
+import { MINUTE } from '../../shared/core/clock.ts';
 import { localHandlers } from '../../shared/local/handlers.ts';
-import { release } from '../../shared/teardown/release.ts';
+import { release } from '../../shared/sweep/release.ts';
 import { awsError } from '../fake/cloud.ts';
 import { AWS_PREFIX, serviceManifest } from '../fake/fixtures.ts';
 import { World } from '../fake/world.ts';
@@ -83,7 +83,7 @@ export async function recordStoredState(): Promise<Recording> {
   await world.start();
   await create('released');
   await world.stop();
-  await clock.run(release(world.runtime, world.budget));
+  await clock.run(release(world.runtime, world.ctx));
   cluster.delete('released');
 
   await world.start();

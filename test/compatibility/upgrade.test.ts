@@ -1,5 +1,5 @@
 import { describe, expect, test } from '@jest/globals';
-import { MINUTE } from '../../shared/clock.ts';
+import { MINUTE } from '../../shared/core/clock.ts';
 import { awsError } from '../fake/cloud.ts';
 import { AWS_PREFIX, serviceManifest } from '../fake/fixtures.ts';
 import { leftovers, serves } from '../fake/trace.ts';

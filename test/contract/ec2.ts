@@ -9,7 +9,7 @@ import {
   revoke,
 } from '../../shared/aws/security-groups.ts';
 import { addTags, removeTags } from '../../shared/aws/tags.ts';
-import type { Rule } from '../../shared/model/cloud.ts';
+import type { Rule } from '../../shared/model/aws.ts';
 import { findGroup, loadBalancer, revokeEgress, securityGroup, TAGS, type Cases, type Site } from './site.ts';
 
 const tcp = (port: number, source = '10.1.0.0/16'): Rule => ({
@@ -124,7 +124,7 @@ export const EC2_CASES: Cases = {
     await grant(site.aws, site.nodeGroup, [tcp(80, cited.id)]);
     for (const { id } of [attached, cited]) {
       await expect(deleteSecurityGroup(site.aws, id)).rejects.toMatchObject({
-        kind: 'waiting',
+        kind: 'conflict',
         code: 'DependencyViolation',
       });
     }
@@ -144,7 +144,7 @@ export const EC2_CASES: Cases = {
     const internal = subnets.filter(({ tags }) => tags['kubernetes.io/role/internal-elb']);
     expect(subnets).toHaveLength(6);
     expect(new Set(internal.map(({ id, zone }) => ({ subnetId: id, zone })))).toEqual(
-      new Set(site.placements),
+      new Set(site.subnetMappings),
     );
     expect(subnets.filter(({ freeAddresses }) => freeAddresses < 8)).toEqual([]);
   },

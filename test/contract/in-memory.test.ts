@@ -9,7 +9,7 @@ function siteIn(cloud: FakeCloud): Site {
   const { ec2, elb, eks, sts } = cloud.clients();
   return {
     aws: { ...IMPATIENT, vpcId, ec2, elb, eks, sts },
-    placements: privateSubnets.map((subnetId, index) => ({ subnetId, zone: zones[index]! })),
+    subnetMappings: privateSubnets.map((subnetId, index) => ({ subnetId, zone: zones[index]! })),
     publicSubnets,
     nodeGroup: nodeGroupId,
     async launch() {

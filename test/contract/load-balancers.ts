@@ -29,7 +29,7 @@ import {
 
 async function subnetsOf(site: Site, arn: string) {
   return new Set(
-    (await findLoadBalancer(site, arn))!.placements.map(({ subnetId, zone }) => ({ subnetId, zone })),
+    (await findLoadBalancer(site, arn))!.subnetMappings.map(({ subnetId, zone }) => ({ subnetId, zone })),
   );
 }
 
@@ -50,7 +50,7 @@ export const LOAD_BALANCER_CASES: Cases = {
         securityGroups: [id],
       },
     ]);
-    expect(await subnetsOf(site, arn)).toEqual(new Set(site.placements));
+    expect(await subnetsOf(site, arn)).toEqual(new Set(site.subnetMappings));
     expect(await readTags(site.aws, [arn])).toEqual(new Map([[arn, TAGS]]));
   },
 
@@ -76,31 +76,34 @@ export const LOAD_BALANCER_CASES: Cases = {
   },
 
   async 'two subnets in one zone are refused'(site) {
-    const placements = [site.placements[0]!, { ...site.placements[0]!, subnetId: site.publicSubnets[0]! }];
-    await expect(loadBalancer(site, { placements })).rejects.toMatchObject({
+    const subnetMappings = [
+      site.subnetMappings[0]!,
+      { ...site.subnetMappings[0]!, subnetId: site.publicSubnets[0]! },
+    ];
+    await expect(loadBalancer(site, { subnetMappings })).rejects.toMatchObject({
       code: 'InvalidConfigurationRequest',
     });
   },
 
   async 'an Elastic IP reads back with its subnet'(site) {
-    const placements = [
-      { ...site.placements[0]!, subnetId: site.publicSubnets[0]!, allocationId: await site.elasticIp() },
+    const subnetMappings = [
+      { ...site.subnetMappings[0]!, subnetId: site.publicSubnets[0]!, allocationId: await site.elasticIp() },
     ];
-    const { arn } = await loadBalancer(site, { scheme: 'internet-facing', placements });
-    expect(await findLoadBalancer(site, arn)).toMatchObject({ placements });
+    const { arn } = await loadBalancer(site, { scheme: 'internet-facing', subnetMappings });
+    expect(await findLoadBalancer(site, arn)).toMatchObject({ subnetMappings });
   },
 
   async 'a zone is removed and added in place'(site) {
     const { arn } = await loadBalancer(site);
-    for (const placements of [site.placements.slice(1), site.placements]) {
-      await setSubnets(site.aws, arn, placements);
-      expect(await subnetsOf(site, arn)).toEqual(new Set(placements));
+    for (const subnetMappings of [site.subnetMappings.slice(1), site.subnetMappings]) {
+      await setSubnets(site.aws, arn, subnetMappings);
+      expect(await subnetsOf(site, arn)).toEqual(new Set(subnetMappings));
     }
   },
 
   async 'one zone is enough'(site) {
     const { arn } = await loadBalancer(site);
-    await setSubnets(site.aws, arn, site.placements.slice(0, 1));
+    await setSubnets(site.aws, arn, site.subnetMappings.slice(0, 1));
     expect((await subnetsOf(site, arn)).size).toBe(1);
   },
 

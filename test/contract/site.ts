@@ -1,7 +1,7 @@
 import {
   DescribeSecurityGroupsCommand,
-  RevokeSecurityGroupEgressCommand,
   type EC2Client,
+  RevokeSecurityGroupEgressCommand,
 } from '@aws-sdk/client-ec2';
 import type { Aws } from '../../shared/aws/call.ts';
 import type { Clients } from '../../shared/aws/clients.ts';
@@ -9,15 +9,15 @@ import { createListener } from '../../shared/aws/listeners.ts';
 import { createLoadBalancer, listLoadBalancers } from '../../shared/aws/load-balancers.ts';
 import { createSecurityGroup, listSecurityGroups } from '../../shared/aws/security-groups.ts';
 import { createTargetGroup } from '../../shared/aws/target-groups.ts';
-import type { HealthCheck, Placement } from '../../shared/model/cloud.ts';
-import type { DesiredGroup, DesiredLoadBalancer } from '../../shared/model/desired.ts';
-import type { Budget } from '../../shared/retry.ts';
+import type { CallContext } from '../../shared/core/retry.ts';
+import type { HealthCheck, SubnetMapping } from '../../shared/model/aws.ts';
+import type { Backend, DesiredLoadBalancer, DesiredTargetGroup } from '../../shared/model/desired.ts';
 
 /** What each cloud gives a case: berth's access to it, and a VPC with three zones and one node group. */
 export interface Site {
   aws: Aws & Pick<Clients, 'eks' | 'sts'>;
   /** The private subnets. */
-  placements: Placement[];
+  subnetMappings: SubnetMapping[];
   publicSubnets: string[];
   nodeGroup: string;
   /** A running instance in the node group, and a pod's address on its interface. */
@@ -29,7 +29,7 @@ export interface Site {
 export type Cases = Record<string, (site: Site) => Promise<void>>;
 
 /** A backoff takes no time. */
-export const IMPATIENT: Budget = {
+export const IMPATIENT: CallContext = {
   clock: { now: () => 0, sleep: () => Promise.resolve() },
   random: () => 0.5,
   deadline: Infinity,
@@ -71,7 +71,7 @@ export async function loadBalancer(
     scheme: 'internal',
     ipAddressType: 'ipv4',
     ipv6SourceNat: false,
-    placements: site.placements,
+    subnetMappings: site.subnetMappings,
     filtersPrivateLink: true,
     attributes: {},
     tags: TAGS,
@@ -84,16 +84,17 @@ export async function findLoadBalancer({ aws }: Site, arn: string) {
   return (await listLoadBalancers(aws)).find((each) => each.arn === arn);
 }
 
-export function targetGroup({ aws }: Site, changes: Partial<DesiredGroup> = {}) {
+export function targetGroup({ aws }: Site, changes: Partial<DesiredTargetGroup & Backend> = {}) {
   const spec = { name: 'web', protocol: 'TCP', port: 30080, targetType: 'instance', ipAddressType: 'ipv4' };
   const rest = { servicePort: 80, healthCheck: TCP_CHECK, attributes: {}, tags: TAGS };
-  return createTargetGroup(aws, { ...spec, ...rest, ...changes } as DesiredGroup);
+  const asked = { ...spec, ...rest, ...changes };
+  return createTargetGroup(aws, { ...asked, backend: asked } as unknown as DesiredTargetGroup);
 }
 
 export const TCP_80 = { port: 80, protocol: 'TCP', certificates: [] };
 
 /** A load balancer that listens on TCP 80, and the target group behind it. */
-export async function chain(site: Site, changes: Partial<DesiredGroup> = {}) {
+export async function chain(site: Site, changes: Partial<DesiredTargetGroup & Backend> = {}) {
   const [balancer, group] = [await loadBalancer(site), await targetGroup(site, changes)];
   return { balancer, group, listener: await createListener(site.aws, balancer.arn, TCP_80, group.arn, TAGS) };
 }

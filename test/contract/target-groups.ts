@@ -79,7 +79,7 @@ export const TARGET_GROUP_CASES: Cases = {
     const { balancer, group, listener } = await chain(site);
     expect(await listTargetGroups(site.aws)).toMatchObject([{ loadBalancerArns: [balancer.arn] }]);
     await expect(deleteTargetGroup(site.aws, group.arn)).rejects.toMatchObject({
-      kind: 'waiting',
+      kind: 'conflict',
       code: 'ResourceInUse',
     });
     await deleteListener(site.aws, listener);

@@ -1,8 +1,8 @@
-import { join, resolve } from 'node:path';
-import { Command } from 'commander';
 import '../loopback.ts';
-import { printable } from '../../cli/log.ts';
-import { ConfigurationError } from '../../shared/model/settings.ts';
+import { Command } from 'commander';
+import { join, resolve } from 'node:path';
+import { ConfigurationError } from '../../shared/core/failure.ts';
+import { printable } from '../../shared/core/text.ts';
 import { readServices } from './services.ts';
 import { tellStory } from './story.ts';
 

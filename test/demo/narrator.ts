@@ -1,6 +1,6 @@
-import { printable } from '../../cli/log.ts';
-import { paint, wrap } from '../../cli/table.ts';
-import type { Log } from '../../shared/log.ts';
+import { paint, wrap } from '../../cli/output/table.ts';
+import type { Log } from '../../shared/core/log.ts';
+import { printable } from '../../shared/core/text.ts';
 import { trace } from '../fake/trace.ts';
 import type { World } from '../fake/world.ts';
 

@@ -1,6 +1,6 @@
-import { readManifests } from '../../cli/manifests.ts';
-import { readAnnotations } from '../../shared/model/read-annotations.ts';
-import { ConfigurationError } from '../../shared/model/settings.ts';
+import { ConfigurationError } from '../../shared/core/failure.ts';
+import { readManifests } from '../../shared/preview/manifests/read.ts';
+import { readAnnotations } from '../../shared/service/read-annotations.ts';
 import { canonicalCidr } from '../fake/aws/addresses.ts';
 import type { Tagged } from '../fake/aws/records.ts';
 import type { KubeObject } from '../fake/cluster.ts';
@@ -10,7 +10,7 @@ import type { World } from '../fake/world.ts';
 /** The Services of type LoadBalancer in these files. Of two with one name, the last counts, as with kubectl. */
 export async function readServices(paths: string[]): Promise<KubeObject[]> {
   const manifests = await readManifests(paths);
-  const problems = manifests.flatMap(({ file, problems: all }) =>
+  const problems = manifests.flatMap(({ file, errors: all }) =>
     all.map(({ line, message }) => `${file}:${line}: ${message}`),
   );
   if (problems.length > 0) {

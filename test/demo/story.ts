@@ -1,5 +1,5 @@
-import { MINUTE, SECOND } from '../../shared/clock.ts';
-import { DEFAULT_CLASS } from '../../shared/model/settings.ts';
+import { MINUTE, SECOND } from '../../shared/core/clock.ts';
+import { DEFAULT_CLASS } from '../../shared/core/settings.ts';
 import { throttled } from '../fake/cloud.ts';
 import type { KubeObject } from '../fake/cluster.ts';
 import { AWS_PREFIX, launchNode } from '../fake/fixtures.ts';

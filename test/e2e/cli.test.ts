@@ -5,8 +5,8 @@ import { CreateQueueCommand, SendMessageCommand, SQSClient } from '@aws-sdk/clie
 import { describe, expect, test } from '@jest/globals';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { OUTPUT } from '../../infra/names.ts';
-import { METRIC, METRIC_NAMESPACE } from '../../shared/model/deployment.ts';
+import { OUTPUT } from '../../shared/core/stack-names.ts';
+import { METRIC, METRIC_NAMESPACE } from '../../shared/core/deployment.ts';
 import { readXml } from '../cli/read-xml.ts';
 import { berth, grantRole, ROOT, spawnBerth, startBerth, target } from './harness/berth.ts';
 import { Child } from './harness/child.ts';

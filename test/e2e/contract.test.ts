@@ -17,7 +17,7 @@ function siteIn(world: World): Site {
   const { ec2, elb, config } = world.aws;
   return {
     aws: { ...IMPATIENT, vpcId, ec2, elb, eks: new EKSClient(config), sts: new STSClient(config) },
-    placements: privateSubnets.map((subnetId, index) => ({ subnetId, zone: ZONES[index]! })),
+    subnetMappings: privateSubnets.map((subnetId, index) => ({ subnetId, zone: ZONES[index]! })),
     publicSubnets,
     nodeGroup,
     async launch() {

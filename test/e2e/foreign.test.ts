@@ -1,6 +1,6 @@
 import { expect, test } from '@jest/globals';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Report } from '../../shared/sweep/report.ts';
+import type { SweepReport } from '../../shared/sweep/report.ts';
 import { berth, BERTH, startBerth, target } from './harness/berth.ts';
 import { startLegacyController } from './harness/controllers.ts';
 import { legacyService, service } from './harness/manifests.ts';
@@ -39,7 +39,7 @@ test(
       /^orphaned +default\/classic +cloud-provider +classic a\w{31} .* does not exist$/m,
     );
     expect(table.stdout).toMatch(/^in-use +default\/live +cloud-provider +nlb a\w{31} .* exists$/m);
-    const report: Report = JSON.parse((await sweep(['--output', 'json'])).stdout);
+    const report: SweepReport = JSON.parse((await sweep(['--output', 'json'])).stdout);
     expect(
       report.findings
         .filter(({ verdict }) => verdict === 'orphaned')

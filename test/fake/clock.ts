@@ -1,4 +1,4 @@
-import { type Clock, MINUTE } from '../../shared/clock.ts';
+import { type Clock, MINUTE } from '../../shared/core/clock.ts';
 
 export const EPOCH = Date.parse('2026-06-01T09:00:00Z');
 

@@ -1,5 +1,5 @@
 import type { Clients } from '../../shared/aws/clients.ts';
-import type { Clock } from '../../shared/clock.ts';
+import type { Clock } from '../../shared/core/clock.ts';
 import { Account } from './aws/account.ts';
 import { classicOperations } from './aws/classic.ts';
 import { groupOperations } from './aws/ec2-groups.ts';

@@ -1,4 +1,4 @@
-import { DEFAULT_CLASS } from '../../shared/model/settings.ts';
+import { DEFAULT_CLASS } from '../../shared/core/settings.ts';
 import { interfaceOf } from './aws/firewall.ts';
 import type { FakeCloud } from './cloud.ts';
 import type { FakeCluster, KubeObject, NodeOptions, PodOptions } from './cluster.ts';

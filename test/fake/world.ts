@@ -1,12 +1,12 @@
-import type { ClusterLink } from '../../shared/cluster.ts';
+import type { ClusterConnector } from '../../shared/observe/cluster.ts';
 import { describeCluster } from '../../shared/aws/eks.ts';
-import { MINUTE, SECOND } from '../../shared/clock.ts';
+import { MINUTE, SECOND } from '../../shared/core/clock.ts';
 import { localHandlers, type Handlers, type LocalRuntime, type Ports } from '../../shared/local/handlers.ts';
 import { LocalStack } from '../../shared/local/stack.ts';
-import type { Fields, Log } from '../../shared/log.ts';
-import { EVENT } from '../../shared/model/deployment.ts';
-import { parseSettings, type SettingsInput } from '../../shared/model/settings.ts';
-import type { Budget } from '../../shared/retry.ts';
+import type { Fields, Log } from '../../shared/core/log.ts';
+import { EVENT } from '../../shared/core/deployment.ts';
+import { parseSettings, type SettingsInput } from '../../shared/core/settings.ts';
+import type { CallContext } from '../../shared/core/retry.ts';
 import { VirtualClock } from './clock.ts';
 import { FakeCloud } from './cloud.ts';
 import { FakeCluster } from './cluster.ts';
@@ -40,7 +40,7 @@ export class World {
   readonly logs: LogEntry[] = [];
   readonly metrics: { name: string; value: number }[] = [];
   readonly runtime: LocalRuntime;
-  readonly budget: Budget;
+  readonly ctx: CallContext;
   stack: LocalStack | undefined;
   readonly #handlers: NonNullable<WorldOptions['handlers']>;
 
@@ -57,13 +57,13 @@ export class World {
     this.cloud = new FakeCloud(clock, { clusterName, seed, bare });
     this.cluster = new FakeCluster(clock, { seed });
     this.#handlers = handlers;
-    this.budget = { clock, random: seededRandom(seed), deadline: Infinity };
+    this.ctx = { clock, random: seededRandom(seed), deadline: Infinity };
     if (eks) this.cloud.addEksCluster(clusterName);
     for (let count = 0; count < nodes; count++) launchNode(this);
 
     const clients = this.cloud.clients('berth');
-    const link: ClusterLink = async (budget) => {
-      const found = eks ? await describeCluster({ ...budget, ...clients }, clusterName) : undefined;
+    const connector: ClusterConnector = async (ctx) => {
+      const found = eks ? await describeCluster({ ...ctx, ...clients }, clusterName) : undefined;
       return eks && !found ? undefined : { transport: this.cluster.transport, arn: found?.arn };
     };
     const at = (level: keyof Log) => (message: string, fields?: Fields) =>
@@ -72,7 +72,7 @@ export class World {
       settings: parseSettings({ clusterName, vpcId: this.cloud.layout.vpcId, ...settings }),
       log: { debug: at('debug'), info: at('info'), warn: at('warn'), error: at('error') },
       metric: (name, value) => void this.metrics.push({ name, value }),
-      link,
+      connector,
       clients,
       clock,
     };
@@ -80,7 +80,7 @@ export class World {
 
   #newStack() {
     return new LocalStack({
-      ...this.budget,
+      ...this.ctx,
       log: this.runtime.log,
       handlers: (ports) => this.#handlers(this.runtime, ports),
     });

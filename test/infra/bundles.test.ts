@@ -3,9 +3,9 @@ import { cpSync, mkdtempSync, readdirSync, rmSync, statSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
-import { buildFunctions } from '../../infra/bundle.ts';
-import { inlineConstantKeys } from '../../infra/sdk-schemas.ts';
-import { DEPLOYMENT_VARIABLE } from '../../shared/model/deployment.ts';
+import { buildFunctions } from '../../infra/build/bundle.ts';
+import { inlineConstantKeys } from '../../infra/build/sdk-schemas.ts';
+import { DEPLOYMENT_VARIABLE } from '../../shared/core/deployment.ts';
 import { deployment } from './deployment.ts';
 
 // Away from the repository, as in Lambda, a bundle cannot lean on node_modules.

@@ -1,4 +1,4 @@
-import { EVENT, METRIC_NAMESPACE, WATCH_FOR_SECONDS } from '../../shared/model/deployment.ts';
+import { EVENT, METRIC_NAMESPACE, WATCH_FOR_SECONDS } from '../../shared/core/deployment.ts';
 import type { Template } from './synthesize.ts';
 import { resources } from './template.ts';
 

@@ -1,4 +1,4 @@
-import type { Deployment } from '../../shared/model/deployment.ts';
+import type { Deployment } from '../../shared/core/deployment.ts';
 
 /** Enough for a bundle to start. */
 export const deployment: Deployment = {

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from '@jest/globals';
-import { METRIC, METRIC_NAMESPACE } from '../../shared/model/deployment.ts';
+import { METRIC, METRIC_NAMESPACE } from '../../shared/core/deployment.ts';
 import { idleBill } from './cost.ts';
 import { synthesize } from './synthesize.ts';
 import { resources } from './template.ts';

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from '@jest/globals';
 import { Aws } from 'aws-cdk-lib';
-import { command as run } from '../../cli/run.ts';
+import { command as run } from '../../cli/commands/run.ts';
 import { configure } from '../../infra/configuration.ts';
 import { CONTEXT_KEYS, propsFromContext } from '../../infra/context.ts';
 

@@ -1,10 +1,10 @@
 import { describe, expect, test } from '@jest/globals';
 import { CfnParameter, Stack } from 'aws-cdk-lib';
 import { Berth } from '../../infra/index.ts';
-import { stackName } from '../../infra/names.ts';
-import { DEPLOYMENT_VARIABLE } from '../../shared/model/deployment.ts';
-import { parseSettings } from '../../shared/model/settings.ts';
-import { version } from '../../shared/version.ts';
+import { stackName } from '../../shared/core/stack-names.ts';
+import { DEPLOYMENT_VARIABLE } from '../../shared/core/deployment.ts';
+import { parseSettings } from '../../shared/core/settings.ts';
+import { version } from '../../shared/core/version.ts';
 import { REQUIRED, synthesize, templateOf, type Template } from './synthesize.ts';
 import { functionOf, resolve, resources, statementsOf } from './template.ts';
 

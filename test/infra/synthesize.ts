@@ -2,7 +2,7 @@ import { existsSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { App, type Stack } from 'aws-cdk-lib';
-import { buildFunctions } from '../../infra/bundle.ts';
+import { buildFunctions } from '../../infra/build/bundle.ts';
 import { BerthStack, type BerthProps } from '../../infra/index.ts';
 
 export interface Template {

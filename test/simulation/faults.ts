@@ -1,5 +1,5 @@
-import { SECOND } from '../../shared/clock.ts';
-import { overtime } from '../../shared/retry.ts';
+import { SECOND } from '../../shared/core/clock.ts';
+import { withoutDeadline } from '../../shared/core/retry.ts';
 import { noLag } from '../fake/aws/account.ts';
 import { lostReply, serverError, throttled } from '../fake/cloud.ts';
 import { connectionError, type FakeCluster, refusal } from '../fake/cluster.ts';
@@ -62,17 +62,17 @@ export class Faults {
   /** Carries what SQS and EventBridge accepted to the stack that it was sent to. */
   connect(installations: Installation[]) {
     const { cloud, clock, random } = this.#stage;
-    const budget = overtime({ clock, random, deadline: Infinity });
+    const ctx = withoutDeadline({ clock, random, deadline: Infinity });
     const portsOf = (address = '') => installations.find(({ id }) => id === address.split('/')[0])!.ports;
     cloud.onEvent = ({ EventBusName, DetailType, Detail }) => {
       const event = { 'detail-type': DetailType, detail: JSON.parse(Detail!) } as never;
-      this.#carry('event', () => portsOf(EventBusName).bus.publish([event], budget));
+      this.#carry('event', () => portsOf(EventBusName).bus.publish([event], ctx));
     };
     cloud.onMessage = (url, entry) => {
       const { MessageBody, MessageGroupId: groupId, MessageDeduplicationId: deduplicationId } = entry;
       const message = { body: MessageBody!, groupId, deduplicationId, delaySeconds: entry.DelaySeconds };
-      if (url.endsWith('.fifo')) void portsOf(url).work.send([message], budget);
-      else this.#carry('message', () => portsOf(url).delay.send([message], budget));
+      if (url.endsWith('.fifo')) void portsOf(url).work.send([message], ctx);
+      else this.#carry('message', () => portsOf(url).delay.send([message], ctx));
     };
   }
 

@@ -1,33 +1,20 @@
 import { describeCluster } from '../../shared/aws/eks.ts';
 import { eventBus } from '../../shared/aws/eventbridge.ts';
 import { sqsQueue } from '../../shared/aws/sqs.ts';
-import { SECOND } from '../../shared/clock.ts';
-import type { ClusterLink } from '../../shared/cluster.ts';
+import { SECOND } from '../../shared/core/clock.ts';
+import { TIMEOUT_SECONDS } from '../../shared/core/deployment.ts';
+import { Failure } from '../../shared/core/failure.ts';
+import type { Fields, Log } from '../../shared/core/log.ts';
+import type { CallContext } from '../../shared/core/retry.ts';
+import { parseSettings, type Settings } from '../../shared/core/settings.ts';
 import { type Handlers, localHandlers, type Ports } from '../../shared/local/handlers.ts';
 import { LocalStack } from '../../shared/local/stack.ts';
-import type { Fields, Log } from '../../shared/log.ts';
-import { TIMEOUT_SECONDS } from '../../shared/model/deployment.ts';
-import { Failure } from '../../shared/model/failure.ts';
-import { parseSettings, type Settings } from '../../shared/model/settings.ts';
-import type { Budget } from '../../shared/retry.ts';
+import type { ClusterConnector } from '../../shared/observe/cluster.ts';
 import { seededRandom } from '../fake/random.ts';
-import type { Estate } from './estate.ts';
-import { CLUSTER_NAME, type Stage } from './stage.ts';
+import type { Estate } from './inventory.ts';
+import { CLUSTER_NAME, type Instance, type Stage } from './stage.ts';
 
 type FunctionName = keyof typeof TIMEOUT_SECONDS;
-
-/** One of Lambda's execution environments: it runs one invocation at a time, and has its own caches. */
-export interface Instance {
-  caller: string;
-  installation: Installation;
-  handlers: Handlers;
-  /** When its present invocation began. It cannot know of anything that happened only before. */
-  began: number;
-  /** None of its calls is made or answered any more. */
-  dead: boolean;
-  /** Ends its invocation with an error, at once or only at the function's timeout. */
-  kill(silently: boolean): void;
-}
 
 /** One deployed stack: the real handlers, sending through the real SQS and EventBridge code. */
 export class Installation {
@@ -53,15 +40,14 @@ export class Installation {
       handlers: (ports) => {
         this.ports = ports;
         return {
-          watch: (budget) => this.#invoke('watch', budget, (own, limited) => own.watch(limited)),
-          routeEvent: (event, budget) =>
-            this.#invoke('route', budget, (own, limited) => own.routeEvent(event, limited)),
-          routeDelayed: (bodies, budget) =>
-            this.#invoke('route', budget, (own, limited) => own.routeDelayed(bodies, limited)),
-          reconcile: (bodies, budget, worker) =>
-            this.#invoke('reconcile', budget, (own, limited) => own.reconcile(bodies, limited, worker)),
-          sweep: (event, budget) =>
-            this.#invoke('sweep', budget, (own, limited) => own.sweep(event, limited)),
+          watch: (ctx) => this.#invoke('watch', ctx, (own, limited) => own.watch(limited)),
+          routeEvent: (event, ctx) =>
+            this.#invoke('route', ctx, (own, limited) => own.routeEvent(event, limited)),
+          routeDelayed: (bodies, ctx) =>
+            this.#invoke('route', ctx, (own, limited) => own.routeDelayed(bodies, limited)),
+          reconcile: (bodies, ctx, worker) =>
+            this.#invoke('reconcile', ctx, (own, limited) => own.reconcile(bodies, limited, worker)),
+          sweep: (event, ctx) => this.#invoke('sweep', ctx, (own, limited) => own.sweep(event, limited)),
         };
       },
     });
@@ -86,13 +72,13 @@ export class Installation {
     const { cloud, clock, instances } = this.#stage;
     const caller = `${this.id}/${name}#${instances.size}`;
     const clients = cloud.clients(caller);
-    const link: ClusterLink = async (budget) => {
+    const connector: ClusterConnector = async (ctx) => {
       const { eks, cluster } = this.estate;
-      const found = eks ? await describeCluster({ ...budget, eks: clients.eks }, CLUSTER_NAME) : undefined;
+      const found = eks ? await describeCluster({ ...ctx, eks: clients.eks }, CLUSTER_NAME) : undefined;
       return eks && !found ? undefined : { transport: cluster.transportFor(caller), arn: found?.arn };
     };
     const handlers = localHandlers(
-      { settings: this.#settings, log: this.#log(caller), metric: () => {}, link, clients, clock },
+      { settings: this.#settings, log: this.#log(caller), metric: () => {}, connector, clients, clock },
       {
         bus: eventBus(clients.events, this.id),
         work: sqsQueue(clients.sqs, `${this.id}/work.fifo`),
@@ -105,7 +91,11 @@ export class Installation {
   }
 
   /** As Lambda runs it: calls are aborted at the deadline, and the instance is killed at the timeout. */
-  async #invoke<T>(name: FunctionName, budget: Budget, run: (own: Handlers, budget: Budget) => Promise<T>) {
+  async #invoke<T>(
+    name: FunctionName,
+    ctx: CallContext,
+    run: (own: Handlers, ctx: CallContext) => Promise<T>,
+  ) {
     const stage = this.#stage;
     const { clock } = stage;
     const warm = this.#warm.get(name)?.shift();
@@ -115,7 +105,7 @@ export class Installation {
     instance.began = clock.now();
 
     const deadline = new AbortController();
-    const timers = [clock.after(budget.deadline - clock.now(), () => deadline.abort())];
+    const timers = [clock.after(ctx.deadline - clock.now(), () => deadline.abort())];
     const killed = new Promise<never>((_, reject) => {
       instance.kill = (silently) => {
         instance.dead = true;
@@ -124,7 +114,7 @@ export class Installation {
       timers.push(clock.after(TIMEOUT_SECONDS[name] * SECOND, () => instance.kill(false)));
     });
     try {
-      const running = run(instance.handlers, { ...budget, signal: deadline.signal });
+      const running = run(instance.handlers, { ...ctx, signal: deadline.signal });
       return await Promise.race([killed, running.finally(() => instance.dead && killed)]);
     } catch (error) {
       if (!(error instanceof Failure)) stage.violate('no handler has a bug', String((error as Error).stack));

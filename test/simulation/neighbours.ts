@@ -3,7 +3,7 @@ import { registered } from '../fake/aws/elb-targets.ts';
 import type { Rule, Tagged } from '../fake/aws/records.ts';
 import { toList } from '../fake/aws/tags.ts';
 import type { Call, FakeCloud } from '../fake/cloud.ts';
-import type { Estate } from './estate.ts';
+import type { Estate } from './inventory.ts';
 import type { MEDDLINGS } from './history.ts';
 import { certificateArn, TAKEN_NAME, USER_GROUP } from './shape.ts';
 import { CLUSTER_NAME, type Stage } from './stage.ts';

@@ -5,7 +5,7 @@ import type { LoadBalancer, TargetGroup } from '../fake/aws/records.ts';
 import type { KubeObject } from '../fake/cluster.ts';
 import { holds } from '../fake/kube/endpoints.ts';
 import { trace } from '../fake/trace.ts';
-import type { Estate } from './estate.ts';
+import type { Estate } from './inventory.ts';
 import { NAMES } from './history.ts';
 import { resourcesOf } from './neighbours.ts';
 import { describePacket, packetsFor, reachableAmong } from './paths.ts';

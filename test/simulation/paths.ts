@@ -2,7 +2,7 @@ import { contains } from '../fake/aws/addresses.ts';
 import { interfaceOf, isUp } from '../fake/aws/firewall.ts';
 import type { KubeObject } from '../fake/cluster.ts';
 import { type Packet, type Trace, trace } from '../fake/trace.ts';
-import type { Estate } from './estate.ts';
+import type { Estate } from './inventory.ts';
 import { isWanted, rangesOf } from './shape.ts';
 
 /** Between them they tell apart every set of source ranges that a Service can ask for. */

@@ -1,5 +1,5 @@
-import { MINUTE, SECOND } from '../../shared/clock.ts';
-import { EVENT, WATCH_EVERY_SECONDS } from '../../shared/model/deployment.ts';
+import { MINUTE, SECOND } from '../../shared/core/clock.ts';
+import { EVENT, WATCH_EVERY_SECONDS } from '../../shared/core/deployment.ts';
 import { type CrashPoint, Faults } from './faults.ts';
 import type { History } from './history.ts';
 import { Installation } from './installation.ts';

@@ -1,12 +1,12 @@
 // What must hold after every single write. It is judged from the cloud's state and the users' actions alone.
-import { MINUTE, SECOND } from '../../shared/clock.ts';
-import { TIMEOUT_SECONDS } from '../../shared/model/deployment.ts';
+import { MINUTE, SECOND } from '../../shared/core/clock.ts';
+import { TIMEOUT_SECONDS } from '../../shared/core/deployment.ts';
+import type { Instance } from '../../shared/model/aws.ts';
 import { contains } from '../fake/aws/addresses.ts';
 import type { LoadBalancer, Rule, SecurityGroup, Tagged } from '../fake/aws/records.ts';
 import type { Call, FakeCloud } from '../fake/cloud.ts';
 import type { Change } from '../fake/kube/store.ts';
-import type { Estate } from './estate.ts';
-import type { Instance } from './installation.ts';
+import type { Estate } from './inventory.ts';
 import { BY_HAND, FOREIGN_TAG, resourcesOf } from './neighbours.ts';
 import { damageTo, workingPaths } from './paths.ts';
 import { holdsFinalizer, isWanted, rangesOf, shapeOf } from './shape.ts';

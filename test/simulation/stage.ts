@@ -1,9 +1,10 @@
+import type { Handlers } from '../../shared/local/handlers.ts';
 import { VirtualClock } from '../fake/clock.ts';
 import { FakeCloud } from '../fake/cloud.ts';
 import { type Random, seededRandom } from '../fake/random.ts';
-import type { Estate } from './estate.ts';
 import type { History, Weather } from './history.ts';
-import type { Instance } from './installation.ts';
+import type { Installation } from './installation.ts';
+import type { Estate } from './inventory.ts';
 
 export const CLUSTER_NAME = 'prod';
 
@@ -73,4 +74,17 @@ export class Stage {
   finishAll() {
     for (const act of this.#unfinished) act();
   }
+}
+
+/** One of Lambda's execution environments: it runs one invocation at a time, and has its own caches. */
+export interface Instance {
+  caller: string;
+  installation: Installation;
+  handlers: Handlers;
+  /** When its present invocation began. It cannot know of anything that happened only before. */
+  began: number;
+  /** None of its calls is made or answered any more. */
+  dead: boolean;
+  /** Ends its invocation with an error, at once or only at the function's timeout. */
+  kill(silently: boolean): void;
 }

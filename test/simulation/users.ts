@@ -1,10 +1,10 @@
 // What the cluster's users and its machines do.
-import { MINUTE, SECOND } from '../../shared/clock.ts';
-import { EVENT } from '../../shared/model/deployment.ts';
+import { MINUTE, SECOND } from '../../shared/core/clock.ts';
+import { EVENT } from '../../shared/core/deployment.ts';
 import { interfaceOf } from '../fake/aws/firewall.ts';
 import { connectionError, type FakeCluster, refusal } from '../fake/cluster.ts';
 import { instanceOf, launchNode, launchPod, terminateNode } from '../fake/fixtures.ts';
-import { Estate, EXCLUDED } from './estate.ts';
+import { Estate, EXCLUDED } from './inventory.ts';
 import type { Faults } from './faults.ts';
 import { type Action, NAMES } from './history.ts';
 import type { Installation } from './installation.ts';

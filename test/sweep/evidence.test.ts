@@ -1,11 +1,11 @@
 import { beforeEach, describe, expect, test } from '@jest/globals';
-import { MINUTE } from '../../shared/clock.ts';
+import { MINUTE } from '../../shared/core/clock.ts';
 import { accessDenied, serverError } from '../fake/cloud.ts';
 import { FakeCluster, refusal } from '../fake/cluster.ts';
 import { instanceOf, serviceManifest } from '../fake/fixtures.ts';
 import type { World } from '../fake/world.ts';
-import * as peers from './peers.ts';
-import { AT_ONCE, contents, entryFor, look, remove, served } from './scene.ts';
+import * as peers from '../fake/other-controllers.ts';
+import { AT_ONCE, contents, entryFor, look, remove, served } from './fixture.ts';
 
 let world: World;
 
@@ -109,7 +109,7 @@ describe('nothing is deleted', () => {
   });
 
   test('for a cluster that EKS does not know', async () => {
-    world.runtime.link = async () => undefined;
+    world.runtime.connector = async () => undefined;
     await world.clock.advance(60 * MINUTE);
     expect((await writesOfBoth()).writes).toEqual([]);
     expect(entryFor(await look(world), 'web')?.evidence).toMatch(/name alone proves nothing.*berth teardown/);

@@ -1,9 +1,9 @@
 import { beforeEach, describe, expect, test } from '@jest/globals';
-import { MINUTE } from '../../shared/clock.ts';
+import { MINUTE } from '../../shared/core/clock.ts';
 import { accessDenied } from '../fake/cloud.ts';
 import type { World } from '../fake/world.ts';
-import * as peers from './peers.ts';
-import { AT_ONCE, carrying, contents, entryFor, invoke, look, newWorld, protect, remove } from './scene.ts';
+import * as peers from '../fake/other-controllers.ts';
+import { AT_ONCE, carrying, contents, entryFor, invoke, look, newWorld, protect, remove } from './fixture.ts';
 
 const MARK = 'berth/orphaned-at';
 const FOREIGN = { includeForeign: true };

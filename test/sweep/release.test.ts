@@ -1,13 +1,13 @@
 import { expect, test } from '@jest/globals';
-import { MINUTE } from '../../shared/clock.ts';
-import { release } from '../../shared/teardown/release.ts';
+import { MINUTE } from '../../shared/core/clock.ts';
+import { release } from '../../shared/sweep/release.ts';
 import { accessDenied } from '../fake/cloud.ts';
 import { serves } from '../fake/trace.ts';
 import type { World } from '../fake/world.ts';
-import { carrying, contents, remove, runtimeOf, served } from './scene.ts';
+import { carrying, contents, remove, runtimeOf, served } from './fixture.ts';
 
 const run = (world: World, options = {}, settings = {}) =>
-  world.clock.run(release(runtimeOf(world, settings), world.budget, options));
+  world.clock.run(release(runtimeOf(world, settings), world.ctx, options));
 const results = async (...args: Parameters<typeof run>) =>
   (await run(...args)).services.map(({ result }) => result);
 const finalizers = (world: World, name: string) => world.cluster.service(name)?.metadata.finalizers ?? [];

@@ -1,11 +1,11 @@
 import { afterEach, expect, test } from '@jest/globals';
 import { readFileSync } from 'node:fs';
 import { stripVTControlCharacters } from 'node:util';
-import { sweepText } from '../../cli/sweep-report.ts';
-import { table } from '../../cli/table.ts';
-import { MINUTE } from '../../shared/clock.ts';
-import * as peers from './peers.ts';
-import { AT_ONCE, entryFor, look, newWorld, remove, served } from './scene.ts';
+import { sweepText } from '../../cli/output/sweep.ts';
+import { table } from '../../cli/output/table.ts';
+import { MINUTE } from '../../shared/core/clock.ts';
+import * as peers from '../fake/other-controllers.ts';
+import { AT_ONCE, entryFor, look, newWorld, remove, served } from './fixture.ts';
 
 const environment = { ...process.env };
 afterEach(() => void (process.env = { ...environment }));

@@ -1,11 +1,11 @@
 import { describe, expect, test } from '@jest/globals';
-import { MINUTE } from '../../shared/clock.ts';
-import { METRIC } from '../../shared/model/deployment.ts';
+import { MINUTE } from '../../shared/core/clock.ts';
+import { METRIC } from '../../shared/core/deployment.ts';
 import { sweep } from '../../shared/sweep/sweep.ts';
 import { FakeCluster } from '../fake/cluster.ts';
 import { serviceManifest } from '../fake/fixtures.ts';
 import type { World } from '../fake/world.ts';
-import * as peers from './peers.ts';
+import * as peers from '../fake/other-controllers.ts';
 import {
   AT_ONCE,
   carrying,
@@ -16,7 +16,7 @@ import {
   protect,
   remove,
   served,
-} from './scene.ts';
+} from './fixture.ts';
 
 const EMPTY = contents(newWorld());
 const SWEEPER = { mode: 'sweeper', includeForeign: true } as const;
@@ -181,7 +181,7 @@ describe('when the EKS cluster is deleted', () => {
     await sweepTwice(world);
     const sent: unknown[] = [];
     const work = { send: async (messages: unknown[]) => void sent.push(...messages) };
-    await world.clock.run(sweep({ ...world.runtime, work }, 'test', world.budget));
+    await world.clock.run(sweep({ ...world.runtime, work }, 'test', world.ctx));
     expect(sent).toEqual([]);
     expect(balancers(world)).toBe(1);
   });

@@ -1,21 +1,21 @@
 import { describe, expect, test } from '@jest/globals';
-import { MINUTE, SECOND } from '../../shared/clock.ts';
-import { planTeardown, type TeardownOptions } from '../../shared/teardown/plan.ts';
-import { tearDown } from '../../shared/teardown/teardown.ts';
+import { MINUTE, SECOND } from '../../shared/core/clock.ts';
+import { planTeardown, type TeardownOptions } from '../../shared/sweep/teardown-plan.ts';
+import { tearDown } from '../../shared/sweep/teardown.ts';
 import { throttled } from '../fake/cloud.ts';
 import { FakeCluster } from '../fake/cluster.ts';
 import { launchNode, serviceManifest } from '../fake/fixtures.ts';
 import { leftovers, serves } from '../fake/trace.ts';
 import type { World } from '../fake/world.ts';
-import * as peers from './peers.ts';
-import { contents, newWorld, protect, runtimeOf, served } from './scene.ts';
+import * as peers from '../fake/other-controllers.ts';
+import { contents, newWorld, protect, runtimeOf, served } from './fixture.ts';
 
 const EMPTY = contents(newWorld());
 
 type Options = TeardownOptions & { includeForeign?: boolean; timeout?: number; signal?: AbortSignal };
 
 function plan(world: World, { includeForeign = true, ...options }: Options = {}) {
-  return world.clock.run(planTeardown(runtimeOf(world, { includeForeign }), world.budget, options));
+  return world.clock.run(planTeardown(runtimeOf(world, { includeForeign }), world.ctx, options));
 }
 
 async function teardown(world: World, options: Options = {}, meanwhile?: () => unknown) {
@@ -25,7 +25,7 @@ async function teardown(world: World, options: Options = {}, meanwhile?: () => u
   meanwhile?.();
   const patience = { until: world.clock.now() + timeout };
   return world.clock.run(
-    tearDown(runtimeOf(world, { includeForeign }), { ...world.budget, signal }, planned, patience),
+    tearDown(runtimeOf(world, { includeForeign }), { ...world.ctx, signal }, planned, patience),
   );
 }
 

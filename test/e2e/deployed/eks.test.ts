@@ -3,7 +3,7 @@ import { CreateClusterCommand, DeleteClusterCommand, EKSClient } from '@aws-sdk/
 import { CreateLoadBalancerCommand } from '@aws-sdk/client-elastic-load-balancing-v2';
 import { SendMessageCommand } from '@aws-sdk/client-sqs';
 import { expect, test } from '@jest/globals';
-import { RESERVE_SECONDS } from '../../../shared/model/deployment.ts';
+import { RESERVE_SECONDS } from '../../../shared/core/deployment.ts';
 import { revokeEgress } from '../../contract/site.ts';
 import { startEndpointSliceController } from '../harness/controllers.ts';
 import { refuse } from '../harness/faults.ts';

@@ -1,6 +1,6 @@
 import type { PutEventsRequestEntry } from '@aws-sdk/client-eventbridge';
 import type { SendMessageBatchRequestEntry } from '@aws-sdk/client-sqs';
-import type { Clock } from '../../../shared/clock.ts';
+import type { Clock } from '../../../shared/core/clock.ts';
 import { hex, type Random, seededRandom } from '../random.ts';
 import type * as R from './records.ts';
 import { Table, type Viewpoint } from './table.ts';

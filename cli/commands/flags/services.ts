@@ -1,0 +1,46 @@
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import { ConfigurationError } from '../../../shared/core/failure.ts';
+import type { ServiceFilter } from '../../../shared/diagnose/status.ts';
+import { DNS_LABEL, fullName, parseFullName } from '../../../shared/model/service.ts';
+
+/** Which Services a verb looks at. */
+
+export interface ScopeOptions {
+  namespace?: string;
+}
+
+function parseNamespace(text: string): string {
+  if (DNS_LABEL.test(text)) return text;
+  throw new InvalidArgumentError('A namespace has up to 63 lower-case letters, digits and hyphens.');
+}
+
+export function withScope(command: Command): Command {
+  return command
+    .option('-n, --namespace <name>', 'look only in this namespace', parseNamespace)
+    .addOption(
+      new Option('-A, --all-namespaces', 'look in all namespaces, which is the default').conflicts(
+        'namespace',
+      ),
+    );
+}
+
+/** As in kubectl, a bare name is in --namespace, else in the context's namespace, else in `default`. */
+export function scopeFrom(
+  typed: string[],
+  { namespace }: ScopeOptions,
+  contextNamespace = 'default',
+): ServiceFilter {
+  const names = typed.map((text) => {
+    const name = parseFullName(text.includes('/') ? text : `${namespace ?? contextNamespace}/${text}`);
+    if (!name) {
+      throw new ConfigurationError(
+        `${JSON.stringify(text)} is not the name of a Service. Give NAME or NAMESPACE/NAME, in lower case.`,
+      );
+    }
+    if (namespace && name.namespace !== namespace) {
+      throw new ConfigurationError(`${text} is not in the namespace ${namespace}. Leave out --namespace.`);
+    }
+    return name;
+  });
+  return { names: [...new Map(names.map((name) => [fullName(name), name])).values()], namespace };
+}

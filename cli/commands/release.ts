@@ -1,0 +1,80 @@
+import { Command } from 'commander';
+import { Failure } from '../../shared/core/failure.ts';
+import { counted, listSome } from '../../shared/core/text.ts';
+import { balancersIn } from '../../shared/ownership/resources.ts';
+import { release, type Released } from '../../shared/sweep/release.ts';
+import { openSession } from '../connect/session.ts';
+import { stderrLog } from '../output/log.ts';
+import { announced } from '../output/progress.ts';
+import { paragraph } from '../output/sweep.ts';
+import { type Cell, table } from '../output/table.ts';
+import { type CommonOptions, withTarget } from './flags/settings.ts';
+
+const RESULTS: Record<Released['result'], Cell> = {
+  released: { text: 'released', style: 'green' },
+  unchanged: 'released already',
+  planned: 'would be released',
+  failed: { text: 'failed', style: 'red' },
+};
+
+const AFTERWARDS = [
+  'The load balancers go on serving, but their targets no longer follow the nodes or pods, and they stay when their Service is deleted.',
+  'If berth is still running, or is deployed again, its next sweep takes the Services back, with no break in service. If its stack is still there, destroy it and run this again.',
+];
+
+async function run(options: CommonOptions & { dryRun?: boolean; force?: boolean }): Promise<void> {
+  const log = stderrLog('warn');
+  const { runtime, ctx } = await openSession(options, log);
+  const { clusterName } = runtime.settings;
+  const { services, orphans } = await announced(
+    stderrLog(),
+    `Going through the Services of ${clusterName}`,
+    release(runtime, ctx, options),
+  );
+
+  const rows = services.map(({ service, resources, result, error }): Cell[] => [
+    service,
+    balancersIn(resources)
+      .map(({ name }) => name)
+      .join(', ') || '-',
+    error ? { text: `failed: ${error}`, style: 'red' } : RESULTS[result],
+  ]);
+  console.log(
+    rows.length > 0
+      ? table(['SERVICE', 'LOAD BALANCER', 'RESULT'], rows)
+      : `berth holds no Service in ${clusterName}.`,
+  );
+  const notes = [
+    ...(rows.length > 0 ? (options.dryRun ? ['Nothing was changed.'] : AFTERWARDS) : []),
+    ...(orphans.length > 0
+      ? [`Services that are gone have left resources: ${listSome(orphans)}. See "berth sweep".`]
+      : []),
+  ];
+  if (notes.length > 0) console.log(`\n${notes.map((note) => paragraph(note)).join('\n')}`);
+
+  const failed = services.filter(({ result }) => result === 'failed').length;
+  if (ctx.signal.aborted) throw new Failure('transient', 'Interrupted.');
+  if (failed > 0) {
+    throw new Failure(
+      'blocked',
+      `Could not release ${counted(failed, 'Service')}. It is safe to run this again.`,
+    );
+  }
+}
+
+export const command: Command = withTarget(new Command('release'))
+  .summary('let go of every Service, to uninstall berth')
+  .description(
+    "Tags berth's load balancers as retained, and takes its finalizer and condition off every Service. " +
+      'Traffic goes on flowing. Remove the stack first: a berth that is running takes the Services back.',
+  )
+  .option('--dry-run', 'only list what would be released')
+  .option('--force', 'go on although no load balancer of the cluster is found')
+  .addHelpText(
+    'after',
+    `
+Examples:
+  berth release --cluster-name prod --dry-run
+  berth release --cluster-name prod`,
+  )
+  .action(run);

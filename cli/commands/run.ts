@@ -1,0 +1,32 @@
+import { Command, Option } from 'commander';
+import { runController } from '../../shared/local/run.ts';
+import { openSession } from '../connect/session.ts';
+import { type Level, LEVELS, stderrLog } from '../output/log.ts';
+import { type CommonOptions, graceOption, withControllerSettings, withTarget } from './flags/settings.ts';
+
+interface RunOptions extends CommonOptions {
+  logLevel: Level;
+  logFormat: 'text' | 'json';
+}
+
+async function run(options: RunOptions): Promise<void> {
+  const { runtime, ctx, kube } = await openSession(options, stderrLog(options.logLevel, options.logFormat));
+  await runController(runtime, ctx, kube.server);
+}
+
+export const command: Command = withControllerSettings(withTarget(new Command('run')))
+  .summary('run the controller in this process')
+  .description(
+    'Runs the four functions in one process, until SIGINT or SIGTERM. Run one controller for a cluster at a time.',
+  )
+  .addOption(graceOption())
+  .option('--include-foreign', "also delete other controllers' orphans")
+  .option(
+    '--max-deletions <count>',
+    'a sweep that would delete more load balancers deletes none (default: 10)',
+    Number,
+  )
+  .addOption(new Option('--log-level <level>', 'the least level to log').choices(LEVELS).default('info'))
+  .addOption(new Option('--log-format <format>', 'how to log').choices(['text', 'json']).default('text'))
+  .addHelpText('after', '\nExample:\n  berth run --cluster-name prod --vpc-id vpc-0123456789abcdef0')
+  .action(run);

@@ -1,0 +1,75 @@
+import { Command } from 'commander';
+import { Failure } from '../../shared/core/failure.ts';
+import { counted, listSome } from '../../shared/core/text.ts';
+import { deleteOrphans } from '../../shared/local/delete-orphans.ts';
+import { TAG } from '../../shared/model/tags.ts';
+import { clustersIn } from '../../shared/ownership/controllers.ts';
+import { collect, type Collected } from '../../shared/sweep/collect.ts';
+import { sweepReport } from '../../shared/sweep/report.ts';
+import { openAccountSession } from '../connect/session.ts';
+import { outputOption, type OutputOptions, printJson } from '../output/format.ts';
+import { stderrLog } from '../output/log.ts';
+import { announced, waitOptions } from '../output/progress.ts';
+import { paragraph, type SweepFlags, sweepText } from '../output/sweep.ts';
+import { type CommonOptions, graceOption, timeoutOption, withTarget } from './flags/settings.ts';
+
+interface SweepOptions extends CommonOptions, OutputOptions, SweepFlags {
+  timeout: number;
+}
+
+/** A misspelt name finds nothing, which would pass for a clean VPC. */
+function otherClusters({ vpcInventory }: Collected): string[] {
+  return [
+    ...new Set(vpcInventory.balancers.flatMap(({ tags }) => tags[TAG.cluster] ?? clustersIn(tags))),
+  ].sort();
+}
+
+async function sweep(options: SweepOptions): Promise<void> {
+  const log = stderrLog();
+  const { runtime, ctx } = await openAccountSession(options, log);
+  const { settings, clock } = runtime;
+  const reading = `Reading ${settings.vpcId} and the cluster ${settings.clusterName}`;
+  const first = await announced(log, reading, collect(runtime, ctx));
+  const result = options.delete
+    ? await deleteOrphans(runtime, ctx, first, waitOptions(log, clock, options.timeout))
+    : first;
+
+  const report = sweepReport(settings, result);
+  if (options.output === 'json') {
+    printJson(report);
+  } else {
+    console.log(sweepText(report, options, clock.now()));
+    const others = report.findings.length === 0 ? otherClusters(first) : [];
+    if (others.length > 0) console.log(paragraph(`Its load balancers are tagged for: ${listSome(others)}.`));
+  }
+  if (ctx.signal.aborted) throw new Failure('transient', 'Interrupted.');
+  if (result.failure) throw result.failure;
+  if (report.blockers.length > 0) {
+    throw new Failure(
+      'blocked',
+      `Could not finish with ${counted(report.blockers.length, 'resource')}. It is safe to run this again.`,
+    );
+  }
+}
+
+export const command: Command = withTarget(new Command('sweep'))
+  .summary('report, or remove, load balancers whose Service is gone')
+  .description(
+    'Lists what berth and other controllers made for the Services of a cluster, with a verdict on each. ' +
+      'Without --delete it only reads.',
+  )
+  .option('--delete', "remove berth's orphans")
+  .option('--include-foreign', "with --delete, remove other controllers' orphans too")
+  .addOption(graceOption())
+  .addOption(timeoutOption('10m'))
+  .option('--all', 'also list the target groups, groups and rules in use')
+  .addOption(outputOption())
+  .addHelpText(
+    'after',
+    `
+Examples:
+  berth sweep --cluster-name prod
+  berth sweep --cluster-name prod -o json | jq .totals.orphaned
+  berth sweep --cluster-name prod --delete --include-foreign --grace 0s`,
+  )
+  .action(sweep);

@@ -1,0 +1,87 @@
+import { Command } from 'commander';
+import { Failure } from '../../shared/core/failure.ts';
+import { counted, listSome } from '../../shared/core/text.ts';
+import { sweepReport } from '../../shared/sweep/report.ts';
+import { planTeardown, type TeardownOptions } from '../../shared/sweep/teardown-plan.ts';
+import { tearDown } from '../../shared/sweep/teardown.ts';
+import { openAccountSession } from '../connect/session.ts';
+import { confirm } from '../output/confirm.ts';
+import { stderrLog } from '../output/log.ts';
+import { announced, waitOptions } from '../output/progress.ts';
+import { blockersText, describeTotal, findingsTable, paragraph } from '../output/sweep.ts';
+import { type CommonOptions, timeoutOption, withTarget } from './flags/settings.ts';
+
+interface Options extends CommonOptions, TeardownOptions {
+  yes?: boolean;
+  timeout: number;
+}
+
+const WORDS = { orphaned: 'remove', kept: 'keep', unknown: 'keep', 'in-use': 'keep' };
+
+async function teardown(options: Options): Promise<void> {
+  const log = stderrLog();
+  const { runtime, ctx } = await openAccountSession(options, log);
+  const { settings, clock } = runtime;
+  const { clusterName, vpcId } = settings;
+  const reading = `Reading ${vpcId} and the cluster ${clusterName}`;
+  const plan = await announced(log, reading, planTeardown(runtime, ctx, options));
+
+  const { findings, totals } = sweepReport(settings, plan);
+  const listed = findings.map((each) => (each.verdict === 'orphaned' ? { ...each, evidence: '' } : each));
+  if (listed.length > 0) {
+    console.log(`${findingsTable(listed, { now: clock.now(), all: true, words: WORDS })}\n`);
+  }
+  if (plan.refusal) throw new Failure('blocked', plan.refusal);
+  if (totals.orphaned.resources > 0) {
+    console.log(paragraph(plan.note));
+    console.log(paragraph(`To remove: ${describeTotal(totals.orphaned)}.`));
+    if (!options.yes) await confirm(ctx.signal);
+  }
+
+  const { removed, blockers, others, failure } = await tearDown(
+    runtime,
+    ctx,
+    plan,
+    waitOptions(log, clock, options.timeout),
+  );
+  console.log(removed.length > 0 ? `Removed ${counted(removed.length, 'resource')}.` : 'Removed nothing.');
+  if (ctx.signal.aborted) throw new Failure('transient', 'Interrupted.');
+  if (others.length > 0) {
+    console.log(
+      paragraph(`${vpcId} also holds load balancers that are not this cluster's: ${listSome(others)}.`),
+    );
+  }
+  if (blockers.length > 0) {
+    console.log(`\n${blockersText(sweepReport(settings, { findings: [], blockers }).blockers)}\n`);
+  }
+  if (failure) throw failure;
+  if (blockers.length > 0) {
+    const lead = blockers.some(({ passing }) => passing) ? 'The time is up. ' : '';
+    throw new Failure(
+      'blocked',
+      `${lead}${vpcId} is still blocked by ${counted(blockers.length, 'resource')}. It is safe to run this again.`,
+    );
+  }
+  console.log(paragraph(`Nothing that was made for a Service of ${clusterName} is left in ${vpcId}.`));
+}
+
+export const command: Command = withTarget(new Command('teardown'))
+  .summary("remove a cluster's load balancers before its VPC is deleted")
+  .description(
+    'Lists what was made for the Services of a cluster, asks, removes it, and waits until AWS has let go of it. ' +
+      'It needs no API server, and can be interrupted and run again.',
+  )
+  .option('--include-foreign', 'also remove what other controllers made')
+  .option('-y, --yes', 'do not ask')
+  .option('--force', 'go on although the cluster has live Services')
+  .option('--cluster-uid <uid>', 'which cluster, if two share the name')
+  .addOption(timeoutOption('15m'))
+  .addHelpText(
+    'after',
+    `
+Examples:
+  berth teardown --cluster-name prod --vpc-id vpc-0123456789abcdef0
+  berth teardown --cluster-name prod --vpc-id vpc-0123456789abcdef0 \\
+    --include-foreign --yes`,
+  )
+  .action(teardown);

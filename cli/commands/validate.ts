@@ -1,0 +1,101 @@
+import { Command, InvalidArgumentError, Option } from 'commander';
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { ConfigurationError, Failure, messageOf } from '../../shared/core/failure.ts';
+import { counted } from '../../shared/core/text.ts';
+import type { PollOptions } from '../../shared/diagnose/poll.ts';
+import { noServices } from '../../shared/diagnose/status.ts';
+import { validate, type Validation } from '../../shared/diagnose/validate.ts';
+import { kubeTarget } from '../connect/kubeconfig.ts';
+import { commandContext, openSession } from '../connect/session.ts';
+import { outputOption, type OutputOptions, printJson } from '../output/format.ts';
+import { junit } from '../output/junit.ts';
+import { stderrLog } from '../output/log.ts';
+import { resultTable } from '../output/status.ts';
+import { parseDuration } from './flags/duration.ts';
+import { scopeFrom, type ScopeOptions, withScope } from './flags/services.ts';
+import { checkSettings, type CommonOptions, withControllerSettings, withTarget } from './flags/settings.ts';
+
+interface ValidateOptions extends CommonOptions, ScopeOptions, OutputOptions, PollOptions {
+  junit?: string;
+  strict?: boolean;
+}
+
+function writeJunit(
+  file: string | undefined,
+  { services, failure }: Pick<Validation, 'services' | 'failure'>,
+): void {
+  if (file === undefined) return;
+  try {
+    mkdirSync(dirname(file), { recursive: true });
+    writeFileSync(file, junit(services, services.every(({ served }) => served) ? failure : undefined));
+  } catch (error) {
+    throw new ConfigurationError(`Cannot write the report for --junit: ${messageOf(error)}`);
+  }
+}
+
+async function run(names: string[], options: ValidateOptions): Promise<void> {
+  if (options.count > 1 && options.wait === 0) {
+    throw new ConfigurationError('--count needs --wait, such as --wait 15m.');
+  }
+  checkSettings(options);
+  const filter = scopeFrom(names, options, kubeTarget(options).namespace);
+  // A bad path shows now, not after the wait, and a run that is killed leaves no earlier run's report.
+  writeJunit(options.junit, { services: [], failure: 'The validation did not finish.' });
+
+  const [ctx, log] = [commandContext(), stderrLog()];
+  const result = await validate(async () => (await openSession(options, log)).runtime, ctx, log, {
+    ...options,
+    filter,
+  });
+  const { passed, services, failure } = result;
+
+  writeJunit(options.junit, result);
+  if (options.output === 'json') printJson(result);
+  else if (services.length > 0) console.log(resultTable(services));
+  if (!passed && ctx.signal.aborted) throw new Failure('transient', 'Interrupted.');
+  if (failure) throw new Failure('blocked', failure);
+  const none = noServices(options.loadBalancerClass ?? '', filter.namespace);
+  console.error(services.length > 0 ? `Passed: ${counted(services.length, 'Service')} served.` : none);
+}
+
+function parseCount(text: string): number {
+  if (/^[1-9]\d{0,8}$/.test(text)) return Number(text);
+  throw new InvalidArgumentError('Give a whole number from 1 up.');
+}
+
+function parseInterval(text: string): number {
+  const ms = parseDuration(text);
+  if (ms === 0) throw new InvalidArgumentError('Give a duration above zero, such as 10s.');
+  return ms;
+}
+
+export const command: Command = withControllerSettings(withTarget(withScope(new Command('validate'))))
+  .summary('check that the Services are really served')
+  .description(
+    "Checks each Service of berth's class, or those named: its status, listeners, targets and their health, both firewalls, and that nothing has drifted. It changes nothing, and exits 1 unless all are served.",
+  )
+  .argument('[services...]', 'each as NAME or NAMESPACE/NAME')
+  .addOption(
+    new Option('--wait <duration>', 'keep checking for this long')
+      .argParser(parseDuration)
+      .default(0, 'check once'),
+  )
+  .option('--count <number>', 'how many successes in a row it takes', parseCount, 1)
+  .addOption(
+    new Option('--interval <duration>', 'the pause between checks')
+      .argParser(parseInterval)
+      .default(parseInterval('10s'), '10s'),
+  )
+  .option('--strict', 'also fail on a warning, such as one unhealthy target')
+  .option('--junit <file>', 'write a JUnit report')
+  .addOption(outputOption())
+  .addHelpText(
+    'after',
+    `
+Examples:
+  berth validate --cluster-name prod
+  berth validate --cluster-name prod shop/web --wait 15m --count 10
+  berth validate --cluster-name prod --junit reports/berth.xml`,
+  )
+  .action(run);

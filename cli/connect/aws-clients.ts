@@ -1,0 +1,65 @@
+import { CloudFormationClient } from '@aws-sdk/client-cloudformation';
+import { CloudWatchClient } from '@aws-sdk/client-cloudwatch';
+import { EC2Client } from '@aws-sdk/client-ec2';
+import { EKSClient } from '@aws-sdk/client-eks';
+import { ElasticLoadBalancingClient } from '@aws-sdk/client-elastic-load-balancing';
+import { ElasticLoadBalancingV2Client } from '@aws-sdk/client-elastic-load-balancing-v2';
+import { SQSClient } from '@aws-sdk/client-sqs';
+import { STSClient } from '@aws-sdk/client-sts';
+import { fromIni } from '@aws-sdk/credential-provider-ini';
+import { CLIENT_OPTIONS } from '../../shared/aws/clients.ts';
+import { ConfigurationError, messageOf } from '../../shared/core/failure.ts';
+import type { DoctorClients } from '../../shared/diagnose/doctor/examine.ts';
+import type { LocalRuntime } from '../../shared/local/handlers.ts';
+import type { ConnectionOptions } from '../commands/flags/settings.ts';
+
+export type AwsConfig = typeof CLIENT_OPTIONS & {
+  region: string;
+  profile?: string;
+  credentials: EC2Client['config']['credentials'];
+};
+
+/** The SDK's usual rules find the region, the credentials and any other endpoint. */
+export async function awsConfig({ region, profile }: ConnectionOptions): Promise<AwsConfig> {
+  const ec2 = new EC2Client({
+    ...CLIENT_OPTIONS,
+    region: region || process.env.AWS_REGION || process.env.AWS_DEFAULT_REGION || undefined,
+    profile,
+    // From a mistyped profile the default chain would go on to the machine's role, in whatever account.
+    credentials: profile ? fromIni({ profile }) : undefined,
+  });
+  const resolved = await ec2.config.region().catch((error: unknown) => {
+    throw new ConfigurationError(
+      `No usable AWS region (${messageOf(error).replace(/\.$/, '')}). Pass --region, or set AWS_REGION.`,
+    );
+  });
+  const remedy = profile
+    ? 'Check --profile, or log in again.'
+    : 'Pass --profile, set AWS_PROFILE, or log in again.';
+  await ec2.config.credentials().catch((error: unknown) => {
+    throw new ConfigurationError(`No AWS credentials (${messageOf(error).replace(/\.$/, '')}). ${remedy}`);
+  });
+  // One provider for all, so that a role is assumed once.
+  return { ...CLIENT_OPTIONS, region: resolved, profile, credentials: ec2.config.credentials };
+}
+
+export function awsClients(options: AwsConfig): LocalRuntime['clients'] {
+  return {
+    ec2: new EC2Client(options),
+    elb: new ElasticLoadBalancingV2Client(options),
+    classic: new ElasticLoadBalancingClient(options),
+    eks: new EKSClient(options),
+    sts: new STSClient(options),
+  };
+}
+
+export async function doctorClients(options: ConnectionOptions): Promise<DoctorClients> {
+  const config = await awsConfig(options);
+  return {
+    ...awsClients(config),
+    cloudFormation: new CloudFormationClient(config),
+    cloudWatch: new CloudWatchClient(config),
+    // A queue's URL comes from the stack's outputs, and must not decide where signed requests go.
+    sqs: new SQSClient({ ...config, useQueueUrlAsEndpoint: false }),
+  };
+}

@@ -1,0 +1,170 @@
+import { type Cluster, type Context, KubeConfig, type User } from '@kubernetes/client-node';
+import { existsSync, readFileSync } from 'node:fs';
+import type { OutgoingHttpHeaders } from 'node:http';
+import type { RequestOptions } from 'node:https';
+import { homedir } from 'node:os';
+import { delimiter, dirname, join, resolve } from 'node:path';
+import { parse, YAMLParseError } from 'yaml';
+import { ConfigurationError, Failure, messageOf } from '../../shared/core/failure.ts';
+import { httpsTransport } from '../../shared/kube/https.ts';
+import type { KubeTarget } from '../../shared/kube/transport.ts';
+import type { ConnectionOptions } from '../commands/flags/settings.ts';
+import { execCredentials, type ExecPlugin } from './exec-plugin.ts';
+
+/** What the client drops of a user, or does not handle as kubectl does. */
+interface Extras {
+  tokenFile?: string;
+  groups?: string[];
+  plugin?: ExecPlugin;
+}
+
+interface Entries {
+  clusters: Cluster[];
+  users: (User & Extras)[];
+  contexts: Context[];
+  currentContext?: string;
+}
+
+interface FileJson {
+  users?: ({ name?: string; user?: { tokenFile?: string; 'as-groups'?: string[] } } | null)[];
+}
+
+function whyUnreadable(error: unknown): string {
+  // A parser's own message may quote the file, which holds credentials.
+  if (error instanceof YAMLParseError) return `it is not valid YAML at line ${error.linePos?.[0].line}`;
+  return (error as NodeJS.ErrnoException).syscall ? messageOf(error) : 'it is not a kubeconfig';
+}
+
+function readFile(file: string): Entries {
+  try {
+    const json = (parse(readFileSync(file, 'utf8'), { logLevel: 'error', uniqueKeys: false, merge: true }) ??
+      {}) as FileJson;
+    const config = new KubeConfig();
+    // A broken entry matters only to the context that uses it.
+    config.loadFromString(JSON.stringify(json), { onInvalidEntry: 'filter' });
+    const directory = dirname(resolve(file));
+    config.makePathsAbsolute(directory);
+    const users = config.users.map((user): User & Extras => {
+      const { tokenFile, 'as-groups': groups } =
+        json.users?.find((each) => each?.name === user.name)?.user ?? {};
+      const exec = user.exec as ExecPlugin | null | undefined;
+      const command = exec?.command?.includes('/') ? resolve(directory, exec.command) : exec?.command;
+      const plugin = exec ? { ...exec, command } : undefined;
+      return {
+        ...user,
+        exec: undefined,
+        plugin,
+        groups,
+        tokenFile: tokenFile && resolve(directory, tokenFile),
+      };
+    });
+    return {
+      clusters: config.clusters,
+      users,
+      contexts: config.contexts,
+      currentContext: config.currentContext,
+    };
+  } catch (error) {
+    throw new ConfigurationError(`Cannot read the kubeconfig ${file}: ${whyUnreadable(error)}.`);
+  }
+}
+
+/** As kubectl does it: the flag, else the files in $KUBECONFIG, of which the first to name a thing wins. */
+function load({ kubeconfig }: ConnectionOptions, podRoot: string): Entries {
+  const listed = process.env.KUBECONFIG?.split(delimiter).filter(Boolean) ?? [];
+  const candidates = listed.length > 0 ? listed : [join(process.env.HOME ?? homedir(), '.kube', 'config')];
+  const files = (kubeconfig ? [kubeconfig] : candidates.filter((file) => existsSync(file))).map(readFile);
+
+  // The client's own loader falls back to localhost:8080, and refuses a name that two files share.
+  if (files.some(({ contexts }) => contexts.length > 0)) {
+    return {
+      clusters: files.flatMap(({ clusters }) => clusters),
+      users: files.flatMap(({ users }) => users),
+      contexts: files.flatMap(({ contexts }) => contexts),
+      currentContext: files.map(({ currentContext }) => currentContext).find(Boolean),
+    };
+  }
+  if (!kubeconfig && process.env.KUBERNETES_SERVICE_HOST) {
+    const config = new KubeConfig();
+    config.loadFromCluster(podRoot);
+    return config;
+  }
+  const tried = kubeconfig ?? candidates.join(', ');
+  throw new ConfigurationError(
+    `No kubeconfig with a context in ${tried}. Pass --kubeconfig, or set KUBECONFIG.`,
+  );
+}
+
+function choose(
+  entries: Entries,
+  name = entries.currentContext,
+): { context: Context; cluster: Cluster; user: User & Extras } {
+  const context = entries.contexts.find((each) => each.name === name);
+  if (!context) {
+    const known = [...new Set(entries.contexts.map((each) => each.name))].join(', ');
+    const trouble = name ? `has no context ${JSON.stringify(name)}` : 'has no current context';
+    throw new ConfigurationError(`The kubeconfig ${trouble}. Pass --context with one of: ${known}.`);
+  }
+  const cluster = entries.clusters.find((each) => each.name === context.cluster);
+  const user = context.user
+    ? entries.users.find((each) => each.name === context.user)
+    : { name: 'anonymous' };
+  if (!cluster || !user) {
+    const missing = cluster ? `user ${context.user}` : `cluster ${context.cluster}`;
+    throw new ConfigurationError(
+      `The context ${context.name} uses the ${missing}, which the kubeconfig lacks.`,
+    );
+  }
+  return { context, cluster, user };
+}
+
+/** Without any password, since the address is shown in messages. */
+function addressOf({ name, server }: Cluster): string {
+  const address = server.includes('://') ? server : `https://${server}`;
+  const url = URL.canParse(address) ? new URL(address) : undefined;
+  if (!url || !/^https?:$/.test(url.protocol)) {
+    throw new ConfigurationError(`The server of the kubeconfig's cluster ${name} is not an https URL.`);
+  }
+  return url.origin + url.pathname.replace(/\/$/, '');
+}
+
+function authorizer(cluster: Cluster, user: User & Extras): () => Promise<RequestOptions> {
+  const config = new KubeConfig();
+  config.loadFromClusterAndUser(cluster, user);
+  const info = { server: cluster.server, 'certificate-authority-data': cluster.caData };
+  const credentials = user.plugin && execCredentials(user.plugin, info);
+  return async () => {
+    const credential = await credentials?.();
+    const headers: OutgoingHttpHeaders = user.groups ? { 'Impersonate-Group': user.groups } : {};
+    const request: RequestOptions = {
+      headers,
+      cert: credential?.clientCertificateData ?? undefined,
+      key: credential?.clientKeyData ?? undefined,
+    };
+    await config.applyToHTTPSOptions(request);
+    const token = user.tokenFile ? readFileSync(user.tokenFile, 'utf8') : credential?.token;
+    const authorization = token ? `Bearer ${token}` : headers.Authorization;
+    if (typeof authorization === 'string') headers.Authorization = authorization.trim();
+    // The client makes an agent for each request. Node's own keeps connections open.
+    return cluster.proxyUrl ? request : { ...request, agent: undefined };
+  };
+}
+
+/** `podRoot` is put before the path at which a pod finds its service account. */
+export function kubeTarget(options: ConnectionOptions, podRoot = ''): KubeTarget {
+  const { context, cluster, user } = choose(load(options, podRoot), options.context);
+  const server = addressOf(cluster);
+  // Like kubectl, berth sends no credentials over plain HTTP, which is what `kubectl proxy` speaks.
+  const authorize = server.startsWith('http:')
+    ? authorizer({ ...cluster, server, skipTLSVerify: true }, { name: user.name })
+    : authorizer({ ...cluster, server }, user);
+  const transport = httpsTransport(server, () =>
+    authorize().catch((error: unknown) => {
+      throw new Failure(
+        'blocked',
+        `Cannot get credentials for the context ${context.name}: ${messageOf(error).trim()}`,
+      );
+    }),
+  );
+  return { server, transport, namespace: context.namespace?.trim() };
+}

@@ -1,0 +1,56 @@
+import XMLBuilder from 'fast-xml-builder';
+import { printable } from '../../shared/core/text.ts';
+import type { CheckResult } from '../../shared/diagnose/checks.ts';
+import type { ServiceReport } from '../../shared/diagnose/status.ts';
+import { fullName } from '../../shared/model/service.ts';
+
+type Case = CheckResult & { name: string };
+
+/** JUnit knows no warnings, so one passes, with its text as the case's output. */
+function outcome({ verdict, message }: CheckResult): object {
+  // XML has no way to write most control characters, nor these two.
+  const text = printable(message).replaceAll(/[\uFFFE\uFFFF]/g, '\uFFFD');
+  switch (verdict) {
+    case 'fail':
+      return { failure: { '@_message': text, '#text': text } };
+    case 'skip':
+    case 'unknown':
+      return { skipped: { '@_message': text } };
+    case 'warn':
+      return { 'system-out': `Warning: ${text}` };
+    case 'pass':
+      return { 'system-out': text };
+  }
+}
+
+function totals(cases: Case[]): object {
+  const count = (...verdicts: string[]): number =>
+    cases.filter(({ verdict }) => verdicts.includes(verdict)).length;
+  return {
+    '@_tests': cases.length,
+    '@_failures': count('fail'),
+    '@_errors': 0,
+    '@_skipped': count('skip', 'unknown'),
+  };
+}
+
+/** A suite for each Service and a case for each check. A failure that is no Service's gets a suite of its own. */
+export function junit(services: ServiceReport[], failure?: string): string {
+  const suites: [string, Case[]][] = services.map((report) => [fullName(report), report.checks]);
+  if (failure) suites.push(['berth', [{ name: 'validate', verdict: 'fail', message: failure }]]);
+  const testsuite = suites.map(([name, cases]) => ({
+    '@_name': name,
+    ...totals(cases),
+    testcase: cases.map((each) => ({ '@_classname': name, '@_name': each.name, ...outcome(each) })),
+  }));
+  const builder = new XMLBuilder({
+    ignoreAttributes: false,
+    suppressBooleanAttributes: false,
+    suppressEmptyNode: true,
+    format: true,
+  });
+  return builder.build({
+    '?xml': { '@_version': '1.0', '@_encoding': 'UTF-8' },
+    testsuites: { '@_name': 'berth validate', ...totals(suites.flatMap(([, cases]) => cases)), testsuite },
+  });
+}

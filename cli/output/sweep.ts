@@ -1,0 +1,207 @@
+import { counted, printable } from '../../shared/core/text.ts';
+import type { Controller } from '../../shared/ownership/resources.ts';
+import type {
+  ReportedResource,
+  SweepEntry,
+  SweepReport,
+  SweepVerdict,
+  Total,
+} from '../../shared/sweep/report.ts';
+import { type Cell, type Column, paint, type Screen, type Style, table, wrap } from './table.ts';
+
+/** The report of `berth sweep` and `berth teardown`, for people. */
+
+const MAKERS: Record<Controller, string> = {
+  berth: 'berth',
+  'load-balancer-controller': 'lb-controller',
+  'cloud-provider': 'cloud-provider',
+  'auto-mode': 'auto-mode',
+};
+
+const STYLES: Record<SweepVerdict, Style | undefined> = {
+  removed: 'green',
+  orphaned: 'red',
+  unknown: 'yellow',
+  kept: 'cyan',
+  'in-use': undefined,
+};
+
+const UNITS = [
+  ['d', 86_400_000],
+  ['h', 3_600_000],
+  ['m', 60_000],
+] as const;
+
+function span(ms: number, round = Math.floor): string {
+  const [unit, size] = UNITS.find(([, each]) => ms >= 2 * each) ?? ['s', 1000];
+  return `${Math.max(0, round(ms / size))}${unit}`;
+}
+
+/** A sentence or two, wrapped on a terminal. */
+export function paragraph(text: string, screen: Screen = process.stdout): string {
+  return wrap(printable(text), (screen.isTTY && screen.columns) || Infinity).join('\n');
+}
+
+export function describeTotal({ loadBalancers, resources, monthlyCost }: Total): string {
+  if (loadBalancers === 0) {
+    return `${counted(resources, 'resource')}, which ${resources === 1 ? 'costs' : 'cost'} nothing`;
+  }
+  const others =
+    resources > loadBalancers ? ` and ${counted(resources - loadBalancers, 'other resource')}` : '';
+  return `${counted(loadBalancers, 'load balancer')}${others}, about $${monthlyCost.toFixed(2)} a month`;
+}
+
+/** A group goes by its id, which is what AWS's tools take, and the rules in one group share a line. */
+function lines(resources: ReportedResource[]): (ReportedResource & { label: string })[] {
+  return resources.flatMap((resource) => {
+    const { type, id, name } = resource;
+    if (type === 'security-group') return { ...resource, label: `group ${id}` };
+    if (type !== 'rule') return { ...resource, label: `${type === 'target-group' ? 'tg' : type} ${name}` };
+    const rules = resources.filter((each) => each.type === type && each.id === id);
+    return rules[0] === resource ? { ...resource, label: `${counted(rules.length, 'rule')} in ${id}` } : [];
+  });
+}
+
+function explanation({ action, evidence, due }: SweepEntry, now: number): string {
+  if (due) return `${evidence}; marked, and due in ${span(Date.parse(due) - now, Math.ceil)}`;
+  return action === 'retain' ? `${evidence}, so it is retained` : evidence;
+}
+
+export interface TableOptions {
+  now: number;
+  /** Whether to list every part of what is in use, and not only the load balancers. */
+  all?: boolean;
+  /** Other words for the verdicts. */
+  words?: Partial<Record<SweepVerdict, string>>;
+}
+
+const COLUMNS: Column[] = [
+  'VERDICT',
+  'SERVICE',
+  'MAKER',
+  'RESOURCE',
+  { title: 'AGE', align: 'right' },
+  { title: '$/MONTH', align: 'right' },
+];
+
+const INDENT = ' '.repeat(2);
+
+function rowsOf(
+  { verdict, service, maker, resources }: SweepEntry,
+  { now, all, words }: TableOptions,
+): Cell[][] {
+  const heading = [
+    { text: words?.[verdict] ?? verdict, style: STYLES[verdict] },
+    service ?? '-',
+    MAKERS[maker],
+  ];
+  return lines(resources)
+    .filter(({ createdAt }) => all || verdict !== 'in-use' || createdAt)
+    .map(({ label, createdAt, monthlyCost }, index) => [
+      ...(index === 0 ? heading : ['', '', '']),
+      label,
+      createdAt ? span(now - Date.parse(createdAt)) : '',
+      monthlyCost > 0 ? monthlyCost.toFixed(2) : '',
+    ]);
+}
+
+/**
+ * Empty if there is nothing to list. In a pipe the evidence is the last column, for grep. On a terminal it
+ * stands under the resources that it is about, and so does the maker if the terminal is narrow.
+ */
+export function findingsTable(
+  entries: SweepEntry[],
+  options: TableOptions,
+  screen: Screen = process.stdout,
+): string {
+  const blocks = entries
+    .map((entry) => ({
+      maker: MAKERS[entry.maker],
+      rows: rowsOf(entry, options),
+      why: explanation(entry, options.now),
+    }))
+    .filter(({ rows }) => rows.length > 0);
+  if (blocks.length === 0) return '';
+  if (!screen.isTTY) {
+    const wide = blocks.flatMap(({ rows, why }) =>
+      rows.map((row, index) => [...row, index === 0 ? why : '']),
+    );
+    return table([...COLUMNS, 'EVIDENCE'], wide, screen);
+  }
+
+  const width = screen.columns || Infinity;
+  const all = blocks.flatMap(({ rows }) => rows);
+  const narrow = table(COLUMNS, all, {}).indexOf('\n') > width;
+  const fit = <T>(row: T[]): T[] => row.filter((_, index) => !narrow || COLUMNS[index] !== 'MAKER');
+  const [heading, ...printed] = table(fit(COLUMNS), all.map(fit), { isTTY: true }).split('\n');
+  const body = blocks.flatMap(({ maker, rows, why }) => {
+    const note = printable([narrow && `made by ${maker}`, why].filter(Boolean).join('; '));
+    const notes = note ? wrap(note, width - INDENT.length) : [];
+    return [...printed.splice(0, rows.length), ...notes.map((line) => INDENT + paint('dim', line, screen))];
+  });
+  return [heading, ...body].join('\n');
+}
+
+export function blockersText(blockers: SweepReport['blockers'], screen: Screen = process.stdout): string {
+  if (blockers.length === 0) return '';
+  const width = ((screen.isTTY && screen.columns) || Infinity) - 2 * INDENT.length;
+  const items = blockers.flatMap(({ resource, reason }) =>
+    wrap(printable(`${resource}: ${reason}`), width).map(
+      (line, index) => INDENT.repeat(index === 0 ? 1 : 2) + line,
+    ),
+  );
+  return [paint('red', 'Still there:', screen), ...items].join('\n');
+}
+
+export interface SweepFlags {
+  delete?: boolean;
+  includeForeign?: boolean;
+  all?: boolean;
+}
+
+function nextSteps({ findings }: SweepReport, flags: SweepFlags, now: number): string[] {
+  const orphans = findings.filter(({ verdict, maker }) => verdict === 'orphaned' && maker !== 'auto-mode');
+  const foreign = orphans.some(({ maker }) => maker !== 'berth');
+  if (orphans.length === 0) return [];
+  if (!flags.delete) {
+    const twice = orphans.some(
+      ({ action, maker }) => action === 'mark' || (maker !== 'berth' && !flags.includeForeign),
+    );
+    return [
+      `Nothing was changed. To remove them, add --delete${foreign && !flags.includeForeign ? ' --include-foreign' : ''}.`,
+      ...(twice ? ['One run marks them, and one after the grace period deletes; --grace 0s does both.'] : []),
+    ];
+  }
+  const dues = orphans.flatMap(({ due }) => (due ? Date.parse(due) : []));
+  return [
+    ...(dues.length > 0
+      ? [
+          `Run this again in ${span(Math.max(...dues) - now, Math.ceil)} to delete what is marked, or now with --grace 0s.`,
+        ]
+      : []),
+    ...(foreign && !flags.includeForeign
+      ? ["Other controllers' orphans go only with --include-foreign."]
+      : []),
+  ];
+}
+
+export function sweepText(report: SweepReport, flags: SweepFlags, now: number, screen?: Screen): string {
+  const { findings, totals, cluster, vpcId, blockers } = report;
+  const unknown = findings.some(({ verdict }) => verdict === 'unknown');
+  const none =
+    findings.length === 0
+      ? `Nothing in ${vpcId} was made for a Service of ${cluster}.`
+      : `No orphans${totals.removed.resources > 0 ? ' are left' : ''}${unknown ? ', as far as berth can tell' : ''}.`;
+  const summary = [
+    ...(totals.removed.resources > 0 ? [`Removed: ${describeTotal(totals.removed)}.`] : []),
+    totals.orphaned.resources > 0 ? `Orphaned: ${describeTotal(totals.orphaned)}.` : none,
+    ...nextSteps(report, flags, now),
+  ];
+  return [
+    findingsTable(findings, { now, all: flags.all }, screen),
+    blockersText(blockers, screen),
+    summary.map((line) => paragraph(line, screen)).join('\n'),
+  ]
+    .filter(Boolean)
+    .join('\n\n');
+}

@@ -1,0 +1,49 @@
+import { printable } from '../../shared/core/text.ts';
+import type { PathNode } from '../../shared/diagnose/checks.ts';
+import { MARKS } from './format.ts';
+import { paint, type Screen, wrap } from './table.ts';
+
+const MOST_ALIKE = 6;
+const NARROWEST = 30;
+
+/** Of many targets in the same state, a few stand for all. */
+function folded(nodes: PathNode[]): PathNode[] {
+  const alike = new Map<unknown, PathNode[]>();
+  for (const each of nodes) {
+    const key = each.check === 'health' ? each.message : each;
+    alike.set(key, [...(alike.get(key) ?? []), each]);
+  }
+  return [...alike.values()].flatMap((all) =>
+    all
+      .slice(0, MOST_ALIKE)
+      .map((each, index) =>
+        index === MOST_ALIKE - 1 && all.length > MOST_ALIKE
+          ? { ...each, name: `${all.length - index} more` }
+          : each,
+      ),
+  );
+}
+
+/** Draws a path. On a terminal a long message wraps inside its branch. */
+export function tree(root: PathNode, screen: Screen = process.stdout): string {
+  const columns = (screen.isTTY && screen.columns) || Infinity;
+  const draw = (hop: PathNode, branch: string, trunk: string): string[] => {
+    const { text: mark, style } = MARKS[hop.verdict];
+    const width = Math.max(NARROWEST, columns - trunk.length - 3);
+    const [first = '', ...rest] = wrap(printable(`${hop.name}: ${hop.message}`), width).map((line) =>
+      paint(hop.verdict === 'pass' ? undefined : style, line, screen),
+    );
+    const next = folded(hop.next);
+    const dim = (text: string): string => paint('dim', text, screen);
+    return [
+      `${dim(branch)}${paint(style, mark, screen)} ${first}`,
+      ...rest.map((line) => dim(trunk + (next.length > 0 ? '│ ' : '  ')) + line),
+      ...next.flatMap((each, index) =>
+        index < next.length - 1
+          ? draw(each, `${trunk}├─ `, `${trunk}│  `)
+          : draw(each, `${trunk}└─ `, `${trunk}   `),
+      ),
+    ];
+  };
+  return draw(root, '', '').join('\n');
+}

@@ -1,0 +1,52 @@
+import type { SettingsInput } from './settings.ts';
+
+/** How the functions reach the cluster. */
+export type ClusterAccess = { kind: 'eks'; arn: string } | { kind: 'kubeconfig'; secretArn: string };
+
+/** What the stack tells its functions, as JSON in the variable `BERTH_DEPLOYMENT`. */
+export interface Deployment {
+  version: string;
+  settings: SettingsInput;
+  access: ClusterAccess;
+  /** Absent in sweeper mode, which has only the `sweep` function. */
+  wiring?: { busName: string; workQueueUrl: string; delayQueueUrl: string };
+}
+
+export const DEPLOYMENT_VARIABLE = 'BERTH_DEPLOYMENT';
+
+export const EVENT_SOURCE = 'berth';
+
+/** Detail-types on berth's bus. `sweep` takes the last; `route` takes the others. */
+export const EVENT = {
+  service: 'Service Changed',
+  endpoints: 'Endpoints Changed',
+  nodes: 'Nodes Changed',
+  sweep: 'Sweep Requested',
+} as const;
+
+/** `watch` starts every five minutes and runs longer than that, so that its runs overlap. */
+export const WATCH_EVERY_SECONDS = 300;
+export const WATCH_FOR_SECONDS = 330;
+export const SWEEP_EVERY_SECONDS = 900;
+
+export const TIMEOUT_SECONDS = { watch: 345, route: 30, reconcile: 60, sweep: 600 } as const;
+
+/** A function stops its calls this long before its timeout, to requeue what is left. */
+export const RESERVE_SECONDS = 8;
+export const RECONCILE_CONCURRENCY = 4;
+
+export const METRIC_NAMESPACE = 'berth';
+
+/** Each metric has one dimension, `cluster`, whose value is the cluster's name. */
+export const METRIC = {
+  /** 1 from each run of `watch` that listed the cluster, or found it gone. */
+  watchAlive: 'WatchAlive',
+  /** From each sweep: wanted Services that have not been ready for ten minutes. */
+  unreadyServices: 'UnreadyServices',
+  /** From each sweep: load balancers, of any maker, whose Service or cluster is gone. */
+  orphans: 'OrphanedLoadBalancers',
+  /** From each sweep: 1 if the brake stopped its deletions, else 0. */
+  brakeEngaged: 'BrakeEngaged',
+} as const;
+
+export type RecordMetric = (name: (typeof METRIC)[keyof typeof METRIC], value: number) => void;

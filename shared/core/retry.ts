@@ -1,0 +1,65 @@
+import type { Clock } from './clock.ts';
+import { Failure, type FailureKind } from './failure.ts';
+
+/** How long one invocation may go on making calls. */
+export interface CallContext {
+  clock: Clock;
+  /** Like `Math.random`. */
+  random: () => number;
+  deadline: number;
+  /** Ends calls that are under way. */
+  signal?: AbortSignal;
+  /** Resolves when the next AWS call may start. */
+  pace?: () => Promise<void>;
+}
+
+/** Attempts in place for each kind of failure. Any other kind gets one. */
+export type Attempts = Partial<Record<FailureKind, number>>;
+
+export const DEFAULT_ATTEMPTS: Attempts = { transient: 4, throttled: 4 };
+
+/** For a call that names something just made: 8 to 16 s in all. */
+export const UNTIL_VISIBLE: Attempts = { ...DEFAULT_ATTEMPTS, 'not-visible': 7 };
+
+const FIRST_PAUSE_MS = 250;
+
+/**
+ * Retries with jittered backoff. The SDK's retries and p-retry both sleep on real timers and know
+ * nothing of the deadline, which is why this loop is berth's own.
+ */
+export async function retry<T>(ctx: CallContext, attempts: Attempts, attempt: () => Promise<T>): Promise<T> {
+  const { clock, random, deadline, signal } = ctx;
+  for (let count = 1; ; count++) {
+    if (signal?.aborted || clock.now() >= deadline) {
+      throw new Failure('transient', 'the time for this run is up');
+    }
+    try {
+      return await attempt();
+    } catch (error) {
+      if (!(error instanceof Failure) || count >= (attempts[error.kind] ?? 1)) throw error;
+      const pause = FIRST_PAUSE_MS * 2 ** (count - 1) * (0.5 + random() / 2);
+      if (clock.now() + pause >= deadline) throw error;
+      await clock.sleep(pause, signal);
+    }
+  }
+}
+
+/** For the last words of an invocation: requeueing what is left, in the time that the deadline keeps free. */
+export function withoutDeadline({ clock, random }: CallContext): CallContext {
+  return { clock, random, deadline: Infinity };
+}
+
+/** Half of the bucket that all ELB calls in the account share: it holds 40, and gains 10 a second. */
+const PACED_BURST = 20;
+const PACED_MS_PER_CALL = 200;
+
+/** For work in the background, which must leave room for passes and for a second sweep. */
+export function paced(ctx: CallContext): CallContext {
+  const { clock, signal } = ctx;
+  let turn = -Infinity;
+  const pace = async (): Promise<void> => {
+    turn = Math.max(turn, clock.now() - PACED_BURST * PACED_MS_PER_CALL) + PACED_MS_PER_CALL;
+    if (turn > clock.now()) await clock.sleep(turn - clock.now(), signal);
+  };
+  return { ...ctx, pace };
+}

@@ -1,0 +1,170 @@
+import pMap from 'p-map';
+import { emptyCache } from '../aws/cache.ts';
+import type { Clients } from '../aws/clients.ts';
+import { Inventory } from '../aws/inventory.ts';
+import { Failure } from '../core/failure.ts';
+import { type CallContext, paced } from '../core/retry.ts';
+import type { Settings } from '../core/settings.ts';
+import { SERVICES } from '../kube/api.ts';
+import { isActive, type Scheme } from '../model/aws.ts';
+import type { Service, ServiceName } from '../model/kubernetes.ts';
+import { fullName, holdsFinalizer, isWanted } from '../model/service.ts';
+import { connect, type Runtime } from '../observe/cluster.ts';
+import { ClusterSnapshot } from '../observe/snapshot.ts';
+import { type Check, checkResult, checksOf, flattenPath, type PathNode, pathNode } from './checks.ts';
+import { followPath, type ServicePath } from './path.ts';
+
+/** How one Service stands. `berth status` and `berth validate` print this, also as JSON. */
+export interface ServiceReport extends ServiceName {
+  /** Whether no check failed. */
+  served: boolean;
+  hostname?: string;
+  scheme?: Scheme;
+  /** Over all of its ports, less the targets that are draining. */
+  targets?: { healthy: number; total: number };
+  /** The reason of its `berth/Ready` condition. */
+  condition?: string;
+  /** Why its path could not be followed: it is missing, is not berth's to serve, or a read failed. */
+  obstacle?: 'missing' | 'foreign' | 'leaving' | 'unreadable';
+  /** The failing hop that is nearest the cause. */
+  broken?: Pick<PathNode, 'check' | 'name'>;
+  checks: Check[];
+  advice: string[];
+  path: PathNode;
+}
+
+export interface ServiceFilter {
+  /** These Services. If there are none, all the wanted ones. */
+  names?: ServiceName[];
+  namespace?: string;
+  /** Whether to include those that berth has yet to clean up after. */
+  leaving?: boolean;
+}
+
+export type InspectRuntime = Runtime & { clients: Pick<Clients, 'ec2' | 'elb'> };
+
+const SERVICES_AT_ONCE = 8;
+
+/** More than these take long enough to look like a hang. */
+const MANY_SERVICES = 10;
+
+function isLeaving(service: Service, { loadBalancerClass }: Settings): boolean {
+  // A change of type wipes the class.
+  return (
+    holdsFinalizer(service) && (service.spec.loadBalancerClass ?? loadBalancerClass) === loadBalancerClass
+  );
+}
+
+/** Unless berth refuses the Service, a failing status only reflects a fault further on. */
+function brokenNode(service: Service | undefined, path: PathNode): ServiceReport['broken'] {
+  const [first, second] = flattenPath(path).filter(({ verdict }) => verdict === 'fail');
+  const refused = service?.ready?.reason === 'Invalid' || service?.ready?.reason === 'Blocked';
+  const broken = first === path && !refused ? (second ?? first) : first;
+  return broken && { check: broken.check, name: broken.name };
+}
+
+function report(
+  { namespace, name }: ServiceName,
+  service: Service | undefined,
+  path: PathNode,
+): ServiceReport {
+  const checks = checksOf(path);
+  const broken = brokenNode(service, path);
+  return {
+    namespace,
+    name,
+    served: !broken,
+    hostname: service?.hostname,
+    condition: service?.ready?.reason,
+    broken,
+    checks,
+    advice: [],
+    path,
+  };
+}
+
+function obstructed(
+  name: ServiceName,
+  service: Service | undefined,
+  obstacle: ServiceReport['obstacle'],
+  why: string,
+): ServiceReport {
+  return { ...report(name, service, pathNode('status', fullName(name), checkResult('fail', why))), obstacle };
+}
+
+function unwanted(service: Service, settings: Settings): ServiceReport {
+  const { type, loadBalancerClass = 'none' } = service.spec;
+  const state = service.terminating ? 'It is being deleted.' : `Its type is ${type}.`;
+  if (isLeaving(service, settings)) {
+    const awaited =
+      service.ready?.status === 'False' ? service.ready.message : 'berth has yet to remove its NLB.';
+    return obstructed(service, service, 'leaving', `${state} ${awaited}`);
+  }
+  const why =
+    service.terminating || type !== 'LoadBalancer'
+      ? state
+      : `Its class is ${loadBalancerClass}, and berth serves ${settings.loadBalancerClass}. See --load-balancer-class.`;
+  return obstructed(service, service, 'foreign', why);
+}
+
+function followed(
+  service: Service,
+  { root, assessment: { observed, warnings } }: ServicePath,
+): ServiceReport {
+  const { loadBalancer, targetGroups } = observed;
+  const inUse = targetGroups.filter(({ loadBalancerArns }) => loadBalancerArns.length > 0);
+  const targets = inUse.flatMap((group) => group.targets ?? []).filter(isActive);
+  const healthy = targets.filter(({ state }) => state === 'healthy').length;
+  return {
+    ...report(service, service, root),
+    scheme: loadBalancer?.scheme,
+    targets: loadBalancer && { healthy, total: targets.length },
+    advice: warnings.map(({ message }) => message),
+  };
+}
+
+/** One fresh reading of the cluster and the VPC. It writes nothing. */
+export async function inspectServices(
+  runtime: InspectRuntime,
+  ctx: CallContext,
+  { names = [], namespace, leaving = false }: ServiceFilter = {},
+): Promise<ServiceReport[]> {
+  const { settings, clients } = runtime;
+  const cluster = await connect(runtime, ctx);
+  if (!cluster) throw new Failure('blocked', `EKS has no cluster ${settings.clusterName}.`);
+  // The controller draws on the same rate limit.
+  const aws = { ...paced(ctx), ec2: clients.ec2, elb: clients.elb, vpcId: settings.vpcId };
+  const inventory = new Inventory(aws, settings.clusterName, emptyCache(ctx.clock));
+  // A list of every slice needs the right to read all namespaces.
+  const snapshot = new ClusterSnapshot(settings, cluster, inventory, {
+    bulk: names.length === 0 && !namespace,
+  });
+
+  const inspect = async (service: Service): Promise<ServiceReport> => {
+    if (!isWanted(service, settings)) return unwanted(service, settings);
+    try {
+      return followed(service, await followPath(snapshot, service));
+    } catch (error) {
+      if (!(error instanceof Failure)) throw error;
+      return obstructed(service, service, 'unreadable', `It could not be checked. ${error.message}`);
+    }
+  };
+  const inspectNamed = async (name: ServiceName): Promise<ServiceReport> => {
+    const service = await cluster.kube.get(SERVICES, name);
+    return service ? inspect(service) : obstructed(name, undefined, 'missing', 'There is no such Service.');
+  };
+  if (names.length > 0) return pMap(names, inspectNamed, { concurrency: SERVICES_AT_ONCE });
+
+  const services = (await cluster.kube.list(SERVICES, { namespace }))
+    .filter((service) => isWanted(service, settings) || (leaving && isLeaving(service, settings)))
+    .sort((a, b) => (fullName(a) < fullName(b) ? -1 : 1));
+  if (services.length > MANY_SERVICES) {
+    runtime.log.info(`Checking ${services.length} Services, at a pace that ELB allows`);
+  }
+  return pMap(services, inspect, { concurrency: SERVICES_AT_ONCE });
+}
+
+export function noServices(loadBalancerClass: string, namespace: string | undefined): string {
+  const where = namespace ? ` in the namespace ${namespace}` : '';
+  return `No Service${where} has the type LoadBalancer and the class ${loadBalancerClass}.`;
+}

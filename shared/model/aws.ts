@@ -1,0 +1,182 @@
+import type { Tags } from './tags.ts';
+
+/** AWS resources as berth sees them. */
+
+export type Tagged<T> = T & { tags: Tags };
+export type Attributes = Readonly<Record<string, string>>;
+export type Scheme = 'internal' | 'internet-facing';
+export type TargetType = 'instance' | 'ip';
+
+export interface Rule {
+  /** `tcp`, `udp`, `icmp`, `icmpv6`, or `-1` for all. */
+  protocol: string;
+  from: number;
+  to: number;
+  /** A CIDR, a security group id or a prefix list id. */
+  source: string;
+  description?: string;
+}
+
+export interface SecurityGroup {
+  id: string;
+  name: string;
+  description: string;
+  tags: Tags;
+  ingress: Rule[];
+  /** Here a rule's `source` is where it lets traffic go. */
+  egress: Rule[];
+}
+
+export interface Subnet {
+  id: string;
+  zone: string;
+  cidrs: string[];
+  freeAddresses: number;
+  onOutpost: boolean;
+  tags: Tags;
+  /** Whether it routes to an internet gateway. Read only when role tags do not settle the choice. */
+  isPublic?: boolean;
+}
+
+export interface NetworkInterface {
+  groups: string[];
+  /** Ranges delegated to the interface, from which pods get addresses. */
+  prefixes: string[];
+}
+
+export interface Instance {
+  id: string;
+  state: string;
+  zone: string;
+  tags: Tags;
+  /** The primary interface comes first. */
+  interfaces: NetworkInterface[];
+}
+
+export interface SubnetMapping {
+  subnetId: string;
+  zone: string;
+  allocationId?: string;
+  privateIpv4?: string;
+  ipv6?: string;
+  sourceNatPrefix?: string;
+}
+
+export interface LoadBalancer {
+  arn: string;
+  name: string;
+  type: string;
+  vpcId: string;
+  dnsName: string;
+  scheme: Scheme;
+  state: string;
+  stateReason?: string;
+  createdAt: number;
+  ipAddressType: string;
+  ipv6SourceNat: boolean;
+  subnetMappings: SubnetMapping[];
+  securityGroups: string[];
+  filtersPrivateLink: boolean;
+}
+
+export interface HealthCheck {
+  protocol: string;
+  port: string;
+  path?: string;
+  successCodes?: string;
+  interval: number;
+  timeout: number;
+  healthyThreshold: number;
+  unhealthyThreshold: number;
+}
+
+export interface TargetGroup {
+  arn: string;
+  name: string;
+  vpcId: string;
+  protocol: string;
+  port: number;
+  targetType: string;
+  ipAddressType: string;
+  healthCheck: HealthCheck;
+  loadBalancerArns: string[];
+}
+
+export interface Target {
+  id: string;
+  port: number;
+  /** `all`, for an address outside the VPC's subnets. */
+  zone?: string;
+}
+
+export interface RegisteredTarget extends Target {
+  state: string;
+  reason?: string;
+}
+
+export interface ListenerSettings {
+  port: number;
+  protocol: string;
+  /** The default certificate comes first. */
+  certificates: string[];
+  sslPolicy?: string;
+  alpnPolicy?: string;
+}
+
+export interface Listener extends ListenerSettings {
+  arn: string;
+  targetGroupArn?: string;
+}
+
+/** Everything whose tags say that it is one key's. */
+export interface ServiceResources {
+  loadBalancers: Tagged<LoadBalancer>[];
+  targetGroups: Tagged<TargetGroup>[];
+  securityGroups: SecurityGroup[];
+}
+
+/** The optional parts take a call of their own. Where one was not read, a plan takes it to be right. */
+export type ObservedListener = Tagged<Listener> & { attributes?: Attributes };
+export type ObservedLoadBalancer = Tagged<LoadBalancer> & {
+  attributes?: Attributes;
+  listeners?: ObservedListener[];
+};
+export type ObservedTargetGroup = Tagged<TargetGroup> & {
+  attributes?: Attributes;
+  targets?: RegisteredTarget[];
+};
+
+export interface ObservedState {
+  loadBalancer?: ObservedLoadBalancer;
+  targetGroups: ObservedTargetGroup[];
+  securityGroup?: SecurityGroup;
+}
+
+export type AttributeOwner = 'load-balancer' | 'listener' | 'target-group';
+
+export const DELETION_PROTECTION = 'deletion_protection.enabled';
+
+/** The IP protocols that a listener or target group protocol travels on. */
+export function transportsOf(protocol: string): string[] {
+  if (protocol === 'TCP_UDP') return ['tcp', 'udp'];
+  return [protocol === 'UDP' ? 'udp' : 'tcp'];
+}
+
+export function targetLabel({ id, port }: Target): string {
+  return `${id}:${port}`;
+}
+
+/**
+ * A draining target is on its way out: it needs no deregistering, and registering brings it back.
+ * One that is `unhealthy.draining` is only shedding its connections, and is still registered.
+ */
+export function isActive({ state }: RegisteredTarget): boolean {
+  return state !== 'draining';
+}
+
+export type PortRange = Omit<Rule, 'source'>;
+
+/** Whether a placement is another subnet in a zone that the NLB is already in. */
+export function isSwap({ subnetId, zone }: SubnetMapping, current: SubnetMapping[]): boolean {
+  return current.some((each) => each.zone === zone && each.subnetId !== subnetId);
+}

@@ -1,0 +1,85 @@
+import { listSome } from '../core/text.ts';
+import { type HealthCheck, type Rule, type SubnetMapping, targetLabel } from './aws.ts';
+import type { Change, Ref, Step } from './steps.ts';
+
+export function describeRef({ kind, name }: Ref): string {
+  return `${kind.replace('-', ' ')} ${name}`;
+}
+
+export function describePorts({ protocol, from, to }: Omit<Rule, 'source'>): string {
+  if (protocol === '-1') return 'all traffic';
+  if (protocol.startsWith('icmp')) return `${protocol} type ${from}`;
+  return from === to ? `${protocol} ${from}` : `${protocol} ${from}-${to}`;
+}
+
+function describeRules(rules: Rule[]): string {
+  const sources = [...new Set(rules.map(({ source }) => source))];
+  const portsOf = (source: string): string[] =>
+    rules.filter((rule) => rule.source === source).map(describePorts);
+  return listSome(sources.map((source) => `${listSome(portsOf(source))} from ${source}`));
+}
+
+export function describeCheck({ protocol, port, path }: HealthCheck): string {
+  return `${protocol} on ${port}${path ? ` ${path}` : ''}`;
+}
+
+/** The fields that differ, each as `name old → new`. */
+function differences({ from, to }: Change<object>): string {
+  const show = (value: unknown): string => (value === undefined ? 'unset' : JSON.stringify(value));
+  const [before, after] = [new Map(Object.entries(from)), new Map(Object.entries(to))];
+  return [...new Set([...after.keys(), ...before.keys()])]
+    .filter((key) => show(before.get(key)) !== show(after.get(key)))
+    .map((key) => `${key} ${show(before.get(key))} → ${show(after.get(key))}`)
+    .join(', ');
+}
+
+/** One line, by value, for logs, Events and `berth plan`. */
+export function describeStep(step: Step): string {
+  const on = describeRef(step.on);
+  const subnets = (all: SubnetMapping[]): string => all.map(({ subnetId }) => subnetId).join(', ');
+  const names = (all: Ref[]): string => all.map(({ name }) => name).join(', ');
+  switch (step.kind) {
+    case 'create-security-group':
+      return `create ${on}`;
+    case 'grant':
+      return `allow ${describeRules(step.rules)} in ${on}`;
+    case 'revoke':
+      return `revoke ${describeRules(step.rules)} in ${on}`;
+    case 'grant-egress':
+      return `allow outbound traffic in ${on}`;
+    case 'create-load-balancer':
+      return `create ${step.spec.scheme} ${on} in ${step.spec.subnetMappings.map(({ zone }) => zone).join(', ')}`;
+    case 'set-security-groups':
+      return `set the groups of ${on}: ${names(step.from)} → ${names(step.to)}; PrivateLink filter ${step.filtersPrivateLink ? 'on' : 'off'}`;
+    case 'set-subnets':
+      return `set the subnets of ${on}: ${subnets(step.from)} → ${subnets(step.to)}${step.ipv6SourceNat === undefined ? '' : `; IPv6 source NAT ${step.ipv6SourceNat ? 'on' : 'off'}`}`;
+    case 'set-ip-address-type':
+      return `set the address type of ${on}: ${step.from} → ${step.to}`;
+    case 'create-target-group': {
+      const { backend, healthCheck } = step.spec;
+      return `create ${on}: ${backend.protocol} to ${backend.targetType} port ${backend.port}, checked by ${describeCheck(healthCheck)}`;
+    }
+    case 'set-health-check':
+      return `change the health check of ${on}: ${differences(step)}`;
+    case 'register':
+      return `register ${listSome(step.targets.map(targetLabel))} in ${on}`;
+    case 'deregister':
+      return `deregister ${listSome(step.targets.map(targetLabel))} from ${on}`;
+    case 'create-listener':
+      return `create ${on} to ${step.group.name}`;
+    case 'modify-listener':
+      return `change ${on}: ${[differences(step), `to ${step.group.name}`].filter(Boolean).join(', ')}`;
+    case 'add-certificates':
+      return `add ${listSome(step.certificates)} to ${on}`;
+    case 'remove-certificates':
+      return `remove ${listSome(step.certificates)} from ${on}`;
+    case 'set-attributes':
+      return `set attributes of ${on}: ${differences(step)}`;
+    case 'tag':
+      return `tag ${on}: ${differences(step)}`;
+    case 'untag':
+      return `remove the tags ${listSome(step.keys)} from ${on}`;
+    case 'delete':
+      return `delete ${on}`;
+  }
+}

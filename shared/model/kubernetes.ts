@@ -1,0 +1,88 @@
+/** Kubernetes objects, cut down to the fields that berth reads. */
+
+export type Labels = Readonly<Record<string, string>>;
+
+export interface Condition {
+  type: string;
+  status: string;
+  reason?: string;
+  message?: string;
+  lastTransitionTime?: string;
+}
+
+export interface ServiceName {
+  namespace: string;
+  name: string;
+}
+
+export interface ServicePort {
+  name: string;
+  protocol: string;
+  port: number;
+  targetPort: number | string;
+  nodePort?: number;
+}
+
+export interface Service extends ServiceName {
+  uid: string;
+  resourceVersion: string;
+  createdAt: number;
+  terminating: boolean;
+  finalizers: string[];
+  annotations: Labels;
+  spec: {
+    type: string;
+    loadBalancerClass?: string;
+    ports: ServicePort[];
+    externalTrafficPolicy: string;
+    healthCheckNodePort?: number;
+    loadBalancerSourceRanges: string[];
+    ipFamilies: string[];
+    sessionAffinity?: string;
+    loadBalancerIP?: string;
+  };
+  hostname?: string;
+  /** The `berth/Ready` condition. */
+  ready?: Condition;
+  /** The ids of the diagnostics that this condition tells of. */
+  diagnosticIds: string[];
+}
+
+export interface Node {
+  name: string;
+  /** Absent for a node that is not an EC2 instance. */
+  instanceId?: string;
+  labels: Labels;
+  taints: string[];
+  terminating: boolean;
+  kubeletVersion: string;
+}
+
+export interface Endpoint {
+  address: string;
+  ready: boolean;
+  terminating: boolean;
+  /** Absent for an endpoint that is not a pod. */
+  pod?: string;
+  node?: string;
+}
+
+export interface EndpointSlice {
+  namespace: string;
+  name: string;
+  resourceVersion: string;
+  service: string;
+  addressType: string;
+  ports: { name: string; port: number }[];
+  endpoints: Endpoint[];
+}
+
+export interface Pod {
+  namespace: string;
+  name: string;
+  uid: string;
+  createdAt: number;
+  containersReady: boolean;
+  /** `closed` while the pod lists berth's readiness gate and it is not yet true. */
+  gate: 'none' | 'closed' | 'open';
+}

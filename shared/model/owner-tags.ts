@@ -1,0 +1,71 @@
+import { createHash } from 'node:crypto';
+import type { Rule, SecurityGroup, ServiceResources } from './aws.ts';
+import { backendGroupName, type ClusterIdentity, NODE_RULE_DESCRIPTION, type ServiceOwner } from './names.ts';
+import { fullName, parseFullName } from './service.ts';
+import { TAG, type Tags } from './tags.ts';
+
+export function clusterTags({ name, uid, arn }: ClusterIdentity): Tags {
+  return { [TAG.cluster]: name, [TAG.clusterUid]: uid, ...(arn && { [TAG.clusterArn]: arn }) };
+}
+
+/** The cluster that made a resource, if berth did. */
+export function clusterOf(tags: Tags): ClusterIdentity | undefined {
+  const [name, uid, arn] = [tags[TAG.cluster], tags[TAG.clusterUid], tags[TAG.clusterArn]];
+  return name && uid ? { name, uid, arn } : undefined;
+}
+
+/** The key that owns a resource, if it is of a Service in a cluster of this name. */
+export function serviceOwnerOf(tags: Tags, clusterName: string): ServiceOwner | undefined {
+  const cluster = clusterOf(tags);
+  const service = parseFullName(tags[TAG.service] ?? '');
+  return cluster?.name === clusterName && service ? { clusterUid: cluster.uid, ...service } : undefined;
+}
+
+export function ownerId(owner: ServiceOwner): string {
+  return `${owner.clusterUid}/${fullName(owner)}`;
+}
+
+export function belongsTo(tags: Tags, clusterName: string, owner: ServiceOwner): boolean {
+  const tagged = serviceOwnerOf(tags, clusterName);
+  return tagged !== undefined && ownerId(tagged) === ownerId(owner);
+}
+
+/** Whether two sets of tags name the same owner: one key, or one cluster and no Service. */
+export function sameOwner(a: Tags, b: Tags): boolean {
+  return [TAG.cluster, TAG.clusterUid, TAG.service].every((name) => a[name] === b[name]);
+}
+
+export function tagsOf({ loadBalancers, targetGroups, securityGroups }: ServiceResources): Tags[] {
+  return [...loadBalancers, ...targetGroups, ...securityGroups].map(({ tags }) => tags);
+}
+
+/**
+ * berth removes only the tags and resets only the attributes that it set, so it records their keys in a
+ * tag. The keys themselves would not fit in 256 characters; five characters of a hash of each do.
+ */
+const mark = (key: string): string => createHash('sha256').update(key).digest('base64url').slice(0, 5);
+
+export function recordKeys(tag: typeof TAG.attributes | typeof TAG.userTags, values: object): Tags {
+  const marks = Object.keys(values).map(mark).sort();
+  return marks.length > 0 ? { [tag]: marks.join(' ') } : {};
+}
+
+export function isRecorded(record: string | undefined, key: string): boolean {
+  return record !== undefined && record.split(' ').includes(mark(key));
+}
+
+export function backendGroupTags(cluster: ClusterIdentity, defaultTags: Tags): Tags {
+  return { ...defaultTags, ...recordKeys(TAG.userTags, defaultTags), ...clusterTags(cluster) };
+}
+
+export function findBackendGroup(
+  groups: SecurityGroup[],
+  cluster: ClusterIdentity,
+): SecurityGroup | undefined {
+  const name = backendGroupName(cluster);
+  return groups.find((group) => group.name === name && sameOwner(group.tags, clusterTags(cluster)));
+}
+
+export function isOwnNodeRule({ source, description }: Rule, backendGroupId: string): boolean {
+  return source === backendGroupId && description === NODE_RULE_DESCRIPTION;
+}

@@ -1,0 +1,68 @@
+import pMap from 'p-map';
+import type { Inventory } from '../aws/inventory.ts';
+import type { PortRange, SecurityGroup } from '../model/aws.ts';
+import type { Service } from '../model/kubernetes.ts';
+import { ownerFor } from '../model/names.ts';
+import { backendGroupTags, findBackendGroup } from '../model/owner-tags.ts';
+import { isReady, isWanted } from '../model/service.ts';
+import { refTo, type Step } from '../model/steps.ts';
+import { planNodeRules } from '../plan/backend-group.ts';
+import { planTags } from '../plan/tags-and-attributes.ts';
+import { backendsToAdmit } from '../service/node-rules.ts';
+import { parseService } from '../service/parse.ts';
+import { readBackends } from './backends.ts';
+import { readRequiredNodeRules } from './node-rules.ts';
+import type { ClusterSnapshot } from './snapshot.ts';
+
+/** What the wanted Services need of the cluster key. */
+export interface ClusterNeeds {
+  wanted: Service[];
+  backendGroup: SecurityGroup | undefined;
+  needsBackendGroup: boolean;
+  /** By node group. */
+  ranges: Map<string, PortRange[]>;
+}
+
+export async function assessCluster(snapshot: ClusterSnapshot): Promise<ClusterNeeds> {
+  const { settings, cluster, inventory } = snapshot;
+  const backendGroup = findBackendGroup(await inventory.securityGroups(), cluster);
+  const wanted = (await snapshot.services()).filter((service) => isWanted(service, settings));
+  const needs: ClusterNeeds = { wanted, backendGroup, needsBackendGroup: false, ranges: new Map() };
+
+  const add = async (listed: Service): Promise<void> => {
+    const service = parseService(listed, settings);
+    needs.needsBackendGroup ||= service.config?.usesBackendGroup === true;
+    // A Service that is ready has what it asks for, so its resources need not be read.
+    const settled = !backendGroup || (service.config && isReady(service));
+    const owned = settled ? undefined : await inventory.owned(ownerFor(service, cluster));
+    const toAdmit = backendsToAdmit(service, owned, backendGroup?.id);
+    const backends = await readBackends(snapshot, service, {
+      types: toAdmit.map(({ targetType }) => targetType),
+    });
+    for (const [id, ranges] of (await readRequiredNodeRules(snapshot, service, toAdmit, backends)).ranges) {
+      needs.ranges.set(id, [...(needs.ranges.get(id) ?? []), ...ranges]);
+    }
+  };
+  await pMap(wanted, add, { concurrency: 100 });
+  return needs;
+}
+
+/** What a backend group that exists has yet to get: its node rules, and its tags. */
+export async function planBackendGroup(
+  snapshot: ClusterSnapshot,
+  needs: ClusterNeeds,
+  group: SecurityGroup,
+): Promise<Step[]> {
+  const tags = backendGroupTags(snapshot.cluster, snapshot.settings.defaultTags);
+  return [
+    ...planNodeRules(needs.ranges, await snapshot.inventory.securityGroups(), group.id),
+    ...planTags(refTo('security-group', group), group.tags, tags),
+  ];
+}
+
+/** The names of the load balancers that still carry the backend group. */
+export async function usersOf(inventory: Inventory, backendGroup: SecurityGroup): Promise<string[]> {
+  return (await inventory.loadBalancers())
+    .filter(({ securityGroups }) => securityGroups.includes(backendGroup.id))
+    .map(({ name }) => name);
+}

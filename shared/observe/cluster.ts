@@ -1,0 +1,37 @@
+import type { Log } from '../core/log.ts';
+import type { CallContext } from '../core/retry.ts';
+import type { Settings } from '../core/settings.ts';
+import { Kube } from '../kube/api.ts';
+import type { Transport } from '../kube/transport.ts';
+import type { ClusterIdentity } from '../model/names.ts';
+
+export interface Connection {
+  transport: Transport;
+  /** Set only if the API server is known to be that of this EKS cluster. */
+  arn?: string;
+}
+
+/** Finds the API server. Resolves to undefined if EKS says that the cluster does not exist. */
+export type ClusterConnector = (ctx: CallContext) => Promise<Connection | undefined>;
+
+export interface Cluster extends ClusterIdentity {
+  kube: Kube;
+}
+
+/** Asks the cluster who it is on every use: a name or an address may have passed to another one. */
+export async function connect(
+  { connector, settings }: Runtime,
+  ctx: CallContext,
+): Promise<Cluster | undefined> {
+  const connection = await connector(ctx);
+  if (!connection) return undefined;
+  const kube = new Kube(connection.transport, ctx);
+  return { name: settings.clusterName, uid: await kube.clusterUid(), arn: connection.arn, kube };
+}
+
+/** What every handler is given. Each adds the ports that it needs. */
+export interface Runtime {
+  settings: Settings;
+  log: Log;
+  connector: ClusterConnector;
+}

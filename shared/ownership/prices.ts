@@ -1,0 +1,14 @@
+import type { Resource } from './resources.ts';
+
+/** US dollars in us-east-1, without traffic. Target groups, security groups and rules are free. */
+const HOURLY = { classic: 0.025, network: 0.0225, publicAddress: 0.005 };
+const HOURS_IN_MONTH = 730;
+
+export function monthlyDollars(resource: Resource): number {
+  if (resource.kind !== 'load-balancer') return 0;
+  const { type, isPublic, zones } = resource;
+  const hourly =
+    HOURLY[type === 'classic' ? type : 'network'] + (isPublic ? zones * HOURLY.publicAddress : 0);
+  // By way of hundredths of a cent, so that half a cent always rounds up.
+  return Math.round(Math.round(hourly * HOURS_IN_MONTH * 10_000) / 100) / 100;
+}

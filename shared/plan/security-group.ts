@@ -1,0 +1,39 @@
+import { differenceBy, partition } from 'es-toolkit';
+import type { Rule, SecurityGroup } from '../model/aws.ts';
+import type { DesiredState } from '../model/desired.ts';
+import type { Phases } from '../model/plan.ts';
+import { refTo, ruleSteps, type Step } from '../model/steps.ts';
+import { planTags } from './tags-and-attributes.ts';
+
+export function planSecurityGroup(
+  have: SecurityGroup | undefined,
+  want: DesiredState['securityGroup'],
+): Phases {
+  if (!want) return { early: [], late: have ? [{ kind: 'delete', on: refTo('security-group', have) }] : [] };
+  const on = refTo('security-group', have ?? want);
+  if (!have) {
+    const create: Step = {
+      kind: 'create-security-group',
+      on,
+      description: want.description,
+      tags: want.tags,
+    };
+    return { early: [create, ...ruleSteps('grant', on, want.ingress)], late: [] };
+  }
+  const id = ({ protocol, from, to, source }: Rule): string => `${protocol} ${from} ${to} ${source}`;
+  const missing = differenceBy(want.ingress, have.ingress, id);
+  // A source that is no longer wanted goes at once. A port that is no longer wanted stays open while
+  // its listener does, since the step that replaces it may fail.
+  const [oldPorts, oldSources] = partition(differenceBy(have.ingress, want.ingress, id), (rule) =>
+    want.ingress.some(({ source }) => source === rule.source),
+  );
+  return {
+    early: [
+      ...planTags(on, have.tags, want.tags),
+      ...(have.egress.length > 0 ? [] : [{ kind: 'grant-egress', on } as const]),
+      ...ruleSteps('grant', on, missing),
+      ...ruleSteps('revoke', on, oldSources),
+    ],
+    late: ruleSteps('revoke', on, oldPorts),
+  };
+}

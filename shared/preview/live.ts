@@ -1,0 +1,159 @@
+import { compact, uniq } from 'es-toolkit';
+import pMap from 'p-map';
+import { emptyCache } from '../aws/cache.ts';
+import type { Clients } from '../aws/clients.ts';
+import { Inventory } from '../aws/inventory.ts';
+import { Failure } from '../core/failure.ts';
+import { type CallContext, paced } from '../core/retry.ts';
+import type { Service, ServiceName } from '../model/kubernetes.ts';
+import { tagsOf } from '../model/owner-tags.ts';
+import { allSteps } from '../model/plan.ts';
+import { fullName, holdsFinalizer, isWanted } from '../model/service.ts';
+import { assess } from '../observe/assess.ts';
+import { connect, type Runtime } from '../observe/cluster.ts';
+import { ClusterSnapshot } from '../observe/snapshot.ts';
+import { assessUnclaimed } from '../observe/unclaimed.ts';
+import { evidenceFrom } from '../ownership/decide.ts';
+import { parseService } from '../service/parse.ts';
+import { changesOf } from './changes.ts';
+import { planCluster } from './cluster.ts';
+import { notBerths } from './differences.ts';
+import type { Manifest } from './manifests/read.ts';
+import { INTERNAL_BY_DEFAULT } from './offline.ts';
+import { located, notes, type PlanReport, planReport, type ServicePlan } from './report.ts';
+import { Preview } from './snapshot.ts';
+import { withoutStandIns } from './stand-ins.ts';
+import { allSubjects, manifestSubjects, namedSubjects, type Subject } from './subjects.ts';
+
+/** With more, a plan takes long enough to look stuck. */
+const MANY_SERVICES = 20;
+
+export type PreviewScope =
+  | { kind: 'all'; namespace?: string }
+  | { kind: 'named'; names: ServiceName[] }
+  /** `namespace` is for the manifests that name none. */
+  | { kind: 'manifests'; manifests: Manifest[]; namespace: string };
+
+async function planWanted(
+  snapshot: ClusterSnapshot,
+  { base, before, manifest }: Subject,
+  after: Service,
+): Promise<ServicePlan> {
+  const service = parseService(after, snapshot.settings);
+  const { plan, refusal, warnings, observed } = await assess(
+    new Preview(snapshot, [{ before, after }]),
+    service,
+  );
+  const steps = allSteps(plan);
+  const creates = steps.some(({ kind }) => kind === 'create-load-balancer');
+  return {
+    ...base,
+    action: refusal ? 'refuse' : creates ? 'create' : steps.length > 0 ? 'change' : 'none',
+    changes: changesOf(steps),
+    errors: located(service.config ? compact([refusal]) : service.errors, manifest),
+    warnings: [
+      ...base.warnings,
+      ...notes(
+        creates && after.hostname && `The NLB at ${after.hostname} is gone. The new one gets a new DNS name.`,
+      ),
+      ...located(uniq([...service.warnings, ...warnings]), manifest),
+    ],
+    notes: [
+      ...base.notes,
+      ...notes(creates && !service.config?.scheme && INTERNAL_BY_DEFAULT),
+      ...notes(
+        refusal && observed.loadBalancer && 'Its NLB stays as it is, and its targets are kept up to date.',
+      ),
+    ],
+  };
+}
+
+/** For a key that has nothing in AWS and no wanted Service. */
+function planNothing({ settings }: ClusterSnapshot, { base, name, after, manifest }: Subject): ServicePlan {
+  if (!after) {
+    const remedy = 'Give it as NAMESPACE/NAME, or pass --namespace.';
+    throw new Failure(
+      'invalid',
+      `There is no Service ${fullName(name)}, and nothing of it in AWS. ${remedy}`,
+    );
+  }
+  if (holdsFinalizer(after)) {
+    return { ...base, notes: notes('Nothing is left in AWS. The finalizer goes.') };
+  }
+  const { type } = after.spec;
+  const why = type === 'LoadBalancer' ? notBerths(after, settings.loadBalancerClass) : `Its type is ${type}.`;
+  const obvious = manifest && type !== 'LoadBalancer';
+  return {
+    ...base,
+    action: 'skip',
+    notes: notes(!obvious && (after.terminating ? 'It is being deleted.' : why)),
+  };
+}
+
+async function planUnwanted(snapshot: ClusterSnapshot, subject: Subject): Promise<ServicePlan> {
+  const { base, name, after: service } = subject;
+  const owned = await snapshot.inventory.owned({ clusterUid: snapshot.cluster.uid, ...name });
+  if (tagsOf(owned).length === 0) return planNothing(snapshot, subject);
+  const evidence = evidenceFrom(owned, fullName(name), service);
+  // Without a grace period, the fate is the one that comes at the end of it.
+  const { decision, steps } = await assessUnclaimed(snapshot.inventory, owned, evidence, {
+    service,
+    graceSeconds: 0,
+  });
+  const changes = changesOf(steps).map((change) => {
+    const gone = owned.loadBalancers.find(({ arn }) => change.action === 'delete' && arn === change.id);
+    return gone ? { ...change, fields: [{ name: 'DNS name', from: gone.dnsName }] } : change;
+  });
+  const action = decision.action === 'delete' || decision.action === 'retain' ? decision.action : 'none';
+  const said = notes(
+    `${decision.why.replace(/^./, (first) => first.toUpperCase())}.`,
+    action !== 'none' &&
+      evidence.weight === 'sighting' &&
+      'This waits until sweeps have seen it twice, a grace period apart.',
+    action === 'retain' && 'A new Service of this name takes the NLB over, with its DNS name.',
+  );
+  return { ...base, action, changes, notes: said };
+}
+
+async function planSubject(snapshot: ClusterSnapshot, subject: Subject): Promise<ServicePlan> {
+  const { base, after } = subject;
+  if (base.errors.length > 0) return { ...base, action: 'refuse' };
+  const wanted = after !== undefined && isWanted(after, snapshot.settings);
+  return withoutStandIns(
+    await (wanted ? planWanted(snapshot, subject, after) : planUnwanted(snapshot, subject)),
+  );
+}
+
+function subjectsIn(snapshot: ClusterSnapshot, scope: PreviewScope): Promise<Subject[]> {
+  switch (scope.kind) {
+    case 'all':
+      return allSubjects(snapshot, scope.namespace);
+    case 'named':
+      return namedSubjects(snapshot, scope.names);
+    case 'manifests':
+      return manifestSubjects(snapshot, scope.manifests, scope.namespace);
+  }
+}
+
+/** Reads the cluster and the VPC as the reconciler would, and writes nothing. */
+export async function planLive(
+  runtime: Runtime & { clients: Pick<Clients, 'ec2' | 'elb'> },
+  ctx: CallContext,
+  scope: PreviewScope,
+): Promise<PlanReport> {
+  const { settings, clients } = runtime;
+  const cluster = await connect(runtime, ctx);
+  if (!cluster) throw new Failure('blocked', `There is no cluster ${settings.clusterName}. Try berth sweep.`);
+  const aws = { ...paced(ctx), ...clients, vpcId: settings.vpcId };
+  const inventory = new Inventory(aws, settings.clusterName, emptyCache(ctx.clock));
+  const snapshot = new ClusterSnapshot(settings, cluster, inventory, { bulk: scope.kind === 'all' });
+
+  const subjects = await subjectsIn(snapshot, scope);
+  if (subjects.length > MANY_SERVICES) {
+    runtime.log.info(
+      `Reading ${subjects.length} Services, slowly enough to leave ELB's rate limit to others`,
+    );
+  }
+  const plans = await pMap(subjects, (subject) => planSubject(snapshot, subject), { concurrency: 4 });
+  return planReport(plans, changesOf(await planCluster(snapshot, subjects, plans)), false);
+}

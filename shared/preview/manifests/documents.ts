@@ -1,0 +1,149 @@
+import {
+  isAlias,
+  isMap,
+  isScalar,
+  isSeq,
+  LineCounter,
+  parseAllDocuments,
+  type Document,
+  type Node,
+  type Tags,
+  type YAMLError,
+} from 'yaml';
+import { messageOf } from '../../core/failure.ts';
+import { unreadable, type TextFile } from './files.ts';
+
+export type FieldPath = readonly PropertyKey[];
+
+/** One YAML or JSON document. */
+export interface Parsed {
+  value: unknown;
+  /** The line of a field in its file, or of the nearest parent that is there. */
+  lineOf(path: FieldPath): number;
+  /** A scalar as it was typed. */
+  sourceOf(path: FieldPath): string | undefined;
+  /** The keys that a mapping sets more than once. */
+  repeatsIn(path: FieldPath): string[];
+}
+
+/** Far more than anybody writes, and far less than it takes to fill memory. */
+const MAX_ALIASES = 10_000;
+
+/** Parsing takes about a second for each MiB, so in a longer text only what may be a Service is parsed. */
+const PARSE_ALL_BELOW = 2 ** 20;
+
+/** kubectl reads YAML 1.1, in which `on` and `no` are booleans, but leaves dates, `1:30` and `e1` as text. */
+function asKubectl(tags: Tags): Tags {
+  return tags.flatMap((tag): Tags => {
+    if (typeof tag === 'string' || tag.collection || !tag.test) return [tag];
+    if (tag.format === 'TIME' || tag.tag.endsWith(':timestamp')) return [];
+    const startsLikeNumber = String.raw`^(?=[-+]?(\.?\d|\.[a-zA-Z]))`;
+    return [
+      tag.tag.endsWith(':float') ? { ...tag, test: new RegExp(startsLikeNumber + tag.test.source) } : tag,
+    ];
+  });
+}
+
+/** jq and `kubectl get --watch` print JSON objects one after another, with nothing between them. */
+function splitJson(text: string): string[] {
+  const pieces: string[] = [];
+  let [start, depth, inString] = [0, 0, false];
+  for (let at = 0; at < text.length; at++) {
+    const char = text[at];
+    if (inString && char === '\\') at++;
+    else if (char === '"') inString = !inString;
+    else if (!inString && char === '{') depth++;
+    else if (!inString && char === '}' && --depth === 0) pieces.push(text.slice(start, (start = at + 1)));
+  }
+  return [...pieces, text.slice(start)];
+}
+
+function split(text: string): string[] {
+  // kubectl too cuts at these lines before it parses.
+  return text
+    .replaceAll(/^%YAML .*/gm, '')
+    .split(/^(?=---\s)/m)
+    .flatMap((piece) => (/^\s*\{\s*"/.test(piece) ? splitJson(piece) : piece));
+}
+
+function locate(document: Document, path: FieldPath): { node?: Node; offset: number } {
+  let node = document.contents ?? undefined;
+  let offset = node?.range?.[0] ?? 0;
+  for (const step of path) {
+    const pair = isMap(node) ? node.items.findLast(({ key }) => String(key) === step) : undefined;
+    const next = (isSeq(node) ? node.items[Number(step)] : pair?.value) as Node | undefined;
+    offset = ((pair?.key as Node | undefined) ?? next)?.range?.[0] ?? offset;
+    node = isAlias(next) ? next.resolve(document) : next;
+  }
+  return { node, offset };
+}
+
+const LIKELY_CAUSES: [RegExp, string][] = [
+  [/\{\{/, 'If this is a Helm template, pipe `helm template` to -f -.'],
+  [/^```/m, 'Remove the Markdown fence around it.'],
+  [/\u00A0/, 'It has no-break spaces, as text from a web page does. Replace them with plain ones.'],
+  [/^[ \t]*\/\//m, 'Neither has comments that start with //.'],
+];
+
+function remedyFor({ code }: YAMLError, piece: string): string {
+  if (code === 'BAD_ALIAS') return 'Put the value in quotes, as in "*".';
+  return LIKELY_CAUSES.find(([sign]) => sign.test(piece))?.[1] ?? '';
+}
+
+function parse(file: string, piece: string, linesBefore: number): Parsed[] {
+  const lineCounter = new LineCounter();
+  const lineAt = (offset: number): number => linesBefore + lineCounter.linePos(offset).line;
+  const documents = parseAllDocuments(piece, {
+    version: '1.1',
+    customTags: asKubectl,
+    uniqueKeys: false,
+    prettyErrors: false,
+    logLevel: 'error',
+    lineCounter,
+  });
+  return documents.map((document): Parsed => {
+    const [error] = document.errors;
+    if (error) {
+      const remedy = remedyFor(error, piece);
+      const why = error.message.slice(0, 200);
+      throw unreadable(
+        `${file}:${lineAt(error.pos[0])}`,
+        `This is not valid YAML or JSON: ${why}. ${remedy}`.trim(),
+      );
+    }
+    const lineOf = (path: FieldPath): number => lineAt(locate(document, path).offset);
+    let value: unknown;
+    try {
+      value = document.toJS({ maxAliasCount: MAX_ALIASES });
+    } catch (reason) {
+      const why = messageOf(reason).startsWith('Excessive alias')
+        ? `Its aliases expand to more than ${MAX_ALIASES} values, like an alias bomb. Write the values out.`
+        : `This is not valid YAML: ${messageOf(reason).slice(0, 200)}.`;
+      throw unreadable(`${file}:${lineOf([])}`, why);
+    }
+    return {
+      value,
+      lineOf,
+      sourceOf(path) {
+        const { node } = locate(document, path);
+        return isScalar(node) ? node.source : undefined;
+      },
+      repeatsIn(path) {
+        const { node } = locate(document, path);
+        const seen = new Set<string>();
+        const keys = isMap(node) ? node.items.map(({ key }) => String(key)) : [];
+        return [...new Set(keys.filter((key) => seen.has(key) || !seen.add(key)))];
+      },
+    };
+  });
+}
+
+export function* documentsOf({ file, text }: TextFile): Generator<Parsed> {
+  let linesBefore = 0;
+  for (const piece of split(text)) {
+    if (text.length < PARSE_ALL_BELOW || /kind["']?\s*:\s*["']?Service(List)?\b|[&]\w/.test(piece)) {
+      yield* parse(file, piece, linesBefore);
+    }
+    linesBefore += piece.split('\n').length - 1;
+  }
+}

@@ -1,0 +1,103 @@
+import type { Settings } from '../core/settings.ts';
+import { about, type Diagnostic } from '../model/diagnostic.ts';
+import { fullName } from '../model/service.ts';
+import { ANNOTATIONS } from '../service/annotations.ts';
+import type { ServiceConfig } from '../service/config.ts';
+import { chooseHealthCheck } from '../service/health-check.ts';
+import { type ParsedService, parseService } from '../service/parse.ts';
+import { uncheckableUdp } from '../service/warnings.ts';
+import { describeBackend } from './changes.ts';
+import { differencesFromPeer, notBerths } from './differences.ts';
+import { applyManifest } from './kubectl-apply.ts';
+import type { Manifest } from './manifests/read.ts';
+import {
+  blankPlan,
+  located,
+  notes,
+  type Outline,
+  type PlanReport,
+  planReport,
+  type ServicePlan,
+} from './report.ts';
+import { withoutStandIns } from './stand-ins.ts';
+
+type OfflineSettings = Pick<Settings, 'loadBalancerClass' | 'defaultTags' | 'nodeHealthCheck'>;
+
+export const INTERNAL_BY_DEFAULT = `A new NLB is internal by default. A public one needs ${ANNOTATIONS.scheme.name}: internet-facing.`;
+
+function outlineOf(spec: ServiceConfig, { nodeHealthCheck }: OfflineSettings): Outline {
+  return {
+    scheme: spec.scheme ?? 'internal',
+    ipAddressType: spec.values.ipAddressType ?? 'ipv4',
+    targetType: spec.targetType,
+    sources: spec.values.securityGroups ?? [...new Set(spec.ingress.map(({ source }) => source))],
+    listeners: spec.listeners.map(({ port, protocol, attributes, targetGroup }) => ({
+      port,
+      protocol,
+      backend: describeBackend(targetGroup),
+      healthCheck: chooseHealthCheck(targetGroup.health, nodeHealthCheck, undefined).check,
+      attributes: { ...attributes, ...targetGroup.attributes },
+    })),
+    attributes: spec.attributes,
+    tags: spec.userTags,
+  };
+}
+
+/** With no NLB to take the scheme from, the default decides. */
+function schemeErrors({ scheme, values }: ServiceConfig): Diagnostic[] {
+  const rest = 'needs the scheme internet-facing, and the default is internal.';
+  return values.eipAllocations && !scheme
+    ? [about('InvalidCombination', ANNOTATIONS.eipAllocations.name, rest)]
+    : [];
+}
+
+/** Judges a Service of type LoadBalancer as if it had berth's class. */
+function check(
+  base: ServicePlan,
+  service: ParsedService,
+  manifest: Manifest,
+  settings: OfflineSettings,
+): ServicePlan {
+  const { config } = service;
+  const ours = service.spec.loadBalancerClass === settings.loadBalancerClass;
+  const errors = [...base.errors, ...located(config ? schemeErrors(config) : service.errors, manifest)];
+  const outline = config && outlineOf(config, settings);
+  const uncheckable = (outline?.listeners ?? [])
+    .filter(({ protocol, healthCheck }) => protocol === 'UDP' && healthCheck.port === 'traffic-port')
+    .map(({ port }) => uncheckableUdp(port));
+  const differences = config ? differencesFromPeer(service, config, settings) : [];
+  const defaulted =
+    config && !config.scheme && !differences.some(({ field }) => field === ANNOTATIONS.scheme.name);
+  return {
+    ...base,
+    action: errors.length > 0 ? 'refuse' : 'accept',
+    outline: errors.length > 0 ? undefined : outline,
+    errors,
+    warnings: [...base.warnings, ...located([...service.warnings, ...uncheckable], manifest)],
+    differences: located(differences, manifest),
+    notes: notes(!ours && notBerths(service, settings.loadBalancerClass), defaulted && INTERNAL_BY_DEFAULT),
+  };
+}
+
+function planManifest(manifest: Manifest, fallbackNamespace: string, settings: OfflineSettings): ServicePlan {
+  const namespace = manifest.namespace ?? fallbackNamespace;
+  const base = blankPlan(fullName({ namespace, name: manifest.name }), manifest);
+  if (!manifest.object) return { ...base, action: 'refuse' };
+  const { service, errors: refusals } = applyManifest(manifest.object, namespace);
+  const errors = [...base.errors, ...located(refusals, manifest)];
+  const { type } = service.spec;
+  if (type === 'LoadBalancer') {
+    return check({ ...base, errors }, parseService(service, settings), manifest, settings);
+  }
+  const annotated = Object.keys(service.annotations).length > 0;
+  const said = notes(
+    annotated && `Its type is ${type}, so berth reads none of its load balancer annotations.`,
+  );
+  return { ...base, action: errors.length > 0 ? 'refuse' : 'skip', errors, notes: said };
+}
+
+/** Checks manifests with no cluster and no AWS. `namespace` is for those that name none. */
+export function planOffline(manifests: Manifest[], namespace: string, settings: OfflineSettings): PlanReport {
+  const plans = manifests.map((manifest) => withoutStandIns(planManifest(manifest, namespace, settings)));
+  return planReport(plans, [], true);
+}

@@ -1,0 +1,49 @@
+import * as z from 'zod';
+import { EVENT, EVENT_SOURCE } from '../core/deployment.ts';
+import { quote } from '../core/text.ts';
+import { DNS_LABEL } from '../model/service.ts';
+import { BadMessage, MAX_MESSAGE_BYTES, parseWith } from './bad-message.ts';
+
+const label = z.string().regex(DNS_LABEL, 'must be a Kubernetes name');
+const version = z.string().max(64).optional();
+const service = { cluster: z.string(), namespace: label, name: label, resourceVersion: version };
+
+const eventSchema = z.discriminatedUnion('detail-type', [
+  /** The public one: anybody may send it. */
+  z.object({ 'detail-type': z.literal(EVENT.service), detail: z.object({ ...service, uid: version }) }),
+  z.object({
+    'detail-type': z.literal(EVENT.endpoints),
+    detail: z.object({ ...service, scope: z.enum(['targets', 'gates']).catch('targets') }),
+  }),
+  z.object({
+    'detail-type': z.literal(EVENT.nodes),
+    detail: z.object({ cluster: z.string(), scope: z.enum(['joined', 'targets']).catch('targets') }),
+  }),
+  z.object({ 'detail-type': z.literal(EVENT.sweep), detail: z.object({ cluster: z.string() }) }),
+]);
+
+export type BerthEvent = z.infer<typeof eventSchema>;
+
+const envelopeSchema = z.object({ id: z.string().min(1).max(128), source: z.literal(EVENT_SOURCE) });
+
+function sizeOf(input: unknown): number {
+  try {
+    return JSON.stringify(input).length;
+  } catch {
+    // Nested too deeply for the stack, which takes far more bytes than the limit.
+    return Infinity;
+  }
+}
+
+/** Reads an event as EventBridge delivers it. Throws a `Refusal` that says why not. */
+export function parseEvent(input: unknown, clusterName: string): BerthEvent & { id: string } {
+  const { id } = parseWith(envelopeSchema, input);
+  if (sizeOf(input) > MAX_MESSAGE_BYTES) throw new BadMessage(`it is longer than ${MAX_MESSAGE_BYTES} bytes`);
+  const event = parseWith(eventSchema, input);
+  if (event.detail.cluster !== clusterName) {
+    throw new BadMessage(
+      `it is for the cluster ${quote(event.detail.cluster)}, and this berth serves ${clusterName}`,
+    );
+  }
+  return { ...event, id };
+}

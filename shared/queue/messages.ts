@@ -1,0 +1,43 @@
+import { SECOND } from '../core/clock.ts';
+import { nextSlot } from './backoff.ts';
+import type { QueueMessage } from './ports.ts';
+import { deduplicationId, type DelayedMessage, messageGroupOf, type ReconcileRequest } from './requests.ts';
+
+/** A hint for the FIFO queue. */
+export function requestMessage(request: ReconcileRequest, cause: string, now: number): QueueMessage {
+  return {
+    body: JSON.stringify({ ...request, at: now }),
+    groupId: messageGroupOf(request),
+    deduplicationId: deduplicationId(request, cause),
+  };
+}
+
+const MAX_DELAY_SECONDS = 900;
+
+/**
+ * A message for the delay queue. It comes out no sooner than `due` and is deduplicated on it, so the one
+ * that survives is handled after every one that it stands for was sent.
+ */
+export function delayedMessage(
+  build: (cause: string) => DelayedMessage,
+  due: number,
+  now: number,
+): QueueMessage {
+  const delaySeconds = Math.min(MAX_DELAY_SECONDS, Math.ceil((due - now) / SECOND));
+  return {
+    body: JSON.stringify(build(`due ${Math.min(due, now + MAX_DELAY_SECONDS * SECOND)}`)),
+    delaySeconds,
+  };
+}
+
+export function requestAt(request: ReconcileRequest, due: number, now: number): QueueMessage {
+  return delayedMessage(
+    (cause) => ({ v: 1, type: 'hint', hint: { ...request, at: undefined }, cause }),
+    due,
+    now,
+  );
+}
+
+export function requestWithin(request: ReconcileRequest, seconds: number, now: number): QueueMessage {
+  return requestAt(request, nextSlot(request, seconds, now), now);
+}

@@ -1,0 +1,98 @@
+import * as z from 'zod';
+import { digest } from '../core/text.ts';
+import { FULL_NAME } from '../model/service.ts';
+import { parseJson, parseWith } from './bad-message.ts';
+
+/** Queued messages outlive a deployment, so a later release must go on reading this format. */
+
+/** How much of a key a pass needs to look at. Any pass may decide to look at more. */
+const SCOPES = [
+  'full',
+  /** Only whether the NLB has become active. */
+  'provisioning',
+  /** Only the targets. */
+  'targets',
+  /** Only nodes that joined, which can be registered without reading the targets first. */
+  'joined',
+  /** Only pods that wait at the readiness gate. */
+  'gates',
+] as const;
+
+export type ReconcileScope = (typeof SCOPES)[number];
+
+const requestSchema = z.object({
+  v: z.literal(1),
+  /** `namespace/name`. Absent for the cluster key. */
+  service: z.string().regex(FULL_NAME).optional(),
+  /** Absent for whichever cluster answers now. */
+  clusterUid: z.string().min(1).max(256).optional(),
+  // A scope from a later release, met after a rollback, is covered by a full pass.
+  scope: z.enum(SCOPES).catch('full'),
+  /** From a sweep whose brake is off. Only such a pass deletes what is merely orphaned. */
+  swept: z.boolean().optional(),
+  /** How many passes in a row have asked for another, and when the first did. */
+  retry: z.object({ attempt: z.int().min(1), since: z.number() }).optional(),
+  /** Follows one change from its event to its writes, in the logs. */
+  correlationId: z.string().max(128),
+  /** When it entered the FIFO queue. A pass that began later has seen its cause. */
+  at: z.number().optional(),
+});
+
+export type ReconcileRequest = z.infer<typeof requestSchema>;
+
+/** `cause` tells one reason to look at a key from another; SQS drops a repeat of it for five minutes. */
+const cause = z.string().max(256);
+
+const delayedSchema = z.discriminatedUnion('type', [
+  z.object({ v: z.literal(1), type: z.literal('hint'), hint: requestSchema, cause }),
+  z.object({
+    v: z.literal(1),
+    type: z.literal('nodes'),
+    scope: z.enum(['joined', 'targets']).catch('targets'),
+    correlationId: z.string().max(128),
+    cause,
+  }),
+]);
+
+/** A message in the delay queue. */
+export type DelayedMessage = z.infer<typeof delayedSchema>;
+
+export const parseRequest = (body: string): ReconcileRequest => parseWith(requestSchema, parseJson(body));
+export const parseDelayed = (body: string): DelayedMessage => parseWith(delayedSchema, parseJson(body));
+
+/** The FIFO group, which gives each key one writer. It leaves out the cluster uid, which a hint may lack. */
+export function messageGroupOf(request: Pick<ReconcileRequest, 'service'>): string {
+  return request.service ?? 'cluster';
+}
+
+export function deduplicationId(request: ReconcileRequest, why: string): string {
+  return digest([messageGroupOf(request), request.clusterUid, request.scope, request.swept, why], 64);
+}
+
+const COVERS: Record<ReconcileScope, readonly ReconcileScope[]> = {
+  full: SCOPES,
+  targets: ['targets', 'joined', 'gates'],
+  joined: ['joined'],
+  gates: ['gates'],
+  provisioning: ['provisioning'],
+};
+
+export function scopeCovers(wide: ReconcileScope, narrow: ReconcileScope): boolean {
+  return COVERS[wide].includes(narrow);
+}
+
+/** One hint that stands for several of the same key. A fresh hint restarts the backoff. */
+export function mergeRequests([first, ...rest]: [ReconcileRequest, ...ReconcileRequest[]]): ReconcileRequest {
+  const all = [first, ...rest];
+  const scope =
+    [first.scope, 'targets' as const].find((wide) =>
+      all.every((request) => scopeCovers(wide, request.scope)),
+    ) ?? 'full';
+  const retries = all.flatMap(({ retry }) => retry ?? []);
+  return {
+    ...first,
+    scope,
+    swept: all.some(({ swept }) => swept) || undefined,
+    retry: retries.length === all.length ? retries.reduce((a, b) => (a.since <= b.since ? a : b)) : undefined,
+  };
+}

@@ -1,0 +1,79 @@
+import { apply } from '../aws/apply.ts';
+import { nameTakenFailure } from '../aws/created.ts';
+import { createSecurityGroup } from '../aws/security-groups.ts';
+import { Failure } from '../core/failure.ts';
+import { SERVICES } from '../kube/api.ts';
+import type { SecurityGroup } from '../model/aws.ts';
+import { backendGroupName } from '../model/names.ts';
+import { backendGroupTags, sameOwner } from '../model/owner-tags.ts';
+import { isWanted } from '../model/service.ts';
+import { refTo } from '../model/steps.ts';
+import { assessCluster, type ClusterNeeds, planBackendGroup, usersOf } from '../observe/assess-cluster.ts';
+import { planBackendGroupRemoval } from '../plan/backend-group.ts';
+import { type LiveContext, requestClusterReconcile } from './context.ts';
+import { deleteResources } from './delete-resources.ts';
+import { DONE, type Outcome } from './outcome.ts';
+import { warn } from './report.ts';
+
+/** The cluster key is the one writer of the shared backend group and of the rules on node groups. */
+
+async function createBackendGroup({
+  snapshot: { cluster },
+  settings,
+  inventory,
+  log,
+}: LiveContext): Promise<SecurityGroup> {
+  const [name, tags] = [backendGroupName(cluster), backendGroupTags(cluster, settings.defaultTags)];
+  const group = await createSecurityGroup(
+    inventory.aws,
+    name,
+    `berth: marks the load balancers of ${cluster.name}`,
+    tags,
+  );
+  if (!sameOwner(group.tags, tags)) throw nameTakenFailure(refTo('security-group', group));
+  log.info(`create security group ${name}`, { action: 'create-security-group', resource: group.id });
+  return group;
+}
+
+async function provide(context: LiveContext, needs: ClusterNeeds): Promise<void> {
+  const { snapshot, inventory, log } = context;
+  const group = needs.backendGroup ?? (await createBackendGroup(context));
+  const steps = await planBackendGroup(snapshot, needs, group);
+  // One full node group does not keep the others closed.
+  const { failure } = await apply(inventory.aws, steps, log, () => true);
+  if (failure) throw failure;
+}
+
+async function remove(context: LiveContext, group: SecurityGroup): Promise<Outcome> {
+  const { snapshot, settings, inventory } = context;
+  if ((await usersOf(inventory, group)).length > 0) return DONE;
+  try {
+    const why = 'no Service wants a load balancer, and none carries the backend group';
+    return await deleteResources(
+      context,
+      { action: 'delete', why },
+      planBackendGroupRemoval(group, await inventory.securityGroups()),
+    );
+  } finally {
+    // A Service that came meanwhile may have seen the rules just before they went.
+    if ((await snapshot.cluster.kube.list(SERVICES)).some((service) => isWanted(service, settings))) {
+      requestClusterReconcile(context);
+    }
+  }
+}
+
+export async function reconcileCluster(context: LiveContext): Promise<Outcome> {
+  const needs = await assessCluster(context.snapshot);
+  if (needs.wanted.length === 0) return needs.backendGroup ? remove(context, needs.backendGroup) : DONE;
+  if (context.settings.mode === 'sweeper' || (!needs.backendGroup && !needs.needsBackendGroup)) return DONE;
+  try {
+    await provide(context, needs);
+    return DONE;
+  } catch (error) {
+    // The cluster key has no object of its own, so the Services are told.
+    if (error instanceof Failure && (error.kind === 'blocked' || error.kind === 'invalid')) {
+      for (const service of needs.wanted) await warn(context, service, 'NodeRules', error.message);
+    }
+    throw error;
+  }
+}

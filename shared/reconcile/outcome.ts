@@ -1,0 +1,132 @@
+import { DENIED_UNSEEN } from '../aws/apply.ts';
+import { MINUTE } from '../core/clock.ts';
+import { asFailure, errorFields, Failure, messageOf } from '../core/failure.ts';
+import type { Fields } from '../core/log.ts';
+import type { LoadBalancer } from '../model/aws.ts';
+import { type Diagnostic, diagnostic } from '../model/diagnostic.ts';
+import type { Service } from '../model/kubernetes.ts';
+import { isReported, refusedStatus, type ServiceStatus, servingStatus, statusOf } from '../model/status.ts';
+import { attemptOf, now, type ReconcileContext, requeue } from './context.ts';
+
+/** How a reconcile ended. */
+export type Outcome =
+  /** There is nothing to report. */
+  | { kind: 'done' }
+  | { kind: 'serving'; loadBalancer: LoadBalancer; warnings: Diagnostic[] }
+  | { kind: 'waiting'; cause: Diagnostic }
+  /** `failure` is there if it was AWS that refused. */
+  | { kind: 'refused'; cause: Diagnostic; failure?: Failure }
+  | { kind: 'failed'; failure: Failure };
+
+export const DONE: Outcome = { kind: 'done' };
+
+export function failed(error: unknown): Outcome {
+  return { kind: 'failed', failure: asFailure(error) };
+}
+
+const OVERDUE_MS = 10 * MINUTE;
+const ATTEMPTS_WHILE_DENIED = 3;
+
+const overdue = (cause: Diagnostic): ServiceStatus =>
+  statusOf('Blocked', cause, `For over ten minutes: ${cause.message}`);
+
+/** A passing fault is no news for a Service that has a condition already. */
+function meanwhile({ message }: Diagnostic, service: Service | undefined): ServiceStatus | undefined {
+  return service?.ready
+    ? undefined
+    : statusOf('Waiting', diagnostic('CallFailed', `${message}. Trying again.`));
+}
+
+function retryQuietly(
+  context: ReconcileContext,
+  cause: Diagnostic,
+  service: Service | undefined,
+): ServiceStatus | undefined {
+  if (now(context) - (context.request.retry?.since ?? NaN) >= OVERDUE_MS) return overdue(cause);
+  requeue(context, context.request.scope);
+  return meanwhile(cause, service);
+}
+
+/** A sweep's request starts a new chain of retries, so a wait is also timed by the condition that names it. */
+function wait(context: ReconcileContext, cause: Diagnostic, service: Service | undefined): ServiceStatus {
+  const said = service && isReported(service, cause) ? service.ready : undefined;
+  const starts = [context.request.retry?.since ?? NaN, Date.parse(said?.lastTransitionTime ?? '')];
+  if (said?.reason === 'Blocked' || starts.some((since) => now(context) - since >= OVERDUE_MS)) {
+    return overdue(cause);
+  }
+  const provisioning = cause.code === 'Provisioning';
+  requeue(context, provisioning ? 'provisioning' : 'full');
+  return statusOf(provisioning ? 'Provisioning' : 'Waiting', cause);
+}
+
+function respondToFailure(
+  context: ReconcileContext,
+  { kind, message, code }: Failure,
+  service: Service | undefined,
+): ServiceStatus | undefined {
+  const cause = diagnostic('CallFailed', message);
+  switch (kind) {
+    case 'invalid':
+      return statusOf('Invalid', cause);
+    case 'blocked':
+      if (code !== DENIED_UNSEEN || attemptOf(context) >= ATTEMPTS_WHILE_DENIED) {
+        return statusOf('Blocked', cause);
+      }
+      requeue(context, 'full');
+      return meanwhile(cause, service);
+    case 'throttled':
+      // Many Services can keep a rate limit busy for longer than ten minutes, with nothing wrong.
+      requeue(context, context.request.scope, now(context));
+      return meanwhile(cause, service);
+    case 'not-visible':
+    case 'transient':
+      return retryQuietly(context, cause, service);
+    case 'conflict':
+      return wait(context, cause, service);
+  }
+}
+
+/** Requeues if that can help, and returns what the Service's condition should say, if anything new. */
+export function respond(
+  context: ReconcileContext,
+  outcome: Outcome,
+  service?: Service,
+): ServiceStatus | undefined {
+  switch (outcome.kind) {
+    case 'done':
+      return undefined;
+    case 'serving':
+      return servingStatus(outcome.loadBalancer, outcome.warnings);
+    case 'waiting':
+      return (outcome.cause.code === 'NotListed' ? retryQuietly : wait)(context, outcome.cause, service);
+    case 'refused':
+      return refusedStatus(outcome.cause);
+    case 'failed':
+      return respondToFailure(context, outcome.failure, service);
+  }
+}
+
+export function fieldsOf(outcome: Outcome): Fields {
+  return 'failure' in outcome && outcome.failure ? errorFields(outcome.failure) : {};
+}
+
+/** For an outcome that no condition is going to show. */
+export function logOutcome(
+  { log, request }: ReconcileContext,
+  outcome: Outcome,
+  status?: ServiceStatus,
+): void {
+  if (outcome.kind === 'done' || outcome.kind === 'serving') return;
+  const { message } = outcome.kind === 'failed' ? outcome.failure : outcome.cause;
+  if (status?.reason === 'Blocked' || status?.reason === 'Invalid') {
+    log.warn(status.message, fieldsOf(outcome));
+  } else log[request.retry ? 'debug' : 'info'](`Will try again: ${message}`, fieldsOf(outcome));
+}
+
+/** Any error but a `Failure` is a bug, which is logged as one. */
+export function attempt({ log }: ReconcileContext, work: Promise<Outcome>): Promise<Outcome> {
+  return work.catch((error: unknown) => {
+    if (!(error instanceof Failure)) log.error(messageOf(error), errorFields(error));
+    return failed(error);
+  });
+}

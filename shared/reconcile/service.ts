@@ -1,0 +1,66 @@
+import { errorFields, messageOf } from '../core/failure.ts';
+import type { Service, ServiceName } from '../model/kubernetes.ts';
+import { ownerFor, ownerHash, ownerHashIn } from '../model/names.ts';
+import { holdsFinalizer, isWanted } from '../model/service.ts';
+import { combinedError, type ParsedService, parseService } from '../service/parse.ts';
+import { type LiveContext, requeue } from './context.ts';
+import { ensureLoadBalancer, outcomeOfState } from './ensure-load-balancer.ts';
+import { finalize } from './finalize.ts';
+import { attempt, failed, logOutcome, type Outcome, respond } from './outcome.ts';
+import { requestGateCheck } from './readiness-gates.ts';
+import { report } from './report.ts';
+import { syncTargets } from './sync-targets.ts';
+
+/** An NLB takes minutes to become active. Until then one listing tells all there is to know. */
+async function stillProvisioning(
+  { inventory, snapshot }: LiveContext,
+  service: ParsedService,
+): Promise<Outcome | undefined> {
+  if (service.ready?.reason !== 'Provisioning') return undefined;
+  const hash = ownerHash(ownerFor(service, snapshot.cluster));
+  const found = (await inventory.loadBalancers()).find(
+    ({ name }) => name === service.config?.values.name || ownerHashIn(name) === hash,
+  );
+  return found?.state === 'provisioning' ? outcomeOfState(found, []) : undefined;
+}
+
+/** Looks only as far as the request asks, unless that shows the need for more. */
+async function serve(context: LiveContext, listed: Service): Promise<Outcome> {
+  const service = parseService(listed, context.settings);
+  const { scope, swept } = context.request;
+  if (scope !== 'full') {
+    const outcome = await (scope === 'provisioning' ? stillProvisioning : syncTargets)(context, service);
+    if (outcome) return outcome;
+    context.request = { ...context.request, scope: 'full' };
+  }
+  // A Service that is invalid from the start is turned away before any AWS call.
+  const isNew = !holdsFinalizer(service) && !service.hostname && !swept;
+  return isNew && !service.config
+    ? { kind: 'refused', cause: combinedError(service) }
+    : ensureLoadBalancer(context, service);
+}
+
+export async function reconcileService(
+  context: LiveContext,
+  name: ServiceName,
+  service: Service | undefined,
+): Promise<void> {
+  const wanted = service !== undefined && isWanted(service, context.settings);
+  if (wanted && context.settings.mode === 'sweeper') return;
+  const outcome = await attempt(context, wanted ? serve(context, service) : finalize(context, name, service));
+  const status = respond(context, outcome, service);
+  if (!status || !service || !(wanted || holdsFinalizer(service))) {
+    return logOutcome(context, outcome, status);
+  }
+
+  // Pods do not wait for a Service that has been turned away, but that is read from its condition.
+  if (status.reason === 'Invalid' && service.ready?.reason !== 'Invalid') requestGateCheck(context);
+  try {
+    await report(context, service, status, outcome);
+  } catch (error) {
+    context.log.warn(`Could not report "${status.message}": ${messageOf(error)}`, errorFields(error));
+    // After any other outcome, the next reconcile has been asked for already, and will say it.
+    if (status.reason === 'Serving') respond(context, failed(error), service);
+    else if (status.reason === 'Invalid') requeue(context, 'full');
+  }
+}

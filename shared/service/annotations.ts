@@ -1,0 +1,131 @@
+import { tagProblem } from '../core/user-tags.ts';
+import { parseCidr } from '../model/cidr.ts';
+import { ownerHashIn } from '../model/names.ts';
+import type { Tags } from '../model/tags.ts';
+import { attributes } from './attributes.ts';
+import { nodeSelector } from './node-selector.ts';
+import * as value from './values.ts';
+
+export const AWS_PREFIX = 'service.beta.kubernetes.io/aws-load-balancer-';
+
+export interface Annotation<T> {
+  /** The full name. A per-port annotation is followed by a dot and its `suffix`. */
+  name: string;
+  suffix?: { form: string; pattern: RegExp };
+  parser: value.Parser<T>;
+  default: string;
+  help: string;
+}
+
+function declare<T>(name: string, parser: value.Parser<T>, fallback: string, help: string): Annotation<T> {
+  return { name: name.includes('/') ? name : AWS_PREFIX + name, parser, default: fallback, help };
+}
+
+const { boolean, integer, list, matching, oneOf, onOff, parser } = value;
+
+const customName = parser(
+  '1 to 32 letters, digits or inner hyphens, not starting with internal-, nor shaped like a generated name',
+  (text) =>
+    /^(?!internal-)[a-z0-9]([a-z0-9-]{0,30}[a-z0-9])?$/i.test(text) && !ownerHashIn(text) ? text : undefined,
+);
+const internal = parser('true, false, or a CIDR such as 0.0.0.0/0 for true', (text) =>
+  parseCidr(text) ? true : value.readBoolean(text),
+);
+const idOrName = (prefix: string): value.Parser<string> =>
+  parser(`${prefix}-… ids or names`, (text) =>
+    new RegExp(`^${prefix}-[0-9a-f]+$`, 'i').test(text) ? text.toLowerCase() : text,
+  );
+const portOrName = (accepts: string, pattern: RegExp): value.Parser<string> =>
+  parser(accepts, (text) => (pattern.test(text) ? text.toLowerCase() : undefined));
+const certificate = matching(
+  'ACM or IAM certificate ARNs',
+  /^arn:aws[a-z-]*:(acm:[a-z0-9-]+:\d{12}:certificate|iam::\d{12}:server-certificate)\/[\w+=.@/-]+$/,
+);
+const natPrefix = parser('IPv6 prefixes of length 80', (text) =>
+  text.endsWith('/80') ? parseCidr(text) : undefined,
+);
+const userTags = parser('key=value pairs; a key alone has an empty value', (text): Tags => {
+  // AWS takes an accented letter, but not a letter followed by its accent.
+  const tags = value.pairs(text.normalize()).map(([key, each = '']) => [key, each] as const);
+  const problem = tags.map(([key, each]) => tagProblem(key, each)).find(Boolean);
+  if (problem) throw new value.BadValue(`it ${problem}`);
+  return Object.fromEntries(tags);
+});
+const successCodes = parser('codes from 200 to 599, as a list or a range such as 200-399', (text) => {
+  const codes = text.replaceAll(/\s/g, '').replace(/,$/, '');
+  const [, from = '', to = from] = /^(\d+)-(\d+)$/.exec(codes) ?? [];
+  return /^[2-5]\d\d(-[2-5]\d\d|(,[2-5]\d\d)*)$/.test(codes) && from <= to ? codes : undefined;
+});
+
+/** Every annotation that berth honours. docs/annotations.md is checked against this table. */
+// prettier-ignore
+export const ANNOTATIONS = {
+  type: declare('type', oneOf('nlb', 'nlb-ip', 'external'), 'none', '`nlb-ip` means IP targets. The others change nothing: the class alone claims a Service.'),
+  targetType: declare('nlb-target-type', oneOf('instance', 'ip'), 'instance', 'Whether traffic goes to node ports or straight to pods.'),
+  name: declare('name', customName, 'generated', 'The name of the NLB. Fixed once it exists.'),
+  scheme: declare('scheme', oneOf('internal', 'internet-facing'), 'internal', 'Fixed once the NLB exists.'),
+  internal: declare('internal', internal, 'true', 'The older form of `scheme`, which wins over it.'),
+  subnets: declare('subnets', list(idOrName('subnet')), 'discovered', 'One subnet per zone, by id or Name tag. Edits are applied in place.'),
+  eipAllocations: declare('eip-allocations', list(value.id('eipalloc')), 'none', 'One Elastic IP per subnet, by position. Internet-facing only.'),
+  privateIpv4Addresses: declare('private-ipv4-addresses', list(value.address('IPv4')), 'none', 'One address per subnet, in any order. Internal only.'),
+  ipAddressType: declare('ip-address-type', oneOf('ipv4', 'dualstack'), 'ipv4', '`dualstack` needs subnets with IPv6 ranges.'),
+  ipv6Addresses: declare('ipv6-addresses', list(value.address('IPv6')), 'none', 'One address per subnet, in any order. Dual-stack only.'),
+  ipv6SourceNat: declare('enable-prefix-for-ipv6-source-nat', onOff, 'off', 'What UDP needs on a dual-stack NLB.'),
+  sourceNatPrefixes: declare('source-nat-ipv6-prefixes', list(natPrefix), 'assigned by AWS', 'One /80 per subnet, in any order. Needs the annotation above.'),
+  tags: declare('additional-resource-tags', userTags, 'none', 'Kept in step on the NLB, its listeners, target groups and security group.'),
+  deletionPolicy: declare('berth/deletion-policy', oneOf('delete', 'retain'), 'delete', '`retain` keeps the NLB, without targets, for the next Service of the same name.'),
+
+  certificates: declare('ssl-cert', list(certificate), 'none', 'Turns TLS on. The first is the default certificate.'),
+  sslPorts: declare('ssl-ports', list(portOrName('port numbers, port names or *', /^(\*|[a-z0-9-]{1,63})$/i)), 'every TCP port', 'The ports that terminate TLS.'),
+  sslPolicy: declare('ssl-negotiation-policy', matching('the name of an ELB security policy', /^[\w.-]{1,128}$/), 'ELBSecurityPolicy-2016-08', 'For TLS listeners.'),
+  backendProtocol: declare('backend-protocol', oneOf('tcp', 'ssl', 'http', 'https'), 'tcp', '`ssl` encrypts again behind a TLS listener. `http` and `https` are Classic values, read as `tcp`.'),
+  alpnPolicy: declare('alpn-policy', oneOf('HTTP1Only', 'HTTP2Only', 'HTTP2Optional', 'HTTP2Preferred', 'None'), 'None', 'For TLS listeners.'),
+  tcpUdpListener: declare('enable-tcp-udp-listener', boolean, 'true', 'TCP and UDP on one port become one TCP_UDP listener. With `false`, only the first is served.'),
+  listenerAttributes: { ...declare('listener-attributes', attributes('listener'), 'none', 'For one listener, as in `listener-attributes.TCP-80`.'), suffix: { form: '<PROTOCOL>-<port>', pattern: /^(TCP|UDP|TLS|TCP_UDP)-\d{1,5}$/i } },
+
+  attributes: declare('attributes', attributes('load-balancer'), 'none', "Removing a key restores AWS's default. Deletion protection is never switched off."),
+  crossZone: declare('cross-zone-load-balancing-enabled', boolean, 'false', 'Wins over the same key in `attributes`.'),
+  accessLog: declare('access-log-enabled', boolean, 'false', '`true` wins over the same keys in `attributes`.'),
+  accessLogBucket: declare('access-log-s3-bucket-name', matching('an S3 bucket name', /^[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]$/), 'none', 'Needed when access logs are on.'),
+  accessLogPrefix: declare('access-log-s3-bucket-prefix', matching('a key prefix', /^[ -~]{1,1024}$/), 'none', 'Read when access logs are on.'),
+  targetGroupAttributes: declare('target-group-attributes', attributes('target-group'), 'none', "For every target group. Removing a key restores AWS's default."),
+  portAttributes: { ...declare('target-group-attributes', attributes('target-group'), 'none', 'Overrides the above for one Service port.'), suffix: { form: '<port>', pattern: /^\d{1,5}$/ } },
+  proxyProtocol: declare('proxy-protocol', oneOf('*'), 'off', 'Proxy protocol v2 on every port. Wins over the other ways to set it.'),
+  proxyProtocolPorts: declare('proxy-protocol-per-target-group', list({ ...integer(1, 65535), accepts: 'port numbers' }), 'none', 'Proxy protocol v2 on these Service ports, and off on the rest.'),
+  nodeLabels: declare('target-node-labels', nodeSelector, 'every node', 'Limits instance targets to the nodes with all these labels.'),
+
+  healthProtocol: declare('healthcheck-protocol', oneOf('TCP', 'HTTP', 'HTTPS'), 'see Health checks', 'The protocol of the check.'),
+  healthPort: declare('healthcheck-port', portOrName('a port number, a Service port name or traffic-port', /^[a-z0-9-]{1,63}$/i), 'see Health checks', 'The port of the check.'),
+  healthPath: declare('healthcheck-path', matching('a path that starts with /', /^\/[!-~]{0,1023}$/), 'see Health checks', 'For HTTP and HTTPS checks.'),
+  healthInterval: declare('healthcheck-interval', integer(5, 300), '10', 'Seconds between checks.'),
+  healthTimeout: declare('healthcheck-timeout', integer(2, 120), '10; 6 with the Local policy', 'Seconds, at most the interval.'),
+  healthyThreshold: declare('healthcheck-healthy-threshold', integer(2, 10), '3; 2 with the Local policy', 'Passes in a row that make a target healthy.'),
+  unhealthyThreshold: declare('healthcheck-unhealthy-threshold', integer(2, 10), '3; 2 with the Local policy', 'Failures in a row that make it unhealthy.'),
+  successCodes: declare('healthcheck-success-codes', successCodes, '200-399', 'For HTTP and HTTPS checks.'),
+
+  sourceRanges: declare('service.beta.kubernetes.io/load-balancer-source-ranges', list(value.cidr), 'everyone', 'Read when `spec.loadBalancerSourceRanges` is empty.'),
+  prefixLists: declare('security-group-prefix-lists', list(value.id('pl')), 'none', 'Admitted beside the source ranges. Ends the open default.'),
+  securityGroups: declare('security-groups', list(idOrName('sg')), 'one made by berth', 'Your own groups, which berth never edits. Source ranges then have no effect.'),
+  manageNodeRules: declare('manage-backend-security-group-rules', boolean, 'false', "With your own groups: whether berth opens the nodes to the NLB. With berth's group it always does."),
+  filterPrivateLink: declare('inbound-sg-rules-on-private-link-traffic', onOff, 'on', "Whether the NLB's groups also filter PrivateLink traffic."),
+  pathMtuDiscovery: declare('enable-icmp-for-path-mtu-discovery', onOff, 'off', 'Admits the ICMP messages that path MTU discovery needs.'),
+} as const;
+
+const CLASSIC_ONLY = 'is for Classic Load Balancers only';
+
+/** Annotations that other controllers read and berth does not, with the reason that the Warning gives. */
+export const UNSUPPORTED: Readonly<Record<string, string>> = {
+  [`${AWS_PREFIX}connection-idle-timeout`]: `${CLASSIC_ONLY}; use listener-attributes.TCP-<port>: tcp.idle_timeout.seconds=N`,
+  [`${AWS_PREFIX}connection-draining-enabled`]: `${CLASSIC_ONLY}; an NLB always drains`,
+  [`${AWS_PREFIX}connection-draining-timeout`]: `${CLASSIC_ONLY}; use target-group-attributes: deregistration_delay.timeout_seconds=N`,
+  [`${AWS_PREFIX}access-log-emit-interval`]: CLASSIC_ONLY,
+  [`${AWS_PREFIX}extra-security-groups`]: `${CLASSIC_ONLY}; use security-groups`,
+  [`${AWS_PREFIX}quic-enabled-ports`]: 'is not supported: berth makes UDP listeners, not QUIC ones',
+  [`${AWS_PREFIX}multi-cluster-target-group`]:
+    'is not supported: berth removes targets that are not of this cluster',
+  [`${AWS_PREFIX}disable-nlb-sg`]:
+    'is not supported: every NLB gets a security group, since none can be added later',
+  [`${AWS_PREFIX}minimum-load-balancer-capacity`]:
+    'is not supported; a reservation that you make in AWS is left alone',
+  'service.beta.kubernetes.io/actions': 'is not supported: berth has no weighted actions',
+};

@@ -1,0 +1,200 @@
+import { uniq } from 'es-toolkit';
+import type { Settings } from '../core/settings.ts';
+import {
+  type Attributes,
+  DELETION_PROTECTION,
+  type ObservedState,
+  type SecurityGroup,
+} from '../model/aws.ts';
+import {
+  type Backend,
+  type DesiredLoadBalancer,
+  type DesiredState,
+  type DesiredTargetGroup,
+  findTargetGroup,
+} from '../model/desired.ts';
+import { about, type Diagnostic, diagnostic, isDiagnostic } from '../model/diagnostic.ts';
+import type { EndpointSlice, Service } from '../model/kubernetes.ts';
+import {
+  type ClusterIdentity,
+  loadBalancerName,
+  ownerFor,
+  securityGroupName,
+  type ServiceOwner,
+  targetGroupName,
+} from '../model/names.ts';
+import { clusterTags, isRecorded, recordKeys } from '../model/owner-tags.ts';
+import { fullName } from '../model/service.ts';
+import { TAG, type Tags } from '../model/tags.ts';
+import { ANNOTATIONS } from './annotations.ts';
+import { defaultAttributes } from './attributes.ts';
+import type { ServiceConfig } from './config.ts';
+import { answersNodeCheck, chooseHealthCheck } from './health-check.ts';
+import type { TargetGroupConfig } from './listeners.ts';
+import { chooseSubnetMappings, needsNewLoadBalancer } from './subnet-mappings.ts';
+import { findEach } from './subnets.ts';
+import { type BackendState, isTargetNode, portIn, wantedTargets } from './targets.ts';
+
+/** All that the desired state depends on besides the Service. */
+export interface DesiredInputs {
+  settings: Settings;
+  cluster: ClusterIdentity;
+  backends: BackendState;
+  securityGroups: SecurityGroup[];
+  observed: ObservedState;
+}
+
+function serviceTags(
+  service: Service,
+  { userTags, values }: ServiceConfig,
+  { cluster }: DesiredInputs,
+): Tags {
+  return {
+    ...userTags,
+    ...recordKeys(TAG.userTags, userTags),
+    ...clusterTags(cluster),
+    [TAG.service]: fullName(service),
+    [TAG.serviceUid]: service.uid,
+    [TAG.deletionPolicy]: values.deletionPolicy ?? 'delete',
+  };
+}
+
+function findSecurityGroups(names: string[], all: SecurityGroup[]): SecurityGroup[] | Diagnostic {
+  return findEach(ANNOTATIONS.securityGroups.name, names, 'security group', (name) => {
+    const byId = all.filter((group) => group.id === name || group.tags.Name === name);
+    return byId.length > 0 ? byId : all.filter((group) => group.name === name);
+  });
+}
+
+/** Protection that is on stays in the record of attributes, so that later passes read it and go on warning. */
+function standingProtection(existing: ObservedState['loadBalancer']): Attributes {
+  const on = existing?.attributes
+    ? existing.attributes[DELETION_PROTECTION] === 'true'
+    : isRecorded(existing?.tags[TAG.attributes], DELETION_PROTECTION);
+  return on ? { [DELETION_PROTECTION]: 'true' } : {};
+}
+
+function desiredLoadBalancer(
+  owner: ServiceOwner,
+  config: ServiceConfig,
+  tags: Tags,
+  inputs: DesiredInputs,
+): DesiredLoadBalancer | Diagnostic {
+  const { values, attributes } = config;
+  const existing = inputs.observed.loadBalancer;
+  const scheme = config.scheme ?? existing?.scheme ?? 'internal';
+  if (existing && existing.scheme !== scheme) {
+    return needsNewLoadBalancer('scheme', `asks for ${scheme}, and the NLB is ${existing.scheme}`);
+  }
+  if (existing && values.name && existing.name !== values.name) {
+    return needsNewLoadBalancer('name', `asks for ${values.name}, and the NLB is ${existing.name}`);
+  }
+  if (values.eipAllocations && scheme === 'internal') {
+    return about('InvalidCombination', ANNOTATIONS.eipAllocations.name, 'needs the scheme internet-facing.');
+  }
+  const ipAddressType = values.ipAddressType ?? 'ipv4';
+  const needs = { clusterName: inputs.cluster.name, scheme, dualStack: ipAddressType === 'dualstack' };
+  const subnetMappings = chooseSubnetMappings(values, existing, inputs.backends.subnets, needs);
+  if (isDiagnostic(subnetMappings)) return subnetMappings;
+  return {
+    name: existing?.name ?? values.name ?? loadBalancerName(owner, scheme),
+    scheme,
+    ipAddressType,
+    ipv6SourceNat: values.ipv6SourceNat ?? false,
+    subnetMappings,
+    filtersPrivateLink: values.filterPrivateLink ?? true,
+    attributes,
+    defaults: defaultAttributes('load-balancer', { scheme }),
+    tags: {
+      ...tags,
+      ...recordKeys(TAG.attributes, { ...attributes, ...standingProtection(existing) }),
+      [TAG.class]: inputs.settings.loadBalancerClass,
+    },
+  };
+}
+
+/** Named target ports can be compared only in the pods' slices. */
+function podPortConflicts(
+  { servicePort: port, targetType, protocol }: Backend,
+  service: Service,
+  slices: EndpointSlice[],
+): Diagnostic[] {
+  if (targetType !== 'ip' || protocol !== 'TCP_UDP') return [];
+  const names = service.spec.ports.filter((each) => each.port === port).map(({ name }) => name);
+  return slices
+    .map((slice) => uniq(names.flatMap((name) => portIn(slice, name) ?? [])))
+    .filter((numbers) => numbers.length > 1)
+    .map((numbers) =>
+      diagnostic(
+        'PodPortsDiffer',
+        `TCP and UDP on port ${port} share one listener, which has one backend port, but the pods use ` +
+          `${numbers.join(' and ')}. Give both the same container port, or move one to another Service port.`,
+      ),
+    );
+}
+
+function desiredTargetGroup(
+  service: Service,
+  { health, attributes, ...backend }: TargetGroupConfig,
+  tags: Tags,
+  { settings, cluster, backends, observed }: DesiredInputs,
+): DesiredTargetGroup {
+  const role = String(backend.servicePort);
+  const name = targetGroupName(ownerFor(service, cluster), backend);
+  const nodesAnswer = settings.nodeHealthCheck && backends.nodes.filter(isTargetNode).every(answersNodeCheck);
+  const bornWith = findTargetGroup(observed.targetGroups, { name, backend })?.tags[TAG.healthDefault];
+  const { check, tag } = chooseHealthCheck(health, nodesAnswer, bornWith);
+  return {
+    role,
+    backend,
+    name,
+    healthCheck: check,
+    attributes,
+    defaults: defaultAttributes('target-group', backend),
+    wanted: wantedTargets(backend, service, backends),
+    tags: {
+      ...tags,
+      ...recordKeys(TAG.attributes, attributes),
+      [TAG.port]: role,
+      [TAG.healthDefault]: tag,
+      ...(backend.nodeLabels && { [TAG.nodeLabels]: backend.nodeLabels }),
+    },
+  };
+}
+
+/** What AWS should hold for a valid Service, or why that cannot be had. */
+export function desiredState(
+  service: Service,
+  config: ServiceConfig,
+  inputs: DesiredInputs,
+): DesiredState | Diagnostic {
+  const { values, listeners, ingress } = config;
+  const owner = ownerFor(service, inputs.cluster);
+  const tags = serviceTags(service, config, inputs);
+  const userGroups = findSecurityGroups(values.securityGroups ?? [], inputs.securityGroups);
+  if (isDiagnostic(userGroups)) return userGroups;
+  const loadBalancer = desiredLoadBalancer(owner, config, tags, inputs);
+  if (isDiagnostic(loadBalancer)) return loadBalancer;
+  const [conflict] = listeners.flatMap(({ targetGroup }) =>
+    podPortConflicts(targetGroup, service, inputs.backends.slices),
+  );
+  if (conflict) return conflict;
+
+  const description = `berth: who may reach ${fullName(service)}`;
+  return {
+    securityGroup: values.securityGroups
+      ? undefined
+      : { name: securityGroupName(owner), description, tags, ingress },
+    userSecurityGroups: uniq(userGroups),
+    usesBackendGroup: config.usesBackendGroup,
+    loadBalancer,
+    targetGroups: listeners.map(({ targetGroup }) => desiredTargetGroup(service, targetGroup, tags, inputs)),
+    listeners: listeners.map(({ targetGroup, ...listener }) => ({
+      ...listener,
+      role: String(targetGroup.servicePort),
+      // Only a TCP listener has attributes to restore.
+      defaults: listener.protocol.startsWith('TCP') ? defaultAttributes('listener') : {},
+      tags: { ...tags, ...recordKeys(TAG.attributes, listener.attributes) },
+    })),
+  };
+}

@@ -1,0 +1,114 @@
+import { difference, uniqBy } from 'es-toolkit';
+import { closest } from 'fastest-levenshtein';
+import { quote } from '../core/text.ts';
+import { MAX_TAGS, MAX_USER_TAGS } from '../core/user-tags.ts';
+import type { AttributeOwner, Attributes, Scheme } from '../model/aws.ts';
+import { about, type Diagnostic, diagnostic, type Diagnostics } from '../model/diagnostic.ts';
+import type { Service } from '../model/kubernetes.ts';
+import type { Tags } from '../model/tags.ts';
+import { ANNOTATIONS } from './annotations.ts';
+import { CROSS_ZONE, knownAttributes } from './attributes.ts';
+import { checkCombinations, type ServiceConfig } from './config.ts';
+import { readListeners } from './listeners.ts';
+import { type AnnotationValues, readAnnotations, targetTypeOf } from './read-annotations.ts';
+import { readSourceRanges } from './source-ranges.ts';
+
+/** A Service with its annotations and ports read, once for all who need them. `config` is absent if there are errors. */
+export interface ParsedService extends Service, Diagnostics {
+  config?: ServiceConfig;
+}
+
+const noEffect = (field: keyof AnnotationValues, rest: string): Diagnostic =>
+  about('NoEffect', ANNOTATIONS[field].name, `has no effect${rest}.`);
+
+function readScheme({ scheme, internal }: AnnotationValues, diagnostics: Diagnostics): Scheme | undefined {
+  const older = internal === undefined ? undefined : internal ? 'internal' : 'internet-facing';
+  if (scheme && older && scheme !== older) {
+    diagnostics.warnings.push(noEffect('internal', `: the scheme annotation says ${scheme}`));
+  }
+  return scheme ?? older;
+}
+
+function readAttributes(values: AnnotationValues, diagnostics: Diagnostics): Attributes {
+  const attributes: Attributes = {
+    ...values.attributes,
+    ...(values.crossZone !== undefined && { [CROSS_ZONE]: String(values.crossZone) }),
+    ...(values.accessLog && {
+      'access_logs.s3.enabled': 'true',
+      ...(values.accessLogBucket && { 'access_logs.s3.bucket': values.accessLogBucket }),
+      ...(values.accessLogPrefix && { 'access_logs.s3.prefix': values.accessLogPrefix }),
+    }),
+  };
+  for (const [key, value] of Object.entries(values.attributes ?? {})) {
+    if (attributes[key] === value) continue;
+    const winner = key === CROSS_ZONE ? ANNOTATIONS.crossZone : ANNOTATIONS.accessLog;
+    diagnostics.warnings.push(noEffect('attributes', ` on ${key}: ${winner.name} wins`));
+  }
+  if (values.accessLog === false && attributes['access_logs.s3.enabled'] === 'true') {
+    diagnostics.warnings.push(noEffect('accessLog', ': attributes switches access logs on'));
+  }
+  if (attributes['access_logs.s3.enabled'] === 'true' && !attributes['access_logs.s3.bucket']) {
+    const message = `Access logs are on but have no bucket. Set ${ANNOTATIONS.accessLogBucket.name}.`;
+    diagnostics.errors.push(diagnostic('InvalidCombination', message, ANNOTATIONS.accessLog.name));
+  }
+  return attributes;
+}
+
+function unknownAttributes(owner: AttributeOwner, attributes: Attributes): Diagnostic[] {
+  const known = knownAttributes(owner);
+  return difference(Object.keys(attributes), known).map((key) =>
+    diagnostic(
+      'UnknownName',
+      `berth does not know the attribute ${key}: it goes to AWS unchecked, and removing it will not restore ` +
+        `its default. The nearest is ${closest(key, known)}.`,
+    ),
+  );
+}
+
+function checkTags({ values, userTags }: ServiceConfig, { errors, warnings }: Diagnostics): void {
+  const { name } = ANNOTATIONS.tags;
+  const count = Object.keys(userTags).length;
+  const limit = `Accepted: ${MAX_USER_TAGS}, since AWS allows ${MAX_TAGS} and berth needs the rest.`;
+  if (count > MAX_USER_TAGS) {
+    errors.push(about('InvalidValue', name, `and the default tags come to ${count} tags. ${limit}`));
+  }
+  for (const [key, value] of Object.entries(values.tags ?? {})) {
+    const message = `The additional tag ${quote(key)} has no effect: a default tag of the stack has the same key.`;
+    if (userTags[key] !== value) warnings.push(diagnostic('NoEffect', message, name));
+  }
+}
+
+/** Validates a Service with no cluster and no AWS. */
+export function parseService(service: Service, settings: { defaultTags: Tags }): ParsedService {
+  const { values, ...diagnostics } = readAnnotations(service.annotations);
+  // With a value missing, the checks below would blame the annotations that depend on it.
+  if (diagnostics.errors.length > 0) return { ...service, ...diagnostics, config: undefined };
+
+  const listeners = readListeners(service, values, diagnostics);
+  const config: ServiceConfig = {
+    values,
+    scheme: readScheme(values, diagnostics),
+    targetType: targetTypeOf(values),
+    listeners,
+    ingress: readSourceRanges(service, values, listeners, diagnostics),
+    attributes: readAttributes(values, diagnostics),
+    userTags: { ...values.tags, ...settings.defaultTags },
+    usesBackendGroup: !values.securityGroups || values.manageNodeRules === true,
+  };
+  checkCombinations(service, config, diagnostics);
+  diagnostics.warnings.push(
+    ...unknownAttributes('load-balancer', config.attributes),
+    ...listeners.flatMap(({ attributes }) => unknownAttributes('listener', attributes)),
+    ...listeners.flatMap(({ targetGroup }) => unknownAttributes('target-group', targetGroup.attributes)),
+  );
+  checkTags(config, diagnostics);
+
+  const distinct = (all: Diagnostic[]): Diagnostic[] => uniqBy(all, ({ message }) => message);
+  const [errors, warnings] = [distinct(diagnostics.errors), distinct(diagnostics.warnings)];
+  return { ...service, errors, warnings, config: errors.length === 0 ? config : undefined };
+}
+
+/** All the errors as one, since an invalid Service gets one Warning. */
+export function combinedError({ errors }: ParsedService): Diagnostic {
+  return { code: 'InvalidValue', ...errors[0], message: errors.map(({ message }) => message).join(' ') };
+}

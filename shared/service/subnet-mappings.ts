@@ -1,0 +1,101 @@
+import { sortBy } from 'es-toolkit';
+import { isSwap, type LoadBalancer, type Subnet, type SubnetMapping } from '../model/aws.ts';
+import { contains } from '../model/cidr.ts';
+import { about, type Diagnostic, isDiagnostic } from '../model/diagnostic.ts';
+import { ANNOTATIONS } from './annotations.ts';
+import type { AnnotationValues } from './read-annotations.ts';
+import { discoverSubnets, findSubnets, type SubnetNeeds } from './subnets.ts';
+
+/** Safety rule 3: the DNS name never changes by surprise. */
+export function needsNewLoadBalancer(field: keyof AnnotationValues, change: string): Diagnostic {
+  return about(
+    'NeedsNewLoadBalancer',
+    ANNOTATIONS[field].name,
+    `${change}. That needs a new NLB, with a new DNS name. Undo the edit, create a second Service with the ` +
+      'new settings, and delete this one once clients have moved.',
+  );
+}
+
+export const ADDRESSES = [
+  ['eipAllocations', 'allocationId'],
+  ['privateIpv4Addresses', 'privateIpv4'],
+  ['ipv6Addresses', 'ipv6'],
+  ['sourceNatPrefixes', 'sourceNatPrefix'],
+] as const;
+
+/** Whether `place` looks at the VPC's subnets. An NLB that exists stays where it is unless told otherwise. */
+export function needsSubnets(values: AnnotationValues, existing: LoadBalancer | undefined): boolean {
+  return !existing || !!values.subnets || ADDRESSES.some(([field]) => values[field]);
+}
+
+function withAddresses(chosen: Subnet[], values: AnnotationValues): SubnetMapping[] | Diagnostic {
+  const mappings: SubnetMapping[] = [];
+  for (const [index, { id, zone, cidrs }] of chosen.entries()) {
+    const mapping: SubnetMapping = { subnetId: id, zone };
+    const inSubnet = (each: string): boolean =>
+      cidrs.some((cidr) => contains(cidr, each.replace(/\/.*/, '')));
+    for (const [field, property] of ADDRESSES) {
+      const given = values[field];
+      if (!given) continue;
+      mapping[property] = field === 'eipAllocations' ? given[index] : given.find(inSubnet);
+      if (given.length === chosen.length && mapping[property]) continue;
+      const subnets = chosen.map((each) => `${each.id} (${each.cidrs.join(', ')})`).join(', ');
+      return about(
+        'InvalidValue',
+        ANNOTATIONS[field].name,
+        `lists ${given.join(', ')}. Accepted: one for each of ${subnets}.`,
+      );
+    }
+    mappings.push(mapping);
+  }
+  return mappings;
+}
+
+/** An NLB that stays where it is may be giving up IPv6, or taking up source NAT. */
+function fitAddressing(
+  mapping: SubnetMapping,
+  { ipAddressType, ipv6SourceNat }: AnnotationValues,
+): SubnetMapping {
+  return {
+    ...mapping,
+    ipv6: ipAddressType === 'dualstack' ? mapping.ipv6 : undefined,
+    sourceNatPrefix: ipv6SourceNat ? (mapping.sourceNatPrefix ?? 'auto_assigned') : undefined,
+  };
+}
+
+/** Where the NLB should be: its subnets, and any addresses chosen in them. */
+export function chooseSubnetMappings(
+  values: AnnotationValues,
+  existing: LoadBalancer | undefined,
+  subnets: Subnet[],
+  needs: SubnetNeeds,
+): SubnetMapping[] | Diagnostic {
+  const fit = (mapping: SubnetMapping): SubnetMapping => fitAddressing(mapping, values);
+  if (existing && !needsSubnets(values, existing)) return existing.subnetMappings.map(fit);
+  const current = sortBy(existing?.subnetMappings ?? [], ['zone']);
+  const names = values.subnets ?? (existing && current.map(({ subnetId }) => subnetId));
+  const chosen = names ? findSubnets(subnets, names) : discoverSubnets(subnets, needs);
+  const wanted = isDiagnostic(chosen) ? chosen : withAddresses(chosen, values);
+  if (isDiagnostic(wanted)) return wanted;
+
+  const mappings: SubnetMapping[] = [];
+  for (const mapping of wanted) {
+    const now = current.find(({ subnetId }) => subnetId === mapping.subnetId);
+    for (const [field, property] of ADDRESSES) {
+      if (!now || !mapping[property] || mapping[property] === now[property]) continue;
+      const from = now[property] ?? 'one that AWS chose';
+      return needsNewLoadBalancer(
+        field,
+        `changes the address in ${mapping.zone} from ${from} to ${mapping[property]}`,
+      );
+    }
+    mappings.push(fit(now ?? mapping));
+  }
+  if (!existing || !mappings.every((mapping) => isSwap(mapping, current))) return mappings;
+  return about(
+    'InvalidValue',
+    ANNOTATIONS.subnets.name,
+    'replaces the subnet in every zone. AWS swaps a subnet by leaving its zone first, which would leave the ' +
+      'NLB in none. Change one zone at a time, or add a zone first.',
+  );
+}

@@ -1,0 +1,91 @@
+import { uniqBy } from 'es-toolkit';
+import { quote } from '../core/text.ts';
+import type { Scheme, Subnet } from '../model/aws.ts';
+import { isIpv6 } from '../model/cidr.ts';
+import { about, type Diagnostic, diagnostic, isDiagnostic } from '../model/diagnostic.ts';
+import { ANNOTATIONS } from './annotations.ts';
+
+const ROLE_TAG = { internal: 'kubernetes.io/role/internal-elb', 'internet-facing': 'kubernetes.io/role/elb' };
+const CLUSTER_TAG = 'kubernetes.io/cluster/';
+const MIN_FREE_ADDRESSES = 8;
+
+/** Local and Wavelength Zones have a second number in their names, as in us-west-2-lax-1a. */
+const ORDINARY_ZONE = /^[a-z-]+-\d+[a-z]$/;
+
+export function hasRole({ tags }: Subnet, scheme: Scheme): boolean {
+  return tags[ROLE_TAG[scheme]] === '1' || tags[ROLE_TAG[scheme]] === '';
+}
+
+export interface SubnetNeeds {
+  clusterName: string;
+  scheme: Scheme;
+  dualStack: boolean;
+}
+
+/** Why discovery passes a subnet over, if it does. Role tags decide where there are any; else routes do. */
+function objection(
+  subnet: Subnet,
+  byTag: boolean,
+  { clusterName, scheme, dualStack }: SubnetNeeds,
+): string | undefined {
+  const clusters = Object.keys(subnet.tags).filter((key) => key.startsWith(CLUSTER_TAG));
+  if (byTag && !hasRole(subnet, scheme)) return `lacks the tag ${ROLE_TAG[scheme]}=1`;
+  if (!byTag && subnet.isPublic !== (scheme === 'internet-facing')) {
+    return `${subnet.isPublic ? 'routes' : 'has no route'} to an internet gateway`;
+  }
+  if (clusters.length > 0 && !clusters.includes(CLUSTER_TAG + clusterName)) {
+    return 'is tagged only for other clusters';
+  }
+  if (subnet.onOutpost || !ORDINARY_ZONE.test(subnet.zone)) return 'is not in an ordinary zone';
+  if (subnet.freeAddresses < MIN_FREE_ADDRESSES) {
+    return `has ${subnet.freeAddresses} free addresses of the ${MIN_FREE_ADDRESSES} needed`;
+  }
+  return dualStack && !subnet.cidrs.some(isIpv6) ? 'has no IPv6 range' : undefined;
+}
+
+/** One subnet per zone, in the order of their zones. */
+export function discoverSubnets(subnets: Subnet[], needs: SubnetNeeds): Subnet[] | Diagnostic {
+  const byTag = subnets.some((subnet) => hasRole(subnet, needs.scheme));
+  const rank = (subnet: Subnet): string =>
+    `${subnet.zone} ${CLUSTER_TAG + needs.clusterName in subnet.tags ? 0 : 1} ${subnet.id}`;
+  const ranked = subnets.toSorted((a, b) => (rank(a) < rank(b) ? -1 : 1));
+  const usable = ranked.filter((subnet) => !objection(subnet, byTag, needs));
+  if (usable.length > 0) return uniqBy(usable, ({ zone }) => zone);
+
+  const reasons = ranked.map((subnet) => `${subnet.id} (${subnet.zone}) ${objection(subnet, byTag, needs)}`);
+  return diagnostic(
+    'NoUsableSubnet',
+    `No subnet fits an ${needs.scheme} NLB. Tag one per zone with ${ROLE_TAG[needs.scheme]}=1, or name them in ` +
+      `the subnets annotation. ${reasons.join('; ') || 'The VPC has no subnets'}.`,
+  );
+}
+
+/** The one resource that each name in an annotation stands for. */
+export function findEach<T>(
+  field: string,
+  names: string[],
+  noun: string,
+  matches: (name: string) => T[],
+): T[] | Diagnostic {
+  const unclear = names.find((name) => matches(name).length !== 1);
+  if (unclear === undefined) return names.flatMap(matches);
+  const count = matches(unclear).length;
+  const trouble =
+    count > 0
+      ? `the Name tag of ${count} ${noun.replace('security ', '')}s. Use an id`
+      : `no ${noun} of this VPC`;
+  return about('UnknownResource', field, `lists ${quote(unclear)}, which is ${trouble}.`);
+}
+
+/** The subnets that the annotation names, in its order. */
+export function findSubnets(subnets: Subnet[], names: string[]): Subnet[] | Diagnostic {
+  const field = ANNOTATIONS.subnets.name;
+  const found = findEach(field, names, 'subnet', (name) =>
+    subnets.filter(({ id, tags }) => id === name || tags.Name === name),
+  );
+  if (isDiagnostic(found)) return found;
+  const twin = found.find((subnet, index) => found.findIndex(({ zone }) => zone === subnet.zone) !== index);
+  return twin
+    ? about('InvalidValue', field, `lists two subnets in ${twin.zone}. Accepted: one per zone.`)
+    : found;
+}

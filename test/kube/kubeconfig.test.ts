@@ -1,0 +1,31 @@
+import { describe, expect, test } from '@jest/globals';
+import { parseKubeconfig } from '../../shared/kube/kubeconfig.ts';
+
+describe('a kubeconfig from a secret', () => {
+  const kubeconfig = (user: string, server = 'https://api.example.com') => `
+current-context: b
+contexts: [{ name: a, context: { cluster: x, user: x } }, { name: b, context: { cluster: c, user: u } }]
+clusters: [{ name: c, cluster: { server: "${server}", certificate-authority-data: Q0E= } }]
+users: [{ name: u, user: ${user} }]`;
+
+  test('gives the current context with its token or certificate', () => {
+    expect(parseKubeconfig(kubeconfig('{ token: SECRET }'))).toMatchObject({
+      server: 'https://api.example.com',
+      options: { ca: Buffer.from('CA'), headers: { authorization: 'Bearer SECRET' } },
+    });
+    const { options } = parseKubeconfig(
+      kubeconfig('{ client-certificate-data: QQ==, client-key-data: Qg== }'),
+    );
+    expect(options).toMatchObject({ cert: Buffer.from('A'), key: Buffer.from('B') });
+  });
+
+  test.each([
+    [kubeconfig('{ token: SECRET'), /is not a kubeconfig/],
+    [kubeconfig('{ token: [SECRET] }'), /is not a kubeconfig/],
+    [kubeconfig('{ exec: { command: SECRET } }'), /exec plugins cannot run here/],
+    [kubeconfig('{ token: SECRET }', 'http://api.example.com'), /not https/],
+  ])('number %# is refused without being quoted', (text, why) => {
+    expect(() => parseKubeconfig(text)).toThrow(why);
+    expect(() => parseKubeconfig(text)).not.toThrow(/SECRET/);
+  });
+});

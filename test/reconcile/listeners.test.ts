@@ -1,0 +1,117 @@
+import { describe, expect, test } from '@jest/globals';
+import { trace } from '../fake/trace.ts';
+import { Fixture, TWO_PORTS } from './fixture.ts';
+
+describe('TLS', () => {
+  test('certificates, policy, ALPN and the backend protocol are set, changed and removed in place', async () => {
+    const world = await Fixture.open();
+    const [a, b, c] = [
+      world.cloud.addCertificate(),
+      world.cloud.addCertificate(),
+      world.cloud.addCertificate(),
+    ];
+    await world.create('web', TWO_PORTS, {
+      'ssl-cert': `${a},\n ${b},`,
+      'ssl-ports': 'https',
+      'alpn-policy': 'http2preferred',
+      'backend-protocol': 'SSL',
+    });
+    world.expectServing();
+    expect(world.listener(443)).toMatchObject({
+      protocol: 'TLS',
+      certificate: a,
+      extraCertificates: [b],
+      sslPolicy: 'ELBSecurityPolicy-2016-08',
+      alpnPolicy: 'HTTP2Preferred',
+    });
+    expect([world.listener(80).protocol, world.group(80).protocol, world.group(443).protocol]).toEqual([
+      'TCP',
+      'TCP',
+      'TLS',
+    ]);
+    await world.expectSettled();
+
+    const sslPolicy = 'ELBSecurityPolicy-TLS13-1-2-2021-06';
+    await world.annotate('web', {
+      'ssl-cert': `${c},${a}`,
+      'ssl-ports': '*',
+      'ssl-negotiation-policy': sslPolicy,
+      'alpn-policy': undefined,
+    });
+    for (const port of [80, 443]) {
+      expect(world.listener(port)).toMatchObject({
+        protocol: 'TLS',
+        certificate: c,
+        extraCertificates: [a],
+        sslPolicy,
+      });
+    }
+    await world.expectSettled();
+
+    await world.annotate('web', {
+      'ssl-cert': undefined,
+      'ssl-ports': undefined,
+      'ssl-negotiation-policy': undefined,
+      'backend-protocol': undefined,
+    });
+    world.expectServing();
+    expect([world.listener(443).protocol, world.group(443).protocol]).toEqual(['TCP', 'TCP']);
+    await world.expectSettled();
+  });
+
+  test('an unknown certificate is Blocked, the Service serves as it was, and a sweep tries again', async () => {
+    const world = await Fixture.open();
+    await world.create('web');
+    const arn = 'arn:aws:acm:us-east-1:111122223333:certificate/00000000-0000-0000-0000-000000000000';
+    await world.annotate('web', { 'ssl-cert': arn });
+    world.expectCondition('Blocked', /CertificateNotFound/);
+    expect(trace(world, 'web').ok).toBe(true);
+
+    world.cloud.addCertificate(arn);
+    await world.sweep();
+    expect(world.listener().protocol).toBe('TLS');
+    world.expectServing();
+  });
+
+  test.each([
+    [{ 'ssl-ports': '8443' }, /ssl-ports has the value "8443".*Accepted: .*80/],
+    [{ 'backend-protocol': 'tls' }, /backend-protocol has the value "tls".*Accepted: tcp, ssl/],
+  ])('%j is refused before any AWS call', async (annotations, message) => {
+    const world = await Fixture.open();
+    expect(await world.callsDuring(() => world.create('web', {}, annotations))).toEqual([]);
+    expect(world.warnings('web')).toEqual([expect.stringMatching(message)]);
+  });
+});
+
+describe('TCP and UDP on one port', () => {
+  const tcp = { name: 'tcp', port: 53, protocol: 'TCP' };
+  const udp = { name: 'udp', port: 53, protocol: 'UDP' };
+
+  test('share one listener', async () => {
+    const world = await Fixture.open();
+    await world.create('web', { ports: [udp, tcp] });
+    world.expectServing();
+    expect(world.cloud.listeners.all().map(({ protocol }) => protocol)).toEqual(['TCP_UDP']);
+  });
+
+  test('with different node ports are refused with the remedy, and served once it is applied', async () => {
+    const world = await Fixture.open();
+    await world.create('web', { ports: [{ ...tcp, nodePort: 30053 }] });
+    await world.editSpec('web', {
+      ports: [
+        { ...tcp, nodePort: 30053 },
+        { ...udp, nodePort: 30054 },
+      ],
+    });
+    world.expectCondition('Invalid', /Give both the same nodePort/);
+    expect(trace(world, 'web', { protocol: 'TCP' }).ok).toBe(true);
+
+    await world.editSpec('web', {
+      ports: [
+        { ...tcp, nodePort: 30053 },
+        { ...udp, nodePort: 30053 },
+      ],
+    });
+    world.expectServing();
+  });
+});

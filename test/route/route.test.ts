@@ -1,0 +1,132 @@
+import { describe, expect, test } from '@jest/globals';
+import { MINUTE, SECOND } from '../../shared/core/clock.ts';
+import { localHandlers } from '../../shared/local/handlers.ts';
+import { requestWithin } from '../../shared/queue/messages.ts';
+import { serviceManifest } from '../fake/fixtures.ts';
+import { leftovers } from '../fake/trace.ts';
+import { Fixture } from '../reconcile/fixture.ts';
+import { listening } from './listening.ts';
+
+const changed = (detail: object) => ({
+  'detail-type': 'Service Changed',
+  detail: { cluster: 'prod', namespace: 'default', name: 'web', ...detail },
+});
+
+describe('the public event', () => {
+  test('lets another producer prompt a pass, each time for a new version', async () => {
+    const { world } = await listening({ deaf: true });
+    for (const port of [80, 81]) {
+      const { metadata } = world.cluster.apply(serviceManifest('web', { ports: [{ port }] }));
+      world.stack!.deliver(changed({ uid: metadata.uid, resourceVersion: metadata.resourceVersion }));
+      await world.settle();
+      world.expectServing();
+    }
+  });
+
+  test('when forged, changes nothing', async () => {
+    const world = await Fixture.open();
+    await world.create('web');
+    const calls = await world.callsDuring(async () => {
+      world.stack!.deliver(
+        changed({ uid: 'another', resourceVersion: '1', deleted: true, spec: { type: 'ClusterIP' } }),
+      );
+      world.stack!.deliver(changed({ name: 'absent' }));
+      await world.settle();
+    });
+    expect(calls.filter(({ write }) => write)).toEqual([]);
+  });
+
+  test('cannot bring about the second sighting of an orphan', async () => {
+    const { world } = await listening({ deaf: true, settings: { graceSeconds: 1 } });
+    world.cluster.apply(serviceManifest('web'));
+    for (const act of [() => {}, () => world.cluster.forceDelete('web'), () => {}]) {
+      act();
+      world.stack!.deliver(changed({ swept: true }));
+      await world.clock.advance(MINUTE);
+    }
+    expect(world.nlb().tags).toHaveProperty('berth/orphaned-at');
+    await world.sweep();
+    expect(leftovers(world.cloud)).toEqual([]);
+  });
+
+  test.each([
+    [changed({ cluster: 'staging' }), /is for the cluster "staging"/],
+    [changed({ name: '../../secrets' }), /detail.name: must be a Kubernetes name/],
+    [changed({ padding: 'x'.repeat(100_000) }), /longer than/],
+    [{ 'detail-type': 'Service Changed', detail: null }, /detail/],
+    [{ 'detail-type': 'Something Else', detail: {} }, /detail-type/],
+  ])('number %# is refused with its reason', async (event, reason) => {
+    const world = await Fixture.open();
+    const calls = await world.callsDuring(async () => {
+      world.stack!.deliver(event);
+      await world.settle();
+    });
+    expect(calls).toEqual([]);
+    expect(world.logs.filter(({ level }) => level === 'warn')).toMatchObject([
+      { message: expect.stringMatching(reason) },
+    ]);
+  });
+});
+
+describe('queued messages', () => {
+  const hint = { v: 1, service: 'default/web', scope: 'full', correlationId: 'c' } as const;
+  const junk = [
+    '',
+    '{',
+    'null',
+    '{"v":2}',
+    JSON.stringify({ ...hint, service: 'a/../b' }),
+    'x'.repeat(200_000),
+  ];
+
+  test('in the first format are still understood, beside junk that blocks nothing', async () => {
+    const { world } = await listening({ deaf: true });
+    for (const name of ['web', 'delayed']) world.cluster.apply(serviceManifest(name));
+    const first = '{"v":1,"service":"default/web","scope":"full","correlationId":"c","at":1}';
+    const second =
+      '{"v":1,"type":"hint","cause":"due 1","hint":{"v":1,"service":"default/delayed","scope":"full","correlationId":"c","retry":{"attempt":1,"since":1e15}}}';
+    await world.stack!.work.send([...junk, first].map((body) => ({ body, groupId: 'default/web' })));
+    await world.stack!.delay.send([...junk, second].map((body) => ({ body })));
+    await world.settle();
+
+    world.expectServing('web');
+    world.expectServing('delayed');
+    expect(world.logs.filter(({ message }) => message.startsWith('Refused'))).toHaveLength(2 * junk.length);
+  });
+
+  test('two chains of retries for one key meet in one slot', () => {
+    const causeAt = (now: number) => JSON.parse(requestWithin(hint, 30, now).body).cause;
+    const causes = new Set(Array.from({ length: 30 }, (_, second) => causeAt(1e12 + second * SECOND)));
+    expect(causes.size).toBeLessThanOrEqual(2);
+    expect(causeAt(1e12 + MINUTE)).not.toBe(causeAt(1e12));
+  });
+
+  test('a hint is delivered again if its retry could not be queued', async () => {
+    let failures = 2;
+    const world = await Fixture.open({
+      handlers: (runtime, ports) =>
+        localHandlers(runtime, {
+          ...ports,
+          delay: {
+            send: (messages, ctx) =>
+              messages.length > 0 && failures-- > 0
+                ? Promise.reject(new Error('no SQS'))
+                : ports.delay.send(messages, ctx),
+          },
+        }),
+    });
+    world.cluster.apply(serviceManifest('web'));
+    await world.clock.advance(MINUTE);
+    world.expectServing();
+  });
+
+  test('a pass stops its calls at the deadline, and the next one goes on', async () => {
+    const world = await Fixture.open();
+    world.cloud.latencyMs = 2 * SECOND;
+    await world.create('web', {
+      ports: Array.from({ length: 20 }, (_, index) => ({ name: `p${index}`, port: 100 + index })),
+    });
+    world.expectServing();
+    expect(world.cloud.targetGroups.size).toBe(20);
+  });
+});

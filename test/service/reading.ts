@@ -1,0 +1,28 @@
+import { decodeService } from '../../shared/kube/decode.ts';
+import { parseService } from '../../shared/service/parse.ts';
+import { serviceManifest } from '../fake/fixtures.ts';
+
+export const CERTIFICATE = 'arn:aws:acm:us-east-1:111122223333:certificate/0a1b2c3d';
+
+export const HTTP = { name: 'http', port: 80, targetPort: 8080, nodePort: 30080 };
+export const HTTPS = { name: 'https', port: 443, targetPort: 8443, nodePort: 30443 };
+export const DNS_TCP = { name: 'dns-tcp', port: 53, targetPort: 5353, nodePort: 30053 };
+export const DNS_UDP = { ...DNS_TCP, name: 'dns-udp', protocol: 'UDP' };
+
+/** Reads a Service with ports 80 and 443. An annotation without a slash gets the AWS prefix. */
+export function read(annotations: Record<string, string> = {}, spec: object = {}, defaultTags = {}) {
+  const manifest = serviceManifest('web', { ports: [HTTP, HTTPS], ...spec }, annotations);
+  const { config, errors, warnings } = parseService(decodeService(manifest), { defaultTags });
+  return {
+    spec: config,
+    errors: errors.map(({ message }) => message),
+    warnings: warnings.map(({ message }) => message),
+  };
+}
+
+/** What a Service asks for. Throws if it is invalid. */
+export function specOf(...input: Parameters<typeof read>) {
+  const { spec, errors } = read(...input);
+  if (!spec) throw new Error(errors.join(' '));
+  return spec;
+}

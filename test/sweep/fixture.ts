@@ -1,0 +1,89 @@
+import { toPairs } from '../../shared/aws/pairs.ts';
+import { MINUTE } from '../../shared/core/clock.ts';
+import type { Settings } from '../../shared/core/settings.ts';
+import { deleteOrphans } from '../../shared/local/delete-orphans.ts';
+import { sweepReport, type SweepReport } from '../../shared/sweep/report.ts';
+import { collect } from '../../shared/sweep/collect.ts';
+import { sweep } from '../../shared/sweep/sweep.ts';
+import { serviceManifest } from '../fake/fixtures.ts';
+import { World, type WorldOptions } from '../fake/world.ts';
+import { OWNED } from '../fake/other-controllers.ts';
+
+export const AT_ONCE = { includeForeign: true, graceSeconds: 0 };
+
+export function runtimeOf({ runtime }: World, settings: Partial<Settings> = {}) {
+  return { ...runtime, settings: { ...runtime.settings, ...settings } };
+}
+
+/** Its nodes carry the cluster's tag, as those of EKS and kOps do. */
+export function newWorld(options?: WorldOptions) {
+  const world = new World(options);
+  for (const { id } of world.cloud.instances.all()) world.cloud.instances.update(id, { tags: OWNED });
+  return world;
+}
+
+/** A world in which berth has served these Services and is no longer running. */
+export async function served(names: string[], options: WorldOptions = {}, annotations = {}) {
+  const world = await newWorld(options).start();
+  for (const name of names) world.cluster.apply(serviceManifest(name, {}, annotations));
+  await world.settle();
+  await world.stop();
+  return world;
+}
+
+/** `berth sweep`. */
+export async function look(world: World, settings: Partial<Settings> = {}) {
+  const runtime = runtimeOf(world, settings);
+  return sweepReport(runtime.settings, await world.clock.run(collect(runtime, world.ctx)));
+}
+
+/** `berth sweep --delete`. */
+export async function remove(world: World, settings: Partial<Settings> = AT_ONCE) {
+  const { ctx, clock } = world;
+  const runtime = runtimeOf(world, settings);
+  const until = clock.now() + 10 * MINUTE;
+  const work = collect(runtime, ctx).then((first) => deleteOrphans(runtime, ctx, first, { until }));
+  return sweepReport(runtime.settings, await clock.run(work));
+}
+
+/** One invocation of the sweep function with no queue, as in sweeper mode. */
+export function invoke(world: World, event?: object) {
+  const ctx = { ...world.ctx, deadline: world.clock.now() + 592_000 };
+  return world.clock.run(sweep(world.runtime, 'test', ctx, event));
+}
+
+/** Every load balancer, target group, security group and rule, one sorted line each. */
+export function contents({ cloud }: World) {
+  return [
+    ...cloud.loadBalancers.all().map(({ name }) => `nlb ${name}`),
+    ...cloud.classicLoadBalancers.all().map(({ id }) => `classic ${id}`),
+    ...cloud.targetGroups.all().map(({ name }) => `target group ${name}`),
+    ...cloud.securityGroups
+      .all()
+      .flatMap(({ name, ingress }) => [
+        `group ${name}`,
+        ...ingress.map(({ protocol, from, peer }) => `rule ${protocol} ${from} from ${peer} in ${name}`),
+      ]),
+  ].sort();
+}
+
+/** The ids of what carries a tag. */
+export function carrying({ cloud }: World, key: string) {
+  return [cloud.loadBalancers, cloud.classicLoadBalancers, cloud.targetGroups, cloud.securityGroups]
+    .flatMap((table) => table.all() as { id: string; tags: object }[])
+    .filter(({ tags }) => key in tags)
+    .map(({ id }) => id);
+}
+
+export function entryFor({ findings }: SweepReport, name: string) {
+  return findings.find(({ service }) => service === `default/${name}`);
+}
+
+export function lastMetric({ metrics }: World, name: string) {
+  return metrics.findLast((each) => each.name === name)?.value;
+}
+
+export function protect({ cloud }: World, LoadBalancerArn: string) {
+  const Attributes = toPairs({ 'deletion_protection.enabled': 'true' });
+  cloud.elb.ModifyLoadBalancerAttributes({ LoadBalancerArn, Attributes });
+}
