@@ -38,6 +38,7 @@ function arnPatterns(stack: Stack, vpcId: string): ArnPatterns {
 const FINDING_ORPHANS = [
   ...ec2('DescribeInstances', 'DescribeSecurityGroups'),
   ...elb(
+    'DescribeInstanceHealth',
     'DescribeLoadBalancerAttributes',
     'DescribeLoadBalancers',
     'DescribeTags',

@@ -1,27 +1,17 @@
 import { Command } from 'commander';
 import { Failure } from '../../shared/core/failure.ts';
-import { counted, listSome } from '../../shared/core/text.ts';
-import { deleteOrphans } from '../../shared/local/delete-orphans.ts';
-import { TAG } from '../../shared/model/tags.ts';
-import { clustersIn } from '../../shared/ownership/controllers.ts';
-import { collect, type Collected } from '../../shared/sweep/collect.ts';
+import { counted } from '../../shared/core/text.ts';
+import { sweepOnce } from '../../shared/local/sweep.ts';
 import { sweepReport } from '../../shared/sweep/report.ts';
 import { openAccountSession } from '../connect/session.ts';
 import { outputOption, type OutputOptions, printJson } from '../output/format.ts';
 import { stderrLog } from '../output/log.ts';
 import { announced, waitOptions } from '../output/progress.ts';
-import { paragraph, type SweepFlags, sweepText } from '../output/sweep.ts';
+import { type SweepFlags, sweepText } from '../output/sweep.ts';
 import { type CommonOptions, graceOption, timeoutOption, withTarget } from './flags/settings.ts';
 
 interface SweepOptions extends CommonOptions, OutputOptions, SweepFlags {
   timeout: number;
-}
-
-/** A misspelt name finds nothing, which would pass for a clean VPC. */
-function otherClusters({ vpcInventory }: Collected): string[] {
-  return [
-    ...new Set(vpcInventory.balancers.flatMap(({ tags }) => tags[TAG.cluster] ?? clustersIn(tags))),
-  ].sort();
 }
 
 async function sweep(options: SweepOptions): Promise<void> {
@@ -29,19 +19,11 @@ async function sweep(options: SweepOptions): Promise<void> {
   const { runtime, ctx } = await openAccountSession(options, log);
   const { settings, clock } = runtime;
   const reading = `Reading ${settings.vpcId} and the cluster ${settings.clusterName}`;
-  const first = await announced(log, reading, collect(runtime, ctx));
-  const result = options.delete
-    ? await deleteOrphans(runtime, ctx, first, waitOptions(log, clock, options.timeout))
-    : first;
-
+  const wait = options.delete ? () => waitOptions(log, clock, options.timeout) : undefined;
+  const result = await sweepOnce(runtime, ctx, wait, (work) => announced(log, reading, work));
   const report = sweepReport(settings, result);
-  if (options.output === 'json') {
-    printJson(report);
-  } else {
-    console.log(sweepText(report, options, clock.now()));
-    const others = report.findings.length === 0 ? otherClusters(first) : [];
-    if (others.length > 0) console.log(paragraph(`Its load balancers are tagged for: ${listSome(others)}.`));
-  }
+  if (options.output === 'json') printJson(report);
+  else console.log(sweepText(report, options, clock.now()));
   if (ctx.signal.aborted) throw new Failure('transient', 'Interrupted.');
   if (result.failure) throw result.failure;
   if (report.blockers.length > 0) {

@@ -13,6 +13,7 @@ import { type CommonOptions, timeoutOption, withTarget } from './flags/settings.
 
 interface Options extends CommonOptions, TeardownOptions {
   yes?: boolean;
+  dryRun?: boolean;
   timeout: number;
 }
 
@@ -35,11 +36,11 @@ async function teardown(options: Options): Promise<void> {
   if (totals.orphaned.resources > 0) {
     console.log(paragraph(plan.note));
     console.log(paragraph(`To remove: ${describeTotal(totals.orphaned)}.`));
-    if (!options.yes) await confirm(ctx.signal);
+    if (!options.yes && !options.dryRun) await confirm(ctx.signal);
   }
+  if (options.dryRun) return console.log('Nothing was changed.');
 
   const { removed, blockers, others, failure } = await tearDown(
-    runtime,
     ctx,
     plan,
     waitOptions(log, clock, options.timeout),
@@ -69,11 +70,12 @@ export const command: Command = withTarget(new Command('teardown'))
   .summary("remove a cluster's load balancers before its VPC is deleted")
   .description(
     'Lists what was made for the Services of a cluster, asks, removes it, and waits until AWS has let go of it. ' +
-      'It needs no API server, and can be interrupted and run again.',
+      'It keeps what may still be serving, and can be interrupted and run again.',
   )
   .option('--include-foreign', 'also remove what other controllers made')
   .option('-y, --yes', 'do not ask')
-  .option('--force', 'go on although the cluster has live Services')
+  .option('--dry-run', 'only list what would be removed')
+  .option('--force', 'also remove what may be serving')
   .option('--cluster-uid <uid>', 'which cluster, if two share the name')
   .addOption(timeoutOption('15m'))
   .addHelpText(

@@ -11,7 +11,7 @@ import { type Cell, type Column, paint, type Screen, type Style, table, wrap } f
 
 /** The report of `berth sweep` and `berth teardown`, for people. */
 
-const MAKERS: Record<Controller, string> = {
+const CONTROLLERS: Record<Controller, string> = {
   berth: 'berth',
   'load-balancer-controller': 'lb-controller',
   'cloud-provider': 'cloud-provider',
@@ -78,7 +78,7 @@ export interface TableOptions {
 const COLUMNS: Column[] = [
   'VERDICT',
   'SERVICE',
-  'MAKER',
+  'CONTROLLER',
   'RESOURCE',
   { title: 'AGE', align: 'right' },
   { title: '$/MONTH', align: 'right' },
@@ -93,7 +93,7 @@ function rowsOf(
   const heading = [
     { text: words?.[verdict] ?? verdict, style: STYLES[verdict] },
     service ?? '-',
-    MAKERS[maker],
+    CONTROLLERS[maker],
   ];
   return lines(resources)
     .filter(({ createdAt }) => all || verdict !== 'in-use' || createdAt)
@@ -116,7 +116,7 @@ export function findingsTable(
 ): string {
   const blocks = entries
     .map((entry) => ({
-      maker: MAKERS[entry.maker],
+      maker: CONTROLLERS[entry.maker],
       rows: rowsOf(entry, options),
       why: explanation(entry, options.now),
     }))
@@ -132,7 +132,7 @@ export function findingsTable(
   const width = screen.columns || Infinity;
   const all = blocks.flatMap(({ rows }) => rows);
   const narrow = table(COLUMNS, all, {}).indexOf('\n') > width;
-  const fit = <T>(row: T[]): T[] => row.filter((_, index) => !narrow || COLUMNS[index] !== 'MAKER');
+  const fit = <T>(row: T[]): T[] => row.filter((_, index) => !narrow || COLUMNS[index] !== 'CONTROLLER');
   const [heading, ...printed] = table(fit(COLUMNS), all.map(fit), { isTTY: true }).split('\n');
   const body = blocks.flatMap(({ maker, rows, why }) => {
     const note = printable([narrow && `made by ${maker}`, why].filter(Boolean).join('; '));
@@ -188,8 +188,9 @@ function nextSteps({ findings }: SweepReport, flags: SweepFlags, now: number): s
 export function sweepText(report: SweepReport, flags: SweepFlags, now: number, screen?: Screen): string {
   const { findings, totals, cluster, vpcId, blockers } = report;
   const unknown = findings.some(({ verdict }) => verdict === 'unknown');
-  const none =
-    findings.length === 0
+  const none = report.error
+    ? 'berth could not tell whether there are orphans.'
+    : findings.length === 0
       ? `Nothing in ${vpcId} was made for a Service of ${cluster}.`
       : `No orphans${totals.removed.resources > 0 ? ' are left' : ''}${unknown ? ', as far as berth can tell' : ''}.`;
   const summary = [

@@ -6,12 +6,13 @@ import { sameOwner } from '../model/owner-tags.ts';
 import { followsTargets, type Ref, type Step } from '../model/steps.ts';
 import { setAttributes } from './attributes.ts';
 import type { Aws } from './call.ts';
+import { deleteClassic } from './classic.ts';
 import { Created, nameTakenFailure } from './created.ts';
 import { DENIED } from './errors.ts';
 import * as listeners from './listeners.ts';
 import * as loadBalancers from './load-balancers.ts';
 import * as securityGroups from './security-groups.ts';
-import { addTags, removeTags } from './tags.ts';
+import { addTags, isClassic, removeTags } from './tags.ts';
 import * as targetGroups from './target-groups.ts';
 
 export interface Applied {
@@ -26,7 +27,8 @@ export interface Applied {
 }
 
 const DELETE: Record<Ref['kind'], (aws: Aws, id: string) => Promise<void>> = {
-  'load-balancer': loadBalancers.deleteLoadBalancer,
+  'load-balancer': (aws, id) =>
+    (isClassic({ kind: 'load-balancer', id }) ? deleteClassic : loadBalancers.deleteLoadBalancer)(aws, id),
   listener: listeners.deleteListener,
   'target-group': targetGroups.deleteTargetGroup,
   'security-group': securityGroups.deleteSecurityGroup,
@@ -88,9 +90,9 @@ async function perform(aws: Aws, step: Step, created: Created, applied: Applied)
         ? undefined
         : setAttributes(aws, step.on.kind, await id(), step.to);
     case 'tag':
-      return addTags(aws, await id(), step.to);
+      return addTags(aws, { ...step.on, id: await id() }, step.to);
     case 'untag':
-      return removeTags(aws, await id(), step.keys);
+      return removeTags(aws, { ...step.on, id: await id() }, step.keys);
     case 'delete':
       return DELETE[step.on.kind](aws, await id());
   }

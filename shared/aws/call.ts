@@ -3,11 +3,11 @@ import type { Client, Command, MetadataBearer } from '@smithy/types';
 import { chunk } from 'es-toolkit';
 import { hasCode } from '../core/failure.ts';
 import { type Attempts, type CallContext, DEFAULT_ATTEMPTS, retry } from '../core/retry.ts';
-import type { Clients } from './clients.ts';
+import type { VpcClients } from './clients.ts';
 import { ALREADY_GONE, classify } from './errors.ts';
 
 /** One invocation's access to the VPC. */
-export type Aws = CallContext & Pick<Clients, 'ec2' | 'elb'> & { vpcId: string };
+export type Aws = CallContext & VpcClients & { vpcId: string };
 
 /** Every AWS call goes through here, and fails only with a classified `Failure`. */
 export function call<I extends object, O extends MetadataBearer, C, In extends I, Out extends O>(

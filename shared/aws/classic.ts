@@ -1,6 +1,7 @@
 import {
   AddTagsCommand,
   DeleteLoadBalancerCommand,
+  DescribeInstanceHealthCommand,
   DescribeLoadBalancersCommand,
   DescribeTagsCommand,
   RemoveTagsCommand,
@@ -9,17 +10,14 @@ import { chunk } from 'es-toolkit';
 import type { Tags } from '../model/tags.ts';
 import type { Balancer } from '../ownership/resources.ts';
 import { allPages, type Aws, bisectOnError, call, unlessGone } from './call.ts';
-import type { Clients } from './clients.ts';
 import { ALREADY_GONE } from './errors.ts';
 import { fromPairs, toPairs } from './pairs.ts';
 
 /** Classic load balancers, which berth never makes. They have an API of their own, and go by name. */
 
-export type AwsWithClassic = Aws & Pick<Clients, 'classic'>;
-
 const NAMES_PER_CALL = 20;
 
-export async function readClassicTags(aws: AwsWithClassic, names: string[]): Promise<Map<string, Tags>> {
+export async function readClassicTags(aws: Aws, names: string[]): Promise<Map<string, Tags>> {
   const tags = new Map<string, Tags>();
   for (const batch of chunk(names, NAMES_PER_CALL)) {
     await bisectOnError(batch, ALREADY_GONE, async (LoadBalancerNames) => {
@@ -33,7 +31,7 @@ export async function readClassicTags(aws: AwsWithClassic, names: string[]): Pro
 }
 
 /** The VPC's, with their tags. */
-export async function listClassic(aws: AwsWithClassic): Promise<Balancer[]> {
+export async function listClassic(aws: Aws): Promise<Balancer[]> {
   const pages = await allPages(
     aws,
     aws.classic,
@@ -53,22 +51,31 @@ export async function listClassic(aws: AwsWithClassic): Promise<Balancer[]> {
     tags: tags.get(name) ?? {},
     dnsName: (each.DNSName ?? '').toLowerCase(),
     createdAt: each.CreatedTime?.getTime() ?? 0,
-    isPublic: each.Scheme !== 'internal',
-    zones: each.Subnets?.length ?? 0,
+    publicAddresses: each.Scheme === 'internal' ? 0 : (each.Subnets?.length ?? 0),
     securityGroups: each.SecurityGroups ?? [],
     instances: (each.Instances ?? []).flatMap(({ InstanceId }) => InstanceId ?? []),
   }));
 }
 
-export function addClassicTags(aws: AwsWithClassic, name: string, tags: Tags): Promise<unknown> {
+export function addClassicTags(aws: Aws, name: string, tags: Tags): Promise<unknown> {
   return call(aws, aws.classic, new AddTagsCommand({ LoadBalancerNames: [name], Tags: toPairs(tags) }));
 }
 
-export function removeClassicTags(aws: AwsWithClassic, name: string, keys: string[]): Promise<unknown> {
+export function removeClassicTags(aws: Aws, name: string, keys: string[]): Promise<unknown> {
   const Tags = keys.map((Key) => ({ Key }));
   return call(aws, aws.classic, new RemoveTagsCommand({ LoadBalancerNames: [name], Tags }));
 }
 
-export async function deleteClassic(aws: AwsWithClassic, name: string): Promise<void> {
+export async function deleteClassic(aws: Aws, name: string): Promise<void> {
   await unlessGone(call(aws, aws.classic, new DeleteLoadBalancerCommand({ LoadBalancerName: name })));
+}
+
+/** The instances that it does not report as out of service. */
+export async function instancesInService(aws: Aws, LoadBalancerName: string): Promise<string[]> {
+  const { InstanceStates = [] } = await call(
+    aws,
+    aws.classic,
+    new DescribeInstanceHealthCommand({ LoadBalancerName }),
+  );
+  return InstanceStates.flatMap(({ InstanceId = '', State }) => (State === 'OutOfService' ? [] : InstanceId));
 }

@@ -19,6 +19,9 @@ export interface Clients {
   secrets: SecretsManagerClient;
 }
 
+/** Those that read and change a cluster's VPC. */
+export type VpcClients = Pick<Clients, 'ec2' | 'elb' | 'classic' | 'eks' | 'sts'>;
+
 /** The SDK does not retry: `call.ts` does, because its backoff must end at the function's deadline. */
 export const CLIENT_OPTIONS = {
   maxAttempts: 1,

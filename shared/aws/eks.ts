@@ -78,3 +78,15 @@ export async function eksToken(
   const url = `https://${hostname}/?${new URLSearchParams(query as Record<string, string>).toString()}`;
   return `k8s-aws-v1.${Buffer.from(url).toString('base64url')}`;
 }
+
+/** A cluster outside EKS needs no right to ask EKS, so a denial means only that EKS says nothing. */
+export function askEks(aws: Omit<EksAccess, 'sts'>, clusterName: string): Promise<EksCluster | undefined> {
+  return describeCluster(aws, clusterName).catch((error: unknown) => {
+    if (hasCode(error, 'AccessDenied')) return undefined;
+    throw error;
+  });
+}
+
+export function servesAt(cluster: EksCluster | undefined, server: string | undefined): boolean {
+  return !!cluster?.endpoint && !!server && new URL(cluster.endpoint).host === new URL(server).host;
+}

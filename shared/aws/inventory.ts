@@ -14,8 +14,10 @@ import type {
 import { ownerHash, ownerHashIn, type ServiceOwner } from '../model/names.ts';
 import { belongsTo, ownerId, serviceOwnerOf } from '../model/owner-tags.ts';
 import type { Tags } from '../model/tags.ts';
+import { asResources, type Resource } from '../ownership/resources.ts';
 import type { AwsCache } from './cache.ts';
 import type { Aws } from './call.ts';
+import { listClassic } from './classic.ts';
 import { listLoadBalancers } from './load-balancers.ts';
 import { describeAddresses, describeInstances, listSubnets, MAX_FILTER_VALUES } from './network.ts';
 import { listSecurityGroups } from './security-groups.ts';
@@ -68,12 +70,12 @@ async function recalling<V extends object>(
 export class Inventory {
   readonly aws: Aws;
   readonly #cache: AwsCache;
-  readonly #clusterName: string;
+  readonly clusterName: string;
   readonly #targets = new Map<string, Promise<RegisteredTarget[]>>();
 
   constructor(aws: Aws, clusterName: string, cache: AwsCache) {
     this.aws = aws;
-    this.#clusterName = clusterName;
+    this.clusterName = clusterName;
     this.#cache = cache;
   }
 
@@ -120,6 +122,10 @@ export class Inventory {
     return targets;
   }
 
+  forgetTargets(): void {
+    this.#targets.clear();
+  }
+
   /** Adds the tags, and leaves out what turns out to be gone. */
   async tagged<T extends { arn: string }>(resources: T[]): Promise<Tagged<T>[]> {
     const found = await this.tags(resources.map(({ arn }) => arn));
@@ -129,13 +135,39 @@ export class Inventory {
     });
   }
 
+  /** Everything in the VPC that a controller could have made, from the listings and their tags. */
+  async resources(): Promise<Resource[]> {
+    const here = <T extends { vpcId: string }>(all: T[]): T[] =>
+      all.filter(({ vpcId }) => vpcId === this.aws.vpcId);
+    const [balancers, groups, securityGroups, classic] = await Promise.all([
+      this.loadBalancers().then(here),
+      this.targetGroups().then(here),
+      this.securityGroups(),
+      listClassic(this.aws),
+    ]);
+    const tags = await this.tags([...balancers, ...groups].map(({ arn }) => arn));
+    // What has no tags yet is nobody's, but it still uses its groups.
+    const withTags = <T extends { arn: string }>(each: T): Tagged<T> => ({
+      ...each,
+      tags: tags.get(each.arn) ?? {},
+    });
+    return [
+      ...asResources({
+        loadBalancers: balancers.map(withTags),
+        targetGroups: groups.map(withTags),
+        securityGroups,
+      }),
+      ...classic,
+    ];
+  }
+
   /** ELB has no tag filter: the key's hash in a name makes a candidate, and the tags confirm it. */
   async ownedTargetGroups(owner: ServiceOwner): Promise<Tagged<TargetGroup>[]> {
     const hash = ownerHash(owner);
     const candidates = (await this.targetGroups()).filter(
       ({ name, vpcId }) => vpcId === this.aws.vpcId && ownerHashIn(name) === hash,
     );
-    return (await this.tagged(candidates)).filter(({ tags }) => belongsTo(tags, this.#clusterName, owner));
+    return (await this.tagged(candidates)).filter(({ tags }) => belongsTo(tags, this.clusterName, owner));
   }
 
   /** An NLB whose name berth did not generate may be any key's, since users can choose names. */
@@ -153,10 +185,10 @@ export class Inventory {
     for (const { arn, tags } of tagged.filter(
       (each) => !ownerHashIn(each.name) && Object.keys(each.tags).length > 0,
     )) {
-      const owner = serviceOwnerOf(tags, this.#clusterName);
+      const owner = serviceOwnerOf(tags, this.clusterName);
       owners.set(arn, owner ? ownerId(owner) : 'foreign');
     }
-    return tagged.filter(({ tags }) => belongsTo(tags, this.#clusterName, owner));
+    return tagged.filter(({ tags }) => belongsTo(tags, this.clusterName, owner));
   }
 
   async owned(owner: ServiceOwner): Promise<ServiceResources> {
@@ -169,7 +201,7 @@ export class Inventory {
     return {
       loadBalancers,
       targetGroups,
-      securityGroups: groups.filter(({ tags }) => belongsTo(tags, this.#clusterName, owner)),
+      securityGroups: groups.filter(({ tags }) => belongsTo(tags, this.clusterName, owner)),
     };
   }
 }

@@ -4,7 +4,9 @@ import {
   DescribeRouteTablesCommand,
   DescribeSubnetsCommand,
   type GroupIdentifier,
+  type NetworkInterface as SdkInterface,
 } from '@aws-sdk/client-ec2';
+import { compact } from 'es-toolkit';
 import type { Instance, Subnet } from '../model/aws.ts';
 import { isIpv6 } from '../model/cidr.ts';
 import { hasRole } from '../service/subnets.ts';
@@ -63,6 +65,16 @@ export async function listSubnets(aws: Aws): Promise<Subnet[]> {
 
 const groupIds = (groups: GroupIdentifier[] = []): string[] => groups.flatMap(({ GroupId }) => GroupId ?? []);
 
+function addressesOf({
+  PrivateIpAddresses = [],
+  Ipv6Addresses = [],
+}: Pick<SdkInterface, 'PrivateIpAddresses' | 'Ipv6Addresses'>): string[] {
+  return compact([
+    ...PrivateIpAddresses.map((each) => each.PrivateIpAddress),
+    ...Ipv6Addresses.map((each) => each.Ipv6Address),
+  ]);
+}
+
 /** By filter, because asking by id fails for all if one is unknown. */
 export async function describeInstances(aws: Aws, ids: readonly string[]): Promise<Map<string, Instance>> {
   const Filters = inVpc(aws, 'instance-id', ids);
@@ -81,8 +93,9 @@ export async function describeInstances(aws: Aws, ids: readonly string[]): Promi
       tags: fromPairs(Tags),
       interfaces: NetworkInterfaces.toSorted(
         (a, b) => (a.Attachment?.DeviceIndex ?? 0) - (b.Attachment?.DeviceIndex ?? 0),
-      ).map(({ Groups, Ipv4Prefixes = [], Ipv6Prefixes = [] }) => ({
+      ).map(({ Groups, Ipv4Prefixes = [], Ipv6Prefixes = [], ...rest }) => ({
         groups: groupIds(Groups),
+        addresses: addressesOf(rest),
         prefixes: [
           ...Ipv4Prefixes.flatMap((each) => each.Ipv4Prefix ?? []),
           ...Ipv6Prefixes.flatMap((each) => each.Ipv6Prefix ?? []),
@@ -110,12 +123,8 @@ export async function describeAddresses(
       (NextToken) => new DescribeNetworkInterfacesCommand({ Filters, MaxResults: 1000, NextToken }),
     );
     const interfaces = pages.flatMap((page) => page.NetworkInterfaces ?? []);
-    for (const { Groups, PrivateIpAddresses = [], Ipv6Addresses = [] } of interfaces) {
-      const held = [
-        ...PrivateIpAddresses.map((each) => each.PrivateIpAddress),
-        ...Ipv6Addresses.map((each) => each.Ipv6Address),
-      ];
-      for (const address of held) found.set(address ?? '', groupIds(Groups));
+    for (const each of interfaces) {
+      for (const address of addressesOf(each)) found.set(address, groupIds(each.Groups));
     }
   }
   return found;

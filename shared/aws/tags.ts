@@ -6,8 +6,10 @@ import {
 } from '@aws-sdk/client-elastic-load-balancing-v2';
 import { chunk } from 'es-toolkit';
 import { UNTIL_VISIBLE } from '../core/retry.ts';
+import type { Ref } from '../model/steps.ts';
 import type { Tags } from '../model/tags.ts';
 import { type Aws, bisectOnError, call } from './call.ts';
+import { addClassicTags, removeClassicTags } from './classic.ts';
 import { ALREADY_GONE } from './errors.ts';
 import { fromPairs, toPairs } from './pairs.ts';
 
@@ -25,20 +27,23 @@ export async function readTags(aws: Aws, arns: readonly string[]): Promise<Map<s
   return tags;
 }
 
-/** `id` is a security group's id or an ELB resource's ARN. */
-export function addTags(aws: Aws, id: string, tags: Tags): Promise<unknown> {
-  return id.startsWith('sg-')
-    ? call(aws, aws.ec2, new CreateTagsCommand({ Resources: [id], Tags: toPairs(tags) }), UNTIL_VISIBLE)
-    : call(aws, aws.elb, new AddTagsCommand({ ResourceArns: [id], Tags: toPairs(tags) }), UNTIL_VISIBLE);
+/** A Classic load balancer goes by its name, and any other ELB resource by its ARN. */
+export function isClassic({ kind, id }: { kind: string; id: string }): boolean {
+  return kind === 'load-balancer' && !id.startsWith('arn:');
 }
 
-export function removeTags(aws: Aws, id: string, keys: string[]): Promise<unknown> {
-  return id.startsWith('sg-')
-    ? call(
-        aws,
-        aws.ec2,
-        new DeleteTagsCommand({ Resources: [id], Tags: keys.map((Key) => ({ Key })) }),
-        UNTIL_VISIBLE,
-      )
+export function addTags(aws: Aws, { kind, id }: Required<Ref>, tags: Tags): Promise<unknown> {
+  if (isClassic({ kind, id })) return addClassicTags(aws, id, tags);
+  const Tags = toPairs(tags);
+  return kind === 'security-group'
+    ? call(aws, aws.ec2, new CreateTagsCommand({ Resources: [id], Tags }), UNTIL_VISIBLE)
+    : call(aws, aws.elb, new AddTagsCommand({ ResourceArns: [id], Tags }), UNTIL_VISIBLE);
+}
+
+export function removeTags(aws: Aws, { kind, id }: Required<Ref>, keys: string[]): Promise<unknown> {
+  if (isClassic({ kind, id })) return removeClassicTags(aws, id, keys);
+  const Tags = keys.map((Key) => ({ Key }));
+  return kind === 'security-group'
+    ? call(aws, aws.ec2, new DeleteTagsCommand({ Resources: [id], Tags }), UNTIL_VISIBLE)
     : call(aws, aws.elb, new RemoveTagsCommand({ ResourceArns: [id], TagKeys: keys }), UNTIL_VISIBLE);
 }

@@ -1,16 +1,13 @@
 import pMap from 'p-map';
-import { emptyCache } from '../aws/cache.ts';
-import type { Clients } from '../aws/clients.ts';
-import { Inventory } from '../aws/inventory.ts';
 import { Failure } from '../core/failure.ts';
-import { type CallContext, paced } from '../core/retry.ts';
+import type { CallContext } from '../core/retry.ts';
 import type { Settings } from '../core/settings.ts';
 import { SERVICES } from '../kube/api.ts';
 import { isActive, type Scheme } from '../model/aws.ts';
 import type { Service, ServiceName } from '../model/kubernetes.ts';
 import { fullName, holdsFinalizer, isWanted } from '../model/service.ts';
-import { connect, type Runtime } from '../observe/cluster.ts';
-import { ClusterSnapshot } from '../observe/snapshot.ts';
+import type { AwsRuntime } from '../observe/cluster.ts';
+import { openSnapshot } from '../observe/snapshot.ts';
 import { type Check, checkResult, checksOf, flattenPath, type PathNode, pathNode } from './checks.ts';
 import { followPath, type ServicePath } from './path.ts';
 
@@ -40,8 +37,6 @@ export interface ServiceFilter {
   /** Whether to include those that berth has yet to clean up after. */
   leaving?: boolean;
 }
-
-export type InspectRuntime = Runtime & { clients: Pick<Clients, 'ec2' | 'elb'> };
 
 const SERVICES_AT_ONCE = 8;
 
@@ -125,20 +120,13 @@ function followed(
 
 /** One fresh reading of the cluster and the VPC. It writes nothing. */
 export async function inspectServices(
-  runtime: InspectRuntime,
+  runtime: AwsRuntime,
   ctx: CallContext,
   { names = [], namespace, leaving = false }: ServiceFilter = {},
 ): Promise<ServiceReport[]> {
-  const { settings, clients } = runtime;
-  const cluster = await connect(runtime, ctx);
-  if (!cluster) throw new Failure('blocked', `EKS has no cluster ${settings.clusterName}.`);
-  // The controller draws on the same rate limit.
-  const aws = { ...paced(ctx), ec2: clients.ec2, elb: clients.elb, vpcId: settings.vpcId };
-  const inventory = new Inventory(aws, settings.clusterName, emptyCache(ctx.clock));
   // A list of every slice needs the right to read all namespaces.
-  const snapshot = new ClusterSnapshot(settings, cluster, inventory, {
-    bulk: names.length === 0 && !namespace,
-  });
+  const snapshot = await openSnapshot(runtime, ctx, names.length === 0 && !namespace);
+  const { settings, cluster } = snapshot;
 
   const inspect = async (service: Service): Promise<ServiceReport> => {
     if (!isWanted(service, settings)) return unwanted(service, settings);

@@ -1,14 +1,9 @@
 import type { Log } from '../core/log.ts';
 import type { CallContext } from '../core/retry.ts';
 import { fullName } from '../model/service.ts';
+import type { AwsRuntime } from '../observe/cluster.ts';
 import { poll, type PollOptions, type Progress, type Round, succeeded } from './poll.ts';
-import {
-  type InspectRuntime,
-  inspectServices,
-  noServices,
-  type ServiceFilter,
-  type ServiceReport,
-} from './status.ts';
+import { inspectServices, noServices, type ServiceFilter, type ServiceReport } from './status.ts';
 
 function strictly(report: ServiceReport): ServiceReport {
   const checks = report.checks.map((check) =>
@@ -50,7 +45,7 @@ export interface Validation extends Pick<Progress, 'passed' | 'rounds' | 'succes
 
 /** Checks the Services until they pass or the wait ends. `open` calls AWS, and an error there ends no wait either. */
 export async function validate(
-  open: () => Promise<InspectRuntime>,
+  open: () => Promise<AwsRuntime>,
   ctx: CallContext,
   log: Log,
   options: PollOptions & { filter: ServiceFilter; strict?: boolean },
@@ -59,7 +54,7 @@ export async function validate(
   if ((count - 1) * interval > wait) {
     log.warn(`${count} successes at this --interval take longer than --wait`);
   }
-  let runtime: InspectRuntime | undefined;
+  let runtime: AwsRuntime | undefined;
   const look = async (limited: CallContext): Promise<Round> => {
     runtime ??= await open();
     const services = await inspectServices(runtime, limited, filter);

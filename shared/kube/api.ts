@@ -23,6 +23,7 @@ export const SLICES: Kind<EndpointSlice> = {
 export interface ListOptions {
   namespace?: string;
   labelSelector?: string;
+  fieldSelector?: string;
   pageSize?: number;
 }
 
@@ -80,8 +81,8 @@ export class Kube {
 
   /** Hands over each object as its page arrives, and resolves to the list's version once it is complete. */
   async each<T>(kind: Kind<T>, options: ListOptions, visit: (object: T) => void): Promise<string> {
-    const { namespace, labelSelector, pageSize = 500 } = options;
-    const query = new URLSearchParams({ limit: String(pageSize), ...(labelSelector && { labelSelector }) });
+    const { namespace, pageSize = 500, ...selectors } = options;
+    const query = new URLSearchParams({ limit: String(pageSize), ...selectors });
     for (;;) {
       const { items, metadata } = await this.request<ListJson>(
         'GET',

@@ -58,6 +58,7 @@ export function decodeNode({ metadata = {}, spec = {}, status }: V1Node): Node {
     taints: (spec.taints ?? []).map(({ key }) => key),
     terminating: Boolean(metadata.deletionTimestamp),
     kubeletVersion: status?.nodeInfo?.kubeletVersion ?? '',
+    addresses: (status?.addresses ?? []).flatMap(({ address }) => parseAddress(address) ?? []),
   };
 }
 
@@ -98,6 +99,7 @@ export function decodePod({ metadata = {}, spec, status }: V1Pod): Pod {
     name: metadata.name ?? '',
     uid: metadata.uid ?? '',
     createdAt: time(metadata.creationTimestamp),
+    finished: status?.phase === 'Succeeded' || status?.phase === 'Failed',
     containersReady: isTrue('ContainersReady') && !metadata.deletionTimestamp,
     gate: gated ? (isTrue(READINESS_GATE) ? 'open' : 'closed') : 'none',
   };

@@ -1,9 +1,8 @@
 import { emptyCache } from '../aws/cache.ts';
-import type { Clients } from '../aws/clients.ts';
 import type { Clock } from '../core/clock.ts';
 import type { RecordMetric } from '../core/deployment.ts';
 import type { CallContext } from '../core/retry.ts';
-import type { Runtime } from '../observe/cluster.ts';
+import type { AwsRuntime } from '../observe/cluster.ts';
 import type { BatchResult, Bus, Queue } from '../queue/ports.ts';
 import { RecentReconciles } from '../reconcile/recent.ts';
 import { reconcile } from '../reconcile/reconcile.ts';
@@ -28,8 +27,7 @@ export interface Handlers {
   sweep(correlationId: string, ctx: CallContext): Promise<void>;
 }
 
-export interface LocalRuntime extends Runtime {
-  clients: Pick<Clients, 'ec2' | 'elb' | 'classic' | 'eks' | 'sts'>;
+export interface LocalRuntime extends AwsRuntime {
   clock: Clock;
   metric: RecordMetric;
 }

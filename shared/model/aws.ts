@@ -40,6 +40,7 @@ export interface Subnet {
 
 export interface NetworkInterface {
   groups: string[];
+  addresses: string[];
   /** Ranges delegated to the interface, from which pods get addresses. */
   prefixes: string[];
 }

@@ -2,7 +2,7 @@ import { listSome } from '../core/text.ts';
 import { type HealthCheck, type Rule, type SubnetMapping, targetLabel } from './aws.ts';
 import type { Change, Ref, Step } from './steps.ts';
 
-export function describeRef({ kind, name }: Ref): string {
+export function describeRef({ kind, name }: { kind: string; name: string }): string {
   return `${kind.replace('-', ' ')} ${name}`;
 }
 

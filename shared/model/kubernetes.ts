@@ -56,6 +56,8 @@ export interface Node {
   taints: string[];
   terminating: boolean;
   kubeletVersion: string;
+  /** On Fargate, that of its one pod. */
+  addresses: string[];
 }
 
 export interface Endpoint {
@@ -82,6 +84,8 @@ export interface Pod {
   name: string;
   uid: string;
   createdAt: number;
+  /** It still shows an address, which may be another's by now. */
+  finished: boolean;
   containersReady: boolean;
   /** `closed` while the pod lists berth's readiness gate and it is not yet true. */
   gate: 'none' | 'closed' | 'open';

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
-import type { Rule, SecurityGroup, ServiceResources } from './aws.ts';
-import { backendGroupName, type ClusterIdentity, NODE_RULE_DESCRIPTION, type ServiceOwner } from './names.ts';
+import type { SecurityGroup } from './aws.ts';
+import { backendGroupName, type ClusterIdentity, type ServiceOwner } from './names.ts';
 import { fullName, parseFullName } from './service.ts';
 import { TAG, type Tags } from './tags.ts';
 
@@ -35,10 +35,6 @@ export function sameOwner(a: Tags, b: Tags): boolean {
   return [TAG.cluster, TAG.clusterUid, TAG.service].every((name) => a[name] === b[name]);
 }
 
-export function tagsOf({ loadBalancers, targetGroups, securityGroups }: ServiceResources): Tags[] {
-  return [...loadBalancers, ...targetGroups, ...securityGroups].map(({ tags }) => tags);
-}
-
 /**
  * berth removes only the tags and resets only the attributes that it set, so it records their keys in a
  * tag. The keys themselves would not fit in 256 characters; five characters of a hash of each do.
@@ -64,8 +60,4 @@ export function findBackendGroup(
 ): SecurityGroup | undefined {
   const name = backendGroupName(cluster);
   return groups.find((group) => group.name === name && sameOwner(group.tags, clusterTags(cluster)));
-}
-
-export function isOwnNodeRule({ source, description }: Rule, backendGroupId: string): boolean {
-  return source === backendGroupId && description === NODE_RULE_DESCRIPTION;
 }

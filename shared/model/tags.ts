@@ -23,3 +23,11 @@ export const TAG = {
   /** Short hashes of the user's tag keys that berth set, so that it removes those and no others. */
   userTags: 'berth/tags',
 } as const;
+
+/** What berth writes on another controller's orphans, beside `berth/orphaned-at`. */
+export const FOREIGN_TAG = {
+  /** The ARN of the EKS cluster that was seen being deleted while the resource existed. */
+  deletedCluster: 'berth/deleted-cluster',
+  /** On a security group: what it served, written before the only other sign of that is deleted. */
+  madeFor: 'berth/made-for',
+} as const;

@@ -1,5 +1,4 @@
 import pMap from 'p-map';
-import type { Inventory } from '../aws/inventory.ts';
 import type { PortRange, SecurityGroup } from '../model/aws.ts';
 import type { Service } from '../model/kubernetes.ts';
 import { ownerFor } from '../model/names.ts';
@@ -58,11 +57,4 @@ export async function planBackendGroup(
     ...planNodeRules(needs.ranges, await snapshot.inventory.securityGroups(), group.id),
     ...planTags(refTo('security-group', group), group.tags, tags),
   ];
-}
-
-/** The names of the load balancers that still carry the backend group. */
-export async function usersOf(inventory: Inventory, backendGroup: SecurityGroup): Promise<string[]> {
-  return (await inventory.loadBalancers())
-    .filter(({ securityGroups }) => securityGroups.includes(backendGroup.id))
-    .map(({ name }) => name);
 }

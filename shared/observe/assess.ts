@@ -9,13 +9,15 @@ import { findBackendGroup, sameOwner } from '../model/owner-tags.ts';
 import type { Plan } from '../model/plan.ts';
 import { isReported } from '../model/status.ts';
 import { refTo } from '../model/steps.ts';
+import { ownerOf } from '../ownership/owner.ts';
+import { asResources } from '../ownership/resources.ts';
 import { foreignListenerInTheWay } from '../plan/listeners.ts';
 import { plan } from '../plan/plan.ts';
 import { desiredState } from '../service/desired-state.ts';
 import { backendsToAdmit } from '../service/node-rules.ts';
 import { combinedError, type ParsedService } from '../service/parse.ts';
 import { needsSubnets } from '../service/subnet-mappings.ts';
-import { type BackendState, followedTargets } from '../service/targets.ts';
+import { type BackendState, followedTargets, isFollowed } from '../service/targets.ts';
 import { healthWarnings, stateWarnings } from '../service/warnings.ts';
 import { type BackendNeeds, readBackends } from './backends.ts';
 import { fromListings, observe } from './load-balancer.ts';
@@ -114,14 +116,22 @@ export async function assess(
   const required = await readRequiredNodeRules(snapshot, service, toAdmit, backends);
   const closedGroups = await groupsLackingRules(snapshot, required);
 
-  const asked = config
-    ? desiredState(service, config, { settings, cluster, backends, securityGroups, observed })
-    : (rejection ?? combinedError(service));
+  // A retained NLB that another controller has taken over is not this Service's to inherit.
+  const inherited = asResources(owned).filter((each) => !isFollowed(each, service));
+  const takenOver = inherited.map((each) => ownerOf(each)?.exemption).find(Boolean);
+  const asked = takenOver
+    ? diagnostic(
+        'NameTaken',
+        `${takenOver}. berth leaves it alone: remove the berth/ tags from it and its groups, or rename the Service.`,
+      )
+    : config
+      ? desiredState(service, config, { settings, cluster, backends, securityGroups, observed })
+      : (rejection ?? combinedError(service));
   const refusal = isDiagnostic(asked)
     ? asked
     : (foreignListenerInTheWay(asked, observed) ?? (await nameInTheWay(inventory, asked, observed)));
   const desired = refusal || isDiagnostic(asked) ? undefined : asked;
-  const followed = followedTargets(observed.targetGroups, service, backends);
+  const followed = followedTargets(takenOver ? [] : observed.targetGroups, service, backends);
   const planned = plan({ desired, observed, owned, followed, backendGroup, closedGroups });
 
   // An invalid Service gets one Warning. The others can wait until that is mended.

@@ -1,3 +1,6 @@
+import { emptyCache } from '../aws/cache.ts';
+import type { VpcClients } from '../aws/clients.ts';
+import { Inventory } from '../aws/inventory.ts';
 import type { Log } from '../core/log.ts';
 import type { CallContext } from '../core/retry.ts';
 import type { Settings } from '../core/settings.ts';
@@ -9,6 +12,8 @@ export interface Connection {
   transport: Transport;
   /** Set only if the API server is known to be that of this EKS cluster. */
   arn?: string;
+  /** Its address, if a kubeconfig gave it. */
+  server?: string;
 }
 
 /** Finds the API server. Resolves to undefined if EKS says that the cluster does not exist. */
@@ -16,6 +21,7 @@ export type ClusterConnector = (ctx: CallContext) => Promise<Connection | undefi
 
 export interface Cluster extends ClusterIdentity {
   kube: Kube;
+  server?: string;
 }
 
 /** Asks the cluster who it is on every use: a name or an address may have passed to another one. */
@@ -26,7 +32,13 @@ export async function connect(
   const connection = await connector(ctx);
   if (!connection) return undefined;
   const kube = new Kube(connection.transport, ctx);
-  return { name: settings.clusterName, uid: await kube.clusterUid(), arn: connection.arn, kube };
+  return {
+    name: settings.clusterName,
+    uid: await kube.clusterUid(),
+    arn: connection.arn,
+    server: connection.server,
+    kube,
+  };
 }
 
 /** What every handler is given. Each adds the ports that it needs. */
@@ -34,4 +46,16 @@ export interface Runtime {
   settings: Settings;
   log: Log;
   connector: ClusterConnector;
+}
+
+export interface AwsRuntime extends Runtime {
+  clients: VpcClients;
+}
+
+export function openInventory(
+  { clients, settings }: Pick<AwsRuntime, 'clients' | 'settings'>,
+  ctx: CallContext,
+  cache = emptyCache(ctx.clock),
+): Inventory {
+  return new Inventory({ ...ctx, ...clients, vpcId: settings.vpcId }, settings.clusterName, cache);
 }

@@ -1,7 +1,7 @@
 import type { Clients } from '../aws/clients.ts';
-import { describeCluster, type EksAccess, eksToken } from '../aws/eks.ts';
+import { askEks, describeCluster, type EksAccess, eksToken, servesAt } from '../aws/eks.ts';
 import { MINUTE } from '../core/clock.ts';
-import { Failure, hasCode } from '../core/failure.ts';
+import { Failure } from '../core/failure.ts';
 import type { CallContext } from '../core/retry.ts';
 import { httpsTransport } from '../kube/https.ts';
 import type { KubeTarget } from '../kube/transport.ts';
@@ -50,15 +50,13 @@ export function kubeconfigConnector(
   clusterName: string,
 ): ClusterConnector {
   const looksLikeEks = /\.(eks\.amazonaws\.com(\.cn)?|api\.aws)(:443)?\/?$/i.test(server);
-  const host = (url: string): string => new URL(url).host;
+
   let known: { arn?: string } | undefined = looksLikeEks ? undefined : {};
   return async (ctx) => {
     if (!known) {
-      const cluster = await describeCluster({ ...ctx, eks }, clusterName).catch((error: unknown) => {
-        if (!hasCode(error, 'AccessDenied')) throw error;
-      });
-      known = { arn: cluster?.endpoint && host(cluster.endpoint) === host(server) ? cluster.arn : undefined };
+      const cluster = await askEks({ ...ctx, eks }, clusterName);
+      known = { arn: servesAt(cluster, server) ? cluster?.arn : undefined };
     }
-    return { transport, arn: known.arn };
+    return { transport, arn: known.arn, server };
   };
 }

@@ -1,28 +1,108 @@
-import { describeCluster, type EksAccess, whyEksCannotTell } from '../aws/eks.ts';
-import type { ClusterIdentity } from '../model/names.ts';
-import type { Evidence } from '../ownership/decide.ts';
+import { readAttributes } from '../aws/attributes.ts';
+import { unlessGone } from '../aws/call.ts';
+import type { Inventory } from '../aws/inventory.ts';
+import { isClassic } from '../aws/tags.ts';
+import { DELETION_PROTECTION } from '../model/aws.ts';
+import type { Service, ServiceName } from '../model/kubernetes.ts';
+import { isNewlyRetained, isRetained } from '../ownership/decide.ts';
+import {
+  type Evidence,
+  evidenceFromServices,
+  type OwnerEvidence,
+  type Policy,
+} from '../ownership/evidence.ts';
+import { type Finding, findingOf } from '../ownership/findings.ts';
+import { resourceSets } from '../ownership/resource-sets.ts';
+import { asResources, balancersIn, type ResourceSet } from '../ownership/resources.ts';
+import { evidenceFromEks } from './identity.ts';
+import type { ClusterSnapshot } from './snapshot.ts';
+import { readTargets } from './traffic.ts';
 
-/** Safety rule 2, for resources whose cluster is not the one that answers, if one does. */
-export async function evidenceOfClusterGone(
-  tagged: ClusterIdentity,
-  answering: ClusterIdentity | undefined,
-  aws: EksAccess,
-): Promise<Evidence> {
-  const doubt = (text: string): Evidence => ({ weight: 'none', text });
-  const unseen = answering
-    ? `made for another cluster named ${tagged.name} (uid ${tagged.uid})`
-    : 'the cluster does not answer';
-  if (!tagged.arn) return doubt(`${unseen}, and it is not known to be in EKS`);
-  if (answering?.arn === tagged.arn) {
-    return {
-      weight: 'sighting',
-      text: `${tagged.arn} now serves the cluster uid ${answering.uid}, not ${tagged.uid}`,
-    };
+/** What has been asked, and can be asked again. */
+export interface Sources {
+  inventory: Inventory;
+  /** The cluster that answers, if one does. */
+  snapshot?: ClusterSnapshot;
+  /** What was read of its Services: all of them, or the one in question. */
+  services: Service[];
+}
+
+async function readProtection({ aws }: Inventory, { resources }: ResourceSet): Promise<boolean> {
+  // Classic load balancers have none.
+  for (const { id } of balancersIn(resources).filter((each) => !isClassic(each))) {
+    if ((await unlessGone(readAttributes(aws, 'load-balancer', id)))?.[DELETION_PROTECTION] === 'true') {
+      return true;
+    }
   }
-  const obstacle = await whyEksCannotTell(aws, tagged.arn);
-  if (obstacle) return doubt(`${unseen}, and ${obstacle}`);
-  const found = await describeCluster(aws, tagged.arn);
-  return found
-    ? doubt(`${unseen}, and EKS reports ${tagged.arn} as ${found.status}`)
-    : { weight: 'sighting', text: `EKS reports that ${tagged.arn} does not exist` };
+  return false;
+}
+
+/** Reads as much of AWS as the decision needs, and decides. `proven` is the set's own cluster, if it has answered. */
+export async function weigh(
+  inventory: Inventory,
+  set: ResourceSet,
+  owner: OwnerEvidence,
+  policy: Policy,
+  proven?: ClusterSnapshot,
+): Promise<Finding> {
+  const evidence: Evidence = { ...policy, owner, isProtected: false, targets: [] };
+  const isBerths = set.owner.controller === 'berth';
+  if (set.owner.exemption || owner.state === 'in-use' || (isBerths && owner.state === 'unknown')) {
+    return findingOf(set, evidence);
+  }
+
+  const retained = isRetained(set);
+  evidence.isProtected = !retained && (await readProtection(inventory, set));
+  if (owner.state === 'unknown' || (retained && !isNewlyRetained(set, policy.now))) {
+    return findingOf(set, evidence);
+  }
+  if (policy.actor !== 'reconciler' || owner.state !== 'given-up') {
+    return findingOf(set, { ...evidence, targets: await readTargets(inventory, set, proven) });
+  }
+
+  // Whoever deletes a Service means its traffic to end. Its targets are read only to empty a retained NLB.
+  const finding = findingOf(set, evidence);
+  if (finding.decision.action === 'delete') return finding;
+  const targets = await readTargets(inventory, set, retained ? proven : undefined);
+  return findingOf(set, {
+    ...evidence,
+    targets: retained ? targets : targets.map((each) => ({ ...each, own: true })),
+  });
+}
+
+/** For berth's own resources, whose tags say exactly which cluster is theirs. */
+export async function weighOwn(
+  { inventory, snapshot, services }: Sources,
+  set: ResourceSet,
+  policy: Policy,
+  askEksOnce = evidenceFromEks,
+): Promise<Finding> {
+  if (snapshot && snapshot.cluster.uid === set.owner.cluster.uid) {
+    return weigh(
+      inventory,
+      set,
+      evidenceFromServices(set, services, snapshot.settings.loadBalancerClass),
+      policy,
+      snapshot,
+    );
+  }
+  return weigh(inventory, set, await askEksOnce(set.owner.cluster, snapshot?.cluster, inventory.aws), policy);
+}
+
+/** What berth made for one Service of a cluster or, with no name, the cluster's backend group. */
+export async function readOwnSet(
+  inventory: Inventory,
+  clusterUid: string,
+  name?: ServiceName,
+): Promise<ResourceSet | undefined> {
+  if (name) return resourceSets(asResources(await inventory.owned({ clusterUid, ...name })))[0];
+  const find = (sets: ResourceSet[]): ResourceSet | undefined =>
+    sets.find(
+      ({ owner }) =>
+        owner.cluster.name === inventory.clusterName && owner.cluster.uid === clusterUid && !owner.object,
+    );
+  const securityGroups = await inventory.securityGroups();
+  if (!find(resourceSets(asResources({ securityGroups })))) return undefined;
+  const loadBalancers = (await inventory.loadBalancers()).map((each) => ({ ...each, tags: {} }));
+  return find(resourceSets(asResources({ loadBalancers, securityGroups })));
 }

@@ -1,11 +1,13 @@
 import { once } from 'es-toolkit';
 import pMap from 'p-map';
 import type { Inventory } from '../aws/inventory.ts';
+import { Failure } from '../core/failure.ts';
+import { type CallContext, paced } from '../core/retry.ts';
 import type { Settings } from '../core/settings.ts';
 import { NODES, PODS, SERVICES, SLICES } from '../kube/api.ts';
 import type { EndpointSlice, Node, Pod, Service, ServiceName } from '../model/kubernetes.ts';
 import { fullName } from '../model/service.ts';
-import type { Cluster } from './cluster.ts';
+import { type AwsRuntime, type Cluster, connect, openInventory } from './cluster.ts';
 
 /** One invocation's reading of a live cluster and its VPC. Nothing in `inspect/` writes. */
 export class ClusterSnapshot {
@@ -52,4 +54,17 @@ export class ClusterSnapshot {
     });
     return pods.filter((pod) => pod !== undefined);
   }
+}
+
+/** For a command that only reads. It is paced, because the controller draws on the same rate limit. */
+export async function openSnapshot(
+  runtime: AwsRuntime,
+  ctx: CallContext,
+  bulk: boolean,
+): Promise<ClusterSnapshot> {
+  const cluster = await connect(runtime, ctx);
+  if (!cluster) {
+    throw new Failure('blocked', `EKS has no cluster ${runtime.settings.clusterName}. Try berth sweep.`);
+  }
+  return new ClusterSnapshot(runtime.settings, cluster, openInventory(runtime, paced(ctx)), { bulk });
 }

@@ -1,135 +1,146 @@
-import {
-  DELETION_PROTECTION,
-  type ObservedLoadBalancer,
-  type ObservedTargetGroup,
-  type SecurityGroup,
-} from '../model/aws.ts';
-import type { Service } from '../model/kubernetes.ts';
-import { tagsOf } from '../model/owner-tags.ts';
-import { fullName } from '../model/service.ts';
-import { TAG, type Tags } from '../model/tags.ts';
-
-/** Safety rules 2 and 4: what becomes of resources that no wanted Service claims. */
-
-export interface ObservedResources {
-  loadBalancers: ObservedLoadBalancer[];
-  targetGroups: ObservedTargetGroup[];
-  securityGroups: SecurityGroup[];
-}
-
-export interface Evidence {
-  /** `certain` is acted on at once; `sighting` must be seen twice, a grace period apart; `none` never. */
-  weight: 'certain' | 'sighting' | 'none';
-  text: string;
-}
+// Safety rules 2, 4 and 9: the one rule that says what becomes of a set of resources.
+import { MINUTE, SECOND } from '../core/clock.ts';
+import { FOREIGN_TAG, TAG } from '../model/tags.ts';
+import type { Evidence, Policy, TargetEvidence } from './evidence.ts';
+import { isControllerBackendGroup } from './load-balancer-controller.ts';
+import { isBraked, markable, markedAt, timeIn } from './marks.ts';
+import { balancersIn, type Owner, type ResourceSet } from './resources.ts';
 
 export interface Decision {
-  /** `mark` is a first sighting, and `wait` one that is not yet old enough. */
-  action: 'delete' | 'retain' | 'mark' | 'wait' | 'keep';
+  /** `mark` starts the grace period, and `wait` is for one that is not over. */
+  action: 'keep' | 'mark' | 'wait' | 'retain' | 'delete';
+  /** `kept` is retained, protected or not made for a Service. With `unknown`, nothing shows that it may go. */
+  verdict: 'orphaned' | 'in-use' | 'kept' | 'unknown';
   why: string;
   /** When the grace period ends. */
   due?: number;
+  /** The target that keeps it, if one does. */
+  servedTarget?: string;
 }
 
-/** What the cluster's answer says of resources whose Service is absent or not wanted. */
-export function evidenceFrom(
-  observed: ObservedResources,
-  name: string,
-  service: Service | undefined,
-): Evidence {
-  if (!service) {
-    return { weight: 'sighting', text: `the cluster answers that Service ${name} does not exist` };
+const keep = (verdict: Decision['verdict'], why: string): Decision => ({ action: 'keep', verdict, why });
+
+/** A stale read can hide targets from the reconcile that retains an NLB, so sweeps look again for this long. */
+const RETAINED_RECHECK_MS = 60 * MINUTE;
+
+/** Nothing shows the age of a security group, and a controller's new one is unused for a while. */
+const UNUSED_GROUP_GRACE_SECONDS = 600;
+
+/** An NLB whose tag is not a bare time was released or tagged by hand, and keeps its targets. */
+export function isNewlyRetained({ owner, resources }: ResourceSet, now: number): boolean {
+  return (
+    owner.controller === 'berth' &&
+    balancersIn(resources).some(({ tags }) => now - timeIn(tags[TAG.retained]) < RETAINED_RECHECK_MS)
+  );
+}
+
+/** Of berth's own, only the NLB's tag counts: it is written last, once the targets are gone. */
+export function isRetained({ owner, resources }: ResourceSet): boolean {
+  return (owner.controller === 'berth' ? balancersIn(resources) : resources).some(
+    ({ tags }) => TAG.retained in tags,
+  );
+}
+
+/** A target that may serve somebody else. A running instance may be a node of a second cluster of the same name. */
+function strangerIn(
+  { owner }: ResourceSet,
+  { targets, actor, force, owner: { source } }: Evidence,
+): TargetEvidence | undefined {
+  const strangers = targets.filter(({ own }) => !own && !force);
+  const byNameOnly = owner.controller !== 'berth' && actor === 'sweep' && source === 'cluster';
+  return (
+    strangers.find(({ health }) => health === 'healthy') ??
+    strangers.find(({ health }) => byNameOnly && health === 'running')
+  );
+}
+
+function whileRetained(set: ResourceSet, evidence: Evidence): Decision {
+  const { owner, actor, targets, now } = evidence;
+  const tagged = `it is tagged ${TAG.retained}`;
+  if (actor === 'teardown') {
+    return keep('kept', `${tagged}; delete the load balancer yourself, then run this again`);
   }
-  const { type, loadBalancerClass } = service.spec;
-  const all = tagsOf(observed);
-  const subject = `Service ${fullName(service)}`;
-  if (
-    !service.terminating &&
-    type === 'LoadBalancer' &&
-    all.some((tags) => tags[TAG.class] === loadBalancerClass)
-  ) {
-    return {
-      weight: 'none',
-      text: `${subject} still has the class ${loadBalancerClass}; it is berth's class setting that differs`,
-    };
+  if (owner.state === 'unknown') {
+    return keep(set.owner.controller === 'berth' ? 'unknown' : 'kept', `${owner.text}, and ${tagged}`);
   }
-  const state = service.terminating
-    ? 'is being deleted'
-    : type === 'LoadBalancer'
-      ? `has ${loadBalancerClass ? `the class ${loadBalancerClass}` : 'no class'}`
-      : `is of type ${type}`;
-  return all.some((tags) => tags[TAG.serviceUid] === service.uid)
-    ? { weight: 'certain', text: `${subject} (uid ${service.uid}) ${state}` }
-    : {
-        weight: 'sighting',
-        text: `the Service that they were made for is gone, and the present ${subject} ${state}`,
-      };
-}
-
-/** NaN for anything but an ISO time. `Date.parse` alone would find a date in almost any text. */
-function timeIn(text = ''): number {
-  return /^\d{4}-\d\d-\d\dT/.test(text) ? Date.parse(text) : NaN;
-}
-
-/** The end of the grace period, if every one of the resources carries a believable first sighting. */
-export function graceEnd(all: Tags[], now: number, graceSeconds: number): number | undefined {
-  if (graceSeconds === 0) return now;
-  const marks = all.map((tags) => markedAt(tags, now));
-  return marks.every((mark) => mark !== undefined) ? Math.max(...marks) + graceSeconds * 1000 : undefined;
-}
-
-export function markedAt(tags: Tags, now: number): number | undefined {
-  const at = timeIn(tags[TAG.orphanedAt]);
-  // A minute allows for two machines' clocks.
-  return at <= now + 60_000 ? at : undefined;
+  // A Service that still has node ports may have been given the NLB by other means.
+  const mayBeReused = owner.service && !owner.service.terminating && owner.service.spec.type !== 'ClusterIP';
+  const unfinished =
+    isNewlyRetained(set, now) && targets.length > 0 && !mayBeReused && !strangerIn(set, evidence);
+  return { action: unfinished ? 'retain' : 'keep', verdict: 'kept', why: `${owner.text}, but ${tagged}` };
 }
 
 /** The Service's own word is newer than the tag. A policy that cannot be read is doubt, and so retains. */
-function reasonToRetain(
-  { loadBalancers }: ObservedResources,
-  service: Service | undefined,
-): string | undefined {
-  if (loadBalancers.length === 0) return undefined;
-  if (loadBalancers.some(({ attributes }) => attributes?.[DELETION_PROTECTION] === 'true')) {
-    return 'deletion protection is on';
-  }
+function reasonToRetain(set: ResourceSet, { owner, isProtected }: Evidence): string | undefined {
+  const balancers = balancersIn(set.resources);
+  if (isProtected) return 'deletion protection is on';
+  if (set.owner.controller !== 'berth' || balancers.length === 0) return undefined;
   // The annotation has the same name as the tag.
-  const name = TAG.deletionPolicy;
-  const said = service?.annotations[name]?.trim();
-  const retains = said
-    ? said.toLowerCase() !== 'delete'
-    : loadBalancers.some(({ tags }) => tags[TAG.deletionPolicy] !== 'delete');
-  return retains ? `its ${name} is not delete` : undefined;
+  const said =
+    owner.state === 'given-up' && owner.service?.annotations[TAG.deletionPolicy]?.trim().toLowerCase();
+  const policies = said ? [said] : balancers.map(({ tags }) => tags[TAG.deletionPolicy]);
+  return policies.every((each) => each === 'delete') ? undefined : `its ${TAG.deletionPolicy} is not delete`;
 }
 
-export function isRetained({ loadBalancers }: ObservedResources): boolean {
-  return loadBalancers.some(({ tags }) => TAG.retained in tags);
+function reasonOnlyToReport({ controller }: Owner, { includeForeign }: Evidence): string | undefined {
+  if (controller === 'auto-mode') return 'berth only reports what EKS Auto Mode made';
+  return controller === 'berth' || includeForeign
+    ? undefined
+    : 'another controller made it; --include-foreign removes it';
 }
 
-/**
- * A stale read can hide targets from the pass that retains an NLB, so the sweeps of the next hour look again.
- * An NLB whose tag is not a bare time was released or tagged by hand, and keeps its targets.
- */
-export function isNewlyRetained({ loadBalancers }: ObservedResources, now: number): boolean {
-  return loadBalancers.some(({ tags }) => now - timeIn(tags[TAG.retained]) < 3_600_000);
+function graceSecondsOf({ resources, users }: ResourceSet, { graceSeconds }: Policy): number {
+  const neverUsed =
+    users.length === 0 &&
+    resources.every((each) => isControllerBackendGroup(each) && !(FOREIGN_TAG.madeFor in each.tags));
+  return neverUsed ? Math.max(graceSeconds, UNUSED_GROUP_GRACE_SECONDS) : graceSeconds;
 }
 
-export function decide(
-  observed: ObservedResources,
-  evidence: Evidence,
-  { service, now, graceSeconds }: { service?: Service; now: number; graceSeconds: number },
-): Decision {
-  if (evidence.weight === 'none') return { action: 'keep', why: evidence.text };
-  if (isRetained(observed)) {
-    return { action: 'keep', why: `${evidence.text}, but it is tagged ${TAG.retained}` };
+/** What has to come before an orphan's deletion, if anything does. */
+function duringGrace(set: ResourceSet, evidence: Evidence): Pick<Decision, 'action' | 'due'> | undefined {
+  const { owner, now, brake, restoredAt = -Infinity } = evidence;
+  if (owner.state === 'given-up') return undefined;
+  const grace = graceSecondsOf(set, evidence) * SECOND;
+  const resources = markable(set);
+  if (brake === 'on') return { action: resources.every(isBraked) ? 'wait' : 'mark' };
+
+  const marks = resources.map((each) => markedAt(each, evidence) ?? NaN);
+  if (grace > 0 && marks.some(Number.isNaN)) return { action: 'mark', due: now + grace };
+  const due = Math.max(...marks, restoredAt) + grace;
+  if (grace > 0 && due > now) return { action: 'wait', due };
+  return owner.state === 'going' || brake === 'unknown' ? { action: 'wait' } : undefined;
+}
+
+/** Whether to keep, mark, wait, retain or delete, and why. The reconciler, the sweeps and teardown all ask here. */
+export function decide(set: ResourceSet, evidence: Evidence): Decision {
+  const { controller, exemption } = set.owner;
+  const { state, text } = evidence.owner;
+  const teardown = evidence.actor === 'teardown';
+
+  if (state === 'in-use' && (!exemption || controller === 'berth')) return keep('in-use', text);
+  if (exemption) return keep('kept', exemption);
+  if (isRetained(set)) return whileRetained(set, evidence);
+  const retention = reasonToRetain(set, evidence);
+  // Only berth's own NLB can be retained for a later Service to take over.
+  if (retention && (teardown || controller !== 'berth')) {
+    return keep(
+      'kept',
+      teardown ? `${retention}; delete the load balancer yourself, then run this again` : retention,
+    );
   }
-  if (evidence.weight === 'sighting') {
-    const due = graceEnd(tagsOf(observed), now, graceSeconds);
-    if (due === undefined) return { action: 'mark', why: evidence.text, due: now + graceSeconds * 1000 };
-    if (due > now) return { action: 'wait', why: evidence.text, due };
+  if (state === 'unknown') return keep('unknown', text);
+
+  const onlyReported = reasonOnlyToReport(set.owner, evidence);
+  if (onlyReported && teardown) return keep('kept', onlyReported);
+  const { target, health } = strangerIn(set, evidence) ?? {};
+  if (target) {
+    const why = `${text}, but its target ${target.id} is ${health}, and is not known to be a node or a pod of that cluster`;
+    return { ...keep('unknown', why), servedTarget: target.id };
   }
-  const reason = reasonToRetain(observed, evidence.weight === 'certain' ? service : undefined);
-  return reason
-    ? { action: 'retain', why: `${evidence.text}, but ${reason}` }
-    : { action: 'delete', why: evidence.text };
+  if (onlyReported) return keep('orphaned', controller === 'auto-mode' ? `${text}; ${onlyReported}` : text);
+
+  const outcome: Decision = retention
+    ? { action: 'retain', verdict: 'kept', why: `${text}, but ${retention}` }
+    : { action: 'delete', verdict: 'orphaned', why: text };
+  return { ...outcome, ...duringGrace(set, evidence) };
 }

@@ -1,8 +1,7 @@
-import type { LoadBalancer, Rule, SecurityGroup, Tagged, TargetGroup } from '../model/aws.ts';
+// What load balancer controllers leave in a VPC, in one shape whichever controller made it.
+import type { LoadBalancer, Rule, SecurityGroup, ServiceResources, TargetGroup } from '../model/aws.ts';
 import { describePorts } from '../model/describe.ts';
 import type { Tags } from '../model/tags.ts';
-
-/** What load balancer controllers leave in a VPC, in one shape whoever made it. */
 
 interface Named {
   /** An ARN, a security group id, or a Classic load balancer's name. */
@@ -11,94 +10,76 @@ interface Named {
   tags: Tags;
 }
 
-export interface Balancer extends Named {
+export interface Balancer extends Named, Pick<LoadBalancer, 'dnsName' | 'createdAt' | 'securityGroups'> {
   kind: 'load-balancer';
   /** `network`, `application`, `gateway` or `classic`. */
   type: string;
-  dnsName: string;
-  createdAt: number;
-  isPublic: boolean;
-  zones: number;
-  securityGroups: string[];
+  publicAddresses: number;
   /** Only a Classic load balancer has instances of its own. */
-  instances: string[];
+  instances?: string[];
 }
 
-export interface NodeRule extends Named {
-  kind: 'rule';
-  groupId: string;
-  rule: Rule;
-}
-
-export type Resource = Balancer | NodeRule | (Named & { kind: 'target-group' | 'security-group' });
-
-/** One reading of the VPC. */
-export interface VpcInventory {
-  balancers: Balancer[];
-  targetGroups: Tagged<TargetGroup>[];
-  securityGroups: SecurityGroup[];
-}
+export type RuleResource = Named & { kind: 'rule'; groupId: string; rule: Rule };
+export type TargetGroupResource = Named & TargetGroup & { kind: 'target-group' };
+export type SecurityGroupResource = SecurityGroup & { kind: 'security-group' };
+export type Resource = Balancer | TargetGroupResource | RuleResource | SecurityGroupResource;
 
 export type Controller = 'berth' | 'load-balancer-controller' | 'cloud-provider' | 'auto-mode';
 
-/** Resources that stay or go together. */
-export interface ResourceSet {
-  maker: Controller;
-  /** `namespace/name`. Absent for what Services share, or what was not made for one. */
-  service?: string;
-  resources: Resource[];
-  /** Resources of other lots that rely on this one, which can only go after them. */
-  users: Resource[];
-  /** Why no evidence makes these berth's to delete. */
+export interface Owner {
+  controller: Controller;
+  /** Only berth records a uid and an ARN. Other controllers tag a name, which two clusters can share. */
+  cluster: { name: string; uid?: string; arn?: string };
+  /** Further clusters that the tags name. */
+  otherClusters?: string[];
+  /** Absent for what a cluster's load balancers share. The name is `namespace/name`, or an IngressGroup's. */
+  object?: { kind: 'Service' | 'Ingress' | 'Gateway' | 'Global Accelerator'; name: string };
+  /** Why no evidence makes its resources berth's to delete. */
   exemption?: string;
 }
 
-export function asBalancer(found: Tagged<LoadBalancer>): Balancer {
-  const { arn, name, tags, type, dnsName, createdAt, scheme, subnetMappings, securityGroups } = found;
-  return {
-    kind: 'load-balancer',
-    id: arn,
-    name,
-    tags,
-    type,
-    dnsName,
-    createdAt,
-    isPublic: scheme === 'internet-facing',
-    zones: subnetMappings.length,
-    securityGroups,
-    instances: [],
-  };
+/** Resources with one owner, which stay or go together. They are in the order in which AWS lets them go. */
+export interface ResourceSet {
+  owner: Owner;
+  resources: Resource[];
+  /** Resources of other sets that rely on this one, which can only go after them. */
+  users: Resource[];
 }
 
-export function asTargetGroup({ arn, name, tags }: Tagged<TargetGroup>): Resource {
-  return { kind: 'target-group', id: arn, name, tags };
+export function serviceOf({ object }: Owner): string | undefined {
+  return object?.kind === 'Service' ? object.name : undefined;
 }
 
-export function asSecurityGroup({ id, name, tags }: SecurityGroup): Resource {
-  return { kind: 'security-group', id, name, tags };
+export function asResources({
+  loadBalancers = [],
+  targetGroups = [],
+  securityGroups = [],
+}: Partial<ServiceResources>): Resource[] {
+  return [
+    ...loadBalancers.map((each): Balancer => {
+      const publicAddresses = each.scheme === 'internet-facing' ? each.subnetMappings.length : 0;
+      return { ...each, kind: 'load-balancer', id: each.arn, publicAddresses };
+    }),
+    ...targetGroups.map((each): Resource => ({ ...each, kind: 'target-group', id: each.arn })),
+    ...securityGroups.map((each): Resource => ({ ...each, kind: 'security-group' })),
+  ];
 }
 
-export function rulesIn(groups: SecurityGroup[], chosen: (rule: Rule) => boolean): NodeRule[] {
+export function ofKind<K extends Resource['kind']>(
+  kind: K,
+  resources: Resource[],
+): (Resource & { kind: K })[] {
+  return resources.filter((each): each is Resource & { kind: K } => each.kind === kind);
+}
+
+export const balancersIn = (resources: Resource[]): Balancer[] => ofKind('load-balancer', resources);
+
+export function rulesIn(groups: SecurityGroup[], chosen: (rule: Rule) => boolean): RuleResource[] {
   return groups.flatMap(({ id: groupId, ingress }) =>
-    ingress.filter(chosen).map((rule): NodeRule => {
+    ingress.filter(chosen).map((rule): RuleResource => {
       const name = `${describePorts(rule)} from ${rule.source} in ${groupId}`;
       const id = [groupId, rule.protocol, rule.from, rule.to, rule.source].join(' ');
       return { kind: 'rule', id, name, tags: {}, groupId, rule };
     }),
   );
-}
-
-export function balancersIn(resources: Resource[]): Balancer[] {
-  return resources.filter((each) => each.kind === 'load-balancer');
-}
-
-const ORDER: Resource['kind'][] = ['load-balancer', 'target-group', 'rule', 'security-group'];
-
-/** The order in which AWS lets them be deleted. */
-export function inOrder(resources: Resource[]): Resource[] {
-  return resources.toSorted((a, b) => ORDER.indexOf(a.kind) - ORDER.indexOf(b.kind));
-}
-
-export function describeResource({ kind, name }: Resource): string {
-  return `${kind.replace('-', ' ')} ${name}`;
 }

@@ -1,8 +1,7 @@
 import { uniqBy } from 'es-toolkit';
-import type { PortRange, Rule, SecurityGroup } from '../model/aws.ts';
+import type { PortRange, SecurityGroup } from '../model/aws.ts';
 import { describePorts } from '../model/describe.ts';
 import { NODE_RULE_DESCRIPTION } from '../model/names.ts';
-import { isOwnNodeRule } from '../model/owner-tags.ts';
 import { refTo, ruleSteps, type Step } from '../model/steps.ts';
 
 /** The ranges that a group does not yet admit the backend group on, by anybody's rule. */
@@ -33,13 +32,4 @@ export function planNodeRules(
     }));
     return ruleSteps('grant', refTo('security-group', group ?? { name: id, id }), rules);
   });
-}
-
-/** Rules are found by the group that they cite. Those that others made stay (safety rule 7). */
-export function planBackendGroupRemoval(backendGroup: SecurityGroup, all: SecurityGroup[]): Step[] {
-  const isOwn = (rule: Rule): boolean => isOwnNodeRule(rule, backendGroup.id);
-  const revokes = all.flatMap((group) =>
-    ruleSteps('revoke', refTo('security-group', group), group.ingress.filter(isOwn)),
-  );
-  return [...revokes, { kind: 'delete', on: refTo('security-group', backendGroup) }];
 }

@@ -1,11 +1,16 @@
+import { stepsOf } from '../cleanup/steps.ts';
 import type { Service } from '../model/kubernetes.ts';
 import { backendGroupName } from '../model/names.ts';
-import { backendGroupTags, findBackendGroup } from '../model/owner-tags.ts';
+import { backendGroupTags } from '../model/owner-tags.ts';
 import { fullName, isWanted } from '../model/service.ts';
 import { refTo, type Step } from '../model/steps.ts';
-import { assessCluster, usersOf } from '../observe/assess-cluster.ts';
+import { assessCluster } from '../observe/assess-cluster.ts';
+import { readOwnSet, weighOwn } from '../observe/evidence.ts';
 import type { ClusterSnapshot } from '../observe/snapshot.ts';
-import { planBackendGroupRemoval, planNodeRules } from '../plan/backend-group.ts';
+import type { Policy } from '../ownership/evidence.ts';
+import type { Finding } from '../ownership/findings.ts';
+import type { ResourceSet } from '../ownership/resources.ts';
+import { planNodeRules } from '../plan/backend-group.ts';
 import { planTags } from '../plan/tags-and-attributes.ts';
 import type { ServicePlan } from './report.ts';
 import { Preview } from './snapshot.ts';
@@ -39,25 +44,37 @@ async function provision(snapshot: ClusterSnapshot, subjects: Subject[]): Promis
   return [...own, ...planNodeRules(needs.ranges, await inventory.securityGroups(), on.id ?? on.name)];
 }
 
+/** What the reconciler would decide once the grace period is over. */
+export function previewDecision(
+  snapshot: ClusterSnapshot,
+  set: ResourceSet,
+  services: Service[],
+): Promise<Finding> {
+  const { inventory } = snapshot;
+  const policy: Policy = {
+    actor: 'reconciler',
+    now: inventory.aws.clock.now(),
+    graceSeconds: 0,
+    includeForeign: false,
+    brake: 'none',
+  };
+  return weighOwn({ inventory, snapshot, services }, set, policy);
+}
+
 /** The backend group goes once no Service wants a load balancer, and none is left that carries it. */
 async function removal(
   snapshot: ClusterSnapshot,
   subjects: Subject[],
   plans: ServicePlan[],
 ): Promise<Step[]> {
-  const groups = await snapshot.inventory.securityGroups();
-  const group = findBackendGroup(groups, snapshot.cluster);
-  if (!group) return [];
-  const planned = new Set(subjects.map(({ name }) => fullName(name)));
-  const others = (await snapshot.services()).filter((service) => !planned.has(fullName(service)));
+  const set = await readOwnSet(snapshot.inventory, snapshot.cluster.uid);
   const going = plans
     .flatMap(({ changes }) => changes)
-    .filter(({ action, kind }) => action === 'delete' && kind === 'load-balancer');
-  const staying = (await usersOf(snapshot.inventory, group)).filter(
-    (user) => !going.some(({ name }) => name === user),
-  );
-  const needed = staying.length > 0 || others.some((service) => isWanted(service, snapshot.settings));
-  return needed ? [] : planBackendGroupRemoval(group, groups);
+    .flatMap(({ action, id }) => (action === 'delete' ? id : []));
+  if (!set?.users.every(({ id }) => going.includes(id))) return [];
+  const planned = subjects.map(({ name }) => fullName(name));
+  const others = (await snapshot.services()).filter((service) => !planned.includes(fullName(service)));
+  return stepsOf(await previewDecision(snapshot, set, others));
 }
 
 /** The steps of the cluster key, once the subjects are as their plans say. */

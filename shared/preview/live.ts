@@ -1,22 +1,19 @@
 import { compact, uniq } from 'es-toolkit';
 import pMap from 'p-map';
-import { emptyCache } from '../aws/cache.ts';
-import type { Clients } from '../aws/clients.ts';
-import { Inventory } from '../aws/inventory.ts';
+import { stepsOf } from '../cleanup/steps.ts';
 import { Failure } from '../core/failure.ts';
-import { type CallContext, paced } from '../core/retry.ts';
+import type { CallContext } from '../core/retry.ts';
 import type { Service, ServiceName } from '../model/kubernetes.ts';
-import { tagsOf } from '../model/owner-tags.ts';
 import { allSteps } from '../model/plan.ts';
 import { fullName, holdsFinalizer, isWanted } from '../model/service.ts';
 import { assess } from '../observe/assess.ts';
-import { connect, type Runtime } from '../observe/cluster.ts';
-import { ClusterSnapshot } from '../observe/snapshot.ts';
-import { assessUnclaimed } from '../observe/unclaimed.ts';
-import { evidenceFrom } from '../ownership/decide.ts';
+import type { AwsRuntime } from '../observe/cluster.ts';
+import { readOwnSet } from '../observe/evidence.ts';
+import { type ClusterSnapshot, openSnapshot } from '../observe/snapshot.ts';
+import { balancersIn } from '../ownership/resources.ts';
 import { parseService } from '../service/parse.ts';
 import { changesOf } from './changes.ts';
-import { planCluster } from './cluster.ts';
+import { planCluster, previewDecision } from './cluster.ts';
 import { notBerths } from './differences.ts';
 import type { Manifest } from './manifests/read.ts';
 import { INTERNAL_BY_DEFAULT } from './offline.ts';
@@ -92,23 +89,20 @@ function planNothing({ settings }: ClusterSnapshot, { base, name, after, manifes
 
 async function planUnwanted(snapshot: ClusterSnapshot, subject: Subject): Promise<ServicePlan> {
   const { base, name, after: service } = subject;
-  const owned = await snapshot.inventory.owned({ clusterUid: snapshot.cluster.uid, ...name });
-  if (tagsOf(owned).length === 0) return planNothing(snapshot, subject);
-  const evidence = evidenceFrom(owned, fullName(name), service);
-  // Without a grace period, the fate is the one that comes at the end of it.
-  const { decision, steps } = await assessUnclaimed(snapshot.inventory, owned, evidence, {
-    service,
-    graceSeconds: 0,
-  });
-  const changes = changesOf(steps).map((change) => {
-    const gone = owned.loadBalancers.find(({ arn }) => change.action === 'delete' && arn === change.id);
+  const set = await readOwnSet(snapshot.inventory, snapshot.cluster.uid, name);
+  if (!set) return planNothing(snapshot, subject);
+
+  const finding = await previewDecision(snapshot, set, compact([service]));
+  const { decision, evidence } = finding;
+  const changes = changesOf(stepsOf(finding)).map((change) => {
+    const gone = balancersIn(set.resources).find(({ id }) => change.action === 'delete' && id === change.id);
     return gone ? { ...change, fields: [{ name: 'DNS name', from: gone.dnsName }] } : change;
   });
   const action = decision.action === 'delete' || decision.action === 'retain' ? decision.action : 'none';
   const said = notes(
     `${decision.why.replace(/^./, (first) => first.toUpperCase())}.`,
     action !== 'none' &&
-      evidence.weight === 'sighting' &&
+      evidence.owner.state === 'absent' &&
       'This waits until sweeps have seen it twice, a grace period apart.',
     action === 'retain' && 'A new Service of this name takes the NLB over, with its DNS name.',
   );
@@ -137,16 +131,11 @@ function subjectsIn(snapshot: ClusterSnapshot, scope: PreviewScope): Promise<Sub
 
 /** Reads the cluster and the VPC as the reconciler would, and writes nothing. */
 export async function planLive(
-  runtime: Runtime & { clients: Pick<Clients, 'ec2' | 'elb'> },
+  runtime: AwsRuntime,
   ctx: CallContext,
   scope: PreviewScope,
 ): Promise<PlanReport> {
-  const { settings, clients } = runtime;
-  const cluster = await connect(runtime, ctx);
-  if (!cluster) throw new Failure('blocked', `There is no cluster ${settings.clusterName}. Try berth sweep.`);
-  const aws = { ...paced(ctx), ...clients, vpcId: settings.vpcId };
-  const inventory = new Inventory(aws, settings.clusterName, emptyCache(ctx.clock));
-  const snapshot = new ClusterSnapshot(settings, cluster, inventory, { bulk: scope.kind === 'all' });
+  const snapshot = await openSnapshot(runtime, ctx, scope.kind === 'all');
 
   const subjects = await subjectsIn(snapshot, scope);
   if (subjects.length > MANY_SERVICES) {

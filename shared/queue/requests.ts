@@ -30,6 +30,8 @@ const requestSchema = z.object({
   scope: z.enum(SCOPES).catch('full'),
   /** From a sweep whose brake is off. Only such a pass deletes what is merely orphaned. */
   swept: z.boolean().optional(),
+  /** From a sweep whose brake is on. The orphan's grace period stops. */
+  braked: z.boolean().optional(),
   /** How many passes in a row have asked for another, and when the first did. */
   retry: z.object({ attempt: z.int().min(1), since: z.number() }).optional(),
   /** Follows one change from its event to its writes, in the logs. */
@@ -66,7 +68,16 @@ export function messageGroupOf(request: Pick<ReconcileRequest, 'service'>): stri
 }
 
 export function deduplicationId(request: ReconcileRequest, why: string): string {
-  return digest([messageGroupOf(request), request.clusterUid, request.scope, request.swept, why], 64);
+  return digest(
+    [
+      messageGroupOf(request),
+      request.clusterUid,
+      request.scope,
+      request.braked ? 'braked' : request.swept,
+      why,
+    ],
+    64,
+  );
 }
 
 const COVERS: Record<ReconcileScope, readonly ReconcileScope[]> = {
@@ -93,6 +104,7 @@ export function mergeRequests([first, ...rest]: [ReconcileRequest, ...ReconcileR
     ...first,
     scope,
     swept: all.some(({ swept }) => swept) || undefined,
+    braked: all.some(({ braked }) => braked) || undefined,
     retry: retries.length === all.length ? retries.reduce((a, b) => (a.since <= b.since ? a : b)) : undefined,
   };
 }

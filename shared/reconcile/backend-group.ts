@@ -8,10 +8,10 @@ import { backendGroupName } from '../model/names.ts';
 import { backendGroupTags, sameOwner } from '../model/owner-tags.ts';
 import { isWanted } from '../model/service.ts';
 import { refTo } from '../model/steps.ts';
-import { assessCluster, type ClusterNeeds, planBackendGroup, usersOf } from '../observe/assess-cluster.ts';
-import { planBackendGroupRemoval } from '../plan/backend-group.ts';
+import { assessCluster, type ClusterNeeds, planBackendGroup } from '../observe/assess-cluster.ts';
+import { readOwnSet } from '../observe/evidence.ts';
 import { type LiveContext, requestClusterReconcile } from './context.ts';
-import { deleteResources } from './delete-resources.ts';
+import { deleteResources } from './finalize.ts';
 import { DONE, type Outcome } from './outcome.ts';
 import { warn } from './report.ts';
 
@@ -44,16 +44,14 @@ async function provide(context: LiveContext, needs: ClusterNeeds): Promise<void>
   if (failure) throw failure;
 }
 
-async function remove(context: LiveContext, group: SecurityGroup): Promise<Outcome> {
+async function remove(context: LiveContext): Promise<Outcome> {
   const { snapshot, settings, inventory } = context;
-  if ((await usersOf(inventory, group)).length > 0) return DONE;
+  const set = await readOwnSet(inventory, snapshot.cluster.uid);
+  if (!set || set.users.length > 0) return DONE;
   try {
-    const why = 'no Service wants a load balancer, and none carries the backend group';
-    return await deleteResources(
-      context,
-      { action: 'delete', why },
-      planBackendGroupRemoval(group, await inventory.securityGroups()),
-    );
+    return (
+      await deleteResources(context, { inventory, snapshot, services: await snapshot.services() }, set)
+    )[0];
   } finally {
     // A Service that came meanwhile may have seen the rules just before they went.
     if ((await snapshot.cluster.kube.list(SERVICES)).some((service) => isWanted(service, settings))) {
@@ -64,7 +62,7 @@ async function remove(context: LiveContext, group: SecurityGroup): Promise<Outco
 
 export async function reconcileCluster(context: LiveContext): Promise<Outcome> {
   const needs = await assessCluster(context.snapshot);
-  if (needs.wanted.length === 0) return needs.backendGroup ? remove(context, needs.backendGroup) : DONE;
+  if (needs.wanted.length === 0) return remove(context);
   if (context.settings.mode === 'sweeper' || (!needs.backendGroup && !needs.needsBackendGroup)) return DONE;
   try {
     await provide(context, needs);

@@ -1,31 +1,57 @@
-import { Failure } from '../core/failure.ts';
-import { SERVICES } from '../kube/api.ts';
+// What the reconciler does for resources that no wanted Service claims.
+import { compact } from 'es-toolkit';
+import type { Blocker } from '../cleanup/blockers.ts';
+import { Deleter } from '../cleanup/deleter.ts';
+import { hasCode } from '../core/failure.ts';
 import { releaseService } from '../kube/writes.ts';
+import { diagnostic } from '../model/diagnostic.ts';
 import type { Service, ServiceName } from '../model/kubernetes.ts';
-import { tagsOf } from '../model/owner-tags.ts';
-import { fullName, isClaimed, revision } from '../model/service.ts';
-import { assessUnclaimed } from '../observe/unclaimed.ts';
-import { type Decision, evidenceFrom } from '../ownership/decide.ts';
-import { type LiveContext, requestClusterReconcile } from './context.ts';
-import { deleteResources } from './delete-resources.ts';
-import { DONE, type Outcome } from './outcome.ts';
+import { isClaimed, parseFullName } from '../model/service.ts';
+import { readOwnSet, type Sources, weighOwn } from '../observe/evidence.ts';
+import type { ClusterSnapshot } from '../observe/snapshot.ts';
+import type { Decision } from '../ownership/decide.ts';
+import type { Policy } from '../ownership/evidence.ts';
+import type { Finding } from '../ownership/findings.ts';
+import type { ResourceSet } from '../ownership/resources.ts';
+import { requestAt } from '../queue/messages.ts';
+import { type LiveContext, now, type ReconcileContext, requestClusterReconcile } from './context.ts';
+import { DONE, failed, type Outcome } from './outcome.ts';
 import { syncReadinessGates } from './readiness-gates.ts';
 import { announce, warn } from './report.ts';
 
-/** Asks again just before the deed, and makes sure that it is still the same cluster that answers. */
-async function recheck(
-  { snapshot: { cluster } }: LiveContext,
-  name: ServiceName,
-  seen: Service | undefined,
-): Promise<void> {
-  const current = await cluster.kube.get(SERVICES, name);
-  const same =
-    (current && revision(current)) === (seen && revision(seen)) &&
-    (await cluster.kube.clusterUid()) === cluster.uid;
-  if (!same) throw new Failure('transient', 'The Service changed while its resources were being read');
+function outcomeOf([blocker]: Blocker[]): Outcome {
+  if (!blocker?.failure) return DONE;
+  const { what, why, failure } = blocker;
+  if (!hasCode(failure, 'DependencyViolation', 'ResourceInUse')) return failed(failure);
+  const interfaces = failure.kind === 'conflict' && failure.code === 'DependencyViolation';
+  const message = interfaces
+    ? `Waiting for AWS to release the network interfaces of ${what}.`
+    : `Waiting to delete ${what}: ${why}`;
+  return { kind: 'waiting', cause: diagnostic('DeletionPending', message) };
 }
 
-async function removeFinalizer(
+/** Decides on a set and carries the decision out. The second observation of an orphan is a sweep's to make. */
+export async function deleteResources(
+  context: ReconcileContext,
+  sources: Sources,
+  set: ResourceSet,
+): Promise<[Outcome, Finding]> {
+  const { request, settings, log } = context;
+  const brake = request.braked ? 'on' : request.swept ? 'off' : 'unknown';
+  const policy: Policy = {
+    actor: 'reconciler',
+    now: now(context),
+    graceSeconds: settings.graceSeconds,
+    includeForeign: false,
+    brake,
+  };
+  const finding = await weighOwn(sources, set, policy);
+  // The reconcile that deletes a backend group's last user asks for the group's.
+  if (finding.decision.action === 'delete' && set.users.length > 0) return [DONE, finding];
+  return [outcomeOf(await new Deleter(log).execute(sources, [finding])), finding];
+}
+
+export async function removeFinalizer(
   context: LiveContext,
   service: Service,
   decision: Decision | undefined,
@@ -41,38 +67,47 @@ async function removeFinalizer(
   context.log.info('Released the Service');
 }
 
-/** For a key whose Service is absent or not wanted: removes or retains its resources, then the finalizer. */
+/** For a Service that is absent or not wanted: deletes or retains its resources, then removes the finalizer. */
 export async function finalize(
   context: LiveContext,
   name: ServiceName,
   service: Service | undefined,
 ): Promise<Outcome> {
-  const { snapshot, inventory, settings, request } = context;
-  const owned = await inventory.owned({ clusterUid: snapshot.cluster.uid, ...name });
-  let decision: Decision | undefined;
-  if (tagsOf(owned).length > 0) {
-    const evidence = evidenceFrom(owned, fullName(name), service);
-    if (evidence.weight === 'none') {
-      if (service) {
-        await warn(context, service, 'Unrecognised', `berth leaves the NLB as it is: ${evidence.text}.`);
-      }
-      return DONE;
+  const { snapshot, inventory } = context;
+  const set = await readOwnSet(inventory, snapshot.cluster.uid, name);
+  const [outcome, finding] = set
+    ? await deleteResources(context, { inventory, snapshot, services: compact([service]) }, set)
+    : [DONE];
+  if (outcome.kind !== 'done') return outcome;
+
+  const decision = finding?.decision;
+  const claimed = service && isClaimed(service);
+  if (decision?.verdict === 'in-use') {
+    if (claimed) {
+      await warn(context, service, 'Unrecognised', `berth leaves the NLB as it is: ${decision.why}.`);
     }
-    const assessed = await assessUnclaimed(inventory, owned, evidence, {
-      service,
-      graceSeconds: settings.graceSeconds,
-    });
-    decision = assessed.decision;
-    const final = decision.action === 'delete' || decision.action === 'retain';
-    // The second sighting is a sweep's to make, so that its brake counts every orphan.
-    if (!final || evidence.weight === 'certain' || request.swept) {
-      if (final) await recheck(context, name, service);
-      const outcome = await deleteResources(context, decision, assessed.steps);
-      if (outcome.kind !== 'done') return outcome;
-    }
+    return DONE;
   }
-  const releasing = service && isClaimed(service) ? service : undefined;
-  if (releasing) await removeFinalizer(context, releasing, decision);
-  if (releasing || decision?.action === 'delete' || !decision) requestClusterReconcile(context);
+  if (claimed) await removeFinalizer(context, service, decision);
+  if (claimed || !decision || decision.action === 'delete') requestClusterReconcile(context);
   return DONE;
+}
+
+/** For the resources of a cluster that does not answer. It needs no Kubernetes API: only EKS can give evidence. */
+export async function finalizeDeletedCluster(
+  context: ReconcileContext,
+  uid: string,
+  snapshot: ClusterSnapshot | undefined,
+): Promise<Outcome> {
+  const { request, inventory } = context;
+  const name = parseFullName(request.service ?? '');
+  const set = await readOwnSet(inventory, uid, name);
+  if (!set) return DONE;
+  const [outcome, { decision }] = await deleteResources(context, { inventory, snapshot, services: [] }, set);
+  // With the watch gone, the next sweep may be a quarter of an hour away, and a VPC's deletion is waiting.
+  if (decision.due) {
+    context.followUps.push(requestAt({ ...request, retry: undefined }, decision.due, now(context)));
+  }
+  if (name && decision.action === 'delete' && outcome.kind === 'done') requestClusterReconcile(context);
+  return outcome;
 }

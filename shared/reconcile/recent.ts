@@ -13,8 +13,8 @@ export class RecentReconciles {
   }
 
   /** Whether a pass that began after the hint was sent has looked at all that it asks for. */
-  cover(key: string, { scope, at, swept }: ReconcileRequest): boolean {
-    if (swept || at === undefined) return false;
+  cover(key: string, { scope, at, swept, braked }: ReconcileRequest): boolean {
+    if (swept || braked || at === undefined) return false;
     return [...(this.#began.get(key) ?? [])].some(
       ([done, began]) => scopeCovers(done, scope) && began > at + SKEW_MS,
     );

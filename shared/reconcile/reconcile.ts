@@ -1,24 +1,21 @@
 import type { AwsCache } from '../aws/cache.ts';
-import type { Clients } from '../aws/clients.ts';
-import { Inventory } from '../aws/inventory.ts';
 import { asFailure, errorFields, messageOf } from '../core/failure.ts';
 import { withFields } from '../core/log.ts';
 import { type CallContext, withoutDeadline } from '../core/retry.ts';
 import { SERVICES } from '../kube/api.ts';
 import { parseFullName } from '../model/service.ts';
-import { connect, type Runtime } from '../observe/cluster.ts';
+import { type AwsRuntime, connect, openInventory } from '../observe/cluster.ts';
 import { ClusterSnapshot } from '../observe/snapshot.ts';
 import type { BatchResult, Queue } from '../queue/ports.ts';
 import { mergeRequests, messageGroupOf, parseRequest, type ReconcileRequest } from '../queue/requests.ts';
 import { reconcileCluster } from './backend-group.ts';
 import type { ReconcileContext } from './context.ts';
-import { reconcileDeletedCluster } from './deleted-cluster.ts';
+import { finalizeDeletedCluster } from './finalize.ts';
 import { attempt, DONE, logOutcome, type Outcome, respond } from './outcome.ts';
 import type { RecentReconciles } from './recent.ts';
 import { reconcileService } from './service.ts';
 
-export interface ReconcileRuntime extends Runtime {
-  clients: Pick<Clients, 'ec2' | 'elb' | 'eks' | 'sts'>;
+export interface ReconcileRuntime extends AwsRuntime {
   delay: Queue;
   cache: AwsCache;
   recent: RecentReconciles;
@@ -51,9 +48,9 @@ export async function reconcile(
   bodies: string[],
   ctx: CallContext,
 ): Promise<BatchResult> {
-  const { settings, clients, cache, recent, delay } = runtime;
+  const { settings, cache, recent, delay } = runtime;
   const began = ctx.clock.now();
-  const inventory = new Inventory({ ...ctx, ...clients, vpcId: settings.vpcId }, settings.clusterName, cache);
+  const inventory = openInventory(runtime, ctx, cache);
   const [connection] = await Promise.allSettled([connect(runtime, ctx)]);
   const cluster = connection.status === 'fulfilled' ? connection.value : undefined;
   const snapshot = cluster && new ClusterSnapshot(settings, cluster, inventory);
@@ -79,7 +76,7 @@ export async function reconcile(
     const context: ReconcileContext = { request, settings, inventory, log, followUps: [] };
     const dispatch = async (): Promise<Outcome> => {
       if (request.clusterUid) {
-        return reconcileDeletedCluster(context, request.clusterUid, cluster, { ...ctx, ...clients });
+        return finalizeDeletedCluster(context, request.clusterUid, snapshot);
       }
       if (connection.status === 'rejected') throw connection.reason;
       if (snapshot && !name) return reconcileCluster({ ...context, snapshot });

@@ -3,7 +3,7 @@ import { contains } from '../model/cidr.ts';
 import { type Backend, backendOf, NO_TARGETS, type WantedTargets } from '../model/desired.ts';
 import type { Endpoint, EndpointSlice, Node, Pod, Service } from '../model/kubernetes.ts';
 import { isReady } from '../model/service.ts';
-import { TAG } from '../model/tags.ts';
+import { TAG, type Tags } from '../model/tags.ts';
 import { selects } from './node-selector.ts';
 import { annotationOf, targetTypeOf } from './read-annotations.ts';
 
@@ -115,7 +115,7 @@ export function asksFor(service: Service): 'instance' | 'ip' {
 }
 
 /** A predecessor's group is not this Service's until it has been taken over, and a retained one stays as it is. */
-export function isFollowed({ tags }: ObservedTargetGroup, service: Service): boolean {
+export function isFollowed({ tags }: { tags: Tags }, service: Service): boolean {
   return tags[TAG.serviceUid] === service.uid && !(TAG.retained in tags);
 }
 

@@ -1,13 +1,16 @@
-import { tagResource } from '../aws/resources.ts';
+import { compact, difference } from 'es-toolkit';
+import { unlessGone } from '../aws/call.ts';
+import { addTags } from '../aws/tags.ts';
 import { ConfigurationError, Failure, messageOf } from '../core/failure.ts';
 import type { CallContext } from '../core/retry.ts';
 import { releaseService } from '../kube/writes.ts';
 import type { Service } from '../model/kubernetes.ts';
 import { fullName, isClaimed, isReady } from '../model/service.ts';
 import { TAG } from '../model/tags.ts';
-import type { Resource } from '../ownership/resources.ts';
-import { accessOf, askCluster, type CollectRuntime, readVpc } from './collect.ts';
-import { resourceSetOf } from './orphans.ts';
+import type { AwsRuntime } from '../observe/cluster.ts';
+import { markable } from '../ownership/marks.ts';
+import { type Resource, type ResourceSet, serviceOf } from '../ownership/resources.ts';
+import { read } from './collect.ts';
 
 export interface Released {
   service: string;
@@ -24,20 +27,18 @@ export interface Release {
 
 /** Lets go of every Service. Targets, rules and addresses stay as they are, so traffic goes on flowing. */
 export async function release(
-  runtime: CollectRuntime,
+  runtime: AwsRuntime,
   ctx: CallContext,
   { dryRun = false, force = false } = {},
 ): Promise<Release> {
   const { clusterName, vpcId } = runtime.settings;
-  const aws = accessOf(runtime, ctx);
-  const { allOwned, vpcInventory, inventory } = await readVpc(runtime, ctx);
-  const { snapshot, services, failure } = await askCluster(runtime, ctx, inventory);
+  const { inventory, sets, snapshot, services, failure } = await read(runtime, ctx);
   if (!snapshot) {
     throw failure ?? new Failure('blocked', `EKS has no cluster ${clusterName}. Use berth teardown.`);
   }
   const { kube, uid } = snapshot.cluster;
 
-  const own = allOwned.filter(({ cluster }) => cluster.uid === uid);
+  const own = sets.filter(({ owner }) => owner.cluster.uid === uid);
   const serving = services.find(isReady);
   if (serving && own.length === 0 && !force) {
     throw new ConfigurationError(
@@ -47,12 +48,14 @@ export async function release(
   }
 
   const time = new Date(ctx.clock.now()).toISOString();
-  const letGo = async (service: Service, resources: Resource[]): Promise<Released['result']> => {
-    const untagged = resources.filter(({ tags }) => !(TAG.retained in tags));
+  const releaseOne = async (service: Service, set?: ResourceSet): Promise<Released['result']> => {
+    const untagged = (set ? markable(set) : []).filter(({ tags }) => !(TAG.retained in tags));
     if (untagged.length === 0 && !isClaimed(service)) return 'unchanged';
     if (dryRun) return 'planned';
     // The tag comes first: a Service that is being deleted goes with its finalizer, and would leave an orphan.
-    for (const resource of untagged) await tagResource(aws, resource, { [TAG.retained]: `released ${time}` });
+    for (const resource of untagged) {
+      await unlessGone(addTags(inventory.aws, resource, { [TAG.retained]: `released ${time}` }));
+    }
     if (isClaimed(service)) await releaseService(kube, service);
     runtime.log.info('Released the Service', { key: fullName(service) });
     return 'released';
@@ -61,19 +64,18 @@ export async function release(
   const results: Released[] = [];
   for (const each of services) {
     const service = fullName(each);
-    const found = own.find((candidate) => candidate.service === service);
+    const found = own.find((candidate) => serviceOf(candidate.owner) === service);
     if (!found && !isClaimed(each)) continue;
-    const resources = found ? resourceSetOf(found, vpcInventory).resources : [];
+    const resources = found?.resources ?? [];
     try {
-      results.push({ service, resources, result: await letGo(each, resources) });
+      results.push({ service, resources, result: await releaseOne(each, found) });
     } catch (error) {
       results.push({ service, resources, result: 'failed', error: messageOf(error) });
     }
   }
 
-  const present = new Set(services.map(fullName));
   return {
     services: results,
-    orphans: own.flatMap(({ service }) => (service && !present.has(service) ? service : [])),
+    orphans: difference(compact(own.map(({ owner }) => serviceOf(owner))), services.map(fullName)),
   };
 }

@@ -1,12 +1,13 @@
-import { balancersIn, type Controller, type Resource } from '../ownership/resources.ts';
-import type { Finding, FindingStatus } from '../ownership/findings.ts';
-import { monthlyDollars } from '../ownership/prices.ts';
+import { sumBy } from 'es-toolkit';
+import type { Blocker } from '../cleanup/blockers.ts';
 import type { Decision } from '../ownership/decide.ts';
-import type { Blocker } from '../cleanup/removal.ts';
+import type { Finding } from '../ownership/findings.ts';
+import { monthlyDollars } from '../ownership/prices.ts';
+import { balancersIn, type Controller, type Resource, serviceOf } from '../ownership/resources.ts';
 
 /** What `berth sweep` and `berth teardown` print. As JSON it is a contract with people's scripts. */
 
-export type SweepVerdict = FindingStatus | 'removed';
+export type SweepVerdict = Decision['verdict'] | 'removed';
 
 export interface ReportedResource {
   type: 'nlb' | 'classic' | 'alb' | 'gwlb' | 'target-group' | 'security-group' | 'rule';
@@ -64,10 +65,10 @@ function reported(resource: Resource): ReportedResource {
   };
 }
 
-function entryOf({ maker, service, decision, resources }: Finding, verdict: SweepVerdict): SweepEntry {
+function entryOf({ owner, decision, resources }: Finding, verdict: SweepVerdict): SweepEntry {
   return {
-    maker,
-    service: service ?? null,
+    maker: owner.controller,
+    service: serviceOf(owner) ?? null,
     verdict,
     action: verdict === 'removed' ? null : decision.action,
     evidence: decision.why,
@@ -78,7 +79,7 @@ function entryOf({ maker, service, decision, resources }: Finding, verdict: Swee
 
 function totalOf(findings: Finding[]): Total {
   const resources = findings.flatMap((each) => each.resources);
-  const dollars = resources.reduce((sum, each) => sum + monthlyDollars(each), 0);
+  const dollars = sumBy(resources, monthlyDollars);
   return {
     loadBalancers: balancersIn(resources).length,
     resources: resources.length,
@@ -93,7 +94,7 @@ export function sweepReport(
   const { findings, removed = [], blockers = [], failure } = result;
   const entries = [
     ...removed.map((each) => entryOf(each, 'removed')),
-    ...findings.map((each) => entryOf(each, each.status)),
+    ...findings.map((each) => entryOf(each, each.decision.verdict)),
   ];
   return {
     cluster: clusterName,
@@ -105,7 +106,7 @@ export function sweepReport(
         (a.service ?? '').localeCompare(b.service ?? ''),
     ),
     totals: {
-      orphaned: totalOf(findings.filter(({ status }) => status === 'orphaned')),
+      orphaned: totalOf(findings.filter(({ decision }) => decision.verdict === 'orphaned')),
       removed: totalOf(removed),
     },
     blockers: blockers.map(({ what, why }) => ({ resource: what, reason: why })),

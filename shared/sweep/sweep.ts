@@ -1,46 +1,53 @@
+import { compact } from 'es-toolkit';
+import { stepsOf } from '../cleanup/steps.ts';
 import { MINUTE } from '../core/clock.ts';
 import { METRIC, type RecordMetric } from '../core/deployment.ts';
 import { type CallContext, paced } from '../core/retry.ts';
 import { listSome } from '../core/text.ts';
 import type { Service } from '../model/kubernetes.ts';
 import { fullName, holdsFinalizer, isClaimed, isReady, isWanted } from '../model/service.ts';
+import type { AwsRuntime } from '../observe/cluster.ts';
+import { arnInDeletionEvent } from '../observe/identity.ts';
 import type { ClusterSnapshot } from '../observe/snapshot.ts';
-import { countBalancers, countPendingDeletion, type Finding } from '../ownership/findings.ts';
-import { balancersIn } from '../ownership/resources.ts';
+import { countBalancers, type Finding } from '../ownership/findings.ts';
+import { isBraked } from '../ownership/marks.ts';
+import { balancersIn, serviceOf } from '../ownership/resources.ts';
 import { requestMessage } from '../queue/messages.ts';
 import type { Queue } from '../queue/ports.ts';
 import type { ReconcileRequest } from '../queue/requests.ts';
-import { accessOf, collect, type Collected, type CollectRuntime } from './collect.ts';
+import { collect, type Collected, isBerths, redecide } from './collect.ts';
 import { findDrift } from './drift.ts';
-import { arnInDeletionEvent } from './identity.ts';
-import { sweepForeign } from './sweep-foreign.ts';
+import { countPendingDeletion, sweepForeign } from './foreign.ts';
 
-export interface SweepRuntime extends CollectRuntime {
+export interface SweepRuntime extends AwsRuntime {
   /** Absent where nothing reconciles. */
   work?: Queue;
   metric: RecordMetric;
 }
 
-type Request = Pick<ReconcileRequest, 'service' | 'scope' | 'swept' | 'clusterUid'>;
+type Request = Pick<ReconcileRequest, 'service' | 'scope' | 'swept' | 'braked' | 'clusterUid'>;
 
-/** A pass takes an orphan out of service only if its hint says `swept`. The brake withholds those hints. */
-function orphanRequests(findings: Finding[], braked: boolean): Request[] {
-  return findings.flatMap(({ maker, service, deletedCluster, users, decision: { action } }): Request[] => {
-    if (maker !== 'berth' || action === 'keep' || action === 'wait') return [];
-    if (deletedCluster) return [{ service, scope: 'full', swept: true, clusterUid: deletedCluster.uid }];
-    if (action === 'mark') return [{ service, scope: 'full' }];
-    // The pass that deletes its last user asks for the backend group's.
-    return braked || users.length > 0 ? [] : [{ service, scope: 'full', swept: true }];
-  });
+/** A reconcile deletes an orphan only if its request says `swept`. The brake withholds those requests. */
+function orphanRequest(finding: Finding, braked: boolean): Request | undefined {
+  const { owner, users, resources, evidence, decision } = finding;
+  const request = { service: serviceOf(owner), scope: 'full' } as const;
+  // The drift check finds the marks on what a Service of this stack uses.
+  if (!isBerths(finding) || decision.verdict === 'in-use' || stepsOf(finding).length === 0) return undefined;
+  if (evidence.owner.source === 'eks') return { ...request, swept: true, clusterUid: owner.cluster.uid };
+  if (decision.action === 'keep') return request;
+  if (braked) return decision.action === 'mark' ? { ...request, braked } : undefined;
+  if (decision.action === 'mark' && !resources.some(isBraked)) return request;
+  // The reconcile that deletes its last user asks for the backend group's.
+  return users.length > 0 ? undefined : { ...request, swept: true };
 }
 
 async function driftRequests(
   { log }: SweepRuntime,
   snapshot: ClusterSnapshot,
-  { vpcInventory, services }: Collected,
+  { resources, services }: Collected,
   braked: boolean,
 ): Promise<Request[]> {
-  const bulkCalls = 3 + Math.ceil((vpcInventory.balancers.length + vpcInventory.targetGroups.length) / 19);
+  const bulkCalls = 3 + Math.ceil(resources.filter(({ kind }) => kind !== 'security-group').length / 19);
   const unheld = new Set(services.filter((each) => !holdsFinalizer(each)).map(fullName));
   return (await findDrift(snapshot, bulkCalls, log)).map(({ service, scope, why }) => {
     log.debug(`Asking for a pass: ${why}`, { key: service ?? 'cluster' });
@@ -58,37 +65,36 @@ function countUnready(services: Service[], { settings }: SweepRuntime, now: numb
   ).length;
 }
 
-/** Records the metrics, says what no sweep is going to remove, and returns whether the brake is on. */
+/** Records the metrics, and says what no sweep is going to remove. */
 function recordFindings(
-  { settings, log, metric, work }: SweepRuntime,
-  { findings, snapshot, failure }: Collected,
-): boolean {
-  const pendingDeletion = countPendingDeletion(findings.filter(({ maker }) => work || maker !== 'berth'));
-  const braked = pendingDeletion > settings.maxDeletions;
-  if (braked) {
-    log.warn(
-      `The brake is on: ${pendingDeletion} load balancers have no Service, and the limit is ${settings.maxDeletions}, so none is deleted. ` +
-        'Check them with "berth sweep". Then restore the Services, run "berth sweep --delete", or raise maxDeletions.',
-    );
-  }
-  if (failure) return braked;
-
+  { log, metric, work }: SweepRuntime,
+  { findings, snapshot }: Collected,
+  braked: boolean,
+): void {
   // With no such cluster in EKS, even a load balancer that berth may not delete is worth an alarm.
-  const orphans = findings.filter(
-    ({ status, maker }) => status === 'orphaned' || (!snapshot && status === 'unknown' && maker !== 'berth'),
-  );
+  const orphans = findings.filter((each) => {
+    const { verdict, servedTarget } = each.decision;
+    return (
+      verdict === 'orphaned' || (!snapshot && verdict === 'unknown' && (servedTarget || !isBerths(each)))
+    );
+  });
   metric(METRIC.orphans, countBalancers(orphans));
   metric(METRIC.brakeEngaged, Number(braked));
+
   const reported = orphans
-    .filter(({ maker, decision }) => decision.action === 'keep' || (maker === 'berth' && !work))
-    .flatMap(({ resources, maker, service, decision }) =>
-      balancersIn(resources).map(({ name }) => ({ name, maker, service, evidence: decision.why })),
+    .filter((each) => each.decision.action === 'keep' || (isBerths(each) && !work))
+    .flatMap(({ resources, owner, decision }) =>
+      balancersIn(resources).map(({ name }) => ({
+        name,
+        maker: owner.controller,
+        service: serviceOf(owner),
+        evidence: decision.why,
+      })),
     );
   if (reported.length > 0) {
     const names = listSome(reported.map(({ name }) => name));
     log.info(`Orphaned, and only reported: ${names}. "berth sweep" says more.`, { orphans: reported });
   }
-  return braked;
 }
 
 /**
@@ -111,13 +117,24 @@ export async function sweep(
       ctx,
     );
 
-  const witnessed = await arnInDeletionEvent(event, accessOf(runtime, ctx), settings.clusterName);
+  const witnessed = await arnInDeletionEvent(event, { ...ctx, ...runtime.clients }, settings.clusterName);
   const gentle = paced(ctx);
-  const result = await collect(runtime, gentle, witnessed);
+  const collected = await collect(runtime, gentle, 'off', witnessed);
+  const pending = countPendingDeletion(collected.findings, settings);
+  const braked = pending > settings.maxDeletions;
+  if (braked) {
+    runtime.log.warn(
+      `The brake is on: ${pending} load balancers have no Service, and the limit is ${settings.maxDeletions}, so none is deleted. ` +
+        'Check them with "berth sweep". Then restore the Services, run "berth sweep --delete", or raise maxDeletions.',
+    );
+  }
+  const result = braked
+    ? { ...collected, findings: redecide(collected.findings, { brake: 'on' }) }
+    : collected;
   const { snapshot, services, findings, failure } = result;
-  const braked = recordFindings(runtime, result);
+  if (!failure) recordFindings(runtime, result, braked);
   try {
-    await send(orphanRequests(findings, braked));
+    await send(compact(findings.map((each) => orphanRequest(each, braked))));
     if (snapshot && work) {
       const unfinished = services.filter((each) => isClaimed(each) && !isWanted(each, settings));
       await send(unfinished.map((each) => ({ service: fullName(each), scope: 'full' })));

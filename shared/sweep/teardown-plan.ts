@@ -1,27 +1,35 @@
-import { isProtected } from '../aws/resources.ts';
+import { compact, uniq } from 'es-toolkit';
+import { describeCluster } from '../aws/eks.ts';
 import { SECOND } from '../core/clock.ts';
-import { ConfigurationError, hasCode } from '../core/failure.ts';
+import { asFailure, ConfigurationError, hasCode, messageOf } from '../core/failure.ts';
 import type { CallContext } from '../core/retry.ts';
 import { listSome } from '../core/text.ts';
+import { describeRef } from '../model/describe.ts';
 import { fullName, isWanted } from '../model/service.ts';
 import { TAG } from '../model/tags.ts';
-import { afterUsers, type Finding, type FindingStatus } from '../ownership/findings.ts';
-import { balancersIn, describeResource, type ResourceSet } from '../ownership/resources.ts';
-import { accessOf, askCluster, type CollectRuntime, readVpc, type Reply, type Vpc } from './collect.ts';
-import { askEks, doubtAboutIdentity } from './identity.ts';
-import { resourceSetOf } from './orphans.ts';
+import { type AwsRuntime, connect } from '../observe/cluster.ts';
+import { weigh } from '../observe/evidence.ts';
+import { doubtAboutIdentity } from '../observe/identity.ts';
+import { clustersIn } from '../ownership/cluster-tags.ts';
+import { evidenceFromServices, type OwnerEvidence, type Policy } from '../ownership/evidence.ts';
+import { afterUsers, type Finding } from '../ownership/findings.ts';
+import { balancersIn, type ResourceSet, serviceOf } from '../ownership/resources.ts';
+import { isBerths, read, type Reading, weighAll } from './collect.ts';
 
 export interface TeardownOptions {
   clusterUid?: string;
-  /** Goes on although Services are live, or another cluster shares the name. */
+  /** Goes on although Services are live, targets are healthy, or another cluster shares the name. */
   force?: boolean;
 }
 
-/** Which of the things that bear the cluster's name are this cluster's. */
-export interface TeardownScope {
-  uid?: string;
+/** Which of the things that have the cluster's name are this cluster's, and who can be asked about them. */
+export interface TeardownScope extends TeardownOptions {
   /** A second cluster of the name, whose resources other controllers' tags cannot tell from this one's. */
   twin?: string;
+  /** The uid of the cluster that has answered and is proven to have this name. */
+  provenUid?: string;
+  /** With its connector, a cluster that did not answer at first is not waited for again. */
+  runtime: AwsRuntime;
 }
 
 export interface TeardownPlan {
@@ -36,155 +44,192 @@ export interface TeardownPlan {
 /** A deleted cluster's address often swallows requests. */
 const ANSWER_WITHIN_MS = 15 * SECOND;
 
-async function obstacle(
-  resourceSet: ResourceSet,
-  vpc: Vpc,
-  includeForeign: boolean,
-  twin?: string,
-): Promise<[FindingStatus, string] | undefined> {
-  const { maker, resources, exemption } = resourceSet;
-  const balancers = balancersIn(resources);
-  const remedy = 'delete the load balancer yourself, then run this again';
-  if (exemption) return ['kept', exemption];
-  if ((maker === 'berth' ? balancers : resources).some(({ tags }) => TAG.retained in tags)) {
-    return ['kept', `it is tagged ${TAG.retained}; ${remedy}`];
-  }
-  if (maker === 'berth' && balancers.some(({ tags }) => tags[TAG.deletionPolicy] !== 'delete')) {
-    return ['kept', `its ${TAG.deletionPolicy} is not delete; ${remedy}`];
-  }
-  if (await isProtected(vpc.inventory.aws, resources)) {
-    return ['kept', 'deletion protection is on; switch it off, then run this again'];
-  }
-  if (maker === 'berth') return undefined;
-  if (maker === 'auto-mode') {
-    return ['kept', 'berth only reports what EKS Auto Mode made; delete it yourself'];
-  }
-  if (twin) {
-    return ['unknown', `it may be that of the other cluster of this name (uid ${twin}); --force removes it`];
-  }
-  return includeForeign ? undefined : ['kept', 'another controller made it; --include-foreign removes it'];
-}
-
-/** The person who runs a teardown is its evidence. What is retained or protected stays all the same. */
-export async function decideForTeardown(
-  runtime: CollectRuntime,
-  vpc: Vpc,
-  scope: TeardownScope,
-): Promise<Finding[]> {
-  const { clusterName, includeForeign } = runtime.settings;
-  const own = vpc.allOwned.filter(({ cluster }) => cluster.uid === scope.uid);
-  const findings: Finding[] = [];
-  for (const resourceSet of [...own.map((each) => resourceSetOf(each, vpc.vpcInventory)), ...vpc.foreign]) {
-    const [status, why] = (await obstacle(resourceSet, vpc, includeForeign, scope.twin)) ?? [];
-    findings.push(
-      status && why
-        ? { ...resourceSet, status, decision: { action: 'keep', why } }
-        : {
-            ...resourceSet,
-            status: 'orphaned',
-            decision: { action: 'delete', why: `${clusterName} is being torn down` },
-          },
-    );
-  }
-  return afterUsers(findings);
-}
-
-/** Asks the cluster, and whether it is the named one, without waiting long for an answer. */
-async function askWithTimeout(
-  runtime: CollectRuntime,
-  ctx: CallContext,
-  vpc: Vpc,
-): Promise<Reply & { doubt?: string }> {
+async function withoutSilentCluster(runtime: AwsRuntime, ctx: CallContext): Promise<AwsRuntime> {
   const over = new AbortController();
-  const signal = AbortSignal.any([over.signal, ...(ctx.signal ? [ctx.signal] : [])]);
+  const signal = AbortSignal.any(compact([over.signal, ctx.signal]));
   void ctx.clock.sleep(ANSWER_WITHIN_MS, signal).then(() => over.abort());
   try {
-    const reply = await askCluster(runtime, { ...ctx, signal }, vpc.inventory);
-    const { snapshot } = reply;
-    if (!snapshot || vpc.allOwned.some(({ cluster }) => cluster.uid === snapshot.cluster.uid)) return reply;
-    const described = snapshot.cluster.arn
-      ? await askEks(accessOf(runtime, ctx), snapshot.cluster.name)
-      : undefined;
-    return { ...reply, doubt: await doubtAboutIdentity(snapshot, described).catch(() => undefined) };
+    await connect(runtime, { ...ctx, signal });
+    return runtime;
+  } catch (error) {
+    return { ...runtime, connector: () => Promise.reject(error) };
   } finally {
     over.abort();
   }
 }
 
-function scopeOf(
-  { allOwned, vpcInventory }: Vpc,
+/** The operator's word that the cluster is finished counts for all that no live Service uses. */
+export async function decideForTeardown(
+  reading: Reading,
+  scope: TeardownScope,
+): Promise<Reading & { findings: Finding[] }> {
+  const { clusterName, includeForeign, loadBalancerClass } = scope.runtime.settings;
+  const { inventory, snapshot } = reading;
+  const { clusterUid, provenUid, twin, force } = scope;
+  const policy: Policy = {
+    actor: 'teardown',
+    now: inventory.aws.clock.now(),
+    graceSeconds: 0,
+    includeForeign,
+    brake: 'none',
+    force,
+  };
+  const proven = snapshot?.cluster.uid === clusterUid && provenUid === clusterUid ? snapshot : undefined;
+  const live = reading.services.filter(({ terminating }) => !terminating && !force);
+
+  const evidenceOf = (set: ResourceSet): OwnerEvidence => {
+    const said = evidenceFromServices(set, isBerths(set) && !proven ? [] : live, loadBalancerClass);
+    if (said.state === 'in-use') return said;
+    if (twin && !isBerths(set)) {
+      return {
+        state: 'unknown',
+        source: 'operator',
+        text: `it may be that of the other cluster of this name (uid ${twin}); --force removes it`,
+      };
+    }
+    // A Service that is being deleted may have asked, after the last reconcile, to have its NLB retained.
+    const service =
+      proven &&
+      reading.services.find(
+        (each) =>
+          fullName(each) === serviceOf(set.owner) &&
+          each.annotations[TAG.deletionPolicy]?.trim().toLowerCase() === 'retain',
+      );
+    return { state: 'given-up', source: 'operator', text: `${clusterName} is being torn down`, service };
+  };
+  const sets = reading.sets.filter((set) => !isBerths(set) || set.owner.cluster.uid === clusterUid);
+  const weighed = await weighAll({ ...reading, sets, failure: undefined }, policy, (set) =>
+    weigh(inventory, set, evidenceOf(set), policy, proven),
+  );
+  return { ...weighed, findings: afterUsers(weighed.findings) };
+}
+
+function chooseCluster(
+  { sets }: Reading,
   name: string,
-  live: string | undefined,
-  options: TeardownOptions,
-): TeardownScope {
-  const uids = [...new Set([...allOwned.map(({ cluster }) => cluster.uid), ...(live ? [live] : [])])];
+  provenUid: string | undefined,
+  { clusterUid, force }: TeardownOptions,
+): Pick<TeardownScope, 'clusterUid' | 'twin'> {
+  const uids = uniq(compact([...sets.map(({ owner }) => owner.cluster.uid), provenUid]));
   const choices = uids.map((uid) => {
-    const own = allOwned.filter(({ cluster }) => cluster.uid === uid);
-    const balancers = balancersIn(own.flatMap((each) => resourceSetOf(each, vpcInventory).resources)).map(
-      describeResource,
+    const balancers = balancersIn(
+      sets.flatMap(({ owner, resources }) => (owner.cluster.uid === uid ? resources : [])),
     );
-    return `\n  ${uid}  ${[...(uid === live ? ['answers now'] : []), listSome(balancers, 3) || 'no load balancer'].join('; ')}`;
+    return `\n  ${uid}  ${uid === provenUid ? 'answers now; ' : ''}${listSome(balancers.map(describeRef), 3) || 'no load balancer'}`;
   });
-  const { clusterUid: uid = uids[0], force } = options;
-  if (!options.clusterUid && uids.length > 1) {
+  if (!clusterUid && uids.length > 1) {
     throw new ConfigurationError(
       `${uids.length} clusters share the name ${name}. Pass --cluster-uid with one of:${choices.join('')}`,
     );
   }
-  if (uids.length > 0 && uid && !uids.includes(uid)) {
+  if (clusterUid && uids.length > 0 && !uids.includes(clusterUid)) {
     throw new ConfigurationError(
-      `Nothing is tagged with the cluster uid ${uid}. The clusters named ${name} are:${choices.join('')}`,
+      `Nothing is tagged with the cluster uid ${clusterUid}. The clusters named ${name} are:${choices.join('')}`,
     );
   }
-  return { uid, twin: force ? undefined : uids.find((each) => each !== uid) };
+  const chosen = clusterUid ?? uids[0];
+  return { clusterUid: chosen, twin: force ? undefined : uids.find((each) => each !== chosen) };
+}
+
+/** A healthy target that shows the cluster to be running: one behind berth's own NLB, or an instance with its tag. */
+async function signOfLife({ inventory }: Reading, findings: Finding[]): Promise<string | undefined> {
+  for (const {
+    owner,
+    decision: { servedTarget: id },
+  } of findings) {
+    const tags = id?.startsWith('i-') && (await inventory.instances([id])).get(id)?.tags;
+    if (id && (owner.controller === 'berth' || clustersIn(tags || {}).includes(inventory.clusterName))) {
+      return id;
+    }
+  }
+  return undefined;
 }
 
 /** Reads the VPC, and the cluster if it answers. It writes nothing. */
 export async function planTeardown(
-  runtime: CollectRuntime,
+  given: AwsRuntime,
   ctx: CallContext,
   options: TeardownOptions,
 ): Promise<TeardownPlan> {
-  const { settings } = runtime;
-  const vpc = await readVpc(runtime, ctx);
-  const { snapshot, services, failure, doubt } = await askWithTimeout(runtime, ctx, vpc);
-  const scope = scopeOf(vpc, settings.clusterName, doubt ? undefined : snapshot?.cluster.uid, options);
-  const findings = await decideForTeardown(runtime, vpc, scope);
-  const going = findings.filter(({ decision }) => decision.action === 'delete');
-  const isThisOne = snapshot?.cluster.uid === scope.uid;
-  const live = services
-    .filter((each) => !each.terminating)
-    .filter(
-      (each) =>
-        (isThisOne && isWanted(each, settings)) ||
-        going.some(({ maker, service }) => service === fullName(each) && maker !== 'berth'),
-    )
-    .map(fullName);
-  const plan = (note: string, refusal?: string): TeardownPlan => ({
+  const { settings } = given;
+  const { clusterName, vpcId } = settings;
+  const runtime = await withoutSilentCluster(given, ctx);
+  const reading = await read(runtime, ctx);
+  const { snapshot, services, sets, inventory } = reading;
+  const [eks] = await Promise.allSettled([describeCluster(inventory.aws, clusterName)]);
+  const described = eks.status === 'fulfilled' ? eks.value : undefined;
+
+  let { failure } = reading;
+  const isTagged = sets.some(({ owner }) => snapshot && owner.cluster.uid === snapshot.cluster.uid);
+  const doubt =
+    snapshot &&
+    !isTagged &&
+    (await doubtAboutIdentity(snapshot, described).catch(
+      (error: unknown) => (failure = asFailure(error)).message,
+    ));
+  const provenUid = doubt ? undefined : snapshot?.cluster.uid;
+  const scope = {
+    ...options,
+    ...chooseCluster(reading, clusterName, provenUid, options),
+    provenUid,
+    runtime,
+  };
+  const { findings, failure: unread } = await decideForTeardown(reading, scope);
+  if (unread) throw unread;
+
+  const isThisOne = provenUid !== undefined && provenUid === scope.clusterUid;
+  const atStake = findings.some(({ decision }) => decision.action === 'delete' || decision.servedTarget);
+  const plan = (note: string, remedy?: string | false): TeardownPlan => ({
     scope,
     findings,
     note,
-    refusal: options.force ? undefined : refusal,
+    refusal: remedy && !options.force ? `${note} ${remedy}` : undefined,
   });
 
+  const users = findings.flatMap(
+    ({ owner, evidence }) =>
+      (owner.object &&
+        !owner.exemption &&
+        (owner.controller === 'berth' || settings.includeForeign) &&
+        evidence.owner.state === 'in-use' &&
+        evidence.owner.service) ||
+      [],
+  );
+  const live = uniq([...services.filter((each) => isThisOne && isWanted(each, settings)), ...users]).map(
+    fullName,
+  );
   if (live.length > 0) {
-    const note = `The cluster answers, and these Services are live: ${listSome(live)}.`;
     const remedy =
       'Delete them or the cluster first, or pass --force. A running controller will make their load balancers again.';
-    return plan(note, `${note} ${remedy}`);
+    return plan(`The cluster answers, and these Services are live: ${listSome(live)}.`, remedy);
   }
+  if (isThisOne) return plan('The cluster answers, and no live Service uses any of these.');
+  if (provenUid) return plan(`The cluster that answers has the uid ${provenUid}, so these are another's.`);
   if (failure && hasCode(failure, '401', '403')) {
-    const note = `The cluster is there, but does not say which Services are live. ${failure.message}`;
-    return plan(note, going.length > 0 ? `${note} Or pass --force.` : undefined);
+    return plan(
+      `The cluster is there, but does not say what is in use. ${failure.message}`,
+      atStake && 'Or pass --force.',
+    );
   }
-  if (!snapshot && !failure) return plan(`EKS has no cluster ${settings.clusterName}.`);
-  if (isThisOne && snapshot) return plan('The cluster answers, and no live Service uses any of these.');
 
-  // A private endpoint is as silent as a deleted one.
-  const described = await askEks(accessOf(runtime, ctx), settings.clusterName).catch(() => undefined);
-  const alive = described?.vpcId === settings.vpcId ? ` EKS reports the cluster as ${described.status}.` : '';
+  // A cluster that cannot be asked is not a dead cluster: a private endpoint is as silent as a deleted one.
   const silence = failure
     ? `The cluster does not answer (${failure.message})`
-    : "The kubeconfig's cluster is not known to be this one";
-  return plan(`${silence}, so berth cannot tell whether these are in use.${alive}`);
+    : snapshot
+      ? "The kubeconfig's cluster is not known to be this one"
+      : `EKS has no cluster ${clusterName}`;
+  const note = `${silence}, so berth cannot tell whether these are in use.`;
+  const remedy =
+    atStake && 'Pass a --kubeconfig or --context that reaches it, delete the cluster first, or pass --force.';
+  if (described?.vpcId === vpcId && described.status !== 'DELETING') {
+    return plan(`${note} EKS reports the cluster as ${described.status}.`, remedy);
+  }
+  const isInEks = sets.some(({ owner }) => owner.cluster.arn && owner.cluster.uid === scope.clusterUid);
+  if (eks.status === 'rejected' && (isInEks || !hasCode(eks.reason, 'AccessDenied'))) {
+    return plan(`${note} Nor could EKS be asked (${messageOf(eks.reason)}).`, remedy);
+  }
+  const alive = await signOfLife(reading, findings);
+  return alive
+    ? plan(`${note} Its target ${alive} is healthy, so it may still be running.`, remedy)
+    : plan(note);
 }

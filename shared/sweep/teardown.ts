@@ -1,10 +1,15 @@
+import { difference, partition } from 'es-toolkit';
 import { listInterfaces } from '../aws/interfaces.ts';
-import { type Blocker, Removal, type WaitOptions } from '../cleanup/removal.ts';
+import type { Blocker } from '../cleanup/blockers.ts';
+import { Deleter } from '../cleanup/deleter.ts';
+import { inRounds, type WaitOptions } from '../cleanup/rounds.ts';
 import { asFailure, type Failure } from '../core/failure.ts';
 import type { CallContext } from '../core/retry.ts';
+import { describeRef } from '../model/describe.ts';
 import type { Finding } from '../ownership/findings.ts';
-import { describeResource, type Resource } from '../ownership/resources.ts';
-import { accessOf, type CollectRuntime, readVpc } from './collect.ts';
+import { markable } from '../ownership/marks.ts';
+import { balancersIn, type Resource } from '../ownership/resources.ts';
+import { read } from './collect.ts';
 import { decideForTeardown, type TeardownPlan } from './teardown-plan.ts';
 
 export interface TornDown {
@@ -17,20 +22,26 @@ export interface TornDown {
 }
 
 /** A rule goes with its group, so one that stays is in nobody's way. */
-function standing({ resources }: Finding, why: string): Blocker[] {
-  const first = resources.find(({ kind }) => kind !== 'rule');
-  return first ? [{ id: first.id, what: describeResource(first), why, passing: false }] : [];
+function standing(finding: Finding): Blocker[] {
+  const { action, why, servedTarget } = finding.decision;
+  const reason =
+    action !== 'keep'
+      ? 'it was not on the list; is a controller still running?'
+      : servedTarget
+        ? `${why}; --force removes it`
+        : why;
+  return markable(finding)
+    .slice(0, 1)
+    .map((first) => ({ id: first.id, what: describeRef(first), why: reason, passing: false }));
 }
 
 /** Removes what the plan listed and nothing else, then waits for ELB's network interfaces to go. */
 export async function tearDown(
-  runtime: CollectRuntime,
   ctx: CallContext,
   { scope, findings: listed }: TeardownPlan,
-  { until, onWait }: WaitOptions,
+  wait: WaitOptions,
 ): Promise<TornDown> {
-  const aws = accessOf(runtime, ctx);
-  const removal = new Removal(aws, runtime.log);
+  const deleter = new Deleter(scope.runtime.log);
   const approved = new Set(
     listed.flatMap(({ decision, resources }) =>
       decision.action === 'delete' ? resources.map(({ id }) => id) : [],
@@ -39,31 +50,18 @@ export async function tearDown(
   const result: TornDown = { removed: [], blockers: [], others: [] };
 
   const round = async (): Promise<Blocker[]> => {
-    const vpc = await readVpc(runtime, ctx);
-    const findings = (await decideForTeardown(runtime, vpc, scope)).map((each) => ({
-      ...each,
-      resources: removal.remaining(each.resources),
-    }));
-    const isApproved = ({ decision, resources }: Finding): boolean =>
-      decision.action === 'delete' && resources.every(({ id }) => approved.has(id));
-    const deletions = findings
-      .filter(isApproved)
-      .map((resourceSet) => ({ resourceSet, evidence: resourceSet.decision.why }));
-    const stuck = await removal.attempt(deletions, vpc.vpcInventory);
-    const left = findings
-      .filter((each) => !isApproved(each))
-      .flatMap((each) =>
-        standing(
-          each,
-          each.decision.action === 'keep'
-            ? each.decision.why
-            : 'it was not on the list; is a controller still running?',
-        ),
-      );
+    const current = await decideForTeardown(await read(scope.runtime, ctx), scope);
+    if (current.failure) throw current.failure;
+    const [going, staying] = partition(
+      current.findings.map((each) => deleter.remaining(each)),
+      ({ decision, resources }) =>
+        decision.action === 'delete' && resources.every(({ id }) => approved.has(id)),
+    );
+    const stuck = await deleter.execute(current, going);
 
     // An interface names its load balancer, so a later run can wait for those of an earlier one.
-    const balancers = removal.remaining(vpc.vpcInventory.balancers);
-    const lingering = (await listInterfaces(aws))
+    const balancers = balancersIn(current.resources).filter(({ id }) => !deleter.removed.has(id));
+    const lingering = (await listInterfaces(current.inventory.aws))
       .filter(({ balancer }) => balancer && !balancers.some(({ name }) => name === balancer))
       .map(({ id, balancer }) => ({
         id,
@@ -71,15 +69,14 @@ export async function tearDown(
         why: `AWS has not yet released it from the deleted ${balancer}`,
         passing: true,
       }));
-    const known = new Set(findings.flatMap(({ resources }) => resources.map(({ id }) => id)));
-    result.others = balancers.filter(({ id }) => !known.has(id)).map(({ name }) => name);
-    result.blockers = [...stuck, ...lingering, ...left];
+    result.others = difference(
+      balancers,
+      current.findings.flatMap(({ resources }) => balancersIn(resources)),
+    ).map(({ name }) => name);
+    result.blockers = [...stuck, ...lingering, ...staying.flatMap(standing)];
     return result.blockers;
   };
-  try {
-    await removal.drain(until, round, onWait);
-  } catch (error) {
-    result.failure = asFailure(error);
-  }
-  return { ...result, removed: [...removal.removed.values()] };
+
+  const failure = await inRounds(ctx, deleter, wait, round).then(() => undefined, asFailure);
+  return { ...result, failure, removed: [...deleter.removed.values()] };
 }

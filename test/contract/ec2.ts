@@ -113,8 +113,8 @@ export const EC2_CASES: Cases = {
 
   async "a group's tags are added, changed and removed one by one"(site) {
     const { id } = await securityGroup(site);
-    await addTags(site.aws, id, { team: 'new', empty: '' });
-    await removeTags(site.aws, id, ['berth/cluster', 'absent']);
+    await addTags(site.aws, { kind: 'security-group', name: '', id }, { team: 'new', empty: '' });
+    await removeTags(site.aws, { kind: 'security-group', name: '', id }, ['berth/cluster', 'absent']);
     expect((await findGroup(site, id))!.tags).toEqual({ team: 'new', empty: '' });
   },
 

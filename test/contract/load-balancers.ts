@@ -147,15 +147,17 @@ export const LOAD_BALANCER_CASES: Cases = {
   async 'the tags of each kind of resource are added and removed one by one'(site) {
     const { balancer, group, listener } = await chain(site);
     for (const arn of [balancer.arn, group.arn, listener]) {
-      await addTags(site.aws, arn, { team: 'new', more: 'x' });
-      await removeTags(site.aws, arn, ['berth/cluster']);
+      await addTags(site.aws, { kind: 'load-balancer', name: '', id: arn }, { team: 'new', more: 'x' });
+      await removeTags(site.aws, { kind: 'load-balancer', name: '', id: arn }, ['berth/cluster']);
       expect((await readTags(site.aws, [arn])).get(arn)).toEqual({ team: 'new', more: 'x' });
     }
   },
 
   async 'a tag with a comma is invalid'(site) {
     const { arn } = await loadBalancer(site);
-    await expect(addTags(site.aws, arn, { a: 'b,c' })).rejects.toMatchObject({ kind: 'invalid' });
+    await expect(
+      addTags(site.aws, { kind: 'load-balancer', name: '', id: arn }, { a: 'b,c' }),
+    ).rejects.toMatchObject({ kind: 'invalid' });
   },
 
   async 'a listener reads back as it was made, and a repeat gives the same one'(site) {

@@ -182,7 +182,7 @@ describe('the VPC', () => {
     const groupIds = [world.cloud.addNodeGroup('a'), world.cloud.addNodeGroup('b')];
     const { instanceId } = launchNode(world, { groupIds });
     await expectOnly({ nodes: 'fail' }, new RegExp(`${instanceId}.*kubernetes.io/cluster/prod`));
-    await expectOnly({}, /^$/, { nodeSecurityGroup: groupIds[0] });
+    await expectOnly({}, /^$/, { nodeSecurityGroupId: groupIds[0] });
   });
 
   test("another VPC than the nodes' is a fault", () =>

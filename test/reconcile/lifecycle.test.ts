@@ -272,7 +272,7 @@ describe('deleting', () => {
     ];
     world.cloud.ec2.AuthorizeSecurityGroupIngress({ GroupId, IpPermissions });
     await world.remove('web');
-    world.expectCondition('Blocked', new RegExp(`tcp 22 in ${GroupId}`));
+    world.expectCondition('Blocked', new RegExp(`tcp 22 from sg-\\w+ in ${GroupId}`));
 
     world.cloud.ec2.RevokeSecurityGroupIngress({ GroupId, IpPermissions });
     await world.sweep();

@@ -3,7 +3,6 @@ import { VirtualClock } from '../fake/clock.ts';
 import { FakeCloud } from '../fake/cloud.ts';
 import { type Random, seededRandom } from '../fake/random.ts';
 import type { History, Weather } from './history.ts';
-import type { Installation } from './installation.ts';
 import type { Estate } from './inventory.ts';
 
 export const CLUSTER_NAME = 'prod';
@@ -79,7 +78,7 @@ export class Stage {
 /** One of Lambda's execution environments: it runs one invocation at a time, and has its own caches. */
 export interface Instance {
   caller: string;
-  installation: Installation;
+  installation: { estate: Estate };
   handlers: Handlers;
   /** When its present invocation began. It cannot know of anything that happened only before. */
   began: number;

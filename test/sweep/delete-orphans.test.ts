@@ -1,10 +1,9 @@
 import { describe, expect, test } from '@jest/globals';
 import { MINUTE } from '../../shared/core/clock.ts';
-import { deleteOrphans } from '../../shared/local/delete-orphans.ts';
-import { collect } from '../../shared/sweep/collect.ts';
+import { sweepOnce } from '../../shared/local/sweep.ts';
 import { serviceManifest } from '../fake/fixtures.ts';
-import { leftovers, serves } from '../fake/trace.ts';
 import * as peers from '../fake/other-controllers.ts';
+import { leftovers, serves } from '../fake/trace.ts';
 import {
   AT_ONCE,
   carrying,
@@ -199,8 +198,7 @@ test.each([1, 2, 3])(
     world.cloud.timing.interfacesLingerMs = MINUTE;
 
     const [runtime, { ctx, clock }] = [runtimeOf(world, AT_ONCE), world];
-    const run = async () =>
-      deleteOrphans(runtime, ctx, await collect(runtime, ctx), { until: clock.now() + 10 * MINUTE });
+    const run = async () => sweepOnce(runtime, ctx, () => ({ until: clock.now() + 10 * MINUTE }));
     const results = await clock.run(Promise.all([run(), run()]));
     expect(results.flatMap(({ blockers, failure }) => failure ?? blockers)).toEqual([]);
     expect(contents(world)).toEqual(before);

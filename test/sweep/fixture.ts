@@ -1,13 +1,12 @@
 import { toPairs } from '../../shared/aws/pairs.ts';
 import { MINUTE } from '../../shared/core/clock.ts';
 import type { Settings } from '../../shared/core/settings.ts';
-import { deleteOrphans } from '../../shared/local/delete-orphans.ts';
+import { sweepOnce } from '../../shared/local/sweep.ts';
 import { sweepReport, type SweepReport } from '../../shared/sweep/report.ts';
-import { collect } from '../../shared/sweep/collect.ts';
 import { sweep } from '../../shared/sweep/sweep.ts';
 import { serviceManifest } from '../fake/fixtures.ts';
-import { World, type WorldOptions } from '../fake/world.ts';
 import { OWNED } from '../fake/other-controllers.ts';
+import { World, type WorldOptions } from '../fake/world.ts';
 
 export const AT_ONCE = { includeForeign: true, graceSeconds: 0 };
 
@@ -34,7 +33,7 @@ export async function served(names: string[], options: WorldOptions = {}, annota
 /** `berth sweep`. */
 export async function look(world: World, settings: Partial<Settings> = {}) {
   const runtime = runtimeOf(world, settings);
-  return sweepReport(runtime.settings, await world.clock.run(collect(runtime, world.ctx)));
+  return sweepReport(runtime.settings, await world.clock.run(sweepOnce(runtime, world.ctx)));
 }
 
 /** `berth sweep --delete`. */
@@ -42,7 +41,7 @@ export async function remove(world: World, settings: Partial<Settings> = AT_ONCE
   const { ctx, clock } = world;
   const runtime = runtimeOf(world, settings);
   const until = clock.now() + 10 * MINUTE;
-  const work = collect(runtime, ctx).then((first) => deleteOrphans(runtime, ctx, first, { until }));
+  const work = sweepOnce(runtime, ctx, () => ({ until }));
   return sweepReport(runtime.settings, await clock.run(work));
 }
 
@@ -86,4 +85,9 @@ export function lastMetric({ metrics }: World, name: string) {
 export function protect({ cloud }: World, LoadBalancerArn: string) {
   const Attributes = toPairs({ 'deletion_protection.enabled': 'true' });
   cloud.elb.ModifyLoadBalancerAttributes({ LoadBalancerArn, Attributes });
+}
+
+/** The machines go before their cluster does, and ELB drops them from its target groups. */
+export function terminateInstances({ cloud }: World) {
+  for (const { id } of cloud.instances.all()) cloud.terminateInstance(id);
 }

@@ -4,8 +4,8 @@ import { METRIC } from '../../shared/core/deployment.ts';
 import { sweep } from '../../shared/sweep/sweep.ts';
 import { FakeCluster } from '../fake/cluster.ts';
 import { serviceManifest } from '../fake/fixtures.ts';
-import type { World } from '../fake/world.ts';
 import * as peers from '../fake/other-controllers.ts';
+import type { World } from '../fake/world.ts';
 import {
   AT_ONCE,
   carrying,
@@ -16,6 +16,7 @@ import {
   protect,
   remove,
   served,
+  terminateInstances,
 } from './fixture.ts';
 
 const EMPTY = contents(newWorld());
@@ -163,6 +164,7 @@ describe('when the EKS cluster is deleted', () => {
 
   test("berth's own go with no Kubernetes API and no brake, and later sweeps are quiet and cheap", async () => {
     const world = await served(['a', 'b'], { eks: true, settings: { maxDeletions: 1 } });
+    terminateInstances(world);
     world.cloud.eksClusters.delete('prod');
     const requests = world.cluster.requests.length;
     await sweepTwice(world);
@@ -177,6 +179,7 @@ describe('when the EKS cluster is deleted', () => {
 
   test('a retained NLB, and the backend group that it needs, ask for no more passes', async () => {
     const world = await served(['a'], { eks: true }, { 'berth/deletion-policy': 'retain' });
+    terminateInstances(world);
     world.cloud.eksClusters.delete('prod');
     await sweepTwice(world);
     const sent: unknown[] = [];
@@ -189,6 +192,7 @@ describe('when the EKS cluster is deleted', () => {
   test('what an earlier cluster of the same ARN left goes', async () => {
     const world = await served(['a'], { eks: true, settings: { includeForeign: true } });
     peers.providerClassic(world, 'b');
+    terminateInstances(world);
     world.cluster = new FakeCluster(world.clock, { seed: 1 });
     await sweepTwice(world);
     expect(contents(world)).toEqual(EMPTY);
@@ -198,12 +202,14 @@ describe('when the EKS cluster is deleted', () => {
     const { world, arn } = withPeers();
     const before = contents(world);
     const began = world.clock.now();
+    terminateInstances(world);
     world.cloud.addEksCluster('prod', { status: 'DELETING' });
     await invoke(world);
     expect(contents(world)).toEqual(before);
     expect(world.cloud.classicLoadBalancers.all()[0]?.tags['berth/deleted-cluster']).toBe(arn);
 
     await world.clock.advance(4 * MINUTE);
+    terminateInstances(world);
     world.cloud.eksClusters.delete('prod');
     await invoke(world);
     expect(contents(world)).toEqual(EMPTY);
@@ -212,6 +218,7 @@ describe('when the EKS cluster is deleted', () => {
 
   test("others' go after EKS's event alone, but not what came later", async () => {
     const { world, event } = withPeers();
+    terminateInstances(world);
     world.cloud.eksClusters.delete('prod');
     await invoke(world, event);
     expect(balancers(world)).toBe(3);
@@ -248,6 +255,7 @@ describe('when the EKS cluster is deleted', () => {
     ['a call that may have failed', () => ({ 'detail-type': 'AWS API Call via CloudTrail' })],
   ])('an event of %s is no evidence, and the orphans are only counted', async (_, change) => {
     const { world, arn, event } = withPeers();
+    terminateInstances(world);
     world.cloud.eksClusters.delete('prod');
     await invoke(world, { ...event, ...change(arn) });
     expect(world.cloud.writes).toEqual([]);

@@ -5,10 +5,10 @@ import { tearDown } from '../../shared/sweep/teardown.ts';
 import { throttled } from '../fake/cloud.ts';
 import { FakeCluster } from '../fake/cluster.ts';
 import { launchNode, serviceManifest } from '../fake/fixtures.ts';
+import * as peers from '../fake/other-controllers.ts';
 import { leftovers, serves } from '../fake/trace.ts';
 import type { World } from '../fake/world.ts';
-import * as peers from '../fake/other-controllers.ts';
-import { contents, newWorld, protect, runtimeOf, served } from './fixture.ts';
+import { contents, newWorld, protect, runtimeOf, served, terminateInstances } from './fixture.ts';
 
 const EMPTY = contents(newWorld());
 
@@ -19,14 +19,12 @@ function plan(world: World, { includeForeign = true, ...options }: Options = {})
 }
 
 async function teardown(world: World, options: Options = {}, meanwhile?: () => unknown) {
-  const { includeForeign = true, timeout = 15 * MINUTE, signal } = options;
+  const { timeout = 15 * MINUTE, signal } = options;
   const planned = await plan(world, options);
   expect(planned.refusal).toBeUndefined();
   meanwhile?.();
   const patience = { until: world.clock.now() + timeout };
-  return world.clock.run(
-    tearDown(runtimeOf(world, { includeForeign }), { ...world.ctx, signal }, planned, patience),
-  );
+  return world.clock.run(tearDown({ ...world.ctx, signal }, planned, patience));
 }
 
 /** Load balancers of every maker, and a cluster that has stopped answering. */
@@ -36,6 +34,7 @@ async function abandoned() {
   peers.providerNlb(world, 'b', { healthPort: 10256 });
   peers.providerNlb(world, 'c', { healthPort: 10256, managed: true });
   peers.providerClassic(world, 'd');
+  terminateInstances(world);
   world.cluster.outage('refused');
   return world;
 }
@@ -45,7 +44,7 @@ test('with the API server down, everything goes, and the interfaces are waited f
   world.cloud.timing.interfacesLingerMs = 5 * MINUTE;
   expect((await teardown(world)).blockers).toEqual([]);
   expect(contents(world)).toEqual(EMPTY);
-  expect(world.cloud.ec2.DescribeNetworkInterfaces({}).NetworkInterfaces).toHaveLength(3);
+  expect(world.cloud.ec2.DescribeNetworkInterfaces({}).NetworkInterfaces).toEqual([]);
   expect(world.cloud.gaps).toEqual([]);
 });
 
@@ -167,7 +166,7 @@ describe('while the cluster answers', () => {
     world.cluster = new FakeCluster(world.clock, { seed: 1 });
     world.cluster.apply(serviceManifest('own'));
     expect(await plan(world)).toMatchObject({
-      refusal: undefined,
+      refusal: expect.stringMatching(/is healthy.*--force/),
       note: expect.stringMatching(/not known to be this one/),
     });
   });
@@ -177,6 +176,7 @@ describe('when two clusters share the name', () => {
   async function twins() {
     const world = await served(['old']);
     const old = world.cluster.uid;
+    terminateInstances(world);
     world.cluster = new FakeCluster(world.clock, { seed: 1 });
     world.cloud.instances.update(launchNode(world).instanceId, { tags: peers.OWNED });
     world.cluster.apply(serviceManifest('new'));

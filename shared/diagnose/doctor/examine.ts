@@ -1,8 +1,8 @@
 import { GetCallerIdentityCommand } from '@aws-sdk/client-sts';
 import { emptyCache } from '../../aws/cache.ts';
 import { call } from '../../aws/call.ts';
-import type { Clients } from '../../aws/clients.ts';
-import { describeCluster } from '../../aws/eks.ts';
+import type { VpcClients } from '../../aws/clients.ts';
+import { describeCluster, servesAt } from '../../aws/eks.ts';
 import { Inventory } from '../../aws/inventory.ts';
 import { describeStack, type Stack, type StackClients } from '../../aws/stack.ts';
 import { ConfigurationError, Failure, hasCode } from '../../core/failure.ts';
@@ -25,7 +25,7 @@ export interface ExamineOptions extends Partial<SettingsInput> {
   stack?: string | false;
 }
 
-export type DoctorClients = Pick<Clients, 'ec2' | 'elb' | 'eks' | 'sts'> & StackClients;
+export type DoctorClients = VpcClients & StackClients;
 
 /** Either may throw a ConfigurationError, which is a finding like any other. */
 export interface DoctorConnections {
@@ -77,8 +77,9 @@ async function eksDoubt(
   server: string,
   clusterName: string,
 ): Promise<Diagnosis | undefined> {
-  const endpoint = aws && (await describeCluster(aws, clusterName).catch(() => undefined))?.endpoint;
-  if (!endpoint || new URL(endpoint).host === new URL(server).host) return undefined;
+  const described = aws && (await describeCluster(aws, clusterName).catch(() => undefined));
+  const endpoint = described?.endpoint;
+  if (!endpoint || servesAt(described, server)) return undefined;
   return diagnosis(
     'warn',
     `${server} answers, but the EKS cluster ${clusterName} is at ${endpoint}.`,

@@ -74,6 +74,16 @@ export const classicOperations = {
     return { LoadBalancerDescriptions, NextMarker: next };
   },
 
+  DescribeInstanceHealth(aws: Account, { LoadBalancerName = '' }: Classic.DescribeEndPointStateInput) {
+    const inService = (id: string) =>
+      aws.instances.get(id)?.state === 'running' && (aws.health.get(id) ?? 'healthy') === 'healthy';
+    const InstanceStates = seen(aws, [LoadBalancerName])[0]!.instanceIds.map((InstanceId) => ({
+      InstanceId,
+      State: inService(InstanceId) ? 'InService' : 'OutOfService',
+    }));
+    return { InstanceStates };
+  },
+
   DeleteLoadBalancer(aws: Account, { LoadBalancerName: name = '' }: Classic.DeleteAccessPointInput) {
     if (!aws.classicLoadBalancers.get(name)) return {};
     placeInterfaces(aws, arnOf(aws, name), [], []);

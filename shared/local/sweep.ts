@@ -1,0 +1,148 @@
+// `berth sweep`: a sweep with no queue behind it. A person runs it, so it has no brake.
+import { uniq } from 'es-toolkit';
+import { type Blocker, blockerOf } from '../cleanup/blockers.ts';
+import { Deleter } from '../cleanup/deleter.ts';
+import { inRounds, type WaitOptions } from '../cleanup/rounds.ts';
+import { asFailure, Failure } from '../core/failure.ts';
+import { withFields } from '../core/log.ts';
+import type { CallContext } from '../core/retry.ts';
+import { listSome } from '../core/text.ts';
+import { fullName, isClaimed, isWanted } from '../model/service.ts';
+import { TAG } from '../model/tags.ts';
+import type { AwsRuntime } from '../observe/cluster.ts';
+import { clustersIn } from '../ownership/cluster-tags.ts';
+import type { Finding } from '../ownership/findings.ts';
+import { balancersIn, serviceOf } from '../ownership/resources.ts';
+import { removeFinalizer } from '../reconcile/finalize.ts';
+import { collect, type Collected, isBerths } from '../sweep/collect.ts';
+
+export interface SweepResult {
+  /** What this run deleted, with the evidence that it had. */
+  removed: Finding[];
+  /** What stays, as last seen. */
+  findings: Finding[];
+  blockers: Blocker[];
+  failure?: Failure;
+}
+
+/** A mistyped name or the wrong kubeconfig finds no orphan, which must not pass for a clean VPC. */
+async function couldNotTell(
+  { snapshot, findings, resources, doubt }: Collected,
+  clusterName: string,
+): Promise<Failure | undefined> {
+  const own = findings.filter(isBerths);
+  const isTagged = own.some(({ owner }) => owner.cluster.uid === snapshot?.cluster.uid);
+  const unknown = findings.filter(({ decision }) => decision.verdict === 'unknown' && !decision.servedTarget);
+  if (!snapshot || (isTagged && unknown.every(isBerths))) return undefined;
+  const why = (await doubt()) ?? (isTagged ? undefined : unknown.find(isBerths)?.decision.why);
+  if (!why) return undefined;
+  const names = uniq(
+    balancersIn(resources).flatMap(({ tags }) => tags[TAG.cluster] ?? clustersIn(tags)),
+  ).sort();
+  const others =
+    names.length > 0 && !names.includes(clusterName)
+      ? ` The VPC's load balancers are tagged for: ${listSome(names)}.`
+      : '';
+  return new Failure(
+    'blocked',
+    `berth could not tell what is orphaned: ${why}. Check --cluster-name and --context.${others}`,
+  );
+}
+
+/** Takes berth's finalizer off each Service that has given up its resources, once nothing is left to do for them. */
+async function removeFinalizers(
+  runtime: AwsRuntime,
+  { snapshot, inventory, services, findings }: Collected,
+  deleted: Set<string | undefined>,
+): Promise<Blocker[]> {
+  const { settings } = runtime;
+  const blockers: Blocker[] = [];
+  for (const service of services.filter((each) => isClaimed(each) && !isWanted(each, settings))) {
+    const key = fullName(service);
+    const finding = findings.find(
+      (each) => isBerths(each) && each.evidence.owner.service === service && serviceOf(each.owner) === key,
+    );
+    const { verdict, action, servedTarget } = finding?.decision ?? {};
+    // A Service of another class may be that of a berth with another class setting.
+    const mayBeOthers =
+      !service.terminating && service.spec.loadBalancerClass && !finding && !deleted.has(key);
+    if (
+      !snapshot ||
+      mayBeOthers ||
+      servedTarget ||
+      verdict === 'in-use' ||
+      verdict === 'unknown' ||
+      action === 'delete' ||
+      action === 'retain'
+    ) {
+      continue;
+    }
+    const request = { v: 1, service: key, scope: 'full', correlationId: 'sweep' } as const;
+    const context = {
+      request,
+      settings,
+      inventory,
+      snapshot,
+      log: withFields(runtime.log, { key }),
+      followUps: [],
+    };
+    await removeFinalizer(context, service, finding?.decision).catch((error: unknown) =>
+      blockers.push(blockerOf(key, `Service ${key}`, error)),
+    );
+  }
+  return blockers;
+}
+
+async function deleteOrphans(
+  runtime: AwsRuntime,
+  ctx: CallContext,
+  first: Collected,
+  wait: WaitOptions,
+): Promise<SweepResult> {
+  const deleter = new Deleter(runtime.log);
+  const planned = new Map<string, Finding>();
+  let [current, rounds] = [first, 0];
+  let blockers: Blocker[] = [];
+  const remaining = (): Finding[] =>
+    current.findings.map((each) => deleter.remaining(each)).filter(({ resources }) => resources.length > 0);
+
+  const round = async (): Promise<Blocker[]> => {
+    if (rounds++ > 0) current = await collect(runtime, ctx);
+    for (const finding of current.findings.filter(({ decision }) => decision.action === 'delete')) {
+      for (const { id } of finding.resources) if (!planned.has(id)) planned.set(id, finding);
+    }
+    blockers = await deleter.execute(current, current.findings);
+    const deleted = new Set([...planned.values()].filter(isBerths).map(({ owner }) => serviceOf(owner)));
+    blockers.push(...(await removeFinalizers(runtime, { ...current, findings: remaining() }, deleted)));
+    return blockers;
+  };
+  const failure = await inRounds(ctx, deleter, wait, round).then(() => current.failure, asFailure);
+
+  const removed = uniq([...planned.values()]).map((finding) => ({
+    ...finding,
+    resources: finding.resources.filter(({ id }) => deleter.removed.has(id) && planned.get(id) === finding),
+  }));
+  return {
+    removed: removed.filter(({ resources }) => resources.length > 0),
+    findings: remaining(),
+    blockers,
+    failure,
+  };
+}
+
+/** Without `wait` it only reads. `onReading` can show progress while the first reading takes its time. */
+export async function sweepOnce(
+  runtime: AwsRuntime,
+  ctx: CallContext,
+  wait?: () => WaitOptions,
+  onReading = <T>(work: Promise<T>) => work,
+): Promise<SweepResult> {
+  const first = await onReading(collect(runtime, ctx));
+  const unsure = first.failure
+    ? undefined
+    : await couldNotTell(first, runtime.settings.clusterName).catch(asFailure);
+  const result = wait
+    ? await deleteOrphans(runtime, ctx, first, wait())
+    : { ...first, removed: [], blockers: [] };
+  return { ...result, failure: result.failure ?? unsure };
+}

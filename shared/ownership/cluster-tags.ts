@@ -1,0 +1,28 @@
+import { uniq } from 'es-toolkit';
+import type { Tags } from '../model/tags.ts';
+
+export const CLUSTER_PREFIX = 'kubernetes.io/cluster/';
+const CLUSTER_KEYS = [
+  'eks:eks-cluster-name',
+  'elbv2.k8s.aws/cluster',
+  'KubernetesCluster',
+  'eks:cluster-name',
+];
+
+/** Every cluster that the tags of a resource or an instance name. */
+export function clustersIn(tags: Tags): string[] {
+  const prefixed = Object.keys(tags).filter((key) => key.startsWith(CLUSTER_PREFIX));
+  return uniq([
+    ...CLUSTER_KEYS.flatMap((key) => tags[key] ?? []),
+    ...prefixed.map((key) => key.slice(CLUSTER_PREFIX.length)),
+  ]);
+}
+
+/** Whether a name starts as those do that other controllers generate for this Service. */
+export function isGeneratedFor(name: string, service: string): boolean {
+  const parts = service.split('/').map((part) => part.replaceAll('-', '').slice(0, 8));
+  return name.startsWith(`k8s-${parts.join('-')}-`);
+}
+
+/** On the groups of AWS Load Balancer Controller, and of the cloud provider's NLBs. */
+export const MANAGED_GROUP_DESCRIPTION = '[k8s] Managed SecurityGroup for LoadBalancer';
