@@ -181,3 +181,5 @@ export type PortRange = Omit<Rule, 'source'>;
 export function isSwap({ subnetId, zone }: SubnetMapping, current: SubnetMapping[]): boolean {
   return current.some((each) => each.zone === zone && each.subnetId !== subnetId);
 }
+
+export const PROXY_PROTOCOL = 'proxy_protocol_v2.enabled';

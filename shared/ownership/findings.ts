@@ -9,6 +9,8 @@ import { balancersIn, type ResourceSet } from './resources.ts';
 export interface Finding extends ResourceSet {
   evidence: Evidence;
   decision: Decision;
+  /** Set if a failed read left it without evidence. */
+  unchecked?: true;
 }
 
 export function findingOf(set: ResourceSet, evidence: Evidence): Finding {
@@ -53,8 +55,8 @@ export function countBalancers(sets: ResourceSet[]): number {
 }
 
 /** Whether the brake counts it. It counts at every stage: otherwise a large loss would get through in small parts. */
-export function isPendingDeletion({ evidence, decision }: Finding): boolean {
-  return evidence.owner.source === 'cluster' && decision.action !== 'keep';
+export function isPendingDeletion({ evidence, decision, unchecked }: Finding): boolean {
+  return unchecked ?? (evidence.owner.source === 'cluster' && decision.action !== 'keep');
 }
 
 /** A Service that is newer than its load balancer has been restored, and more may follow. */

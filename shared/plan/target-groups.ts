@@ -1,6 +1,12 @@
 import { difference } from 'es-toolkit';
 import { isDeepStrictEqual } from 'node:util';
-import { isActive, type ObservedTargetGroup, type RegisteredTarget, targetLabel } from '../model/aws.ts';
+import {
+  isActive,
+  type ObservedTargetGroup,
+  PROXY_PROTOCOL,
+  type RegisteredTarget,
+  targetLabel,
+} from '../model/aws.ts';
 import { type DesiredTargetGroup, findTargetGroup, type WantedTargets } from '../model/desired.ts';
 import type { Phases } from '../model/plan.ts';
 import { type Ref, refTo, type Step } from '../model/steps.ts';
@@ -44,13 +50,16 @@ export function planTargetGroups(have: ObservedTargetGroup[], want: DesiredTarge
   const creates = pairs.flatMap(({ spec, existing, on }): Step[] =>
     existing ? [] : [{ kind: 'create-target-group', on, spec }],
   );
-  const changes = pairs.flatMap(({ spec, existing, on }): Step[] => [
-    ...planSettings(on, existing, spec),
-    ...planTargets(on, existing ? existing.targets : [], spec.wanted),
-    ...(existing && !isDeepStrictEqual(existing.healthCheck, spec.healthCheck)
-      ? [{ kind: 'set-health-check', on, from: existing.healthCheck, to: spec.healthCheck } as const]
-      : []),
-  ]);
+  const changes = pairs.flatMap(({ spec, existing, on }): Step[] => {
+    const [from = spec.healthCheck, to] = [existing?.healthCheck, spec.healthCheck];
+    const check: Step[] = isDeepStrictEqual(from, to) ? [] : [{ kind: 'set-health-check', on, from, to }];
+    const rest = [
+      ...planSettings(on, existing, spec),
+      ...planTargets(on, existing ? existing.targets : [], spec.wanted),
+    ];
+    // kube-proxy cannot parse the proxy protocol header, so the check leaves it before the header is sent.
+    return spec.attributes[PROXY_PROTOCOL] === 'true' ? [...check, ...rest] : [...rest, ...check];
+  });
   return {
     early: [...creates, ...changes],
     late: obsoleteTargetGroups(have, want).map((group) => ({

@@ -1,9 +1,9 @@
 import type { Settings } from '../core/settings.ts';
+import { PROXY_PROTOCOL } from '../model/aws.ts';
 import { parseCidr } from '../model/cidr.ts';
 import type { Diagnostic } from '../model/diagnostic.ts';
 import type { Service } from '../model/kubernetes.ts';
 import { ANNOTATIONS } from '../service/annotations.ts';
-import { PROXY_PROTOCOL } from '../service/attributes.ts';
 import type { ServiceConfig } from '../service/config.ts';
 import { NODE_HEALTH_PORT } from '../service/health-check.ts';
 import type { AnnotationValues } from '../service/read-annotations.ts';

@@ -1,8 +1,7 @@
 import { quote } from '../core/text.ts';
-import { type AttributeOwner, type Attributes, DELETION_PROTECTION } from '../model/aws.ts';
+import { type AttributeOwner, type Attributes, DELETION_PROTECTION, PROXY_PROTOCOL } from '../model/aws.ts';
 import { BadValue, boolean, integer, matching, oneOf, pairs, type Parser, parser } from './values.ts';
 
-export const PROXY_PROTOCOL = 'proxy_protocol_v2.enabled';
 export const PRESERVE_CLIENT_IP = 'preserve_client_ip.enabled';
 export const CROSS_ZONE = 'load_balancing.cross_zone.enabled';
 

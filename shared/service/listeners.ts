@@ -1,10 +1,10 @@
 import { listSome } from '../core/text.ts';
-import type { Attributes, ListenerSettings, TargetType } from '../model/aws.ts';
+import { type Attributes, type ListenerSettings, PROXY_PROTOCOL, type TargetType } from '../model/aws.ts';
 import type { Backend } from '../model/desired.ts';
 import { about, type Diagnostic, diagnostic, type Diagnostics } from '../model/diagnostic.ts';
 import type { Service, ServicePort } from '../model/kubernetes.ts';
 import { ANNOTATIONS } from './annotations.ts';
-import { PRESERVE_CLIENT_IP, PROXY_PROTOCOL } from './attributes.ts';
+import { PRESERVE_CLIENT_IP } from './attributes.ts';
 import { type HealthConfig, readHealth } from './health-check.ts';
 import { type AnnotationValues, targetTypeOf, wrongValue } from './read-annotations.ts';
 

@@ -67,7 +67,7 @@ export async function weighAll(
       ? assume('in-use', 'a load balancer that stays needs it')
       : await weighOne(set).catch((error: unknown) => {
           failure ??= asFailure(error);
-          return assume('unknown', 'it could not be checked');
+          return { ...assume('unknown', 'it could not be checked'), unchecked: true as const };
         });
     const { action, verdict } = finding.decision;
     if (action === 'keep' && (verdict === 'in-use' || verdict === 'kept')) {

@@ -71,12 +71,10 @@ function recordFindings(
   { findings, snapshot }: Collected,
   braked: boolean,
 ): void {
-  // With no such cluster in EKS, even a load balancer that berth may not delete is worth an alarm.
+  // Also worth an alarm: berth's own that a target keeps, and whatever is left of a cluster that EKS does not have.
   const orphans = findings.filter((each) => {
     const { verdict, servedTarget } = each.decision;
-    return (
-      verdict === 'orphaned' || (!snapshot && verdict === 'unknown' && (servedTarget || !isBerths(each)))
-    );
+    return verdict === 'orphaned' || (verdict === 'unknown' && (isBerths(each) ? servedTarget : !snapshot));
   });
   metric(METRIC.orphans, countBalancers(orphans));
   metric(METRIC.brakeEngaged, Number(braked));

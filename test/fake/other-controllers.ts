@@ -63,6 +63,7 @@ export function addTargetGroup(
     VpcId: cloud.layout.vpcId,
     Protocol: 'TCP',
     Port: nodePort,
+    TargetType: options.targets?.[0]?.includes('.') ? 'ip' : 'instance',
     HealthCheckPort: healthPort?.toString(),
     Tags: toPairs(tags),
   }).TargetGroups[0]!.TargetGroupArn;

@@ -1,5 +1,7 @@
 import { describe, expect, test } from '@jest/globals';
+import { toPairs } from '../../shared/aws/pairs.ts';
 import { MINUTE } from '../../shared/core/clock.ts';
+import { controllerTags } from '../fake/other-controllers.ts';
 import { Fixture } from './fixture.ts';
 
 describe.each([
@@ -64,4 +66,47 @@ test('a policy that cannot be read retains', async () => {
   await world.annotate('web', { 'berth/deletion-policy': 'retian' });
   await world.remove('web');
   expect(world.nlb().tags).toHaveProperty('berth/retained');
+});
+
+describe('a retained NLB that gets new targets is left alone', () => {
+  async function retained() {
+    const world = await Fixture.open();
+    await world.create('web', {}, { 'berth/deletion-policy': 'retain' });
+    const fill = (ids = world.runningInstances()) =>
+      world.cloud.elb.RegisterTargets({
+        TargetGroupArn: world.group().id,
+        Targets: ids.map((Id) => ({ Id })),
+      });
+    return { world, fill };
+  }
+
+  test("if it has another controller's tags, even by a new Service of berth's", async () => {
+    const { world, fill } = await retained();
+    await world.remove('web');
+    world.cloud.elb.AddTags({
+      ResourceArns: [world.nlb().id],
+      Tags: toPairs(controllerTags('web', 'LoadBalancer')),
+    });
+    fill();
+    await world.expectSettled();
+    const calls = await world.callsDuring(() => world.create('web'));
+    expect(calls.filter(({ write }) => write)).toEqual([]);
+    world.expectCondition('Blocked', /another controller's tags/);
+  });
+
+  test('if its Service lives on with node ports', async () => {
+    const { world, fill } = await retained();
+    world.cluster.changeType('web', 'NodePort');
+    await world.settle();
+    expect(world.targets()).toEqual([]);
+    fill();
+    await world.expectSettled();
+  });
+
+  test("if they are not the cluster's", async () => {
+    const { world, fill } = await retained();
+    await world.remove('web');
+    fill([world.cloud.addInstance().id]);
+    await world.expectSettled();
+  });
 });

@@ -121,6 +121,12 @@ export class Faults {
     }
     if (stage.strikes('throttle')) return (stage.count('throttled call', where), fail.throttle());
     if (stage.strikes('error')) return (stage.count('server error', where), fail.error());
+    if (!/^(Describe|Get|GET)/.test(call) && stage.strikes('late')) {
+      stage.count('request that took effect after its timeout', where);
+      stage.later(REQUEST_TIMEOUT_MS * (1 + 3 * stage.random()), () => void takeEffect());
+      await stage.clock.sleep(REQUEST_TIMEOUT_MS);
+      throw fail.lost();
+    }
     if (stage.strikes('lostReply') && !call.includes('watch=')) {
       await takeEffect();
       stage.count('lost reply', where);

@@ -34,7 +34,22 @@ export type Action =
   | { kind: 'meddle'; name: Name; how: (typeof MEDDLINGS)[number]; which: number }
   | { kind: 'outage'; how: (typeof OUTAGES)[number]; seconds: number; onlyServices: boolean }
   | { kind: 'delete cluster'; rebuilt: boolean }
+  | CleanupAction
   | { kind: 'back up etcd' | 'restore etcd' | 'drop watches' | 'empty caches' | 'forge event' };
+
+/** What only the histories about deletion do. */
+export type CleanupAction =
+  | { kind: 'other controller creates'; name: Name; how: (typeof OTHER_KINDS)[number] }
+  | {
+      kind: 'other Service vanishes' | 'return without a class' | 'hand over' | 'serve a stranger';
+      name: Name;
+    }
+  | { kind: 'lose and restore'; firstAfterSeconds: number; everySeconds: number }
+  | { kind: 'teardown' | 'sweep at once'; kubeconfig: (typeof KUBECONFIGS)[number] }
+  | { kind: 'lose the control plane' };
+
+const OTHER_KINDS = ['LBC', 'LBC with IP targets', 'NLB', 'Classic'] as const;
+const KUBECONFIGS = ['own', 'own', 'the twin', 'unrelated', 'none', 'no nodes'] as const;
 
 export interface Step {
   afterSeconds: number;
@@ -56,6 +71,8 @@ export interface Weather {
   cold: number;
   /** Somebody else takes a name just before berth's create call. */
   squat: number;
+  /** A request times out, and takes effect afterwards. */
+  late?: number;
 }
 
 export const CALM: Weather = {
@@ -83,6 +100,8 @@ export interface History {
   focus: keyof Shape;
   weather: Weather;
   steps: Step[];
+  /** The stack's settings in a history about deletion. */
+  cleanup?: { includeForeign: boolean; maxDeletions: number };
 }
 
 const weighted = <T>(...choices: [number, fc.Arbitrary<T>][]) =>
@@ -158,31 +177,111 @@ const afterSeconds = weighted<number>(
 
 const chance = (...percents: number[]) => fc.constantFrom(0, ...percents);
 
-export const histories: fc.Arbitrary<History> = record({
-  steps: fc
+const WEATHER = {
+  crash: chance(0.5, 3),
+  lostReply: chance(1, 8),
+  error: chance(1, 8),
+  throttle: chance(3, 30),
+  stale: chance(10, 50),
+  lagSeconds: chance(1, 3, 10),
+  mishandle: chance(5, 30),
+  cold: chance(20, 100),
+  squat: chance(0, 0, 0, 10),
+};
+
+const stepsOf = (first: fc.Arbitrary<Action>, most: number, rest: fc.Arbitrary<Action>) =>
+  fc
     .tuple(
-      fc.array(record({ afterSeconds, action: apply }), { minLength: 1, maxLength: 2 }),
-      fc.array(record({ afterSeconds, action, onTwin: oneIn(4) }), { maxLength: 20, size: 'max' }),
+      fc.array(record({ afterSeconds, action: first }), { minLength: 1, maxLength: most, size: 'max' }),
+      fc.array(record({ afterSeconds, action: rest, onTwin: oneIn(4) }), { maxLength: 20, size: 'max' }),
     )
-    .map((parts): Step[] => parts.flat()),
-  weather: record({
-    crash: chance(0.5, 3),
-    lostReply: chance(1, 8),
-    error: chance(1, 8),
-    throttle: chance(3, 30),
-    stale: chance(10, 50),
-    lagSeconds: chance(1, 3, 10),
-    mishandle: chance(5, 30),
-    cold: chance(20, 100),
-    squat: chance(0, 0, 0, 10),
-  }),
+    .map((parts): Step[] => parts.flat());
+
+const CIRCUMSTANCES = {
   eks: fc.boolean(),
-  twin: oneIn(7),
   smallPages: oneIn(5),
-  fullGroups: oneIn(8),
   focus: fc.constantFrom(...(Object.keys(CHOICES) as (keyof Shape)[])),
   dice: fc.noShrink(fc.nat()),
+};
+
+const aboutEdits = record<History>({
+  steps: stepsOf(apply, 2, action),
+  weather: record<Weather>(WEATHER),
+  twin: oneIn(7),
+  fullGroups: oneIn(8),
+  ...CIRCUMSTANCES,
 });
+
+const anyName = fc.constantFrom(...NAMES);
+const create = weighted<Action>(
+  [
+    3,
+    record({
+      kind: kind('apply'),
+      name: anyName,
+      shape: fc.constantFrom<Shape>({}, {}, { targets: 'ip' }, { deletionPolicy: 'retain' }),
+    }),
+  ],
+  [
+    2,
+    record({ kind: kind('other controller creates'), name: anyName, how: fc.constantFrom(...OTHER_KINDS) }),
+  ],
+);
+
+const cleanupAction = weighted<Action>(
+  [14, create],
+  [8, record({ kind: kind('delete', 'force delete', 'force delete', 'change type'), name: anyName })],
+  [
+    9,
+    record({
+      kind: kind(
+        'other Service vanishes',
+        'other Service vanishes',
+        'return without a class',
+        'hand over',
+        'serve a stranger',
+      ),
+      name: anyName,
+    }),
+  ],
+  [
+    3,
+    record({
+      kind: kind('lose and restore'),
+      firstAfterSeconds: fc.constantFrom(60, 420, 2000),
+      everySeconds: fc.constantFrom(30, 240, 480),
+    }),
+  ],
+  [7, record({ kind: kind('teardown', 'sweep at once'), kubeconfig: fc.constantFrom(...KUBECONFIGS) })],
+  [
+    2,
+    record({
+      kind: kind('outage'),
+      how: fc.constantFrom(...OUTAGES),
+      onlyServices: fc.boolean(),
+      seconds: fc.constantFrom(40, 1000),
+    }),
+  ],
+  [1, record({ kind: kind('delete cluster'), rebuilt: fc.boolean() })],
+  [1, record({ kind: kind('lose the control plane') })],
+);
+
+const aboutDeletion = record<History>({
+  steps: stepsOf(create, 5, cleanupAction),
+  weather: record<Weather>({ ...WEATHER, squat: fc.constant(0), late: chance(2, 10) }),
+  twin: oneIn(2),
+  fullGroups: fc.constant(false),
+  cleanup: record({
+    includeForeign: fc.constantFrom(true, true, false),
+    maxDeletions: fc.constantFrom(10, 1),
+  }),
+  ...CIRCUMSTANCES,
+});
+
+export const histories = fc.oneof(
+  { weight: 3, arbitrary: aboutEdits },
+  { weight: 2, arbitrary: aboutDeletion },
+);
 
 /** With these parameters fast-check's first case is the history of this seed, and the one it shrinks. */
 export const parametersFor = (seed: number) => ({ seed, numRuns: 1, unbiased: true });

@@ -25,14 +25,20 @@ export class Installation {
   ports!: Ports;
 
   readonly #stage: Stage;
-  readonly #settings: Settings;
+  readonly settings: Settings;
   readonly #warm = new Map<FunctionName, Instance[]>();
 
   constructor(stage: Stage, id: string, estate: Estate) {
     this.#stage = stage;
     this.id = id;
     this.estate = estate;
-    this.#settings = parseSettings({ clusterName: CLUSTER_NAME, vpcId: stage.cloud.layout.vpcId });
+    this.settings = parseSettings({
+      clusterName: CLUSTER_NAME,
+      vpcId: stage.cloud.layout.vpcId,
+      ...stage.history.cleanup,
+    });
+    // Half the twins sweep for other controllers too.
+    if (id === 'twin' && stage.history.dice % 2 === 0) this.settings.includeForeign = false;
     this.stack = new LocalStack({
       clock: stage.clock,
       random: seededRandom(`${id} ${stage.history.dice}`),
@@ -78,7 +84,7 @@ export class Installation {
       return eks && !found ? undefined : { transport: cluster.transportFor(caller), arn: found?.arn };
     };
     const handlers = localHandlers(
-      { settings: this.#settings, log: this.#log(caller), metric: () => {}, connector, clients, clock },
+      { settings: this.settings, log: this.#log(caller), metric: () => {}, connector, clients, clock },
       {
         bus: eventBus(clients.events, this.id),
         work: sqsQueue(clients.sqs, `${this.id}/work.fifo`),
@@ -114,7 +120,7 @@ export class Installation {
       timers.push(clock.after(TIMEOUT_SECONDS[name] * SECOND, () => instance.kill(false)));
     });
     try {
-      const running = run(instance.handlers, { ...ctx, signal: deadline.signal });
+      const running = run(instance.handlers!, { ...ctx, signal: deadline.signal });
       return await Promise.race([killed, running.finally(() => instance.dead && killed)]);
     } catch (error) {
       if (!(error instanceof Failure)) stage.violate('no handler has a bug', String((error as Error).stack));

@@ -51,6 +51,11 @@ export class Estate {
     });
   }
 
+  /** Whether an instance or an address has ever been one of its nodes or pods. */
+  hasHad(id: string) {
+    return this.#churn.has(id);
+  }
+
   restore() {
     this.cluster.restore(this.backup);
     this.restoredAt = this.#clock.now();

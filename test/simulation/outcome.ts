@@ -5,8 +5,9 @@ import type { LoadBalancer, TargetGroup } from '../fake/aws/records.ts';
 import type { KubeObject } from '../fake/cluster.ts';
 import { holds } from '../fake/kube/endpoints.ts';
 import { trace } from '../fake/trace.ts';
-import type { Estate } from './inventory.ts';
+import { servesAnother } from './deletions.ts';
 import { NAMES } from './history.ts';
+import type { Estate } from './inventory.ts';
 import { resourcesOf } from './neighbours.ts';
 import { describePacket, packetsFor, reachableAmong } from './paths.ts';
 import { annotation, holdsFinalizer, isWanted, shapeOf } from './shape.ts';
@@ -31,6 +32,7 @@ function isRefused(estate: Estate, service: KubeObject) {
     udpProtocol && listeners.some(({ port, protocol }) => port === 53 && protocol !== udpProtocol);
   return Boolean(
     shape.mistake ||
+    (balancer && 'berth/retained' in balancer.tags && 'service.k8s.aws/stack' in balancer.tags) ||
     (shape.dualStack && changesToUdp) ||
     splitNodePort ||
     annotation(service, 'ssl-cert')?.endsWith('unknown') ||
@@ -153,6 +155,11 @@ function* leaksOf(estate: Estate, name: string) {
   }
   if (service && holdsFinalizer(service)) yield 'its finalizer is still there';
   if (service && estate.cluster.condition(name)) yield 'its condition is still there';
+  if (balancers.some(({ tags }) => 'service.k8s.aws/stack' in tags)) return;
+  if (balancers.some(({ id }) => servesAnother(estate, id))) {
+    const marked = all.filter(({ tags }) => 'berth/orphaned-at' in tags && !('berth/retained' in tags));
+    return yield* marked.map((each) => `${each.name} serves, and is marked as orphaned`);
+  }
   const retained = balancers.some(({ tags }) => 'berth/retained' in tags);
   if (!retained) return yield* all.map((each) => `${each.name} is left`);
   for (const group of targetGroups) {

@@ -56,8 +56,6 @@ export function damageTo({ estate, service, packet, trace: before }: Path, since
   const group = estate.cloud.targetGroups.get(listener?.targetGroupArn);
   const steady = estate.backends(service, group?.targetType ?? 'instance', since);
   const subject = `${name}, ${describePacket(packet)}`;
-  // Proxy protocol and the check are set by two calls, in neither order harmlessly. The NLB fails open meanwhile.
-  if (!after.ok && after.why.includes('proxy protocol')) return undefined;
 
   if (group?.id === before.targetGroup) {
     const lost = before.targets.filter(

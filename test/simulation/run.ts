@@ -1,5 +1,6 @@
 import { MINUTE, SECOND } from '../../shared/core/clock.ts';
 import { EVENT, WATCH_EVERY_SECONDS } from '../../shared/core/deployment.ts';
+import { foreignLeaks, guardDeletions } from './deletions.ts';
 import { type CrashPoint, Faults } from './faults.ts';
 import type { History } from './history.ts';
 import { Installation } from './installation.ts';
@@ -51,9 +52,19 @@ function setUp(stage: Stage) {
   if (history.fullGroups) cloud.quotas.targetsPerGroup = 2;
   moveIn(cloud);
 
+  // A pod's address answers for as long as the pod is there. A machine's always does.
+  cloud.answers = (id) =>
+    !stage.estates.some(
+      (estate) =>
+        id.includes('.') &&
+        estate.hasHad(id) &&
+        !estate.cluster.pods().some(({ status }) => status.podIP === id),
+    );
+  guardDeletions(stage);
   const faults = new Faults(stage);
   cloud.intercept((call, proceed) => (call.write && squat(stage, call), proceed()));
-  guardCloud(stage);
+  // A request that takes effect late, or an operator's, breaks what that guard holds the stack to.
+  if (!history.cleanup) guardCloud(stage);
   const installations = [new Installation(stage, 'main', buildCluster(stage, faults, history.eks))];
   if (history.twin) {
     const estate = buildCluster(stage, faults, false);
@@ -97,6 +108,8 @@ async function passAgain({ cloud, clock, estates }: Stage, installations: Instal
   await clock.advance(SECOND);
   return [
     ...made
+      // Other controllers' orphans may still be on their way out.
+      .filter(({ caller }) => !caller.includes('/sweep'))
       .filter(({ write, error }) => write && !REFUSED_AGAIN.includes(error ?? ''))
       .map(({ action, input }) => `${action} ${JSON.stringify(input)}`),
     ...sent.filter(({ method }) => method === 'PATCH').map(({ path, body }) => `PATCH ${path} ${body}`),
@@ -114,12 +127,14 @@ export async function run(history: History, { narrate, crash }: Options = {}): P
     if (stage.violation) break;
     const installation = installations.at(onTwin ? -1 : 0)!;
     stage.narrate?.(`${installation.id}: ${JSON.stringify(action)}`);
-    perform(stage, faults, installation, action);
+    await perform(stage, faults, installation, action);
   }
   faults.crashAt(crash);
   await clock.advance(MINUTE);
   stage.narrate?.('The faults stop.');
   faults.stop();
+  // The alarm has fired, and somebody has raised the limit.
+  for (const { settings } of installations) settings.maxDeletions = Infinity;
   if (history.fullGroups) {
     cloud.quotas.targetsPerGroup = Math.max(...estates.map((estate) => estate.mostBackends()));
   }
@@ -136,7 +151,7 @@ export async function run(history: History, { narrate, crash }: Options = {}): P
   const cleanAfterMs = await awaitNone(
     stage,
     'nothing is leaked',
-    () => estates.flatMap(leaks),
+    () => [...estates.flatMap(leaks), ...foreignLeaks(stage, installations)],
     calm,
     CLEAN_WITHIN_MS,
   );

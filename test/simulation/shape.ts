@@ -1,5 +1,6 @@
-import { AWS_PREFIX, serviceManifest } from '../fake/fixtures.ts';
+import { DEFAULT_CLASS } from '../../shared/core/settings.ts';
 import type { KubeObject } from '../fake/cluster.ts';
+import { AWS_PREFIX, serviceManifest } from '../fake/fixtures.ts';
 
 const tcp = (port: number) => ({ name: `tcp-${port}`, port, targetPort: 8000 + port });
 const udp = (port: number) => ({ name: `udp-${port}`, port, targetPort: 8000 + port, protocol: 'UDP' });
@@ -86,7 +87,7 @@ export const annotation = (service: KubeObject, short: string) =>
   service.metadata.annotations?.[AWS_PREFIX + short];
 
 export const isWanted = (service: KubeObject | undefined): service is KubeObject & { spec: any } =>
-  service?.spec.type === 'LoadBalancer' && !service.metadata.deletionTimestamp;
+  service?.spec.loadBalancerClass === DEFAULT_CLASS && !service.metadata.deletionTimestamp;
 
 export const holdsFinalizer = ({ metadata }: KubeObject) =>
   metadata.finalizers?.includes('berth/load-balancer') ?? false;

@@ -24,6 +24,12 @@ export class Stage {
   readonly estates: Estate[] = [];
   /** Every function instance, by the caller's name on its calls. */
   readonly instances = new Map<string, Instance>();
+  /** The cluster and the Service that each of the other controllers' load balancers was made for. */
+  readonly others = new Map<string, { estate: Estate; name: string; uid: string }>();
+  /** The load balancers whose Services are being restored, which the deployed stack must leave. */
+  readonly awaitingRestore = new Set<string>();
+  /** When each retained NLB was given to another controller. */
+  readonly handedOver = new Map<string, number>();
   readonly faults: Record<string, number> = {};
   weather: Weather;
   violation?: Violation;
@@ -48,7 +54,8 @@ export class Stage {
 
   /** Throws the dice for one kind of weather. */
   strikes(kind: keyof Weather) {
-    return this.weather[kind] > 0 && this.random() * 100 < this.weather[kind];
+    const chance = this.weather[kind] ?? 0;
+    return chance > 0 && this.random() * 100 < chance;
   }
 
   count(fault: string, where = '') {
@@ -79,7 +86,8 @@ export class Stage {
 export interface Instance {
   caller: string;
   installation: { estate: Estate };
-  handlers: Handlers;
+  /** An operator's command has none. */
+  handlers?: Handlers;
   /** When its present invocation began. It cannot know of anything that happened only before. */
   began: number;
   /** None of its calls is made or answered any more. */

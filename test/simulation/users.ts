@@ -4,11 +4,13 @@ import { EVENT } from '../../shared/core/deployment.ts';
 import { interfaceOf } from '../fake/aws/firewall.ts';
 import { connectionError, type FakeCluster, refusal } from '../fake/cluster.ts';
 import { instanceOf, launchNode, launchPod, terminateNode } from '../fake/fixtures.ts';
-import { Estate, EXCLUDED } from './inventory.ts';
+import { OWNED } from '../fake/other-controllers.ts';
 import type { Faults } from './faults.ts';
 import { type Action, NAMES } from './history.ts';
 import type { Installation } from './installation.ts';
+import { Estate, EXCLUDED } from './inventory.ts';
 import { admitUserGroup, meddle } from './neighbours.ts';
+import { performCleanup } from './operators.ts';
 import { guardCluster } from './safety.ts';
 import { CHOICES, isWanted, manifestOf, POD_PORTS, shapeOf } from './shape.ts';
 import { CLUSTER_NAME, type Stage } from './stage.ts';
@@ -19,7 +21,12 @@ function newGroup({ cloud }: Estate) {
 }
 
 function addNode(estate: Estate, groupIds?: string[]) {
-  return launchNode(estate, { groupIds, labels: { pool: estate.cluster.nodes().length % 2 ? 'b' : 'a' } });
+  const node = launchNode(estate, {
+    groupIds,
+    labels: { pool: estate.cluster.nodes().length % 2 ? 'b' : 'a' },
+  });
+  estate.cloud.instances.update(node.instanceId, { tags: OWNED });
+  return node;
 }
 
 function addPod(estate: Estate, app: string, { gated = false, ownGroup = false } = {}) {
@@ -59,7 +66,7 @@ export function buildCluster(stage: Stage, faults: Faults, eks: boolean) {
   estate.cluster.latencyMs = 10;
   if (stage.history.smallPages) estate.cluster.pageSize = estate.cluster.endpointsPerSlice = 2;
   faults.afflict(estate.cluster);
-  guardCluster(stage, estate);
+  if (!stage.history.cleanup) guardCluster(stage, estate);
   heal(estate);
   estate.backup = estate.cluster.snapshot();
   return estate;
@@ -97,6 +104,10 @@ export function perform(stage: Stage, faults: Faults, installation: Installation
 
   switch (action.kind) {
     case 'apply':
+      // A class cannot be added in place.
+      if (service?.spec.type === 'LoadBalancer' && !service.spec.loadBalancerClass) {
+        cluster.forceDelete(action.name);
+      }
       return cluster.apply(manifestOf(action.name, action.shape));
     case 'edit':
       return cluster.apply(
@@ -183,6 +194,8 @@ export function perform(stage: Stage, faults: Faults, installation: Installation
     case 'delete cluster':
       stage.count('cluster deletion');
       return deleteCluster(stage, faults, installation, action.rebuilt);
+    default:
+      return performCleanup(stage, installation, action);
   }
 }
 

@@ -1,10 +1,13 @@
 import { describe, expect, test } from '@jest/globals';
 import { MINUTE, SECOND } from '../../shared/core/clock.ts';
+import { Failure } from '../../shared/core/failure.ts';
 import { planTeardown, type TeardownOptions } from '../../shared/sweep/teardown-plan.ts';
 import { tearDown } from '../../shared/sweep/teardown.ts';
+import { accessDenied } from '../fake/aws/errors.ts';
 import { throttled } from '../fake/cloud.ts';
 import { FakeCluster } from '../fake/cluster.ts';
-import { launchNode, serviceManifest } from '../fake/fixtures.ts';
+import { launchNode, launchPod, serviceManifest, terminateNode } from '../fake/fixtures.ts';
+import { refusal } from '../fake/kube/api-server.ts';
 import * as peers from '../fake/other-controllers.ts';
 import { leftovers, serves } from '../fake/trace.ts';
 import type { World } from '../fake/world.ts';
@@ -155,10 +158,60 @@ describe('while the cluster answers', () => {
     expect(contents(world)).toEqual(EMPTY);
   });
 
-  test('if only EKS does, the person who confirms is told', async () => {
+  test('it refuses for a Service of a stack with another class', async () => {
+    const world = await served(['own']);
+    const planned = await world.clock.run(
+      planTeardown(runtimeOf(world, { loadBalancerClass: 'other/nlb' }), world.ctx, {}),
+    );
+    expect(planned.refusal).toMatch(/live: default\/own/);
+    expect(planned.findings.map(({ decision }) => decision.action)).toEqual(['keep', 'keep']);
+  });
+
+  test('it refuses if it may not list the nodes, which leaves the cluster unproven', async () => {
+    const world = newWorld();
+    peers.controllerNlb(world, 'web', { targets: [] });
+    world.cluster.intercept(async ({ path }, proceed) =>
+      path.includes('/nodes') ? refusal(403) : proceed(),
+    );
+    expect((await plan(world)).refusal).toMatch(/403.*--force/);
+  });
+
+  test('it removes what serves only its own nodes and pods, and names the target that keeps the rest', async () => {
+    const world = await served(['own']);
+    world.cluster.forceDelete('own');
+    const { address } = world.cloud.addInstance();
+    peers.controllerNlb(world, 'pods', { targets: [launchPod(world, { name: 'a', labels: {} }).address] });
+    const { name } = peers.controllerNlb(world, 'theirs', { targets: [address] });
+    const { blockers } = await teardown(world);
+    expect(world.cloud.loadBalancers.all().map((each) => each.name)).toEqual([name]);
+    expect(blockers[0]?.why).toMatch(new RegExp(`${address} is healthy.*--force`));
+
+    await teardown(world, { force: true });
+    expect(contents(world)).toEqual(EMPTY);
+  });
+
+  test('it keeps what a Service has claimed since the list was confirmed', async () => {
+    const world = await served(['own']);
+    world.cluster.forceDelete('own');
+    const before = contents(world);
+    await teardown(world, {}, () => world.cluster.apply(serviceManifest('own')));
+    expect(contents(world)).toEqual(before);
+  });
+
+  test('it keeps the NLB of a terminating Service that asked too late for it to be retained', async () => {
+    const world = await served(['own']);
+    world.cluster.apply(serviceManifest('own', {}, { 'berth/deletion-policy': 'retain' }));
+    world.cluster.delete('own');
+    expect((await teardown(world)).blockers[0]?.why).toContain('deletion-policy');
+  });
+
+  test('on EKS it goes on once the nodes and the Services are gone, as before "eksctl delete cluster"', async () => {
     const world = await served(['own'], { eks: true });
-    world.cluster.outage('refused');
-    expect((await plan(world)).note).toContain('EKS reports the cluster as ACTIVE');
+    peers.providerClassic(world, 'web');
+    for (const { metadata } of world.cluster.nodes()) terminateNode(world, metadata.name);
+    world.cluster.delete('own');
+    expect((await teardown(world)).blockers).toEqual([]);
+    expect(contents(world)).toEqual(EMPTY);
   });
 
   test('an unrelated cluster in the kubeconfig is not taken for this one', async () => {
@@ -200,6 +253,79 @@ describe('when two clusters share the name', () => {
     await teardown(world, { clusterUid: old });
     expect(leftovers(world.cloud, { 'berth/cluster-uid': old })).toEqual([]);
     expect(serves(world, 'new')).toBe(true);
+    expect(world.cloud.classicLoadBalancers.size).toBe(1);
+  });
+});
+
+describe('a cluster that cannot be asked is not a dead cluster', () => {
+  const WAYS: [string, (world: World) => unknown][] = [
+    ['an endpoint that is silent', (world) => world.cluster.outage('refused')],
+    [
+      "another cluster's kubeconfig",
+      (world) =>
+        (world.runtime.connector = async () => ({
+          transport: new FakeCluster(world.clock, { seed: 1 }).transport,
+        })),
+    ],
+    [
+      'no credentials',
+      (world) => (world.runtime.connector = () => Promise.reject(new Failure('blocked', 'Log in'))),
+    ],
+  ];
+
+  test.each(WAYS)(
+    'with %s it refuses while EKS has the cluster, although no target is healthy',
+    async (_, cut) => {
+      const world = await served(['own'], { eks: true });
+      terminateInstances(world);
+      cut(world);
+      expect(await plan(world)).toMatchObject({
+        note: expect.stringContaining('EKS reports the cluster as ACTIVE'),
+        refusal: expect.stringContaining('--force'),
+      });
+      expect((await plan(world, { force: true })).refusal).toBeUndefined();
+
+      world.cloud.addEksCluster('prod', { status: 'DELETING' });
+      expect((await plan(world)).refusal).toBeUndefined();
+      const denied = world.cloud.fail('DescribeCluster', accessDenied('eks', 'DescribeCluster'), {
+        times: Infinity,
+      });
+      expect((await plan(world)).refusal).toMatch(/Nor could EKS be asked/);
+      denied();
+
+      // As after "terraform destroy" has deleted the cluster.
+      world.cloud.eksClusters.delete('prod');
+      await teardown(world);
+      expect(contents(world)).toEqual(EMPTY);
+    },
+  );
+
+  test.each([peers.providerNlb, peers.providerClassic])(
+    'outside EKS it refuses while a node is healthy behind a load balancer',
+    async (make) => {
+      const world = newWorld();
+      const targets = [world.cloud.instances.all()[0]!.id];
+      make(world, 'web', { targets });
+      world.cluster.outage('refused');
+      world.cloud.fail('DescribeCluster', accessDenied('eks', 'DescribeCluster'), { times: Infinity });
+      expect((await plan(world)).refusal).toContain(`${targets[0]} is healthy`);
+      world.cloud.health.set(targets[0]!, 'unhealthy');
+      await teardown(world);
+      expect(contents(world)).toEqual(EMPTY);
+    },
+  );
+
+  test("without the right to read a Classic load balancer's health, a running instance counts as healthy", async () => {
+    const world = newWorld();
+    const { id } = world.cloud.addInstance();
+    world.cloud.health.set(id, 'unhealthy');
+    peers.providerClassic(world, 'web', { targets: [id] });
+    peers.providerClassic(world, 'dead');
+    world.cluster.outage('refused');
+    world.cloud.fail('DescribeInstanceHealth', accessDenied('elb', 'DescribeInstanceHealth'), {
+      times: Infinity,
+    });
+    expect((await teardown(world)).blockers[0]?.why).toContain(id);
     expect(world.cloud.classicLoadBalancers.size).toBe(1);
   });
 });

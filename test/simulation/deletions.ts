@@ -1,0 +1,130 @@
+// What must hold of every request that deletes. It is judged when it is sent, since it may take effect much later.
+import { SECOND } from '../../shared/core/clock.ts';
+import { healthOf } from '../fake/aws/elb-targets.ts';
+import type { FakeCloud } from '../fake/cloud.ts';
+import { instanceOf } from '../fake/fixtures.ts';
+import type { Installation } from './installation.ts';
+import type { Estate } from './inventory.ts';
+import { isWanted } from './shape.ts';
+import type { Instance, Stage } from './stage.ts';
+
+const SERVES = 'nothing that serves another is deleted';
+
+/** The healthy targets of a load balancer that were registered before `since`. */
+export function healthyTargets(cloud: FakeCloud, id: string, since = Infinity): string[] {
+  const balancer = cloud.loadBalancers.get(id);
+  const classic = cloud.classicLoadBalancers.get(id);
+  if (classic) {
+    return classic.instanceIds.filter(
+      (each) => classic.createdAt < since && cloud.instances.get(each)?.state === 'running',
+    );
+  }
+  return cloud.listeners
+    .all()
+    .filter(({ loadBalancerArn }) => loadBalancerArn === id)
+    .flatMap(({ targetGroupArn }) => {
+      const group = cloud.targetGroups.get(targetGroupArn)!;
+      return group.targets
+        .filter(
+          (target) =>
+            target.registeredAt < since && healthOf(cloud, group, target, balancer).State === 'healthy',
+        )
+        .map((target) => target.id);
+    });
+}
+
+/** The cluster and the Service that a load balancer was made for. */
+function madeFor(stage: Stage, id: string) {
+  const tags = stage.cloud.loadBalancers.get(id)?.tags ?? {};
+  const estate = stage.estates.find(({ uid }) => uid === tags['berth/cluster-uid']);
+  return estate
+    ? { estate, name: tags['berth/service']!.split('/')[1]!, isBerths: true }
+    : stage.others.get(id);
+}
+
+function judgeDeletion(
+  stage: Stage,
+  by: Instance,
+  id: string,
+  since: number,
+  fail: (invariant: string, what: string) => void,
+) {
+  const owner = madeFor(stage, id);
+  if (!owner) return;
+  const { estate, name } = owner;
+  const asked = by.installation.estate === estate && (estate.deletedAt ?? Infinity) >= by.began;
+  const versions = estate.versionsSince(name, by.began);
+  const byStack = !by.caller.startsWith('operator');
+  if (byStack && stage.awaitingRestore.has(id)) {
+    fail('a staged restore loses nothing', `is deleted while ${name} waits its turn`);
+  }
+  const uses = 'isBerths' in owner ? isWanted : Boolean;
+  if (asked && versions.every((each) => uses(each))) fail(SERVES, `is deleted while Service ${name} uses it`);
+
+  // Whoever deletes a Service asks for the end of its traffic.
+  if (by.caller.includes('/reconcile') && asked && versions.some((each) => each && !isWanted(each))) return;
+  const stranger = healthyTargets(stage.cloud, id, since).find((target) => !asked || !estate.hasHad(target));
+  if (stranger) fail(SERVES, `is deleted while ${stranger} is healthy behind it`);
+}
+
+export function guardDeletions(stage: Stage) {
+  const { cloud, history } = stage;
+  cloud.intercept((call, proceed) => {
+    const by = stage.instances.get(call.caller)!;
+    if (!call.write || by.dead) return proceed();
+    const { action, input } = call;
+    // What came after this, the caller may not have been shown.
+    const since = by.began - history.weather.lagSeconds * SECOND;
+    const fail = (id: string) => (invariant: string, what: string) =>
+      stage.violate(invariant, `${action} by ${call.caller}: ${id} ${what}`);
+
+    if (action === 'DeleteLoadBalancer') {
+      const id = input.LoadBalancerArn ?? input.LoadBalancerName;
+      judgeDeletion(stage, by, id, since, fail(id));
+    }
+    const reached =
+      input.LoadBalancerArn ??
+      cloud.listeners.find(({ targetGroupArn }) => targetGroupArn === input.TargetGroupArn)?.loadBalancerArn;
+    if ((stage.handedOver.get(reached) ?? Infinity) < since) {
+      fail(reached)(SERVES, "is another controller's by now");
+    }
+    if (action === 'RevokeSecurityGroupIngress') {
+      const sources = input.IpPermissions.flatMap(({ UserIdGroupPairs = [] }: any) =>
+        UserIdGroupPairs.map(({ GroupId }: any) => GroupId),
+      );
+      const carrier = [...cloud.loadBalancers.all(), ...cloud.classicLoadBalancers.all()].find(
+        ({ id, groupIds, createdAt }) =>
+          createdAt < since &&
+          groupIds.some((each) => sources.includes(each)) &&
+          healthyTargets(cloud, id).length > 0,
+      );
+      if (carrier) fail(carrier.id)(SERVES, 'loses the rule that admits it to its targets');
+    }
+    return proceed();
+  });
+}
+
+/** Whether a target keeps an orphan, which is then no leak. */
+export function servesAnother(estate: Estate, id: string) {
+  const { cloud, cluster } = estate;
+  const own = [...cluster.nodes().map(instanceOf), ...cluster.pods().map(({ status }) => status.podIP)];
+  return healthyTargets(cloud, id).some((target) => estate.deletedAt ?? !own.includes(target));
+}
+
+/** Other controllers' orphans that the deployed sweep has the evidence to delete. */
+export function foreignLeaks(stage: Stage, installations: Installation[]): string[] {
+  const { cloud, estates } = stage;
+  // Two sweepers for one name each take the other's nodes for strangers, and clear each other's marks.
+  const [sweeper, rival] = installations.filter(({ settings }) => settings.includeForeign);
+  return [...stage.others].flatMap(([id, { estate, name }]) => {
+    const exists = cloud.loadBalancers.get(id) ?? cloud.classicLoadBalancers.get(id);
+    const kept = estates.some((each) => !each.deletedAt && each.cluster.service(name));
+    const namesakes = [...stage.others].filter(([, each]) => each.name === name);
+    const shared =
+      namesakes.some(([other]) => servesAnother(estate, other)) ||
+      namesakes.some(([, each]) => each.estate !== estate);
+    return sweeper?.estate === estate && !rival && exists && !estate.deletedAt && !kept && !shared
+      ? `${name}: ${id} is left`
+      : [];
+  });
+}

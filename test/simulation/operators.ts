@@ -1,0 +1,196 @@
+// What other controllers and people at the command line do, in the histories about deletion.
+import { MINUTE, SECOND } from '../../shared/core/clock.ts';
+import { ConfigurationError, Failure } from '../../shared/core/failure.ts';
+import type { Transport } from '../../shared/kube/transport.ts';
+import { sweepOnce } from '../../shared/local/sweep.ts';
+import { planTeardown } from '../../shared/sweep/teardown-plan.ts';
+import { tearDown } from '../../shared/sweep/teardown.ts';
+import type { Tagged } from '../fake/aws/records.ts';
+import { toList } from '../fake/aws/tags.ts';
+import { FakeCluster } from '../fake/cluster.ts';
+import { refusal } from '../fake/kube/api-server.ts';
+import * as peers from '../fake/other-controllers.ts';
+import type { CleanupAction } from './history.ts';
+import type { Installation } from './installation.ts';
+import type { Estate } from './inventory.ts';
+import { resourcesOf } from './neighbours.ts';
+import { isWanted, manifestOf, shapeOf } from './shape.ts';
+import { CLUSTER_NAME, type Instance, type Stage } from './stage.ts';
+
+function otherControllerCreates(stage: Stage, estate: Estate, app: string, how: string) {
+  const name = `other-${app}`;
+  if (estate.cluster.service(name) || stage.others.size >= 8) return;
+  const isLbc = how.startsWith('LBC');
+  peers.addService(estate, name, {
+    selector: { app },
+    ...(isLbc && { loadBalancerClass: 'service.k8s.aws/nlb' }),
+  });
+  const service = estate.cluster.service(name)!;
+  const targets = estate.backends(service, how.includes('IP') ? 'ip' : 'instance', Infinity, '');
+  const make = isLbc ? peers.controllerNlb : how === 'NLB' ? peers.providerNlb : peers.providerClassic;
+  const made = make(estate, name, { targets, healthPort: how === 'NLB' ? 10256 : undefined });
+  stage.others.set('arn' in made ? made.arn : made.name, { estate, name, uid: service.metadata.uid! });
+  stage.count("other controller's load balancer");
+}
+
+function register({ cloud }: Estate, TargetGroupArn: string, ids: string[]) {
+  cloud.elb.RegisterTargets({ TargetGroupArn, Targets: ids.map((Id) => ({ Id })) });
+}
+
+/** Somebody reuses a load balancer for a machine that is in no cluster. */
+function serveAStranger(stage: Stage, estate: Estate, app: string) {
+  const { cloud } = estate;
+  const isIts = ({ tags }: Tagged) =>
+    Object.values(tags).some((value) => value === `default/${app}` || value === `default/other-${app}`);
+  for (const group of cloud.targetGroups
+    .all()
+    .filter((each) => isIts(each) && !('berth/retained' in each.tags))) {
+    const { id, address } = cloud.addInstance();
+    register(estate, group.id, [group.targetType === 'ip' ? address : id]);
+    stage.count('stranger behind a load balancer');
+  }
+}
+
+function handOver(stage: Stage, estate: Estate, name: string) {
+  const {
+    balancers: [balancer],
+    targetGroups: [group],
+  } = resourcesOf(estate, name);
+  if (!balancer || !group || !('berth/retained' in balancer.tags) || isWanted(estate.cluster.service(name))) {
+    return;
+  }
+  estate.cloud.elb.AddTags({
+    ResourceArns: [balancer.id],
+    Tags: toList(peers.controllerTags(name, 'LoadBalancer')),
+  });
+  const selecting = manifestOf(name, {});
+  register(estate, group.id, estate.backends(selecting, group.targetType));
+  stage.handedOver.set(balancer.id, stage.clock.now());
+  stage.count('retained NLB given to another controller');
+}
+
+/** Every Service vanishes, as when a GitOps source is emptied, and they come back one at a time. */
+async function loseAndRestore(
+  stage: Stage,
+  { estate, settings }: Installation,
+  firstAfterSeconds: number,
+  everySeconds: number,
+) {
+  const { cluster, cloud } = estate;
+  await stage.clock.advance(2 * MINUTE);
+  const lost = cluster.services().flatMap((service) => {
+    const { name } = service.metadata;
+    const {
+      balancers: [balancer],
+      targetGroups,
+    } = resourcesOf(estate, name);
+    const serving =
+      balancer &&
+      balancer.hostname === cluster.hostname(name) &&
+      !('berth/orphaned-at' in balancer.tags) &&
+      !('berth/retained' in balancer.tags);
+    const alone = targetGroups.every((group) => cloud.targetsOf(group.id).every((id) => estate.hasHad(id)));
+    return isWanted(service) &&
+      serving &&
+      alone &&
+      balancer.tags['berth/service-uid'] === service.metadata.uid
+      ? { name, shape: shapeOf(service), id: balancer.id }
+      : [];
+  });
+  // Without the brake, only a restore within the grace period is promised anything.
+  const promised = firstAfterSeconds < 480 || lost.length > settings.maxDeletions;
+  for (const { name, id } of lost) {
+    cluster.forceDelete(name);
+    if (promised) stage.awaitingRestore.add(id);
+  }
+  stage.count(lost.length > settings.maxDeletions ? 'staged restore under the brake' : 'staged restore');
+  for (const [index, { name, shape }] of lost.entries()) {
+    await stage.clock.advance((index === 0 ? firstAfterSeconds : everySeconds) * SECOND);
+    cluster.apply(manifestOf(name, shape));
+  }
+  stage.awaitingRestore.clear();
+}
+
+/** Runs beside the stack, under the same faults. */
+async function runCommand(
+  stage: Stage,
+  installation: Installation,
+  { kind, kubeconfig }: CleanupAction & { kubeconfig: string },
+) {
+  const { cloud, clock, instances } = stage;
+  const twin = stage.estates.find((each) => each !== installation.estate && !each.deletedAt);
+  const estate = (kubeconfig === 'the twin' && twin) || installation.estate;
+  const caller = `operator/${kind}#${instances.size}`;
+  const own = estate.cluster.transportFor(caller);
+  const transport: Transport =
+    kubeconfig === 'unrelated'
+      ? new FakeCluster(clock, { seed: caller }).transport
+      : async (request) =>
+          kubeconfig === 'no nodes' && request.path.includes('/nodes') ? refusal(403) : own(request);
+  const asked = kubeconfig === 'unrelated' || kubeconfig === 'none' ? undefined : estate;
+  const instance: Instance = {
+    caller,
+    installation: { estate: asked! },
+    began: clock.now(),
+    dead: false,
+    kill: () => (instance.dead = true),
+  };
+  instances.set(caller, instance);
+
+  const say = (message: string) => stage.narrate?.(`  ${caller} ${message}`);
+  const runtime = {
+    settings: { ...installation.settings, includeForeign: true, graceSeconds: 0 },
+    log: { debug: say, info: say, warn: say, error: say },
+    clients: cloud.clients(caller),
+    connector: async () => {
+      if (kubeconfig === 'none') throw new Failure('blocked', 'No kubeconfig');
+      return { transport, arn: asked?.eks ? cloud.eksClusters.get(CLUSTER_NAME)?.arn : undefined };
+    },
+  };
+  const ctx = { clock, random: stage.random, deadline: clock.now() + 5 * MINUTE };
+  const wait = { until: clock.now() + MINUTE };
+  stage.count(`${kind} by an operator`);
+  try {
+    if (kind === 'sweep at once') return await sweepOnce(runtime, ctx, () => wait);
+    const plan = await planTeardown(runtime, ctx, {
+      clusterUid: stage.history.twin ? installation.estate.uid : undefined,
+    });
+    say(plan.refusal ?? plan.note);
+    if (!plan.refusal) await tearDown(ctx, plan, wait);
+  } catch (error) {
+    if (!(error instanceof Failure || error instanceof ConfigurationError)) {
+      stage.violate('no handler has a bug', String((error as Error).stack));
+    }
+  }
+}
+
+export function performCleanup(stage: Stage, installation: Installation, action: CleanupAction): unknown {
+  const { estate } = installation;
+  const { cluster } = estate;
+  switch (action.kind) {
+    case 'other controller creates':
+      return otherControllerCreates(stage, estate, action.name, action.how);
+    case 'other Service vanishes':
+      return cluster.service(`other-${action.name}`) && cluster.forceDelete(`other-${action.name}`);
+    case 'return without a class':
+      if (!cluster.service(action.name)) return undefined;
+      if (stage.random() < 0.5) cluster.forceDelete(action.name);
+      else cluster.changeType(action.name, 'ClusterIP');
+      return peers.addService(estate, action.name);
+    case 'hand over':
+      return handOver(stage, estate, action.name);
+    case 'serve a stranger':
+      return serveAStranger(stage, estate, action.name);
+    case 'lose and restore':
+      return loseAndRestore(stage, installation, action.firstAfterSeconds, action.everySeconds);
+    case 'teardown':
+    case 'sweep at once':
+      return void runCommand(stage, installation, action);
+    case 'lose the control plane':
+      // The nodes and pods go on serving.
+      estate.deletedAt = stage.clock.now();
+      cluster.outage();
+      stage.count('cluster deleted while its nodes run');
+      return estate.eks && estate.cloud.eksClusters.delete(CLUSTER_NAME);
+  }
+}
