@@ -4,8 +4,17 @@ import { MAX_USER_TAGS } from '../../shared/core/user-tags.ts';
 import { type Annotation, ANNOTATIONS, AWS_PREFIX, UNSUPPORTED } from '../../shared/service/annotations.ts';
 import { acceptedBy, defaultAttributes, knownAttributes } from '../../shared/service/attributes.ts';
 import { displayName } from '../../shared/service/read-annotations.ts';
+import { PAGE, withFreshTables } from '../docs/annotations.ts';
 
-const page = readFileSync(new URL('../../docs/annotations.md', import.meta.url), 'utf8');
+const page = readFileSync(PAGE, 'utf8');
+
+test('the reference is what "npm run docs" would write', async () => {
+  expect(page).toBe(await withFreshTables(page));
+});
+
+test('a table that has lost its marker is an error, not a silent gap', async () => {
+  await expect(withFreshTables(page.replace('begin health', ''))).rejects.toThrow('begin health');
+});
 
 /** The body rows of the tables under these headings, without Markdown's escapes. */
 function rowsUnder(...headings: string[]) {
