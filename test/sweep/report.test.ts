@@ -72,6 +72,7 @@ test('the policy in the manual allows exactly the calls of a report', async () =
     TargetGroupArn: peers.providerNlb(world, 'other').targetGroup,
     Targets: [{ Id: world.cloud.addInstance().id }],
   });
+  peers.providerClassic(world, 'older', { targets: [world.cloud.addInstance().id] });
   const before = world.cloud.calls.length;
   await look(world, AT_ONCE);
   const made = world.cloud.calls
@@ -79,7 +80,7 @@ test('the policy in the manual allows exactly the calls of a report', async () =
     .map(
       ({ service, action }) => `${/elb|classic/.test(service) ? 'elasticloadbalancing' : service}:${action}`,
     );
-  const policy = /```json\n([^`]+)```/.exec(readFileSync('docs/sweeping.md', 'utf8'))![1]!;
+  const policy = /```json\n([^`]+)```/.exec(readFileSync('docs/sweeping-reference.md', 'utf8'))![1]!;
   // The command checks the VPC before it sweeps.
   expect(new Set(JSON.parse(policy).Statement[0].Action)).toEqual(new Set([...made, 'ec2:DescribeVpcs']));
 });
