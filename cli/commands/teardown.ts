@@ -69,7 +69,7 @@ async function teardown(options: Options): Promise<void> {
 export const command: Command = withTarget(new Command('teardown'))
   .summary("remove a cluster's load balancers before its VPC is deleted")
   .description(
-    'Lists what was made for the Services of a cluster, asks, removes it, and waits until AWS has let go of it. ' +
+    'Lists what was made for the Services of a cluster, asks, removes it, and waits until AWS has released it. ' +
       'It keeps what may still be serving, and can be interrupted and run again.',
   )
   .option('--include-foreign', 'also remove what other controllers made')

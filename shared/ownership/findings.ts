@@ -56,7 +56,8 @@ export function countBalancers(sets: ResourceSet[]): number {
 
 /** Whether the brake counts it. It counts at every stage: otherwise a large loss would get through in small parts. */
 export function isPendingDeletion({ evidence, decision, unchecked }: Finding): boolean {
-  return unchecked ?? (evidence.owner.source === 'cluster' && decision.action !== 'keep');
+  const { source, state } = evidence.owner;
+  return unchecked ?? (source === 'cluster' && state === 'absent' && decision.action !== 'keep');
 }
 
 /** A Service that is newer than its load balancer has been restored, and more may follow. */

@@ -34,11 +34,13 @@ function orphanRequest(finding: Finding, braked: boolean): Request | undefined {
   // The drift check finds the marks on what a Service of this stack uses.
   if (!isBerths(finding) || decision.verdict === 'in-use' || stepsOf(finding).length === 0) return undefined;
   if (evidence.owner.source === 'eks') return { ...request, swept: true, clusterUid: owner.cluster.uid };
-  if (decision.action === 'keep') return request;
+  // The reconcile that deletes its last user asks for the backend group's.
+  if (decision.action === 'keep' || evidence.owner.state === 'given-up') {
+    return users.length > 0 ? undefined : request;
+  }
   if (braked) return decision.action === 'mark' ? { ...request, braked } : undefined;
   if (decision.action === 'mark' && !resources.some(isBraked)) return request;
-  // The reconcile that deletes its last user asks for the backend group's.
-  return users.length > 0 ? undefined : { ...request, swept: true };
+  return { ...request, swept: true };
 }
 
 async function driftRequests(
@@ -50,7 +52,7 @@ async function driftRequests(
   const bulkCalls = 3 + Math.ceil(resources.filter(({ kind }) => kind !== 'security-group').length / 19);
   const unheld = new Set(services.filter((each) => !holdsFinalizer(each)).map(fullName));
   return (await findDrift(snapshot, bulkCalls, log)).map(({ service, scope, why }) => {
-    log.debug(`Asking for a pass: ${why}`, { key: service ?? 'cluster' });
+    log.debug(`Asking for a reconcile: ${why}`, { key: service ?? 'cluster' });
     // `swept` also makes a pass look for what a new, invalid Service inherits. No other hint needs it, and
     // it would let the pass delete, uncounted, if the Service went meanwhile.
     return { service, scope, ...(!braked && unheld.has(service ?? '') && { swept: true }) };

@@ -6,8 +6,13 @@ import { EVENT, METRIC } from '../../shared/core/deployment.ts';
 import { parseSettings } from '../../shared/core/settings.ts';
 import { MAX_USER_TAGS } from '../../shared/core/user-tags.ts';
 import { RBAC_GROUP } from '../../shared/kube/rbac.ts';
-import { FINALIZER, READINESS_GATE, READY_CONDITION } from '../../shared/model/service.ts';
-import { TAG } from '../../shared/model/tags.ts';
+import {
+  DIAGNOSTICS_CONDITION,
+  FINALIZER,
+  READINESS_GATE,
+  READY_CONDITION,
+} from '../../shared/model/service.ts';
+import { FOREIGN_TAG, TAG } from '../../shared/model/tags.ts';
 import { type Annotation, ANNOTATIONS } from '../../shared/service/annotations.ts';
 import { displayName } from '../../shared/service/read-annotations.ts';
 import { ENV, REQUIRED, synthesize, templateOf } from '../infra/synthesize.ts';
@@ -83,11 +88,11 @@ export async function publicInterface(): Promise<string[]> {
     ...construct(),
     ...stacks(),
     ...annotations.map((each) => `annotation ${displayName(each)}`),
-    ...Object.values(TAG).map((key) => `tag ${key}`),
+    ...Object.values({ ...TAG, ...FOREIGN_TAG }).map((key) => `tag ${key}`),
     ...Object.values(METRIC).map((name) => `metric ${name}`),
     ...Object.values(EVENT).map((name) => `event ${name}`),
     `finalizer ${FINALIZER}`,
-    `condition ${READY_CONDITION}`,
+    ...[READY_CONDITION, DIAGNOSTICS_CONDITION].map((type) => `condition ${type}`),
     `readiness gate ${READINESS_GATE}`,
     `Kubernetes group ${RBAC_GROUP}`,
     `${MAX_USER_TAGS} user tags`,

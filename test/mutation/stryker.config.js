@@ -2,7 +2,6 @@
 import jest from '../../jest.config.js';
 
 const { extensionsToTreatAsEsm, transform, setupFiles } = jest.projects[0];
-const suites = ['ownership', 'cleanup', 'sweep'].map((folder) => `<rootDir>/test/${folder}/*.test.ts`);
 
 export default {
   mutate: [
@@ -26,16 +25,17 @@ export default {
       extensionsToTreatAsEsm,
       transform,
       setupFiles,
-      testMatch: [...suites, '<rootDir>/test/reconcile/{finalize,lifecycle,retention}.test.ts'],
+      testMatch: ['<rootDir>/test/mutation/suites.ts'],
     },
   },
   // Stryker rewrites this file through an API that TypeScript 7 does not have, and the tests do not need it.
   tsconfigFile: 'none',
-  ignorePatterns: ['dist', 'cdk.out', 'reports', 'docs'],
+  ignorePatterns: ['dist', 'cdk.out', 'reports'],
   tempDirName: 'reports/stryker',
   incremental: true,
   incrementalFile: 'reports/mutation/incremental.json',
   reporters: ['json', 'html', 'progress-append-only'],
   concurrency: 2,
-  maxTestRunnerReuse: 40,
+  maxTestRunnerReuse: 25,
+  timeoutMS: 30_000,
 };

@@ -1,10 +1,11 @@
 import { describe, expect, test } from '@jest/globals';
 import { MINUTE } from '../../shared/core/clock.ts';
+import { METRIC } from '../../shared/core/deployment.ts';
 import { serverError } from '../fake/aws/errors.ts';
 import { serviceManifest } from '../fake/fixtures.ts';
 import * as peers from '../fake/other-controllers.ts';
 import { leftovers } from '../fake/trace.ts';
-import { AT_ONCE, carrying, invoke, newWorld, served } from './fixture.ts';
+import { AT_ONCE, carrying, invoke, lastMetric, newWorld, served } from './fixture.ts';
 
 const names = (count: number) => Array.from({ length: count }, (_, index) => `web-${index}`);
 
@@ -71,6 +72,14 @@ describe('the brake', () => {
     expect(world.cloud.loadBalancers.size).toBe(3);
     await world.clock.advance(11 * MINUTE);
     expect(world.cloud.loadBalancers.size).toBe(0);
+  });
+
+  test('does not count Services that are being deleted in the ordinary way', async () => {
+    const world = await served(['a', 'b'], { settings: { maxDeletions: 1 } });
+    for (const name of ['a', 'b']) world.cluster.delete(name);
+    await world.sweep();
+    expect(lastMetric(world, METRIC.brakeEngaged)).toBe(0);
+    expect(leftovers(world.cloud)).toEqual([]);
   });
 
   test('counts an orphan that could not be checked', async () => {
