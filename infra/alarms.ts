@@ -1,13 +1,5 @@
 import { Duration } from 'aws-cdk-lib';
-import {
-  Alarm,
-  ComparisonOperator,
-  MathExpression,
-  Metric,
-  TreatMissingData,
-  type AlarmProps,
-  type IMetric,
-} from 'aws-cdk-lib/aws-cloudwatch';
+import * as cloudwatch from 'aws-cdk-lib/aws-cloudwatch';
 import type { IFunction } from 'aws-cdk-lib/aws-lambda';
 import type { Construct } from 'constructs';
 import {
@@ -21,8 +13,13 @@ import type { ControllerParts } from './triggers.ts';
 
 const SWEEP_PERIOD = Duration.seconds(SWEEP_EVERY_SECONDS);
 
-export function berthMetric(name: string, cluster: string, statistic: string, period = SWEEP_PERIOD): Metric {
-  return new Metric({
+export function berthMetric(
+  name: string,
+  cluster: string,
+  statistic: string,
+  period = SWEEP_PERIOD,
+): cloudwatch.Metric {
+  return new cloudwatch.Metric({
     namespace: METRIC_NAMESPACE,
     metricName: name,
     dimensionsMap: { cluster },
@@ -32,25 +29,29 @@ export function berthMetric(name: string, cluster: string, statistic: string, pe
 }
 
 /** Each key is the end of an alarm's name, and a heading of the runbook in docs/operating.md. */
-type Alarms = Record<string, AlarmProps & { alarmDescription: string }>;
+type Alarms = Record<string, cloudwatch.AlarmProps & { alarmDescription: string }>;
 
-function absent(metric: IMetric, evaluationPeriods: number): AlarmProps {
+function absent(metric: cloudwatch.IMetric, evaluationPeriods: number): cloudwatch.AlarmProps {
   return {
     metric,
     evaluationPeriods,
     threshold: 1,
-    comparisonOperator: ComparisonOperator.LESS_THAN_THRESHOLD,
-    treatMissingData: TreatMissingData.BREACHING,
+    comparisonOperator: cloudwatch.ComparisonOperator.LESS_THAN_THRESHOLD,
+    treatMissingData: cloudwatch.TreatMissingData.BREACHING,
   };
 }
 
 /** A missing sample keeps the state: a sweep that fails has not shown that the trouble is over. */
-function present(metric: IMetric, evaluationPeriods: number, threshold = 1): AlarmProps {
-  return { metric, evaluationPeriods, threshold, treatMissingData: TreatMissingData.IGNORE };
+function present(
+  metric: cloudwatch.IMetric,
+  evaluationPeriods: number,
+  threshold = 1,
+): cloudwatch.AlarmProps {
+  return { metric, evaluationPeriods, threshold, treatMissingData: cloudwatch.TreatMissingData.IGNORE };
 }
 
 function sweepAlarms(cluster: string, sweep: IFunction): Alarms {
-  const successes = new MathExpression({
+  const successes = new cloudwatch.MathExpression({
     expression: 'runs - errors',
     usingMetrics: { runs: sweep.metricInvocations(), errors: sweep.metricErrors() },
     label: 'Successful sweeps',
@@ -72,14 +73,18 @@ function sweepAlarms(cluster: string, sweep: IFunction): Alarms {
 
 function controllerAlarms(cluster: string, { queues }: ControllerParts): Alarms {
   const alive = berthMetric(METRIC.watchAlive, cluster, 'Sum', Duration.seconds(WATCH_EVERY_SECONDS));
-  const greater = (label: string, first: IMetric, second: IMetric): IMetric =>
-    new MathExpression({
+  const greater = (
+    label: string,
+    first: cloudwatch.IMetric,
+    second: cloudwatch.IMetric,
+  ): cloudwatch.IMetric =>
+    new cloudwatch.MathExpression({
       expression: 'MAX([first, second])',
       usingMetrics: { first, second },
       label,
     });
   // An idle queue stops reporting, and an idle queue is fine.
-  const idleIsFine = { treatMissingData: TreatMissingData.NOT_BREACHING };
+  const idleIsFine = { treatMissingData: cloudwatch.TreatMissingData.NOT_BREACHING };
   const deadLetters = greater(
     'Dead letters',
     queues.workDeadLetters.metricApproximateNumberOfMessagesVisible(),
@@ -117,13 +122,13 @@ export function createAlarms(
   { name, settings: { clusterName }, alarmTopicArn }: Configuration,
   sweep: IFunction,
   controller: ControllerParts | undefined,
-): Alarm[] {
+): cloudwatch.Alarm[] {
   const alarms = {
     ...(controller && controllerAlarms(clusterName, controller)),
     ...sweepAlarms(clusterName, sweep),
   };
   return Object.entries(alarms).map(([key, props]) => {
-    const alarm = new Alarm(scope, key, {
+    const alarm = new cloudwatch.Alarm(scope, key, {
       ...props,
       alarmName: `${name}-${key}`,
       alarmDescription: `${props.alarmDescription} Runbook: docs/operating.md#${key} in berth.`,

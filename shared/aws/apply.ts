@@ -60,12 +60,10 @@ async function perform(aws: Aws, step: Step, created: Created, applied: Applied)
       return loadBalancers.setSubnets(aws, await id(), step.to, step.ipv6SourceNat);
     case 'set-ip-address-type':
       return loadBalancers.setIpAddressType(aws, await id(), step.to);
-    case 'create-target-group':
-      return created.addUnconfirmed(
-        step.on,
-        (await targetGroups.createTargetGroup(aws, step.spec)).arn,
-        step.spec.tags,
-      );
+    case 'create-target-group': {
+      const { arn } = await targetGroups.createTargetGroup(aws, step.spec);
+      return created.addUnconfirmed(step.on, arn, step.spec.tags);
+    }
     case 'set-health-check':
       return targetGroups.setHealthCheck(aws, await id(), step.to);
     case 'register':
@@ -73,11 +71,9 @@ async function perform(aws: Aws, step: Step, created: Created, applied: Applied)
     case 'deregister':
       return targetGroups.deregister(aws, await id(), step.targets);
     case 'create-listener': {
-      const [loadBalancer, group] = [await id(step.loadBalancer), await id(step.group)];
-      return created.add(
-        step.on,
-        await listeners.createListener(aws, loadBalancer, step.settings, group, step.tags),
-      );
+      const [loadBalancer, targetGroup] = [await id(step.loadBalancer), await id(step.group)];
+      const arn = await listeners.createListener(aws, loadBalancer, step.settings, targetGroup, step.tags);
+      return created.add(step.on, arn);
     }
     case 'modify-listener':
       return listeners.modifyListener(aws, await id(), step.to, await id(step.group));
@@ -86,9 +82,8 @@ async function perform(aws: Aws, step: Step, created: Created, applied: Applied)
     case 'remove-certificates':
       return listeners.removeCertificates(aws, await id(), step.certificates);
     case 'set-attributes':
-      return step.on.kind === 'security-group'
-        ? undefined
-        : setAttributes(aws, step.on.kind, await id(), step.to);
+      if (step.on.kind === 'security-group') return undefined;
+      return setAttributes(aws, step.on.kind, await id(), step.to);
     case 'tag':
       return addTags(aws, { ...step.on, id: await id() }, step.to);
     case 'untag':

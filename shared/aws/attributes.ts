@@ -1,24 +1,16 @@
-import {
-  DescribeListenerAttributesCommand,
-  DescribeLoadBalancerAttributesCommand,
-  DescribeTargetGroupAttributesCommand,
-  ModifyListenerAttributesCommand,
-  ModifyLoadBalancerAttributesCommand,
-  ModifyTargetGroupAttributesCommand,
-} from '@aws-sdk/client-elastic-load-balancing-v2';
-import { UNTIL_VISIBLE } from '../core/retry.ts';
+import * as elb from '@aws-sdk/client-elastic-load-balancing-v2';
 import type { AttributeOwner, Attributes } from '../model/aws.ts';
-import { type Aws, call } from './call.ts';
+import { type Aws, call, writeElb } from './call.ts';
 import { fromPairs, type Pair, toPairs } from './pairs.ts';
 
 function describe(aws: Aws, owner: AttributeOwner, arn: string): Promise<{ Attributes?: Partial<Pair>[] }> {
   switch (owner) {
     case 'load-balancer':
-      return call(aws, aws.elb, new DescribeLoadBalancerAttributesCommand({ LoadBalancerArn: arn }));
+      return call(aws, aws.elb, new elb.DescribeLoadBalancerAttributesCommand({ LoadBalancerArn: arn }));
     case 'listener':
-      return call(aws, aws.elb, new DescribeListenerAttributesCommand({ ListenerArn: arn }));
+      return call(aws, aws.elb, new elb.DescribeListenerAttributesCommand({ ListenerArn: arn }));
     case 'target-group':
-      return call(aws, aws.elb, new DescribeTargetGroupAttributesCommand({ TargetGroupArn: arn }));
+      return call(aws, aws.elb, new elb.DescribeTargetGroupAttributesCommand({ TargetGroupArn: arn }));
   }
 }
 
@@ -30,30 +22,15 @@ export function setAttributes(
   aws: Aws,
   owner: AttributeOwner,
   arn: string,
-  values: Attributes,
+  to: Attributes,
 ): Promise<unknown> {
-  const Attributes = toPairs(values);
+  const Attributes = toPairs(to);
   switch (owner) {
     case 'load-balancer':
-      return call(
-        aws,
-        aws.elb,
-        new ModifyLoadBalancerAttributesCommand({ LoadBalancerArn: arn, Attributes }),
-        UNTIL_VISIBLE,
-      );
+      return writeElb(aws, new elb.ModifyLoadBalancerAttributesCommand({ LoadBalancerArn: arn, Attributes }));
     case 'listener':
-      return call(
-        aws,
-        aws.elb,
-        new ModifyListenerAttributesCommand({ ListenerArn: arn, Attributes }),
-        UNTIL_VISIBLE,
-      );
+      return writeElb(aws, new elb.ModifyListenerAttributesCommand({ ListenerArn: arn, Attributes }));
     case 'target-group':
-      return call(
-        aws,
-        aws.elb,
-        new ModifyTargetGroupAttributesCommand({ TargetGroupArn: arn, Attributes }),
-        UNTIL_VISIBLE,
-      );
+      return writeElb(aws, new elb.ModifyTargetGroupAttributesCommand({ TargetGroupArn: arn, Attributes }));
   }
 }

@@ -1,8 +1,9 @@
 import type { Filter } from '@aws-sdk/client-ec2';
+import type * as elb from '@aws-sdk/client-elastic-load-balancing-v2';
 import type { Client, Command, MetadataBearer } from '@smithy/types';
 import { chunk } from 'es-toolkit';
-import { hasCode } from '../core/failure.ts';
-import { type Attempts, type CallContext, DEFAULT_ATTEMPTS, retry } from '../core/retry.ts';
+import { hasCode, ignoring } from '../core/failure.ts';
+import { type Attempts, type CallContext, DEFAULT_ATTEMPTS, retry, UNTIL_VISIBLE } from '../core/retry.ts';
 import type { VpcClients } from './clients.ts';
 import { ALREADY_GONE, classify } from './errors.ts';
 
@@ -26,57 +27,59 @@ export function call<I extends object, O extends MetadataBearer, C, In extends I
   });
 }
 
-/** Every page, or a failure: a partial list must never pass for a whole one. */
+/** For a change to an ELB resource, which may be so new that ELB does not know it yet. */
+export function writeElb<In extends elb.ServiceInputTypes, Out extends elb.ServiceOutputTypes>(
+  aws: Aws,
+  command: Command<elb.ServiceInputTypes, In, elb.ServiceOutputTypes, Out, Aws['elb']['config']>,
+): Promise<Out> {
+  return call(aws, aws.elb, command, UNTIL_VISIBLE);
+}
+
+/** Every page, or a failure: a partial list must never be taken for a whole one. */
 export async function allPages<I extends object, O extends MetadataBearer, C, In extends I, Out extends O>(
   ctx: CallContext,
   client: Client<I, O, C>,
-  command: (token: string | undefined) => Command<I, In, O, Out, C>,
+  List: new (input: NoInfer<In>) => Command<I, In, O, Out, C>,
+  input: NoInfer<In>,
 ): Promise<Out[]> {
-  const pages: Out[] = [];
-  let token: string | undefined;
-  do {
-    const page: Out & { NextToken?: string; NextMarker?: string } = await call(ctx, client, command(token));
-    pages.push(page);
-    token = page.NextToken ?? page.NextMarker;
-  } while (token);
-  return pages;
+  const page: Out & { NextToken?: string; NextMarker?: string } = await call(ctx, client, new List(input));
+  const { NextToken, NextMarker: Marker } = page;
+  const next = NextToken ? { NextToken } : Marker && { Marker };
+  return next ? [page, ...(await allPages(ctx, client, List, { ...input, ...next }))] : [page];
 }
 
 /** Resolves to undefined where the resource does not exist. */
-export async function unlessGone<T>(work: Promise<T>): Promise<T | undefined> {
-  try {
-    return await work;
-  } catch (error) {
-    if (hasCode(error, ...ALREADY_GONE)) return undefined;
-    throw error;
-  }
+export function unlessGone<T>(work: Promise<T>): Promise<T | undefined> {
+  return ignoring(ALREADY_GONE, work);
 }
 
 /**
- * For batches that AWS refuses whole because of one item: halves the batch until the culprits stand
- * alone, and returns them.
+ * Sends items in batches. AWS refuses a whole batch because of one item, so a batch that fails with one of
+ * `codes` is halved until the bad items stand alone. Returns those.
  */
 export async function bisectOnError<T>(
   items: readonly T[],
-  codes: string[],
+  { codes, batchSize = items.length || 1 }: { codes: string[]; batchSize?: number },
   send: (batch: T[]) => Promise<unknown>,
 ): Promise<T[]> {
-  try {
-    await send([...items]);
-    return [];
-  } catch (error) {
-    if (!hasCode(error, ...codes)) throw error;
-    if (items.length === 1) return [...items];
-    const culprits: T[] = [];
-    for (const half of chunk(items, Math.ceil(items.length / 2))) {
-      culprits.push(...(await bisectOnError(half, codes, send)));
+  const refused: T[] = [];
+  for (const batch of chunk(items, batchSize)) {
+    try {
+      await send(batch);
+    } catch (error) {
+      if (!hasCode(error, ...codes)) throw error;
+      const halves = { codes, batchSize: Math.ceil(batch.length / 2) };
+      refused.push(...(batch.length === 1 ? batch : await bisectOnError(batch, halves, send)));
     }
-    return culprits;
   }
+  return refused;
 }
 
-/** `*` and `?` are wildcards in a filter, and values come from Kubernetes objects. */
-export function inVpc({ vpcId }: Aws, name?: string, values: readonly string[] = []): Filter[] {
+export type VpcQuery = { Filters: Filter[]; MaxResults: number };
+
+/** The input of an EC2 listing. `*` and `?` are wildcards in a filter, and values come from Kubernetes objects. */
+export function inVpc({ vpcId }: Aws, name?: string, values: string[] = []): VpcQuery {
   const literal = values.map((value) => value.replaceAll(/[*?\\]/g, '\\$&'));
-  return [{ Name: 'vpc-id', Values: [vpcId] }, ...(name ? [{ Name: name, Values: literal }] : [])];
+  const Filters = [{ Name: 'vpc-id', Values: [vpcId] }, ...(name ? [{ Name: name, Values: literal }] : [])];
+  return { Filters, MaxResults: 1000 };
 }

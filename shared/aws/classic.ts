@@ -1,12 +1,4 @@
-import {
-  AddTagsCommand,
-  DeleteLoadBalancerCommand,
-  DescribeInstanceHealthCommand,
-  DescribeLoadBalancersCommand,
-  DescribeTagsCommand,
-  RemoveTagsCommand,
-} from '@aws-sdk/client-elastic-load-balancing';
-import { chunk } from 'es-toolkit';
+import * as classic from '@aws-sdk/client-elastic-load-balancing';
 import type { Tags } from '../model/tags.ts';
 import type { Balancer } from '../ownership/resources.ts';
 import { allPages, type Aws, bisectOnError, call, unlessGone } from './call.ts';
@@ -15,34 +7,24 @@ import { fromPairs, toPairs } from './pairs.ts';
 
 /** Classic load balancers, which berth never makes. They have an API of their own, and go by name. */
 
-const NAMES_PER_CALL = 20;
-
 export async function readClassicTags(aws: Aws, names: string[]): Promise<Map<string, Tags>> {
   const tags = new Map<string, Tags>();
-  for (const batch of chunk(names, NAMES_PER_CALL)) {
-    await bisectOnError(batch, ALREADY_GONE, async (LoadBalancerNames) => {
-      const reply = await call(aws, aws.classic, new DescribeTagsCommand({ LoadBalancerNames }));
-      for (const { LoadBalancerName = '', Tags } of reply.TagDescriptions ?? []) {
-        tags.set(LoadBalancerName, fromPairs(Tags));
-      }
-    });
-  }
+  await bisectOnError(names, { codes: ALREADY_GONE, batchSize: 20 }, async (LoadBalancerNames) => {
+    const reply = await call(aws, aws.classic, new classic.DescribeTagsCommand({ LoadBalancerNames }));
+    for (const { LoadBalancerName = '', Tags } of reply.TagDescriptions ?? []) {
+      tags.set(LoadBalancerName, fromPairs(Tags));
+    }
+  });
   return tags;
 }
 
 /** The VPC's, with their tags. */
 export async function listClassic(aws: Aws): Promise<Balancer[]> {
-  const pages = await allPages(
-    aws,
-    aws.classic,
-    (Marker) => new DescribeLoadBalancersCommand({ PageSize: 400, Marker }),
-  );
+  const pages = await allPages(aws, aws.classic, classic.DescribeLoadBalancersCommand, { PageSize: 400 });
   const all = pages.flatMap((page) => page.LoadBalancerDescriptions ?? []);
   const found = all.filter(({ VPCId }) => VPCId === aws.vpcId);
-  const tags = await readClassicTags(
-    aws,
-    found.flatMap(({ LoadBalancerName }) => LoadBalancerName ?? []),
-  );
+  const names = found.flatMap(({ LoadBalancerName }) => LoadBalancerName ?? []);
+  const tags = await readClassicTags(aws, names);
   return found.map(({ LoadBalancerName: name = '', ...each }) => ({
     kind: 'load-balancer',
     type: 'classic',
@@ -58,24 +40,22 @@ export async function listClassic(aws: Aws): Promise<Balancer[]> {
 }
 
 export function addClassicTags(aws: Aws, name: string, tags: Tags): Promise<unknown> {
-  return call(aws, aws.classic, new AddTagsCommand({ LoadBalancerNames: [name], Tags: toPairs(tags) }));
+  const Tags = toPairs(tags);
+  return call(aws, aws.classic, new classic.AddTagsCommand({ LoadBalancerNames: [name], Tags }));
 }
 
 export function removeClassicTags(aws: Aws, name: string, keys: string[]): Promise<unknown> {
   const Tags = keys.map((Key) => ({ Key }));
-  return call(aws, aws.classic, new RemoveTagsCommand({ LoadBalancerNames: [name], Tags }));
+  return call(aws, aws.classic, new classic.RemoveTagsCommand({ LoadBalancerNames: [name], Tags }));
 }
 
-export async function deleteClassic(aws: Aws, name: string): Promise<void> {
-  await unlessGone(call(aws, aws.classic, new DeleteLoadBalancerCommand({ LoadBalancerName: name })));
+export async function deleteClassic(aws: Aws, LoadBalancerName: string): Promise<void> {
+  await unlessGone(call(aws, aws.classic, new classic.DeleteLoadBalancerCommand({ LoadBalancerName })));
 }
 
 /** The instances that it does not report as out of service. */
 export async function instancesInService(aws: Aws, LoadBalancerName: string): Promise<string[]> {
-  const { InstanceStates = [] } = await call(
-    aws,
-    aws.classic,
-    new DescribeInstanceHealthCommand({ LoadBalancerName }),
-  );
+  const command = new classic.DescribeInstanceHealthCommand({ LoadBalancerName });
+  const { InstanceStates = [] } = await call(aws, aws.classic, command);
   return InstanceStates.flatMap(({ InstanceId = '', State }) => (State === 'OutOfService' ? [] : InstanceId));
 }

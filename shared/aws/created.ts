@@ -43,10 +43,8 @@ export class Created {
 
   async #confirm(): Promise<void> {
     await retry(this.#aws, { 'not-visible': UNTIL_VISIBLE['not-visible'] }, async () => {
-      const found = await readTags(
-        this.#aws,
-        this.#unconfirmed.map(({ arn }) => arn),
-      );
+      const arns = this.#unconfirmed.map(({ arn }) => arn);
+      const found = await readTags(this.#aws, arns);
       for (const { ref, arn, tags } of this.#unconfirmed) {
         const actual = found.get(arn) ?? {};
         if (Object.keys(actual).length === 0) {

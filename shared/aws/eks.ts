@@ -1,7 +1,7 @@
 import { DescribeClusterCommand } from '@aws-sdk/client-eks';
 import { GetCallerIdentityCommand } from '@aws-sdk/client-sts';
 import { SignatureV4 } from '@smithy/signature-v4';
-import { hasCode } from '../core/failure.ts';
+import { ignoring } from '../core/failure.ts';
 import type { CallContext } from '../core/retry.ts';
 import { call } from './call.ts';
 import type { Clients } from './clients.ts';
@@ -17,27 +17,20 @@ export interface EksCluster {
   vpcId?: string;
 }
 
+type EksReader = Omit<EksAccess, 'sts'>;
+
 /** Undefined if EKS, in the client's account and region, has no such cluster. Takes a name or an ARN. */
-export async function describeCluster(
-  aws: Omit<EksAccess, 'sts'>,
-  nameOrArn: string,
-): Promise<EksCluster | undefined> {
+export async function describeCluster(aws: EksReader, nameOrArn: string): Promise<EksCluster | undefined> {
   const name = nameOrArn.slice(nameOrArn.lastIndexOf('/') + 1);
-  try {
-    const { cluster = {} } = await call(aws, aws.eks, new DescribeClusterCommand({ name }));
-    const ca = cluster.certificateAuthority?.data;
-    return {
-      name,
-      arn: cluster.arn ?? '',
-      status: cluster.status ?? 'UNKNOWN',
-      endpoint: cluster.endpoint,
-      ca: ca ? Buffer.from(ca, 'base64') : undefined,
-      vpcId: cluster.resourcesVpcConfig?.vpcId,
-    };
-  } catch (error) {
-    if (hasCode(error, 'ResourceNotFound')) return undefined;
-    throw error;
-  }
+  const reply = await ignoring(
+    ['ResourceNotFound'],
+    call(aws, aws.eks, new DescribeClusterCommand({ name })),
+  );
+  if (!reply) return undefined;
+  const { cluster = {} } = reply;
+  const { arn = '', status = 'UNKNOWN', endpoint, certificateAuthority, resourcesVpcConfig } = cluster;
+  const ca = certificateAuthority?.data ? Buffer.from(certificateAuthority.data, 'base64') : undefined;
+  return { name, arn, status, endpoint, ca, vpcId: resourcesVpcConfig?.vpcId };
 }
 
 /** To EKS, a cluster in another account or region looks just like a deleted one. */
@@ -51,19 +44,11 @@ export async function whyEksCannotTell(aws: EksAccess, arn: string): Promise<str
 }
 
 /** A presigned GetCallerIdentity URL, which the cluster's authenticator calls to learn who is asking. */
-export async function eksToken(
-  { config }: Clients['eks'],
-  clusterName: string,
-  now: number,
-): Promise<string> {
-  const region = await config.region();
+export async function eksToken(eks: Clients['eks'], clusterName: string, now: number): Promise<string> {
+  const { credentials, sha256 } = eks.config;
+  const region = await eks.config.region();
   const hostname = `sts.${region}.amazonaws.com${region.startsWith('cn-') ? '.cn' : ''}`;
-  const signer = new SignatureV4({
-    service: 'sts',
-    region,
-    credentials: config.credentials,
-    sha256: config.sha256,
-  });
+  const signer = new SignatureV4({ service: 'sts', region, credentials, sha256 });
   const { query = {} } = await signer.presign(
     {
       method: 'GET',
@@ -80,11 +65,8 @@ export async function eksToken(
 }
 
 /** A cluster outside EKS needs no right to ask EKS, so a denial means only that EKS says nothing. */
-export function askEks(aws: Omit<EksAccess, 'sts'>, clusterName: string): Promise<EksCluster | undefined> {
-  return describeCluster(aws, clusterName).catch((error: unknown) => {
-    if (hasCode(error, 'AccessDenied')) return undefined;
-    throw error;
-  });
+export function askEks(aws: EksReader, clusterName: string): Promise<EksCluster | undefined> {
+  return ignoring(['AccessDenied'], describeCluster(aws, clusterName));
 }
 
 export function servesAt(cluster: EksCluster | undefined, server: string | undefined): boolean {

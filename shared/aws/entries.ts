@@ -21,13 +21,8 @@ export async function sendEntries<T>(
     await retry(ctx, DEFAULT_ATTEMPTS, async () => {
       const rejected = await send(batch);
       batch = rejected.map(({ entry }) => entry);
-      if (rejected[0]) {
-        throw classifyCode(
-          rejected[0].code.replace(/Exception$/, ''),
-          rejected[0].message,
-          rejected[0].byClient,
-        );
-      }
+      const [first] = rejected;
+      if (first) throw classifyCode(first.code.replace(/Exception$/, ''), first.message, first.byClient);
     });
   }
 }

@@ -13,7 +13,7 @@ const CODES: Record<FailureKind, string[]> = {
     'InternalError', 'InternalFailure', 'ServiceUnavailable', 'Unavailable', 'RequestTimeout', 'RequestExpired',
     'RequestTimeTooSkewed', 'PriorRequestNotComplete', 'ConcurrentTagAccess',
   ],
-  // A duplicate means that the listing was behind. Only a new pass, with a new plan, can help.
+  // A duplicate means that the listing was behind. Only a new reconcile, with a new plan, can help.
   conflict: [
     'DependencyViolation', 'ResourceInUse', 'InvalidTarget', 'DuplicateListener', 'DuplicateLoadBalancerName',
     'DuplicateTargetGroupName', 'TargetGroupAssociationLimit', 'InvalidPermission.Duplicate', 'InvalidPermission.NotFound',
@@ -46,19 +46,14 @@ export const ALREADY_GONE = [
 
 export const DENIED = ['AccessDenied', 'UnauthorizedOperation'];
 
-export function classifyCode(
-  code: string,
-  text: string,
-  byClient: boolean,
-  origin?: FailureDetails,
-): Failure {
+export function classifyCode(code: string, text: string, byClient: boolean, from?: FailureDetails): Failure {
   // A signature error quotes the request, session token included; a denial ends in an opaque blob.
   const message = text
     .replace(/\s*(The Canonical String|Encoded authorization failure message)[^]*/, '')
     .slice(0, 600);
   const listed = KINDS.get(code) ?? (byClient ? 'blocked' : 'transient');
   const kind = listed === 'invalid' && MENDED_ELSEWHERE.test(message) ? 'blocked' : listed;
-  return new Failure(kind, code === 'Error' ? message : `${code}: ${message}`, { ...origin, code });
+  return new Failure(kind, code === 'Error' ? message : `${code}: ${message}`, { ...from, code });
 }
 
 export function classify(error: unknown): Failure {

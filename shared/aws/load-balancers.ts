@@ -1,25 +1,26 @@
-import {
-  CreateLoadBalancerCommand,
-  DeleteLoadBalancerCommand,
-  DescribeLoadBalancersCommand,
-  type IpAddressType,
-  type LoadBalancer as SdkLoadBalancer,
-  type SubnetMapping as SdkSubnetMapping,
-  SetIpAddressTypeCommand,
-  SetSecurityGroupsCommand,
-  SetSubnetsCommand,
-} from '@aws-sdk/client-elastic-load-balancing-v2';
+import * as elb from '@aws-sdk/client-elastic-load-balancing-v2';
 import { asBlocked, Failure } from '../core/failure.ts';
 import { type Attempts, UNTIL_VISIBLE } from '../core/retry.ts';
 import type { LoadBalancer, SubnetMapping } from '../model/aws.ts';
 import type { DesiredLoadBalancer } from '../model/desired.ts';
-import { allPages, type Aws, call, unlessGone } from './call.ts';
+import { allPages, type Aws, call, unlessGone, writeElb } from './call.ts';
 import { toPairs } from './pairs.ts';
 
 /** CreateLoadBalancer and SetSubnets get a token every five seconds, so a retry in place is wasted. */
 const SCARCE: Attempts = { ...UNTIL_VISIBLE, throttled: 1 };
 
-function toLoadBalancer(found: SdkLoadBalancer): LoadBalancer {
+function fromZone({ LoadBalancerAddresses: addresses = [], ...found }: elb.AvailabilityZone): SubnetMapping {
+  return {
+    subnetId: found.SubnetId ?? '',
+    zone: found.ZoneName ?? '',
+    allocationId: addresses.find((each) => each.AllocationId)?.AllocationId,
+    privateIpv4: addresses.find((each) => each.PrivateIPv4Address)?.PrivateIPv4Address,
+    ipv6: addresses.find((each) => each.IPv6Address)?.IPv6Address,
+    sourceNatPrefix: found.SourceNatIpv6Prefixes?.[0],
+  };
+}
+
+function toLoadBalancer(found: elb.LoadBalancer): LoadBalancer {
   return {
     arn: found.LoadBalancerArn ?? '',
     name: found.LoadBalancerName ?? '',
@@ -32,62 +33,50 @@ function toLoadBalancer(found: SdkLoadBalancer): LoadBalancer {
     createdAt: found.CreatedTime?.getTime() ?? 0,
     ipAddressType: found.IpAddressType ?? 'ipv4',
     ipv6SourceNat: found.EnablePrefixForIpv6SourceNat === 'on',
-    subnetMappings: (found.AvailabilityZones ?? []).map(
-      ({ SubnetId = '', ZoneName = '', LoadBalancerAddresses = [], SourceNatIpv6Prefixes }) => ({
-        subnetId: SubnetId,
-        zone: ZoneName,
-        allocationId: LoadBalancerAddresses.find((each) => each.AllocationId)?.AllocationId,
-        privateIpv4: LoadBalancerAddresses.find((each) => each.PrivateIPv4Address)?.PrivateIPv4Address,
-        ipv6: LoadBalancerAddresses.find((each) => each.IPv6Address)?.IPv6Address,
-        sourceNatPrefix: SourceNatIpv6Prefixes?.[0],
-      }),
-    ),
+    subnetMappings: (found.AvailabilityZones ?? []).map(fromZone),
     securityGroups: found.SecurityGroups ?? [],
     filtersPrivateLink: found.EnforceSecurityGroupInboundRulesOnPrivateLinkTraffic !== 'off',
   };
 }
 
-function toMapping({
-  subnetId,
-  allocationId,
-  privateIpv4,
-  ipv6,
-  sourceNatPrefix,
-}: SubnetMapping): SdkSubnetMapping {
+function toMapping(mapping: SubnetMapping): elb.SubnetMapping {
   return {
-    SubnetId: subnetId,
-    AllocationId: allocationId,
+    SubnetId: mapping.subnetId,
+    AllocationId: mapping.allocationId,
     // AWS also reports a private address beside an Elastic IP, but takes only one of them.
-    PrivateIPv4Address: allocationId ? undefined : privateIpv4,
-    IPv6Address: ipv6,
-    SourceNatIpv6Prefix: sourceNatPrefix,
+    PrivateIPv4Address: mapping.allocationId ? undefined : mapping.privateIpv4,
+    IPv6Address: mapping.ipv6,
+    SourceNatIpv6Prefix: mapping.sourceNatPrefix,
   };
 }
 
 /** The whole region's: ELB has no filter, and names are unique across VPCs. */
 export async function listLoadBalancers(aws: Aws): Promise<LoadBalancer[]> {
-  const pages = await allPages(
-    aws,
-    aws.elb,
-    (Marker) => new DescribeLoadBalancersCommand({ PageSize: 400, Marker }),
-  );
+  const pages = await allPages(aws, aws.elb, elb.DescribeLoadBalancersCommand, { PageSize: 400 });
   return pages.flatMap((page) => page.LoadBalancers ?? []).map(toLoadBalancer);
+}
+
+/** ELB's quotas in this account and region, by names such as `network-load-balancers`. */
+export async function readQuotas(aws: Aws): Promise<Map<string, number>> {
+  const pages = await allPages(aws, aws.elb, elb.DescribeAccountLimitsCommand, {});
+  const limits = pages.flatMap((page) => page.Limits ?? []);
+  return new Map(limits.map(({ Name = '', Max }) => [Name, Number(Max)]));
 }
 
 /** Success may return an NLB that was already there. The caller must check its tags. */
 export async function createLoadBalancer(
   aws: Aws,
   spec: DesiredLoadBalancer,
-  groups: string[],
+  securityGroupIds: string[],
 ): Promise<LoadBalancer> {
-  const command = new CreateLoadBalancerCommand({
+  const command = new elb.CreateLoadBalancerCommand({
     Name: spec.name,
     Type: 'network',
     Scheme: spec.scheme,
     IpAddressType: spec.ipAddressType,
     EnablePrefixForIpv6SourceNat: spec.ipv6SourceNat ? 'on' : undefined,
     SubnetMappings: spec.subnetMappings.map(toMapping),
-    SecurityGroups: groups,
+    SecurityGroups: securityGroupIds,
     Tags: toPairs(spec.tags),
   });
   const [created] = (await call(aws, aws.elb, command, SCARCE)).LoadBalancers ?? [];
@@ -98,15 +87,15 @@ export async function createLoadBalancer(
 export async function setSecurityGroups(
   aws: Aws,
   arn: string,
-  groups: string[],
+  securityGroupIds: string[],
   filtersPrivateLink: boolean,
 ): Promise<void> {
-  const command = new SetSecurityGroupsCommand({
+  const command = new elb.SetSecurityGroupsCommand({
     LoadBalancerArn: arn,
-    SecurityGroups: groups,
+    SecurityGroups: securityGroupIds,
     EnforceSecurityGroupInboundRulesOnPrivateLinkTraffic: filtersPrivateLink ? 'on' : 'off',
   });
-  await call(aws, aws.elb, command, UNTIL_VISIBLE);
+  await writeElb(aws, command);
 }
 
 export async function setSubnets(
@@ -115,24 +104,21 @@ export async function setSubnets(
   subnetMappings: SubnetMapping[],
   ipv6SourceNat?: boolean,
 ): Promise<void> {
-  const command = new SetSubnetsCommand({
+  const command = new elb.SetSubnetsCommand({
     LoadBalancerArn: arn,
     SubnetMappings: subnetMappings.map(toMapping),
     EnablePrefixForIpv6SourceNat: ipv6SourceNat === undefined ? undefined : ipv6SourceNat ? 'on' : 'off',
   });
-  try {
-    await call(aws, aws.elb, command, SCARCE);
-  } catch (error) {
+  await call(aws, aws.elb, command, SCARCE).catch((error: unknown) => {
     // Leaving a zone takes minutes, and AWS may refuse the next change meanwhile. Giving up would lose the zone.
     throw asBlocked(error);
-  }
+  });
 }
 
-export async function setIpAddressType(aws: Aws, arn: string, type: string): Promise<void> {
-  const command = new SetIpAddressTypeCommand({ LoadBalancerArn: arn, IpAddressType: type as IpAddressType });
-  await call(aws, aws.elb, command, UNTIL_VISIBLE);
+export async function setIpAddressType(aws: Aws, arn: string, type: elb.IpAddressType): Promise<void> {
+  await writeElb(aws, new elb.SetIpAddressTypeCommand({ LoadBalancerArn: arn, IpAddressType: type }));
 }
 
 export async function deleteLoadBalancer(aws: Aws, arn: string): Promise<void> {
-  await unlessGone(call(aws, aws.elb, new DeleteLoadBalancerCommand({ LoadBalancerArn: arn })));
+  await unlessGone(call(aws, aws.elb, new elb.DeleteLoadBalancerCommand({ LoadBalancerArn: arn })));
 }

@@ -1,16 +1,9 @@
-import {
-  DescribeInstancesCommand,
-  DescribeNetworkInterfacesCommand,
-  DescribeRouteTablesCommand,
-  DescribeSubnetsCommand,
-  type GroupIdentifier,
-  type NetworkInterface as SdkInterface,
-} from '@aws-sdk/client-ec2';
-import { compact } from 'es-toolkit';
-import type { Instance, Subnet } from '../model/aws.ts';
+import * as ec2 from '@aws-sdk/client-ec2';
+import { compact, partition, sortBy } from 'es-toolkit';
+import { type Instance, type NetworkInterface, SCHEMES, type Subnet } from '../model/aws.ts';
 import { isIpv6 } from '../model/cidr.ts';
 import { hasRole } from '../service/subnets.ts';
-import { allPages, type Aws, inVpc } from './call.ts';
+import { allPages, type Aws, inVpc, type VpcQuery } from './call.ts';
 import { fromPairs } from './pairs.ts';
 
 /** What berth reads of the VPC and never changes. */
@@ -18,114 +11,102 @@ import { fromPairs } from './pairs.ts';
 export const MAX_FILTER_VALUES = 199;
 
 async function withRoutes(aws: Aws, subnets: Subnet[]): Promise<Subnet[]> {
-  const pages = await allPages(
-    aws,
-    aws.ec2,
-    (NextToken) => new DescribeRouteTablesCommand({ Filters: inVpc(aws), MaxResults: 100, NextToken }),
-  );
+  const input = { ...inVpc(aws), MaxResults: 100 };
+  const pages = await allPages(aws, aws.ec2, ec2.DescribeRouteTablesCommand, input);
   const tables = pages.flatMap((page) => page.RouteTables ?? []);
   const main = tables.find(({ Associations }) => Associations?.some(({ Main }) => Main));
   return subnets.map((subnet) => {
-    const table =
-      tables.find(({ Associations }) => Associations?.some(({ SubnetId }) => SubnetId === subnet.id)) ?? main;
-    return {
-      ...subnet,
-      isPublic: table?.Routes?.some(({ GatewayId }) => GatewayId?.startsWith('igw-')) ?? false,
-    };
+    const own = tables.find(({ Associations }) => Associations?.some((each) => each.SubnetId === subnet.id));
+    const routes = (own ?? main)?.Routes ?? [];
+    return { ...subnet, isPublic: routes.some(({ GatewayId }) => GatewayId?.startsWith('igw-')) };
   });
+}
+
+function toSubnet({ Ipv6CidrBlockAssociationSet: blocks = [], ...found }: ec2.Subnet): Subnet {
+  const ipv6 = blocks.filter((each) => each.Ipv6CidrBlockState?.State === 'associated');
+  return {
+    id: found.SubnetId ?? '',
+    zone: found.AvailabilityZone ?? '',
+    cidrs: compact([found.CidrBlock, ...ipv6.map((each) => each.Ipv6CidrBlock)]),
+    freeAddresses: found.AvailableIpAddressCount ?? 0,
+    onOutpost: Boolean(found.OutpostArn),
+    tags: fromPairs(found.Tags),
+  };
 }
 
 export async function listSubnets(aws: Aws): Promise<Subnet[]> {
-  const pages = await allPages(
-    aws,
-    aws.ec2,
-    (NextToken) => new DescribeSubnetsCommand({ Filters: inVpc(aws), MaxResults: 1000, NextToken }),
-  );
-  const found = pages.flatMap((page) => page.Subnets ?? []);
-  const subnets = found.map((subnet): Subnet => {
-    const ipv6 = subnet.Ipv6CidrBlockAssociationSet?.filter(
-      (each) => each.Ipv6CidrBlockState?.State === 'associated',
-    );
-    return {
-      id: subnet.SubnetId ?? '',
-      zone: subnet.AvailabilityZone ?? '',
-      cidrs: [subnet.CidrBlock, ...(ipv6 ?? []).map((each) => each.Ipv6CidrBlock)].filter(
-        (each) => each !== undefined,
-      ),
-      freeAddresses: subnet.AvailableIpAddressCount ?? 0,
-      onOutpost: Boolean(subnet.OutpostArn),
-      tags: fromPairs(subnet.Tags),
-    };
-  });
-  const settled =
-    subnets.some((each) => hasRole(each, 'internal')) &&
-    subnets.some((each) => hasRole(each, 'internet-facing'));
+  const pages = await allPages(aws, aws.ec2, ec2.DescribeSubnetsCommand, inVpc(aws));
+  const subnets = pages.flatMap((page) => page.Subnets ?? []).map(toSubnet);
+  const settled = SCHEMES.every((scheme) => subnets.some((each) => hasRole(each, scheme)));
   return settled ? subnets : withRoutes(aws, subnets);
 }
 
-const groupIds = (groups: GroupIdentifier[] = []): string[] => groups.flatMap(({ GroupId }) => GroupId ?? []);
+function toInterface(found: ec2.InstanceNetworkInterface | ec2.NetworkInterface): NetworkInterface {
+  const { Groups = [], PrivateIpAddresses = [], Ipv6Addresses = [] } = found;
+  return {
+    groups: Groups.flatMap((each) => each.GroupId ?? []),
+    addresses: [
+      ...PrivateIpAddresses.flatMap((each) => each.PrivateIpAddress ?? []),
+      ...Ipv6Addresses.flatMap((each) => each.Ipv6Address ?? []),
+    ],
+    prefixes: [
+      ...(found.Ipv4Prefixes ?? []).flatMap((each) => each.Ipv4Prefix ?? []),
+      ...(found.Ipv6Prefixes ?? []).flatMap((each) => each.Ipv6Prefix ?? []),
+    ],
+  };
+}
 
-function addressesOf({
-  PrivateIpAddresses = [],
-  Ipv6Addresses = [],
-}: Pick<SdkInterface, 'PrivateIpAddresses' | 'Ipv6Addresses'>): string[] {
-  return compact([
-    ...PrivateIpAddresses.map((each) => each.PrivateIpAddress),
-    ...Ipv6Addresses.map((each) => each.Ipv6Address),
-  ]);
+function toInstance({ NetworkInterfaces = [], ...found }: ec2.Instance): Instance {
+  return {
+    id: found.InstanceId ?? '',
+    state: found.State?.Name ?? 'pending',
+    zone: found.Placement?.AvailabilityZone ?? '',
+    tags: fromPairs(found.Tags),
+    interfaces: sortBy(NetworkInterfaces, [(each) => each.Attachment?.DeviceIndex ?? 0]).map(toInterface),
+  };
 }
 
 /** By filter, because asking by id fails for all if one is unknown. */
-export async function describeInstances(aws: Aws, ids: readonly string[]): Promise<Map<string, Instance>> {
-  const Filters = inVpc(aws, 'instance-id', ids);
-  const pages = await allPages(
-    aws,
-    aws.ec2,
-    (NextToken) => new DescribeInstancesCommand({ Filters, MaxResults: 1000, NextToken }),
-  );
+export async function describeInstances(aws: Aws, ids: string[]): Promise<Map<string, Instance>> {
+  const pages = await allPages(aws, aws.ec2, ec2.DescribeInstancesCommand, inVpc(aws, 'instance-id', ids));
   const reservations = pages.flatMap((page) => page.Reservations ?? []);
-  const instances = reservations
-    .flatMap(({ Instances = [] }) => Instances)
-    .map(({ InstanceId = '', State, Placement, NetworkInterfaces = [], Tags }): Instance => ({
-      id: InstanceId,
-      state: State?.Name ?? 'pending',
-      zone: Placement?.AvailabilityZone ?? '',
-      tags: fromPairs(Tags),
-      interfaces: NetworkInterfaces.toSorted(
-        (a, b) => (a.Attachment?.DeviceIndex ?? 0) - (b.Attachment?.DeviceIndex ?? 0),
-      ).map(({ Groups, Ipv4Prefixes = [], Ipv6Prefixes = [], ...rest }) => ({
-        groups: groupIds(Groups),
-        addresses: addressesOf(rest),
-        prefixes: [
-          ...Ipv4Prefixes.flatMap((each) => each.Ipv4Prefix ?? []),
-          ...Ipv6Prefixes.flatMap((each) => each.Ipv6Prefix ?? []),
-        ],
-      })),
-    }));
+  const instances = reservations.flatMap(({ Instances = [] }) => Instances.map(toInstance));
   return new Map(instances.map((instance) => [instance.id, instance]));
 }
 
+async function describeInterfaces(aws: Aws, query: VpcQuery): Promise<ec2.NetworkInterface[]> {
+  const pages = await allPages(aws, aws.ec2, ec2.DescribeNetworkInterfacesCommand, query);
+  return pages.flatMap((page) => page.NetworkInterfaces ?? []);
+}
+
 /** The security groups of the interface that holds each address. */
-export async function describeAddresses(
-  aws: Aws,
-  addresses: readonly string[],
-): Promise<Map<string, string[]>> {
+export async function describeAddresses(aws: Aws, addresses: string[]): Promise<Map<string, string[]>> {
   const found = new Map<string, string[]>();
-  const families = {
-    'addresses.private-ip-address': addresses.filter((each) => !isIpv6(each)),
-    'ipv6-addresses.ipv6-address': addresses.filter(isIpv6),
-  };
+  const [ipv6, ipv4] = partition(addresses, isIpv6);
+  const families = { 'addresses.private-ip-address': ipv4, 'ipv6-addresses.ipv6-address': ipv6 };
   for (const [filter, values] of Object.entries(families).filter(([, each]) => each.length > 0)) {
-    const Filters = inVpc(aws, filter, values);
-    const pages = await allPages(
-      aws,
-      aws.ec2,
-      (NextToken) => new DescribeNetworkInterfacesCommand({ Filters, MaxResults: 1000, NextToken }),
-    );
-    const interfaces = pages.flatMap((page) => page.NetworkInterfaces ?? []);
-    for (const each of interfaces) {
-      for (const address of addressesOf(each)) found.set(address, groupIds(each.Groups));
+    for (const each of (await describeInterfaces(aws, inVpc(aws, filter, values))).map(toInterface)) {
+      for (const address of each.addresses) found.set(address, each.groups);
     }
   }
   return found;
+}
+
+export interface InterfaceUse {
+  id: string;
+  /** The name of the load balancer that ELB made it for. */
+  balancer?: string;
+  /** The instance that it is attached to, or else its description. */
+  holder: string;
+}
+
+/** Of the VPC, or those that carry one security group. */
+export async function listInterfaces(aws: Aws, groupId?: string): Promise<InterfaceUse[]> {
+  const found = await describeInterfaces(aws, groupId ? inVpc(aws, 'group-id', [groupId]) : inVpc(aws));
+  return found.map(({ NetworkInterfaceId = '', Description = '', Attachment }) => ({
+    id: NetworkInterfaceId,
+    // "ELB net/NAME/ID", or "ELB NAME" for a Classic load balancer.
+    balancer: /^ELB (?:\w+\/)?([\w-]+)(?:\/\w+)?$/.exec(Description)?.[1],
+    holder: Attachment?.InstanceId ?? (Description || 'no description'),
+  }));
 }

@@ -1,12 +1,4 @@
-import {
-  AuthorizeSecurityGroupEgressCommand,
-  AuthorizeSecurityGroupIngressCommand,
-  CreateSecurityGroupCommand,
-  DeleteSecurityGroupCommand,
-  DescribeSecurityGroupsCommand,
-  type IpPermission,
-  RevokeSecurityGroupIngressCommand,
-} from '@aws-sdk/client-ec2';
+import * as ec2 from '@aws-sdk/client-ec2';
 import { Failure, hasCode } from '../core/failure.ts';
 import { retry, UNTIL_VISIBLE } from '../core/retry.ts';
 import type { Rule, SecurityGroup } from '../model/aws.ts';
@@ -17,7 +9,7 @@ import { fromPairs, toPairs } from './pairs.ts';
 
 const allTrafficTo = (source: string): Rule => ({ protocol: '-1', from: -1, to: -1, source });
 
-function toRules(permission: IpPermission): Rule[] {
+function toRules(permission: ec2.IpPermission): Rule[] {
   const { IpProtocol = '-1', FromPort = -1, ToPort = -1 } = permission;
   const rule = (source = '', description?: string): Rule => ({
     protocol: IpProtocol === '58' ? 'icmpv6' : IpProtocol,
@@ -34,7 +26,7 @@ function toRules(permission: IpPermission): Rule[] {
   ];
 }
 
-function toPermission({ protocol, from, to, source, description: Description }: Rule): IpPermission {
+function toPermission({ protocol, from, to, source, description: Description }: Rule): ec2.IpPermission {
   const ports = { IpProtocol: protocol, ...(protocol !== '-1' && { FromPort: from, ToPort: to }) };
   if (source.startsWith('sg-')) return { ...ports, UserIdGroupPairs: [{ GroupId: source, Description }] };
   if (source.startsWith('pl-')) return { ...ports, PrefixListIds: [{ PrefixListId: source, Description }] };
@@ -45,12 +37,7 @@ function toPermission({ protocol, from, to, source, description: Description }: 
 
 /** The whole VPC's, so that no text of a user's ever stands in a filter. */
 export async function listSecurityGroups(aws: Aws): Promise<SecurityGroup[]> {
-  const Filters = inVpc(aws);
-  const pages = await allPages(
-    aws,
-    aws.ec2,
-    (NextToken) => new DescribeSecurityGroupsCommand({ Filters, MaxResults: 1000, NextToken }),
-  );
+  const pages = await allPages(aws, aws.ec2, ec2.DescribeSecurityGroupsCommand, inVpc(aws));
   const groups = pages.flatMap((page) => page.SecurityGroups ?? []);
   return groups.map((group) => ({
     id: group.GroupId ?? '',
@@ -73,7 +60,7 @@ export function createSecurityGroup(
   description: string,
   tags: Tags,
 ): Promise<SecurityGroup> {
-  const create = new CreateSecurityGroupCommand({
+  const create = new ec2.CreateSecurityGroupCommand({
     VpcId: aws.vpcId,
     GroupName: name,
     Description: description,
@@ -85,49 +72,42 @@ export function createSecurityGroup(
       return { id: GroupId, name, description, tags, ingress: [], egress: [allTrafficTo('0.0.0.0/0')] };
     } catch (error) {
       if (!hasCode(error, 'InvalidGroup.Duplicate')) throw error;
-      const found = (await listSecurityGroups(aws)).find(
-        (group) => group.name.toLowerCase() === name.toLowerCase(),
-      );
+      const all = await listSecurityGroups(aws);
+      const found = all.find((each) => each.name.toLowerCase() === name.toLowerCase());
       if (!found) throw error;
       return found;
     }
   });
 }
 
+const ALREADY_GRANTED = { codes: ['InvalidPermission.Duplicate'] };
+
 export async function grant(aws: Aws, GroupId: string, rules: Rule[]): Promise<void> {
-  await bisectOnError(rules, ['InvalidPermission.Duplicate'], (batch) =>
-    call(
-      aws,
-      aws.ec2,
-      new AuthorizeSecurityGroupIngressCommand({ GroupId, IpPermissions: batch.map(toPermission) }),
-      UNTIL_VISIBLE,
-    ),
-  );
+  await bisectOnError(rules.map(toPermission), ALREADY_GRANTED, (IpPermissions) => {
+    const command = new ec2.AuthorizeSecurityGroupIngressCommand({ GroupId, IpPermissions });
+    return call(aws, aws.ec2, command, UNTIL_VISIBLE);
+  });
 }
 
 export async function revoke(aws: Aws, GroupId: string, rules: Rule[]): Promise<void> {
-  const send = async (batch: Rule[]): Promise<void> => {
-    const IpPermissions = batch.map(toPermission);
-    const { UnknownIpPermissions = [] } = await call(
-      aws,
-      aws.ec2,
-      new RevokeSecurityGroupIngressCommand({ GroupId, IpPermissions }),
-    );
+  const code = 'InvalidPermission.NotFound';
+  const send = async (IpPermissions: ec2.IpPermission[]): Promise<void> => {
+    const command = new ec2.RevokeSecurityGroupIngressCommand({ GroupId, IpPermissions });
+    const { UnknownIpPermissions = [] } = await call(aws, aws.ec2, command);
     // A default VPC reports in a successful reply what others report as an error.
-    if (UnknownIpPermissions.length > 0) {
-      throw new Failure('conflict', 'a rule is gone', { code: 'InvalidPermission.NotFound' });
-    }
+    if (UnknownIpPermissions.length > 0) throw new Failure('conflict', 'a rule is gone', { code });
   };
-  await unlessGone(bisectOnError(rules, ['InvalidPermission.NotFound'], send));
+  await unlessGone(bisectOnError(rules.map(toPermission), { codes: [code] }, send));
 }
 
 export async function grantEgress(aws: Aws, GroupId: string): Promise<void> {
   const everywhere = ['0.0.0.0/0', '::/0'].map(allTrafficTo).map(toPermission);
-  await bisectOnError(everywhere, ['InvalidPermission.Duplicate'], (IpPermissions) =>
-    call(aws, aws.ec2, new AuthorizeSecurityGroupEgressCommand({ GroupId, IpPermissions }), UNTIL_VISIBLE),
-  );
+  await bisectOnError(everywhere, ALREADY_GRANTED, (IpPermissions) => {
+    const command = new ec2.AuthorizeSecurityGroupEgressCommand({ GroupId, IpPermissions });
+    return call(aws, aws.ec2, command, UNTIL_VISIBLE);
+  });
 }
 
 export async function deleteSecurityGroup(aws: Aws, GroupId: string): Promise<void> {
-  await unlessGone(call(aws, aws.ec2, new DeleteSecurityGroupCommand({ GroupId })));
+  await unlessGone(call(aws, aws.ec2, new ec2.DeleteSecurityGroupCommand({ GroupId })));
 }

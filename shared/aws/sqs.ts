@@ -16,16 +16,11 @@ export function sqsQueue(sqs: Clients['sqs'], QueueUrl: string): Queue {
           DelaySeconds: delaySeconds,
         }));
         const { Failed = [] } = await call(ctx, sqs, new SendMessageBatchCommand({ QueueUrl, Entries }), {});
-        return batch.flatMap((entry, index) =>
-          Failed.filter(({ Id }) => Id === String(index)).map(
-            ({ Code = 'Error', Message = '', SenderFault = false }) => ({
-              entry,
-              code: Code,
-              message: Message,
-              byClient: SenderFault,
-            }),
-          ),
-        );
+        return batch.flatMap((entry, index) => {
+          const failed = Failed.find(({ Id }) => Id === String(index));
+          const { Code: code = 'Error', Message: message = '', SenderFault: byClient = false } = failed ?? {};
+          return failed ? [{ entry, code, message, byClient }] : [];
+        });
       }),
   };
 }

@@ -1,9 +1,5 @@
 import { type CloudFormationClient, DescribeStacksCommand } from '@aws-sdk/client-cloudformation';
-import {
-  type CloudWatchClient,
-  DescribeAlarmsCommand,
-  GetMetricStatisticsCommand,
-} from '@aws-sdk/client-cloudwatch';
+import * as cloudWatch from '@aws-sdk/client-cloudwatch';
 import { GetQueueAttributesCommand, type SQSClient } from '@aws-sdk/client-sqs';
 import { MINUTE } from '../core/clock.ts';
 import { METRIC, METRIC_NAMESPACE } from '../core/deployment.ts';
@@ -15,11 +11,11 @@ import { allPages, call } from './call.ts';
 
 export interface StackClients {
   cloudFormation: CloudFormationClient;
-  cloudWatch: CloudWatchClient;
+  cloudWatch: cloudWatch.CloudWatchClient;
   sqs: SQSClient;
 }
 
-type StackAccess = CallContext & StackClients;
+export type StackAccess = CallContext & StackClients;
 
 export interface Stack {
   name: string;
@@ -31,22 +27,12 @@ export interface Stack {
 
 export async function describeStack(aws: StackAccess, name: string): Promise<Stack | undefined> {
   try {
-    const { Stacks: [stack] = [] } = await call(
-      aws,
-      aws.cloudFormation,
-      new DescribeStacksCommand({ StackName: name }),
-    );
-    return (
-      stack && {
-        name,
-        status: stack.StackStatus ?? 'UNKNOWN',
-        statusReason: stack.StackStatusReason,
-        createdAt: stack.CreationTime?.getTime() ?? 0,
-        outputs: Object.fromEntries(
-          (stack.Outputs ?? []).map(({ OutputKey = '', OutputValue }) => [OutputKey, OutputValue]),
-        ),
-      }
-    );
+    const reply = await call(aws, aws.cloudFormation, new DescribeStacksCommand({ StackName: name }));
+    const [stack] = reply.Stacks ?? [];
+    if (!stack) return undefined;
+    const { StackStatus: status = 'UNKNOWN', StackStatusReason: statusReason, Outputs = [] } = stack;
+    const outputs = Object.fromEntries(Outputs.map((each) => [each.OutputKey ?? '', each.OutputValue]));
+    return { name, status, statusReason, createdAt: stack.CreationTime?.getTime() ?? 0, outputs };
   } catch (error) {
     // CloudFormation has no code of its own for this.
     if (hasCode(error, 'ValidationError') && messageOf(error).includes('does not exist')) return undefined;
@@ -57,7 +43,7 @@ export async function describeStack(aws: StackAccess, name: string): Promise<Sta
 /** The minute in which `watch` last reported, if it has in the last hour. */
 export async function lastHeartbeat(aws: StackAccess, clusterName: string): Promise<number | undefined> {
   const now = aws.clock.now();
-  const command = new GetMetricStatisticsCommand({
+  const command = new cloudWatch.GetMetricStatisticsCommand({
     Namespace: METRIC_NAMESPACE,
     MetricName: METRIC.watchAlive,
     Dimensions: [{ Name: 'cluster', Value: clusterName }],
@@ -86,11 +72,7 @@ export interface Alarm {
 }
 
 export async function describeAlarms(aws: StackAccess, AlarmNames: string[]): Promise<Alarm[]> {
-  const pages = await allPages(
-    aws,
-    aws.cloudWatch,
-    (NextToken) => new DescribeAlarmsCommand({ AlarmNames, NextToken }),
-  );
+  const pages = await allPages(aws, aws.cloudWatch, cloudWatch.DescribeAlarmsCommand, { AlarmNames });
   const alarms = pages.flatMap((page) => page.MetricAlarms ?? []);
   return alarms.map(({ AlarmName = '', StateValue, AlarmDescription = '' }) => ({
     name: AlarmName,

@@ -1,29 +1,20 @@
-import { CreateTagsCommand, DeleteTagsCommand } from '@aws-sdk/client-ec2';
-import {
-  AddTagsCommand,
-  DescribeTagsCommand,
-  RemoveTagsCommand,
-} from '@aws-sdk/client-elastic-load-balancing-v2';
-import { chunk } from 'es-toolkit';
+import * as ec2 from '@aws-sdk/client-ec2';
+import * as elb from '@aws-sdk/client-elastic-load-balancing-v2';
 import { UNTIL_VISIBLE } from '../core/retry.ts';
 import type { Ref } from '../model/steps.ts';
 import type { Tags } from '../model/tags.ts';
-import { type Aws, bisectOnError, call } from './call.ts';
+import { type Aws, bisectOnError, call, writeElb } from './call.ts';
 import { addClassicTags, removeClassicTags } from './classic.ts';
 import { ALREADY_GONE } from './errors.ts';
 import { fromPairs, toPairs } from './pairs.ts';
 
-const ARNS_PER_CALL = 20;
-
 /** The tags of ELB resources, by ARN. One that is gone, or not visible yet, is left out. */
 export async function readTags(aws: Aws, arns: readonly string[]): Promise<Map<string, Tags>> {
   const tags = new Map<string, Tags>();
-  for (const batch of chunk(arns, ARNS_PER_CALL)) {
-    await bisectOnError(batch, ALREADY_GONE, async (ResourceArns) => {
-      const { TagDescriptions = [] } = await call(aws, aws.elb, new DescribeTagsCommand({ ResourceArns }));
-      for (const { ResourceArn = '', Tags } of TagDescriptions) tags.set(ResourceArn, fromPairs(Tags));
-    });
-  }
+  await bisectOnError(arns, { codes: ALREADY_GONE, batchSize: 20 }, async (ResourceArns) => {
+    const { TagDescriptions = [] } = await call(aws, aws.elb, new elb.DescribeTagsCommand({ ResourceArns }));
+    for (const { ResourceArn = '', Tags } of TagDescriptions) tags.set(ResourceArn, fromPairs(Tags));
+  });
   return tags;
 }
 
@@ -36,14 +27,14 @@ export function addTags(aws: Aws, { kind, id }: Required<Ref>, tags: Tags): Prom
   if (isClassic({ kind, id })) return addClassicTags(aws, id, tags);
   const Tags = toPairs(tags);
   return kind === 'security-group'
-    ? call(aws, aws.ec2, new CreateTagsCommand({ Resources: [id], Tags }), UNTIL_VISIBLE)
-    : call(aws, aws.elb, new AddTagsCommand({ ResourceArns: [id], Tags }), UNTIL_VISIBLE);
+    ? call(aws, aws.ec2, new ec2.CreateTagsCommand({ Resources: [id], Tags }), UNTIL_VISIBLE)
+    : writeElb(aws, new elb.AddTagsCommand({ ResourceArns: [id], Tags }));
 }
 
 export function removeTags(aws: Aws, { kind, id }: Required<Ref>, keys: string[]): Promise<unknown> {
   if (isClassic({ kind, id })) return removeClassicTags(aws, id, keys);
   const Tags = keys.map((Key) => ({ Key }));
   return kind === 'security-group'
-    ? call(aws, aws.ec2, new DeleteTagsCommand({ Resources: [id], Tags }), UNTIL_VISIBLE)
-    : call(aws, aws.elb, new RemoveTagsCommand({ ResourceArns: [id], TagKeys: keys }), UNTIL_VISIBLE);
+    ? call(aws, aws.ec2, new ec2.DeleteTagsCommand({ Resources: [id], Tags }), UNTIL_VISIBLE)
+    : writeElb(aws, new elb.RemoveTagsCommand({ ResourceArns: [id], TagKeys: keys }));
 }

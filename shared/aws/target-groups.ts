@@ -1,29 +1,14 @@
-import {
-  CreateTargetGroupCommand,
-  DeleteTargetGroupCommand,
-  DeregisterTargetsCommand,
-  DescribeTargetGroupsCommand,
-  DescribeTargetHealthCommand,
-  ModifyTargetGroupCommand,
-  type ModifyTargetGroupInput,
-  type ProtocolEnum,
-  RegisterTargetsCommand,
-  type TargetGroup as SdkTargetGroup,
-  type TargetDescription,
-  type TargetGroupIpAddressTypeEnum,
-  type TargetTypeEnum,
-} from '@aws-sdk/client-elastic-load-balancing-v2';
-import { chunk } from 'es-toolkit';
+import * as elb from '@aws-sdk/client-elastic-load-balancing-v2';
 import { Failure } from '../core/failure.ts';
-import { UNTIL_VISIBLE } from '../core/retry.ts';
 import type { HealthCheck, RegisteredTarget, Target, TargetGroup } from '../model/aws.ts';
 import type { DesiredTargetGroup } from '../model/desired.ts';
-import { allPages, type Aws, bisectOnError, call, unlessGone } from './call.ts';
+import { allPages, type Aws, bisectOnError, call, unlessGone, writeElb } from './call.ts';
 import { toPairs } from './pairs.ts';
 
-const TARGETS_PER_CALL = 200;
+/** One bad target does not fail the others (safety rule 5). */
+const TARGET_BATCHES = { codes: ['InvalidTarget', 'ValidationError'], batchSize: 200 };
 
-function toTargetGroup(found: SdkTargetGroup): TargetGroup {
+function toTargetGroup(found: elb.TargetGroup): TargetGroup {
   const protocol = found.HealthCheckProtocol ?? 'TCP';
   return {
     arn: found.TargetGroupArn ?? '',
@@ -46,9 +31,9 @@ function toTargetGroup(found: SdkTargetGroup): TargetGroup {
   };
 }
 
-function healthInput(check: HealthCheck): Omit<ModifyTargetGroupInput, 'TargetGroupArn'> {
+function healthInput(check: HealthCheck): Omit<elb.ModifyTargetGroupInput, 'TargetGroupArn'> {
   return {
-    HealthCheckProtocol: check.protocol as ProtocolEnum,
+    HealthCheckProtocol: check.protocol as elb.ProtocolEnum,
     HealthCheckPort: check.port,
     HealthCheckPath: check.path,
     Matcher: check.successCodes ? { HttpCode: check.successCodes } : undefined,
@@ -59,30 +44,24 @@ function healthInput(check: HealthCheck): Omit<ModifyTargetGroupInput, 'TargetGr
   };
 }
 
-const toDescription = ({ id, port, zone }: Target): TargetDescription => ({
-  Id: id,
-  Port: port,
-  AvailabilityZone: zone,
-});
+function toDescriptions(targets: Target[]): elb.TargetDescription[] {
+  return targets.map(({ id, port, zone }) => ({ Id: id, Port: port, AvailabilityZone: zone }));
+}
 
 export async function listTargetGroups(aws: Aws): Promise<TargetGroup[]> {
-  const pages = await allPages(
-    aws,
-    aws.elb,
-    (Marker) => new DescribeTargetGroupsCommand({ PageSize: 400, Marker }),
-  );
+  const pages = await allPages(aws, aws.elb, elb.DescribeTargetGroupsCommand, { PageSize: 400 });
   return pages.flatMap((page) => page.TargetGroups ?? []).map(toTargetGroup);
 }
 
 /** Success may return a group that was already there. The caller must check its tags. */
 export async function createTargetGroup(aws: Aws, spec: DesiredTargetGroup): Promise<TargetGroup> {
-  const command = new CreateTargetGroupCommand({
+  const command = new elb.CreateTargetGroupCommand({
     Name: spec.name,
     VpcId: aws.vpcId,
-    Protocol: spec.backend.protocol as ProtocolEnum,
+    Protocol: spec.backend.protocol as elb.ProtocolEnum,
     Port: spec.backend.port,
-    TargetType: spec.backend.targetType as TargetTypeEnum,
-    IpAddressType: spec.backend.ipAddressType as TargetGroupIpAddressTypeEnum,
+    TargetType: spec.backend.targetType as elb.TargetTypeEnum,
+    IpAddressType: spec.backend.ipAddressType as elb.TargetGroupIpAddressTypeEnum,
     ...healthInput(spec.healthCheck),
     Tags: toPairs(spec.tags),
   });
@@ -92,20 +71,12 @@ export async function createTargetGroup(aws: Aws, spec: DesiredTargetGroup): Pro
 }
 
 export async function setHealthCheck(aws: Aws, arn: string, check: HealthCheck): Promise<void> {
-  await call(
-    aws,
-    aws.elb,
-    new ModifyTargetGroupCommand({ TargetGroupArn: arn, ...healthInput(check) }),
-    UNTIL_VISIBLE,
-  );
+  await writeElb(aws, new elb.ModifyTargetGroupCommand({ TargetGroupArn: arn, ...healthInput(check) }));
 }
 
 export async function listTargets(aws: Aws, arn: string): Promise<RegisteredTarget[]> {
-  const { TargetHealthDescriptions = [] } = await call(
-    aws,
-    aws.elb,
-    new DescribeTargetHealthCommand({ TargetGroupArn: arn }),
-  );
+  const command = new elb.DescribeTargetHealthCommand({ TargetGroupArn: arn });
+  const { TargetHealthDescriptions = [] } = await call(aws, aws.elb, command);
   return TargetHealthDescriptions.map(({ Target, TargetHealth }) => ({
     id: Target?.Id ?? '',
     port: Target?.Port ?? 0,
@@ -115,36 +86,19 @@ export async function listTargets(aws: Aws, arn: string): Promise<RegisteredTarg
   }));
 }
 
-/** One bad target does not fail the others (safety rule 5). Returns those that AWS refused. */
-async function inBatches(
-  targets: Target[],
-  send: (batch: TargetDescription[]) => Promise<unknown>,
-): Promise<Target[]> {
-  const refused: Target[] = [];
-  for (const batch of chunk(targets, TARGETS_PER_CALL)) {
-    refused.push(
-      ...(await bisectOnError(batch, ['InvalidTarget', 'ValidationError'], (some) =>
-        send(some.map(toDescription)),
-      )),
-    );
-  }
-  return refused;
-}
-
+/** Returns the targets that AWS refused. */
 export function register(aws: Aws, TargetGroupArn: string, targets: Target[]): Promise<Target[]> {
-  return inBatches(targets, (Targets) =>
-    call(aws, aws.elb, new RegisterTargetsCommand({ TargetGroupArn, Targets }), UNTIL_VISIBLE),
+  return bisectOnError(targets, TARGET_BATCHES, (batch) =>
+    writeElb(aws, new elb.RegisterTargetsCommand({ TargetGroupArn, Targets: toDescriptions(batch) })),
   );
 }
 
 export async function deregister(aws: Aws, TargetGroupArn: string, targets: Target[]): Promise<void> {
-  await unlessGone(
-    inBatches(targets, (Targets) =>
-      call(aws, aws.elb, new DeregisterTargetsCommand({ TargetGroupArn, Targets })),
-    ),
-  );
+  const send = (Targets: elb.TargetDescription[]): Promise<unknown> =>
+    call(aws, aws.elb, new elb.DeregisterTargetsCommand({ TargetGroupArn, Targets }));
+  await unlessGone(bisectOnError(toDescriptions(targets), TARGET_BATCHES, send));
 }
 
 export async function deleteTargetGroup(aws: Aws, arn: string): Promise<void> {
-  await unlessGone(call(aws, aws.elb, new DeleteTargetGroupCommand({ TargetGroupArn: arn })));
+  await unlessGone(call(aws, aws.elb, new elb.DeleteTargetGroupCommand({ TargetGroupArn: arn })));
 }

@@ -1,5 +1,5 @@
-import { listInterfaces } from '../aws/interfaces.ts';
 import type { Inventory } from '../aws/inventory.ts';
+import { listInterfaces } from '../aws/network.ts';
 import { asBlocked, Failure } from '../core/failure.ts';
 import { listSome } from '../core/text.ts';
 import type { Ref } from '../model/steps.ts';

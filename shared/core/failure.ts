@@ -45,7 +45,7 @@ export function messageOf(error: unknown): string {
   return message || code || 'unknown error';
 }
 
-/** An error that nobody classified may pass, so it counts as transient. */
+/** An error that nobody classified may go away, so it counts as transient. */
 export function asFailure(error: unknown): Failure {
   return error instanceof Failure ? error : new Failure('transient', messageOf(error), { cause: error });
 }
@@ -58,6 +58,14 @@ export function asBlocked(error: unknown): Failure {
 
 export function hasCode(error: unknown, ...codes: string[]): boolean {
   return error instanceof Failure && error.code !== undefined && codes.includes(error.code);
+}
+
+/** Resolves to undefined if the work fails with one of these codes. */
+export function ignoring<T>(codes: string[], work: Promise<T>): Promise<T | undefined> {
+  return work.catch((error: unknown) => {
+    if (hasCode(error, ...codes)) return undefined;
+    throw error;
+  });
 }
 
 /** A mistake in what the user set. The message names the cause and the remedy. */

@@ -5,11 +5,12 @@ import { decodeNode, decodePod, decodeService, decodeSlice, SERVICE_NAME_LABEL }
 import { ApiFailure, requestJson, streamJson } from './http.ts';
 import type { Transport } from './transport.ts';
 
-export interface Kind<T> {
+interface Collection {
   api: string;
   plural: string;
-  decode: (json: never) => T;
 }
+
+export type Kind<T> = Collection & { decode: (json: never) => T };
 
 export const SERVICES: Kind<Service> = { api: '/api/v1', plural: 'services', decode: decodeService };
 export const NODES: Kind<Node> = { api: '/api/v1', plural: 'nodes', decode: decodeNode };
@@ -27,16 +28,14 @@ export interface ListOptions {
   pageSize?: number;
 }
 
+type ObjectJson = { metadata?: { name?: string; uid?: string } };
+
 interface ListJson {
   items?: never[] | null;
   metadata?: { continue?: string; resourceVersion?: string };
 }
 
-export function pathOf(
-  { api, plural }: Omit<Kind<unknown>, 'decode'>,
-  namespace?: string,
-  name?: string,
-): string {
+export function pathOf({ api, plural }: Collection, namespace?: string, name?: string): string {
   const segments = [...(namespace ? ['namespaces', namespace] : []), plural, ...(name ? [name] : [])];
   return `${api}/${segments.map(encodeURIComponent).join('/')}`;
 }
@@ -56,10 +55,7 @@ export class Kube {
   }
 
   async clusterUid(): Promise<string> {
-    const { metadata } = await this.request<{ metadata?: { uid?: string } }>(
-      'GET',
-      '/api/v1/namespaces/kube-system',
-    );
+    const { metadata } = await this.request<ObjectJson>('GET', '/api/v1/namespaces/kube-system');
     if (!metadata?.uid) throw new Failure('transient', 'Kubernetes gave the kube-system namespace no uid');
     return metadata.uid;
   }
@@ -67,7 +63,7 @@ export class Kube {
   /** Undefined only if the API server says that this very object does not exist. */
   async get<T>(kind: Kind<T>, { namespace, name }: ServiceName): Promise<T | undefined> {
     try {
-      const json = await this.request<{ metadata?: { name?: string } }>('GET', pathOf(kind, namespace, name));
+      const json = await this.request<ObjectJson>('GET', pathOf(kind, namespace, name));
       if (json.metadata?.name !== name) {
         throw new Failure('transient', `Kubernetes answered with something other than ${name}`);
       }
@@ -84,15 +80,11 @@ export class Kube {
     const { namespace, pageSize = 500, ...selectors } = options;
     const query = new URLSearchParams({ limit: String(pageSize), ...selectors });
     for (;;) {
-      const { items, metadata } = await this.request<ListJson>(
-        'GET',
-        `${pathOf(kind, namespace)}?${query.toString()}`,
-      );
+      const path = `${pathOf(kind, namespace)}?${query.toString()}`;
+      const { items, metadata } = await this.request<ListJson>('GET', path);
       if (items === undefined || !metadata?.resourceVersion) {
-        throw new Failure(
-          'transient',
-          `Kubernetes answered with something other than a list of ${kind.plural}`,
-        );
+        const message = `Kubernetes answered with something other than a list of ${kind.plural}`;
+        throw new Failure('transient', message);
       }
       for (const item of items ?? []) visit(kind.decode(item));
       if (!metadata.continue) return metadata.resourceVersion;
@@ -110,18 +102,13 @@ export class Kube {
     return this.list(SLICES, { namespace, labelSelector: `${SERVICE_NAME_LABEL}=${name}` });
   }
 
-  /** Ends when the server closes the watch, says that it has expired, or the budget's signal aborts. */
+  /** Ends when the server closes the watch, says that it has expired, or the context's signal aborts. */
   async *watch<T>(kind: Kind<T>, resourceVersion: string): AsyncGenerator<{ deleted: boolean; object: T }> {
     const query = new URLSearchParams({ watch: 'true', allowWatchBookmarks: 'true', resourceVersion });
-    const request = {
-      method: 'GET',
-      path: `${pathOf(kind)}?${query.toString()}`,
-      signal: this.ctx.signal,
-    } as const;
-    for await (const { type, object } of streamJson<{ type: string; object: never }>(
-      this.transport,
-      request,
-    )) {
+    const path = `${pathOf(kind)}?${query.toString()}`;
+    const request = { method: 'GET', path, signal: this.ctx.signal } as const;
+    const events = streamJson<{ type: string; object: never }>(this.transport, request);
+    for await (const { type, object } of events) {
       if (type === 'ERROR') return;
       if (type !== 'BOOKMARK') yield { deleted: type === 'DELETED', object: kind.decode(object) };
     }

@@ -16,6 +16,7 @@ export function decodeService({ metadata = {}, spec = {}, status }: V1Service): 
   const [ready, diagnostics] = [READY_CONDITION, DIAGNOSTICS_CONDITION].map(
     (name) => status?.conditions?.find(({ type }) => type === name) as Condition | undefined,
   );
+  const annotations = Object.entries(metadata.annotations ?? {}).filter(([name]) => concernsBerth(name));
   return {
     namespace: metadata.namespace ?? 'default',
     name: metadata.name ?? '',
@@ -24,9 +25,7 @@ export function decodeService({ metadata = {}, spec = {}, status }: V1Service): 
     createdAt: time(metadata.creationTimestamp),
     terminating: Boolean(metadata.deletionTimestamp),
     finalizers: metadata.finalizers ?? [],
-    annotations: Object.fromEntries(
-      Object.entries(metadata.annotations ?? {}).filter(([name]) => concernsBerth(name)),
-    ),
+    annotations: Object.fromEntries(annotations),
     spec: {
       type: spec.type ?? 'ClusterIP',
       loadBalancerClass: spec.loadBalancerClass,
@@ -62,12 +61,8 @@ export function decodeNode({ metadata = {}, spec = {}, status }: V1Node): Node {
   };
 }
 
-export function decodeSlice({
-  metadata = {},
-  addressType,
-  ports,
-  endpoints,
-}: V1EndpointSlice): EndpointSlice {
+export function decodeSlice(slice: V1EndpointSlice): EndpointSlice {
+  const { metadata = {}, addressType, ports, endpoints } = slice;
   return {
     namespace: metadata.namespace ?? '',
     name: metadata.name ?? '',

@@ -10,6 +10,12 @@ interface Status {
   details?: { kind?: string; name?: string };
 }
 
+/** By HTTP status, the refusals that somebody has to act on. */
+const REMEDIES: Record<number, string> = {
+  401: " Check berth's credentials or access entry.",
+  403: ' Apply what "berth rbac" prints.',
+};
+
 export class ApiFailure extends Failure {
   /** The object that a 404 is about. A 404 from a proxy, or for a wrong path, names none. */
   readonly subject: Status['details'];
@@ -21,21 +27,18 @@ export class ApiFailure extends Failure {
     } catch {
       // Not the API server's own answer.
     }
-    const remedy =
-      status === 403
-        ? ' Apply what "berth rbac" prints.'
-        : status === 401
-          ? " Check berth's credentials or access entry."
-          : '';
-    const kind = status === 429 ? 'throttled' : status === 401 || status === 403 ? 'blocked' : 'transient';
+    const remedy = REMEDIES[status] ?? '';
+    const kind = status === 429 ? 'throttled' : remedy ? 'blocked' : 'transient';
     const reason = typeof parsed.message === 'string' ? `: ${parsed.message.slice(0, 500)}` : '';
-    super(
-      kind,
-      `Kubernetes answered ${status} to ${request.method} ${request.path.split('?')[0]}${reason}.${remedy}`,
-      { code: String(status) },
-    );
+    const asked = `${request.method} ${request.path.split('?')[0]}`;
+    super(kind, `Kubernetes answered ${status} to ${asked}${reason}.${remedy}`, { code: String(status) });
     this.subject = parsed.kind === 'Status' ? parsed.details : undefined;
   }
+}
+
+function unreachable(error: unknown): Failure {
+  if (error instanceof Failure) return error;
+  return new Failure('transient', `Kubernetes did not answer: ${messageOf(error)}`, { cause: error });
 }
 
 async function readAll(body: AsyncIterable<string>): Promise<string> {
@@ -44,31 +47,19 @@ async function readAll(body: AsyncIterable<string>): Promise<string> {
   return text;
 }
 
-function unreachable(error: unknown): Failure {
-  return error instanceof Failure
-    ? error
-    : new Failure('transient', `Kubernetes did not answer: ${messageOf(error)}`, { cause: error });
-}
-
 async function open(transport: Transport, request: KubeRequest): Promise<KubeResponse> {
   const response = await transport(request);
   if (response.status >= 300) throw new ApiFailure(request, response.status, await readAll(response.body));
   return response;
 }
 
-export async function requestJson<T>(
-  transport: Transport,
-  ctx: CallContext,
-  request: KubeRequest,
-): Promise<T> {
+export async function requestJson<T>(send: Transport, ctx: CallContext, request: KubeRequest): Promise<T> {
   const answer = await retry(ctx, DEFAULT_ATTEMPTS, async () => {
     try {
-      return JSON.parse(await readAll((await open(transport, { ...request, signal: ctx.signal })).body)) as T;
+      return JSON.parse(await readAll((await open(send, { ...request, signal: ctx.signal })).body)) as T;
     } catch (error) {
       // The same request would get the same answer, so it leaves the retry loop as a value.
-      if (error instanceof ApiFailure && error.code?.startsWith('4') && error.kind !== 'throttled') {
-        return error;
-      }
+      if (error instanceof ApiFailure && error.code?.startsWith('4') && error.code !== '429') return error;
       throw unreachable(error);
     }
   });

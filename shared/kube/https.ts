@@ -14,27 +14,22 @@ export function httpsTransport(server: string, authorize: () => Promise<RequestO
   const { request: send } = server.startsWith('http:') ? http : https;
   return async ({ method, path, body, signal }) => {
     const options = await authorize();
+    const type = method === 'PATCH' ? 'application/strategic-merge-patch+json' : 'application/json';
     const headers = {
       ...(options.headers as OutgoingHttpHeaders | undefined),
       accept: 'application/json',
       'user-agent': 'berth',
-      ...(body && {
-        'content-type': method === 'PATCH' ? 'application/strategic-merge-patch+json' : 'application/json',
-      }),
+      ...(body && { 'content-type': type }),
     };
+    const url = server.replace(/\/$/, '') + path;
     const timeout = path.includes('watch=true') ? 0 : SILENCE_MS;
     return new Promise((resolve, reject) => {
-      const request = send(
-        server.replace(/\/$/, '') + path,
-        { ...options, method, headers, signal, timeout },
-        (response) => resolve({ status: response.statusCode ?? 0, body: response.setEncoding('utf8') }),
+      const request = send(url, { ...options, method, headers, signal, timeout }, (response) =>
+        resolve({ status: response.statusCode ?? 0, body: response.setEncoding('utf8') }),
       );
+      const silence = `${server} was silent for ${timeout / SECOND} s`;
       if (timeout === 0) request.setSocketKeepAlive(true, PROBE_AFTER_MS);
-      else {
-        request.on('timeout', () =>
-          request.destroy(new Error(`${server} was silent for ${timeout / SECOND} s`)),
-        );
-      }
+      else request.on('timeout', () => request.destroy(new Error(silence)));
       request.on('error', reject);
       request.end(body);
     });

@@ -5,35 +5,25 @@ import { Failure } from '../core/failure.ts';
 
 const text = z.string().optional();
 
+const contextSchema = z.object({ cluster: z.string(), user: z.string() });
+const clusterSchema = z.object({
+  server: z.string(),
+  'certificate-authority-data': text,
+  'certificate-authority': text,
+  'tls-server-name': text,
+});
+const userSchema = z.object({ token: text, 'client-certificate-data': text, 'client-key-data': text });
+
 const schema = z.object({
   'current-context': text,
-  contexts: z.array(
-    z.object({ name: z.string(), context: z.object({ cluster: z.string(), user: z.string() }) }),
-  ),
-  clusters: z.array(
-    z.object({
-      name: z.string(),
-      cluster: z.object({
-        server: z.string(),
-        'certificate-authority-data': text,
-        'certificate-authority': text,
-        'tls-server-name': text,
-      }),
-    }),
-  ),
-  users: z.array(
-    z.object({
-      name: z.string(),
-      user: z.object({ token: text, 'client-certificate-data': text, 'client-key-data': text }),
-    }),
-  ),
+  contexts: z.array(z.object({ name: z.string(), context: contextSchema })),
+  clusters: z.array(z.object({ name: z.string(), cluster: clusterSchema })),
+  users: z.array(z.object({ name: z.string(), user: userSchema })),
 });
 
 function unusable(why: string): Failure {
-  return new Failure(
-    'blocked',
-    `The kubeconfig in the secret ${why}. Store the output of "kubectl config view --minify --flatten".`,
-  );
+  const remedy = 'Store the output of "kubectl config view --minify --flatten".';
+  return new Failure('blocked', `The kubeconfig in the secret ${why}. ${remedy}`);
 }
 
 function read(source: string): z.infer<typeof schema> {
@@ -57,11 +47,8 @@ export function parseKubeconfig(source: string): { server: string; options: Requ
 
   const decode = (data: string | undefined): Buffer | undefined =>
     data ? Buffer.from(data, 'base64') : undefined;
-  const [cert, key, token] = [
-    decode(user['client-certificate-data']),
-    decode(user['client-key-data']),
-    user.token?.trim(),
-  ];
+  const [cert, key] = [decode(user['client-certificate-data']), decode(user['client-key-data'])];
+  const token = user.token?.trim();
   if (!token && !(cert && key)) {
     throw unusable('holds neither a token nor a client certificate; exec plugins cannot run here');
   }

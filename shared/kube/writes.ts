@@ -1,4 +1,4 @@
-import { hasCode } from '../core/failure.ts';
+import { ignoring } from '../core/failure.ts';
 import { digest } from '../core/text.ts';
 import type { Pod, Service } from '../model/kubernetes.ts';
 import {
@@ -34,11 +34,8 @@ export async function addFinalizer(kube: Kube, service: Service): Promise<void> 
 /** Takes berth's finalizer and condition off, and leaves everybody else's. */
 export async function releaseService(kube: Kube, service: Service): Promise<void> {
   const status = service.ready && { conditions: [READY_CONDITION, DIAGNOSTICS_CONDITION].map(removal) };
-  try {
-    await patchService(kube, service, { '$deleteFromPrimitiveList/finalizers': [FINALIZER] }, status);
-  } catch (error) {
-    if (!hasCode(error, '404')) throw error;
-  }
+  const metadata = { '$deleteFromPrimitiveList/finalizers': [FINALIZER] };
+  await ignoring(['404'], patchService(kube, service, metadata, status));
 }
 
 /** Without a `hostname`, the one that is there stays. */
@@ -51,14 +48,9 @@ export async function setStatus(
 ): Promise<void> {
   const type = DIAGNOSTICS_CONDITION;
   const ids = idsOf(service, diagnostics).join(' ');
+  const status = reason === 'Serving' ? 'True' : 'False';
   const conditions = [
-    {
-      type: READY_CONDITION,
-      status: reason === 'Serving' ? 'True' : 'False',
-      reason,
-      message,
-      lastTransitionTime,
-    },
+    { type: READY_CONDITION, status, reason, message, lastTransitionTime },
     diagnostics[0]
       ? { type, status: 'True', reason: diagnostics[0].code, message: ids, lastTransitionTime }
       : removal(type),
@@ -70,51 +62,38 @@ export async function setStatus(
 export async function openGate(kube: Kube, pod: Pod, reason: string, message: string): Promise<void> {
   const lastTransitionTime = timestamp(kube.ctx.clock.now());
   const conditions = [{ type: READINESS_GATE, status: 'True', reason, message, lastTransitionTime }];
-  try {
-    await kube.request('PATCH', `${pathOf(PODS, pod.namespace, pod.name)}/status`, {
-      metadata: { uid: pod.uid },
-      status: { conditions },
-    });
-  } catch (error) {
-    // The pod has gone, or been replaced by one of the same name.
-    if (!hasCode(error, '404', '422')) throw error;
-  }
+  const path = `${pathOf(PODS, pod.namespace, pod.name)}/status`;
+  const patch = { metadata: { uid: pod.uid }, status: { conditions } };
+  // The pod may have gone, or been replaced by one of the same name.
+  await ignoring(['404', '422'], kube.request('PATCH', path, patch));
 }
 
 export interface ServiceEvent {
   type: 'Normal' | 'Warning';
   reason: string;
   message: string;
-  /** The same words on the same occasion make one Event, however many passes say them. */
+  /** The same words on the same occasion make one Event, however many reconciles say them. */
   occasion?: string;
 }
 
 /** Resolves to false if the Event was there already. */
-export async function createEvent(
-  kube: Kube,
-  service: Service,
-  { type, reason, message, occasion }: ServiceEvent,
-): Promise<boolean> {
+export async function createEvent(kube: Kube, service: Service, event: ServiceEvent): Promise<boolean> {
+  const { type, reason, message, occasion } = event;
   const { namespace, name, uid } = service;
   const now = timestamp(kube.ctx.clock.now());
-  try {
-    await kube.request('POST', pathOf({ api: '/api/v1', plural: 'events' }, namespace), {
-      apiVersion: 'v1',
-      kind: 'Event',
-      metadata: { namespace, name: `${name}.${digest([uid, reason, message, occasion], 16)}` },
-      involvedObject: { apiVersion: 'v1', kind: 'Service', namespace, name, uid },
-      source: { component: 'berth' },
-      reportingComponent: 'berth',
-      type,
-      reason,
-      message,
-      count: 1,
-      firstTimestamp: now,
-      lastTimestamp: now,
-    });
-    return true;
-  } catch (error) {
-    if (hasCode(error, '409')) return false;
-    throw error;
-  }
+  const created = kube.request('POST', pathOf({ api: '/api/v1', plural: 'events' }, namespace), {
+    apiVersion: 'v1',
+    kind: 'Event',
+    metadata: { namespace, name: `${name}.${digest([uid, reason, message, occasion], 16)}` },
+    involvedObject: { apiVersion: 'v1', kind: 'Service', namespace, name, uid },
+    source: { component: 'berth' },
+    reportingComponent: 'berth',
+    type,
+    reason,
+    message,
+    count: 1,
+    firstTimestamp: now,
+    lastTimestamp: now,
+  });
+  return (await ignoring(['409'], created)) !== undefined;
 }

@@ -4,7 +4,8 @@ import type { Tags } from './tags.ts';
 
 export type Tagged<T> = T & { tags: Tags };
 export type Attributes = Readonly<Record<string, string>>;
-export type Scheme = 'internal' | 'internet-facing';
+export const SCHEMES = ['internal', 'internet-facing'] as const;
+export type Scheme = (typeof SCHEMES)[number];
 export type TargetType = 'instance' | 'ip';
 
 export interface Rule {

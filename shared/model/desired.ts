@@ -1,15 +1,4 @@
-import type {
-  Attributes,
-  HealthCheck,
-  ListenerSettings,
-  Rule,
-  Scheme,
-  SecurityGroup,
-  SubnetMapping,
-  Tagged,
-  Target,
-  TargetGroup,
-} from './aws.ts';
+import * as aws from './aws.ts';
 import { TAG, type Tags } from './tags.ts';
 
 /** Where a target group sends traffic. All but `nodeLabels` is fixed when the group is created. */
@@ -24,7 +13,7 @@ export interface Backend {
 }
 
 export interface WantedTargets {
-  targets: Target[];
+  targets: aws.Target[];
   /** Instances that EC2 does not list as running yet. They are neither registered nor deregistered. */
   undecided: string[];
 }
@@ -33,17 +22,17 @@ export const NO_TARGETS: WantedTargets = { targets: [], undecided: [] };
 
 export interface DesiredSettings {
   tags: Tags;
-  attributes: Attributes;
+  attributes: aws.Attributes;
   /** AWS's values, to which an attribute returns when the Service stops asking for it. */
-  defaults: Attributes;
+  defaults: aws.Attributes;
 }
 
 export interface DesiredLoadBalancer extends DesiredSettings {
   name: string;
-  scheme: Scheme;
+  scheme: aws.Scheme;
   ipAddressType: 'ipv4' | 'dualstack';
   ipv6SourceNat: boolean;
-  subnetMappings: SubnetMapping[];
+  subnetMappings: aws.SubnetMapping[];
   filtersPrivateLink: boolean;
 }
 
@@ -52,19 +41,19 @@ export interface DesiredTargetGroup extends DesiredSettings {
   role: string;
   backend: Backend;
   name: string;
-  healthCheck: HealthCheck;
+  healthCheck: aws.HealthCheck;
   wanted: WantedTargets;
 }
 
-export interface DesiredListener extends ListenerSettings, DesiredSettings {
+export interface DesiredListener extends aws.ListenerSettings, DesiredSettings {
   /** The role of the target group that it forwards to. */
   role: string;
 }
 
 export interface DesiredState {
   /** Absent if the user brings their own groups. */
-  securityGroup?: { name: string; description: string; tags: Tags; ingress: Rule[] };
-  userSecurityGroups: SecurityGroup[];
+  securityGroup?: { name: string; description: string; tags: Tags; ingress: aws.Rule[] };
+  userSecurityGroups: aws.SecurityGroup[];
   usesBackendGroup: boolean;
   loadBalancer: DesiredLoadBalancer;
   targetGroups: DesiredTargetGroup[];
@@ -72,12 +61,12 @@ export interface DesiredState {
 }
 
 /** An existing group's backend comes from its tags, so it needs no valid Service (safety rule 6). */
-export function backendOf(group: Tagged<TargetGroup>): Backend {
+export function backendOf(group: aws.Tagged<aws.TargetGroup>): Backend {
   return { ...group, servicePort: Number(group.tags[TAG.port]), nodeLabels: group.tags[TAG.nodeLabels] };
 }
 
 /** The group with this role and backend. The name is a hash of both, so it also finds one that lost its role tag. */
-export function findTargetGroup<T extends Tagged<TargetGroup>>(
+export function findTargetGroup<T extends aws.Tagged<aws.TargetGroup>>(
   existing: T[],
   { name, backend }: Pick<DesiredTargetGroup, 'name' | 'backend'>,
 ): T | undefined {

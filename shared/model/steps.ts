@@ -1,12 +1,4 @@
-import type {
-  Attributes,
-  HealthCheck,
-  ListenerSettings,
-  Rule,
-  ServiceResources,
-  SubnetMapping,
-  Target,
-} from './aws.ts';
+import type * as aws from './aws.ts';
 import type { DesiredLoadBalancer, DesiredTargetGroup } from './desired.ts';
 import type { Tags } from './tags.ts';
 
@@ -28,22 +20,22 @@ export interface Change<T> {
 /** One change to AWS, and as a rule one call. */
 export type Step = { on: Ref } & (
   | { kind: 'create-security-group'; description: string; tags: Tags }
-  | { kind: 'grant'; rules: Rule[] }
-  | { kind: 'revoke'; rules: Rule[] }
+  | { kind: 'grant'; rules: aws.Rule[] }
+  | { kind: 'revoke'; rules: aws.Rule[] }
   | { kind: 'grant-egress' }
   | { kind: 'create-load-balancer'; spec: DesiredLoadBalancer; groups: Ref[] }
   | ({ kind: 'set-security-groups'; filtersPrivateLink: boolean } & Change<Ref[]>)
-  | ({ kind: 'set-subnets'; ipv6SourceNat?: boolean } & Change<SubnetMapping[]>)
-  | ({ kind: 'set-ip-address-type' } & Change<string>)
+  | ({ kind: 'set-subnets'; ipv6SourceNat?: boolean } & Change<aws.SubnetMapping[]>)
+  | { kind: 'set-ip-address-type'; from: string; to: DesiredLoadBalancer['ipAddressType'] }
   | { kind: 'create-target-group'; spec: DesiredTargetGroup }
-  | ({ kind: 'set-health-check' } & Change<HealthCheck>)
-  | { kind: 'register'; targets: Target[] }
-  | { kind: 'deregister'; targets: Target[] }
-  | { kind: 'create-listener'; loadBalancer: Ref; group: Ref; settings: ListenerSettings; tags: Tags }
-  | ({ kind: 'modify-listener'; group: Ref } & Change<ListenerSettings>)
+  | ({ kind: 'set-health-check' } & Change<aws.HealthCheck>)
+  | { kind: 'register'; targets: aws.Target[] }
+  | { kind: 'deregister'; targets: aws.Target[] }
+  | { kind: 'create-listener'; loadBalancer: Ref; group: Ref; settings: aws.ListenerSettings; tags: Tags }
+  | ({ kind: 'modify-listener'; group: Ref } & Change<aws.ListenerSettings>)
   | { kind: 'add-certificates'; certificates: string[] }
   | { kind: 'remove-certificates'; certificates: string[] }
-  | ({ kind: 'set-attributes' } & Change<Attributes>)
+  | ({ kind: 'set-attributes' } & Change<aws.Attributes>)
   | ({ kind: 'tag' } & Change<Tags>)
   | { kind: 'untag'; keys: string[] }
   | { kind: 'delete' }
@@ -53,7 +45,7 @@ export function refTo(kind: ResourceKind, resource: { name: string; arn?: string
   return { kind, name: resource.name, id: resource.arn ?? resource.id };
 }
 
-export function ruleSteps(kind: 'grant' | 'revoke', on: Ref, rules: Rule[]): Step[] {
+export function ruleSteps(kind: 'grant' | 'revoke', on: Ref, rules: aws.Rule[]): Step[] {
   return rules.length > 0 ? [{ kind, on, rules }] : [];
 }
 
@@ -67,7 +59,7 @@ export function resourcesOf({
   loadBalancers,
   targetGroups,
   securityGroups,
-}: ServiceResources): { on: Ref; tags: Tags }[] {
+}: aws.ServiceResources): { on: Ref; tags: Tags }[] {
   return [
     ...loadBalancers.map((each) => ({ on: refTo('load-balancer', each), tags: each.tags })),
     ...targetGroups.map((each) => ({ on: refTo('target-group', each), tags: each.tags })),

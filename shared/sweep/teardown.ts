@@ -1,5 +1,5 @@
 import { difference, partition } from 'es-toolkit';
-import { listInterfaces } from '../aws/interfaces.ts';
+import { listInterfaces } from '../aws/network.ts';
 import type { Blocker } from '../cleanup/blockers.ts';
 import { Deleter } from '../cleanup/deleter.ts';
 import { inRounds, type WaitOptions } from '../cleanup/rounds.ts';

@@ -1,5 +1,5 @@
 import type { Inventory } from '../../aws/inventory.ts';
-import { readQuotas } from '../../aws/quotas.ts';
+import { readQuotas } from '../../aws/load-balancers.ts';
 import type { Settings } from '../../core/settings.ts';
 import { counted, listSome } from '../../core/text.ts';
 import { decodeService } from '../../kube/decode.ts';

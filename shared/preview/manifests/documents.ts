@@ -1,15 +1,4 @@
-import {
-  isAlias,
-  isMap,
-  isScalar,
-  isSeq,
-  LineCounter,
-  parseAllDocuments,
-  type Document,
-  type Node,
-  type Tags,
-  type YAMLError,
-} from 'yaml';
+import * as yaml from 'yaml';
 import { messageOf } from '../../core/failure.ts';
 import { unreadable, type TextFile } from './files.ts';
 
@@ -33,8 +22,8 @@ const MAX_ALIASES = 10_000;
 const PARSE_ALL_BELOW = 2 ** 20;
 
 /** kubectl reads YAML 1.1, in which `on` and `no` are booleans, but leaves dates, `1:30` and `e1` as text. */
-function asKubectl(tags: Tags): Tags {
-  return tags.flatMap((tag): Tags => {
+function asKubectl(tags: yaml.Tags): yaml.Tags {
+  return tags.flatMap((tag): yaml.Tags => {
     if (typeof tag === 'string' || tag.collection || !tag.test) return [tag];
     if (tag.format === 'TIME' || tag.tag.endsWith(':timestamp')) return [];
     const startsLikeNumber = String.raw`^(?=[-+]?(\.?\d|\.[a-zA-Z]))`;
@@ -66,14 +55,14 @@ function split(text: string): string[] {
     .flatMap((piece) => (/^\s*\{\s*"/.test(piece) ? splitJson(piece) : piece));
 }
 
-function locate(document: Document, path: FieldPath): { node?: Node; offset: number } {
+function locate(document: yaml.Document, path: FieldPath): { node?: yaml.Node; offset: number } {
   let node = document.contents ?? undefined;
   let offset = node?.range?.[0] ?? 0;
   for (const step of path) {
-    const pair = isMap(node) ? node.items.findLast(({ key }) => String(key) === step) : undefined;
-    const next = (isSeq(node) ? node.items[Number(step)] : pair?.value) as Node | undefined;
-    offset = ((pair?.key as Node | undefined) ?? next)?.range?.[0] ?? offset;
-    node = isAlias(next) ? next.resolve(document) : next;
+    const pair = yaml.isMap(node) ? node.items.findLast(({ key }) => String(key) === step) : undefined;
+    const next = (yaml.isSeq(node) ? node.items[Number(step)] : pair?.value) as yaml.Node | undefined;
+    offset = ((pair?.key as yaml.Node | undefined) ?? next)?.range?.[0] ?? offset;
+    node = yaml.isAlias(next) ? next.resolve(document) : next;
   }
   return { node, offset };
 }
@@ -85,15 +74,15 @@ const LIKELY_CAUSES: [RegExp, string][] = [
   [/^[ \t]*\/\//m, 'Neither has comments that start with //.'],
 ];
 
-function remedyFor({ code }: YAMLError, piece: string): string {
+function remedyFor({ code }: yaml.YAMLError, piece: string): string {
   if (code === 'BAD_ALIAS') return 'Put the value in quotes, as in "*".';
   return LIKELY_CAUSES.find(([sign]) => sign.test(piece))?.[1] ?? '';
 }
 
 function parse(file: string, piece: string, linesBefore: number): Parsed[] {
-  const lineCounter = new LineCounter();
+  const lineCounter = new yaml.LineCounter();
   const lineAt = (offset: number): number => linesBefore + lineCounter.linePos(offset).line;
-  const documents = parseAllDocuments(piece, {
+  const documents = yaml.parseAllDocuments(piece, {
     version: '1.1',
     customTags: asKubectl,
     uniqueKeys: false,
@@ -126,12 +115,12 @@ function parse(file: string, piece: string, linesBefore: number): Parsed[] {
       lineOf,
       sourceOf(path) {
         const { node } = locate(document, path);
-        return isScalar(node) ? node.source : undefined;
+        return yaml.isScalar(node) ? node.source : undefined;
       },
       repeatsIn(path) {
         const { node } = locate(document, path);
         const seen = new Set<string>();
-        const keys = isMap(node) ? node.items.map(({ key }) => String(key)) : [];
+        const keys = yaml.isMap(node) ? node.items.map(({ key }) => String(key)) : [];
         return [...new Set(keys.filter((key) => seen.has(key) || !seen.add(key)))];
       },
     };
