@@ -1,10 +1,9 @@
 #!/usr/bin/env node
 import { Command, CommanderError, Help } from 'commander';
 import { ConfigurationError, Failure, messageOf } from '../shared/core/failure.ts';
-import { printable } from '../shared/core/text.ts';
 import { version } from '../shared/core/version.ts';
 import { wasInterrupted } from './connect/interruption.ts';
-import { wrap } from './output/table.ts';
+import { paragraph } from './output/table.ts';
 
 /** One file per verb, loaded only when it is needed. */
 const VERBS: Record<string, () => Promise<{ command: Command }>> = {
@@ -88,8 +87,7 @@ try {
     process.exitCode = error.exitCode === 0 ? 0 : EXIT.usage;
   } else {
     const [text, code] = explain(error);
-    const width = (process.stderr.isTTY && process.stderr.columns) || Infinity;
-    for (const line of `berth: ${text}`.split('\n')) console.error(wrap(printable(line), width).join('\n'));
+    for (const line of `berth: ${text}`.split('\n')) console.error(paragraph(line, process.stderr));
     process.exitCode = code;
   }
 }

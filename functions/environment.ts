@@ -63,10 +63,7 @@ export function lambda<Event, Result>(
       // Calls that are under way at the deadline get half the reserve to finish.
       const signal = AbortSignal.timeout(ms + (RESERVE_SECONDS * SECOND) / 2);
       setMaxListeners(0, signal);
-      return work(
-        event,
-        { clock: systemClock, random: Math.random, deadline: Date.now() + ms, signal },
-        context,
-      );
+      const ctx = { clock: systemClock, random: Math.random, deadline: Date.now() + ms, signal };
+      return work(event, ctx, context);
     });
 }

@@ -6,15 +6,9 @@ import { clients } from './clients.ts';
 import { type Handler, lambda, runtime, wiring } from './environment.ts';
 import { metric } from './metrics.ts';
 
-const sweeper = {
-  ...runtime,
-  metric,
-  clients,
-  work:
-    runtime.settings.mode === 'controller'
-      ? sqsQueue(new SQSClient(CLIENT_OPTIONS), wiring().workQueueUrl)
-      : undefined,
-};
+const hasQueue = runtime.settings.mode === 'controller';
+const work = hasQueue ? sqsQueue(new SQSClient(CLIENT_OPTIONS), wiring().workQueueUrl) : undefined;
+const sweeper = { ...runtime, metric, clients, work };
 
 export const handler: Handler<unknown> = lambda((event, ctx, { awsRequestId }) =>
   sweep(sweeper, awsRequestId, ctx, event),

@@ -101,12 +101,12 @@ function controllerAlarms(cluster: string, { queues }: ControllerParts): Alarms 
       ...absent(alive, 3),
     },
     'dead-letters': {
-      alarmDescription: 'An event or a hint was given up on.',
+      alarmDescription: 'An event or a reconcile request was given up on.',
       ...present(deadLetters, 1),
       ...idleIsFine,
     },
     'queue-old': {
-      alarmDescription: 'A hint has waited in a queue for 15 minutes.',
+      alarmDescription: 'A reconcile request has waited in a queue for 15 minutes.',
       ...present(age, 1, 900),
       ...idleIsFine,
     },

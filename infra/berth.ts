@@ -92,10 +92,8 @@ export class Berth extends Construct {
 
 function clusterAccess(stack: Stack, { settings, kubeconfigSecretArn }: Configuration): ClusterAccess {
   if (kubeconfigSecretArn) return { kind: 'kubeconfig', secretArn: kubeconfigSecretArn };
-  return {
-    kind: 'eks',
-    arn: stack.formatArn({ service: 'eks', resource: `cluster/${settings.clusterName}` }),
-  };
+  const arn = stack.formatArn({ service: 'eks', resource: `cluster/${settings.clusterName}` });
+  return { kind: 'eks', arn };
 }
 
 /** The three functions that carry a change from the cluster to AWS. */

@@ -1,5 +1,6 @@
 import { Token } from 'aws-cdk-lib';
 import { RetentionDays } from 'aws-cdk-lib/aws-logs';
+import { pick } from 'es-toolkit';
 import { closest, distance } from 'fastest-levenshtein';
 import * as z from 'zod';
 import { ConfigurationError } from '../shared/core/failure.ts';
@@ -62,23 +63,23 @@ export type Configuration = z.output<typeof schema> & { name: string; settings: 
 
 /** Throws one {@link ConfigurationError} that names every wrong prop. */
 export function configure(props: BerthProps): Configuration {
-  const problems = [...unknownProps(props), ...conflicts(props)];
+  const errors = [...unknownProps(props), ...conflicts(props)];
 
   let settings: Settings | undefined;
   try {
     settings = settingsOf(props);
   } catch (error) {
     if (!(error instanceof ConfigurationError)) throw error;
-    problems.push(error.message);
+    errors.push(error.message);
   }
 
   const { data, error } = schema.safeParse(props, { reportInput: true });
   for (const { path, message, input } of error?.issues ?? []) {
     const found = typeof input === 'object' ? '' : `, not ${JSON.stringify(input)}`;
-    problems.push(`${String(path[0])} ${message}${found}`);
+    errors.push(`${String(path[0])} ${message}${found}`);
   }
 
-  if (!settings || !data || problems.length > 0) throw new ConfigurationError(problems.join('; '));
+  if (!settings || !data || errors.length > 0) throw new ConfigurationError(errors.join('; '));
   return { ...data, name: data.name ?? stackName(settings.clusterName), settings };
 }
 
@@ -89,12 +90,10 @@ function settingsOf(props: BerthProps): Settings {
     );
   }
   const standIns = { vpcId: 'vpc-00000000', nodeSecurityGroupId: 'sg-00000000' };
-  const deferred = (['vpcId', 'nodeSecurityGroupId'] as const).filter((key) =>
-    Token.isUnresolved(props[key]),
-  );
-  const from = (source: Partial<BerthProps>): object =>
-    Object.fromEntries(deferred.map((key) => [key, source[key]]));
-  const settings = { ...parseSettings({ ...props, ...from(standIns) }), ...from(props) };
+  const keys = ['vpcId', 'nodeSecurityGroupId'] as const;
+  const deferred = keys.filter((key) => Token.isUnresolved(props[key]));
+  const checked = parseSettings({ ...props, ...pick(standIns, deferred) });
+  const settings = { ...checked, ...pick(props, deferred) };
 
   const excess = Buffer.byteLength(JSON.stringify(settings)) - MAX_SETTINGS_BYTES;
   if (excess > 0) {
@@ -112,8 +111,8 @@ function unknownProps(props: BerthProps): string[] {
     .map((key) => {
       const near = known.find((name) => name.toLowerCase().startsWith(key.toLowerCase()));
       const guess = near ?? closest(key, known);
-      const hint = near || distance(key, guess) <= 4 ? `did you mean ${guess}?` : 'see docs/settings.md';
-      return `${key} is not a setting (${hint})`;
+      const help = near || distance(key, guess) <= 4 ? `did you mean ${guess}?` : 'see docs/settings.md';
+      return `${key} is not a setting (${help})`;
     });
 }
 

@@ -1,5 +1,12 @@
 import { Stack } from 'aws-cdk-lib';
-import * as cloudwatch from 'aws-cdk-lib/aws-cloudwatch';
+import {
+  AlarmStatusWidget,
+  Dashboard,
+  GraphWidget,
+  LogQueryWidget,
+  type Alarm,
+  type IMetric,
+} from 'aws-cdk-lib/aws-cloudwatch';
 import type { Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
 import type { Construct } from 'constructs';
 import { METRIC } from '../shared/core/deployment.ts';
@@ -7,28 +14,24 @@ import { berthMetric } from './alarms.ts';
 import type { Configuration } from './configuration.ts';
 import type { Queues } from './queues.ts';
 
-function graph(title: string, left: cloudwatch.IMetric[]): cloudwatch.GraphWidget {
-  return new cloudwatch.GraphWidget({ title, left, width: 8, leftYAxis: { min: 0, showUnits: false } });
+function graph(title: string, left: IMetric[]): GraphWidget {
+  return new GraphWidget({ title, left, width: 8, leftYAxis: { min: 0, showUnits: false } });
 }
 
 export function createDashboard(
   scope: Construct,
   { name, settings: { clusterName } }: Configuration,
-  watched: {
-    alarms: cloudwatch.Alarm[];
-    functions: Record<string, LambdaFunction>;
-    queues: Queues | undefined;
-  },
+  watched: { alarms: Alarm[]; functions: Record<string, LambdaFunction>; queues: Queues | undefined },
 ): void {
   const { alarms, queues } = watched;
   const functions = Object.entries(watched.functions);
   const findings = [METRIC.orphans, METRIC.brakeEngaged, ...(queues ? [METRIC.unreadyServices] : [])];
 
-  const dashboard = new cloudwatch.Dashboard(scope, 'Dashboard', {
+  const dashboard = new Dashboard(scope, 'Dashboard', {
     // Dashboards belong to the account, not to a region.
     dashboardName: `${name}-${Stack.of(scope).region}`,
   });
-  dashboard.addWidgets(new cloudwatch.AlarmStatusWidget({ title: 'Alarms', alarms, width: 24, height: 3 }));
+  dashboard.addWidgets(new AlarmStatusWidget({ title: 'Alarms', alarms, width: 24, height: 3 }));
   dashboard.addWidgets(
     graph(
       'Found by sweeps',
@@ -48,11 +51,11 @@ export function createDashboard(
     const dead = Object.entries({ work: queues.workDeadLetters, other: queues.deadLetters });
     dashboard.addWidgets(
       graph(
-        'Hints waiting',
+        'Reconcile requests waiting',
         waiting.map(([label, queue]) => queue.metricApproximateNumberOfMessagesVisible({ label })),
       ),
       graph(
-        'Oldest hint, in seconds',
+        'Oldest reconcile request, in seconds',
         waiting.map(([label, queue]) => queue.metricApproximateAgeOfOldestMessage({ label })),
       ),
       graph(
@@ -62,7 +65,7 @@ export function createDashboard(
     );
   }
   dashboard.addWidgets(
-    new cloudwatch.LogQueryWidget({
+    new LogQueryWidget({
       title: 'Warnings and errors',
       logGroupNames: functions.map(([, fn]) => fn.logGroup.logGroupName),
       queryLines: [

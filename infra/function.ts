@@ -1,24 +1,27 @@
-import { fileURLToPath } from 'node:url';
 import { Duration, RemovalPolicy, Stack, Validations } from 'aws-cdk-lib';
 import { CfnAccessEntry } from 'aws-cdk-lib/aws-eks';
 import { Effect, PolicyStatement, Role, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
 import * as lambda from 'aws-cdk-lib/aws-lambda';
 import { LogGroup } from 'aws-cdk-lib/aws-logs';
 import { Construct } from 'constructs';
+import { fileURLToPath } from 'node:url';
+import {
+  type Deployment,
+  DEPLOYMENT_VARIABLE,
+  type FunctionName,
+  TIMEOUT_SECONDS,
+} from '../shared/core/deployment.ts';
 import { RBAC_GROUP } from '../shared/kube/rbac.ts';
-import { DEPLOYMENT_VARIABLE, TIMEOUT_SECONDS, type Deployment } from '../shared/core/deployment.ts';
 import type { Configuration } from './configuration.ts';
 import type { FunctionNetwork } from './network.ts';
 import { allow } from './policies.ts';
-
-export type FunctionName = keyof typeof TIMEOUT_SECONDS;
 
 /** `watch` and `sweep` run whether or not anything changes, so their sizes make the idle bill. */
 const MEMORY_MB = { watch: 256, route: 512, reconcile: 512, sweep: 384 };
 
 const DESCRIPTION = {
   watch: 'Publishes changes to Services, nodes and endpoints',
-  route: 'Turns events into hints on the work queue',
+  route: 'Turns events into reconcile requests on the work queue',
   reconcile: 'Makes the load balancer match the Service',
   sweep: 'Looks for drift and orphans',
 };
@@ -47,9 +50,8 @@ export function createFunction(parent: Construct, name: FunctionName, site: Func
     removalPolicy: RemovalPolicy.DESTROY,
   });
   const role = new Role(scope, 'Role', { assumedBy: new ServicePrincipal('lambda.amazonaws.com') });
-  role.addToPolicy(
-    allow('LambdaLogs', ['logs:CreateLogStream', 'logs:PutLogEvents'], [logGroup.logGroupArn]),
-  );
+  const logging = ['logs:CreateLogStream', 'logs:PutLogEvents'];
+  role.addToPolicy(allow('LambdaLogs', logging, [logGroup.logGroupArn]));
   grantClusterAccess(role, site);
 
   const fn = new lambda.Function(scope, 'Function', {
@@ -102,12 +104,10 @@ function grantClusterAccess(role: Role, { configuration, deployment: { access } 
   // Secrets Manager accepts an ARN without its six random characters, but checks the whole one.
   const secret = [access.secretArn, `${access.secretArn}-??????`];
   role.addToPolicy(allow('ReadKubeconfig', ['secretsmanager:GetSecretValue'], secret));
-  if (configuration.kubeconfigKeyArn) {
-    role.addToPolicy(
-      allow('DecryptKubeconfig', ['kms:Decrypt'], [configuration.kubeconfigKeyArn], {
-        StringEquals: { 'kms:ViaService': `secretsmanager.${Stack.of(role).region}.amazonaws.com` },
-      }),
-    );
+  const key = configuration.kubeconfigKeyArn;
+  if (key) {
+    const viaSecret = { 'kms:ViaService': `secretsmanager.${Stack.of(role).region}.amazonaws.com` };
+    role.addToPolicy(allow('DecryptKubeconfig', ['kms:Decrypt'], [key], { StringEquals: viaSecret }));
   }
 }
 
@@ -122,9 +122,8 @@ function attachToVpc(fn: lambda.Function, functionName: string, network: Functio
     'ec2:DeleteNetworkInterface',
     'ec2:UnassignPrivateIpAddresses',
   ];
-  fn.addToRolePolicy(
-    allow('LambdaInterfaces', [...writes, 'ec2:DescribeNetworkInterfaces', 'ec2:DescribeSubnets'], ['*']),
-  );
+  const reads = ['ec2:DescribeNetworkInterfaces', 'ec2:DescribeSubnets'];
+  fn.addToRolePolicy(allow('LambdaInterfaces', [...writes, ...reads], ['*']));
   // The key is present in the calls of the function's code, and absent from Lambda's own.
   const arn = Stack.of(fn).formatArn({ service: 'lambda', resource: `function:${functionName}` });
   fn.addToRolePolicy(

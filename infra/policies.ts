@@ -74,16 +74,12 @@ export function manageOwnResources(stack: Stack, { clusterName, vpcId }: Setting
   const owned = { [`aws:ResourceTag/${TAG.cluster}`]: clusterName };
   const balancing = scope.elb('loadbalancer/net/*', 'listener/net/*', 'targetgroup/*');
   const creates = ['CreateLoadBalancer', 'CreateTargetGroup'];
+  const creatable = [...scope.elb('loadbalancer/net/*', 'targetgroup/*'), ...scope.groups];
 
   return [
-    allow(
-      'CreateTagged',
-      [...elb(...creates), ...ec2('CreateSecurityGroup')],
-      [...scope.elb('loadbalancer/net/*', 'targetgroup/*'), ...scope.groups],
-      {
-        StringEquals: requested,
-      },
-    ),
+    allow('CreateTagged', [...elb(...creates), ...ec2('CreateSecurityGroup')], creatable, {
+      StringEquals: requested,
+    }),
     allow('CreateGroupInVpc', ec2('CreateSecurityGroup'), [scope.vpc]),
     allow('TagBalancingOnCreate', elb('AddTags'), balancing, {
       StringEquals: { ...requested, 'elasticloadbalancing:CreateAction': [...creates, 'CreateListener'] },
@@ -139,18 +135,15 @@ function neededByElb(stack: Stack): PolicyStatement[] {
     region: '',
     resource: `role/aws-service-role/${service}/*`,
   });
+  const reads = ec2(
+    'DescribeAccountAttributes',
+    'DescribeAddresses',
+    'DescribeInternetGateways',
+    'DescribeVpcs',
+    'GetSecurityGroupsForVpc',
+  );
   return [
-    allow(
-      'ElbReads',
-      ec2(
-        'DescribeAccountAttributes',
-        'DescribeAddresses',
-        'DescribeInternetGateways',
-        'DescribeVpcs',
-        'GetSecurityGroupsForVpc',
-      ),
-      ['*'],
-    ),
+    allow('ElbReads', reads, ['*']),
     allow('ElbServiceRole', ['iam:CreateServiceLinkedRole'], [role], {
       StringEquals: { 'iam:AWSServiceName': service },
     }),
@@ -162,7 +155,7 @@ export function removeForeignOrphans(stack: Stack, { clusterName, vpcId }: Setti
   const scope = arnPatterns(stack, vpcId);
   const inVpc = { ArnLike: { 'ec2:Vpc': scope.vpc } };
   const balancing = scope.elb('loadbalancer/*', 'targetgroup/*');
-  const makers = [
+  const controllers = [
     { sid: 'Controller', tag: 'elbv2.k8s.aws/cluster', value: clusterName, service: 'service.k8s.aws/stack' },
     {
       sid: 'Provider',
@@ -180,7 +173,7 @@ export function removeForeignOrphans(stack: Stack, { clusterName, vpcId }: Setti
   const someKey = { 'aws:TagKeys': 'false' };
 
   return [
-    ...makers.flatMap(({ sid, tag, value, service }) => {
+    ...controllers.flatMap(({ sid, tag, value, service }) => {
       const ofCluster = { StringEquals: { [`aws:ResourceTag/${tag}`]: value } };
       const ofService = { [`aws:ResourceTag/${service}`]: 'false' };
       return [

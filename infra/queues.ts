@@ -5,7 +5,7 @@ import { TIMEOUT_SECONDS } from '../shared/core/deployment.ts';
 
 /** The controller's queues. */
 export interface Queues {
-  /** Hints for `reconcile`, with one message group for each key. */
+  /** Reconcile requests, with one message group for each Service and one for the cluster. */
   readonly work: Queue;
   /** Retries on their way back to `route`. A FIFO queue cannot delay a single message. */
   readonly delay: Queue;

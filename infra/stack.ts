@@ -24,15 +24,13 @@ export class BerthStack extends Stack {
     this.berth = new Berth(this, 'Berth', props);
 
     const { functions, bus, queues, securityGroupId } = this.berth;
+    const roleArns = Object.values(functions).flatMap(({ role }) => role?.roleArn ?? []);
     const outputs = {
       [OUTPUT.version]: version(),
       [OUTPUT.clusterName]: settings.clusterName,
       [OUTPUT.vpcId]: settings.vpcId,
       [OUTPUT.mode]: settings.mode,
-      [OUTPUT.roleArns]: Fn.join(
-        ',',
-        Object.values(functions).flatMap(({ role }) => role?.roleArn ?? []),
-      ),
+      [OUTPUT.roleArns]: Fn.join(',', roleArns),
       [OUTPUT.sweepFunction]: functions.sweep.functionName,
       [OUTPUT.watchFunction]: functions.watch?.functionName,
       [OUTPUT.busName]: bus && name,

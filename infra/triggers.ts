@@ -63,16 +63,12 @@ export function triggerSweep(
   controller: ControllerParts | undefined,
 ): void {
   // The next sweep is the retry.
-  const rule = invokedByRules(
-    sweep,
-    { seconds: SWEEP_EVERY_SECONDS, retries: 0 },
-    controller?.queues.deadLetters,
-  );
+  const limits = { seconds: SWEEP_EVERY_SECONDS, retries: 0 };
+  const rule = invokedByRules(sweep, limits, controller?.queues.deadLetters);
   rule(scope, 'SweepSchedule', every(SWEEP_EVERY_SECONDS));
   if (controller) {
-    rule(scope, 'SweepRequests', onBus(controller.bus, name, [EVENT.sweep])).node.addDependency(
-      controller.bus,
-    );
+    const requests = onBus(controller.bus, name, [EVENT.sweep]);
+    rule(scope, 'SweepRequests', requests).node.addDependency(controller.bus);
   }
   if (kubeconfigSecretArn) return;
 
@@ -96,12 +92,8 @@ export function triggerSweep(
   });
 }
 
-export function triggerController(
-  scope: Construct,
-  { name }: Configuration,
-  controller: ControllerParts,
-): void {
-  const { bus, queues, watch, route, reconcile } = controller;
+export function triggerController(scope: Construct, { name }: Configuration, parts: ControllerParts): void {
+  const { bus, queues, watch, route, reconcile } = parts;
 
   // One retry restarts a crashed run after a minute; later than that, the next run is as good.
   const watchRule = invokedByRules(watch, { seconds: WATCH_EVERY_SECONDS, retries: 1 }, queues.deadLetters);

@@ -39,11 +39,8 @@ async function makePlan(typed: string[], options: PlanOptions): Promise<PlanRepo
   const { runtime, ctx, kube } = await openSession(options, stderrLog());
   const { names = [], namespace } = scopeFrom(typed, options, kube.namespace);
   if (manifests) {
-    return planLive(runtime, ctx, {
-      kind: 'manifests',
-      manifests,
-      namespace: namespace ?? kube.namespace ?? 'default',
-    });
+    const fallback = namespace ?? kube.namespace ?? 'default';
+    return planLive(runtime, ctx, { kind: 'manifests', manifests, namespace: fallback });
   }
   return planLive(runtime, ctx, names.length > 0 ? { kind: 'named', names } : { kind: 'all', namespace });
 }

@@ -6,8 +6,7 @@ import { release, type Released } from '../../shared/sweep/release.ts';
 import { openSession } from '../connect/session.ts';
 import { stderrLog } from '../output/log.ts';
 import { announced } from '../output/progress.ts';
-import { paragraph } from '../output/sweep.ts';
-import { type Cell, table } from '../output/table.ts';
+import { type Cell, paragraph, table } from '../output/table.ts';
 import { type CommonOptions, withTarget } from './flags/settings.ts';
 
 const RESULTS: Record<Released['result'], Cell> = {
@@ -23,14 +22,10 @@ const AFTERWARDS = [
 ];
 
 async function run(options: CommonOptions & { dryRun?: boolean; force?: boolean }): Promise<void> {
-  const log = stderrLog('warn');
-  const { runtime, ctx } = await openSession(options, log);
+  const { runtime, ctx } = await openSession(options, stderrLog('warn'));
   const { clusterName } = runtime.settings;
-  const { services, orphans } = await announced(
-    stderrLog(),
-    `Going through the Services of ${clusterName}`,
-    release(runtime, ctx, options),
-  );
+  const doing = `Going through the Services of ${clusterName}`;
+  const { services, orphans } = await announced(stderrLog(), doing, release(runtime, ctx, options));
 
   const rows = services.map(({ service, resources, result, error }): Cell[] => [
     service,
@@ -39,31 +34,24 @@ async function run(options: CommonOptions & { dryRun?: boolean; force?: boolean 
       .join(', ') || '-',
     error ? { text: `failed: ${error}`, style: 'red' } : RESULTS[result],
   ]);
-  console.log(
-    rows.length > 0
-      ? table(['SERVICE', 'LOAD BALANCER', 'RESULT'], rows)
-      : `berth holds no Service in ${clusterName}.`,
-  );
-  const notes = [
-    ...(rows.length > 0 ? (options.dryRun ? ['Nothing was changed.'] : AFTERWARDS) : []),
-    ...(orphans.length > 0
-      ? [`Services that are gone have left resources: ${listSome(orphans)}. See "berth sweep".`]
-      : []),
-  ];
+  if (rows.length > 0) console.log(table(['SERVICE', 'LOAD BALANCER', 'RESULT'], rows));
+  else console.log(`berth holds no Service in ${clusterName}.`);
+  const notes = rows.length > 0 ? (options.dryRun ? ['Nothing was changed.'] : [...AFTERWARDS]) : [];
+  if (orphans.length > 0) {
+    notes.push(`Services that are gone have left resources: ${listSome(orphans)}. See "berth sweep".`);
+  }
   if (notes.length > 0) console.log(`\n${notes.map((note) => paragraph(note)).join('\n')}`);
 
   const failed = services.filter(({ result }) => result === 'failed').length;
   if (ctx.signal.aborted) throw new Failure('transient', 'Interrupted.');
   if (failed > 0) {
-    throw new Failure(
-      'blocked',
-      `Could not release ${counted(failed, 'Service')}. It is safe to run this again.`,
-    );
+    const message = `Could not release ${counted(failed, 'Service')}. It is safe to run this again.`;
+    throw new Failure('blocked', message);
   }
 }
 
 export const command: Command = withTarget(new Command('release'))
-  .summary('let go of every Service, to uninstall berth')
+  .summary('stop managing every Service, and keep its load balancer')
   .description(
     "Tags berth's load balancers as retained, and takes its finalizer and condition off every Service. " +
       'Traffic goes on flowing. Remove the stack first: a berth that is running takes the Services back.',

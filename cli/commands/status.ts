@@ -9,10 +9,9 @@ import { statusTable, statusTree } from '../output/status.ts';
 import { scopeFrom, type ScopeOptions, withScope } from './flags/services.ts';
 import { type CommonOptions, withControllerSettings, withTarget } from './flags/settings.ts';
 
-async function status(
-  name: string | undefined,
-  options: CommonOptions & ScopeOptions & OutputOptions,
-): Promise<void> {
+type StatusOptions = CommonOptions & ScopeOptions & OutputOptions;
+
+async function status(name: string | undefined, options: StatusOptions): Promise<void> {
   const { runtime, ctx, kube } = await openSession(options, stderrLog());
   const scope = scopeFrom(name === undefined ? [] : [name], options, kube.namespace);
   const reports = await inspectServices(runtime, ctx, { ...scope, leaving: true });

@@ -8,7 +8,8 @@ import { openAccountSession } from '../connect/session.ts';
 import { confirm } from '../output/confirm.ts';
 import { stderrLog } from '../output/log.ts';
 import { announced, waitOptions } from '../output/progress.ts';
-import { blockersText, describeTotal, findingsTable, paragraph } from '../output/sweep.ts';
+import { blockersText, describeTotal, findingsTable } from '../output/sweep.ts';
+import { paragraph } from '../output/table.ts';
 import { type CommonOptions, timeoutOption, withTarget } from './flags/settings.ts';
 
 interface Options extends CommonOptions, TeardownOptions {

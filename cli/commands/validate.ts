@@ -1,18 +1,19 @@
-import { Command, InvalidArgumentError, Option } from 'commander';
+import { Command, InvalidArgumentError } from 'commander';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { ConfigurationError, Failure, messageOf } from '../../shared/core/failure.ts';
 import { counted } from '../../shared/core/text.ts';
 import type { PollOptions } from '../../shared/diagnose/poll.ts';
 import { noServices } from '../../shared/diagnose/status.ts';
-import { validate, type Validation } from '../../shared/diagnose/validate.ts';
+import { type Conclusion, validate } from '../../shared/diagnose/validate.ts';
+import type { AwsRuntime } from '../../shared/observe/cluster.ts';
 import { kubeTarget } from '../connect/kubeconfig.ts';
 import { commandContext, openSession } from '../connect/session.ts';
 import { outputOption, type OutputOptions, printJson } from '../output/format.ts';
 import { junit } from '../output/junit.ts';
 import { stderrLog } from '../output/log.ts';
 import { resultTable } from '../output/status.ts';
-import { parseDuration } from './flags/duration.ts';
+import { durationOption, parseDuration } from './flags/duration.ts';
 import { scopeFrom, type ScopeOptions, withScope } from './flags/services.ts';
 import { checkSettings, type CommonOptions, withControllerSettings, withTarget } from './flags/settings.ts';
 
@@ -21,10 +22,7 @@ interface ValidateOptions extends CommonOptions, ScopeOptions, OutputOptions, Po
   strict?: boolean;
 }
 
-function writeJunit(
-  file: string | undefined,
-  { services, failure }: Pick<Validation, 'services' | 'failure'>,
-): void {
+function writeJunit(file: string | undefined, { services, failure }: Conclusion): void {
   if (file === undefined) return;
   try {
     mkdirSync(dirname(file), { recursive: true });
@@ -44,10 +42,8 @@ async function run(names: string[], options: ValidateOptions): Promise<void> {
   writeJunit(options.junit, { services: [], failure: 'The validation did not finish.' });
 
   const [ctx, log] = [commandContext(), stderrLog()];
-  const result = await validate(async () => (await openSession(options, log)).runtime, ctx, log, {
-    ...options,
-    filter,
-  });
+  const open = async (): Promise<AwsRuntime> => (await openSession(options, log)).runtime;
+  const result = await validate(open, ctx, log, { ...options, filter });
   const { passed, services, failure } = result;
 
   writeJunit(options.junit, result);
@@ -76,17 +72,9 @@ export const command: Command = withControllerSettings(withTarget(withScope(new 
     "Checks each Service of berth's class, or those named: its status, listeners, targets and their health, both firewalls, and that nothing has drifted. It changes nothing, and exits 1 unless all are served.",
   )
   .argument('[services...]', 'each as NAME or NAMESPACE/NAME')
-  .addOption(
-    new Option('--wait <duration>', 'keep checking for this long')
-      .argParser(parseDuration)
-      .default(0, 'check once'),
-  )
+  .addOption(durationOption('--wait', 'keep checking for this long', '0').default(0, 'check once'))
   .option('--count <number>', 'how many successes in a row it takes', parseCount, 1)
-  .addOption(
-    new Option('--interval <duration>', 'the pause between checks')
-      .argParser(parseInterval)
-      .default(parseInterval('10s'), '10s'),
-  )
+  .addOption(durationOption('--interval', 'the pause between checks', '10s', parseInterval))
   .option('--strict', 'also fail on a warning, such as one unhealthy target')
   .option('--junit <file>', 'write a JUnit report')
   .addOption(outputOption())

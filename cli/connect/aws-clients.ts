@@ -7,10 +7,9 @@ import { ElasticLoadBalancingV2Client } from '@aws-sdk/client-elastic-load-balan
 import { SQSClient } from '@aws-sdk/client-sqs';
 import { STSClient } from '@aws-sdk/client-sts';
 import { fromIni } from '@aws-sdk/credential-provider-ini';
-import { CLIENT_OPTIONS } from '../../shared/aws/clients.ts';
+import { CLIENT_OPTIONS, type VpcClients } from '../../shared/aws/clients.ts';
 import { ConfigurationError, messageOf } from '../../shared/core/failure.ts';
 import type { DoctorClients } from '../../shared/diagnose/doctor/examine.ts';
-import type { LocalRuntime } from '../../shared/local/handlers.ts';
 import type { ConnectionOptions } from '../commands/flags/settings.ts';
 
 export type AwsConfig = typeof CLIENT_OPTIONS & {
@@ -18,6 +17,10 @@ export type AwsConfig = typeof CLIENT_OPTIONS & {
   profile?: string;
   credentials: EC2Client['config']['credentials'];
 };
+
+function missing(what: string, error: unknown, remedy: string): ConfigurationError {
+  return new ConfigurationError(`No ${what} (${messageOf(error).replace(/\.$/, '')}). ${remedy}`);
+}
 
 /** The SDK's usual rules find the region, the credentials and any other endpoint. */
 export async function awsConfig({ region, profile }: ConnectionOptions): Promise<AwsConfig> {
@@ -29,21 +32,17 @@ export async function awsConfig({ region, profile }: ConnectionOptions): Promise
     credentials: profile ? fromIni({ profile }) : undefined,
   });
   const resolved = await ec2.config.region().catch((error: unknown) => {
-    throw new ConfigurationError(
-      `No usable AWS region (${messageOf(error).replace(/\.$/, '')}). Pass --region, or set AWS_REGION.`,
-    );
+    throw missing('usable AWS region', error, 'Pass --region, or set AWS_REGION.');
   });
-  const remedy = profile
-    ? 'Check --profile, or log in again.'
-    : 'Pass --profile, set AWS_PROFILE, or log in again.';
   await ec2.config.credentials().catch((error: unknown) => {
-    throw new ConfigurationError(`No AWS credentials (${messageOf(error).replace(/\.$/, '')}). ${remedy}`);
+    const flags = profile ? 'Check --profile' : 'Pass --profile, set AWS_PROFILE';
+    throw missing('AWS credentials', error, `${flags}, or log in again.`);
   });
   // One provider for all, so that a role is assumed once.
   return { ...CLIENT_OPTIONS, region: resolved, profile, credentials: ec2.config.credentials };
 }
 
-export function awsClients(options: AwsConfig): LocalRuntime['clients'] {
+export function awsClients(options: AwsConfig): VpcClients {
   return {
     ec2: new EC2Client(options),
     elb: new ElasticLoadBalancingV2Client(options),

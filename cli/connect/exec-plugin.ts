@@ -44,16 +44,12 @@ async function run(plugin: ExecPlugin, cluster: object): Promise<Credential> {
   const { apiVersion, command, args, env, installHint = '', interactiveMode, provideClusterInfo } = plugin;
   if (!command) throw new Error('its exec plugin names no command');
   const interactive = Boolean(process.stdin.isTTY) && interactiveMode !== 'Never';
-  const info = {
-    apiVersion,
-    kind: 'ExecCredential',
-    spec: { interactive, ...(provideClusterInfo && { cluster }) },
-  };
+  const spec = { interactive, ...(provideClusterInfo && { cluster }) };
   const child = spawn(command, args ?? [], {
     env: {
       ...process.env,
       ...Object.fromEntries((env ?? []).map(({ name, value }) => [name, value])),
-      KUBERNETES_EXEC_INFO: JSON.stringify(info),
+      KUBERNETES_EXEC_INFO: JSON.stringify({ apiVersion, kind: 'ExecCredential', spec }),
     },
     stdio: [interactive ? 'inherit' : 'ignore', 'pipe', 'inherit'],
   });
@@ -64,9 +60,8 @@ async function run(plugin: ExecPlugin, cluster: object): Promise<Credential> {
     })
     .finally(() => clearTimeout(timer));
   if (child.exitCode !== 0) {
-    throw new Error(
-      `its exec plugin ${command} ended with ${child.signalCode ?? `exit code ${child.exitCode}`}`,
-    );
+    const ending = child.signalCode ?? `exit code ${child.exitCode}`;
+    throw new Error(`its exec plugin ${command} ended with ${ending}`);
   }
   try {
     return answer.parse(JSON.parse(printed)).status;

@@ -1,4 +1,5 @@
 import { type Cluster, type Context, KubeConfig, type User } from '@kubernetes/client-node';
+import { uniq } from 'es-toolkit';
 import { existsSync, readFileSync } from 'node:fs';
 import type { OutgoingHttpHeaders } from 'node:http';
 import type { RequestOptions } from 'node:https';
@@ -45,25 +46,15 @@ function readFile(file: string): Entries {
     const directory = dirname(resolve(file));
     config.makePathsAbsolute(directory);
     const users = config.users.map((user): User & Extras => {
-      const { tokenFile, 'as-groups': groups } =
-        json.users?.find((each) => each?.name === user.name)?.user ?? {};
+      const raw = json.users?.find((each) => each?.name === user.name)?.user;
+      const tokenFile = raw?.tokenFile && resolve(directory, raw.tokenFile);
       const exec = user.exec as ExecPlugin | null | undefined;
       const command = exec?.command?.includes('/') ? resolve(directory, exec.command) : exec?.command;
       const plugin = exec ? { ...exec, command } : undefined;
-      return {
-        ...user,
-        exec: undefined,
-        plugin,
-        groups,
-        tokenFile: tokenFile && resolve(directory, tokenFile),
-      };
+      return { ...user, exec: undefined, plugin, groups: raw?.['as-groups'], tokenFile };
     });
-    return {
-      clusters: config.clusters,
-      users,
-      contexts: config.contexts,
-      currentContext: config.currentContext,
-    };
+    const { clusters, contexts, currentContext } = config;
+    return { clusters, users, contexts, currentContext };
   } catch (error) {
     throw new ConfigurationError(`Cannot read the kubeconfig ${file}: ${whyUnreadable(error)}.`);
   }
@@ -90,9 +81,8 @@ function load({ kubeconfig }: ConnectionOptions, podRoot: string): Entries {
     return config;
   }
   const tried = kubeconfig ?? candidates.join(', ');
-  throw new ConfigurationError(
-    `No kubeconfig with a context in ${tried}. Pass --kubeconfig, or set KUBECONFIG.`,
-  );
+  const remedy = 'Pass --kubeconfig, or set KUBECONFIG.';
+  throw new ConfigurationError(`No kubeconfig with a context in ${tried}. ${remedy}`);
 }
 
 function choose(
@@ -101,7 +91,7 @@ function choose(
 ): { context: Context; cluster: Cluster; user: User & Extras } {
   const context = entries.contexts.find((each) => each.name === name);
   if (!context) {
-    const known = [...new Set(entries.contexts.map((each) => each.name))].join(', ');
+    const known = uniq(entries.contexts.map((each) => each.name)).join(', ');
     const trouble = name ? `has no context ${JSON.stringify(name)}` : 'has no current context';
     throw new ConfigurationError(`The kubeconfig ${trouble}. Pass --context with one of: ${known}.`);
   }
@@ -109,13 +99,11 @@ function choose(
   const user = context.user
     ? entries.users.find((each) => each.name === context.user)
     : { name: 'anonymous' };
-  if (!cluster || !user) {
-    const missing = cluster ? `user ${context.user}` : `cluster ${context.cluster}`;
-    throw new ConfigurationError(
-      `The context ${context.name} uses the ${missing}, which the kubeconfig lacks.`,
-    );
-  }
-  return { context, cluster, user };
+  if (cluster && user) return { context, cluster, user };
+  const missing = cluster ? `user ${context.user}` : `cluster ${context.cluster}`;
+  throw new ConfigurationError(
+    `The context ${context.name} uses the ${missing}, which the kubeconfig lacks.`,
+  );
 }
 
 /** Without any password, since the address is shown in messages. */
@@ -160,10 +148,8 @@ export function kubeTarget(options: ConnectionOptions, podRoot = ''): KubeTarget
     : authorizer({ ...cluster, server }, user);
   const transport = httpsTransport(server, () =>
     authorize().catch((error: unknown) => {
-      throw new Failure(
-        'blocked',
-        `Cannot get credentials for the context ${context.name}: ${messageOf(error).trim()}`,
-      );
+      const why = messageOf(error).trim();
+      throw new Failure('blocked', `Cannot get credentials for the context ${context.name}: ${why}`);
     }),
   );
   return { server, transport, namespace: context.namespace?.trim() };

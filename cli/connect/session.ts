@@ -12,56 +12,50 @@ import { awsClients, awsConfig } from './aws-clients.ts';
 import { interruption } from './interruption.ts';
 import { kubeTarget } from './kubeconfig.ts';
 
-/** What a verb works with. The budget's signal aborts on SIGINT or SIGTERM. */
-export interface Session {
+/** What a verb works with. The context's signal aborts on SIGINT or SIGTERM. */
+interface Session {
   runtime: LocalRuntime;
   ctx: CallContext & { signal: AbortSignal };
-  kube: KubeTarget;
 }
 
-export type AccountSession = Omit<Session, 'kube'> & { kube?: KubeTarget };
+type ClusterSession = Session & { kube: KubeTarget };
 
 export function commandContext(): Session['ctx'] {
   return { clock: systemClock, random: Math.random, deadline: Infinity, signal: interruption() };
 }
 
-async function open(
-  options: CommonOptions,
-  log: Log,
-  kube: KubeTarget | Failure,
-): Promise<Omit<Session, 'kube'>> {
+async function open(options: CommonOptions, log: Log, kube: KubeTarget | Failure): Promise<Session> {
   const ctx = commandContext();
   const clients = awsClients(await awsConfig(options));
   const settings = settingsFrom({ ...options, vpcId: await findVpc(clients, ctx, options) });
-  const { clusterName } = settings;
   const connector: ClusterConnector =
     kube instanceof Failure
       ? () => Promise.reject(kube)
-      : kubeconfigConnector(kube, clients.eks, clusterName);
+      : kubeconfigConnector(kube, clients.eks, settings.clusterName);
   const metric: LocalRuntime['metric'] = (name, value) => log.debug(`${name} is ${value}`);
   return { runtime: { settings, log, connector, clients, clock: systemClock, metric }, ctx };
 }
 
 /** Checks the flags, the kubeconfig, the credentials and the VPC. It does not yet ask the cluster. */
-export async function openSession(options: CommonOptions, log: Log): Promise<Session> {
+export async function openSession(options: CommonOptions, log: Log): Promise<ClusterSession> {
   checkSettings(options);
   const kube = kubeTarget(options);
   return { ...(await open(options, log, kube)), kube };
 }
 
 /**
- * For a verb that has work to do when the cluster is gone. With no usable kubeconfig, `kube` is absent and
- * the link fails with the reason. A wrong --kubeconfig or --context is still a mistake: a typing error must
+ * For a verb that has work to do when the cluster is gone. With no usable kubeconfig, the connector
+ * fails with the reason. A wrong --kubeconfig or --context is still a mistake: a typing error must
  * not make a live cluster look dead.
  */
-export async function openAccountSession(options: CommonOptions, log: Log): Promise<AccountSession> {
+export async function openAccountSession(options: CommonOptions, log: Log): Promise<Session> {
   checkSettings(options);
-  let kube: KubeTarget;
+  let kube: KubeTarget | Failure;
   try {
     kube = kubeTarget(options);
   } catch (error) {
     if (!(error instanceof ConfigurationError) || options.kubeconfig || options.context) throw error;
-    return open(options, log, new Failure('blocked', error.message));
+    kube = new Failure('blocked', error.message);
   }
-  return { ...(await open(options, log, kube)), kube };
+  return open(options, log, kube);
 }

@@ -1,4 +1,4 @@
-import type { Fields, Log } from '../../shared/core/log.ts';
+import { createLog, type Fields, type Log } from '../../shared/core/log.ts';
 import { printable, printableJson } from '../../shared/core/text.ts';
 
 export const LEVELS = ['debug', 'info', 'warn', 'error'] as const;
@@ -15,12 +15,8 @@ export function stderrLog(least: Level = 'info', format: 'text' | 'json' = 'text
     const request = typeof fields.requestId === 'string' ? ` (request ${fields.requestId})` : '';
     return printable(`${timestamp.slice(11, 19)} ${level.padEnd(5)} ${key}${message}${request}`);
   };
-  const at =
-    (level: Level): Log[Level] =>
-    (message, fields = {}) => {
-      if (LEVELS.indexOf(level) >= LEVELS.indexOf(least)) {
-        process.stderr.write(`${line(level, message, fields)}\n`);
-      }
-    };
-  return { debug: at('debug'), info: at('info'), warn: at('warn'), error: at('error') };
+  return createLog((level, message, fields) => {
+    if (LEVELS.indexOf(level) < LEVELS.indexOf(least)) return;
+    process.stderr.write(`${line(level, message, fields)}\n`);
+  });
 }

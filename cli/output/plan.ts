@@ -1,8 +1,9 @@
+import { compact } from 'es-toolkit';
 import { counted, printable } from '../../shared/core/text.ts';
 import { describeCheck, describeRef } from '../../shared/model/describe.ts';
 import type { LocatedMessage } from '../../shared/preview/manifests/read.ts';
 import type { Field, Outline, PlanReport, ResourceChange, ServicePlan } from '../../shared/preview/report.ts';
-import { paint, type Screen, type Style, wrap } from './table.ts';
+import { paint, type Screen, type Style, widthOf, wrap } from './table.ts';
 
 const VERDICTS: Record<ServicePlan['action'], [string, Style | undefined]> = {
   create: ['gets a new NLB', 'green'],
@@ -33,10 +34,8 @@ function abridge(fields: Field[]): Field[] {
   const targets = (side: 'from' | 'to'): Field[] => {
     const all = fields.filter((field) => field.name === 'target' && field[side]);
     if (all.length <= MAX_TARGETS) return all;
-    return [
-      ...all.slice(0, MAX_TARGETS - 1),
-      { name: 'target', [side]: `and ${all.length - MAX_TARGETS + 1} more` },
-    ];
+    const rest = { name: 'target', [side]: `and ${all.length - MAX_TARGETS + 1} more` };
+    return [...all.slice(0, MAX_TARGETS - 1), rest];
   };
   return [...fields.filter(({ name }) => name !== 'target'), ...targets('to'), ...targets('from')];
 }
@@ -58,7 +57,7 @@ function changeLines(change: ResourceChange, screen: Screen): string[] {
 /** On a terminal the text wraps under itself. In a pipe it stays one line, for grep. */
 function labelled(label: string, style: Style | undefined, text: string, screen: Screen): string[] {
   const indent = 2 + label.length;
-  const room = screen.isTTY && screen.columns ? Math.max(screen.columns - indent, 20) : Infinity;
+  const room = Math.max(widthOf(screen) - indent, 20);
   return wrap(printable(text), room).map(
     (line, index) => (index === 0 ? `  ${paint(style, label, screen)}` : ' '.repeat(indent)) + line,
   );
@@ -110,19 +109,16 @@ function conclusion({ offline, services, summary }: PlanReport): string {
     [having('skip'), offline ? 'not of type LoadBalancer' : "not berth's"],
   ];
   const parts = tally.filter(([number]) => number > 0).map((part) => part.join(' '));
-  const sentences = [
-    ...(parts.length > 0 ? [`Services: ${parts.join(', ')}.`] : []),
-    ...(services.length === 0
-      ? [offline ? 'The files hold no Service.' : 'There is no Service to plan for.']
-      : []),
-    ...(summary.warnings > 0 ? [`${counted(summary.warnings, 'warning')}.`] : []),
-  ];
-  if (offline) return sentences.join(' ');
   const changes =
     summary.create + summary.change + summary.delete > 0
       ? `Plan: ${summary.create} to create, ${summary.change} to change, ${summary.delete} to delete.`
       : 'No changes.';
-  return [changes, ...sentences].join(' ');
+  return compact([
+    !offline && changes,
+    parts.length > 0 && `Services: ${parts.join(', ')}.`,
+    services.length === 0 && (offline ? 'The files hold no Service.' : 'There is no Service to plan for.'),
+    summary.warnings > 0 && `${counted(summary.warnings, 'warning')}.`,
+  ]).join(' ');
 }
 
 /** A Service of which there is nothing to say is only counted. */

@@ -3,7 +3,7 @@ import { type Clock, SECOND } from '../../shared/core/clock.ts';
 import type { Log } from '../../shared/core/log.ts';
 import { listSome } from '../../shared/core/text.ts';
 
-/** How `berth sweep` and `berth teardown` show that they are at work. */
+/** How a slow command shows that it is at work. */
 
 const QUIET_FOR_MS = 2 * SECOND;
 const REPEAT_MS = 20 * SECOND;
@@ -27,10 +27,8 @@ export function waitOptions(log: Log, clock: Clock, timeoutMs: number): WaitOpti
   return {
     until,
     onWait: (blockers) => {
-      const names = listSome(
-        blockers.map(({ what }) => what),
-        3,
-      );
+      const blocked = blockers.map(({ what }) => what);
+      const names = listSome(blocked, 3);
       if (names === last.names && clock.now() - last.at < REPEAT_MS) return;
       last = { names, at: clock.now() };
       const seconds = Math.ceil((until - clock.now()) / SECOND);

@@ -1,46 +1,34 @@
 import { counted, printable } from '../../shared/core/text.ts';
+import { worst } from '../../shared/diagnose/checks.ts';
 import type { ServiceReport } from '../../shared/diagnose/status.ts';
 import { fullName } from '../../shared/model/service.ts';
+import { isRefusal } from '../../shared/model/status.ts';
 import { MARKS } from './format.ts';
-import { type Cell, paint, type Screen, table, wrap } from './table.ts';
+import { type Cell, paint, paragraph, type Screen, table } from './table.ts';
 import { tree } from './tree.ts';
 
 function pathCell({ obstacle, broken, checks }: ServiceReport): Cell {
   if (obstacle) return obstacle === 'unreadable' ? { text: '? unreadable', style: 'yellow' } : '-';
 
   if (broken) return { text: `✗ ${broken.check}`, style: 'red' };
-  const doubt =
-    checks.find(({ verdict }) => verdict === 'warn') ?? checks.find(({ verdict }) => verdict === 'unknown');
-  return doubt
-    ? { text: `${doubt.verdict === 'warn' ? '!' : '?'} ${doubt.name}`, style: 'yellow' }
-    : { text: '✓', style: 'green' };
+  const [doubt] = worst(checks.filter(({ verdict }) => verdict === 'warn' || verdict === 'unknown'));
+  return doubt ? { text: `${MARKS[doubt.verdict].text} ${doubt.name}`, style: 'yellow' } : MARKS.pass;
 }
 
 export function statusTable(reports: ServiceReport[], screen?: Screen): string {
   const rows = reports.map((report): Cell[] => {
-    const {
-      namespace,
-      name,
-      hostname = '<none>',
-      scheme = '-',
-      targets,
-      condition = '<none>',
-      obstacle,
-    } = report;
+    const { namespace, name, hostname = '<none>', scheme = '-', targets, condition = '<none>' } = report;
     const healthy = targets ? `${targets.healthy}/${targets.total}` : '-';
-    const reason = obstacle === 'leaving' ? 'Terminating' : condition;
-    const style =
-      reason === 'Serving' ? undefined : reason === 'Blocked' || reason === 'Invalid' ? 'red' : 'yellow';
+    const reason = report.obstacle === 'leaving' ? 'Terminating' : condition;
+    const style = reason === 'Serving' ? undefined : isRefusal(reason) ? 'red' : 'yellow';
     return [namespace, name, scheme, healthy, { text: reason, style }, pathCell(report), hostname];
   });
   return table(['NAMESPACE', 'NAME', 'SCHEME', 'HEALTHY', 'CONDITION', 'PATH', 'HOSTNAME'], rows, screen);
 }
 
 export function statusTree({ path, advice, broken }: ServiceReport, screen: Screen = process.stdout): string {
-  const columns = (screen.isTTY && screen.columns) || Infinity;
-
   const notes = [
-    ...advice.flatMap((text) => wrap(printable(`Advice: ${text}`), columns)),
+    ...advice.map((text) => paragraph(`Advice: ${text}`, screen)),
     ...(broken ? [paint('bold', printable(`Broken at: ${broken.name}`), screen)] : []),
   ];
   return [tree(path, screen), ...(notes.length > 0 ? ['', ...notes] : [])].join('\n');
@@ -48,17 +36,12 @@ export function statusTree({ path, advice, broken }: ServiceReport, screen: Scre
 
 export function resultTable(services: ServiceReport[]): string {
   const rows = services.flatMap((report): Cell[][] => {
-    const remarks = report.checks.filter(({ verdict }) => verdict !== 'pass' && verdict !== 'skip');
+    const service = fullName(report);
+    const notable = report.checks.filter(({ verdict }) => verdict !== 'pass' && verdict !== 'skip');
     const { healthy = 0, total = 0 } = report.targets ?? {};
-    const served = [
-      MARKS.pass,
-      fullName(report),
-      'all',
-      `Served by ${healthy} of ${counted(total, 'target')}.`,
-    ];
-    return remarks.length === 0
-      ? [served]
-      : remarks.map(({ verdict, name, message }) => [MARKS[verdict], fullName(report), name, message]);
+    return notable.length === 0
+      ? [[MARKS.pass, service, 'all', `Served by ${healthy} of ${counted(total, 'target')}.`]]
+      : notable.map(({ verdict, name, message }) => [MARKS[verdict], service, name, message]);
   });
   return table(['', 'SERVICE', 'CHECK', 'RESULT'], rows);
 }

@@ -1,3 +1,4 @@
+import { compact } from 'es-toolkit';
 import { counted, printable } from '../../shared/core/text.ts';
 import type { Controller } from '../../shared/ownership/resources.ts';
 import type {
@@ -7,7 +8,17 @@ import type {
   SweepVerdict,
   Total,
 } from '../../shared/sweep/report.ts';
-import { type Cell, type Column, paint, type Screen, type Style, table, wrap } from './table.ts';
+import {
+  type Cell,
+  type Column,
+  paint,
+  paragraph,
+  type Screen,
+  type Style,
+  table,
+  widthOf,
+  wrap,
+} from './table.ts';
 
 /** The report of `berth sweep` and `berth teardown`, for people. */
 
@@ -37,11 +48,6 @@ function span(ms: number, round = Math.floor): string {
   return `${Math.max(0, round(ms / size))}${unit}`;
 }
 
-/** A sentence or two, wrapped on a terminal. */
-export function paragraph(text: string, screen: Screen = process.stdout): string {
-  return wrap(printable(text), (screen.isTTY && screen.columns) || Infinity).join('\n');
-}
-
 export function describeTotal({ loadBalancers, resources, monthlyCost }: Total): string {
   if (loadBalancers === 0) {
     return `${counted(resources, 'resource')}, which ${resources === 1 ? 'costs' : 'cost'} nothing`;
@@ -51,7 +57,7 @@ export function describeTotal({ loadBalancers, resources, monthlyCost }: Total):
   return `${counted(loadBalancers, 'load balancer')}${others}, about $${monthlyCost.toFixed(2)} a month`;
 }
 
-/** A group goes by its id, which is what AWS's tools take, and the rules in one group share a line. */
+/** A security group goes by its id, which is what AWS's tools take, and its rules share a line. */
 function lines(resources: ReportedResource[]): (ReportedResource & { label: string })[] {
   return resources.flatMap((resource) => {
     const { type, id, name } = resource;
@@ -86,15 +92,10 @@ const COLUMNS: Column[] = [
 
 const INDENT = ' '.repeat(2);
 
-function rowsOf(
-  { verdict, service, maker, resources }: SweepEntry,
-  { now, all, words }: TableOptions,
-): Cell[][] {
-  const heading = [
-    { text: words?.[verdict] ?? verdict, style: STYLES[verdict] },
-    service ?? '-',
-    CONTROLLERS[maker],
-  ];
+function rowsOf(entry: SweepEntry, { now, all, words }: TableOptions): Cell[][] {
+  const { verdict, service, resources } = entry;
+  const verdictCell = { text: words?.[verdict] ?? verdict, style: STYLES[verdict] };
+  const heading = [verdictCell, service ?? '-', CONTROLLERS[entry.maker]];
   return lines(resources)
     .filter(({ createdAt }) => all || verdict !== 'in-use' || createdAt)
     .map(({ label, createdAt, monthlyCost }, index) => [
@@ -107,7 +108,7 @@ function rowsOf(
 
 /**
  * Empty if there is nothing to list. In a pipe the evidence is the last column, for grep. On a terminal it
- * stands under the resources that it is about, and so does the maker if the terminal is narrow.
+ * stands under the resources that it is about, and so does the controller if the terminal is narrow.
  */
 export function findingsTable(
   entries: SweepEntry[],
@@ -115,11 +116,7 @@ export function findingsTable(
   screen: Screen = process.stdout,
 ): string {
   const blocks = entries
-    .map((entry) => ({
-      maker: CONTROLLERS[entry.maker],
-      rows: rowsOf(entry, options),
-      why: explanation(entry, options.now),
-    }))
+    .map((entry) => ({ entry, rows: rowsOf(entry, options), why: explanation(entry, options.now) }))
     .filter(({ rows }) => rows.length > 0);
   if (blocks.length === 0) return '';
   if (!screen.isTTY) {
@@ -129,13 +126,13 @@ export function findingsTable(
     return table([...COLUMNS, 'EVIDENCE'], wide, screen);
   }
 
-  const width = screen.columns || Infinity;
+  const width = widthOf(screen);
   const all = blocks.flatMap(({ rows }) => rows);
   const narrow = table(COLUMNS, all, {}).indexOf('\n') > width;
   const fit = <T>(row: T[]): T[] => row.filter((_, index) => !narrow || COLUMNS[index] !== 'CONTROLLER');
   const [heading, ...printed] = table(fit(COLUMNS), all.map(fit), { isTTY: true }).split('\n');
-  const body = blocks.flatMap(({ maker, rows, why }) => {
-    const note = printable([narrow && `made by ${maker}`, why].filter(Boolean).join('; '));
+  const body = blocks.flatMap(({ entry, rows, why }) => {
+    const note = printable([narrow && `made by ${CONTROLLERS[entry.maker]}`, why].filter(Boolean).join('; '));
     const notes = note ? wrap(note, width - INDENT.length) : [];
     return [...printed.splice(0, rows.length), ...notes.map((line) => INDENT + paint('dim', line, screen))];
   });
@@ -144,7 +141,7 @@ export function findingsTable(
 
 export function blockersText(blockers: SweepReport['blockers'], screen: Screen = process.stdout): string {
   if (blockers.length === 0) return '';
-  const width = ((screen.isTTY && screen.columns) || Infinity) - 2 * INDENT.length;
+  const width = widthOf(screen) - 2 * INDENT.length;
   const items = blockers.flatMap(({ resource, reason }) =>
     wrap(printable(`${resource}: ${reason}`), width).map(
       (line, index) => INDENT.repeat(index === 0 ? 1 : 2) + line,
@@ -161,28 +158,21 @@ export interface SweepFlags {
 
 function nextSteps({ findings }: SweepReport, flags: SweepFlags, now: number): string[] {
   const orphans = findings.filter(({ verdict, maker }) => verdict === 'orphaned' && maker !== 'auto-mode');
-  const foreign = orphans.some(({ maker }) => maker !== 'berth');
   if (orphans.length === 0) return [];
+  const needsForeign = !flags.includeForeign && orphans.some(({ maker }) => maker !== 'berth');
   if (!flags.delete) {
-    const twice = orphans.some(
-      ({ action, maker }) => action === 'mark' || (maker !== 'berth' && !flags.includeForeign),
-    );
-    return [
-      `Nothing was changed. To remove them, add --delete${foreign && !flags.includeForeign ? ' --include-foreign' : ''}.`,
-      ...(twice ? ['One run marks them, and one after the grace period deletes; --grace 0s does both.'] : []),
-    ];
+    const twice = needsForeign || orphans.some(({ action }) => action === 'mark');
+    return compact([
+      `Nothing was changed. To remove them, add --delete${needsForeign ? ' --include-foreign' : ''}.`,
+      twice && 'One run marks them, and one after the grace period deletes; --grace 0s does both.',
+    ]);
   }
   const dues = orphans.flatMap(({ due }) => (due ? Date.parse(due) : []));
-  return [
-    ...(dues.length > 0
-      ? [
-          `Run this again in ${span(Math.max(...dues) - now, Math.ceil)} to delete what is marked, or now with --grace 0s.`,
-        ]
-      : []),
-    ...(foreign && !flags.includeForeign
-      ? ["Other controllers' orphans go only with --include-foreign."]
-      : []),
-  ];
+  return compact([
+    dues.length > 0 &&
+      `Run this again in ${span(Math.max(...dues) - now, Math.ceil)} to delete what is marked, or now with --grace 0s.`,
+    needsForeign && "Other controllers' orphans go only with --include-foreign.",
+  ]);
 }
 
 export function sweepText(report: SweepReport, flags: SweepFlags, now: number, screen?: Screen): string {
@@ -198,11 +188,7 @@ export function sweepText(report: SweepReport, flags: SweepFlags, now: number, s
     totals.orphaned.resources > 0 ? `Orphaned: ${describeTotal(totals.orphaned)}.` : none,
     ...nextSteps(report, flags, now),
   ];
-  return [
-    findingsTable(findings, { now, all: flags.all }, screen),
-    blockersText(blockers, screen),
-    summary.map((line) => paragraph(line, screen)).join('\n'),
-  ]
-    .filter(Boolean)
-    .join('\n\n');
+  const text = summary.map((line) => paragraph(line, screen)).join('\n');
+  const listing = findingsTable(findings, { now, all: flags.all }, screen);
+  return compact([listing, blockersText(blockers, screen), text]).join('\n\n');
 }

@@ -17,6 +17,11 @@ const GAP = '  ';
 const NARROWEST = 40;
 const INDENT = ' '.repeat(4);
 
+/** In a pipe nothing wraps, for grep. */
+export function widthOf(screen: Screen): number {
+  return (screen.isTTY && screen.columns) || Infinity;
+}
+
 /** Colours text on a terminal, unless NO_COLOR is set. */
 export function paint(style: Style | undefined, text: string, screen: Screen = process.stdout): string {
   const colours = screen.isTTY && !process.env.NO_COLOR && process.env.TERM !== 'dumb';
@@ -34,6 +39,11 @@ export function wrap(text: string, width: number): string[] {
   return lines;
 }
 
+/** A sentence or two, wrapped on a terminal. */
+export function paragraph(text: string, screen: Screen = process.stdout): string {
+  return wrap(printable(text), widthOf(screen)).join('\n');
+}
+
 /**
  * Aligned columns, without a final newline. Cells are made printable. On a terminal the last column wraps;
  * in a pipe each row is one line, for grep. There is no heading if every title is empty.
@@ -49,8 +59,9 @@ export function table(columns: Column[], rows: Cell[][], screen: Screen = proces
   );
   const widths = columns.map((_, index) => Math.max(0, ...cells.map((row) => row[index]?.text.length ?? 0)));
   const offset = widths.slice(0, -1).reduce((sum, width) => sum + width + GAP.length, 0);
-  const width = (screen.isTTY && screen.columns) || Infinity;
+  const width = widthOf(screen);
   const below = width - offset < Math.min(NARROWEST, widths.at(-1) ?? 0);
+  const room = width - (below ? INDENT.length : offset);
 
   const render = (row: { text: string; style?: Style }[]): string[] => {
     const start = row.slice(0, -1).map(({ text, style }, index) => {
@@ -59,9 +70,7 @@ export function table(columns: Column[], rows: Cell[][], screen: Screen = proces
     });
     const { text = '', style } = row.at(-1) ?? {};
     const aligned = typeof columns.at(-1) === 'string' ? text : text.padStart(widths.at(-1) ?? 0);
-    const lines = wrap(aligned, width - (below ? INDENT.length : offset)).map((line) =>
-      paint(style, line, screen),
-    );
+    const lines = wrap(aligned, room).map((line) => paint(style, line, screen));
     return below
       ? [start.join(''), ...lines.filter(Boolean).map((line) => INDENT + line)]
       : lines.map((line, index) => (index === 0 ? start.join('') : ' '.repeat(offset)) + line);

@@ -1,7 +1,7 @@
 import { printable } from '../../shared/core/text.ts';
 import type { PathNode } from '../../shared/diagnose/checks.ts';
 import { MARKS } from './format.ts';
-import { paint, type Screen, wrap } from './table.ts';
+import { paint, type Screen, widthOf, wrap } from './table.ts';
 
 const MOST_ALIKE = 6;
 const NARROWEST = 30;
@@ -13,27 +13,22 @@ function folded(nodes: PathNode[]): PathNode[] {
     const key = each.check === 'health' ? each.message : each;
     alike.set(key, [...(alike.get(key) ?? []), each]);
   }
-  return [...alike.values()].flatMap((all) =>
-    all
-      .slice(0, MOST_ALIKE)
-      .map((each, index) =>
-        index === MOST_ALIKE - 1 && all.length > MOST_ALIKE
-          ? { ...each, name: `${all.length - index} more` }
-          : each,
-      ),
-  );
+  return [...alike.values()].flatMap((all) => {
+    const last = all[MOST_ALIKE - 1];
+    if (!last || all.length === MOST_ALIKE) return all;
+    return [...all.slice(0, MOST_ALIKE - 1), { ...last, name: `${all.length - MOST_ALIKE + 1} more` }];
+  });
 }
 
 /** Draws a path. On a terminal a long message wraps inside its branch. */
 export function tree(root: PathNode, screen: Screen = process.stdout): string {
-  const columns = (screen.isTTY && screen.columns) || Infinity;
-  const draw = (hop: PathNode, branch: string, trunk: string): string[] => {
-    const { text: mark, style } = MARKS[hop.verdict];
-    const width = Math.max(NARROWEST, columns - trunk.length - 3);
-    const [first = '', ...rest] = wrap(printable(`${hop.name}: ${hop.message}`), width).map((line) =>
-      paint(hop.verdict === 'pass' ? undefined : style, line, screen),
+  const draw = (node: PathNode, branch: string, trunk: string): string[] => {
+    const { text: mark, style } = MARKS[node.verdict];
+    const width = Math.max(NARROWEST, widthOf(screen) - trunk.length - 3);
+    const [first = '', ...rest] = wrap(printable(`${node.name}: ${node.message}`), width).map((line) =>
+      paint(node.verdict === 'pass' ? undefined : style, line, screen),
     );
-    const next = folded(hop.next);
+    const next = folded(node.next);
     const dim = (text: string): string => paint('dim', text, screen);
     return [
       `${dim(branch)}${paint(style, mark, screen)} ${first}`,

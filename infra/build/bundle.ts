@@ -61,16 +61,10 @@ function moveUnless(code: string, from: string, to: string): void {
 
 /** `dist/functions/NAME/index.mjs`. The SDK is inside, so the code that was tested is the code that runs. */
 export function buildFunctions(): Promise<void> {
+  const names = Object.keys(TIMEOUT_SECONDS);
+  const entryPoints = names.map((name) => ({ in: `functions/${name}.ts`, out: `${name}/index` }));
   return replace('functions', (outdir) =>
-    bundle({
-      entryPoints: Object.keys(TIMEOUT_SECONDS).map((name) => ({
-        in: `functions/${name}.ts`,
-        out: `${name}/index`,
-      })),
-      outdir,
-      outExtension: { '.js': '.mjs' },
-      minify: true,
-    }),
+    bundle({ entryPoints, outdir, outExtension: { '.js': '.mjs' }, minify: true }),
   );
 }
 
@@ -90,16 +84,12 @@ export function buildCli(): Promise<void> {
 
 /** `dist/construct/index.js` and its types. CDK stays outside: an app must hold only one copy of it. */
 export function buildConstruct(): Promise<void> {
+  const tsc = join(ROOT, 'node_modules/typescript/bin/tsc');
+  const project = join(ROOT, 'infra/tsconfig.types.json');
   return replace('construct', (outdir) =>
     Promise.all([
       bundle({ entryPoints: ['infra/index.ts'], outdir, external: ['aws-cdk-lib', 'constructs'] }),
-      promisify(execFile)(process.execPath, [
-        join(ROOT, 'node_modules/typescript/bin/tsc'),
-        '--project',
-        join(ROOT, 'infra/tsconfig.types.json'),
-        '--outDir',
-        join(outdir, 'types'),
-      ]),
+      promisify(execFile)(process.execPath, [tsc, '--project', project, '--outDir', join(outdir, 'types')]),
     ]),
   );
 }

@@ -3,7 +3,7 @@ import type { Log } from '../core/log.ts';
 import type { LoadBalancer, Target } from '../model/aws.ts';
 import { describeStep } from '../model/describe.ts';
 import { sameOwner } from '../model/owner-tags.ts';
-import { followsTargets, type Ref, type Step } from '../model/steps.ts';
+import { syncsTargets, type Ref, type Step } from '../model/steps.ts';
 import { setAttributes } from './attributes.ts';
 import type { Aws } from './call.ts';
 import { deleteClassic } from './classic.ts';
@@ -52,7 +52,11 @@ async function perform(aws: Aws, step: Step, created: Created, applied: Applied)
     case 'grant-egress':
       return securityGroups.grantEgress(aws, await id());
     case 'create-load-balancer':
-      applied.loadBalancer = await loadBalancers.createLoadBalancer(aws, step.spec, await ids(step.groups));
+      applied.loadBalancer = await loadBalancers.createLoadBalancer(
+        aws,
+        step.spec,
+        await ids(step.securityGroups),
+      );
       return created.addUnconfirmed(step.on, applied.loadBalancer.arn, step.spec.tags);
     case 'set-security-groups':
       return loadBalancers.setSecurityGroups(aws, await id(), await ids(step.to), step.filtersPrivateLink);
@@ -71,12 +75,12 @@ async function perform(aws: Aws, step: Step, created: Created, applied: Applied)
     case 'deregister':
       return targetGroups.deregister(aws, await id(), step.targets);
     case 'create-listener': {
-      const [loadBalancer, targetGroup] = [await id(step.loadBalancer), await id(step.group)];
+      const [loadBalancer, targetGroup] = [await id(step.loadBalancer), await id(step.targetGroup)];
       const arn = await listeners.createListener(aws, loadBalancer, step.settings, targetGroup, step.tags);
       return created.add(step.on, arn);
     }
     case 'modify-listener':
-      return listeners.modifyListener(aws, await id(), step.to, await id(step.group));
+      return listeners.modifyListener(aws, await id(), step.to, await id(step.targetGroup));
     case 'add-certificates':
       return listeners.addCertificates(aws, await id(), step.certificates);
     case 'remove-certificates':
@@ -117,7 +121,7 @@ export async function apply(
   aws: Aws,
   steps: Step[],
   log: Log,
-  survives: (step: Step, failed: Step) => boolean = followsTargets,
+  survives: (step: Step, failed: Step) => boolean = syncsTargets,
 ): Promise<Applied> {
   const created = new Created(aws);
   const applied: Applied = { done: [], refused: [] };

@@ -46,14 +46,19 @@ export const ALREADY_GONE = [
 
 export const DENIED = ['AccessDenied', 'UnauthorizedOperation'];
 
-export function classifyCode(code: string, text: string, byClient: boolean, from?: FailureDetails): Failure {
+export function classifyCode(
+  code: string,
+  text: string,
+  byClient: boolean,
+  origin?: FailureDetails,
+): Failure {
   // A signature error quotes the request, session token included; a denial ends in an opaque blob.
   const message = text
     .replace(/\s*(The Canonical String|Encoded authorization failure message)[^]*/, '')
     .slice(0, 600);
   const listed = KINDS.get(code) ?? (byClient ? 'blocked' : 'transient');
   const kind = listed === 'invalid' && MENDED_ELSEWHERE.test(message) ? 'blocked' : listed;
-  return new Failure(kind, code === 'Error' ? message : `${code}: ${message}`, { ...from, code });
+  return new Failure(kind, code === 'Error' ? message : `${code}: ${message}`, { ...origin, code });
 }
 
 export function classify(error: unknown): Failure {

@@ -2,7 +2,7 @@ import * as ec2 from '@aws-sdk/client-ec2';
 import { Failure, hasCode } from '../core/failure.ts';
 import { retry, UNTIL_VISIBLE } from '../core/retry.ts';
 import type { Rule, SecurityGroup } from '../model/aws.ts';
-import { isIpv6, parseCidr } from '../model/cidr.ts';
+import { EVERYONE, isIpv6, parseCidr } from '../model/cidr.ts';
 import type { Tags } from '../model/tags.ts';
 import { allPages, type Aws, bisectOnError, call, inVpc, unlessGone } from './call.ts';
 import { fromPairs, toPairs } from './pairs.ts';
@@ -101,7 +101,7 @@ export async function revoke(aws: Aws, GroupId: string, rules: Rule[]): Promise<
 }
 
 export async function grantEgress(aws: Aws, GroupId: string): Promise<void> {
-  const everywhere = ['0.0.0.0/0', '::/0'].map(allTrafficTo).map(toPermission);
+  const everywhere = EVERYONE.map(allTrafficTo).map(toPermission);
   await bisectOnError(everywhere, ALREADY_GRANTED, (IpPermissions) => {
     const command = new ec2.AuthorizeSecurityGroupEgressCommand({ GroupId, IpPermissions });
     return call(aws, aws.ec2, command, UNTIL_VISIBLE);

@@ -31,6 +31,8 @@ export const SWEEP_EVERY_SECONDS = 900;
 
 export const TIMEOUT_SECONDS = { watch: 345, route: 30, reconcile: 60, sweep: 600 } as const;
 
+export type FunctionName = keyof typeof TIMEOUT_SECONDS;
+
 /** A function stops its calls this long before its timeout, to requeue what is left. */
 export const RESERVE_SECONDS = 8;
 export const RECONCILE_CONCURRENCY = 4;
@@ -43,7 +45,7 @@ export const METRIC = {
   watchAlive: 'WatchAlive',
   /** From each sweep: wanted Services that have not been ready for ten minutes. */
   unreadyServices: 'UnreadyServices',
-  /** From each sweep: load balancers, of any maker, whose Service or cluster is gone. */
+  /** From each sweep: load balancers, of any controller, whose Service or cluster is gone. */
   orphans: 'OrphanedLoadBalancers',
   /** From each sweep: 1 if the brake stopped its deletions, else 0. */
   brakeEngaged: 'BrakeEngaged',

@@ -44,7 +44,7 @@ export async function retry<T>(ctx: CallContext, attempts: Attempts, attempt: ()
   }
 }
 
-/** For the last words of an invocation: requeueing what is left, in the time that the deadline keeps free. */
+/** For the last calls of an invocation: requeueing what is left, in the time that the deadline keeps free. */
 export function withoutDeadline({ clock, random }: CallContext): CallContext {
   return { clock, random, deadline: Infinity };
 }
@@ -53,7 +53,7 @@ export function withoutDeadline({ clock, random }: CallContext): CallContext {
 const PACED_BURST = 20;
 const PACED_MS_PER_CALL = 200;
 
-/** For work in the background, which must leave room for passes and for a second sweep. */
+/** For work in the background, which must leave room for reconciles and for a second sweep. */
 export function paced(ctx: CallContext): CallContext {
   const { clock, signal } = ctx;
   let turn = -Infinity;

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { ConfigurationError } from './failure.ts';
-import { tagProblem } from './user-tags.ts';
+import { tagError } from './user-tags.ts';
 
 export const DEFAULT_CLASS = 'berth/nlb';
 
@@ -11,7 +11,7 @@ const defaultTags = z
   .record(z.string(), z.string('must have text values'), 'must be pairs such as team=edge')
   .superRefine((tags, context) => {
     for (const [key, value] of Object.entries(tags)) {
-      const message = tagProblem(key, value);
+      const message = tagError(key, value);
       if (message) context.addIssue({ code: 'custom', message });
     }
   });
@@ -31,7 +31,7 @@ const schema = z.object({
     .default(DEFAULT_CLASS),
   /** Tags for every resource that berth makes. They win over a Service's additional tags. */
   defaultTags: defaultTags.default({}),
-  /** The group that gets the node rules, where berth's own choice is not wanted. */
+  /** The security group that gets the node rules, where berth's own choice is not wanted. */
   nodeSecurityGroupId: z
     .string()
     .regex(/^sg-[0-9a-f]{8,17}$/, 'must be a security group id such as sg-0123456789abcdef0')
@@ -57,9 +57,9 @@ export type SettingsInput = z.input<typeof schema>;
 export function parseSettings(input: unknown, label: (name: string) => string = (name) => name): Settings {
   const result = schema.safeParse(input, { reportInput: true });
   if (result.success) return result.data;
-  const problems = result.error.issues.map(({ path, message, input: value }) => {
+  const errors = result.error.issues.map(({ path, message, input: value }) => {
     const found = value === undefined || typeof value === 'object' ? '' : `, not ${JSON.stringify(value)}`;
     return `${label(String(path[0] ?? 'settings'))} ${message}${found}`;
   });
-  throw new ConfigurationError(problems.join('; '));
+  throw new ConfigurationError(errors.join('; '));
 }

@@ -10,7 +10,7 @@ const RESERVED =
 const ALLOWED = /^[\p{L}\p{Z}\p{N}_.:/=+\-@]*$/u;
 
 /** Why a user may not set this tag, if there is a reason. */
-export function tagProblem(key: string, value: string): string | undefined {
+export function tagError(key: string, value: string): string | undefined {
   const name = quote(key);
   if (key.length === 0 || key.length > 128) return `needs a key of 1 to 128 characters in ${name}`;
   if (RESERVED.test(key)) return `cannot set ${name}, which is reserved for AWS, berth or another controller`;

@@ -1,6 +1,7 @@
+import { groupBy, uniq } from 'es-toolkit';
 import { listSome } from '../core/text.ts';
 
-/** A Service's path as a tree of hops, and the checks that sum it up. */
+/** The result of a check, a Service's path as a tree of such results, and the checks that sum it up. */
 
 /** `unknown` means that berth could not tell, and `skip` that there was nothing to look at. */
 export type CheckVerdict = 'pass' | 'warn' | 'fail' | 'unknown' | 'skip';
@@ -8,9 +9,21 @@ export type CheckVerdict = 'pass' | 'warn' | 'fail' | 'unknown' | 'skip';
 export interface CheckResult {
   verdict: CheckVerdict;
   message: string;
+  /** What to do about it. Only `berth doctor` gives one. */
+  remedy?: string;
 }
 
-export const CHECKS = [
+function resultWith(verdict: CheckVerdict): (message: string, remedy?: string) => CheckResult {
+  return (message, remedy) => ({ verdict, message, ...(remedy && { remedy }) });
+}
+
+export const pass = resultWith('pass');
+export const warning = resultWith('warn');
+export const fail = resultWith('fail');
+export const inconclusive = resultWith('unknown');
+export const skip = resultWith('skip');
+
+const CHECKS = [
   'status',
   'load-balancer',
   'listeners',
@@ -22,7 +35,7 @@ export const CHECKS = [
   'drift',
 ] as const;
 
-export type CheckName = (typeof CHECKS)[number];
+type CheckName = (typeof CHECKS)[number];
 
 export interface PathNode extends CheckResult {
   check: CheckName;
@@ -36,12 +49,8 @@ export interface Check extends CheckResult {
 
 const WORST_FIRST: CheckVerdict[] = ['fail', 'warn', 'unknown', 'pass', 'skip'];
 
-/** The hops without which there is nothing further to look at. */
+/** The checks without which there is nothing further to look at. */
 const LEADING_ON: CheckName[] = ['status', 'load-balancer', 'listeners', 'targets'];
-
-export function checkResult(verdict: CheckVerdict, message: string): CheckResult {
-  return { verdict, message };
-}
 
 export function pathNode(
   check: CheckName,
@@ -63,7 +72,7 @@ export function flattenPath(root: PathNode): PathNode[] {
   return [root, ...root.next.flatMap(flattenPath)];
 }
 
-/** Each check takes the verdict of its worst hops. One that has none lies behind a broken hop. */
+/** Each check takes the verdict of its worst nodes. One that has none lies behind a broken node. */
 export function checksOf(root: PathNode): Check[] {
   const nodes = flattenPath(root);
   const deadEnd = nodes.findLast(({ verdict, check }) => verdict === 'fail' && LEADING_ON.includes(check));
@@ -71,17 +80,12 @@ export function checksOf(root: PathNode): Check[] {
     const own = worst(nodes.filter(({ check }) => check === name));
     if (!own[0]) {
       const why = deadEnd ? `Not checked, because the ${deadEnd.check} check failed.` : 'Nothing to check.';
-      return { name, ...checkResult('skip', why) };
+      return { name, ...skip(why) };
     }
-    const namesBy = new Map<string, Set<string>>();
-    for (const each of own) {
-      namesBy.set(each.message, (namesBy.get(each.message) ?? new Set<string>()).add(each.name));
-    }
-    const parts = [...namesBy].map(([message, names]) =>
-      name === 'status' || name === 'drift' || name === 'endpoints'
-        ? message
-        : `${listSome([...names])}: ${message}`,
+    const aboutService = name === 'status' || name === 'drift' || name === 'endpoints';
+    const parts = Object.entries(groupBy(own, ({ message }) => message)).map(([message, alike]) =>
+      aboutService ? message : `${listSome(uniq(alike.map((each) => each.name)))}: ${message}`,
     );
-    return { name, ...checkResult(own[0].verdict, parts.join('; ')) };
+    return { name, verdict: own[0].verdict, message: parts.join('; ') };
   });
 }

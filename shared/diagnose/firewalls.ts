@@ -1,10 +1,11 @@
+import { uniq } from 'es-toolkit';
 import ipaddr from 'ipaddr.js';
 import { listSome } from '../core/text.ts';
-import type { Rule } from '../model/aws.ts';
+import { covers, type Rule } from '../model/aws.ts';
 import { contains, isIpv6, parseCidr } from '../model/cidr.ts';
-import { type CheckResult, checkResult } from './checks.ts';
+import { type CheckResult, fail, inconclusive, warning } from './checks.ts';
 
-/** Judges security groups by the rules that they hold, whoever wrote them. */
+/** Checks security groups by the rules that they hold, whoever wrote them. */
 
 export interface Flow {
   /** `tcp` or `udp`. */
@@ -13,7 +14,7 @@ export interface Flow {
   isHealthCheck?: boolean;
 }
 
-/** One end of a flow: its groups, and the ranges in which its addresses lie. */
+/** One end of a flow: its security groups, and the ranges in which its addresses lie. */
 export interface FlowEnd {
   groups: string[];
   cidrs: string[];
@@ -25,10 +26,8 @@ export function describeFlow({ protocol, port, isHealthCheck }: Flow): string {
 
 /** Whom the rules let through on a flow's port. */
 export function peersOf(rules: Rule[], { protocol, port }: Flow): string[] {
-  const covering = rules.filter(
-    (rule) => rule.protocol === '-1' || (rule.protocol === protocol && rule.from <= port && port <= rule.to),
-  );
-  return [...new Set(covering.map(({ source }) => source))];
+  const covering = rules.filter((rule) => covers(rule, { protocol, from: port, to: port }));
+  return uniq(covering.map(({ source }) => source));
 }
 
 export function isCidr(peer: string): boolean {
@@ -40,51 +39,32 @@ function within(inner: string, outer: string): boolean {
   return contains(outer, address) && Number(bits) >= Number(outer.split('/')[1]);
 }
 
-function overlap(a: string, b: string): boolean {
-  return within(a, b) || within(b, a);
-}
-
 /** `maybe` where it depends on a prefix list's entries, or on the very address within a range. */
 function matches(allowed: string[], { groups, cidrs }: FlowEnd): 'yes' | 'maybe' | 'no' {
   const ranges = allowed.filter(isCidr);
   if (allowed.some((each) => groups.includes(each))) return 'yes';
   if (cidrs.length > 0 && cidrs.every((cidr) => ranges.some((range) => within(cidr, range)))) return 'yes';
-  const partly = cidrs.some((cidr) => ranges.some((range) => overlap(cidr, range)));
+  const partly = cidrs.some((cidr) => ranges.some((range) => within(cidr, range) || within(range, cidr)));
   return partly || allowed.some((each) => each.startsWith('pl-')) ? 'maybe' : 'no';
 }
 
-/** Whether the NLB's groups let a flow out to a target. Undefined if they do. */
+/** Whether the NLB's security groups let a flow out to a target. Undefined if they do. */
 export function checkEgress(rules: Rule[], flow: Flow, target: FlowEnd): CheckResult | undefined {
-  const allowed = peersOf(rules, flow);
-  const what = describeFlow(flow);
-  switch (matches(allowed, target)) {
-    case 'yes':
-      return undefined;
-    case 'maybe':
-      return checkResult(
-        'unknown',
-        `${what} may go out only to ${listSome(allowed)}, which berth cannot match with the targets`,
-      );
-    case 'no':
-      return checkResult('fail', `no outbound rule lets ${what} reach the targets`);
-  }
+  const [allowed, what] = [peersOf(rules, flow), describeFlow(flow)];
+  const match = matches(allowed, target);
+  if (match === 'yes') return undefined;
+  if (match === 'no') return fail(`no outbound rule lets ${what} reach the targets`);
+  const limit = `${what} may go out only to ${listSome(allowed)}`;
+  return inconclusive(`${limit}, which berth cannot match with the targets`);
 }
 
-/** Whether a target's groups admit a flow that comes from the NLB's own addresses. Undefined if they do. */
+/** Whether a target's security groups admit a flow from the NLB's own addresses. Undefined if they do. */
 export function checkIngress(rules: Rule[], flow: Flow, loadBalancer: FlowEnd): CheckResult | undefined {
-  const allowed = peersOf(rules, flow);
-  const what = describeFlow(flow);
-  switch (matches(allowed, loadBalancer)) {
-    case 'yes':
-      return undefined;
-    case 'maybe':
-      return checkResult(
-        'unknown',
-        `admits ${what} from ${listSome(allowed)}, which berth cannot match with the NLB`,
-      );
-    case 'no':
-      return checkResult('fail', `no rule admits ${what} from the NLB (${listSome(loadBalancer.groups)})`);
-  }
+  const [allowed, what] = [peersOf(rules, flow), describeFlow(flow)];
+  const match = matches(allowed, loadBalancer);
+  if (match === 'yes') return undefined;
+  if (match === 'no') return fail(`no rule admits ${what} from the NLB (${listSome(loadBalancer.groups)})`);
+  return inconclusive(`admits ${what} from ${listSome(allowed)}, which berth cannot match with the NLB`);
 }
 
 function isPrivate(cidr: string): boolean {
@@ -110,6 +90,6 @@ export function checkPreserved(
   const message =
     `admits ${describeFlow(flow)} only from ${listSome(ranges)}, and clients keep their own addresses. ` +
     `Admit the NLB's group (${listSome(clients.groups)})`;
-  if (!ranges.every(isCidr)) return checkResult('unknown', message);
-  return checkResult(isPublic && ranges.every(isPrivate) ? 'fail' : 'warn', message);
+  if (!ranges.every(isCidr)) return inconclusive(message);
+  return isPublic && ranges.every(isPrivate) ? fail(message) : warning(message);
 }

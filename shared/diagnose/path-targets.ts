@@ -1,3 +1,4 @@
+import { compact, uniq } from 'es-toolkit';
 import { listSome } from '../core/text.ts';
 import {
   isActive,
@@ -11,13 +12,23 @@ import {
   targetLabel,
   transportsOf,
 } from '../model/aws.ts';
-import { isIpv6 } from '../model/cidr.ts';
+import { EVERYONE, isIpv6 } from '../model/cidr.ts';
 import { describeCheck } from '../model/describe.ts';
 import type { Service } from '../model/kubernetes.ts';
 import { allSteps } from '../model/plan.ts';
 import type { Assessment } from '../observe/assess.ts';
 import { defaultAttributes, PRESERVE_CLIENT_IP } from '../service/attributes.ts';
-import { type CheckResult, checkResult, type PathNode, pathNode, worst } from './checks.ts';
+import {
+  type CheckResult,
+  fail,
+  inconclusive,
+  pass,
+  type PathNode,
+  pathNode,
+  skip,
+  warning,
+  worst,
+} from './checks.ts';
 import {
   checkEgress,
   checkIngress,
@@ -41,14 +52,15 @@ export interface PathInput extends Assessment {
 }
 
 export function groupsCalled({ securityGroups }: PathInput, ids: string[]): string {
-  const name = (id: string): string | undefined => securityGroups.find((each) => each.id === id)?.name;
-  return ids
-    .map((id) => (name(id)?.startsWith('berth-') || !name(id) ? id : `${id} (${name(id)})`))
-    .join(', ');
+  const label = (id: string): string => {
+    const name = securityGroups.find((each) => each.id === id)?.name;
+    return !name || name.startsWith('berth-') ? id : `${id} (${name})`;
+  };
+  return ids.map(label).join(', ');
 }
 
-export function ingressOf({ securityGroups }: PathInput, ids: string[]): Rule[] {
-  return securityGroups.filter(({ id }) => ids.includes(id)).flatMap(({ ingress }) => ingress);
+export function rulesOf({ securityGroups }: PathInput, ids: string[], side: 'ingress' | 'egress'): Rule[] {
+  return securityGroups.filter(({ id }) => ids.includes(id)).flatMap((each) => each[side]);
 }
 
 function flowsTo({ protocol, healthCheck }: ObservedTargetGroup, { port }: Target): Flow[] {
@@ -59,102 +71,96 @@ function flowsTo({ protocol, healthCheck }: ObservedTargetGroup, { port }: Targe
 }
 
 function combined(faults: (CheckResult | undefined)[]): CheckResult | undefined {
-  const found = worst(faults.filter((each) => each !== undefined));
-  return (
-    found[0] && checkResult(found[0].verdict, [...new Set(found.map(({ message }) => message))].join('; '))
-  );
+  const found = worst(compact(faults));
+  return found[0] && { ...found[0], message: uniq(found.map(({ message }) => message)).join('; ') };
 }
 
-/** What keeps the NLB's own groups from letting traffic out to the targets, if anything does. */
-export function outboundFault(input: PathInput, group: ObservedTargetGroup): CheckResult | undefined {
-  const rules = input.securityGroups.flatMap(({ id, egress }) =>
-    input.loadBalancer.securityGroups.includes(id) ? egress : [],
-  );
+/** What keeps the NLB's own security groups from letting traffic out to the targets, if anything does. */
+export function outboundFault(input: PathInput, targetGroup: ObservedTargetGroup): CheckResult | undefined {
+  const rules = rulesOf(input, input.loadBalancer.securityGroups, 'egress');
   return combined(
-    (group.targets ?? []).filter(isActive).flatMap((target) => {
+    (targetGroup.targets ?? []).filter(isActive).flatMap((target) => {
       const peer = input.peers.get(target.id);
-      return peer ? flowsTo(group, target).map((flow) => checkEgress(rules, flow, peer)) : [];
+      return peer ? flowsTo(targetGroup, target).map((flow) => checkEgress(rules, flow, peer)) : [];
     }),
   );
 }
 
 function checkFirewall(
   input: PathInput,
-  group: ObservedTargetGroup,
+  targetGroup: ObservedTargetGroup,
   target: Target,
   clients: string[],
 ): CheckResult {
   const { loadBalancer, subnets, peers } = input;
   const attached = peers.get(target.id)?.groups;
-  if (!attached) return checkResult('unknown', 'EC2 lists no interface for these targets in this VPC');
+  if (!attached) return inconclusive('EC2 lists no interface for these targets in this VPC');
 
-  const rules = ingressOf(input, attached);
-  const ipv6 = group.ipAddressType === 'ipv6';
+  const rules = rulesOf(input, attached, 'ingress');
+  const ipv6 = targetGroup.ipAddressType === 'ipv6';
   const peer = (ranges: string[]): FlowEnd => ({
     groups: loadBalancer.securityGroups,
     cidrs: ranges.filter((each) => isCidr(each) && isIpv6(each) === ipv6),
   });
   const own = subnets.filter(({ id }) => loadBalancer.subnetMappings.some(({ subnetId }) => subnetId === id));
-  const everyone = ['0.0.0.0/0', '::/0'];
-  const attributes = { ...defaultAttributes('target-group', group), ...group.attributes };
-  const flows = flowsTo(group, target);
+  const clientEnd = peer(clients.length > 0 && clients.every(isCidr) ? clients : EVERYONE);
+  const isPublic = loadBalancer.scheme === 'internet-facing';
+  const attributes = { ...defaultAttributes('target-group', targetGroup), ...targetGroup.attributes };
+  const flows = flowsTo(targetGroup, target);
   const faults = flows.map((flow) =>
     attributes[PRESERVE_CLIENT_IP] === 'true' && !flow.isHealthCheck
-      ? checkPreserved(rules, flow, peer(clients.length > 0 && clients.every(isCidr) ? clients : everyone), {
-          isPublic: loadBalancer.scheme === 'internet-facing',
-          ipv6,
-        })
+      ? checkPreserved(rules, flow, clientEnd, { isPublic, ipv6 })
       : checkIngress(rules, flow, peer(own.flatMap(({ cidrs }) => cidrs))),
   );
-  return combined(faults) ?? checkResult('pass', `admits ${flows.map(describeFlow).join(' and ')}`);
+  return combined(faults) ?? pass(`admits ${flows.map(describeFlow).join(' and ')}`);
 }
 
 /** Under the policy Local, the check is there to fail on the nodes that have no pod. */
 function hasNoLocalPod({ service, backends }: PathInput, { id }: Target): boolean {
   const node = backends.nodes.find(({ instanceId }) => instanceId === id);
-  return (
-    service.spec.externalTrafficPolicy === 'Local' &&
-    node !== undefined &&
-    !backends.slices.some(({ endpoints }) => endpoints.some((each) => each.ready && each.node === node.name))
-  );
+  if (service.spec.externalTrafficPolicy !== 'Local' || !node) return false;
+  const endpoints = backends.slices.flatMap((slice) => slice.endpoints);
+  return !endpoints.some((each) => each.ready && each.node === node.name);
 }
 
 function checkHealth(input: PathInput, target: RegisteredTarget, anyHealthy: boolean): CheckResult {
   const { state, reason } = target;
-  if (state === 'healthy') return checkResult('pass', state);
-  if (!isActive(target)) return checkResult('skip', 'draining');
+  if (state === 'healthy') return pass(state);
+  if (!isActive(target)) return skip('draining');
   if (state === 'unhealthy' && hasNoLocalPod(input, target)) {
-    return checkResult(
-      anyHealthy ? 'skip' : 'fail',
-      'no ready pod on this node, and the traffic policy is Local',
-    );
+    return (anyHealthy ? skip : fail)('no ready pod on this node, and the traffic policy is Local');
   }
-  return checkResult(anyHealthy ? 'warn' : 'fail', reason ? `${state} (${reason})` : state);
+  return (anyHealthy ? warning : fail)(reason ? `${state} (${reason})` : state);
 }
 
-function checkTargets({ plan }: PathInput, group: ObservedTargetGroup): CheckResult {
+function checkTargets({ plan }: PathInput, targetGroup: ObservedTargetGroup): CheckResult {
   const planned = (kind: 'register' | 'deregister'): string[] =>
     allSteps(plan).flatMap((step) =>
-      step.kind === kind && step.on.id === group.arn ? step.targets.map(targetLabel) : [],
+      step.kind === kind && step.on.id === targetGroup.arn ? step.targets.map(targetLabel) : [],
     );
   const [missing, extra] = [planned('register'), planned('deregister')];
   const faults = [
     ...(missing.length > 0 ? [`lacks ${listSome(missing)}`] : []),
     ...(extra.length > 0 ? [`should not hold ${listSome(extra)}`] : []),
   ];
-  if (faults.length > 0) return checkResult('fail', faults.join(', and '));
-  if (!group.targets?.some(isActive)) {
-    return checkResult(
-      'fail',
-      `has no target: ${group.targetType === 'ip' ? 'no pod is ready' : 'no node qualifies'}`,
+  if (faults.length > 0) return fail(faults.join(', and '));
+  if (!targetGroup.targets?.some(isActive)) {
+    return fail(
+      `has no target: ${targetGroup.targetType === 'ip' ? 'no pod is ready' : 'no node qualifies'}`,
     );
   }
-  return checkResult('pass', `${group.targetType} targets, checked by ${describeCheck(group.healthCheck)}`);
+  return pass(`${targetGroup.targetType} targets, checked by ${describeCheck(targetGroup.healthCheck)}`);
 }
 
-/** `clients` are the sources that the NLB admits. Targets behind the same firewall hang from one hop. */
-export function targetGroupNode(input: PathInput, group: ObservedTargetGroup, clients: string[]): PathNode {
-  const targets = (group.targets ?? []).toSorted((a, b) => a.id.localeCompare(b.id, 'en', { numeric: true }));
+/** `clients` are the sources that the NLB admits. Targets behind the same firewall hang from one node. */
+export function targetGroupNode(
+  input: PathInput,
+  targetGroup: ObservedTargetGroup,
+  clients: string[],
+): PathNode {
+  const targets = (targetGroup.targets ?? []).toSorted((a, b) =>
+    a.id.localeCompare(b.id, 'en', { numeric: true }),
+  );
   const anyHealthy = targets.some(({ state }) => state === 'healthy');
   const firewalls = new Map<string, PathNode>();
   const draining: PathNode[] = [];
@@ -168,12 +174,11 @@ export function targetGroupNode(input: PathInput, group: ObservedTargetGroup, cl
     const key = `${attached.join()} ${target.port}`;
     const name = `target firewall ${groupsCalled(input, attached)}`.trim();
     const firewall =
-      firewalls.get(key) ?? pathNode('target-firewall', name, checkFirewall(input, group, target, clients));
+      firewalls.get(key) ??
+      pathNode('target-firewall', name, checkFirewall(input, targetGroup, target, clients));
     firewall.next.push(leaf);
     firewalls.set(key, firewall);
   }
-  return pathNode('targets', `target group ${group.name}`, checkTargets(input, group), [
-    ...firewalls.values(),
-    ...draining,
-  ]);
+  const next = [...firewalls.values(), ...draining];
+  return pathNode('targets', `target group ${targetGroup.name}`, checkTargets(input, targetGroup), next);
 }

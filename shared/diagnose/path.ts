@@ -1,3 +1,4 @@
+import { compact, difference, uniq } from 'es-toolkit';
 import { listListeners } from '../aws/listeners.ts';
 import { listSome } from '../core/text.ts';
 import { type Listener, type LoadBalancer, type ObservedTargetGroup, transportsOf } from '../model/aws.ts';
@@ -11,10 +12,10 @@ import { isReported } from '../model/status.ts';
 import { assess, type Assessment } from '../observe/assess.ts';
 import type { ClusterSnapshot } from '../observe/snapshot.ts';
 import { parseService } from '../service/parse.ts';
-import { type CheckResult, checkResult, type PathNode, pathNode } from './checks.ts';
+import { type CheckResult, fail, pass, type PathNode, pathNode, skip, warning } from './checks.ts';
 import { describeFlow, peersOf } from './firewalls.ts';
 import { readFlowEnds } from './flow-ends.ts';
-import { groupsCalled, ingressOf, outboundFault, type PathInput, targetGroupNode } from './path-targets.ts';
+import { groupsCalled, outboundFault, type PathInput, rulesOf, targetGroupNode } from './path-targets.ts';
 
 /** Follows a wanted Service from its status to its targets, as AWS has them now. */
 
@@ -23,138 +24,107 @@ const MOST_STEPS_TOLD = 5;
 function checkStatus(service: Service, loadBalancer: LoadBalancer | undefined): CheckResult {
   const { ready, hostname } = service;
   if (!ready) {
-    return checkResult(
-      'fail',
-      `It has no ${READY_CONDITION} condition yet. If that lasts, run "berth doctor".`,
-    );
+    return fail(`It has no ${READY_CONDITION} condition yet. If that lasts, run "berth doctor".`);
   }
-  if (!isReady(service)) return checkResult('fail', `${ready.reason}: ${ready.message}`);
-  if (!hostname) return checkResult('fail', 'Its status has no hostname.');
+  if (!isReady(service)) return fail(`${ready.reason}: ${ready.message}`);
+  if (!hostname) return fail('Its status has no hostname.');
   return loadBalancer && loadBalancer.dnsName !== hostname
-    ? checkResult('fail', `Its status names ${hostname}, but its NLB is at ${loadBalancer.dnsName}.`)
-    : checkResult('pass', hostname);
+    ? fail(`Its status names ${hostname}, but its NLB is at ${loadBalancer.dnsName}.`)
+    : pass(hostname);
 }
 
 function checkLoadBalancer({ state, stateReason, scheme, subnetMappings }: LoadBalancer): CheckResult {
-  const message = `${scheme}, ${state} in ${subnetMappings
-    .map(({ zone }) => zone)
-    .sort()
-    .join(', ')}`;
+  const zones = subnetMappings.map(({ zone }) => zone).sort();
+  const message = `${scheme}, ${state} in ${zones.join(', ')}${stateReason ? `: ${stateReason}` : ''}`;
+  if (state === 'active') return pass(message);
   // An impaired NLB routes traffic, but cannot scale.
-  const verdict = state === 'active' ? 'pass' : state === 'active_impaired' ? 'warn' : 'fail';
-  return checkResult(verdict, stateReason ? `${message}: ${stateReason}` : message);
+  return state === 'active_impaired' ? warning(message) : fail(message);
 }
 
-/** The NLB's groups, inbound from the clients and outbound to the targets. Also says whom they admit. */
+/** The NLB's security groups, inbound from the clients and outbound to the targets. Also says whom they admit. */
 function frontFirewall(
   input: PathInput,
   { protocol, port }: Listener,
-  group: ObservedTargetGroup | undefined,
+  targetGroup: ObservedTargetGroup | undefined,
 ): [PathNode, string[]] {
   const { securityGroups: ids, ipAddressType } = input.loadBalancer;
-  const rules = ingressOf(input, ids);
+  const rules = rulesOf(input, ids, 'ingress');
   const usable = (source: string): boolean => ipAddressType !== 'ipv4' || !isIpv6(source);
   const flows = transportsOf(protocol).map((transport) => ({ protocol: transport, port }));
-  const clients = [...new Set(flows.flatMap((flow) => peersOf(rules, flow)).filter(usable))];
+  const clients = uniq(flows.flatMap((flow) => peersOf(rules, flow)).filter(usable));
   const closed = flows.flatMap((flow) => {
     const admitted = peersOf(rules, flow).filter(usable);
-    const missing = peersOf(input.desired?.securityGroup?.ingress ?? [], flow).filter(
-      (each) => !admitted.includes(each),
-    );
+    const missing = difference(peersOf(input.desired?.securityGroup?.ingress ?? [], flow), admitted);
     if (missing.length > 0) return `no rule admits ${describeFlow(flow)} from ${listSome(missing)}`;
     return admitted.length === 0 ? `no rule admits ${describeFlow(flow)}` : [];
   });
-  const open = checkResult(
-    'pass',
-    `admits ${flows.map(describeFlow).join(' and ')} from ${listSome(clients)}`,
-  );
+  const open = pass(`admits ${flows.map(describeFlow).join(' and ')} from ${listSome(clients)}`);
   const result =
     ids.length === 0
-      ? checkResult('pass', 'it has no security group, and so admits everybody')
+      ? pass('it has no security group, and so admits everybody')
       : closed.length > 0
-        ? checkResult('fail', closed.join('; '))
-        : ((group && outboundFault(input, group)) ?? open);
-  return [
-    pathNode('load-balancer-firewall', `NLB firewall ${groupsCalled(input, ids)}`.trim(), result),
-    clients,
-  ];
+        ? fail(closed.join('; '))
+        : ((targetGroup && outboundFault(input, targetGroup)) ?? open);
+  const name = `NLB firewall ${groupsCalled(input, ids)}`.trim();
+  return [pathNode('load-balancer-firewall', name, result), clients];
 }
 
-function checkListener(
-  input: PathInput,
-  listener: Listener,
-  group: ObservedTargetGroup | undefined,
-): CheckResult {
+function checkListener(input: PathInput, listener: Listener, targetGroup?: ObservedTargetGroup): CheckResult {
   const { port, protocol, targetGroupArn } = listener;
   const want = input.desired?.listeners.find((each) => each.port === port);
   const unserved = input.service.spec.ports.find(
     (each) => each.port === port && !transportsOf(protocol).includes(each.protocol.toLowerCase()),
   );
   if (unserved || (want && want.protocol !== protocol)) {
-    return checkResult('fail', `the Service asks for ${want?.protocol ?? unserved?.protocol}`);
+    return fail(`the Service asks for ${want?.protocol ?? unserved?.protocol}`);
   }
-  if (!group) {
-    return checkResult(
-      'fail',
-      `forwards to ${targetGroupArn ?? 'no single target group'}, not to a group of this Service`,
-    );
+  if (!targetGroup) {
+    return fail(`forwards to ${targetGroupArn ?? 'no single target group'}, not to a group of this Service`);
   }
   const forwards = input.desired?.targetGroups.find(({ role }) => role === want?.role);
-  if (forwards && findTargetGroup(input.observed.targetGroups, forwards) !== group) {
-    return checkResult('fail', `should forward to ${forwards.name}`);
+  if (forwards && findTargetGroup(input.observed.targetGroups, forwards) !== targetGroup) {
+    return fail(`should forward to ${forwards.name}`);
   }
-  return checkResult('pass', `to ${group.protocol} on the targets`);
+  return pass(`to ${targetGroup.protocol} on the targets`);
 }
 
-function listenerNode(input: PathInput, port: number, listener: Listener | undefined): PathNode {
-  if (!listener) return pathNode('listeners', `listener ${port}`, checkResult('fail', 'there is none'));
-  const group = input.observed.targetGroups.find(({ arn }) => arn === listener.targetGroupArn);
-  const [firewall, clients] = frontFirewall(input, listener, group);
-  return pathNode(
-    'listeners',
-    `listener ${listener.protocol}:${port}`,
-    checkListener(input, listener, group),
-    [firewall, ...(group ? [targetGroupNode(input, group, clients)] : [])],
-  );
+function listenerNode(input: PathInput, port: number, listeners: Listener[]): PathNode {
+  const listener = listeners.find((each) => each.port === port);
+  if (!listener) return pathNode('listeners', `listener ${port}`, fail('there is none'));
+  const targetGroup = input.observed.targetGroups.find(({ arn }) => arn === listener.targetGroupArn);
+  const [firewall, clients] = frontFirewall(input, listener, targetGroup);
+  const next = [firewall, ...(targetGroup ? [targetGroupNode(input, targetGroup, clients)] : [])];
+  const result = checkListener(input, listener, targetGroup);
+  return pathNode('listeners', `listener ${listener.protocol}:${port}`, result, next);
 }
 
 /** kube-proxy passes its health check with no pod behind it, so healthy nodes do not show this. */
 function checkEndpoints({ backends }: Assessment): CheckResult {
   const ready = backends.slices.flatMap(({ endpoints }) => endpoints.filter((each) => each.ready));
   const count = new Set(ready.map(({ pod, address }) => pod ?? address)).size;
-  return count > 0
-    ? checkResult('pass', `${count} ready`)
-    : checkResult(
-        'warn',
-        "No endpoint is ready, so nothing answers. Check the Service's selector and its pods.",
-      );
+  if (count > 0) return pass(`${count} ready`);
+  return warning("No endpoint is ready, so nothing answers. Check the Service's selector and its pods.");
 }
 
 function checkDrift(service: Service, { refusal, plan, closedGroups }: Assessment): CheckResult {
   if (refusal) {
     return isReported(service, refusal)
-      ? checkResult('skip', 'Not checked while berth refuses the Service.')
-      : checkResult('fail', refusal.message);
+      ? skip('Not checked while berth refuses the Service.')
+      : fail(refusal.message);
   }
   const steps = allSteps(plan);
-  const changes = [
-    ...(plan.waitingFor?.code === 'BackendGroupPending'
-      ? ["create the cluster's backend security group"]
-      : []),
-    ...(closedGroups.length > 0 ? [`add its node rules to ${listSome(closedGroups.toSorted())}`] : []),
+  const changes = compact([
+    plan.waitingFor?.code === 'BackendGroupPending' && "create the cluster's backend security group",
+    closedGroups.length > 0 && `add its node rules to ${listSome(closedGroups.toSorted())}`,
     ...steps.map(describeStep),
-  ];
-  if (changes.length === 0) return checkResult('pass', 'AWS holds what the Service asks for.');
+  ]);
+  if (changes.length === 0) return pass('AWS holds what the Service asks for.');
   const more = changes.length > MOST_STEPS_TOLD ? `; and ${changes.length - MOST_STEPS_TOLD} more` : '';
-  const aboutTags = steps.some(
-    (step) => step.kind === 'untag' && step.keys.some((key) => !key.startsWith('berth/')),
-  )
+  const untagged = steps.flatMap((step) => (step.kind === 'untag' ? step.keys : []));
+  const aboutTags = untagged.some((key) => !key.startsWith('berth/'))
     ? ' If the controller has default tags, pass the same with --default-tags.'
     : '';
-  return checkResult(
-    'fail',
-    `berth has yet to ${changes.slice(0, MOST_STEPS_TOLD).join('; ')}${more}.${aboutTags}`,
-  );
+  return fail(`berth has yet to ${changes.slice(0, MOST_STEPS_TOLD).join('; ')}${more}.${aboutTags}`);
 }
 
 export interface ServicePath {
@@ -162,7 +132,7 @@ export interface ServicePath {
   assessment: Assessment;
 }
 
-export async function followPath(snapshot: ClusterSnapshot, service: Service): Promise<ServicePath> {
+export async function tracePath(snapshot: ClusterSnapshot, service: Service): Promise<ServicePath> {
   const { inventory } = snapshot;
   const assessment = await assess(snapshot, parseService(service, snapshot.settings));
   const { observed, backends } = assessment;
@@ -174,12 +144,8 @@ export async function followPath(snapshot: ClusterSnapshot, service: Service): P
   const endpoints = pathNode('endpoints', 'endpoints', checkEndpoints(assessment));
   const drift = pathNode('drift', 'drift', checkDrift(service, assessment));
   if (!loadBalancer) {
-    const none = pathNode(
-      'load-balancer',
-      'NLB',
-      checkResult('fail', `there is none for this Service in ${inventory.aws.vpcId}`),
-    );
-    return path(none, endpoints, ...(assessment.refusal ? [drift] : []));
+    const none = fail(`there is none for this Service in ${inventory.aws.vpcId}`);
+    return path(pathNode('load-balancer', 'NLB', none), endpoints, ...(assessment.refusal ? [drift] : []));
   }
 
   // An invalid Service keeps serving as it was, but `assess` has no use for its listeners.
@@ -190,17 +156,8 @@ export async function followPath(snapshot: ClusterSnapshot, service: Service): P
   ]);
   const peers = await readFlowEnds(snapshot, observed.targetGroups, backends.slices, subnets);
   const input = { ...assessment, service, loadBalancer, securityGroups, subnets, peers };
-  const ports = [...new Set(service.spec.ports.map(({ port }) => port))];
-  const next = ports.map((port) =>
-    listenerNode(
-      input,
-      port,
-      listeners.find((each) => each.port === port),
-    ),
-  );
-  return path(
-    pathNode('load-balancer', `NLB ${loadBalancer.name}`, checkLoadBalancer(loadBalancer), next),
-    endpoints,
-    drift,
-  );
+  const ports = uniq(service.spec.ports.map(({ port }) => port));
+  const next = ports.map((port) => listenerNode(input, port, listeners));
+  const front = pathNode('load-balancer', `NLB ${loadBalancer.name}`, checkLoadBalancer(loadBalancer), next);
+  return path(front, endpoints, drift);
 }

@@ -56,13 +56,8 @@ export async function poll(
 
     const successes = ok ? (before?.successes ?? 0) + 1 : 0;
     const rounds = (before?.rounds ?? 0) + 1;
-    const progress = {
-      passed: successes >= count,
-      rounds,
-      successes,
-      last,
-      lastFailure: ok ? before?.lastFailure : last,
-    };
+    const lastFailure = ok ? before?.lastFailure : last;
+    const progress = { passed: successes >= count, rounds, successes, last, lastFailure };
     if (signal?.aborted) return progress;
     onRound(progress);
     if (progress.passed || clock.now() >= end) return progress;

@@ -1,15 +1,17 @@
+import { sortBy } from 'es-toolkit';
 import pMap from 'p-map';
 import { Failure } from '../core/failure.ts';
 import type { CallContext } from '../core/retry.ts';
 import type { Settings } from '../core/settings.ts';
 import { SERVICES } from '../kube/api.ts';
-import { isActive, type Scheme } from '../model/aws.ts';
+import { isActive, isAttached, type Scheme } from '../model/aws.ts';
 import type { Service, ServiceName } from '../model/kubernetes.ts';
 import { fullName, holdsFinalizer, isWanted } from '../model/service.ts';
+import { isRefusal } from '../model/status.ts';
 import type { AwsRuntime } from '../observe/cluster.ts';
 import { openSnapshot } from '../observe/snapshot.ts';
-import { type Check, checkResult, checksOf, flattenPath, type PathNode, pathNode } from './checks.ts';
-import { followPath, type ServicePath } from './path.ts';
+import { type Check, checksOf, fail, flattenPath, type PathNode, pathNode } from './checks.ts';
+import { tracePath, type ServicePath } from './path.ts';
 
 /** How one Service stands. `berth status` and `berth validate` print this, also as JSON. */
 export interface ServiceReport extends ServiceName {
@@ -23,7 +25,7 @@ export interface ServiceReport extends ServiceName {
   condition?: string;
   /** Why its path could not be followed: it is missing, is not berth's to serve, or a read failed. */
   obstacle?: 'missing' | 'foreign' | 'leaving' | 'unreadable';
-  /** The failing hop that is nearest the cause. */
+  /** The failing node that is nearest the cause. */
   broken?: Pick<PathNode, 'check' | 'name'>;
   checks: Check[];
   advice: string[];
@@ -45,46 +47,29 @@ const MANY_SERVICES = 10;
 
 function isLeaving(service: Service, { loadBalancerClass }: Settings): boolean {
   // A change of type wipes the class.
-  return (
-    holdsFinalizer(service) && (service.spec.loadBalancerClass ?? loadBalancerClass) === loadBalancerClass
-  );
+  const itsClass = service.spec.loadBalancerClass ?? loadBalancerClass;
+  return holdsFinalizer(service) && itsClass === loadBalancerClass;
 }
 
 /** Unless berth refuses the Service, a failing status only reflects a fault further on. */
-function brokenNode(service: Service | undefined, path: PathNode): ServiceReport['broken'] {
+function brokenNode(path: PathNode, condition: string | undefined): ServiceReport['broken'] {
   const [first, second] = flattenPath(path).filter(({ verdict }) => verdict === 'fail');
-  const refused = service?.ready?.reason === 'Invalid' || service?.ready?.reason === 'Blocked';
-  const broken = first === path && !refused ? (second ?? first) : first;
+  const broken = first === path && !isRefusal(condition) ? (second ?? first) : first;
   return broken && { check: broken.check, name: broken.name };
 }
 
-function report(
-  { namespace, name }: ServiceName,
-  service: Service | undefined,
-  path: PathNode,
-): ServiceReport {
-  const checks = checksOf(path);
-  const broken = brokenNode(service, path);
-  return {
-    namespace,
-    name,
-    served: !broken,
-    hostname: service?.hostname,
-    condition: service?.ready?.reason,
-    broken,
-    checks,
-    advice: [],
-    path,
-  };
+/** A Service that does not exist has only its name. */
+type Inspected = ServiceName & Partial<Service>;
+
+function report(service: Inspected, path: PathNode): ServiceReport {
+  const { namespace, name, hostname } = service;
+  const condition = service.ready?.reason;
+  const [checks, broken] = [checksOf(path), brokenNode(path, condition)];
+  return { namespace, name, served: !broken, hostname, condition, broken, checks, advice: [], path };
 }
 
-function obstructed(
-  name: ServiceName,
-  service: Service | undefined,
-  obstacle: ServiceReport['obstacle'],
-  why: string,
-): ServiceReport {
-  return { ...report(name, service, pathNode('status', fullName(name), checkResult('fail', why))), obstacle };
+function obstructed(service: Inspected, obstacle: ServiceReport['obstacle'], why: string): ServiceReport {
+  return { ...report(service, pathNode('status', fullName(service), fail(why))), obstacle };
 }
 
 function unwanted(service: Service, settings: Settings): ServiceReport {
@@ -93,28 +78,24 @@ function unwanted(service: Service, settings: Settings): ServiceReport {
   if (isLeaving(service, settings)) {
     const awaited =
       service.ready?.status === 'False' ? service.ready.message : 'berth has yet to remove its NLB.';
-    return obstructed(service, service, 'leaving', `${state} ${awaited}`);
+    return obstructed(service, 'leaving', `${state} ${awaited}`);
   }
   const why =
     service.terminating || type !== 'LoadBalancer'
       ? state
       : `Its class is ${loadBalancerClass}, and berth serves ${settings.loadBalancerClass}. See --load-balancer-class.`;
-  return obstructed(service, service, 'foreign', why);
+  return obstructed(service, 'foreign', why);
 }
 
-function followed(
-  service: Service,
-  { root, assessment: { observed, warnings } }: ServicePath,
-): ServiceReport {
-  const { loadBalancer, targetGroups } = observed;
-  const inUse = targetGroups.filter(({ loadBalancerArns }) => loadBalancerArns.length > 0);
-  const targets = inUse.flatMap((group) => group.targets ?? []).filter(isActive);
+function traced(service: Service, { root, assessment }: ServicePath): ServiceReport {
+  const { loadBalancer, targetGroups } = assessment.observed;
+  const targets = targetGroups.filter(isAttached).flatMap((each) => each.targets?.filter(isActive) ?? []);
   const healthy = targets.filter(({ state }) => state === 'healthy').length;
   return {
-    ...report(service, service, root),
+    ...report(service, root),
     scheme: loadBalancer?.scheme,
     targets: loadBalancer && { healthy, total: targets.length },
-    advice: warnings.map(({ message }) => message),
+    advice: assessment.warnings.map(({ message }) => message),
   };
 }
 
@@ -131,21 +112,20 @@ export async function inspectServices(
   const inspect = async (service: Service): Promise<ServiceReport> => {
     if (!isWanted(service, settings)) return unwanted(service, settings);
     try {
-      return followed(service, await followPath(snapshot, service));
+      return traced(service, await tracePath(snapshot, service));
     } catch (error) {
       if (!(error instanceof Failure)) throw error;
-      return obstructed(service, service, 'unreadable', `It could not be checked. ${error.message}`);
+      return obstructed(service, 'unreadable', `It could not be checked. ${error.message}`);
     }
   };
   const inspectNamed = async (name: ServiceName): Promise<ServiceReport> => {
     const service = await cluster.kube.get(SERVICES, name);
-    return service ? inspect(service) : obstructed(name, undefined, 'missing', 'There is no such Service.');
+    return service ? inspect(service) : obstructed(name, 'missing', 'There is no such Service.');
   };
   if (names.length > 0) return pMap(names, inspectNamed, { concurrency: SERVICES_AT_ONCE });
 
-  const services = (await cluster.kube.list(SERVICES, { namespace }))
-    .filter((service) => isWanted(service, settings) || (leaving && isLeaving(service, settings)))
-    .sort((a, b) => (fullName(a) < fullName(b) ? -1 : 1));
+  const all = sortBy(await cluster.kube.list(SERVICES, { namespace }), [fullName]);
+  const services = all.filter((each) => isWanted(each, settings) || (leaving && isLeaving(each, settings)));
   if (services.length > MANY_SERVICES) {
     runtime.log.info(`Checking ${services.length} Services, at a pace that ELB allows`);
   }

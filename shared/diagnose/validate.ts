@@ -22,25 +22,20 @@ function fault({ services, error }: Round): string | undefined {
 }
 
 /** The round to report, and why the validation has not passed, if it has not. */
-function conclude(
-  progress: Progress,
-  { wait, count }: PollOptions,
-): { services: ServiceReport[]; failure?: string } {
-  const { passed, successes, last, lastFailure } = progress;
+export interface Conclusion {
+  services: ServiceReport[];
+  failure?: string;
+}
+
+function conclude({ passed, successes, last, lastFailure }: Progress, options: PollOptions): Conclusion {
+  const { wait, count } = options;
   if (passed) return { services: last.services };
   const { services } = lastFailure ?? last;
   const why = lastFailure && fault(lastFailure);
   if (wait === 0) return { services, failure: why };
   const streak = count > 1 ? ` with ${successes} of ${count} successes in a row` : '';
-  return {
-    services,
-    failure: `The wait ended${streak}. ${why ? `Last failure: ${why}` : 'Nothing failed: raise --wait.'}`,
-  };
-}
-
-export interface Validation extends Pick<Progress, 'passed' | 'rounds' | 'successes'> {
-  services: ServiceReport[];
-  failure?: string;
+  const ending = why ? `Last failure: ${why}` : 'Nothing failed: raise --wait.';
+  return { services, failure: `The wait ended${streak}. ${ending}` };
 }
 
 /** Checks the Services until they pass or the wait ends. `open` calls AWS, and an error there ends no wait either. */
@@ -49,7 +44,7 @@ export async function validate(
   ctx: CallContext,
   log: Log,
   options: PollOptions & { filter: ServiceFilter; strict?: boolean },
-): Promise<Validation> {
+): Promise<Conclusion & Pick<Progress, 'passed' | 'rounds' | 'successes'>> {
   const { wait, count, interval, filter, strict } = options;
   if ((count - 1) * interval > wait) {
     log.warn(`${count} successes at this --interval take longer than --wait`);

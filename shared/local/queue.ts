@@ -1,3 +1,4 @@
+import { minBy, partition } from 'es-toolkit';
 import { type Clock, MINUTE } from '../core/clock.ts';
 import type { Queue, QueueMessage } from '../queue/ports.ts';
 
@@ -48,12 +49,10 @@ export class LocalQueue implements Queue {
     const now = this.#clock.now();
     const isAvailable = (message: Queued): boolean =>
       message.visibleAt <= now && !this.#inFlight.has(message);
-    const held = new Set(
-      this.#messages.filter((each) => !isAvailable(each)).flatMap(({ groupId }) => groupId ?? []),
-    );
+    const [available, unavailable] = partition(this.#messages, isAvailable);
+    const held = new Set(unavailable.flatMap(({ groupId }) => groupId ?? []));
     const groups = new Map<string | Queued, Queued[]>();
-    for (const message of this.#messages) {
-      if (!isAvailable(message) || held.has(message.groupId ?? '')) continue;
+    for (const message of available.filter(({ groupId = '' }) => !held.has(groupId))) {
       const id = message.groupId ?? message;
       const group = groups.get(id) ?? [];
       if (group.push(message) === 1) groups.set(id, group);
@@ -79,9 +78,7 @@ export class LocalQueue implements Queue {
   /** When the next message that is not yet visible will be. */
   nextVisibleAt(): number {
     const now = this.#clock.now();
-    return this.#messages.reduce(
-      (soonest, { visibleAt }) => (visibleAt > now ? Math.min(soonest, visibleAt) : soonest),
-      Infinity,
-    );
+    const hidden = this.#messages.filter(({ visibleAt }) => visibleAt > now);
+    return minBy(hidden, ({ visibleAt }) => visibleAt)?.visibleAt ?? Infinity;
   }
 }

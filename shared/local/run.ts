@@ -1,4 +1,4 @@
-import { asFailure, Failure, messageOf } from '../core/failure.ts';
+import { asFailure, Failure } from '../core/failure.ts';
 import type { CallContext } from '../core/retry.ts';
 import { version } from '../core/version.ts';
 import { NODES, pathOf, SERVICES, SLICES } from '../kube/api.ts';
@@ -12,7 +12,7 @@ export async function runController(
   ctx: CallContext & { signal: AbortSignal },
   server: string,
 ): Promise<void> {
-  const { log, settings } = runtime;
+  const { log } = runtime;
   // A controller that cannot read the cluster must not look as if it were running.
   try {
     const cluster = await connect(runtime, ctx);
@@ -20,16 +20,12 @@ export async function runController(
       [SERVICES, NODES, SLICES].map(async (kind) => cluster?.kube.request('GET', `${pathOf(kind)}?limit=1`)),
     );
   } catch (error) {
-    throw new Failure(
-      'blocked',
-      `Cannot read the cluster at ${server}. ${messageOf(error)}`,
-      asFailure(error),
-    );
+    const failure = asFailure(error);
+    throw new Failure('blocked', `Cannot read the cluster at ${server}. ${failure.message}`, failure);
   }
 
-  log.info(
-    `berth ${version()} serves the class ${settings.loadBalancerClass} of ${settings.clusterName} in ${settings.vpcId}`,
-  );
+  const { loadBalancerClass, clusterName, vpcId } = runtime.settings;
+  log.info(`berth ${version()} serves the class ${loadBalancerClass} of ${clusterName} in ${vpcId}`);
   const stack = new LocalStack({ ...ctx, log, handlers: (ports) => localHandlers(runtime, ports) });
   stack.start();
   if (!ctx.signal.aborted) await new Promise((resolve) => ctx.signal.addEventListener('abort', resolve));

@@ -3,6 +3,7 @@ import { type Clock, MINUTE, SECOND } from '../core/clock.ts';
 import {
   EVENT,
   EVENT_SOURCE,
+  type FunctionName,
   RECONCILE_CONCURRENCY,
   RESERVE_SECONDS,
   SWEEP_EVERY_SECONDS,
@@ -13,7 +14,7 @@ import { messageOf } from '../core/failure.ts';
 import type { Log } from '../core/log.ts';
 import type { CallContext } from '../core/retry.ts';
 import type { BerthEvent } from '../queue/events.ts';
-import type { BatchResult } from '../queue/ports.ts';
+import type { BatchHandler } from '../queue/ports.ts';
 import type { Handlers, Ports } from './handlers.ts';
 import { LocalQueue, type Queued } from './queue.ts';
 
@@ -23,6 +24,8 @@ export interface LocalStackOptions {
   log: Log;
   handlers: (ports: Ports) => Handlers;
 }
+
+type Invocation = (ctx: CallContext) => Promise<void>;
 
 /** A moment for a burst to gather into batches, as it would on its way through SQS. */
 const GATHER_MS = 5;
@@ -56,38 +59,30 @@ export class LocalStack {
 
   /** Starts the schedules. Without them the stack only works off what is sent to it. */
   start(): void {
-    this.#track(
-      this.#every(WATCH_EVERY_SECONDS, 0, () =>
-        this.#track(this.#invoke('watch', 1, (ctx) => this.#handlers.watch(ctx))),
-      ),
-    );
-    this.#track(
-      this.#every(SWEEP_EVERY_SECONDS, SWEEP_EVERY_SECONDS, () =>
-        this.deliver({ 'detail-type': EVENT.sweep, detail: { cluster: '' } }),
-      ),
-    );
+    const watch = (): void => this.#track(this.#invoke('watch', 1, (ctx) => this.#handlers.watch(ctx)));
+    const sweep = (): void => this.deliver({ 'detail-type': EVENT.sweep, detail: { cluster: '' } });
+    this.#track(this.#every(WATCH_EVERY_SECONDS, 0, watch));
+    this.#track(this.#every(SWEEP_EVERY_SECONDS, SWEEP_EVERY_SECONDS, sweep));
   }
 
   /** Hands an event to the function that the stack's rules would. */
   deliver(event: { 'detail-type': string; detail: unknown }): void {
     const id = Math.floor(this.#options.random() * 2 ** 52).toString(16);
     this.#busy++;
-    const invocation =
-      event['detail-type'] === EVENT.sweep
-        ? this.#invoke('sweep', INVOCATION_ATTEMPTS, (ctx) => this.#handlers.sweep(id, ctx))
-        : this.#invoke('route', INVOCATION_ATTEMPTS, (ctx) =>
-            this.#handlers.routeEvent({ id, source: EVENT_SOURCE, ...event }, ctx),
-          );
+    const name = event['detail-type'] === EVENT.sweep ? 'sweep' : 'route';
+    const invocation = this.#invoke(name, INVOCATION_ATTEMPTS, (ctx) =>
+      name === 'sweep'
+        ? this.#handlers.sweep(id, ctx)
+        : this.#handlers.routeEvent({ id, source: EVENT_SOURCE, ...event }, ctx),
+    );
     this.#track(invocation.finally(() => this.#busy--));
   }
 
   /** Whether nothing is under way, and nothing queued is due within `horizonMs`. */
   isIdle(horizonMs = Infinity): boolean {
     const horizon = this.#options.clock.now() + horizonMs;
-    return (
-      this.#busy === 0 &&
-      [...this.work.messages, ...this.delay.messages].every(({ visibleAt }) => visibleAt > horizon)
-    );
+    const queued = [...this.work.messages, ...this.delay.messages];
+    return this.#busy === 0 && queued.every(({ visibleAt }) => visibleAt > horizon);
   }
 
   /** Ends the calls under way and waits for every handler to return. What is queued is dropped: a sweep finds it again. */
@@ -102,14 +97,10 @@ export class LocalStack {
     this.#running.add(tracked);
   }
 
-  #ctx(name: keyof typeof TIMEOUT_SECONDS): CallContext {
+  #ctx(name: FunctionName): CallContext {
     const { clock, random } = this.#options;
-    return {
-      clock,
-      random,
-      signal: this.#stop.signal,
-      deadline: clock.now() + (TIMEOUT_SECONDS[name] - RESERVE_SECONDS) * SECOND,
-    };
+    const deadline = clock.now() + (TIMEOUT_SECONDS[name] - RESERVE_SECONDS) * SECOND;
+    return { clock, random, signal: this.#stop.signal, deadline };
   }
 
   async #every(seconds: number, firstAfter: number, act: () => void): Promise<void> {
@@ -121,11 +112,7 @@ export class LocalStack {
     }
   }
 
-  async #invoke(
-    name: keyof typeof TIMEOUT_SECONDS,
-    attempts: number,
-    handler: (ctx: CallContext) => Promise<void>,
-  ): Promise<void> {
+  async #invoke(name: FunctionName, attempts: number, handler: Invocation): Promise<void> {
     const { signal } = this.#stop;
     for (let attempt = 1; !signal.aborted; attempt++) {
       try {
@@ -138,11 +125,7 @@ export class LocalStack {
     }
   }
 
-  async #consume(
-    queue: LocalQueue,
-    batch: Queued[],
-    handler: (bodies: string[]) => Promise<BatchResult>,
-  ): Promise<void> {
+  async #consume(queue: LocalQueue, batch: Queued[], handler: BatchHandler): Promise<void> {
     const { log } = this.#options;
     const result = await handler(batch.map(({ body }) => body)).catch((error: unknown) => {
       log.error(`A batch failed: ${messageOf(error)}`);
@@ -156,16 +139,15 @@ export class LocalStack {
   }
 
   #dispatch(): void {
+    const route: BatchHandler = (bodies) => this.#handlers.routeDelayed(bodies, this.#ctx('route'));
     for (let batch = this.delay.receive(); batch.length > 0; batch = this.delay.receive()) {
-      this.#track(
-        this.#consume(this.delay, batch, (bodies) => this.#handlers.routeDelayed(bodies, this.#ctx('route'))),
-      );
+      this.#track(this.#consume(this.delay, batch, route));
     }
     while (this.#idleWorkers.length > 0) {
       const batch = this.work.receive();
       if (batch.length === 0) return;
       const worker = this.#idleWorkers.shift() ?? 0;
-      const run = (bodies: string[]): Promise<BatchResult> =>
+      const run: BatchHandler = (bodies) =>
         this.#handlers
           .reconcile(bodies, this.#ctx('reconcile'), worker)
           .finally(() => this.#idleWorkers.push(worker));

@@ -130,7 +130,7 @@ export interface Listener extends ListenerSettings {
   targetGroupArn?: string;
 }
 
-/** Everything whose tags say that it is one key's. */
+/** Everything whose tags say that it is one Service's. */
 export interface ServiceResources {
   loadBalancers: Tagged<LoadBalancer>[];
   targetGroups: Tagged<TargetGroup>[];
@@ -164,6 +164,10 @@ export function transportsOf(protocol: string): string[] {
   return [protocol === 'UDP' ? 'udp' : 'tcp'];
 }
 
+export function isAttached({ loadBalancerArns }: TargetGroup): boolean {
+  return loadBalancerArns.length > 0;
+}
+
 export function targetLabel({ id, port }: Target): string {
   return `${id}:${port}`;
 }
@@ -178,7 +182,12 @@ export function isActive({ state }: RegisteredTarget): boolean {
 
 export type PortRange = Omit<Rule, 'source'>;
 
-/** Whether a placement is another subnet in a zone that the NLB is already in. */
+export function covers(rule: PortRange, range: PortRange): boolean {
+  if (rule.protocol === '-1') return true;
+  return rule.protocol === range.protocol && rule.from <= range.from && rule.to >= range.to;
+}
+
+/** Whether a mapping names another subnet in a zone that the NLB is already in. */
 export function isSwap({ subnetId, zone }: SubnetMapping, current: SubnetMapping[]): boolean {
   return current.some((each) => each.zone === zone && each.subnetId !== subnetId);
 }

@@ -1,5 +1,7 @@
 import ipaddr from 'ipaddr.js';
 
+export const EVERYONE = ['0.0.0.0/0', '::/0'];
+
 /** An address in canonical form, or undefined. Leading zeros are decimal, as Kubernetes reads them. */
 export function parseAddress(text: string): string | undefined {
   if (/^\d+(\.\d+){3}$/.test(text)) {
@@ -28,4 +30,8 @@ export function isIpv6(addressOrCidr: string): boolean {
 
 export function contains(cidr: string, address: string): boolean {
   return isIpv6(cidr) === isIpv6(address) && ipaddr.parse(address).match(ipaddr.parseCIDR(cidr));
+}
+
+export function inAny(cidrs: string[], address: string): boolean {
+  return cidrs.some((cidr) => contains(cidr, address));
 }

@@ -1,22 +1,21 @@
+import { groupBy } from 'es-toolkit';
 import { listSome } from '../core/text.ts';
-import { type HealthCheck, type Rule, type SubnetMapping, targetLabel } from './aws.ts';
+import { type HealthCheck, type PortRange, type Rule, type SubnetMapping, targetLabel } from './aws.ts';
 import type { Change, Ref, Step } from './steps.ts';
 
 export function describeRef({ kind, name }: { kind: string; name: string }): string {
   return `${kind.replace('-', ' ')} ${name}`;
 }
 
-export function describePorts({ protocol, from, to }: Omit<Rule, 'source'>): string {
+export function describePorts({ protocol, from, to }: PortRange): string {
   if (protocol === '-1') return 'all traffic';
   if (protocol.startsWith('icmp')) return `${protocol} type ${from}`;
   return from === to ? `${protocol} ${from}` : `${protocol} ${from}-${to}`;
 }
 
 function describeRules(rules: Rule[]): string {
-  const sources = [...new Set(rules.map(({ source }) => source))];
-  const portsOf = (source: string): string[] =>
-    rules.filter((rule) => rule.source === source).map(describePorts);
-  return listSome(sources.map((source) => `${listSome(portsOf(source))} from ${source}`));
+  const bySource = Object.entries(groupBy(rules, ({ source }) => source));
+  return listSome(bySource.map(([source, all]) => `${listSome(all.map(describePorts))} from ${source}`));
 }
 
 export function describeCheck({ protocol, port, path }: HealthCheck): string {
@@ -66,9 +65,9 @@ export function describeStep(step: Step): string {
     case 'deregister':
       return `deregister ${listSome(step.targets.map(targetLabel))} from ${on}`;
     case 'create-listener':
-      return `create ${on} to ${step.group.name}`;
+      return `create ${on} to ${step.targetGroup.name}`;
     case 'modify-listener':
-      return `change ${on}: ${[differences(step), `to ${step.group.name}`].filter(Boolean).join(', ')}`;
+      return `change ${on}: ${[differences(step), `to ${step.targetGroup.name}`].filter(Boolean).join(', ')}`;
     case 'add-certificates':
       return `add ${listSome(step.certificates)} to ${on}`;
     case 'remove-certificates':

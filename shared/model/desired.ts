@@ -18,7 +18,11 @@ export interface WantedTargets {
   undecided: string[];
 }
 
-export const NO_TARGETS: WantedTargets = { targets: [], undecided: [] };
+/** What each existing target group should hold for as long as it exists. */
+export type TargetsByArn = ReadonlyMap<string, WantedTargets>;
+
+/** By the id of a node security group, the ports on which it must admit the backend group. */
+export type NodeRules = Map<string, aws.PortRange[]>;
 
 export interface DesiredSettings {
   tags: Tags;
@@ -51,7 +55,7 @@ export interface DesiredListener extends aws.ListenerSettings, DesiredSettings {
 }
 
 export interface DesiredState {
-  /** Absent if the user brings their own groups. */
+  /** Absent if the user brings their own security groups. */
   securityGroup?: { name: string; description: string; tags: Tags; ingress: aws.Rule[] };
   userSecurityGroups: aws.SecurityGroup[];
   usesBackendGroup: boolean;
@@ -60,12 +64,12 @@ export interface DesiredState {
   listeners: DesiredListener[];
 }
 
-/** An existing group's backend comes from its tags, so it needs no valid Service (safety rule 6). */
+/** An existing target group's backend comes from its tags, so it needs no valid Service (safety rule 6). */
 export function backendOf(group: aws.Tagged<aws.TargetGroup>): Backend {
   return { ...group, servicePort: Number(group.tags[TAG.port]), nodeLabels: group.tags[TAG.nodeLabels] };
 }
 
-/** The group with this role and backend. The name is a hash of both, so it also finds one that lost its role tag. */
+/** By role and backend. The name is a hash of both, so it also finds a target group that lost its role tag. */
 export function findTargetGroup<T extends aws.Tagged<aws.TargetGroup>>(
   existing: T[],
   { name, backend }: Pick<DesiredTargetGroup, 'name' | 'backend'>,

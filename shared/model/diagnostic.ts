@@ -52,9 +52,8 @@ export function isBlocking({ code }: Diagnostic): boolean {
 }
 
 export function nameTaken(ref: Ref): Diagnostic {
-  return diagnostic(
-    'NameTaken',
+  const message =
     `The name of ${describeRef(ref)} is taken by one whose tags do not say that it is this Service's. ` +
-      'berth leaves it alone: delete it, or choose another name.',
-  );
+    'berth leaves it alone: delete it, or choose another name.';
+  return diagnostic('NameTaken', message);
 }

@@ -1,4 +1,5 @@
 import { digest } from '../core/text.ts';
+import type { Backend } from './desired.ts';
 import type { Service, ServiceName } from './kubernetes.ts';
 
 /** Resource names are stored state: changing a formula here would strand every existing resource. */
@@ -28,20 +29,12 @@ export function loadBalancerName(owner: ServiceOwner, scheme: string): string {
   return elbName(owner, ['network', scheme]);
 }
 
-export function targetGroupName(
-  owner: ServiceOwner,
-  group: { servicePort: number; protocol: string; port: number; targetType: string; ipAddressType: string },
-): string {
-  return elbName(owner, [
-    group.servicePort,
-    group.protocol,
-    group.port,
-    group.targetType,
-    group.ipAddressType,
-  ]);
+export function targetGroupName(owner: ServiceOwner, backend: Backend): string {
+  const { servicePort, protocol, port, targetType, ipAddressType } = backend;
+  return elbName(owner, [servicePort, protocol, port, targetType, ipAddressType]);
 }
 
-/** The key hash in a generated ELB name; undefined for any other name. */
+/** The owner's hash in a generated ELB name; undefined for any other name. */
 export function ownerHashIn(name: string): string | undefined {
   return /^berth-[a-z0-9]{1,8}-([0-9a-f]{10})-[0-9a-f]{6}$/.exec(name)?.[1];
 }

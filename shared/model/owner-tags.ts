@@ -14,7 +14,7 @@ export function clusterOf(tags: Tags): ClusterIdentity | undefined {
   return name && uid ? { name, uid, arn } : undefined;
 }
 
-/** The key that owns a resource, if it is of a Service in a cluster of this name. */
+/** The Service that owns a resource, if it is in a cluster of this name. */
 export function serviceOwnerOf(tags: Tags, clusterName: string): ServiceOwner | undefined {
   const cluster = clusterOf(tags);
   const service = parseFullName(tags[TAG.service] ?? '');
@@ -30,7 +30,7 @@ export function belongsTo(tags: Tags, clusterName: string, owner: ServiceOwner):
   return tagged !== undefined && ownerId(tagged) === ownerId(owner);
 }
 
-/** Whether two sets of tags name the same owner: one key, or one cluster and no Service. */
+/** Whether two sets of tags name the same owner: one Service, or one cluster and no Service. */
 export function sameOwner(a: Tags, b: Tags): boolean {
   return [TAG.cluster, TAG.clusterUid, TAG.service].every((name) => a[name] === b[name]);
 }
@@ -54,10 +54,7 @@ export function backendGroupTags(cluster: ClusterIdentity, defaultTags: Tags): T
   return { ...defaultTags, ...recordKeys(TAG.userTags, defaultTags), ...clusterTags(cluster) };
 }
 
-export function findBackendGroup(
-  groups: SecurityGroup[],
-  cluster: ClusterIdentity,
-): SecurityGroup | undefined {
+export function findBackendGroup(all: SecurityGroup[], cluster: ClusterIdentity): SecurityGroup | undefined {
   const name = backendGroupName(cluster);
-  return groups.find((group) => group.name === name && sameOwner(group.tags, clusterTags(cluster)));
+  return all.find((each) => each.name === name && sameOwner(each.tags, clusterTags(cluster)));
 }

@@ -32,7 +32,7 @@ const LABEL = '[a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?';
 export const DNS_LABEL = new RegExp(`^${LABEL}$`);
 export const FULL_NAME = new RegExp(`^(${LABEL})/(${LABEL})$`);
 
-/** Reads `namespace/name`, as found in a tag or a hint. */
+/** Reads `namespace/name`, as found in a tag or a reconcile request. */
 export function parseFullName(text: string): ServiceName | undefined {
   const [, namespace, name] = FULL_NAME.exec(text) ?? [];
   return namespace && name ? { namespace, name } : undefined;

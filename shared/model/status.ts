@@ -4,10 +4,12 @@ import { type Diagnostic, isBlocking } from './diagnostic.ts';
 import type { Condition, Service } from './kubernetes.ts';
 import { isReady, revision } from './service.ts';
 
+/** Only `Serving` makes `berth/Ready` True. */
+type StatusReason = 'Serving' | 'Provisioning' | 'Waiting' | 'Blocked' | 'Invalid';
+
 /** What berth's two conditions say: `berth/Ready` tells people, and `berth/Diagnostics` lists ids for code. */
 export interface ServiceStatus {
-  /** Only `Serving` makes `berth/Ready` True. */
-  reason: 'Serving' | 'Provisioning' | 'Waiting' | 'Blocked' | 'Invalid';
+  reason: StatusReason;
   message: string;
   diagnostics: Diagnostic[];
 }
@@ -20,12 +22,13 @@ export function shortened(message: string): string {
   return message.length > MAX_MESSAGE_LENGTH ? `${message.slice(0, MAX_MESSAGE_LENGTH)}…` : message;
 }
 
-export function statusOf(
-  reason: ServiceStatus['reason'],
-  cause: Diagnostic,
-  message = cause.message,
-): ServiceStatus {
+export function statusOf(reason: StatusReason, cause: Diagnostic, message = cause.message): ServiceStatus {
   return { reason, message: shortened(message), diagnostics: [cause] };
+}
+
+/** Whether a reason says that berth has given up until somebody acts. */
+export function isRefusal(reason: string | undefined): boolean {
+  return reason === 'Blocked' || reason === 'Invalid';
 }
 
 export function refusedStatus(error: Diagnostic): ServiceStatus {
@@ -53,16 +56,13 @@ export function isReported(service: Service, ...diagnostics: Diagnostic[]): bool
 }
 
 export function hasStatus(service: Service, { reason, message, diagnostics }: ServiceStatus): boolean {
-  const { ready } = service;
-  const same =
-    ready?.reason === reason && ready.message === message && isReady(service) === (reason === 'Serving');
-  return same && isReported(service, ...diagnostics);
+  const sameWords = service.ready?.reason === reason && service.ready.message === message;
+  return sameWords && isReady(service) === (reason === 'Serving') && isReported(service, ...diagnostics);
 }
 
 /** Format 1 had no `berth/Diagnostics`. This recovers its ids from the words that it wrote in `berth/Ready`. */
 export function idsInFormat1({ reason, message = '' }: Condition): string[] {
   if (reason === 'Serving') return message.split(' Warning: ').slice(1).map(idOfText);
-  return [
-    /\(revision (\w+)\)$/.exec(message)?.[1] ?? idOfText(message.replace(/^For over ten minutes: /, '')),
-  ];
+  const rejectedRevision = /\(revision (\w+)\)$/.exec(message)?.[1];
+  return [rejectedRevision ?? idOfText(message.replace(/^For over ten minutes: /, ''))];
 }

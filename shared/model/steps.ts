@@ -23,7 +23,7 @@ export type Step = { on: Ref } & (
   | { kind: 'grant'; rules: aws.Rule[] }
   | { kind: 'revoke'; rules: aws.Rule[] }
   | { kind: 'grant-egress' }
-  | { kind: 'create-load-balancer'; spec: DesiredLoadBalancer; groups: Ref[] }
+  | { kind: 'create-load-balancer'; spec: DesiredLoadBalancer; securityGroups: Ref[] }
   | ({ kind: 'set-security-groups'; filtersPrivateLink: boolean } & Change<Ref[]>)
   | ({ kind: 'set-subnets'; ipv6SourceNat?: boolean } & Change<aws.SubnetMapping[]>)
   | { kind: 'set-ip-address-type'; from: string; to: DesiredLoadBalancer['ipAddressType'] }
@@ -31,8 +31,14 @@ export type Step = { on: Ref } & (
   | ({ kind: 'set-health-check' } & Change<aws.HealthCheck>)
   | { kind: 'register'; targets: aws.Target[] }
   | { kind: 'deregister'; targets: aws.Target[] }
-  | { kind: 'create-listener'; loadBalancer: Ref; group: Ref; settings: aws.ListenerSettings; tags: Tags }
-  | ({ kind: 'modify-listener'; group: Ref } & Change<aws.ListenerSettings>)
+  | {
+      kind: 'create-listener';
+      loadBalancer: Ref;
+      targetGroup: Ref;
+      settings: aws.ListenerSettings;
+      tags: Tags;
+    }
+  | ({ kind: 'modify-listener'; targetGroup: Ref } & Change<aws.ListenerSettings>)
   | { kind: 'add-certificates'; certificates: string[] }
   | { kind: 'remove-certificates'; certificates: string[] }
   | ({ kind: 'set-attributes' } & Change<aws.Attributes>)
@@ -49,20 +55,16 @@ export function ruleSteps(kind: 'grant' | 'revoke', on: Ref, rules: aws.Rule[]):
   return rules.length > 0 ? [{ kind, on, rules }] : [];
 }
 
-/** Whether a step keeps an existing group's targets in step, which no other trouble may hold up. */
-export function followsTargets({ kind, on }: Step): boolean {
+/** Whether a step syncs the targets of an existing target group, which no other trouble may hold up. */
+export function syncsTargets({ kind, on }: Step): boolean {
   return (kind === 'register' || kind === 'deregister') && on.id !== undefined;
 }
 
 /** In the order in which AWS lets them be deleted. A load balancer takes its listeners with it. */
-export function resourcesOf({
-  loadBalancers,
-  targetGroups,
-  securityGroups,
-}: aws.ServiceResources): { on: Ref; tags: Tags }[] {
+export function resourcesOf(owned: aws.ServiceResources): { on: Ref; tags: Tags }[] {
   return [
-    ...loadBalancers.map((each) => ({ on: refTo('load-balancer', each), tags: each.tags })),
-    ...targetGroups.map((each) => ({ on: refTo('target-group', each), tags: each.tags })),
-    ...securityGroups.map((each) => ({ on: refTo('security-group', each), tags: each.tags })),
+    ...owned.loadBalancers.map((each) => ({ on: refTo('load-balancer', each), tags: each.tags })),
+    ...owned.targetGroups.map((each) => ({ on: refTo('target-group', each), tags: each.tags })),
+    ...owned.securityGroups.map((each) => ({ on: refTo('security-group', each), tags: each.tags })),
   ];
 }

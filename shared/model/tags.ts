@@ -1,6 +1,6 @@
 export type Tags = Readonly<Record<string, string>>;
 
-/** Tags are berth's only state. Their names and values are a contract with every earlier release. */
+/** berth's state is these tags and a Service's conditions. Both are a contract with every earlier release. */
 export const TAG = {
   cluster: 'berth/cluster',
   clusterUid: 'berth/cluster-uid',

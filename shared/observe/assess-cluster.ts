@@ -1,5 +1,6 @@
 import pMap from 'p-map';
-import type { PortRange, SecurityGroup } from '../model/aws.ts';
+import type { SecurityGroup } from '../model/aws.ts';
+import type { NodeRules } from '../model/desired.ts';
 import type { Service } from '../model/kubernetes.ts';
 import { ownerFor } from '../model/names.ts';
 import { backendGroupTags, findBackendGroup } from '../model/owner-tags.ts';
@@ -13,13 +14,12 @@ import { readBackends } from './backends.ts';
 import { readRequiredNodeRules } from './node-rules.ts';
 import type { ClusterSnapshot } from './snapshot.ts';
 
-/** What the wanted Services need of the cluster key. */
+/** What the wanted Services need of the cluster's own reconcile. */
 export interface ClusterNeeds {
   wanted: Service[];
   backendGroup: SecurityGroup | undefined;
   needsBackendGroup: boolean;
-  /** By node group. */
-  ranges: Map<string, PortRange[]>;
+  ranges: NodeRules;
 }
 
 export async function assessCluster(snapshot: ClusterSnapshot): Promise<ClusterNeeds> {
@@ -35,9 +35,8 @@ export async function assessCluster(snapshot: ClusterSnapshot): Promise<ClusterN
     const settled = !backendGroup || (service.config && isReady(service));
     const owned = settled ? undefined : await inventory.owned(ownerFor(service, cluster));
     const toAdmit = backendsToAdmit(service, owned, backendGroup?.id);
-    const backends = await readBackends(snapshot, service, {
-      types: toAdmit.map(({ targetType }) => targetType),
-    });
+    const types = toAdmit.map(({ targetType }) => targetType);
+    const backends = await readBackends(snapshot, service, { types });
     for (const [id, ranges] of (await readRequiredNodeRules(snapshot, service, toAdmit, backends)).ranges) {
       needs.ranges.set(id, [...(needs.ranges.get(id) ?? []), ...ranges]);
     }
@@ -48,13 +47,13 @@ export async function assessCluster(snapshot: ClusterSnapshot): Promise<ClusterN
 
 /** What a backend group that exists has yet to get: its node rules, and its tags. */
 export async function planBackendGroup(
-  snapshot: ClusterSnapshot,
+  { cluster, settings, inventory }: ClusterSnapshot,
   needs: ClusterNeeds,
   group: SecurityGroup,
 ): Promise<Step[]> {
-  const tags = backendGroupTags(snapshot.cluster, snapshot.settings.defaultTags);
+  const tags = backendGroupTags(cluster, settings.defaultTags);
   return [
-    ...planNodeRules(needs.ranges, await snapshot.inventory.securityGroups(), group.id),
+    ...planNodeRules(needs.ranges, await inventory.securityGroups(), group.id),
     ...planTags(refTo('security-group', group), group.tags, tags),
   ];
 }

@@ -17,7 +17,8 @@ import { desiredState } from '../service/desired-state.ts';
 import { backendsToAdmit } from '../service/node-rules.ts';
 import { combinedError, type ParsedService } from '../service/parse.ts';
 import { needsSubnets } from '../service/subnet-mappings.ts';
-import { type BackendState, followedTargets, isFollowed } from '../service/targets.ts';
+import { subnetsCalled } from '../service/subnets.ts';
+import { type BackendState, isSynced, targetsToSync } from '../service/targets.ts';
 import { healthWarnings, stateWarnings } from '../service/warnings.ts';
 import { type BackendNeeds, readBackends } from './backends.ts';
 import { fromListings, observe } from './load-balancer.ts';
@@ -50,19 +51,13 @@ async function nameInTheWay(
   want: DesiredState,
   have: ObservedState,
 ): Promise<Diagnostic | undefined> {
-  const fresh = [
-    ...(have.loadBalancer ? [] : [refTo('load-balancer', want.loadBalancer)]),
-    ...want.targetGroups
-      .filter((each) => !findTargetGroup(have.targetGroups, each))
-      .map((each) => refTo('target-group', each)),
-  ];
+  const missing = want.targetGroups.filter((each) => !findTargetGroup(have.targetGroups, each));
+  const fresh = missing.map((each) => refTo('target-group', each));
+  if (!have.loadBalancer) fresh.unshift(refTo('load-balancer', want.loadBalancer));
   for (const ref of fresh) {
-    const listed = await (ref.kind === 'load-balancer'
-      ? inventory.loadBalancers()
-      : inventory.targetGroups());
-    const [namesake] = await inventory.tagged(
-      listed.filter(({ name }) => name.toLowerCase() === ref.name.toLowerCase()),
-    );
+    const list = ref.kind === 'load-balancer' ? inventory.loadBalancers : inventory.targetGroups;
+    const namesakes = (await list()).filter(({ name }) => name.toLowerCase() === ref.name.toLowerCase());
+    const [namesake] = await inventory.tagged(namesakes);
     if (namesake && !sameOwner(namesake.tags, want.loadBalancer.tags)) return nameTaken(ref);
   }
   return undefined;
@@ -75,21 +70,25 @@ function surplus({ loadBalancers }: ServiceResources, { loadBalancer }: Observed
     .map(({ name }) => diagnostic('LeftAsItIs', `A second NLB, ${name}, ${rest}`));
 }
 
-function subnetNeeds({ config, ready }: ParsedService, listed: ObservedState): BackendNeeds['placeable'] {
+function subnetNeeds(
+  { config, ready }: ParsedService,
+  listed: ObservedState,
+): BackendNeeds['subnetsSuffice'] {
   if (!config || !needsSubnets(config.values, listed.loadBalancer)) return undefined;
+  const names = config.values.subnets ?? [];
   // A Service that was turned away gets a fresh look, and so does a subnet that was not there before.
   return (subnets) =>
-    ready?.reason !== 'Blocked' &&
-    (config.values.subnets ?? []).every((name) =>
-      subnets.some(({ id, tags }) => id === name || tags.Name === name),
-    );
+    ready?.reason !== 'Blocked' && names.every((name) => subnetsCalled(subnets, name).length > 0);
 }
 
-/** Observes and plans. `bulk` uses only the listings, and so misses drift in listeners, targets and attributes. */
+/** `bulk` uses only the listings, and so misses drift in listeners, targets and attributes. */
+export type Depth = 'bulk' | 'full';
+
+/** Observes and plans. */
 export async function assess(
   snapshot: ClusterSnapshot,
   parsed: ParsedService,
-  depth: 'bulk' | 'full' = 'full',
+  depth: Depth = 'full',
 ): Promise<Assessment> {
   const { settings, cluster, inventory } = snapshot;
   const rejection = standingRejection(parsed);
@@ -99,31 +98,24 @@ export async function assess(
   const owned = await inventory.owned(ownerFor(service, cluster));
   const listed = fromListings(owned, service);
   const types = [...(config ? [config] : []), ...owned.targetGroups].map(({ targetType }) => targetType);
+  const needs = { types, pods: depth === 'full', subnetsSuffice: subnetNeeds(service, listed) };
   const [observed, backends, securityGroups] = await Promise.all([
     depth === 'full' ? observe(inventory, listed, config) : listed,
-    readBackends(snapshot, service, {
-      types,
-      pods: depth === 'full',
-      placeable: subnetNeeds(service, listed),
-    }),
+    readBackends(snapshot, service, needs),
     inventory.securityGroups(),
   ]);
-  const backendGroup = refTo(
-    'security-group',
-    findBackendGroup(securityGroups, cluster) ?? { name: backendGroupName(cluster) },
-  );
+  const existingBackendGroup = findBackendGroup(securityGroups, cluster);
+  const backendGroup = refTo('security-group', existingBackendGroup ?? { name: backendGroupName(cluster) });
   const toAdmit = backendsToAdmit(service, owned, backendGroup.id);
   const required = await readRequiredNodeRules(snapshot, service, toAdmit, backends);
   const closedGroups = await groupsLackingRules(snapshot, required);
 
   // A retained NLB that another controller has taken over is not this Service's to inherit.
-  const inherited = asResources(owned).filter((each) => !isFollowed(each, service));
+  const inherited = asResources(owned).filter((each) => !isSynced(each, service));
   const takenOver = inherited.map((each) => ownerOf(each)?.exemption).find(Boolean);
+  const remedy = 'remove the berth/ tags from it and its groups, or rename the Service';
   const asked = takenOver
-    ? diagnostic(
-        'NameTaken',
-        `${takenOver}. berth leaves it alone: remove the berth/ tags from it and its groups, or rename the Service.`,
-      )
+    ? diagnostic('NameTaken', `${takenOver}. berth leaves it alone: ${remedy}.`)
     : config
       ? desiredState(service, config, { settings, cluster, backends, securityGroups, observed })
       : (rejection ?? combinedError(service));
@@ -131,8 +123,8 @@ export async function assess(
     ? asked
     : (foreignListenerInTheWay(asked, observed) ?? (await nameInTheWay(inventory, asked, observed)));
   const desired = refusal || isDiagnostic(asked) ? undefined : asked;
-  const followed = followedTargets(takenOver ? [] : observed.targetGroups, service, backends);
-  const planned = plan({ desired, observed, owned, followed, backendGroup, closedGroups });
+  const targets = targetsToSync(takenOver ? [] : observed.targetGroups, service, backends);
+  const planned = plan({ desired, observed, owned, targets, backendGroup, closedGroups });
 
   // An invalid Service gets one Warning. The others can wait until that is mended.
   const warnings = [...(parsed.config ? parsed.warnings : []), ...surplus(owned, observed)];
@@ -144,9 +136,8 @@ export async function assess(
   }
   if (config && desired) {
     warnings.push(...stateWarnings(config, desired, observed, backends));
-    if (planned.steps.length === 0 && !planned.waitingFor) {
-      warnings.push(...healthWarnings(desired, observed, backends));
-    }
+    const settled = planned.steps.length === 0 && !planned.waitingFor;
+    if (settled) warnings.push(...healthWarnings(desired, observed, backends));
   }
   return { observed, backends, desired, refusal, plan: planned, warnings, closedGroups };
 }

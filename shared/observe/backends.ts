@@ -1,22 +1,16 @@
 import type { Subnet } from '../model/aws.ts';
-import { contains } from '../model/cidr.ts';
 import type { Service } from '../model/kubernetes.ts';
-import { type BackendState, isTargetNode, takesTraffic } from '../service/targets.ts';
+import { subnetOf } from '../service/subnets.ts';
+import { type BackendState, isTargetNode, podAddresses } from '../service/targets.ts';
 import type { ClusterSnapshot } from './snapshot.ts';
 
 export interface BackendNeeds {
-  /** The target types of the groups in question. */
+  /** The target types of the target groups in question. */
   types: string[];
-  /** Whether to read the pods even for instance targets, for advice and readiness gates. */
+  /** Whether to read the pods even for instance targets, for warnings and readiness gates. */
   pods?: boolean;
   /** Whether some remembered subnets will do to place the NLB. Absent if it needs none. */
-  placeable?: (subnets: Subnet[]) => boolean;
-}
-
-export function podAddresses({ slices, pods }: Pick<BackendState, 'slices' | 'pods'>): string[] {
-  return slices.flatMap(({ endpoints }) =>
-    endpoints.filter((each) => takesTraffic(each, pods)).map(({ address }) => address),
-  );
+  subnetsSuffice?: (subnets: Subnet[]) => boolean;
 }
 
 export async function readBackends(
@@ -31,13 +25,12 @@ export async function readBackends(
   ]);
   const pods = await snapshot.unreadyPods(slices);
 
-  const addresses = byIp ? podAddresses({ slices, pods }) : [];
+  const addresses = byIp ? podAddresses(slices, pods) : [];
   const suffices = (subnets: Subnet[]): boolean =>
-    (needs.placeable?.(subnets) ?? true) &&
-    addresses.every((address) => subnets.some(({ cidrs }) => cidrs.some((cidr) => contains(cidr, address))));
+    (needs.subnetsSuffice?.(subnets) ?? true) && addresses.every((address) => subnetOf(subnets, address));
   const [instances, subnets] = await Promise.all([
     snapshot.inventory.instances(nodes.flatMap((node) => (isTargetNode(node) ? node.instanceId : []))),
-    addresses.length > 0 || needs.placeable ? snapshot.inventory.subnets(suffices) : [],
+    addresses.length > 0 || needs.subnetsSuffice ? snapshot.inventory.subnets(suffices) : [],
   ]);
   return { nodes, instances, slices, pods, subnets };
 }

@@ -25,20 +25,12 @@ export interface Cluster extends ClusterIdentity {
 }
 
 /** Asks the cluster who it is on every use: a name or an address may have passed to another one. */
-export async function connect(
-  { connector, settings }: Runtime,
-  ctx: CallContext,
-): Promise<Cluster | undefined> {
-  const connection = await connector(ctx);
+export async function connect(runtime: Runtime, ctx: CallContext): Promise<Cluster | undefined> {
+  const connection = await runtime.connector(ctx);
   if (!connection) return undefined;
-  const kube = new Kube(connection.transport, ctx);
-  return {
-    name: settings.clusterName,
-    uid: await kube.clusterUid(),
-    arn: connection.arn,
-    server: connection.server,
-    kube,
-  };
+  const { transport, arn, server } = connection;
+  const kube = new Kube(transport, ctx);
+  return { name: runtime.settings.clusterName, uid: await kube.clusterUid(), arn, server, kube };
 }
 
 /** What every handler is given. Each adds the ports that it needs. */

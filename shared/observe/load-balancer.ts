@@ -1,110 +1,69 @@
+import { minBy } from 'es-toolkit';
 import pMap from 'p-map';
 import { readAttributes } from '../aws/attributes.ts';
 import type { Inventory } from '../aws/inventory.ts';
 import { listListeners } from '../aws/listeners.ts';
 import { Failure } from '../core/failure.ts';
-import type {
-  AttributeOwner,
-  Attributes,
-  LoadBalancer,
-  ObservedListener,
-  ObservedState,
-  ObservedTargetGroup,
-  ServiceResources,
-  Tagged,
-  TargetGroup,
-} from '../model/aws.ts';
+import type * as aws from '../model/aws.ts';
 import type { Service } from '../model/kubernetes.ts';
-import { TAG, type Tags } from '../model/tags.ts';
+import { TAG } from '../model/tags.ts';
 import type { ServiceConfig } from '../service/config.ts';
 
 const CALLS_AT_ONCE = { concurrency: 4 };
 
-/** Stale listings and a quick edit can leave a key two NLBs. The one that clients know, or use, counts. */
-function inUse(
-  { loadBalancers, targetGroups }: ServiceResources,
-  service: Service,
-): Tagged<LoadBalancer> | undefined {
-  return (
-    loadBalancers.find(({ dnsName }) => dnsName === service.hostname) ??
-    loadBalancers.find(({ arn }) =>
-      targetGroups.some(({ loadBalancerArns }) => loadBalancerArns.includes(arn)),
-    ) ??
-    loadBalancers.toSorted((a, b) => a.createdAt - b.createdAt)[0]
-  );
-}
-
 /** What the bulk listings show, at no further call. */
-export function fromListings(owned: ServiceResources, service: Service): ObservedState {
-  return {
-    loadBalancer: inUse(owned, service),
-    targetGroups: owned.targetGroups,
-    securityGroup: owned.securityGroups[0],
-  };
+export function fromListings(owned: aws.ServiceResources, service: Service): aws.ObservedState {
+  const { loadBalancers, targetGroups, securityGroups } = owned;
+  // Stale listings and a quick edit can leave a Service two NLBs. The one that clients know, or use, counts.
+  const loadBalancer =
+    loadBalancers.find(({ dnsName }) => dnsName === service.hostname) ??
+    loadBalancers.find(({ arn }) => targetGroups.some((each) => each.loadBalancerArns.includes(arn))) ??
+    minBy(loadBalancers, ({ createdAt }) => createdAt);
+  return { loadBalancer, targetGroups, securityGroup: securityGroups[0] };
 }
 
 export function withTargets(
   inventory: Inventory,
-  groups: Tagged<TargetGroup>[],
-): Promise<ObservedTargetGroup[]> {
-  return pMap(
-    groups,
-    async (group) => ({ ...group, targets: await inventory.targets(group.arn) }),
-    CALLS_AT_ONCE,
-  );
+  all: aws.ObservedTargetGroup[],
+): Promise<aws.ObservedTargetGroup[]> {
+  return pMap(all, async (each) => ({ ...each, targets: await inventory.targets(each.arn) }), CALLS_AT_ONCE);
 }
 
-/** Reads the rest. Without a spec nothing but targets will be planned, so nothing else is read. */
+/** Reads the rest. Without a config nothing but targets will be planned, so nothing else is read. */
 export async function observe(
   inventory: Inventory,
-  seen: ObservedState,
+  seen: aws.ObservedState,
   config: ServiceConfig | undefined,
-): Promise<ObservedState> {
-  const { aws } = inventory;
-  const { loadBalancer } = seen;
+): Promise<aws.ObservedState> {
   // Attributes that berth has never set, and is not asked to, are none of its business.
   const attributesOf = async (
-    owner: AttributeOwner,
-    { arn, tags }: { arn: string; tags: Tags },
-    asked: Attributes = {},
-  ): Promise<Attributes | undefined> =>
-    config && (TAG.attributes in tags || Object.keys(asked).length > 0)
-      ? readAttributes(aws, owner, arn)
-      : undefined;
-  const asked = (port: number): ServiceConfig['listeners'][number] | undefined =>
-    config?.listeners.find((each) => each.port === port);
-
-  const readListeners = async (arn: string): Promise<ObservedListener[]> => {
-    const listed = await listListeners(aws, arn);
-    const tagged = await inventory.tagged(listed);
-    if (tagged.length < listed.length) {
-      throw new Failure('not-visible', 'A listener is listed but has no tags yet');
-    }
-    return pMap(
-      tagged,
-      async (each) => ({
-        ...each,
-        attributes: await attributesOf('listener', each, asked(each.port)?.attributes),
-      }),
-      CALLS_AT_ONCE,
-    );
+    owner: aws.AttributeOwner,
+    { arn, tags }: aws.Tagged<{ arn: string }>,
+    asked: aws.Attributes = {},
+  ): Promise<aws.Attributes | undefined> => {
+    const needed = config && (TAG.attributes in tags || Object.keys(asked).length > 0);
+    return needed ? readAttributes(inventory.aws, owner, arn) : undefined;
   };
-  const readGroups = async (): Promise<ObservedTargetGroup[]> =>
-    pMap(
-      await withTargets(inventory, seen.targetGroups),
-      async (group) => ({
-        ...group,
-        attributes: await attributesOf(
-          'target-group',
-          group,
-          asked(Number(group.tags[TAG.port]))?.targetGroup.attributes,
-        ),
-      }),
-      CALLS_AT_ONCE,
-    );
+  const asked = new Map(config?.listeners.map((each) => [each.port, each]));
 
+  const readListener = async (each: aws.ObservedListener): Promise<aws.ObservedListener> => {
+    const attributes = await attributesOf('listener', each, asked.get(each.port)?.attributes);
+    return { ...each, attributes };
+  };
+  const readListeners = async (arn: string): Promise<aws.ObservedListener[]> => {
+    const listed = await listListeners(inventory.aws, arn);
+    const tagged = await inventory.tagged(listed);
+    if (tagged.length === listed.length) return pMap(tagged, readListener, CALLS_AT_ONCE);
+    throw new Failure('not-visible', 'A listener is listed but has no tags yet');
+  };
+  const readTargetGroup = async (each: aws.ObservedTargetGroup): Promise<aws.ObservedTargetGroup> => {
+    const wanted = asked.get(Number(each.tags[TAG.port]))?.targetGroup.attributes;
+    return { ...each, attributes: await attributesOf('target-group', each, wanted) };
+  };
+
+  const { loadBalancer } = seen;
   const [targetGroups, listeners, attributes] = await Promise.all([
-    readGroups(),
+    withTargets(inventory, seen.targetGroups).then((all) => pMap(all, readTargetGroup, CALLS_AT_ONCE)),
     config && loadBalancer && readListeners(loadBalancer.arn),
     loadBalancer && attributesOf('load-balancer', loadBalancer, config?.attributes),
   ]);

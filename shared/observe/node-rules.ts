@@ -2,11 +2,10 @@ import type { Service } from '../model/kubernetes.ts';
 import { findBackendGroup } from '../model/owner-tags.ts';
 import { planNodeRules } from '../plan/backend-group.ts';
 import { type CheckedBackend, type RequiredNodeRules, requiredNodeRules } from '../service/node-rules.ts';
-import type { BackendState } from '../service/targets.ts';
-import { podAddresses } from './backends.ts';
+import { type BackendState, podAddresses } from '../service/targets.ts';
 import type { ClusterSnapshot } from './snapshot.ts';
 
-/** Which groups must admit the backend group for these target groups to work. */
+/** Which security groups must admit the backend group for these target groups to work. */
 export async function readRequiredNodeRules(
   snapshot: ClusterSnapshot,
   service: Service,
@@ -14,13 +13,15 @@ export async function readRequiredNodeRules(
   backends: BackendState,
 ): Promise<RequiredNodeRules> {
   const { inventory, settings } = snapshot;
-  const addresses = toAdmit.some(({ targetType }) => targetType === 'ip') ? podAddresses(backends) : [];
-  const [groups, podGroups] = await Promise.all([
+  const byIp = toAdmit.some(({ targetType }) => targetType === 'ip');
+  const addresses = byIp ? podAddresses(backends.slices, backends.pods) : [];
+  const [securityGroups, podGroups] = await Promise.all([
     inventory.securityGroups(),
     inventory.addressGroups(addresses),
   ]);
-  if (addresses.every((address) => podGroups.has(address))) {
-    return requiredNodeRules(service, toAdmit, backends, { groups, podGroups }, settings);
+  const inputs = { ...backends, securityGroups, podGroups };
+  if (addresses.every((each) => podGroups.has(each))) {
+    return requiredNodeRules(service, toAdmit, inputs, settings);
   }
   // Some pods are known only through the interfaces of their nodes.
   const nodes = await snapshot.nodes();
@@ -29,16 +30,10 @@ export async function readRequiredNodeRules(
     nodes.filter(({ name }) => hosts.has(name)).flatMap(({ instanceId }) => instanceId ?? []),
   );
   const instances = new Map([...backends.instances, ...found]);
-  return requiredNodeRules(
-    service,
-    toAdmit,
-    { ...backends, nodes, instances },
-    { groups, podGroups },
-    settings,
-  );
+  return requiredNodeRules(service, toAdmit, { ...inputs, nodes, instances }, settings);
 }
 
-/** The ids of the groups that lack a rule. */
+/** The ids of the security groups that lack a rule. */
 export async function groupsLackingRules(
   { inventory, cluster }: ClusterSnapshot,
   { ranges }: RequiredNodeRules,

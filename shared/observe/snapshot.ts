@@ -1,4 +1,4 @@
-import { once } from 'es-toolkit';
+import { compact, groupBy, once, uniqBy } from 'es-toolkit';
 import pMap from 'p-map';
 import type { Inventory } from '../aws/inventory.ts';
 import { Failure } from '../core/failure.ts';
@@ -9,7 +9,7 @@ import type { EndpointSlice, Node, Pod, Service, ServiceName } from '../model/ku
 import { fullName } from '../model/service.ts';
 import { type AwsRuntime, type Cluster, connect, openInventory } from './cluster.ts';
 
-/** One invocation's reading of a live cluster and its VPC. Nothing in `inspect/` writes. */
+/** One invocation's reading of a live cluster and its VPC. Nothing in `observe/` writes. */
 export class ClusterSnapshot {
   readonly settings: Settings;
   readonly cluster: Cluster;
@@ -28,31 +28,24 @@ export class ClusterSnapshot {
   readonly nodes: () => Promise<Node[]> = once(() => this.cluster.kube.list(NODES));
 
   readonly #allSlices = once(async () => {
-    const byService = new Map<string, EndpointSlice[]>();
-    await this.cluster.kube.each(SLICES, {}, (slice) => {
-      const name = fullName({ namespace: slice.namespace, name: slice.service });
-      byService.set(name, [...(byService.get(name) ?? []), slice]);
-    });
-    return byService;
+    const all = await this.cluster.kube.list(SLICES);
+    return groupBy(all, ({ namespace, service }) => fullName({ namespace, name: service }));
   });
 
   async slices(service: ServiceName): Promise<EndpointSlice[]> {
-    return this.#bulk
-      ? ((await this.#allSlices()).get(fullName(service)) ?? [])
-      : this.cluster.kube.slicesOf(service);
+    if (!this.#bulk) return this.cluster.kube.slicesOf(service);
+    return (await this.#allSlices())[fullName(service)] ?? [];
   }
 
   /** A slice does not say whether a pod is unready for its containers or for a gate. */
   async unreadyPods(slices: EndpointSlice[]): Promise<Pod[]> {
     const names = slices.flatMap(({ namespace, endpoints }) =>
       endpoints.flatMap(({ pod, ready, terminating }) =>
-        pod && !ready && !terminating ? [[pod, { namespace, name: pod }] as const] : [],
+        pod && !ready && !terminating ? { namespace, name: pod } : [],
       ),
     );
-    const pods = await pMap(new Map(names).values(), (name) => this.cluster.kube.get(PODS, name), {
-      concurrency: 10,
-    });
-    return pods.filter((pod) => pod !== undefined);
+    const read = (name: ServiceName): Promise<Pod | undefined> => this.cluster.kube.get(PODS, name);
+    return compact(await pMap(uniqBy(names, fullName), read, { concurrency: 10 }));
   }
 }
 
@@ -62,9 +55,8 @@ export async function openSnapshot(
   ctx: CallContext,
   bulk: boolean,
 ): Promise<ClusterSnapshot> {
+  const { settings } = runtime;
   const cluster = await connect(runtime, ctx);
-  if (!cluster) {
-    throw new Failure('blocked', `EKS has no cluster ${runtime.settings.clusterName}. Try berth sweep.`);
-  }
-  return new ClusterSnapshot(runtime.settings, cluster, openInventory(runtime, paced(ctx)), { bulk });
+  if (!cluster) throw new Failure('blocked', `EKS has no cluster ${settings.clusterName}. Try berth sweep.`);
+  return new ClusterSnapshot(settings, cluster, openInventory(runtime, paced(ctx)), { bulk });
 }

@@ -13,9 +13,8 @@ async function vpcOfEksCluster(eks: Clients['eks'], ctx: CallContext, name: stri
     throw kind === 'blocked' ? new ConfigurationError(text) : new Failure(kind, text, asFailure(error));
   });
   if (cluster?.vpcId) return cluster.vpcId;
-  throw new ConfigurationError(
-    `EKS has no cluster ${name} in ${await eks.config.region()} to take the VPC from. ${remedy}`,
-  );
+  const region = await eks.config.region();
+  throw new ConfigurationError(`EKS has no cluster ${name} in ${region} to take the VPC from. ${remedy}`);
 }
 
 /** The VPC that was named, else the EKS cluster's. In a wrong one every listing is empty, like a clean account's. */
@@ -27,14 +26,12 @@ export async function findVpc(
   if (!vpcId) return vpcOfEksCluster(eks, ctx, clusterName);
   const region = await ec2.config.region();
   const command = new DescribeVpcsCommand({ Filters: [{ Name: 'vpc-id', Values: [vpcId] }] });
-  const { Vpcs = [] } = await call(ctx, ec2, command, { transient: 4, throttled: 8 }).catch(
-    (error: unknown) => {
-      const { kind, message } = asFailure(error);
-      throw new Failure(kind, `Cannot look up ${vpcId} in ${region}: ${message}`, asFailure(error));
-    },
-  );
+  const attempts = { transient: 4, throttled: 8 };
+  const { Vpcs = [] } = await call(ctx, ec2, command, attempts).catch((error: unknown) => {
+    const failure = asFailure(error);
+    throw new Failure(failure.kind, `Cannot look up ${vpcId} in ${region}: ${failure.message}`, failure);
+  });
   if (Vpcs.length > 0) return vpcId;
-  throw new ConfigurationError(
-    `There is no VPC ${vpcId} in ${region}. Check --vpc-id, --region and --profile.`,
-  );
+  const remedy = 'Check --vpc-id, --region and --profile.';
+  throw new ConfigurationError(`There is no VPC ${vpcId} in ${region}. ${remedy}`);
 }

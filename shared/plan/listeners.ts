@@ -1,3 +1,5 @@
+import { difference } from 'es-toolkit';
+import { isDeepStrictEqual } from 'node:util';
 import type { Listener, ListenerSettings, ObservedListener, ObservedState } from '../model/aws.ts';
 import { type DesiredListener, type DesiredState, findTargetGroup } from '../model/desired.ts';
 import { type Diagnostic, diagnostic } from '../model/diagnostic.ts';
@@ -10,22 +12,16 @@ function listenerRef({ protocol, port, arn }: ListenerSettings & { arn?: string 
 }
 
 /** The part that one call sets. Further certificates have calls of their own. */
-function settingsOf({
-  port,
-  protocol,
-  certificates,
-  sslPolicy,
-  alpnPolicy,
-}: ListenerSettings): ListenerSettings {
+function settingsOf(listener: ListenerSettings): ListenerSettings {
+  const { port, protocol, certificates, sslPolicy, alpnPolicy } = listener;
   return protocol === 'TLS'
     ? { port, protocol, certificates: certificates.slice(0, 1), sslPolicy, alpnPolicy: alpnPolicy ?? 'None' }
     : { port, protocol, certificates: [] };
 }
 
 function planCertificates(on: Ref, have: string[], want: string[]): Step[] {
-  const [extraNow, extraWanted] = [have.slice(1), want.slice(1)];
-  const added = extraWanted.filter((each) => !extraNow.includes(each));
-  const removed = want.length > 0 ? extraNow.filter((each) => !want.includes(each)) : [];
+  const added = difference(want.slice(1), have.slice(1));
+  const removed = want.length > 0 ? difference(have.slice(1), want) : [];
   const steps: Step[] = [];
   if (added.length > 0) steps.push({ kind: 'add-certificates', on, certificates: added });
   if (removed.length > 0) steps.push({ kind: 'remove-certificates', on, certificates: removed });
@@ -36,19 +32,19 @@ function planListener(
   loadBalancer: Ref,
   have: ObservedListener | undefined,
   want: DesiredListener,
-  group: Ref,
+  targetGroup: Ref,
 ): Step[] {
   const on = listenerRef(have ?? want);
   const settings = settingsOf(want);
   const steps: Step[] = [];
   if (!have) {
-    steps.push({ kind: 'create-listener', on, loadBalancer, group, settings, tags: want.tags });
+    steps.push({ kind: 'create-listener', on, loadBalancer, targetGroup, settings, tags: want.tags });
   } else if (
-    !group.id ||
-    have.targetGroupArn !== group.id ||
-    JSON.stringify(settingsOf(have)) !== JSON.stringify(settings)
+    !targetGroup.id ||
+    have.targetGroupArn !== targetGroup.id ||
+    !isDeepStrictEqual(settingsOf(have), settings)
   ) {
-    steps.push({ kind: 'modify-listener', on, group, from: settingsOf(have), to: settings });
+    steps.push({ kind: 'modify-listener', on, targetGroup, from: settingsOf(have), to: settings });
   }
   return [
     ...steps,
@@ -58,42 +54,32 @@ function planListener(
 }
 
 /** Safety rule 7: a listener that somebody else made is never changed, even on a port that the Service wants. */
-export function foreignListenerInTheWay(
-  want: DesiredState,
-  { loadBalancer }: ObservedState,
-): Diagnostic | undefined {
+export function foreignListenerInTheWay(want: DesiredState, have: ObservedState): Diagnostic | undefined {
+  const { loadBalancer } = have;
   const foreign = loadBalancer?.listeners?.filter(({ tags }) => !sameOwner(tags, want.loadBalancer.tags));
   const taken = want.listeners.find(({ port }) => foreign?.some((each) => each.port === port));
-  const remedy = 'Delete it, and berth makes its own.';
-  return (
-    taken &&
-    diagnostic(
-      'ForeignListener',
-      `Port ${taken.port} of ${loadBalancer?.name} has a listener that berth did not make. ${remedy}`,
-    )
-  );
+  if (!taken) return undefined;
+  const message = `Port ${taken.port} of ${loadBalancer?.name} has a listener that berth did not make.`;
+  return diagnostic('ForeignListener', `${message} Delete it, and berth makes its own.`);
 }
 
-export function planListeners(
-  want: DesiredState,
-  { loadBalancer: have, targetGroups }: ObservedState,
-): Step[] {
+export function planListeners(want: DesiredState, observed: ObservedState): Step[] {
+  const { loadBalancer: have, targetGroups } = observed;
   const loadBalancer = refTo('load-balancer', have ?? want.loadBalancer);
   const own = have?.listeners?.filter(({ tags }) => sameOwner(tags, want.loadBalancer.tags)) ?? [];
   const changes = want.listeners.flatMap((listener) => {
-    const spec = want.targetGroups.find(({ role }) => role === listener.role);
-    if (!spec) return [];
-    const found = findTargetGroup(targetGroups, spec);
-    // Where the listeners were not read, a group that is attached shows that its listener is there.
+    const desired = want.targetGroups.find(({ role }) => role === listener.role);
+    if (!desired) return [];
+    const found = findTargetGroup(targetGroups, desired);
+    // Where the listeners were not read, a target group that is attached shows that its listener is there.
     if (have && !have.listeners && found?.loadBalancerArns.includes(have.arn)) return [];
-    const group = refTo('target-group', found ?? spec);
+    const targetGroup = refTo('target-group', found ?? desired);
     const existing = own.find(({ port }) => port === listener.port);
     // A dual-stack NLB's listener cannot be changed to carry UDP, but with source NAT a new one can.
-    const takesUpUdp =
-      existing && existing.protocol !== listener.protocol && listener.protocol.endsWith('UDP');
-    return takesUpUdp && want.loadBalancer.ipv6SourceNat
-      ? [removal(existing), ...planListener(loadBalancer, undefined, listener, group)]
-      : planListener(loadBalancer, existing, listener, group);
+    const udpWithNat = want.loadBalancer.ipv6SourceNat && listener.protocol.endsWith('UDP');
+    return udpWithNat && existing && existing.protocol !== listener.protocol
+      ? [removal(existing), ...planListener(loadBalancer, undefined, listener, targetGroup)]
+      : planListener(loadBalancer, existing, listener, targetGroup);
   });
   const removals = own.filter((each) => !want.listeners.some(({ port }) => port === each.port)).map(removal);
   // New listeners come first, unless AWS's fixed limit leaves no room for them.

@@ -6,51 +6,51 @@ import { type Ref, refTo, type Step } from '../model/steps.ts';
 import { planSettings } from './tags-and-attributes.ts';
 
 function planSubnets(on: Ref, have: ObservedLoadBalancer, want: DesiredLoadBalancer): Step[] {
-  const ids = (subnetMappings: SubnetMapping[]): Set<string> =>
-    new Set(subnetMappings.map(({ subnetId }) => subnetId));
+  const ids = (all: SubnetMapping[]): Set<string> => new Set(all.map(({ subnetId }) => subnetId));
+  const sameSubnets = isDeepStrictEqual(ids(have.subnetMappings), ids(want.subnetMappings));
   const ipv6SourceNat = have.ipv6SourceNat === want.ipv6SourceNat ? undefined : want.ipv6SourceNat;
-  if (isDeepStrictEqual(ids(have.subnetMappings), ids(want.subnetMappings)) && ipv6SourceNat === undefined) {
-    return [];
-  }
+  if (sameSubnets && ipv6SourceNat === undefined) return [];
   // AWS swaps a subnet in two calls: one leaves its zone and one comes back.
   const between = want.subnetMappings.filter((mapping) => !isSwap(mapping, have.subnetMappings));
   const last = { kind: 'set-subnets', on, to: want.subnetMappings, ipv6SourceNat } as const;
-  return between.length === want.subnetMappings.length
-    ? [{ ...last, from: have.subnetMappings }]
-    : [
-        { kind: 'set-subnets', on, from: have.subnetMappings, to: between },
-        { ...last, from: between },
-      ];
+  if (between.length === want.subnetMappings.length) return [{ ...last, from: have.subnetMappings }];
+  return [
+    { kind: 'set-subnets', on, from: have.subnetMappings, to: between },
+    { ...last, from: between },
+  ];
 }
 
 export function planLoadBalancer(
   have: ObservedLoadBalancer | undefined,
   want: DesiredLoadBalancer,
-  groups: Ref[],
+  securityGroups: Ref[],
 ): Phases {
   const on = refTo('load-balancer', have ?? want);
   const settings = planSettings(on, have, want);
+  const { filtersPrivateLink } = want;
   if (!have) {
-    const { filtersPrivateLink } = want;
-    const unfilter: Step = { kind: 'set-security-groups', on, from: groups, to: groups, filtersPrivateLink };
+    const unfilter: Step = {
+      kind: 'set-security-groups',
+      on,
+      from: securityGroups,
+      to: securityGroups,
+      filtersPrivateLink,
+    };
     return {
-      early: [{ kind: 'create-load-balancer', on, spec: want, groups }, ...settings],
+      early: [{ kind: 'create-load-balancer', on, spec: want, securityGroups }, ...settings],
       late: filtersPrivateLink ? [] : [unfilter],
     };
   }
   const early = [...settings];
-  const sameGroups = isDeepStrictEqual(new Set(have.securityGroups), new Set(groups.map(({ id }) => id)));
-  if (!sameGroups || have.filtersPrivateLink !== want.filtersPrivateLink) {
+  const sameGroups = isDeepStrictEqual(
+    new Set(have.securityGroups),
+    new Set(securityGroups.map(({ id }) => id)),
+  );
+  if (!sameGroups || have.filtersPrivateLink !== filtersPrivateLink) {
     const from = have.securityGroups.map(
-      (id) => groups.find((each) => each.id === id) ?? refTo('security-group', { name: id, id }),
+      (id) => securityGroups.find((each) => each.id === id) ?? refTo('security-group', { name: id, id }),
     );
-    early.push({
-      kind: 'set-security-groups',
-      on,
-      from,
-      to: groups,
-      filtersPrivateLink: want.filtersPrivateLink,
-    });
+    early.push({ kind: 'set-security-groups', on, from, to: securityGroups, filtersPrivateLink });
   }
   const subnets = planSubnets(on, have, want);
   if (have.ipAddressType === want.ipAddressType) return { early: [...early, ...subnets], late: [] };

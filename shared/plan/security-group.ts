@@ -12,12 +12,8 @@ export function planSecurityGroup(
   if (!want) return { early: [], late: have ? [{ kind: 'delete', on: refTo('security-group', have) }] : [] };
   const on = refTo('security-group', have ?? want);
   if (!have) {
-    const create: Step = {
-      kind: 'create-security-group',
-      on,
-      description: want.description,
-      tags: want.tags,
-    };
+    const { description, tags } = want;
+    const create: Step = { kind: 'create-security-group', on, description, tags };
     return { early: [create, ...ruleSteps('grant', on, want.ingress)], late: [] };
   }
   const id = ({ protocol, from, to, source }: Rule): string => `${protocol} ${from} ${to} ${source}`;

@@ -1,7 +1,8 @@
+import { omit } from 'es-toolkit';
 import { type Attributes, DELETION_PROTECTION } from '../model/aws.ts';
 import type { DesiredSettings } from '../model/desired.ts';
 import { isRecorded } from '../model/owner-tags.ts';
-import type { Ref, Step } from '../model/steps.ts';
+import type { Change, Ref, Step } from '../model/steps.ts';
 import { TAG, type Tags } from '../model/tags.ts';
 
 /** Plans the tags and attributes of one resource. */
@@ -9,12 +10,10 @@ import { TAG, type Tags } from '../model/tags.ts';
 // The ARN stays: a run that reaches the cluster by kubeconfig may not know it.
 const REMOVABLE: string[] = Object.values(TAG).filter((key) => key !== TAG.clusterArn);
 
-function differing(have: Tags, want: Tags): { from: Tags; to: Tags } | undefined {
-  const changed = Object.entries(want).filter(([key, value]) => have[key] !== value);
-  const before = Object.entries(have).filter(([key]) => changed.some(([each]) => each === key));
-  return changed.length > 0
-    ? { from: Object.fromEntries(before), to: Object.fromEntries(changed) }
-    : undefined;
+function differing(have: Tags, want: Tags): Change<Tags> | undefined {
+  const to = Object.fromEntries(Object.entries(want).filter(([key, value]) => have[key] !== value));
+  const from = Object.fromEntries(Object.entries(have).filter(([key]) => Object.hasOwn(to, key)));
+  return Object.keys(to).length > 0 ? { from, to } : undefined;
 }
 
 export function planTag(on: Ref, have: Tags, want: Tags): Step[] {
@@ -37,10 +36,8 @@ export function planTags(on: Ref, have: Tags, want: Tags): Step[] {
 
 function planAttributes(on: Ref, have: Attributes, want: Attributes): Step[] {
   // Safety rule 4: deletion protection is never switched off.
-  const allowed = Object.entries(want).filter(
-    ([key, value]) => key !== DELETION_PROTECTION || value === 'true',
-  );
-  const change = differing(have, Object.fromEntries(allowed));
+  const allowed = want[DELETION_PROTECTION] === 'true' ? want : omit(want, [DELETION_PROTECTION]);
+  const change = differing(have, allowed);
   return change ? [{ kind: 'set-attributes', on, ...change }] : [];
 }
 

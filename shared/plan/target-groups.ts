@@ -1,4 +1,4 @@
-import { difference } from 'es-toolkit';
+import { difference, differenceBy } from 'es-toolkit';
 import { isDeepStrictEqual } from 'node:util';
 import {
   isActive,
@@ -7,23 +7,23 @@ import {
   type RegisteredTarget,
   targetLabel,
 } from '../model/aws.ts';
-import { type DesiredTargetGroup, findTargetGroup, type WantedTargets } from '../model/desired.ts';
+import {
+  type DesiredTargetGroup,
+  findTargetGroup,
+  type TargetsByArn,
+  type WantedTargets,
+} from '../model/desired.ts';
 import type { Phases } from '../model/plan.ts';
 import { type Ref, refTo, type Step } from '../model/steps.ts';
 import { planSettings } from './tags-and-attributes.ts';
 
 /** Registers before it deregisters (safety rule 5). */
-export function planTargets(
-  on: Ref,
-  registered: RegisteredTarget[] | undefined,
-  wanted: WantedTargets,
-): Step[] {
+function planTargets(on: Ref, registered: RegisteredTarget[] | undefined, wanted: WantedTargets): Step[] {
   if (!registered) return [];
   const active = registered.filter(isActive);
-  const [have, want] = [new Set(active.map(targetLabel)), new Set(wanted.targets.map(targetLabel))];
-  const missing = wanted.targets.filter((target) => !have.has(targetLabel(target)));
-  const extra = active
-    .filter((target) => !want.has(targetLabel(target)) && !wanted.undecided.includes(target.id))
+  const missing = differenceBy(wanted.targets, active, targetLabel);
+  const extra = differenceBy(active, wanted.targets, targetLabel)
+    .filter(({ id }) => !wanted.undecided.includes(id))
     .map(({ id, port, zone }) => ({ id, port, zone }));
   const steps: Step[] = [];
   if (missing.length > 0) steps.push({ kind: 'register', on, targets: missing });
@@ -31,40 +31,32 @@ export function planTargets(
   return steps;
 }
 
-/** Changes targets only. `targets` holds, by ARN, what each group that is still followed should hold. */
-export function planFollowing(
-  groups: ObservedTargetGroup[],
-  targets: ReadonlyMap<string, WantedTargets>,
-): Step[] {
-  return groups.flatMap((group) => {
-    const wanted = targets.get(group.arn);
-    return wanted ? planTargets(refTo('target-group', group), group.targets, wanted) : [];
+/** Changes nothing but targets. */
+export function planTargetSync(have: ObservedTargetGroup[], targets: TargetsByArn): Step[] {
+  return have.flatMap((each) => {
+    const wanted = targets.get(each.arn);
+    return wanted ? planTargets(refTo('target-group', each), each.targets, wanted) : [];
   });
 }
 
+function planTargetGroup(have: ObservedTargetGroup | undefined, want: DesiredTargetGroup): Step[] {
+  const on = refTo('target-group', have ?? want);
+  const steps = [...planSettings(on, have, want), ...planTargets(on, have ? have.targets : [], want.wanted)];
+  if (!have || isDeepStrictEqual(have.healthCheck, want.healthCheck)) return steps;
+  const check: Step = { kind: 'set-health-check', on, from: have.healthCheck, to: want.healthCheck };
+  // kube-proxy cannot parse the proxy protocol header, so the check leaves it before the header is sent.
+  return want.attributes[PROXY_PROTOCOL] === 'true' ? [check, ...steps] : [...steps, check];
+}
+
 export function planTargetGroups(have: ObservedTargetGroup[], want: DesiredTargetGroup[]): Phases {
-  const pairs = want.map((spec) => {
-    const existing = findTargetGroup(have, spec);
-    return { spec, existing, on: refTo('target-group', existing ?? spec) };
-  });
-  const creates = pairs.flatMap(({ spec, existing, on }): Step[] =>
-    existing ? [] : [{ kind: 'create-target-group', on, spec }],
-  );
-  const changes = pairs.flatMap(({ spec, existing, on }): Step[] => {
-    const [from = spec.healthCheck, to] = [existing?.healthCheck, spec.healthCheck];
-    const check: Step[] = isDeepStrictEqual(from, to) ? [] : [{ kind: 'set-health-check', on, from, to }];
-    const rest = [
-      ...planSettings(on, existing, spec),
-      ...planTargets(on, existing ? existing.targets : [], spec.wanted),
-    ];
-    // kube-proxy cannot parse the proxy protocol header, so the check leaves it before the header is sent.
-    return spec.attributes[PROXY_PROTOCOL] === 'true' ? [...check, ...rest] : [...rest, ...check];
-  });
+  const creates = want
+    .filter((each) => !findTargetGroup(have, each))
+    .map((spec): Step => ({ kind: 'create-target-group', on: refTo('target-group', spec), spec }));
   return {
-    early: [...creates, ...changes],
-    late: obsoleteTargetGroups(have, want).map((group) => ({
+    early: [...creates, ...want.flatMap((each) => planTargetGroup(findTargetGroup(have, each), each))],
+    late: obsoleteTargetGroups(have, want).map((each) => ({
       kind: 'delete',
-      on: refTo('target-group', group),
+      on: refTo('target-group', each),
     })),
   };
 }
@@ -73,8 +65,6 @@ export function obsoleteTargetGroups(
   have: ObservedTargetGroup[],
   want: DesiredTargetGroup[],
 ): ObservedTargetGroup[] {
-  return difference(
-    have,
-    want.flatMap((spec) => findTargetGroup(have, spec) ?? []),
-  );
+  const kept = want.flatMap((each) => findTargetGroup(have, each) ?? []);
+  return difference(have, kept);
 }

@@ -4,9 +4,11 @@ import {
   type ListenerSettings,
   type Rule,
   type SubnetMapping,
+  type Target,
   targetLabel,
 } from '../model/aws.ts';
 import { describeCheck, describePorts } from '../model/describe.ts';
+import type { Backend } from '../model/desired.ts';
 import type { Change, Ref, Step } from '../model/steps.ts';
 import { TAG, type Tags } from '../model/tags.ts';
 import type { Field, ResourceChange } from './report.ts';
@@ -33,6 +35,7 @@ function compareLists<T>(name: string, change: Change<T[]>, label: (item: T) => 
 
 const onOff = (on: boolean | undefined): string | undefined => (on === undefined ? on : on ? 'on' : 'off');
 const ruleLabel = (rule: Rule): string => `${describePorts(rule)} from ${rule.source}`;
+const newTargetLabel = (target: Target): string => (isStandIn(target.port) ? target.id : targetLabel(target));
 
 function subnetLabel({ subnetId, zone, ...addresses }: SubnetMapping): string {
   return `${subnetId} (${[zone, ...Object.values(addresses)].filter(Boolean).join(', ')})`;
@@ -59,9 +62,9 @@ function chosenTags(tags: Tags): Field[] {
   return compare({}, Object.fromEntries(chosen), 'tag ');
 }
 
-export function describeBackend(group: { protocol: string; targetType: string; port: number }): string {
-  if (group.targetType === 'instance') return `${group.protocol} to node port ${group.port}`;
-  return `${group.protocol} to ${group.port === 1 ? "the pods' named port" : `pod port ${group.port}`}`;
+export function describeBackend({ protocol, targetType, port }: Backend): string {
+  if (targetType === 'instance') return `${protocol} to node port ${port}`;
+  return `${protocol} to ${port === 1 ? "the pods' named port" : `pod port ${port}`}`;
 }
 
 function fieldsOf(step: Step, nameOf: NameOf): Field[] {
@@ -80,7 +83,7 @@ function fieldsOf(step: Step, nameOf: NameOf): Field[] {
       return [
         ...compare({}, { scheme, 'address type': ipAddressType, 'IPv6 source NAT': nat }),
         ...adding('subnet', subnetMappings.map(subnetLabel)),
-        ...adding('security group', step.groups.map(nameOf)),
+        ...adding('security group', step.securityGroups.map(nameOf)),
         ...chosenTags(tags),
       ];
     }
@@ -96,33 +99,27 @@ function fieldsOf(step: Step, nameOf: NameOf): Field[] {
       ];
     case 'set-ip-address-type':
       return [{ name: 'address type', from: step.from, to: step.to }];
-    case 'create-target-group':
-      return [
-        ...compare(
-          {},
-          { traffic: describeBackend(step.spec.backend), ...checkValues(step.spec.healthCheck) },
-        ),
-        ...chosenTags(step.spec.tags),
-      ];
+    case 'create-target-group': {
+      const { backend, healthCheck, tags } = step.spec;
+      const values = { traffic: describeBackend(backend), ...checkValues(healthCheck) };
+      return [...compare({}, values), ...chosenTags(tags)];
+    }
     case 'set-health-check':
       return compare(checkValues(step.from), checkValues(step.to));
     case 'register':
-      return adding(
-        'target',
-        step.targets.map((each) => (isStandIn(each.port) ? each.id : targetLabel(each))),
-      );
+      return adding('target', step.targets.map(newTargetLabel));
     case 'deregister':
       return removing('target', step.targets.map(targetLabel));
     case 'create-listener':
       return [
-        ...adding('target group', [nameOf(step.group)]),
+        ...adding('target group', [nameOf(step.targetGroup)]),
         ...compare({ protocol: step.settings.protocol }, listenerValues(step.settings)),
         ...chosenTags(step.tags),
       ];
     case 'modify-listener': {
       const settings = compare(listenerValues(step.from), listenerValues(step.to));
-      const moves = !step.group.id || settings.length === 0;
-      return [...settings, ...adding('target group', moves ? [nameOf(step.group)] : [])];
+      const moves = !step.targetGroup.id || settings.length === 0;
+      return [...settings, ...adding('target group', moves ? [nameOf(step.targetGroup)] : [])];
     }
     case 'add-certificates':
       return adding('certificate', step.certificates);
@@ -145,7 +142,7 @@ const RECORDS: string[] = [TAG.attributes, TAG.userTags, TAG.healthDefault];
 
 function withoutRecords(fields: Field[]): Field[] {
   const rest = fields.filter(
-    ({ name, from }) => !RECORDS.some((key) => name === `tag ${key}` || from === key),
+    (each) => !RECORDS.some((key) => each.name === `tag ${key}` || each.from === key),
   );
   return rest.length > 0 ? rest : fields;
 }
@@ -168,13 +165,8 @@ export function changesOf(steps: Step[]): ResourceChange[] {
   for (const step of steps) {
     const { kind, name, id } = step.on;
     const key = `${kind} ${id ?? name}`;
-    const change = changes.get(key) ?? {
-      action: id ? 'change' : 'create',
-      kind,
-      name: nameOf(step.on),
-      id,
-      fields: [],
-    };
+    const action = id ? 'change' : 'create';
+    const change = changes.get(key) ?? { action, kind, name: nameOf(step.on), id, fields: [] };
     if (step.kind === 'delete') Object.assign(change, { action: 'delete', fields: [] });
     else change.fields.push(...fieldsOf(step, nameOf));
     changes.set(key, change);

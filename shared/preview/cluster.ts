@@ -12,7 +12,6 @@ import type { Finding } from '../ownership/findings.ts';
 import type { ResourceSet } from '../ownership/resources.ts';
 import { planNodeRules } from '../plan/backend-group.ts';
 import { planTags } from '../plan/tags-and-attributes.ts';
-import type { ServicePlan } from './report.ts';
 import { Preview } from './snapshot.ts';
 import { withinRange } from './stand-ins.ts';
 import type { Subject } from './subjects.ts';
@@ -62,28 +61,16 @@ export function previewDecision(
 }
 
 /** The backend group goes once no Service wants a load balancer, and none is left that carries it. */
-async function removal(
-  snapshot: ClusterSnapshot,
-  subjects: Subject[],
-  plans: ServicePlan[],
-): Promise<Step[]> {
+async function removal(snapshot: ClusterSnapshot, subjects: Subject[], gone: string[]): Promise<Step[]> {
   const set = await readOwnSet(snapshot.inventory, snapshot.cluster.uid);
-  const going = plans
-    .flatMap(({ changes }) => changes)
-    .flatMap(({ action, id }) => (action === 'delete' ? id : []));
-  if (!set?.users.every(({ id }) => going.includes(id))) return [];
+  if (!set?.users.every(({ id }) => gone.includes(id))) return [];
   const planned = subjects.map(({ name }) => fullName(name));
   const others = (await snapshot.services()).filter((service) => !planned.includes(fullName(service)));
   return stepsOf(await previewDecision(snapshot, set, others));
 }
 
-/** The steps of the cluster key, once the subjects are as their plans say. */
-export function planCluster(
-  snapshot: ClusterSnapshot,
-  subjects: Subject[],
-  plans: ServicePlan[],
-): Promise<Step[]> {
-  return subjects.some(({ after }) => after && isWanted(after, snapshot.settings))
-    ? provision(snapshot, subjects)
-    : removal(snapshot, subjects, plans);
+/** The steps of the cluster's own reconcile, once the subjects have changed and the ids in `gone` are deleted. */
+export function planCluster(snapshot: ClusterSnapshot, subjects: Subject[], gone: string[]): Promise<Step[]> {
+  const wanted = subjects.some(({ after }) => after && isWanted(after, snapshot.settings));
+  return wanted ? provision(snapshot, subjects) : removal(snapshot, subjects, gone);
 }

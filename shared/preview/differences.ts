@@ -1,12 +1,12 @@
 import type { Settings } from '../core/settings.ts';
 import { PROXY_PROTOCOL } from '../model/aws.ts';
 import { parseCidr } from '../model/cidr.ts';
-import type { Diagnostic } from '../model/diagnostic.ts';
 import type { Service } from '../model/kubernetes.ts';
 import { ANNOTATIONS } from '../service/annotations.ts';
 import type { ServiceConfig } from '../service/config.ts';
 import { NODE_HEALTH_PORT } from '../service/health-check.ts';
 import type { AnnotationValues } from '../service/read-annotations.ts';
+import type { FieldMessage } from './report.ts';
 
 /** How berth differs from the controller that a Service was written for. Their side is from their sources. */
 
@@ -21,31 +21,32 @@ const PEER_NAMES: Record<Peer, string> = {
   'auto-mode': 'EKS Auto Mode',
 };
 
-interface Subject {
+type Field = keyof AnnotationValues;
+
+interface Compared {
   service: Service;
-  spec: ServiceConfig;
+  config: ServiceConfig;
   values: AnnotationValues;
   /** An annotation as it was typed, or an empty string. */
-  typed: (field: keyof AnnotationValues) => string;
+  typed: (field: Field) => string;
   /** Whether berth would check kube-proxy instead of the traffic port. */
   checksNodes: boolean;
 }
 
-type Difference = (subject: Subject) => Pick<Diagnostic, 'field' | 'message'> | false | undefined;
+type Difference = (compared: Compared) => FieldMessage | false | undefined;
 
-const name = (field: keyof AnnotationValues): string => ANNOTATIONS[field].name;
-const on = (field: keyof AnnotationValues, message: string): ReturnType<Difference> => ({
-  field: name(field),
-  message,
-});
+const name = (field: Field): string => ANNOTATIONS[field].name;
+const on = (field: Field, message: string): FieldMessage => ({ field: name(field), message });
 const protocols = ({ spec }: Service): Set<string> => new Set(spec.ports.map(({ protocol }) => protocol));
 
-const scheme: Difference = ({ spec, values, typed }) => {
+const scheme: Difference = ({ config, values, typed }) => {
   const theirs = ['', 'false'].includes(typed('internal')) ? 'internet-facing' : 'internal';
-  const ours = spec.scheme ?? 'internal';
+  const ours = config.scheme ?? 'internal';
   if (ours === theirs) return undefined;
   const change = `The load balancer is ${ours} under berth, and ${theirs} under the cloud provider`;
-  if (!spec.scheme) return on('scheme', `${change}. To stay public, set ${name('scheme')}: internet-facing.`);
+  if (!config.scheme) {
+    return on('scheme', `${change}. To stay public, set ${name('scheme')}: internet-facing.`);
+  }
   return values.scheme
     ? on('scheme', `${change}, which does not read ${name('scheme')}.`)
     : on('internal', `${change}, for which ${name('internal')} is true unless it is exactly "false".`);
@@ -59,17 +60,17 @@ const nodeCheck: Difference = ({ checksNodes }) =>
       `To keep that, set ${name('healthProtocol')}: TCP.`,
   );
 
-const localWithProxy: Difference = ({ service, spec, values }) =>
+const localWithProxy: Difference = ({ service, config, values }) =>
   service.spec.externalTrafficPolicy === 'Local' &&
-  spec.targetType === 'instance' &&
+  config.targetType === 'instance' &&
   !values.healthProtocol &&
-  spec.listeners.some(({ targetGroup }) => targetGroup.attributes[PROXY_PROTOCOL] === 'true') && {
+  config.listeners.some(({ targetGroup }) => targetGroup.attributes[PROXY_PROTOCOL] === 'true') && {
     message:
       'With proxy protocol on, health checks connect to the traffic port instead of asking kube-proxy over HTTP.',
   };
 
 /** What the cloud provider does not read, and so only starts to count under berth. */
-const NEW_TO_PROVIDER: (keyof AnnotationValues)[] = [
+const NEW_TO_PROVIDER: Field[] = [
   'name',
   'ipv6Addresses',
   'ipv6SourceNat',
@@ -87,8 +88,8 @@ const NEW_TO_PROVIDER: (keyof AnnotationValues)[] = [
 
 const PROVIDER: Difference[] = [
   scheme,
-  ({ spec }) =>
-    spec.targetType === 'ip' &&
+  ({ config }) =>
+    config.targetType === 'ip' &&
     on(
       'targetType',
       `Traffic goes straight to the pods. The cloud provider ignores ${name('targetType')} and uses node ports.`,
@@ -101,12 +102,8 @@ const PROVIDER: Difference[] = [
     ),
   ({ values }) => {
     const names = NEW_TO_PROVIDER.filter((field) => values[field] !== undefined).map(name);
-    return (
-      names.length > 0 && {
-        field: names[0],
-        message: `berth honours ${names.join(', ')}, which the cloud provider ignores.`,
-      }
-    );
+    const message = `berth honours ${names.join(', ')}, which the cloud provider ignores.`;
+    return names.length > 0 && { field: names[0], message };
   },
   ({ values, typed }) =>
     values.certificates &&
@@ -179,9 +176,9 @@ const DIFFERENCES: Record<Peer, Difference[]> = {
     ({ values }) =>
       values.sslPorts?.includes('*') &&
       on('sslPorts', `berth reads * in ${name('sslPorts')} as every TCP port. ${LBC} refuses it.`),
-    ({ spec, values }) =>
+    ({ config, values }) =>
       !values.tcpUdpListener &&
-      spec.listeners.some(({ protocol }) => protocol === 'TCP_UDP') && {
+      config.listeners.some(({ protocol }) => protocol === 'TCP_UDP') && {
         message: `TCP and UDP on one port are both served. ${LBC} serves only the first, unless told otherwise.`,
       },
     ({ typed }) =>
@@ -193,8 +190,8 @@ const DIFFERENCES: Record<Peer, Difference[]> = {
     localWithProxy,
   ],
   'auto-mode': [
-    ({ spec, values }) =>
-      spec.targetType === 'instance' &&
+    ({ config, values }) =>
+      config.targetType === 'instance' &&
       !values.targetType &&
       on(
         'targetType',
@@ -227,13 +224,13 @@ export function notBerths(service: Service, ownClass: string): string {
 
 export function differencesFromPeer(
   service: Service,
-  spec: ServiceConfig,
+  config: ServiceConfig,
   settings: Pick<Settings, 'loadBalancerClass' | 'nodeHealthCheck'>,
-): Pick<Diagnostic, 'field' | 'message'>[] {
+): FieldMessage[] {
   const peer = peerOf(service, settings.loadBalancerClass);
   const checksNodes =
-    settings.nodeHealthCheck && spec.listeners.some(({ targetGroup }) => targetGroup.health.nodeCheck);
-  const typed: Subject['typed'] = (field) => service.annotations[name(field)] ?? '';
-  const subject = { service, spec, values: spec.values, typed, checksNodes };
-  return (peer ? DIFFERENCES[peer] : []).flatMap((difference) => difference(subject) || []);
+    settings.nodeHealthCheck && config.listeners.some(({ targetGroup }) => targetGroup.health.nodeCheck);
+  const typed = (field: Field): string => service.annotations[name(field)] ?? '';
+  const compared = { service, config, values: config.values, typed, checksNodes };
+  return (peer ? DIFFERENCES[peer] : []).flatMap((difference) => difference(compared) || []);
 }

@@ -1,4 +1,5 @@
 import type { V1ObjectMeta, V1Service, V1ServicePort, V1ServiceSpec } from '@kubernetes/client-node';
+import { differenceBy } from 'es-toolkit';
 import { quote } from '../core/text.ts';
 import { decodeService } from '../kube/decode.ts';
 import { about, type Diagnostic } from '../model/diagnostic.ts';
@@ -61,12 +62,10 @@ function withNodePorts(spec: Spec, live: Spec | undefined): Port[] {
     nodePort: port.nodePort || before.find((each) => sameSocket(each, port))?.nodePort,
   }));
   if (!allocates) return merged;
+  const taken = merged.map(({ nodePort }) => nodePort);
   const kept = merged.map((port) => {
     const old = before.find(({ name }) => (name ?? '') === (port.name ?? ''))?.nodePort;
-    return {
-      ...port,
-      nodePort: port.nodePort ?? (merged.some(({ nodePort }) => nodePort === old) ? undefined : old),
-    };
+    return { ...port, nodePort: port.nodePort ?? (taken.includes(old) ? undefined : old) };
   });
   return kept.map((port, index) => {
     // TCP and UDP on one port share a node port only if the Service is created with both.
@@ -78,16 +77,10 @@ function withNodePorts(spec: Spec, live: Spec | undefined): Port[] {
 
 function refusals(manifest: Spec, spec: Spec, live: Spec | undefined): Diagnostic[] {
   if (spec.type !== 'LoadBalancer') {
-    const stray = (['loadBalancerClass', 'loadBalancerSourceRanges'] as const).filter(
-      (field) => manifest[field]?.length && !live?.[field],
-    );
-    return stray.map((field) =>
-      about(
-        'InvalidCombination',
-        `spec.${field}`,
-        'needs spec.type to be LoadBalancer. Kubernetes refuses it otherwise.',
-      ),
-    );
+    const rest = 'needs spec.type to be LoadBalancer. Kubernetes refuses it otherwise.';
+    return (['loadBalancerClass', 'loadBalancerSourceRanges'] as const)
+      .filter((field) => manifest[field]?.length && !live?.[field])
+      .map((field) => about('InvalidCombination', `spec.${field}`, rest));
   }
   if (live?.type !== 'LoadBalancer' || live.loadBalancerClass === spec.loadBalancerClass) return [];
   const [from, to] = [live, spec].map(({ loadBalancerClass: name }) => (name ? quote(name) : 'none'));
@@ -100,9 +93,7 @@ function refusals(manifest: Spec, spec: Spec, live: Spec | undefined): Diagnosti
 export function applyManifest(manifest: V1Service, namespace: string, live?: V1Service): AppliedManifest {
   const others = setByOthers(live);
   const asked = manifest.spec ?? {};
-  const added = (others.spec.ports ?? []).filter(
-    ({ port }) => !asked.ports?.some((each) => each.port === port),
-  );
+  const added = differenceBy(others.spec.ports ?? [], asked.ports ?? [], ({ port }) => port);
   const spec: Spec = { ...others.spec, ...given(asked), ports: [...(asked.ports ?? []), ...added] };
   if (spec.type === 'LoadBalancer') {
     spec.ports = withNodePorts(spec, live?.spec);

@@ -31,18 +31,15 @@ export type PreviewScope =
   /** `namespace` is for the manifests that name none. */
   | { kind: 'manifests'; manifests: Manifest[]; namespace: string };
 
-async function planWanted(
-  snapshot: ClusterSnapshot,
-  { base, before, manifest }: Subject,
-  after: Service,
-): Promise<ServicePlan> {
+async function planWanted(snapshot: ClusterSnapshot, subject: Subject, after: Service): Promise<ServicePlan> {
+  const { base, before, manifest } = subject;
   const service = parseService(after, snapshot.settings);
-  const { plan, refusal, warnings, observed } = await assess(
-    new Preview(snapshot, [{ before, after }]),
-    service,
-  );
+  const preview = new Preview(snapshot, [{ before, after }]);
+  const { plan, refusal, warnings, observed } = await assess(preview, service);
   const steps = allSteps(plan);
   const creates = steps.some(({ kind }) => kind === 'create-load-balancer');
+  const rebuilds = creates && after.hostname;
+  const keepsServing = refusal && observed.loadBalancer;
   return {
     ...base,
     action: refusal ? 'refuse' : creates ? 'create' : steps.length > 0 ? 'change' : 'none',
@@ -50,29 +47,23 @@ async function planWanted(
     errors: located(service.config ? compact([refusal]) : service.errors, manifest),
     warnings: [
       ...base.warnings,
-      ...notes(
-        creates && after.hostname && `The NLB at ${after.hostname} is gone. The new one gets a new DNS name.`,
-      ),
+      ...notes(rebuilds && `The NLB at ${after.hostname} is gone. The new one gets a new DNS name.`),
       ...located(uniq([...service.warnings, ...warnings]), manifest),
     ],
     notes: [
       ...base.notes,
       ...notes(creates && !service.config?.scheme && INTERNAL_BY_DEFAULT),
-      ...notes(
-        refusal && observed.loadBalancer && 'Its NLB stays as it is, and its targets are kept up to date.',
-      ),
+      ...notes(keepsServing && 'Its NLB stays as it is, and its targets are kept up to date.'),
     ],
   };
 }
 
-/** For a key that has nothing in AWS and no wanted Service. */
+/** For a Service that is absent or not wanted, and has nothing in AWS. */
 function planNothing({ settings }: ClusterSnapshot, { base, name, after, manifest }: Subject): ServicePlan {
   if (!after) {
     const remedy = 'Give it as NAMESPACE/NAME, or pass --namespace.';
-    throw new Failure(
-      'invalid',
-      `There is no Service ${fullName(name)}, and nothing of it in AWS. ${remedy}`,
-    );
+    const message = `There is no Service ${fullName(name)}, and nothing of it in AWS. ${remedy}`;
+    throw new Failure('invalid', message);
   }
   if (holdsFinalizer(after)) {
     return { ...base, notes: notes('Nothing is left in AWS. The finalizer goes.') };
@@ -80,11 +71,8 @@ function planNothing({ settings }: ClusterSnapshot, { base, name, after, manifes
   const { type } = after.spec;
   const why = type === 'LoadBalancer' ? notBerths(after, settings.loadBalancerClass) : `Its type is ${type}.`;
   const obvious = manifest && type !== 'LoadBalancer';
-  return {
-    ...base,
-    action: 'skip',
-    notes: notes(!obvious && (after.terminating ? 'It is being deleted.' : why)),
-  };
+  const note = after.terminating ? 'It is being deleted.' : why;
+  return { ...base, action: 'skip', notes: notes(!obvious && note) };
 }
 
 async function planUnwanted(snapshot: ClusterSnapshot, subject: Subject): Promise<ServicePlan> {
@@ -99,11 +87,10 @@ async function planUnwanted(snapshot: ClusterSnapshot, subject: Subject): Promis
     return gone ? { ...change, fields: [{ name: 'DNS name', from: gone.dnsName }] } : change;
   });
   const action = decision.action === 'delete' || decision.action === 'retain' ? decision.action : 'none';
+  const isOrphan = action !== 'none' && evidence.owner.state === 'absent';
   const said = notes(
     `${decision.why.replace(/^./, (first) => first.toUpperCase())}.`,
-    action !== 'none' &&
-      evidence.owner.state === 'absent' &&
-      'This waits until sweeps have seen it twice, a grace period apart.',
+    isOrphan && 'This waits until sweeps have seen it twice, a grace period apart.',
     action === 'retain' && 'A new Service of this name takes the NLB over, with its DNS name.',
   );
   return { ...base, action, changes, notes: said };
@@ -113,9 +100,8 @@ async function planSubject(snapshot: ClusterSnapshot, subject: Subject): Promise
   const { base, after } = subject;
   if (base.errors.length > 0) return { ...base, action: 'refuse' };
   const wanted = after !== undefined && isWanted(after, snapshot.settings);
-  return withoutStandIns(
-    await (wanted ? planWanted(snapshot, subject, after) : planUnwanted(snapshot, subject)),
-  );
+  const plan = wanted ? planWanted(snapshot, subject, after) : planUnwanted(snapshot, subject);
+  return withoutStandIns(await plan);
 }
 
 function subjectsIn(snapshot: ClusterSnapshot, scope: PreviewScope): Promise<Subject[]> {
@@ -144,5 +130,7 @@ export async function planLive(
     );
   }
   const plans = await pMap(subjects, (subject) => planSubject(snapshot, subject), { concurrency: 4 });
-  return planReport(plans, changesOf(await planCluster(snapshot, subjects, plans)), false);
+  const deletions = plans.flatMap(({ changes }) => changes).filter(({ action }) => action === 'delete');
+  const steps = await planCluster(snapshot, subjects, compact(deletions.map(({ id }) => id)));
+  return planReport(plans, changesOf(steps), false);
 }

@@ -1,3 +1,4 @@
+import { uniq } from 'es-toolkit';
 import type { Settings } from '../core/settings.ts';
 import { about, type Diagnostic } from '../model/diagnostic.ts';
 import { fullName } from '../model/service.ts';
@@ -25,33 +26,32 @@ type OfflineSettings = Pick<Settings, 'loadBalancerClass' | 'defaultTags' | 'nod
 
 export const INTERNAL_BY_DEFAULT = `A new NLB is internal by default. A public one needs ${ANNOTATIONS.scheme.name}: internet-facing.`;
 
-function outlineOf(spec: ServiceConfig, { nodeHealthCheck }: OfflineSettings): Outline {
+function outlineOf(config: ServiceConfig, { nodeHealthCheck }: OfflineSettings): Outline {
   return {
-    scheme: spec.scheme ?? 'internal',
-    ipAddressType: spec.values.ipAddressType ?? 'ipv4',
-    targetType: spec.targetType,
-    sources: spec.values.securityGroups ?? [...new Set(spec.ingress.map(({ source }) => source))],
-    listeners: spec.listeners.map(({ port, protocol, attributes, targetGroup }) => ({
+    scheme: config.scheme ?? 'internal',
+    ipAddressType: config.values.ipAddressType ?? 'ipv4',
+    targetType: config.targetType,
+    sources: config.values.securityGroups ?? uniq(config.ingress.map(({ source }) => source)),
+    listeners: config.listeners.map(({ port, protocol, attributes, targetGroup }) => ({
       port,
       protocol,
       backend: describeBackend(targetGroup),
       healthCheck: chooseHealthCheck(targetGroup.health, nodeHealthCheck, undefined).check,
       attributes: { ...attributes, ...targetGroup.attributes },
     })),
-    attributes: spec.attributes,
-    tags: spec.userTags,
+    attributes: config.attributes,
+    tags: config.userTags,
   };
 }
 
 /** With no NLB to take the scheme from, the default decides. */
 function schemeErrors({ scheme, values }: ServiceConfig): Diagnostic[] {
+  if (!values.eipAllocations || scheme) return [];
   const rest = 'needs the scheme internet-facing, and the default is internal.';
-  return values.eipAllocations && !scheme
-    ? [about('InvalidCombination', ANNOTATIONS.eipAllocations.name, rest)]
-    : [];
+  return [about('InvalidCombination', ANNOTATIONS.eipAllocations.name, rest)];
 }
 
-/** Judges a Service of type LoadBalancer as if it had berth's class. */
+/** Checks a Service of type LoadBalancer as if it had berth's class. */
 function check(
   base: ServicePlan,
   service: ParsedService,
@@ -90,10 +90,8 @@ function planManifest(manifest: Manifest, fallbackNamespace: string, settings: O
     return check({ ...base, errors }, parseService(service, settings), manifest, settings);
   }
   const annotated = Object.keys(service.annotations).length > 0;
-  const said = notes(
-    annotated && `Its type is ${type}, so berth reads none of its load balancer annotations.`,
-  );
-  return { ...base, action: errors.length > 0 ? 'refuse' : 'skip', errors, notes: said };
+  const note = annotated && `Its type is ${type}, so berth reads none of its load balancer annotations.`;
+  return { ...base, action: errors.length > 0 ? 'refuse' : 'skip', errors, notes: notes(note) };
 }
 
 /** Checks manifests with no cluster and no AWS. `namespace` is for those that name none. */

@@ -65,11 +65,10 @@ export interface PlanReport {
   summary: Record<ResourceChange['action'] | 'refused' | 'warnings', number>;
 }
 
+export type FieldMessage = Pick<Diagnostic, 'field' | 'message'>;
+
 /** Puts each diagnostic on the line of its field. A per-port annotation goes on after the field's name. */
-export function located(
-  diagnostics: Pick<Diagnostic, 'field' | 'message'>[],
-  manifest?: Manifest,
-): LocatedMessage[] {
+export function located(diagnostics: FieldMessage[], manifest?: Manifest): LocatedMessage[] {
   const lines = [...(manifest?.lines ?? [])];
   return diagnostics.map(({ field, message }) => {
     const [, line] =

@@ -1,5 +1,5 @@
 import type { V1Service } from '@kubernetes/client-node';
-import { uniqBy } from 'es-toolkit';
+import { keyBy, sortBy, uniqBy } from 'es-toolkit';
 import { isDeepStrictEqual } from 'node:util';
 import pMap from 'p-map';
 import { SERVICES } from '../kube/api.ts';
@@ -13,7 +13,7 @@ import { applyManifest } from './kubectl-apply.ts';
 import type { Manifest } from './manifests/read.ts';
 import { blankPlan, located, notes, type ServicePlan } from './report.ts';
 
-/** One key to plan for. */
+/** One Service to plan for, which may exist only in a manifest or only in the tags of its resources. */
 export interface Subject {
   name: ServiceName;
   /** The Service as it is, and as it would be. */
@@ -25,42 +25,36 @@ export interface Subject {
 }
 
 const RAW_SERVICES = { ...SERVICES, decode: (json: V1Service): V1Service => json };
+const READS_AT_ONCE = { concurrency: 10 };
 
 function asItIs(name: ServiceName, service: Service | undefined): Subject {
   return { name, before: service, after: service, base: blankPlan(fullName(name)) };
 }
 
-/** The keys of this cluster that have something in the VPC. */
-async function keysInAws({ inventory, cluster, settings }: ClusterSnapshot): Promise<ServiceName[]> {
+/** The Services of this cluster that own something in the VPC. */
+async function ownersInAws({ inventory, cluster }: ClusterSnapshot): Promise<ServiceName[]> {
   const listed = await Promise.all([inventory.loadBalancers(), inventory.targetGroups()]);
-  const tagged = await inventory.tagged(listed.flat().filter(({ vpcId }) => vpcId === settings.vpcId));
+  const tagged = await inventory.tagged(inventory.inVpc(listed.flat()));
   return [...tagged, ...(await inventory.securityGroups())]
     .flatMap(({ tags }) => serviceOwnerOf(tags, cluster.name) ?? [])
-    .filter(({ clusterUid }) => clusterUid === cluster.uid)
-    .map(({ namespace, name }) => ({ namespace, name }));
+    .filter(({ clusterUid }) => clusterUid === cluster.uid);
 }
 
 /** Every Service that is berth's, and every one that has left something behind. */
-export async function allSubjects(
-  snapshot: ClusterSnapshot,
-  namespace: string | undefined,
-): Promise<Subject[]> {
-  // The VPC comes first, so that a Service which was created meanwhile does not pass for gone.
-  const keys = await keysInAws(snapshot);
-  const services = new Map((await snapshot.services()).map((service) => [fullName(service), service]));
-  const ours = [...services.values()].filter(
-    (each) => isWanted(each, snapshot.settings) || holdsFinalizer(each),
-  );
-  return [...new Map([...keys, ...ours].map((name) => [fullName(name), name]))]
-    .filter(([, name]) => namespace === undefined || name.namespace === namespace)
-    .sort(([a], [b]) => (a < b ? -1 : 1))
-    .map(([key, name]) => asItIs({ namespace: name.namespace, name: name.name }, services.get(key)));
+export async function allSubjects(snapshot: ClusterSnapshot, namespace?: string): Promise<Subject[]> {
+  // The VPC comes first, so that a Service which was created meanwhile is not taken to be gone.
+  const owners = await ownersInAws(snapshot);
+  const services = await snapshot.services();
+  const byName = keyBy(services, fullName);
+  const ours = services.filter((each) => isWanted(each, snapshot.settings) || holdsFinalizer(each));
+  return sortBy(uniqBy([...owners, ...ours], fullName), [fullName])
+    .filter((name) => namespace === undefined || name.namespace === namespace)
+    .map((name) => asItIs(name, byName[fullName(name)]));
 }
 
 export function namedSubjects({ cluster }: ClusterSnapshot, names: ServiceName[]): Promise<Subject[]> {
-  return pMap(uniqBy(names, fullName), async (name) => asItIs(name, await cluster.kube.get(SERVICES, name)), {
-    concurrency: 10,
-  });
+  const distinct = uniqBy(names, fullName);
+  return pMap(distinct, async (name) => asItIs(name, await cluster.kube.get(SERVICES, name)), READS_AT_ONCE);
 }
 
 /** Pods are read from EndpointSlices, which Kubernetes writes only once the manifest is applied. */
@@ -78,14 +72,10 @@ async function subjectOf(snapshot: ClusterSnapshot, manifest: Manifest, name: Se
   if (!manifest.object) return { name, manifest, base };
   const live = await snapshot.cluster.kube.get(RAW_SERVICES, name);
   const before = live && decodeService(live);
-  const {
-    service: after,
-    errors: refusals,
-    notes: said,
-  } = applyManifest(manifest.object, name.namespace, live);
-  const ours = [before, after].some(
-    (each) => each?.spec.loadBalancerClass === snapshot.settings.loadBalancerClass,
-  );
+  const applied = applyManifest(manifest.object, name.namespace, live);
+  const { service: after, errors: refusals, notes: said } = applied;
+  const { loadBalancerClass } = snapshot.settings;
+  const ours = [before, after].some((each) => each?.spec.loadBalancerClass === loadBalancerClass);
   if (ours && asksFor(after) === 'ip' && podsUnknown(manifest.object, live, after)) {
     said.push('Its pods, and the rules that admit the NLB to them, are known only after apply.');
   }
@@ -107,7 +97,5 @@ export function manifestSubjects(
     const repeated = notes(earlier && `It overrides the Service at ${earlier.file}:${earlier.line}.`);
     latest.set(fullName(name), [{ ...manifest, warnings: [...manifest.warnings, ...repeated] }, name]);
   }
-  return pMap(latest.values(), ([manifest, name]) => subjectOf(snapshot, manifest, name), {
-    concurrency: 10,
-  });
+  return pMap(latest.values(), ([manifest, name]) => subjectOf(snapshot, manifest, name), READS_AT_ONCE);
 }

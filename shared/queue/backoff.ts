@@ -7,15 +7,11 @@ export function backoffSeconds(attempt: number): number {
 }
 
 /**
- * A retry is due at the next multiple of its delay, so two chains of retries for one key meet in one slot
- * and merge. Keys that are due together come in one batch and share its listings. Registering targets is
- * limited by a bucket that fills in five seconds, so those retries are spread out by a hash of the key.
+ * Retry times are rounded up to a fixed grid, so two retries for one Service get the same time and merge.
+ * Services that are due together come in one batch and share its listings. Registering targets is limited
+ * by a bucket that fills in five seconds, so those retries are spread out by a hash of the Service's name.
  */
-export function nextSlot(
-  request: Pick<ReconcileRequest, 'service' | 'scope'>,
-  seconds: number,
-  now: number,
-): number {
+export function nextSlot(request: ReconcileRequest, seconds: number, now: number): number {
   const period = seconds * 1000;
   const spread = request.scope === 'targets' || request.scope === 'joined';
   const offset = spread ? Number.parseInt(digest([messageGroupOf(request)], 8), 16) % period : 0;

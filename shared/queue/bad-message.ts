@@ -2,15 +2,14 @@ import * as z from 'zod';
 
 /** Input that no retry will make sense of. */
 export class BadMessage extends Error {
-  override name = 'Refusal';
+  override name = 'BadMessage';
 }
 
 export function parseWith<T>(schema: z.ZodType<T>, input: unknown): T {
   const result = schema.safeParse(input);
   if (result.success) return result.data;
-  throw new BadMessage(
-    result.error.issues.map(({ path, message }) => `${path.join('.') || 'it'}: ${message}`).join('; '),
-  );
+  const errors = result.error.issues.map(({ path, message }) => `${path.join('.') || 'it'}: ${message}`);
+  throw new BadMessage(errors.join('; '));
 }
 
 export const MAX_MESSAGE_BYTES = 8192;

@@ -35,15 +35,12 @@ function sizeOf(input: unknown): number {
   }
 }
 
-/** Reads an event as EventBridge delivers it. Throws a `Refusal` that says why not. */
+/** Reads an event as EventBridge delivers it. Throws a `BadMessage` that says why not. */
 export function parseEvent(input: unknown, clusterName: string): BerthEvent & { id: string } {
   const { id } = parseWith(envelopeSchema, input);
   if (sizeOf(input) > MAX_MESSAGE_BYTES) throw new BadMessage(`it is longer than ${MAX_MESSAGE_BYTES} bytes`);
   const event = parseWith(eventSchema, input);
-  if (event.detail.cluster !== clusterName) {
-    throw new BadMessage(
-      `it is for the cluster ${quote(event.detail.cluster)}, and this berth serves ${clusterName}`,
-    );
-  }
-  return { ...event, id };
+  const { cluster } = event.detail;
+  if (cluster === clusterName) return { ...event, id };
+  throw new BadMessage(`it is for the cluster ${quote(cluster)}, and this berth serves ${clusterName}`);
 }

@@ -3,7 +3,7 @@ import { nextSlot } from './backoff.ts';
 import type { QueueMessage } from './ports.ts';
 import { deduplicationId, type DelayedMessage, messageGroupOf, type ReconcileRequest } from './requests.ts';
 
-/** A hint for the FIFO queue. */
+/** A reconcile request for the FIFO queue. */
 export function requestMessage(request: ReconcileRequest, cause: string, now: number): QueueMessage {
   return {
     body: JSON.stringify({ ...request, at: now }),
@@ -14,28 +14,21 @@ export function requestMessage(request: ReconcileRequest, cause: string, now: nu
 
 const MAX_DELAY_SECONDS = 900;
 
+type WithCause = (cause: string) => DelayedMessage;
+
 /**
  * A message for the delay queue. It comes out no sooner than `due` and is deduplicated on it, so the one
  * that survives is handled after every one that it stands for was sent.
  */
-export function delayedMessage(
-  build: (cause: string) => DelayedMessage,
-  due: number,
-  now: number,
-): QueueMessage {
+export function delayedMessage(build: WithCause, due: number, now: number): QueueMessage {
   const delaySeconds = Math.min(MAX_DELAY_SECONDS, Math.ceil((due - now) / SECOND));
-  return {
-    body: JSON.stringify(build(`due ${Math.min(due, now + MAX_DELAY_SECONDS * SECOND)}`)),
-    delaySeconds,
-  };
+  const cause = `due ${Math.min(due, now + MAX_DELAY_SECONDS * SECOND)}`;
+  return { body: JSON.stringify(build(cause)), delaySeconds };
 }
 
 export function requestAt(request: ReconcileRequest, due: number, now: number): QueueMessage {
-  return delayedMessage(
-    (cause) => ({ v: 1, type: 'hint', hint: { ...request, at: undefined }, cause }),
-    due,
-    now,
-  );
+  const hint = { ...request, at: undefined };
+  return delayedMessage((cause) => ({ v: 1, type: 'hint', hint, cause }), due, now);
 }
 
 export function requestWithin(request: ReconcileRequest, seconds: number, now: number): QueueMessage {

@@ -20,3 +20,5 @@ export interface Bus {
 
 /** For each message of a batch, why it has to be delivered again, if it has. */
 export type BatchResult = (Error | undefined)[];
+
+export type BatchHandler = (bodies: string[]) => Promise<BatchResult>;

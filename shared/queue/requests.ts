@@ -1,3 +1,4 @@
+import { minBy } from 'es-toolkit';
 import * as z from 'zod';
 import { digest } from '../core/text.ts';
 import { FULL_NAME } from '../model/service.ts';
@@ -5,7 +6,7 @@ import { parseJson, parseWith } from './bad-message.ts';
 
 /** Queued messages outlive a deployment, so a later release must go on reading this format. */
 
-/** How much of a key a pass needs to look at. Any pass may decide to look at more. */
+/** How much a reconcile needs to look at. It may always decide to look at more. */
 const SCOPES = [
   'full',
   /** Only whether the NLB has become active. */
@@ -22,27 +23,27 @@ export type ReconcileScope = (typeof SCOPES)[number];
 
 const requestSchema = z.object({
   v: z.literal(1),
-  /** `namespace/name`. Absent for the cluster key. */
+  /** `namespace/name`. Absent for the cluster's own reconcile, which keeps the backend group. */
   service: z.string().regex(FULL_NAME).optional(),
   /** Absent for whichever cluster answers now. */
   clusterUid: z.string().min(1).max(256).optional(),
-  // A scope from a later release, met after a rollback, is covered by a full pass.
+  // A scope from a later release, met after a rollback, is covered by a full reconcile.
   scope: z.enum(SCOPES).catch('full'),
-  /** From a sweep whose brake is off. Only such a pass deletes what is merely orphaned. */
+  /** From a sweep whose brake is off. Only such a reconcile deletes what is merely orphaned. */
   swept: z.boolean().optional(),
   /** From a sweep whose brake is on. The orphan's grace period stops. */
   braked: z.boolean().optional(),
-  /** How many passes in a row have asked for another, and when the first did. */
+  /** How many reconciles in a row have asked for another, and when the first did. */
   retry: z.object({ attempt: z.int().min(1), since: z.number() }).optional(),
   /** Follows one change from its event to its writes, in the logs. */
   correlationId: z.string().max(128),
-  /** When it entered the FIFO queue. A pass that began later has seen its cause. */
+  /** When it entered the FIFO queue. A reconcile that began later has seen its cause. */
   at: z.number().optional(),
 });
 
 export type ReconcileRequest = z.infer<typeof requestSchema>;
 
-/** `cause` tells one reason to look at a key from another; SQS drops a repeat of it for five minutes. */
+/** `cause` tells one reason to reconcile from another; SQS drops a repeat of it for five minutes. */
 const cause = z.string().max(256);
 
 const delayedSchema = z.discriminatedUnion('type', [
@@ -56,28 +57,20 @@ const delayedSchema = z.discriminatedUnion('type', [
   }),
 ]);
 
-/** A message in the delay queue. */
+/** A message in the delay queue. `hint` is the stored name of a reconcile request. */
 export type DelayedMessage = z.infer<typeof delayedSchema>;
 
 export const parseRequest = (body: string): ReconcileRequest => parseWith(requestSchema, parseJson(body));
 export const parseDelayed = (body: string): DelayedMessage => parseWith(delayedSchema, parseJson(body));
 
-/** The FIFO group, which gives each key one writer. It leaves out the cluster uid, which a hint may lack. */
+/** The FIFO group, which gives each owner one writer. It leaves out the cluster uid, which a request may lack. */
 export function messageGroupOf(request: Pick<ReconcileRequest, 'service'>): string {
   return request.service ?? 'cluster';
 }
 
 export function deduplicationId(request: ReconcileRequest, why: string): string {
-  return digest(
-    [
-      messageGroupOf(request),
-      request.clusterUid,
-      request.scope,
-      request.braked ? 'braked' : request.swept,
-      why,
-    ],
-    64,
-  );
+  const { clusterUid, scope, braked, swept } = request;
+  return digest([messageGroupOf(request), clusterUid, scope, braked ? 'braked' : swept, why], 64);
 }
 
 const COVERS: Record<ReconcileScope, readonly ReconcileScope[]> = {
@@ -92,19 +85,17 @@ export function scopeCovers(wide: ReconcileScope, narrow: ReconcileScope): boole
   return COVERS[wide].includes(narrow);
 }
 
-/** One hint that stands for several of the same key. A fresh hint restarts the backoff. */
-export function mergeRequests([first, ...rest]: [ReconcileRequest, ...ReconcileRequest[]]): ReconcileRequest {
-  const all = [first, ...rest];
-  const scope =
-    [first.scope, 'targets' as const].find((wide) =>
-      all.every((request) => scopeCovers(wide, request.scope)),
-    ) ?? 'full';
+/** One request that stands for several with the same owner. A fresh request restarts the backoff. */
+export function mergeRequests(all: [ReconcileRequest, ...ReconcileRequest[]]): ReconcileRequest {
+  const [first] = all;
+  const coversAll = (wide: ReconcileScope): boolean => all.every(({ scope }) => scopeCovers(wide, scope));
+  const scope = [first.scope, 'targets' as const].find(coversAll) ?? 'full';
   const retries = all.flatMap(({ retry }) => retry ?? []);
   return {
     ...first,
     scope,
     swept: all.some(({ swept }) => swept) || undefined,
     braked: all.some(({ braked }) => braked) || undefined,
-    retry: retries.length === all.length ? retries.reduce((a, b) => (a.since <= b.since ? a : b)) : undefined,
+    retry: retries.length === all.length ? minBy(retries, ({ since }) => since) : undefined,
   };
 }

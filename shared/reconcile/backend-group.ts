@@ -15,21 +15,13 @@ import { deleteResources } from './finalize.ts';
 import { DONE, type Outcome } from './outcome.ts';
 import { warn } from './report.ts';
 
-/** The cluster key is the one writer of the shared backend group and of the rules on node groups. */
+/** The cluster's own reconcile is the one writer of the shared backend group and of the node rules. */
 
-async function createBackendGroup({
-  snapshot: { cluster },
-  settings,
-  inventory,
-  log,
-}: LiveContext): Promise<SecurityGroup> {
+async function createBackendGroup({ snapshot, log }: LiveContext): Promise<SecurityGroup> {
+  const { cluster, settings, inventory } = snapshot;
   const [name, tags] = [backendGroupName(cluster), backendGroupTags(cluster, settings.defaultTags)];
-  const group = await createSecurityGroup(
-    inventory.aws,
-    name,
-    `berth: marks the load balancers of ${cluster.name}`,
-    tags,
-  );
+  const description = `berth: marks the load balancers of ${cluster.name}`;
+  const group = await createSecurityGroup(inventory.aws, name, description, tags);
   if (!sameOwner(group.tags, tags)) throw nameTakenFailure(refTo('security-group', group));
   log.info(`create security group ${name}`, { action: 'create-security-group', resource: group.id });
   return group;
@@ -39,7 +31,7 @@ async function provide(context: LiveContext, needs: ClusterNeeds): Promise<void>
   const { snapshot, inventory, log } = context;
   const group = needs.backendGroup ?? (await createBackendGroup(context));
   const steps = await planBackendGroup(snapshot, needs, group);
-  // One full node group does not keep the others closed.
+  // One full security group does not keep the others closed.
   const { failure } = await apply(inventory.aws, steps, log, () => true);
   if (failure) throw failure;
 }
@@ -49,14 +41,13 @@ async function remove(context: LiveContext): Promise<Outcome> {
   const set = await readOwnSet(inventory, snapshot.cluster.uid);
   if (!set || set.users.length > 0) return DONE;
   try {
-    return (
-      await deleteResources(context, { inventory, snapshot, services: await snapshot.services() }, set)
-    )[0];
+    const sources = { inventory, snapshot, services: await snapshot.services() };
+    const [outcome] = await deleteResources(context, sources, set);
+    return outcome;
   } finally {
     // A Service that came meanwhile may have seen the rules just before they went.
-    if ((await snapshot.cluster.kube.list(SERVICES)).some((service) => isWanted(service, settings))) {
-      requestClusterReconcile(context);
-    }
+    const services = await snapshot.cluster.kube.list(SERVICES);
+    if (services.some((service) => isWanted(service, settings))) requestClusterReconcile(context);
   }
 }
 
@@ -68,7 +59,7 @@ export async function reconcileCluster(context: LiveContext): Promise<Outcome> {
     await provide(context, needs);
     return DONE;
   } catch (error) {
-    // The cluster key has no object of its own, so the Services are told.
+    // The backend group has no Kubernetes object of its own, so the Services are told.
     if (error instanceof Failure && (error.kind === 'blocked' || error.kind === 'invalid')) {
       for (const service of needs.wanted) await warn(context, service, 'NodeRules', error.message);
     }

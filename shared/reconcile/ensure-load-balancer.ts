@@ -6,7 +6,7 @@ import { diagnostic, type Diagnostic } from '../model/diagnostic.ts';
 import type { Service } from '../model/kubernetes.ts';
 import { findBackendGroup } from '../model/owner-tags.ts';
 import { revision } from '../model/service.ts';
-import { followsTargets } from '../model/steps.ts';
+import { syncsTargets } from '../model/steps.ts';
 import { assess, type Assessment } from '../observe/assess.ts';
 import { BACKEND_GROUP_PENDING } from '../plan/plan.ts';
 import { ANNOTATIONS } from '../service/annotations.ts';
@@ -36,15 +36,12 @@ function mayBeLagging(context: LiveContext, service: Service, { desired, observe
   return hadOne && !!desired && !observed.loadBalancer && attemptOf(context) < ATTEMPTS_BEFORE_REBUILD;
 }
 
-async function announceChanges(
-  context: LiveContext,
-  service: ParsedService,
-  { done, loadBalancer }: Applied,
-): Promise<void> {
+async function announceSteps(context: LiveContext, service: ParsedService, applied: Applied): Promise<void> {
+  const { done, loadBalancer } = applied;
   const say = (reason: string, message: string, occasion: string): Promise<boolean> =>
     announce(context, service, { type: 'Normal', reason, message, occasion });
   if (!loadBalancer) {
-    const changes = done.filter((step) => !followsTargets(step)).map(describeStep);
+    const changes = done.filter((step) => !syncsTargets(step)).map(describeStep);
     if (changes.length > 0) await say('Updated', `Done: ${changes.join('; ')}.`, service.resourceVersion);
     return;
   }
@@ -68,11 +65,8 @@ export function outcomeOfState(loadBalancer: LoadBalancer, warnings: Diagnostic[
   return { kind: 'refused', cause: diagnostic('LoadBalancerFailed', message) };
 }
 
-function outcomeOf(
-  service: Service,
-  { refusal, plan, observed, warnings }: Assessment,
-  applied: Applied,
-): Outcome {
+function outcomeOf(service: Service, assessment: Assessment, applied: Applied): Outcome {
+  const { refusal, plan, observed, warnings } = assessment;
   const { failure, loadBalancer = observed.loadBalancer } = applied;
   if (failure?.kind === 'invalid' && !refusal) {
     // After a rollback, format 1 knows a rejection by this ending.
@@ -102,7 +96,7 @@ export async function ensureLoadBalancer(context: LiveContext, service: ParsedSe
   if (!refusal || plan.steps.length > 0) await addFinalizer(snapshot.cluster.kube, service);
   const applied = await apply(inventory.aws, plan.steps, log);
 
-  await announceChanges(context, service, applied);
+  await announceSteps(context, service, applied);
   for (const { message } of warnings) await warn(context, service, 'Advice', message);
   await followUpOnTargets(context, service, applied, desired?.targetGroups.map(({ wanted }) => wanted) ?? []);
   await syncReadinessGates(context, service, backends.pods);

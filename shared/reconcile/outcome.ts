@@ -5,7 +5,14 @@ import type { Fields } from '../core/log.ts';
 import type { LoadBalancer } from '../model/aws.ts';
 import { type Diagnostic, diagnostic } from '../model/diagnostic.ts';
 import type { Service } from '../model/kubernetes.ts';
-import { isReported, refusedStatus, type ServiceStatus, servingStatus, statusOf } from '../model/status.ts';
+import {
+  isRefusal,
+  isReported,
+  refusedStatus,
+  type ServiceStatus,
+  servingStatus,
+  statusOf,
+} from '../model/status.ts';
 import { attemptOf, now, type ReconcileContext, requeue } from './context.ts';
 
 /** How a reconcile ended. */
@@ -30,25 +37,23 @@ const ATTEMPTS_WHILE_DENIED = 3;
 const overdue = (cause: Diagnostic): ServiceStatus =>
   statusOf('Blocked', cause, `For over ten minutes: ${cause.message}`);
 
+/** What the Service's condition should say, if anything new. */
+type NewStatus = ServiceStatus | undefined;
+
 /** A passing fault is no news for a Service that has a condition already. */
-function meanwhile({ message }: Diagnostic, service: Service | undefined): ServiceStatus | undefined {
-  return service?.ready
-    ? undefined
-    : statusOf('Waiting', diagnostic('CallFailed', `${message}. Trying again.`));
+function meanwhile({ message }: Diagnostic, service?: Service): NewStatus {
+  if (service?.ready) return undefined;
+  return statusOf('Waiting', diagnostic('CallFailed', `${message}. Trying again.`));
 }
 
-function retryQuietly(
-  context: ReconcileContext,
-  cause: Diagnostic,
-  service: Service | undefined,
-): ServiceStatus | undefined {
+function retryQuietly(context: ReconcileContext, cause: Diagnostic, service?: Service): NewStatus {
   if (now(context) - (context.request.retry?.since ?? NaN) >= OVERDUE_MS) return overdue(cause);
   requeue(context, context.request.scope);
   return meanwhile(cause, service);
 }
 
 /** A sweep's request starts a new chain of retries, so a wait is also timed by the condition that names it. */
-function wait(context: ReconcileContext, cause: Diagnostic, service: Service | undefined): ServiceStatus {
+function wait(context: ReconcileContext, cause: Diagnostic, service?: Service): ServiceStatus {
   const said = service && isReported(service, cause) ? service.ready : undefined;
   const starts = [context.request.retry?.since ?? NaN, Date.parse(said?.lastTransitionTime ?? '')];
   if (said?.reason === 'Blocked' || starts.some((since) => now(context) - since >= OVERDUE_MS)) {
@@ -59,17 +64,13 @@ function wait(context: ReconcileContext, cause: Diagnostic, service: Service | u
   return statusOf(provisioning ? 'Provisioning' : 'Waiting', cause);
 }
 
-function respondToFailure(
-  context: ReconcileContext,
-  { kind, message, code }: Failure,
-  service: Service | undefined,
-): ServiceStatus | undefined {
-  const cause = diagnostic('CallFailed', message);
-  switch (kind) {
+function respondToFailure(context: ReconcileContext, failure: Failure, service?: Service): NewStatus {
+  const cause = diagnostic('CallFailed', failure.message);
+  switch (failure.kind) {
     case 'invalid':
       return statusOf('Invalid', cause);
     case 'blocked':
-      if (code !== DENIED_UNSEEN || attemptOf(context) >= ATTEMPTS_WHILE_DENIED) {
+      if (failure.code !== DENIED_UNSEEN || attemptOf(context) >= ATTEMPTS_WHILE_DENIED) {
         return statusOf('Blocked', cause);
       }
       requeue(context, 'full');
@@ -86,12 +87,8 @@ function respondToFailure(
   }
 }
 
-/** Requeues if that can help, and returns what the Service's condition should say, if anything new. */
-export function respond(
-  context: ReconcileContext,
-  outcome: Outcome,
-  service?: Service,
-): ServiceStatus | undefined {
+/** Requeues if that can help. */
+export function respond(context: ReconcileContext, outcome: Outcome, service?: Service): NewStatus {
   switch (outcome.kind) {
     case 'done':
       return undefined;
@@ -111,16 +108,11 @@ export function fieldsOf(outcome: Outcome): Fields {
 }
 
 /** For an outcome that no condition is going to show. */
-export function logOutcome(
-  { log, request }: ReconcileContext,
-  outcome: Outcome,
-  status?: ServiceStatus,
-): void {
+export function logOutcome({ log, request }: ReconcileContext, outcome: Outcome, status: NewStatus): void {
   if (outcome.kind === 'done' || outcome.kind === 'serving') return;
   const { message } = outcome.kind === 'failed' ? outcome.failure : outcome.cause;
-  if (status?.reason === 'Blocked' || status?.reason === 'Invalid') {
-    log.warn(status.message, fieldsOf(outcome));
-  } else log[request.retry ? 'debug' : 'info'](`Will try again: ${message}`, fieldsOf(outcome));
+  if (status && isRefusal(status.reason)) log.warn(status.message, fieldsOf(outcome));
+  else log[request.retry ? 'debug' : 'info'](`Will try again: ${message}`, fieldsOf(outcome));
 }
 
 /** Any error but a `Failure` is a bug, which is logged as one. */

@@ -1,14 +1,16 @@
+import { differenceBy } from 'es-toolkit';
 import { MINUTE } from '../core/clock.ts';
 import { SERVICES, SLICES } from '../kube/api.ts';
 import { openGate } from '../kube/writes.ts';
-import { targetLabel } from '../model/aws.ts';
+import { isAttached, targetLabel } from '../model/aws.ts';
 import { backendOf } from '../model/desired.ts';
 import type { EndpointSlice, Pod, Service } from '../model/kubernetes.ts';
 import { ownerFor } from '../model/names.ts';
 import { isWanted } from '../model/service.ts';
+import { isRefusal } from '../model/status.ts';
 import type { ClusterSnapshot } from '../observe/snapshot.ts';
 import { requestWithin } from '../queue/messages.ts';
-import { asksFor, isFollowed, wantedTargets } from '../service/targets.ts';
+import { asksFor, isSynced, wantedTargets } from '../service/targets.ts';
 import { type LiveContext, now } from './context.ts';
 
 /**
@@ -23,9 +25,8 @@ const SLOW_POLL_SECONDS = 30;
 
 export function requestGateCheck(context: LiveContext, seconds = POLL_SECONDS): void {
   const { service, correlationId } = context.request;
-  context.followUps.push(
-    requestWithin({ v: 1, service, scope: 'gates', correlationId }, seconds, now(context)),
-  );
+  const request = { v: 1, service, scope: 'gates', correlationId } as const;
+  context.followUps.push(requestWithin(request, seconds, now(context)));
 }
 
 type GateState = 'healthy' | 'not-yet' | 'no-group';
@@ -45,29 +46,21 @@ async function gateStateOf(
   if (!pod.containersReady) return 'not-yet';
 
   const owned = await snapshot.inventory.ownedTargetGroups(ownerFor(service, snapshot.cluster));
-  const groups = owned.filter(
-    (group) => group.targetType === 'ip' && isFollowed(group, service) && group.loadBalancerArns.length > 0,
-  );
+  const synced = owned.filter((each) => isSynced(each, service));
+  const targetGroups = synced.filter((each) => each.targetType === 'ip' && isAttached(each));
   // A Service that cannot be served must not hold up the pods' rollout for ever.
-  if (groups.length === 0) {
-    return ['Invalid', 'Blocked'].includes(service.ready?.reason ?? '') ? 'no-group' : 'not-yet';
-  }
-  for (const group of groups) {
-    const registered = await snapshot.inventory.targets(group.arn);
-    const healthy = new Set(registered.filter(({ state }) => state === 'healthy').map(targetLabel));
+  if (targetGroups.length === 0) return isRefusal(service.ready?.reason) ? 'no-group' : 'not-yet';
+  for (const targetGroup of targetGroups) {
+    const registered = await snapshot.inventory.targets(targetGroup.arn);
+    const healthy = registered.filter(({ state }) => state === 'healthy');
     const backends = { slices, pods: [pod], nodes: [], instances: new Map(), subnets: [] };
-    if (
-      !wantedTargets(backendOf(group), service, backends).targets.every((target) =>
-        healthy.has(targetLabel(target)),
-      )
-    ) {
-      return 'not-yet';
-    }
+    const { targets } = wantedTargets(backendOf(targetGroup), service, backends);
+    if (differenceBy(targets, healthy, targetLabel).length > 0) return 'not-yet';
   }
   return 'healthy';
 }
 
-/** Opens the gate of each pod that is healthy in the groups of every Service that selects it. It never closes again. */
+/** Opens a pod's gate for good once it is healthy in the target groups of every Service that selects it. */
 export async function syncReadinessGates(
   context: LiveContext,
   { namespace }: Service,
@@ -85,14 +78,12 @@ export async function syncReadinessGates(
 
   const waiting: Pod[] = [];
   for (const pod of closed) {
-    const verdicts = await Promise.all(
-      services.map((service) => gateStateOf(snapshot, service, pod, slices)),
-    );
-    if (verdicts.includes('not-yet')) {
+    const states = await Promise.all(services.map((each) => gateStateOf(snapshot, each, pod, slices)));
+    if (states.includes('not-yet')) {
       waiting.push(pod);
       continue;
     }
-    const [reason, message] = verdicts.includes('healthy')
+    const [reason, message] = states.includes('healthy')
       ? ['TargetHealthy', 'The pod is healthy in all its target groups.']
       : ['NoTargetGroup', 'The pod is in no target group, so there is nothing to wait for.'];
     await openGate(kube, pod, reason, message);
@@ -100,8 +91,6 @@ export async function syncReadinessGates(
   }
 
   if (waiting.length === 0) return;
-  const eager = waiting.some(
-    ({ containersReady, createdAt }) => containersReady || now(context) - createdAt < 10 * MINUTE,
-  );
+  const eager = waiting.some((pod) => pod.containersReady || now(context) - pod.createdAt < 10 * MINUTE);
   requestGateCheck(context, eager ? POLL_SECONDS : SLOW_POLL_SECONDS);
 }

@@ -1,3 +1,4 @@
+import { groupBy } from 'es-toolkit';
 import type { AwsCache } from '../aws/cache.ts';
 import { asFailure, errorFields, messageOf } from '../core/failure.ts';
 import { withFields } from '../core/log.ts';
@@ -21,28 +22,23 @@ export interface ReconcileRuntime extends AwsRuntime {
   recent: RecentReconciles;
 }
 
-/** The hints of each key in the batch, with their places in it. What cannot be read is dropped. */
-function byKey(
-  { log }: ReconcileRuntime,
-  bodies: string[],
-  liveUid: string | undefined,
-): Map<string, { requests: ReconcileRequest[]; places: number[] }> {
-  const keys = new Map<string, { requests: ReconcileRequest[]; places: number[] }>();
-  for (const [place, body] of bodies.entries()) {
+type Received = { owner: string; request: ReconcileRequest; index: number };
+
+/** The requests that can be read, each with its owner and its index in the batch. The rest are dropped. */
+function readBatch({ log }: ReconcileRuntime, bodies: string[], liveUid: string | undefined): Received[] {
+  return bodies.flatMap((body, index) => {
     try {
       const parsed = parseRequest(body);
       const request = parsed.clusterUid === liveUid ? { ...parsed, clusterUid: undefined } : parsed;
-      const key = `${request.clusterUid ?? ''} ${messageGroupOf(request)}`;
-      const { requests = [], places = [] } = keys.get(key) ?? {};
-      keys.set(key, { requests: [...requests, request], places: [...places, place] });
+      return { owner: `${request.clusterUid ?? ''} ${messageGroupOf(request)}`, request, index };
     } catch (error) {
       log.warn(`Refused a message: ${messageOf(error)}`);
+      return [];
     }
-  }
-  return keys;
+  });
 }
 
-/** Makes AWS match each key that the batch names, in one pass for each. */
+/** Makes AWS match each owner that the batch names, in one reconcile for each. */
 export async function reconcile(
   runtime: ReconcileRuntime,
   bodies: string[],
@@ -55,29 +51,26 @@ export async function reconcile(
   const cluster = connection.status === 'fulfilled' ? connection.value : undefined;
   const snapshot = cluster && new ClusterSnapshot(settings, cluster, inventory);
 
-  const work = [...byKey(runtime, bodies, cluster?.uid)].flatMap(([key, { requests, places }]) => {
-    const [first, ...rest] = requests.filter((request) => !recent.cover(key, request));
+  const byOwner = groupBy(readBatch(runtime, bodies, cluster?.uid), ({ owner }) => owner);
+  const work = Object.entries(byOwner).flatMap(([owner, received]) => {
+    const [first, ...rest] = received.flatMap(({ request }) => (recent.cover(owner, request) ? [] : request));
     if (!first) return [];
     const request = mergeRequests([first, ...rest]);
     const name = parseFullName(request.service ?? '');
     const service =
       name && snapshot && !request.clusterUid ? snapshot.cluster.kube.get(SERVICES, name) : undefined;
-    return { key, request, places, name, service };
+    return { owner, request, received, name, service };
   });
-  // With every Service read first, the passes move in step and their look-ups can share calls.
+  // With every Service read first, the reconciles move in step and their look-ups can share calls.
   await Promise.allSettled(work.flatMap(({ service }) => service ?? []));
 
   const result: BatchResult = bodies.map(() => undefined);
-  const run = async ({ key, request, places, name, service }: (typeof work)[number]): Promise<void> => {
-    const log = withFields(runtime.log, {
-      key: messageGroupOf(request),
-      correlationId: request.correlationId,
-    });
+  const run = async ({ owner, request, received, name, service }: (typeof work)[number]): Promise<void> => {
+    const { correlationId } = request;
+    const log = withFields(runtime.log, { key: messageGroupOf(request), correlationId });
     const context: ReconcileContext = { request, settings, inventory, log, followUps: [] };
     const dispatch = async (): Promise<Outcome> => {
-      if (request.clusterUid) {
-        return finalizeDeletedCluster(context, request.clusterUid, snapshot);
-      }
+      if (request.clusterUid) return finalizeDeletedCluster(context, request.clusterUid, snapshot);
       if (connection.status === 'rejected') throw connection.reason;
       if (snapshot && !name) return reconcileCluster({ ...context, snapshot });
       if (snapshot && name) await reconcileService({ ...context, snapshot }, name, await service);
@@ -87,10 +80,10 @@ export async function reconcile(
     logOutcome(context, outcome, respond(context, outcome));
     try {
       await delay.send(context.followUps, withoutDeadline(ctx));
-      recent.record(key, request.scope, began);
+      recent.record(owner, request.scope, began);
     } catch (error) {
       log.error(`Could not requeue: ${messageOf(error)}`, errorFields(error));
-      for (const place of places) result[place] = asFailure(error);
+      for (const { index } of received) result[index] = asFailure(error);
     }
   };
   await Promise.all(work.map(run));

@@ -2,7 +2,7 @@ import { messageOf } from '../core/failure.ts';
 import { createEvent, type ServiceEvent, setStatus, timestamp } from '../kube/writes.ts';
 import type { Service } from '../model/kubernetes.ts';
 import { isReady } from '../model/service.ts';
-import { hasStatus, type ServiceStatus, shortened } from '../model/status.ts';
+import { hasStatus, isRefusal, type ServiceStatus, shortened } from '../model/status.ts';
 import { type LiveContext, now } from './context.ts';
 import { fieldsOf, type Outcome } from './outcome.ts';
 
@@ -45,7 +45,7 @@ export async function report(
   const hostname = outcome.kind === 'serving' ? outcome.loadBalancer.dnsName : service.hostname;
   const moved = hostname !== service.hostname;
   const changed = moved || !hasStatus(service, status);
-  const type = reason === 'Blocked' || reason === 'Invalid' ? 'Warning' : 'Normal';
+  const type = isRefusal(reason) ? 'Warning' : 'Normal';
   if (changed) {
     await setStatus(context.snapshot.cluster.kube, service, status, since, moved ? hostname : undefined);
     context.log[type === 'Warning' ? 'warn' : 'info'](`${ready?.reason ?? 'New'} → ${reason}: ${message}`, {

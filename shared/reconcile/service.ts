@@ -12,10 +12,8 @@ import { report } from './report.ts';
 import { syncTargets } from './sync-targets.ts';
 
 /** An NLB takes minutes to become active. Until then one listing tells all there is to know. */
-async function stillProvisioning(
-  { inventory, snapshot }: LiveContext,
-  service: ParsedService,
-): Promise<Outcome | undefined> {
+async function stillProvisioning(context: LiveContext, service: ParsedService): Promise<Outcome | undefined> {
+  const { inventory, snapshot } = context;
   if (service.ready?.reason !== 'Provisioning') return undefined;
   const hash = ownerHash(ownerFor(service, snapshot.cluster));
   const found = (await inventory.loadBalancers()).find(
@@ -35,23 +33,21 @@ async function serve(context: LiveContext, listed: Service): Promise<Outcome> {
   }
   // A Service that is invalid from the start is turned away before any AWS call.
   const isNew = !holdsFinalizer(service) && !service.hostname && !swept;
-  return isNew && !service.config
-    ? { kind: 'refused', cause: combinedError(service) }
-    : ensureLoadBalancer(context, service);
+  if (isNew && !service.config) return { kind: 'refused', cause: combinedError(service) };
+  return ensureLoadBalancer(context, service);
 }
 
 export async function reconcileService(
   context: LiveContext,
   name: ServiceName,
-  service: Service | undefined,
+  service?: Service,
 ): Promise<void> {
   const wanted = service !== undefined && isWanted(service, context.settings);
   if (wanted && context.settings.mode === 'sweeper') return;
   const outcome = await attempt(context, wanted ? serve(context, service) : finalize(context, name, service));
   const status = respond(context, outcome, service);
-  if (!status || !service || !(wanted || holdsFinalizer(service))) {
-    return logOutcome(context, outcome, status);
-  }
+  const reportable = service && (wanted || holdsFinalizer(service));
+  if (!status || !reportable) return logOutcome(context, outcome, status);
 
   // Pods do not wait for a Service that has been turned away, but that is read from its condition.
   if (status.reason === 'Invalid' && service.ready?.reason !== 'Invalid') requestGateCheck(context);

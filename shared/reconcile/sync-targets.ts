@@ -9,10 +9,10 @@ import { holdsFinalizer, isReady } from '../model/service.ts';
 import { readBackends } from '../observe/backends.ts';
 import { withTargets } from '../observe/load-balancer.ts';
 import { groupsLackingRules, readRequiredNodeRules } from '../observe/node-rules.ts';
-import { planFollowing } from '../plan/target-groups.ts';
+import { planTargetSync } from '../plan/target-groups.ts';
 import { backendsToAdmit } from '../service/node-rules.ts';
 import type { ParsedService } from '../service/parse.ts';
-import { type BackendState, followedTargets, isFollowed } from '../service/targets.ts';
+import { type BackendState, targetsToSync, isSynced } from '../service/targets.ts';
 import { attemptOf, type LiveContext, requestClusterReconcile, requeue } from './context.ts';
 import { DONE, failed, type Outcome } from './outcome.ts';
 import { syncReadinessGates } from './readiness-gates.ts';
@@ -39,25 +39,15 @@ export async function followUpOnTargets(
 }
 
 /** Whether a ready Service lacks a target group. If so, the listing lags or an edit is due. */
-function lacksTargetGroup(
-  groups: ObservedTargetGroup[],
-  service: ParsedService,
-  owner: ServiceOwner,
-): boolean {
+function lacksTargetGroup(have: ObservedTargetGroup[], service: ParsedService, owner: ServiceOwner): boolean {
   const built = isReady(service) || service.ready?.reason === 'Provisioning';
-  const backends = (built && service.config?.listeners.map(({ targetGroup }) => targetGroup)) || [];
-  return backends.some(
-    (backend) => !findTargetGroup(groups, { backend, name: targetGroupName(owner, backend) }),
-  );
+  const wanted = (built && service.config?.listeners.map(({ targetGroup }) => targetGroup)) || [];
+  return wanted.some((backend) => !findTargetGroup(have, { backend, name: targetGroupName(owner, backend) }));
 }
 
 /** Registering is idempotent, so for nodes that joined it is cheaper to register all than to ask first. */
-async function targetsToPlanFrom(
-  { request, inventory }: LiveContext,
-  groups: ObservedTargetGroup[],
-): Promise<ObservedTargetGroup[]> {
-  if (request.scope !== 'joined') return withTargets(inventory, groups);
-  return groups.map((group) => (group.targetType === 'instance' ? { ...group, targets: [] } : group));
+function assumeEmpty(listed: ObservedTargetGroup[]): ObservedTargetGroup[] {
+  return listed.map((each) => (each.targetType === 'instance' ? { ...each, targets: [] } : each));
 }
 
 /** A new pod may bring a security group of its own. A change of nodes reconciles the node rules by itself. */
@@ -90,23 +80,21 @@ export async function syncTargets(
   if (!holdsFinalizer(service)) return service.config || service.hostname ? undefined : DONE;
 
   const owner = ownerFor(service, snapshot.cluster);
-  const listed = (await inventory.ownedTargetGroups(owner)).filter((group) => isFollowed(group, service));
+  const listed = (await inventory.ownedTargetGroups(owner)).filter((each) => isSynced(each, service));
   if (lacksTargetGroup(listed, service, owner)) return undefined;
   const types = listed.map(({ targetType }) => targetType);
-  const [groups, backends] = await Promise.all([
-    targetsToPlanFrom(context, listed),
+  const [targetGroups, backends] = await Promise.all([
+    request.scope === 'joined' ? assumeEmpty(listed) : withTargets(inventory, listed),
     readBackends(snapshot, service, { types, pods: request.scope === 'gates' }),
   ]);
 
-  const followed = followedTargets(groups, service, backends);
-  const steps = planFollowing(groups, followed);
+  const targets = targetsToSync(targetGroups, service, backends);
+  const steps = planTargetSync(targetGroups, targets);
   const applied = await apply(inventory.aws, steps, log);
 
   const newPods = types.includes('ip') && steps.some(({ kind }) => kind === 'register');
   if (newPods && (await mayLackRules(context, service, backends))) requestClusterReconcile(context);
-  const onNodes = listed.flatMap(
-    ({ arn, targetType }) => (targetType === 'instance' && followed.get(arn)) || [],
-  );
+  const onNodes = listed.flatMap((each) => (each.targetType === 'instance' && targets.get(each.arn)) || []);
   await followUpOnTargets(context, service, applied, onNodes);
   await syncReadinessGates(context, service, backends.pods);
   return applied.failure ? failed(asBlocked(applied.failure)) : DONE;

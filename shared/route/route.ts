@@ -1,7 +1,7 @@
 import { once, uniqBy } from 'es-toolkit';
 import { SECOND } from '../core/clock.ts';
 import { EVENT } from '../core/deployment.ts';
-import { asFailure, errorFields, messageOf } from '../core/failure.ts';
+import { asFailure, errorFields } from '../core/failure.ts';
 import type { CallContext } from '../core/retry.ts';
 import { SERVICES } from '../kube/api.ts';
 import { fullName, isWanted } from '../model/service.ts';
@@ -29,7 +29,7 @@ function dropIfBad<T>({ log }: RouteRuntime, what: string, parse: () => T): T | 
   }
 }
 
-/** Turns an event from the bus into a hint. */
+/** Turns an event from the bus into a reconcile request. */
 export async function routeEvent(runtime: RouteRuntime, input: unknown, ctx: CallContext): Promise<void> {
   const event = dropIfBad(runtime, 'an event', () => parseEvent(input, runtime.settings.clusterName));
   if (!event || event['detail-type'] === EVENT.sweep) return;
@@ -41,18 +41,12 @@ export async function routeEvent(runtime: RouteRuntime, input: unknown, ctx: Cal
     // All the node events of one second come out of the delay queue with one cause, and so merge.
     const { scope } = event.detail;
     const due = (Math.floor(now / SECOND) + 1) * SECOND;
-    return runtime.delay.send(
-      [delayedMessage((cause) => ({ v: 1, type: 'nodes', scope, correlationId, cause }), due, now)],
-      ctx,
-    );
+    const build = (cause: string): DelayedMessage => ({ v: 1, type: 'nodes', scope, correlationId, cause });
+    return runtime.delay.send([delayedMessage(build, due, now)], ctx);
   }
   const { detail } = event;
-  const request: ReconcileRequest = {
-    v: 1,
-    service: fullName(detail),
-    scope: 'scope' in detail ? detail.scope : 'full',
-    correlationId,
-  };
+  const scope = 'scope' in detail ? detail.scope : 'full';
+  const request: ReconcileRequest = { v: 1, service: fullName(detail), scope, correlationId };
   // Two overlapping runs of `watch` publish each change, with the same version.
   const cause = detail.resourceVersion
     ? `version ${'uid' in detail ? detail.uid : ''} ${detail.resourceVersion}`
@@ -60,15 +54,10 @@ export async function routeEvent(runtime: RouteRuntime, input: unknown, ctx: Cal
   await runtime.work.send([requestMessage(request, cause, now)], ctx);
 }
 
-/** The Services that have instance targets, and the cluster key for the rules on a new node's group. */
-async function ownersFollowingNodes(
-  runtime: RouteRuntime,
-  ctx: CallContext,
-): Promise<(string | undefined)[]> {
+/** The Services that have instance targets. */
+async function servicesOnNodes(runtime: RouteRuntime, ctx: CallContext): Promise<string[]> {
   const services = (await (await connect(runtime, ctx))?.kube.list(SERVICES)) ?? [];
-  const wanted = services.filter((service) => isWanted(service, runtime.settings));
-  const following = wanted.filter(followsNodes).map(fullName);
-  return following.length > 0 ? [undefined, ...following] : [];
+  return services.filter((each) => isWanted(each, runtime.settings) && followsNodes(each)).map(fullName);
 }
 
 /** Moves what is due from the delay queue to the FIFO queue. */
@@ -77,18 +66,15 @@ export async function routeDelayed(
   bodies: string[],
   ctx: CallContext,
 ): Promise<BatchResult> {
-  const keys = once(() => ownersFollowingNodes(runtime, ctx));
+  const onNodes = once(() => servicesOnNodes(runtime, ctx));
   const toMessages = async (delayed: DelayedMessage): Promise<QueueMessage[]> => {
     if (delayed.type === 'hint') return [requestMessage(delayed.hint, delayed.cause, ctx.clock.now())];
     const { scope, correlationId, cause } = delayed;
-    const services = await keys();
-    return services.map((service) =>
-      requestMessage(
-        { v: 1, service, scope: service ? scope : 'full', correlationId },
-        cause,
-        ctx.clock.now(),
-      ),
-    );
+    const services = await onNodes();
+    const requests = services.map((service): ReconcileRequest => ({ v: 1, service, scope, correlationId }));
+    // The cluster's own reconcile adds the rules to a new node's security group.
+    if (requests.length > 0) requests.unshift({ v: 1, scope: 'full', correlationId });
+    return requests.map((request) => requestMessage(request, cause, ctx.clock.now()));
   };
 
   const parsed = bodies.map((body) => dropIfBad(runtime, 'a delayed message', () => parseDelayed(body)));
@@ -100,10 +86,8 @@ export async function routeDelayed(
   return built.map((each, place) => {
     const outcome = each.status === 'rejected' ? each : sent;
     if (!parsed[place] || outcome.status === 'fulfilled') return undefined;
-    runtime.log.warn(
-      `Could not route a delayed message: ${messageOf(outcome.reason)}`,
-      errorFields(outcome.reason),
-    );
-    return asFailure(outcome.reason);
+    const failure = asFailure(outcome.reason);
+    runtime.log.warn(`Could not route a delayed message: ${failure.message}`, errorFields(failure));
+    return failure;
   });
 }

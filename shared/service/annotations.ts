@@ -1,4 +1,4 @@
-import { tagProblem } from '../core/user-tags.ts';
+import { tagError } from '../core/user-tags.ts';
 import { parseCidr } from '../model/cidr.ts';
 import { ownerHashIn } from '../model/names.ts';
 import type { Tags } from '../model/tags.ts';
@@ -47,8 +47,8 @@ const natPrefix = parser('IPv6 prefixes of length 80', (text) =>
 const userTags = parser('key=value pairs; a key alone has an empty value', (text): Tags => {
   // AWS takes an accented letter, but not a letter followed by its accent.
   const tags = value.pairs(text.normalize()).map(([key, each = '']) => [key, each] as const);
-  const problem = tags.map(([key, each]) => tagProblem(key, each)).find(Boolean);
-  if (problem) throw new value.BadValue(`it ${problem}`);
+  const error = tags.map(([key, each]) => tagError(key, each)).find(Boolean);
+  if (error) throw new value.BadValue(`it ${error}`);
   return Object.fromEntries(tags);
 });
 const successCodes = parser('codes from 200 to 599, as a list or a range such as 200-399', (text) => {

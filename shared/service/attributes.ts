@@ -19,11 +19,14 @@ interface Known {
 
 const known = (values: Known['values'], fallback: Known['default']): Known => ({ values, default: fallback });
 const text = matching('up to 1024 ASCII characters', /^[ -~]{0,1024}$/);
+
 const hasUdp = ({ protocol = '' }: Traits): boolean => protocol.endsWith('UDP');
 const offOr = (numbers: Parser<number>): Parser<string | number> => ({
   accepts: `off, or ${numbers.accepts}`,
   parse: (value) => (value.toLowerCase() === 'off' ? 'off' : numbers.parse(value)),
 });
+
+const percentage = known(offOr(integer(1, 100)), 'off');
 
 const KNOWN: Record<AttributeOwner, Record<string, Known>> = {
   'load-balancer': {
@@ -53,15 +56,9 @@ const KNOWN: Record<AttributeOwner, Record<string, Known>> = {
     'stickiness.enabled': known(boolean, 'false'),
     'stickiness.type': known(oneOf('source_ip'), 'source_ip'),
     'target_group_health.dns_failover.minimum_healthy_targets.count': known(offOr(integer(1, 1000)), '1'),
-    'target_group_health.dns_failover.minimum_healthy_targets.percentage': known(
-      offOr(integer(1, 100)),
-      'off',
-    ),
+    'target_group_health.dns_failover.minimum_healthy_targets.percentage': percentage,
     'target_group_health.unhealthy_state_routing.minimum_healthy_targets.count': known(integer(1, 1000), '1'),
-    'target_group_health.unhealthy_state_routing.minimum_healthy_targets.percentage': known(
-      offOr(integer(1, 100)),
-      'off',
-    ),
+    'target_group_health.unhealthy_state_routing.minimum_healthy_targets.percentage': percentage,
     'target_health_state.unhealthy.connection_termination.enabled': known(boolean, (group) => !hasUdp(group)),
     'target_health_state.unhealthy.draining_interval_seconds': known(integer(0, 360_000), '0'),
   },

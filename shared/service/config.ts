@@ -1,10 +1,9 @@
 import type { Attributes, Rule, Scheme, TargetType } from '../model/aws.ts';
-import { about, type Diagnostic, diagnostic, type Diagnostics } from '../model/diagnostic.ts';
-import type { Service } from '../model/kubernetes.ts';
+import { about, type Diagnostic, diagnostic } from '../model/diagnostic.ts';
 import type { Tags } from '../model/tags.ts';
 import { ANNOTATIONS } from './annotations.ts';
 import type { ListenerConfig } from './listeners.ts';
-import type { AnnotationValues } from './read-annotations.ts';
+import type { AnnotationValues, ParseContext } from './read-annotations.ts';
 import { ADDRESSES } from './subnet-mappings.ts';
 
 /** What a valid Service asks for, before anything is looked up in AWS. */
@@ -24,11 +23,7 @@ export interface ServiceConfig {
 const MAX_SECURITY_GROUPS = 5;
 
 /** Checks the annotations that mean something only beside another. */
-export function checkCombinations(
-  service: Service,
-  config: ServiceConfig,
-  { errors, warnings }: Diagnostics,
-): void {
+export function checkCombinations({ service, errors, warnings }: ParseContext, config: ServiceConfig): void {
   const { values, scheme, targetType, listeners } = config;
   const checker =
     (list: Diagnostic[], code: Diagnostic['code']) =>
@@ -57,11 +52,8 @@ export function checkCombinations(
   const { backendProtocol: backend = '' } = values;
   expects('certificates', tls, 'has no effect: no port terminates TLS');
   expects('backendProtocol', tls || backend !== 'ssl', 'has no effect without a TLS listener');
-  expects(
-    'backendProtocol',
-    !backend.startsWith('http'),
-    'has a Classic value, read as tcp. An NLB takes tcp or ssl',
-  );
+  const classic = backend.startsWith('http');
+  expects('backendProtocol', !classic, 'has a Classic value, read as tcp. An NLB takes tcp or ssl');
   expects('nodeLabels', targetType === 'instance', 'has no effect with IP targets');
   expects('targetType', values.targetType === targetType, 'has no effect: the type nlb-ip means IP targets');
   for (const field of ['accessLogBucket', 'accessLogPrefix'] as const) {
@@ -78,16 +70,12 @@ export function checkCombinations(
     errors.push(diagnostic('InvalidCombination', `An IPv6 Service needs ${name} set to dualstack.`, name));
   }
   if (loadBalancerIP) {
-    ignored(
-      'spec.loadBalancerIP',
-      'has no effect. Use the eip-allocations or private-ipv4-addresses annotation.',
-    );
+    const remedy = 'Use the eip-allocations or private-ipv4-addresses annotation.';
+    ignored('spec.loadBalancerIP', `has no effect. ${remedy}`);
   }
   const sticky = listeners.every(({ targetGroup }) => targetGroup.attributes['stickiness.enabled']);
   if (sessionAffinity === 'ClientIP' && !sticky) {
-    ignored(
-      'spec.sessionAffinity',
-      'does not reach the NLB. Add target-group-attributes: stickiness.enabled=true.',
-    );
+    const remedy = 'Add target-group-attributes: stickiness.enabled=true.';
+    ignored('spec.sessionAffinity', `does not reach the NLB. ${remedy}`);
   }
 }

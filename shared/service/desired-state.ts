@@ -44,11 +44,8 @@ export interface DesiredInputs {
   observed: ObservedState;
 }
 
-function serviceTags(
-  service: Service,
-  { userTags, values }: ServiceConfig,
-  { cluster }: DesiredInputs,
-): Tags {
+function serviceTags(service: Service, cluster: ClusterIdentity, config: ServiceConfig): Tags {
+  const { userTags, values } = config;
   return {
     ...userTags,
     ...recordKeys(TAG.userTags, userTags),
@@ -66,7 +63,7 @@ function findSecurityGroups(names: string[], all: SecurityGroup[]): SecurityGrou
   });
 }
 
-/** Protection that is on stays in the record of attributes, so that later passes read it and go on warning. */
+/** Protection that is on stays in the record of attributes, so that later reconciles read it and go on warning. */
 function standingProtection(existing: ObservedState['loadBalancer']): Attributes {
   const on = existing?.attributes
     ? existing.attributes[DELETION_PROTECTION] === 'true'
@@ -114,23 +111,17 @@ function desiredLoadBalancer(
 }
 
 /** Named target ports can be compared only in the pods' slices. */
-function podPortConflicts(
-  { servicePort: port, targetType, protocol }: Backend,
-  service: Service,
-  slices: EndpointSlice[],
-): Diagnostic[] {
+function podPortConflicts(backend: Backend, service: Service, slices: EndpointSlice[]): Diagnostic[] {
+  const { servicePort: port, targetType, protocol } = backend;
   if (targetType !== 'ip' || protocol !== 'TCP_UDP') return [];
   const names = service.spec.ports.filter((each) => each.port === port).map(({ name }) => name);
-  return slices
-    .map((slice) => uniq(names.flatMap((name) => portIn(slice, name) ?? [])))
-    .filter((numbers) => numbers.length > 1)
-    .map((numbers) =>
-      diagnostic(
-        'PodPortsDiffer',
-        `TCP and UDP on port ${port} share one listener, which has one backend port, but the pods use ` +
-          `${numbers.join(' and ')}. Give both the same container port, or move one to another Service port.`,
-      ),
-    );
+  return slices.flatMap((slice) => {
+    const numbers = uniq(names.flatMap((name) => portIn(slice, name) ?? []));
+    const message =
+      `TCP and UDP on port ${port} share one listener, which has one backend port, but the pods use ` +
+      `${numbers.join(' and ')}. Give both the same container port, or move one to another Service port.`;
+    return numbers.length > 1 ? diagnostic('PodPortsDiffer', message) : [];
+  });
 }
 
 function desiredTargetGroup(
@@ -170,9 +161,9 @@ export function desiredState(
 ): DesiredState | Diagnostic {
   const { values, listeners, ingress } = config;
   const owner = ownerFor(service, inputs.cluster);
-  const tags = serviceTags(service, config, inputs);
-  const userGroups = findSecurityGroups(values.securityGroups ?? [], inputs.securityGroups);
-  if (isDiagnostic(userGroups)) return userGroups;
+  const tags = serviceTags(service, inputs.cluster, config);
+  const userSecurityGroups = findSecurityGroups(values.securityGroups ?? [], inputs.securityGroups);
+  if (isDiagnostic(userSecurityGroups)) return userSecurityGroups;
   const loadBalancer = desiredLoadBalancer(owner, config, tags, inputs);
   if (isDiagnostic(loadBalancer)) return loadBalancer;
   const [conflict] = listeners.flatMap(({ targetGroup }) =>
@@ -181,11 +172,10 @@ export function desiredState(
   if (conflict) return conflict;
 
   const description = `berth: who may reach ${fullName(service)}`;
+  const ownSecurityGroup = { name: securityGroupName(owner), description, tags, ingress };
   return {
-    securityGroup: values.securityGroups
-      ? undefined
-      : { name: securityGroupName(owner), description, tags, ingress },
-    userSecurityGroups: uniq(userGroups),
+    securityGroup: values.securityGroups ? undefined : ownSecurityGroup,
+    userSecurityGroups: uniq(userSecurityGroups),
     usesBackendGroup: config.usesBackendGroup,
     loadBalancer,
     targetGroups: listeners.map(({ targetGroup }) => desiredTargetGroup(service, targetGroup, tags, inputs)),

@@ -1,9 +1,9 @@
 import { digest } from '../core/text.ts';
-import type { HealthCheck, TargetType } from '../model/aws.ts';
-import { about, diagnostic, type Diagnostics } from '../model/diagnostic.ts';
-import type { Node, Service } from '../model/kubernetes.ts';
+import type { HealthCheck } from '../model/aws.ts';
+import { about, diagnostic } from '../model/diagnostic.ts';
+import type { Node } from '../model/kubernetes.ts';
 import { ANNOTATIONS } from './annotations.ts';
-import { type AnnotationValues, wrongValue } from './read-annotations.ts';
+import { type ParseContext, targetTypeOf, wrongValue } from './read-annotations.ts';
 
 /** Where kube-proxy answers `/healthz`. */
 export const NODE_HEALTH_PORT = 10256;
@@ -16,30 +16,27 @@ export interface HealthConfig {
   basis: string;
 }
 
-function namedPort(name: string, service: Service, targetType: TargetType, diagnostics: Diagnostics): string {
+function namedPort({ service, values, errors }: ParseContext, name: string): string {
   if (name === 'traffic-port' || (/^\d+$/.test(name) && Number(name) >= 1 && Number(name) <= 65535)) {
     return name.replace(/^0+/, '');
   }
   const port = service.spec.ports.find((each) => each.name === name);
-  const number = targetType === 'instance' ? port?.nodePort : port?.targetPort;
+  const number = targetTypeOf(values) === 'instance' ? port?.nodePort : port?.targetPort;
   if (typeof number === 'number') return String(number);
   const { name: field, parser } = ANNOTATIONS.healthPort;
   const detail = port ? 'that port has no numeric backend port' : 'that is not a port of this Service';
-  diagnostics.errors.push(wrongValue(field, name, parser.accepts, detail));
+  errors.push(wrongValue(field, name, parser.accepts, detail));
   return 'traffic-port';
 }
 
-export function readHealth(
-  service: Service,
-  values: AnnotationValues,
-  group: { targetType: TargetType; proxyProtocol: boolean },
-  diagnostics: Diagnostics,
-): HealthConfig {
+export function readHealth(context: ParseContext, proxyProtocol: boolean): HealthConfig {
+  const { service, values, errors, warnings } = context;
   const { externalTrafficPolicy, healthCheckNodePort } = service.spec;
   const { healthProtocol, healthPort, healthPath, successCodes, healthTimeout } = values;
-  const local = group.targetType === 'instance' && externalTrafficPolicy === 'Local';
+  const onNodes = targetTypeOf(values) === 'instance';
+  const local = onNodes && externalTrafficPolicy === 'Local';
   // kube-proxy cannot parse the proxy protocol header, which the NLB also sends with its checks.
-  const kubeProxyAnswers = group.targetType === 'instance' && !group.proxyProtocol;
+  const kubeProxyAnswers = onNodes && !proxyProtocol;
   const localPort = local && kubeProxyAnswers ? healthCheckNodePort : undefined;
 
   const interval = values.healthInterval ?? 10;
@@ -51,7 +48,7 @@ export function readHealth(
   };
   if (timing.timeout > interval) {
     const accepts = `at most the interval, ${interval}`;
-    diagnostics.errors.push(wrongValue(ANNOTATIONS.healthTimeout.name, String(healthTimeout), accepts));
+    errors.push(wrongValue(ANNOTATIONS.healthTimeout.name, String(healthTimeout), accepts));
   }
 
   const build = (protocol: string, port: string, path: string): HealthCheck => ({
@@ -62,9 +59,7 @@ export function readHealth(
   });
   const check = build(
     healthProtocol ?? (localPort ? 'HTTP' : 'TCP'),
-    healthPort
-      ? namedPort(healthPort, service, group.targetType, diagnostics)
-      : String(localPort ?? 'traffic-port'),
+    healthPort ? namedPort(context, healthPort) : String(localPort ?? 'traffic-port'),
     healthPath ?? (localPort ? '/healthz' : '/'),
   );
   const aimed = (healthProtocol ?? healthPort ?? healthPath) !== undefined;
@@ -73,19 +68,18 @@ export function readHealth(
 
   if (check.protocol === 'TCP' && !nodeCheck && (healthPath ?? successCodes)) {
     const { name } = healthPath ? ANNOTATIONS.healthPath : ANNOTATIONS.successCodes;
-    diagnostics.warnings.push(
-      about('NoEffect', name, 'has no effect on a TCP health check. Set healthcheck-protocol to HTTP.'),
-    );
+    const rest = 'has no effect on a TCP health check. Set healthcheck-protocol to HTTP.';
+    warnings.push(about('NoEffect', name, rest));
   }
-  if (check.protocol !== 'TCP' && group.proxyProtocol) {
+  if (check.protocol !== 'TCP' && proxyProtocol) {
     const message =
       `Proxy protocol is on, so the ${check.protocol} health check also starts with a proxy protocol header, ` +
       'and fails unless its port expects one. Use healthcheck-protocol TCP, or a port that accepts the header.';
-    diagnostics.warnings.push(diagnostic('HealthCheck', message, ANNOTATIONS.healthProtocol.name));
+    warnings.push(diagnostic('HealthCheck', message, ANNOTATIONS.healthProtocol.name));
   }
   const said = [healthProtocol, healthPort, healthPath, successCodes, healthTimeout, values.healthInterval];
   const thresholds = [values.healthyThreshold, values.unhealthyThreshold];
-  const basis = digest([externalTrafficPolicy, group.proxyProtocol, said, thresholds], 8);
+  const basis = digest([externalTrafficPolicy, proxyProtocol, said, thresholds], 8);
   return { check, nodeCheck, basis };
 }
 
@@ -95,14 +89,13 @@ export function answersNodeCheck({ kubeletVersion }: Node): boolean {
   return !(Number(major) < 1 || (Number(major) === 1 && Number(minor) < 7));
 }
 
-/** Picks the check. `bornWith` is the tag that an earlier call returned, if the group exists. */
+/** Picks the check. `bornWith` is the tag that an earlier call returned, if the target group exists. */
 export function chooseHealthCheck(
   { check, nodeCheck, basis }: HealthConfig,
   nodesAnswer: boolean,
   bornWith: string | undefined,
 ): { check: HealthCheck; tag: string } {
   const useNodeCheck = bornWith?.endsWith(`:${basis}`) ? bornWith.startsWith('node:') : nodesAnswer;
-  return nodeCheck && useNodeCheck
-    ? { check: nodeCheck, tag: `node:${basis}` }
-    : { check, tag: `plain:${basis}` };
+  if (nodeCheck && useNodeCheck) return { check: nodeCheck, tag: `node:${basis}` };
+  return { check, tag: `plain:${basis}` };
 }

@@ -1,33 +1,34 @@
+import { sortBy, uniq } from 'es-toolkit';
 import type { Settings } from '../core/settings.ts';
 import {
-  type HealthCheck,
   type Instance,
   type PortRange,
+  type Rule,
   type SecurityGroup,
   type ServiceResources,
   transportsOf,
 } from '../model/aws.ts';
-import { contains } from '../model/cidr.ts';
-import { type Backend, backendOf } from '../model/desired.ts';
+import { inAny } from '../model/cidr.ts';
+import { type Backend, backendOf, type NodeRules } from '../model/desired.ts';
 import type { Service } from '../model/kubernetes.ts';
 import { NODE_RULE_DESCRIPTION } from '../model/names.ts';
 import { NODE_HEALTH_PORT } from './health-check.ts';
 import type { ParsedService } from './parse.ts';
-import { type BackendState, isFollowed, selectedInstances, wantedTargets } from './targets.ts';
+import { type BackendState, isSynced, selectedInstances, wantedTargets } from './targets.ts';
 
-/** What a target group needs to reach, and how it checks it. */
-export type CheckedBackend = Backend & { healthCheck: HealthCheck };
+/** What a target group needs to reach, and the port on which it checks it. */
+export type CheckedBackend = Backend & { healthCheck: { port: string } };
 
-export interface Firewalls {
-  groups: SecurityGroup[];
-  /** The groups of the interface that holds each pod address. */
+/** A Service's backends, and the security groups around them. */
+export interface NodeRuleInputs extends BackendState {
+  securityGroups: SecurityGroup[];
+  /** The security groups of the interface that holds each pod address. */
   podGroups: ReadonlyMap<string, string[]>;
 }
 
 export interface RequiredNodeRules {
-  /** By security group id. */
-  ranges: Map<string, PortRange[]>;
-  /** Targets for which no group could be chosen. */
+  ranges: NodeRules;
+  /** Targets for which no security group could be chosen. */
   withoutGroup: string[];
 }
 
@@ -35,7 +36,7 @@ export interface RequiredNodeRules {
 function rangesFor(backend: CheckedBackend, [low, high]: Settings['nodePortRange']): PortRange[] {
   const allPorts = (protocol: string): PortRange => ({ protocol, from: 0, to: 65535 });
   const transports = transportsOf(backend.protocol);
-  if (backend.targetType === 'ip') return [...new Set([...transports, 'tcp'])].map(allPorts);
+  if (backend.targetType === 'ip') return uniq([...transports, 'tcp']).map(allPorts);
 
   const checkPort = Number(backend.healthCheck.port) || backend.port;
   const outside = (port: number): boolean => port < low || port > high;
@@ -51,71 +52,61 @@ function rangesFor(backend: CheckedBackend, [low, high]: Settings['nodePortRange
 /** For a pod address that no interface lists: one from a delegated prefix, or from a range that is routed to the node. */
 export function groupsOnHost(host: Instance | undefined, address: string): string[] | undefined {
   const interfaces = host?.interfaces ?? [];
-  return (
-    interfaces.find(({ prefixes }) => prefixes.some((prefix) => contains(prefix, address))) ?? interfaces[0]
-  )?.groups;
+  return (interfaces.find(({ prefixes }) => inAny(prefixes, address)) ?? interfaces[0])?.groups;
 }
 
-/** The groups on each target's interface. An instance target is reached on its primary one. */
-function groupsOfTargets(
-  backend: CheckedBackend,
-  service: Service,
-  backends: BackendState,
-  firewalls: Firewalls,
-): [string, string[]][] {
-  const { nodes, instances, slices } = backends;
+/** The security groups on each target's interface. An instance target is reached on its primary one. */
+function groupsOfTargets(backend: Backend, service: Service, inputs: NodeRuleInputs): [string, string[]][] {
+  const { nodes, instances, slices, podGroups } = inputs;
   if (backend.targetType !== 'ip') {
     return selectedInstances(backend, nodes).flatMap((id) => {
       const instance = instances.get(id);
       return instance?.state === 'running' ? [[id, instance.interfaces[0]?.groups ?? []]] : [];
     });
   }
-  const nodeOf = new Map(
-    slices.flatMap(({ endpoints }) => endpoints.map(({ address, node }) => [address, node])),
-  );
-  return wantedTargets(backend, service, backends).targets.map(({ id }) => {
-    const direct = firewalls.podGroups.get(id);
+  const endpoints = slices.flatMap((slice) => slice.endpoints);
+  const nodeOf = new Map(endpoints.map(({ address, node }) => [address, node]));
+  return wantedTargets(backend, service, inputs).targets.map(({ id }) => {
+    const direct = podGroups.get(id);
     if (direct) return [id, direct];
     const instanceId = nodes.find(({ name }) => name === nodeOf.get(id))?.instanceId;
     return [id, groupsOnHost(instances.get(instanceId ?? ''), id) ?? []];
   });
 }
 
+export const isNodeRule = ({ description }: Rule): boolean => description === NODE_RULE_DESCRIPTION;
+
 function chooseGroup(attached: string[], groups: SecurityGroup[], settings: Settings): string | undefined {
   const { nodeSecurityGroupId: chosen, clusterName } = settings;
   if (chosen && attached.includes(chosen)) return chosen;
   if (attached.length === 1) return attached[0];
-  const tagged = groups
-    .filter(({ id, tags }) => attached.includes(id) && `kubernetes.io/cluster/${clusterName}` in tags)
-    .sort((a, b) => (a.id < b.id ? -1 : 1));
-  const opened = tagged.find(({ ingress }) =>
-    ingress.some(({ description }) => description === NODE_RULE_DESCRIPTION),
-  );
-  return (opened ?? tagged[0])?.id;
+  const clusterTag = `kubernetes.io/cluster/${clusterName}`;
+  const candidates = groups.filter(({ id, tags }) => attached.includes(id) && clusterTag in tags);
+  const tagged = sortBy(candidates, ['id']);
+  return (tagged.find(({ ingress }) => ingress.some(isNodeRule)) ?? tagged[0])?.id;
 }
 
-/** Which groups must admit the backend group on which ports, for one Service. */
+/** Which security groups must admit the backend group on which ports, for one Service. */
 export function requiredNodeRules(
   service: Service,
   toAdmit: CheckedBackend[],
-  backends: BackendState,
-  firewalls: Firewalls,
+  inputs: NodeRuleInputs,
   settings: Settings,
 ): RequiredNodeRules {
-  const ranges = new Map<string, PortRange[]>();
-  const unplaced = new Set<string>();
+  const ranges: NodeRules = new Map();
+  const withoutGroup = new Set<string>();
   for (const backend of toAdmit) {
     const ids = new Set<string>();
-    for (const [target, attached] of groupsOfTargets(backend, service, backends, firewalls)) {
-      const id = chooseGroup(attached, firewalls.groups, settings);
+    for (const [target, attached] of groupsOfTargets(backend, service, inputs)) {
+      const id = chooseGroup(attached, inputs.securityGroups, settings);
       if (id) ids.add(id);
-      else unplaced.add(target);
+      else withoutGroup.add(target);
     }
     for (const id of ids) {
       ranges.set(id, [...(ranges.get(id) ?? []), ...rangesFor(backend, settings.nodePortRange)]);
     }
   }
-  return { ranges, withoutGroup: [...unplaced] };
+  return { ranges, withoutGroup: [...withoutGroup] };
 }
 
 /** The backends that a Service asks for, and those that its NLB has now. Both need their rules while it changes. */
@@ -132,7 +123,7 @@ export function backendsToAdmit(
   return [
     ...listeners.map(({ targetGroup }) => ({ ...targetGroup, healthCheck: targetGroup.health.check })),
     ...present
-      .filter((group) => isFollowed(group, service))
+      .filter((group) => isSynced(group, service))
       .map((group) => ({ ...backendOf(group), healthCheck: group.healthCheck })),
   ];
 }

@@ -4,7 +4,7 @@ import { BadValue, pairs, parser } from './values.ts';
 
 /**
  * A selector is kept as its terms, `key=value` or `key`, joined by spaces. That fits in a tag, so a
- * target group goes on following its nodes whatever becomes of the annotation.
+ * target group keeps to its nodes whatever becomes of the annotation.
  */
 export const nodeSelector = parser('label=value pairs; a label alone matches any value', (text) => {
   const terms = pairs(text).map(([key, value]) => (value === undefined ? key : `${key}=${value}`));

@@ -10,7 +10,12 @@ import { ANNOTATIONS } from './annotations.ts';
 import { CROSS_ZONE, knownAttributes } from './attributes.ts';
 import { checkCombinations, type ServiceConfig } from './config.ts';
 import { readListeners } from './listeners.ts';
-import { type AnnotationValues, readAnnotations, targetTypeOf } from './read-annotations.ts';
+import {
+  type AnnotationValues,
+  type ParseContext,
+  readAnnotations,
+  targetTypeOf,
+} from './read-annotations.ts';
 import { readSourceRanges } from './source-ranges.ts';
 
 /** A Service with its annotations and ports read, once for all who need them. `config` is absent if there are errors. */
@@ -21,15 +26,15 @@ export interface ParsedService extends Service, Diagnostics {
 const noEffect = (field: keyof AnnotationValues, rest: string): Diagnostic =>
   about('NoEffect', ANNOTATIONS[field].name, `has no effect${rest}.`);
 
-function readScheme({ scheme, internal }: AnnotationValues, diagnostics: Diagnostics): Scheme | undefined {
+function readScheme({ values: { scheme, internal }, warnings }: ParseContext): Scheme | undefined {
   const older = internal === undefined ? undefined : internal ? 'internal' : 'internet-facing';
   if (scheme && older && scheme !== older) {
-    diagnostics.warnings.push(noEffect('internal', `: the scheme annotation says ${scheme}`));
+    warnings.push(noEffect('internal', `: the scheme annotation says ${scheme}`));
   }
   return scheme ?? older;
 }
 
-function readAttributes(values: AnnotationValues, diagnostics: Diagnostics): Attributes {
+function readAttributes({ values, errors, warnings }: ParseContext): Attributes {
   const attributes: Attributes = {
     ...values.attributes,
     ...(values.crossZone !== undefined && { [CROSS_ZONE]: String(values.crossZone) }),
@@ -42,30 +47,29 @@ function readAttributes(values: AnnotationValues, diagnostics: Diagnostics): Att
   for (const [key, value] of Object.entries(values.attributes ?? {})) {
     if (attributes[key] === value) continue;
     const winner = key === CROSS_ZONE ? ANNOTATIONS.crossZone : ANNOTATIONS.accessLog;
-    diagnostics.warnings.push(noEffect('attributes', ` on ${key}: ${winner.name} wins`));
+    warnings.push(noEffect('attributes', ` on ${key}: ${winner.name} wins`));
   }
   if (values.accessLog === false && attributes['access_logs.s3.enabled'] === 'true') {
-    diagnostics.warnings.push(noEffect('accessLog', ': attributes switches access logs on'));
+    warnings.push(noEffect('accessLog', ': attributes switches access logs on'));
   }
   if (attributes['access_logs.s3.enabled'] === 'true' && !attributes['access_logs.s3.bucket']) {
     const message = `Access logs are on but have no bucket. Set ${ANNOTATIONS.accessLogBucket.name}.`;
-    diagnostics.errors.push(diagnostic('InvalidCombination', message, ANNOTATIONS.accessLog.name));
+    errors.push(diagnostic('InvalidCombination', message, ANNOTATIONS.accessLog.name));
   }
   return attributes;
 }
 
 function unknownAttributes(owner: AttributeOwner, attributes: Attributes): Diagnostic[] {
   const known = knownAttributes(owner);
-  return difference(Object.keys(attributes), known).map((key) =>
-    diagnostic(
-      'UnknownName',
+  return difference(Object.keys(attributes), known).map((key) => {
+    const message =
       `berth does not know the attribute ${key}: it goes to AWS unchecked, and removing it will not restore ` +
-        `its default. The nearest is ${closest(key, known)}.`,
-    ),
-  );
+      `its default. The nearest is ${closest(key, known)}.`;
+    return diagnostic('UnknownName', message);
+  });
 }
 
-function checkTags({ values, userTags }: ServiceConfig, { errors, warnings }: Diagnostics): void {
+function checkTags({ values, errors, warnings }: ParseContext, userTags: Tags): void {
   const { name } = ANNOTATIONS.tags;
   const count = Object.keys(userTags).length;
   const limit = `Accepted: ${MAX_USER_TAGS}, since AWS allows ${MAX_TAGS} and berth needs the rest.`;
@@ -84,27 +88,28 @@ export function parseService(service: Service, settings: { defaultTags: Tags }):
   // With a value missing, the checks below would blame the annotations that depend on it.
   if (diagnostics.errors.length > 0) return { ...service, ...diagnostics, config: undefined };
 
-  const listeners = readListeners(service, values, diagnostics);
+  const context = { service, values, ...diagnostics };
+  const listeners = readListeners(context);
   const config: ServiceConfig = {
     values,
-    scheme: readScheme(values, diagnostics),
+    scheme: readScheme(context),
     targetType: targetTypeOf(values),
     listeners,
-    ingress: readSourceRanges(service, values, listeners, diagnostics),
-    attributes: readAttributes(values, diagnostics),
+    ingress: readSourceRanges(context, listeners),
+    attributes: readAttributes(context),
     userTags: { ...values.tags, ...settings.defaultTags },
     usesBackendGroup: !values.securityGroups || values.manageNodeRules === true,
   };
-  checkCombinations(service, config, diagnostics);
-  diagnostics.warnings.push(
+  checkCombinations(context, config);
+  context.warnings.push(
     ...unknownAttributes('load-balancer', config.attributes),
     ...listeners.flatMap(({ attributes }) => unknownAttributes('listener', attributes)),
     ...listeners.flatMap(({ targetGroup }) => unknownAttributes('target-group', targetGroup.attributes)),
   );
-  checkTags(config, diagnostics);
+  checkTags(context, config.userTags);
 
   const distinct = (all: Diagnostic[]): Diagnostic[] => uniqBy(all, ({ message }) => message);
-  const [errors, warnings] = [distinct(diagnostics.errors), distinct(diagnostics.warnings)];
+  const [errors, warnings] = [distinct(context.errors), distinct(context.warnings)];
   return { ...service, errors, warnings, config: errors.length === 0 ? config : undefined };
 }
 

@@ -1,5 +1,6 @@
 import { closest, distance } from 'fastest-levenshtein';
 import { quote } from '../core/text.ts';
+import type { TargetType } from '../model/aws.ts';
 import { about, type Diagnostic, diagnostic, type Diagnostics } from '../model/diagnostic.ts';
 import type { Labels, Service } from '../model/kubernetes.ts';
 import { type Annotation, ANNOTATIONS, AWS_PREFIX, UNSUPPORTED } from './annotations.ts';
@@ -14,6 +15,12 @@ export type AnnotationValues = {
     ? Record<string, ValueOf<Table[K]>>
     : ValueOf<Table[K]>;
 };
+
+/** What each part of the parser reads, and where it reports. */
+export interface ParseContext extends Diagnostics {
+  service: Service;
+  values: AnnotationValues;
+}
 
 /** Kubernetes' limit, which a manifest that was never applied may exceed. */
 const MAX_NAME_LENGTH = 317;
@@ -47,10 +54,9 @@ function nearestTo(name: string): string {
   // People also drop words, as in "target-type", or get a suffix wrong. Edit distance forgives neither.
   const stem = `${typed.replace(/\.[\w-]*$/, '')}.<`;
   const ending = typed.replace(AWS_PREFIX, '-');
-  return (
-    NAMES.find((each) => each.endsWith(ending) || each.startsWith(stem) || each.startsWith(`${typed}.<`)) ??
-    nearest
-  );
+  const resembles = (each: string): boolean =>
+    each.endsWith(ending) || each.startsWith(stem) || each.startsWith(`${typed}.<`);
+  return NAMES.find(resembles) ?? nearest;
 }
 
 function whyIgnored(name: string): Diagnostic {
@@ -61,11 +67,8 @@ function whyIgnored(name: string): Diagnostic {
 }
 
 export function wrongValue(field: string, text: string, accepts: string, detail = ''): Diagnostic {
-  return about(
-    'InvalidValue',
-    field,
-    `has the value ${quote(text)}${detail && `, but ${detail}`}. Accepted: ${accepts}.`,
-  );
+  const rest = `has the value ${quote(text)}${detail && `, but ${detail}`}. Accepted: ${accepts}.`;
+  return about('InvalidValue', field, rest);
 }
 
 /** Reads one annotation, for a caller that needs no more of the Service. */
@@ -89,9 +92,8 @@ export function readAnnotations(annotations: Labels): Diagnostics & { values: An
     try {
       const parsed = declared.parser.parse(text);
       const suffix = name.slice(declared.name.length + 1).toUpperCase();
-      values[field] = declared.suffix
-        ? { ...(values[field] as object | undefined), [suffix]: parsed }
-        : parsed;
+      const others = values[field] as object | undefined;
+      values[field] = declared.suffix ? { ...others, [suffix]: parsed } : parsed;
     } catch (error) {
       if (!(error instanceof BadValue)) throw error;
       diagnostics.errors.push(wrongValue(name, text, declared.parser.accepts, error.message));
@@ -100,6 +102,6 @@ export function readAnnotations(annotations: Labels): Diagnostics & { values: An
   return { ...diagnostics, values };
 }
 
-export function targetTypeOf(values: AnnotationValues): 'instance' | 'ip' {
+export function targetTypeOf(values: AnnotationValues): TargetType {
   return values.type === 'nlb-ip' ? 'ip' : (values.targetType ?? 'instance');
 }

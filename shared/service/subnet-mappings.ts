@@ -1,6 +1,6 @@
 import { sortBy } from 'es-toolkit';
 import { isSwap, type LoadBalancer, type Subnet, type SubnetMapping } from '../model/aws.ts';
-import { contains } from '../model/cidr.ts';
+import { inAny } from '../model/cidr.ts';
 import { about, type Diagnostic, isDiagnostic } from '../model/diagnostic.ts';
 import { ANNOTATIONS } from './annotations.ts';
 import type { AnnotationValues } from './read-annotations.ts';
@@ -8,12 +8,10 @@ import { discoverSubnets, findSubnets, type SubnetNeeds } from './subnets.ts';
 
 /** Safety rule 3: the DNS name never changes by surprise. */
 export function needsNewLoadBalancer(field: keyof AnnotationValues, change: string): Diagnostic {
-  return about(
-    'NeedsNewLoadBalancer',
-    ANNOTATIONS[field].name,
+  const rest =
     `${change}. That needs a new NLB, with a new DNS name. Undo the edit, create a second Service with the ` +
-      'new settings, and delete this one once clients have moved.',
-  );
+    'new settings, and delete this one once clients have moved.';
+  return about('NeedsNewLoadBalancer', ANNOTATIONS[field].name, rest);
 }
 
 export const ADDRESSES = [
@@ -23,7 +21,7 @@ export const ADDRESSES = [
   ['sourceNatPrefixes', 'sourceNatPrefix'],
 ] as const;
 
-/** Whether `place` looks at the VPC's subnets. An NLB that exists stays where it is unless told otherwise. */
+/** Whether the VPC's subnets must be read. An NLB that exists stays where it is unless told otherwise. */
 export function needsSubnets(values: AnnotationValues, existing: LoadBalancer | undefined): boolean {
   return !existing || !!values.subnets || ADDRESSES.some(([field]) => values[field]);
 }
@@ -32,35 +30,19 @@ function withAddresses(chosen: Subnet[], values: AnnotationValues): SubnetMappin
   const mappings: SubnetMapping[] = [];
   for (const [index, { id, zone, cidrs }] of chosen.entries()) {
     const mapping: SubnetMapping = { subnetId: id, zone };
-    const inSubnet = (each: string): boolean =>
-      cidrs.some((cidr) => contains(cidr, each.replace(/\/.*/, '')));
+    const inSubnet = (each: string): boolean => inAny(cidrs, each.replace(/\/.*/, ''));
     for (const [field, property] of ADDRESSES) {
       const given = values[field];
       if (!given) continue;
       mapping[property] = field === 'eipAllocations' ? given[index] : given.find(inSubnet);
       if (given.length === chosen.length && mapping[property]) continue;
       const subnets = chosen.map((each) => `${each.id} (${each.cidrs.join(', ')})`).join(', ');
-      return about(
-        'InvalidValue',
-        ANNOTATIONS[field].name,
-        `lists ${given.join(', ')}. Accepted: one for each of ${subnets}.`,
-      );
+      const rest = `lists ${given.join(', ')}. Accepted: one for each of ${subnets}.`;
+      return about('InvalidValue', ANNOTATIONS[field].name, rest);
     }
     mappings.push(mapping);
   }
   return mappings;
-}
-
-/** An NLB that stays where it is may be giving up IPv6, or taking up source NAT. */
-function fitAddressing(
-  mapping: SubnetMapping,
-  { ipAddressType, ipv6SourceNat }: AnnotationValues,
-): SubnetMapping {
-  return {
-    ...mapping,
-    ipv6: ipAddressType === 'dualstack' ? mapping.ipv6 : undefined,
-    sourceNatPrefix: ipv6SourceNat ? (mapping.sourceNatPrefix ?? 'auto_assigned') : undefined,
-  };
 }
 
 /** Where the NLB should be: its subnets, and any addresses chosen in them. */
@@ -70,7 +52,12 @@ export function chooseSubnetMappings(
   subnets: Subnet[],
   needs: SubnetNeeds,
 ): SubnetMapping[] | Diagnostic {
-  const fit = (mapping: SubnetMapping): SubnetMapping => fitAddressing(mapping, values);
+  // An NLB that stays where it is may be giving up IPv6, or taking up source NAT.
+  const fit = (mapping: SubnetMapping): SubnetMapping => ({
+    ...mapping,
+    ipv6: needs.dualStack ? mapping.ipv6 : undefined,
+    sourceNatPrefix: values.ipv6SourceNat ? (mapping.sourceNatPrefix ?? 'auto_assigned') : undefined,
+  });
   if (existing && !needsSubnets(values, existing)) return existing.subnetMappings.map(fit);
   const current = sortBy(existing?.subnetMappings ?? [], ['zone']);
   const names = values.subnets ?? (existing && current.map(({ subnetId }) => subnetId));
@@ -84,18 +71,14 @@ export function chooseSubnetMappings(
     for (const [field, property] of ADDRESSES) {
       if (!now || !mapping[property] || mapping[property] === now[property]) continue;
       const from = now[property] ?? 'one that AWS chose';
-      return needsNewLoadBalancer(
-        field,
-        `changes the address in ${mapping.zone} from ${from} to ${mapping[property]}`,
-      );
+      const change = `changes the address in ${mapping.zone} from ${from} to ${mapping[property]}`;
+      return needsNewLoadBalancer(field, change);
     }
     mappings.push(fit(now ?? mapping));
   }
   if (!existing || !mappings.every((mapping) => isSwap(mapping, current))) return mappings;
-  return about(
-    'InvalidValue',
-    ANNOTATIONS.subnets.name,
+  const rest =
     'replaces the subnet in every zone. AWS swaps a subnet by leaving its zone first, which would leave the ' +
-      'NLB in none. Change one zone at a time, or add a zone first.',
-  );
+    'NLB in none. Change one zone at a time, or add a zone first.';
+  return about('InvalidValue', ANNOTATIONS.subnets.name, rest);
 }

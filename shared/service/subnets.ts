@@ -1,7 +1,7 @@
-import { uniqBy } from 'es-toolkit';
+import { sortBy, uniqBy } from 'es-toolkit';
 import { quote } from '../core/text.ts';
 import type { Scheme, Subnet } from '../model/aws.ts';
-import { isIpv6 } from '../model/cidr.ts';
+import { inAny, isIpv6 } from '../model/cidr.ts';
 import { about, type Diagnostic, diagnostic, isDiagnostic } from '../model/diagnostic.ts';
 import { ANNOTATIONS } from './annotations.ts';
 
@@ -23,11 +23,8 @@ export interface SubnetNeeds {
 }
 
 /** Why discovery passes a subnet over, if it does. Role tags decide where there are any; else routes do. */
-function objection(
-  subnet: Subnet,
-  byTag: boolean,
-  { clusterName, scheme, dualStack }: SubnetNeeds,
-): string | undefined {
+function objection(subnet: Subnet, byTag: boolean, needs: SubnetNeeds): string | undefined {
+  const { clusterName, scheme, dualStack } = needs;
   const clusters = Object.keys(subnet.tags).filter((key) => key.startsWith(CLUSTER_TAG));
   if (byTag && !hasRole(subnet, scheme)) return `lacks the tag ${ROLE_TAG[scheme]}=1`;
   if (!byTag && subnet.isPublic !== (scheme === 'internet-facing')) {
@@ -48,16 +45,15 @@ export function discoverSubnets(subnets: Subnet[], needs: SubnetNeeds): Subnet[]
   const byTag = subnets.some((subnet) => hasRole(subnet, needs.scheme));
   const rank = (subnet: Subnet): string =>
     `${subnet.zone} ${CLUSTER_TAG + needs.clusterName in subnet.tags ? 0 : 1} ${subnet.id}`;
-  const ranked = subnets.toSorted((a, b) => (rank(a) < rank(b) ? -1 : 1));
+  const ranked = sortBy(subnets, [rank]);
   const usable = ranked.filter((subnet) => !objection(subnet, byTag, needs));
   if (usable.length > 0) return uniqBy(usable, ({ zone }) => zone);
 
   const reasons = ranked.map((subnet) => `${subnet.id} (${subnet.zone}) ${objection(subnet, byTag, needs)}`);
-  return diagnostic(
-    'NoUsableSubnet',
+  const message =
     `No subnet fits an ${needs.scheme} NLB. Tag one per zone with ${ROLE_TAG[needs.scheme]}=1, or name them in ` +
-      `the subnets annotation. ${reasons.join('; ') || 'The VPC has no subnets'}.`,
-  );
+    `the subnets annotation. ${reasons.join('; ') || 'The VPC has no subnets'}.`;
+  return diagnostic('NoUsableSubnet', message);
 }
 
 /** The one resource that each name in an annotation stands for. */
@@ -70,22 +66,25 @@ export function findEach<T>(
   const unclear = names.find((name) => matches(name).length !== 1);
   if (unclear === undefined) return names.flatMap(matches);
   const count = matches(unclear).length;
-  const trouble =
-    count > 0
-      ? `the Name tag of ${count} ${noun.replace('security ', '')}s. Use an id`
-      : `no ${noun} of this VPC`;
+  const ambiguous = `the Name tag of ${count} ${noun.replace('security ', '')}s. Use an id`;
+  const trouble = count > 0 ? ambiguous : `no ${noun} of this VPC`;
   return about('UnknownResource', field, `lists ${quote(unclear)}, which is ${trouble}.`);
+}
+
+export function subnetsCalled(subnets: Subnet[], idOrName: string): Subnet[] {
+  return subnets.filter(({ id, tags }) => id === idOrName || tags.Name === idOrName);
+}
+
+export function subnetOf(subnets: Subnet[], address: string): Subnet | undefined {
+  return subnets.find(({ cidrs }) => inAny(cidrs, address));
 }
 
 /** The subnets that the annotation names, in its order. */
 export function findSubnets(subnets: Subnet[], names: string[]): Subnet[] | Diagnostic {
   const field = ANNOTATIONS.subnets.name;
-  const found = findEach(field, names, 'subnet', (name) =>
-    subnets.filter(({ id, tags }) => id === name || tags.Name === name),
-  );
+  const found = findEach(field, names, 'subnet', (name) => subnetsCalled(subnets, name));
   if (isDiagnostic(found)) return found;
   const twin = found.find((subnet, index) => found.findIndex(({ zone }) => zone === subnet.zone) !== index);
-  return twin
-    ? about('InvalidValue', field, `lists two subnets in ${twin.zone}. Accepted: one per zone.`)
-    : found;
+  if (!twin) return found;
+  return about('InvalidValue', field, `lists two subnets in ${twin.zone}. Accepted: one per zone.`);
 }

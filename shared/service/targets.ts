@@ -1,11 +1,19 @@
-import type { Instance, ObservedTargetGroup, Subnet, Target } from '../model/aws.ts';
-import { contains } from '../model/cidr.ts';
-import { type Backend, backendOf, NO_TARGETS, type WantedTargets } from '../model/desired.ts';
+import { uniq, uniqBy } from 'es-toolkit';
+import {
+  type Instance,
+  type ObservedTargetGroup,
+  type Subnet,
+  type Target,
+  targetLabel,
+  type TargetType,
+} from '../model/aws.ts';
+import { type Backend, backendOf, type TargetsByArn, type WantedTargets } from '../model/desired.ts';
 import type { Endpoint, EndpointSlice, Node, Pod, Service } from '../model/kubernetes.ts';
 import { isReady } from '../model/service.ts';
 import { TAG, type Tags } from '../model/tags.ts';
 import { selects } from './node-selector.ts';
 import { annotationOf, targetTypeOf } from './read-annotations.ts';
+import { subnetOf } from './subnets.ts';
 
 /** What can stand behind one Service. Each part is read only if a target group of that type needs it. */
 export interface BackendState {
@@ -37,7 +45,7 @@ export function isTargetNode(node: Node): node is Node & { instanceId: string } 
 
 export function selectedInstances({ nodeLabels }: Backend, nodes: Node[]): string[] {
   const selected = nodes.filter(isTargetNode).filter(({ labels }) => selects(nodeLabels, labels));
-  return [...new Set(selected.map(({ instanceId }) => instanceId))];
+  return uniq(selected.map(({ instanceId }) => instanceId));
 }
 
 function instanceTargets(backend: Backend, { nodes, instances }: BackendState): WantedTargets {
@@ -50,52 +58,41 @@ function instanceTargets(backend: Backend, { nodes, instances }: BackendState): 
 }
 
 /** A gated pod cannot become ready until it is registered, so its containers decide. */
-export function takesTraffic({ pod, ready, terminating }: Endpoint, pods: Pod[]): boolean {
+function takesTraffic({ pod, ready, terminating }: Endpoint, pods: Pod[]): boolean {
   if (!pod || terminating) return false;
-  return (
-    ready ||
-    pods.some(({ name, gate, containersReady }) => name === pod && gate !== 'none' && containersReady)
-  );
+  return ready || pods.some((each) => each.name === pod && each.gate !== 'none' && each.containersReady);
+}
+
+export function podAddresses(slices: EndpointSlice[], pods: Pod[]): string[] {
+  const endpoints = slices.flatMap((slice) => slice.endpoints);
+  return endpoints.filter((each) => takesTraffic(each, pods)).map(({ address }) => address);
 }
 
 export function portIn(slice: EndpointSlice, name: string): number | undefined {
   return slice.ports.find((each) => each.name === name)?.port;
 }
 
-function podTargets(
-  backend: Backend,
-  service: Service,
-  { slices, pods, subnets }: BackendState,
-): WantedTargets {
+function podTargets(backend: Backend, service: Service, backends: BackendState): WantedTargets {
+  const { pods, subnets } = backends;
   const protocol = backend.protocol === 'UDP' ? 'UDP' : 'TCP';
-  const servicePort = service.spec.ports.find(
-    (each) => each.port === backend.servicePort && each.protocol === protocol,
-  );
-  const targets = new Map<string, Target>();
-  const undecided: string[] = [];
-  for (const slice of slices.filter(
-    ({ addressType }) => addressType.toLowerCase() === backend.ipAddressType,
-  )) {
-    const addresses = slice.endpoints
-      .filter((each) => takesTraffic(each, pods))
-      .map(({ address }) => address);
-    // An invalid edit may also have dropped the port from the Service, and so from its slices.
+  const numbered = service.spec.ports.filter(({ port }) => port === backend.servicePort);
+  const servicePort = numbered.find((each) => each.protocol === protocol);
+  const slices = backends.slices.filter((each) => each.addressType.toLowerCase() === backend.ipAddressType);
+  // An invalid edit may also have dropped the port from the Service, and so from its slices.
+  if (!servicePort && backend.port === 1) return { targets: [], undecided: podAddresses(slices, pods) };
+
+  const targets = slices.flatMap((slice): Target[] => {
     const port = servicePort ? portIn(slice, servicePort.name) : backend.port;
-    if (!servicePort && backend.port === 1) undecided.push(...addresses);
-    else if (port !== undefined) {
-      for (const id of addresses) {
-        const inVpc = subnets.some(({ cidrs }) => cidrs.some((cidr) => contains(cidr, id)));
-        targets.set(`${id} ${port}`, { id, port, ...(!inVpc && { zone: 'all' }) });
-      }
-    }
-  }
-  return { targets: [...targets.values()], undecided };
+    if (port === undefined) return [];
+    const addresses = podAddresses([slice], pods);
+    return addresses.map((id) => (subnetOf(subnets, id) ? { id, port } : { id, port, zone: 'all' }));
+  });
+  return { targets: uniqBy(targets, targetLabel), undecided: [] };
 }
 
 export function wantedTargets(backend: Backend, service: Service, backends: BackendState): WantedTargets {
-  return backend.targetType === 'ip'
-    ? podTargets(backend, service, backends)
-    : instanceTargets(backend, backends);
+  if (backend.targetType === 'ip') return podTargets(backend, service, backends);
+  return instanceTargets(backend, backends);
 }
 
 /** A Service that is not ready may still have target groups of the type that it asked for before. */
@@ -107,38 +104,33 @@ export function followsPods(service: Service): boolean {
   return !isReady(service) || asksFor(service) === 'ip';
 }
 
-export function asksFor(service: Service): 'instance' | 'ip' {
-  return targetTypeOf({
-    type: annotationOf(service, 'type'),
-    targetType: annotationOf(service, 'targetType'),
-  });
+export function asksFor(service: Service): TargetType {
+  const [type, targetType] = [annotationOf(service, 'type'), annotationOf(service, 'targetType')];
+  return targetTypeOf({ type, targetType });
 }
 
-/** A predecessor's group is not this Service's until it has been taken over, and a retained one stays as it is. */
-export function isFollowed({ tags }: { tags: Tags }, service: Service): boolean {
+/** A predecessor's resource is not this Service's until it is taken over, and a retained one stays as it is. */
+export function isSynced({ tags }: { tags: Tags }, service: Service): boolean {
   return tags[TAG.serviceUid] === service.uid && !(TAG.retained in tags);
 }
 
 /** A predecessor's node port may be somebody else's by now. */
 function isStray({ tags, targetType, port }: ObservedTargetGroup, { uid, spec }: Service): boolean {
-  return (
-    tags[TAG.serviceUid] !== uid &&
-    targetType === 'instance' &&
-    !spec.ports.some(({ nodePort }) => nodePort === port)
-  );
+  const inherited = tags[TAG.serviceUid] !== uid;
+  return inherited && targetType === 'instance' && !spec.ports.some(({ nodePort }) => nodePort === port);
 }
 
-/** By ARN, what the existing groups should hold, whatever the Service asks for now (safety rule 6). */
-export function followedTargets(
-  groups: ObservedTargetGroup[],
+/** What existing target groups should hold, whatever the Service asks for now (safety rule 6). */
+export function targetsToSync(
+  have: ObservedTargetGroup[],
   service: Service,
   backends: BackendState,
-): Map<string, WantedTargets> {
+): TargetsByArn {
   const targets = new Map<string, WantedTargets>();
-  for (const group of groups) {
-    if (isStray(group, service)) targets.set(group.arn, NO_TARGETS);
-    else if (isFollowed(group, service)) {
-      targets.set(group.arn, wantedTargets(backendOf(group), service, backends));
+  for (const each of have) {
+    if (isStray(each, service)) targets.set(each.arn, { targets: [], undecided: [] });
+    else if (isSynced(each, service)) {
+      targets.set(each.arn, wantedTargets(backendOf(each), service, backends));
     }
   }
   return targets;

@@ -1,3 +1,4 @@
+import { uniq } from 'es-toolkit';
 import { quote } from '../core/text.ts';
 import { isIpv6, parseAddress, parseCidr } from '../model/cidr.ts';
 
@@ -76,7 +77,7 @@ export function list<T>(item: Parser<T>): Parser<T[]> {
       throw new BadValue(all.length > 1 ? `${quote(text)} does not fit` : '');
     }
   };
-  return { accepts: `a list of ${item.accepts}`, parse: (text) => [...new Set(items(text).map(parseItem))] };
+  return { accepts: `a list of ${item.accepts}`, parse: (text) => uniq(items(text).map(parseItem)) };
 }
 
 export type KeyValue = [key: string, value: string | undefined];

@@ -1,3 +1,4 @@
+import { difference, sortBy } from 'es-toolkit';
 import pMap from 'p-map';
 import { WATCH_EVERY_SECONDS } from '../core/deployment.ts';
 import { messageOf } from '../core/failure.ts';
@@ -8,21 +9,22 @@ import type { Service } from '../model/kubernetes.ts';
 import { allSteps } from '../model/plan.ts';
 import { fullName, holdsFinalizer, isReady, isWanted } from '../model/service.ts';
 import { hasStatus, isReported, refusedStatus, servingStatus } from '../model/status.ts';
+import type { Step } from '../model/steps.ts';
 import { assessCluster, planBackendGroup } from '../observe/assess-cluster.ts';
-import { assess, type Assessment } from '../observe/assess.ts';
+import { assess, type Assessment, type Depth } from '../observe/assess.ts';
 import type { ClusterSnapshot } from '../observe/snapshot.ts';
 import type { ReconcileRequest } from '../queue/requests.ts';
 import { type ParsedService, parseService } from '../service/parse.ts';
 import { followsNodes } from '../service/targets.ts';
 
-/** A key of the live cluster that needs a pass, and why. */
+/** A Service, or the live cluster itself, that needs a reconcile, and why. */
 export type Drift = Pick<ReconcileRequest, 'service' | 'scope'> & { why: string };
 
 /** Four sweeps in 15 minutes at this many calls are a tenth of ELB's 10 calls a second, with room to spare. */
 const ELB_CALLS_PER_SWEEP = 200;
 const LEAST_SHARE_CALLS = 20;
 
-/** An upper estimate: listeners, their tags and attributes, and each group's targets and attributes. */
+/** An upper estimate: listeners, their tags and attributes, and each target group's targets and attributes. */
 function callsFor({ spec, annotations }: Service): number {
   return Object.keys(annotations).some((name) => /attributes|ssl-cert|proxy|cross-zone|access-log/.test(name))
     ? 3 + 4 * spec.ports.length
@@ -33,7 +35,7 @@ function callsFor({ spec, annotations }: Service): number {
 function shareOf(services: ParsedService[], allowance: number, now: number): ParsedService[] {
   const shares: ParsedService[][] = [];
   let left = 0;
-  for (const service of services.toSorted((a, b) => (fullName(a) < fullName(b) ? -1 : 1))) {
+  for (const service of sortBy(services, [fullName])) {
     if (callsFor(service) > left) {
       shares.push([]);
       left = allowance;
@@ -44,11 +46,7 @@ function shareOf(services: ParsedService[], allowance: number, now: number): Par
   return shares[Math.floor(now / (WATCH_EVERY_SECONDS * 1000)) % shares.length] ?? [];
 }
 
-function reasonToReconcile(
-  service: Service,
-  assessment: Assessment,
-  depth: 'bulk' | 'full',
-): string | undefined {
+function reasonToReconcile(service: Service, assessment: Assessment, depth: Depth): string | undefined {
   const { refusal, plan, observed, backends, warnings } = assessment;
   const [step] = allSteps(plan);
   if (step) return `it needs to ${describeStep(step)}`;
@@ -67,14 +65,17 @@ function reasonToReconcile(
   return upToDate && published ? undefined : 'its status is out of date';
 }
 
+function changesInstances(step: Step): boolean {
+  return 'targets' in step && !!step.on.id && !!step.targets[0]?.id.startsWith('i-');
+}
+
 async function clusterDrift(snapshot: ClusterSnapshot): Promise<Drift[]> {
   const needs = await assessCluster(snapshot);
   const { backendGroup: group } = needs;
   if (needs.wanted.length === 0) return [];
   const steps = group && (await planBackendGroup(snapshot, needs, group));
-  return (steps ? steps.length > 0 : needs.needsBackendGroup)
-    ? [{ scope: 'full', why: 'the backend group or its rules are out of date' }]
-    : [];
+  const drifted = steps ? steps.length > 0 : needs.needsBackendGroup;
+  return drifted ? [{ scope: 'full', why: 'the backend group or its rules are out of date' }] : [];
 }
 
 /** Checks every wanted Service against the bulk listings, and one share of them in full. */
@@ -87,16 +88,12 @@ export async function findDrift(snapshot: ClusterSnapshot, bulkCalls: number, lo
   const drift = new Map<Service, Drift>();
   let nodesMissed = false;
 
-  const check = async (service: ParsedService, depth: 'bulk' | 'full'): Promise<void> => {
+  const check = async (service: ParsedService, depth: Depth): Promise<void> => {
     try {
       const assessment = await assess(snapshot, service, depth);
       const why = reasonToReconcile(service, assessment, depth);
       if (why) drift.set(service, { service: fullName(service), scope: 'full', why });
-      nodesMissed ||=
-        isReady(service) &&
-        allSteps(assessment.plan).some(
-          (step) => step.on.id && 'targets' in step && step.targets[0]?.id.startsWith('i-'),
-        );
+      nodesMissed ||= isReady(service) && allSteps(assessment.plan).some(changesInstances);
     } catch (error) {
       log.debug(`Could not check ${fullName(service)}: ${messageOf(error)}`);
       drift.set(service, { service: fullName(service), scope: 'full', why: 'it could not be checked' });
@@ -108,16 +105,9 @@ export async function findDrift(snapshot: ClusterSnapshot, bulkCalls: number, lo
   for (const service of share.filter((each) => !drift.has(each))) await check(service, 'full');
 
   // A node event that one Service missed, they all missed.
-  const unchecked = nodesMissed
-    ? wanted.filter((each) => followsNodes(each) && !drift.has(each) && !share.includes(each))
-    : [];
-  return [
-    ...(await clusterDrift(snapshot)),
-    ...drift.values(),
-    ...unchecked.map((service): Drift => ({
-      service: fullName(service),
-      scope: 'targets',
-      why: 'a change of nodes was missed',
-    })),
-  ];
+  const unchecked = nodesMissed ? difference(wanted, share).filter(followsNodes) : [];
+  for (const service of unchecked.filter((each) => !drift.has(each))) {
+    drift.set(service, { service: fullName(service), scope: 'targets', why: 'a change of nodes was missed' });
+  }
+  return [...(await clusterDrift(snapshot)), ...drift.values()];
 }

@@ -1,7 +1,8 @@
+import { sortBy, sumBy } from 'es-toolkit';
 import { EVENT } from '../core/deployment.ts';
 import type { Settings } from '../core/settings.ts';
 import { digest } from '../core/text.ts';
-import type { EndpointSlice, Node, Service } from '../model/kubernetes.ts';
+import type { EndpointSlice, Node, Service, ServiceName } from '../model/kubernetes.ts';
 import { fullName, isClaimed, isWanted, revision } from '../model/service.ts';
 import type { BerthEvent } from '../queue/events.ts';
 import { labelsIn } from '../service/node-selector.ts';
@@ -17,9 +18,7 @@ export interface Tracker<T, Kept> {
   compare(before: Kept | undefined, after: Kept | undefined): BerthEvent | undefined;
 }
 
-interface KeptSlice {
-  namespace: string;
-  name: string;
+interface KeptSlice extends ServiceName {
   resourceVersion: string;
   targets: string;
   /** Empty if every pod is ready. */
@@ -60,19 +59,11 @@ export class Changes {
     idOf: ({ name }) => name,
     keep: (node) => (isTargetNode(node) ? node : undefined),
     compare: (before, after) => {
-      if (
-        before &&
-        after &&
-        before.instanceId === after.instanceId &&
-        !this.#selectorsNotice(before, after)
-      ) {
-        return undefined;
-      }
+      const same = before && after && before.instanceId === after.instanceId;
+      if (same && !this.#selectorsNotice(before, after)) return undefined;
       if ((!before && !after) || this.portsOnNodes() === 0) return undefined;
-      return {
-        'detail-type': EVENT.nodes,
-        detail: { cluster: this.#settings.clusterName, scope: before ? 'targets' : 'joined' },
-      };
+      const scope = before ? 'targets' : 'joined';
+      return { 'detail-type': EVENT.nodes, detail: { cluster: this.#settings.clusterName, scope } };
     },
   };
 
@@ -80,19 +71,12 @@ export class Changes {
     known: new Map(),
     idOf: fullName,
     keep: ({ namespace, service, resourceVersion, ports, endpoints }) => {
-      const live = endpoints
-        .filter(({ terminating }) => !terminating)
-        .sort((a, b) => (a.address < b.address ? -1 : 1));
-      const unready = live.filter(({ ready }) => !ready).map(({ pod }) => pod);
-      const targets =
-        live.length > 0 ? digest([ports.map(({ name, port }) => `${name} ${port}`).sort(), live], 16) : '';
-      return {
-        namespace,
-        name: service,
-        resourceVersion,
-        targets,
-        unready: unready.length > 0 ? digest(unready, 16) : '',
-      };
+      const live = sortBy(endpoints, ['address']).filter(({ terminating }) => !terminating);
+      const portList = ports.map(({ name, port }) => `${name} ${port}`).sort();
+      const unreadyPods = live.filter(({ ready }) => !ready).map(({ pod }) => pod);
+      const targets = live.length > 0 ? digest([portList, live], 16) : '';
+      const unready = unreadyPods.length > 0 ? digest(unreadyPods, 16) : '';
+      return { namespace, name: service, resourceVersion, targets, unready };
     },
     compare: (before, after) => {
       const slice = after ?? before;
@@ -105,35 +89,27 @@ export class Changes {
       if (!changed) return undefined;
       const { namespace, name } = slice;
       const resourceVersion = after ? after.resourceVersion : `after ${slice.resourceVersion}`;
-      const detail = {
-        cluster: this.#settings.clusterName,
-        namespace,
-        name,
-        resourceVersion,
-        scope: byIp ? 'targets' : 'gates',
-      } as const;
-      return { 'detail-type': EVENT.endpoints, detail };
+      const [cluster, scope] = [this.#settings.clusterName, byIp ? 'targets' : 'gates'] as const;
+      return { 'detail-type': EVENT.endpoints, detail: { cluster, namespace, name, resourceVersion, scope } };
     },
   };
 
-  #followingNodes(): Service[] {
-    return [...this.services.known.values()].filter(
-      (service) => isWanted(service, this.#settings) && followsNodes(service),
-    );
+  #servicesOnNodes(): Service[] {
+    const known = [...this.services.known.values()];
+    return known.filter((service) => isWanted(service, this.#settings) && followsNodes(service));
   }
 
   /** About how many target groups a change of nodes touches. */
   portsOnNodes(): number {
-    return this.#followingNodes().reduce((sum, { spec }) => sum + spec.ports.length, 0);
+    return sumBy(this.#servicesOnNodes(), ({ spec }) => spec.ports.length);
   }
 
   #selectorsNotice(before: Node, after: Node): boolean {
-    const changed = Object.keys({ ...before.labels, ...after.labels }).filter(
-      (key) => before.labels[key] !== after.labels[key],
-    );
+    const labels = Object.keys({ ...before.labels, ...after.labels });
+    const changed = labels.filter((key) => before.labels[key] !== after.labels[key]);
     if (changed.length === 0) return false;
     // An invalid Service goes on with a selector that its annotation no longer shows.
-    return this.#followingNodes().some(
+    return this.#servicesOnNodes().some(
       (service) =>
         service.ready?.reason === 'Invalid' ||
         labelsIn(annotationOf(service, 'nodeLabels')).some((key) => changed.includes(key)),

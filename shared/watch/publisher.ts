@@ -3,6 +3,7 @@ import { EVENT } from '../core/deployment.ts';
 import { messageOf } from '../core/failure.ts';
 import type { Log } from '../core/log.ts';
 import { type CallContext, withoutDeadline } from '../core/retry.ts';
+import { fullName } from '../model/service.ts';
 import type { BerthEvent } from '../queue/events.ts';
 import type { Bus } from '../queue/ports.ts';
 
@@ -12,11 +13,7 @@ const REGISTER_PER_SECOND = 4;
 
 /** Events that mean the same share a slot, and the newest stands for all. */
 function slotOf({ 'detail-type': type, detail }: BerthEvent): string {
-  return JSON.stringify([
-    type,
-    'name' in detail && [detail.namespace, detail.name],
-    'scope' in detail && detail.scope,
-  ]);
+  return JSON.stringify([type, 'name' in detail && fullName(detail), 'scope' in detail && detail.scope]);
 }
 
 /** Sends events in the background, so that a slow bus never holds up the reading of a watch. */
@@ -39,7 +36,7 @@ export class Publisher {
     this.#wake.abort();
   }
 
-  /** Publishes until the budget's signal aborts, and then whatever is left. */
+  /** Publishes until the context's signal aborts, and then whatever is left. */
   async run(ctx: CallContext): Promise<void> {
     const { clock, signal } = ctx;
     // Node keeps a combined signal alive for as long as it has a listener.

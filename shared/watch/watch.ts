@@ -48,10 +48,8 @@ async function mirror<T, Kept>(
 }
 
 /** One run: publishes the cluster's changes for five and a half minutes. */
-export async function watch(
-  { settings, connector, log, bus, metric }: WatchRuntime,
-  outer: CallContext,
-): Promise<void> {
+export async function watch(runtime: WatchRuntime, outer: CallContext): Promise<void> {
+  const { settings, connector, log, bus, metric } = runtime;
   const { clock } = outer;
   const stop = new AbortController();
   const signal = outer.signal ? AbortSignal.any([outer.signal, stop.signal]) : stop.signal;
@@ -89,10 +87,9 @@ export async function watch(
     }
   };
 
+  const duration = Math.min(WATCH_FOR_SECONDS * SECOND, outer.deadline - clock.now());
   await Promise.all([
-    clock
-      .sleep(Math.min(WATCH_FOR_SECONDS * SECOND, outer.deadline - clock.now()), signal)
-      .then(() => stop.abort()),
+    clock.sleep(duration, signal).then(() => stop.abort()),
     keepUp(SERVICES, changes.services),
     keepUp(NODES, changes.nodes),
     keepUp(SLICES, changes.slices),

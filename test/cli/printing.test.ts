@@ -5,7 +5,7 @@ import { junit } from '../../cli/output/junit.ts';
 import { statusTable, statusTree } from '../../cli/output/status.ts';
 import { tree } from '../../cli/output/tree.ts';
 import { printableJson } from '../../shared/core/text.ts';
-import { checkResult, checksOf, type PathNode, pathNode } from '../../shared/diagnose/checks.ts';
+import { checksOf, type PathNode, pathNode } from '../../shared/diagnose/checks.ts';
 import type { ServiceReport } from '../../shared/diagnose/status.ts';
 import { readXml } from './read-xml.ts';
 
@@ -14,7 +14,7 @@ const STEERING = `${ESCAPE}[2J\u009b\u202e\r\u{e0001}`;
 const UNSEEN = /(?!\n)[\p{Cc}\p{Cf}]/u;
 
 const failing = (message: string, next: PathNode[] = []) =>
-  pathNode('status', 'shop/web', checkResult('fail', message), next);
+  pathNode('status', 'shop/web', { verdict: 'fail', message }, next);
 const reportOf = (path: PathNode): ServiceReport => ({
   namespace: 'shop',
   name: 'web',
@@ -57,14 +57,14 @@ describe('the JUnit report', () => {
 describe('the tree', () => {
   const targets = (count: number) =>
     Array.from({ length: count }, (_, index) =>
-      pathNode('health', `i-${index}`, checkResult('pass', 'healthy')),
+      pathNode('health', `i-${index}`, { verdict: 'pass', message: 'healthy' }),
     );
   const before = { ...process.env };
   afterEach(() => void (process.env = { ...before }));
 
   test('folds many targets that are alike, but not the odd one', () => {
     const lines = tree(
-      failing('x', [...targets(500), pathNode('health', 'i-odd', checkResult('warn', 'unhealthy'))]),
+      failing('x', [...targets(500), pathNode('health', 'i-odd', { verdict: 'warn', message: 'unhealthy' })]),
       {},
     ).split('\n');
     expect(lines.slice(-3)).toEqual(['├─ ✓ i-4: healthy', '├─ ✓ 495 more: healthy', '└─ ! i-odd: unhealthy']);

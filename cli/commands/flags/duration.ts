@@ -1,4 +1,4 @@
-import { InvalidArgumentError } from 'commander';
+import { InvalidArgumentError, Option } from 'commander';
 
 const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000 };
 
@@ -17,4 +17,8 @@ export function parseDuration(text: string): number {
     );
   }
   return Math.round(ms);
+}
+
+export function durationOption(flag: string, help: string, initial: string, parse = parseDuration): Option {
+  return new Option(`${flag} <duration>`, help).argParser(parse).default(parse(initial), initial);
 }

@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
+import { uniqBy } from 'es-toolkit';
 import { ConfigurationError } from '../../../shared/core/failure.ts';
 import type { ServiceFilter } from '../../../shared/diagnose/status.ts';
 import { DNS_LABEL, fullName, parseFullName } from '../../../shared/model/service.ts';
@@ -15,13 +16,10 @@ function parseNamespace(text: string): string {
 }
 
 export function withScope(command: Command): Command {
+  const all = new Option('-A, --all-namespaces', 'look in all namespaces, which is the default');
   return command
     .option('-n, --namespace <name>', 'look only in this namespace', parseNamespace)
-    .addOption(
-      new Option('-A, --all-namespaces', 'look in all namespaces, which is the default').conflicts(
-        'namespace',
-      ),
-    );
+    .addOption(all.conflicts('namespace'));
 }
 
 /** As in kubectl, a bare name is in --namespace, else in the context's namespace, else in `default`. */
@@ -33,14 +31,13 @@ export function scopeFrom(
   const names = typed.map((text) => {
     const name = parseFullName(text.includes('/') ? text : `${namespace ?? contextNamespace}/${text}`);
     if (!name) {
-      throw new ConfigurationError(
-        `${JSON.stringify(text)} is not the name of a Service. Give NAME or NAMESPACE/NAME, in lower case.`,
-      );
+      const remedy = 'Give NAME or NAMESPACE/NAME, in lower case.';
+      throw new ConfigurationError(`${JSON.stringify(text)} is not the name of a Service. ${remedy}`);
     }
     if (namespace && name.namespace !== namespace) {
       throw new ConfigurationError(`${text} is not in the namespace ${namespace}. Leave out --namespace.`);
     }
     return name;
   });
-  return { names: [...new Map(names.map((name) => [fullName(name), name])).values()], namespace };
+  return { names: uniqBy(names, fullName), namespace };
 }

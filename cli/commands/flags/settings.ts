@@ -1,8 +1,9 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
+import { kebabCase } from 'es-toolkit';
 import { ConfigurationError } from '../../../shared/core/failure.ts';
 import { DEFAULT_CLASS, parseSettings, type Settings } from '../../../shared/core/settings.ts';
 import { pairs } from '../../../shared/service/values.ts';
-import { parseDuration } from './duration.ts';
+import { durationOption } from './duration.ts';
 
 /** The flags that several verbs share. */
 
@@ -56,7 +57,7 @@ export function withTarget(command: Command): Command {
 }
 
 export function nodeGroupOption(): Option {
-  return new Option('--node-security-group <id>', 'the group that gets the node rules');
+  return new Option('--node-security-group <id>', 'the security group that gets the node rules');
 }
 
 /** The settings that shape what berth builds. A verb that plans needs the same values as the controller. */
@@ -72,9 +73,11 @@ export function withControllerSettings(command: Command): Command {
 }
 
 export function graceOption(): Option {
-  return new Option('--grace <duration>', 'how long an orphan stays marked before it is deleted')
-    .argParser(parseDuration)
-    .default(parseDuration('10m'), '10m');
+  return durationOption('--grace', 'how long an orphan stays marked before it is deleted', '10m');
+}
+
+export function timeoutOption(initial: string): Option {
+  return durationOption('--timeout', 'how long to wait for AWS to finish deleting', initial);
 }
 
 const FLAGS: Record<string, string> = {
@@ -83,30 +86,16 @@ const FLAGS: Record<string, string> = {
 };
 
 export function settingsFrom(options: SettingOptions): Settings {
-  const { nodeSecurityGroup, grace } = options;
-  const input = {
-    ...options,
-    nodeSecurityGroupId: nodeSecurityGroup,
-    graceSeconds: grace && Math.ceil(grace / 1000),
-  };
-  return parseSettings(
-    input,
-    (name) => FLAGS[name] ?? `--${name.replaceAll(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`,
-  );
+  const { nodeSecurityGroup: nodeSecurityGroupId, grace } = options;
+  const input = { ...options, nodeSecurityGroupId, graceSeconds: grace && Math.ceil(grace / 1000) };
+  return parseSettings(input, (name) => FLAGS[name] ?? `--${kebabCase(name)}`);
 }
 
 /** Finds mistakes in the flags before any call is made, while the VPC may still have to be looked up. */
 export function checkSettings(options: SettingOptions): void {
   if (!options.clusterName) {
-    throw new ConfigurationError(
-      '--cluster-name must be set to the name of the cluster. Or set BERTH_CLUSTER_NAME.',
-    );
+    const remedy = 'Or set BERTH_CLUSTER_NAME.';
+    throw new ConfigurationError(`--cluster-name must be set to the name of the cluster. ${remedy}`);
   }
   settingsFrom({ ...options, vpcId: options.vpcId || 'vpc-00000000' });
-}
-
-export function timeoutOption(initial: string): Option {
-  return new Option('--timeout <duration>', 'how long to wait for AWS to let go of things')
-    .argParser(parseDuration)
-    .default(parseDuration(initial), initial);
 }

@@ -1,9 +1,9 @@
 import { GetCallerIdentityCommand } from '@aws-sdk/client-sts';
-import { emptyCache } from '../../aws/cache.ts';
 import { call } from '../../aws/call.ts';
 import type { VpcClients } from '../../aws/clients.ts';
 import { describeCluster, servesAt } from '../../aws/eks.ts';
-import { Inventory } from '../../aws/inventory.ts';
+import { DENIED } from '../../aws/errors.ts';
+import type { Inventory } from '../../aws/inventory.ts';
 import { describeStack, type Stack, type StackClients } from '../../aws/stack.ts';
 import { ConfigurationError, Failure, hasCode } from '../../core/failure.ts';
 import type { CallContext } from '../../core/retry.ts';
@@ -11,8 +11,9 @@ import { parseSettings, type Settings, type SettingsInput } from '../../core/set
 import { OUTPUT, stackName } from '../../core/stack-names.ts';
 import { Kube, NODES } from '../../kube/api.ts';
 import type { KubeTarget } from '../../kube/transport.ts';
+import { openInventory } from '../../observe/cluster.ts';
 import { findVpc } from '../../observe/vpc.ts';
-import { type Diagnosis, diagnosis, type DoctorFinding, isDenial, notChecked } from './finding.ts';
+import { type CheckResult, fail, inconclusive, pass, skip, warning } from '../checks.ts';
 import { checkNodes, checkQuotas, checkSubnets } from './network.ts';
 import { checkRbac } from './rbac.ts';
 import { checkAlarms, checkDeadLetters, checkDeployment, checkWatcher, noStack } from './stack.ts';
@@ -33,100 +34,91 @@ export interface DoctorConnections {
   kube(): KubeTarget;
 }
 
-type Aws = CallContext & DoctorClients;
+export interface DoctorFinding extends CheckResult {
+  check: string;
+}
+
+type Account = CallContext & DoctorClients;
 
 /** What a check found, and what later checks can use of it. */
-type Step<T> = [Diagnosis, T?];
+type Checked<T> = [CheckResult, T?];
 
-async function checkCredentials(access: DoctorConnections, ctx: CallContext): Promise<Step<Aws>> {
+const isDenial = (error: unknown): boolean => hasCode(error, ...DENIED, 'AuthorizationError', '403');
+
+/** An error says nothing about the installation, so the check is neither passed nor failed. */
+function notChecked(error: unknown, needs: string): CheckResult {
+  if (!(error instanceof Failure || error instanceof ConfigurationError)) throw error;
+  // That remedy is for berth's own role. Here it is the caller who lacks the right.
+  const message = error.message.replace(' Apply what "berth rbac" prints.', '');
+  if (!isDenial(error)) return inconclusive(`Not checked. ${message}`, 'Try again.');
+  const remedy = `Run this as somebody who has ${needs}.`;
+  return inconclusive(`Not checked, for lack of permission. ${message}`, remedy);
+}
+
+async function checkCredentials(access: DoctorConnections, ctx: CallContext): Promise<Checked<Account>> {
   try {
     const aws = { ...ctx, ...(await access.clients()) };
     const { Arn } = await call(aws, aws.sts, new GetCallerIdentityCommand({}));
-    return [diagnosis('pass', `You are ${Arn}, in ${await aws.sts.config.region()}.`), aws];
+    return [pass(`You are ${Arn}, in ${await aws.sts.config.region()}.`), aws];
   } catch (error) {
-    if (error instanceof ConfigurationError) return [diagnosis('fail', error.message)];
+    if (error instanceof ConfigurationError) return [fail(error.message)];
     if (!(error instanceof Failure)) throw error;
     return error.kind === 'blocked'
-      ? [
-          diagnosis(
-            'fail',
-            `AWS refuses the credentials. ${error.message}`,
-            'Log in again, or pass another --profile.',
-          ),
-        ]
-      : [diagnosis('fail', `AWS did not answer: ${error.message}`, 'Check --region, and the network.')];
+      ? [fail(`AWS refuses the credentials. ${error.message}`, 'Log in again, or pass another --profile.')]
+      : [fail(`AWS did not answer: ${error.message}`, 'Check --region, and the network.')];
   }
 }
 
-async function checkVpc(aws: Aws, options: ExamineOptions): Promise<Step<string>> {
+async function checkVpc(aws: Account, options: ExamineOptions): Promise<Checked<string>> {
   try {
     const vpcId = await findVpc(aws, aws, options);
-    return [
-      diagnosis('pass', options.vpcId ? `${vpcId} exists.` : `EKS has ${options.clusterName} in ${vpcId}.`),
-      vpcId,
-    ];
+    const message = options.vpcId ? `${vpcId} exists.` : `EKS has ${options.clusterName} in ${vpcId}.`;
+    return [pass(message), vpcId];
   } catch (error) {
-    if (error instanceof ConfigurationError) return [diagnosis('fail', error.message)];
+    if (error instanceof ConfigurationError) return [fail(error.message)];
     return [notChecked(error, 'ec2:DescribeVpcs'), options.vpcId];
   }
 }
 
 /** A cluster outside EKS may share its name with one inside, and a tunnel has an address of its own. */
-async function eksDoubt(
-  aws: Aws | undefined,
-  server: string,
-  clusterName: string,
-): Promise<Diagnosis | undefined> {
-  const described = aws && (await describeCluster(aws, clusterName).catch(() => undefined));
-  const endpoint = described?.endpoint;
-  if (!endpoint || servesAt(described, server)) return undefined;
-  return diagnosis(
-    'warn',
-    `${server} answers, but the EKS cluster ${clusterName} is at ${endpoint}.`,
-    'See that --context and --cluster-name mean the same cluster.',
-  );
+async function checkEndpoint(aws: Account, server: string, name: string): Promise<CheckResult | undefined> {
+  const described = await describeCluster(aws, name).catch(() => undefined);
+  if (!described?.endpoint || servesAt(described, server)) return undefined;
+  const message = `${server} answers, but the EKS cluster ${name} is at ${described.endpoint}.`;
+  return warning(message, 'See that --context and --cluster-name mean the same cluster.');
 }
 
 async function checkCluster(
   access: DoctorConnections,
   ctx: CallContext,
-  aws: Aws | undefined,
+  aws: Account | undefined,
   clusterName: string,
-): Promise<Step<Kube>> {
+): Promise<Checked<Kube>> {
   let target: KubeTarget;
   try {
     target = access.kube();
   } catch (error) {
     if (!(error instanceof ConfigurationError)) throw error;
-    return [diagnosis('fail', error.message)];
+    return [fail(error.message)];
   }
   const { server, transport } = target;
   const kube = new Kube(transport, ctx);
   try {
     const uid = await kube.clusterUid();
-    return [
-      (await eksDoubt(aws, server, clusterName)) ??
-        diagnosis('pass', `${server} answers, with the uid ${uid}.`),
-      kube,
-    ];
+    const doubt = aws && (await checkEndpoint(aws, server, clusterName));
+    return [doubt ?? pass(`${server} answers, with the uid ${uid}.`), kube];
   } catch (error) {
     if (!(error instanceof Failure)) throw error;
     if (isDenial(error)) return [notChecked(error, 'the right to get the namespace kube-system'), kube];
     if (hasCode(error, '401')) {
-      return [
-        diagnosis('fail', `${server} refuses your credentials.`, 'Renew them, or pass another --context.'),
-      ];
+      return [fail(`${server} refuses your credentials.`, 'Renew them, or pass another --context.')];
     }
     const remedy = 'See that "kubectl get namespace kube-system" works with the same context.';
-    return [diagnosis('fail', `Cannot reach ${server}. ${error.message}`, remedy)];
+    return [fail(`Cannot reach ${server}. ${error.message}`, remedy)];
   }
 }
 
-async function checkStack(
-  aws: Aws,
-  options: ExamineOptions,
-  vpcId: string | undefined,
-): Promise<Step<Stack>> {
+async function checkStack(aws: Account, options: ExamineOptions, vpcId?: string): Promise<Checked<Stack>> {
   const name = options.stack || stackName(options.clusterName);
   try {
     const stack = await describeStack(aws, name);
@@ -138,7 +130,7 @@ async function checkStack(
   }
 }
 
-const without = (what: string): Diagnosis => diagnosis('unknown', `Not checked without ${what}.`);
+const without = (what: string): CheckResult => inconclusive(`Not checked without ${what}.`);
 
 export async function examine(
   options: ExamineOptions,
@@ -146,44 +138,34 @@ export async function examine(
   ctx: CallContext,
 ): Promise<DoctorFinding[]> {
   const { clusterName } = options;
-  const stackless = options.stack === false && diagnosis('skip', 'Left out by --no-stack.');
+  const stackless = options.stack === false && skip('Left out by --no-stack.');
   const [credentials, aws] = await checkCredentials(access, ctx);
   const [[vpc, vpcId], [cluster, kube]] = await Promise.all([
-    aws ? checkVpc(aws, options) : ([without('credentials')] as Step<string>),
+    aws ? checkVpc(aws, options) : ([without('credentials')] as Checked<string>),
     checkCluster(access, ctx, aws, clusterName),
   ]);
-  const [deployed, stack]: Step<Stack> = stackless
-    ? [stackless]
-    : aws
-      ? await checkStack(aws, options, vpcId)
-      : [without('credentials')];
+  const [deployed, stack]: Checked<Stack> =
+    aws && !stackless ? await checkStack(aws, options, vpcId) : [stackless || without('credentials')];
 
   const mode = options.mode ?? (stack?.outputs[OUTPUT.mode] === 'sweeper' ? 'sweeper' : 'controller');
-  const needless = mode === 'sweeper' && diagnosis('skip', 'A sweeper does not need this.');
-  const site = aws &&
-    vpcId && {
-      settings: parseSettings({ ...options, vpcId }),
-      inventory: new Inventory({ ...aws, vpcId }, clusterName, emptyCache(ctx.clock)),
-    };
+  const needless = mode === 'sweeper' && skip('A sweeper does not need this.');
+  const settings = aws && vpcId ? parseSettings({ ...options, vpcId }) : undefined;
+  const inventory = aws && settings && openInventory({ clients: aws, settings }, ctx);
 
-  const inVpc = (
-    check: (inventory: Inventory, settings: Settings) => Promise<Diagnosis[]>,
-  ): Diagnosis | Promise<Diagnosis[]> =>
-    needless || (site ? check(site.inventory, site.settings) : without('the VPC'));
-  const inStack = <T>(check: (aws: Aws, stack: Stack, clusterName: string) => T): Diagnosis | T =>
+  const inVpc = <T>(check: (inventory: Inventory, settings: Settings) => T): CheckResult | T =>
+    needless || (inventory && settings ? check(inventory, settings) : without('the VPC'));
+  const inStack = <T>(check: (aws: Account, stack: Stack, clusterName: string) => T): CheckResult | T =>
     stackless || (aws && stack ? check(aws, stack, clusterName) : without('the stack'));
-  const nodes = async (inventory: Inventory, settings: Settings): Promise<Diagnosis[]> =>
+  const nodes = async (inventory: Inventory, settings: Settings): Promise<CheckResult[]> =>
     kube ? checkNodes(inventory, await kube.list(NODES), settings) : [without('the cluster')];
+  const rbac = kube ? checkRbac(kube, mode) : without('the cluster');
 
-  const checks: [check: string, result: Diagnosis | Promise<Diagnosis | Diagnosis[]>, needs?: string][] = [
+  type Row = [check: string, result: CheckResult | Promise<CheckResult | CheckResult[]>, needs?: string];
+  const checks: Row[] = [
     ['credentials', credentials],
     ['vpc', vpc],
     ['cluster', cluster],
-    [
-      'rbac',
-      kube ? checkRbac(kube, mode) : without('the cluster'),
-      'the right to create subjectaccessreviews',
-    ],
+    ['rbac', rbac, 'the right to create subjectaccessreviews'],
     ['subnets', inVpc(checkSubnets), 'ec2:DescribeSubnets and ec2:DescribeRouteTables'],
     ['nodes', inVpc(nodes), 'the right to list nodes, ec2:DescribeInstances and ec2:DescribeSecurityGroups'],
     ['quotas', inVpc(checkQuotas), 'elasticloadbalancing:Describe*'],

@@ -1,9 +1,9 @@
 import pMap from 'p-map';
+import { ignoring } from '../../core/failure.ts';
+import type { Settings } from '../../core/settings.ts';
 import type { Kube } from '../../kube/api.ts';
 import { RBAC_GROUP, RBAC_RULES } from '../../kube/rbac.ts';
-import { hasCode } from '../../core/failure.ts';
-import type { Settings } from '../../core/settings.ts';
-import { diagnosis, type Diagnosis } from './finding.ts';
+import { type CheckResult, fail, inconclusive, pass } from '../checks.ts';
 
 interface Right {
   verb: string;
@@ -28,62 +28,46 @@ function describe(rights: Right[]): string {
   return rights.map(one).join(', ');
 }
 
+type ReviewStatus = { allowed?: boolean; userInfo?: { groups?: string[] } };
+
 /** A review stores nothing, although it is a POST. */
+async function review(kube: Kube, apiVersion: string, kind: string, spec?: object): Promise<ReviewStatus> {
+  const path = `/apis/${apiVersion}/${kind.toLowerCase()}s`;
+  const reply = await kube.request<{ status?: ReviewStatus }>('POST', path, { apiVersion, kind, spec });
+  return reply.status ?? {};
+}
+
 async function denied(kube: Kube, kind: string, subject: object, rights: Right[]): Promise<Right[]> {
-  const apiVersion = 'authorization.k8s.io/v1';
-  const review = async (right: Right): Promise<Right[]> => {
-    const { status } = await kube.request<{ status?: { allowed?: boolean } }>(
-      'POST',
-      `/apis/${apiVersion}/${kind.toLowerCase()}s`,
-      { apiVersion, kind, spec: { ...subject, resourceAttributes: right } },
-    );
-    return status?.allowed ? [] : [right];
-  };
-  return (await pMap(rights, review, { concurrency: 4 })).flat();
+  const ask = (resourceAttributes: Right): Promise<ReviewStatus> =>
+    review(kube, 'authorization.k8s.io/v1', kind, { ...subject, resourceAttributes });
+  const answers = await pMap(rights, ask, { concurrency: 4 });
+  return rights.filter((_, index) => !answers[index]?.allowed);
 }
 
 async function callerIsInGroup(kube: Kube): Promise<boolean> {
-  const apiVersion = 'authentication.k8s.io/v1';
-  try {
-    const { status } = await kube.request<{ status?: { userInfo?: { groups?: string[] } } }>(
-      'POST',
-      `/apis/${apiVersion}/selfsubjectreviews`,
-      { apiVersion, kind: 'SelfSubjectReview' },
-    );
-    return status?.userInfo?.groups?.includes(RBAC_GROUP) ?? false;
-  } catch (error) {
-    // Kubernetes has this since 1.28.
-    if (hasCode(error, '403', '404')) return false;
-    throw error;
-  }
+  // Kubernetes has this since 1.28.
+  const self = await ignoring(['403', '404'], review(kube, 'authentication.k8s.io/v1', 'SelfSubjectReview'));
+  return self?.userInfo?.groups?.includes(RBAC_GROUP) ?? false;
 }
 
 /** Asks what berth's group may do. The caller, as a rule an administrator, would be allowed everything. */
-export async function checkRbac(kube: Kube, mode: Settings['mode']): Promise<Diagnosis> {
+export async function checkRbac(kube: Kube, mode: Settings['mode']): Promise<CheckResult> {
   const rights = rightsOf(mode);
-  const lacking = (missing: Right[]): Diagnosis =>
-    diagnosis(
-      'fail',
-      `The group ${RBAC_GROUP} may not ${describe(missing)}.`,
-      `berth rbac ${mode === 'sweeper' ? '--mode sweeper ' : ''}| kubectl apply -f -`,
-    );
-  try {
-    const subject = { groups: [RBAC_GROUP, 'system:authenticated'] };
-    const missing = await denied(kube, 'SubjectAccessReview', subject, rights);
-    return missing.length > 0
-      ? lacking(missing)
-      : diagnosis('pass', `The group ${RBAC_GROUP} has all ${rights.length} rights of the ${mode}.`);
-  } catch (error) {
-    if (!hasCode(error, '403')) throw error;
-  }
+  const remedy = `berth rbac ${mode === 'sweeper' ? '--mode sweeper ' : ''}| kubectl apply -f -`;
+  const lacking = (missing: Right[]): CheckResult =>
+    fail(`The group ${RBAC_GROUP} may not ${describe(missing)}.`, remedy);
+
+  const subject = { groups: [RBAC_GROUP, 'system:authenticated'] };
+  const ofGroup = await ignoring(['403'], denied(kube, 'SubjectAccessReview', subject, rights));
+  if (ofGroup?.length) return lacking(ofGroup);
+  if (ofGroup) return pass(`The group ${RBAC_GROUP} has all ${rights.length} rights of the ${mode}.`);
 
   // What a member may not do, the group may not do. The reverse does not hold.
   const isMember = await callerIsInGroup(kube);
   const missing = isMember ? await denied(kube, 'SelfSubjectAccessReview', {}, rights) : [];
   if (missing.length > 0) return lacking(missing);
   const member = isMember ? ' You are in it and have every right, but perhaps through another binding.' : '';
-  return diagnosis(
-    'unknown',
+  return inconclusive(
     `Not checked, for lack of permission: you may not ask what the group ${RBAC_GROUP} can do.${member}`,
     'Run this as somebody who may create subjectaccessreviews, such as a cluster administrator.',
   );

@@ -1,6 +1,7 @@
+import { uniq } from 'es-toolkit';
 import * as yaml from 'yaml';
 import { messageOf } from '../../core/failure.ts';
-import { unreadable, type TextFile } from './files.ts';
+import { type TextFile, unreadable } from './files.ts';
 
 export type FieldPath = readonly PropertyKey[];
 
@@ -26,10 +27,9 @@ function asKubectl(tags: yaml.Tags): yaml.Tags {
   return tags.flatMap((tag): yaml.Tags => {
     if (typeof tag === 'string' || tag.collection || !tag.test) return [tag];
     if (tag.format === 'TIME' || tag.tag.endsWith(':timestamp')) return [];
+    if (!tag.tag.endsWith(':float')) return [tag];
     const startsLikeNumber = String.raw`^(?=[-+]?(\.?\d|\.[a-zA-Z]))`;
-    return [
-      tag.tag.endsWith(':float') ? { ...tag, test: new RegExp(startsLikeNumber + tag.test.source) } : tag,
-    ];
+    return [{ ...tag, test: new RegExp(startsLikeNumber + tag.test.source) }];
   });
 }
 
@@ -93,12 +93,8 @@ function parse(file: string, piece: string, linesBefore: number): Parsed[] {
   return documents.map((document): Parsed => {
     const [error] = document.errors;
     if (error) {
-      const remedy = remedyFor(error, piece);
-      const why = error.message.slice(0, 200);
-      throw unreadable(
-        `${file}:${lineAt(error.pos[0])}`,
-        `This is not valid YAML or JSON: ${why}. ${remedy}`.trim(),
-      );
+      const why = `This is not valid YAML or JSON: ${error.message.slice(0, 200)}. ${remedyFor(error, piece)}`;
+      throw unreadable(`${file}:${lineAt(error.pos[0])}`, why.trim());
     }
     const lineOf = (path: FieldPath): number => lineAt(locate(document, path).offset);
     let value: unknown;
@@ -121,7 +117,7 @@ function parse(file: string, piece: string, linesBefore: number): Parsed[] {
         const { node } = locate(document, path);
         const seen = new Set<string>();
         const keys = yaml.isMap(node) ? node.items.map(({ key }) => String(key)) : [];
-        return [...new Set(keys.filter((key) => seen.has(key) || !seen.add(key)))];
+        return uniq(keys.filter((key) => seen.has(key) || !seen.add(key)));
       },
     };
   });

@@ -65,10 +65,8 @@ function annotationsAsText(
     const [found, remedy] = scalar
       ? [`the unquoted ${typeof value} ${typed.slice(0, 120)}`, `Write ${quote(typed)}`]
       : [show(value), 'Write it as one string, with commas between the items'];
-    manifest.errors.push({
-      line: line(name),
-      message: `The annotation ${quote(name)} is ${found}, and Kubernetes takes only strings. ${remedy}.`,
-    });
+    const message = `The annotation ${quote(name)} is ${found}, and Kubernetes takes only strings. ${remedy}.`;
+    manifest.errors.push({ line: line(name), message });
     return typed;
   };
   return Object.fromEntries(Object.entries(given).map(([name, value]) => [name, asText(name, value)]));

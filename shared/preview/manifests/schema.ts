@@ -6,11 +6,8 @@ import { DNS_LABEL } from '../../model/service.ts';
 const optional = <T extends z.ZodType>(schema: T): z.ZodType<z.output<T> | undefined> =>
   schema.nullish().transform((value) => value ?? undefined);
 
-const choice = (...choices: string[]): z.ZodType<string | undefined> =>
-  z.preprocess(
-    (value) => value || undefined,
-    optional(z.enum(choices, `must be one of ${choices.join(', ')}`)),
-  );
+const choice = (...all: string[]): z.ZodType<string | undefined> =>
+  z.preprocess((value) => value || undefined, optional(z.enum(all, `must be one of ${all.join(', ')}`)));
 
 const NAME = 'must be 1 to 63 lower-case letters, digits or inner hyphens';
 const name = z.string(NAME).regex(DNS_LABEL, NAME);
