@@ -66,7 +66,7 @@ export function describeResources({ mode, includeForeign }: Settings): PolicySta
 
 /**
  * The writes of `reconcile`. The cluster tag is the key to a resource, so it can be set only by the
- * call that creates the resource. Ingress rules alone reach further, to the nodes' groups in the VPC.
+ * call that creates the resource. Ingress rules alone reach further, to the nodes' security groups.
  */
 export function manageOwnResources(stack: Stack, { clusterName, vpcId }: Settings): PolicyStatement[] {
   const scope = arnPatterns(stack, vpcId);
@@ -121,7 +121,7 @@ export function manageOwnResources(stack: Stack, { clusterName, vpcId }: Setting
     allow('IngressInVpc', ec2('AuthorizeSecurityGroupIngress', 'RevokeSecurityGroupIngress'), scope.groups, {
       ArnLike: { 'ec2:Vpc': scope.vpc },
     }),
-    // Authorizing is checked against the new rule as well as against its group.
+    // Authorizing is checked against the new rule as well as against its security group.
     allow('NewRules', ec2('AuthorizeSecurityGroupEgress', 'AuthorizeSecurityGroupIngress'), scope.rules),
     ...neededByElb(stack),
   ];
@@ -186,7 +186,7 @@ export function removeForeignOrphans(stack: Stack, { clusterName, vpcId }: Setti
           ...marksOnly,
           Null: { ...ofService, ...someKey },
         }),
-        // The cloud provider's groups, and the controller's shared one, name no Service.
+        // The cloud provider's security groups, and the controller's shared one, name no Service.
         allow(`Delete${sid}Groups`, ec2('DeleteSecurityGroup'), scope.groups, { ...ofCluster, ...inVpc }),
         // DeleteTags has no condition key for the VPC.
         allow(`Mark${sid}Groups`, ec2('CreateTags', 'DeleteTags'), scope.groups, {

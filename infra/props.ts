@@ -30,7 +30,7 @@ export interface BerthProps {
 
   /**
    * The security group that gets the rules which admit the load balancers to the nodes.
-   * @default - each node's only group, or else one that is tagged for the cluster
+   * @default - each node's only security group, or else one that is tagged for the cluster
    */
   readonly nodeSecurityGroupId?: string;
 

@@ -41,7 +41,7 @@ async function perform(aws: Aws, step: Step, created: Created, applied: Applied)
     case 'create-security-group': {
       const group = await securityGroups.createSecurityGroup(aws, step.on.name, step.description, step.tags);
       if (!sameOwner(group.tags, step.tags)) throw nameTakenFailure(step.on);
-      // The plan took the group to be empty, and would leave its rules as they are.
+      // The plan took the security group to be empty, and would leave its rules as they are.
       if (group.ingress.length > 0) throw new Failure('not-visible', 'it exists, but was not listed');
       return created.add(step.on, group.id);
     }

@@ -50,7 +50,7 @@ export async function listSecurityGroups(aws: Aws): Promise<SecurityGroup[]> {
 }
 
 /**
- * Creates a group, or returns the one that has its name: a racing creator's, or berth's own after a lost
+ * Creates a security group, or returns the one of its name: a racing creator's, or berth's own after a lost
  * reply. The listing may not show that one yet, so it creates and lists in turn until either answers.
  * The caller must check the tags.
  */

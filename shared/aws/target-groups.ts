@@ -53,7 +53,7 @@ export async function listTargetGroups(aws: Aws): Promise<TargetGroup[]> {
   return pages.flatMap((page) => page.TargetGroups ?? []).map(toTargetGroup);
 }
 
-/** Success may return a group that was already there. The caller must check its tags. */
+/** Success may return a target group that was already there. The caller must check its tags. */
 export async function createTargetGroup(aws: Aws, spec: DesiredTargetGroup): Promise<TargetGroup> {
   const command = new elb.CreateTargetGroupCommand({
     Name: spec.name,

@@ -5,7 +5,7 @@ import { TAG, type Tags } from './tags.ts';
 export interface Backend {
   servicePort: number;
   protocol: string;
-  /** The node port or the pods' port. A named target port may differ by pod, so its group has port 1. */
+  /** The node port or the pods' port. A named target port may differ by pod, so its target group has port 1. */
   port: number;
   targetType: string;
   ipAddressType: string;
@@ -65,8 +65,9 @@ export interface DesiredState {
 }
 
 /** An existing target group's backend comes from its tags, so it needs no valid Service (safety rule 6). */
-export function backendOf(group: aws.Tagged<aws.TargetGroup>): Backend {
-  return { ...group, servicePort: Number(group.tags[TAG.port]), nodeLabels: group.tags[TAG.nodeLabels] };
+export function backendOf(targetGroup: aws.Tagged<aws.TargetGroup>): Backend {
+  const { tags } = targetGroup;
+  return { ...targetGroup, servicePort: Number(tags[TAG.port]), nodeLabels: tags[TAG.nodeLabels] };
 }
 
 /** By role and backend. The name is a hash of both, so it also finds a target group that lost its role tag. */
@@ -76,7 +77,7 @@ export function findTargetGroup<T extends aws.Tagged<aws.TargetGroup>>(
 ): T | undefined {
   const fixed = ['servicePort', 'protocol', 'port', 'targetType', 'ipAddressType'] as const;
   return (
-    existing.find((group) => group.name === name) ??
-    existing.find((group) => fixed.every((field) => backendOf(group)[field] === backend[field]))
+    existing.find((each) => each.name === name) ??
+    existing.find((each) => fixed.every((field) => backendOf(each)[field] === backend[field]))
   );
 }

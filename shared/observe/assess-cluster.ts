@@ -49,11 +49,11 @@ export async function assessCluster(snapshot: ClusterSnapshot): Promise<ClusterN
 export async function planBackendGroup(
   { cluster, settings, inventory }: ClusterSnapshot,
   needs: ClusterNeeds,
-  group: SecurityGroup,
+  backendGroup: SecurityGroup,
 ): Promise<Step[]> {
   const tags = backendGroupTags(cluster, settings.defaultTags);
   return [
-    ...planNodeRules(needs.ranges, await inventory.securityGroups(), group.id),
-    ...planTags(refTo('security-group', group), group.tags, tags),
+    ...planNodeRules(needs.ranges, await inventory.securityGroups(), backendGroup.id),
+    ...planTags(refTo('security-group', backendGroup), backendGroup.tags, tags),
   ];
 }

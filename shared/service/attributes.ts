@@ -46,7 +46,7 @@ const KNOWN: Record<AttributeOwner, Record<string, Known>> = {
   listener: { 'tcp.idle_timeout.seconds': known(integer(60, 6000), '350') },
   'target-group': {
     [PROXY_PROTOCOL]: known(boolean, 'false'),
-    [PRESERVE_CLIENT_IP]: known(boolean, (group) => group.targetType === 'instance' || hasUdp(group)),
+    [PRESERVE_CLIENT_IP]: known(boolean, (each) => each.targetType === 'instance' || hasUdp(each)),
     [CROSS_ZONE]: known(
       oneOf('true', 'false', 'use_load_balancer_configuration'),
       'use_load_balancer_configuration',
@@ -59,7 +59,7 @@ const KNOWN: Record<AttributeOwner, Record<string, Known>> = {
     'target_group_health.dns_failover.minimum_healthy_targets.percentage': percentage,
     'target_group_health.unhealthy_state_routing.minimum_healthy_targets.count': known(integer(1, 1000), '1'),
     'target_group_health.unhealthy_state_routing.minimum_healthy_targets.percentage': percentage,
-    'target_health_state.unhealthy.connection_termination.enabled': known(boolean, (group) => !hasUdp(group)),
+    'target_health_state.unhealthy.connection_termination.enabled': known(boolean, (each) => !hasUdp(each)),
     'target_health_state.unhealthy.draining_interval_seconds': known(integer(0, 360_000), '0'),
   },
 };

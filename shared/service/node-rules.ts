@@ -123,7 +123,7 @@ export function backendsToAdmit(
   return [
     ...listeners.map(({ targetGroup }) => ({ ...targetGroup, healthCheck: targetGroup.health.check })),
     ...present
-      .filter((group) => isSynced(group, service))
-      .map((group) => ({ ...backendOf(group), healthCheck: group.healthCheck })),
+      .filter((each) => isSynced(each, service))
+      .map((each) => ({ ...backendOf(each), healthCheck: each.healthCheck })),
   ];
 }

@@ -76,7 +76,7 @@ export async function callFigures(): Promise<Figure[]> {
   for (const caches of ['warm', 'cold'] as const) {
     const [few, many] = [await countCalls(20, caches), await countCalls(200, caches)];
     figures.push(
-      ...phaseFigures(`20 Services, ${caches}`, few, { judged: caches === 'warm' }),
+      ...phaseFigures(`20 Services, ${caches}`, few, { withTargets: caches === 'warm' }),
       ...phaseFigures(`200 Services, ${caches}`, many),
       growthFigure(caches, few, many),
     );

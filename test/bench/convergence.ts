@@ -106,13 +106,13 @@ export async function thousandEvents(overMs: number, caches: Caches = 'warm'): P
   }
   await world.settle();
   await world.stop();
-  // Every full pass of a Service with an NLB lists its listeners once.
+  // Every full reconcile of a Service with an NLB lists its listeners once.
   const calls = cloud.calls.slice(first);
   return [
     {
-      name: `passes for 1,000 events of one Service, ${overMs > 0 ? `over ${overMs / SECOND} s` : 'at once'}, ${caches}`,
+      name: `reconciles for 1,000 events of one Service, ${overMs > 0 ? `over ${overMs / SECOND} s` : 'at once'}, ${caches}`,
       value: calls.filter(({ action, error }) => action === 'DescribeListeners' && !error).length,
-      // The target is for a burst. For as long as events keep coming, one pass follows another.
+      // The target is for a burst. For as long as events keep coming, one reconcile follows another.
       atMost: overMs <= SECOND && caches === 'warm' ? 20 : undefined,
       note: `${calls.length} calls, ${batches - batchesBefore} invocations`,
     },

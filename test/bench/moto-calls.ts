@@ -62,7 +62,7 @@ export function motoCallFigures(): Promise<Figure[]> {
         const label = `${contender.name}, ${count} Services`;
         const calls = await countCalls(world, contender, count);
         const left = await world.leftovers();
-        figures.push(...phaseFigures(label, calls, { judged: count === 20 }), {
+        figures.push(...phaseFigures(label, calls, { withTargets: count === 20 }), {
           name: `${label}: left behind`,
           value: left.length,
           atMost: contender === berth ? 0 : undefined,

@@ -20,11 +20,11 @@ export type CallsByPhase = Record<Phase, { action: string; write: boolean }[]>;
 
 export const totalOf = (calls: CallsByPhase) => Object.values(calls).flat().length;
 
-export function phaseFigures(label: string, calls: CallsByPhase, { judged = false } = {}): Figure[] {
+export function phaseFigures(label: string, calls: CallsByPhase, { withTargets = false } = {}): Figure[] {
   const figure = (name: string, some: CallsByPhase[Phase], atMost: number): Figure => ({
     name: `${label}: ${name}`,
     value: some.length,
-    atMost: judged ? atMost : undefined,
+    atMost: withTargets ? atMost : undefined,
     note: `${some.filter(({ write }) => write).length} writes`,
     detail: byAction(some),
   });
@@ -32,6 +32,6 @@ export function phaseFigures(label: string, calls: CallsByPhase, { judged = fals
   return [
     ...Object.entries(PHASES).map(([phase, atMost]) => figure(phase, calls[phase as Phase], atMost)),
     figure('total', Object.values(calls).flat(), TOTAL),
-    ...(judged ? [{ name: `${label}: writes on restart`, value: restartWrites, atMost: 0 }] : []),
+    ...(withTargets ? [{ name: `${label}: writes on restart`, value: restartWrites, atMost: 0 }] : []),
   ];
 }

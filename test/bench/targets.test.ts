@@ -14,7 +14,7 @@ function expectTargetsMet(figures: Figure[]) {
 
 describe('AWS calls', () => {
   test('20 Services stay within the allowance of each phase, and of all together', async () => {
-    expectTargetsMet(phaseFigures('warm', await countCalls(20, 'warm'), { judged: true }));
+    expectTargetsMet(phaseFigures('warm', await countCalls(20, 'warm'), { withTargets: true }));
   });
 
   test('functions that remember nothing make the same writes', async () => {
@@ -50,7 +50,7 @@ describe("under AWS's rate limits", () => {
     expectTargetsMet(await joinFiftyNodes());
   });
 
-  test.each([0, SECOND])('1,000 events in %i ms for one Service cost at most 20 passes', async (ms) => {
+  test.each([0, SECOND])('1,000 events in %i ms for one Service cost at most 20 reconciles', async (ms) => {
     expectTargetsMet(await thousandEvents(ms));
   });
 });

@@ -10,11 +10,11 @@ import type { World } from '../fake/world.ts';
 /** The Services of type LoadBalancer in these files. Of two with one name, the last counts, as with kubectl. */
 export async function readServices(paths: string[]): Promise<KubeObject[]> {
   const manifests = await readManifests(paths);
-  const problems = manifests.flatMap(({ file, errors: all }) =>
+  const errors = manifests.flatMap(({ file, errors: all }) =>
     all.map(({ line, message }) => `${file}:${line}: ${message}`),
   );
-  if (problems.length > 0) {
-    throw new ConfigurationError(`Kubernetes would refuse this. ${problems.join(' ')}`);
+  if (errors.length > 0) {
+    throw new ConfigurationError(`Kubernetes would refuse this. ${errors.join(' ')}`);
   }
   const services = new Map<string, KubeObject>();
   for (const { name, namespace = 'default', object } of manifests) {

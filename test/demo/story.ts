@@ -9,7 +9,7 @@ import { World } from '../fake/world.ts';
 import { Narrator } from './narrator.ts';
 import { furnish, nodeLabelsFor, startPods } from './services.ts';
 
-interface Scene {
+interface Demo {
   world: World;
   tell: Narrator;
   services: KubeObject[];
@@ -17,7 +17,7 @@ interface Scene {
 
 const keysIn = ({ cluster }: World) => cluster.services().map(({ metadata }) => keyOf(metadata));
 
-async function create({ world, tell, services }: Scene) {
+async function create({ world, tell, services }: Demo) {
   const { cloud, cluster } = world;
   tell.chapter(
     'Create',
@@ -49,9 +49,9 @@ async function create({ world, tell, services }: Scene) {
   for (const key of keysIn(world)) tell.sendPackets(key);
 }
 
-async function edit({ world, tell, services }: Scene, key: string) {
+async function edit({ world, tell, services }: Demo, key: string) {
   const { cluster } = world;
-  tell.chapter('Edit', 'Changes converge in place, under the same DNS name. A mistake changes nothing.');
+  tell.chapter('Edit', 'Changes are applied in place, under the same DNS name. A mistake changes nothing.');
   const act = async (what: string, change: () => unknown) => {
     tell.say('you', what);
     change();
@@ -75,7 +75,7 @@ async function edit({ world, tell, services }: Scene, key: string) {
   tell.sendPackets(key);
 }
 
-async function strand({ world, tell }: Scene) {
+async function strand({ world, tell }: Demo) {
   tell.chapter(
     'Strand',
     'A Service that loses its finalizer vanishes with no clean-up. That is how load balancers leak.',
@@ -89,7 +89,7 @@ async function strand({ world, tell }: Scene) {
   for (const left of leftovers(world.cloud)) tell.say('AWS', `still has ${left}`);
 }
 
-async function sweep({ world, tell }: Scene) {
+async function sweep({ world, tell }: Demo) {
   const { clock, cloud } = world;
   tell.chapter(
     'Sweep',
@@ -118,19 +118,19 @@ export async function tellStory(services: KubeObject[]) {
   for (let count = 0; count < 3; count++) launchNode(world, { labels: nodeLabelsFor(services) });
 
   const tell = new Narrator(world, { withKeys: services.length > 1 });
-  const scene = { world, tell, services };
+  const demo = { world, tell, services };
   const began = clock.now();
   tell.paragraph(
     "berth's real handlers, on an in-memory AWS account and a cluster of three nodes. The clock is virtual.",
   );
   await world.start();
 
-  await create(scene);
+  await create(demo);
   const serving = keysIn(world).find((key) => cluster.condition(key)?.status === 'True');
-  if (serving) await edit(scene, serving);
+  if (serving) await edit(demo, serving);
   if (leftovers(cloud).length > 0) {
-    await strand(scene);
-    await sweep(scene);
+    await strand(demo);
+    await sweep(demo);
   }
   await world.stop();
 

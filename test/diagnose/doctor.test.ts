@@ -93,14 +93,14 @@ async function doctor(options: Partial<ExamineOptions> = {}, access: Partial<Doc
   const others = findings.filter(({ verdict }) => verdict !== 'pass');
   return {
     findings,
-    remarks: Object.fromEntries(others.map(({ check, verdict }) => [check, verdict])),
+    notPassing: Object.fromEntries(others.map(({ check, verdict }) => [check, verdict])),
     text: others.map(({ message, remedy = '' }) => `${message} ${remedy}`).join('\n'),
   };
 }
 
-async function expectOnly(remarks: object, text: RegExp | string, ...args: Parameters<typeof doctor>) {
+async function expectOnly(notPassing: object, text: RegExp | string, ...args: Parameters<typeof doctor>) {
   const found = await doctor(...args);
-  expect(found.remarks).toEqual(remarks);
+  expect(found.notPassing).toEqual(notPassing);
   expect(found.text).toMatch(text);
 }
 
@@ -111,8 +111,8 @@ const BEHIND_STACK = { watcher: 'unknown', 'dead-letters': 'unknown', alarms: 'u
 const BEHIND_VPC = { subnets: 'unknown', nodes: 'unknown', quotas: 'unknown' };
 
 test('a sound installation passes every check, and nothing is written', async () => {
-  const { findings, remarks } = await doctor();
-  expect(remarks).toEqual({});
+  const { findings, notPassing } = await doctor();
+  expect(notPassing).toEqual({});
   expect(findings).toContainEqual({
     check: 'watcher',
     verdict: 'pass',

@@ -26,7 +26,7 @@ const reports = (scope?: ServiceFilter) => world.clock.run(inspectServices(world
 const named = (name: string) => ({ names: [{ namespace: 'default', name }] });
 const web = async () => (await reports(named('web')))[0]!;
 const check = ({ checks }: ServiceReport, name: string) => checks.find((each) => each.name === name)!;
-const remarks = ({ checks }: ServiceReport) =>
+const notPassing = ({ checks }: ServiceReport) =>
   Object.fromEntries(
     checks.filter(({ verdict }) => verdict !== 'pass').map(({ name, verdict }) => [name, verdict]),
   );
@@ -60,7 +60,7 @@ describe('a Service that is served', () => {
     await given(spec, annotations);
     const [writes, requests] = [world.cloud.writes.length, world.cluster.requests.length];
     const report = await web();
-    expect(remarks(report)).toEqual({});
+    expect(notPassing(report)).toEqual({});
     expect(report).toMatchObject({
       served: true,
       condition: 'Serving',
@@ -78,7 +78,7 @@ describe('a Service that is served', () => {
     world.cloud.health.set(nodeIds()[0]!, 'unhealthy');
     const report = await web();
     expect(report).toMatchObject({ served: true, targets: { healthy: 2, total: 3 } });
-    expect(remarks(report)).toEqual({ health: 'warn' });
+    expect(notPassing(report)).toEqual({ health: 'warn' });
     expect(check(report, 'health').message).toContain(nodeIds()[0]);
   });
 
@@ -86,7 +86,7 @@ describe('a Service that is served', () => {
     await given({ externalTrafficPolicy: 'Local' });
     const [withPod, ...others] = nodeIds();
     for (const id of others) world.cloud.health.set(id, 'unhealthy');
-    expect(remarks(await web())).toEqual({});
+    expect(notPassing(await web())).toEqual({});
     world.cloud.health.set(withPod!, 'unhealthy');
     await expectBrokenAt('health', /unhealthy.*policy is Local|policy is Local.*unhealthy/);
   });
@@ -94,11 +94,11 @@ describe('a Service that is served', () => {
   test('gets a warning when its healthy nodes have no pod behind them', async () => {
     await given();
     world.cluster.removePod('web-1');
-    expect(remarks(await web())).toEqual({ endpoints: 'warn' });
+    expect(notPassing(await web())).toEqual({ endpoints: 'warn' });
   });
 });
 
-describe('the broken hop', () => {
+describe('the broken check', () => {
   test('is the NLB when somebody deleted it, although the status says Serving', async () => {
     await given();
     world.cloud.elb.DeleteLoadBalancer({ LoadBalancerArn: world.cloud.loadBalancers.all()[0]!.id });
@@ -161,7 +161,7 @@ describe('the broken hop', () => {
     const own = world.cloud.addNodeGroup('pods');
     launchPod(world, { name: 'web-2', labels: { app: 'web' }, groupIds: [own] });
     await given({}, { 'nlb-target-type': 'ip' }, world);
-    expect(remarks(await web())).toEqual({});
+    expect(notPassing(await web())).toEqual({});
     setRules(own, { ingress: [] });
     const failing = flattenPath((await web()).path).filter(
       ({ verdict, check: name }) => verdict === 'fail' && name !== 'drift',
@@ -179,7 +179,7 @@ describe('the broken hop', () => {
     await given();
     const { instanceId } = launchNode(world);
     const report = await web();
-    expect(remarks(report)).toEqual({ targets: 'fail', drift: 'fail' });
+    expect(notPassing(report)).toEqual({ targets: 'fail', drift: 'fail' });
     expect(check(report, 'targets').message).toContain(`lacks ${instanceId}`);
   });
 
@@ -206,7 +206,7 @@ describe('the broken hop', () => {
       broken: { check: 'status' },
       targets: { healthy: 3 },
     });
-    expect(remarks(report)).toEqual({ status: 'fail', drift: 'skip' });
+    expect(notPassing(report)).toEqual({ status: 'fail', drift: 'skip' });
   });
 
   test('is drift when a firewall admits more than the Service asks for', async () => {
@@ -214,7 +214,7 @@ describe('the broken hop', () => {
     const { id, ingress } = group(/^berth-default-web/);
     setRules(id, { ingress: [...ingress, tcp(80, 80, '0.0.0.0/0')] });
     const report = await web();
-    expect(remarks(report)).toEqual({ drift: 'fail' });
+    expect(notPassing(report)).toEqual({ drift: 'fail' });
     expect(check(report, 'drift').message).toContain('revoke tcp 80 from 0.0.0.0/0');
   });
 });
@@ -234,13 +234,13 @@ describe("with the user's own security groups", () => {
   test('nodes that admit the group pass', async () => {
     await givenOwn(allFrom);
     expect(serves(world, 'web')).toBe(true);
-    expect(remarks(await web())).toEqual({});
+    expect(notPassing(await web())).toEqual({});
   });
 
   test('a group that is closed on the port fails, although nothing has drifted', async () => {
     await givenOwn(allFrom, {}, 443);
     const report = await expectBrokenAt('load-balancer-firewall', /\(edge\): no rule admits tcp 80/);
-    expect(remarks(report)).toEqual({ 'load-balancer-firewall': 'fail' });
+    expect(notPassing(report)).toEqual({ 'load-balancer-firewall': 'fail' });
   });
 
   test('nodes that admit the traffic but not the health check fail', async () => {
@@ -250,14 +250,14 @@ describe("with the user's own security groups", () => {
 
   test("nodes that admit the VPC's range pass when the NLB hides its clients", async () => {
     await givenOwn(() => allFrom(VPC), { 'target-group-attributes': 'preserve_client_ip.enabled=false' });
-    expect(remarks(await web())).toEqual({});
+    expect(notPassing(await web())).toEqual({});
   });
 
   test('they fail when clients from the internet keep their addresses, and warn on an internal NLB', async () => {
     await givenOwn(() => allFrom(VPC));
-    expect(remarks(await web())).toEqual({ 'target-firewall': 'fail' });
+    expect(notPassing(await web())).toEqual({ 'target-firewall': 'fail' });
     await givenOwn(() => allFrom(VPC), { scheme: 'internal' });
-    expect(remarks(await web())).toEqual({ 'target-firewall': 'warn' });
+    expect(notPassing(await web())).toEqual({ 'target-firewall': 'warn' });
   });
 
   test('a prefix list, whose entries berth does not read, is no pass', async () => {

@@ -20,8 +20,8 @@ async function run(script: string, waitSeconds: number, count = 1) {
     return { services: [{ name, served: letter === 's' } as ServiceReport] };
   };
   const ctx = { clock, random: Math.random, deadline: Infinity, signal: interrupt.signal };
-  const patience = { wait: waitSeconds * SECOND, count, interval: 10 * SECOND };
-  return { ...(await clock.run(poll(look, patience, ctx, () => {}))), times };
+  const waitOptions = { wait: waitSeconds * SECOND, count, interval: 10 * SECOND };
+  return { ...(await clock.run(poll(look, waitOptions, ctx, () => {}))), times };
 }
 
 test('without a wait it looks once, at once', async () => {

@@ -36,13 +36,13 @@ describe('berth validate and berth status', () => {
     'wait for a new Service, then find the rule that somebody removed, and write nothing',
     inWorld(async (world) => {
       const report = join(world.cluster.api.dir, 'reports', 'berth.xml');
-      const patience = ['--wait', '60s', '--count', '2', '--interval', '200ms'];
+      const waitFlags = ['--wait', '60s', '--count', '2', '--interval', '200ms'];
       world.proxy.fault = refuse('DescribeVpcs', 'ExpiredToken', { times: 1 });
       const waiting = await spawnBerth(world, [
         'validate',
         ...target(world),
         'shop/web',
-        ...patience,
+        ...waitFlags,
         '-o',
         'json',
       ]);

@@ -21,7 +21,7 @@ function execPlugin(script: string): object {
 describe('berth run', () => {
   for (const signal of ['SIGINT', 'SIGTERM'] as const) {
     test(
-      `exits with 0 on ${signal} in the middle of a pass, and the next run finishes the work`,
+      `exits with 0 on ${signal} in the middle of a reconcile, and the next run finishes the work`,
       inWorld(async (world) => {
         const controller = await startBerth(world);
         world.proxy.fault = (call, forward) => {

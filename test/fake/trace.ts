@@ -1,4 +1,4 @@
-// Judges a Service by the state of the cloud and the cluster alone. It shares no code with berth.
+// Checks a Service by the state of the cloud and the cluster alone. It shares no code with berth.
 import { isIpv6 } from './aws/addresses.ts';
 import { stateOf } from './aws/elb-load-balancers.ts';
 import { checkPort, registered } from './aws/elb-targets.ts';

@@ -111,7 +111,7 @@ export class World {
     await this.clock.until(() => this.stack?.isIdle(MINUTE) ?? true, maxMs);
   }
 
-  /** One sweep and the passes that it asks for, whether berth is running or not. */
+  /** One sweep and the reconciles that it asks for, whether berth is running or not. */
   async sweep() {
     const running = this.stack;
     this.stack ??= this.#newStack();

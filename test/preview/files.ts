@@ -12,4 +12,4 @@ export function manifestsOf(...objects: object[]) {
   return piped(objects.map((object) => stringify(object, { version: '1.1' })).join('---\n'));
 }
 
-export const messages = (remarks: { message: string }[]) => remarks.map(({ message }) => message);
+export const messages = (all: { message: string }[]) => all.map(({ message }) => message);

@@ -62,7 +62,7 @@ describe('events', () => {
 });
 
 describe('queue messages', () => {
-  const hint = fc.record({
+  const request = fc.record({
     v: mostly(1),
     service: mostly('shop/web'),
     scope: mostly('full'),
@@ -72,13 +72,13 @@ describe('queue messages', () => {
   const delayed = fc.record({
     v: mostly(1),
     type: mostly('hint', 'nodes'),
-    hint,
+    hint: request,
     cause: mostly('due'),
     correlationId: mostly('1'),
   });
 
   describe.each([
-    ['a hint', parseRequest, hint],
+    ['a reconcile request', parseRequest, request],
     ['a delayed message', parseDelayed, delayed],
   ] as [string, (body: string) => unknown, fc.Arbitrary<unknown>][])('%s', (_, parse, message) => {
     test('any body gives a value or a clear refusal', () => {

@@ -167,7 +167,7 @@ describe('editing', () => {
     expect(trace(world, 'web').ok).toBe(true);
   });
 
-  test('a pass that changes nothing writes nothing and is silent at info level', async () => {
+  test('a reconcile that changes nothing writes nothing and is silent at info level', async () => {
     const world = await Fixture.open();
     await world.create('web');
     await world.annotate('web', { 'healthcheck-interval': '20' });
@@ -237,7 +237,7 @@ describe('deleting', () => {
     world.expectServing('shop/web');
   });
 
-  test('the finalizer stays until the interfaces have let go of the group', async () => {
+  test('the finalizer stays until the interfaces have released the security group', async () => {
     const world = await Fixture.open();
     world.cloud.timing.interfacesLingerMs = 3 * MINUTE;
     await world.create('web');

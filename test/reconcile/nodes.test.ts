@@ -222,7 +222,7 @@ describe('health checks', () => {
     expect(world.group().healthCheck).toMatchObject(check);
   });
 
-  test('a change of policy converges in place', async () => {
+  test('a change of policy is applied in place', async () => {
     const world = await Fixture.open();
     await world.create('web');
     const { id } = world.group();
@@ -266,7 +266,7 @@ describe('health checks', () => {
     expect(world.cluster.condition('web').message).not.toMatch(/Warning/);
   });
 
-  test('the pass that mends a failing check does not warn of it', async () => {
+  test('the reconcile that mends a failing check does not warn of it', async () => {
     const world = await Fixture.open();
     launchPod(world, { name: 'web-1', labels: { app: 'web' } });
     await world.create('web');

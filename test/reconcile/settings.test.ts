@@ -55,7 +55,7 @@ describe('attributes and tags', () => {
     expect(world.nlb().attributes['access_logs.s3.enabled']).toBe('false');
   });
 
-  test("tags converge on every resource, and others' tags stay", async () => {
+  test("tags are synced on every resource, and others' tags stay", async () => {
     const world = await Fixture.open({ settings: { defaultTags: { env: 'prod' } } });
     await world.create('web', {}, { 'additional-resource-tags': 'team=a=b, old' });
     world.cloud.elb.AddTags({ ResourceArns: [world.nlb().id], Tags: [{ Key: 'audit', Value: 'yes' }] });

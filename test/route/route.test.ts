@@ -13,7 +13,7 @@ const changed = (detail: object) => ({
 });
 
 describe('the public event', () => {
-  test('lets another producer prompt a pass, each time for a new version', async () => {
+  test('lets another producer prompt a reconcile, each time for a new version', async () => {
     const { world } = await listening({ deaf: true });
     for (const port of [80, 81]) {
       const { metadata } = world.cluster.apply(serviceManifest('web', { ports: [{ port }] }));
@@ -36,7 +36,7 @@ describe('the public event', () => {
     expect(calls.filter(({ write }) => write)).toEqual([]);
   });
 
-  test('cannot bring about the second sighting of an orphan', async () => {
+  test('cannot bring about the second observation of an orphan', async () => {
     const { world } = await listening({ deaf: true, settings: { graceSeconds: 1 } });
     world.cluster.apply(serviceManifest('web'));
     for (const act of [() => {}, () => world.cluster.forceDelete('web'), () => {}]) {
@@ -69,13 +69,13 @@ describe('the public event', () => {
 });
 
 describe('queued messages', () => {
-  const hint = { v: 1, service: 'default/web', scope: 'full', correlationId: 'c' } as const;
+  const request = { v: 1, service: 'default/web', scope: 'full', correlationId: 'c' } as const;
   const junk = [
     '',
     '{',
     'null',
     '{"v":2}',
-    JSON.stringify({ ...hint, service: 'a/../b' }),
+    JSON.stringify({ ...request, service: 'a/../b' }),
     'x'.repeat(200_000),
   ];
 
@@ -94,14 +94,14 @@ describe('queued messages', () => {
     expect(world.logs.filter(({ message }) => message.startsWith('Refused'))).toHaveLength(2 * junk.length);
   });
 
-  test('two chains of retries for one key meet in one slot', () => {
-    const causeAt = (now: number) => JSON.parse(requestWithin(hint, 30, now).body).cause;
+  test('two chains of retries for one Service meet in one slot', () => {
+    const causeAt = (now: number) => JSON.parse(requestWithin(request, 30, now).body).cause;
     const causes = new Set(Array.from({ length: 30 }, (_, second) => causeAt(1e12 + second * SECOND)));
     expect(causes.size).toBeLessThanOrEqual(2);
     expect(causeAt(1e12 + MINUTE)).not.toBe(causeAt(1e12));
   });
 
-  test('a hint is delivered again if its retry could not be queued', async () => {
+  test('a reconcile request is delivered again if its retry could not be queued', async () => {
     let failures = 2;
     const world = await Fixture.open({
       handlers: (runtime, ports) =>
@@ -120,7 +120,7 @@ describe('queued messages', () => {
     world.expectServing();
   });
 
-  test('a pass stops its calls at the deadline, and the next one goes on', async () => {
+  test('a reconcile stops its calls at the deadline, and the next one goes on', async () => {
     const world = await Fixture.open();
     world.cloud.latencyMs = 2 * SECOND;
     await world.create('web', {

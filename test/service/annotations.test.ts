@@ -1,7 +1,7 @@
 import { describe, expect, test } from '@jest/globals';
 import { ANNOTATIONS, AWS_PREFIX, UNSUPPORTED } from '../../shared/service/annotations.ts';
 import { readAnnotations, type AnnotationValues } from '../../shared/service/read-annotations.ts';
-import { CERTIFICATE, read, specOf } from './reading.ts';
+import { CERTIFICATE, read, configOf } from './reading.ts';
 
 const IAM_CERTIFICATE = 'arn:aws-cn:iam::111122223333:server-certificate/edge/Web';
 
@@ -77,10 +77,10 @@ describe.each(Object.keys(CASES) as (keyof AnnotationValues)[])('%s', (field) =>
     expect(read({ [name]: ' ' })).toEqual(read());
   });
 
-  test('gets one problem for a wrong value, with the name, the value and what is accepted', () => {
+  test('gets one error for a wrong value, with the name, the value and what is accepted', () => {
     for (const value of wrong) {
-      const { spec, errors } = read({ [name]: value });
-      expect(spec).toBeUndefined();
+      const { config, errors } = read({ [name]: value });
+      expect(config).toBeUndefined();
       expect(errors).toHaveLength(1);
       expect(errors[0]).toContain(`${name} has the value ${JSON.stringify(value).slice(0, 100)}`);
       expect(errors[0]).toContain(`Accepted: ${ANNOTATIONS[field].parser.accepts}.`);
@@ -92,11 +92,11 @@ test.each([
   ...['1', 't', 'T', 'true', 'True', 'TRUE'].map((typed) => [typed, true] as const),
   ...['0', 'f', 'F', 'false', 'False', 'FALSE'].map((typed) => [typed, false] as const),
 ])("Go's boolean %s is %s", (typed, meant) => {
-  expect(specOf({ 'cross-zone-load-balancing-enabled': typed }).values.crossZone).toBe(meant);
+  expect(configOf({ 'cross-zone-load-balancing-enabled': typed }).values.crossZone).toBe(meant);
 });
 
 test('a tag typed with a separate accent is one letter to AWS', () => {
-  expect(specOf({ 'additional-resource-tags': 'owner=Zoe\u0308' }).userTags).toEqual({ owner: 'Zoë' });
+  expect(configOf({ 'additional-resource-tags': 'owner=Zoe\u0308' }).userTags).toEqual({ owner: 'Zoë' });
 });
 
 test('the one wrong item of a list is named', () => {
@@ -118,8 +118,8 @@ describe('an annotation that berth does not honour', () => {
     ['minimum-load-balancer-capacity', 'not supported'],
     ['service.beta.kubernetes.io/actions.TCP-80', 'not supported'],
   ])('%s gets a Warning that says "%s", and changes nothing', (name, why) => {
-    const { spec, warnings } = read({ [name]: '60' });
-    expect(spec).toEqual(specOf());
+    const { config, warnings } = read({ [name]: '60' });
+    expect(config).toEqual(configOf());
     expect(warnings).toEqual([expect.stringMatching(new RegExp(`${name} .*${why}`))]);
   });
 
@@ -135,8 +135,8 @@ describe('an annotation that berth does not honour', () => {
     ['source-ranges', 'service.beta.kubernetes.io/load-balancer-source-ranges'],
     ['berth/deletionPolicy', 'berth/deletion-policy'],
   ])('%s gets a Warning with the nearest name', (name, nearest) => {
-    const { spec, warnings } = read({ [name]: 'x' });
-    expect(spec).toEqual(specOf());
+    const { config, warnings } = read({ [name]: 'x' });
+    expect(config).toEqual(configOf());
     expect(warnings).toEqual([expect.stringContaining(`The nearest is ${nearest}.`)]);
   });
 

@@ -11,16 +11,16 @@ const nameOf = ({ name, suffix }: Annotation<unknown>) =>
 const NAMES = DECLARED.map(nameOf);
 const ONE_PER_PARSER = [...new Map(DECLARED.map((each) => [each.parser.accepts, nameOf(each)])).values()];
 
-function expectSpecOrProblems({ spec, errors, warnings }: ReturnType<typeof read>) {
-  expect(spec === undefined).toBe(errors.length > 0);
+function expectConfigOrErrors({ config, errors, warnings }: ReturnType<typeof read>) {
+  expect(config === undefined).toBe(errors.length > 0);
   for (const message of [...errors, ...warnings]) expectClear(message);
 }
 
 describe('annotations', () => {
-  test('any values give a spec or clear problems', () => {
+  test('any values give a config or clear errors', () => {
     const annotations = fc.dictionary(fc.constantFrom(...NAMES), text, { maxKeys: 2 });
     fc.assert(
-      fc.property(annotations, (given) => expectSpecOrProblems(read(given))),
+      fc.property(annotations, (given) => expectConfigOrErrors(read(given))),
       { ...RUNS, numRuns: 5000 },
     );
   });
@@ -35,29 +35,29 @@ describe('annotations', () => {
       fc.property(prefix, text, (start, rest) => {
         const reading = read({ [start + rest]: 'x' });
         expect([...reading.errors, ...reading.warnings]).toHaveLength(1);
-        expectSpecOrProblems(reading);
+        expectConfigOrErrors(reading);
       }),
       RUNS,
     );
   });
 
-  test('any source ranges in the spec give a spec or clear problems', () => {
+  test('any source ranges in the spec give a config or clear errors', () => {
     fc.assert(
       fc.property(fc.array(text), (ranges) =>
-        expectSpecOrProblems(read({}, { loadBalancerSourceRanges: ranges })),
+        expectConfigOrErrors(read({}, { loadBalancerSourceRanges: ranges })),
       ),
       RUNS,
     );
   });
 
   test.each(ONE_PER_PARSER)('%s reads 256 KiB quickly, and answers briefly', (name) => {
-    expectQuick((value) => expectSpecOrProblems(read({ [name]: value })));
+    expectQuick((value) => expectConfigOrErrors(read({ [name]: value })));
   });
 
   test('a name of 256 KiB is read quickly, and answered briefly', () => {
-    expectQuick((value) => expectSpecOrProblems(read({ [AWS_PREFIX + value]: 'x' })));
-    expectQuick((value) => expectSpecOrProblems(read({ [`target-group-attributes.${value}`]: 'a=b' })));
-    expectQuick((value) => expectSpecOrProblems(read({ [`quic-enabled-ports.${value}`]: 'x' })));
+    expectQuick((value) => expectConfigOrErrors(read({ [AWS_PREFIX + value]: 'x' })));
+    expectQuick((value) => expectConfigOrErrors(read({ [`target-group-attributes.${value}`]: 'a=b' })));
+    expectQuick((value) => expectConfigOrErrors(read({ [`quic-enabled-ports.${value}`]: 'x' })));
   });
 
   test('pairs come back as they were meant, however they are spaced', () => {

@@ -2,15 +2,15 @@ import { describe, expect, test } from '@jest/globals';
 import { MAX_USER_TAGS } from '../../shared/core/user-tags.ts';
 import { defaultAttributes } from '../../shared/service/attributes.ts';
 import { selects } from '../../shared/service/node-selector.ts';
-import { CERTIFICATE, DNS_TCP, DNS_UDP, HTTP, HTTPS, read, specOf } from './reading.ts';
+import { CERTIFICATE, DNS_TCP, DNS_UDP, HTTP, HTTPS, read, configOf } from './reading.ts';
 
 type Input = Parameters<typeof read>;
 type Row = [what: string, annotations: Input[0], spec: object, says: string];
 
 const protocols = (...input: Input) =>
-  specOf(...input).listeners.map(({ protocol, port }) => `${protocol}:${port}`);
-const groups = (...input: Input) => specOf(...input).listeners.map(({ targetGroup }) => targetGroup);
-const sources = (...input: Input) => [...new Set(specOf(...input).ingress.map(({ source }) => source))];
+  configOf(...input).listeners.map(({ protocol, port }) => `${protocol}:${port}`);
+const groups = (...input: Input) => configOf(...input).listeners.map(({ targetGroup }) => targetGroup);
+const sources = (...input: Input) => [...new Set(configOf(...input).ingress.map(({ source }) => source))];
 const proxied = (...input: Input) =>
   groups(...input).map(({ attributes }) => attributes['proxy_protocol_v2.enabled']);
 const health = (...input: Input) => groups(...input)[0]!.health;
@@ -25,7 +25,7 @@ test('a Service with no annotations is valid and gets no Warning', () => {
   expect(read()).toMatchObject({
     errors: [],
     warnings: [],
-    spec: { targetType: 'instance', attributes: {} },
+    config: { targetType: 'instance', attributes: {} },
   });
 });
 
@@ -37,7 +37,7 @@ describe('scheme', () => {
     [{ internal: 'true' }, 'internal'],
     [{ internal: 'False' }, 'internet-facing'],
     [{ internal: 'true', scheme: 'internet-facing' }, 'internet-facing'],
-  ])('%j asks for %s', (annotations, scheme) => expect(specOf(annotations).scheme).toBe(scheme));
+  ])('%j asks for %s', (annotations, scheme) => expect(configOf(annotations).scheme).toBe(scheme));
 });
 
 describe('listeners', () => {
@@ -55,7 +55,7 @@ describe('listeners', () => {
   });
 
   test('TLS has a default policy, and reaches the backend only with backend-protocol ssl', () => {
-    expect(specOf(TLS).listeners[0]).toMatchObject({
+    expect(configOf(TLS).listeners[0]).toMatchObject({
       certificates: [CERTIFICATE],
       sslPolicy: 'ELBSecurityPolicy-2016-08',
       alpnPolicy: 'None',
@@ -66,7 +66,7 @@ describe('listeners', () => {
   });
 
   test('TCP and UDP on one port share a listener, and both are admitted', () => {
-    const { listeners, ingress } = specOf({}, { ports: [DNS_UDP, DNS_TCP] });
+    const { listeners, ingress } = configOf({}, { ports: [DNS_UDP, DNS_TCP] });
     expect(listeners).toMatchObject([
       { protocol: 'TCP_UDP', targetGroup: { protocol: 'TCP_UDP', port: 30053 } },
     ]);
@@ -80,7 +80,7 @@ describe('listeners', () => {
   });
 
   test('listener attributes go to the listener that they name', () => {
-    const { listeners } = specOf({ 'listener-attributes.TCP-443': 'tcp.idle_timeout.seconds=400' });
+    const { listeners } = configOf({ 'listener-attributes.TCP-443': 'tcp.idle_timeout.seconds=400' });
     expect(listeners.map(({ attributes }) => attributes)).toEqual([
       {},
       { 'tcp.idle_timeout.seconds': '400' },
@@ -137,7 +137,7 @@ describe('target groups', () => {
   });
 
   test('node labels must all match, and a key alone matches any value', () => {
-    const { nodeLabels } = specOf({ 'target-node-labels': 'role=edge,gpu' }).values;
+    const { nodeLabels } = configOf({ 'target-node-labels': 'role=edge,gpu' }).values;
     const nodes: Record<string, string>[] = [
       { role: 'edge', gpu: 'a' },
       { role: 'edge' },
@@ -149,7 +149,7 @@ describe('target groups', () => {
 
 describe('attributes', () => {
   test('the older annotations win over the same keys', () => {
-    const { attributes } = specOf({
+    const { attributes } = configOf({
       attributes: 'load_balancing.cross_zone.enabled=true,access_logs.s3.bucket=old',
       'cross-zone-load-balancing-enabled': 'false',
       'access-log-enabled': 'true',
@@ -165,7 +165,7 @@ describe('attributes', () => {
   });
 
   test('one that berth does not know is passed on', () => {
-    expect(specOf({ attributes: 'later.key=Value' }).attributes).toEqual({ 'later.key': 'Value' });
+    expect(configOf({ attributes: 'later.key=Value' }).attributes).toEqual({ 'later.key': 'Value' });
   });
 
   test('restoring the default does not open an internal NLB to an internet gateway', () => {
@@ -269,7 +269,7 @@ describe('who is admitted', () => {
   ])('%s', (_, annotations, spec, expected) => expect(sources(annotations, spec)).toEqual(expected));
 
   test('path MTU discovery admits one kind of ICMP message for each family', () => {
-    const { ingress } = specOf({ ...DUAL, 'enable-icmp-for-path-mtu-discovery': 'on' });
+    const { ingress } = configOf({ ...DUAL, 'enable-icmp-for-path-mtu-discovery': 'on' });
     expect(ingress.filter(({ protocol }) => protocol !== 'tcp')).toEqual([
       { protocol: 'icmp', from: 3, to: 4, source: '0.0.0.0/0' },
       { protocol: 'icmpv6', from: 2, to: 0, source: '::/0' },
@@ -278,16 +278,20 @@ describe('who is admitted', () => {
 
   test("with the user's groups, berth makes no rules, and opens the nodes only if asked", () => {
     const own = { 'security-groups': 'sg-0a' };
-    expect(specOf(own)).toMatchObject({ ingress: [], usesBackendGroup: false });
-    expect(specOf({ ...own, 'manage-backend-security-group-rules': 'true' }).usesBackendGroup).toBe(true);
-    expect(specOf({ 'manage-backend-security-group-rules': 'false' }).usesBackendGroup).toBe(true);
+    expect(configOf(own)).toMatchObject({ ingress: [], usesBackendGroup: false });
+    expect(configOf({ ...own, 'manage-backend-security-group-rules': 'true' }).usesBackendGroup).toBe(true);
+    expect(configOf({ 'manage-backend-security-group-rules': 'false' }).usesBackendGroup).toBe(true);
   });
 });
 
 describe('tags', () => {
   test('a default tag wins, with a Warning', () => {
-    const { spec, warnings } = read({ 'additional-resource-tags': 'env=dev,team=edge' }, {}, { env: 'prod' });
-    expect(spec?.userTags).toEqual({ env: 'prod', team: 'edge' });
+    const { config, warnings } = read(
+      { 'additional-resource-tags': 'env=dev,team=edge' },
+      {},
+      { env: 'prod' },
+    );
+    expect(config?.userTags).toEqual({ env: 'prod', team: 'edge' });
     expect(warnings).toEqual([expect.stringContaining('"env" has no effect')]);
   });
 
@@ -327,7 +331,7 @@ test.each<Row>([
   ['no room for the backend group', { 'security-groups': 'a,b,c,d,e', 'manage-backend-security-group-rules': 'true' }, {}, 'at most 4'],
 ])('refuses %s', (_, annotations, spec, says) => {
   const reading = read(annotations, spec);
-  expect(reading.spec).toBeUndefined();
+  expect(reading.config).toBeUndefined();
   expect(reading.errors).toEqual([expect.stringContaining(says)]);
 });
 

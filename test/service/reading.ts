@@ -14,15 +14,15 @@ export function read(annotations: Record<string, string> = {}, spec: object = {}
   const manifest = serviceManifest('web', { ports: [HTTP, HTTPS], ...spec }, annotations);
   const { config, errors, warnings } = parseService(decodeService(manifest), { defaultTags });
   return {
-    spec: config,
+    config,
     errors: errors.map(({ message }) => message),
     warnings: warnings.map(({ message }) => message),
   };
 }
 
 /** What a Service asks for. Throws if it is invalid. */
-export function specOf(...input: Parameters<typeof read>) {
-  const { spec, errors } = read(...input);
-  if (!spec) throw new Error(errors.join(' '));
-  return spec;
+export function configOf(...input: Parameters<typeof read>) {
+  const { config, errors } = read(...input);
+  if (!config) throw new Error(errors.join(' '));
+  return config;
 }

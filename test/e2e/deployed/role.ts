@@ -3,7 +3,7 @@ import { ACCOUNT } from '../harness/moto.ts';
 import type { IamRequest } from './iam-requests.ts';
 import type { Properties, Template } from './template.ts';
 
-/** A role of the template, judged by an offline evaluator of IAM policies. */
+/** A role of the template, checked by an offline evaluator of IAM policies. */
 export class Role {
   private readonly arn: string;
   private readonly statements: Properties[];

@@ -47,14 +47,14 @@ export class Session {
           () => [],
           (error: Error) => [error.stack],
         );
-      const problems = [...failure, ...this.stack.takeProblems()];
-      if (problems.length === 0) return;
+      const errors = [...failure, ...this.stack.takeErrors()];
+      if (errors.length === 0) return;
       const log = this.stack.functions
         .flatMap((fn) =>
           fn.entries().map(({ timestamp, level, message }) => `${timestamp} ${fn.name} ${level} ${message}`),
         )
         .filter((line) => line >= began && /^\d/.test(line));
-      throw new Error([...problems, 'The log of this step ends:', ...log.toSorted().slice(-30)].join('\n'));
+      throw new Error([...errors, 'The log of this step ends:', ...log.toSorted().slice(-30)].join('\n'));
     };
   }
 }

@@ -58,7 +58,7 @@ export class RunningStack {
   }
 
   /** Takes the refused calls and tokens, failed invocations, lost events and failed messages so far. */
-  takeProblems(): string[] {
+  takeErrors(): string[] {
     return [
       ...this.refusals.splice(0),
       ...this.functions.flatMap(({ name, errors }) =>

@@ -16,7 +16,7 @@ export type User = keyof typeof GROUPS;
 
 export const tokenOf = (user: User): string => `secret-token-of-${user}`;
 
-/** Judges a bearer token that is not one of the fixed users', as EKS's authenticator does. */
+/** Checks a bearer token that is not one of the fixed users', as EKS's authenticator does. */
 export type Authenticator = (token: string) => Promise<{ username: string; groups: string[] } | undefined>;
 
 /** A real etcd and kube-apiserver. */

@@ -24,7 +24,7 @@ export class Account {
   timing = {
     /** Until a new NLB is active. */
     provisioningMs: 0,
-    /** Until the interfaces of a deleted load balancer let go of its security groups. */
+    /** Until the interfaces of a deleted load balancer release its security groups. */
     interfacesLingerMs: 0,
     /** Until a new target leaves the state `initial`. */
     targetInitialMs: 0,

@@ -1,7 +1,7 @@
 import type * as Classic from '@aws-sdk/client-elastic-load-balancing';
 import type { Account } from './account.ts';
 import { checkBatch, checkName } from './elb-lookup.ts';
-import { checkGroups, placeInterfaces } from './elb-placement.ts';
+import { checkGroups, placeInterfaces } from './elb-subnets.ts';
 import { invalid, refuse } from './errors.ts';
 import { elbPage } from './paging.ts';
 import type { Tags } from './records.ts';

@@ -3,7 +3,7 @@ import type * as ELB from '@aws-sdk/client-elastic-load-balancing-v2';
 import type { Account } from './account.ts';
 import { defaults, loadBalancerSchema, modified } from './elb-attributes.ts';
 import { checkBatch, checkName, loadBalancerOf, missing, seenLoadBalancer } from './elb-lookup.ts';
-import { checkGroups, parseMappings, placeInterfaces } from './elb-placement.ts';
+import { checkGroups, parseMappings, placeInterfaces } from './elb-subnets.ts';
 import { invalid, refuse } from './errors.ts';
 import { elbPage } from './paging.ts';
 import type { LoadBalancer, Mapping } from './records.ts';

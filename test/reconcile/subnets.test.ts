@@ -3,7 +3,7 @@ import { launchPod } from '../fake/fixtures.ts';
 import { leftovers, trace } from '../fake/trace.ts';
 import { IP_TARGETS, PUBLIC, Fixture } from './fixture.ts';
 
-describe('placement', () => {
+describe('subnet mappings', () => {
   const subnetsOf = (world: Fixture) =>
     world
       .nlb()
