@@ -1,9 +1,19 @@
 import DataLoader from 'dataloader';
 import { chunk, difference, memoize, once, zip } from 'es-toolkit';
 import type { LRUCache } from 'lru-cache';
-import type { Instance, LoadBalancer, ServiceResources, Subnet, Tagged, TargetGroup } from '../model/aws.ts';
+import type {
+  Instance,
+  LoadBalancer,
+  RegisteredTarget,
+  SecurityGroup,
+  ServiceResources,
+  Subnet,
+  Tagged,
+  TargetGroup,
+} from '../model/aws.ts';
 import { ownerHash, ownerHashIn, type ServiceOwner } from '../model/names.ts';
 import { belongsTo, ownerId, serviceOwnerOf } from '../model/owner-tags.ts';
+import type { Tags } from '../model/tags.ts';
 import { asResources, type Resource } from '../ownership/resources.ts';
 import type { AwsCache } from './cache.ts';
 import type { Aws } from './call.ts';
@@ -73,13 +83,13 @@ export class Inventory {
   }
 
   /** Of the VPC. */
-  readonly securityGroups = once(() => listSecurityGroups(this.aws));
+  readonly securityGroups: () => Promise<SecurityGroup[]> = once(() => listSecurityGroups(this.aws));
   /** Of the whole region. */
-  readonly loadBalancers = once(() => listLoadBalancers(this.aws));
+  readonly loadBalancers: () => Promise<LoadBalancer[]> = once(() => listLoadBalancers(this.aws));
   /** Of the whole region. */
-  readonly targetGroups = once(() => listTargetGroups(this.aws));
-  readonly tags = batched((arns) => readTags(this.aws, arns));
-  readonly targets = memoize((arn: string) => listTargets(this.aws, arn));
+  readonly targetGroups: () => Promise<TargetGroup[]> = once(() => listTargetGroups(this.aws));
+  readonly tags: Lookup<Tags> = batched((arns) => readTags(this.aws, arns));
+  readonly targets = memoize((arn: string): Promise<RegisteredTarget[]> => listTargets(this.aws, arn));
 
   readonly freshSubnets: () => Promise<Subnet[]> = once(async () => {
     const subnets = await listSubnets(this.aws);
