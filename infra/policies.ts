@@ -48,7 +48,7 @@ const FINDING_ORPHANS = [
 ];
 
 const PLANNING = [
-  ...ec2('DescribeRouteTables', 'DescribeSubnets'),
+  ...ec2('DescribeAddresses', 'DescribeRouteTables', 'DescribeSubnets'),
   ...elb(
     'DescribeListenerAttributes',
     'DescribeListenerCertificates',
@@ -127,7 +127,7 @@ export function manageOwnResources(stack: Stack, { clusterName, vpcId }: Setting
   ];
 }
 
-/** berth calls none of these. ELB does, with the caller's permissions, when it makes a load balancer. */
+/** berth calls none of these. ELB does, with the caller's permissions, to make a load balancer or check a target. */
 function neededByElb(stack: Stack): PolicyStatement[] {
   const service = 'elasticloadbalancing.amazonaws.com';
   const role = stack.formatArn({
@@ -137,8 +137,9 @@ function neededByElb(stack: Stack): PolicyStatement[] {
   });
   const reads = ec2(
     'DescribeAccountAttributes',
-    'DescribeAddresses',
+    'DescribeAvailabilityZones',
     'DescribeInternetGateways',
+    'DescribeVpcPeeringConnections',
     'DescribeVpcs',
     'GetSecurityGroupsForVpc',
   );

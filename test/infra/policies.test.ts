@@ -82,6 +82,15 @@ describe('reconcile', () => {
   });
 });
 
+test.each([
+  ['reconcile', 'ec2:DescribeAvailabilityZones'],
+  ['reconcile', 'ec2:DescribeVpcPeeringConnections'],
+  ['reconcile', 'ec2:DescribeAddresses'],
+  ['sweep', 'ec2:DescribeAddresses'],
+])('%s may call %s', async (name, action) => {
+  expect(await isAllowed(standard, name, ['', action, '*', {}])).toBe(true);
+});
+
 describe('sweep with includeForeign', () => {
   test.each<Case>([
     ["delete Load Balancer Controller's NLB", 'elb:DeleteLoadBalancer', NLB, CONTROLLERS],
