@@ -24,7 +24,7 @@ export function isBraked({ tags }: Resource): boolean {
   return tags[TAG.orphanedAt]?.endsWith(BRAKED) ?? false;
 }
 
-/** When the resource was marked, if its mark counts. Once the brake lets go, a braked mark does not. */
+/** When the resource was marked, if its mark counts. Once the brake is off, a braked mark does not. */
 export function markedAt(resource: Resource, { now, graceSeconds, brake }: Policy): number | undefined {
   const at = timeIn(resource.tags[TAG.orphanedAt]?.replace(BRAKED, ''));
   // A minute allows for two machines' clocks.

@@ -25,7 +25,7 @@ export interface Release {
   orphans: string[];
 }
 
-/** Lets go of every Service. Targets, rules and addresses stay as they are, so traffic goes on flowing. */
+/** Stops managing every Service. Targets, rules and addresses stay as they are, so traffic goes on flowing. */
 export async function release(
   runtime: AwsRuntime,
   ctx: CallContext,

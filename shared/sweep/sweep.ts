@@ -53,8 +53,8 @@ async function driftRequests(
   const unheld = new Set(services.filter((each) => !holdsFinalizer(each)).map(fullName));
   return (await findDrift(snapshot, bulkCalls, log)).map(({ service, scope, why }) => {
     log.debug(`Asking for a reconcile: ${why}`, { key: service ?? 'cluster' });
-    // `swept` also makes a pass look for what a new, invalid Service inherits. No other hint needs it, and
-    // it would let the pass delete, uncounted, if the Service went meanwhile.
+    // `swept` also makes a reconcile look for what a new, invalid Service inherits. No other request needs it,
+    // and it would let the reconcile delete, uncounted, if the Service went meanwhile.
     return { service, scope, ...(!braked && unheld.has(service ?? '') && { swept: true }) };
   });
 }
@@ -98,8 +98,8 @@ function recordFindings(
 }
 
 /**
- * The scheduled sweep: hints every key that is orphaned, unfinished or has drifted, and removes other
- * controllers' orphans if that is switched on. `event` is whatever prompted it.
+ * The scheduled sweep: requests a reconcile for each owner that is orphaned, unfinished or has drifted, and
+ * removes other controllers' orphans if that is switched on. `event` is whatever prompted it.
  */
 export async function sweep(
   runtime: SweepRuntime,

@@ -1,8 +1,4 @@
 // Mutation testing of the code that decides and deletes: npm run mutate
-import jest from '../../jest.config.js';
-
-const { extensionsToTreatAsEsm, transform, setupFiles } = jest.projects[0];
-
 export default {
   mutate: [
     'shared/ownership/*.ts',
@@ -15,27 +11,18 @@ export default {
   ],
   // Wording is not what keeps a load balancer, and most strings here are messages.
   mutator: { excludedMutations: ['StringLiteral'] },
-  testRunner: 'jest',
-  testRunnerNodeArgs: ['--experimental-vm-modules', '--no-warnings'],
-  jest: {
-    enableFindRelatedTests: false,
-    config: {
-      projects: undefined,
-      reporters: [],
-      extensionsToTreatAsEsm,
-      transform,
-      setupFiles,
-      testMatch: ['<rootDir>/test/mutation/suites.ts'],
-    },
-  },
+  plugins: ['./test/mutation/runner.js'],
+  testRunner: 'bundled',
   // Stryker rewrites this file through an API that TypeScript 7 does not have, and the tests do not need it.
   tsconfigFile: 'none',
   ignorePatterns: ['dist', 'cdk.out', 'reports'],
   tempDirName: 'reports/stryker',
+  disableTypeChecks: false,
+  // A second run tests only what a change of code or tests can affect. Pass --force to test everything.
   incremental: true,
   incrementalFile: 'reports/mutation/incremental.json',
   reporters: ['json', 'html', 'progress-append-only'],
-  concurrency: 2,
-  maxTestRunnerReuse: 25,
-  timeoutMS: 30_000,
+  thresholds: { high: 100, low: 100, break: 100 },
+  concurrency: 1,
+  timeoutMS: 10_000,
 };

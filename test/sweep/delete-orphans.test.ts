@@ -28,7 +28,7 @@ describe("berth's own, with no controller running", () => {
     expect(contents(world)).toEqual(EMPTY);
   });
 
-  test('a stranded Service goes only at the second sighting', async () => {
+  test('a stranded Service goes only at the second observation', async () => {
     const world = await served(['web']);
     world.cluster.forceDelete('web');
     const before = contents(world);

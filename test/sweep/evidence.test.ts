@@ -9,7 +9,7 @@ import { AT_ONCE, contents, entryFor, look, remove, served } from './fixture.ts'
 
 let world: World;
 
-/** Each of the three makers has an orphan, which any sweep that has its evidence deletes at once. */
+/** Each of the three controllers has an orphan, which any sweep that has its evidence deletes at once. */
 async function strand(eks = false) {
   world = await served(['own'], { settings: AT_ONCE, eks });
   world.cluster.forceDelete('own');
@@ -150,7 +150,7 @@ test("on EKS, EKS's word on the endpoint stands in for the nodes' tags", async (
   expect((await remove(world)).totals.removed.loadBalancers).toBe(3);
 });
 
-test('a Service that comes back between the survey and the deletion keeps everything', async () => {
+test('a Service that comes back between the reading and the deletion keeps everything', async () => {
   await strand();
   const before = contents(world);
   const stop = world.cloud.intercept((call, proceed) => {

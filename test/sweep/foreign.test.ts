@@ -15,7 +15,7 @@ beforeEach(() => {
   empty = contents(world);
 });
 
-const MAKERS = [
+const CONTROLLERS = [
   ['AWS Load Balancer Controller', peers.controllerNlb, 'load-balancer-controller'],
   ["the cloud provider's NLB", peers.providerNlb, 'cloud-provider'],
   [
@@ -26,7 +26,7 @@ const MAKERS = [
   ["the cloud provider's Classic", peers.providerClassic, 'cloud-provider'],
 ] as const;
 
-describe.each(MAKERS)('%s', (_, make, maker) => {
+describe.each(CONTROLLERS)('%s', (_, make, maker) => {
   test('an orphan is reported without a write, and stays without includeForeign', async () => {
     make(world, 'web');
     expect(entryFor(await look(world, AT_ONCE), 'web')).toMatchObject({

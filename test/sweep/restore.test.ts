@@ -61,7 +61,7 @@ describe('the brake', () => {
     return world;
   }
 
-  test('stops the grace period, which starts anew when the brake lets go', async () => {
+  test('stops the grace period, which starts anew when the brake comes off', async () => {
     const world = await braked();
     const writes = world.cloud.writes.length;
     await world.clock.advance(20 * MINUTE);

@@ -84,7 +84,7 @@ describe('the brake', () => {
     expect(balancers(world)).toBe(3);
   });
 
-  test('holds for a Service that vanishes while its drift hint is under way', async () => {
+  test('holds for a Service that vanishes while the request to repair its drift is under way', async () => {
     const world = await served(['web'], { settings: { graceSeconds: 0, maxDeletions: 0 } });
     world.cloud.elb.DeleteListener({ ListenerArn: world.cloud.listeners.all()[0]!.id });
     const stop = world.cloud.intercept((call, proceed) => {
@@ -101,7 +101,7 @@ describe('the brake', () => {
 });
 
 describe('the metric of orphans', () => {
-  test('counts every maker, but nothing retained, protected or in use', async () => {
+  test('counts every controller, but nothing retained, protected or in use', async () => {
     const world = await served(['own'], {}, { 'berth/deletion-policy': 'retain' });
     world.cluster.forceDelete('own');
     peers.autoModeNlb(world, 'auto');
@@ -177,7 +177,7 @@ describe('when the EKS cluster is deleted', () => {
     expect(world.logs.slice(logs).filter(({ level }) => level !== 'debug')).toEqual([]);
   });
 
-  test('a retained NLB, and the backend group that it needs, ask for no more passes', async () => {
+  test('a retained NLB, and the backend group that it needs, ask for no more reconciles', async () => {
     const world = await served(['a'], { eks: true }, { 'berth/deletion-policy': 'retain' });
     terminateInstances(world);
     world.cloud.eksClusters.delete('prod');

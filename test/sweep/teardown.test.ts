@@ -26,11 +26,11 @@ async function teardown(world: World, options: Options = {}, meanwhile?: () => u
   const planned = await plan(world, options);
   expect(planned.refusal).toBeUndefined();
   meanwhile?.();
-  const patience = { until: world.clock.now() + timeout };
-  return world.clock.run(tearDown({ ...world.ctx, signal }, planned, patience));
+  const wait = { until: world.clock.now() + timeout };
+  return world.clock.run(tearDown({ ...world.ctx, signal }, planned, wait));
 }
 
-/** Load balancers of every maker, and a cluster that has stopped answering. */
+/** Load balancers of every controller, and a cluster that has stopped answering. */
 async function abandoned() {
   const world = await served(['own']);
   peers.controllerNlb(world, 'a');
@@ -136,7 +136,7 @@ test('what appears after the list was confirmed is named, not removed', async ()
 });
 
 describe('while the cluster answers', () => {
-  test('it refuses for live Services of any maker, unless forced', async () => {
+  test('it refuses for live Services of any controller, unless forced', async () => {
     const world = await served(['own']);
     peers.addService(world, 'web');
     peers.providerClassic(world, 'web');
