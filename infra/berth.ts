@@ -66,7 +66,7 @@ export class Berth extends Construct {
 
     const sweep = createFunction(this, 'sweep', site);
     const removals = settings.includeForeign ? removeForeignOrphans(stack, settings) : [];
-    grantOverVpc(sweep, [describeResources(settings), ...removals]);
+    grantOverVpc(sweep, [describeResources('sweep', settings), ...removals]);
     if (messaging) {
       sweep.addToRolePolicy(allow('SendHints', ['sqs:SendMessage'], [messaging.queues.work.queueArn]));
     }
@@ -112,7 +112,10 @@ function createLoop(
   const reconcile = createFunction(scope, 'reconcile', site);
   reconcile.addToRolePolicy(allow('SendHints', ['sqs:SendMessage'], [delay.queueArn]));
   const { settings } = site.configuration;
-  grantOverVpc(reconcile, [describeResources(settings), ...manageOwnResources(Stack.of(scope), settings)]);
+  grantOverVpc(reconcile, [
+    describeResources('reconcile', settings),
+    ...manageOwnResources(Stack.of(scope), settings),
+  ]);
 
   return { watch, route, reconcile };
 }

@@ -38,7 +38,6 @@ function arnPatterns(stack: Stack, vpcId: string): ArnPatterns {
 const FINDING_ORPHANS = [
   ...ec2('DescribeInstances', 'DescribeSecurityGroups'),
   ...elb(
-    'DescribeInstanceHealth',
     'DescribeLoadBalancerAttributes',
     'DescribeLoadBalancers',
     'DescribeTags',
@@ -58,10 +57,15 @@ const PLANNING = [
 ];
 
 /** What `reconcile` and `sweep` observe. AWS cannot limit a Describe action to a resource. */
-export function describeResources({ mode, includeForeign }: Settings): PolicyStatement {
+export function describeResources(
+  reader: 'reconcile' | 'sweep',
+  { mode, includeForeign }: Settings,
+): PolicyStatement {
   const plans = mode === 'controller';
   const interfaces = plans || includeForeign ? ec2('DescribeNetworkInterfaces') : [];
-  return allow('ReadVpc', [...FINDING_ORPHANS, ...(plans ? PLANNING : []), ...interfaces], ['*']);
+  // Only other controllers make Classic load balancers.
+  const classic = reader === 'sweep' ? elb('DescribeInstanceHealth') : [];
+  return allow('ReadVpc', [...FINDING_ORPHANS, ...classic, ...(plans ? PLANNING : []), ...interfaces], ['*']);
 }
 
 /**

@@ -67,7 +67,7 @@ test(
 );
 
 test(
-  'teardown refuses a live cluster, asks, and clears the VPC with the API server down',
+  'teardown refuses a live cluster and healthy targets, has a dry run, asks, and clears the VPC',
   inWorld(async (world) => {
     const controllers = [startLegacyController(world), await startBerth(world)];
     await world.cluster.createService(service('own', { scheme: 'internet-facing' }));
@@ -83,13 +83,32 @@ test(
       code: 1,
       stderr: expect.stringMatching(/default\/own.*--force/),
     });
+    const wrote = writes(world).length;
+    expect(await teardown(['--dry-run'])).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining('are live'),
+    });
+
     await world.cluster.api.halt();
+    expect(await teardown(['--yes'])).toMatchObject({
+      code: 1,
+      stderr: expect.stringMatching(/does not answer.*Its target i-\w+ is healthy.*--force/),
+    });
+
+    await world.terminate();
+    for (const flags of [['--dry-run'], ['--dry-run', '--yes', '--force']]) {
+      const { code, stdout } = await teardown(flags, '');
+      expect(code).toBe(0);
+      expect(stdout).toMatch(/^remove +default\/own +berth +nlb berth-own-/m);
+      expect(stdout).toMatch(/To remove: 3 load balancers[^]*Nothing was changed/);
+    }
     expect(await teardown([], 'no\n')).toMatchObject({
       code: 1,
       stdout: expect.stringContaining('To remove: 3 load balancers'),
     });
     expect(await teardown([], '')).toMatchObject({ code: 2, stderr: expect.stringContaining('--yes') });
     expect(await world.leftovers()).toEqual(before);
+    expect(writes(world)).toHaveLength(wrote);
 
     expect((await teardown([], 'yes\n')).code).toBe(0);
     expect(await world.leftovers()).toEqual([]);

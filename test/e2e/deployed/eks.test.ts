@@ -14,6 +14,7 @@ import { until } from '../harness/until.ts';
 import { verifyEksToken } from './eks-token.ts';
 import { EDITS } from './features.ts';
 import { passGracePeriod } from './marks.ts';
+import { serveOutsider } from './outsider.ts';
 import { bundledActions, deletable, missingForLambda, strangers, unusedGrants } from './permissions.ts';
 import { Session } from './session.ts';
 import { arn } from './template.ts';
@@ -189,7 +190,23 @@ test(
 );
 
 test(
-  "once EKS has deleted the cluster, the stack removes its own load balancers and no one else's",
+  'a Classic load balancer is not counted as an orphan while it serves an instance that is not a node',
+  session.step(async ({ stack, world }) => {
+    const { outsider, remove } = await serveOutsider(world);
+    await stack.sweep();
+    await world.terminate([outsider]);
+    await stack.sweep();
+    const counts = stack
+      .fn('sweep')
+      .entries()
+      .flatMap((entry) => entry.OrphanedLoadBalancers ?? []);
+    expect(counts.slice(-2)).toEqual([0, 1]);
+    await remove();
+  }),
+);
+
+test(
+  "once the cluster and its nodes are gone, the stack removes its own load balancers and no one else's",
   session.step(async ({ stack, world }) => {
     const Tags = Object.entries(strangers('e2e')["AWS Load Balancer Controller's"]!).map(([Key, Value]) => ({
       Key,
@@ -215,6 +232,15 @@ test(
       Detail: '{}',
       Resources,
     });
+    await stack.drain({ exceptDelayed: true });
+    // A healthy target keeps a load balancer, however long ago the cluster went.
+    await passGracePeriod(world);
+    await stack.events.tick(stack.fn('sweep'));
+    await stack.drain({ exceptDelayed: true });
+    expect(await world.aws.loadBalancers()).toHaveLength(2);
+
+    await world.terminate();
+    await stack.events.tick(stack.fn('sweep'));
     // Second looks now wait in the delay queue for the real grace period, which the test cuts short.
     await stack.drain({ exceptDelayed: true });
     expect(await world.aws.loadBalancers()).toHaveLength(2);

@@ -14,6 +14,7 @@ import { assertServes } from '../harness/traffic.ts';
 import { until } from '../harness/until.ts';
 import type { World } from '../harness/world.ts';
 import { marked, passGracePeriod } from './marks.ts';
+import { serveOutsider } from './outsider.ts';
 import { deletable, missingForLambda, unusedGrants } from './permissions.ts';
 import { Session } from './session.ts';
 
@@ -140,6 +141,18 @@ test(
     await stack.sweep();
     expect(await world.leftovers()).toEqual(live);
     await assertServes(world, 'live');
+  }),
+);
+
+test(
+  'a Classic load balancer is not even marked while it serves an instance that is not a node',
+  session.step(async ({ stack, world }) => {
+    const { outsider } = await serveOutsider(world);
+    await stack.sweep();
+    expect(await marked(world)).toEqual([]);
+    await world.terminate([outsider]);
+    await stack.sweep();
+    expect(await marked(world)).toHaveLength(1);
   }),
 );
 

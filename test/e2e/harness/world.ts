@@ -1,4 +1,4 @@
-import { RunInstancesCommand } from '@aws-sdk/client-ec2';
+import { RunInstancesCommand, TerminateInstancesCommand } from '@aws-sdk/client-ec2';
 import { Account } from './account.ts';
 import { Child, type ChildOptions } from './child.ts';
 import { Cluster } from './cluster.ts';
@@ -104,6 +104,12 @@ export class World {
   async removeNode(node: Node): Promise<void> {
     await this.cluster.send('DELETE', `/api/v1/nodes/${node.name}`);
     this.nodes.splice(this.nodes.indexOf(node), 1);
+  }
+
+  /** Ends the nodes' instances, as the deletion of a cluster does. */
+  async terminate(nodes = this.nodes): Promise<void> {
+    const InstanceIds = nodes.map(({ instanceId }) => instanceId);
+    await this.aws.ec2.send(new TerminateInstancesCommand({ InstanceIds }));
   }
 
   /** Everything that a controller could have made, one sorted line each. A new world has none. */
