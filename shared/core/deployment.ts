@@ -41,7 +41,7 @@ export const METRIC_NAMESPACE = 'berth';
 
 /** Each metric has one dimension, `cluster`, whose value is the cluster's name. */
 export const METRIC = {
-  /** 1 from each run of `watch` that listed the cluster, or found it gone. */
+  /** 1 from each run of `watch` that held its watches and published its events, or found the cluster gone. */
   watchAlive: 'WatchAlive',
   /** From each sweep: wanted Services that have not been ready for ten minutes. */
   unreadyServices: 'UnreadyServices',

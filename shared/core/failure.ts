@@ -20,6 +20,8 @@ export interface FailureDetails {
   code?: string;
   /** What AWS Support and CloudTrail know the call by. */
   requestId?: string;
+  /** How long the server asked to be left alone. */
+  retryAfterMs?: number;
   cause?: unknown;
 }
 
@@ -28,13 +30,19 @@ export class Failure extends Error {
   readonly kind: FailureKind;
   readonly code: string | undefined;
   readonly requestId: string | undefined;
+  readonly retryAfterMs: number | undefined;
 
   /** Pass another `Failure` as `details` to reword it and keep its origin. */
-  constructor(kind: FailureKind, message: string, { code, requestId, cause }: FailureDetails = {}) {
+  constructor(
+    kind: FailureKind,
+    message: string,
+    { code, requestId, retryAfterMs, cause }: FailureDetails = {},
+  ) {
     super(message, { cause });
     this.kind = kind;
     this.code = code;
     this.requestId = requestId;
+    this.retryAfterMs = retryAfterMs;
   }
 }
 

@@ -1,4 +1,4 @@
-import type { Clock } from './clock.ts';
+import { type Clock, MINUTE } from './clock.ts';
 import { Failure, type FailureKind } from './failure.ts';
 
 /** How long one invocation may go on making calls. */
@@ -23,6 +23,24 @@ export const UNTIL_VISIBLE: Attempts = { ...DEFAULT_ATTEMPTS, 'not-visible': 7 }
 
 const FIRST_PAUSE_MS = 250;
 
+/** As in client-go, a server that says when to come back gets ten attempts. */
+const ATTEMPTS_WHEN_INVITED = 10;
+const LONGEST_INVITED_PAUSE_MS = MINUTE;
+
+/** How long to wait after the attempt number `count` has failed. Infinity if there is to be no other. */
+function pauseAfter(
+  { kind, retryAfterMs }: Failure,
+  count: number,
+  attempts: Attempts,
+  random: () => number,
+): number {
+  if (retryAfterMs && attempts[kind]) {
+    const worthIt = count < ATTEMPTS_WHEN_INVITED && retryAfterMs <= LONGEST_INVITED_PAUSE_MS;
+    return worthIt ? retryAfterMs + FIRST_PAUSE_MS * random() : Infinity;
+  }
+  return count < (attempts[kind] ?? 1) ? FIRST_PAUSE_MS * 2 ** (count - 1) * (0.5 + random() / 2) : Infinity;
+}
+
 /**
  * Retries with jittered backoff. The SDK's retries and p-retry both sleep on real timers and know
  * nothing of the deadline, which is why this loop is berth's own.
@@ -36,8 +54,7 @@ export async function retry<T>(ctx: CallContext, attempts: Attempts, attempt: ()
     try {
       return await attempt();
     } catch (error) {
-      if (!(error instanceof Failure) || count >= (attempts[error.kind] ?? 1)) throw error;
-      const pause = FIRST_PAUSE_MS * 2 ** (count - 1) * (0.5 + random() / 2);
+      const pause = error instanceof Failure ? pauseAfter(error, count, attempts, random) : Infinity;
       if (clock.now() + pause >= deadline) throw error;
       await clock.sleep(pause, signal);
     }

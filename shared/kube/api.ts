@@ -35,6 +35,21 @@ interface ListJson {
   metadata?: { continue?: string; resourceVersion?: string };
 }
 
+interface Change<T> {
+  deleted: boolean;
+  object: T;
+}
+
+async function* changesIn<T>(
+  kind: Kind<T>,
+  events: AsyncIterable<{ type: string; object: never }>,
+): AsyncGenerator<Change<T>> {
+  for await (const { type, object } of events) {
+    if (type === 'ERROR') return;
+    if (type !== 'BOOKMARK') yield { deleted: type === 'DELETED', object: kind.decode(object) };
+  }
+}
+
 export function pathOf({ api, plural }: Collection, namespace?: string, name?: string): string {
   const segments = [...(namespace ? ['namespaces', namespace] : []), plural, ...(name ? [name] : [])];
   return `${api}/${segments.map(encodeURIComponent).join('/')}`;
@@ -102,15 +117,16 @@ export class Kube {
     return this.list(SLICES, { namespace, labelSelector: `${SERVICE_NAME_LABEL}=${name}` });
   }
 
-  /** Ends when the server closes the watch, says that it has expired, or the context's signal aborts. */
-  async *watch<T>(kind: Kind<T>, resourceVersion: string): AsyncGenerator<{ deleted: boolean; object: T }> {
+  /**
+   * Resolves once the server has accepted the watch. The changes end when the server closes it or says that it
+   * has expired, or when the context's signal aborts.
+   */
+  async watch<T>(kind: Kind<T>, resourceVersion: string): Promise<AsyncIterable<Change<T>>> {
     const query = new URLSearchParams({ watch: 'true', allowWatchBookmarks: 'true', resourceVersion });
     const path = `${pathOf(kind)}?${query.toString()}`;
-    const request = { method: 'GET', path, signal: this.ctx.signal } as const;
-    const events = streamJson<{ type: string; object: never }>(this.transport, request);
-    for await (const { type, object } of events) {
-      if (type === 'ERROR') return;
-      if (type !== 'BOOKMARK') yield { deleted: type === 'DELETED', object: kind.decode(object) };
-    }
+    return changesIn(
+      kind,
+      await streamJson(this.transport, { method: 'GET', path, signal: this.ctx.signal }),
+    );
   }
 }

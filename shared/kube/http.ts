@@ -1,3 +1,4 @@
+import { SECOND } from '../core/clock.ts';
 import { Failure, messageOf } from '../core/failure.ts';
 import { DEFAULT_ATTEMPTS, retry, type CallContext } from '../core/retry.ts';
 import type { KubeRequest, KubeResponse, Transport } from './transport.ts';
@@ -20,7 +21,7 @@ export class ApiFailure extends Failure {
   /** The object that a 404 is about. A 404 from a proxy, or for a wrong path, names none. */
   readonly subject: Status['details'];
 
-  constructor(request: KubeRequest, status: number, body: string) {
+  constructor(request: KubeRequest, { status, retryAfter = '' }: KubeResponse, body: string) {
     let parsed: Status = {};
     try {
       parsed = (JSON.parse(body) as Status | null) ?? {};
@@ -31,7 +32,11 @@ export class ApiFailure extends Failure {
     const kind = status === 429 ? 'throttled' : remedy ? 'blocked' : 'transient';
     const reason = typeof parsed.message === 'string' ? `: ${parsed.message.slice(0, 500)}` : '';
     const asked = `${request.method} ${request.path.split('?')[0]}`;
-    super(kind, `Kubernetes answered ${status} to ${asked}${reason}.${remedy}`, { code: String(status) });
+    const retryAfterMs = /^\d+$/.test(retryAfter) ? Number(retryAfter) * SECOND : undefined;
+    super(kind, `Kubernetes answered ${status} to ${asked}${reason}.${remedy}`, {
+      code: String(status),
+      retryAfterMs,
+    });
     this.subject = parsed.kind === 'Status' ? parsed.details : undefined;
   }
 }
@@ -49,7 +54,7 @@ async function readAll(body: AsyncIterable<string>): Promise<string> {
 
 async function open(transport: Transport, request: KubeRequest): Promise<KubeResponse> {
   const response = await transport(request);
-  if (response.status >= 300) throw new ApiFailure(request, response.status, await readAll(response.body));
+  if (response.status >= 300) throw new ApiFailure(request, response, await readAll(response.body));
   return response;
 }
 
@@ -67,15 +72,23 @@ export async function requestJson<T>(send: Transport, ctx: CallContext, request:
   return answer;
 }
 
-/** The lines of a watch. */
-export async function* streamJson<T>(transport: Transport, request: KubeRequest): AsyncGenerator<T> {
+async function* jsonLines<T>(body: AsyncIterable<string>): AsyncGenerator<T> {
   try {
     let rest = '';
-    for await (const chunk of (await open(transport, request)).body) {
+    for await (const chunk of body) {
       const lines = (rest + chunk).split('\n');
       rest = lines.pop() ?? '';
       for (const line of lines.filter(Boolean)) yield JSON.parse(line) as T;
     }
+  } catch (error) {
+    throw unreachable(error);
+  }
+}
+
+/** The lines of a watch. Resolves once the server has accepted it. */
+export async function streamJson<T>(transport: Transport, request: KubeRequest): Promise<AsyncIterable<T>> {
+  try {
+    return jsonLines((await open(transport, request)).body);
   } catch (error) {
     throw unreachable(error);
   }

@@ -25,7 +25,11 @@ export function httpsTransport(server: string, authorize: () => Promise<RequestO
     const timeout = path.includes('watch=true') ? 0 : SILENCE_MS;
     return new Promise((resolve, reject) => {
       const request = send(url, { ...options, method, headers, signal, timeout }, (response) =>
-        resolve({ status: response.statusCode ?? 0, body: response.setEncoding('utf8') }),
+        resolve({
+          status: response.statusCode ?? 0,
+          retryAfter: response.headers['retry-after'],
+          body: response.setEncoding('utf8'),
+        }),
       );
       const silence = `${server} was silent for ${timeout / SECOND} s`;
       if (timeout === 0) request.setSocketKeepAlive(true, PROBE_AFTER_MS);

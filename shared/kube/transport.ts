@@ -9,6 +9,8 @@ export interface KubeRequest {
 
 export interface KubeResponse {
   status: number;
+  /** The header `Retry-After`. */
+  retryAfter?: string;
   /** Text in arbitrary chunks. A watch goes on until the server ends it or the signal aborts. */
   body: AsyncIterable<string>;
 }

@@ -1,9 +1,10 @@
 import { MINUTE, SECOND } from '../core/clock.ts';
 import { EVENT } from '../core/deployment.ts';
-import { messageOf } from '../core/failure.ts';
+import { asFailure, errorFields, type Failure } from '../core/failure.ts';
 import type { Log } from '../core/log.ts';
 import { type CallContext, withoutDeadline } from '../core/retry.ts';
 import { fullName } from '../model/service.ts';
+import { backoffSeconds } from '../queue/backoff.ts';
 import type { BerthEvent } from '../queue/events.ts';
 import type { Bus } from '../queue/ports.ts';
 
@@ -18,6 +19,8 @@ function slotOf({ 'detail-type': type, detail }: BerthEvent): string {
 
 /** Sends events in the background, so that a slow bus never holds up the reading of a watch. */
 export class Publisher {
+  /** Why the last attempt to publish failed, if it did. */
+  failure: Failure | undefined;
   readonly #bus: Bus;
   readonly #log: Log;
   readonly #portsOnNodes: () => number;
@@ -41,13 +44,14 @@ export class Publisher {
     const { clock, signal } = ctx;
     // Node keeps a combined signal alive for as long as it has a listener.
     signal?.addEventListener('abort', () => this.#wake.abort(), { once: true });
-    while (!signal?.aborted) {
+    for (let failures = 0; !signal?.aborted;) {
       this.#wake = new AbortController();
       const held = clock.now() < this.#nodesHeldUntil;
       const due = [...this.#pending].filter(([, event]) => !held || event['detail-type'] !== EVENT.nodes);
       if (due.length === 0) {
         await clock.sleep(held ? this.#nodesHeldUntil - clock.now() : MINUTE, this.#wake.signal);
-      } else if (!(await this.#publish(due, ctx))) await clock.sleep(SECOND, signal);
+      } else if (await this.#publish(due, ctx)) failures = 0;
+      else await clock.sleep(backoffSeconds(failures++) * SECOND, signal);
     }
     if (this.#pending.size > 0) await this.#publish([...this.#pending], ctx);
   }
@@ -57,9 +61,14 @@ export class Publisher {
     try {
       await this.#bus.publish(events, withoutDeadline(ctx));
     } catch (error) {
-      this.#log.warn(`Could not publish ${events.length} events: ${messageOf(error)}`);
+      this.failure = asFailure(error);
+      this.#log.warn(
+        `Could not publish ${events.length} events: ${this.failure.message}`,
+        errorFields(error),
+      );
       return false;
     }
+    this.failure = undefined;
     for (const [slot, event] of entries) if (this.#pending.get(slot) === event) this.#pending.delete(slot);
     if (events.some((event) => event['detail-type'] === EVENT.nodes)) {
       // Until ELB can have taken one round of registrations, a second would only queue up behind it.

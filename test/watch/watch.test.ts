@@ -1,6 +1,10 @@
 import { describe, expect, test } from '@jest/globals';
 import { MINUTE, SECOND } from '../../shared/core/clock.ts';
+import { Failure } from '../../shared/core/failure.ts';
+import { localHandlers } from '../../shared/local/handlers.ts';
+import { refusal, respond } from '../fake/cluster.ts';
 import { launchPod, serviceManifest } from '../fake/fixtures.ts';
+import type { World } from '../fake/world.ts';
 import { Fixture, IP_TARGETS } from '../reconcile/fixture.ts';
 import { listening } from '../route/listening.ts';
 
@@ -28,6 +32,7 @@ describe('watch', () => {
 
   test('after a relist it publishes what it missed, and asks for a sweep', async () => {
     const { world, types } = await listening();
+    await world.clock.advance(MINUTE);
     types();
     world.cluster.closeWatches();
     world.cluster.apply(serviceManifest('web'));
@@ -64,5 +69,78 @@ describe('watch', () => {
     expect(world.logs).toContainEqual(
       expect.objectContaining({ level: 'error', message: expect.stringMatching(/watch failed.*berth rbac/) }),
     );
+  });
+});
+
+describe('a run of watch that cannot do its job', () => {
+  const signsOfLife = ({ metrics }: World) => metrics.filter(({ name }) => name === 'WatchAlive');
+  const errors = ({ logs }: World) =>
+    logs.flatMap(({ level, message }) => (level === 'error' ? message : []));
+  const lists = ({ cluster }: World) => cluster.requests.filter(({ path }) => path.includes('limit=100'));
+  const expired = JSON.stringify({
+    type: 'ERROR',
+    object: { code: 410, message: 'too old resource version' },
+  });
+
+  test.each([
+    ['refused', /./, () => refusal(403), /403/],
+    ['refused for nodes alone', /nodes/, () => refusal(403), /403/],
+    ['closed at once', /./, () => respond(200, ''), /ended within/],
+    ['expired at once', /./, () => respond(200, `${expired}\n`), /ended within/],
+  ])(
+    'because watches are %s backs off, fails, and records no sign of life',
+    async (_, kinds, answer, why) => {
+      const { world, types } = await listening();
+      await world.stop();
+      world.cluster.intercept(async ({ path }, proceed) =>
+        path.includes('watch=true') && kinds.test(path) ? answer() : proceed(),
+      );
+      types();
+      world.metrics.length = world.cluster.requests.length = 0;
+      await world.start();
+      await world.clock.advance(290 * SECOND);
+      expect(lists(world).length).toBeLessThanOrEqual(3 * 14);
+      expect(types()).toEqual(['Sweep Requested']);
+
+      await world.clock.advance(MINUTE);
+      expect(signsOfLife(world)).toEqual([]);
+      expect(errors(world)).toEqual([expect.stringMatching(why)]);
+    },
+  );
+
+  test('because PutEvents is denied backs off, fails, and records no sign of life', async () => {
+    let calls = 0;
+    const publish = async () => {
+      calls++;
+      throw new Failure('blocked', 'AccessDenied');
+    };
+    const world = await Fixture.open({
+      handlers: (runtime, ports) => localHandlers(runtime, { ...ports, bus: { publish } }),
+    });
+    await world.clock.advance(290 * SECOND);
+    expect(calls).toBeLessThanOrEqual(15);
+    await world.clock.advance(MINUTE);
+    expect(signsOfLife(world)).toEqual([]);
+    expect(errors(world)).toEqual([expect.stringContaining('AccessDenied')]);
+  });
+
+  test('for a few seconds still records a sign of life', async () => {
+    const world = await Fixture.open();
+    await world.clock.advance(MINUTE);
+    world.cluster.outage(503);
+    await world.clock.advance(5 * SECOND);
+    world.cluster.recover();
+    await world.clock.advance(5 * MINUTE);
+    expect([signsOfLife(world).length, errors(world)]).toEqual([1, []]);
+  });
+
+  test('lists no sooner than Retry-After says', async () => {
+    const world = new Fixture();
+    world.cluster.intercept(async ({ path }, proceed) =>
+      path.includes('watch=true') ? { ...refusal(429), retryAfter: '50' } : proceed(),
+    );
+    await world.start();
+    await world.clock.advance(45 * SECOND);
+    expect(lists(world)).toHaveLength(3);
   });
 });
