@@ -1,15 +1,14 @@
 import { EC2Client } from '@aws-sdk/client-ec2';
 import { ElasticLoadBalancingClient } from '@aws-sdk/client-elastic-load-balancing';
 import { ElasticLoadBalancingV2Client } from '@aws-sdk/client-elastic-load-balancing-v2';
-import { STSClient } from '@aws-sdk/client-sts';
 import { CLIENT_OPTIONS, type VpcClients } from '../shared/aws/clients.ts';
-import { eks } from './environment.ts';
+import { deployment, eks } from './environment.ts';
 
 /** For the two functions that look at the VPC. */
 export const clients: VpcClients = {
   ec2: new EC2Client(CLIENT_OPTIONS),
   elb: new ElasticLoadBalancingV2Client(CLIENT_OPTIONS),
   classic: new ElasticLoadBalancingClient(CLIENT_OPTIONS),
-  sts: new STSClient(CLIENT_OPTIONS),
   eks,
+  accountId: async () => deployment.accountId,
 };

@@ -24,7 +24,7 @@ if (!json) {
     `${DEPLOYMENT_VARIABLE} is not set. Deploy the functions with the Berth construct.`,
   );
 }
-const deployment = JSON.parse(json) as Deployment;
+export const deployment = JSON.parse(json) as Deployment;
 const { access, version } = deployment;
 const settings = parseSettings(deployment.settings);
 

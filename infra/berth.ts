@@ -54,6 +54,7 @@ export class Berth extends Construct {
         : undefined;
     const deployment: Deployment = {
       version: version(),
+      accountId: stack.account,
       settings,
       access: clusterAccess(stack, configuration),
       wiring: messaging && {

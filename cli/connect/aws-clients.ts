@@ -7,7 +7,8 @@ import { ElasticLoadBalancingV2Client } from '@aws-sdk/client-elastic-load-balan
 import { SQSClient } from '@aws-sdk/client-sqs';
 import { STSClient } from '@aws-sdk/client-sts';
 import { fromIni } from '@aws-sdk/credential-provider-ini';
-import { CLIENT_OPTIONS, type VpcClients } from '../../shared/aws/clients.ts';
+import { CLIENT_OPTIONS, type Clients, type VpcClients } from '../../shared/aws/clients.ts';
+import { accountFromSts } from '../../shared/aws/sts.ts';
 import { ConfigurationError, messageOf } from '../../shared/core/failure.ts';
 import type { DoctorClients } from '../../shared/diagnose/doctor/examine.ts';
 import type { ConnectionOptions } from '../commands/flags/settings.ts';
@@ -42,13 +43,15 @@ export async function awsConfig({ region, profile }: ConnectionOptions): Promise
   return { ...CLIENT_OPTIONS, region: resolved, profile, credentials: ec2.config.credentials };
 }
 
-export function awsClients(options: AwsConfig): VpcClients {
+export function awsClients(options: AwsConfig): VpcClients & Pick<Clients, 'sts'> {
+  const sts = new STSClient(options);
   return {
     ec2: new EC2Client(options),
     elb: new ElasticLoadBalancingV2Client(options),
     classic: new ElasticLoadBalancingClient(options),
     eks: new EKSClient(options),
-    sts: new STSClient(options),
+    sts,
+    accountId: accountFromSts(sts),
   };
 }
 

@@ -6,6 +6,7 @@ import type { EventBridgeClient } from '@aws-sdk/client-eventbridge';
 import type { SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
 import type { SQSClient } from '@aws-sdk/client-sqs';
 import type { STSClient } from '@aws-sdk/client-sts';
+import type { CallContext } from '../core/retry.ts';
 
 /** Every SDK client that berth uses. A function builds only those it needs, to keep its bundle small. */
 export interface Clients {
@@ -20,7 +21,10 @@ export interface Clients {
 }
 
 /** Those that read and change a cluster's VPC. */
-export type VpcClients = Pick<Clients, 'ec2' | 'elb' | 'classic' | 'eks' | 'sts'>;
+export interface VpcClients extends Pick<Clients, 'ec2' | 'elb' | 'classic' | 'eks'> {
+  /** The account that their credentials belong to. */
+  accountId: (ctx: CallContext) => Promise<string>;
+}
 
 /** The SDK does not retry: `call.ts` does, because its backoff must end at the function's deadline. */
 export const CLIENT_OPTIONS = {

@@ -1,12 +1,11 @@
 import { DescribeClusterCommand } from '@aws-sdk/client-eks';
-import { GetCallerIdentityCommand } from '@aws-sdk/client-sts';
 import { SignatureV4 } from '@smithy/signature-v4';
 import { ignoring } from '../core/failure.ts';
 import type { CallContext } from '../core/retry.ts';
 import { call } from './call.ts';
-import type { Clients } from './clients.ts';
+import type { Clients, VpcClients } from './clients.ts';
 
-export type EksAccess = CallContext & Pick<Clients, 'eks' | 'sts'>;
+export type EksAccess = CallContext & Pick<VpcClients, 'eks' | 'accountId'>;
 
 export interface EksCluster {
   name: string;
@@ -17,7 +16,7 @@ export interface EksCluster {
   vpcId?: string;
 }
 
-type EksReader = Omit<EksAccess, 'sts'>;
+type EksReader = Omit<EksAccess, 'accountId'>;
 
 /** Undefined if EKS, in the client's account and region, has no such cluster. Takes a name or an ARN. */
 export async function describeCluster(aws: EksReader, nameOrArn: string): Promise<EksCluster | undefined> {
@@ -39,8 +38,8 @@ export async function whyEksCannotTell(aws: EksAccess, arn: string): Promise<str
   if (!region) return 'its cluster ARN cannot be read';
   const here = await aws.eks.config.region();
   if (region !== here) return `its cluster is in ${region}, not ${here}`;
-  const { Account } = await call(aws, aws.sts, new GetCallerIdentityCommand({}));
-  return account === Account ? undefined : `its cluster is in the account ${account}, not ${Account}`;
+  const own = await aws.accountId(aws);
+  return account === own ? undefined : `its cluster is in the account ${account}, not ${own}`;
 }
 
 /** A presigned GetCallerIdentity URL, which the cluster's authenticator calls to learn who is asking. */

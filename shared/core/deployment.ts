@@ -6,6 +6,7 @@ export type ClusterAccess = { kind: 'eks'; arn: string } | { kind: 'kubeconfig';
 /** What the stack tells its functions, as JSON in the variable `BERTH_DEPLOYMENT`. */
 export interface Deployment {
   version: string;
+  accountId: string;
   settings: SettingsInput;
   access: ClusterAccess;
   /** Absent in sweeper mode, which has only the `sweep` function. */

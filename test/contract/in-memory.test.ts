@@ -6,9 +6,8 @@ import { IMPATIENT, type Site } from './site.ts';
 
 function siteIn(cloud: FakeCloud): Site {
   const { vpcId, zones, privateSubnets, publicSubnets, nodeGroupId } = cloud.layout;
-  const { ec2, elb, eks, sts } = cloud.clients();
   return {
-    aws: { ...IMPATIENT, vpcId, ec2, elb, eks, sts },
+    aws: { ...IMPATIENT, ...cloud.clients(), vpcId },
     subnetMappings: privateSubnets.map((subnetId, index) => ({ subnetId, zone: zones[index]! })),
     publicSubnets,
     nodeGroup: nodeGroupId,

@@ -4,7 +4,6 @@ import {
   RevokeSecurityGroupEgressCommand,
 } from '@aws-sdk/client-ec2';
 import type { Aws } from '../../shared/aws/call.ts';
-import type { Clients } from '../../shared/aws/clients.ts';
 import { createListener } from '../../shared/aws/listeners.ts';
 import { createLoadBalancer, listLoadBalancers } from '../../shared/aws/load-balancers.ts';
 import { createSecurityGroup, listSecurityGroups } from '../../shared/aws/security-groups.ts';
@@ -15,7 +14,7 @@ import type { Backend, DesiredLoadBalancer, DesiredTargetGroup } from '../../sha
 
 /** What each cloud gives a case: berth's access to it, and a VPC with three zones and one node group. */
 export interface Site {
-  aws: Aws & Pick<Clients, 'eks' | 'sts'>;
+  aws: Aws;
   /** The private subnets. */
   subnetMappings: SubnetMapping[];
   publicSubnets: string[];

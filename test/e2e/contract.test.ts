@@ -2,6 +2,7 @@ import { AllocateAddressCommand } from '@aws-sdk/client-ec2';
 import { EKSClient } from '@aws-sdk/client-eks';
 import { STSClient } from '@aws-sdk/client-sts';
 import { expect, test } from '@jest/globals';
+import { accountFromSts } from '../../shared/aws/sts.ts';
 import { CASES } from '../contract/cases.ts';
 import { MOTO_DIFFERENCES } from '../contract/moto-differences.ts';
 import { IMPATIENT, type Site } from '../contract/site.ts';
@@ -14,9 +15,17 @@ const inWorld = worldPerTest({ nodes: 0 });
 
 function siteIn(world: World): Site {
   const { vpcId, privateSubnets, publicSubnets, nodeGroup } = world.network;
-  const { ec2, elb, config } = world.aws;
+  const { ec2, elb, classic, config } = world.aws;
   return {
-    aws: { ...IMPATIENT, vpcId, ec2, elb, eks: new EKSClient(config), sts: new STSClient(config) },
+    aws: {
+      ...IMPATIENT,
+      vpcId,
+      ec2,
+      elb,
+      classic,
+      eks: new EKSClient(config),
+      accountId: accountFromSts(new STSClient(config)),
+    },
     subnetMappings: privateSubnets.map((subnetId, index) => ({ subnetId, zone: ZONES[index]! })),
     publicSubnets,
     nodeGroup,

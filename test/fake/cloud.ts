@@ -1,4 +1,5 @@
-import type { Clients } from '../../shared/aws/clients.ts';
+import type { Clients, VpcClients } from '../../shared/aws/clients.ts';
+import { accountFromSts } from '../../shared/aws/sts.ts';
 import type { Clock } from '../../shared/core/clock.ts';
 import { Account } from './aws/account.ts';
 import { classicOperations } from './aws/classic.ts';
@@ -89,12 +90,13 @@ export class FakeCloud extends Account {
     this.layout = addVpc(this, clusterName);
   }
 
-  clients(caller = 'berth'): Clients {
+  clients(caller = 'berth'): Clients & VpcClients {
     const answer: Answer = (service, action, input, signal) => {
       const write = /^(ec2|elb|classic)$/.test(service) && !action.startsWith('Describe');
       return this.#answer({ caller, service, action, input, write, time: this.clock.now() }, signal);
     };
-    return (this.#bare ? bareClients : sdkClients)(this.region, answer);
+    const clients = (this.#bare ? bareClients : sdkClients)(this.region, answer);
+    return Object.assign(clients, { accountId: accountFromSts(clients.sts) });
   }
 
   get writes() {

@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { cpSync, mkdtempSync, readdirSync, rmSync, statSync } from 'node:fs';
+import { cpSync, mkdtempSync, readdirSync, readFileSync, rmSync, statSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
@@ -41,4 +41,16 @@ test('only keys that name a string constant are inlined', () => {
   expect(inlineConstantKeys(`${constants}[[_xN], { [_xN]: 1, [_v]: 2 }]`)).toBe(
     `${constants}[[_xN], { "xmlName": 1, [_v]: 2 }]`,
   );
+});
+
+test('docs/deploying.md lists a VPC endpoint for each AWS service that a function has a client for', () => {
+  const read = (path: string) => readFileSync(new URL(`../../${path}`, import.meta.url), 'utf8');
+  const sources = readdirSync(new URL('../../functions', import.meta.url)).map((file) =>
+    read(`functions/${file}`),
+  );
+  const endpoints = [...sources.join().matchAll(/@aws-sdk\/client-([\w-]+)/g)].map(([, client]) =>
+    client!.replace('eventbridge', 'events').replaceAll(/-v2|-/g, ''),
+  );
+  const sentence = /The endpoints are[^.]*/.exec(read('docs/deploying.md'))![0];
+  expect(new Set(sentence.match(/(?<=`)\w+(?=`)/g))).toEqual(new Set(endpoints));
 });

@@ -46,6 +46,7 @@ describe('the controller on EKS', () => {
     for (const name of NAMES) {
       expect(deploymentOf(template, name)).toEqual({
         version: version(),
+        accountId: '111122223333',
         settings: parseSettings(REQUIRED),
         access: { kind: 'eks', arn: 'arn:aws:eks:us-east-1:111122223333:cluster/prod' },
         wiring: {

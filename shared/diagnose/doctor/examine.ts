@@ -1,6 +1,6 @@
 import { GetCallerIdentityCommand } from '@aws-sdk/client-sts';
 import { call } from '../../aws/call.ts';
-import type { VpcClients } from '../../aws/clients.ts';
+import type { Clients, VpcClients } from '../../aws/clients.ts';
 import { describeCluster, servesAt } from '../../aws/eks.ts';
 import { DENIED } from '../../aws/errors.ts';
 import type { Inventory } from '../../aws/inventory.ts';
@@ -26,7 +26,7 @@ export interface ExamineOptions extends Partial<SettingsInput> {
   stack?: string | false;
 }
 
-export type DoctorClients = VpcClients & StackClients;
+export type DoctorClients = VpcClients & Pick<Clients, 'sts'> & StackClients;
 
 /** Either may throw a ConfigurationError, which is a finding like any other. */
 export interface DoctorConnections {

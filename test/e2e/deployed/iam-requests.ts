@@ -38,9 +38,7 @@ export async function iamRequests(call: Pick<Call, 'service' | 'action' | 'param
     case 'sqs':
       return [on(arn('sqs', params.QueueUrl.split('/').at(-1)), action.replace(/Batch$/, ''))];
     default:
-      // GetCallerIdentity needs no permission.
-      assert.equal(`${service}:${action}`, 'sts:GetCallerIdentity');
-      return [];
+      throw new Error(`a function in the VPC has no documented endpoint for ${service}:${action}`);
   }
 }
 
