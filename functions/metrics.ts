@@ -1,13 +1,19 @@
 import { Metrics, MetricUnit } from '@aws-lambda-powertools/metrics';
-import { METRIC_NAMESPACE, type RecordMetric } from '../shared/core/deployment.ts';
-import { runtime } from './environment.ts';
+import { uniq } from 'es-toolkit';
+import { METRIC_NAMESPACE, metricDimensions, type RecordMetric } from '../shared/core/deployment.ts';
+import { deployment, runtime } from './environment.ts';
 
 const metrics = new Metrics({ namespace: METRIC_NAMESPACE });
-// The alarms name exactly this dimension, and Powertools adds one of its own.
+// The alarms name their dimensions exactly, and Powertools adds one of its own.
 metrics.clearDefaultDimensions();
-metrics.setDefaultDimensions({ cluster: runtime.settings.clusterName });
+
+const { clusterName } = runtime.settings;
+const stacks = uniq([undefined, deployment.metricStack]);
 
 /** Written at once, so that a run which fails later still counts. */
 export const metric: RecordMetric = (name, value) => {
-  metrics.addMetric(name, MetricUnit.Count, value).publishStoredMetrics();
+  for (const stack of stacks) {
+    metrics.addDimensions(metricDimensions(clusterName, stack));
+    metrics.addMetric(name, MetricUnit.Count, value).publishStoredMetrics();
+  }
 };

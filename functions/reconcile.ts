@@ -1,23 +1,21 @@
-import { SQSClient } from '@aws-sdk/client-sqs';
 import type { SQSBatchResponse, SQSEvent } from 'aws-lambda';
 import { emptyCache } from '../shared/aws/cache.ts';
-import { CLIENT_OPTIONS } from '../shared/aws/clients.ts';
 import { sqsQueue } from '../shared/aws/sqs.ts';
 import { systemClock } from '../shared/core/clock.ts';
 import { RecentReconciles } from '../shared/reconcile/recent.ts';
 import { reconcile } from '../shared/reconcile/reconcile.ts';
-import { processBatch } from './batch.ts';
+import { processBatch, sqs } from './batch.ts';
 import { clients } from './clients.ts';
 import { type Handler, lambda, runtime, wiring } from './environment.ts';
 
 const reconciler = {
   ...runtime,
   clients,
-  delay: sqsQueue(new SQSClient(CLIENT_OPTIONS), wiring().delayQueueUrl),
+  delay: sqsQueue(sqs, wiring().delayQueueUrl),
   cache: emptyCache(systemClock),
   recent: new RecentReconciles(),
 };
 
 export const handler: Handler<SQSEvent, SQSBatchResponse> = lambda((event, ctx) =>
-  processBatch(event, (bodies) => reconcile(reconciler, bodies, ctx)),
+  processBatch(wiring().workQueueUrl, event, ctx, (bodies) => reconcile(reconciler, bodies, ctx)),
 );

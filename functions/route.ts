@@ -1,12 +1,9 @@
-import { SQSClient } from '@aws-sdk/client-sqs';
 import type { SQSBatchResponse, SQSEvent } from 'aws-lambda';
-import { CLIENT_OPTIONS } from '../shared/aws/clients.ts';
 import { sqsQueue } from '../shared/aws/sqs.ts';
-import { routeDelayed, routeEvent } from '../shared/route/route.ts';
-import { processBatch } from './batch.ts';
+import { route } from '../shared/route/route.ts';
+import { processBatch, sqs } from './batch.ts';
 import { lambda, runtime, wiring, type Handler } from './environment.ts';
 
-const sqs = new SQSClient(CLIENT_OPTIONS);
 const router = {
   ...runtime,
   work: sqsQueue(sqs, wiring().workQueueUrl),
@@ -16,8 +13,12 @@ const router = {
 const isBatch = (event: unknown): event is SQSEvent =>
   Array.isArray((event as Partial<SQSEvent> | null)?.Records);
 
-export const handler: Handler<unknown, SQSBatchResponse | void> = lambda(async (event, ctx) =>
-  isBatch(event)
-    ? processBatch(event, (bodies) => routeDelayed(router, bodies, ctx))
-    : routeEvent(router, event, ctx),
-);
+export const handler: Handler<unknown, SQSBatchResponse | undefined> = lambda(async (event, ctx) => {
+  if (isBatch(event)) {
+    return processBatch(wiring().delayQueueUrl, event, ctx, (bodies) => route(router, bodies, ctx));
+  }
+  // Format 1's rule invoked this function directly, and its last events can arrive after an upgrade.
+  const [failure] = await route(router, [JSON.stringify(event)], ctx);
+  if (failure) throw failure;
+  return undefined;
+});

@@ -5,6 +5,7 @@ import type { Construct } from 'constructs';
 import {
   METRIC,
   METRIC_NAMESPACE,
+  metricDimensions,
   SWEEP_EVERY_SECONDS,
   WATCH_EVERY_SECONDS,
 } from '../shared/core/deployment.ts';
@@ -15,14 +16,14 @@ const SWEEP_PERIOD = Duration.seconds(SWEEP_EVERY_SECONDS);
 
 export function berthMetric(
   name: string,
-  cluster: string,
+  { settings, metricStack }: Configuration,
   statistic: string,
   period = SWEEP_PERIOD,
 ): cloudwatch.Metric {
   return new cloudwatch.Metric({
     namespace: METRIC_NAMESPACE,
     metricName: name,
-    dimensionsMap: { cluster },
+    dimensionsMap: metricDimensions(settings.clusterName, metricStack),
     statistic,
     period,
   });
@@ -50,7 +51,7 @@ function present(
   return { metric, evaluationPeriods, threshold, treatMissingData: cloudwatch.TreatMissingData.IGNORE };
 }
 
-function sweepAlarms(cluster: string, sweep: IFunction): Alarms {
+function sweepAlarms(configuration: Configuration, sweep: IFunction): Alarms {
   const successes = new cloudwatch.MathExpression({
     expression: 'runs - errors',
     usingMetrics: { runs: sweep.metricInvocations(), errors: sweep.metricErrors() },
@@ -61,18 +62,18 @@ function sweepAlarms(cluster: string, sweep: IFunction): Alarms {
     'sweep-failing': { alarmDescription: 'No sweep has succeeded for 45 minutes.', ...absent(successes, 3) },
     'brake-engaged': {
       alarmDescription: 'A sweep found more load balancers to delete than maxDeletions, and deleted none.',
-      ...present(berthMetric(METRIC.brakeEngaged, cluster, 'Maximum'), 1),
+      ...present(berthMetric(METRIC.brakeEngaged, configuration, 'Maximum'), 1),
     },
     'orphans-remain': {
       alarmDescription:
         'For two hours, every sweep has found a load balancer whose Service or cluster is gone.',
-      ...present(berthMetric(METRIC.orphans, cluster, 'Minimum'), 8),
+      ...present(berthMetric(METRIC.orphans, configuration, 'Minimum'), 8),
     },
   };
 }
 
-function controllerAlarms(cluster: string, { queues }: ControllerParts): Alarms {
-  const alive = berthMetric(METRIC.watchAlive, cluster, 'Sum', Duration.seconds(WATCH_EVERY_SECONDS));
+function controllerAlarms(configuration: Configuration, { queues }: ControllerParts): Alarms {
+  const alive = berthMetric(METRIC.watchAlive, configuration, 'Sum', Duration.seconds(WATCH_EVERY_SECONDS));
   const greater = (
     label: string,
     first: cloudwatch.IMetric,
@@ -97,7 +98,8 @@ function controllerAlarms(cluster: string, { queues }: ControllerParts): Alarms 
   );
   return {
     'watcher-silent': {
-      alarmDescription: 'watch has not listed the cluster for 15 minutes.',
+      alarmDescription:
+        'For 15 minutes, watch has not been able to follow the cluster and publish its changes.',
       ...absent(alive, 3),
     },
     'dead-letters': {
@@ -112,20 +114,21 @@ function controllerAlarms(cluster: string, { queues }: ControllerParts): Alarms 
     },
     'services-unready': {
       alarmDescription: 'For 15 minutes, every sweep has found a Service that has not been ready for ten.',
-      ...present(berthMetric(METRIC.unreadyServices, cluster, 'Minimum'), 1),
+      ...present(berthMetric(METRIC.unreadyServices, configuration, 'Minimum'), 1),
     },
   };
 }
 
 export function createAlarms(
   scope: Construct,
-  { name, settings: { clusterName }, alarmTopicArn }: Configuration,
+  configuration: Configuration,
   sweep: IFunction,
   controller: ControllerParts | undefined,
 ): cloudwatch.Alarm[] {
+  const { name, alarmTopicArn } = configuration;
   const alarms = {
-    ...(controller && controllerAlarms(clusterName, controller)),
-    ...sweepAlarms(clusterName, sweep),
+    ...(controller && controllerAlarms(configuration, controller)),
+    ...sweepAlarms(configuration, sweep),
   };
   return Object.entries(alarms).map(([key, props]) => {
     const alarm = new cloudwatch.Alarm(scope, key, {

@@ -16,6 +16,6 @@ try {
 } catch (error) {
   if (!(error instanceof ConfigurationError)) throw error;
   console.error(`berth: ${error.message}`);
-  console.error('Give settings as context: npx cdk deploy -c clusterName=NAME -c vpcId=VPC');
+  console.error('Keep the settings in cdk.context.json: { "clusterName": "NAME", "vpcId": "VPC" }');
   process.exit(2);
 }

@@ -14,6 +14,7 @@ import { placeInVpc } from './network.ts';
 import { allow, manageOwnResources, describeResources, removeForeignOrphans } from './policies.ts';
 import type { BerthProps } from './props.ts';
 import { createQueues, type Queues } from './queues.ts';
+import { startSchedules } from './schedules.ts';
 import { triggerController, triggerSweep } from './triggers.ts';
 
 /** The functions by name. Sweeper mode has only `sweep`. */
@@ -57,6 +58,7 @@ export class Berth extends Construct {
       accountId: stack.account,
       settings,
       access: clusterAccess(stack, configuration),
+      metricStack: configuration.metricStack,
       wiring: messaging && {
         busName: name,
         workQueueUrl: messaging.queues.work.queueUrl,
@@ -76,6 +78,7 @@ export class Berth extends Construct {
     const controller = messaging && loop && { ...messaging, ...loop };
     if (controller) triggerController(this, configuration, controller);
     triggerSweep(this, configuration, sweep, controller);
+    startSchedules(this, configuration, sweep, controller);
 
     const functions = { ...loop, sweep };
     const alarms = createAlarms(this, configuration, sweep, controller);

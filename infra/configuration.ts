@@ -59,7 +59,11 @@ const schema = z.object({
 });
 
 /** The props, validated and with their defaults. `settings` is the part that the functions receive. */
-export type Configuration = z.output<typeof schema> & { name: string; settings: Settings };
+export type Configuration = z.output<typeof schema> & {
+  name: string;
+  metricStack?: string;
+  settings: Settings;
+};
 
 /** Throws one {@link ConfigurationError} that names every wrong prop. */
 export function configure(props: BerthProps): Configuration {
@@ -80,7 +84,7 @@ export function configure(props: BerthProps): Configuration {
   }
 
   if (!settings || !data || errors.length > 0) throw new ConfigurationError(errors.join('; '));
-  return { ...data, name: data.name ?? stackName(settings.clusterName), settings };
+  return { ...data, name: data.name ?? stackName(settings.clusterName), metricStack: data.name, settings };
 }
 
 function settingsOf(props: BerthProps): Settings {

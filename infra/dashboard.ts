@@ -20,7 +20,7 @@ function graph(title: string, left: IMetric[]): GraphWidget {
 
 export function createDashboard(
   scope: Construct,
-  { name, settings: { clusterName } }: Configuration,
+  configuration: Configuration,
   watched: { alarms: Alarm[]; functions: Record<string, LambdaFunction>; queues: Queues | undefined },
 ): void {
   const { alarms, queues } = watched;
@@ -29,13 +29,13 @@ export function createDashboard(
 
   const dashboard = new Dashboard(scope, 'Dashboard', {
     // Dashboards belong to the account, not to a region.
-    dashboardName: `${name}-${Stack.of(scope).region}`,
+    dashboardName: `${configuration.name}-${Stack.of(scope).region}`,
   });
   dashboard.addWidgets(new AlarmStatusWidget({ title: 'Alarms', alarms, width: 24, height: 3 }));
   dashboard.addWidgets(
     graph(
       'Found by sweeps',
-      findings.map((metric) => berthMetric(metric, clusterName, 'Maximum')),
+      findings.map((metric) => berthMetric(metric, configuration, 'Maximum')),
     ),
     graph(
       'Invocations',

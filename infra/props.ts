@@ -131,7 +131,8 @@ export interface BerthProps {
 
   /**
    * The prefix of the names of the functions, queues, bus and alarms, and in the app the stack's name.
-   * Set it when two clusters in one account and region share a name.
+   * Setting it also gives the stack metrics of its own. When two clusters in one account and region
+   * share a name, set it on both stacks.
    * @default - `berth-` and the cluster's name
    */
   readonly name?: string;

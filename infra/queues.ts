@@ -1,17 +1,17 @@
 import { Duration } from 'aws-cdk-lib';
 import { Queue, QueueEncryption, type QueueProps } from 'aws-cdk-lib/aws-sqs';
 import type { Construct } from 'constructs';
-import { TIMEOUT_SECONDS } from '../shared/core/deployment.ts';
+import { MAX_RECEIVES, TIMEOUT_SECONDS } from '../shared/core/deployment.ts';
 
 /** The controller's queues. */
 export interface Queues {
   /** Reconcile requests, with one message group for each Service and one for the cluster. */
   readonly work: Queue;
-  /** Retries on their way back to `route`. A FIFO queue cannot delay a single message. */
+  /** What `route` reads: events from the bus, and retries, which a FIFO queue cannot delay singly. */
   readonly delay: Queue;
-  /** What `reconcile` failed on five times. A FIFO queue's dead letters need a FIFO queue. */
+  /** What `reconcile` failed on ten times. A FIFO queue's dead letters need a FIFO queue. */
   readonly workDeadLetters: Queue;
-  /** What the delay queue, the rules and asynchronous invocations gave up on. */
+  /** What `route` failed on ten times, and events that EventBridge could not queue for it. */
   readonly deadLetters: Queue;
 }
 
@@ -23,10 +23,10 @@ export function createQueues(scope: Construct, name: string): Queues {
       enforceSSL: true,
       ...props,
     });
-  // Lambda's guide asks for six times the function's timeout, and for five receives.
+  // Lambda's guide asks for six times the function's timeout. Only a crash hides a message for that long.
   const consumed = (timeout: number, deadLetters: Queue): QueueProps => ({
     visibilityTimeout: Duration.seconds(6 * timeout),
-    deadLetterQueue: { queue: deadLetters, maxReceiveCount: 5 },
+    deadLetterQueue: { queue: deadLetters, maxReceiveCount: MAX_RECEIVES },
   });
   const kept = { retentionPeriod: Duration.days(14) };
 

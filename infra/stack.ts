@@ -16,7 +16,7 @@ export class BerthStack extends Stack {
   readonly berth: Berth;
 
   constructor(scope: Construct, props: BerthProps, stackProps?: StackProps) {
-    const { name, settings } = configure(props);
+    const { name, settings, metricStack } = configure(props);
     super(scope, name, {
       description: `berth: load balancers for the Kubernetes cluster ${settings.clusterName}`,
       ...stackProps,
@@ -36,6 +36,7 @@ export class BerthStack extends Stack {
       [OUTPUT.busName]: bus && name,
       [OUTPUT.deadLetterQueues]:
         queues && `${queues.workDeadLetters.queueUrl},${queues.deadLetters.queueUrl}`,
+      [OUTPUT.metricStack]: metricStack,
       [OUTPUT.securityGroup]: securityGroupId,
     };
     for (const [key, value] of Object.entries(outputs)) if (value) new CfnOutput(this, key, { value });

@@ -1,13 +1,14 @@
-import { Duration } from 'aws-cdk-lib';
-import { EventBus, Rule, Schedule, type RuleProps } from 'aws-cdk-lib/aws-events';
+import { Duration, Names, Stack } from 'aws-cdk-lib';
+import { EventBus, type IRuleTarget, Rule, type RuleProps } from 'aws-cdk-lib/aws-events';
 import { LambdaFunction } from 'aws-cdk-lib/aws-events-targets';
+import { PolicyStatement, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
 import type { IFunction } from 'aws-cdk-lib/aws-lambda';
 import type { IQueue } from 'aws-cdk-lib/aws-sqs';
 import type { Construct } from 'constructs';
 import {
+  CONCURRENCY,
   EVENT,
   EVENT_SOURCE,
-  RECONCILE_CONCURRENCY,
   SWEEP_EVERY_SECONDS,
   WATCH_EVERY_SECONDS,
 } from '../shared/core/deployment.ts';
@@ -15,38 +16,10 @@ import type { Configuration } from './configuration.ts';
 import { allow } from './policies.ts';
 import type { Queues } from './queues.ts';
 
-/** Lets EventBridge invoke a function. The function that it returns adds one rule. */
-function invokedByRules(
-  fn: IFunction,
-  limits: { seconds: number; retries: number },
-  deadLetters: IQueue | undefined,
-): (scope: Construct, id: string, props: RuleProps) => Rule {
-  const maxEventAge = Duration.seconds(limits.seconds);
-  if (deadLetters) {
-    fn.addToRolePolicy(allow('LambdaDeadLetters', ['sqs:SendMessage'], [deadLetters.queueArn]));
-  }
-  fn.configureAsyncInvoke({
-    maxEventAge,
-    retryAttempts: limits.retries,
-    // SqsDestination would also grant two reads that Lambda does not make.
-    onFailure: deadLetters && { bind: () => ({ destination: deadLetters.queueArn }) },
-  });
-  return (scope, id, props) =>
-    new Rule(scope, id, {
-      ...props,
-      targets: [new LambdaFunction(fn, { maxEventAge, deadLetterQueue: deadLetters })],
-    });
-}
+export const EVENTBRIDGE: ServicePrincipal = new ServicePrincipal('events.amazonaws.com');
 
-/** The bus goes by its literal name, as moto's CloudFormation needs, so each rule must be told to wait for it. */
-function onBus(bus: EventBus, name: string, detailType: string[]): RuleProps {
-  const eventBus = EventBus.fromEventBusName(bus, detailType.join(), name);
-  return { eventBus, eventPattern: { source: [EVENT_SOURCE], detailType } };
-}
-
-function every(seconds: number): RuleProps {
-  return { schedule: Schedule.rate(Duration.seconds(seconds)) };
-}
+/** A sweep has covered whatever an older event was about. */
+const MAX_EVENT_AGE = Duration.seconds(SWEEP_EVERY_SECONDS);
 
 export interface ControllerParts {
   bus: EventBus;
@@ -56,38 +29,51 @@ export interface ControllerParts {
   reconcile: IFunction;
 }
 
+/** The bus goes by its literal name, as moto's CloudFormation needs, so the rule must be told to wait for it. */
+function ruleOnBus(
+  scope: Construct,
+  id: string,
+  { bus, name }: { bus: EventBus; name: string },
+  detailType: string[],
+  target: IRuleTarget,
+): Rule {
+  const eventBus = EventBus.fromEventBusName(bus, detailType.join(), name);
+  const rule = new Rule(scope, id, {
+    eventBus,
+    eventPattern: { source: [EVENT_SOURCE], detailType },
+    targets: [target],
+  });
+  rule.node.addDependency(bus);
+  return rule;
+}
+
+/** A failed sweep leaves no dead letter: the next sweep is its retry, and an alarm counts the failures. */
 export function triggerSweep(
   scope: Construct,
   { name, settings, kubeconfigSecretArn }: Configuration,
   sweep: IFunction,
   controller: ControllerParts | undefined,
 ): void {
-  // The next sweep is the retry.
-  const limits = { seconds: SWEEP_EVERY_SECONDS, retries: 0 };
-  const rule = invokedByRules(sweep, limits, controller?.queues.deadLetters);
-  rule(scope, 'SweepSchedule', every(SWEEP_EVERY_SECONDS));
-  if (controller) {
-    const requests = onBus(controller.bus, name, [EVENT.sweep]);
-    rule(scope, 'SweepRequests', requests).node.addDependency(controller.bus);
-  }
+  sweep.configureAsyncInvoke({ maxEventAge: MAX_EVENT_AGE, retryAttempts: 0 });
+  const target = new LambdaFunction(sweep, { maxEventAge: MAX_EVENT_AGE });
+  if (controller) ruleOnBus(scope, 'SweepRequests', { bus: controller.bus, name }, [EVENT.sweep], target);
   if (kubeconfigSecretArn) return;
 
+  const rule = (id: string, eventPattern: RuleProps['eventPattern']): Rule =>
+    new Rule(scope, id, { eventPattern, targets: [target] });
   // Any cluster's deletion matches. The sweep asks EKS about its own, so a spare one does no harm.
-  rule(scope, 'ClusterDeletion', {
-    eventPattern: {
-      source: ['aws.eks'],
-      detailType: ['EKS Cluster Deletion Started', 'EKS Cluster Deletion Succeeded'],
-    },
+  rule('ClusterDeletion', {
+    source: ['aws.eks'],
+    detailType: ['EKS Cluster Deletion Started', 'EKS Cluster Deletion Succeeded'],
   });
-  rule(scope, 'ClusterDeletionCall', {
-    eventPattern: {
-      source: ['aws.eks'],
-      detailType: ['AWS API Call via CloudTrail'],
-      detail: {
-        eventSource: ['eks.amazonaws.com'],
-        eventName: ['DeleteCluster'],
-        requestParameters: { name: [settings.clusterName] },
-      },
+  // This one fires only in an account that has a CloudTrail trail.
+  rule('ClusterDeletionCall', {
+    source: ['aws.eks'],
+    detailType: ['AWS API Call via CloudTrail'],
+    detail: {
+      eventSource: ['eks.amazonaws.com'],
+      eventName: ['DeleteCluster'],
+      requestParameters: { name: [settings.clusterName] },
     },
   });
 }
@@ -96,21 +82,59 @@ export function triggerController(scope: Construct, { name }: Configuration, par
   const { bus, queues, watch, route, reconcile } = parts;
 
   // One retry restarts a crashed run after a minute; later than that, the next run is as good.
-  const watchRule = invokedByRules(watch, { seconds: WATCH_EVERY_SECONDS, retries: 1 }, queues.deadLetters);
-  watchRule(scope, 'WatchSchedule', every(WATCH_EVERY_SECONDS));
+  watch.configureAsyncInvoke({ maxEventAge: Duration.seconds(WATCH_EVERY_SECONDS), retryAttempts: 1 });
 
-  // A sweep has covered whatever an older event was about.
-  const routeRule = invokedByRules(route, { seconds: SWEEP_EVERY_SECONDS, retries: 2 }, queues.deadLetters);
-  const changes = onBus(bus, name, [EVENT.service, EVENT.endpoints, EVENT.nodes]);
-  routeRule(scope, 'Changes', changes).node.addDependency(bus);
+  const types = [EVENT.service, EVENT.endpoints, EVENT.nodes];
+  const changes = ruleOnBus(scope, 'Changes', { bus, name }, types, queueTarget(queues, name));
+  changes.node.addDependency(queues.delay, queues.deadLetters);
+  admitLateEvents(route, changes, queues.deadLetters);
 
-  consume(route, queues.delay);
-  consume(reconcile, queues.work, RECONCILE_CONCURRENCY);
+  consume(route, queues.delay, CONCURRENCY.route);
+  consume(reconcile, queues.work, CONCURRENCY.reconcile);
 }
 
-function consume(fn: IFunction, queue: IQueue, maxConcurrency?: number): void {
+/**
+ * Events reach `route` through a queue, because only a queue can limit its concurrency without reserving any.
+ * CDK's own target cites the rule's ARN in the queues' policies, so the rule would start before it may send.
+ */
+function queueTarget({ delay, deadLetters }: Queues, busName: string): IRuleTarget {
+  const rules = Stack.of(delay).formatArn({ service: 'events', resource: `rule/${busName}/*` });
+  for (const queue of [delay, deadLetters]) {
+    queue.addToResourcePolicy(
+      new PolicyStatement({
+        principals: [EVENTBRIDGE],
+        actions: ['sqs:SendMessage'],
+        resources: [queue.queueArn],
+        conditions: { ArnLike: { 'aws:SourceArn': rules } },
+      }),
+    );
+  }
+  return {
+    bind: () => ({
+      arn: delay.queueArn,
+      deadLetterConfig: { arn: deadLetters.queueArn },
+      retryPolicy: { maximumEventAgeInSeconds: MAX_EVENT_AGE.toSeconds() },
+    }),
+  };
+}
+
+/** In format 1 the rule invoked `route`. What EventBridge and Lambda still hold at an upgrade must get through. */
+function admitLateEvents(route: IFunction, rule: Rule, deadLetters: IQueue): void {
+  const id = `AllowEventRule${Names.nodeUniqueId(route.node)}`;
+  route.addPermission(id, { scope: rule, principal: EVENTBRIDGE, sourceArn: rule.ruleArn });
+  route.addToRolePolicy(allow('LambdaDeadLetters', ['sqs:SendMessage'], [deadLetters.queueArn]));
+  route.configureAsyncInvoke({
+    maxEventAge: MAX_EVENT_AGE,
+    retryAttempts: 2,
+    // SqsDestination would also grant two reads that Lambda does not make.
+    onFailure: { bind: () => ({ destination: deadLetters.queueArn }) },
+  });
+}
+
+function consume(fn: IFunction, queue: IQueue, maxConcurrency: number): void {
   const polling = ['sqs:DeleteMessage', 'sqs:GetQueueAttributes', 'sqs:ReceiveMessage'];
   fn.addToRolePolicy(allow('LambdaPolling', polling, [queue.queueArn]));
+  fn.addToRolePolicy(allow('HastenRetries', ['sqs:ChangeMessageVisibility'], [queue.queueArn]));
   fn.addEventSourceMapping('Queue', {
     eventSourceArn: queue.queueArn,
     batchSize: 10,

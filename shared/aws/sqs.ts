@@ -1,4 +1,5 @@
-import { SendMessageBatchCommand } from '@aws-sdk/client-sqs';
+import { ChangeMessageVisibilityBatchCommand, SendMessageBatchCommand } from '@aws-sdk/client-sqs';
+import type { CallContext } from '../core/retry.ts';
 import type { Queue } from '../queue/ports.ts';
 import { call } from './call.ts';
 import type { Clients } from './clients.ts';
@@ -23,4 +24,19 @@ export function sqsQueue(sqs: Clients['sqs'], QueueUrl: string): Queue {
         });
       }),
   };
+}
+
+/** Shortens the time for which up to ten received messages stay hidden. One that SQS rejects keeps its time. */
+export async function showAfter(
+  ctx: CallContext,
+  sqs: Clients['sqs'],
+  QueueUrl: string,
+  messages: { receiptHandle: string; seconds: number }[],
+): Promise<void> {
+  const Entries = messages.map(({ receiptHandle, seconds }, index) => ({
+    Id: String(index),
+    ReceiptHandle: receiptHandle,
+    VisibilityTimeout: seconds,
+  }));
+  await call(ctx, sqs, new ChangeMessageVisibilityBatchCommand({ QueueUrl, Entries }));
 }

@@ -41,12 +41,15 @@ export async function describeStack(aws: StackAccess, name: string): Promise<Sta
 }
 
 /** The minute in which `watch` last reported, if it has in the last hour. */
-export async function lastHeartbeat(aws: StackAccess, clusterName: string): Promise<number | undefined> {
+export async function lastHeartbeat(
+  aws: StackAccess,
+  dimensions: Record<string, string>,
+): Promise<number | undefined> {
   const now = aws.clock.now();
   const command = new cloudWatch.GetMetricStatisticsCommand({
     Namespace: METRIC_NAMESPACE,
     MetricName: METRIC.watchAlive,
-    Dimensions: [{ Name: 'cluster', Value: clusterName }],
+    Dimensions: Object.entries(dimensions).map(([Name, Value]) => ({ Name, Value })),
     StartTime: new Date(now - 60 * MINUTE),
     EndTime: new Date(now + MINUTE),
     Period: 60,

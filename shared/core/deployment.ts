@@ -9,6 +9,8 @@ export interface Deployment {
   accountId: string;
   settings: SettingsInput;
   access: ClusterAccess;
+  /** The metrics' dimension `stack`, if the prop `name` is set. */
+  metricStack?: string;
   /** Absent in sweeper mode, which has only the `sweep` function. */
   wiring?: { busName: string; workQueueUrl: string; delayQueueUrl: string };
 }
@@ -17,7 +19,7 @@ export const DEPLOYMENT_VARIABLE = 'BERTH_DEPLOYMENT';
 
 export const EVENT_SOURCE = 'berth';
 
-/** Detail-types on berth's bus. `sweep` takes the last; `route` takes the others. */
+/** Detail-types on berth's bus. `sweep` takes the last; the others reach `route` through the delay queue. */
 export const EVENT = {
   service: 'Service Changed',
   endpoints: 'Endpoints Changed',
@@ -36,11 +38,23 @@ export type FunctionName = keyof typeof TIMEOUT_SECONDS;
 
 /** A function stops its calls this long before its timeout, to requeue what is left. */
 export const RESERVE_SECONDS = 8;
-export const RECONCILE_CONCURRENCY = 4;
+
+/** With two runs of `watch` and two sweeps, these make ten, which is all that a new account may run at once. */
+export const CONCURRENCY = { route: 2, reconcile: 4 } as const;
+
+/** A message that fails this often, which takes eight minutes or more, becomes a dead letter. */
+export const MAX_RECEIVES = 10;
 
 export const METRIC_NAMESPACE = 'berth';
 
-/** Each metric has one dimension, `cluster`, whose value is the cluster's name. */
+/**
+ * The dimensions by which a stack reads its metrics. Every stack also writes them under `cluster` alone. Each
+ * further series is billed, so only a stack that was given a name has its own.
+ */
+export function metricDimensions(cluster: string, stack: string | undefined): Record<string, string> {
+  return stack ? { cluster, stack } : { cluster };
+}
+
 export const METRIC = {
   /** 1 from each run of `watch` that held its watches and published its events, or found the cluster gone. */
   watchAlive: 'WatchAlive',

@@ -25,6 +25,8 @@ export const OUTPUT = {
   watchFunction: 'WatchFunctionName',
   busName: 'EventBusName',
   deadLetterQueues: 'DeadLetterQueueUrls',
+  /** The metrics' dimension `stack`. Only when the prop `name` is set. */
+  metricStack: 'MetricStack',
   /** Only when the functions are in the VPC. */
   securityGroup: 'SecurityGroupId',
 } as const;

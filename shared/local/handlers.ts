@@ -6,7 +6,7 @@ import type { AwsRuntime } from '../observe/cluster.ts';
 import type { BatchResult, Bus, Queue } from '../queue/ports.ts';
 import { RecentReconciles } from '../reconcile/recent.ts';
 import { reconcile } from '../reconcile/reconcile.ts';
-import { routeDelayed, routeEvent } from '../route/route.ts';
+import { route } from '../route/route.ts';
 import { sweep } from '../sweep/sweep.ts';
 import { watch } from '../watch/watch.ts';
 
@@ -17,11 +17,10 @@ export interface Ports {
   delay: Queue;
 }
 
-/** The four functions. `route` has two triggers. */
+/** The four functions. */
 export interface Handlers {
   watch(ctx: CallContext): Promise<void>;
-  routeEvent(event: unknown, ctx: CallContext): Promise<void>;
-  routeDelayed(bodies: string[], ctx: CallContext): Promise<BatchResult>;
+  route(bodies: string[], ctx: CallContext): Promise<BatchResult>;
   /** `worker` tells apart the invocations that run at once, as Lambda's instances would be. */
   reconcile(bodies: string[], ctx: CallContext, worker: number): Promise<BatchResult>;
   sweep(correlationId: string, ctx: CallContext): Promise<void>;
@@ -37,8 +36,7 @@ export function localHandlers(base: LocalRuntime, ports: Ports): Handlers {
   const runtime = { ...base, ...ports, cache: emptyCache(base.clock), recent: new RecentReconciles() };
   return {
     watch: (ctx) => watch(runtime, ctx),
-    routeEvent: (event, ctx) => routeEvent(runtime, event, ctx),
-    routeDelayed: (bodies, ctx) => routeDelayed(runtime, bodies, ctx),
+    route: (bodies, ctx) => route(runtime, bodies, ctx),
     reconcile: (bodies, ctx) => reconcile(runtime, bodies, ctx),
     sweep: (correlationId, ctx) => sweep(runtime, correlationId, ctx),
   };

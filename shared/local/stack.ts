@@ -1,10 +1,11 @@
 import { setMaxListeners } from 'node:events';
 import { type Clock, MINUTE, SECOND } from '../core/clock.ts';
 import {
+  CONCURRENCY,
   EVENT,
   EVENT_SOURCE,
   type FunctionName,
-  RECONCILE_CONCURRENCY,
+  MAX_RECEIVES,
   RESERVE_SECONDS,
   SWEEP_EVERY_SECONDS,
   TIMEOUT_SECONDS,
@@ -13,6 +14,7 @@ import {
 import { messageOf } from '../core/failure.ts';
 import type { Log } from '../core/log.ts';
 import type { CallContext } from '../core/retry.ts';
+import { redeliverySeconds } from '../queue/backoff.ts';
 import type { BerthEvent } from '../queue/events.ts';
 import type { BatchHandler } from '../queue/ports.ts';
 import type { Handlers, Ports } from './handlers.ts';
@@ -29,11 +31,9 @@ type Invocation = (ctx: CallContext) => Promise<void>;
 
 /** A moment for a burst to gather into batches, as it would on its way through SQS. */
 const GATHER_MS = 5;
-const REDELIVERY_MS = 5 * SECOND;
-const MAX_RECEIVES = 60;
 
-/** Lambda tries an asynchronous invocation three times. */
-const INVOCATION_ATTEMPTS = 3;
+const SWEEP_ATTEMPTS = 3;
+const SWEEP_AGAIN_MS = 5 * SECOND;
 
 /** The deployed stack's wiring, in one process: its bus, queues and schedules. */
 export class LocalStack {
@@ -43,9 +43,10 @@ export class LocalStack {
   readonly #handlers: Handlers;
   readonly #stop = new AbortController();
   readonly #running = new Set<Promise<void>>();
-  readonly #idleWorkers = Array.from({ length: RECONCILE_CONCURRENCY }, (_, index) => index);
+  readonly #idleWorkers = Array.from({ length: CONCURRENCY.reconcile }, (_, index) => index);
   #wake = new AbortController();
-  #busy = 0;
+  #sweeps = 0;
+  #routers = 0;
 
   constructor(options: LocalStackOptions) {
     this.#options = options;
@@ -65,24 +66,22 @@ export class LocalStack {
     this.#track(this.#every(SWEEP_EVERY_SECONDS, SWEEP_EVERY_SECONDS, sweep));
   }
 
-  /** Hands an event to the function that the stack's rules would. */
+  /** Takes an event where the stack's rules would. */
   deliver(event: { 'detail-type': string; detail: unknown }): void {
     const id = Math.floor(this.#options.random() * 2 ** 52).toString(16);
-    this.#busy++;
-    const name = event['detail-type'] === EVENT.sweep ? 'sweep' : 'route';
-    const invocation = this.#invoke(name, INVOCATION_ATTEMPTS, (ctx) =>
-      name === 'sweep'
-        ? this.#handlers.sweep(id, ctx)
-        : this.#handlers.routeEvent({ id, source: EVENT_SOURCE, ...event }, ctx),
-    );
-    this.#track(invocation.finally(() => this.#busy--));
+    if (event['detail-type'] !== EVENT.sweep) {
+      return this.#track(this.delay.send([{ body: JSON.stringify({ id, source: EVENT_SOURCE, ...event }) }]));
+    }
+    this.#sweeps++;
+    const sweep = this.#invoke('sweep', SWEEP_ATTEMPTS, (ctx) => this.#handlers.sweep(id, ctx));
+    this.#track(sweep.finally(() => this.#sweeps--));
   }
 
   /** Whether nothing is under way, and nothing queued is due within `horizonMs`. */
   isIdle(horizonMs = Infinity): boolean {
     const horizon = this.#options.clock.now() + horizonMs;
     const queued = [...this.work.messages, ...this.delay.messages];
-    return this.#busy === 0 && queued.every(({ visibleAt }) => visibleAt > horizon);
+    return this.#sweeps === 0 && queued.every(({ visibleAt }) => visibleAt > horizon);
   }
 
   /** Ends the calls under way and waits for every handler to return. What is queued is dropped: a sweep finds it again. */
@@ -120,7 +119,7 @@ export class LocalStack {
       } catch (error) {
         if (!signal.aborted) this.#options.log.error(`${name} failed: ${messageOf(error)}`);
         if (attempt === attempts) return;
-        await this.#options.clock.sleep(REDELIVERY_MS, signal);
+        await this.#options.clock.sleep(SWEEP_AGAIN_MS, signal);
       }
     }
   }
@@ -132,17 +131,25 @@ export class LocalStack {
       return batch.map(() => error);
     });
     for (const [place, message] of batch.entries()) {
-      if (result[place] && message.receives < MAX_RECEIVES) queue.putBack(message, REDELIVERY_MS);
+      const hiddenMs = redeliverySeconds(message.receives) * SECOND;
+      if (result[place] && message.receives < MAX_RECEIVES) queue.putBack(message, hiddenMs);
       else queue.acknowledge(message);
     }
     this.#wake.abort();
   }
 
-  #dispatch(): void {
-    const route: BatchHandler = (bodies) => this.#handlers.routeDelayed(bodies, this.#ctx('route'));
-    for (let batch = this.delay.receive(); batch.length > 0; batch = this.delay.receive()) {
-      this.#track(this.#consume(this.delay, batch, route));
+  #dispatchRoute(): void {
+    const run: BatchHandler = (bodies) =>
+      this.#handlers.route(bodies, this.#ctx('route')).finally(() => this.#routers--);
+    while (this.#routers < CONCURRENCY.route) {
+      const batch = this.delay.receive();
+      if (batch.length === 0) return;
+      this.#routers++;
+      this.#track(this.#consume(this.delay, batch, run));
     }
+  }
+
+  #dispatchReconcile(): void {
     while (this.#idleWorkers.length > 0) {
       const batch = this.work.receive();
       if (batch.length === 0) return;
@@ -161,8 +168,10 @@ export class LocalStack {
     while (!signal.aborted) {
       this.#wake = new AbortController();
       const next = Math.min(this.work.nextVisibleAt(), this.delay.nextVisibleAt(), clock.now() + 15 * MINUTE);
-      this.#dispatch();
+      this.#dispatchRoute();
+      this.#dispatchReconcile();
       await clock.sleep(next - clock.now(), this.#wake.signal);
+      this.#dispatchRoute();
       await clock.sleep(GATHER_MS, signal);
     }
   }

@@ -6,6 +6,11 @@ export function backoffSeconds(attempt: number): number {
   return Math.min(2 ** attempt, 30);
 }
 
+/** How long a message stays hidden after the delivery number `receives` has failed: 2 s, doubling to 2 minutes. */
+export function redeliverySeconds(receives: number): number {
+  return Math.min(2 ** receives, 120);
+}
+
 /**
  * Retry times are rounded up to a fixed grid, so two retries for one Service get the same time and merge.
  * Services that are due together come in one batch and share its listings. Registering targets is limited

@@ -12,7 +12,7 @@ export function parseWith<T>(schema: z.ZodType<T>, input: unknown): T {
   throw new BadMessage(errors.join('; '));
 }
 
-export const MAX_MESSAGE_BYTES = 8192;
+const MAX_MESSAGE_BYTES = 8192;
 
 export function parseJson(body: string): unknown {
   if (body.length > MAX_MESSAGE_BYTES) throw new BadMessage(`it is longer than ${MAX_MESSAGE_BYTES} bytes`);

@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { EVENT, EVENT_SOURCE } from '../core/deployment.ts';
 import { quote } from '../core/text.ts';
 import { DNS_LABEL } from '../model/service.ts';
-import { BadMessage, MAX_MESSAGE_BYTES, parseWith } from './bad-message.ts';
+import { BadMessage, parseWith } from './bad-message.ts';
 
 const label = z.string().regex(DNS_LABEL, 'must be a Kubernetes name');
 const version = z.string().max(64).optional();
@@ -26,19 +26,11 @@ export type BerthEvent = z.infer<typeof eventSchema>;
 
 const envelopeSchema = z.object({ id: z.string().min(1).max(128), source: z.literal(EVENT_SOURCE) });
 
-function sizeOf(input: unknown): number {
-  try {
-    return JSON.stringify(input).length;
-  } catch {
-    // Nested too deeply for the stack, which takes far more bytes than the limit.
-    return Infinity;
-  }
-}
+export type ReceivedEvent = BerthEvent & { id: string };
 
 /** Reads an event as EventBridge delivers it. Throws a `BadMessage` that says why not. */
-export function parseEvent(input: unknown, clusterName: string): BerthEvent & { id: string } {
+export function parseEvent(input: unknown, clusterName: string): ReceivedEvent {
   const { id } = parseWith(envelopeSchema, input);
-  if (sizeOf(input) > MAX_MESSAGE_BYTES) throw new BadMessage(`it is longer than ${MAX_MESSAGE_BYTES} bytes`);
   const event = parseWith(eventSchema, input);
   const { cluster } = event.detail;
   if (cluster === clusterName) return { ...event, id };

@@ -1,7 +1,25 @@
 import { SECOND } from '../core/clock.ts';
 import { nextSlot } from './backoff.ts';
+import { parseJson } from './bad-message.ts';
+import { parseEvent, type ReceivedEvent } from './events.ts';
 import type { QueueMessage } from './ports.ts';
-import { deduplicationId, type DelayedMessage, messageGroupOf, type ReconcileRequest } from './requests.ts';
+import {
+  deduplicationId,
+  type DelayedMessage,
+  messageGroupOf,
+  parseDelayed,
+  type ReconcileRequest,
+} from './requests.ts';
+
+/** What the delay queue holds: events from the bus, and berth's own messages. */
+export type Routable = ReceivedEvent | DelayedMessage;
+
+/** Throws a `BadMessage`. EventBridge writes an event's envelope, so no event can pass for a message of berth's. */
+export function parseRoutable(body: string, clusterName: string): Routable {
+  const json = parseJson(body);
+  const isEvent = typeof json === 'object' && json !== null && 'detail-type' in json;
+  return isEvent ? parseEvent(json, clusterName) : parseDelayed(json);
+}
 
 /** A reconcile request for the FIFO queue. */
 export function requestMessage(request: ReconcileRequest, cause: string, now: number): QueueMessage {

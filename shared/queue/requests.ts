@@ -61,7 +61,7 @@ const delayedSchema = z.discriminatedUnion('type', [
 export type DelayedMessage = z.infer<typeof delayedSchema>;
 
 export const parseRequest = (body: string): ReconcileRequest => parseWith(requestSchema, parseJson(body));
-export const parseDelayed = (body: string): DelayedMessage => parseWith(delayedSchema, parseJson(body));
+export const parseDelayed = (json: unknown): DelayedMessage => parseWith(delayedSchema, json);
 
 /** The FIFO group, which gives each owner one writer. It leaves out the cluster uid, which a request may lack. */
 export function messageGroupOf(request: Pick<ReconcileRequest, 'service'>): string {

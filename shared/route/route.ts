@@ -2,15 +2,15 @@ import { once, uniqBy } from 'es-toolkit';
 import { SECOND } from '../core/clock.ts';
 import { EVENT } from '../core/deployment.ts';
 import { asFailure, errorFields } from '../core/failure.ts';
-import type { CallContext } from '../core/retry.ts';
+import { type CallContext, withoutDeadline } from '../core/retry.ts';
 import { SERVICES } from '../kube/api.ts';
 import { fullName, isWanted } from '../model/service.ts';
 import { connect, type Runtime } from '../observe/cluster.ts';
 import { BadMessage } from '../queue/bad-message.ts';
-import { parseEvent } from '../queue/events.ts';
-import { delayedMessage, requestMessage } from '../queue/messages.ts';
+import type { ReceivedEvent } from '../queue/events.ts';
+import { delayedMessage, parseRoutable, requestMessage, type Routable } from '../queue/messages.ts';
 import type { BatchResult, Queue, QueueMessage } from '../queue/ports.ts';
-import { type DelayedMessage, parseDelayed, type ReconcileRequest } from '../queue/requests.ts';
+import type { DelayedMessage, ReconcileRequest } from '../queue/requests.ts';
 import { followsNodes } from '../service/targets.ts';
 
 export interface RouteRuntime extends Runtime {
@@ -19,30 +19,30 @@ export interface RouteRuntime extends Runtime {
 }
 
 /** Bad input is logged and dropped: trying it again would only hold up the good. */
-function dropIfBad<T>({ log }: RouteRuntime, what: string, parse: () => T): T | undefined {
+function read({ log, settings }: RouteRuntime, body: string): Routable | undefined {
   try {
-    return parse();
+    return parseRoutable(body, settings.clusterName);
   } catch (error) {
     if (!(error instanceof BadMessage)) throw error;
-    log.warn(`Refused ${what}: ${error.message}`);
+    log.warn(`Refused a message: ${error.message}`);
     return undefined;
   }
 }
 
-/** Turns an event from the bus into a reconcile request. */
-export async function routeEvent(runtime: RouteRuntime, input: unknown, ctx: CallContext): Promise<void> {
-  const event = dropIfBad(runtime, 'an event', () => parseEvent(input, runtime.settings.clusterName));
-  if (!event || event['detail-type'] === EVENT.sweep) return;
-  const now = ctx.clock.now();
+/** What one message turns into, for each of the two queues. */
+type Routed = Partial<Record<'work' | 'delay', QueueMessage[]>>;
+
+function fromEvent({ log }: RouteRuntime, event: ReceivedEvent, now: number): Routed {
+  if (event['detail-type'] === EVENT.sweep) return {};
   const correlationId = event.id;
-  runtime.log.debug(event['detail-type'], { ...event.detail, correlationId });
+  log.debug(event['detail-type'], { ...event.detail, correlationId });
 
   if (event['detail-type'] === EVENT.nodes) {
     // All the node events of one second come out of the delay queue with one cause, and so merge.
     const { scope } = event.detail;
     const due = (Math.floor(now / SECOND) + 1) * SECOND;
     const build = (cause: string): DelayedMessage => ({ v: 1, type: 'nodes', scope, correlationId, cause });
-    return runtime.delay.send([delayedMessage(build, due, now)], ctx);
+    return { delay: [delayedMessage(build, due, now)] };
   }
   const { detail } = event;
   const scope = 'scope' in detail ? detail.scope : 'full';
@@ -51,7 +51,7 @@ export async function routeEvent(runtime: RouteRuntime, input: unknown, ctx: Cal
   const cause = detail.resourceVersion
     ? `version ${'uid' in detail ? detail.uid : ''} ${detail.resourceVersion}`
     : `event ${event.id}`;
-  await runtime.work.send([requestMessage(request, cause, now)], ctx);
+  return { work: [requestMessage(request, cause, now)] };
 }
 
 /** The Services that have instance targets. */
@@ -60,34 +60,41 @@ async function servicesOnNodes(runtime: RouteRuntime, ctx: CallContext): Promise
   return services.filter((each) => isWanted(each, runtime.settings) && followsNodes(each)).map(fullName);
 }
 
-/** Moves what is due from the delay queue to the FIFO queue. */
-export async function routeDelayed(
-  runtime: RouteRuntime,
-  bodies: string[],
-  ctx: CallContext,
-): Promise<BatchResult> {
+/** Turns a batch from the delay queue, of events and of retries that are due, into reconcile requests. */
+export async function route(runtime: RouteRuntime, bodies: string[], ctx: CallContext): Promise<BatchResult> {
+  const { clock } = ctx;
   const onNodes = once(() => servicesOnNodes(runtime, ctx));
-  const toMessages = async (delayed: DelayedMessage): Promise<QueueMessage[]> => {
-    if (delayed.type === 'hint') return [requestMessage(delayed.hint, delayed.cause, ctx.clock.now())];
-    const { scope, correlationId, cause } = delayed;
+  const convert = async (message: Routable): Promise<Routed> => {
+    if ('detail-type' in message) return fromEvent(runtime, message, clock.now());
+    if (message.type === 'hint') return { work: [requestMessage(message.hint, message.cause, clock.now())] };
+    const { scope, correlationId, cause } = message;
     const services = await onNodes();
     const requests = services.map((service): ReconcileRequest => ({ v: 1, service, scope, correlationId }));
     // The cluster's own reconcile adds the rules to a new node's security group.
     if (requests.length > 0) requests.unshift({ v: 1, scope: 'full', correlationId });
-    return requests.map((request) => requestMessage(request, cause, ctx.clock.now()));
+    return { work: requests.map((request) => requestMessage(request, cause, clock.now())) };
   };
 
-  const parsed = bodies.map((body) => dropIfBad(runtime, 'a delayed message', () => parseDelayed(body)));
-  const built = await Promise.allSettled(parsed.map(async (delayed) => (delayed ? toMessages(delayed) : [])));
-  const messages = built.flatMap((each) => (each.status === 'fulfilled' ? each.value : []));
-  const distinct = uniqBy(messages, ({ deduplicationId }) => deduplicationId);
-  const [sent] = await Promise.allSettled([runtime.work.send(distinct, ctx)]);
+  const parsed = bodies.map((body) => read(runtime, body));
+  const built = await Promise.allSettled(
+    parsed.map(async (message): Promise<Routed> => (message ? convert(message) : {})),
+  );
+  const send = (queue: keyof Routed): Promise<void> => {
+    const messages = built.flatMap((each) => (each.status === 'fulfilled' && each.value[queue]) || []);
+    // A call that hung until the deadline must not cost the rest of the batch its turn.
+    return runtime[queue].send(
+      uniqBy(messages, (each) => each.deduplicationId ?? each),
+      withoutDeadline(ctx),
+    );
+  };
+  const [work, delay] = await Promise.allSettled([send('work'), send('delay')]);
 
-  return built.map((each, place) => {
-    const outcome = each.status === 'rejected' ? each : sent;
-    if (!parsed[place] || outcome.status === 'fulfilled') return undefined;
+  return built.map((each) => {
+    const outcome =
+      each.status === 'rejected' ? each : (each.value.work && work) || (each.value.delay && delay);
+    if (outcome?.status !== 'rejected') return undefined;
     const failure = asFailure(outcome.reason);
-    runtime.log.warn(`Could not route a delayed message: ${failure.message}`, errorFields(failure));
+    runtime.log.warn(`Could not route a message: ${failure.message}`, errorFields(failure));
     return failure;
   });
 }

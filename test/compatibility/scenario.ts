@@ -62,8 +62,7 @@ export async function recordStoredState(): Promise<Recording> {
         ...real,
         reconcile: (bodies, ...rest) =>
           holding ? hold(queued.work, bodies) : real.reconcile(bodies, ...rest),
-        routeDelayed: (bodies, ...rest) =>
-          holding ? hold(queued.delay, bodies) : real.routeDelayed(bodies, ...rest),
+        route: (bodies, ...rest) => (holding ? hold(queued.delay, bodies) : real.route(bodies, ...rest)),
       };
     },
   });

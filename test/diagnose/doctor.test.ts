@@ -54,8 +54,12 @@ const ANSWERS: Record<string, (input: any) => object> = {
       },
     ],
   }),
-  GetMetricStatisticsCommand: () => ({
-    Datapoints: heartbeats.map((minutes) => ({ Sum: 1, Timestamp: minutesAgo(minutes) })),
+  // The heartbeats are those of the stack berth-prod.
+  GetMetricStatisticsCommand: ({ Dimensions: [, named] }) => ({
+    Datapoints: (named?.Value === 'twin' ? [] : heartbeats).map((minutes) => ({
+      Sum: 1,
+      Timestamp: minutesAgo(minutes),
+    })),
   }),
   GetQueueAttributesCommand: ({ QueueUrl }) => ({
     Attributes: { ApproximateNumberOfMessages: String(QueueUrl.endsWith('.fifo') ? 0 : deadLetters) },
@@ -119,6 +123,11 @@ test('a sound installation passes every check, and nothing is written', async ()
     message: 'watch last reported 2 minutes ago.',
   });
   expect([world.cloud.writes, world.cloud.gaps]).toEqual([[], []]);
+});
+
+test("another stack's heartbeat does not count for one that has metrics of its own", () => {
+  stack.outputs[OUTPUT.metricStack] = 'twin';
+  return expectOnly({ watcher: 'fail' }, 'has not reported');
 });
 
 describe('access', () => {

@@ -32,6 +32,19 @@ test("every metric of berth's is documented, and watched under this cluster's na
   }
 });
 
+test('two stacks for clusters of one name, each with a name of its own, read different metrics', () => {
+  for (const name of ['berth-prod', 'other']) {
+    const template = synthesize({ name });
+    const own = resources(template, 'AWS::CloudWatch::Alarm').filter(
+      (alarm) => alarm.Namespace === METRIC_NAMESPACE,
+    );
+    expect(own).toHaveLength(4);
+    for (const { Dimensions } of own) expect(Dimensions).toContainEqual({ Name: 'stack', Value: name });
+    const [{ DashboardBody }] = resources(template, 'AWS::CloudWatch::Dashboard');
+    expect(DashboardBody).toContain(`"cluster","prod","stack","${name}"`);
+  }
+});
+
 test('a function that stops running altogether raises an alarm', () => {
   const onSilence = alarms.filter((alarm) => alarm.TreatMissingData === 'breaching');
   expect(onSilence.map(keyOf)).toEqual(['watcher-silent', 'sweep-failing']);

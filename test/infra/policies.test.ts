@@ -146,7 +146,7 @@ test('watch and route have no right to EC2 or to load balancing', () => {
     new Set(
       statementsOf(standard, name).flatMap(({ Action }) => Action.map((each: string) => each.split(':')[0])),
     );
-  expect(services('watch')).toEqual(new Set(['logs', 'eks', 'events', 'sqs']));
+  expect(services('watch')).toEqual(new Set(['logs', 'eks', 'events']));
   expect(services('route')).toEqual(new Set(['logs', 'eks', 'sqs']));
 });
 

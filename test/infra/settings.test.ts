@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { expect, test } from '@jest/globals';
 import { Aws } from 'aws-cdk-lib';
 import { command as run } from '../../cli/commands/run.ts';
@@ -104,4 +104,14 @@ test('berth run takes every flag that docs/settings.md gives', () => {
   const documented = [...page.matchAll(/\| `(--[a-z-]+)`/g)].map(([, flag]) => flag);
   expect(documented).toHaveLength(10);
   expect(run.options.map(({ long }) => long)).toEqual(expect.arrayContaining(documented));
+});
+
+test('no page gives cdk deploy a setting that the next deployment would drop', () => {
+  const root = new URL('../../', import.meta.url);
+  const pages = ['README.md', ...readdirSync(new URL('docs', root)).map((file) => `docs/${file}`)];
+  const flags = pages
+    .filter((file) => file.endsWith('.md'))
+    .flatMap((file) => readFileSync(new URL(file, root), 'utf8').match(/(?<=[ `])-c \w+=\w+/g) ?? []);
+  // This one is meant to last for a single deployment.
+  expect(flags).toEqual(['-c accessEntries=false']);
 });

@@ -15,7 +15,7 @@ function deploymentOf(template: Template, name: string) {
   return JSON.parse(functionOf(template, name).Environment.Variables[DEPLOYMENT_VARIABLE]);
 }
 
-/** Each rule as `bus: what it matches -> function`. */
+/** Each rule as `bus: what it matches -> target`. */
 function wiring(template: Template): string[] {
   return resources(template, 'AWS::Events::Rule')
     .map(({ EventBusName = 'default', ScheduleExpression, EventPattern, Targets }) => {
@@ -58,9 +58,9 @@ describe('the controller on EKS', () => {
     }
   });
 
-  test('sends each kind of event to the function that handles it', () => {
+  test('sends each kind of event to the function or queue that takes it', () => {
     expect(wiring(template)).toEqual([
-      'berth-prod: berth Service Changed, Endpoints Changed, Nodes Changed -> berth-prod-route',
+      'berth-prod: berth Service Changed, Endpoints Changed, Nodes Changed -> berth-prod-delay',
       'berth-prod: berth Sweep Requested -> berth-prod-sweep',
       'default: aws.eks AWS API Call via CloudTrail -> berth-prod-sweep',
       'default: aws.eks EKS Cluster Deletion Started, EKS Cluster Deletion Succeeded -> berth-prod-sweep',
@@ -73,13 +73,18 @@ describe('the controller on EKS', () => {
     const all = Object.entries(template.Resources);
     const [bus] = all.find(([, { Type }]) => Type === 'AWS::Events::EventBus')!;
     const rules = all.filter(([, { Properties }]) => Properties.EventBusName);
-    expect(rules.map(([, { DependsOn }]) => DependsOn)).toEqual([[bus], [bus]]);
+    expect(rules.map(([, { DependsOn }]) => DependsOn?.includes(bus))).toEqual([true, true]);
   });
 
   test('feeds route and reconcile from their queues, and lets their retries go round', () => {
     const batches = { BatchSize: 10, FunctionResponseTypes: ['ReportBatchItemFailures'] };
     expect(resources(template, 'AWS::Lambda::EventSourceMapping')).toEqual([
-      { ...batches, EventSourceArn: 'berth-prod-delay', FunctionName: 'berth-prod-route' },
+      {
+        ...batches,
+        EventSourceArn: 'berth-prod-delay',
+        FunctionName: 'berth-prod-route',
+        ScalingConfig: { MaximumConcurrency: 2 },
+      },
       {
         ...batches,
         EventSourceArn: 'berth-prod-work.fifo',
@@ -93,26 +98,48 @@ describe('the controller on EKS', () => {
     ]);
   });
 
-  test('hides a message for six timeouts, and keeps what fails five times in a queue of its kind', () => {
+  test('hides a message for six timeouts, and keeps what fails ten times in a queue of its kind', () => {
     const queue = (name: string) =>
       resources(template, 'AWS::SQS::Queue').find((each) => each.QueueName === name);
     for (const { EventSourceArn, FunctionName } of resources(template, 'AWS::Lambda::EventSourceMapping')) {
       const { VisibilityTimeout, RedrivePolicy, FifoQueue } = queue(EventSourceArn);
       expect(VisibilityTimeout).toBe(6 * functionOf(template, FunctionName.split('-').at(-1)).Timeout);
-      expect(RedrivePolicy.maxReceiveCount).toBe(5);
+      expect(RedrivePolicy.maxReceiveCount).toBe(10);
       expect(queue(RedrivePolicy.deadLetterTargetArn).FifoQueue).toBe(FifoQueue);
     }
   });
 
-  test('keeps what a rule cannot deliver and what an invocation fails on', () => {
+  test('keeps the changes that it cannot deliver, but no failed run of watch or sweep', () => {
     const targets = resources(template, 'AWS::Events::Rule').flatMap((rule) => rule.Targets);
+    expect(targets.filter((each) => each.DeadLetterConfig)).toMatchObject([
+      { Arn: 'berth-prod-delay', DeadLetterConfig: { Arn: 'berth-prod-dead-letters' } },
+    ]);
     const configs = resources(template, 'AWS::Lambda::EventInvokeConfig');
-    for (const { Arn, DeadLetterConfig } of targets) {
-      expect(DeadLetterConfig).toEqual({ Arn: 'berth-prod-dead-letters' });
-      expect(configs.find((each) => each.FunctionName === Arn).DestinationConfig).toEqual({
-        OnFailure: { Destination: 'berth-prod-dead-letters' },
-      });
-    }
+    expect(configs.filter((each) => each.DestinationConfig).map((each) => each.FunctionName)).toEqual([
+      'berth-prod-route',
+    ]);
+  });
+
+  test('lets only the rules on its own bus send to the delay queue, and does so before they exist', () => {
+    const [id, { Properties }] = Object.entries(template.Resources).find(([key]) =>
+      key.includes('DelayPolicy'),
+    )!;
+    const allowed = resolve(template, Properties).PolicyDocument.Statement.filter(
+      ({ Effect }: any) => Effect === 'Allow',
+    );
+    expect(allowed).toMatchObject([
+      {
+        Action: 'sqs:SendMessage',
+        Principal: { Service: 'events.amazonaws.com' },
+        Condition: {
+          ArnLike: { 'aws:SourceArn': 'arn:aws:events:us-east-1:111122223333:rule/berth-prod/*' },
+        },
+      },
+    ]);
+    expect(
+      template.Resources[Object.keys(template.Resources).find((key) => /^BerthChanges\w{8}$/.test(key))!]!
+        .DependsOn,
+    ).toContain(id);
   });
 
   test('puts every role in the Kubernetes group berth, with no access policy', () => {
@@ -170,6 +197,37 @@ test('subnets put every function in the VPC, and the API server admits them', ()
     { GroupId: 'sg-0000000c', SourceSecurityGroupId: group, FromPort: 443, ToPort: 443 },
   ]);
 });
+
+test('in the VPC, every function is invoked at least daily, so that Lambda keeps it active', () => {
+  const scheduled = resources(synthesize({ subnetIds: ['subnet-0000000a'] }), 'AWS::Events::Rule')
+    .filter(({ ScheduleExpression }) => /^rate\((\d+ minutes|1 day)\)$/.test(ScheduleExpression))
+    .flatMap(({ Targets }) => Targets.map(({ Arn }: any) => Arn));
+  expect(new Set(scheduled)).toEqual(new Set(NAMES.map((name) => `berth-prod-${name}`)));
+});
+
+test.each(['controller', 'sweeper'] as const)(
+  "the %s's schedules start once all that a run needs exists",
+  (mode) => {
+    const template = synthesize({ mode, subnetIds: ['subnet-0000000a'], apiSecurityGroupId: 'sg-0000000c' });
+    const all = Object.entries(template.Resources);
+    const schedules = all.filter(([, { Properties }]) => Properties.ScheduleExpression);
+    const isOfSchedule = (id: string) => schedules.some(([schedule]) => id.startsWith(schedule.slice(0, -8)));
+    const needed = all.filter(([id, { Type }]) => !Type.includes('CloudWatch') && !isOfSchedule(id));
+    expect(needed.map(([, { Type }]) => Type)).toContain('AWS::EKS::AccessEntry');
+    for (const [, { DependsOn = [], Properties }] of schedules) {
+      expect(DependsOn).toEqual(expect.arrayContaining(needed.map(([id]) => id)));
+      const earlier = DependsOn.map((id) => resolve(template, template.Resources[id]!.Properties));
+      for (const { Arn } of resolve(template, Properties).Targets) {
+        expect(earlier).toContainEqual({
+          Action: 'lambda:InvokeFunction',
+          FunctionName: Arn,
+          Principal: 'events.amazonaws.com',
+          SourceArn: 'arn:aws:events:us-east-1:111122223333:rule/berth-prod*',
+        });
+      }
+    }
+  },
+);
 
 test('options reach the resources that they name', () => {
   const template = synthesize({

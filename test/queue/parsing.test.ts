@@ -3,7 +3,8 @@ import fc from 'fast-check';
 import { EVENT, EVENT_SOURCE } from '../../shared/core/deployment.ts';
 import { BadMessage } from '../../shared/queue/bad-message.ts';
 import { parseEvent } from '../../shared/queue/events.ts';
-import { parseDelayed, parseRequest } from '../../shared/queue/requests.ts';
+import { parseRoutable } from '../../shared/queue/messages.ts';
+import { parseRequest } from '../../shared/queue/requests.ts';
 import { expectQuick, expectValueOrClearError, RUNS, text } from '../fake/any-text.ts';
 
 /** Mostly the right value, so that one field at a time is wrong. */
@@ -49,15 +50,18 @@ describe('events', () => {
 
   test('256 KiB is refused quickly', () => {
     expectQuick((name) =>
-      expect(() => parseEvent(withDetail({ cluster: 'prod', namespace: 'a', name }), 'prod')).toThrow(
-        BadMessage,
-      ),
+      expect(() =>
+        parseRoutable(JSON.stringify(withDetail({ cluster: 'prod', namespace: 'a', name })), 'prod'),
+      ).toThrow(BadMessage),
     );
   });
 
   test('a deeply nested event is refused', () => {
-    const nested: unknown = JSON.parse('['.repeat(100_000) + ']'.repeat(100_000));
-    expect(() => parseEvent(withDetail(nested), 'prod')).toThrow(BadMessage);
+    const body = JSON.stringify(withDetail('NESTED')).replace(
+      '"NESTED"',
+      '['.repeat(4000) + ']'.repeat(4000),
+    );
+    expect(() => parseRoutable(body, 'prod')).toThrow(BadMessage);
   });
 });
 
@@ -79,7 +83,7 @@ describe('queue messages', () => {
 
   describe.each([
     ['a reconcile request', parseRequest, request],
-    ['a delayed message', parseDelayed, delayed],
+    ['a delayed message', (body: string) => parseRoutable(body, 'prod'), delayed],
   ] as [string, (body: string) => unknown, fc.Arbitrary<unknown>][])('%s', (_, parse, message) => {
     test('any body gives a value or a clear refusal', () => {
       const body = fc.oneof(

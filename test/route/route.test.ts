@@ -2,7 +2,8 @@ import { describe, expect, test } from '@jest/globals';
 import { MINUTE, SECOND } from '../../shared/core/clock.ts';
 import { localHandlers } from '../../shared/local/handlers.ts';
 import { requestWithin } from '../../shared/queue/messages.ts';
-import { serviceManifest } from '../fake/fixtures.ts';
+import { refusal } from '../fake/cluster.ts';
+import { launchNode, serviceManifest } from '../fake/fixtures.ts';
 import { leftovers } from '../fake/trace.ts';
 import { Fixture } from '../reconcile/fixture.ts';
 import { listening } from './listening.ts';
@@ -118,6 +119,16 @@ describe('queued messages', () => {
     world.cluster.apply(serviceManifest('web'));
     await world.clock.advance(MINUTE);
     world.expectServing();
+  });
+
+  test('eight seconds of overload at the API server delay a new node by seconds', async () => {
+    const world = await Fixture.open();
+    await world.create('web');
+    const end = world.clock.now() + 8 * SECOND;
+    world.cluster.intercept(async (_, proceed) => (world.clock.now() < end ? refusal(503) : proceed()));
+    launchNode(world);
+    await world.clock.advance(20 * SECOND);
+    expect(world.cloud.targetsOf(world.cloud.targetGroups.all()[0]!.id)).toHaveLength(4);
   });
 
   test('a reconcile stops its calls at the deadline, and the next one goes on', async () => {

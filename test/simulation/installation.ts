@@ -47,10 +47,7 @@ export class Installation {
         this.ports = ports;
         return {
           watch: (ctx) => this.#invoke('watch', ctx, (own, limited) => own.watch(limited)),
-          routeEvent: (event, ctx) =>
-            this.#invoke('route', ctx, (own, limited) => own.routeEvent(event, limited)),
-          routeDelayed: (bodies, ctx) =>
-            this.#invoke('route', ctx, (own, limited) => own.routeDelayed(bodies, limited)),
+          route: (bodies, ctx) => this.#invoke('route', ctx, (own, limited) => own.route(bodies, limited)),
           reconcile: (bodies, ctx, worker) =>
             this.#invoke('reconcile', ctx, (own, limited) => own.reconcile(bodies, limited, worker)),
           sweep: (event, ctx) => this.#invoke('sweep', ctx, (own, limited) => own.sweep(event, limited)),

@@ -6,6 +6,7 @@ import {
   type StackAccess,
 } from '../../aws/stack.ts';
 import { MINUTE } from '../../core/clock.ts';
+import { metricDimensions } from '../../core/deployment.ts';
 import { ignoring } from '../../core/failure.ts';
 import { OUTPUT } from '../../core/stack-names.ts';
 import { counted } from '../../core/text.ts';
@@ -55,7 +56,7 @@ export function checkDeployment(stack: Stack, clusterName: string, vpcId: string
 
 export async function checkWatcher(aws: StackAccess, stack: Stack, cluster: string): Promise<CheckResult> {
   const { createdAt, outputs } = stack;
-  const last = await lastHeartbeat(aws, cluster);
+  const last = await lastHeartbeat(aws, metricDimensions(cluster, outputs[OUTPUT.metricStack]));
   const now = aws.clock.now();
   const ago = (time: number): string =>
     `${counted(Math.max(0, Math.floor((now - time) / MINUTE)), 'minute')} ago`;
@@ -67,8 +68,8 @@ export async function checkWatcher(aws: StackAccess, stack: Stack, cluster: stri
     return inconclusive(message, 'Try again later.');
   }
   const remedy = `Read "aws logs tail /aws/lambda/${outputs[OUTPUT.watchFunction]} --since 30m", and docs/operating.md#watcher-silent.`;
-  if (last === undefined) return fail('watch has not listed the cluster in the last hour.', remedy);
-  return fail(`watch last listed the cluster ${ago(last)}.`, remedy);
+  if (last === undefined) return fail('watch has not reported in the last hour.', remedy);
+  return fail(`watch last reported ${ago(last)}.`, remedy);
 }
 
 export async function checkDeadLetters(aws: StackAccess, { outputs }: Stack): Promise<CheckResult[]> {

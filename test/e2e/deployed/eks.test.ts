@@ -11,6 +11,7 @@ import { service } from '../harness/manifests.ts';
 import { addPod, GATE, podCondition } from '../harness/pods.ts';
 import { loadBalancerOf, untilClean, untilGone, untilReady, untilServes } from '../harness/traffic.ts';
 import { until } from '../harness/until.ts';
+import { DELIVERIES } from './deliveries.ts';
 import { verifyEksToken } from './eks-token.ts';
 import { EDITS } from './features.ts';
 import { passGracePeriod } from './marks.ts';
@@ -32,7 +33,7 @@ test('cdk bootstrap prepares the account', async () => {
     new DeleteTagsCommand({ Resources: network.publicSubnets, Tags: [{ Key: 'kubernetes.io/role/elb' }] }),
   );
 
-  await session.bootstrap({ logLevel: 'debug' });
+  await session.bootstrap({ logLevel: 'debug', name: 'berth-e2e' });
   expect(await aws.request('s3', '/')).toContain('cdk-hnb659fds-assets');
 });
 
@@ -95,6 +96,9 @@ test(
 test.each(Object.entries(EDITS))('an edit takes effect: %s', (_name, edit) =>
   session.step(({ world }) => edit(world))(),
 );
+
+// oxlint-disable-next-line jest/expect-expect -- each step holds its assertions
+test.each(Object.entries(DELIVERIES))('%s', (_name, step) => session.step(step)());
 
 test(
   'a gated pod becomes an IP target, and its gate opens',
@@ -199,6 +203,7 @@ test(
     const counts = stack
       .fn('sweep')
       .entries()
+      .filter((entry) => entry.stack)
       .flatMap((entry) => entry.OrphanedLoadBalancers ?? []);
     expect(counts.slice(-2)).toEqual([0, 1]);
     await remove();
@@ -264,7 +269,7 @@ test(
 );
 
 test(
-  "every one of berth's metrics that an alarm reads was written, with the alarm's dimensions",
+  "every one of berth's metrics that an alarm reads was written, with the alarm's dimensions and with the cluster alone",
   session.step(({ stack }) => {
     const written = stack.functions.flatMap((fn) => fn.metrics());
     const read = stack.template
@@ -273,7 +278,11 @@ test(
       .filter((metric) => metric?.Namespace === 'berth')
       .map(({ Namespace, MetricName, Dimensions }) => ({ Namespace, MetricName, Dimensions }));
     expect(read).not.toEqual([]);
-    for (const metric of read) expect(written).toContainEqual(metric);
+    for (const metric of read) {
+      expect(metric.Dimensions).toHaveLength(2);
+      expect(written).toContainEqual(metric);
+      expect(written).toContainEqual({ ...metric, Dimensions: [{ Name: 'cluster', Value: 'e2e' }] });
+    }
   }),
 );
 

@@ -1,8 +1,9 @@
 import assert from 'node:assert/strict';
 import { randomUUID } from 'node:crypto';
+import { SendMessageCommand, type SQSClient } from '@aws-sdk/client-sqs';
 import { ACCOUNT, REGION } from '../harness/moto.ts';
 import type { LambdaFunction } from './lambda.ts';
-import type { Properties, Template } from './template.ts';
+import { arn, type Properties, type Template } from './template.ts';
 
 /** An entry of PutEvents. */
 export interface Entry {
@@ -20,22 +21,29 @@ export class EventBridge {
   private readonly template: Template;
   private readonly functions: LambdaFunction[];
   private readonly rules: Properties[];
+  private readonly sqs: SQSClient;
 
-  constructor(template: Template, functions: LambdaFunction[]) {
+  constructor(template: Template, functions: LambdaFunction[], sqs: SQSClient) {
+    this.sqs = sqs;
     this.template = template;
     this.functions = functions;
     this.rules = template.all('Events::Rule').filter(({ State }) => State !== 'DISABLED');
   }
 
-  /** Resolves once every function that the event reached has returned. */
+  /** Resolves once every queue has the event, and every function that it reached has returned. */
   async put(entry: Entry): Promise<void> {
     const event = envelope(entry.Source, entry.DetailType, JSON.parse(entry.Detail), entry.Resources);
-    const targets = this.rules
+    const rules = this.rules
       .filter(({ EventBusName = 'default' }) => EventBusName === (entry.EventBusName ?? 'default'))
-      .filter(({ EventPattern }) => EventPattern && matches(EventPattern, event))
-      .flatMap((rule) => this.targetsOf(rule));
-    if (targets.length === 0) this.unmatched.push(entry);
-    await Promise.all(targets.map((fn) => fn.invoke(event)));
+      .filter(({ EventPattern }) => EventPattern && matches(EventPattern, event));
+    const deliveries = rules.flatMap((rule) => [
+      ...this.targetsOf(rule).map((fn) => fn.invoke(event)),
+      ...this.queuesOf(rule).map((QueueUrl) =>
+        this.sqs.send(new SendMessageCommand({ QueueUrl, MessageBody: JSON.stringify(event) })),
+      ),
+    ]);
+    if (deliveries.length === 0) this.unmatched.push(entry);
+    await Promise.all(deliveries);
   }
 
   /** Fires the schedule whose target is this function. */
@@ -45,7 +53,18 @@ export class EventBridge {
     await fn.invoke(envelope('aws.events', 'Scheduled Event', {}), seconds);
   }
 
-  /** The rule's targets, less any that has not given the rule permission. */
+  /** The URLs of the rule's queues, less any whose policy does not admit the rules of its bus. */
+  private queuesOf(rule: Properties): string[] {
+    const source = arn('events', `rule/${rule.EventBusName}/*`);
+    return this.template
+      .all('SQS::QueuePolicy')
+      .flatMap(({ PolicyDocument }) => PolicyDocument.Statement)
+      .filter(({ Effect, Condition }) => Effect === 'Allow' && Condition.ArnLike['aws:SourceArn'] === source)
+      .filter(({ Resource }) => rule.Targets.some(({ Arn }: Properties) => Arn === Resource))
+      .map(({ Resource }) => this.template.queueUrl(Resource));
+  }
+
+  /** The rule's functions, less any that has not given the rule permission. */
   private targetsOf(rule: Properties): LambdaFunction[] {
     const permitted = this.template
       .all('Lambda::Permission')
@@ -53,12 +72,17 @@ export class EventBridge {
       .filter(({ SourceArn }) => SourceArn === this.template.arnOf(rule.logicalId))
       .map(({ FunctionName }) => FunctionName);
     return this.functions.filter(
-      ({ arn }) => permitted.includes(arn) && rule.Targets.some(({ Arn }: Properties) => Arn === arn),
+      (fn) => permitted.includes(fn.arn) && rule.Targets.some(({ Arn }: Properties) => Arn === fn.arn),
     );
   }
 }
 
-function envelope(source: string, detailType: string, detail: unknown, resources: string[] = []): object {
+export function envelope(
+  source: string,
+  detailType: string,
+  detail: unknown,
+  resources: string[] = [],
+): object {
   const time = new Date().toISOString().replace(/\.\d+/, '');
   const origin = { source, account: ACCOUNT, region: REGION, resources };
   return { version: '0', id: randomUUID(), 'detail-type': detailType, time, ...origin, detail };

@@ -13,7 +13,7 @@ const IDLE_MS = 100;
 
 /** Lambda's side of an event source mapping, over moto's queue. */
 export class Poller {
-  /** Messages that the function handed back. They return only after the visibility time-out. */
+  /** Messages that the function handed back. They return after their visibility time-out. */
   readonly failed: string[] = [];
   private stopped = false;
   private readonly batches = new Set<Promise<void>>();

@@ -39,7 +39,7 @@ export class RunningStack {
       .all('Lambda::Function')
       .map((each) => new LambdaFunction(world, template, each));
     this.roles = new Map(this.functions.map(({ name, roleArn }) => [name, new Role(template, roleArn)]));
-    this.events = new EventBridge(template, this.functions);
+    this.events = new EventBridge(template, this.functions, this.sqs);
     this.pollers = template.all('Lambda::EventSourceMapping').map((mapping) => {
       const fn = this.functions.find(({ arn }) => arn.endsWith(`:${mapping.FunctionName}`))!;
       return new Poller(this.sqs, template.queueUrl(mapping.EventSourceArn), mapping, fn);
@@ -118,17 +118,19 @@ export class RunningStack {
     const reply = await (this.fault ? this.fault(call, forward) : forward());
     if (reply?.status !== 200) return reply;
     if (call.action === 'PutEvents') {
-      for (const entry of call.params.Entries as Entry[]) void this.events.put(entry);
+      const lost = (error: Error) => this.refusals.push(error.message);
+      for (const entry of call.params.Entries as Entry[]) void this.events.put(entry).catch(lost);
     }
     return call.action === 'DescribeCluster' ? this.withRealEndpoint(reply) : reply;
   }
 
-  /** moto invents an endpoint and a CA. */
+  /** moto invents an endpoint and a CA, and does not work out the VPC. */
   private withRealEndpoint(reply: Reply): Reply {
     const { url: endpoint, caFile } = this.world.cluster.api;
     const { cluster } = JSON.parse(reply.body.toString());
     const certificateAuthority = { data: readFileSync(caFile, 'base64') };
-    return { ...reply, body: JSON.stringify({ cluster: { ...cluster, endpoint, certificateAuthority } }) };
+    const real = { endpoint, certificateAuthority, resourcesVpcConfig: { vpcId: this.world.network.vpcId } };
+    return { ...reply, body: JSON.stringify({ cluster: { ...cluster, ...real } }) };
   }
 
   private authenticate(token: string): { username: string; groups: string[] } | undefined {
