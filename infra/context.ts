@@ -34,6 +34,7 @@ export const CONTEXT_KEYS = {
   nodePortRange: range,
   graceSeconds: integer,
   includeForeign: flag,
+  includeIngress: flag,
   maxDeletions: integer,
   kubeconfigSecretArn: text,
   kubeconfigKeyArn: text,

@@ -61,6 +61,13 @@ export interface BerthProps {
   readonly includeForeign?: boolean;
 
   /**
+   * Whether `sweep` also judges what was made for Ingresses and Gateways. It deletes those orphans only with
+   * `includeForeign`. In the cluster it needs the role that `berth rbac --include-ingress` prints.
+   * @default false
+   */
+  readonly includeIngress?: boolean;
+
+  /**
    * The brake: a sweep that would delete more of a live cluster's load balancers than this deletes none.
    * @default 10
    */

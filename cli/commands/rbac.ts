@@ -1,13 +1,13 @@
 import { Command, Option } from 'commander';
 import { stringify } from 'yaml';
-import { RBAC_GROUP, RBAC_RULES } from '../../shared/kube/rbac.ts';
+import { INGRESS_RULES, RBAC_GROUP, RBAC_RULES } from '../../shared/kube/rbac.ts';
 import type { Settings } from '../../shared/core/settings.ts';
 
 const apiGroup = 'rbac.authorization.k8s.io';
 
-function rbac({ mode }: Pick<Settings, 'mode'>): void {
+function rbac({ mode, includeIngress }: Pick<Settings, 'mode' | 'includeIngress'>): void {
   const common = { apiVersion: `${apiGroup}/v1`, metadata: { name: 'berth' } };
-  const role = { kind: 'ClusterRole', ...common, rules: RBAC_RULES[mode] };
+  const role = { kind: 'ClusterRole', ...common, rules: [...RBAC_RULES[mode], ...(includeIngress ? INGRESS_RULES : [])] };
   const binding = {
     kind: 'ClusterRoleBinding',
     ...common,
@@ -25,5 +25,6 @@ export const command: Command = new Command('rbac')
       .choices(Object.keys(RBAC_RULES))
       .default('controller'),
   )
+  .option('--include-ingress', 'also list Ingresses and Gateways, for includeIngress')
   .addHelpText('after', '\nExample:\n  berth rbac | kubectl apply -f -')
   .action(rbac);

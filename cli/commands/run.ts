@@ -2,7 +2,7 @@ import { Command, Option } from 'commander';
 import { runController } from '../../shared/local/run.ts';
 import { openSession } from '../connect/session.ts';
 import { type Level, LEVELS, stderrLog } from '../output/log.ts';
-import { type CommonOptions, graceOption, withControllerSettings, withTarget } from './flags/settings.ts';
+import { type CommonOptions, graceOption, includeIngressOption, withControllerSettings, withTarget } from './flags/settings.ts';
 
 interface RunOptions extends CommonOptions {
   logLevel: Level;
@@ -21,6 +21,7 @@ export const command: Command = withControllerSettings(withTarget(new Command('r
   )
   .addOption(graceOption())
   .option('--include-foreign', "also delete other controllers' orphans")
+  .addOption(includeIngressOption())
   .option(
     '--max-deletions <count>',
     'a sweep that would delete more load balancers deletes none (default: 10)',

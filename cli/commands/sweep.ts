@@ -1,26 +1,32 @@
 import { Command } from 'commander';
-import { Failure } from '../../shared/core/failure.ts';
+import { ConfigurationError, Failure } from '../../shared/core/failure.ts';
 import { counted } from '../../shared/core/text.ts';
 import { sweepOnce } from '../../shared/local/sweep.ts';
+import type { Selection } from '../../shared/sweep/collect.ts';
 import { sweepReport } from '../../shared/sweep/report.ts';
 import { openAccountSession } from '../connect/session.ts';
 import { outputOption, type OutputOptions, printJson } from '../output/format.ts';
 import { stderrLog } from '../output/log.ts';
 import { announced, waitOptions } from '../output/progress.ts';
 import { type SweepFlags, sweepText } from '../output/sweep.ts';
-import { type CommonOptions, graceOption, timeoutOption, withTarget } from './flags/settings.ts';
+import { listOption } from './flags/list.ts';
+import { type CommonOptions, graceOption, includeIngressOption, timeoutOption, withTarget } from './flags/settings.ts';
 
-interface SweepOptions extends CommonOptions, OutputOptions, SweepFlags {
+interface SweepOptions extends CommonOptions, OutputOptions, SweepFlags, Selection {
   timeout: number;
 }
 
 async function sweep(options: SweepOptions): Promise<void> {
+  const { only, includeUnused } = options;
+  if (includeUnused && !only) {
+    throw new ConfigurationError('--include-unused needs --only, with the objects whose load balancers may go. berth scan lists them.');
+  }
   const log = stderrLog();
   const { runtime, ctx } = await openAccountSession(options, log);
   const { settings, clock } = runtime;
   const reading = `Reading ${settings.vpcId} and the cluster ${settings.clusterName}`;
   const wait = options.delete ? () => waitOptions(log, clock, options.timeout) : undefined;
-  const result = await sweepOnce(runtime, ctx, wait, (work) => announced(log, reading, work));
+  const result = await sweepOnce(runtime, ctx, wait, (work) => announced(log, reading, work), { only, includeUnused });
   const report = sweepReport(settings, result);
   if (options.output === 'json') printJson(report);
   else console.log(sweepText(report, options, clock.now()));
@@ -42,6 +48,9 @@ export const command: Command = withTarget(new Command('sweep'))
   )
   .option('--delete', "remove berth's orphans")
   .option('--include-foreign', "with --delete, remove other controllers' orphans too")
+  .addOption(includeIngressOption())
+  .addOption(listOption('--only <names>', 'only these objects, as namespace/name or an IngressGroup, or these shared security groups'))
+  .option('--include-unused', 'with --only, also what those objects no longer use')
   .addOption(graceOption())
   .addOption(timeoutOption('10m'))
   .option('--all', 'also list the target groups, groups and rules in use')

@@ -10,7 +10,7 @@ import { stderrLog } from '../output/log.ts';
 import { announced, waitOptions } from '../output/progress.ts';
 import { blockersText, describeTotal, findingsTable } from '../output/sweep.ts';
 import { paragraph } from '../output/table.ts';
-import { type CommonOptions, timeoutOption, withTarget } from './flags/settings.ts';
+import { type CommonOptions, includeIngressOption, timeoutOption, withTarget } from './flags/settings.ts';
 
 interface Options extends CommonOptions, TeardownOptions {
   yes?: boolean;
@@ -64,7 +64,8 @@ async function teardown(options: Options): Promise<void> {
       `${lead}${vpcId} is still blocked by ${counted(blockers.length, 'resource')}. It is safe to run this again.`,
     );
   }
-  console.log(paragraph(`Nothing that was made for a Service of ${clusterName} is left in ${vpcId}.`));
+  const objects = settings.includeIngress ? 'a Service, Ingress or Gateway' : 'a Service';
+  console.log(paragraph(`Nothing that was made for ${objects} of ${clusterName} is left in ${vpcId}.`));
 }
 
 export const command: Command = withTarget(new Command('teardown'))
@@ -74,6 +75,7 @@ export const command: Command = withTarget(new Command('teardown'))
       'It keeps what may still be serving, and can be interrupted and run again.',
   )
   .option('--include-foreign', 'also remove what other controllers made')
+  .addOption(includeIngressOption())
   .option('-y, --yes', 'do not ask')
   .option('--dry-run', 'only list what would be removed')
   .option('--force', 'also remove what may be serving')

@@ -1,13 +1,8 @@
 import { compact } from 'es-toolkit';
-import { counted, printable } from '../../shared/core/text.ts';
+import { counted, listSome, printable } from '../../shared/core/text.ts';
+import type { ReportedResource, SweepEntry, SweepVerdict, Total } from '../../shared/ownership/report.ts';
 import type { Controller } from '../../shared/ownership/resources.ts';
-import type {
-  ReportedResource,
-  SweepEntry,
-  SweepReport,
-  SweepVerdict,
-  Total,
-} from '../../shared/sweep/report.ts';
+import type { SweepReport } from '../../shared/sweep/report.ts';
 import {
   type Cell,
   type Column,
@@ -22,16 +17,17 @@ import {
 
 /** The report of `berth sweep` and `berth teardown`, for people. */
 
-const CONTROLLERS: Record<Controller, string> = {
+export const CONTROLLERS: Record<Controller, string> = {
   berth: 'berth',
   'load-balancer-controller': 'lb-controller',
   'cloud-provider': 'cloud-provider',
   'auto-mode': 'auto-mode',
 };
 
-const STYLES: Record<SweepVerdict, Style | undefined> = {
+export const STYLES: Record<SweepVerdict, Style | undefined> = {
   removed: 'green',
   orphaned: 'red',
+  'probably-orphaned': 'red',
   unknown: 'yellow',
   kept: 'cyan',
   'in-use': undefined,
@@ -43,7 +39,7 @@ const UNITS = [
   ['m', 60_000],
 ] as const;
 
-function span(ms: number, round = Math.floor): string {
+export function span(ms: number, round = Math.floor): string {
   const [unit, size] = UNITS.find(([, each]) => ms >= 2 * each) ?? ['s', 1000];
   return `${Math.max(0, round(ms / size))}${unit}`;
 }
@@ -92,10 +88,15 @@ const COLUMNS: Column[] = [
 
 const INDENT = ' '.repeat(2);
 
+/** A Service goes by its name alone. */
+function describeOwner({ service, kind, name }: SweepEntry): string {
+  return service ?? (kind ? `${kind} ${name}` : '-');
+}
+
 function rowsOf(entry: SweepEntry, { now, all, words }: TableOptions): Cell[][] {
-  const { verdict, service, resources } = entry;
+  const { verdict, resources } = entry;
   const verdictCell = { text: words?.[verdict] ?? verdict, style: STYLES[verdict] };
-  const heading = [verdictCell, service ?? '-', CONTROLLERS[entry.maker]];
+  const heading = [verdictCell, describeOwner(entry), CONTROLLERS[entry.maker]];
   return lines(resources)
     .filter(({ createdAt }) => all || verdict !== 'in-use' || createdAt)
     .map(({ label, createdAt, monthlyCost }, index) => [
@@ -154,6 +155,7 @@ export interface SweepFlags {
   delete?: boolean;
   includeForeign?: boolean;
   all?: boolean;
+  only?: string[];
 }
 
 function nextSteps({ findings }: SweepReport, flags: SweepFlags, now: number): string[] {
@@ -181,7 +183,7 @@ export function sweepText(report: SweepReport, flags: SweepFlags, now: number, s
   const none = report.error
     ? 'berth could not tell whether there are orphans.'
     : findings.length === 0
-      ? `Nothing in ${vpcId} was made for a Service of ${cluster}.`
+      ? `Nothing in ${vpcId} was made for ${flags.only ? `${listSome(flags.only)} in` : 'a Service of'} ${cluster}.`
       : `No orphans${totals.removed.resources > 0 ? ' are left' : ''}${unknown ? ', as far as berth can tell' : ''}.`;
   const summary = [
     ...(totals.removed.resources > 0 ? [`Removed: ${describeTotal(totals.removed)}.`] : []),

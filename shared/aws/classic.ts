@@ -34,6 +34,7 @@ export async function listClassic(aws: Aws): Promise<Balancer[]> {
     dnsName: (each.DNSName ?? '').toLowerCase(),
     createdAt: each.CreatedTime?.getTime() ?? 0,
     publicAddresses: each.Scheme === 'internal' ? 0 : (each.Subnets?.length ?? 0),
+    elasticIps: [],
     securityGroups: each.SecurityGroups ?? [],
     instances: (each.Instances ?? []).flatMap(({ InstanceId }) => InstanceId ?? []),
   }));

@@ -9,7 +9,7 @@ import { describeRef, describeStep } from '../model/describe.ts';
 import type { Step } from '../model/steps.ts';
 import type { Sources } from '../observe/evidence.ts';
 import type { Finding } from '../ownership/findings.ts';
-import { ofKind, type Resource, type ResourceSet, serviceOf } from '../ownership/resources.ts';
+import { ofKind, type Resource, type ResourceSet } from '../ownership/resources.ts';
 import { attachmentOf, type Blocker, blockerOf, explain } from './blockers.ts';
 import { recheck } from './recheck.ts';
 import { stepsOf } from './steps.ts';
@@ -79,7 +79,7 @@ export class Deleter {
     );
     if (!first || steps.length === 0 || sources.inventory.aws.signal?.aborted) return [];
 
-    const log = withFields(this.#log, { key: serviceOf(owner) ?? 'cluster', maker: owner.controller });
+    const log = withFields(this.#log, { key: owner.object?.name ?? 'cluster', maker: owner.controller });
     try {
       if (deleting && users.length > 0) {
         throw new Failure('blocked', `it goes after ${listSome(users.map(describeRef), 3)}`);

@@ -1,9 +1,10 @@
-import { compact, omit } from 'es-toolkit';
+import { compact, keyBy, omit } from 'es-toolkit';
 import { isDeepStrictEqual } from 'node:util';
 import { readClassicTags } from '../aws/classic.ts';
 import { isClassic, readTags } from '../aws/tags.ts';
 import { Failure } from '../core/failure.ts';
 import { SERVICES } from '../kube/api.ts';
+import { listIngresses } from '../kube/ingresses.ts';
 import type { Service } from '../model/kubernetes.ts';
 import { parseFullName, revision } from '../model/service.ts';
 import { FOREIGN_TAG, TAG, type Tags } from '../model/tags.ts';
@@ -13,6 +14,7 @@ import type { ClusterSnapshot } from '../observe/snapshot.ts';
 import { readTargets } from '../observe/traffic.ts';
 import { decide } from '../ownership/decide.ts';
 import type { Finding } from '../ownership/findings.ts';
+import { evidenceFromIngresses, ingressKindOf, ingressKindsFor } from '../ownership/ingresses.ts';
 import { balancersIn, serviceOf } from '../ownership/resources.ts';
 
 const changed = (message: string): Failure => new Failure('transient', message);
@@ -36,19 +38,30 @@ async function recheckAws({ inventory, snapshot }: Sources, finding: Finding): P
   if (action === 'keep') throw changed(why);
 }
 
-async function recheckCluster(
-  { cluster }: ClusterSnapshot,
-  seen: Service[],
-  { owner }: Finding,
-): Promise<void> {
-  const name = parseFullName(serviceOf(owner) ?? '');
+async function recheckServices({ cluster }: ClusterSnapshot, seen: Service[], finding: Finding): Promise<void> {
+  const name = parseFullName(serviceOf(finding.owner) ?? '');
   const present = name
     ? compact([await cluster.kube.get(SERVICES, name)])
     : (await cluster.kube.list(SERVICES)).filter(({ spec }) => spec.type !== 'ClusterIP');
-  const isNews = (each: Service): boolean =>
-    !seen.some((old) => old.uid === each.uid && revision(old) === revision(each));
+  // Only for what a Service no longer uses is its address the evidence.
+  const version = (each: Service): string => `${revision(each)} ${finding.evidence.owner.unused && each.hostname}`;
+  const isNews = (each: Service): boolean => !seen.some((old) => old.uid === each.uid && version(old) === version(each));
   if (present.some(isNews)) throw changed('a Service changed while its resources were being read');
-  if ((await cluster.kube.clusterUid()) !== cluster.uid) {
+}
+
+async function recheckIngresses(snapshot: ClusterSnapshot, finding: Finding): Promise<void> {
+  for (const kind of snapshot.settings.includeIngress ? ingressKindsFor(finding) : []) {
+    const seen = keyBy(await snapshot.ingresses(kind), ({ uid }) => uid);
+    const news = (await listIngresses(snapshot.cluster.kube, kind)).filter((each) => !isDeepStrictEqual(each, seen[each.uid]));
+    const { state, text } = evidenceFromIngresses(finding, news);
+    if (state !== 'absent') throw changed(text);
+  }
+}
+
+async function recheckCluster(snapshot: ClusterSnapshot, seen: Service[], finding: Finding): Promise<void> {
+  if (!ingressKindOf(finding.owner)) await recheckServices(snapshot, seen, finding);
+  await recheckIngresses(snapshot, finding);
+  if ((await snapshot.cluster.kube.clusterUid()) !== snapshot.cluster.uid) {
     throw changed('another cluster answers at that address now');
   }
 }

@@ -1,11 +1,11 @@
-import { groupBy } from 'es-toolkit';
-import { refTo, type Step } from '../model/steps.ts';
+import { groupBy, partition } from 'es-toolkit';
+import { type Ref, refTo, type Step } from '../model/steps.ts';
 import { FOREIGN_TAG, TAG, type Tags } from '../model/tags.ts';
 import { isGeneratedFor } from '../ownership/cluster-tags.ts';
 import type { Finding } from '../ownership/findings.ts';
 import { isControllerBackendGroup } from '../ownership/load-balancer-controller.ts';
 import { markable, markFor } from '../ownership/marks.ts';
-import { ofKind, type Resource, type ResourceSet, serviceOf } from '../ownership/resources.ts';
+import { balancersIn, ofKind, type Resource, type ResourceSet, serviceOf } from '../ownership/resources.ts';
 import { planTag, planUntag } from '../plan/tags-and-attributes.ts';
 
 /** Writes down what a security group served, before the load balancer or the rules that show it are deleted. */
@@ -68,9 +68,12 @@ function planDeletion({ resources }: ResourceSet): Step[] {
       rules: rules.map(({ rule }) => rule),
     }),
   );
-  const deletes = (kind: 'load-balancer' | 'target-group' | 'security-group'): Step[] =>
-    ofKind(kind, resources).map((on) => ({ kind: 'delete', on }));
-  return [...deletes('load-balancer'), ...deletes('target-group'), ...revokes, ...deletes('security-group')];
+  const deletes = (refs: Ref[]): Step[] => refs.map((on) => ({ kind: 'delete', on }));
+  // An ALB cannot go while it is a target, as it is of an Ingress's front NLB.
+  const [balancers, groups] = [balancersIn(resources), ofKind('target-group', resources)];
+  const [albs, front] = partition(balancers, ({ type }) => type === 'application');
+  const [ofAlbs, others] = partition(groups, ({ targetType }) => targetType === 'alb');
+  return [...deletes([...front, ...ofAlbs, ...albs, ...others]), ...revokes, ...deletes(ofKind('security-group', resources))];
 }
 
 /** The calls that carry out a decision, in the order in which AWS allows them. */

@@ -46,6 +46,8 @@ const schema = z.object({
   graceSeconds: z.int('must be a whole number of seconds').min(0, 'must not be negative').default(600),
   /** Whether a sweep deletes other controllers' orphans, or only reports them. */
   includeForeign: z.boolean('must be true or false').default(false),
+  /** Whether a sweep also judges what was made for Ingresses and Gateways. Deleting it takes `includeForeign` too. */
+  includeIngress: z.boolean('must be true or false').default(false),
   /** The brake: a scheduled sweep that would delete more of a live cluster's load balancers deletes none. */
   maxDeletions: z.int('must be a whole number').min(0, 'must not be negative').default(10),
 });

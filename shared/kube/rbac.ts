@@ -17,6 +17,12 @@ const clusterUid: PolicyRule = {
   verbs: ['get'],
 };
 
+/** What `includeIngress` adds, in either mode. */
+export const INGRESS_RULES: PolicyRule[] = [
+  { apiGroups: ['networking.k8s.io'], resources: ['ingresses', 'ingressclasses'], verbs: ['list'] },
+  { apiGroups: ['gateway.networking.k8s.io'], resources: ['gateways'], verbs: ['list'] },
+];
+
 /** Exactly the requests that berth makes. */
 export const RBAC_RULES: Record<Settings['mode'], PolicyRule[]> = {
   controller: [

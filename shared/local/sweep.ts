@@ -12,9 +12,9 @@ import { TAG } from '../model/tags.ts';
 import type { AwsRuntime } from '../observe/cluster.ts';
 import { clustersIn } from '../ownership/cluster-tags.ts';
 import type { Finding } from '../ownership/findings.ts';
-import { balancersIn, serviceOf } from '../ownership/resources.ts';
+import { balancersIn, isBerths, serviceOf } from '../ownership/resources.ts';
 import { removeFinalizer } from '../reconcile/finalize.ts';
-import { collect, type Collected, isBerths } from '../sweep/collect.ts';
+import { collect, type Collected, type Selection } from '../sweep/collect.ts';
 
 export interface SweepResult {
   /** What this run deleted, with the evidence that it had. */
@@ -27,11 +27,10 @@ export interface SweepResult {
 
 /** A mistyped name or the wrong kubeconfig finds no orphan, which must not pass for a clean VPC. */
 async function couldNotTell(
-  { snapshot, findings, resources, doubt }: Collected,
+  { snapshot, sets, findings, resources, doubt }: Collected,
   clusterName: string,
 ): Promise<Failure | undefined> {
-  const own = findings.filter(isBerths);
-  const isTagged = own.some(({ owner }) => owner.cluster.uid === snapshot?.cluster.uid);
+  const isTagged = sets.some(({ owner }) => owner.cluster.uid === snapshot?.cluster.uid);
   const unknown = findings.filter(({ decision }) => decision.verdict === 'unknown' && !decision.servedTarget);
   if (!snapshot || (isTagged && unknown.every(isBerths))) return undefined;
   const why = (await doubt()) ?? (isTagged ? undefined : unknown.find(isBerths)?.decision.why);
@@ -98,6 +97,7 @@ async function deleteOrphans(
   ctx: CallContext,
   first: Collected,
   wait: WaitOptions,
+  selection: Selection,
 ): Promise<SweepResult> {
   const deleter = new Deleter(runtime.log);
   const planned = new Map<string, Finding>();
@@ -107,13 +107,14 @@ async function deleteOrphans(
     current.findings.map((each) => deleter.remaining(each)).filter(({ resources }) => resources.length > 0);
 
   const round = async (): Promise<Blocker[]> => {
-    if (rounds++ > 0) current = await collect(runtime, ctx);
+    if (rounds++ > 0) current = await collect(runtime, ctx, selection);
     for (const finding of current.findings.filter(({ decision }) => decision.action === 'delete')) {
       for (const { id } of finding.resources) if (!planned.has(id)) planned.set(id, finding);
     }
     blockers = await deleter.execute(current, current.findings);
     const deleted = new Set([...planned.values()].filter(isBerths).map(({ owner }) => serviceOf(owner)));
-    blockers.push(...(await removeFinalizers(runtime, { ...current, findings: remaining() }, deleted)));
+    const services = current.services.filter((each) => selection.only?.includes(fullName(each)) ?? true);
+    blockers.push(...(await removeFinalizers(runtime, { ...current, services, findings: remaining() }, deleted)));
     return blockers;
   };
   const failure = await inRounds(ctx, deleter, wait, round).then(() => current.failure, asFailure);
@@ -136,13 +137,14 @@ export async function sweepOnce(
   ctx: CallContext,
   wait?: () => WaitOptions,
   onReading = <T>(work: Promise<T>) => work,
+  selection: Selection = {},
 ): Promise<SweepResult> {
-  const first = await onReading(collect(runtime, ctx));
+  const first = await onReading(collect(runtime, ctx, selection));
   const unsure = first.failure
     ? undefined
     : await couldNotTell(first, runtime.settings.clusterName).catch(asFailure);
   const result = wait
-    ? await deleteOrphans(runtime, ctx, first, wait())
+    ? await deleteOrphans(runtime, ctx, first, wait(), selection)
     : { ...first, removed: [], blockers: [] };
   return { ...result, failure: result.failure ?? unsure };
 }

@@ -6,14 +6,13 @@ import { DELETION_PROTECTION } from '../model/aws.ts';
 import type { Service, ServiceName } from '../model/kubernetes.ts';
 import { isNewlyRetained, isRetained } from '../ownership/decide.ts';
 import {
-  type Evidence,
   evidenceFromServices,
   type OwnerEvidence,
   type Policy,
 } from '../ownership/evidence.ts';
-import { type Finding, findingOf } from '../ownership/findings.ts';
+import { type Finding, findingOf, unexamined } from '../ownership/findings.ts';
 import { resourceSets } from '../ownership/resource-sets.ts';
-import { asResources, balancersIn, type ResourceSet } from '../ownership/resources.ts';
+import { asResources, balancersIn, isBerths, type ResourceSet } from '../ownership/resources.ts';
 import { evidenceFromEks } from './identity.ts';
 import type { ClusterSnapshot } from './snapshot.ts';
 import { readTargets } from './traffic.ts';
@@ -45,9 +44,8 @@ export async function weigh(
   policy: Policy,
   proven?: ClusterSnapshot,
 ): Promise<Finding> {
-  const evidence: Evidence = { ...policy, owner, isProtected: false, targets: [] };
-  const isBerths = set.owner.controller === 'berth';
-  if (set.owner.exemption || owner.state === 'in-use' || (isBerths && owner.state === 'unknown')) {
+  const evidence = unexamined(policy, owner);
+  if (set.owner.exemption || owner.state === 'in-use' || (isBerths(set) && owner.state === 'unknown')) {
     return findingOf(set, evidence);
   }
 
@@ -71,22 +69,28 @@ export async function weigh(
 }
 
 /** For berth's own resources, whose tags say exactly which cluster is theirs. */
-export async function weighOwn(
+export async function evidenceForOwn(
   { inventory, snapshot, services }: Sources,
   set: ResourceSet,
+  askEks = evidenceFromEks,
+): Promise<OwnerEvidence> {
+  return snapshot && snapshot.cluster.uid === set.owner.cluster.uid
+    ? evidenceFromServices(set, services, snapshot.settings.loadBalancerClass)
+    : askEks(set.owner.cluster, snapshot?.cluster, inventory.aws);
+}
+
+/** Weighs a set on what its own cluster, or else EKS, has said. */
+export function weighAnswer(
+  { inventory, snapshot }: Sources,
+  set: ResourceSet,
+  owner: OwnerEvidence,
   policy: Policy,
-  askEksOnce = evidenceFromEks,
 ): Promise<Finding> {
-  if (snapshot && snapshot.cluster.uid === set.owner.cluster.uid) {
-    return weigh(
-      inventory,
-      set,
-      evidenceFromServices(set, services, snapshot.settings.loadBalancerClass),
-      policy,
-      snapshot,
-    );
-  }
-  return weigh(inventory, set, await askEksOnce(set.owner.cluster, snapshot?.cluster, inventory.aws), policy);
+  return weigh(inventory, set, owner, policy, owner.source === 'cluster' ? snapshot : undefined);
+}
+
+export async function weighOwn(sources: Sources, set: ResourceSet, policy: Policy): Promise<Finding> {
+  return weighAnswer(sources, set, await evidenceForOwn(sources, set), policy);
 }
 
 /** What berth made for one Service of a cluster or, with no name, the cluster's backend group. */

@@ -1,10 +1,12 @@
-import { compact, groupBy, once, uniqBy } from 'es-toolkit';
+import { compact, groupBy, memoize, once, uniqBy } from 'es-toolkit';
 import pMap from 'p-map';
 import type { Inventory } from '../aws/inventory.ts';
 import { Failure } from '../core/failure.ts';
 import { type CallContext, paced } from '../core/retry.ts';
 import type { Settings } from '../core/settings.ts';
 import { NODES, PODS, SERVICES, SLICES } from '../kube/api.ts';
+import { listIngresses } from '../kube/ingresses.ts';
+import type { IngressKind } from '../model/ingress.ts';
 import type { EndpointSlice, Node, Pod, Service, ServiceName } from '../model/kubernetes.ts';
 import { fullName } from '../model/service.ts';
 import { type AwsRuntime, type Cluster, connect, openInventory } from './cluster.ts';
@@ -26,6 +28,7 @@ export class ClusterSnapshot {
 
   readonly services: () => Promise<Service[]> = once(() => this.cluster.kube.list(SERVICES));
   readonly nodes: () => Promise<Node[]> = once(() => this.cluster.kube.list(NODES));
+  readonly ingresses = memoize((kind: IngressKind) => listIngresses(this.cluster.kube, kind));
 
   readonly #allSlices = once(async () => {
     const all = await this.cluster.kube.list(SLICES);

@@ -77,7 +77,10 @@ export async function readTargets(
   set: ResourceSet,
   proven?: ClusterSnapshot,
 ): Promise<TargetEvidence[]> {
-  const all = await registrations(inventory, set);
+  // An Ingress's front NLB has the Ingress's own ALB as its target.
+  const all = (await registrations(inventory, set)).filter(
+    ({ target }) => !set.resources.some(({ id }) => id === target.id),
+  );
   const nodes = new Set(
     (proven && all.length > 0 ? await proven.nodes() : []).map(({ instanceId }) => instanceId),
   );

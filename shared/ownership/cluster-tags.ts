@@ -18,9 +18,10 @@ export function clustersIn(tags: Tags): string[] {
   ]);
 }
 
-/** Whether a name starts as those do that other controllers generate for this Service. */
-export function isGeneratedFor(name: string, service: string): boolean {
-  const parts = service.split('/').map((part) => part.replaceAll('-', '').slice(0, 8));
+/** Whether a name starts as those do that other controllers generate for this object. */
+export function isGeneratedFor(name: string, object: string): boolean {
+  const length = object.includes('/') ? 8 : 17;
+  const parts = object.split('/').map((part) => part.replaceAll(/[.-]/g, '').slice(0, length));
   return name.startsWith(`k8s-${parts.join('-')}-`);
 }
 

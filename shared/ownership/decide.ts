@@ -9,8 +9,11 @@ import { balancersIn, type Owner, type ResourceSet } from './resources.ts';
 export interface Decision {
   /** `mark` starts the grace period, and `wait` is for one that is not over. */
   action: 'keep' | 'mark' | 'wait' | 'retain' | 'delete';
-  /** `kept` is retained, protected or not made for a Service. With `unknown`, nothing shows that it may go. */
-  verdict: 'orphaned' | 'in-use' | 'kept' | 'unknown';
+  /**
+   * `kept` is retained, protected or not made for a Service. With `unknown`, nothing shows that it may go.
+   * `probably-orphaned` is for people to act on, and its action is always to keep.
+   */
+  verdict: 'orphaned' | 'probably-orphaned' | 'in-use' | 'kept' | 'unknown';
   why: string;
   /** When the grace period ends. */
   due?: number;
@@ -60,8 +63,8 @@ function whileRetained(set: ResourceSet, evidence: Evidence): Decision {
   if (actor === 'teardown') {
     return keep('kept', `${tagged}; delete the load balancer yourself, then run this again`);
   }
-  if (owner.state === 'unknown') {
-    return keep(set.owner.controller === 'berth' ? 'unknown' : 'kept', `${owner.text}, and ${tagged}`);
+  if (owner.state === 'unknown' || owner.state === 'suspected') {
+    return keep(set.owner.controller === 'berth' && owner.state === 'unknown' ? 'unknown' : 'kept', `${owner.text}, and ${tagged}`);
   }
   // A Service that still has node ports may have been given the NLB by other means.
   const mayBeReused = owner.service && !owner.service.terminating && owner.service.spec.type !== 'ClusterIP';
@@ -137,6 +140,7 @@ export function decide(set: ResourceSet, evidence: Evidence): Decision {
     const why = `${text}, but its target ${target.id} is ${health}, and is not known to be a node or a pod of that cluster`;
     return { ...keep('unknown', why), servedTarget: target.id };
   }
+  if (state === 'suspected') return retention ? keep('kept', `${text}, but ${retention}`) : keep('probably-orphaned', text);
   if (onlyReported) return keep('orphaned', controller === 'auto-mode' ? `${text}; ${onlyReported}` : text);
 
   const outcome: Decision = retention

@@ -1,23 +1,30 @@
 import type { Target } from '../model/aws.ts';
+import type { Ingress } from '../model/ingress.ts';
 import type { Service } from '../model/kubernetes.ts';
 import { fullName, holdsFinalizer, isWanted } from '../model/service.ts';
 import { TAG } from '../model/tags.ts';
-import { balancerNameIn, isProviderName, providerName } from './cloud-provider.ts';
+import { balancerNameIn, providerName } from './cloud-provider.ts';
 import { isServedByController } from './load-balancer-controller.ts';
 import { balancersIn, ofKind, type ResourceSet, serviceOf } from './resources.ts';
+import { unusedBy, whyUnused } from './unused.ts';
 
-/** What is known of the Service, or the cluster, that a set of resources was made for. */
+/** What is known of the object, or the cluster, that a set of resources was made for. */
 export interface OwnerEvidence {
   /**
    * `given-up` is acted on at once. `absent` must be seen twice, a grace period apart. `going` is a cluster
-   * deletion that may yet fail, so it counts as the first observation and never as the second.
+   * deletion that may yet fail, so it counts as the first observation and never as the second. `suspected`
+   * is no proof, and only the scan brings it.
    */
-  state: 'in-use' | 'unknown' | 'going' | 'absent' | 'given-up';
+  state: 'in-use' | 'unknown' | 'suspected' | 'going' | 'absent' | 'given-up';
   /** Who says so. The deleter asks them again. */
   source: 'cluster' | 'eks' | 'operator';
   text: string;
   /** The Service that uses the resources, or else the one that has their Service's name. */
   service?: Service;
+  /** Likewise, the Ingress or Gateway. */
+  ingress?: Ingress;
+  /** For what is `in-use` only by its name: why the object does not seem to use any of it. */
+  unused?: string;
   /** The cluster that EKS spoke of. */
   arn?: string;
 }
@@ -90,14 +97,15 @@ function forBerthsService({ resources }: ResourceSet, service: Service, ownClass
 }
 
 /** Any Service of the name keeps them. Points out a load balancer that a person may know to be spare. */
-function forOthersService({ resources }: ResourceSet, service: Service): OwnerEvidence {
-  const spare = balancersIn(resources).find(({ name, dnsName }) =>
-    isProviderName(name)
-      ? name !== providerName(service.uid)
-      : service.hostname && service.hostname.toLowerCase() !== dnsName,
-  );
-  const doubt = spare ? `, though it does not seem to use ${spare.name}; check that one by hand` : '';
-  return says('in-use', `Service ${fullName(service)} exists${doubt}`, service);
+function forOthersService(set: ResourceSet, service: Service, services: Service[]): OwnerEvidence {
+  const exists = `Service ${fullName(service)} exists`;
+  const unused = unusedBy(service, set, services);
+  const [spare] = balancersIn(unused);
+  const doubt = spare ? `, though it does not seem to use ${spare.name}; berth scan says how to remove that` : '';
+  return {
+    ...says('in-use', exists + doubt, service),
+    unused: set.resources.every((each) => each.kind === 'rule' || unused.includes(each)) ? `${exists}, but ${whyUnused(service)}` : undefined,
+  };
 }
 
 function forShared({ owner, resources }: ResourceSet, services: Service[], ownClass: string): OwnerEvidence {
@@ -134,7 +142,7 @@ export function evidenceFromServices(set: ResourceSet, services: Service[], ownC
   const service = services.find((each) => fullName(each) === name);
   const byName = !service
     ? says('absent', `the cluster answers that Service ${name} does not exist`)
-    : (set.owner.controller === 'berth' ? forBerthsService : forOthersService)(set, service, ownClass);
+    : set.owner.controller === 'berth' ? forBerthsService(set, service, ownClass) : forOthersService(set, service, services);
   if (byName.state === 'in-use') return byName;
 
   // The hostname of a Service that berth is finalizing is only left over.

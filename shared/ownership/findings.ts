@@ -2,7 +2,7 @@ import { sumBy } from 'es-toolkit';
 import { listSome } from '../core/text.ts';
 import { describeRef } from '../model/describe.ts';
 import { decide, type Decision } from './decide.ts';
-import type { Evidence } from './evidence.ts';
+import type { Evidence, OwnerEvidence, Policy } from './evidence.ts';
 import { balancersIn, type ResourceSet } from './resources.ts';
 
 /** A set of resources, what is known of it, and what is to become of it. */
@@ -11,6 +11,15 @@ export interface Finding extends ResourceSet {
   decision: Decision;
   /** Set if a failed read left it without evidence. */
   unchecked?: true;
+}
+
+/** The evidence before anything is read of the load balancer itself. */
+export function unexamined(policy: Policy, owner: OwnerEvidence): Evidence {
+  return { ...policy, owner, isProtected: false, targets: [] };
+}
+
+export function isLeak(verdict: string | undefined): boolean {
+  return verdict === 'orphaned' || verdict === 'probably-orphaned';
 }
 
 export function findingOf(set: ResourceSet, evidence: Evidence): Finding {
@@ -24,7 +33,7 @@ export function findingOf(set: ResourceSet, evidence: Evidence): Finding {
 export function afterUsers(findings: Finding[]): Finding[] {
   const holders = new Map(findings.flatMap((each) => each.resources.map(({ id }) => [id, each])));
   const settle = (finding: Finding): Finding => {
-    if (finding.decision.verdict !== 'orphaned') return finding;
+    if (!isLeak(finding.decision.verdict)) return finding;
     const users = finding.users.map((user) => {
       const holder = holders.get(user.id);
       return { name: describeRef(user), ...(holder && settle(holder).decision) };
@@ -40,7 +49,7 @@ export function afterUsers(findings: Finding[]): Finding[] {
         )}`,
       },
     });
-    const staying = users.filter(({ verdict }) => verdict !== 'orphaned');
+    const staying = users.filter(({ verdict }) => verdict !== 'orphaned' && verdict !== finding.decision.verdict);
     if (staying.length > 0) return keep('in-use', 'it is needed by', staying);
     const later = users.filter(({ action }) => action !== 'delete');
     return finding.decision.action === 'delete' && later.length > 0
@@ -60,10 +69,10 @@ export function isPendingDeletion({ evidence, decision, unchecked }: Finding): b
   return unchecked ?? (source === 'cluster' && state === 'absent' && decision.action !== 'keep');
 }
 
-/** A Service that is newer than its load balancer has been restored, and more may follow. */
+/** An object that is newer than its load balancer has been restored, and more may follow. */
 export function lastRestore(findings: Finding[]): number {
   const times = findings.flatMap(({ evidence: { owner }, resources }) => {
-    const at = owner.state === 'in-use' ? (owner.service?.createdAt ?? 0) : 0;
+    const at = owner.state === 'in-use' ? ((owner.service ?? owner.ingress)?.createdAt ?? 0) : 0;
     return balancersIn(resources).some(({ createdAt }) => createdAt < at) ? at : [];
   });
   return Math.max(-Infinity, ...times);

@@ -1,10 +1,11 @@
+import { isDeepStrictEqual } from 'node:util';
 import { clusterOf, findBackendGroup } from '../model/owner-tags.ts';
 import { parseFullName } from '../model/service.ts';
 import { TAG } from '../model/tags.ts';
 import { providerOwner } from './cloud-provider.ts';
 import { clustersIn, MANAGED_GROUP_DESCRIPTION } from './cluster-tags.ts';
-import { isControllerBackendGroup, otherObjectIn, stackOwner } from './load-balancer-controller.ts';
-import { type Owner, type Resource, serviceOf } from './resources.ts';
+import { describeObject, isControllerBackendGroup, isWellNamed, otherObjectsIn, stackOwner } from './load-balancer-controller.ts';
+import type { Owner, Resource } from './resources.ts';
 
 function foreignOwner(resource: Resource): Owner | undefined {
   const { tags } = resource;
@@ -13,16 +14,12 @@ function foreignOwner(resource: Resource): Owner | undefined {
   const clusters = clustersIn(tags);
   const owner = { ...tagged, otherClusters: clusters.filter((name) => name !== tagged.cluster.name) };
 
-  const object = otherObjectIn(tags);
-  if (object) {
-    const article = object.kind === 'Ingress' ? 'an' : 'a';
-    return {
-      ...owner,
-      object,
-      exemption: `it was made for ${article} ${object.kind} (${object.name}), not for a Service`,
-    };
+  const other = otherObjectsIn(tags).find((each) => !isDeepStrictEqual(each, owner.object));
+  if (other) {
+    const exemption = `it is tagged for ${describeObject(other)}, but not as a controller that berth knows tags one`;
+    return { ...owner, object: other, exemption };
   }
-  if (!parseFullName(serviceOf(owner) ?? '') && !isControllerBackendGroup(resource)) {
+  if (!(owner.object && isWellNamed(owner.object)) && !isControllerBackendGroup(resource)) {
     // The nodes' groups have the cluster's tag too, and are no controller's.
     if (resource.kind === 'security-group' && resource.description !== MANAGED_GROUP_DESCRIPTION) {
       return undefined;

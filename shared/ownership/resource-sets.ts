@@ -44,13 +44,13 @@ function ownerOfGroup(group: SecurityGroupResource, carriers: Balancer[]): Owner
  * NLB has a name of its own and nothing that the controller made is attached.
  */
 function madeBeforehand({ owner, resources }: ResourceSet): Resource | undefined {
-  const service = serviceOf(owner);
-  if (!service || owner.controller === 'berth') return undefined;
+  const { object } = owner;
+  if (!object || owner.controller === 'berth') return undefined;
   const generated = resources.filter(({ kind, name }) => kind !== 'rule' && name.startsWith('k8s-'));
   const balancers = balancersIn(resources);
   if (balancers.length === 0) return generated.length === 0 ? resources[0] : undefined;
   return balancers.find(({ id, name, securityGroups }) => {
-    if (owner.controller === 'cloud-provider' ? isProviderName(name) : isGeneratedFor(name, service)) {
+    if (owner.controller === 'cloud-provider' ? isProviderName(name) : isGeneratedFor(name, object.name)) {
       return false;
     }
     return !generated.some((each) =>
@@ -68,8 +68,11 @@ function vetted(set: ResourceSet): ResourceSet {
 
 const ORDER: Resource['kind'][] = ['load-balancer', 'target-group', 'rule', 'security-group'];
 
-/** Sorts resources by their owners, whatever the cluster. What no controller made is left out. */
-export function resourceSets(all: Resource[]): ResourceSet[] {
+/**
+ * Sorts resources by their owners, whatever the cluster. What no controller made is left out. Those with the
+ * ids in `separate` share no set with their owner's others.
+ */
+export function resourceSets(all: Resource[], separate = new Set<string>()): ResourceSet[] {
   const sets = new Map<string, ResourceSet>();
   const [balancers, groups] = [balancersIn(all), ofKind('security-group', all)];
 
@@ -77,7 +80,8 @@ export function resourceSets(all: Resource[]): ResourceSet[] {
     if (!owner) return;
     const { controller, cluster, object, exemption } = owner;
     const isBerths = controller === 'berth';
-    const shared = JSON.stringify([controller, cluster.name, cluster.uid, object, !isBerths && exemption]);
+    const isSeparate = resources.some(({ id }) => separate.has(id));
+    const shared = JSON.stringify([controller, cluster.name, cluster.uid, object, !isBerths && exemption, isSeparate]);
     // What another's load balancer uses as well gets a set of its own, so that the rest can go without it.
     const usedElsewhere = carriers.some((each) => !sets.get(shared)?.resources.includes(each));
     const apart = !exemption && (!object || (usedElsewhere && !isBerths));
@@ -117,6 +121,12 @@ export function resourceSets(all: Resource[]): ResourceSet[] {
     ...set,
     resources: sortBy(set.resources, [({ kind }) => ORDER.indexOf(kind)]),
   }));
+}
+
+/** What a person calls a set by: its object or, for what is shared, the security group. */
+export function selectorOf({ owner, resources }: ResourceSet): string {
+  const last = resources.at(-1);
+  return owner.object?.name ?? (last?.kind === 'rule' ? last.groupId : (last?.id ?? ''));
 }
 
 export function namesCluster({ owner }: ResourceSet, name: string): boolean {

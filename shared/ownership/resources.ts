@@ -15,6 +15,8 @@ export interface Balancer extends Named, Pick<LoadBalancer, 'dnsName' | 'created
   /** `network`, `application`, `gateway` or `classic`. */
   type: string;
   publicAddresses: number;
+  /** The allocation ids of those that are the user's own, and outlive it. */
+  elasticIps: string[];
   /** Only a Classic load balancer has instances of its own. */
   instances?: string[];
 }
@@ -26,6 +28,8 @@ export type Resource = Balancer | TargetGroupResource | RuleResource | SecurityG
 
 export type Controller = 'berth' | 'load-balancer-controller' | 'cloud-provider' | 'auto-mode';
 
+export type ObjectKind = 'Service' | 'Ingress' | 'IngressGroup' | 'Gateway' | 'Global Accelerator';
+
 export interface Owner {
   controller: Controller;
   /** Only berth records a uid and an ARN. Other controllers tag a name, which two clusters can share. */
@@ -33,7 +37,7 @@ export interface Owner {
   /** Further clusters that the tags name. */
   otherClusters?: string[];
   /** Absent for what a cluster's load balancers share. The name is `namespace/name`, or an IngressGroup's. */
-  object?: { kind: 'Service' | 'Ingress' | 'Gateway' | 'Global Accelerator'; name: string };
+  object?: { kind: ObjectKind; name: string };
   /** Why no evidence makes its resources berth's to delete. */
   exemption?: string;
 }
@@ -45,6 +49,8 @@ export interface ResourceSet {
   /** Resources of other sets that rely on this one, which can only go after them. */
   users: Resource[];
 }
+
+export const isBerths = ({ owner }: ResourceSet): boolean => owner.controller === 'berth';
 
 export function serviceOf({ object }: Owner): string | undefined {
   return object?.kind === 'Service' ? object.name : undefined;
@@ -58,7 +64,8 @@ export function asResources({
   return [
     ...loadBalancers.map((each): Balancer => {
       const publicAddresses = each.scheme === 'internet-facing' ? each.subnetMappings.length : 0;
-      return { ...each, kind: 'load-balancer', id: each.arn, publicAddresses };
+      const elasticIps = each.subnetMappings.flatMap(({ allocationId }) => allocationId ?? []);
+      return { ...each, kind: 'load-balancer', id: each.arn, publicAddresses, elasticIps };
     }),
     ...targetGroups.map((each): Resource => ({ ...each, kind: 'target-group', id: each.arn })),
     ...securityGroups.map((each): Resource => ({ ...each, kind: 'security-group' })),

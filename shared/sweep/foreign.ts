@@ -8,9 +8,10 @@ import { errorFields } from '../core/failure.ts';
 import type { CallContext } from '../core/retry.ts';
 import type { Settings } from '../core/settings.ts';
 import type { AwsRuntime } from '../observe/cluster.ts';
+import { redecide } from '../observe/reading.ts';
 import { countBalancers, type Finding, isPendingDeletion } from '../ownership/findings.ts';
-import { balancersIn } from '../ownership/resources.ts';
-import { collect, type Collected, isBerths, redecide } from './collect.ts';
+import { balancersIn, isBerths } from '../ownership/resources.ts';
+import { collect, type Collected } from './collect.ts';
 
 /** How long a sweep that deletes a load balancer waits to delete its security group too. */
 const INTERFACES_MS = 5 * MINUTE;
@@ -42,7 +43,7 @@ export async function sweepForeign(
   let braked = engaged;
 
   const round = async (): Promise<Blocker[]> => {
-    const current = await collect(runtime, ctx, 'off', ofDeletedCluster[0]?.evidence.owner.arn);
+    const current = await collect(runtime, ctx, { brake: 'off', witnessed: ofDeletedCluster[0]?.evidence.owner.arn });
     // Orphans that appear during the run count with those that it has deleted.
     const left = countPendingDeletion(
       current.findings.map((each) => deleter.remaining(each)),

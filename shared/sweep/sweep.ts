@@ -8,14 +8,15 @@ import type { Service } from '../model/kubernetes.ts';
 import { fullName, holdsFinalizer, isClaimed, isReady, isWanted } from '../model/service.ts';
 import type { AwsRuntime } from '../observe/cluster.ts';
 import { arnInDeletionEvent } from '../observe/identity.ts';
+import { redecide } from '../observe/reading.ts';
 import type { ClusterSnapshot } from '../observe/snapshot.ts';
 import { countBalancers, type Finding } from '../ownership/findings.ts';
 import { isBraked } from '../ownership/marks.ts';
-import { balancersIn, serviceOf } from '../ownership/resources.ts';
+import { balancersIn, isBerths, serviceOf } from '../ownership/resources.ts';
 import { requestMessage } from '../queue/messages.ts';
 import type { Queue } from '../queue/ports.ts';
 import type { ReconcileRequest } from '../queue/requests.ts';
-import { collect, type Collected, isBerths, redecide } from './collect.ts';
+import { collect, type Collected } from './collect.ts';
 import { findDrift } from './drift.ts';
 import { countPendingDeletion, sweepForeign } from './foreign.ts';
 
@@ -119,7 +120,7 @@ export async function sweep(
 
   const witnessed = await arnInDeletionEvent(event, { ...ctx, ...runtime.clients }, settings.clusterName);
   const gentle = paced(ctx);
-  const collected = await collect(runtime, gentle, 'off', witnessed);
+  const collected = await collect(runtime, gentle, { brake: 'off', witnessed });
   const pending = countPendingDeletion(collected.findings, settings);
   const braked = pending > settings.maxDeletions;
   if (braked) {

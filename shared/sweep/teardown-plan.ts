@@ -10,11 +10,14 @@ import { TAG } from '../model/tags.ts';
 import { type AwsRuntime, connect } from '../observe/cluster.ts';
 import { weigh } from '../observe/evidence.ts';
 import { doubtAboutIdentity } from '../observe/identity.ts';
+import { evidenceFromCluster } from '../observe/owners.ts';
+import { type Reading, weighAll } from '../observe/reading.ts';
 import { clustersIn } from '../ownership/cluster-tags.ts';
-import { evidenceFromServices, type OwnerEvidence, type Policy } from '../ownership/evidence.ts';
+import type { OwnerEvidence, Policy } from '../ownership/evidence.ts';
 import { afterUsers, type Finding } from '../ownership/findings.ts';
-import { balancersIn, type ResourceSet, serviceOf } from '../ownership/resources.ts';
-import { isBerths, read, type Reading, weighAll } from './collect.ts';
+import { balancersIn, isBerths, type ResourceSet, serviceOf } from '../ownership/resources.ts';
+import { mayWantLoadBalancer } from '../ownership/unused.ts';
+import { read } from './collect.ts';
 
 export interface TeardownOptions {
   clusterUid?: string;
@@ -63,7 +66,7 @@ export async function decideForTeardown(
   reading: Reading,
   scope: TeardownScope,
 ): Promise<Reading & { findings: Finding[] }> {
-  const { clusterName, includeForeign, loadBalancerClass } = scope.runtime.settings;
+  const { clusterName, includeForeign } = scope.runtime.settings;
   const { inventory, snapshot } = reading;
   const { clusterUid, provenUid, twin, force } = scope;
   const policy: Policy = {
@@ -75,11 +78,18 @@ export async function decideForTeardown(
     force,
   };
   const proven = snapshot?.cluster.uid === clusterUid && provenUid === clusterUid ? snapshot : undefined;
-  const live = reading.services.filter(({ terminating }) => !terminating && !force);
+  // A cluster that is not proven to have the name may well have objects of the same names, with other addresses.
+  const addresses = new Set(reading.sets.flatMap(({ resources }) => balancersIn(resources).map(({ dnsName }) => dnsName)));
+  const counts = (terminating: boolean, hostnames: string[], mayWantOne = true): boolean =>
+    !terminating && (!!provenUid || (hostnames.length > 0 ? hostnames.some((each) => addresses.has(each)) : mayWantOne));
+  const live = reading.services.filter((each) =>
+    counts(each.terminating, compact([each.hostname?.toLowerCase()]), mayWantLoadBalancer(each)),
+  );
 
-  const evidenceOf = (set: ResourceSet): OwnerEvidence => {
-    const said = evidenceFromServices(set, isBerths(set) && !proven ? [] : live, loadBalancerClass);
-    if (said.state === 'in-use') return said;
+  const evidenceOf = async (set: ResourceSet): Promise<OwnerEvidence> => {
+    const asked = !force && (isBerths(set) ? proven : snapshot);
+    const said = asked && (await evidenceFromCluster(asked, live, set, (each) => counts(each.terminating, each.hostnames)));
+    if (said && said.state === 'in-use') return said;
     if (twin && !isBerths(set)) {
       return {
         state: 'unknown',
@@ -98,8 +108,8 @@ export async function decideForTeardown(
     return { state: 'given-up', source: 'operator', text: `${clusterName} is being torn down`, service };
   };
   const sets = reading.sets.filter((set) => !isBerths(set) || set.owner.cluster.uid === clusterUid);
-  const weighed = await weighAll({ ...reading, sets, failure: undefined }, policy, (set) =>
-    weigh(inventory, set, evidenceOf(set), policy, proven),
+  const weighed = await weighAll({ ...reading, sets, failure: undefined }, policy, async (set) =>
+    weigh(inventory, set, await evidenceOf(set), policy, proven),
   );
   return { ...weighed, findings: afterUsers(weighed.findings) };
 }
@@ -192,7 +202,7 @@ export async function planTeardown(
         !owner.exemption &&
         (owner.controller === 'berth' || settings.includeForeign) &&
         evidence.owner.state === 'in-use' &&
-        evidence.owner.service) ||
+        (evidence.owner.service ?? evidence.owner.ingress)) ||
       [],
   );
   const live = uniq([...services.filter((each) => isThisOne && isWanted(each, settings)), ...users]).map(
@@ -201,7 +211,8 @@ export async function planTeardown(
   if (live.length > 0) {
     const remedy =
       'Delete them or the cluster first, or pass --force. A running controller will make their load balancers again.';
-    return plan(`The cluster answers, and these Services are live: ${listSome(live)}.`, remedy);
+    const kinds = users.some((each) => 'kind' in each) ? 'objects' : 'Services';
+    return plan(`The cluster answers, and these ${kinds} are live: ${listSome(live)}.`, remedy);
   }
   if (isThisOne) return plan('The cluster answers, and no live Service uses any of these.');
   if (provenUid) return plan(`The cluster that answers has the uid ${provenUid}, so these are another's.`);

@@ -25,6 +25,7 @@ export interface SettingOptions {
   /** In milliseconds. */
   grace?: number;
   includeForeign?: boolean;
+  includeIngress?: boolean;
   maxDeletions?: number;
 }
 
@@ -74,6 +75,10 @@ export function withControllerSettings(command: Command): Command {
 
 export function graceOption(): Option {
   return durationOption('--grace', 'how long an orphan stays marked before it is deleted', '10m');
+}
+
+export function includeIngressOption(): Option {
+  return new Option('--include-ingress', 'also cover what was made for Ingresses and Gateways');
 }
 
 export function timeoutOption(initial: string): Option {
