@@ -7,6 +7,7 @@ import { paragraph } from './output/table.ts';
 
 /** One file per verb, loaded only when it is needed. */
 const VERBS: Record<string, () => Promise<{ command: Command }>> = {
+  scan: () => import('./commands/scan.ts'),
   status: () => import('./commands/status.ts'),
   validate: () => import('./commands/validate.ts'),
   doctor: () => import('./commands/doctor.ts'),
@@ -66,6 +67,7 @@ const program = new Command('berth')
     'after',
     `
 Examples:
+  berth scan
   export BERTH_CLUSTER_NAME=prod
   berth doctor
   berth status shop/web

@@ -7,7 +7,11 @@ const apiGroup = 'rbac.authorization.k8s.io';
 
 function rbac({ mode, includeIngress }: Pick<Settings, 'mode' | 'includeIngress'>): void {
   const common = { apiVersion: `${apiGroup}/v1`, metadata: { name: 'berth' } };
-  const role = { kind: 'ClusterRole', ...common, rules: [...RBAC_RULES[mode], ...(includeIngress ? INGRESS_RULES : [])] };
+  const role = {
+    kind: 'ClusterRole',
+    ...common,
+    rules: [...RBAC_RULES[mode], ...(includeIngress ? INGRESS_RULES : [])],
+  };
   const binding = {
     kind: 'ClusterRoleBinding',
     ...common,

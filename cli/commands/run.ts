@@ -2,7 +2,13 @@ import { Command, Option } from 'commander';
 import { runController } from '../../shared/local/run.ts';
 import { openSession } from '../connect/session.ts';
 import { type Level, LEVELS, stderrLog } from '../output/log.ts';
-import { type CommonOptions, graceOption, includeIngressOption, withControllerSettings, withTarget } from './flags/settings.ts';
+import {
+  type CommonOptions,
+  graceOption,
+  includeIngressOption,
+  withControllerSettings,
+  withTarget,
+} from './flags/settings.ts';
 
 interface RunOptions extends CommonOptions {
   logLevel: Level;

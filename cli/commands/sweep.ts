@@ -10,7 +10,13 @@ import { stderrLog } from '../output/log.ts';
 import { announced, waitOptions } from '../output/progress.ts';
 import { type SweepFlags, sweepText } from '../output/sweep.ts';
 import { listOption } from './flags/list.ts';
-import { type CommonOptions, graceOption, includeIngressOption, timeoutOption, withTarget } from './flags/settings.ts';
+import {
+  type CommonOptions,
+  graceOption,
+  includeIngressOption,
+  timeoutOption,
+  withTarget,
+} from './flags/settings.ts';
 
 interface SweepOptions extends CommonOptions, OutputOptions, SweepFlags, Selection {
   timeout: number;
@@ -19,14 +25,19 @@ interface SweepOptions extends CommonOptions, OutputOptions, SweepFlags, Selecti
 async function sweep(options: SweepOptions): Promise<void> {
   const { only, includeUnused } = options;
   if (includeUnused && !only) {
-    throw new ConfigurationError('--include-unused needs --only, with the objects whose load balancers may go. berth scan lists them.');
+    throw new ConfigurationError(
+      '--include-unused needs --only, with the objects whose load balancers may go. berth scan lists them.',
+    );
   }
   const log = stderrLog();
   const { runtime, ctx } = await openAccountSession(options, log);
   const { settings, clock } = runtime;
   const reading = `Reading ${settings.vpcId} and the cluster ${settings.clusterName}`;
   const wait = options.delete ? () => waitOptions(log, clock, options.timeout) : undefined;
-  const result = await sweepOnce(runtime, ctx, wait, (work) => announced(log, reading, work), { only, includeUnused });
+  const result = await sweepOnce(runtime, ctx, wait, (work) => announced(log, reading, work), {
+    only,
+    includeUnused,
+  });
   const report = sweepReport(settings, result);
   if (options.output === 'json') printJson(report);
   else console.log(sweepText(report, options, clock.now()));
@@ -49,7 +60,12 @@ export const command: Command = withTarget(new Command('sweep'))
   .option('--delete', "remove berth's orphans")
   .option('--include-foreign', "with --delete, remove other controllers' orphans too")
   .addOption(includeIngressOption())
-  .addOption(listOption('--only <names>', 'only these objects, as namespace/name or an IngressGroup, or these shared security groups'))
+  .addOption(
+    listOption(
+      '--only <names>',
+      'only these objects, as namespace/name or an IngressGroup, or these shared security groups',
+    ),
+  )
   .option('--include-unused', 'with --only, also what those objects no longer use')
   .addOption(graceOption())
   .addOption(timeoutOption('10m'))

@@ -23,8 +23,11 @@ function missing(what: string, error: unknown, remedy: string): ConfigurationErr
   return new ConfigurationError(`No ${what} (${messageOf(error).replace(/\.$/, '')}). ${remedy}`);
 }
 
-/** The SDK's usual rules find the region, the credentials and any other endpoint. */
-export async function awsConfig({ region, profile }: ConnectionOptions): Promise<AwsConfig> {
+/** The SDK's usual rules find the region, the credentials and any other endpoint. `lastResort` is a region. */
+export async function awsConfig(
+  { region, profile }: ConnectionOptions,
+  lastResort?: string,
+): Promise<AwsConfig> {
   const ec2 = new EC2Client({
     ...CLIENT_OPTIONS,
     region: region || process.env.AWS_REGION || process.env.AWS_DEFAULT_REGION || undefined,
@@ -33,6 +36,7 @@ export async function awsConfig({ region, profile }: ConnectionOptions): Promise
     credentials: profile ? fromIni({ profile }) : undefined,
   });
   const resolved = await ec2.config.region().catch((error: unknown) => {
+    if (lastResort) return lastResort;
     throw missing('usable AWS region', error, 'Pass --region, or set AWS_REGION.');
   });
   await ec2.config.credentials().catch((error: unknown) => {

@@ -1,5 +1,5 @@
 import { type Cluster, type Context, KubeConfig, type User } from '@kubernetes/client-node';
-import { uniq } from 'es-toolkit';
+import { compact, uniq } from 'es-toolkit';
 import { existsSync, readFileSync } from 'node:fs';
 import type { OutgoingHttpHeaders } from 'node:http';
 import type { RequestOptions } from 'node:https';
@@ -9,6 +9,7 @@ import { parse, YAMLParseError } from 'yaml';
 import { ConfigurationError, Failure, messageOf } from '../../shared/core/failure.ts';
 import { httpsTransport } from '../../shared/kube/https.ts';
 import type { KubeTarget } from '../../shared/kube/transport.ts';
+import type { KubeContext } from '../../shared/scan/context.ts';
 import type { ConnectionOptions } from '../commands/flags/settings.ts';
 import { execCredentials, type ExecPlugin } from './exec-plugin.ts';
 
@@ -140,7 +141,25 @@ function authorizer(cluster: Cluster, user: User & Extras): () => Promise<Reques
 
 /** `podRoot` is put before the path at which a pod finds its service account. */
 export function kubeTarget(options: ConnectionOptions, podRoot = ''): KubeTarget {
-  const { context, cluster, user } = choose(load(options, podRoot), options.context);
+  return targetOf(choose(load(options, podRoot), options.context));
+}
+
+/** The contexts of these names, or else every one that is complete, the current one first. */
+export function kubeContexts(kubeconfig: string | undefined, names?: string[]): KubeContext[] {
+  const entries = load({ kubeconfig }, '');
+  const all = uniq(compact([entries.currentContext, ...entries.contexts.map(({ name }) => name)]));
+  return (names ?? all).flatMap((name) => {
+    try {
+      const found = choose(entries, name);
+      return { ...targetOf(found), name, cluster: found.cluster.name, chosen: !!names };
+    } catch (error) {
+      if (names || !(error instanceof ConfigurationError)) throw error;
+      return [];
+    }
+  });
+}
+
+function targetOf({ context, cluster, user }: ReturnType<typeof choose>): KubeTarget {
   const server = addressOf(cluster);
   // Like kubectl, berth sends no credentials over plain HTTP, which is what `kubectl proxy` speaks.
   const authorize = server.startsWith('http:')

@@ -54,7 +54,7 @@ export function describeTotal({ loadBalancers, resources, monthlyCost }: Total):
 }
 
 /** A security group goes by its id, which is what AWS's tools take, and its rules share a line. */
-function lines(resources: ReportedResource[]): (ReportedResource & { label: string })[] {
+export function lines(resources: ReportedResource[]): (ReportedResource & { label: string })[] {
   return resources.flatMap((resource) => {
     const { type, id, name } = resource;
     if (type === 'security-group') return { ...resource, label: `group ${id}` };

@@ -18,11 +18,16 @@ export async function readClassicTags(aws: Aws, names: string[]): Promise<Map<st
   return tags;
 }
 
-/** The VPC's, with their tags. */
-export async function listClassic(aws: Aws): Promise<Balancer[]> {
+export type ClassicBalancer = Balancer & { vpcId: string };
+
+/** With their tags. By default, the VPC's. */
+export async function listClassic(
+  aws: Aws,
+  isWanted = (vpcId?: string) => vpcId === aws.vpcId,
+): Promise<ClassicBalancer[]> {
   const pages = await allPages(aws, aws.classic, classic.DescribeLoadBalancersCommand, { PageSize: 400 });
   const all = pages.flatMap((page) => page.LoadBalancerDescriptions ?? []);
-  const found = all.filter(({ VPCId }) => VPCId === aws.vpcId);
+  const found = all.filter(({ VPCId }) => isWanted(VPCId));
   const names = found.flatMap(({ LoadBalancerName }) => LoadBalancerName ?? []);
   const tags = await readClassicTags(aws, names);
   return found.map(({ LoadBalancerName: name = '', ...each }) => ({
@@ -30,6 +35,7 @@ export async function listClassic(aws: Aws): Promise<Balancer[]> {
     type: 'classic',
     id: name,
     name,
+    vpcId: each.VPCId ?? '',
     tags: tags.get(name) ?? {},
     dnsName: (each.DNSName ?? '').toLowerCase(),
     createdAt: each.CreatedTime?.getTime() ?? 0,

@@ -20,7 +20,9 @@ type EksReader = Omit<EksAccess, 'accountId'>;
 
 /** Undefined if EKS, in the client's account and region, has no such cluster. Takes a name or an ARN. */
 export async function describeCluster(aws: EksReader, nameOrArn: string): Promise<EksCluster | undefined> {
-  const name = nameOrArn.slice(nameOrArn.lastIndexOf('/') + 1);
+  const name = nameOrArn.replace(/^arn:.*:cluster\//, '');
+  // Tags are free text, and kOps names have dots. EKS can have no such cluster.
+  if (!/^[A-Za-z\d][\w-]{0,99}$/.test(name)) return undefined;
   const reply = await ignoring(
     ['ResourceNotFound'],
     call(aws, aws.eks, new DescribeClusterCommand({ name })),
@@ -66,6 +68,10 @@ export async function eksToken(eks: Clients['eks'], clusterName: string, now: nu
 /** A cluster outside EKS needs no right to ask EKS, so a denial means only that EKS says nothing. */
 export function askEks(aws: EksReader, clusterName: string): Promise<EksCluster | undefined> {
   return ignoring(['AccessDenied'], describeCluster(aws, clusterName));
+}
+
+export function isEksAddress(server: string): boolean {
+  return /\.(eks\.amazonaws\.com(\.cn)?|api\.aws)(:443)?\/?$/i.test(server);
 }
 
 export function servesAt(cluster: EksCluster | undefined, server: string | undefined): boolean {

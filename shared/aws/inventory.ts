@@ -20,6 +20,7 @@ import type { Aws } from './call.ts';
 import { listClassic } from './classic.ts';
 import { listLoadBalancers } from './load-balancers.ts';
 import { describeAddresses, describeInstances, listSubnets, MAX_FILTER_VALUES } from './network.ts';
+import type { ElbListing } from './region.ts';
 import { listSecurityGroups } from './security-groups.ts';
 import { readTags } from './tags.ts';
 import { listTargetGroups, listTargets } from './target-groups.ts';
@@ -68,12 +69,15 @@ function cached<V extends object>(
 export class Inventory {
   readonly aws: Aws;
   readonly #cache: AwsCache;
+  readonly #listed: ElbListing | undefined;
   readonly clusterName: string;
   readonly instances: Lookup<Instance>;
   /** The security groups of each pod address that an interface lists. */
   readonly addressGroups: Lookup<string[]>;
 
-  constructor(aws: Aws, clusterName: string, cache: AwsCache) {
+  /** `listed` is for a caller that has read ELB already, for all the region's VPCs. */
+  constructor(aws: Aws, clusterName: string, cache: AwsCache, listed?: ElbListing) {
+    this.#listed = listed;
     this.aws = aws;
     this.clusterName = clusterName;
     this.#cache = cache;
@@ -85,10 +89,14 @@ export class Inventory {
   /** Of the VPC. */
   readonly securityGroups: () => Promise<SecurityGroup[]> = once(() => listSecurityGroups(this.aws));
   /** Of the whole region. */
-  readonly loadBalancers: () => Promise<LoadBalancer[]> = once(() => listLoadBalancers(this.aws));
+  readonly loadBalancers: () => Promise<LoadBalancer[]> = once(
+    async () => this.#listed?.loadBalancers ?? listLoadBalancers(this.aws),
+  );
   /** Of the whole region. */
-  readonly targetGroups: () => Promise<TargetGroup[]> = once(() => listTargetGroups(this.aws));
-  readonly tags: Lookup<Tags> = batched((arns) => readTags(this.aws, arns));
+  readonly targetGroups: () => Promise<TargetGroup[]> = once(
+    async () => this.#listed?.targetGroups ?? listTargetGroups(this.aws),
+  );
+  readonly tags: Lookup<Tags> = batched(async (arns) => this.#listed?.tags ?? readTags(this.aws, arns));
   readonly targets = memoize((arn: string): Promise<RegisteredTarget[]> => listTargets(this.aws, arn));
 
   readonly freshSubnets: () => Promise<Subnet[]> = once(async () => {
@@ -127,7 +135,7 @@ export class Inventory {
       this.loadBalancers().then((all) => this.inVpc(all)),
       this.targetGroups().then((all) => this.inVpc(all)),
       this.securityGroups(),
-      listClassic(this.aws),
+      this.#listed ? this.inVpc(this.#listed.classic) : listClassic(this.aws),
     ]);
     const tags = await this.tags([...loadBalancers, ...targetGroups].map(({ arn }) => arn));
     // What has no tags yet is nobody's, but it still uses its target groups and security groups.

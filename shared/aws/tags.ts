@@ -8,10 +8,12 @@ import { addClassicTags, removeClassicTags } from './classic.ts';
 import { ALREADY_GONE } from './errors.ts';
 import { fromPairs, toPairs } from './pairs.ts';
 
+export const TAGS_BATCH = 20;
+
 /** The tags of ELB resources, by ARN. One that is gone, or not visible yet, is left out. */
 export async function readTags(aws: Aws, arns: readonly string[]): Promise<Map<string, Tags>> {
   const tags = new Map<string, Tags>();
-  await bisectOnError(arns, { codes: ALREADY_GONE, batchSize: 20 }, async (ResourceArns) => {
+  await bisectOnError(arns, { codes: ALREADY_GONE, batchSize: TAGS_BATCH }, async (ResourceArns) => {
     const { TagDescriptions = [] } = await call(aws, aws.elb, new elb.DescribeTagsCommand({ ResourceArns }));
     for (const { ResourceArn = '', Tags } of TagDescriptions) tags.set(ResourceArn, fromPairs(Tags));
   });

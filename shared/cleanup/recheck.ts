@@ -38,21 +38,29 @@ async function recheckAws({ inventory, snapshot }: Sources, finding: Finding): P
   if (action === 'keep') throw changed(why);
 }
 
-async function recheckServices({ cluster }: ClusterSnapshot, seen: Service[], finding: Finding): Promise<void> {
+async function recheckServices(
+  { cluster }: ClusterSnapshot,
+  seen: Service[],
+  finding: Finding,
+): Promise<void> {
   const name = parseFullName(serviceOf(finding.owner) ?? '');
   const present = name
     ? compact([await cluster.kube.get(SERVICES, name)])
     : (await cluster.kube.list(SERVICES)).filter(({ spec }) => spec.type !== 'ClusterIP');
   // Only for what a Service no longer uses is its address the evidence.
-  const version = (each: Service): string => `${revision(each)} ${finding.evidence.owner.unused && each.hostname}`;
-  const isNews = (each: Service): boolean => !seen.some((old) => old.uid === each.uid && version(old) === version(each));
+  const version = (each: Service): string =>
+    `${revision(each)} ${finding.evidence.owner.unused && each.hostname}`;
+  const isNews = (each: Service): boolean =>
+    !seen.some((old) => old.uid === each.uid && version(old) === version(each));
   if (present.some(isNews)) throw changed('a Service changed while its resources were being read');
 }
 
 async function recheckIngresses(snapshot: ClusterSnapshot, finding: Finding): Promise<void> {
   for (const kind of snapshot.settings.includeIngress ? ingressKindsFor(finding) : []) {
     const seen = keyBy(await snapshot.ingresses(kind), ({ uid }) => uid);
-    const news = (await listIngresses(snapshot.cluster.kube, kind)).filter((each) => !isDeepStrictEqual(each, seen[each.uid]));
+    const news = (await listIngresses(snapshot.cluster.kube, kind)).filter(
+      (each) => !isDeepStrictEqual(each, seen[each.uid]),
+    );
     const { state, text } = evidenceFromIngresses(finding, news);
     if (state !== 'absent') throw changed(text);
   }

@@ -73,7 +73,11 @@ function planDeletion({ resources }: ResourceSet): Step[] {
   const [balancers, groups] = [balancersIn(resources), ofKind('target-group', resources)];
   const [albs, front] = partition(balancers, ({ type }) => type === 'application');
   const [ofAlbs, others] = partition(groups, ({ targetType }) => targetType === 'alb');
-  return [...deletes([...front, ...ofAlbs, ...albs, ...others]), ...revokes, ...deletes(ofKind('security-group', resources))];
+  return [
+    ...deletes([...front, ...ofAlbs, ...albs, ...others]),
+    ...revokes,
+    ...deletes(ofKind('security-group', resources)),
+  ];
 }
 
 /** The calls that carry out a decision, in the order in which AWS allows them. */

@@ -4,6 +4,8 @@ import { tagError } from './user-tags.ts';
 
 export const DEFAULT_CLASS = 'berth/nlb';
 
+export const CLUSTER_NAME = /^[A-Za-z0-9][\w.-]{0,99}$/;
+
 const PORTS = 'must be ports from 1 to 65535';
 const port = z.int(PORTS).min(1, PORTS).max(65535, PORTS);
 
@@ -19,7 +21,7 @@ const defaultTags = z
 const schema = z.object({
   clusterName: z
     .string('must be set to the name of the cluster')
-    .regex(/^[A-Za-z0-9][\w.-]{0,99}$/, 'must be 1 to 100 letters, digits, dots, hyphens or underscores'),
+    .regex(CLUSTER_NAME, 'must be 1 to 100 letters, digits, dots, hyphens or underscores'),
   vpcId: z
     .string('must be set to the id of the VPC')
     .regex(/^vpc-[0-9a-f]{8,17}$/, 'must be a VPC id such as vpc-0123456789abcdef0'),

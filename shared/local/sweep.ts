@@ -114,7 +114,9 @@ async function deleteOrphans(
     blockers = await deleter.execute(current, current.findings);
     const deleted = new Set([...planned.values()].filter(isBerths).map(({ owner }) => serviceOf(owner)));
     const services = current.services.filter((each) => selection.only?.includes(fullName(each)) ?? true);
-    blockers.push(...(await removeFinalizers(runtime, { ...current, services, findings: remaining() }, deleted)));
+    blockers.push(
+      ...(await removeFinalizers(runtime, { ...current, services, findings: remaining() }, deleted)),
+    );
     return blockers;
   };
   const failure = await inRounds(ctx, deleter, wait, round).then(() => current.failure, asFailure);

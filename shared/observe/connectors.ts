@@ -1,5 +1,5 @@
 import type { Clients } from '../aws/clients.ts';
-import { askEks, describeCluster, type EksAccess, eksToken, servesAt } from '../aws/eks.ts';
+import { askEks, describeCluster, type EksAccess, eksToken, isEksAddress, servesAt } from '../aws/eks.ts';
 import { MINUTE } from '../core/clock.ts';
 import { Failure } from '../core/failure.ts';
 import type { CallContext } from '../core/retry.ts';
@@ -49,9 +49,7 @@ export function kubeconfigConnector(
   eks: Clients['eks'],
   clusterName: string,
 ): ClusterConnector {
-  const looksLikeEks = /\.(eks\.amazonaws\.com(\.cn)?|api\.aws)(:443)?\/?$/i.test(server);
-
-  let known: { arn?: string } | undefined = looksLikeEks ? undefined : {};
+  let known: { arn?: string } | undefined = isEksAddress(server) ? undefined : {};
   return async (ctx) => {
     if (!known) {
       const cluster = await askEks({ ...ctx, eks }, clusterName);

@@ -5,11 +5,7 @@ import { isClassic } from '../aws/tags.ts';
 import { DELETION_PROTECTION } from '../model/aws.ts';
 import type { Service, ServiceName } from '../model/kubernetes.ts';
 import { isNewlyRetained, isRetained } from '../ownership/decide.ts';
-import {
-  evidenceFromServices,
-  type OwnerEvidence,
-  type Policy,
-} from '../ownership/evidence.ts';
+import { evidenceFromServices, type OwnerEvidence, type Policy } from '../ownership/evidence.ts';
 import { type Finding, findingOf, unexamined } from '../ownership/findings.ts';
 import { resourceSets } from '../ownership/resource-sets.ts';
 import { asResources, balancersIn, isBerths, type ResourceSet } from '../ownership/resources.ts';

@@ -40,11 +40,16 @@ export interface OwnerQuestions {
 export function questionsAbout(reading: Reading, witnessed?: string): OwnerQuestions {
   const { inventory, snapshot, services, sets, failure } = reading;
   const { aws, clusterName: name } = inventory;
-  const described = once(async () => ((snapshot ? snapshot.cluster.arn : failure) ? askEks(aws, name) : undefined));
+  const described = once(async () =>
+    (snapshot ? snapshot.cluster.arn : failure) ? askEks(aws, name) : undefined,
+  );
   const doubt = once(async () => snapshot && doubtAboutIdentity(snapshot, await described()));
-  const askEksOnce = memoize((cluster: Owner['cluster']) => evidenceFromEks(cluster, snapshot?.cluster, aws), {
-    getCacheKey: ({ uid, arn }) => `${uid} ${arn}`,
-  });
+  const askEksOnce = memoize(
+    (cluster: Owner['cluster']) => evidenceFromEks(cluster, snapshot?.cluster, aws),
+    {
+      getCacheKey: ({ uid, arn }) => `${uid} ${arn}`,
+    },
+  );
   const unknown = (text: string): OwnerEvidence => ({ state: 'unknown', source: 'cluster', text });
 
   const evidenceFor: OwnerQuestions['evidenceFor'] = async (set, ifUnused) => {
@@ -60,7 +65,8 @@ export function questionsAbout(reading: Reading, witnessed?: string): OwnerQuest
       const unproven = said.state !== 'in-use' && !set.owner.exemption && (await doubt());
       return unproven ? unknown(unproven) : said;
     }
-    const arn = witnessed ?? (markable(set).length > 0 ? recordedArn(set) : sets.map(recordedArn).find(Boolean));
+    const arn =
+      witnessed ?? (markable(set).length > 0 ? recordedArn(set) : sets.map(recordedArn).find(Boolean));
     if (arn) return askEksOnce({ name, arn });
     const silence = failure
       ? 'the cluster does not answer'

@@ -1,14 +1,18 @@
 // From one reading of a VPC and a cluster to a finding for each set. The sweeps, teardown and the scan share this.
 import { compact, partition } from 'es-toolkit';
 import pMap from 'p-map';
+import { SECOND } from '../core/clock.ts';
 import { asFailure, type Failure } from '../core/failure.ts';
+import type { CallContext } from '../core/retry.ts';
 import { fullName } from '../model/service.ts';
 import type { Policy } from '../ownership/evidence.ts';
 import { afterUsers, type Finding, findingOf, unexamined } from '../ownership/findings.ts';
 import { resourceSets } from '../ownership/resource-sets.ts';
 import { isBerths, type Resource, type ResourceSet, serviceOf } from '../ownership/resources.ts';
 import { unusedBy } from '../ownership/unused.ts';
+import { connect, type Runtime } from './cluster.ts';
 import type { Sources } from './evidence.ts';
+import { ClusterSnapshot } from './snapshot.ts';
 
 /** One reading of the VPC and then the cluster. */
 export interface Reading extends Sources {
@@ -18,6 +22,36 @@ export interface Reading extends Sources {
   sets: ResourceSet[];
   /** What could not be read. */
   failure?: Failure;
+}
+
+export type VpcReading = Pick<Reading, 'inventory' | 'resources' | 'sets'>;
+
+export async function readCluster(runtime: Runtime, ctx: CallContext, vpc: VpcReading): Promise<Reading> {
+  try {
+    const cluster = await connect(runtime, ctx);
+    const snapshot = cluster && new ClusterSnapshot(runtime.settings, cluster, vpc.inventory, { bulk: true });
+    return { ...vpc, snapshot, services: (await snapshot?.services()) ?? [] };
+  } catch (error) {
+    return { ...vpc, services: [], failure: asFailure(error) };
+  }
+}
+
+/** A deleted cluster's address often swallows requests. */
+const ANSWER_WITHIN_MS = 15 * SECOND;
+
+/** The same, or one whose connector fails at once if the cluster does not answer in time. */
+export async function withoutSilentCluster<R extends Runtime>(runtime: R, ctx: CallContext): Promise<R> {
+  const over = new AbortController();
+  const signal = AbortSignal.any(compact([over.signal, ctx.signal]));
+  void ctx.clock.sleep(ANSWER_WITHIN_MS, signal).then(() => over.abort());
+  try {
+    await connect(runtime, { ...ctx, signal });
+    return runtime;
+  } catch (error) {
+    return { ...runtime, connector: () => Promise.reject(error) };
+  } finally {
+    over.abort();
+  }
 }
 
 /** Gives what a Service no longer uses a set of its own. `choose` picks the cluster's sets from the VPC's. */

@@ -2,19 +2,22 @@ import { uniq } from 'es-toolkit';
 import type { Tags } from '../model/tags.ts';
 
 export const CLUSTER_PREFIX = 'kubernetes.io/cluster/';
+const PREFIXES = [CLUSTER_PREFIX, 'sigs.k8s.io/cluster-api-provider-aws/cluster/'];
 const CLUSTER_KEYS = [
   'eks:eks-cluster-name',
   'elbv2.k8s.aws/cluster',
   'KubernetesCluster',
   'eks:cluster-name',
+  'aws:eks:cluster-name',
 ];
 
 /** Every cluster that the tags of a resource or an instance name. */
 export function clustersIn(tags: Tags): string[] {
-  const prefixed = Object.keys(tags).filter((key) => key.startsWith(CLUSTER_PREFIX));
   return uniq([
     ...CLUSTER_KEYS.flatMap((key) => tags[key] ?? []),
-    ...prefixed.map((key) => key.slice(CLUSTER_PREFIX.length)),
+    ...Object.keys(tags).flatMap((key) =>
+      PREFIXES.flatMap((prefix) => (key.startsWith(prefix) ? key.slice(prefix.length) : [])),
+    ),
   ]);
 }
 

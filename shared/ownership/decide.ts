@@ -64,7 +64,10 @@ function whileRetained(set: ResourceSet, evidence: Evidence): Decision {
     return keep('kept', `${tagged}; delete the load balancer yourself, then run this again`);
   }
   if (owner.state === 'unknown' || owner.state === 'suspected') {
-    return keep(set.owner.controller === 'berth' && owner.state === 'unknown' ? 'unknown' : 'kept', `${owner.text}, and ${tagged}`);
+    return keep(
+      set.owner.controller === 'berth' && owner.state === 'unknown' ? 'unknown' : 'kept',
+      `${owner.text}, and ${tagged}`,
+    );
   }
   // A Service that still has node ports may have been given the NLB by other means.
   const mayBeReused = owner.service && !owner.service.terminating && owner.service.spec.type !== 'ClusterIP';
@@ -140,7 +143,8 @@ export function decide(set: ResourceSet, evidence: Evidence): Decision {
     const why = `${text}, but its target ${target.id} is ${health}, and is not known to be a node or a pod of that cluster`;
     return { ...keep('unknown', why), servedTarget: target.id };
   }
-  if (state === 'suspected') return retention ? keep('kept', `${text}, but ${retention}`) : keep('probably-orphaned', text);
+  if (state === 'suspected')
+    return retention ? keep('kept', `${text}, but ${retention}`) : keep('probably-orphaned', text);
   if (onlyReported) return keep('orphaned', controller === 'auto-mode' ? `${text}; ${onlyReported}` : text);
 
   const outcome: Decision = retention

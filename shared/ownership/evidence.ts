@@ -101,10 +101,14 @@ function forOthersService(set: ResourceSet, service: Service, services: Service[
   const exists = `Service ${fullName(service)} exists`;
   const unused = unusedBy(service, set, services);
   const [spare] = balancersIn(unused);
-  const doubt = spare ? `, though it does not seem to use ${spare.name}; berth scan says how to remove that` : '';
+  const doubt = spare
+    ? `, though it does not seem to use ${spare.name}; berth scan says how to remove that`
+    : '';
   return {
     ...says('in-use', exists + doubt, service),
-    unused: set.resources.every((each) => each.kind === 'rule' || unused.includes(each)) ? `${exists}, but ${whyUnused(service)}` : undefined,
+    unused: set.resources.every((each) => each.kind === 'rule' || unused.includes(each))
+      ? `${exists}, but ${whyUnused(service)}`
+      : undefined,
   };
 }
 
@@ -142,7 +146,9 @@ export function evidenceFromServices(set: ResourceSet, services: Service[], ownC
   const service = services.find((each) => fullName(each) === name);
   const byName = !service
     ? says('absent', `the cluster answers that Service ${name} does not exist`)
-    : set.owner.controller === 'berth' ? forBerthsService(set, service, ownClass) : forOthersService(set, service, services);
+    : set.owner.controller === 'berth'
+      ? forBerthsService(set, service, ownClass)
+      : forOthersService(set, service, services);
   if (byName.state === 'in-use') return byName;
 
   // The hostname of a Service that berth is finalizing is only left over.

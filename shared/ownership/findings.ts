@@ -49,7 +49,9 @@ export function afterUsers(findings: Finding[]): Finding[] {
         )}`,
       },
     });
-    const staying = users.filter(({ verdict }) => verdict !== 'orphaned' && verdict !== finding.decision.verdict);
+    const staying = users.filter(
+      ({ verdict }) => verdict !== 'orphaned' && verdict !== finding.decision.verdict,
+    );
     if (staying.length > 0) return keep('in-use', 'it is needed by', staying);
     const later = users.filter(({ action }) => action !== 'delete');
     return finding.decision.action === 'delete' && later.length > 0

@@ -28,7 +28,10 @@ export function exemptIfIngress(set: ResourceSet): ResourceSet {
 }
 
 /** What a cluster's Ingresses and Gateways say of a set. Whether it is the set's own cluster is the caller's to prove. */
-export function evidenceFromIngresses({ owner: { object }, resources }: ResourceSet, all: Ingress[]): OwnerEvidence {
+export function evidenceFromIngresses(
+  { owner: { object }, resources }: ResourceSet,
+  all: Ingress[],
+): OwnerEvidence {
   const about = (ingress: Ingress, state: OwnerEvidence['state'], text: string): OwnerEvidence => ({
     state,
     source: 'cluster',
@@ -40,7 +43,9 @@ export function evidenceFromIngresses({ owner: { object }, resources }: Resource
     const user = all.find(({ finalizers }) => finalizers.some((each) => CONTROLLERS_FINALIZER.test(each)));
     return user
       ? about(user, 'in-use', 'may need it')
-      : absent('no Service, Ingress or Gateway, and no load balancer that stays, uses this shared backend group');
+      : absent(
+          'no Service, Ingress or Gateway, and no load balancer that stays, uses this shared backend group',
+        );
   }
 
   const addresses = balancersIn(resources).map(({ dnsName }) => dnsName);
@@ -56,13 +61,15 @@ export function evidenceFromIngresses({ owner: { object }, resources }: Resource
     const undecided = all.find(({ mayJoinGroup }) => mayJoinGroup);
     return (
       published ??
-      (undecided && about(undecided, 'unknown', `may be about to join the IngressGroup ${object.name} by its class`)) ??
+      (undecided &&
+        about(undecided, 'unknown', `may be about to join the IngressGroup ${object.name} by its class`)) ??
       absent(`the cluster answers that no Ingress is in the IngressGroup ${object.name}`)
     );
   }
 
   const named = all.find((each) => fullName(each) === object.name);
-  if (!named) return published ?? absent(`the cluster answers that ${object.kind} ${object.name} does not exist`);
+  if (!named)
+    return published ?? absent(`the cluster answers that ${object.kind} ${object.name} does not exist`);
   const exists = about(named, 'in-use', 'exists');
   const [elsewhere] = publisher ? [] : named.hostnames;
   return { ...exists, unused: elsewhere && `${exists.text}, but publishes another address, ${elsewhere}` };

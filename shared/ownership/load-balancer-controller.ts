@@ -41,12 +41,16 @@ export function describeObject({ kind, name }: OwnerObject): string {
 export function isWellNamed({ kind, name }: OwnerObject): boolean {
   if (kind === 'Service') return FULL_NAME.test(name);
   const parts = name.split('/');
-  return parts.length === (kind === 'IngressGroup' ? 1 : 2) && parts.every((part) => /^[a-z\d][a-z\d.-]*$/.test(part));
+  return (
+    parts.length === (kind === 'IngressGroup' ? 1 : 2) &&
+    parts.every((part) => /^[a-z\d][a-z\d.-]*$/.test(part))
+  );
 }
 
 function hasRole(resource: Resource, role: string, { kind, name }: OwnerObject): boolean {
   if (resource.kind === 'security-group') return role === 'ManagedLBSecurityGroup';
-  if (resource.kind !== 'load-balancer') return kind === 'Service' ? role.startsWith(`${name}:`) : role !== '';
+  if (resource.kind !== 'load-balancer')
+    return kind === 'Service' ? role.startsWith(`${name}:`) : role !== '';
   return kind === 'Service'
     ? role === 'LoadBalancer' && resource.type === 'network'
     : role === 'LoadBalancer' || role === 'FrontendNlb';

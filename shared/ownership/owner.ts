@@ -4,7 +4,13 @@ import { parseFullName } from '../model/service.ts';
 import { TAG } from '../model/tags.ts';
 import { providerOwner } from './cloud-provider.ts';
 import { clustersIn, MANAGED_GROUP_DESCRIPTION } from './cluster-tags.ts';
-import { describeObject, isControllerBackendGroup, isWellNamed, otherObjectsIn, stackOwner } from './load-balancer-controller.ts';
+import {
+  describeObject,
+  isControllerBackendGroup,
+  isWellNamed,
+  otherObjectsIn,
+  stackOwner,
+} from './load-balancer-controller.ts';
 import type { Owner, Resource } from './resources.ts';
 
 function foreignOwner(resource: Resource): Owner | undefined {

@@ -1,8 +1,10 @@
 import type { Resource } from './resources.ts';
 
-/** US dollars in us-east-1, without traffic. Target groups, security groups and rules are free. */
+/** US dollars in us-east-1, without traffic. An ALB costs as much as an NLB. Target groups, security groups and rules are free. */
 const HOURLY = { classic: 0.025, network: 0.0225, publicAddress: 0.005 };
 const HOURS_IN_MONTH = 730;
+
+export const ADDRESS_DOLLARS = HOURLY.publicAddress * HOURS_IN_MONTH;
 
 export function monthlyDollars(resource: Resource): number {
   if (resource.kind !== 'load-balancer') return 0;

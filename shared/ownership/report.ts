@@ -2,7 +2,7 @@ import { sumBy } from 'es-toolkit';
 import type { Decision } from './decide.ts';
 import type { Finding } from './findings.ts';
 import { monthlyDollars } from './prices.ts';
-import { balancersIn, type Controller, type ObjectKind, type Resource, serviceOf } from './resources.ts';
+import { type Controller, type ObjectKind, type Resource, serviceOf } from './resources.ts';
 
 /** A finding as the commands print it. As JSON it is a contract with people's scripts. */
 
@@ -70,13 +70,11 @@ export function entryOf({ owner, decision, resources }: Finding, verdict: SweepV
   };
 }
 
-export function totalOf(findings: Finding[]): Total {
-  const resources = findings.flatMap((each) => each.resources);
-  const dollars = sumBy(resources, monthlyDollars);
+export function totalOf(entries: SweepEntry[]): Total {
+  const resources = entries.flatMap((each) => each.resources);
   return {
-    loadBalancers: balancersIn(resources).length,
+    loadBalancers: resources.filter(({ createdAt }) => createdAt).length,
     resources: resources.length,
-    monthlyCost: Math.round(dollars * 100) / 100,
+    monthlyCost: Math.round(sumBy(resources, ({ monthlyCost }) => monthlyCost) * 100) / 100,
   };
 }
-

@@ -81,7 +81,14 @@ export function resourceSets(all: Resource[], separate = new Set<string>()): Res
     const { controller, cluster, object, exemption } = owner;
     const isBerths = controller === 'berth';
     const isSeparate = resources.some(({ id }) => separate.has(id));
-    const shared = JSON.stringify([controller, cluster.name, cluster.uid, object, !isBerths && exemption, isSeparate]);
+    const shared = JSON.stringify([
+      controller,
+      cluster.name,
+      cluster.uid,
+      object,
+      !isBerths && exemption,
+      isSeparate,
+    ]);
     // What another's load balancer uses as well gets a set of its own, so that the rest can go without it.
     const usedElsewhere = carriers.some((each) => !sets.get(shared)?.resources.includes(each));
     const apart = !exemption && (!object || (usedElsewhere && !isBerths));

@@ -11,7 +11,9 @@ export function mayWantLoadBalancer(service: Service): boolean {
 
 export function whyUnused(service: Service): string {
   if (!mayWantLoadBalancer(service)) return `is of type ${service.spec.type}`;
-  return service.hostname ? `publishes another address, ${service.hostname}` : 'is a later one of the same name';
+  return service.hostname
+    ? `publishes another address, ${service.hostname}`
+    : 'is a later one of the same name';
 }
 
 /** Leaves out the rules, which go with the load balancer or the security group that they name. */

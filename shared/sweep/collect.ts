@@ -1,12 +1,10 @@
 import { partition } from 'es-toolkit';
-import { asFailure } from '../core/failure.ts';
 import type { CallContext } from '../core/retry.ts';
 import type { Settings } from '../core/settings.ts';
-import { type AwsRuntime, connect, openInventory } from '../observe/cluster.ts';
+import { type AwsRuntime, openInventory } from '../observe/cluster.ts';
 import { weighAnswer } from '../observe/evidence.ts';
 import { type OwnerQuestions, questionsAbout } from '../observe/owners.ts';
-import { type Reading, redecide, weighAll, withUnusedApart } from '../observe/reading.ts';
-import { ClusterSnapshot } from '../observe/snapshot.ts';
+import { readCluster, type Reading, redecide, weighAll, withUnusedApart } from '../observe/reading.ts';
 import type { Policy } from '../ownership/evidence.ts';
 import { type Finding, lastRestore } from '../ownership/findings.ts';
 import { exemptIfIngress } from '../ownership/ingresses.ts';
@@ -40,14 +38,11 @@ function ofCluster(all: ResourceSet[], { clusterName, includeIngress }: Settings
 export async function read(runtime: AwsRuntime, ctx: CallContext): Promise<Reading> {
   const inventory = openInventory(runtime, ctx);
   const resources = await inventory.resources();
-  const vpc = { inventory, resources, sets: ofCluster(resourceSets(resources), runtime.settings) };
-  try {
-    const cluster = await connect(runtime, ctx);
-    const snapshot = cluster && new ClusterSnapshot(runtime.settings, cluster, inventory, { bulk: true });
-    return { ...vpc, snapshot, services: (await snapshot?.services()) ?? [] };
-  } catch (error) {
-    return { ...vpc, services: [], failure: asFailure(error) };
-  }
+  return readCluster(runtime, ctx, {
+    inventory,
+    resources,
+    sets: ofCluster(resourceSets(resources), runtime.settings),
+  });
 }
 
 /** Reads and decides, and writes nothing. */

@@ -43,7 +43,10 @@ export async function sweepForeign(
   let braked = engaged;
 
   const round = async (): Promise<Blocker[]> => {
-    const current = await collect(runtime, ctx, { brake: 'off', witnessed: ofDeletedCluster[0]?.evidence.owner.arn });
+    const current = await collect(runtime, ctx, {
+      brake: 'off',
+      witnessed: ofDeletedCluster[0]?.evidence.owner.arn,
+    });
     // Orphans that appear during the run count with those that it has deleted.
     const left = countPendingDeletion(
       current.findings.map((each) => deleter.remaining(each)),

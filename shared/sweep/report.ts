@@ -33,8 +33,8 @@ export function sweepReport(
         (a.name ?? '').localeCompare(b.name ?? ''),
     ),
     totals: {
-      orphaned: totalOf(findings.filter(({ decision }) => decision.verdict === 'orphaned')),
-      removed: totalOf(removed),
+      orphaned: totalOf(entries.filter(({ verdict }) => verdict === 'orphaned')),
+      removed: totalOf(entries.filter(({ verdict }) => verdict === 'removed')),
     },
     blockers: blockers.map(({ what, why }) => ({ resource: what, reason: why })),
     error: failure?.message ?? null,

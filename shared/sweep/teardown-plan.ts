@@ -1,17 +1,16 @@
 import { compact, uniq } from 'es-toolkit';
 import { describeCluster } from '../aws/eks.ts';
-import { SECOND } from '../core/clock.ts';
 import { asFailure, ConfigurationError, hasCode, messageOf } from '../core/failure.ts';
 import type { CallContext } from '../core/retry.ts';
 import { listSome } from '../core/text.ts';
 import { describeRef } from '../model/describe.ts';
 import { fullName, isWanted } from '../model/service.ts';
 import { TAG } from '../model/tags.ts';
-import { type AwsRuntime, connect } from '../observe/cluster.ts';
+import type { AwsRuntime } from '../observe/cluster.ts';
 import { weigh } from '../observe/evidence.ts';
 import { doubtAboutIdentity } from '../observe/identity.ts';
 import { evidenceFromCluster } from '../observe/owners.ts';
-import { type Reading, weighAll } from '../observe/reading.ts';
+import { type Reading, weighAll, withoutSilentCluster } from '../observe/reading.ts';
 import { clustersIn } from '../ownership/cluster-tags.ts';
 import type { OwnerEvidence, Policy } from '../ownership/evidence.ts';
 import { afterUsers, type Finding } from '../ownership/findings.ts';
@@ -44,23 +43,6 @@ export interface TeardownPlan {
   refusal?: string;
 }
 
-/** A deleted cluster's address often swallows requests. */
-const ANSWER_WITHIN_MS = 15 * SECOND;
-
-async function withoutSilentCluster(runtime: AwsRuntime, ctx: CallContext): Promise<AwsRuntime> {
-  const over = new AbortController();
-  const signal = AbortSignal.any(compact([over.signal, ctx.signal]));
-  void ctx.clock.sleep(ANSWER_WITHIN_MS, signal).then(() => over.abort());
-  try {
-    await connect(runtime, { ...ctx, signal });
-    return runtime;
-  } catch (error) {
-    return { ...runtime, connector: () => Promise.reject(error) };
-  } finally {
-    over.abort();
-  }
-}
-
 /** The operator's word that the cluster is finished counts for all that no live Service uses. */
 export async function decideForTeardown(
   reading: Reading,
@@ -79,16 +61,21 @@ export async function decideForTeardown(
   };
   const proven = snapshot?.cluster.uid === clusterUid && provenUid === clusterUid ? snapshot : undefined;
   // A cluster that is not proven to have the name may well have objects of the same names, with other addresses.
-  const addresses = new Set(reading.sets.flatMap(({ resources }) => balancersIn(resources).map(({ dnsName }) => dnsName)));
+  const addresses = new Set(
+    reading.sets.flatMap(({ resources }) => balancersIn(resources).map(({ dnsName }) => dnsName)),
+  );
   const counts = (terminating: boolean, hostnames: string[], mayWantOne = true): boolean =>
-    !terminating && (!!provenUid || (hostnames.length > 0 ? hostnames.some((each) => addresses.has(each)) : mayWantOne));
+    !terminating &&
+    (!!provenUid || (hostnames.length > 0 ? hostnames.some((each) => addresses.has(each)) : mayWantOne));
   const live = reading.services.filter((each) =>
     counts(each.terminating, compact([each.hostname?.toLowerCase()]), mayWantLoadBalancer(each)),
   );
 
   const evidenceOf = async (set: ResourceSet): Promise<OwnerEvidence> => {
     const asked = !force && (isBerths(set) ? proven : snapshot);
-    const said = asked && (await evidenceFromCluster(asked, live, set, (each) => counts(each.terminating, each.hostnames)));
+    const said =
+      asked &&
+      (await evidenceFromCluster(asked, live, set, (each) => counts(each.terminating, each.hostnames)));
     if (said && said.state === 'in-use') return said;
     if (twin && !isBerths(set)) {
       return {

@@ -1,0 +1,225 @@
+// The report of `berth scan`, for people.
+import { compact, countBy, groupBy, uniq, upperFirst } from 'es-toolkit';
+import { TRAFFIC_DAYS } from '../../shared/aws/metrics.ts';
+import { counted, printable } from '../../shared/core/text.ts';
+import { isLeak } from '../../shared/ownership/findings.ts';
+import { ADDRESS_DOLLARS } from '../../shared/ownership/prices.ts';
+import { type Total, totalOf } from '../../shared/ownership/report.ts';
+import type { Command } from '../../shared/scan/removal.ts';
+import {
+  leakedBy,
+  leaksIn,
+  type Scan,
+  type ScanFinding,
+  type ScannedCluster,
+  scanReport,
+} from '../../shared/scan/report.ts';
+import { lines, span, STYLES } from './sweep.ts';
+import { type Cell, type Column, paint, type Screen, type Style, table, widthOf, wrap } from './table.ts';
+
+export interface ScanTextOptions {
+  now: number;
+  /** Whether to list what is in use or kept, and each finding of a cluster that was not heard. */
+  all?: boolean;
+}
+
+const INDENT = ' '.repeat(2);
+/** Longer lines are hard to read, and get broken where the report is pasted. */
+const WIDEST = 100;
+
+const dollars = new Intl.NumberFormat('en-US', { style: 'currency', currency: 'USD' });
+const rounded = new Intl.NumberFormat('en-US', { notation: 'compact', maximumFractionDigits: 1 });
+
+const right = (title: string): Column => ({ title, align: 'right' });
+const COLUMNS = [
+  'VERDICT',
+  'MADE FOR',
+  'RESOURCE',
+  right('AGE'),
+  right(`${TRAFFIC_DAYS}D TRAFFIC`),
+  right('$/MONTH'),
+];
+
+/** In a pipe nothing wraps, for grep. */
+function sentence(text: string, depth: number, screen: Screen, style?: Style): string[] {
+  const margin = INDENT.repeat(depth);
+  return wrap(printable(text), widthOf(screen) - margin.length).map(
+    (line) => margin + paint(style, line, screen),
+  );
+}
+
+function describeLeaks({ loadBalancers, resources, monthlyCost }: Total): string {
+  if (loadBalancers > 0)
+    return `${counted(loadBalancers, 'leaked load balancer')}, ${dollars.format(monthlyCost)} a month`;
+  return resources > 0 ? `${counted(resources, 'leaked resource')}, at no cost` : 'no leak found';
+}
+
+function describeTraffic({ traffic, resources }: ScanFinding): string {
+  if (!traffic) return resources.some(({ createdAt }) => createdAt) ? '?' : '';
+  return traffic.count > 0 ? rounded.format(traffic.count) : traffic.active ? 'open' : 'none';
+}
+
+/** Its load balancers, or else everything in it. */
+function labelsOf({ resources }: ScanFinding): string[] {
+  const balancers = resources.filter(({ createdAt }) => createdAt);
+  return lines(balancers.length > 0 ? balancers : resources).map(({ label }) => label);
+}
+
+function findingLines(findings: ScanFinding[], note: string, now: number, screen: Screen): string[] {
+  if (findings.length === 0) return [];
+  const rowsWith = (names: boolean): Cell[][] =>
+    findings.map((finding) => {
+      const { verdict, kind, name, resources, monthlyCost } = finding;
+      const [label = ''] = labelsOf(finding);
+      const createdAt = resources[0]?.createdAt;
+      return [
+        { text: verdict, style: STYLES[verdict] },
+        kind ? `${kind} ${name}` : createdAt ? '-' : 'shared',
+        names ? label : (resources[0]?.type ?? ''),
+        createdAt ? span(now - Date.parse(createdAt)) : '',
+        describeTraffic(finding),
+        monthlyCost > 0 ? monthlyCost.toFixed(2) : '',
+      ];
+    });
+  // Where the names do not fit, they stand under their rows.
+  const names = INDENT.length + table(COLUMNS, rowsWith(true), {}).indexOf('\n') <= widthOf(screen);
+  const [heading, ...rows] = table(COLUMNS, rowsWith(names), { isTTY: screen.isTTY }).split('\n');
+  const body = findings.flatMap((finding, index) => {
+    const { verdict, evidence, elasticIps } = finding;
+    const labels = labelsOf(finding).slice(Number(names)).join(', ');
+    const remarks = compact([
+      labels && (names ? `with ${labels}` : labels),
+      evidence !== note && evidence,
+      isLeak(verdict) && elasticIps.length > 0 && `its Elastic IPs stay: ${elasticIps.join(', ')}`,
+    ]);
+    return [
+      INDENT + rows[index],
+      ...(remarks.length > 0 ? sentence(remarks.join('; '), 2, screen, 'dim') : []),
+    ];
+  });
+  return [INDENT + heading, ...body];
+}
+
+/** Broken with backslashes, so that it can be copied whole. */
+function commandLines([program = '', ...flags]: Command, screen: Screen): string[] {
+  const room = Math.min(widthOf(screen), WIDEST) - ' \\'.length;
+  const broken = [INDENT.repeat(2) + program];
+  for (const flag of flags.map(printable)) {
+    const joined = `${broken.at(-1)} ${flag}`;
+    if (joined.length <= room) broken[broken.length - 1] = joined;
+    else broken.push(INDENT.repeat(3) + flag);
+  }
+  return broken.map((line, index) => paint('cyan', index < broken.length - 1 ? `${line} \\` : line, screen));
+}
+
+function clusterLines(cluster: ScannedCluster, { now, all }: ScanTextOptions, screen: Screen): string[] {
+  const { name, vpcId, state, note, findings, commands } = cluster;
+  const isListed = ({ verdict, evidence }: ScanFinding): boolean =>
+    !!all || isLeak(verdict) || (verdict === 'unknown' && evidence !== note);
+  const unlisted = findings.filter((each) => !isListed(each));
+  const counts = Object.entries(
+    countBy(
+      unlisted.flatMap(({ verdict, resources }) =>
+        resources.filter(({ createdAt }) => createdAt).map(() => verdict),
+      ),
+      (each) => each,
+    ),
+  ).map(([verdict, count]) => `${counted(count, 'load balancer')} ${verdict.replace('-', ' ')}`);
+  const leaked = leakedBy([cluster]);
+  const headline = state === 'silent' && leaked.resources === 0 ? 'cannot tell' : describeLeaks(leaked);
+  return [
+    ...sentence(`Cluster ${name} in ${vpcId}: ${headline}`, 0, screen, 'bold'),
+    ...sentence(
+      `${upperFirst(note)}.${counts.length > 0 ? ` Not listed: ${counts.join(', ')}.` : ''}`,
+      1,
+      screen,
+    ),
+    ...findingLines(findings.filter(isListed), note, now, screen),
+    ...(commands.length > 0
+      ? [`${INDENT}To remove:`, ...commands.flatMap((each) => commandLines(each, screen))]
+      : []),
+  ];
+}
+
+function regionBlocks(clusters: ScannedCluster[], options: ScanTextOptions, screen: Screen): string[][] {
+  const byRegion = groupBy(
+    clusters,
+    ({ account, profile, region }) => `Account ${account}${profile ? ` (${profile})` : ''}, ${region}`,
+  );
+  return Object.entries(byRegion).flatMap(([title, inRegion]) => {
+    const heading = printable(`${title}: ${describeLeaks(leakedBy(inRegion))}`);
+    return [
+      [...sentence(heading, 0, screen, 'bold'), '='.repeat(Math.min(heading.length, widthOf(screen)))],
+      ...inRegion.map((each) => clusterLines(each, options, screen)),
+    ];
+  });
+}
+
+function unreadLines({ unread }: Scan, screen: Screen): string[] {
+  if (unread.length === 0) return [];
+  const items = unread.flatMap(({ account, region, profile, reason }) => {
+    const place = compact([account && `account ${account}`, profile && `profile ${profile}`, region]).join(
+      ', ',
+    );
+    return sentence(`${place || 'your credentials'}: ${reason}`, 1, screen);
+  });
+  return [...sentence('Could not be read, and may hold more leaks:', 0, screen, 'red'), ...items];
+}
+
+function totalsLines(scan: Scan, screen: Screen): string[] {
+  const { findings, totals } = scanReport(scan);
+  const leaked = totalOf(leaksIn(findings));
+  const addresses = leaksIn(findings).flatMap(({ elasticIps }) => elasticIps).length;
+  const row = (title: string, { loadBalancers, resources, monthlyCost }: Total, style?: Style): Cell[] =>
+    [
+      title,
+      String(loadBalancers),
+      String(resources - loadBalancers),
+      dollars.format(monthlyCost),
+      dollars.format(monthlyCost * 12),
+    ].map((text) => ({ text, style }));
+  const summary = table(
+    ['', ...['LOAD BALANCERS', 'OTHER RESOURCES', 'A MONTH', 'A YEAR'].map(right)],
+    [
+      row('Orphaned', totals.orphaned),
+      row('Probably orphaned', totals.probablyOrphaned),
+      row('Total', leaked, 'bold'),
+    ],
+    { isTTY: screen.isTTY },
+  );
+  const accounts = uniq(scan.read.map(({ account }) => account)).length;
+  const regions = uniq(scan.read.map(({ region }) => region));
+  const { unknown } = totals;
+  const notes = compact([
+    scan.read.length > 0 &&
+      `Read ${regions.length === 1 ? regions[0] : counted(regions.length, 'region')} in ${counted(accounts, 'account')}. Nothing was changed.`,
+    unknown.loadBalancers > 0 &&
+      `berth cannot tell about ${counted(unknown.loadBalancers, 'load balancer')} (${dollars.format(unknown.monthlyCost)} a month).`,
+    scan.clusters.some(({ state }) => state === 'silent') &&
+      'To have a cluster asked, add it to your kubeconfig or name its --context.',
+    addresses > 0 &&
+      `${counted(addresses, 'Elastic IP')} would stay, at ${dollars.format(addresses * ADDRESS_DOLLARS)} a month of the total. berth never releases one.`,
+    totals.probablyOrphaned.resources > 0 &&
+      '"Probably" is not proof: check with the owners before you remove those.',
+    leaked.loadBalancers > 0 && 'Costs are estimates at us-east-1 prices, without traffic.',
+  ]);
+  const none =
+    scan.unread.length > 0
+      ? 'The scan is incomplete.'
+      : `No leaks${unknown.resources > 0 ? ', as far as berth can tell' : ''}.`;
+  return [
+    ...notes.flatMap((each) => sentence(each, 0, screen)),
+    ...(leaked.resources > 0 ? ['', summary] : [none]),
+  ];
+}
+
+export function scanText(scan: Scan, options: ScanTextOptions, screen: Screen = process.stdout): string {
+  return [
+    ...regionBlocks(scan.clusters, options, screen),
+    unreadLines(scan, screen),
+    totalsLines(scan, screen),
+  ]
+    .filter((block) => block.length > 0)
+    .map((block) => block.join('\n'))
+    .join('\n\n');
+}
