@@ -1,14 +1,14 @@
 import type { AutoScalingClient } from '@aws-sdk/client-auto-scaling';
 import type { CloudWatchClient } from '@aws-sdk/client-cloudwatch';
 import type { OrganizationsClient } from '@aws-sdk/client-organizations';
-import type { VpcClients } from '../aws/clients.ts';
+import type { Clients, VpcClients } from '../aws/clients.ts';
 import type { ScalingGroup } from '../aws/cluster-traces.ts';
 import type { ElbListing, RegionAccess } from '../aws/region.ts';
 import type { Log } from '../core/log.ts';
 import type { CallContext } from '../core/retry.ts';
 import type { KubeTarget } from '../kube/transport.ts';
 
-export type ScanClients = VpcClients & {
+export type ScanClients = VpcClients & Pick<Clients, 'sts'> & {
   autoScaling: AutoScalingClient;
   cloudWatch: CloudWatchClient;
   organizations: OrganizationsClient;

@@ -4,19 +4,7 @@ import { FakeCluster } from '../fake/cluster.ts';
 import { serviceManifest } from '../fake/fixtures.ts';
 import { leftovers } from '../fake/trace.ts';
 import type { World } from '../fake/world.ts';
-import { remove, served, terminateInstances } from '../sweep/fixture.ts';
-
-/** Acts once, just after the next call of this action. */
-function after(world: World, action: string, act: () => unknown) {
-  const stop = world.cloud.intercept(async (call, proceed) => {
-    const reply = await proceed();
-    if (call.action === action) {
-      stop();
-      act();
-    }
-    return reply;
-  });
-}
+import { after, remove, served, terminateInstances } from '../sweep/fixture.ts';
 
 const deletions = ({ cloud }: World) =>
   cloud.writes.filter(({ action }) => /^(Delete[^T]|DeleteTarget|Deregister|Revoke)/.test(action));

@@ -14,10 +14,10 @@ metadata: { name: game, annotations: { ${annotations} } }
 spec: { type: LoadBalancer, selector: { app: game }, ports: [{ name: play, port: 443, targetPort: play }] }
 `;
 
-test('the demo creates, edits, strands and sweeps a Service', () => {
+test('the demo scans an account, then creates, edits, strands and sweeps a Service', () => {
   const { status, story } = start();
   expect(story).toMatch(
-    /Throttling.*:80 reaches 3 nodes.*:8443 reaches 4 nodes.*still has load balancer.*nothing of berth's left/,
+    /berth scan.*7 leaked load balancers.*berth teardown.*Total 7.*Throttling.*:80 reaches 3 nodes.*:8443 reaches 4 nodes.*still has load balancer.*nothing of berth's left/,
   );
   expect(status).toBe(0);
 });

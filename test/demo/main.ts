@@ -3,6 +3,7 @@ import { Command } from 'commander';
 import { join, resolve } from 'node:path';
 import { ConfigurationError } from '../../shared/core/failure.ts';
 import { printable } from '../../shared/core/text.ts';
+import { showScan } from './scan.ts';
 import { readServices } from './services.ts';
 import { tellStory } from './story.ts';
 
@@ -20,6 +21,7 @@ const { args: paths } = new Command('npm start --')
 process.chdir(resolve(process.env.INIT_CWD ?? '.'));
 
 try {
+  if (paths.length === 0) await showScan();
   await tellStory(await readServices(paths.length > 0 ? paths : [join(import.meta.dirname, 'web.yaml')]));
   if (paths.length === 0) console.log('Try your own Services with: npm start -- my-service.yaml');
 } catch (error) {

@@ -1,6 +1,8 @@
 import type { Clients, VpcClients } from '../../shared/aws/clients.ts';
 import { accountFromSts } from '../../shared/aws/sts.ts';
 import type { Clock } from '../../shared/core/clock.ts';
+import type { ScanClients } from '../../shared/scan/context.ts';
+import * as accountWide from './aws/account-wide.ts';
 import { Account } from './aws/account.ts';
 import { classicOperations } from './aws/classic.ts';
 import { groupOperations } from './aws/ec2-groups.ts';
@@ -15,13 +17,13 @@ import { eksOperations, stsOperations } from './aws/identity.ts';
 import { addNodeGroup, addVpc, freeAddress, type Layout } from './aws/layout.ts';
 import { eventOperations, sqsOperations } from './aws/messaging.ts';
 import type { EksCluster, Instance, NetworkInterface, Subnet, Tags } from './aws/records.ts';
-import { type Answer, bareClients, sdkClients, type Service } from './aws/sdk.ts';
+import { type Answer, bareClient, bareClients, sdkClients, type Service } from './aws/sdk.ts';
 import { TokenBuckets } from './aws/throttle.ts';
 
 export { accessDenied, awsError, lostReply, serverError, throttled } from './aws/errors.ts';
 
 const OPERATIONS = {
-  ec2: { ...networkOperations, ...groupOperations },
+  ec2: { ...networkOperations, ...groupOperations, ...accountWide.regionOperations },
   elb: {
     ...loadBalancerOperations,
     ...targetGroupOperations,
@@ -35,6 +37,9 @@ const OPERATIONS = {
   sqs: sqsOperations,
   events: eventOperations,
   secrets: {},
+  autoScaling: accountWide.autoScalingOperations,
+  cloudWatch: accountWide.cloudWatchOperations,
+  organizations: accountWide.organizationOperations,
 };
 
 type Operation = (aws: Account, input: any) => object;
@@ -91,12 +96,25 @@ export class FakeCloud extends Account {
   }
 
   clients(caller = 'berth'): Clients & VpcClients {
-    const answer: Answer = (service, action, input, signal) => {
+    const clients = (this.#bare ? bareClients : sdkClients)(this.region, this.#answerTo(caller));
+    return Object.assign(clients, { accountId: accountFromSts(clients.sts) });
+  }
+
+  scanClients(caller = 'berth'): ScanClients {
+    const bare = (service: Service) => bareClient(this.region, this.#answerTo(caller), service);
+    return {
+      ...this.clients(caller),
+      autoScaling: bare('autoScaling'),
+      cloudWatch: bare('cloudWatch'),
+      organizations: bare('organizations'),
+    };
+  }
+
+  #answerTo(caller: string): Answer {
+    return (service, action, input, signal) => {
       const write = /^(ec2|elb|classic)$/.test(service) && !action.startsWith('Describe');
       return this.#answer({ caller, service, action, input, write, time: this.clock.now() }, signal);
     };
-    const clients = (this.#bare ? bareClients : sdkClients)(this.region, answer);
-    return Object.assign(clients, { accountId: accountFromSts(clients.sts) });
   }
 
   get writes() {

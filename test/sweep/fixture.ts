@@ -2,8 +2,11 @@ import { toPairs } from '../../shared/aws/pairs.ts';
 import { MINUTE } from '../../shared/core/clock.ts';
 import type { Settings } from '../../shared/core/settings.ts';
 import { sweepOnce } from '../../shared/local/sweep.ts';
+import type { Selection } from '../../shared/sweep/collect.ts';
 import { sweepReport, type SweepReport } from '../../shared/sweep/report.ts';
 import { sweep } from '../../shared/sweep/sweep.ts';
+import { planTeardown, type TeardownOptions } from '../../shared/sweep/teardown-plan.ts';
+import { tearDown } from '../../shared/sweep/teardown.ts';
 import { serviceManifest } from '../fake/fixtures.ts';
 import { OWNED } from '../fake/other-controllers.ts';
 import { World, type WorldOptions } from '../fake/world.ts';
@@ -37,13 +40,49 @@ export async function look(world: World, settings: Partial<Settings> = {}) {
 }
 
 /** `berth sweep --delete`. */
-export async function remove(world: World, settings: Partial<Settings> = AT_ONCE) {
+export async function remove(world: World, settings: Partial<Settings> = AT_ONCE, selection?: Selection) {
   const { ctx, clock } = world;
   const runtime = runtimeOf(world, settings);
   const until = clock.now() + 10 * MINUTE;
-  const work = sweepOnce(runtime, ctx, () => ({ until }));
+  const work = sweepOnce(runtime, ctx, () => ({ until }), undefined, selection);
   return sweepReport(runtime.settings, await clock.run(work));
 }
+
+type Options = TeardownOptions & Partial<Settings> & { timeout?: number; signal?: AbortSignal };
+
+/** `berth teardown --dry-run`, by default with `--include-foreign`. */
+export function plan(
+  world: World,
+  { includeForeign = true, includeIngress = false, ...options }: Options = {},
+) {
+  return world.clock.run(
+    planTeardown(runtimeOf(world, { includeForeign, includeIngress }), world.ctx, options),
+  );
+}
+
+/** `berth teardown`. `meanwhile` happens while the person reads the list. */
+export async function teardown(world: World, options: Options = {}, meanwhile?: () => unknown) {
+  const { timeout = 15 * MINUTE, signal } = options;
+  const planned = await plan(world, options);
+  if (planned.refusal) throw new Error(planned.refusal);
+  meanwhile?.();
+  const wait = { until: world.clock.now() + timeout };
+  return world.clock.run(tearDown({ ...world.ctx, signal }, planned, wait));
+}
+
+/** Acts once, just after the next call of this action. */
+export function after(world: World, action: string, act: () => unknown) {
+  const stop = world.cloud.intercept(async (call, proceed) => {
+    const reply = await proceed();
+    if (call.action === action) {
+      stop();
+      act();
+    }
+    return reply;
+  });
+}
+
+export const balancers = ({ cloud }: World) => cloud.loadBalancers.size + cloud.classicLoadBalancers.size;
 
 /** One invocation of the sweep function with no queue, as in sweeper mode. */
 export function invoke(world: World, event?: object) {

@@ -8,6 +8,7 @@ import * as peers from '../fake/other-controllers.ts';
 import type { World } from '../fake/world.ts';
 import {
   AT_ONCE,
+  balancers,
   carrying,
   contents,
   invoke,
@@ -21,8 +22,6 @@ import {
 
 const EMPTY = contents(newWorld());
 const SWEEPER = { mode: 'sweeper', includeForeign: true } as const;
-
-const balancers = ({ cloud }: World) => cloud.loadBalancers.size + cloud.classicLoadBalancers.size;
 
 async function sweepTwice(world: World) {
   await world.sweep();

@@ -1,8 +1,7 @@
 import { describe, expect, test } from '@jest/globals';
 import { MINUTE, SECOND } from '../../shared/core/clock.ts';
 import { Failure } from '../../shared/core/failure.ts';
-import { planTeardown, type TeardownOptions } from '../../shared/sweep/teardown-plan.ts';
-import { tearDown } from '../../shared/sweep/teardown.ts';
+import { planTeardown } from '../../shared/sweep/teardown-plan.ts';
 import { accessDenied } from '../fake/aws/errors.ts';
 import { throttled } from '../fake/cloud.ts';
 import { FakeCluster } from '../fake/cluster.ts';
@@ -11,24 +10,18 @@ import { refusal } from '../fake/kube/api-server.ts';
 import * as peers from '../fake/other-controllers.ts';
 import { leftovers, serves } from '../fake/trace.ts';
 import type { World } from '../fake/world.ts';
-import { contents, newWorld, protect, runtimeOf, served, terminateInstances } from './fixture.ts';
+import {
+  contents,
+  newWorld,
+  plan,
+  protect,
+  runtimeOf,
+  served,
+  teardown,
+  terminateInstances,
+} from './fixture.ts';
 
 const EMPTY = contents(newWorld());
-
-type Options = TeardownOptions & { includeForeign?: boolean; timeout?: number; signal?: AbortSignal };
-
-function plan(world: World, { includeForeign = true, ...options }: Options = {}) {
-  return world.clock.run(planTeardown(runtimeOf(world, { includeForeign }), world.ctx, options));
-}
-
-async function teardown(world: World, options: Options = {}, meanwhile?: () => unknown) {
-  const { timeout = 15 * MINUTE, signal } = options;
-  const planned = await plan(world, options);
-  expect(planned.refusal).toBeUndefined();
-  meanwhile?.();
-  const wait = { until: world.clock.now() + timeout };
-  return world.clock.run(tearDown({ ...world.ctx, signal }, planned, wait));
-}
 
 /** Load balancers of every controller, and a cluster that has stopped answering. */
 async function abandoned() {

@@ -11,6 +11,7 @@ import * as peers from '../fake/other-controllers.ts';
 import { leftovers } from '../fake/trace.ts';
 import type { World } from '../fake/world.ts';
 import {
+  balancers,
   contents,
   entryFor,
   invoke,
@@ -22,7 +23,6 @@ import {
   terminateInstances,
 } from './fixture.ts';
 
-const balancers = ({ cloud }: World) => cloud.loadBalancers.size + cloud.classicLoadBalancers.size;
 const labels = { app: 'web' };
 
 describe("another controller's orphan", () => {

@@ -62,6 +62,12 @@ export class Account {
 
   readonly zones: R.Zone[] = [];
   readonly eksClusters = new Map<string, R.EksCluster>();
+  readonly scalingGroups: { name: string; tags: R.Tags; subnetIds: string[] }[] = [];
+  /** CloudWatch's. A metric is `NAMESPACE NAME DIMENSION=VALUE`. */
+  readonly dataPoints: { metric: string; at: number; value: number }[] = [];
+  /** The organization's accounts, if this one manages one. */
+  members?: { Id: string; State?: string; Status?: string }[];
+  enabledRegions?: string[];
   readonly certificates = new Set<string>();
   /** Public addresses by allocation id. */
   readonly elasticIps = new Map<string, string>();

@@ -127,7 +127,10 @@ export const networkOperations = {
 
   DescribeInstances(aws: Account, input: EC2.DescribeInstancesRequest) {
     const instances = byIds(aws.instances.seen(), input.InstanceIds, input, 'InvalidInstanceID.NotFound');
-    const matching = filtered(instances, input.Filters, {
+    const shown = instances.filter(
+      ({ managed }) => !managed || input.IncludeManagedResources || input.InstanceIds,
+    );
+    const matching = filtered(shown, input.Filters, {
       'vpc-id': (instance) => instance.vpcId,
       'instance-id': (instance) => instance.id,
       'instance-state-name': (instance) => instance.state,

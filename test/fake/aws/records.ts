@@ -57,6 +57,8 @@ export interface SecurityGroup extends Tagged {
 }
 
 export interface Instance extends Tagged {
+  /** EKS Auto Mode's, which a listing shows only on request. */
+  managed?: boolean;
   vpcId: string;
   subnetId: string;
   zone: string;

@@ -7,8 +7,9 @@ import { SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
 import { SQSClient } from '@aws-sdk/client-sqs';
 import { STSClient } from '@aws-sdk/client-sts';
 import type { Clients } from '../../../shared/aws/clients.ts';
+import type { ScanClients } from '../../../shared/scan/context.ts';
 
-export type Service = keyof Clients;
+export type Service = keyof Clients | keyof ScanClients;
 export type Answer = (
   service: Service,
   action: string,
@@ -29,9 +30,9 @@ const CONSTRUCTORS = {
 
 const actionOf = (commandName: string) => commandName.replace(/Command$/, '');
 
-function lazily(build: (service: Service) => unknown) {
+function lazily(build: (service: keyof Clients) => unknown) {
   const clients = {};
-  for (const service of Object.keys(CONSTRUCTORS) as Service[]) {
+  for (const service of Object.keys(CONSTRUCTORS) as (keyof Clients)[]) {
     let client: unknown;
     Object.defineProperty(clients, service, { enumerable: true, get: () => (client ??= build(service)) });
   }
@@ -60,10 +61,14 @@ export function sdkClients(region: string, answer: Answer): Clients {
 
 /** Clients that take the SDK's commands but skip its middleware stack, which costs more than the answer. */
 export function bareClients(region: string, answer: Answer): Clients {
-  return lazily((service) => ({
+  return lazily((service) => bareClient(region, answer, service));
+}
+
+export function bareClient(region: string, answer: Answer, service: Service): any {
+  return {
     config: { region: async () => region },
     send: (command: { input: object; schema: string[] }, options?: { abortSignal?: AbortSignal }) =>
       answer(service, command.schema[2]!, command.input, options?.abortSignal),
     destroy() {},
-  }));
+  };
 }

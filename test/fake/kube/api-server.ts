@@ -21,7 +21,7 @@ export type RequestInterceptor = (
 ) => Promise<KubeResponse>;
 
 const ROUTE =
-  /^\/(?:api\/v1|apis\/(discovery\.k8s\.io)\/v1)(?:\/namespaces\/([^/]+))??\/(services|nodes|endpointslices|pods|namespaces|events)(?:\/([^/]+)(\/status)?)?$/;
+  /^\/(?:api|apis(?=\/[^/]+\/v1))\/((?:[^/]+\/)??v1)(?:\/namespaces\/([^/]+))??\/([a-z]+)(?:\/([^/]+)(\/status)?)?$/;
 
 export function respond(status: number, body: object | string): KubeResponse {
   const text = typeof body === 'string' ? body : JSON.stringify(body);
@@ -47,6 +47,8 @@ export class ApiServer {
   latencyMs = 0;
   /** Caps every page of a list that asks for pages. */
   pageSize = Infinity;
+  /** Whether the Gateway API's definitions are installed. */
+  gatewayApi = false;
   readonly transport = this.transportFor('berth');
 
   protected readonly random: Random;
@@ -156,10 +158,17 @@ export class ApiServer {
 
   #route({ method, path, body = '{}', signal }: KubeRequest): KubeResponse {
     const [pathname = '', search] = path.split('?');
-    const [, group, namespace, kind, name, subresource] =
+    const [, version, namespace, kind, name, subresource] =
       ROUTE.exec(pathname)?.map((part) => part && decodeURIComponent(part)) ?? [];
     const resource = kind as Resource;
-    if (!kind || Boolean(group) !== (resource === 'endpointslices')) {
+    const versions = Object.values(KINDS)
+      .map(({ apiVersion }) => apiVersion)
+      .filter((each) => this.gatewayApi || !each.startsWith('gateway.'));
+    if (pathname === '/apis') {
+      const names = new Set(versions.flatMap((each) => each.split('/').slice(0, -1)));
+      return respond(200, { kind: 'APIGroupList', groups: [...names].map((each) => ({ name: each })) });
+    }
+    if (!version || KINDS[resource]?.apiVersion !== version || !versions.includes(version)) {
       throw new Refusal(404, 'NotFound', 'the server could not find the requested resource');
     }
     if (method === 'GET' && !name) {

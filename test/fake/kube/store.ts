@@ -1,6 +1,15 @@
 import { isDeepStrictEqual } from 'node:util';
 
-export type Resource = 'services' | 'nodes' | 'endpointslices' | 'pods' | 'namespaces' | 'events';
+export type Resource =
+  | 'services'
+  | 'nodes'
+  | 'endpointslices'
+  | 'pods'
+  | 'namespaces'
+  | 'events'
+  | 'ingresses'
+  | 'ingressclasses'
+  | 'gateways';
 
 /** A stored object. It is replaced on every change, never changed in place. */
 export interface KubeObject {
@@ -34,6 +43,9 @@ export const KINDS: Record<Resource, { apiVersion: string; kind: string }> = {
   pods: { apiVersion: 'v1', kind: 'Pod' },
   namespaces: { apiVersion: 'v1', kind: 'Namespace' },
   events: { apiVersion: 'v1', kind: 'Event' },
+  ingresses: { apiVersion: 'networking.k8s.io/v1', kind: 'Ingress' },
+  ingressclasses: { apiVersion: 'networking.k8s.io/v1', kind: 'IngressClass' },
+  gateways: { apiVersion: 'gateway.networking.k8s.io/v1', kind: 'Gateway' },
 };
 
 export const keyOf = ({ namespace, name }: { namespace?: string; name: string }) =>

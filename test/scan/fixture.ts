@@ -1,0 +1,96 @@
+import { parseArgs } from 'node:util';
+import { MINUTE } from '../../shared/core/clock.ts';
+import { Failure } from '../../shared/core/failure.ts';
+import { parseSettings } from '../../shared/core/settings.ts';
+import { sweepOnce } from '../../shared/local/sweep.ts';
+import type { KubeContext, Login } from '../../shared/scan/context.ts';
+import { scan, type ScanRequest } from '../../shared/scan/scan.ts';
+import { planTeardown } from '../../shared/sweep/teardown-plan.ts';
+import { tearDown } from '../../shared/sweep/teardown.ts';
+import { accessDenied, FakeCloud } from '../fake/cloud.ts';
+import type { FakeCluster } from '../fake/cluster.ts';
+import type { World } from '../fake/world.ts';
+
+export function addCloud({ clock }: World, accountId: string, region: string) {
+  return Object.assign(new FakeCloud(clock, { seed: `${accountId} ${region}`, bare: true }), {
+    accountId,
+    region,
+  });
+}
+
+/** Credentials for the account of `home`. They reach the clouds of that account, and of any whose role is assumed. */
+export function loginTo(home: FakeCloud, clouds = [home], assumed: string[] = []): Login {
+  return {
+    region: home.region,
+    clients: (region) =>
+      clouds.find((each) => each.accountId === home.accountId && each.region === region)!.scanClients(),
+    assume(roleArn) {
+      assumed.push(roleArn);
+      const member = clouds.find(({ accountId }) => roleArn.includes(`:${accountId}:`));
+      if (member) return loginTo(member, clouds);
+      const refusing = new FakeCloud(home.clock, { bare: true });
+      refusing.intercept(() => Promise.reject(accessDenied('sts', 'AssumeRole')));
+      return loginTo(refusing);
+    },
+  };
+}
+
+export function contextOf(
+  { transport }: FakeCluster,
+  name: string,
+  server = `https://${name}.invalid`,
+): KubeContext {
+  return { name, cluster: name, server, transport, chosen: false };
+}
+
+/** By default the kubeconfig has the world's cluster, as `aws eks update-kubeconfig` or kOps would add it. */
+export function scanOf(world: World, contexts?: KubeContext[], request: Partial<ScanRequest> = {}) {
+  const { cloud, cluster, ctx, clock, runtime } = world;
+  const own = contextOf(cluster, 'prod', cloud.eksClusters.get('prod')?.endpoint);
+  const logins = [{ open: async () => loginTo(cloud) }];
+  return clock.run(scan({ ctx, log: runtime.log, contexts: contexts ?? [own] }, { logins, ...request }));
+}
+
+const [TEXT, SWITCH] = [{ type: 'string' }, { type: 'boolean' }] as const;
+// prettier-ignore
+const options = {
+  'cluster-name': TEXT, 'vpc-id': TEXT, region: TEXT, context: TEXT, grace: TEXT, 'cluster-uid': TEXT, 'load-balancer-class': TEXT,
+  delete: SWITCH, 'include-foreign': SWITCH, 'include-ingress': SWITCH, 'include-unused': SWITCH,
+  only: { ...TEXT, multiple: true },
+} as const;
+
+/** Carries out printed berth commands with the world's cluster as the current context, and throws where one would fail. */
+export async function runPrinted(world: World, commands: string) {
+  const { ctx, clock } = world;
+  for (const command of commands.split(' && ')) {
+    const [, verb, ...args] = command.split(' ');
+    const { values: flags } = parseArgs({ args, options });
+    const settings = parseSettings({
+      clusterName: flags['cluster-name'],
+      vpcId: flags['vpc-id'],
+      loadBalancerClass: flags['load-balancer-class'],
+      graceSeconds: flags.grace && parseInt(flags.grace),
+      includeForeign: flags['include-foreign'],
+      includeIngress: flags['include-ingress'],
+    });
+    const server = world.cloud.eksClusters.get('prod')?.endpoint;
+    const arn = settings.clusterName === 'prod' ? world.cloud.eksClusters.get('prod')?.arn : undefined;
+    const runtime = {
+      ...world.runtime,
+      settings,
+      connector: async () => ({ transport: world.cluster.transport, server, arn }),
+    };
+    const wait = { until: clock.now() + 10 * MINUTE };
+    const work = async () => {
+      if (verb === 'sweep') {
+        const selection = { only: flags.only, includeUnused: flags['include-unused'] };
+        return sweepOnce(runtime, ctx, flags.delete ? () => wait : undefined, undefined, selection);
+      }
+      const plan = await planTeardown(runtime, ctx, { clusterUid: flags['cluster-uid'] });
+      if (plan.refusal) throw new Failure('blocked', plan.refusal);
+      return tearDown(ctx, plan, wait);
+    };
+    const { failure } = await clock.run(work());
+    if (failure) throw failure;
+  }
+}
