@@ -11,12 +11,14 @@ import { readdirSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 
-const SUITES = [
+/** Called once the process is in Stryker's sandbox, which does not change during a run. */
+const suites = () => [
   ...['cleanup', 'ownership', 'sweep'].flatMap((folder) =>
     readdirSync(`test/${folder}`)
       .filter((name) => name.endsWith('.test.ts'))
       .map((name) => `${folder}/${name}`),
   ),
+  'scan/verdicts.test.ts',
   ...['finalize', 'lifecycle', 'retention'].map((name) => `reconcile/${name}.test.ts`),
 ];
 
@@ -29,7 +31,7 @@ async function bundle() {
     import '../loopback.ts';
     import { describe } from './jest-globals.js';
     export { tests } from './jest-globals.js';
-    ${SUITES.map((path) => `describe('${path}', () => require('../${path}'));`).join('\n')}`;
+    ${suites().map((path) => `describe('${path}', () => require('../${path}'));`).join('\n')}`;
   await build({
     stdin: { contents, resolveDir: resolve('test/mutation') },
     alias: { '@jest/globals': resolve('test/mutation/jest-globals.js') },
@@ -76,6 +78,7 @@ function createRunner() {
       for (const test of loaded) {
         stryker.currentTestId = test.id;
         tests.push(await runTest(test));
+        costs.set(test.id, tests.at(-1).timeSpentMs);
       }
       stryker.currentTestId = undefined;
       return { status: DryRunStatus.Complete, tests, mutantCoverage: stryker.mutantCoverage };

@@ -2,9 +2,9 @@
 export default {
   mutate: [
     'shared/ownership/*.ts',
-    '!shared/ownership/prices.ts',
+    '!shared/ownership/{prices,report}.ts',
     'shared/cleanup/*.ts',
-    'shared/observe/{evidence,identity,traffic}.ts',
+    'shared/observe/{evidence,identity,owners,reading,traffic}.ts',
     'shared/sweep/{collect,foreign,sweep,teardown,teardown-plan}.ts',
     'shared/local/sweep.ts',
     'shared/reconcile/finalize.ts',
