@@ -156,17 +156,31 @@ function neededByElb(stack: Stack): PolicyStatement[] {
 }
 
 /** The writes of `sweep` under `includeForeign`. Auto Mode's resources are only reported, so it has none. */
-export function removeForeignOrphans(stack: Stack, { clusterName, vpcId }: Settings): PolicyStatement[] {
+export function removeForeignOrphans(
+  stack: Stack,
+  { clusterName, vpcId, includeIngress }: Settings,
+): PolicyStatement[] {
   const scope = arnPatterns(stack, vpcId);
   const inVpc = { ArnLike: { 'ec2:Vpc': scope.vpc } };
   const balancing = scope.elb('loadbalancer/*', 'targetgroup/*');
-  const controllers = [
-    { sid: 'Controller', tag: 'elbv2.k8s.aws/cluster', value: clusterName, service: 'service.k8s.aws/stack' },
+  const forIngresses = {
+    Ingress: 'ingress.k8s.aws/stack',
+    GatewayNlb: 'gateway.k8s.aws.nlb/stack',
+    GatewayAlb: 'gateway.k8s.aws.alb/stack',
+  };
+  // IAM has no "one of these tags", so each tag that names an object gets statements of its own.
+  const controllers: { sid: string; tag: string; value: string; objects: Record<string, string> }[] = [
+    {
+      sid: 'Controller',
+      tag: 'elbv2.k8s.aws/cluster',
+      value: clusterName,
+      objects: { Controller: 'service.k8s.aws/stack', ...(includeIngress && forIngresses) },
+    },
     {
       sid: 'Provider',
       tag: `kubernetes.io/cluster/${clusterName}`,
       value: 'owned',
-      service: 'kubernetes.io/service-name',
+      objects: { Provider: 'kubernetes.io/service-name' },
     },
   ];
   // With the cluster tag, a resource would become one that `reconcile` may change.
@@ -178,19 +192,24 @@ export function removeForeignOrphans(stack: Stack, { clusterName, vpcId }: Setti
   const someKey = { 'aws:TagKeys': 'false' };
 
   return [
-    ...controllers.flatMap(({ sid, tag, value, service }) => {
+    ...controllers.flatMap(({ sid, tag, value, objects }) => {
       const ofCluster = { StringEquals: { [`aws:ResourceTag/${tag}`]: value } };
-      const ofService = { [`aws:ResourceTag/${service}`]: 'false' };
+      const forObjects = Object.entries(objects).flatMap(([kind, key]) => {
+        const ofObject = { [`aws:ResourceTag/${key}`]: 'false' };
+        return [
+          allow(`Delete${kind}Balancing`, elb('DeleteLoadBalancer', 'DeleteTargetGroup'), balancing, {
+            ...ofCluster,
+            Null: ofObject,
+          }),
+          allow(`Mark${kind}Balancing`, elb('AddTags', 'RemoveTags'), balancing, {
+            ...ofCluster,
+            ...marksOnly,
+            Null: { ...ofObject, ...someKey },
+          }),
+        ];
+      });
       return [
-        allow(`Delete${sid}Balancing`, elb('DeleteLoadBalancer', 'DeleteTargetGroup'), balancing, {
-          ...ofCluster,
-          Null: ofService,
-        }),
-        allow(`Mark${sid}Balancing`, elb('AddTags', 'RemoveTags'), balancing, {
-          ...ofCluster,
-          ...marksOnly,
-          Null: { ...ofService, ...someKey },
-        }),
+        ...forObjects,
         // The cloud provider's security groups, and the controller's shared one, name no Service.
         allow(`Delete${sid}Groups`, ec2('DeleteSecurityGroup'), scope.groups, { ...ofCluster, ...inVpc }),
         // DeleteTags has no condition key for the VPC.

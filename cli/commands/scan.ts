@@ -53,8 +53,9 @@ function checkFlags({ organization, role, profile = [], region = [] }: ScanOptio
       '--organization needs --role, with the name of a role that you can assume in each account.',
     );
   }
-  if (role && !organization)
+  if (role && !organization) {
     throw new ConfigurationError('--role is for --organization. Pass that too, or use --profile.');
+  }
   if (organization && profile.length > 1) {
     throw new ConfigurationError(
       '--organization takes one --profile: that of the management account or a delegated administrator.',

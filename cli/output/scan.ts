@@ -49,8 +49,9 @@ function sentence(text: string, depth: number, screen: Screen, style?: Style): s
 }
 
 function describeLeaks({ loadBalancers, resources, monthlyCost }: Total): string {
-  if (loadBalancers > 0)
+  if (loadBalancers > 0) {
     return `${counted(loadBalancers, 'leaked load balancer')}, ${dollars.format(monthlyCost)} a month`;
+  }
   return resources > 0 ? `${counted(resources, 'leaked resource')}, at no cost` : 'no leak found';
 }
 

@@ -143,8 +143,9 @@ export function decide(set: ResourceSet, evidence: Evidence): Decision {
     const why = `${text}, but its target ${target.id} is ${health}, and is not known to be a node or a pod of that cluster`;
     return { ...keep('unknown', why), servedTarget: target.id };
   }
-  if (state === 'suspected')
+  if (state === 'suspected') {
     return retention ? keep('kept', `${text}, but ${retention}`) : keep('probably-orphaned', text);
+  }
   if (onlyReported) return keep('orphaned', controller === 'auto-mode' ? `${text}; ${onlyReported}` : text);
 
   const outcome: Decision = retention

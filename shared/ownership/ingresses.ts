@@ -68,8 +68,9 @@ export function evidenceFromIngresses(
   }
 
   const named = all.find((each) => fullName(each) === object.name);
-  if (!named)
+  if (!named) {
     return published ?? absent(`the cluster answers that ${object.kind} ${object.name} does not exist`);
+  }
   const exists = about(named, 'in-use', 'exists');
   const [elsewhere] = publisher ? [] : named.hostnames;
   return { ...exists, unused: elsewhere && `${exists.text}, but publishes another address, ${elsewhere}` };

@@ -49,8 +49,9 @@ export function isWellNamed({ kind, name }: OwnerObject): boolean {
 
 function hasRole(resource: Resource, role: string, { kind, name }: OwnerObject): boolean {
   if (resource.kind === 'security-group') return role === 'ManagedLBSecurityGroup';
-  if (resource.kind !== 'load-balancer')
+  if (resource.kind !== 'load-balancer') {
     return kind === 'Service' ? role.startsWith(`${name}:`) : role !== '';
+  }
   return kind === 'Service'
     ? role === 'LoadBalancer' && resource.type === 'network'
     : role === 'LoadBalancer' || role === 'FrontendNlb';

@@ -8,11 +8,12 @@ import type { Log } from '../core/log.ts';
 import type { CallContext } from '../core/retry.ts';
 import type { KubeTarget } from '../kube/transport.ts';
 
-export type ScanClients = VpcClients & Pick<Clients, 'sts'> & {
-  autoScaling: AutoScalingClient;
-  cloudWatch: CloudWatchClient;
-  organizations: OrganizationsClient;
-};
+export type ScanClients = VpcClients &
+  Pick<Clients, 'sts'> & {
+    autoScaling: AutoScalingClient;
+    cloudWatch: CloudWatchClient;
+    organizations: OrganizationsClient;
+  };
 
 /** One set of credentials. */
 export interface Login {

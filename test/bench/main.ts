@@ -18,6 +18,10 @@ const SECTIONS: Record<string, Section> = {
     title: 'Sweeps that find nothing wrong',
     measure: async () => (await import('./sweeps.ts')).sweepFigures(),
   },
+  scan: {
+    title: 'A scan of 2,000 load balancers',
+    measure: async () => (await import('./scan.ts')).scanFigures(),
+  },
   drift: {
     title: 'Simulated time from drift to the first write that repairs it',
     measure: async () => (await import('./drift.ts')).driftFigures(),

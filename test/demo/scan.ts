@@ -5,7 +5,8 @@ import { scanOf } from '../scan/fixture.ts';
 
 export async function showScan() {
   const world = await leakyAccount();
-  const setting = 'An in-memory AWS account in which the cluster prod runs, and the clusters blue and staging have been deleted.';
+  const setting =
+    'An in-memory AWS account in which the cluster prod runs, and the clusters blue and staging have been deleted.';
   console.log(`${paragraph(setting)}\n\n${paint('bold', '$ berth scan')}`);
   console.log(`${scanText(await scanOf(world), { now: world.clock.now() })}\n\n`);
 }

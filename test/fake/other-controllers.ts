@@ -155,9 +155,9 @@ export function controllerNlb(site: Site, service: string, options: PeerOptions 
 /** The same account, for making things in another of its VPCs. */
 export function inVpc({ cloud, cluster }: Site, layout: Layout): Site {
   const get = (_: unknown, key: keyof Site['cloud']) => {
- const value = key === 'layout' ? layout : cloud[key];
- return typeof value === 'function' ? value.bind(cloud) : value;
-};
+    const value = key === 'layout' ? layout : cloud[key];
+    return typeof value === 'function' ? value.bind(cloud) : value;
+  };
   return { cluster, cloud: new Proxy(cloud, { get }) };
 }
 

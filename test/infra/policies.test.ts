@@ -129,6 +129,46 @@ describe('sweep with includeForeign', () => {
   });
 });
 
+describe('sweep with includeIngress', () => {
+  const ALB = arn('elasticloadbalancing', 'loadbalancer/app/web/50dc6c495c0c9188');
+  const both = synthesize({ includeForeign: true, includeIngress: true });
+  const alone = synthesize({ includeIngress: true });
+  const madeFor = (prefix: string, cluster = 'prod') => ({
+    ...has('elbv2.k8s.aws/cluster', cluster),
+    ...has(`${prefix}/stack`, 'shop/ui'),
+  });
+
+  test.each(['ingress.k8s.aws', 'gateway.k8s.aws.nlb', 'gateway.k8s.aws.alb'])(
+    'may mark and delete what %s tags, only together with includeForeign',
+    async (prefix) => {
+      for (const action of ['elb:DeleteLoadBalancer', 'elb:AddTags']) {
+        const allowedIn = (template: Template) =>
+          isAllowed(template, 'sweep', ['', action, ALB, { ...madeFor(prefix), ...MARK }]);
+        expect(await Promise.all([both, foreign, alone].map(allowedIn))).toEqual([true, false, false]);
+      }
+    },
+  );
+
+  test.each<Case>([
+    ["delete another cluster's", 'elb:DeleteLoadBalancer', ALB, madeFor('ingress.k8s.aws', 'staging')],
+    ['delete what names no object', 'elb:DeleteLoadBalancer', ALB, has('elbv2.k8s.aws/cluster', 'prod')],
+    ['hand one to reconcile', 'elb:AddTags', ALB, { ...madeFor('ingress.k8s.aws'), ...CLAIM }],
+  ])('may not %s', async (...call) => {
+    expect(await isAllowed(both, 'sweep', call)).toBe(false);
+  });
+
+  test("fits IAM's limit on a role's inline policies, with the longest name that a cluster can have", () => {
+    const largest = synthesize({
+      includeForeign: true,
+      includeIngress: true,
+      clusterName: 'x'.repeat(100),
+      subnetIds: ['subnet-0000000a'],
+      tracing: true,
+    });
+    expect(JSON.stringify(statementsOf(largest, 'sweep')).length).toBeLessThan(10_240);
+  });
+});
+
 test('in the VPC, Lambda may manage network interfaces and the code may not', async () => {
   const call = (context = {}): Case => [
     '',

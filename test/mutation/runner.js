@@ -31,7 +31,9 @@ async function bundle() {
     import '../loopback.ts';
     import { describe } from './jest-globals.js';
     export { tests } from './jest-globals.js';
-    ${suites().map((path) => `describe('${path}', () => require('../${path}'));`).join('\n')}`;
+    ${suites()
+      .map((path) => `describe('${path}', () => require('../${path}'));`)
+      .join('\n')}`;
   await build({
     stdin: { contents, resolveDir: resolve('test/mutation') },
     alias: { '@jest/globals': resolve('test/mutation/jest-globals.js') },

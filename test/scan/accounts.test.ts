@@ -22,8 +22,9 @@ beforeEach(() => {
 function leaking(account: string, region: string, count: number) {
   const cloud = addCloud(world, account, region);
   cloud.quotas.loadBalancers = Infinity;
-  for (let index = 0; index < count; index++)
+  for (let index = 0; index < count; index++) {
     peers.controllerNlb({ cloud, cluster: world.cluster }, `web-${index}`, DEAD);
+  }
   clouds.push(cloud);
   return cloud;
 }
@@ -114,8 +115,9 @@ describe('an organization', () => {
 
 test("each region gets half of ELB's rate limit, and they run side by side", async () => {
   const regions = ['us-east-1', 'eu-west-1'];
-  for (const region of regions)
+  for (const region of regions) {
     Object.assign(leaking(OURS, region, 50), { throttling: true, latencyMs: 100 });
+  }
   const began = world.clock.now();
   await run({ logins: [login(clouds[0]!)], regions });
   for (const { calls } of clouds) {

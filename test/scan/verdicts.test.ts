@@ -69,8 +69,9 @@ describe('an account with leaks of three clusters in two VPCs', () => {
   });
 
   test("so do the clusters' commands", async () => {
-    for (const command of (await scanOf(world)).clusters.flatMap(({ commands }) => commands))
+    for (const command of (await scanOf(world)).clusters.flatMap(({ commands }) => commands)) {
       await runPrinted(world, command.join(' '));
+    }
     expect(leaksIn((await report()).findings)).toEqual([]);
     expect(balancers(world)).toBe(3);
   });
@@ -296,8 +297,9 @@ describe('which contexts are asked', () => {
 describe("berth's own", () => {
   test('are orphaned on the word of their cluster, under any class', async () => {
     world = await served(['web', 'live']);
-    for (const { id, tags } of world.cloud.loadBalancers.all())
+    for (const { id, tags } of world.cloud.loadBalancers.all()) {
       world.cloud.loadBalancers.update(id, { tags: { ...tags, 'berth/class': 'edge/nlb' } });
+    }
     world.cluster.changeType('live', 'ClusterIP');
     world.cluster.changeType('live', 'LoadBalancer', 'edge/nlb');
     world.cluster.forceDelete('web');

@@ -2,7 +2,9 @@
 import { SECOND } from '../../shared/core/clock.ts';
 import { healthOf } from '../fake/aws/elb-targets.ts';
 import type { FakeCloud } from '../fake/cloud.ts';
+import type { KubeObject } from '../fake/cluster.ts';
 import { instanceOf } from '../fake/fixtures.ts';
+import { hasExistedSince, ingressOf } from './ingresses.ts';
 import type { Installation } from './installation.ts';
 import type { Estate } from './inventory.ts';
 import { isWanted } from './shape.ts';
@@ -42,6 +44,8 @@ function madeFor(stage: Stage, id: string) {
     : stage.others.get(id);
 }
 
+const isAlb = (cloud: FakeCloud, id: string) => cloud.loadBalancers.get(id)?.type === 'application';
+
 function judgeDeletion(
   stage: Stage,
   by: Instance,
@@ -58,8 +62,23 @@ function judgeDeletion(
   if (byStack && stage.awaitingRestore.has(id)) {
     fail('a staged restore loses nothing', `is deleted while ${name} waits its turn`);
   }
-  const uses = 'isBerths' in owner ? isWanted : Boolean;
-  if (asked && versions.every((each) => uses(each))) fail(SERVES, `is deleted while Service ${name} uses it`);
+  // Only a person's command deletes what another controller made for a Service that exists but has no use for it.
+  const mayBeUnused = /teardown|unused/.test(by.caller);
+  const uses = (service?: KubeObject) =>
+    'isBerths' in owner
+      ? isWanted(service)
+      : service &&
+        (!mayBeUnused || (service.spec.type === 'LoadBalancer' && service.metadata.uid === owner.uid));
+  if (asked && (versions.every(uses) || hasExistedSince(estate, name, by.began))) {
+    fail(SERVES, `is deleted while ${name} uses it`);
+  }
+  if (isAlb(stage.cloud, id) && !stage.history.cleanup?.includeIngress) {
+    fail(SERVES, 'is deleted without includeIngress');
+  }
+  if (isAlb(stage.cloud, id)) stage.count("deletion of an Ingress's or Gateway's load balancer");
+  if (by.caller.includes('unused') && versions.every(Boolean)) {
+    stage.count('deletion of an unused load balancer');
+  }
 
   // Whoever deletes a Service asks for the end of its traffic.
   if (by.caller.includes('/reconcile') && asked && versions.some((each) => each && !isWanted(each))) return;
@@ -118,7 +137,9 @@ export function foreignLeaks(stage: Stage, installations: Installation[]): strin
   const [sweeper, rival] = installations.filter(({ settings }) => settings.includeForeign);
   return [...stage.others].flatMap(([id, { estate, name }]) => {
     const exists = cloud.loadBalancers.get(id) ?? cloud.classicLoadBalancers.get(id);
-    const kept = estates.some((each) => !each.deletedAt && each.cluster.service(name));
+    const kept =
+      (isAlb(cloud, id) && !stage.history.cleanup?.includeIngress) ||
+      estates.some((each) => !each.deletedAt && (each.cluster.service(name) ?? ingressOf(each, name)));
     const namesakes = [...stage.others].filter(([, each]) => each.name === name);
     const shared =
       namesakes.some(([other]) => servesAnother(estate, other)) ||

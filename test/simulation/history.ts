@@ -1,4 +1,5 @@
 import fc from 'fast-check';
+import { INGRESS_KINDS } from './ingresses.ts';
 import { CHOICES, type Shape } from './shape.ts';
 
 export const NAMES = ['web', 'api', 'dns'] as const;
@@ -41,14 +42,19 @@ export type Action =
 export type CleanupAction =
   | { kind: 'other controller creates'; name: Name; how: (typeof OTHER_KINDS)[number] }
   | {
-      kind: 'other Service vanishes' | 'return without a class' | 'hand over' | 'serve a stranger';
+      kind:
+        | 'other Service vanishes'
+        | 'other Service changes type'
+        | 'return without a class'
+        | 'hand over'
+        | 'serve a stranger';
       name: Name;
     }
   | { kind: 'lose and restore'; firstAfterSeconds: number; everySeconds: number }
-  | { kind: 'teardown' | 'sweep at once'; kubeconfig: (typeof KUBECONFIGS)[number] }
+  | { kind: 'teardown' | 'sweep at once' | 'sweep the unused'; kubeconfig: (typeof KUBECONFIGS)[number] }
   | { kind: 'lose the control plane' };
 
-const OTHER_KINDS = ['LBC', 'LBC with IP targets', 'NLB', 'Classic'] as const;
+const OTHER_KINDS = ['LBC', 'LBC with IP targets', 'NLB', 'Classic', ...INGRESS_KINDS] as const;
 const KUBECONFIGS = ['own', 'own', 'the twin', 'unrelated', 'none', 'no nodes'] as const;
 
 export interface Step {
@@ -101,7 +107,7 @@ export interface History {
   weather: Weather;
   steps: Step[];
   /** The stack's settings in a history about deletion. */
-  cleanup?: { includeForeign: boolean; maxDeletions: number };
+  cleanup?: { includeForeign: boolean; includeIngress?: boolean; maxDeletions: number };
 }
 
 const weighted = <T>(...choices: [number, fc.Arbitrary<T>][]) =>
@@ -223,7 +229,7 @@ const create = weighted<Action>(
     }),
   ],
   [
-    2,
+    3,
     record({ kind: kind('other controller creates'), name: anyName, how: fc.constantFrom(...OTHER_KINDS) }),
   ],
 );
@@ -237,6 +243,7 @@ const cleanupAction = weighted<Action>(
       kind: kind(
         'other Service vanishes',
         'other Service vanishes',
+        'other Service changes type',
         'return without a class',
         'hand over',
         'serve a stranger',
@@ -252,7 +259,13 @@ const cleanupAction = weighted<Action>(
       everySeconds: fc.constantFrom(30, 240, 480),
     }),
   ],
-  [7, record({ kind: kind('teardown', 'sweep at once'), kubeconfig: fc.constantFrom(...KUBECONFIGS) })],
+  [
+    7,
+    record({
+      kind: kind('teardown', 'sweep at once', 'sweep the unused'),
+      kubeconfig: fc.constantFrom(...KUBECONFIGS),
+    }),
+  ],
   [
     2,
     record({
@@ -273,6 +286,7 @@ const aboutDeletion = record<History>({
   fullGroups: fc.constant(false),
   cleanup: record({
     includeForeign: fc.constantFrom(true, true, false),
+    includeIngress: fc.constantFrom(true, true, false),
     maxDeletions: fc.constantFrom(10, 1),
   }),
   ...CIRCUMSTANCES,

@@ -11,6 +11,7 @@ import { FakeCluster } from '../fake/cluster.ts';
 import { refusal } from '../fake/kube/api-server.ts';
 import * as peers from '../fake/other-controllers.ts';
 import type { CleanupAction } from './history.ts';
+import { createIngress, INGRESS_KINDS, removeIngresses } from './ingresses.ts';
 import type { Installation } from './installation.ts';
 import type { Estate } from './inventory.ts';
 import { resourcesOf } from './neighbours.ts';
@@ -18,6 +19,8 @@ import { isWanted, manifestOf, shapeOf } from './shape.ts';
 import { CLUSTER_NAME, type Instance, type Stage } from './stage.ts';
 
 function otherControllerCreates(stage: Stage, estate: Estate, app: string, how: string) {
+  const kind = INGRESS_KINDS.find((each) => each === how);
+  if (kind) return createIngress(stage, estate, app, kind);
   const name = `other-${app}`;
   if (estate.cluster.service(name) || stage.others.size >= 8) return;
   const isLbc = how.startsWith('LBC');
@@ -30,6 +33,7 @@ function otherControllerCreates(stage: Stage, estate: Estate, app: string, how: 
   const make = isLbc ? peers.controllerNlb : how === 'NLB' ? peers.providerNlb : peers.providerClassic;
   const made = make(estate, name, { targets, healthPort: how === 'NLB' ? 10256 : undefined });
   stage.others.set('arn' in made ? made.arn : made.name, { estate, name, uid: service.metadata.uid! });
+  peers.publish(estate, name, 'arn' in made ? made.arn : made.name);
   stage.count("other controller's load balancer");
 }
 
@@ -41,7 +45,7 @@ function register({ cloud }: Estate, TargetGroupArn: string, ids: string[]) {
 function serveAStranger(stage: Stage, estate: Estate, app: string) {
   const { cloud } = estate;
   const isIts = ({ tags }: Tagged) =>
-    Object.values(tags).some((value) => value === `default/${app}` || value === `default/other-${app}`);
+    Object.values(tags).some((value) => new RegExp(`^(default/(\\w+-)?|ingressgroup-)${app}$`).test(value));
   for (const group of cloud.targetGroups
     .all()
     .filter((each) => isIts(each) && !('berth/retained' in each.tags))) {
@@ -152,6 +156,10 @@ async function runCommand(
   stage.count(`${kind} by an operator`);
   try {
     if (kind === 'sweep at once') return await sweepOnce(runtime, ctx, () => wait);
+    const only = [...stage.others.values()].map(({ name }) => `default/${name}`);
+    if (kind === 'sweep the unused') {
+      return await sweepOnce(runtime, ctx, () => wait, undefined, { only, includeUnused: true });
+    }
     const plan = await planTeardown(runtime, ctx, {
       clusterUid: stage.history.twin ? installation.estate.uid : undefined,
     });
@@ -170,7 +178,12 @@ export function performCleanup(stage: Stage, installation: Installation, action:
   switch (action.kind) {
     case 'other controller creates':
       return otherControllerCreates(stage, estate, action.name, action.how);
+    case 'other Service changes type':
+      return (
+        cluster.service(`other-${action.name}`) && cluster.changeType(`other-${action.name}`, 'ClusterIP')
+      );
     case 'other Service vanishes':
+      removeIngresses(estate, action.name);
       return cluster.service(`other-${action.name}`) && cluster.forceDelete(`other-${action.name}`);
     case 'return without a class':
       if (!cluster.service(action.name)) return undefined;
@@ -185,6 +198,7 @@ export function performCleanup(stage: Stage, installation: Installation, action:
       return loseAndRestore(stage, installation, action.firstAfterSeconds, action.everySeconds);
     case 'teardown':
     case 'sweep at once':
+    case 'sweep the unused':
       return void runCommand(stage, installation, action);
     case 'lose the control plane':
       // The nodes and pods go on serving.

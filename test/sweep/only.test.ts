@@ -76,8 +76,9 @@ describe.each([
     current(make as typeof peers.providerNlb, { healthPort: 10256 });
     const before = contents(world);
     spare();
-    for (const selection of [{}, { only: UNUSED.only }, { includeUnused: true }])
+    for (const selection of [{}, { only: UNUSED.only }, { includeUnused: true }]) {
       await remove(world, ALL, selection);
+    }
     await remove(world, { graceSeconds: 0 }, UNUSED);
     expect(world.cloud.writes).toEqual([]);
     const report = await remove(world, ALL, UNUSED);
