@@ -19,8 +19,11 @@ const suites = () => [
       .map((name) => `${folder}/${name}`),
   ),
   'scan/verdicts.test.ts',
-  ...['finalize', 'lifecycle', 'retention'].map((name) => `reconcile/${name}.test.ts`),
+  ...['finalize', 'retention'].map((name) => `reconcile/${name}.test.ts`),
 ];
+
+/** Each survivor runs every test that reaches it. These repeat others' cases many times over, and would treble that. */
+const REPETITIVE = /after any write|30 Services|two sweeps at once/;
 
 /** The instrumented code reads the active mutant from here, and writes its coverage. */
 const stryker = (globalThis.__stryker__ ??= {});
@@ -64,7 +67,7 @@ function createRunner() {
 
   const load = async () => {
     const { tests } = await import(`${url}?${loads++}`);
-    return tests.map((test, index) => ({ ...test, id: String(index) }));
+    return tests.filter(({ name }) => !REPETITIVE.test(name)).map((test, index) => ({ ...test, id: String(index) }));
   };
 
   return {

@@ -51,16 +51,13 @@ describe('an account with leaks of three clusters in two VPCs', () => {
   });
 
   test("each finding's command removes it, and nothing of a live cluster's but it", async () => {
+    const ofProd = async () => (await report()).findings.filter(({ cluster }) => cluster === 'prod').map(({ name }) => name);
     for (const { command, cluster, name, resources } of leaksIn((await report()).findings)) {
-      const before = (await report()).findings.filter(
-        (each) => each.cluster === 'prod' && each.name !== name,
-      ).length;
+      const before = await ofProd();
       await runPrinted(world, command!);
-      const { findings } = await report();
-      expect(findings.flatMap((each) => each.resources.map(({ name }) => name))).not.toContain(
-        resources[0]!.name,
-      );
-      if (cluster === 'prod') expect(findings.filter((each) => each.cluster === 'prod')).toHaveLength(before);
+      const left = (await report()).findings.flatMap((each) => each.resources.map(({ id }) => id));
+      expect(left).not.toContain(resources[0]!.id);
+      expect(await ofProd()).toEqual(before.filter((each) => cluster !== 'prod' || each !== name));
     }
     expect((await report()).findings.map(({ verdict, command }) => [verdict, command])).toEqual(
       Array(3).fill(['in-use', null]),

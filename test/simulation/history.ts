@@ -1,5 +1,4 @@
 import fc from 'fast-check';
-import { INGRESS_KINDS } from './ingresses.ts';
 import { CHOICES, type Shape } from './shape.ts';
 
 export const NAMES = ['web', 'api', 'dns'] as const;
@@ -54,6 +53,7 @@ export type CleanupAction =
   | { kind: 'teardown' | 'sweep at once' | 'sweep the unused'; kubeconfig: (typeof KUBECONFIGS)[number] }
   | { kind: 'lose the control plane' };
 
+export const INGRESS_KINDS = ['Ingress', 'IngressGroup', 'Gateway'] as const;
 const OTHER_KINDS = ['LBC', 'LBC with IP targets', 'NLB', 'Classic', ...INGRESS_KINDS] as const;
 const KUBECONFIGS = ['own', 'own', 'the twin', 'unrelated', 'none', 'no nodes'] as const;
 

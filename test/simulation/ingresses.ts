@@ -1,9 +1,8 @@
 // Ingresses and Gateways that come and go while AWS Load Balancer Controller is not there to clean up.
 import { addIngress, controllerAlb } from '../fake/ingresses.ts';
+import { INGRESS_KINDS } from './history.ts';
 import type { Estate } from './inventory.ts';
 import type { Stage } from './stage.ts';
-
-export const INGRESS_KINDS = ['Ingress', 'IngressGroup', 'Gateway'] as const;
 
 const resourceOf = (kind: string) => (kind === 'Gateway' ? 'gateways' : 'ingresses');
 

@@ -99,7 +99,8 @@ describe.each<[string, string, IngressOptions]>([
   test('goes although other objects change between the reading and the deletion', async () => {
     make();
     let count = 0;
-    world.cloud.intercept((_, proceed) => {
+    world.cloud.intercept(({ action }, proceed) => {
+      if (action !== 'DescribeTargetHealth') return proceed();
       peers.addService(world, `new-${count++}`);
       addIngress(world, `other/new-${count}`, { kind: options.kind, finalizers: [] });
       return proceed();
