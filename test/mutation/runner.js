@@ -67,7 +67,9 @@ function createRunner() {
 
   const load = async () => {
     const { tests } = await import(`${url}?${loads++}`);
-    return tests.filter(({ name }) => !REPETITIVE.test(name)).map((test, index) => ({ ...test, id: String(index) }));
+    return tests
+      .filter(({ name }) => !REPETITIVE.test(name))
+      .map((test, index) => ({ ...test, id: String(index) }));
   };
 
   return {

@@ -51,7 +51,8 @@ describe('an account with leaks of three clusters in two VPCs', () => {
   });
 
   test("each finding's command removes it, and nothing of a live cluster's but it", async () => {
-    const ofProd = async () => (await report()).findings.filter(({ cluster }) => cluster === 'prod').map(({ name }) => name);
+    const ofProd = async () =>
+      (await report()).findings.filter(({ cluster }) => cluster === 'prod').map(({ name }) => name);
     for (const { command, cluster, name, resources } of leaksIn((await report()).findings)) {
       const before = await ofProd();
       await runPrinted(world, command!);
