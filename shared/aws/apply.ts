@@ -1,9 +1,10 @@
+import { difference } from 'es-toolkit';
 import { asFailure, Failure, hasCode } from '../core/failure.ts';
 import type { Log } from '../core/log.ts';
-import type { LoadBalancer, Target } from '../model/aws.ts';
+import type { LoadBalancer } from '../model/aws.ts';
 import { describeStep } from '../model/describe.ts';
 import { sameOwner } from '../model/owner-tags.ts';
-import { syncsTargets, type Ref, type Step } from '../model/steps.ts';
+import { isSetting, type Ref, type Step, syncsTargets, type TargetRefusal } from '../model/steps.ts';
 import { setAttributes } from './attributes.ts';
 import type { Aws } from './call.ts';
 import { deleteClassic } from './classic.ts';
@@ -15,15 +16,28 @@ import * as securityGroups from './security-groups.ts';
 import { addTags, isClassic, removeTags } from './tags.ts';
 import * as targetGroups from './target-groups.ts';
 
+export interface FailedStep {
+  step: Step;
+  failure: Failure;
+}
+
 export interface Applied {
   done: Step[];
-  /** The first failure, and the step that met it. */
+  failed: FailedStep[];
+  /** The first failure. */
   failure?: Failure;
-  failed?: Step;
+  refused: TargetRefusal[];
   /** The NLB, if this plan created it. */
   loadBalancer?: LoadBalancer;
-  /** Targets that AWS would not register. */
-  refused: Target[];
+  /** The ARNs of the target groups that it created, by name. */
+  targetGroups: Map<string, string>;
+}
+
+interface Run {
+  aws: Aws;
+  created: Created;
+  applied: Applied;
+  record: (step: Step) => void;
 }
 
 const DELETE: Record<Ref['kind'], (aws: Aws, id: string) => Promise<void>> = {
@@ -34,7 +48,21 @@ const DELETE: Record<Ref['kind'], (aws: Aws, id: string) => Promise<void>> = {
   'security-group': securityGroups.deleteSecurityGroup,
 };
 
-async function perform(aws: Aws, step: Step, created: Created, applied: Applied): Promise<unknown> {
+/** A full security group takes the new rules once unwanted ones have gone. */
+async function grant(run: Run, id: string, step: Step & { kind: 'grant' }): Promise<void> {
+  const [rules, ...makeRoom] = step.makeRoom ?? [];
+  try {
+    await securityGroups.grant(run.aws, id, step.rules);
+  } catch (error) {
+    if (!rules || !hasCode(error, 'RulesPerSecurityGroupLimitExceeded')) throw error;
+    await securityGroups.revoke(run.aws, id, rules);
+    run.record({ kind: 'revoke', on: step.on, rules });
+    await grant(run, id, { ...step, makeRoom });
+  }
+}
+
+async function perform(run: Run, step: Step): Promise<unknown> {
+  const { aws, created, applied } = run;
   const id = (ref = step.on): Promise<string> => created.id(ref);
   const ids = (refs: Ref[]): Promise<string[]> => Promise.all(refs.map((ref) => id(ref)));
   switch (step.kind) {
@@ -46,7 +74,7 @@ async function perform(aws: Aws, step: Step, created: Created, applied: Applied)
       return created.add(step.on, group.id);
     }
     case 'grant':
-      return securityGroups.grant(aws, await id(), step.rules);
+      return grant(run, await id(), step);
     case 'revoke':
       return securityGroups.revoke(aws, await id(), step.rules);
     case 'grant-egress':
@@ -61,26 +89,41 @@ async function perform(aws: Aws, step: Step, created: Created, applied: Applied)
     case 'set-security-groups':
       return loadBalancers.setSecurityGroups(aws, await id(), await ids(step.to), step.filtersPrivateLink);
     case 'set-subnets':
-      return loadBalancers.setSubnets(aws, await id(), step.to, step.ipv6SourceNat);
+      return loadBalancers
+        .setSubnets(aws, await id(), step.to, step.ipv6SourceNat)
+        .catch(async (error: unknown) => {
+          throw step.restore
+            ? await loadBalancers.restoreSubnets(aws, await id(), step.restore, error)
+            : error;
+        });
     case 'set-ip-address-type':
       return loadBalancers.setIpAddressType(aws, await id(), step.to);
     case 'create-target-group': {
       const { arn } = await targetGroups.createTargetGroup(aws, step.spec);
+      applied.targetGroups.set(step.on.name, arn);
       return created.addUnconfirmed(step.on, arn, step.spec.tags);
     }
     case 'set-health-check':
       return targetGroups.setHealthCheck(aws, await id(), step.to);
     case 'register':
-      return applied.refused.push(...(await targetGroups.register(aws, await id(), step.targets)));
-    case 'deregister':
-      return targetGroups.deregister(aws, await id(), step.targets);
+    case 'deregister': {
+      const send = step.kind === 'register' ? targetGroups.register : targetGroups.deregister;
+      const { targets, reason } = await send(aws, await id(), step.targets);
+      return targets.length > 0 && applied.refused.push({ step: { ...step, targets }, reason });
+    }
     case 'create-listener': {
       const [loadBalancer, targetGroup] = [await id(step.loadBalancer), await id(step.targetGroup)];
       const arn = await listeners.createListener(aws, loadBalancer, step.settings, targetGroup, step.tags);
       return created.add(step.on, arn);
     }
     case 'modify-listener':
-      return listeners.modifyListener(aws, await id(), step.to, await id(step.targetGroup));
+      return listeners.modifyListener(
+        aws,
+        await id(),
+        step.to,
+        await id(step.targetGroup),
+        step.standby && (await id(step.standby)),
+      );
     case 'add-certificates':
       return listeners.addCertificates(aws, await id(), step.certificates);
     case 'remove-certificates':
@@ -98,10 +141,37 @@ async function perform(aws: Aws, step: Step, created: Created, applied: Applied)
 }
 
 /** The part of a step that took effect, if any did. */
-function accepted(step: Step, refused: Target[]): Step | undefined {
-  if (step.kind !== 'register') return step;
-  const targets = step.targets.filter((target) => !refused.includes(target));
+function accepted(step: Step, { refused }: Applied): Step | undefined {
+  if (!('targets' in step)) return step;
+  const targets = difference(
+    step.targets,
+    refused.flatMap((each) => each.step.targets),
+  );
   return targets.length > 0 ? { ...step, targets } : undefined;
+}
+
+/** The part of a step that is left, since making room may have revoked its rules. */
+function outstanding(step: Step, { done }: Applied): Step | undefined {
+  if (step.kind !== 'revoke') return step;
+  const rules = difference(
+    step.rules,
+    done.flatMap((each) => (each.kind === 'revoke' ? each.rules : [])),
+  );
+  return rules.length > 0 ? { ...step, rules } : undefined;
+}
+
+/** Whether AWS has refused a setting. Trying again at once would not help. */
+export function isRefusedSetting({ step, failure: { kind, code } }: FailedStep): boolean {
+  return isSetting(step) && (kind === 'invalid' || kind === 'blocked') && code !== DENIED_UNSEEN;
+}
+
+/**
+ * Safety rule 5: a failed grant stops the revoke, and a failed registration stops no deregistration. A
+ * refused setting stops only the later settings of its own resource.
+ */
+function goesOn(step: Step, failed: FailedStep): boolean {
+  if (!isRefusedSetting(failed)) return syncsTargets(step);
+  return !isSetting(step) || step.on !== failed.step.on;
 }
 
 /** The code of a denial that may only mean that IAM saw no tags, which berth's rights depend on. */
@@ -113,32 +183,28 @@ function mayBeUnseen(step: Step): boolean {
   return step.kind === 'delete' || (!step.on.id && !step.kind.startsWith('create-'));
 }
 
-/**
- * Performs steps in order. After a failure it goes on only with those that `survives` picks. By default
- * that is safety rule 5: a failed grant stops the revoke, and a failed registration stops no deregistration.
- */
-export async function apply(
-  aws: Aws,
-  steps: Step[],
-  log: Log,
-  survives: (step: Step, failed: Step) => boolean = syncsTargets,
-): Promise<Applied> {
-  const created = new Created(aws);
-  const applied: Applied = { done: [], refused: [] };
-  for (const step of steps) {
-    if (applied.failed && !survives(step, applied.failed)) continue;
+/** Performs steps in order. After a failure it goes on only with those that `survives` picks. */
+export async function apply(aws: Aws, steps: Step[], log: Log, survives = goesOn): Promise<Applied> {
+  const applied: Applied = { done: [], failed: [], refused: [], targetGroups: new Map() };
+  const record = (done: Step): void => {
+    applied.done.push(done);
+    log.info(describeStep(done), { action: done.kind, resource: done.on.id ?? done.on.name });
+  };
+  const run = { aws, created: new Created(aws), applied, record };
+  for (const planned of steps) {
+    const step = outstanding(planned, applied);
+    if (!step || !applied.failed.every((failed) => survives(step, failed))) continue;
     try {
-      await perform(aws, step, created, applied);
-      const done = accepted(step, applied.refused);
-      if (!done) continue;
-      applied.done.push(done);
-      log.info(describeStep(done), { action: step.kind, resource: step.on.id ?? step.on.name });
+      await perform(run, step);
+      const done = accepted(step, applied);
+      if (done) record(done);
     } catch (error) {
       const { kind, message, code, requestId, cause } = asFailure(error);
       const unseen = hasCode(error, ...DENIED) && mayBeUnseen(step);
       const details = { code: unseen ? DENIED_UNSEEN : code, requestId, cause };
-      applied.failure ??= new Failure(kind, `Could not ${describeStep(step)}. ${message}`, details);
-      applied.failed ??= step;
+      const failure = new Failure(kind, `Could not ${describeStep(step)}. ${message}`, details);
+      applied.failure ??= failure;
+      applied.failed.push({ step, failure });
     }
   }
   return applied;

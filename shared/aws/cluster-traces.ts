@@ -4,17 +4,15 @@ import * as ec2 from '@aws-sdk/client-ec2';
 import type { CallContext } from '../core/retry.ts';
 import type { Tags } from '../model/tags.ts';
 import { allPages, type Aws, inVpc } from './call.ts';
+import { WITH_AUTO_MODE } from './network.ts';
 import { fromPairs } from './pairs.ts';
 
 const EKS_INTERFACE = 'Amazon EKS ';
 
-/** Listings leave out EKS Auto Mode's instances and interfaces unless they are asked for. */
-const MANAGED_TOO = { IncludeManagedResources: true };
-
 /** The VPC's instances that run, or could be started. */
 export async function listMachines(aws: Aws): Promise<{ id: string; state: string; tags: Tags }[]> {
   const query = inVpc(aws, 'instance-state-name', ['pending', 'running', 'stopping', 'stopped']);
-  const pages = await allPages(aws, aws.ec2, ec2.DescribeInstancesCommand, { ...query, ...MANAGED_TOO });
+  const pages = await allPages(aws, aws.ec2, ec2.DescribeInstancesCommand, { ...query, ...WITH_AUTO_MODE });
   return pages
     .flatMap((page) => page.Reservations ?? [])
     .flatMap(({ Instances = [] }) => Instances)
@@ -27,7 +25,7 @@ export async function listMachines(aws: Aws): Promise<{ id: string; state: strin
 
 /** The interfaces by which EKS control planes reach into the VPC. */
 export async function listControlPlanes(aws: Aws): Promise<{ id: string; cluster: string }[]> {
-  const query = { ...inVpc(aws), ...MANAGED_TOO };
+  const query = { ...inVpc(aws), ...WITH_AUTO_MODE };
   query.Filters.push({ Name: 'description', Values: [`${EKS_INTERFACE}*`] });
   const pages = await allPages(aws, aws.ec2, ec2.DescribeNetworkInterfacesCommand, query);
   return pages

@@ -1,4 +1,5 @@
 import * as elb from '@aws-sdk/client-elastic-load-balancing-v2';
+import { partition } from 'es-toolkit';
 import type { Listener, ListenerSettings } from '../model/aws.ts';
 import type { Tags } from '../model/tags.ts';
 import { allPages, type Aws, call, unlessGone, writeElb } from './call.ts';
@@ -13,9 +14,10 @@ async function furtherCertificates(aws: Aws, ListenerArn: string): Promise<strin
 
 async function toListener(aws: Aws, found: elb.Listener): Promise<Listener> {
   const { ListenerArn: arn = '', Protocol: protocol = '', Certificates = [], DefaultActions = [] } = found;
-  const forwards = DefaultActions.flatMap(
-    (each) => each.TargetGroupArn ?? each.ForwardConfig?.TargetGroups?.map((to) => to.TargetGroupArn),
+  const forwards = DefaultActions.flatMap<elb.TargetGroupTuple>(
+    ({ TargetGroupArn, ForwardConfig }) => ForwardConfig?.TargetGroups ?? { TargetGroupArn },
   );
+  const [standbys, serving] = partition(forwards, ({ Weight }) => Weight === 0);
   const defaultCertificate = Certificates[0]?.CertificateArn ?? '';
   return {
     arn,
@@ -24,7 +26,8 @@ async function toListener(aws: Aws, found: elb.Listener): Promise<Listener> {
     certificates: protocol === 'TLS' ? [defaultCertificate, ...(await furtherCertificates(aws, arn))] : [],
     sslPolicy: found.SslPolicy,
     alpnPolicy: found.AlpnPolicy?.[0],
-    targetGroupArn: forwards.length === 1 ? forwards[0] : undefined,
+    targetGroupArn: serving.length === 1 ? serving[0]?.TargetGroupArn : undefined,
+    standbyArn: standbys[0]?.TargetGroupArn,
   };
 }
 
@@ -39,11 +42,17 @@ export async function listListeners(aws: Aws, LoadBalancerArn: string): Promise<
 
 type ListenerInput = Omit<elb.CreateListenerInput, 'LoadBalancerArn'>;
 
-function toInput(settings: ListenerSettings, TargetGroupArn: string): ListenerInput {
+function toInput(settings: ListenerSettings, TargetGroupArn: string, standbyArn?: string): ListenerInput {
+  const TargetGroups = [
+    { TargetGroupArn, Weight: 1 },
+    { TargetGroupArn: standbyArn, Weight: 0 },
+  ];
   return {
     Port: settings.port,
     Protocol: settings.protocol as elb.ProtocolEnum,
-    DefaultActions: [{ Type: 'forward', TargetGroupArn }],
+    DefaultActions: [
+      { Type: 'forward', ...(standbyArn ? { ForwardConfig: { TargetGroups } } : { TargetGroupArn }) },
+    ],
     ...(settings.protocol === 'TLS' && {
       Certificates: [{ CertificateArn: settings.certificates[0] }],
       SslPolicy: settings.sslPolicy,
@@ -68,8 +77,12 @@ export async function modifyListener(
   ListenerArn: string,
   settings: ListenerSettings,
   targetGroupArn: string,
+  standbyArn?: string,
 ): Promise<void> {
-  await writeElb(aws, new elb.ModifyListenerCommand({ ListenerArn, ...toInput(settings, targetGroupArn) }));
+  await writeElb(
+    aws,
+    new elb.ModifyListenerCommand({ ListenerArn, ...toInput(settings, targetGroupArn, standbyArn) }),
+  );
 }
 
 /** AWS takes one certificate a call. */

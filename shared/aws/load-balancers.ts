@@ -1,5 +1,5 @@
 import * as elb from '@aws-sdk/client-elastic-load-balancing-v2';
-import { asBlocked, Failure } from '../core/failure.ts';
+import { asBlocked, asFailure, Failure } from '../core/failure.ts';
 import { type Attempts, UNTIL_VISIBLE } from '../core/retry.ts';
 import type { LoadBalancer, SubnetMapping } from '../model/aws.ts';
 import type { DesiredLoadBalancer } from '../model/desired.ts';
@@ -113,6 +113,32 @@ export async function setSubnets(
     // Leaving a zone takes minutes, and AWS may refuse the next change meanwhile. Giving up would lose the zone.
     throw asBlocked(error);
   });
+}
+
+/** The code of a failure after which the NLB is back in the subnet that it had left. */
+export const RESTORED = 'SubnetRestored';
+
+/** After `error` from a call that was to bring an NLB back into a zone. Resolves to the failure to report. */
+export async function restoreSubnets(
+  aws: Aws,
+  arn: string,
+  mappings: SubnetMapping[],
+  error: unknown,
+): Promise<Failure> {
+  const failure = asFailure(error);
+  if (failure.kind !== 'blocked' && failure.kind !== 'conflict') return failure;
+  try {
+    await setSubnets(aws, arn, mappings);
+    const message = `${failure.message}. The NLB is back in its old subnet, and stays there until you edit the Service.`;
+    return new Failure('invalid', message, {
+      requestId: failure.requestId,
+      cause: failure.cause,
+      code: RESTORED,
+    });
+  } catch {
+    // AWS refuses both, so it is still busy leaving the zone.
+    return new Failure('conflict', failure.message, failure);
+  }
 }
 
 export async function setIpAddressType(aws: Aws, arn: string, type: elb.IpAddressType): Promise<void> {

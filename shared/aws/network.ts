@@ -3,12 +3,23 @@ import { compact, partition, sortBy } from 'es-toolkit';
 import { type Instance, type NetworkInterface, SCHEMES, type Subnet } from '../model/aws.ts';
 import { isIpv6 } from '../model/cidr.ts';
 import { hasRole } from '../service/subnets.ts';
-import { allPages, type Aws, inVpc, type VpcQuery } from './call.ts';
+import { allPages, type Aws, call, inVpc, type VpcQuery } from './call.ts';
 import { fromPairs } from './pairs.ts';
 
 /** What berth reads of the VPC and never changes. */
 
 export const MAX_FILTER_VALUES = 199;
+
+/** Without this, listings hide the instances and interfaces of EKS Auto Mode. */
+export const WITH_AUTO_MODE = { IncludeManagedResources: true };
+
+/** Whether each of these Elastic IPs is in use. By filter, because asking by id fails for all if one is unknown. */
+export async function describeElasticIps(aws: Aws, ids: string[]): Promise<Map<string, boolean>> {
+  if (ids.length === 0) return new Map();
+  const command = new ec2.DescribeAddressesCommand({ Filters: [{ Name: 'allocation-id', Values: ids }] });
+  const { Addresses = [] } = await call(aws, aws.ec2, command);
+  return new Map(Addresses.map(({ AllocationId = '', AssociationId }) => [AllocationId, !!AssociationId]));
+}
 
 async function withRoutes(aws: Aws, subnets: Subnet[]): Promise<Subnet[]> {
   const input = { ...inVpc(aws), MaxResults: 100 };
@@ -68,14 +79,18 @@ function toInstance({ NetworkInterfaces = [], ...found }: ec2.Instance): Instanc
 
 /** By filter, because asking by id fails for all if one is unknown. */
 export async function describeInstances(aws: Aws, ids: string[]): Promise<Map<string, Instance>> {
-  const pages = await allPages(aws, aws.ec2, ec2.DescribeInstancesCommand, inVpc(aws, 'instance-id', ids));
+  const input = { ...inVpc(aws, 'instance-id', ids), ...WITH_AUTO_MODE };
+  const pages = await allPages(aws, aws.ec2, ec2.DescribeInstancesCommand, input);
   const reservations = pages.flatMap((page) => page.Reservations ?? []);
   const instances = reservations.flatMap(({ Instances = [] }) => Instances.map(toInstance));
   return new Map(instances.map((instance) => [instance.id, instance]));
 }
 
 async function describeInterfaces(aws: Aws, query: VpcQuery): Promise<ec2.NetworkInterface[]> {
-  const pages = await allPages(aws, aws.ec2, ec2.DescribeNetworkInterfacesCommand, query);
+  const pages = await allPages(aws, aws.ec2, ec2.DescribeNetworkInterfacesCommand, {
+    ...query,
+    ...WITH_AUTO_MODE,
+  });
   return pages.flatMap((page) => page.NetworkInterfaces ?? []);
 }
 

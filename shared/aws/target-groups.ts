@@ -1,12 +1,14 @@
 import * as elb from '@aws-sdk/client-elastic-load-balancing-v2';
-import { Failure } from '../core/failure.ts';
+import { chunk, partition } from 'es-toolkit';
+import { asFailure, Failure, hasCode, messageOf } from '../core/failure.ts';
 import type { HealthCheck, RegisteredTarget, Target, TargetGroup } from '../model/aws.ts';
 import type { DesiredTargetGroup } from '../model/desired.ts';
-import { allPages, type Aws, bisectOnError, call, unlessGone, writeElb } from './call.ts';
+import { allPages, type Aws, call, unlessGone, writeElb } from './call.ts';
 import { toPairs } from './pairs.ts';
 
-/** One bad target does not fail the others (safety rule 5). */
-const TARGET_BATCHES = { codes: ['InvalidTarget', 'ValidationError'], batchSize: 200 };
+const BATCH_SIZE = 200;
+/** Enough to find two bad targets in a batch by halving it. */
+const MAX_REFUSED_CALLS = 16;
 
 function toTargetGroup(found: elb.TargetGroup): TargetGroup {
   const protocol = found.HealthCheckProtocol ?? 'TCP';
@@ -86,17 +88,51 @@ export async function listTargets(aws: Aws, arn: string): Promise<RegisteredTarg
   }));
 }
 
-/** Returns the targets that AWS refused. */
-export function register(aws: Aws, TargetGroupArn: string, targets: Target[]): Promise<Target[]> {
-  return bisectOnError(targets, TARGET_BATCHES, (batch) =>
-    writeElb(aws, new elb.RegisterTargetsCommand({ TargetGroupArn, Targets: toDescriptions(batch) })),
+export interface Refused {
+  targets: Target[];
+  reason: string;
+}
+
+/**
+ * AWS refuses a whole batch for one bad target, which must not keep the others out (safety rule 5). Its
+ * message usually names the bad ones. If it does not, the batch is halved, up to a limit of calls.
+ */
+async function sendTargets(
+  aws: Aws,
+  targets: Target[],
+  send: (Targets: elb.TargetDescription[]) => Promise<unknown>,
+): Promise<Refused> {
+  const refused: Refused = { targets: [], reason: '' };
+  const batches = chunk(targets, BATCH_SIZE);
+  let callsLeft = MAX_REFUSED_CALLS;
+  for (let batch; callsLeft > 0 && (batch = batches.shift());) {
+    try {
+      await send(toDescriptions(batch));
+    } catch (error) {
+      if (!hasCode(error, 'InvalidTarget', 'ValidationError')) throw error;
+      callsLeft--;
+      refused.reason ||= messageOf(error);
+      const words = new Set(messageOf(asFailure(error).cause ?? error).match(/[\w:]+(?:[.-]\w+)*/g));
+      const [bad, rest] = partition(batch, ({ id }) => batch?.length === 1 || words.has(id));
+      refused.targets.push(...bad);
+      const parts = chunk(rest, bad.length > 0 ? BATCH_SIZE : Math.ceil(rest.length / 2));
+      // By chance, so that the next try reaches the targets that this one has no calls left for.
+      batches.unshift(...(aws.random() < 0.5 ? parts : parts.toReversed()));
+    }
+  }
+  return { ...refused, targets: [...refused.targets, ...batches.flat()] };
+}
+
+export function register(aws: Aws, TargetGroupArn: string, targets: Target[]): Promise<Refused> {
+  return sendTargets(aws, targets, (Targets) =>
+    writeElb(aws, new elb.RegisterTargetsCommand({ TargetGroupArn, Targets })),
   );
 }
 
-export async function deregister(aws: Aws, TargetGroupArn: string, targets: Target[]): Promise<void> {
-  const send = (Targets: elb.TargetDescription[]): Promise<unknown> =>
-    call(aws, aws.elb, new elb.DeregisterTargetsCommand({ TargetGroupArn, Targets }));
-  await unlessGone(bisectOnError(toDescriptions(targets), TARGET_BATCHES, send));
+export function deregister(aws: Aws, TargetGroupArn: string, targets: Target[]): Promise<Refused> {
+  return sendTargets(aws, targets, (Targets) =>
+    unlessGone(call(aws, aws.elb, new elb.DeregisterTargetsCommand({ TargetGroupArn, Targets }))),
+  );
 }
 
 export async function deleteTargetGroup(aws: Aws, arn: string): Promise<void> {

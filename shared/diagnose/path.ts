@@ -6,7 +6,7 @@ import { isIpv6 } from '../model/cidr.ts';
 import { describeStep } from '../model/describe.ts';
 import { findTargetGroup } from '../model/desired.ts';
 import type { Service } from '../model/kubernetes.ts';
-import { allSteps } from '../model/plan.ts';
+import { driftOf } from '../model/plan.ts';
 import { fullName, isReady, READY_CONDITION } from '../model/service.ts';
 import { isReported } from '../model/status.ts';
 import { assess, type Assessment } from '../observe/assess.ts';
@@ -71,6 +71,8 @@ function frontFirewall(
 
 function checkListener(input: PathInput, listener: Listener, targetGroup?: ObservedTargetGroup): CheckResult {
   const { port, protocol, targetGroupArn } = listener;
+  const moving = input.plan.waitingFor.find(({ move }) => move && move.from.id === targetGroupArn);
+  if (moving) return warning(`moving to target group ${moving.move?.to.name} once that is healthy`);
   const want = input.desired?.listeners.find((each) => each.port === port);
   const unserved = input.service.spec.ports.find(
     (each) => each.port === port && !transportsOf(protocol).includes(each.protocol.toLowerCase()),
@@ -93,7 +95,13 @@ function listenerNode(input: PathInput, port: number, listeners: Listener[]): Pa
   if (!listener) return pathNode('listeners', `listener ${port}`, fail('there is none'));
   const targetGroup = input.observed.targetGroups.find(({ arn }) => arn === listener.targetGroupArn);
   const [firewall, clients] = frontFirewall(input, listener, targetGroup);
-  const next = [firewall, ...(targetGroup ? [targetGroupNode(input, targetGroup, clients)] : [])];
+  const { move } =
+    input.plan.waitingFor.find((each) => each.move && each.move.from.id === targetGroup?.arn) ?? {};
+  const successor = input.observed.targetGroups.find(({ arn }) => arn === move?.to.id);
+  const next = [
+    firewall,
+    ...compact([targetGroup, successor]).map((each) => targetGroupNode(input, each, clients)),
+  ];
   const result = checkListener(input, listener, targetGroup);
   return pathNode('listeners', `listener ${listener.protocol}:${port}`, result, next);
 }
@@ -112,19 +120,24 @@ function checkDrift(service: Service, { refusal, plan, closedGroups }: Assessmen
       ? skip('Not checked while berth refuses the Service.')
       : fail(refusal.message);
   }
-  const steps = allSteps(plan);
+  const steps = driftOf(plan);
+  const waits = plan.waitingFor
+    .filter(({ awaited, until }) => awaited ?? until)
+    .map(({ message }) => ` ${message}`)
+    .join('');
   const changes = compact([
-    plan.waitingFor?.code === 'BackendGroupPending' && "create the cluster's backend security group",
+    plan.waitingFor.some(({ code }) => code === 'BackendGroupPending') &&
+      "create the cluster's backend security group",
     closedGroups.length > 0 && `add its node rules to ${listSome(closedGroups.toSorted())}`,
     ...steps.map(describeStep),
   ]);
-  if (changes.length === 0) return pass('AWS holds what the Service asks for.');
+  if (changes.length === 0) return pass(`AWS holds what the Service asks for.${waits}`);
   const more = changes.length > MOST_STEPS_TOLD ? `; and ${changes.length - MOST_STEPS_TOLD} more` : '';
   const untagged = steps.flatMap((step) => (step.kind === 'untag' ? step.keys : []));
   const aboutTags = untagged.some((key) => !key.startsWith('berth/'))
     ? ' If the controller has default tags, pass the same with --default-tags.'
     : '';
-  return fail(`berth has yet to ${changes.slice(0, MOST_STEPS_TOLD).join('; ')}${more}.${aboutTags}`);
+  return fail(`berth has yet to ${changes.slice(0, MOST_STEPS_TOLD).join('; ')}${more}.${waits}${aboutTags}`);
 }
 
 export interface ServicePath {

@@ -8,6 +8,7 @@ import { isActive, isAttached, type Scheme } from '../model/aws.ts';
 import type { Service, ServiceName } from '../model/kubernetes.ts';
 import { fullName, holdsFinalizer, isWanted } from '../model/service.ts';
 import { isRefusal } from '../model/status.ts';
+import { reachOf } from '../observe/assess.ts';
 import type { AwsRuntime } from '../observe/cluster.ts';
 import { openSnapshot } from '../observe/snapshot.ts';
 import { type Check, checksOf, fail, flattenPath, type PathNode, pathNode } from './checks.ts';
@@ -95,7 +96,7 @@ function traced(service: Service, { root, assessment }: ServicePath): ServiceRep
     ...report(service, root),
     scheme: loadBalancer?.scheme,
     targets: loadBalancer && { healthy, total: targets.length },
-    advice: assessment.warnings.map(({ message }) => message),
+    advice: [...reachOf(service, assessment).warnings, ...assessment.warnings].map(({ message }) => message),
   };
 }
 

@@ -43,9 +43,12 @@ export function decodeService({ metadata = {}, spec = {}, status }: V1Service): 
       sessionAffinity: spec.sessionAffinity,
       loadBalancerIP: spec.loadBalancerIP,
     },
+    selector: spec.selector ?? {},
     hostname: status?.loadBalancer?.ingress?.[0]?.hostname,
     ready,
     diagnosticIds: ready ? (diagnostics?.message?.split(' ') ?? idsInFormat1(ready)) : [],
+    diagnosed: ready &&
+      diagnostics && { code: diagnostics.reason ?? '', at: time(diagnostics.lastTransitionTime) },
   };
 }
 
@@ -77,6 +80,7 @@ export function decodeSlice(slice: V1EndpointSlice): EndpointSlice {
         address,
         // The API defines an unknown readiness as ready.
         ready: conditions?.ready ?? true,
+        serving: conditions?.serving ?? conditions?.ready ?? true,
         terminating: conditions?.terminating ?? false,
         pod: targetRef?.kind === 'Pod' ? targetRef.name : undefined,
         node: nodeName,
@@ -88,14 +92,21 @@ export function decodeSlice(slice: V1EndpointSlice): EndpointSlice {
 export function decodePod({ metadata = {}, spec, status }: V1Pod): Pod {
   const isTrue = (type: string): boolean =>
     status?.conditions?.some((each) => each.type === type && each.status === 'True') ?? false;
-  const gated = spec?.readinessGates?.some(({ conditionType }) => conditionType === READINESS_GATE);
+  const gates = (spec?.readinessGates ?? []).map(({ conditionType }) => conditionType);
+  const { reason, message = '' } = status?.conditions?.find(({ type }) => type === READINESS_GATE) ?? {};
+  const containersReady = isTrue('ContainersReady') && !metadata.deletionTimestamp;
   return {
     namespace: metadata.namespace ?? '',
     name: metadata.name ?? '',
     uid: metadata.uid ?? '',
+    resourceVersion: metadata.resourceVersion ?? '',
     createdAt: time(metadata.creationTimestamp),
+    labels: metadata.labels ?? {},
+    addresses: (status?.podIPs ?? []).flatMap(({ ip }) => parseAddress(ip) ?? []),
     finished: status?.phase === 'Succeeded' || status?.phase === 'Failed',
-    containersReady: isTrue('ContainersReady') && !metadata.deletionTimestamp,
-    gate: gated ? (isTrue(READINESS_GATE) ? 'open' : 'closed') : 'none',
+    containersReady,
+    gate: gates.includes(READINESS_GATE) ? (isTrue(READINESS_GATE) ? 'open' : 'closed') : 'none',
+    gateStatus: reason ? { reason, message } : undefined,
+    readyByKubelet: containersReady && gates.every(isTrue),
   };
 }

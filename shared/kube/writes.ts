@@ -47,25 +47,36 @@ export async function setStatus(
   hostname?: string,
 ): Promise<void> {
   const type = DIAGNOSTICS_CONDITION;
-  const ids = idsOf(service, diagnostics).join(' ');
+  const ids = idsOf(diagnostics).join(' ');
+  const now = timestamp(kube.ctx.clock.now());
   const status = reason === 'Serving' ? 'True' : 'False';
   const conditions = [
     { type: READY_CONDITION, status, reason, message, lastTransitionTime },
     diagnostics[0]
-      ? { type, status: 'True', reason: diagnostics[0].code, message: ids, lastTransitionTime }
+      ? { type, status: 'True', reason: diagnostics[0].code, message: ids, lastTransitionTime: now }
       : removal(type),
   ];
   const loadBalancer = hostname === undefined ? undefined : { ingress: [{ hostname }] };
   await patchService(kube, service, {}, { conditions, loadBalancer });
 }
 
-export async function openGate(kube: Kube, pod: Pod, reason: string, message: string): Promise<void> {
+export async function setGate(
+  kube: Kube,
+  pod: Pod,
+  { open, reason, message }: { open: boolean; reason: string; message: string },
+): Promise<void> {
   const lastTransitionTime = timestamp(kube.ctx.clock.now());
-  const conditions = [{ type: READINESS_GATE, status: 'True', reason, message, lastTransitionTime }];
+  const conditions = [
+    { type: READINESS_GATE, status: open ? 'True' : 'False', reason, message, lastTransitionTime },
+  ];
   const path = `${pathOf(PODS, pod.namespace, pod.name)}/status`;
-  const patch = { metadata: { uid: pod.uid }, status: { conditions } };
+  // The version keeps a gate that another Service's reconcile has just opened from being closed again.
+  const metadata = { uid: pod.uid, resourceVersion: open ? undefined : pod.resourceVersion };
   // The pod may have gone, or been replaced by one of the same name.
-  await ignoring(['404', '422'], kube.request('PATCH', path, patch));
+  await ignoring(
+    ['404', '422', ...(open ? [] : ['409'])],
+    kube.request('PATCH', path, { metadata, status: { conditions } }),
+  );
 }
 
 export interface ServiceEvent {

@@ -64,6 +64,9 @@ export interface SubnetMapping {
   sourceNatPrefix?: string;
 }
 
+/** As a source NAT prefix, it lets AWS choose. */
+export const AUTO_ASSIGNED = 'auto_assigned';
+
 export interface LoadBalancer {
   arn: string;
   name: string;
@@ -113,6 +116,7 @@ export interface Target {
 
 export interface RegisteredTarget extends Target {
   state: string;
+  /** AWS's code for why it is not healthy, such as `Target.FailedHealthChecks`. */
   reason?: string;
 }
 
@@ -127,8 +131,13 @@ export interface ListenerSettings {
 
 export interface Listener extends ListenerSettings {
   arn: string;
+  /** Absent unless one target group takes all its traffic. */
   targetGroupArn?: string;
+  /** A second target group, at weight 0. */
+  standbyArn?: string;
 }
+
+export const MAX_LISTENERS = 50;
 
 /** Everything whose tags say that it is one Service's. */
 export interface ServiceResources {
@@ -193,3 +202,4 @@ export function isSwap({ subnetId, zone }: SubnetMapping, current: SubnetMapping
 }
 
 export const PROXY_PROTOCOL = 'proxy_protocol_v2.enabled';
+export const DEREGISTRATION_DELAY = 'deregistration_delay.timeout_seconds';

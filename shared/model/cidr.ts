@@ -32,6 +32,12 @@ export function contains(cidr: string, address: string): boolean {
   return isIpv6(cidr) === isIpv6(address) && ipaddr.parse(address).match(ipaddr.parseCIDR(cidr));
 }
 
+/** Two CIDRs overlap only if one holds the other. */
+export function overlap(a: string, b: string): boolean {
+  const start = (cidr: string): string => cidr.replace(/\/.*/, '');
+  return contains(a, start(b)) || contains(b, start(a));
+}
+
 export function inAny(cidrs: string[], address: string): boolean {
   return cidrs.some((cidr) => contains(cidr, address));
 }

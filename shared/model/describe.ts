@@ -1,6 +1,7 @@
 import { groupBy } from 'es-toolkit';
 import { listSome } from '../core/text.ts';
 import { type HealthCheck, type PortRange, type Rule, type SubnetMapping, targetLabel } from './aws.ts';
+import { type Backend, NAMED_PORT } from './desired.ts';
 import type { Change, Ref, Step } from './steps.ts';
 
 export function describeRef({ kind, name }: { kind: string; name: string }): string {
@@ -20,6 +21,11 @@ function describeRules(rules: Rule[]): string {
 
 export function describeCheck({ protocol, port, path }: HealthCheck): string {
   return `${protocol} on ${port}${path ? ` ${path}` : ''}`;
+}
+
+export function describeBackend({ protocol, targetType, port }: Backend): string {
+  if (targetType === 'instance') return `${protocol} to node port ${port}`;
+  return `${protocol} to ${port === NAMED_PORT ? "the pods' named port" : `pod port ${port}`}`;
 }
 
 /** The fields that differ, each as `name old → new`. */
@@ -67,7 +73,7 @@ export function describeStep(step: Step): string {
     case 'create-listener':
       return `create ${on} to ${step.targetGroup.name}`;
     case 'modify-listener':
-      return `change ${on}: ${[differences(step), `to ${step.targetGroup.name}`].filter(Boolean).join(', ')}`;
+      return `change ${on}: ${[differences(step), `to ${step.targetGroup.name}`, step.standby && `${step.standby.name} at weight 0`].filter(Boolean).join(', ')}`;
     case 'add-certificates':
       return `add ${listSome(step.certificates)} to ${on}`;
     case 'remove-certificates':

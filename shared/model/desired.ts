@@ -16,7 +16,14 @@ export interface WantedTargets {
   targets: aws.Target[];
   /** Instances that EC2 does not list as running yet. They are neither registered nor deregistered. */
   undecided: string[];
+  /** The instances or addresses that can answer a connection now, wanted or not, each with its zone if known. */
+  answering: ReadonlyMap<string, string | undefined>;
 }
+
+export const NO_TARGETS: WantedTargets = { targets: [], undecided: [], answering: new Map() };
+
+/** The port of a target group whose targets each have their own. */
+export const NAMED_PORT = 1;
 
 /** What each existing target group should hold for as long as it exists. */
 export type TargetsByArn = ReadonlyMap<string, WantedTargets>;
@@ -70,14 +77,22 @@ export function backendOf(targetGroup: aws.Tagged<aws.TargetGroup>): Backend {
   return { ...targetGroup, servicePort: Number(tags[TAG.port]), nodeLabels: tags[TAG.nodeLabels] };
 }
 
+/** IP targets are registered with their own ports, so a target port that gains or loses a name needs no new group. */
+function isRenamed(have: Backend, want: Backend): boolean {
+  return want.targetType === 'ip' && (have.port === NAMED_PORT || want.port === NAMED_PORT);
+}
+
 /** By role and backend. The name is a hash of both, so it also finds a target group that lost its role tag. */
 export function findTargetGroup<T extends aws.Tagged<aws.TargetGroup>>(
   existing: T[],
   { name, backend }: Pick<DesiredTargetGroup, 'name' | 'backend'>,
 ): T | undefined {
-  const fixed = ['servicePort', 'protocol', 'port', 'targetType', 'ipAddressType'] as const;
+  const fixed = ['servicePort', 'protocol', 'targetType', 'ipAddressType'] as const;
+  const alike = existing.filter((each) => fixed.every((field) => backendOf(each)[field] === backend[field]));
   return (
     existing.find((each) => each.name === name) ??
-    existing.find((each) => fixed.every((field) => backendOf(each)[field] === backend[field]))
+    alike.find(({ port }) => port === backend.port) ??
+    alike.find((each) => isRenamed(backendOf(each), backend) && !(TAG.move in each.tags)) ??
+    alike.find((each) => isRenamed(backendOf(each), backend))
   );
 }

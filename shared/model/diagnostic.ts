@@ -2,7 +2,11 @@ import { describeRef } from './describe.ts';
 import type { Ref } from './steps.ts';
 
 /** Errors that only an edit of the Service can mend. */
-type InvalidCode = 'InvalidValue' | 'InvalidCombination' | 'NeedsNewLoadBalancer' | 'RejectedByAws';
+type InvalidCode = 'InvalidValue' | 'InvalidCombination' | 'NeedsNewLoadBalancer' | RejectionCode;
+
+/** What AWS has refused: a step that the rest depends on, a setting that nothing depends on, or a new subnet. */
+export const REJECTIONS = ['RejectedByAws', 'SettingRejected', 'SubnetRejected'] as const;
+export type RejectionCode = (typeof REJECTIONS)[number];
 
 /** Errors that somebody can mend outside the Service. */
 const BLOCKED = [
@@ -13,12 +17,34 @@ const BLOCKED = [
   'ForeignListener',
   'LoadBalancerFailed',
   'CallFailed',
+  'NodeRulesRefused',
+  'NoUsableTarget',
 ] as const;
 
-type WaitCode = 'BackendGroupPending' | 'NodeRulesPending' | 'Provisioning' | 'NotListed' | 'DeletionPending';
+/** Waits that end when a target's health changes. */
+const HEALTH_WAITS = ['TargetsPending', 'NoHealthyTarget', 'ZoneInUse'] as const;
+
+type WaitCode =
+  | 'BackendGroupPending'
+  | 'NodeRulesPending'
+  | 'Provisioning'
+  | 'NotListed'
+  | 'DeletionPending'
+  | 'Moving'
+  | 'Draining'
+  | (typeof HEALTH_WAITS)[number];
+
+/** Warnings that a change of nodes, pods or health may end. */
+const TARGET_WARNINGS = ['MoveStalled', 'LastTargetsKept', 'NoNodes', 'TargetsRefused'] as const;
 
 type WarningCode =
-  'NoEffect' | 'UnknownName' | 'HealthCheck' | 'UncoveredZones' | 'LeftAsItIs' | 'NoNodeSecurityGroup';
+  | 'NoEffect'
+  | 'UnknownName'
+  | 'HealthCheck'
+  | 'UncoveredZones'
+  | 'LeftAsItIs'
+  | 'NoNodeSecurityGroup'
+  | (typeof TARGET_WARNINGS)[number];
 
 /** An error, a warning or a wait. Code goes by `code` and `field`; `message` is for people. */
 export interface Diagnostic {
@@ -26,6 +52,8 @@ export interface Diagnostic {
   /** The annotation, or the field such as `spec.ports`, that it is about. */
   field?: string;
   message: string;
+  /** What `berth/Diagnostics` lists for it, if that is not the hash of its message. */
+  id?: string;
 }
 
 /** Any error makes the Service invalid. */
@@ -49,6 +77,14 @@ export function isDiagnostic(value: object): value is Diagnostic {
 
 export function isBlocking({ code }: Diagnostic): boolean {
   return BLOCKED.some((each) => each === code);
+}
+
+export function waitsForHealth({ code }: Diagnostic): boolean {
+  return HEALTH_WAITS.some((each) => each === code);
+}
+
+export function isAboutTargets(code: string | undefined): boolean {
+  return ['NoUsableTarget', 'Moving', ...HEALTH_WAITS, ...TARGET_WARNINGS].includes(code ?? '');
 }
 
 export function nameTaken(ref: Ref): Diagnostic {

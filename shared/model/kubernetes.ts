@@ -41,11 +41,15 @@ export interface Service extends ServiceName {
     sessionAffinity?: string;
     loadBalancerIP?: string;
   };
+  /** Outside `spec`, whose hash is stored state. */
+  selector: Labels;
   hostname?: string;
   /** The `berth/Ready` condition. */
   ready?: Condition;
   /** The ids of the diagnostics that this condition tells of. */
   diagnosticIds: string[];
+  /** The code of the first of them, and when it was reported. */
+  diagnosed?: { code: string; at: number };
 }
 
 export interface Node {
@@ -62,7 +66,10 @@ export interface Node {
 
 export interface Endpoint {
   address: string;
+  /** Always true with `publishNotReadyAddresses`. */
   ready: boolean;
+  /** Whether the pod itself is Ready, which one that is terminating may still be. */
+  serving: boolean;
   terminating: boolean;
   /** Absent for an endpoint that is not a pod. */
   pod?: string;
@@ -83,10 +90,17 @@ export interface Pod {
   namespace: string;
   name: string;
   uid: string;
+  resourceVersion: string;
   createdAt: number;
+  labels: Labels;
+  addresses: string[];
   /** It still shows an address, which may be another's by now. */
   finished: boolean;
   containersReady: boolean;
   /** `closed` while the pod lists berth's readiness gate and it is not yet true. */
   gate: 'none' | 'closed' | 'open';
+  /** Why berth has said that the gate is closed, if it has. */
+  gateStatus?: { reason: string; message: string };
+  /** Whether all that its kubelet last reported makes it Ready. If it is not, the kubelet has gone silent. */
+  readyByKubelet: boolean;
 }

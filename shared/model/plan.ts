@@ -1,5 +1,16 @@
 import type { Diagnostic } from './diagnostic.ts';
-import type { Step } from './steps.ts';
+import type { Ref, Step } from './steps.ts';
+
+/** Something that has to happen first, and the steps that follow once it has. */
+export interface Wait extends Diagnostic {
+  deferred: Step[];
+  /** The target groups whose health ends it. */
+  awaited?: Ref[];
+  /** For a move: when it began, and the target group that serves meanwhile. */
+  move?: { since: number; from: Ref; to: Ref };
+  /** When it ends by itself. */
+  until?: number;
+}
 
 /** A part of a plan. Its `early` steps come before the listeners change, and its `late` ones after. */
 export interface Phases {
@@ -10,11 +21,20 @@ export interface Phases {
 export interface Plan {
   /** What can be done now, in order. */
   steps: Step[];
-  /** What has to happen first, and the steps that follow once it has. */
-  waitingFor?: Diagnostic & { deferred: Step[] };
+  waitingFor: Wait[];
 }
 
 /** For a reader who asks what is still to do, and not what can be done now. */
 export function allSteps({ steps, waitingFor }: Plan): Step[] {
-  return [...steps, ...(waitingFor?.deferred ?? [])];
+  return [...steps, ...waitingFor.flatMap(({ deferred }) => deferred)];
+}
+
+/** What stands between AWS and the Service. A target group that only drains does not. */
+export function driftOf({ steps, waitingFor }: Plan): Step[] {
+  return allSteps({ steps, waitingFor: waitingFor.filter(({ code }) => code !== 'Draining') });
+}
+
+/** The wait that only the cluster's own reconcile can end, if there is one. */
+export function clusterWaitOf({ waitingFor }: Plan): Wait | undefined {
+  return waitingFor.find(({ code }) => code === 'BackendGroupPending' || code === 'NodeRulesPending');
 }

@@ -1,8 +1,8 @@
 import { digest } from '../core/text.ts';
 import type { LoadBalancer } from './aws.ts';
-import { type Diagnostic, isBlocking } from './diagnostic.ts';
+import { type Diagnostic, isAboutTargets, isBlocking } from './diagnostic.ts';
 import type { Condition, Service } from './kubernetes.ts';
-import { isReady, revision } from './service.ts';
+import { isReady } from './service.ts';
 
 /** Only `Serving` makes `berth/Ready` True. */
 type StatusReason = 'Serving' | 'Provisioning' | 'Waiting' | 'Blocked' | 'Invalid';
@@ -37,22 +37,24 @@ export function refusedStatus(error: Diagnostic): ServiceStatus {
 
 /** Events expire, so the condition carries the warnings too. */
 export function servingStatus({ scheme, name }: LoadBalancer, warnings: Diagnostic[]): ServiceStatus {
-  const parts = [`The ${scheme} NLB ${name} serves this Service.`, ...warnings.map(({ message }) => message)];
-  return { reason: 'Serving', message: shortened(parts.join(' Warning: ')), diagnostics: warnings };
+  const notes = warnings.map(({ code, message }) => (code === 'Moving' ? message : `Warning: ${message}`));
+  const message = [`The ${scheme} NLB ${name} serves this Service.`, ...notes].join(' ');
+  return { reason: 'Serving', message: shortened(message), diagnostics: warnings };
 }
 
 const idOfText = (message: string): string => digest([shortened(message)], 8);
 
-/** AWS's rejection stands for as long as the Service stays the same, so its id is the Service's revision. */
-export function idsOf(service: Service, diagnostics: Diagnostic[]): string[] {
-  return diagnostics
-    .slice(0, MAX_IDS)
-    .map(({ code, message }) => (code === 'RejectedByAws' ? revision(service) : idOfText(message)));
+export function idsOf(diagnostics: Diagnostic[]): string[] {
+  return diagnostics.slice(0, MAX_IDS).map(({ id, message }) => id ?? idOfText(message));
 }
 
-export function isReported(service: Service, ...diagnostics: Diagnostic[]): boolean {
-  const { diagnosticIds: ids } = service;
-  return ids.length === MAX_IDS || idsOf(service, diagnostics).every((id) => ids.includes(id));
+export function isReported({ diagnosticIds: ids }: Service, ...diagnostics: Diagnostic[]): boolean {
+  return ids.length === MAX_IDS || idsOf(diagnostics).every((id) => ids.includes(id));
+}
+
+/** Whether the condition tells of something that a change of nodes, pods or health may end. */
+export function hasTargetNews({ diagnosed }: Service): boolean {
+  return isAboutTargets(diagnosed?.code);
 }
 
 export function hasStatus(service: Service, { reason, message, diagnostics }: ServiceStatus): boolean {
@@ -63,6 +65,5 @@ export function hasStatus(service: Service, { reason, message, diagnostics }: Se
 /** Format 1 had no `berth/Diagnostics`. This recovers its ids from the words that it wrote in `berth/Ready`. */
 export function idsInFormat1({ reason, message = '' }: Condition): string[] {
   if (reason === 'Serving') return message.split(' Warning: ').slice(1).map(idOfText);
-  const rejectedRevision = /\(revision (\w+)\)$/.exec(message)?.[1];
-  return [rejectedRevision ?? idOfText(message.replace(/^For over ten minutes: /, ''))];
+  return [idOfText(message.replace(/^For over ten minutes: /, ''))];
 }

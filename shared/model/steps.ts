@@ -1,6 +1,6 @@
 import type * as aws from './aws.ts';
 import type { DesiredLoadBalancer, DesiredTargetGroup } from './desired.ts';
-import type { Tags } from './tags.ts';
+import { TAG, type Tags } from './tags.ts';
 
 export type ResourceKind = 'load-balancer' | 'listener' | 'target-group' | 'security-group';
 
@@ -20,12 +20,22 @@ export interface Change<T> {
 /** One change to AWS, and as a rule one call. */
 export type Step = { on: Ref } & (
   | { kind: 'create-security-group'; description: string; tags: Tags }
-  | { kind: 'grant'; rules: aws.Rule[] }
+  | {
+      kind: 'grant';
+      rules: aws.Rule[];
+      /** Unwanted rules to revoke first, one batch after another, if the security group is full. */
+      makeRoom?: aws.Rule[][];
+    }
   | { kind: 'revoke'; rules: aws.Rule[] }
   | { kind: 'grant-egress' }
   | { kind: 'create-load-balancer'; spec: DesiredLoadBalancer; securityGroups: Ref[] }
   | ({ kind: 'set-security-groups'; filtersPrivateLink: boolean } & Change<Ref[]>)
-  | ({ kind: 'set-subnets'; ipv6SourceNat?: boolean } & Change<aws.SubnetMapping[]>)
+  | ({
+      kind: 'set-subnets';
+      ipv6SourceNat?: boolean;
+      /** Where the NLB goes back to if AWS refuses. */
+      restore?: aws.SubnetMapping[];
+    } & Change<aws.SubnetMapping[]>)
   | { kind: 'set-ip-address-type'; from: string; to: DesiredLoadBalancer['ipAddressType'] }
   | { kind: 'create-target-group'; spec: DesiredTargetGroup }
   | ({ kind: 'set-health-check' } & Change<aws.HealthCheck>)
@@ -38,7 +48,7 @@ export type Step = { on: Ref } & (
       settings: aws.ListenerSettings;
       tags: Tags;
     }
-  | ({ kind: 'modify-listener'; targetGroup: Ref } & Change<aws.ListenerSettings>)
+  | ({ kind: 'modify-listener'; targetGroup: Ref; standby?: Ref } & Change<aws.ListenerSettings>)
   | { kind: 'add-certificates'; certificates: string[] }
   | { kind: 'remove-certificates'; certificates: string[] }
   | ({ kind: 'set-attributes' } & Change<aws.Attributes>)
@@ -58,6 +68,32 @@ export function ruleSteps(kind: 'grant' | 'revoke', on: Ref, rules: aws.Rule[]):
 /** Whether a step syncs the targets of an existing target group, which no other trouble may hold up. */
 export function syncsTargets({ kind, on }: Step): boolean {
   return (kind === 'register' || kind === 'deregister') && on.id !== undefined;
+}
+
+const SETTINGS: Step['kind'][] = [
+  'set-attributes',
+  'set-health-check',
+  'add-certificates',
+  'remove-certificates',
+  'tag',
+  'untag',
+];
+
+/** Whether a step changes a setting, which listeners and targets can do without. */
+export function isSetting({ kind }: Step): boolean {
+  return SETTINGS.includes(kind);
+}
+
+/** Whether a step writes a tag that steers later reconciles, and is no setting of the user's. */
+export function isOwnRecord(step: Step): boolean {
+  const keys = step.kind === 'tag' ? Object.keys(step.to) : step.kind === 'untag' ? step.keys : [];
+  return keys.includes(TAG.move) || keys.includes(TAG.leftSubnet);
+}
+
+/** The part of a step that AWS would not carry out, and its reason. */
+export interface TargetRefusal {
+  step: Step & { kind: 'register' | 'deregister' };
+  reason: string;
 }
 
 /** In the order in which AWS lets them be deleted. A load balancer takes its listeners with it. */

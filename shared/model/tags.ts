@@ -18,6 +18,10 @@ export const TAG = {
   nodeLabels: 'berth/node-labels',
   /** On a target group: the default health check that it was born with. */
   healthDefault: 'berth/health-default',
+  /** On a target group that replaces another, or has been replaced: its stage, and a time. */
+  move: 'berth/move',
+  /** On an NLB, while it swaps a subnet: the one that it has left, to which it returns if AWS refuses the new one. */
+  leftSubnet: 'berth/left-subnet',
   /** Short hashes of the attribute keys that berth set, so that it can restore them. */
   attributes: 'berth/attributes',
   /** Short hashes of the user's tag keys that berth set, so that it removes those and no others. */

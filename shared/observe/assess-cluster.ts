@@ -4,12 +4,13 @@ import type { NodeRules } from '../model/desired.ts';
 import type { Service } from '../model/kubernetes.ts';
 import { ownerFor } from '../model/names.ts';
 import { backendGroupTags, findBackendGroup } from '../model/owner-tags.ts';
-import { isReady, isWanted } from '../model/service.ts';
+import { isWanted } from '../model/service.ts';
 import { refTo, type Step } from '../model/steps.ts';
 import { planNodeRules } from '../plan/backend-group.ts';
 import { planTags } from '../plan/tags-and-attributes.ts';
 import { backendsToAdmit } from '../service/node-rules.ts';
 import { parseService } from '../service/parse.ts';
+import { isUnsettled } from '../service/targets.ts';
 import { readBackends } from './backends.ts';
 import { readRequiredNodeRules } from './node-rules.ts';
 import type { ClusterSnapshot } from './snapshot.ts';
@@ -20,24 +21,34 @@ export interface ClusterNeeds {
   backendGroup: SecurityGroup | undefined;
   needsBackendGroup: boolean;
   ranges: NodeRules;
+  /** The ids of the security groups in which each Service needs rules. */
+  groupsOf: Map<Service, string[]>;
 }
 
 export async function assessCluster(snapshot: ClusterSnapshot): Promise<ClusterNeeds> {
   const { settings, cluster, inventory } = snapshot;
   const backendGroup = findBackendGroup(await inventory.securityGroups(), cluster);
   const wanted = (await snapshot.services()).filter((service) => isWanted(service, settings));
-  const needs: ClusterNeeds = { wanted, backendGroup, needsBackendGroup: false, ranges: new Map() };
+  const needs: ClusterNeeds = {
+    wanted,
+    backendGroup,
+    needsBackendGroup: false,
+    ranges: new Map(),
+    groupsOf: new Map(),
+  };
 
   const add = async (listed: Service): Promise<void> => {
     const service = parseService(listed, settings);
     needs.needsBackendGroup ||= service.config?.usesBackendGroup === true;
-    // A Service that is ready has what it asks for, so its resources need not be read.
-    const settled = !backendGroup || (service.config && isReady(service));
+    // A Service that has what it asks for needs no reading of its resources.
+    const settled = !backendGroup || (service.config && !isUnsettled(service));
     const owned = settled ? undefined : await inventory.owned(ownerFor(service, cluster));
     const toAdmit = backendsToAdmit(service, owned, backendGroup?.id);
     const types = toAdmit.map(({ targetType }) => targetType);
     const backends = await readBackends(snapshot, service, { types });
-    for (const [id, ranges] of (await readRequiredNodeRules(snapshot, service, toAdmit, backends)).ranges) {
+    const required = await readRequiredNodeRules(snapshot, service, toAdmit, backends);
+    if (toAdmit.length > 0) needs.groupsOf.set(listed, [...required.ranges.keys()]);
+    for (const [id, ranges] of required.ranges) {
       needs.ranges.set(id, [...(needs.ranges.get(id) ?? []), ...ranges]);
     }
   };

@@ -1,13 +1,13 @@
 import type { Inventory } from '../aws/inventory.ts';
-import { listSome } from '../core/text.ts';
-import type { ObservedState, ServiceResources } from '../model/aws.ts';
-import { type DesiredState, findTargetGroup } from '../model/desired.ts';
+import { describeElasticIps } from '../aws/network.ts';
+import type { ObservedState, ServiceResources, Subnet } from '../model/aws.ts';
+import { type DesiredState, findTargetGroup, type TargetsByArn } from '../model/desired.ts';
 import { type Diagnostic, diagnostic, isDiagnostic, nameTaken } from '../model/diagnostic.ts';
 import type { Service } from '../model/kubernetes.ts';
 import { backendGroupName, ownerFor } from '../model/names.ts';
 import { findBackendGroup, sameOwner } from '../model/owner-tags.ts';
 import type { Plan } from '../model/plan.ts';
-import { isReported } from '../model/status.ts';
+
 import { refTo } from '../model/steps.ts';
 import { ownerOf } from '../ownership/owner.ts';
 import { asResources } from '../ownership/resources.ts';
@@ -16,11 +16,14 @@ import { plan } from '../plan/plan.ts';
 import { desiredState } from '../service/desired-state.ts';
 import { backendsToAdmit } from '../service/node-rules.ts';
 import { combinedError, type ParsedService } from '../service/parse.ts';
-import { needsSubnets } from '../service/subnet-mappings.ts';
+import { judgeReach, type Reach } from '../service/reach.ts';
+import { standingRejection } from '../service/rejection.ts';
+import { needsSubnets, newElasticIps } from '../service/subnet-mappings.ts';
 import { subnetsCalled } from '../service/subnets.ts';
+import { type Done, NOTHING_DONE, type TargetState, targetStates } from '../service/target-states.ts';
 import { type BackendState, isSynced, targetsToSync } from '../service/targets.ts';
-import { healthWarnings, stateWarnings } from '../service/warnings.ts';
-import { type BackendNeeds, readBackends } from './backends.ts';
+import { noNodeSecurityGroup, stateWarnings } from '../service/warnings.ts';
+import { type BackendNeeds, readBackends, withNeighbours } from './backends.ts';
 import { fromListings, observe } from './load-balancer.ts';
 import { groupsLackingRules, readRequiredNodeRules } from './node-rules.ts';
 import type { ClusterSnapshot } from './snapshot.ts';
@@ -33,16 +36,13 @@ export interface Assessment {
   desired?: DesiredState;
   /** Why the Service cannot have what it asks for. The plan then only keeps it serving as it was. */
   refusal?: Diagnostic;
+  /** A setting that AWS has rejected. The plan leaves the settings as they are, and does the rest. */
+  rejectedSetting?: Diagnostic;
+  targets: TargetsByArn;
   plan: Plan;
   warnings: Diagnostic[];
   /** The node security groups that do not yet admit the backend group. */
   closedGroups: string[];
-}
-
-/** What AWS has rejected is not sent again until the Service changes. */
-function standingRejection(service: Service): Diagnostic | undefined {
-  const rejection = diagnostic('RejectedByAws', service.ready?.message ?? '');
-  return service.ready?.reason === 'Invalid' && isReported(service, rejection) ? rejection : undefined;
 }
 
 /** A repeated create may put its tags on somebody else's resource, so a name that is listed is checked first. */
@@ -76,9 +76,11 @@ function subnetNeeds(
 ): BackendNeeds['subnetsSuffice'] {
   if (!config || !needsSubnets(config.values, listed.loadBalancer)) return undefined;
   const names = config.values.subnets ?? [];
-  // A Service that was turned away gets a fresh look, and so does a subnet that was not there before.
-  return (subnets) =>
-    ready?.reason !== 'Blocked' && names.every((name) => subnetsCalled(subnets, name).length > 0);
+  const current = listed.loadBalancer?.subnetMappings.map(({ subnetId }) => subnetId);
+  const isKnown = (subnets: Subnet[], name: string): boolean =>
+    subnetsCalled(subnets, name).some(({ id }) => current?.includes(id) ?? true);
+  // A Service that was turned away gets a fresh look, and so does a subnet that is new to the cache or the NLB.
+  return (subnets) => ready?.reason !== 'Blocked' && names.every((name) => isKnown(subnets, name));
 }
 
 /** `bulk` uses only the listings, and so misses drift in listeners, targets and attributes. */
@@ -91,7 +93,10 @@ export async function assess(
   depth: Depth = 'full',
 ): Promise<Assessment> {
   const { settings, cluster, inventory } = snapshot;
-  const rejection = standingRejection(parsed);
+  const now = inventory.aws.clock.now();
+  const standing = standingRejection(parsed, settings, now);
+  const [rejectedSetting, rejection] =
+    standing?.code === 'SettingRejected' ? [standing] : [undefined, standing];
   const service = rejection ? { ...parsed, config: undefined } : parsed;
   const { config } = service;
 
@@ -99,11 +104,13 @@ export async function assess(
   const listed = fromListings(owned, service);
   const types = [...(config ? [config] : []), ...owned.targetGroups].map(({ targetType }) => targetType);
   const needs = { types, pods: depth === 'full', subnetsSuffice: subnetNeeds(service, listed) };
-  const [observed, backends, securityGroups] = await Promise.all([
+  const [observed, selected, securityGroups, elasticIps] = await Promise.all([
     depth === 'full' ? observe(inventory, listed, config) : listed,
     readBackends(snapshot, service, needs),
     inventory.securityGroups(),
+    describeElasticIps(inventory.aws, newElasticIps(config?.values, listed.loadBalancer)),
   ]);
+  const backends = await withNeighbours(snapshot, service, selected, observed.targetGroups);
   const existingBackendGroup = findBackendGroup(securityGroups, cluster);
   const backendGroup = refTo('security-group', existingBackendGroup ?? { name: backendGroupName(cluster) });
   const toAdmit = backendsToAdmit(service, owned, backendGroup.id);
@@ -117,27 +124,60 @@ export async function assess(
   const asked = takenOver
     ? diagnostic('NameTaken', `${takenOver}. berth leaves it alone: ${remedy}.`)
     : config
-      ? desiredState(service, config, { settings, cluster, backends, securityGroups, observed })
+      ? desiredState(service, config, { settings, cluster, backends, securityGroups, elasticIps, observed })
       : (rejection ?? combinedError(service));
   const refusal = isDiagnostic(asked)
     ? asked
     : (foreignListenerInTheWay(asked, observed) ?? (await nameInTheWay(inventory, asked, observed)));
   const desired = refusal || isDiagnostic(asked) ? undefined : asked;
   const targets = targetsToSync(takenOver ? [] : observed.targetGroups, service, backends);
-  const planned = plan({ desired, observed, owned, targets, backendGroup, closedGroups });
+  const planned = plan({
+    desired,
+    observed,
+    owned,
+    targets,
+    backendGroup,
+    closedGroups,
+    keepsSettings: !!rejectedSetting,
+    now,
+  });
 
   // An invalid Service gets one Warning. The others can wait until that is mended.
-  const warnings = [...(parsed.config ? parsed.warnings : []), ...surplus(owned, observed)];
-  if (required.withoutGroup.length > 0) {
-    const message =
-      `berth cannot tell which security group should admit the NLB to ${listSome(required.withoutGroup.sort())}. ` +
-      `Tag one of their groups kubernetes.io/cluster/${cluster.name}, or set nodeSecurityGroupId.`;
-    warnings.push(diagnostic('NoNodeSecurityGroup', message));
-  }
-  if (config && desired) {
-    warnings.push(...stateWarnings(config, desired, observed, backends));
-    const settled = planned.steps.length === 0 && !planned.waitingFor;
-    if (settled) warnings.push(...healthWarnings(desired, observed, backends));
-  }
-  return { observed, backends, desired, refusal, plan: planned, warnings, closedGroups };
+  const warnings = [
+    ...(parsed.config ? parsed.warnings : []),
+    ...surplus(owned, observed),
+    ...noNodeSecurityGroup(required.withoutGroup, cluster.name),
+    ...(config && desired ? stateWarnings(config, desired, observed, backends) : []),
+  ];
+  return {
+    observed,
+    backends,
+    desired,
+    refusal,
+    rejectedSetting,
+    targets,
+    plan: planned,
+    warnings,
+    closedGroups,
+  };
+}
+
+/** Whether connections reach the Service, once what is `done` of a full assessment's plan has taken effect. */
+export function reachOf(
+  service: Service,
+  assessment: Assessment,
+  done: Done = NOTHING_DONE,
+): Reach & { states: TargetState[] } {
+  const {
+    desired,
+    observed,
+    targets,
+    backends,
+    plan: { waitingFor },
+  } = assessment;
+  // With a desired state, the other target groups count only while they serve in a move.
+  const matters = (arn: string): boolean => !desired || waitingFor.some(({ move }) => move?.from.id === arn);
+  const others = new Map([...targets].filter(([arn]) => matters(arn)));
+  const states = targetStates(desired, observed.targetGroups, others, done);
+  return { ...judgeReach(service, backends, states, { waitingFor, refused: done.refused }), states };
 }

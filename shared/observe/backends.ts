@@ -1,7 +1,17 @@
-import type { Subnet } from '../model/aws.ts';
+import { partition } from 'es-toolkit';
+import { ignoring } from '../core/failure.ts';
+import { PODS } from '../kube/api.ts';
+import type { ObservedTargetGroup, Subnet } from '../model/aws.ts';
+import { isHealthy } from '../model/health.ts';
 import type { Service } from '../model/kubernetes.ts';
 import { subnetOf } from '../service/subnets.ts';
-import { type BackendState, isTargetNode, podAddresses } from '../service/targets.ts';
+import {
+  type BackendState,
+  endpointsOf,
+  isDraining,
+  isTargetNode,
+  podAddresses,
+} from '../service/targets.ts';
 import type { ClusterSnapshot } from './snapshot.ts';
 
 export interface BackendNeeds {
@@ -11,6 +21,36 @@ export interface BackendNeeds {
   pods?: boolean;
   /** Whether some remembered subnets will do to place the NLB. Absent if it needs none. */
   subnetsSuffice?: (subnets: Subnet[]) => boolean;
+}
+
+/**
+ * Adds the namespace's pods if a port may depend on healthy targets that no endpoint names, as after a change
+ * of selector. A pod keeps only an address that is such a target, since addresses are reused.
+ */
+export async function withNeighbours(
+  { cluster }: ClusterSnapshot,
+  { namespace }: Service,
+  backends: BackendState,
+  targetGroups: ObservedTargetGroup[],
+): Promise<BackendState> {
+  const named = new Set(endpointsOf(backends.slices).map(({ address }) => address));
+  const wanted = new Set(podAddresses(backends.slices, backends.pods));
+  const unnamed = targetGroups
+    .filter((each) => each.targetType === 'ip' && !isDraining(each))
+    .flatMap(({ targets = [] }) => {
+      const [staying, leaving] = partition(targets.filter(isHealthy), ({ id }) => wanted.has(id));
+      return staying.length < leaving.length
+        ? leaving.map(({ id }) => id).filter((id) => !named.has(id))
+        : [];
+    });
+  if (unnamed.length === 0) return backends;
+  // Without the right to list pods, which format 1 did not ask for, the targets must still follow the endpoints.
+  const pods = await ignoring(['403'], cluster.kube.list(PODS, { namespace }));
+  const neighbours = pods?.map((pod) => ({
+    ...pod,
+    addresses: pod.addresses.filter((each) => unnamed.includes(each)),
+  }));
+  return { ...backends, neighbours };
 }
 
 export async function readBackends(

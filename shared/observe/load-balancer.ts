@@ -47,6 +47,8 @@ export async function observe(
   const asked = new Map(config?.listeners.map((each) => [each.port, each]));
 
   const readListener = async (each: aws.ObservedListener): Promise<aws.ObservedListener> => {
+    // Only TCP listeners have attributes, and asking for those of a TLS listener fails.
+    if (!each.protocol.startsWith('TCP')) return { ...each, attributes: {} };
     const attributes = await attributesOf('listener', each, asked.get(each.port)?.attributes);
     return { ...each, attributes };
   };

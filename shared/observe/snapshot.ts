@@ -43,8 +43,8 @@ export class ClusterSnapshot {
   /** A slice does not say whether a pod is unready for its containers or for a gate. */
   async unreadyPods(slices: EndpointSlice[]): Promise<Pod[]> {
     const names = slices.flatMap(({ namespace, endpoints }) =>
-      endpoints.flatMap(({ pod, ready, terminating }) =>
-        pod && !ready && !terminating ? { namespace, name: pod } : [],
+      endpoints.flatMap(({ pod, serving, terminating }) =>
+        pod && !serving && !terminating ? { namespace, name: pod } : [],
       ),
     );
     const read = (name: ServiceName): Promise<Pod | undefined> => this.cluster.kube.get(PODS, name);

@@ -1,33 +1,35 @@
+import { difference, takeRightWhile } from 'es-toolkit';
 import { isDeepStrictEqual } from 'node:util';
-import { isSwap, type ObservedLoadBalancer, type SubnetMapping } from '../model/aws.ts';
+import type { ObservedLoadBalancer } from '../model/aws.ts';
 import type { DesiredLoadBalancer } from '../model/desired.ts';
 import type { Phases } from '../model/plan.ts';
 import { type Ref, refTo, type Step } from '../model/steps.ts';
 import { planSettings } from './tags-and-attributes.ts';
 
-function planSubnets(on: Ref, have: ObservedLoadBalancer, want: DesiredLoadBalancer): Step[] {
-  const ids = (all: SubnetMapping[]): Set<string> => new Set(all.map(({ subnetId }) => subnetId));
-  const sameSubnets = isDeepStrictEqual(ids(have.subnetMappings), ids(want.subnetMappings));
-  const ipv6SourceNat = have.ipv6SourceNat === want.ipv6SourceNat ? undefined : want.ipv6SourceNat;
-  if (sameSubnets && ipv6SourceNat === undefined) return [];
-  // AWS swaps a subnet in two calls: one leaves its zone and one comes back.
-  const between = want.subnetMappings.filter((mapping) => !isSwap(mapping, have.subnetMappings));
-  const last = { kind: 'set-subnets', on, to: want.subnetMappings, ipv6SourceNat } as const;
-  if (between.length === want.subnetMappings.length) return [{ ...last, from: have.subnetMappings }];
-  return [
-    { kind: 'set-subnets', on, from: have.subnetMappings, to: between },
-    { ...last, from: between },
-  ];
+function planSecurityGroups(
+  on: Ref,
+  have: ObservedLoadBalancer,
+  { filtersPrivateLink }: DesiredLoadBalancer,
+  to: Ref[],
+): Step[] {
+  const same = isDeepStrictEqual(new Set(have.securityGroups), new Set(to.map(({ id }) => id)));
+  if (same && have.filtersPrivateLink === filtersPrivateLink) return [];
+  const from = have.securityGroups.map(
+    (id) => to.find((each) => each.id === id) ?? refTo('security-group', { name: id, id }),
+  );
+  return [{ kind: 'set-security-groups', on, from, to, filtersPrivateLink }];
 }
 
+/** IPv6 target groups and UDP need IPv6 and source NAT, so the NLB gains those early and gives them up late. */
 export function planLoadBalancer(
   have: ObservedLoadBalancer | undefined,
   want: DesiredLoadBalancer,
   securityGroups: Ref[],
+  subnets: Step[],
 ): Phases {
   const on = refTo('load-balancer', have ?? want);
   const settings = planSettings(on, have, want);
-  const { filtersPrivateLink } = want;
+  const { filtersPrivateLink, subnetMappings, ipAddressType } = want;
   if (!have) {
     const unfilter: Step = {
       kind: 'set-security-groups',
@@ -41,23 +43,28 @@ export function planLoadBalancer(
       late: filtersPrivateLink ? [] : [unfilter],
     };
   }
-  const early = [...settings];
-  const sameGroups = isDeepStrictEqual(
-    new Set(have.securityGroups),
-    new Set(securityGroups.map(({ id }) => id)),
-  );
-  if (!sameGroups || have.filtersPrivateLink !== filtersPrivateLink) {
-    const from = have.securityGroups.map(
-      (id) => securityGroups.find((each) => each.id === id) ?? refTo('security-group', { name: id, id }),
-    );
-    early.push({ kind: 'set-security-groups', on, from, to: securityGroups, filtersPrivateLink });
-  }
-  const subnets = planSubnets(on, have, want);
-  if (have.ipAddressType === want.ipAddressType) return { early: [...early, ...subnets], late: [] };
 
-  const retype: Step = { kind: 'set-ip-address-type', on, from: have.ipAddressType, to: want.ipAddressType };
-  // IPv6 target groups and source NAT need a dual-stack NLB, so it becomes one first and stops being one last.
-  return want.ipAddressType === 'dualstack'
-    ? { early: [...early, ...(want.ipv6SourceNat ? [retype, ...subnets] : [...subnets, retype])], late: [] }
-    : { early: [...early, ...subnets], late: [retype] };
+  const groups = planSecurityGroups(on, have, want, securityGroups);
+  const retype: Step[] =
+    have.ipAddressType === ipAddressType
+      ? []
+      : [{ kind: 'set-ip-address-type', on, from: have.ipAddressType, to: ipAddressType }];
+  if (ipAddressType === 'dualstack' && retype.length > 0) {
+    // The old subnets may lack IPv6, and the new ones may ask for it. So may an attribute.
+    const asksForIpv6 = want.ipv6SourceNat || subnetMappings.some(({ ipv6 }) => ipv6);
+    const sets = takeRightWhile(settings, ({ kind }) => kind === 'set-attributes');
+    const addresses = asksForIpv6 ? [...retype, ...subnets] : [...subnets, ...retype];
+    return { early: [...difference(settings, sets), ...groups, ...addresses, ...sets], late: [] };
+  }
+  const endNat: Step = {
+    kind: 'set-subnets',
+    on,
+    from: subnetMappings,
+    to: subnetMappings,
+    ipv6SourceNat: false,
+  };
+  return {
+    early: [...settings, ...groups, ...subnets],
+    late: [...(have.ipv6SourceNat && !want.ipv6SourceNat ? [endNat] : []), ...retype],
+  };
 }

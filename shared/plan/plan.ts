@@ -4,13 +4,24 @@ import { isAttached, type ObservedState, type ServiceResources } from '../model/
 import type { DesiredState, TargetsByArn } from '../model/desired.ts';
 import { diagnostic, type Diagnostic } from '../model/diagnostic.ts';
 import type { Plan } from '../model/plan.ts';
-import { type Ref, refTo, resourcesOf, type Step, syncsTargets } from '../model/steps.ts';
+import {
+  isOwnRecord,
+  isSetting,
+  type Ref,
+  refTo,
+  resourcesOf,
+  type Step,
+  syncsTargets,
+} from '../model/steps.ts';
 import { TAG } from '../model/tags.ts';
 import { planListeners } from './listeners.ts';
 import { planLoadBalancer } from './load-balancer.ts';
+import { planDrained, planRetirement } from './retire.ts';
+import { routesOf } from './routes.ts';
 import { planSecurityGroup } from './security-group.ts';
+import { planReturn, planSubnets } from './subnets.ts';
 import { planUntag } from './tags-and-attributes.ts';
-import { obsoleteTargetGroups, planTargetGroups, planTargetSync } from './target-groups.ts';
+import { planTargetGroups, planTargetSync } from './target-groups.ts';
 
 export interface PlanInput {
   /** Absent if the Service is refused. The plan then only keeps it serving as it was (safety rule 6). */
@@ -23,6 +34,9 @@ export interface PlanInput {
   backendGroup: Ref;
   /** The node security groups that do not yet admit the backend group. */
   closedGroups: string[];
+  /** AWS has rejected a setting, so the settings of what exists are left as they are. */
+  keepsSettings?: boolean;
+  now: number;
 }
 
 export const BACKEND_GROUP_PENDING = diagnostic(
@@ -32,27 +46,55 @@ export const BACKEND_GROUP_PENDING = diagnostic(
 
 const REPOINTING: Step['kind'][] = ['modify-listener', 'set-health-check', 'set-security-groups', 'delete'];
 
-function planResources(want: DesiredState, { observed: have, targets, backendGroup }: PlanInput): Step[] {
+/** A temporary listener starts health checks, and so counts too. */
+function repoints(step: Step, want: DesiredState | undefined): boolean {
+  if (step.kind !== 'create-listener') return REPOINTING.includes(step.kind);
+  return !want?.listeners.some(({ port }) => port === step.settings.port);
+}
+
+function planResources(want: DesiredState, input: PlanInput): Plan {
+  const { observed: have, targets, backendGroup, keepsSettings, now } = input;
   const attached = [
     ...(want.securityGroup ? [refTo('security-group', have.securityGroup ?? want.securityGroup)] : []),
     ...want.userSecurityGroups.map((group) => refTo('security-group', group)),
     ...(want.usesBackendGroup ? [backendGroup] : []),
   ];
+  const routes = routesOf(want, have, targets);
   const securityGroup = planSecurityGroup(have.securityGroup, want.securityGroup);
-  const loadBalancer = planLoadBalancer(have.loadBalancer, want.loadBalancer, attached);
-  const targetGroups = planTargetGroups(have.targetGroups, want.targetGroups);
+  const subnets = have.loadBalancer && planSubnets(have.loadBalancer, want.loadBalancer, routes, targets);
+  const loadBalancer = planLoadBalancer(have.loadBalancer, want.loadBalancer, attached, subnets?.steps ?? []);
+  const listeners = planListeners(want, have, routes, now);
+  const retirement = planRetirement(have.targetGroups, routes, now);
   // A target group that is being replaced serves until its listener has moved, which may be held up.
-  const outgoing = obsoleteTargetGroups(have.targetGroups, want.targetGroups).filter(isAttached);
-  return [
+  const outgoing = have.targetGroups.filter(
+    (each) => isAttached(each) && !routes.some(({ found }) => found === each),
+  );
+
+  const waits = [...(subnets?.waitingFor ?? []), ...listeners.waitingFor];
+  const steps = [
     ...planTargetSync(outgoing, targets),
     ...securityGroup.early,
     ...loadBalancer.early,
-    ...targetGroups.early,
-    ...planListeners(want, have),
+    ...planTargetGroups(routes, now),
+    ...listeners.steps,
     ...securityGroup.late,
-    ...targetGroups.late,
-    ...loadBalancer.late,
+    ...retirement.steps,
   ];
+  // What the NLB gives up late may be what an old listener or subnet still needs.
+  (waits.at(-1)?.deferred ?? steps).push(...loadBalancer.late);
+  const isKept = (step: Step): boolean =>
+    !!keepsSettings && isSetting(step) && !!step.on.id && !isOwnRecord(step);
+  return { steps: steps.filter((step) => !isKept(step)), waitingFor: [...waits, ...retirement.waitingFor] };
+}
+
+function planRefused({ observed, targets, now }: PlanInput): Plan {
+  const { targetGroups, loadBalancer } = observed;
+  const steps = [
+    ...planTargetSync(targetGroups, targets),
+    ...planReturn(loadBalancer),
+    ...planDrained(targetGroups, now),
+  ];
+  return { steps, waitingFor: [] };
 }
 
 /** The Service has been seen, so nothing of it is an orphan. Clears the marks that `planned` leaves. */
@@ -64,18 +106,18 @@ function planUnmarking(owned: ServiceResources, planned: Step[]): Step[] {
 
 /** The steps that turn what is into what should be, in an order that never breaks a path in use. */
 export function plan(input: PlanInput): Plan {
-  const { desired, observed, owned, targets, backendGroup, closedGroups } = input;
-  const changes = desired ? planResources(desired, input) : planTargetSync(observed.targetGroups, targets);
+  const { desired, owned, backendGroup, closedGroups } = input;
+  const { steps: changes, waitingFor } = desired ? planResources(desired, input) : planRefused(input);
   const all = [...planUnmarking(owned, changes), ...changes];
   const deferFrom = (first: number, cause: Diagnostic): Plan => {
     const isDue = (step: Step, index: number): boolean => first < 0 || index < first || syncsTargets(step);
     const [steps, deferred] = partition(all, isDue);
-    return { steps, waitingFor: { ...cause, deferred } };
+    return { steps, waitingFor: [{ ...cause, deferred }, ...waitingFor] };
   };
   if (desired?.usesBackendGroup && !backendGroup.id) return deferFrom(0, BACKEND_GROUP_PENDING);
-  if (closedGroups.length === 0) return { steps: all };
+  if (closedGroups.length === 0) return { steps: all, waitingFor };
   // Grant before use: no listener or health check is pointed at ports that the nodes do not admit yet.
-  const firstRepointing = all.findIndex(({ kind }) => REPOINTING.includes(kind));
+  const firstRepointing = all.findIndex((step) => repoints(step, desired));
   const message = `Waiting for rules that admit the NLB in ${listSome(closedGroups.toSorted())}.`;
   return deferFrom(firstRepointing, diagnostic('NodeRulesPending', message));
 }

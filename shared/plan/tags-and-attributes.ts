@@ -1,4 +1,4 @@
-import { omit } from 'es-toolkit';
+import { omit, without } from 'es-toolkit';
 import { type Attributes, DELETION_PROTECTION } from '../model/aws.ts';
 import type { DesiredSettings } from '../model/desired.ts';
 import { isRecorded } from '../model/owner-tags.ts';
@@ -7,8 +7,8 @@ import { TAG, type Tags } from '../model/tags.ts';
 
 /** Plans the tags and attributes of one resource. */
 
-// The ARN stays: a run that reaches the cluster by kubeconfig may not know it.
-const REMOVABLE: string[] = Object.values(TAG).filter((key) => key !== TAG.clusterArn);
+// The ARN stays: a run that reaches the cluster by kubeconfig may not know it. The subnet steps keep their own tag.
+const REMOVABLE: string[] = without(Object.values(TAG), TAG.clusterArn, TAG.leftSubnet);
 
 function differing(have: Tags, want: Tags): Change<Tags> | undefined {
   const to = Object.fromEntries(Object.entries(want).filter(([key, value]) => have[key] !== value));

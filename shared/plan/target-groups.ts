@@ -1,4 +1,4 @@
-import { difference, differenceBy } from 'es-toolkit';
+import { differenceBy } from 'es-toolkit';
 import { isDeepStrictEqual } from 'node:util';
 import {
   isActive,
@@ -7,22 +7,19 @@ import {
   type RegisteredTarget,
   targetLabel,
 } from '../model/aws.ts';
-import {
-  type DesiredTargetGroup,
-  findTargetGroup,
-  type TargetsByArn,
-  type WantedTargets,
-} from '../model/desired.ts';
-import type { Phases } from '../model/plan.ts';
+import type { DesiredTargetGroup, TargetsByArn, WantedTargets } from '../model/desired.ts';
+import { heldTargets } from '../model/health.ts';
+import { moveTag, moveTime } from '../model/moves.ts';
 import { type Ref, refTo, type Step } from '../model/steps.ts';
+import type { Route } from './routes.ts';
 import { planSettings } from './tags-and-attributes.ts';
 
-/** Registers before it deregisters (safety rule 5). */
+/** Registers before it deregisters (safety rule 5), and leaves a port's last working targets (safety rule 10). */
 function planTargets(on: Ref, registered: RegisteredTarget[] | undefined, wanted: WantedTargets): Step[] {
   if (!registered) return [];
   const active = registered.filter(isActive);
   const missing = differenceBy(wanted.targets, active, targetLabel);
-  const extra = differenceBy(active, wanted.targets, targetLabel)
+  const extra = differenceBy(active, [...wanted.targets, ...heldTargets(active, wanted)], targetLabel)
     .filter(({ id }) => !wanted.undecided.includes(id))
     .map(({ id, port, zone }) => ({ id, port, zone }));
   const steps: Step[] = [];
@@ -48,23 +45,13 @@ function planTargetGroup(have: ObservedTargetGroup | undefined, want: DesiredTar
   return want.attributes[PROXY_PROTOCOL] === 'true' ? [check, ...steps] : [...steps, check];
 }
 
-export function planTargetGroups(have: ObservedTargetGroup[], want: DesiredTargetGroup[]): Phases {
-  const creates = want
-    .filter((each) => !findTargetGroup(have, each))
-    .map((spec): Step => ({ kind: 'create-target-group', on: refTo('target-group', spec), spec }));
-  return {
-    early: [...creates, ...want.flatMap((each) => planTargetGroup(findTargetGroup(have, each), each))],
-    late: obsoleteTargetGroups(have, want).map((each) => ({
-      kind: 'delete',
-      on: refTo('target-group', each),
-    })),
-  };
-}
-
-export function obsoleteTargetGroups(
-  have: ObservedTargetGroup[],
-  want: DesiredTargetGroup[],
-): ObservedTargetGroup[] {
-  const kept = want.flatMap((each) => findTargetGroup(have, each) ?? []);
-  return difference(have, kept);
+export function planTargetGroups(routes: Route[], now: number): Step[] {
+  const tagged = routes.map(({ desired, found, isWarming }) => {
+    const move = isWarming && moveTag('warming-since', moveTime(found?.tags ?? {}, 'warming-since') ?? now);
+    return { found, spec: { ...desired, tags: { ...desired.tags, ...move } } };
+  });
+  const creates = tagged
+    .filter(({ found }) => !found)
+    .map(({ spec }): Step => ({ kind: 'create-target-group', on: refTo('target-group', spec), spec }));
+  return [...creates, ...tagged.flatMap(({ found, spec }) => planTargetGroup(found, spec))];
 }

@@ -7,8 +7,7 @@ import {
   type Target,
   targetLabel,
 } from '../model/aws.ts';
-import { describeCheck, describePorts } from '../model/describe.ts';
-import type { Backend } from '../model/desired.ts';
+import { describeBackend, describeCheck, describePorts } from '../model/describe.ts';
 import type { Change, Ref, Step } from '../model/steps.ts';
 import { TAG, type Tags } from '../model/tags.ts';
 import type { Field, ResourceChange } from './report.ts';
@@ -62,11 +61,6 @@ function chosenTags(tags: Tags): Field[] {
   return compare({}, Object.fromEntries(chosen), 'tag ');
 }
 
-export function describeBackend({ protocol, targetType, port }: Backend): string {
-  if (targetType === 'instance') return `${protocol} to node port ${port}`;
-  return `${protocol} to ${port === 1 ? "the pods' named port" : `pod port ${port}`}`;
-}
-
 function fieldsOf(step: Step, nameOf: NameOf): Field[] {
   switch (step.kind) {
     case 'create-security-group':
@@ -118,6 +112,7 @@ function fieldsOf(step: Step, nameOf: NameOf): Field[] {
       ];
     case 'modify-listener': {
       const settings = compare(listenerValues(step.from), listenerValues(step.to));
+      if (step.standby) return [...settings, ...adding('target group at weight 0', [nameOf(step.standby)])];
       const moves = !step.targetGroup.id || settings.length === 0;
       return [...settings, ...adding('target group', moves ? [nameOf(step.targetGroup)] : [])];
     }
@@ -137,8 +132,8 @@ function fieldsOf(step: Step, nameOf: NameOf): Field[] {
   }
 }
 
-/** These tags hold hashes of what other fields of the plan show in the clear. */
-const RECORDS: string[] = [TAG.attributes, TAG.userTags, TAG.healthDefault];
+/** These tags are berth's record of what other fields of the plan show in the clear. */
+const RECORDS: string[] = [TAG.attributes, TAG.userTags, TAG.healthDefault, TAG.move, TAG.leftSubnet];
 
 function withoutRecords(fields: Field[]): Field[] {
   const rest = fields.filter(

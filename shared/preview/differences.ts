@@ -166,7 +166,7 @@ const DIFFERENCES: Record<Peer, Difference[]> = {
         `${name('proxyProtocol')} means version 2 on an NLB and version 1 on Classic. The pods must read version 2.`,
       ),
     ({ values }) =>
-      values.backendProtocol?.startsWith('http') &&
+      /^https?$/.test(values.backendProtocol ?? '') &&
       on('backendProtocol', `An NLB adds no X-Forwarded headers, whatever ${name('backendProtocol')} says.`),
   ],
   lbc: [

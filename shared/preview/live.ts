@@ -4,9 +4,10 @@ import { stepsOf } from '../cleanup/steps.ts';
 import { Failure } from '../core/failure.ts';
 import type { CallContext } from '../core/retry.ts';
 import type { Service, ServiceName } from '../model/kubernetes.ts';
-import { allSteps } from '../model/plan.ts';
+import { isBlocking } from '../model/diagnostic.ts';
+import { driftOf } from '../model/plan.ts';
 import { fullName, holdsFinalizer, isWanted } from '../model/service.ts';
-import { assess } from '../observe/assess.ts';
+import { assess, reachOf } from '../observe/assess.ts';
 import type { AwsRuntime } from '../observe/cluster.ts';
 import { readOwnSet } from '../observe/evidence.ts';
 import { type ClusterSnapshot, openSnapshot } from '../observe/snapshot.ts';
@@ -35,8 +36,18 @@ async function planWanted(snapshot: ClusterSnapshot, subject: Subject, after: Se
   const { base, before, manifest } = subject;
   const service = parseService(after, snapshot.settings);
   const preview = new Preview(snapshot, [{ before, after }]);
-  const { plan, refusal, warnings, observed } = await assess(preview, service);
-  const steps = allSteps(plan);
+  const assessment = await assess(preview, service);
+  const { plan, refusal, observed } = assessment;
+  const steps = driftOf(plan);
+  const reach = reachOf(service, assessment, { done: plan.steps, refused: [] });
+  const troubles = [
+    ...reach.faults.filter(isBlocking),
+    ...reach.warnings.filter(({ code }) => code !== 'Moving'),
+  ];
+  const warnings = [...assessment.warnings, ...troubles];
+  const waits = plan.waitingFor
+    .filter(({ awaited, until }) => awaited ?? until)
+    .map(({ message }) => message);
   const creates = steps.some(({ kind }) => kind === 'create-load-balancer');
   const rebuilds = creates && after.hostname;
   const keepsServing = refusal && observed.loadBalancer;
@@ -53,6 +64,7 @@ async function planWanted(snapshot: ClusterSnapshot, subject: Subject, after: Se
     notes: [
       ...base.notes,
       ...notes(creates && !service.config?.scheme && INTERNAL_BY_DEFAULT),
+      ...notes(...waits),
       ...notes(keepsServing && 'Its NLB stays as it is, and its targets are kept up to date.'),
     ],
   };

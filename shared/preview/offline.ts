@@ -1,5 +1,6 @@
 import { uniq } from 'es-toolkit';
 import type { Settings } from '../core/settings.ts';
+import { describeBackend } from '../model/describe.ts';
 import { about, type Diagnostic } from '../model/diagnostic.ts';
 import { fullName } from '../model/service.ts';
 import { ANNOTATIONS } from '../service/annotations.ts';
@@ -7,7 +8,7 @@ import type { ServiceConfig } from '../service/config.ts';
 import { chooseHealthCheck } from '../service/health-check.ts';
 import { type ParsedService, parseService } from '../service/parse.ts';
 import { uncheckableUdp } from '../service/warnings.ts';
-import { describeBackend } from './changes.ts';
+
 import { differencesFromPeer, notBerths } from './differences.ts';
 import { applyManifest } from './kubectl-apply.ts';
 import type { Manifest } from './manifests/read.ts';

@@ -1,3 +1,4 @@
+import { MINUTE, SECOND } from '../core/clock.ts';
 import { digest } from '../core/text.ts';
 import { messageGroupOf, type ReconcileRequest } from './requests.ts';
 
@@ -9,6 +10,12 @@ export function backoffSeconds(attempt: number): number {
 /** How long a message stays hidden after the delivery number `receives` has failed: 2 s, doubling to 2 minutes. */
 export function redeliverySeconds(receives: number): number {
   return Math.min(2 ** receives, 120);
+}
+
+/** AWS's first health checks take up to a few minutes. Each of these grids is part of the one before, so polls merge. */
+export function healthPollSeconds(waitedMs: number, isUrgent = false): number {
+  if (waitedMs >= 4 * MINUTE) return 32;
+  return (waitedMs >= 20 * SECOND ? 8 : 4) / (isUrgent ? 2 : 1);
 }
 
 /**

@@ -1,4 +1,4 @@
-import { minBy } from 'es-toolkit';
+import { compact, minBy } from 'es-toolkit';
 import * as z from 'zod';
 import { digest } from '../core/text.ts';
 import { FULL_NAME } from '../model/service.ts';
@@ -17,9 +17,21 @@ const SCOPES = [
   'joined',
   /** Only pods that wait at the readiness gate. */
   'gates',
+  /** Only whether the health of some targets has changed. */
+  'health',
 ] as const;
 
 export type ReconcileScope = (typeof SCOPES)[number];
+
+const healthSchema = z.object({
+  targetGroups: z.array(z.string()),
+  /** A hash of their targets' states, and when berth first saw them so. */
+  seen: z.string(),
+  since: z.number(),
+  /** Targets that may stop at any moment are waiting to be deregistered. */
+  urgent: z.boolean().optional(),
+});
+export type HealthPoll = z.infer<typeof healthSchema>;
 
 const requestSchema = z.object({
   v: z.literal(1),
@@ -35,6 +47,9 @@ const requestSchema = z.object({
   braked: z.boolean().optional(),
   /** How many reconciles in a row have asked for another, and when the first did. */
   retry: z.object({ attempt: z.int().min(1), since: z.number() }).optional(),
+  health: healthSchema.optional(),
+  /** From the cluster's own reconcile: why it cannot make what this Service is waiting for. */
+  obstacle: z.string().optional(),
   /** Follows one change from its event to its writes, in the logs. */
   correlationId: z.string().max(128),
   /** When it entered the FIFO queue. A reconcile that began later has seen its cause. */
@@ -69,13 +84,16 @@ export function messageGroupOf(request: Pick<ReconcileRequest, 'service'>): stri
 }
 
 export function deduplicationId(request: ReconcileRequest, why: string): string {
-  const { clusterUid, scope, braked, swept } = request;
-  return digest([messageGroupOf(request), clusterUid, scope, braked ? 'braked' : swept, why], 64);
+  const { clusterUid, scope, braked, swept, health, obstacle } = request;
+  const details = compact([health?.targetGroups, health?.seen, obstacle]);
+  return digest([messageGroupOf(request), clusterUid, scope, braked ? 'braked' : swept, why, ...details], 64);
 }
 
 const COVERS: Record<ReconcileScope, readonly ReconcileScope[]> = {
   full: SCOPES,
-  targets: ['targets', 'joined', 'gates'],
+  targets: ['targets', 'joined', 'gates', 'health'],
+  // Another poll may be of other target groups.
+  health: [],
   joined: ['joined'],
   gates: ['gates'],
   provisioning: ['provisioning'],
@@ -89,13 +107,15 @@ export function scopeCovers(wide: ReconcileScope, narrow: ReconcileScope): boole
 export function mergeRequests(all: [ReconcileRequest, ...ReconcileRequest[]]): ReconcileRequest {
   const [first] = all;
   const coversAll = (wide: ReconcileScope): boolean => all.every(({ scope }) => scopeCovers(wide, scope));
-  const scope = [first.scope, 'targets' as const].find(coversAll) ?? 'full';
+  const scope =
+    all.length === 1 ? first.scope : ([first.scope, 'targets' as const].find(coversAll) ?? 'full');
   const retries = all.flatMap(({ retry }) => retry ?? []);
   return {
     ...first,
     scope,
     swept: all.some(({ swept }) => swept) || undefined,
     braked: all.some(({ braked }) => braked) || undefined,
+    obstacle: all.find(({ obstacle }) => obstacle)?.obstacle,
     retry: retries.length === all.length ? minBy(retries, ({ since }) => since) : undefined,
   };
 }

@@ -1,19 +1,22 @@
 import { apply } from '../aws/apply.ts';
 import { nameTakenFailure } from '../aws/created.ts';
 import { createSecurityGroup } from '../aws/security-groups.ts';
-import { Failure } from '../core/failure.ts';
+import { asFailure, type Failure } from '../core/failure.ts';
 import { SERVICES } from '../kube/api.ts';
 import type { SecurityGroup } from '../model/aws.ts';
 import { backendGroupName } from '../model/names.ts';
 import { backendGroupTags, sameOwner } from '../model/owner-tags.ts';
-import { isWanted } from '../model/service.ts';
+import { fullName, isWanted } from '../model/service.ts';
+import { isReported } from '../model/status.ts';
 import { refTo } from '../model/steps.ts';
 import { assessCluster, type ClusterNeeds, planBackendGroup } from '../observe/assess-cluster.ts';
 import { readOwnSet } from '../observe/evidence.ts';
-import { type LiveContext, requestClusterReconcile } from './context.ts';
+import { requestWithin } from '../queue/messages.ts';
+import { type LiveContext, now, requestClusterReconcile } from './context.ts';
 import { deleteResources } from './finalize.ts';
-import { DONE, type Outcome } from './outcome.ts';
+import { DONE, failed, type Outcome } from './outcome.ts';
 import { warn } from './report.ts';
+import { nodeRulesRefused } from './verdict.ts';
 
 /** The cluster's own reconcile is the one writer of the shared backend group and of the node rules. */
 
@@ -27,13 +30,41 @@ async function createBackendGroup({ snapshot, log }: LiveContext): Promise<Secur
   return group;
 }
 
-async function provide(context: LiveContext, needs: ClusterNeeds): Promise<void> {
+/** `groupId` is the security group that the failure concerns. Without one, it concerns all. */
+type Obstacle = { failure: Failure; groupId?: string };
+
+async function provide(context: LiveContext, needs: ClusterNeeds): Promise<Obstacle[]> {
   const { snapshot, inventory, log } = context;
-  const group = needs.backendGroup ?? (await createBackendGroup(context));
-  const steps = await planBackendGroup(snapshot, needs, group);
-  // One full security group does not keep the others closed.
-  const { failure } = await apply(inventory.aws, steps, log, () => true);
-  if (failure) throw failure;
+  try {
+    const group = needs.backendGroup ?? (await createBackendGroup(context));
+    const steps = await planBackendGroup(snapshot, needs, group);
+    // One full security group does not keep the others closed.
+    const applied = await apply(inventory.aws, steps, log, () => true);
+    return applied.failed.map(({ step, failure }) => ({ failure, groupId: step.on.id }));
+  } catch (error) {
+    return [{ failure: asFailure(error) }];
+  }
+}
+
+/** The backend group has no Kubernetes object of its own. Each Service that it holds up says so in its condition. */
+async function tellServices(
+  context: LiveContext,
+  { groupsOf }: ClusterNeeds,
+  obstacles: Obstacle[],
+): Promise<void> {
+  for (const [service, groupIds] of groupsOf) {
+    const { failure } = obstacles.find(({ groupId }) => !groupId || groupIds.includes(groupId)) ?? {};
+    if (failure && failure.kind !== 'blocked' && failure.kind !== 'invalid') continue;
+    const obstacle = failure?.message;
+    if (obstacle) await warn(context, service, 'NodeRules', obstacle);
+    const isNews = obstacle
+      ? service.ready?.reason !== 'Invalid' && !isReported(service, nodeRulesRefused(obstacle))
+      : service.diagnosed?.code === 'NodeRulesRefused';
+    if (!isNews) continue;
+    const { correlationId } = context.request;
+    const request = { v: 1, service: fullName(service), scope: 'full', obstacle, correlationId } as const;
+    context.followUps.push(requestWithin(request, 1, now(context)));
+  }
 }
 
 async function remove(context: LiveContext): Promise<Outcome> {
@@ -55,14 +86,7 @@ export async function reconcileCluster(context: LiveContext): Promise<Outcome> {
   const needs = await assessCluster(context.snapshot);
   if (needs.wanted.length === 0) return remove(context);
   if (context.settings.mode === 'sweeper' || (!needs.backendGroup && !needs.needsBackendGroup)) return DONE;
-  try {
-    await provide(context, needs);
-    return DONE;
-  } catch (error) {
-    // The backend group has no Kubernetes object of its own, so the Services are told.
-    if (error instanceof Failure && (error.kind === 'blocked' || error.kind === 'invalid')) {
-      for (const service of needs.wanted) await warn(context, service, 'NodeRules', error.message);
-    }
-    throw error;
-  }
+  const obstacles = await provide(context, needs);
+  await tellServices(context, needs, obstacles);
+  return obstacles[0] ? failed(obstacles[0].failure) : DONE;
 }

@@ -38,7 +38,14 @@ export function requeue(
   since = context.request.retry?.since ?? now(context),
 ): void {
   const attempt = attemptOf(context) + 1;
-  const request = { ...context.request, scope, retry: { attempt, since } };
+  const health = scope === 'health' ? context.request.health : undefined;
+  const request = {
+    ...context.request,
+    scope,
+    retry: { attempt, since },
+    health,
+    obstacle: undefined,
+  };
   context.followUps.push(requestWithin(request, backoffSeconds(attempt), now(context)));
 }
 

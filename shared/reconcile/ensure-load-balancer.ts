@@ -1,29 +1,26 @@
 import { type Applied, apply } from '../aws/apply.ts';
 import { addFinalizer } from '../kube/writes.ts';
-import type { LoadBalancer } from '../model/aws.ts';
 import { describeStep } from '../model/describe.ts';
-import { diagnostic, type Diagnostic } from '../model/diagnostic.ts';
 import type { Service } from '../model/kubernetes.ts';
 import { findBackendGroup } from '../model/owner-tags.ts';
-import { revision } from '../model/service.ts';
-import { syncsTargets } from '../model/steps.ts';
-import { assess, type Assessment } from '../observe/assess.ts';
+import { clusterWaitOf, type Plan } from '../model/plan.ts';
+import { isOwnRecord, syncsTargets } from '../model/steps.ts';
+import { assess, type Assessment, reachOf } from '../observe/assess.ts';
 import { BACKEND_GROUP_PENDING } from '../plan/plan.ts';
+import { requestAt } from '../queue/messages.ts';
 import { ANNOTATIONS } from '../service/annotations.ts';
 import type { ParsedService } from '../service/parse.ts';
-import { attemptOf, type LiveContext, requestClusterReconcile } from './context.ts';
-import { failed, type Outcome } from './outcome.ts';
+import type { Reach } from '../service/reach.ts';
+import { isLocal } from '../service/targets.ts';
+import { attemptOf, type LiveContext, now } from './context.ts';
+import { awaitedAfter, recheckTargets, warnOfTargets } from './follow-up.ts';
+import type { Outcome } from './outcome.ts';
 import { syncReadinessGates } from './readiness-gates.ts';
 import { announce, warn } from './report.ts';
-import { followUpOnTargets } from './sync-targets.ts';
+import { NOT_LISTED, outcomeOf, waitForCluster } from './verdict.ts';
 
 /** Reconciles to wait, 14 s in all, before believing that an NLB which was there is gone. */
 const ATTEMPTS_BEFORE_REBUILD = 3;
-const NOT_LISTED: Outcome = {
-  kind: 'waiting',
-  cause: diagnostic('NotListed', "The Service's NLB is not listed"),
-};
-
 /** A cluster's first Services can have nothing until the backend group is there, which one listing tells. */
 async function isTooEarly({ snapshot, inventory }: LiveContext, service: ParsedService): Promise<boolean> {
   if (service.ready || !service.config?.usesBackendGroup) return false;
@@ -41,7 +38,7 @@ async function announceSteps(context: LiveContext, service: ParsedService, appli
   const say = (reason: string, message: string, occasion: string): Promise<boolean> =>
     announce(context, service, { type: 'Normal', reason, message, occasion });
   if (!loadBalancer) {
-    const changes = done.filter((step) => !syncsTargets(step)).map(describeStep);
+    const changes = done.filter((step) => !syncsTargets(step) && !isOwnRecord(step)).map(describeStep);
     if (changes.length > 0) await say('Updated', `Done: ${changes.join('; ')}.`, service.resourceVersion);
     return;
   }
@@ -54,29 +51,26 @@ async function announceSteps(context: LiveContext, service: ParsedService, appli
   }
 }
 
-/** The name is published only once it resolves: resolvers remember that a name did not. */
-export function outcomeOfState(loadBalancer: LoadBalancer, warnings: Diagnostic[]): Outcome {
-  const { name, state, stateReason = 'it gives no reason' } = loadBalancer;
-  if (state === 'provisioning') {
-    return { kind: 'waiting', cause: diagnostic('Provisioning', `NLB ${name} is provisioning.`) };
+async function warnOfReach(
+  context: LiveContext,
+  service: Service,
+  { faults, warnings }: Reach,
+): Promise<void> {
+  await warnOfTargets(context, service, warnings);
+  // With the Local policy, a node fails its check until a little after its first pod is ready.
+  if (isLocal(service) && service.diagnosed?.code !== 'NoHealthyTarget') return;
+  for (const { code, message } of faults) {
+    if (code === 'NoHealthyTarget') await warn(context, service, 'Advice', message);
   }
-  if (state !== 'failed') return { kind: 'serving', loadBalancer, warnings };
-  const message = `AWS could not set up NLB ${name}: ${stateReason}. Delete it, and berth makes another.`;
-  return { kind: 'refused', cause: diagnostic('LoadBalancerFailed', message) };
 }
 
-function outcomeOf(service: Service, assessment: Assessment, applied: Applied): Outcome {
-  const { refusal, plan, observed, warnings } = assessment;
-  const { failure, loadBalancer = observed.loadBalancer } = applied;
-  if (failure?.kind === 'invalid' && !refusal) {
-    // After a rollback, format 1 knows a rejection by this ending.
-    const message = `${failure.message} (revision ${revision(service)})`;
-    return { kind: 'refused', cause: diagnostic('RejectedByAws', message), failure };
+/** Comes back when a replaced target group has drained. */
+function returnWhenDrained(context: LiveContext, { waitingFor }: Plan): void {
+  const { service, correlationId } = context.request;
+  const due = Math.min(...waitingFor.flatMap(({ until }) => until ?? []));
+  if (due < Infinity) {
+    context.followUps.push(requestAt({ v: 1, service, scope: 'full', correlationId }, due, now(context)));
   }
-  if (failure) return failed(failure);
-  if (refusal) return { kind: 'refused', cause: refusal };
-  if (plan.waitingFor) return { kind: 'waiting', cause: plan.waitingFor };
-  return loadBalancer ? outcomeOfState(loadBalancer, warnings) : NOT_LISTED;
 }
 
 /** Makes AWS match a wanted Service: observe and plan, apply, and say what happened. */
@@ -84,21 +78,29 @@ export async function ensureLoadBalancer(context: LiveContext, service: ParsedSe
   const { snapshot, inventory, log } = context;
   if (await isTooEarly(context, service)) {
     await addFinalizer(snapshot.cluster.kube, service);
-    requestClusterReconcile(context);
-    return { kind: 'waiting', cause: BACKEND_GROUP_PENDING };
+    return waitForCluster(context, service, BACKEND_GROUP_PENDING);
   }
 
   const assessment = await assess(snapshot, service);
-  const { plan, refusal, desired, backends, warnings } = assessment;
+  const { plan, refusal, observed, backends, warnings } = assessment;
   if (mayBeLagging(context, service, assessment)) return NOT_LISTED;
-  if (plan.waitingFor) requestClusterReconcile(context);
+  const clusterWait = clusterWaitOf(plan);
+  const waiting = clusterWait && waitForCluster(context, service, clusterWait);
 
   if (!refusal || plan.steps.length > 0) await addFinalizer(snapshot.cluster.kube, service);
   const applied = await apply(inventory.aws, plan.steps, log);
 
   await announceSteps(context, service, applied);
   for (const { message } of warnings) await warn(context, service, 'Advice', message);
-  await followUpOnTargets(context, service, applied, desired?.targetGroups.map(({ wanted }) => wanted) ?? []);
-  await syncReadinessGates(context, service, backends.pods);
-  return outcomeOf(service, assessment, applied);
+  const reach = reachOf(service, assessment, applied);
+  // Until the NLB is active and the nodes admit it, the targets' health says nothing.
+  const isChecked =
+    (!waiting || refusal) && (applied.loadBalancer ?? observed.loadBalancer)?.state.startsWith('active');
+  if (isChecked) await warnOfReach(context, service, reach);
+  recheckTargets(context, service, applied, reach.states);
+  // Until the listener has left it, the time is not fixed.
+  if (!applied.failure && !waiting) returnWhenDrained(context, plan);
+  const forGates = await syncReadinessGates(context, service, backends.pods, reach.states);
+  const awaited = isChecked ? awaitedAfter(applied, reach.awaited, forGates) : undefined;
+  return { ...outcomeOf(context, service, { assessment, applied, reach, waiting }), awaited };
 }

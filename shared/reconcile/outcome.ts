@@ -2,8 +2,8 @@ import { DENIED_UNSEEN } from '../aws/apply.ts';
 import { MINUTE } from '../core/clock.ts';
 import { asFailure, errorFields, Failure, messageOf } from '../core/failure.ts';
 import type { Fields } from '../core/log.ts';
-import type { LoadBalancer } from '../model/aws.ts';
-import { type Diagnostic, diagnostic } from '../model/diagnostic.ts';
+import type { LoadBalancer, RegisteredTarget } from '../model/aws.ts';
+import { type Diagnostic, diagnostic, waitsForHealth } from '../model/diagnostic.ts';
 import type { Service } from '../model/kubernetes.ts';
 import {
   isRefusal,
@@ -15,15 +15,31 @@ import {
 } from '../model/status.ts';
 import { attemptOf, now, type ReconcileContext, requeue } from './context.ts';
 
-/** How a reconcile ended. */
-export type Outcome =
+export interface AwaitedGroup {
+  arn: string;
+  registered: RegisteredTarget[];
+  /** Whether it keeps targets that are on their way out. */
+  holds?: boolean;
+}
+
+/** The target groups whose health a reconcile waits for, and whether it changed anything in AWS. */
+export interface Awaited {
+  groups: AwaitedGroup[];
+  changed: boolean;
+}
+
+/** How a reconcile ended. `hostname` is there once the NLB's name can be published. */
+export type Outcome = { hostname?: string; awaited?: Awaited } &
   /** There is nothing to report. */
-  | { kind: 'done' }
-  | { kind: 'serving'; loadBalancer: LoadBalancer; warnings: Diagnostic[] }
-  | { kind: 'waiting'; cause: Diagnostic }
-  /** `failure` is there if it was AWS that refused. */
-  | { kind: 'refused'; cause: Diagnostic; failure?: Failure }
-  | { kind: 'failed'; failure: Failure };
+  (
+    | { kind: 'done' }
+    | { kind: 'serving'; loadBalancer: LoadBalancer; warnings: Diagnostic[] }
+    /** `since` is there if AWS records when the wait began. */
+    | { kind: 'waiting'; cause: Diagnostic; since?: number }
+    /** `failure` is there if it was AWS that refused. */
+    | { kind: 'refused'; cause: Diagnostic; failure?: Failure }
+    | { kind: 'failed'; failure: Failure }
+  );
 
 export const DONE: Outcome = { kind: 'done' };
 
@@ -31,7 +47,7 @@ export function failed(error: unknown): Outcome {
   return { kind: 'failed', failure: asFailure(error) };
 }
 
-const OVERDUE_MS = 10 * MINUTE;
+export const OVERDUE_MS = 10 * MINUTE;
 const ATTEMPTS_WHILE_DENIED = 3;
 
 const overdue = (cause: Diagnostic): ServiceStatus =>
@@ -53,14 +69,16 @@ function retryQuietly(context: ReconcileContext, cause: Diagnostic, service?: Se
 }
 
 /** A sweep's request starts a new chain of retries, so a wait is also timed by the condition that names it. */
-function wait(context: ReconcileContext, cause: Diagnostic, service?: Service): ServiceStatus {
+function wait(context: ReconcileContext, cause: Diagnostic, service?: Service, since = NaN): ServiceStatus {
   const said = service && isReported(service, cause) ? service.ready : undefined;
-  const starts = [context.request.retry?.since ?? NaN, Date.parse(said?.lastTransitionTime ?? '')];
-  if (said?.reason === 'Blocked' || starts.some((since) => now(context) - since >= OVERDUE_MS)) {
+  // Earlier retries were for something else, such as provisioning.
+  const retried = waitsForHealth(cause) ? undefined : context.request.retry?.since;
+  const starts = [since, retried ?? NaN, Date.parse(said?.lastTransitionTime ?? '')];
+  if (said?.reason === 'Blocked' || starts.some((start) => now(context) - start >= OVERDUE_MS)) {
     return overdue(cause);
   }
   const provisioning = cause.code === 'Provisioning';
-  requeue(context, provisioning ? 'provisioning' : 'full');
+  if (!waitsForHealth(cause)) requeue(context, provisioning ? 'provisioning' : 'full');
   return statusOf(provisioning ? 'Provisioning' : 'Waiting', cause);
 }
 
@@ -95,7 +113,8 @@ export function respond(context: ReconcileContext, outcome: Outcome, service?: S
     case 'serving':
       return servingStatus(outcome.loadBalancer, outcome.warnings);
     case 'waiting':
-      return (outcome.cause.code === 'NotListed' ? retryQuietly : wait)(context, outcome.cause, service);
+      if (outcome.cause.code === 'NotListed') return retryQuietly(context, outcome.cause, service);
+      return wait(context, outcome.cause, service, outcome.since);
     case 'refused':
       return refusedStatus(outcome.cause);
     case 'failed':

@@ -29,7 +29,7 @@ export async function warn(
   if (await announce(context, service, { type: 'Warning', reason, message })) context.log.warn(message);
 }
 
-/** Sets the conditions, and the hostname of a Service that serves. Writes and logs only what changes. */
+/** Sets the conditions, and the hostname if the outcome has one. Writes and logs only what changes. */
 export async function report(
   context: LiveContext,
   service: Service,
@@ -42,9 +42,11 @@ export async function report(
   const newWait = (reason === 'Waiting' || reason === 'Provisioning') && !hasStatus(service, status);
   const sameState = isReady(service) === (reason === 'Serving') && !newWait;
   const since = (sameState && ready?.lastTransitionTime) || timestamp(now(context));
-  const hostname = outcome.kind === 'serving' ? outcome.loadBalancer.dnsName : service.hostname;
+  const hostname = outcome.hostname ?? service.hostname;
   const moved = hostname !== service.hostname;
-  const changed = moved || !hasStatus(service, status);
+  // The time of AWS's latest rejection says when to try again.
+  const rejectedAgain = outcome.kind === 'refused' && !!outcome.failure && reason === 'Invalid';
+  const changed = moved || rejectedAgain || !hasStatus(service, status);
   const type = isRefusal(reason) ? 'Warning' : 'Normal';
   if (changed) {
     await setStatus(context.snapshot.cluster.kube, service, status, since, moved ? hostname : undefined);

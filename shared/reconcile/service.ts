@@ -2,11 +2,14 @@ import { errorFields, messageOf } from '../core/failure.ts';
 import type { Service, ServiceName } from '../model/kubernetes.ts';
 import { ownerFor, ownerHash, ownerHashIn } from '../model/names.ts';
 import { holdsFinalizer, isWanted } from '../model/service.ts';
+import { isRefusal } from '../model/status.ts';
 import { combinedError, type ParsedService, parseService } from '../service/parse.ts';
+import { awaitHealth, pollHealth } from './await-health.ts';
 import { type LiveContext, requeue } from './context.ts';
-import { ensureLoadBalancer, outcomeOfState } from './ensure-load-balancer.ts';
+import { ensureLoadBalancer } from './ensure-load-balancer.ts';
+import { provisioning } from './verdict.ts';
 import { finalize } from './finalize.ts';
-import { attempt, failed, logOutcome, type Outcome, respond } from './outcome.ts';
+import { attempt, DONE, failed, logOutcome, type Outcome, respond } from './outcome.ts';
 import { requestGateCheck } from './readiness-gates.ts';
 import { report } from './report.ts';
 import { syncTargets } from './sync-targets.ts';
@@ -19,13 +22,14 @@ async function stillProvisioning(context: LiveContext, service: ParsedService): 
   const found = (await inventory.loadBalancers()).find(
     ({ name }) => name === service.config?.values.name || ownerHashIn(name) === hash,
   );
-  return found?.state === 'provisioning' ? outcomeOfState(found, []) : undefined;
+  return found?.state === 'provisioning' ? provisioning(found) : undefined;
 }
 
 /** Looks only as far as the request asks, unless that shows the need for more. */
 async function serve(context: LiveContext, listed: Service): Promise<Outcome> {
   const service = parseService(listed, context.settings);
   const { scope, swept } = context.request;
+  if (scope === 'health' && (await pollHealth(context, service.ready?.reason === 'Blocked'))) return DONE;
   if (scope !== 'full') {
     const outcome = await (scope === 'provisioning' ? stillProvisioning : syncTargets)(context, service);
     if (outcome) return outcome;
@@ -44,19 +48,23 @@ export async function reconcileService(
 ): Promise<void> {
   const wanted = service !== undefined && isWanted(service, context.settings);
   if (wanted && context.settings.mode === 'sweeper') return;
+  const isRoutine = context.request.scope === 'full' && !context.request.retry;
   const outcome = await attempt(context, wanted ? serve(context, service) : finalize(context, name, service));
   const status = respond(context, outcome, service);
+  if (outcome.awaited) {
+    awaitHealth(context, outcome.awaited, (status ?? service?.ready)?.reason === 'Blocked', isRoutine);
+  }
   const reportable = service && (wanted || holdsFinalizer(service));
   if (!status || !reportable) return logOutcome(context, outcome, status);
 
   // Pods do not wait for a Service that has been turned away, but that is read from its condition.
-  if (status.reason === 'Invalid' && service.ready?.reason !== 'Invalid') requestGateCheck(context);
+  if (isRefusal(status.reason) && service.ready?.reason !== status.reason) requestGateCheck(context);
   try {
     await report(context, service, status, outcome);
   } catch (error) {
     context.log.warn(`Could not report "${status.message}": ${messageOf(error)}`, errorFields(error));
     // After any other outcome, the next reconcile has been asked for already, and will say it.
-    if (status.reason === 'Serving') respond(context, failed(error), service);
+    if (outcome.hostname) respond(context, failed(error), service);
     else if (status.reason === 'Invalid') requeue(context, 'full');
   }
 }

@@ -1,4 +1,5 @@
 import { tagError } from '../core/user-tags.ts';
+import { AUTO_ASSIGNED } from '../model/aws.ts';
 import { parseCidr } from '../model/cidr.ts';
 import { ownerHashIn } from '../model/names.ts';
 import type { Tags } from '../model/tags.ts';
@@ -41,8 +42,11 @@ const certificate = matching(
   'ACM or IAM certificate ARNs',
   /^arn:aws[a-z-]*:(acm:[a-z0-9-]+:\d{12}:certificate|iam::\d{12}:server-certificate)\/[\w+=.@/-]+$/,
 );
-const natPrefix = parser('IPv6 prefixes of length 80', (text) =>
-  text.endsWith('/80') ? parseCidr(text) : undefined,
+const anyWord = parser('tcp, ssl', (text) =>
+  /^[\w+/.-]{1,32}$/.test(text) ? text.toLowerCase() : undefined,
+);
+const natPrefix = parser(`IPv6 prefixes of length 80, or ${AUTO_ASSIGNED}`, (text) =>
+  text.toLowerCase() === AUTO_ASSIGNED ? AUTO_ASSIGNED : text.endsWith('/80') ? parseCidr(text) : undefined,
 );
 const userTags = parser('key=value pairs; a key alone has an empty value', (text): Tags => {
   // AWS takes an accented letter, but not a letter followed by its accent.
@@ -70,15 +74,15 @@ export const ANNOTATIONS = {
   privateIpv4Addresses: declare('private-ipv4-addresses', list(value.address('IPv4')), 'none', 'One address per subnet, in any order. Internal only.'),
   ipAddressType: declare('ip-address-type', oneOf('ipv4', 'dualstack'), 'ipv4', '`dualstack` needs subnets with IPv6 ranges.'),
   ipv6Addresses: declare('ipv6-addresses', list(value.address('IPv6')), 'none', 'One address per subnet, in any order. Dual-stack only.'),
-  ipv6SourceNat: declare('enable-prefix-for-ipv6-source-nat', onOff, 'off', 'What UDP needs on a dual-stack NLB.'),
-  sourceNatPrefixes: declare('source-nat-ipv6-prefixes', list(natPrefix), 'assigned by AWS', 'One /80 per subnet, in any order. Needs the annotation above.'),
+  ipv6SourceNat: declare('enable-prefix-for-ipv6-source-nat', onOff, 'off', 'Must be on for UDP on a dual-stack NLB.'),
+  sourceNatPrefixes: declare('source-nat-ipv6-prefixes', list(natPrefix), 'assigned by AWS', 'One /80 per subnet, in any order. With `auto_assigned`, AWS chooses for the other subnets. Needs `enable-prefix-for-ipv6-source-nat`.'),
   tags: declare('additional-resource-tags', userTags, 'none', 'Kept in step on the NLB, its listeners, target groups and security group.'),
   deletionPolicy: declare('berth/deletion-policy', oneOf('delete', 'retain'), 'delete', '`retain` keeps the NLB, without targets, for the next Service of the same name.'),
 
   certificates: declare('ssl-cert', list(certificate), 'none', 'Turns TLS on. The first is the default certificate.'),
   sslPorts: declare('ssl-ports', list(portOrName('port numbers, port names or *', /^(\*|[a-z0-9-]{1,63})$/i)), 'every TCP port', 'The ports that terminate TLS.'),
   sslPolicy: declare('ssl-negotiation-policy', matching('the name of an ELB security policy', /^[\w.-]{1,128}$/), 'ELBSecurityPolicy-2016-08', 'For TLS listeners.'),
-  backendProtocol: declare('backend-protocol', oneOf('tcp', 'ssl', 'http', 'https'), 'tcp', '`ssl` encrypts again behind a TLS listener. `http` and `https` are Classic values, read as `tcp`.'),
+  backendProtocol: declare('backend-protocol', anyWord, 'tcp', '`ssl` encrypts again behind a TLS listener. Any other value is read as `tcp`, with a warning.'),
   alpnPolicy: declare('alpn-policy', oneOf('HTTP1Only', 'HTTP2Only', 'HTTP2Optional', 'HTTP2Preferred', 'None'), 'None', 'For TLS listeners.'),
   tcpUdpListener: declare('enable-tcp-udp-listener', boolean, 'true', 'TCP and UDP on one port become one TCP_UDP listener. With `false`, only the first is served.'),
   listenerAttributes: { ...declare('listener-attributes', attributes('listener'), 'none', 'For one listener, as in `listener-attributes.TCP-80`.'), suffix: { form: '<PROTOCOL>-<port>', pattern: /^(TCP|UDP|TLS|TCP_UDP)-\d{1,5}$/i } },
@@ -120,6 +124,7 @@ export const UNSUPPORTED: Readonly<Record<string, string>> = {
   [`${AWS_PREFIX}connection-draining-timeout`]: `${CLASSIC_ONLY}; use target-group-attributes: deregistration_delay.timeout_seconds=N`,
   [`${AWS_PREFIX}access-log-emit-interval`]: CLASSIC_ONLY,
   [`${AWS_PREFIX}extra-security-groups`]: `${CLASSIC_ONLY}; use security-groups`,
+  [`${AWS_PREFIX}security-policy`]: 'is read by no controller; use ssl-negotiation-policy',
   [`${AWS_PREFIX}quic-enabled-ports`]: 'is not supported: berth makes UDP listeners, not QUIC ones',
   [`${AWS_PREFIX}multi-cluster-target-group`]:
     'is not supported: berth removes targets that are not of this cluster',

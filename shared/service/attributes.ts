@@ -1,9 +1,20 @@
+import { omitBy } from 'es-toolkit';
 import { quote } from '../core/text.ts';
-import { type AttributeOwner, type Attributes, DELETION_PROTECTION, PROXY_PROTOCOL } from '../model/aws.ts';
+import {
+  type AttributeOwner,
+  type Attributes,
+  DELETION_PROTECTION,
+  DEREGISTRATION_DELAY,
+  PROXY_PROTOCOL,
+} from '../model/aws.ts';
 import { BadValue, boolean, integer, matching, oneOf, pairs, type Parser, parser } from './values.ts';
 
 export const PRESERVE_CLIENT_IP = 'preserve_client_ip.enabled';
 export const CROSS_ZONE = 'load_balancing.cross_zone.enabled';
+
+export const SECONDARY_IPS = 'secondary_ips.auto_assigned.per_subnet';
+export const DENY_IGW_TRAFFIC = 'ipv6.deny_all_igw_traffic';
+export const LOG_BUCKET = 'access_logs.s3.bucket';
 
 /** Some defaults depend on the load balancer's scheme, or on the kind of target group. */
 export interface Traits {
@@ -33,14 +44,14 @@ const KNOWN: Record<AttributeOwner, Record<string, Known>> = {
     [DELETION_PROTECTION]: known(boolean, 'false'),
     [CROSS_ZONE]: known(boolean, 'false'),
     'access_logs.s3.enabled': known(boolean, 'false'),
-    'access_logs.s3.bucket': known(text, ''),
+    [LOG_BUCKET]: known(text, ''),
     'access_logs.s3.prefix': known(text, ''),
     'dns_record.client_routing_policy': known(
       oneOf('availability_zone_affinity', 'partial_availability_zone_affinity', 'any_availability_zone'),
       'any_availability_zone',
     ),
-    'ipv6.deny_all_igw_traffic': known(boolean, ({ scheme }) => scheme !== 'internet-facing'),
-    'secondary_ips.auto_assigned.per_subnet': known(integer(0, 7), '0'),
+    [DENY_IGW_TRAFFIC]: known(boolean, ({ scheme }) => scheme !== 'internet-facing'),
+    [SECONDARY_IPS]: known(integer(0, 7), '0'),
     'zonal_shift.config.enabled': known(boolean, 'false'),
   },
   listener: { 'tcp.idle_timeout.seconds': known(integer(60, 6000), '350') },
@@ -51,7 +62,7 @@ const KNOWN: Record<AttributeOwner, Record<string, Known>> = {
       oneOf('true', 'false', 'use_load_balancer_configuration'),
       'use_load_balancer_configuration',
     ),
-    'deregistration_delay.timeout_seconds': known(integer(0, 3600), '300'),
+    [DEREGISTRATION_DELAY]: known(integer(0, 3600), '300'),
     'deregistration_delay.connection_termination.enabled': known(boolean, hasUdp),
     'stickiness.enabled': known(boolean, 'false'),
     'stickiness.type': known(oneOf('source_ip'), 'source_ip'),
@@ -76,6 +87,15 @@ export function defaultAttributes(owner: AttributeOwner, traits: Traits = {}): A
   const value = ({ default: fallback }: Known): string =>
     typeof fallback === 'string' ? fallback : String(fallback(traits));
   return Object.fromEntries(Object.entries(KNOWN[owner]).map(([key, each]) => [key, value(each)]));
+}
+
+/** Leaves out the values that AWS refuses for an NLB with these attributes, as it would the whole call. */
+export function settable(values: Attributes, current: Attributes = {}, dualStack: boolean): Attributes {
+  const isRefused = (value: string, key: string): boolean =>
+    (key === LOG_BUCKET && value === '') ||
+    (key === SECONDARY_IPS && Number(value) < Number(current[key])) ||
+    (key === DENY_IGW_TRAFFIC && !dualStack);
+  return omitBy(values, isRefused) as Attributes;
 }
 
 /** Known keys are checked here. Others go to AWS as they are, since it adds keys faster than berth does. */

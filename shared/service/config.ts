@@ -1,7 +1,9 @@
-import type { Attributes, Rule, Scheme, TargetType } from '../model/aws.ts';
+import { quote } from '../core/text.ts';
+import { type Attributes, AUTO_ASSIGNED, type Rule, type Scheme, type TargetType } from '../model/aws.ts';
 import { about, type Diagnostic, diagnostic } from '../model/diagnostic.ts';
 import type { Tags } from '../model/tags.ts';
 import { ANNOTATIONS } from './annotations.ts';
+import { DENY_IGW_TRAFFIC } from './attributes.ts';
 import type { ListenerConfig } from './listeners.ts';
 import type { AnnotationValues, ParseContext } from './read-annotations.ts';
 import { ADDRESSES } from './subnet-mappings.ts';
@@ -38,9 +40,27 @@ export function checkCombinations({ service, errors, warnings }: ParseContext, c
   needs('ipv6Addresses', dualStack, 'needs ip-address-type dualstack');
   needs('ipv6SourceNat', dualStack, 'needs ip-address-type dualstack');
   needs('sourceNatPrefixes', !!values.ipv6SourceNat, 'needs enable-prefix-for-ipv6-source-nat on');
+  const udp = listeners.find(
+    ({ protocol, targetGroup }) => protocol.endsWith('UDP') && targetGroup.ipAddressType !== 'ipv6',
+  );
+  const needsIpv6 =
+    `is dualstack, and AWS then forwards UDP port ${udp?.port} only to IPv6 targets. ` +
+    'Add IPv6 to spec.ipFamilies, or use ipv4';
+  needs('ipAddressType', !dualStack || !udp, needsIpv6);
+  const denies = DENY_IGW_TRAFFIC in config.attributes;
+  expects(
+    'attributes',
+    dualStack || !denies,
+    `has no effect on ${DENY_IGW_TRAFFIC} unless ip-address-type is dualstack`,
+  );
   for (const [field] of ADDRESSES) {
     const [given, subnets] = [values[field]?.length, values.subnets?.length];
-    needs(field, !subnets || given === subnets, `lists ${given} for ${subnets} subnets. Give one for each`);
+    const isOpen = values[field]?.includes(AUTO_ASSIGNED) === true;
+    needs(
+      field,
+      !subnets || isOpen || given === subnets,
+      `lists ${given} for ${subnets} subnets. Give one for each`,
+    );
   }
   const room = MAX_SECURITY_GROUPS - Number(config.usesBackendGroup);
   needs('securityGroups', (values.securityGroups?.length ?? 0) <= room, `takes at most ${room} groups`);
@@ -52,7 +72,9 @@ export function checkCombinations({ service, errors, warnings }: ParseContext, c
   const { backendProtocol: backend = '' } = values;
   expects('certificates', tls, 'has no effect: no port terminates TLS');
   expects('backendProtocol', tls || backend !== 'ssl', 'has no effect without a TLS listener');
-  const classic = backend.startsWith('http');
+  const classic = backend === 'http' || backend === 'https';
+  const unknown = `has the value ${quote(backend)}, read as tcp. An NLB takes tcp or ssl, and gets UDP from the Service's ports`;
+  expects('backendProtocol', classic || backend === 'tcp' || backend === 'ssl', unknown);
   expects('backendProtocol', !classic, 'has a Classic value, read as tcp. An NLB takes tcp or ssl');
   expects('nodeLabels', targetType === 'instance', 'has no effect with IP targets');
   expects('targetType', values.targetType === targetType, 'has no effect: the type nlb-ip means IP targets');

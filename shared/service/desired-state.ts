@@ -8,6 +8,7 @@ import {
 } from '../model/aws.ts';
 import {
   type Backend,
+  backendOf,
   type DesiredLoadBalancer,
   type DesiredState,
   type DesiredTargetGroup,
@@ -27,13 +28,13 @@ import { clusterTags, isRecorded, recordKeys } from '../model/owner-tags.ts';
 import { fullName } from '../model/service.ts';
 import { TAG, type Tags } from '../model/tags.ts';
 import { ANNOTATIONS } from './annotations.ts';
-import { defaultAttributes } from './attributes.ts';
+import { defaultAttributes, settable } from './attributes.ts';
 import type { ServiceConfig } from './config.ts';
 import { answersNodeCheck, chooseHealthCheck } from './health-check.ts';
 import type { TargetGroupConfig } from './listeners.ts';
-import { chooseSubnetMappings, needsNewLoadBalancer } from './subnet-mappings.ts';
+import { chooseSubnetMappings, needsNewLoadBalancer, unfitForSwap } from './subnet-mappings.ts';
 import { findEach } from './subnets.ts';
-import { type BackendState, isTargetNode, portIn, wantedTargets } from './targets.ts';
+import { type BackendState, isTargetNode, portIn, selectedInstances, wantedTargets } from './targets.ts';
 
 /** All that the desired state depends on besides the Service. */
 export interface DesiredInputs {
@@ -41,6 +42,8 @@ export interface DesiredInputs {
   cluster: ClusterIdentity;
   backends: BackendState;
   securityGroups: SecurityGroup[];
+  /** Whether each Elastic IP that the NLB is to gain is in use. One that does not exist is absent. */
+  elasticIps: ReadonlyMap<string, boolean>;
   observed: ObservedState;
 }
 
@@ -77,7 +80,7 @@ function desiredLoadBalancer(
   tags: Tags,
   inputs: DesiredInputs,
 ): DesiredLoadBalancer | Diagnostic {
-  const { values, attributes } = config;
+  const { values } = config;
   const existing = inputs.observed.loadBalancer;
   const scheme = config.scheme ?? existing?.scheme ?? 'internal';
   if (existing && existing.scheme !== scheme) {
@@ -93,6 +96,12 @@ function desiredLoadBalancer(
   const needs = { clusterName: inputs.cluster.name, scheme, dualStack: ipAddressType === 'dualstack' };
   const subnetMappings = chooseSubnetMappings(values, existing, inputs.backends.subnets, needs);
   if (isDiagnostic(subnetMappings)) return subnetMappings;
+  // An NLB gives up IPv6 last, so it still has it when its subnets and attributes change.
+  const hasIpv6 = needs.dualStack || existing?.ipAddressType === 'dualstack';
+  const unfit =
+    existing && unfitForSwap(subnetMappings, existing, { ...inputs, ...inputs.backends }, hasIpv6);
+  if (unfit) return unfit;
+  const attributes = settable(config.attributes, existing?.attributes, needs.dualStack);
   return {
     name: existing?.name ?? values.name ?? loadBalancerName(owner, scheme),
     scheme,
@@ -101,10 +110,10 @@ function desiredLoadBalancer(
     subnetMappings,
     filtersPrivateLink: values.filterPrivateLink ?? true,
     attributes,
-    defaults: defaultAttributes('load-balancer', { scheme }),
+    defaults: settable(defaultAttributes('load-balancer', { scheme }), existing?.attributes, hasIpv6),
     tags: {
       ...tags,
-      ...recordKeys(TAG.attributes, { ...attributes, ...standingProtection(existing) }),
+      ...recordKeys(TAG.attributes, { ...config.attributes, ...standingProtection(existing) }),
       [TAG.class]: inputs.settings.loadBalancerClass,
     },
   };
@@ -122,6 +131,21 @@ function podPortConflicts(backend: Backend, service: Service, slices: EndpointSl
       `${numbers.join(' and ')}. Give both the same container port, or move one to another Service port.`;
     return numbers.length > 1 ? diagnostic('PodPortsDiffer', message) : [];
   });
+}
+
+/** Node labels that select no node are most likely mistyped, so they do not replace ones that select some. */
+function labelsSelectNothing(
+  backend: Backend,
+  { backends: { nodes }, observed }: DesiredInputs,
+): Diagnostic[] {
+  if (!backend.nodeLabels || selectedInstances(backend, nodes).length > 0) return [];
+  const wouldEmpty = observed.targetGroups
+    .map(backendOf)
+    .some((each) => each.targetType === 'instance' && selectedInstances(each, nodes).length > 0);
+  const rest =
+    `selects no node with ${backend.nodeLabels}, which would leave the Service without targets. ` +
+    'It keeps the nodes that it has until you correct the labels or add such a node.';
+  return wouldEmpty ? [about('NoUsableTarget', ANNOTATIONS.nodeLabels.name, rest)] : [];
 }
 
 function desiredTargetGroup(
@@ -166,9 +190,10 @@ export function desiredState(
   if (isDiagnostic(userSecurityGroups)) return userSecurityGroups;
   const loadBalancer = desiredLoadBalancer(owner, config, tags, inputs);
   if (isDiagnostic(loadBalancer)) return loadBalancer;
-  const [conflict] = listeners.flatMap(({ targetGroup }) =>
-    podPortConflicts(targetGroup, service, inputs.backends.slices),
-  );
+  const [conflict] = listeners.flatMap(({ targetGroup }) => [
+    ...podPortConflicts(targetGroup, service, inputs.backends.slices),
+    ...labelsSelectNothing(targetGroup, inputs),
+  ]);
   if (conflict) return conflict;
 
   const description = `berth: who may reach ${fullName(service)}`;

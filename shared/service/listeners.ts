@@ -1,15 +1,13 @@
 import { difference } from 'es-toolkit';
 import { listSome } from '../core/text.ts';
-import { type Attributes, type ListenerSettings, PROXY_PROTOCOL } from '../model/aws.ts';
-import type { Backend } from '../model/desired.ts';
+import { type Attributes, type ListenerSettings, MAX_LISTENERS, PROXY_PROTOCOL } from '../model/aws.ts';
+import { type Backend, NAMED_PORT } from '../model/desired.ts';
 import { about, type Diagnostic, diagnostic } from '../model/diagnostic.ts';
 import type { ServicePort } from '../model/kubernetes.ts';
 import { ANNOTATIONS } from './annotations.ts';
 import { PRESERVE_CLIENT_IP } from './attributes.ts';
 import { type HealthConfig, readHealth } from './health-check.ts';
 import { type ParseContext, targetTypeOf, wrongValue } from './read-annotations.ts';
-
-const MAX_LISTENERS = 50;
 
 export interface TargetGroupConfig extends Backend {
   attributes: Attributes;
@@ -62,7 +60,7 @@ function backendPort({ values, errors }: ParseContext, [port, other]: Shared): n
         `are ${backend} and ${otherBackend}. Give both the same ${field}, or move one to another port.`,
     );
   }
-  return typeof backend === 'number' ? backend : 1;
+  return typeof backend === 'number' ? backend : NAMED_PORT;
 }
 
 function terminatesTls({ values, errors, warnings }: ParseContext, ports: Shared): boolean {
@@ -106,6 +104,11 @@ function readListener(context: ParseContext, ports: Shared): ListenerConfig {
   const tls = terminatesTls(context, ports);
   const protocol = tls ? 'TLS' : transport;
   const attributes = targetGroupAttributes(context, port, transport);
+  const listenerAttributes = values.listenerAttributes?.[`${protocol}-${port}`];
+  if (tls && listenerAttributes) {
+    const rest = `for TLS-${port} has no effect: a TLS listener has no attributes.`;
+    context.warnings.push(about('NoEffect', ANNOTATIONS.listenerAttributes.name, rest));
+  }
   const families = values.ipAddressType === 'dualstack' ? service.spec.ipFamilies : [];
   return {
     port,
@@ -115,7 +118,7 @@ function readListener(context: ParseContext, ports: Shared): ListenerConfig {
       sslPolicy: values.sslPolicy ?? ANNOTATIONS.sslPolicy.default,
       alpnPolicy: values.alpnPolicy ?? 'None',
     }),
-    attributes: values.listenerAttributes?.[`${protocol}-${port}`] ?? {},
+    attributes: (!tls && listenerAttributes) || {},
     targetGroup: {
       servicePort: port,
       protocol: tls && values.backendProtocol === 'ssl' ? 'TLS' : transport,

@@ -14,7 +14,14 @@ import type { Service } from '../model/kubernetes.ts';
 import { NODE_RULE_DESCRIPTION } from '../model/names.ts';
 import { NODE_HEALTH_PORT } from './health-check.ts';
 import type { ParsedService } from './parse.ts';
-import { type BackendState, isSynced, selectedInstances, wantedTargets } from './targets.ts';
+import {
+  type BackendState,
+  endpointsOf,
+  isDraining,
+  isSynced,
+  selectedInstances,
+  wantedTargets,
+} from './targets.ts';
 
 /** What a target group needs to reach, and the port on which it checks it. */
 export type CheckedBackend = Backend & { healthCheck: { port: string } };
@@ -64,13 +71,14 @@ function groupsOfTargets(backend: Backend, service: Service, inputs: NodeRuleInp
       return instance?.state === 'running' ? [[id, instance.interfaces[0]?.groups ?? []]] : [];
     });
   }
-  const endpoints = slices.flatMap((slice) => slice.endpoints);
-  const nodeOf = new Map(endpoints.map(({ address, node }) => [address, node]));
-  return wantedTargets(backend, service, inputs).targets.map(({ id }) => {
+  const nodeOf = new Map(endpointsOf(slices).map(({ address, node }) => [address, node]));
+  return wantedTargets(backend, service, inputs).targets.flatMap(({ id, zone }): [string, string[]][] => {
     const direct = podGroups.get(id);
-    if (direct) return [id, direct];
+    if (direct) return [[id, direct]];
     const instanceId = nodes.find(({ name }) => name === nodeOf.get(id))?.instanceId;
-    return [id, groupsOnHost(instances.get(instanceId ?? ''), id) ?? []];
+    // A pod outside the VPC, as on a hybrid node, has no security group.
+    if (zone === 'all' && !instanceId) return [];
+    return [[id, groupsOnHost(instances.get(instanceId ?? ''), id) ?? []]];
   });
 }
 
@@ -123,7 +131,7 @@ export function backendsToAdmit(
   return [
     ...listeners.map(({ targetGroup }) => ({ ...targetGroup, healthCheck: targetGroup.health.check })),
     ...present
-      .filter((each) => isSynced(each, service))
+      .filter((each) => isSynced(each, service) && !isDraining(each))
       .map((each) => ({ ...backendOf(each), healthCheck: each.healthCheck })),
   ];
 }

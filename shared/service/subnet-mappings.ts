@@ -1,10 +1,10 @@
 import { sortBy } from 'es-toolkit';
-import { isSwap, type LoadBalancer, type Subnet, type SubnetMapping } from '../model/aws.ts';
+import { AUTO_ASSIGNED, isSwap, type LoadBalancer, type Subnet, type SubnetMapping } from '../model/aws.ts';
 import { inAny } from '../model/cidr.ts';
 import { about, type Diagnostic, isDiagnostic } from '../model/diagnostic.ts';
 import { ANNOTATIONS } from './annotations.ts';
 import type { AnnotationValues } from './read-annotations.ts';
-import { discoverSubnets, findSubnets, type SubnetNeeds } from './subnets.ts';
+import { discoverSubnets, findSubnets, type SubnetNeeds, subnetOf, whyRefused } from './subnets.ts';
 
 /** Safety rule 3: the DNS name never changes by surprise. */
 export function needsNewLoadBalancer(field: keyof AnnotationValues, change: string): Diagnostic {
@@ -30,12 +30,18 @@ function withAddresses(chosen: Subnet[], values: AnnotationValues): SubnetMappin
   const mappings: SubnetMapping[] = [];
   for (const [index, { id, zone, cidrs }] of chosen.entries()) {
     const mapping: SubnetMapping = { subnetId: id, zone };
-    const inSubnet = (each: string): boolean => inAny(cidrs, each.replace(/\/.*/, ''));
+    const inSubnet = (each: string): boolean =>
+      each !== AUTO_ASSIGNED && inAny(cidrs, each.replace(/\/.*/, ''));
     for (const [field, property] of ADDRESSES) {
       const given = values[field];
       if (!given) continue;
       mapping[property] = field === 'eipAllocations' ? given[index] : given.find(inSubnet);
-      if (given.length === chosen.length && mapping[property]) continue;
+      // One `auto_assigned` stands for every subnet that has no prefix of its own in the list.
+      if (given.includes(AUTO_ASSIGNED)) mapping[property] ??= AUTO_ASSIGNED;
+      const isStray = (each: string): boolean =>
+        each !== AUTO_ASSIGNED && !subnetOf(chosen, each.replace(/\/.*/, ''));
+      const fits = given.includes(AUTO_ASSIGNED) ? !given.some(isStray) : given.length === chosen.length;
+      if (fits && mapping[property]) continue;
       const subnets = chosen.map((each) => `${each.id} (${each.cidrs.join(', ')})`).join(', ');
       const rest = `lists ${given.join(', ')}. Accepted: one for each of ${subnets}.`;
       return about('InvalidValue', ANNOTATIONS[field].name, rest);
@@ -43,6 +49,40 @@ function withAddresses(chosen: Subnet[], values: AnnotationValues): SubnetMappin
     mappings.push(mapping);
   }
   return mappings;
+}
+
+/** The Elastic IPs that an existing NLB is asked to gain. */
+export function newElasticIps(
+  values: AnnotationValues | undefined,
+  existing: LoadBalancer | undefined,
+): string[] {
+  const held = existing?.subnetMappings.map(({ allocationId }) => allocationId);
+  return values?.eipAllocations?.filter((id) => held && !held.includes(id)) ?? [];
+}
+
+/** A swap leaves the zone before AWS sees the new subnet, so berth first checks what it can. */
+export function unfitForSwap(
+  wanted: SubnetMapping[],
+  { subnetMappings: current }: LoadBalancer,
+  { subnets, elasticIps }: { subnets: Subnet[]; elasticIps: ReadonlyMap<string, boolean> },
+  dualStack: boolean,
+): Diagnostic | undefined {
+  for (const { subnetId, zone, allocationId: id, privateIpv4 } of wanted.filter((each) =>
+    isSwap(each, current),
+  )) {
+    const stays = `The NLB keeps its subnet in ${zone}.`;
+    const subnet = subnets.find((each) => each.id === subnetId);
+    const why = subnet && whyRefused(subnet, dualStack, !!privateIpv4);
+    if (why) {
+      return about('NoUsableSubnet', ANNOTATIONS.subnets.name, `lists ${subnetId}, which ${why}. ${stays}`);
+    }
+    const isOwn = current.some((each) => each.zone === zone && each.allocationId === id);
+    if (!id || isOwn || elasticIps.get(id) === false) continue;
+    const isTaken = elasticIps.has(id) || current.some((each) => each.allocationId === id);
+    const rest = `lists ${id}, which ${isTaken ? 'is in use' : 'is no Elastic IP of this region'}. ${stays}`;
+    return about('UnknownResource', ANNOTATIONS.eipAllocations.name, rest);
+  }
+  return undefined;
 }
 
 /** Where the NLB should be: its subnets, and any addresses chosen in them. */
@@ -56,7 +96,7 @@ export function chooseSubnetMappings(
   const fit = (mapping: SubnetMapping): SubnetMapping => ({
     ...mapping,
     ipv6: needs.dualStack ? mapping.ipv6 : undefined,
-    sourceNatPrefix: values.ipv6SourceNat ? (mapping.sourceNatPrefix ?? 'auto_assigned') : undefined,
+    sourceNatPrefix: values.ipv6SourceNat ? (mapping.sourceNatPrefix ?? AUTO_ASSIGNED) : undefined,
   });
   if (existing && !needsSubnets(values, existing)) return existing.subnetMappings.map(fit);
   const current = sortBy(existing?.subnetMappings ?? [], ['zone']);
@@ -69,7 +109,7 @@ export function chooseSubnetMappings(
   for (const mapping of wanted) {
     const now = current.find(({ subnetId }) => subnetId === mapping.subnetId);
     for (const [field, property] of ADDRESSES) {
-      if (!now || !mapping[property] || mapping[property] === now[property]) continue;
+      if (!now || [undefined, AUTO_ASSIGNED, now[property]].includes(mapping[property])) continue;
       const from = now[property] ?? 'one that AWS chose';
       const change = `changes the address in ${mapping.zone} from ${from} to ${mapping[property]}`;
       return needsNewLoadBalancer(field, change);

@@ -33,8 +33,13 @@ function objection(subnet: Subnet, byTag: boolean, needs: SubnetNeeds): string |
   if (clusters.length > 0 && !clusters.includes(CLUSTER_TAG + clusterName)) {
     return 'is tagged only for other clusters';
   }
+  return whyRefused(subnet, dualStack);
+}
+
+/** Why AWS would not put an NLB in a subnet. With a chosen private address, an NLB needs no spare ones. */
+export function whyRefused(subnet: Subnet, dualStack: boolean, hasOwnAddress = false): string | undefined {
   if (subnet.onOutpost || !ORDINARY_ZONE.test(subnet.zone)) return 'is not in an ordinary zone';
-  if (subnet.freeAddresses < MIN_FREE_ADDRESSES) {
+  if (subnet.freeAddresses < MIN_FREE_ADDRESSES && !hasOwnAddress) {
     return `has ${subnet.freeAddresses} free addresses of the ${MIN_FREE_ADDRESSES} needed`;
   }
   return dualStack && !subnet.cidrs.some(isIpv6) ? 'has no IPv6 range' : undefined;

@@ -1,13 +1,13 @@
 // Warnings about what berth will build as asked, but is known to fail.
 import { compact, difference, uniq } from 'es-toolkit';
 import { listSome } from '../core/text.ts';
-import { DELETION_PROTECTION, isActive, type ObservedState, type RegisteredTarget } from '../model/aws.ts';
-import { describeCheck } from '../model/describe.ts';
-import { type DesiredState, type DesiredTargetGroup, findTargetGroup } from '../model/desired.ts';
+import { DELETION_PROTECTION, type ObservedState } from '../model/aws.ts';
+import type { DesiredState, DesiredTargetGroup } from '../model/desired.ts';
 import { type Diagnostic, diagnostic } from '../model/diagnostic.ts';
 import { sameOwner } from '../model/owner-tags.ts';
 import { TAG } from '../model/tags.ts';
 import { ANNOTATIONS } from './annotations.ts';
+import { SECONDARY_IPS } from './attributes.ts';
 import type { ServiceConfig } from './config.ts';
 import { subnetOf } from './subnets.ts';
 import type { BackendState } from './targets.ts';
@@ -19,7 +19,10 @@ export function uncheckableUdp(port: number): Diagnostic {
   return diagnostic('HealthCheck', message);
 }
 
-function isUncheckable({ backend, healthCheck }: DesiredTargetGroup): boolean {
+export function isUncheckable({
+  backend,
+  healthCheck,
+}: Pick<DesiredTargetGroup, 'backend' | 'healthCheck'>): boolean {
   return backend.protocol === 'UDP' && healthCheck.port === 'traffic-port';
 }
 
@@ -36,27 +39,11 @@ function uncoveredZones(want: DesiredState, { instances, subnets }: BackendState
   return uncovered.length > 0 ? [diagnostic('UncoveredZones', message, name)] : [];
 }
 
-/** Whether there are targets, and every one of them has failed its check. */
-function allUnhealthy(targets: RegisteredTarget[] = []): boolean {
-  const active = targets.filter((target) => isActive(target) && target.state !== 'unused');
-  return active.length > 0 && active.every(({ state }) => state.startsWith('unhealthy'));
-}
-
-/** For a Service with nothing left to change. Before that, a change may be the very cure. */
-export function healthWarnings(
-  want: DesiredState,
-  have: ObservedState,
-  { slices }: BackendState,
-): Diagnostic[] {
-  if (!slices.some(({ endpoints }) => endpoints.some(({ ready }) => ready))) return [];
-  return want.targetGroups
-    .filter((each) => allUnhealthy(findTargetGroup(have.targetGroups, each)?.targets) && !isUncheckable(each))
-    .map(({ role, healthCheck }) => {
-      const message =
-        `Port ${role} has ready pods but no healthy target. The check is ${describeCheck(healthCheck)}: ` +
-        'see that something answers there, and that no firewall or network policy drops it.';
-      return diagnostic('HealthCheck', message);
-    });
+export function noNodeSecurityGroup(targets: string[], clusterName: string): Diagnostic[] {
+  const message =
+    `berth cannot tell which security group should admit the NLB to ${listSome(targets.toSorted())}. ` +
+    `Tag one of their groups kubernetes.io/cluster/${clusterName}, or set nodeSecurityGroupId.`;
+  return targets.length > 0 ? [diagnostic('NoNodeSecurityGroup', message)] : [];
 }
 
 export function stateWarnings(
@@ -78,6 +65,9 @@ export function stateWarnings(
     keepsProtection &&
       `Deletion protection stays on, because berth never switches it off; the NLB will be tagged ${TAG.retained} ` +
         'when the Service goes. To end that, switch it off in AWS.',
+    SECONDARY_IPS in config.attributes &&
+      !(SECONDARY_IPS in want.loadBalancer.attributes) &&
+      `The NLB keeps ${SECONDARY_IPS}=${have?.attributes?.[SECONDARY_IPS]}: AWS cannot lower it.`,
     keepsElasticIps &&
       `The NLB keeps its Elastic IPs without ${ANNOTATIONS.eipAllocations.name}: AWS cannot take them off.`,
     skipsEndpoints &&

@@ -6,12 +6,12 @@ import type { Log } from '../core/log.ts';
 import { describeStep } from '../model/describe.ts';
 import { isBlocking } from '../model/diagnostic.ts';
 import type { Service } from '../model/kubernetes.ts';
-import { allSteps } from '../model/plan.ts';
+import { allSteps, clusterWaitOf, driftOf } from '../model/plan.ts';
 import { fullName, holdsFinalizer, isReady, isWanted } from '../model/service.ts';
 import { hasStatus, isReported, refusedStatus, servingStatus } from '../model/status.ts';
 import type { Step } from '../model/steps.ts';
 import { assessCluster, planBackendGroup } from '../observe/assess-cluster.ts';
-import { assess, type Assessment, type Depth } from '../observe/assess.ts';
+import { assess, type Assessment, type Depth, reachOf } from '../observe/assess.ts';
 import type { ClusterSnapshot } from '../observe/snapshot.ts';
 import type { ReconcileRequest } from '../queue/requests.ts';
 import { type ParsedService, parseService } from '../service/parse.ts';
@@ -47,20 +47,22 @@ function shareOf(services: ParsedService[], allowance: number, now: number): Par
 }
 
 function reasonToReconcile(service: Service, assessment: Assessment, depth: Depth): string | undefined {
-  const { refusal, plan, observed, backends, warnings } = assessment;
-  const [step] = allSteps(plan);
+  const { plan, observed, backends, warnings } = assessment;
+  const refusal = assessment.refusal ?? assessment.rejectedSetting;
+  const [step] = driftOf(plan);
   if (step) return `it needs to ${describeStep(step)}`;
   if (backends.pods.some(({ gate }) => gate === 'closed')) return 'pods wait at the readiness gate';
   if (refusal && !isBlocking(refusal)) {
     return hasStatus(service, refusedStatus(refusal)) ? undefined : 'it is invalid';
   }
   if (refusal || !isReady(service) || !observed.loadBalancer) return 'it is not ready';
-  if (plan.waitingFor) return 'node rules are missing';
+  if (clusterWaitOf(plan)) return 'node rules are missing';
+  const reach = depth === 'full' ? reachOf(service, assessment) : undefined;
+  if (reach?.faults.length) return 'a port has no usable target';
   // The listings show only some of the warnings, so they can tell of a new one but not of one that has ended.
-  const upToDate =
-    depth === 'full'
-      ? hasStatus(service, servingStatus(observed.loadBalancer, warnings))
-      : isReported(service, ...warnings);
+  const upToDate = reach
+    ? hasStatus(service, servingStatus(observed.loadBalancer, [...reach.warnings, ...warnings]))
+    : isReported(service, ...warnings);
   const published = holdsFinalizer(service) && service.hostname === observed.loadBalancer.dnsName;
   return upToDate && published ? undefined : 'its status is out of date';
 }

@@ -1,13 +1,14 @@
-import { sortBy, sumBy } from 'es-toolkit';
+import { isEqual, sortBy, sumBy, uniq } from 'es-toolkit';
 import { EVENT } from '../core/deployment.ts';
 import type { Settings } from '../core/settings.ts';
 import { digest } from '../core/text.ts';
 import type { EndpointSlice, Node, Service, ServiceName } from '../model/kubernetes.ts';
-import { fullName, isClaimed, isWanted, revision } from '../model/service.ts';
+import { fullName, holdsFinalizer, isClaimed, isWanted, revision } from '../model/service.ts';
+import { hasTargetNews, isRefusal } from '../model/status.ts';
 import type { BerthEvent } from '../queue/events.ts';
-import { labelsIn } from '../service/node-selector.ts';
+import { labelsIn, selects } from '../service/node-selector.ts';
 import { annotationOf } from '../service/read-annotations.ts';
-import { followsNodes, followsPods, isTargetNode } from '../service/targets.ts';
+import { followsNodes, followsPods, isLocal, isTargetNode } from '../service/targets.ts';
 
 /** What is remembered of one kind of object, and which event a change to it deserves. */
 export interface Tracker<T, Kept> {
@@ -23,11 +24,25 @@ interface KeptSlice extends ServiceName {
   targets: string;
   /** Empty if every pod is ready. */
   unready: string;
+  /** The nodes of its pods that answer. */
+  hosts: string[];
+}
+
+/** How often one run undoes what another writer keeps doing to a Service. After that, only sweeps do. */
+const MAX_REPAIRS = 3;
+
+/** Whether somebody has taken away or changed what berth wrote. `berth release` removes both finalizer and condition. */
+function isDamaged(before: Service, after: Service): boolean {
+  const lostFinalizer = holdsFinalizer(before) && !holdsFinalizer(after);
+  const lostCondition = !!before.ready && !after.ready;
+  const lostHostname = !!before.hostname && before.hostname !== after.hostname;
+  return lostFinalizer !== lostCondition || (lostHostname && !lostFinalizer);
 }
 
 /** Tells changes in what berth reads from heartbeats, and from berth's own writes. */
 export class Changes {
   readonly #settings: Settings;
+  readonly #repairs = new Map<string, number>();
 
   constructor(settings: Settings) {
     this.#settings = settings;
@@ -42,7 +57,9 @@ export class Changes {
       // One that was no longer wanted has had its event; its going is berth's own doing.
       const changed =
         before && after
-          ? revision(before) !== revision(after)
+          ? revision(before) !== revision(after) ||
+            !isEqual(before.selector, after.selector) ||
+            this.#needsRepair(before, after)
           : after || (before && isWanted(before, this.#settings));
       if (!service || !changed) return undefined;
       const { namespace, name, uid, resourceVersion } = service;
@@ -57,12 +74,19 @@ export class Changes {
   readonly nodes: Tracker<Node, Node> = {
     known: new Map(),
     idOf: ({ name }) => name,
-    keep: (node) => (isTargetNode(node) ? node : undefined),
+    keep: (node) => node,
     compare: (before, after) => {
-      const same = before && after && before.instanceId === after.instanceId;
-      if (same && !this.#selectorsNotice(before, after)) return undefined;
-      if ((!before && !after) || this.portsOnNodes() === 0) return undefined;
-      const scope = before ? 'targets' : 'joined';
+      const [was, is] = [before, after].map((node) =>
+        node && isTargetNode(node) ? node.instanceId : undefined,
+      );
+      // A node that is no target matters to a Service that has none, or that keeps it for want of another.
+      const matters =
+        was !== is ||
+        (before && after
+          ? was && this.#selectorsNotice(before, after)
+          : this.#servicesOnNodes().some(hasTargetNews));
+      if (!matters || this.portsOnNodes() === 0) return undefined;
+      const scope = is && !was ? 'joined' : 'targets';
       return { 'detail-type': EVENT.nodes, detail: { cluster: this.#settings.clusterName, scope } };
     },
   };
@@ -71,18 +95,24 @@ export class Changes {
     known: new Map(),
     idOf: fullName,
     keep: ({ namespace, service, resourceVersion, ports, endpoints }) => {
-      const live = sortBy(endpoints, ['address']).filter(({ terminating }) => !terminating);
+      const live = sortBy(endpoints, ['address']).filter(
+        ({ terminating, serving }) => serving || !terminating,
+      );
       const portList = ports.map(({ name, port }) => `${name} ${port}`).sort();
-      const unreadyPods = live.filter(({ ready }) => !ready).map(({ pod }) => pod);
+      const unreadyPods = live.filter(({ serving }) => !serving).map(({ pod }) => pod);
       const targets = live.length > 0 ? digest([portList, live], 16) : '';
       const unready = unreadyPods.length > 0 ? digest(unreadyPods, 16) : '';
-      return { namespace, name: service, resourceVersion, targets, unready };
+      const hosts = uniq(
+        live.flatMap(({ ready, serving, node }) => ((ready || serving) && node) || []),
+      ).sort();
+      return { namespace, name: service, resourceVersion, targets, unready, hosts };
     },
     compare: (before, after) => {
       const slice = after ?? before;
       const service = slice && this.services.known.get(fullName(slice));
       if (!slice || !service || !isWanted(service, this.#settings)) return undefined;
-      const byIp = followsPods(service);
+      const byIp =
+        followsPods(service) || this.#hostsMatter(service, before?.hosts ?? [], after?.hosts ?? []);
       const changed = byIp
         ? (before?.targets ?? '') !== (after?.targets ?? '')
         : after?.unready && after.unready !== before?.unready;
@@ -93,6 +123,23 @@ export class Changes {
       return { 'detail-type': EVENT.endpoints, detail: { cluster, namespace, name, resourceVersion, scope } };
     },
   };
+
+  #needsRepair(before: Service, after: Service): boolean {
+    if (!isWanted(after, this.#settings) || !isDamaged(before, after)) return false;
+    const count = (this.#repairs.get(after.uid) ?? 0) + 1;
+    this.#repairs.set(after.uid, count);
+    return count <= MAX_REPAIRS;
+  }
+
+  /** With the Local policy, health checks follow pods from target to target. berth acts if they come from or go to none. */
+  #hostsMatter(service: Service, before: string[], after: string[]): boolean {
+    if (!isLocal(service) || isEqual(before, after)) return false;
+    const isTarget = (name: string): boolean => {
+      const node = this.nodes.known.get(name);
+      return !!node && isTargetNode(node) && selects(annotationOf(service, 'nodeLabels'), node.labels);
+    };
+    return [before, after].some((hosts) => hosts.length === 0 || !hosts.every(isTarget));
+  }
 
   #servicesOnNodes(): Service[] {
     const known = [...this.services.known.values()];
@@ -108,10 +155,11 @@ export class Changes {
     const labels = Object.keys({ ...before.labels, ...after.labels });
     const changed = labels.filter((key) => before.labels[key] !== after.labels[key]);
     if (changed.length === 0) return false;
-    // An invalid Service goes on with a selector that its annotation no longer shows.
+    // A Service that is refused, or in a move, goes on with a selector that its annotation no longer shows.
     return this.#servicesOnNodes().some(
       (service) =>
-        service.ready?.reason === 'Invalid' ||
+        isRefusal(service.ready?.reason) ||
+        hasTargetNews(service) ||
         labelsIn(annotationOf(service, 'nodeLabels')).some((key) => changed.includes(key)),
     );
   }

@@ -80,7 +80,7 @@ describe.each(FORMATS)('after an upgrade from %s', (format) => {
     expect(serves(world, 'retained')).toBe(true);
   });
 
-  test('conditions keep their meaning: a rejection stands, and a wait keeps its age', async () => {
+  test('conditions keep their meaning: a wait keeps its age, and a rejection is tried again', async () => {
     const world = await replay(recording);
     const { cloud, cluster } = world;
     const names = ['advised', 'invalid', 'blocked', 'rejected', 'stuck'];
@@ -99,8 +99,9 @@ describe.each(FORMATS)('after an upgrade from %s', (format) => {
     world.launch();
     await world.clock.advance(MINUTE);
 
-    expect(names.map((name) => cluster.condition(name))).toEqual(before);
-    expect(cloud.calls.filter(({ action }) => action === 'SetIpAddressType')).toEqual([]);
+    const served = expect.objectContaining({ reason: 'Serving' });
+    expect(names.map((name) => cluster.condition(name))).toEqual(before.with(3, served));
+    expect(cloud.calls.filter(({ action }) => action === 'SetIpAddressType')).toHaveLength(1);
     expect(cluster.condition('waiting').reason).toBe('Blocked');
   });
 

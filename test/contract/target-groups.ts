@@ -105,8 +105,8 @@ export const TARGET_GROUP_CASES: Cases = {
 
   async 'targets are registered and deregistered, and repeating either does no harm'(site) {
     const [{ group }, stays, leaves] = [await chain(site), await node(site), await node(site)];
-    expect(await register(site.aws, group.arn, [stays, leaves])).toEqual([]);
-    expect(await register(site.aws, group.arn, [stays])).toEqual([]);
+    expect((await register(site.aws, group.arn, [stays, leaves])).targets).toEqual([]);
+    expect((await register(site.aws, group.arn, [stays])).targets).toEqual([]);
     await deregister(site.aws, group.arn, [leaves]);
     await deregister(site.aws, group.arn, [leaves]);
     expect(
@@ -120,7 +120,7 @@ export const TARGET_GROUP_CASES: Cases = {
       await node(site),
       { id: 'i-00000000000000000', port: 1 },
     ];
-    expect(await register(site.aws, group.arn, [invented, real])).toEqual([invented]);
+    expect((await register(site.aws, group.arn, [invented, real])).targets).toEqual([invented]);
     expect(await listTargets(site.aws, group.arn)).toMatchObject([real]);
   },
 

@@ -18,7 +18,7 @@ async function given(spec = {}, annotations: Record<string, string> = {}, from =
   world = await from.start();
   launchPod(world, { name: 'web-1', labels: { app: 'web' } });
   world.cluster.apply(serviceManifest('web', spec, annotations));
-  await world.settle();
+  await world.clock.advance(MINUTE);
   await world.stop();
 }
 

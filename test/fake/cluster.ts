@@ -176,6 +176,13 @@ export class FakeCluster extends ApiServer {
     return this.#putPod(withReadiness(this.#copy('pods', qualified(key)), ready));
   }
 
+  /** What the node controller does to the pods of a node whose kubelet is silent. Their containers may well run on. */
+  silencePod(key: string) {
+    const pod = this.#copy('pods', qualified(key));
+    pod.status.conditions.find(({ type }: any) => type === 'Ready').status = 'False';
+    return this.#putPod(pod);
+  }
+
   /** Starts the pod's grace period: its endpoint is terminating, and still serving. */
   terminatePod(key: string) {
     const pod = this.#copy('pods', qualified(key));

@@ -61,7 +61,7 @@ export interface LaunchOptions extends Partial<PodOptions> {
   labels: Record<string, string>;
   /** Gives the pod an interface of its own with these groups, as Fargate and security groups for pods do. */
   groupIds?: string[];
-  family?: 'IPv4' | 'IPv6';
+  family?: 'IPv4' | 'IPv6' | 'both';
 }
 
 /** Starts a pod with an address in the VPC, by default on each node in turn. */
@@ -81,7 +81,12 @@ export function launchPod({ cloud, cluster }: Site, { groupIds, family, ...optio
           ...(groupIds && { groupIds }),
         });
   const address =
-    eni === primary || family === 'IPv6' ? cloud.assignAddress(eni.id, family) : eni.addresses[0]!;
-  cluster.addPod({ addresses: [address], nodeName: node?.metadata.name, ...options });
+    family === 'IPv6'
+      ? cloud.assignAddress(eni.id, family)
+      : eni === primary
+        ? cloud.assignAddress(eni.id)
+        : eni.addresses[0]!;
+  const addresses = family === 'both' ? [address, cloud.assignAddress(eni.id, 'IPv6')] : [address];
+  cluster.addPod({ addresses, nodeName: node?.metadata.name, ...options });
   return { name: options.name, address, nodeName: node?.metadata.name, interfaceId: eni.id };
 }

@@ -1,7 +1,7 @@
 // Checks a Service by the state of the cloud and the cluster alone. It shares no code with berth.
 import { isIpv6 } from './aws/addresses.ts';
 import { stateOf } from './aws/elb-load-balancers.ts';
-import { checkPort, registered } from './aws/elb-targets.ts';
+import { checkPort, healthOf, registered } from './aws/elb-targets.ts';
 import { allows, obstacle } from './aws/firewall.ts';
 import type { LoadBalancer, Tags, Target, TargetGroup } from './aws/records.ts';
 import type { FakeCloud } from './cloud.ts';
@@ -139,7 +139,8 @@ function lastHops(
   const pods = cluster.pods().filter((pod) => selects(service, pod) && holds(pod, 'ContainersReady'));
   if (group.targetType === 'ip') {
     const pod = pods.find(({ status }) => status.podIPs.some(({ ip }: any) => ip === target.id));
-    if (!pod || podPort(pod, servicePort) !== target.port) {
+    const declared = pod?.spec.containers[0].ports?.some((each: any) => each.containerPort === target.port);
+    if (!pod || (podPort(pod, servicePort) !== target.port && !declared)) {
       return broken('backend', `no ready pod of the Service listens on ${at}`);
     }
   } else {
@@ -166,9 +167,9 @@ function lastHops(
   if (obstacle(cloud, balancer, target, 'tcp', port)) {
     return broken('health check', `a firewall stops the check of ${target.id}:${port}`);
   }
-  const answers =
-    cloud.health.get(target.id) !== 'unhealthy' && cloud.answers(target.id, port, group.healthCheck);
-  return answers ? undefined : broken('health check', `${target.id}:${port} does not answer`);
+  const { State } = healthOf(cloud, group, target, balancer);
+  if (State === 'initial') return broken('health check', `${at} has yet to pass its first checks`);
+  return State === 'healthy' ? undefined : broken('health check', `${target.id}:${port} does not answer`);
 }
 
 /** Whether every port of the Service leads to a backend. */

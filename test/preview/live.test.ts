@@ -212,10 +212,14 @@ describe('for a manifest', () => {
     const report = await planFile(serviceManifest('web', { ports: [{ ...http, targetPort: 9090 }] }, ip));
     expect(headings(report).sort()).toEqual([
       'change listener',
+      'create listener',
       'create target-group',
       'delete target-group',
     ]);
     expect(fields(report)).toContainEqual({ name: 'target', to: `${address}:9090` });
+    expect(messages(report.services[0]!.notes)).toContainEqual(
+      expect.stringMatching(/^Port 80 is moving to .*pod port 9090.*serves until the new one is healthy/),
+    );
   });
 
   test('what kubectl applied before is removed, and what others set stays', async () => {

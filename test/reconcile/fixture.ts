@@ -1,12 +1,19 @@
 import { expect } from '@jest/globals';
 import { AWS_PREFIX, serviceManifest } from '../fake/fixtures.ts';
-import { trace } from '../fake/trace.ts';
+import { type Packet, trace } from '../fake/trace.ts';
 import { World, type WorldOptions } from '../fake/world.ts';
 
 /** A running berth, with the moves and look-ups that the tests of one Service keep needing. */
 export class Fixture extends World {
   static async open(options?: WorldOptions) {
     return new Fixture(options).start();
+  }
+
+  /** With health checks that take 30 s, as they take minutes on AWS. */
+  static async withSlowChecks(options?: WorldOptions) {
+    const world = await Fixture.open(options);
+    world.cloud.timing.targetInitialMs = 30_000;
+    return world;
   }
 
   async create(name: string, spec?: object, annotations?: Record<string, string>) {
@@ -20,8 +27,15 @@ export class Fixture extends World {
   }
 
   /** `undefined` removes an annotation. */
-  async annotate(name: string, changes: Record<string, string | undefined>) {
-    this.cluster.edit(name, ({ metadata }) => {
+  async annotate(name: string, changes: Record<string, string | undefined>, spec: object = {}) {
+    this.edit(name, changes, spec);
+    await this.settle();
+  }
+
+  /** Changes annotations and spec in one edit, and lets no time pass. */
+  edit(name: string, changes: Record<string, string | undefined>, spec: object = {}) {
+    this.cluster.edit(name, ({ metadata, spec: current }) => {
+      Object.assign(current, spec);
       const annotations = (metadata.annotations ??= {});
       for (const [short, value] of Object.entries(changes)) {
         const full = short.includes('/') ? short : AWS_PREFIX + short;
@@ -29,7 +43,18 @@ export class Fixture extends World {
         else annotations[full] = value;
       }
     });
-    await this.settle();
+  }
+
+  /** From now on, lists each write after which a packet to `web` does not arrive. */
+  outages(packet?: Packet) {
+    const seen: string[] = [];
+    this.cloud.intercept(async (call, proceed) => {
+      const reply = await proceed();
+      const found = call.write ? trace(this, 'web', packet) : undefined;
+      if (found && !found.ok) seen.push(`${call.action}: ${found.why}`);
+      return reply;
+    });
+    return seen;
   }
 
   async remove(name: string) {

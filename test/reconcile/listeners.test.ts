@@ -20,7 +20,7 @@ describe('TLS', () => {
     expect(world.listener(443)).toMatchObject({
       protocol: 'TLS',
       certificate: a,
-      extraCertificates: [b],
+      extraCertificates: [a, b],
       sslPolicy: 'ELBSecurityPolicy-2016-08',
       alpnPolicy: 'HTTP2Preferred',
     });
@@ -42,7 +42,7 @@ describe('TLS', () => {
       expect(world.listener(port)).toMatchObject({
         protocol: 'TLS',
         certificate: c,
-        extraCertificates: [a],
+        extraCertificates: port === 80 ? [c, a] : [a, c],
         sslPolicy,
       });
     }
@@ -75,7 +75,7 @@ describe('TLS', () => {
 
   test.each([
     [{ 'ssl-ports': '8443' }, /ssl-ports has the value "8443".*Accepted: .*80/],
-    [{ 'backend-protocol': 'tls' }, /backend-protocol has the value "tls".*Accepted: tcp, ssl/],
+    [{ 'backend-protocol': 'tcp, ssl' }, /backend-protocol has the value "tcp, ssl".*Accepted: tcp, ssl/],
   ])('%j is refused before any AWS call', async (annotations, message) => {
     const world = await Fixture.open();
     expect(await world.callsDuring(() => world.create('web', {}, annotations))).toEqual([]);

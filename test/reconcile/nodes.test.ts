@@ -257,12 +257,14 @@ describe('health checks', () => {
     launchPod(world, { name: 'web-1', labels: { app: 'web' } });
     await world.create('web', { externalTrafficPolicy: 'Local' });
     for (const id of world.runningInstances()) world.cloud.health.set(id, 'unhealthy');
-    await world.sweep();
+    await world.clock.advance(6 * MINUTE);
+    world.expectCondition('Waiting', /ready pods but no healthy target.*Target.FailedHealthChecks/);
+    await world.clock.advance(6 * MINUTE);
     expect(world.warnings('web')).toEqual([expect.stringMatching(/ready pods but no healthy target/)]);
-    expect(world.cluster.condition('web').message).toMatch(/no healthy target/);
 
     world.cloud.health.clear();
     await world.sweep();
+    world.expectServing();
     expect(world.cluster.condition('web').message).not.toMatch(/Warning/);
   });
 
@@ -270,8 +272,9 @@ describe('health checks', () => {
     const world = await Fixture.open();
     launchPod(world, { name: 'web-1', labels: { app: 'web' } });
     await world.create('web');
-    for (const id of world.runningInstances()) world.cloud.health.set(id, 'unhealthy');
+    world.cloud.answers = (_id, _port, check) => check.protocol === 'TCP';
     await world.annotate('web', { 'healthcheck-protocol': 'tcp' });
+    world.expectServing();
     expect(world.warnings('web')).toEqual([]);
   });
 

@@ -80,6 +80,7 @@ describe('IP targets', () => {
     });
     await world.annotate('web', IP_TARGETS);
     expect(world.targets()).toEqual([address]);
+    await world.clock.advance(6 * MINUTE);
     expect(world.cloud.targetGroups.size).toBe(1);
     expect(broken).toEqual([]);
   });
@@ -126,7 +127,7 @@ describe('the readiness gate', () => {
     world.cluster.setContainersReady('a', true);
     await world.clock.until(() => world.targets().includes(address), 6 * SECOND);
     await world.clock.advance(89 * SECOND);
-    expect(gateOf(world, 'a')).toBeUndefined();
+    expect(gateOf(world, 'a')).toMatchObject({ status: 'False', reason: 'TargetInitial' });
     await world.clock.advance(11 * SECOND);
     expect(gateOf(world, 'a')).toMatchObject({ status: 'True', reason: 'TargetHealthy' });
     await world.settle();
@@ -150,8 +151,7 @@ describe('the readiness gate', () => {
     });
     pod(world, 'a', { gates: [GATE] });
     await world.clock.advance(MINUTE);
-    expect(gateOf(world, 'a')).toBeUndefined();
-
+    expect(gateOf(world, 'a')).toMatchObject({ status: 'False', message: expect.stringContaining('second:80') });
     release();
     await world.clock.advance(10 * SECOND);
     expect(gateOf(world, 'a')).toMatchObject({ status: 'True' });
@@ -187,7 +187,7 @@ describe('the readiness gate', () => {
     await world.create('web', {}, IP_TARGETS);
     world.cloud.health.set(pod(world, 'a', { gates: [GATE] }).address, 'unhealthy');
     await world.clock.advance(MINUTE);
-    expect(gateOf(world, 'a')).toBeUndefined();
+    expect(gateOf(world, 'a')).toMatchObject({ status: 'False', reason: 'TargetUnhealthy' });
     await world.remove('web');
     expect(gateOf(world, 'a')).toMatchObject({ status: 'True' });
   });

@@ -26,7 +26,7 @@ const CASES: Record<keyof AnnotationValues, [typed: string, meant: unknown, ...w
   certificates: [`${CERTIFICATE},\r\n${IAM_CERTIFICATE}`, [CERTIFICATE, IAM_CERTIFICATE], '0a1b2c3d', 'arn:aws:acm:us-east-1:ACCOUNT:certificate/ID'],
   sslPorts: ['443, HTTPS,', ['443', 'https'], '443 8443'],
   sslPolicy: [' ELBSecurityPolicy-TLS13-1-2-2021-06 ', 'ELBSecurityPolicy-TLS13-1-2-2021-06', 'TLS 1.3'],
-  backendProtocol: ['SSL', 'ssl', 'tls'],
+  backendProtocol: ['SSL', 'ssl', 'tcp, ssl'],
   alpnPolicy: ['http2preferred', 'HTTP2Preferred', 'h2'],
   tcpUdpListener: ['F', false, 'both'],
   listenerAttributes: ['tcp.idle_timeout.seconds = 400', { 'TCP-80': { 'tcp.idle_timeout.seconds': '400' } }, 'tcp.idle_timeout.seconds=59'],

@@ -30,7 +30,10 @@ export type Action =
   | { kind: 'vary'; name: Name; which: number }
   | { kind: 'flip type'; name: Name; seconds: number }
   | { kind: 'add node'; newGroup: boolean; unsupported: boolean }
-  | { kind: 'remove node' | 'exclude node' | 'stop instance'; which: number }
+  | {
+      kind: 'remove node' | 'exclude node' | 'stop instance' | 'drain nodes' | 'silence kubelets';
+      which: number;
+    }
   | { kind: 'meddle'; name: Name; how: (typeof MEDDLINGS)[number]; which: number }
   | { kind: 'outage'; how: (typeof OUTAGES)[number]; seconds: number; onlyServices: boolean }
   | { kind: 'delete cluster'; rebuilt: boolean }
@@ -121,7 +124,7 @@ const record = <T>(model: { [K in keyof T]: fc.Arbitrary<T[K]> }) =>
 const name = fc.constantFrom<Name>('web', 'web', 'web', 'api', 'api', 'dns');
 const which = fc.nat(5);
 
-const COMMON = ['ports', 'ranges', 'targets'];
+const COMMON = ['ports', 'ranges', 'targets', 'subnets'];
 const setting = weighted<[string, unknown]>(
   ...Object.entries(CHOICES).map(([field, values]): [number, fc.Arbitrary<[string, unknown]>] => [
     COMMON.includes(field) ? 4 : 1,
@@ -147,7 +150,13 @@ const action = weighted<Action>(
   ],
   [6, record({ kind: kind('roll pod', 'add pod'), name, gated: oneIn(3), ownGroup: oneIn(4) })],
   [4, record({ kind: kind('add node'), newGroup: oneIn(3), unsupported: oneIn(5) })],
-  [4, record({ kind: kind('remove node', 'exclude node', 'stop instance'), which })],
+  [
+    7,
+    record({
+      kind: kind('remove node', 'exclude node', 'stop instance', 'drain nodes', 'silence kubelets'),
+      which,
+    }),
+  ],
   [9, record({ kind: kind('meddle'), name, how: fc.constantFrom(...MEDDLINGS), which })],
   [
     3,

@@ -8,6 +8,11 @@ import { shapeOf } from './shape.ts';
 
 export const EXCLUDED = 'node.kubernetes.io/exclude-from-external-load-balancers';
 
+export interface BackendKind {
+  targetType: string;
+  ipAddressType?: string;
+}
+
 interface Version {
   time: number;
   service: KubeObject | undefined;
@@ -31,6 +36,8 @@ export class Estate {
   backup: Snapshot;
   deletedAt?: number;
   restoredAt = -Infinity;
+  /** When a node or a pod last changed, or somebody last meddled in AWS. */
+  disturbedAt = -Infinity;
 
   readonly #clock: VirtualClock;
   readonly #versions = new Map<string, Version[]>();
@@ -47,7 +54,8 @@ export class Estate {
     this.cluster.store.listeners.add(({ resource, object }) => {
       if (resource === 'services') this.#note(object.metadata.name);
       if (resource === 'nodes') this.#churn.set(instanceOf(object), clock.now());
-      if (resource === 'pods') this.#churn.set(object.status.podIP, clock.now());
+      if (resource === 'pods') for (const { ip } of object.status.podIPs) this.#churn.set(ip, clock.now());
+      if (resource === 'nodes' || resource === 'pods') this.disturbedAt = clock.now();
     });
   }
 
@@ -58,7 +66,7 @@ export class Estate {
 
   restore() {
     this.cluster.restore(this.backup);
-    this.restoredAt = this.#clock.now();
+    this.restoredAt = this.disturbedAt = this.#clock.now();
     for (const name of this.#versions.keys()) this.#note(name);
   }
 
@@ -77,14 +85,20 @@ export class Estate {
   }
 
   /** The instances or pod addresses that should get a Service's traffic, and have since `time`. */
-  backends(service: KubeObject, targetType: string, time = Infinity, pool = shapeOf(service).pool): string[] {
+  backends(
+    service: KubeObject,
+    { targetType, ipAddressType }: BackendKind,
+    time = Infinity,
+    pool: string | undefined = shapeOf(service).pool,
+  ): string[] {
     const ids: string[] =
       targetType === 'ip'
-        ? this.pods(service).map(({ status }) => status.podIP)
+        ? this.pods(service).map(({ status }) => status.podIPs[ipAddressType === 'ipv6' ? 1 : 0].ip)
         : this.cluster
             .nodes()
             .filter(
-              ({ metadata: { labels = {} } }) => !(EXCLUDED in labels) && (!pool || labels.pool === pool),
+              ({ metadata: { labels = {} }, spec }) =>
+                !(EXCLUDED in labels) && !spec.taints && (!pool || labels.pool === pool),
             )
             .map(instanceOf)
             .filter(
@@ -96,19 +110,20 @@ export class Estate {
   }
 
   mostBackends() {
-    const counts = this.cluster
-      .services()
-      .flatMap((service) =>
-        ['ip', 'instance'].map((type) => this.backends(service, type, Infinity, '').length),
-      );
-    return Math.max(1, ...counts);
+    return Math.max(
+      this.cluster.nodes().length,
+      ...this.cluster.services().map((each) => this.pods(each).length),
+    );
   }
 
   pods(service: KubeObject) {
     return this.cluster
       .pods()
       .filter(
-        (pod) => selects(service, pod) && holds(pod, 'ContainersReady') && !pod.metadata.deletionTimestamp,
+        (pod) =>
+          selects(service, pod) &&
+          (holds(pod, 'Ready') || pod.spec.readinessGates) &&
+          !pod.metadata.deletionTimestamp,
       );
   }
 

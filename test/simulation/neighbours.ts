@@ -1,11 +1,12 @@
 // What other people have in the VPC, and what they do by hand to berth's resources.
+import { userOf } from '../fake/aws/elb-lookup.ts';
 import { registered } from '../fake/aws/elb-targets.ts';
 import type { Rule, Tagged } from '../fake/aws/records.ts';
 import { toList } from '../fake/aws/tags.ts';
 import type { Call, FakeCloud } from '../fake/cloud.ts';
 import type { Estate } from './inventory.ts';
-import type { MEDDLINGS } from './history.ts';
-import { certificateArn, TAKEN_NAME, USER_GROUP } from './shape.ts';
+import { type MEDDLINGS, NAMES } from './history.ts';
+import { certificateArn, elasticIpFor, SPARE_SUBNETS, TAKEN_NAME, USER_GROUP } from './shape.ts';
 import { CLUSTER_NAME, type Stage } from './stage.ts';
 
 export const BY_HAND = 'added by hand';
@@ -31,12 +32,30 @@ export function admitUserGroup(cloud: FakeCloud, nodeGroupId: string) {
   return nodeGroupId;
 }
 
+function addSpareSubnets(cloud: FakeCloud) {
+  for (const [index, Name] of SPARE_SUBNETS.entries()) {
+    const { id } = cloud.addSubnet({
+      zone: cloud.layout.zones[0]!,
+      cidr: `10.0.${224 + 4 * index}.0/22`,
+      ipv6Cidr: Name === 'ipv4-only' ? undefined : `2001:db8:1:f${index}::/64`,
+      freeAddresses: Name === 'full' ? 3 : 250,
+      tags: { Name },
+    });
+    if (Name === 'constrained') cloud.unsupportedSubnets.add(id);
+  }
+  for (const { tags } of cloud.subnets.all()) {
+    for (const name of NAMES) cloud.addElasticIp(elasticIpFor(name, tags.Name!));
+  }
+}
+
 export function moveIn(cloud: FakeCloud) {
   const { vpcId: VpcId, privateSubnets: Subnets, nodeGroupId } = cloud.layout;
   for (const name of ['one', 'two']) cloud.addCertificate(certificateArn(name));
   const { GroupId } = cloud.ec2.CreateSecurityGroup({ VpcId, GroupName: USER_GROUP, Description: 'Theirs' });
   addRule(cloud, GroupId, { protocol: '-1', peer: '0.0.0.0/0' });
   admitUserGroup(cloud, nodeGroupId);
+
+  addSpareSubnets(cloud);
 
   const build = (Name: string, tags: Record<string, string>) => {
     const Tags = toList(tags);
@@ -131,6 +150,7 @@ export function meddle(
       return (
         listener &&
         cloud.elb.DeleteListener({ ListenerArn: listener.id }) &&
+        !userOf(cloud, listener.targetGroupArn!) &&
         cloud.elb.DeleteTargetGroup({ TargetGroupArn: listener.targetGroupArn })
       );
     case 'deregister a target': {

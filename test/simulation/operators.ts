@@ -29,7 +29,12 @@ function otherControllerCreates(stage: Stage, estate: Estate, app: string, how: 
     ...(isLbc && { loadBalancerClass: 'service.k8s.aws/nlb' }),
   });
   const service = estate.cluster.service(name)!;
-  const targets = estate.backends(service, how.includes('IP') ? 'ip' : 'instance', Infinity, '');
+  const targets = estate.backends(
+    service,
+    { targetType: how.includes('IP') ? 'ip' : 'instance' },
+    Infinity,
+    '',
+  );
   const make = isLbc ? peers.controllerNlb : how === 'NLB' ? peers.providerNlb : peers.providerClassic;
   const made = make(estate, name, { targets, healthPort: how === 'NLB' ? 10256 : undefined });
   stage.others.set('arn' in made ? made.arn : made.name, { estate, name, uid: service.metadata.uid! });
@@ -68,7 +73,7 @@ function handOver(stage: Stage, estate: Estate, name: string) {
     Tags: toList(peers.controllerTags(name, 'LoadBalancer')),
   });
   const selecting = manifestOf(name, {});
-  register(estate, group.id, estate.backends(selecting, group.targetType));
+  register(estate, group.id, estate.backends(selecting, group));
   stage.handedOver.set(balancer.id, stage.clock.now());
   stage.count('retained NLB given to another controller');
 }

@@ -1,18 +1,75 @@
 // What must hold once the faults have stopped. Each function lists what is still wrong.
-import { registered } from '../fake/aws/elb-targets.ts';
-import { obstacle } from '../fake/aws/firewall.ts';
+import { healthOf, registered } from '../fake/aws/elb-targets.ts';
+import { interfaceOf, isUp, obstacle } from '../fake/aws/firewall.ts';
 import type { LoadBalancer, TargetGroup } from '../fake/aws/records.ts';
 import type { KubeObject } from '../fake/cluster.ts';
-import { holds } from '../fake/kube/endpoints.ts';
+import { holds, podPort } from '../fake/kube/endpoints.ts';
 import { trace } from '../fake/trace.ts';
 import { servesAnother } from './deletions.ts';
 import { NAMES } from './history.ts';
 import type { Estate } from './inventory.ts';
 import { resourcesOf } from './neighbours.ts';
 import { describePacket, packetsFor, reachableAmong } from './paths.ts';
-import { annotation, holdsFinalizer, isWanted, shapeOf } from './shape.ts';
+import { annotation, hasIpv6Targets, holdsFinalizer, isWanted, schemeOf, shapeOf } from './shape.ts';
 
 const same = (a: string[], b: string[]) => JSON.stringify(a.toSorted()) === JSON.stringify(b.toSorted());
+
+/** Whether the NLB cannot be where the Service asks, or cannot get there from where it is. */
+function isMisplaced(estate: Estate, service: KubeObject, balancer: LoadBalancer | undefined) {
+  const { cloud } = estate;
+  const [shape, now] = [shapeOf(service), balancer?.mappings ?? []];
+  const names = annotation(service, 'subnets')?.split(',');
+  const subnets = names?.map((name) => cloud.subnets.find(({ tags }) => tags.Name === name)!);
+  const lacksIpv6 = (subnets ?? now.map(({ subnetId }) => cloud.subnets.get(subnetId)!)).some(
+    ({ ipv6Cidr }) => !ipv6Cidr,
+  );
+  if (lacksIpv6 && (shape.dualStack || balancer?.ipAddressType === 'dualstack')) return true;
+  const isRefusedThere = subnets?.some(({ id, freeAddresses }, index) => {
+    const elasticIp = annotation(service, 'eip-allocations')?.split(',')[index];
+    const present = now.find(({ subnetId }) => subnetId === id);
+    if (present) return elasticIp && present.allocationId !== elasticIp;
+    const isTaken = cloud.loadBalancers.find(({ mappings }) =>
+      mappings.some((each) => each.allocationId === elasticIp),
+    );
+    return (
+      freeAddresses < 8 ||
+      cloud.unsupportedSubnets.has(id) ||
+      (elasticIp && (!cloud.elasticIps.has(elasticIp) || isTaken))
+    );
+  });
+  const swapsAll = subnets?.every(({ id, zone }) =>
+    now.some((each) => each.zone === zone && each.subnetId !== id),
+  );
+  return isRefusedThere || swapsAll;
+}
+
+/** Of some instances or addresses, those in the given zones. */
+function inZones({ cloud }: Estate, ids: string[], places: { zone: string }[]) {
+  return ids.filter((id) => places.some(({ zone }) => zone === interfaceOf(cloud, id)?.zone));
+}
+
+/** A target group has what it should. It has more only while none of that works, and the rest still runs. */
+function* targetProblems(
+  estate: Estate,
+  service: KubeObject,
+  balancer: LoadBalancer,
+  group: TargetGroup,
+  wanted: string[],
+) {
+  const { cloud } = estate;
+  const found = [...new Set(cloud.targetsOf(group.id))];
+  const works = registered(group).some(
+    (each) =>
+      wanted.includes(each.id) &&
+      healthOf(cloud, group, each, balancer).State === 'healthy' &&
+      reachableAmong(estate, service, group.targetType, [each.id]).length > 0,
+  );
+  const isRight = works
+    ? same(found, wanted)
+    : wanted.every((id) => found.includes(id)) &&
+      found.every((id) => wanted.includes(id) || (estate.hasHad(id) && isUp(cloud, interfaceOf(cloud, id))));
+  if (!isRight) yield `${group.name} has ${found.join()}, not ${wanted.join()}`;
+}
 
 /** Whether the Service asks for something that it cannot have. */
 function isRefused(estate: Estate, service: KubeObject) {
@@ -33,10 +90,19 @@ function isRefused(estate: Estate, service: KubeObject) {
   return Boolean(
     shape.mistake ||
     (balancer && 'berth/retained' in balancer.tags && 'service.k8s.aws/stack' in balancer.tags) ||
-    (shape.dualStack && changesToUdp) ||
+    (shape.dualStack === true && udpProtocol) ||
+    (shape.dualStack === 'with IPv6 targets' && changesToUdp) ||
+    (shape.dualStack &&
+      balancer?.ipAddressType === 'ipv4' &&
+      listeners.some(({ protocol }) => protocol.endsWith('UDP'))) ||
+    isMisplaced(estate, service, balancer) ||
+    (shape.pool &&
+      shape.targets !== 'ip' &&
+      /selects no node/.test(estate.cluster.condition(service.metadata.name)?.message) &&
+      estate.backends(service, { targetType: 'instance' }).length === 0) ||
     splitNodePort ||
     annotation(service, 'ssl-cert')?.endsWith('unknown') ||
-    (balancer && shape.scheme && shape.scheme !== balancer.scheme) ||
+    (balancer && schemeOf(shape) && schemeOf(shape) !== balancer.scheme) ||
     (name &&
       (balancer ? name !== balancer.name : estate.cloud.loadBalancers.find((each) => each.name === name))),
   );
@@ -49,26 +115,32 @@ function groupsBehind({ cloud }: Estate, balancer: LoadBalancer): TargetGroup[] 
     .map(({ targetGroupArn }) => cloud.targetGroups.get(targetGroupArn)!);
 }
 
-/** A refused Service says so, and what it had goes on following the nodes. */
 function* refusedProblems(estate: Estate, service: KubeObject) {
-  const { cloud, cluster } = estate;
-  const { name, uid } = service.metadata;
-  const condition = cluster.condition(name);
+  const condition = estate.cluster.condition(service.metadata.name);
   if (!/^(Invalid|Blocked)$/.test(condition?.reason)) {
     yield `cannot be served, but says ${JSON.stringify(condition)}`;
   }
+  yield* keptProblems(estate, service);
+}
+
+/** What a Service had goes on following the nodes and pods, though it cannot have what it asks for. */
+function* keptProblems(estate: Estate, service: KubeObject) {
+  const { cloud, cluster } = estate;
+  const { name, uid } = service.metadata;
   const own = resourcesOf(estate, name);
   const [backendGroup] = resourcesOf(estate, undefined).securityGroups;
   for (const balancer of own.balancers.filter(({ hostname }) => hostname === cluster.hostname(name))) {
+    const left = /zone=(\S+)/.exec(balancer.tags['berth/left-subnet'] ?? '')?.[1];
+    if (left && !balancer.mappings.some(({ zone }) => zone === left)) yield `has lost the zone ${left}`;
     for (const group of groupsBehind(estate, balancer)) {
       if (group.tags['berth/service-uid'] !== uid || 'berth/retained' in group.tags) continue;
       // A named port that the Service has dropped has no number any more, so no pod can be added.
-      if (group.port === 1 && shapeOf(service).ports !== 'named') continue;
-      const pool = group.tags['berth/node-labels'] ? 'a' : '';
-      const wanted = estate.backends(service, group.targetType, Infinity, pool);
-      if (!same(cloud.targetsOf(group.id), wanted)) {
-        yield `${group.name} has ${cloud.targetsOf(group.id).join()}, not ${wanted.join()}`;
-      }
+      if (group.port === 1 && !service.spec.ports.some(({ port }: any) => port === 80)) continue;
+      const pool = group.tags['berth/node-labels']?.replace('pool=', '') ?? '';
+      const hasFamily =
+        group.targetType !== 'ip' || group.ipAddressType !== 'ipv6' || hasIpv6Targets(shapeOf(service));
+      const wanted = hasFamily ? estate.backends(service, group, Infinity, pool) : [];
+      yield* targetProblems(estate, service, balancer, group, wanted);
       const protocol = group.protocol === 'UDP' ? 'udp' : 'tcp';
       const shut = registered(group).find(
         (target) => obstacle(cloud, balancer, target, protocol, target.port) === 'ingress',
@@ -80,16 +152,67 @@ function* refusedProblems(estate: Estate, service: KubeObject) {
   }
 }
 
+/** Where a valid Service's traffic should go. */
+function expectationOf(estate: Estate, service: KubeObject, balancer: LoadBalancer) {
+  const { cloud } = estate;
+  const shape = shapeOf(service);
+  const targetType = shape.targets ?? 'instance';
+  const subnets =
+    annotation(service, 'subnets')
+      ?.split(',')
+      .map((name) => cloud.subnets.find(({ tags }) => tags.Name === name)!) ??
+    balancer.mappings.map(({ subnetId }) => cloud.subnets.get(subnetId)!);
+  const wanted = estate.backends(service, {
+    targetType,
+    ipAddressType: hasIpv6Targets(shape) ? 'ipv6' : 'ipv4',
+  });
+  // With a health port of its own, a dead target port passes its check.
+  const isDead = targetType === 'ip' && shape.ports === 'dead' && !shape.healthPort;
+  const reachable = isDead
+    ? []
+    : inZones(estate, reachableAmong(estate, service, targetType, wanted), subnets);
+  // A swap takes the NLB out of its zone for a while, which needs a target in another.
+  const stays = subnets.filter(
+    ({ id, zone }) => !balancer.mappings.some((each) => each.zone === zone && each.subnetId !== id),
+  );
+  return {
+    targetType,
+    wanted,
+    subnets,
+    reachable: inZones(estate, reachable, stays).length > 0 ? reachable : [],
+  };
+}
+
 function* servedProblems(estate: Estate, service: KubeObject): Generator<string> {
   const { cloud, cluster } = estate;
   const { name } = service.metadata;
   const condition = cluster.condition(name);
-  if (condition?.status !== 'True') return yield `says ${condition?.reason}: ${condition?.message}`;
+  const own = resourcesOf(estate, name);
+  const balancer = own.balancers.find(({ hostname }) => hostname === cluster.hostname(name));
+  if (!balancer) return yield `has no hostname, and says ${condition?.reason}: ${condition?.message}`;
   if (!holdsFinalizer(service)) yield 'has no finalizer';
 
-  const targetType = shapeOf(service).targets ?? 'instance';
-  const wanted = estate.backends(service, targetType);
-  const reachable = reachableAmong(estate, service, targetType, wanted);
+  const { targetType, wanted, subnets, reachable } = expectationOf(estate, service, balancer);
+  if (reachable.length === 0) {
+    const isReached = packetsFor(service).every(
+      (packet) => !packet.admitted || trace(estate, name, packet).ok,
+    );
+    const hasPods = estate.pods(service).length > 0;
+    if (condition?.status === 'True' && hasPods && !isReached) {
+      yield `is not reached, and says ${condition.message}`;
+    }
+    if (!/^(Serving|Waiting|Blocked)$/.test(condition?.reason)) yield `says ${JSON.stringify(condition)}`;
+    return yield* keptProblems(estate, service);
+  }
+  if (condition?.status !== 'True') return yield `says ${condition?.reason}: ${condition?.message}`;
+  if (
+    !same(
+      balancer.mappings.map(({ subnetId }) => subnetId),
+      subnets.map(({ id }) => id),
+    )
+  ) {
+    yield 'is in the wrong subnets';
+  }
   for (const packet of packetsFor(service)) {
     const found = trace(estate, name, packet);
     const subject = describePacket(packet);
@@ -99,15 +222,20 @@ function* servedProblems(estate: Estate, service: KubeObject): Generator<string>
       if (!same(found.targets, reachable)) {
         yield `${subject} reaches ${found.targets.join()}, not ${reachable.join()}`;
       }
-    } else if (reachable.length > 0 || (found.hop !== 'targets' && found.hop !== 'backend')) {
+    } else {
       yield `${subject}: ${found.hop}: ${found.why}`;
     }
   }
 
-  const own = resourcesOf(estate, name);
   const ports = service.spec.ports.map(({ port }: { port: number }) => port);
-  const balancer = own.balancers.find(({ hostname }) => hostname === cluster.hostname(name));
-  for (const group of balancer ? groupsBehind(estate, balancer) : []) {
+  for (const group of groupsBehind(estate, balancer)) {
+    const servicePort = service.spec.ports.find(({ port }: any) => String(port) === group.tags['berth/port']);
+    const port =
+      servicePort &&
+      (targetType === 'ip' ? podPort(estate.pods(service)[0]!, servicePort) : servicePort.nodePort);
+    if (registered(group).some((each) => each.port !== port)) {
+      yield `${group.name} has targets on a port other than ${port}`;
+    }
     if (group.targetType !== targetType) yield `${group.name} has ${group.targetType} targets`;
     if (!same(cloud.targetsOf(group.id), wanted)) {
       yield `${group.name} has ${cloud.targetsOf(group.id).join()}, not ${wanted.join()}`;
@@ -118,7 +246,8 @@ function* servedProblems(estate: Estate, service: KubeObject): Generator<string>
     if (!ports.includes(from)) yield `port ${from} is open`;
   }
   for (const pod of estate.pods(service)) {
-    if (!holds(pod, 'Ready')) yield `the gate of ${pod.metadata.name} is closed`;
+    const isCovered = targetType !== 'ip' || inZones(estate, [pod.status.podIP], subnets).length > 0;
+    if (!holds(pod, 'Ready') && isCovered) yield `the gate of ${pod.metadata.name} is closed`;
   }
 }
 
@@ -143,6 +272,8 @@ function* leaksOf(estate: Estate, name: string) {
     }
     if (isRefused(estate, service)) return;
     const balancer = balancers.find(({ hostname }) => hostname === estate.cluster.hostname(name));
+    // A move that cannot finish keeps both its target groups, and the user's security groups may have to wait.
+    if (balancer && expectationOf(estate, service, balancer).reachable.length === 0) return;
     const used = balancer
       ? [balancer.id, ...balancer.groupIds, ...groupsBehind(estate, balancer).map(({ id }) => id)]
       : [];

@@ -1,9 +1,11 @@
 import { contains } from '../fake/aws/addresses.ts';
 import { interfaceOf, isUp } from '../fake/aws/firewall.ts';
+import { registered } from '../fake/aws/elb-targets.ts';
+import type { Target } from '../fake/aws/records.ts';
 import type { KubeObject } from '../fake/cluster.ts';
-import { type Packet, type Trace, trace } from '../fake/trace.ts';
+import { type Packet, type Trace, traceService } from '../fake/trace.ts';
 import type { Estate } from './inventory.ts';
-import { isWanted, rangesOf } from './shape.ts';
+import { isWanted, rangesOf, shapeOf } from './shape.ts';
 
 /** Between them they tell apart every set of source ranges that a Service can ask for. */
 const CLIENTS = ['10.1.0.9', '10.2.0.9', '192.168.0.9', '203.0.113.7'];
@@ -29,6 +31,14 @@ export interface Path {
   trace: Trace & { ok: true };
 }
 
+/** After a mistyped selector, the pods that the Service had are the ones that its clients need. */
+const traceAsMeant = (estate: Estate, service: KubeObject, packet: Packet) =>
+  traceService(
+    estate,
+    { ...service, spec: { ...service.spec, selector: { app: service.metadata.name } } },
+    packet,
+  );
+
 /** The paths that work now, of the Services that nobody has touched since `since`. */
 export function workingPaths(estates: Estate[], since: number): Path[] {
   return estates.flatMap((estate) => {
@@ -38,36 +48,46 @@ export function workingPaths(estates: Estate[], since: number): Path[] {
       .filter((each) => isWanted(each) && estate.versionsSince(each.metadata.name, since).length === 1);
     return untouched.flatMap((service) =>
       packetsFor(service).flatMap((packet) => {
-        const found = packet.admitted ? trace(estate, service.metadata.name, packet) : undefined;
+        const found = packet.admitted ? traceAsMeant(estate, service, packet) : undefined;
         return found?.ok ? [{ estate, service, packet, trace: found }] : [];
       }),
     );
   });
 }
 
-/** How a path has suffered, if it has. Backends that came or went since `since` are not held against berth. */
-export function damageTo({ estate, service, packet, trace: before }: Path, since: number) {
-  const { name } = service.metadata;
-  const after = trace(estate, name, packet);
-  const balancer = estate.cloud.loadBalancers.get(before.loadBalancer);
-  const listener = estate.cloud.listeners.find(
-    (each) => each.loadBalancerArn === balancer?.id && each.port === packet.port,
-  );
-  const group = estate.cloud.targetGroups.get(listener?.targetGroupArn);
-  const steady = estate.backends(service, group?.targetType ?? 'instance', since);
-  const subject = `${name}, ${describePacket(packet)}`;
-
-  if (group?.id === before.targetGroup) {
-    const lost = before.targets.filter(
-      (id) => steady.includes(id) && !(after.ok && after.targets.includes(id)),
-    );
-    if (lost.length === 0) return undefined;
-    return after.ok
-      ? `${subject} no longer reaches ${lost.join(', ')}`
-      : `${subject}: ${after.hop}: ${after.why}`;
+/** How a path has suffered, if it has. What changed since `since`, or `lagMs` before, is not held against berth. */
+export function damageTo({ estate, service, packet, trace: before }: Path, since: number, lagMs: number) {
+  const { cloud } = estate;
+  const after = traceAsMeant(estate, service, packet);
+  const balancer = cloud.loadBalancers.get(before.loadBalancer);
+  const subject = `${service.metadata.name}, ${describePacket(packet)}`;
+  if (after.ok) {
+    if (after.targetGroup !== before.targetGroup) return undefined;
+    const group = cloud.targetGroups.get(after.targetGroup)!;
+    const steady = estate.backends(service, group, since);
+    // A pod that changes its port has a gap of its own, and a subnet edit gives up a zone.
+    const isDue = ({ id, zone }: Target) =>
+      balancer!.mappings.some((each) => each.zone === zone) &&
+      !registered(group).some((each) => each.id === id);
+    const lost = before.targets.filter((id) => steady.includes(id) && !after.targets.includes(id));
+    const due = lost.filter((id) => group.targets.some((each) => each.id === id && isDue(each)));
+    return due.length > 0 ? `${subject} no longer reaches ${due.join(', ')}` : undefined;
   }
-  const reachable = group ? reachableAmong(estate, service, group.targetType, steady) : before.targets;
-  return after.ok || reachable.length === 0 ? undefined : `${subject}: ${after.hop}: ${after.why}`;
+  const shape = shapeOf(service);
+  // AWS gives a dual-stack NLB's listener UDP only if it is deleted and created again.
+  if (after.hop === 'listener' && shape.dualStack === 'with source NAT' && shape.ports === 'tcp+udp') {
+    return undefined;
+  }
+  const group = cloud.targetGroups.get(before.targetGroup);
+  // Nodes pass on nothing for a selector that matches no pod.
+  if (shape.selector && group?.targetType === 'instance') return undefined;
+  const steady =
+    group && cloud.listeners.find(({ targetGroupArn }) => targetGroupArn === group.id)
+      ? estate.backends(service, group, since - lagMs)
+      : [];
+  const isBerthsDoing =
+    estate.disturbedAt < since - lagMs || before.targets.some((id) => steady.includes(id));
+  return isBerthsDoing ? `${subject}: ${after.hop}: ${after.why}` : undefined;
 }
 
 /** Under the Local policy, only a node with one of the Service's pods passes traffic on. */
@@ -81,7 +101,7 @@ export function reachableAmong(
   if (service.spec.externalTrafficPolicy !== 'Local') return backends;
   const hosts = cluster
     .pods()
-    .filter(({ metadata }) => metadata.labels?.app === service.metadata.name)
+    .filter(({ metadata }) => metadata.labels?.app === service.spec.selector.app)
     .map(({ spec }) => cluster.store.get('nodes', spec.nodeName)?.spec.providerID ?? '');
   return backends.filter((id) => hosts.some((host) => host.endsWith(id)));
 }

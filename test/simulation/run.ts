@@ -1,5 +1,8 @@
 import { MINUTE, SECOND } from '../../shared/core/clock.ts';
 import { EVENT, WATCH_EVERY_SECONDS } from '../../shared/core/deployment.ts';
+import type { KubeObject } from '../fake/cluster.ts';
+import { instanceOf } from '../fake/fixtures.ts';
+import { holds, selects } from '../fake/kube/endpoints.ts';
 import { foreignLeaks, guardDeletions } from './deletions.ts';
 import { type CrashPoint, Faults } from './faults.ts';
 import type { History } from './history.ts';
@@ -7,7 +10,8 @@ import { Installation } from './installation.ts';
 import { moveIn, squat } from './neighbours.ts';
 import { leaks, unserved } from './outcome.ts';
 import { guardCloud } from './safety.ts';
-import { manifestOf } from './shape.ts';
+import type { Estate } from './inventory.ts';
+import { DEAD_PORT, manifestOf } from './shape.ts';
 import { CLUSTER_NAME, Stage, type Violation } from './stage.ts';
 import { buildCluster, hintAll, perform } from './users.ts';
 
@@ -20,7 +24,15 @@ const NEXT_SWEEP_MS = (WATCH_EVERY_SECONDS + 10) * SECOND;
 const LOOK_EVERY_MS = 10 * SECOND;
 
 /** What is Blocked is tried again by every sweep, and changes nothing. */
-const REFUSED_AGAIN = ['CertificateNotFoundException', 'InvalidTargetException', 'ThrottlingException'];
+const REFUSED_AGAIN = [
+  'CertificateNotFoundException',
+  'InvalidTargetException',
+  'ThrottlingException',
+  'InvalidSubnetException',
+  'AllocationIdNotFoundException',
+  'ResourceInUseException',
+  'ValidationError',
+];
 
 export interface Options {
   narrate?: (line: string) => void;
@@ -39,6 +51,24 @@ export interface Result {
   cleanAfterMs?: number;
 }
 
+/** A pod answers for as long as it is there. A machine always does, but for the check of a Local Service. */
+function answers({ cluster }: Estate, id: string, port: number) {
+  if (!id.startsWith('i-')) {
+    return (
+      port !== DEAD_PORT &&
+      cluster.pods().some(({ status }) => status.podIPs.some(({ ip }: any) => ip === id))
+    );
+  }
+  const local = cluster.services().find(({ spec }) => spec.healthCheckNodePort === port);
+  const node = local && cluster.nodes().find((each) => instanceOf(each) === id);
+  const isReadyThere = (pod: KubeObject) =>
+    selects(local!, pod) &&
+    pod.spec.nodeName === node?.metadata.name &&
+    holds(pod, 'Ready') &&
+    !pod.metadata.deletionTimestamp;
+  return !local || cluster.pods().some(isReadyThere);
+}
+
 function setUp(stage: Stage) {
   const { cloud, history, random } = stage;
   cloud.latencyMs = () => 20 + 160 * random();
@@ -52,14 +82,8 @@ function setUp(stage: Stage) {
   if (history.fullGroups) cloud.quotas.targetsPerGroup = 2;
   moveIn(cloud);
 
-  // A pod's address answers for as long as the pod is there. A machine's always does.
-  cloud.answers = (id) =>
-    !stage.estates.some(
-      (estate) =>
-        id.includes('.') &&
-        estate.hasHad(id) &&
-        !estate.cluster.pods().some(({ status }) => status.podIP === id),
-    );
+  cloud.answers = (id, port) =>
+    stage.estates.every((estate) => !estate.hasHad(id) || answers(estate, id, port));
   guardDeletions(stage);
   const faults = new Faults(stage);
   cloud.intercept((call, proceed) => (call.write && squat(stage, call), proceed()));

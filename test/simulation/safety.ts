@@ -1,7 +1,7 @@
 // What must hold after every single write. It is judged from the cloud's state and the users' actions alone.
 import { MINUTE, SECOND } from '../../shared/core/clock.ts';
 import { TIMEOUT_SECONDS } from '../../shared/core/deployment.ts';
-import type { Instance } from '../../shared/model/aws.ts';
+
 import { contains } from '../fake/aws/addresses.ts';
 import type { LoadBalancer, Rule, SecurityGroup, Tagged } from '../fake/aws/records.ts';
 import type { Call, FakeCloud } from '../fake/cloud.ts';
@@ -10,7 +10,7 @@ import type { Estate } from './inventory.ts';
 import { BY_HAND, FOREIGN_TAG, resourcesOf } from './neighbours.ts';
 import { damageTo, workingPaths } from './paths.ts';
 import { holdsFinalizer, isWanted, rangesOf, shapeOf } from './shape.ts';
-import type { Stage } from './stage.ts';
+import type { Instance, Stage } from './stage.ts';
 
 const GRACE_MS = 10 * MINUTE;
 const PROTECTION = 'deletion_protection.enabled';
@@ -178,10 +178,10 @@ export function guardCloud(stage: Stage) {
       judge({ stage, by, before, after, lookedAt, fail });
     }
     for (const path of paths) {
-      const damage = damageTo(path, by.began);
+      const damage = damageTo(path, by.began, stage.history.weather.lagSeconds * SECOND);
       if (damage) {
         stage.violate(
-          'a serving Service never loses its path',
+          'no write breaks a path that worked and is still wanted',
           `${call.action} by ${call.caller}: ${damage}`,
         );
       }

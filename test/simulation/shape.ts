@@ -1,18 +1,31 @@
 import { DEFAULT_CLASS } from '../../shared/core/settings.ts';
+import { digest } from '../../shared/core/text.ts';
 import type { KubeObject } from '../fake/cluster.ts';
 import { AWS_PREFIX, serviceManifest } from '../fake/fixtures.ts';
 
 const tcp = (port: number) => ({ name: `tcp-${port}`, port, targetPort: 8000 + port });
 const udp = (port: number) => ({ name: `udp-${port}`, port, targetPort: 8000 + port, protocol: 'UDP' });
 
+/** No pod listens on it. */
+export const DEAD_PORT = 7000;
+
 const PORTS = {
   '80': [tcp(80)],
   '443': [tcp(443)],
   '80+443': [tcp(80), tcp(443)],
   named: [{ ...tcp(80), targetPort: 'app' }],
+  'named 8080': [{ ...tcp(80), targetPort: 'http' }],
+  moved: [{ ...tcp(80), targetPort: 3000 }],
+  dead: [{ ...tcp(80), targetPort: DEAD_PORT }],
+  '53': [tcp(53)],
   udp: [udp(53)],
   'tcp+udp': [tcp(53), udp(53)],
 };
+
+export const SPARE_SUBNETS = ['spare', 'full', 'ipv4-only', 'constrained'] as const;
+
+/** Each Service has one for each subnet, since an Elastic IP cannot be shared. */
+export const elasticIpFor = (service: string, subnet: string) => `eipalloc-${digest([service, subnet], 17)}`;
 
 /** What a Service can ask for. The first value of each is the default. */
 export const CHOICES = {
@@ -23,7 +36,19 @@ export const CHOICES = {
   scheme: ['', 'internal', 'internet-facing'],
   certificates: ['', 'one', 'one,two', 'two', 'unknown'],
   proxyProtocol: [false, true],
-  dualStack: [false, true],
+  backendTls: [false, true],
+  dualStack: [false, true, 'with IPv6 targets', 'with source NAT'],
+  /** Name tags. The spare subnets are all in zone a. */
+  subnets: [
+    '',
+    'private-a,private-b,private-c',
+    'private-a,private-b',
+    'private-b',
+    'private-c',
+    ...SPARE_SUBNETS.map((name) => `${name},private-b`),
+  ],
+  elasticIps: ['', 'own', 'mistyped'],
+  selector: ['', 'mistyped'],
   tags: ['', 'team=a', 'team=b,tier=1'],
   attributes: [
     '',
@@ -34,7 +59,7 @@ export const CHOICES = {
   deletionPolicy: ['', 'retain', 'delete'],
   name: ['', 'own', 'taken'],
   ownGroups: ['', 'managed', 'unmanaged'],
-  pool: ['', 'a'],
+  pool: ['', 'a', 'b', 'mistyped'],
   healthPort: ['', '9100'],
   /** Makes the Service invalid. */
   mistake: ['', 'healthcheck-interval', 'scheme', 'ip-address-type'],
@@ -42,7 +67,13 @@ export const CHOICES = {
 
 export type Shape = { -readonly [K in keyof typeof CHOICES]?: (typeof CHOICES)[K][number] };
 
-export const POD_PORTS = [{ name: 'app', containerPort: 3000 }];
+export const POD_PORTS = [
+  { name: 'app', containerPort: 3000 },
+  { name: 'http', containerPort: 8080 },
+  ...[8053, 8443].map((containerPort) => ({ containerPort })),
+];
+
+export const hasIpv6Targets = ({ dualStack }: Shape) => typeof dualStack === 'string';
 export const USER_GROUP = 'made-by-the-user';
 export const TAKEN_NAME = 'made-by-terraform';
 
@@ -53,13 +84,22 @@ const SHAPE = 'simulation/shape';
 /** The shape travels with the Service, so that an etcd restore brings it back too. */
 export const shapeOf = (service: KubeObject): Shape => JSON.parse(service.metadata.annotations![SHAPE]!);
 
+export const schemeOf = (shape: Shape) => (shape.elasticIps ? 'internet-facing' : shape.scheme);
+
 export function manifestOf(name: string, shape: Shape) {
   const ports = PORTS[shape.ports ?? '80'];
   const hasUdp = ports.some((port) => 'protocol' in port);
+  const subnets = shape.subnets || (shape.elasticIps && 'private-a,private-b');
+  const elasticIp = (subnet: string) =>
+    elasticIpFor(shape.elasticIps === 'mistyped' && subnet === 'spare' ? '' : name, subnet);
   const annotations = {
     [SHAPE]: JSON.stringify(shape),
     'nlb-target-type': shape.targets,
-    scheme: shape.scheme,
+    scheme: schemeOf(shape),
+    subnets,
+    'eip-allocations': shape.elasticIps && subnets?.split(',').map(elasticIp).join(','),
+    'backend-protocol': shape.backendTls && 'ssl',
+    'enable-prefix-for-ipv6-source-nat': shape.dualStack === 'with source NAT' && 'on',
     'ssl-cert': !hasUdp && shape.certificates && shape.certificates.split(',').map(certificateArn).join(','),
     // With proxy protocol the check is TCP on the traffic port, which a UDP port cannot answer.
     'proxy-protocol': shape.proxyProtocol && !hasUdp && '*',
@@ -76,6 +116,8 @@ export function manifestOf(name: string, shape: Shape) {
   };
   const spec = {
     ports,
+    selector: { app: shape.selector || name },
+    ipFamilies: hasIpv6Targets(shape) ? ['IPv4', 'IPv6'] : ['IPv4'],
     externalTrafficPolicy: shape.policy,
     loadBalancerSourceRanges: shape.ranges && !shape.ownGroups ? shape.ranges.split(',') : undefined,
   };

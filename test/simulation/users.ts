@@ -37,6 +37,7 @@ function addPod(estate: Estate, app: string, { gated = false, ownGroup = false }
     name: `${app}-${estate.cloud.hex(5)}`,
     labels: { app },
     ports: POD_PORTS,
+    family: 'both',
     nodeName: running[estate.cluster.pods().length % running.length]!.metadata.name,
     gates: gated ? ['berth/target-healthy'] : undefined,
     groupIds: ownGroup ? newGroup(estate) : undefined,
@@ -48,11 +49,13 @@ function heal(estate: Estate) {
   const { cloud, cluster } = estate;
   if (estate.deletedAt) return;
   for (const node of cluster.nodes()) {
-    if (cloud.instances.get(instanceOf(node))?.state !== 'running') terminateNode(estate, node.metadata.name);
+    const isDead = cloud.instances.get(instanceOf(node))?.state !== 'running';
+    if (isDead || node.spec.taints) terminateNode(estate, node.metadata.name);
   }
   while (cluster.nodes().length < 2) addNode(estate);
   for (const { metadata, status } of cluster.pods()) {
     if (metadata.deletionTimestamp || !interfaceOf(cloud, status.podIP)) cluster.removePod(metadata.name);
+    else cluster.setContainersReady(metadata.name, true);
   }
   for (const app of NAMES) {
     if (!cluster.pods().some(({ metadata }) => metadata.labels?.app === app)) addPod(estate, app);
@@ -163,7 +166,22 @@ export function perform(stage: Stage, faults: Faults, installation: Installation
         cloud.instances.update(instanceOf(node!)!, { state: 'stopped' });
       }
       return healSoon();
+    case 'drain nodes':
+      for (const { metadata } of action.which % 2 ? cluster.nodes() : [node!]) {
+        cluster.editNode(
+          metadata.name,
+          ({ spec }) => (spec.taints = [{ key: 'karpenter.sh/disrupted', effect: 'NoSchedule' }]),
+        );
+      }
+      addNode(estate);
+      return healSoon();
+    case 'silence kubelets':
+      for (const { metadata, spec } of cluster.pods()) {
+        if (action.which % 2 || spec.nodeName === node!.metadata.name) cluster.silencePod(metadata.name);
+      }
+      return healSoon();
     case 'meddle':
+      estate.disturbedAt = stage.clock.now();
       return (
         meddle(stage, estate, action.name, action.how, action.which) && stage.count('manual edit in AWS')
       );

@@ -76,6 +76,10 @@ export class Account {
   readonly endpointServices = new Set<string>();
   /** Instances that ELB will not register although they run, as with the oldest instance types. */
   readonly unsupportedInstances = new Set<string>();
+  /** Subnets that ELB refuses although EC2 shows nothing wrong with them, as in a constrained zone. */
+  readonly unsupportedSubnets = new Set<string>();
+  /** Targets that ELB will not deregister. */
+  readonly unremovableTargets = new Set<string>();
   /** Forced health states, by instance id or address. */
   readonly health = new Map<string, 'initial' | 'healthy' | 'unhealthy'>();
   /** Whether a target answers a health check that got through the firewalls. */

@@ -36,7 +36,30 @@ const describeInterface = (aws: Account, eni: NetworkInterface) => ({
   Attachment: { InstanceId: eni.instanceId, DeviceIndex: eni.deviceIndex ?? 1, Status: 'attached' },
 });
 
+const isHidden = (
+  aws: Account,
+  instanceId: string | undefined,
+  input: { IncludeManagedResources?: boolean },
+) => aws.instances.get(instanceId)?.managed && !input.IncludeManagedResources;
+
 export const networkOperations = {
+  DescribeAddresses(aws: Account, input: EC2.DescribeAddressesRequest) {
+    const all = [...aws.elasticIps].map(([id, address]) => ({ id, address, tags: {} }));
+    const Addresses = filtered(all, input.Filters, { 'allocation-id': ({ id }) => id }).map(
+      ({ id, address }) => {
+        const held = aws.loadBalancers.find(({ mappings }) =>
+          mappings.some((each) => each.allocationId === id),
+        );
+        return {
+          AllocationId: id,
+          PublicIp: address,
+          AssociationId: held && id.replace('eipalloc', 'eipassoc'),
+        };
+      },
+    );
+    return { Addresses };
+  },
+
   DescribeVpcs(aws: Account, input: EC2.DescribeVpcsRequest) {
     const vpcs = byIds(aws.vpcs.seen(), input.VpcIds, input, 'InvalidVpcID.NotFound');
     const { rows, next } = ec2Page(aws, filtered(vpcs, input.Filters, { 'vpc-id': (vpc) => vpc.id }), input);
@@ -127,9 +150,7 @@ export const networkOperations = {
 
   DescribeInstances(aws: Account, input: EC2.DescribeInstancesRequest) {
     const instances = byIds(aws.instances.seen(), input.InstanceIds, input, 'InvalidInstanceID.NotFound');
-    const shown = instances.filter(
-      ({ managed }) => !managed || input.IncludeManagedResources || input.InstanceIds,
-    );
+    const shown = instances.filter(({ id }) => input.InstanceIds?.length || !isHidden(aws, id, input));
     const matching = filtered(shown, input.Filters, {
       'vpc-id': (instance) => instance.vpcId,
       'instance-id': (instance) => instance.id,
@@ -162,7 +183,10 @@ export const networkOperations = {
   DescribeNetworkInterfaces(aws: Account, input: EC2.DescribeNetworkInterfacesRequest) {
     const notFound = 'InvalidNetworkInterfaceID.NotFound';
     const interfaces = byIds(aws.interfaces.seen(), input.NetworkInterfaceIds, input, notFound);
-    const live = interfaces.filter((eni) => isLive(aws, eni));
+    const live = interfaces.filter(
+      (eni) =>
+        isLive(aws, eni) && (input.NetworkInterfaceIds?.length || !isHidden(aws, eni.instanceId, input)),
+    );
     const matching = filtered(live, input.Filters, {
       'vpc-id': (eni) => eni.vpcId,
       'subnet-id': (eni) => eni.subnetId,

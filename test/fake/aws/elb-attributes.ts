@@ -74,6 +74,7 @@ export function modified(schema: Schema, current: Tags, list: AttributeList): Ta
   if (!list?.length) invalid('At least one attribute must be specified');
   for (const { Key = '', Value = '' } of list) {
     if (!Object.hasOwn(schema, Key)) invalid(`Attribute key '${Key}' is not recognized`);
+    if (Key === 'access_logs.s3.bucket' && !Value) invalid(`The value of '${Key}' cannot be empty`);
     if (!schema[Key]![1](Value)) invalid(`The value '${Value}' is not valid for the attribute '${Key}'`);
   }
   const next = { ...current, ...fromList(list) };

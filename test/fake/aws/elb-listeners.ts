@@ -56,41 +56,62 @@ function parseTls(aws: Account, protocol: string, input: Request, before?: Liste
   return { certificate, sslPolicy, alpnPolicy };
 }
 
+function checkTargetGroup(aws: Account, balancer: LoadBalancer, protocol: string, arn: string | undefined) {
+  const group = targetGroupOf(aws, arn);
+  const misfit = (message: string) => refuse('InvalidConfigurationRequestException', message);
+  if (!FORWARDS[balancer.type]![protocol]!.includes(group.protocol)) {
+    refuse(
+      'IncompatibleProtocolsException',
+      `A ${protocol} listener cannot forward to a ${group.protocol} target group`,
+    );
+  }
+  if ((userOf(aws, group.id) ?? balancer).id !== balancer.id) {
+    refuse(
+      'TargetGroupAssociationLimitException',
+      `Target group '${group.id}' cannot be associated with more than one load balancer`,
+    );
+  }
+  if (
+    group.vpcId !== balancer.vpcId ||
+    (group.ipAddressType === 'ipv6' && balancer.ipAddressType === 'ipv4')
+  ) {
+    misfit("The target group's VPC or IP address type does not fit the load balancer");
+  }
+  if (protocol.endsWith('UDP') && balancer.ipAddressType === 'dualstack' && group.ipAddressType !== 'ipv6') {
+    misfit('UDP listeners on a dualstack load balancer need IPv6 target groups');
+  }
+  return group;
+}
+
+/** Health checks start when a listener first names a target group, at any weight. */
+function attach(aws: Account, { targetGroupArn, standbyArn }: Partial<Listener>) {
+  for (const arn of [targetGroupArn, standbyArn]) {
+    if (arn && !userOf(aws, arn)) aws.targetGroups.update(arn, { attachedAt: aws.clock.now() });
+  }
+}
+
 function parseListener(aws: Account, balancer: LoadBalancer, input: Request, before?: Listener) {
   const protocol = input.Protocol ?? before?.protocol ?? '';
-  const forwards =
-    FORWARDS[balancer.type]?.[protocol] ??
+  if (!FORWARDS[balancer.type]?.[protocol]) {
     refuse('UnsupportedProtocolException', `The protocol '${protocol}' is not supported`);
+  }
   const [action] = input.DefaultActions ?? [];
+  const weighted = action?.ForwardConfig?.TargetGroups ?? [];
   const targetGroupArn = action
-    ? (action.TargetGroupArn ?? action.ForwardConfig?.TargetGroups?.[0]?.TargetGroupArn)
+    ? (action.TargetGroupArn ?? weighted.find(({ Weight }) => Weight !== 0)?.TargetGroupArn)
     : before?.targetGroupArn;
+  const standbyArn = action
+    ? weighted.find(({ Weight }) => Weight === 0)?.TargetGroupArn
+    : before?.standbyArn;
   if (targetGroupArn || balancer.type === 'network') {
-    const group = targetGroupOf(aws, targetGroupArn);
-    if (!forwards.includes(group.protocol)) {
-      refuse(
-        'IncompatibleProtocolsException',
-        `A ${protocol} listener cannot forward to a ${group.protocol} target group`,
-      );
-    }
-    if ((userOf(aws, group.id) ?? balancer).id !== balancer.id) {
-      refuse(
-        'TargetGroupAssociationLimitException',
-        `Target group '${group.id}' cannot be associated with more than one load balancer`,
-      );
-    }
-    if (
-      group.vpcId !== balancer.vpcId ||
-      (group.ipAddressType === 'ipv6' && balancer.ipAddressType === 'ipv4')
-    ) {
-      refuse(
-        'InvalidConfigurationRequestException',
-        "The target group's VPC or IP address type does not fit the load balancer",
-      );
+    const group = checkTargetGroup(aws, balancer, protocol, targetGroupArn);
+    const standby = standbyArn ? checkTargetGroup(aws, balancer, protocol, standbyArn) : group;
+    if (standby.protocol !== group.protocol || standby.ipAddressType !== group.ipAddressType) {
+      refuse('InvalidConfigurationRequestException', 'One action cannot mix protocols or IP address types');
     }
   }
   const port = checkRange('Port', input.Port ?? before?.port, 1, 65535);
-  return { port, protocol, targetGroupArn, ...parseTls(aws, protocol, input, before) };
+  return { port, protocol, targetGroupArn, standbyArn, ...parseTls(aws, protocol, input, before) };
 }
 
 const siblings = (aws: Account, arn: string) =>
@@ -100,8 +121,14 @@ function duplicate(): never {
   refuse('DuplicateListenerException', 'A listener already exists on this port for this load balancer');
 }
 
-function describe({ targetGroupArn: TargetGroupArn, ...listener }: Listener) {
-  const forward = { Type: 'forward', TargetGroupArn, ForwardConfig: { TargetGroups: [{ TargetGroupArn }] } };
+function describe({ targetGroupArn: TargetGroupArn, standbyArn, ...listener }: Listener) {
+  const weighted = [
+    { TargetGroupArn, Weight: 1 },
+    { TargetGroupArn: standbyArn, Weight: 0 },
+  ];
+  const forward = standbyArn
+    ? { Type: 'forward', ForwardConfig: { TargetGroups: weighted } }
+    : { Type: 'forward', TargetGroupArn, ForwardConfig: { TargetGroups: [{ TargetGroupArn }] } };
   return {
     ListenerArn: listener.id,
     LoadBalancerArn: listener.loadBalancerArn,
@@ -127,6 +154,7 @@ export const listenerOperations = {
     if (!listener && others.length >= aws.quotas.listeners) {
       refuse('TooManyListenersException', 'The quota for the number of listeners has been reached');
     }
+    attach(aws, settings);
     listener ??= aws.listeners.put({
       ...settings,
       id: `${balancer.id.replace(':loadbalancer/', ':listener/')}/${aws.hex(16)}`,
@@ -152,6 +180,7 @@ export const listenerOperations = {
         `The protocol cannot change to ${settings.protocol} in dual-stack mode`,
       );
     }
+    attach(aws, settings);
     const reset = changesProtocol && {
       extraCertificates: [],
       attributes: defaults(listenerSchema(settings.protocol)),
@@ -174,9 +203,11 @@ export const listenerOperations = {
     return { Listeners: rows.map(describe), NextMarker: next };
   },
 
-  DescribeListenerAttributes: (aws: Account, input: ELB.DescribeListenerAttributesInput) => ({
-    Attributes: toList(seenListener(aws, input.ListenerArn).attributes),
-  }),
+  DescribeListenerAttributes(aws: Account, input: ELB.DescribeListenerAttributesInput) {
+    const { protocol, attributes } = seenListener(aws, input.ListenerArn);
+    if (protocol === 'TLS') invalid('Listener attributes are not supported for TLS listeners');
+    return { Attributes: toList(attributes) };
+  },
 
   ModifyListenerAttributes(aws: Account, input: ELB.ModifyListenerAttributesInput) {
     const listener = listenerOf(aws, input.ListenerArn);

@@ -52,15 +52,18 @@ function store(aws: Account, balancer: LoadBalancer) {
   if (sourceNat === 'on' && ipAddressType !== 'dualstack') {
     invalid('Source NAT prefixes need a dualstack load balancer');
   }
-  const forwardsIpv6 = aws.listeners.find(
-    (each) =>
-      each.loadBalancerArn === id && aws.targetGroups.get(each.targetGroupArn)?.ipAddressType === 'ipv6',
-  );
-  if (ipAddressType === 'ipv4' && forwardsIpv6) {
-    refuse(
-      'InvalidConfigurationRequestException',
-      'A load balancer with IPv6 target groups must be dualstack',
-    );
+  const misfit = (message: string) => refuse('InvalidConfigurationRequestException', message);
+  const before = aws.loadBalancers.get(id);
+  for (const { protocol, targetGroupArn } of aws.listeners
+    .all()
+    .filter((each) => each.loadBalancerArn === id)) {
+    const ipv6 = aws.targetGroups.get(targetGroupArn)?.ipAddressType === 'ipv6';
+    if (ipAddressType === 'ipv4' && ipv6) misfit('A load balancer with IPv6 target groups must be dualstack');
+    if (!protocol.endsWith('UDP')) continue;
+    if (ipAddressType === 'dualstack' && !ipv6) {
+      misfit('UDP listeners on a dualstack load balancer need IPv6 target groups');
+    }
+    if (before?.sourceNat === 'on' && sourceNat === 'off') misfit('UDP listeners need source NAT prefixes');
   }
   placeInterfaces(
     aws,
@@ -195,7 +198,12 @@ export const loadBalancerOperations = {
       );
     }
     const sourceNat = input.EnablePrefixForIpv6SourceNat ?? balancer.sourceNat;
-    store(aws, { ...balancer, mappings, ipAddressType, sourceNat });
+    const added = mappings.filter(({ zone }) => !balancer.mappings.some((each) => each.zone === zone));
+    const enabledAt = {
+      ...balancer.enabledAt,
+      ...Object.fromEntries(added.map(({ zone }) => [zone, aws.clock.now()])),
+    };
+    store(aws, { ...balancer, mappings, ipAddressType, sourceNat, enabledAt });
     return {
       AvailabilityZones: describeZones(aws, mappings),
       IpAddressType: ipAddressType,
@@ -238,6 +246,10 @@ export const loadBalancerOperations = {
 
   ModifyLoadBalancerAttributes(aws: Account, input: ELB.ModifyLoadBalancerAttributesInput) {
     const balancer = loadBalancerOf(aws, input.LoadBalancerArn);
+    const denial = input.Attributes?.find(({ Key }) => Key === 'ipv6.deny_all_igw_traffic');
+    if (denial && balancer.ipAddressType === 'ipv4') {
+      invalid(`The attribute '${denial.Key}' is not supported on load balancers with IP address type 'ipv4'`);
+    }
     const attributes = modified(loadBalancerSchema(balancer), balancer.attributes, input.Attributes);
     aws.loadBalancers.update(balancer.id, { attributes });
     return { Attributes: toList(attributes) };

@@ -41,6 +41,7 @@ function parseMapping(aws: Account, balancer: Placed, asked: SubnetMapping): Map
   if (aws.zones.find(({ name }) => name === subnet.zone)?.type !== 'availability-zone' || subnet.outpostArn) {
     refuse('AvailabilityZoneNotSupportedException', `The zone ${subnet.zone} is not supported`);
   }
+  if (aws.unsupportedSubnets.has(subnet.id)) invalid(`The Availability Zone of ${subnet.id} is constrained`);
   const isNew = !balancer.mappings.some(({ subnetId }) => subnetId === subnet.id);
   if (isNew && subnet.freeAddresses < 8 && !(internal && PrivateIPv4Address)) {
     refuse(

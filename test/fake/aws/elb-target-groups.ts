@@ -70,7 +70,11 @@ function parseHealthCheck(
 }
 
 function describe(groups: TargetGroup[], listeners: Iterable<Listener>) {
-  const users = new Map([...listeners].map((each) => [each.targetGroupArn, each.loadBalancerArn]));
+  const users = new Map(
+    [...listeners].flatMap((each) =>
+      [each.targetGroupArn, each.standbyArn].map((arn) => [arn, each.loadBalancerArn] as const),
+    ),
+  );
   return groups.map(({ healthCheck: check, ...group }) => ({
     TargetGroupArn: group.id,
     TargetGroupName: group.name,
@@ -142,7 +146,9 @@ export const targetGroupOperations = {
     }
     if (user) {
       const { id } = seenLoadBalancer(aws, user);
-      const used = listeners.filter((each) => each.loadBalancerArn === id).map((each) => each.targetGroupArn);
+      const used = listeners
+        .filter((each) => each.loadBalancerArn === id)
+        .flatMap((each) => [each.targetGroupArn, each.standbyArn]);
       chosen = all.filter((each) => used.includes(each.id));
     }
     const { rows, next } = elbPage(aws, chosen, input);

@@ -50,7 +50,13 @@ export function healthOf(
     return is('unused', 'Target.InvalidState', 'Target is in the stopped state');
   }
   const forced = aws.health.get(target.id);
-  const checkedAt = Math.max(target.registeredAt, balancer.activeAt) + aws.timing.targetInitialMs;
+  const starts = [
+    target.registeredAt,
+    balancer.activeAt,
+    group.attachedAt,
+    balancer.enabledAt?.[target.zone],
+  ];
+  const checkedAt = Math.max(...starts.map((time) => time ?? 0)) + aws.timing.targetInitialMs;
   if (forced ? forced === 'initial' : aws.clock.now() < checkedAt) {
     return is('initial', 'Elb.InitialHealthChecking', 'Initial health checks in progress');
   }
@@ -135,6 +141,10 @@ export const targetOperations = {
   DeregisterTargets(aws: Account, { TargetGroupArn, Targets }: ELB.DeregisterTargetsInput) {
     const group = targetGroupOf(aws, TargetGroupArn);
     if (!Targets?.length) invalid('Targets must be specified');
+    const stuck = Targets.filter(({ Id = '' }) => aws.unremovableTargets.has(Id)).map(({ Id }) => Id);
+    if (stuck.length > 0) {
+      refuse('InvalidTargetException', `The following targets are not valid: '${stuck.join(', ')}'`);
+    }
     const leaving = new Set(Targets.map((target) => keyIn(group, target)));
     const delay = userOf(aws, group.id)
       ? Number(group.attributes['deregistration_delay.timeout_seconds'])
@@ -148,7 +158,9 @@ export const targetOperations = {
   },
 
   DescribeTargetHealth(aws: Account, { TargetGroupArn, Targets }: ELB.DescribeTargetHealthInput) {
-    const group = seenTargetGroup(aws, TargetGroupArn);
+    // Its listeners are read as they are now, so the time of its attachment must be too.
+    const { attachedAt } = aws.targetGroups.get(TargetGroupArn) ?? {};
+    const group = { ...seenTargetGroup(aws, TargetGroupArn), attachedAt };
     const balancer = userOf(aws, group.id);
     const targets = listed(aws, group);
     const describe = (target: Target) => ({

@@ -57,13 +57,13 @@ export interface SecurityGroup extends Tagged {
 }
 
 export interface Instance extends Tagged {
-  /** EKS Auto Mode's, which a listing shows only on request. */
-  managed?: boolean;
   vpcId: string;
   subnetId: string;
   zone: string;
   address: string;
   state: 'pending' | 'running' | 'shutting-down' | 'stopping' | 'stopped' | 'terminated';
+  /** Run by EKS Auto Mode. Listings hide it and its interfaces unless they are asked not to. */
+  managed?: boolean;
 }
 
 export interface NetworkInterface extends Tagged {
@@ -108,6 +108,8 @@ export interface LoadBalancer extends Tagged {
   failed?: boolean;
   sourceNat: string;
   privateLinkRules?: string;
+  /** When each zone that was added later was enabled, which starts the health checks there. */
+  enabledAt?: Record<string, number>;
   capacityUnits?: number;
 }
 
@@ -142,6 +144,8 @@ export interface TargetGroup extends Tagged {
   healthCheck: HealthCheck;
   attributes: Tags;
   targets: Target[];
+  /** When a listener last began to name it, which starts its health checks. */
+  attachedAt?: number;
 }
 
 export interface Listener extends Tagged {
@@ -150,6 +154,8 @@ export interface Listener extends Tagged {
   protocol: string;
   /** Absent only on an Application Load Balancer's fixed responses and redirects. */
   targetGroupArn?: string;
+  /** A second target group, at weight 0. */
+  standbyArn?: string;
   certificate?: string;
   extraCertificates: string[];
   sslPolicy?: string;
