@@ -49,7 +49,8 @@ export class Deleter {
   /** One attempt at each finding. One that is stuck holds up no other. */
   async execute(sources: Sources, findings: Finding[]): Promise<Blocker[]> {
     const deletions = findings.filter(({ decision }) => decision.action === 'delete');
-    const going = new Set(deletions.flatMap(({ resources }) => resources.map(({ id }) => id)));
+    const planned = deletions.flatMap(({ resources }) => resources.map(({ id }) => id));
+    const going = new Set([...this.removed.keys(), ...planned]);
     const blockers: Blocker[] = [];
     // Tags come first, since deleting one set can remove what tells of another's use.
     for (const finding of findings) blockers.push(...(await this.#attempt(sources, finding, false, going)));
@@ -86,21 +87,17 @@ export class Deleter {
       }
       if (deleting || action === 'retain') await recheck(sources, finding);
       const resources = finding.resources.map(({ id }) => id);
-      if (deleting === (action === 'delete') && !this.#announced.has(`${action} ${resources.at(-1)}`)) {
-        this.#announced.add(`${action} ${resources.at(-1)}`);
+      // The last resource is the one that stays longest.
+      const announcement = `${action} ${resources.at(-1)}`;
+      if (deleting === (action === 'delete') && !this.#announced.has(announcement)) {
+        this.#announced.add(announcement);
         log.info(`${HEADLINES[action]}: ${why}`, {
           evidence: why,
           resources,
           due: due && new Date(due).toISOString(),
         });
       }
-      return await this.#perform(
-        sources.inventory,
-        finding,
-        steps,
-        log,
-        (id) => going.has(id) || this.removed.has(id),
-      );
+      return await this.#perform(sources.inventory, finding, steps, log, (id) => going.has(id));
     } catch (error) {
       return [blockerOf(first.id, describeRef(first), error)];
     }

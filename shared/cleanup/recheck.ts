@@ -50,8 +50,7 @@ async function recheckServices(
   // Only for what a Service no longer uses is its address the evidence.
   const version = (each: Service): string =>
     `${revision(each)} ${finding.evidence.owner.unused && each.hostname}`;
-  const isNews = (each: Service): boolean =>
-    !seen.some((old) => old.uid === each.uid && version(old) === version(each));
+  const isNews = (each: Service): boolean => !seen.some((old) => version(old) === version(each));
   if (present.some(isNews)) throw changed('a Service changed while its resources were being read');
 }
 

@@ -46,7 +46,7 @@ function ownerOfGroup(group: SecurityGroupResource, carriers: Balancer[]): Owner
 function madeBeforehand({ owner, resources }: ResourceSet): Resource | undefined {
   const { object } = owner;
   if (!object || owner.controller === 'berth') return undefined;
-  const generated = resources.filter(({ kind, name }) => kind !== 'rule' && name.startsWith('k8s-'));
+  const generated = resources.filter(({ name }) => name.startsWith('k8s-'));
   const balancers = balancersIn(resources);
   if (balancers.length === 0) return generated.length === 0 ? resources[0] : undefined;
   return balancers.find(({ id, name, securityGroups }) => {
@@ -111,10 +111,7 @@ export function resourceSets(all: Resource[], separate = new Set<string>()): Res
       balancers.filter(({ id }) => group.loadBalancerArns.includes(id)),
     );
   }
-  const citing = groupBy(
-    rulesIn(groups, ({ source }) => source.startsWith('sg-')),
-    ({ rule }) => rule.source,
-  );
+  const citing = groupBy(rulesIn(groups), ({ rule }) => rule.source);
   for (const group of groups) {
     const carriers = balancers.filter(({ securityGroups }) => securityGroups.includes(group.id));
     const owner = ownerOfGroup(group, carriers);

@@ -81,7 +81,10 @@ export function ofKind<K extends Resource['kind']>(
 
 export const balancersIn = (resources: Resource[]): Balancer[] => ofKind('load-balancer', resources);
 
-export function rulesIn(groups: SecurityGroup[], chosen: (rule: Rule) => boolean): RuleResource[] {
+export function rulesIn(
+  groups: SecurityGroup[],
+  chosen: (rule: Rule) => boolean = () => true,
+): RuleResource[] {
   return groups.flatMap(({ id: groupId, ingress }) =>
     ingress.filter(chosen).map((rule): RuleResource => {
       const name = `${describePorts(rule)} from ${rule.source} in ${groupId}`;

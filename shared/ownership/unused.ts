@@ -21,7 +21,7 @@ export function unusedBy(service: Service, { resources, users }: ResourceSet, al
   // Until a Service has its address, a controller may be building for it.
   const settled = !!service.hostname || !mayWantLoadBalancer(service);
   const isPublished = (dnsName: string): boolean =>
-    [service, ...all].some(({ hostname }) => hostname?.toLowerCase() === dnsName);
+    all.some(({ hostname }) => hostname?.toLowerCase() === dnsName);
   const spare = balancersIn(resources).filter(
     ({ name, dnsName }) =>
       (settled || (isProviderName(name) && name !== providerName(service.uid))) && !isPublished(dnsName),
