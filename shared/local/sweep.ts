@@ -11,6 +11,7 @@ import { fullName, isClaimed, isWanted } from '../model/service.ts';
 import { TAG } from '../model/tags.ts';
 import type { AwsRuntime } from '../observe/cluster.ts';
 import { clustersIn } from '../ownership/cluster-tags.ts';
+import type { Decision } from '../ownership/decide.ts';
 import type { Finding } from '../ownership/findings.ts';
 import { balancersIn, isBerths, serviceOf } from '../ownership/resources.ts';
 import { removeFinalizer } from '../reconcile/finalize.ts';
@@ -48,34 +49,27 @@ async function couldNotTell(
   );
 }
 
+/** Whether the Service's finalizer has nothing left to guard. What waits out a grace period is an earlier Service's. */
+function isSettled({ verdict, action }: Decision): boolean {
+  return action === 'keep' ? verdict === 'kept' : action === 'mark' || action === 'wait';
+}
+
 /** Takes berth's finalizer off each Service that has given up its resources, once nothing is left to do for them. */
 async function removeFinalizers(
   runtime: AwsRuntime,
   { snapshot, inventory, services, findings }: Collected,
   deleted: Set<string | undefined>,
 ): Promise<Blocker[]> {
+  if (!snapshot) return [];
   const { settings } = runtime;
+  const own = findings.filter(({ owner }) => owner.cluster.uid === snapshot.cluster.uid);
   const blockers: Blocker[] = [];
   for (const service of services.filter((each) => isClaimed(each) && !isWanted(each, settings))) {
     const key = fullName(service);
-    const finding = findings.find(
-      (each) => isBerths(each) && each.evidence.owner.service === service && serviceOf(each.owner) === key,
-    );
-    const { verdict, action, servedTarget } = finding?.decision ?? {};
+    const finding = own.find(({ owner }) => serviceOf(owner) === key);
     // A Service of another class may be that of a berth with another class setting.
-    const mayBeOthers =
-      !service.terminating && service.spec.loadBalancerClass && !finding && !deleted.has(key);
-    if (
-      !snapshot ||
-      mayBeOthers ||
-      servedTarget ||
-      verdict === 'in-use' ||
-      verdict === 'unknown' ||
-      action === 'delete' ||
-      action === 'retain'
-    ) {
-      continue;
-    }
+    const mayBeOthers = !service.terminating && service.spec.loadBalancerClass && !deleted.has(key);
+    if (finding ? !isSettled(finding.decision) : mayBeOthers) continue;
     const request = { v: 1, service: key, scope: 'full', correlationId: 'sweep' } as const;
     const context = {
       request,
