@@ -1,11 +1,11 @@
 import { describe, expect, test } from '@jest/globals';
 import { MINUTE } from '../../shared/core/clock.ts';
 import { METRIC } from '../../shared/core/deployment.ts';
-import { accessDenied } from '../fake/aws/errors.ts';
-import { addService } from '../fake/other-controllers.ts';
+import { accessDenied, awsError } from '../fake/aws/errors.ts';
+import { addService, admit } from '../fake/other-controllers.ts';
 import { leftovers } from '../fake/trace.ts';
 import type { World } from '../fake/world.ts';
-import { remove, served } from '../sweep/fixture.ts';
+import { remove, served, terminateInstances } from '../sweep/fixture.ts';
 import { Fixture } from './fixture.ts';
 
 describe.each<[string, (world: World) => unknown]>([
@@ -76,4 +76,107 @@ test('a target group is found by its role and backend, whatever its name', async
   world.cloud.targetGroups.update(id, { name: name.replace(/.{6}$/, '000000') });
   await world.expectSettled();
   expect(world.group().id).toBe(id);
+});
+
+describe('the last Event of a Service says', () => {
+  test.each([
+    [{}, 'Removed'],
+    [{ 'berth/deletion-policy': 'retain' }, 'Retained'],
+  ])('with %j: %s', async (annotations, reason) => {
+    const world = await Fixture.open();
+    await world.create('web', {}, annotations);
+    await world.remove('web');
+    expect(world.cluster.events('web').at(-1)).toMatchObject({ type: 'Normal', reason });
+  });
+
+  test('Retained too, if the NLB was tagged so by hand', async () => {
+    const world = await Fixture.open();
+    await world.create('web');
+    world.cloud.elb.AddTags({
+      ResourceArns: [world.nlb().id],
+      Tags: [{ Key: 'berth/retained', Value: 'true' }],
+    });
+    await world.remove('web');
+    expect([world.cluster.events('web').at(-1)?.reason, world.targets().length]).toEqual(['Retained', 3]);
+  });
+});
+
+test.each<[string, (world: Fixture) => unknown, string, RegExp]>([
+  [
+    'its interfaces linger',
+    ({ cloud }) => (cloud.timing.interfacesLingerMs = 5 * MINUTE),
+    'Waiting',
+    /^Waiting for AWS to release the network interfaces of security group/,
+  ],
+  [
+    'an endpoint service uses it',
+    (world) => world.cloud.endpointServices.add(world.nlb().id),
+    'Waiting',
+    /^Waiting to delete load balancer .*endpoint service/,
+  ],
+  [
+    'its target group is in use',
+    ({ cloud }) => cloud.fail('DeleteTargetGroup', awsError('ResourceInUseException'), { times: Infinity }),
+    'Waiting',
+    /^Waiting to delete target group/,
+  ],
+  [
+    "somebody's rule cites its group",
+    (world) => admit(world, world.ownGroup().id, 'tcp', [5432]),
+    'Waiting',
+    /^Waiting to delete security group .*tcp 5432/,
+  ],
+  [
+    'berth may not delete it',
+    ({ cloud }) =>
+      cloud.fail('DeleteLoadBalancer', accessDenied('elb', 'DeleteLoadBalancer'), { times: Infinity }),
+    'Blocked',
+    /AccessDenied/,
+  ],
+])('a Service keeps its finalizer, and says why, while %s', async (_, arrange, reason, message) => {
+  const world = await Fixture.open();
+  await world.create('web');
+  arrange(world);
+  world.cluster.delete('web');
+  await world.clock.advance(MINUTE / 4);
+  world.expectCondition(reason, message);
+});
+
+test('the backend group goes with the last Service, with no sweep, and no sooner', async () => {
+  const world = await Fixture.open();
+  for (const name of ['web', 'api']) await world.create(name);
+  await world.remove('web');
+  world.expectServing('api');
+  await world.remove('api');
+  expect(leftovers(world.cloud)).toEqual([]);
+  expect(world.logs.filter(({ level }) => level === 'warn')).toEqual([]);
+});
+
+test('a Service that is deleted loses its NLB without a look at its targets or a second one at its tags', async () => {
+  const world = await Fixture.open();
+  await world.create('web');
+  const calls = (await world.callsDuring(() => world.remove('web'))).map(({ action }) => action);
+  expect(calls.filter((action) => /DescribeTa(gs|rgetHealth)/.test(action))).toEqual(['DescribeTags']);
+});
+
+test("a stack with another class leaves a Service's NLB and finalizer, and says so", async () => {
+  const world = await served(['web']);
+  world.runtime.settings.loadBalancerClass = 'other/nlb';
+  await world.start();
+  expect(world.warnings('web')).toEqual([expect.stringMatching(/leaves the NLB as it is/)]);
+  expect([world.cloud.loadBalancers.size, world.cluster.service('web')?.metadata.finalizers?.length]).toEqual(
+    [1, 1],
+  );
+});
+
+test("a deleted cluster's NLB and backend group go when the grace period ends, with no further sweep", async () => {
+  const world = await served(['web'], { eks: true });
+  terminateInstances(world);
+  world.cloud.eksClusters.delete('prod');
+  world.launch({ schedules: false });
+  await world.sweep();
+  await world.clock.advance(9 * MINUTE);
+  expect(world.cloud.loadBalancers.size).toBe(1);
+  await world.clock.advance(2 * MINUTE);
+  expect(leftovers(world.cloud)).toEqual([]);
 });
