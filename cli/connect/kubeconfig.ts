@@ -1,15 +1,16 @@
 import { type Cluster, type Context, KubeConfig, type User } from '@kubernetes/client-node';
 import { compact, uniq } from 'es-toolkit';
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync, readFileSync, statSync } from 'node:fs';
 import type { OutgoingHttpHeaders } from 'node:http';
 import type { RequestOptions } from 'node:https';
 import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
-import { parse, YAMLParseError } from 'yaml';
 import { ConfigurationError, Failure, messageOf } from '../../shared/core/failure.ts';
 import { httpsTransport } from '../../shared/kube/https.ts';
+import { kubeconfigDocument } from '../../shared/kube/kubeconfig-document.ts';
 import type { KubeTarget } from '../../shared/kube/transport.ts';
 import type { KubeContext } from '../../shared/scan/context.ts';
+import { MAX_DOCUMENT_BYTES, TOO_MANY_BYTES } from '../../shared/kube/yaml-limits.ts';
 import type { ConnectionOptions } from '../commands/flags/settings.ts';
 import { execCredentials, type ExecPlugin } from './exec-plugin.ts';
 
@@ -32,15 +33,15 @@ interface FileJson {
 }
 
 function whyUnreadable(error: unknown): string {
+  if (error instanceof ConfigurationError) return `it ${error.message}`;
   // A parser's own message may quote the file, which holds credentials.
-  if (error instanceof YAMLParseError) return `it is not valid YAML at line ${error.linePos?.[0].line}`;
   return (error as NodeJS.ErrnoException).syscall ? messageOf(error) : 'it is not a kubeconfig';
 }
 
 function readFile(file: string): Entries {
   try {
-    const json = (parse(readFileSync(file, 'utf8'), { logLevel: 'error', uniqueKeys: false, merge: true }) ??
-      {}) as FileJson;
+    if (statSync(file).size > MAX_DOCUMENT_BYTES) throw new ConfigurationError(TOO_MANY_BYTES);
+    const json = (kubeconfigDocument(readFileSync(file)) ?? {}) as FileJson;
     const config = new KubeConfig();
     // A broken entry matters only to the context that uses it.
     config.loadFromString(JSON.stringify(json), { onInvalidEntry: 'filter' });

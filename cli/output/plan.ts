@@ -127,11 +127,12 @@ function isWorthShowing({ action, warnings, notes }: ServicePlan): boolean {
 }
 
 export function renderReport(report: PlanReport, screen: Screen = process.stdout): string {
-  const blocks = report.services.filter(isWorthShowing).map((plan) => serviceLines(plan, screen));
+  // Joined at once, because a line takes far more memory until it is.
+  const blocks = report.services.filter(isWorthShowing).map((plan) => serviceLines(plan, screen).join('\n'));
   if (report.cluster.length > 0) {
     const changes = report.cluster.flatMap((change) => changeLines(change, screen));
-    blocks.push([paint('bold', 'Shared by all Services', screen), ...changes]);
+    blocks.push([paint('bold', 'Shared by all Services', screen), ...changes].join('\n'));
   }
-  blocks.push([paint('bold', conclusion(report), screen)]);
-  return `${blocks.map((lines) => lines.join('\n')).join('\n\n')}\n`;
+  blocks.push(paint('bold', conclusion(report), screen));
+  return `${blocks.join('\n\n')}\n`;
 }

@@ -7,7 +7,7 @@ export async function readSecret(
   ctx: CallContext,
   secrets: Clients['secrets'],
   SecretId: string,
-): Promise<string> {
+): Promise<Uint8Array> {
   const { SecretString, SecretBinary } = await call(ctx, secrets, new GetSecretValueCommand({ SecretId }));
-  return SecretString ?? Buffer.from(SecretBinary ?? []).toString();
+  return SecretBinary ?? Buffer.from(SecretString ?? '');
 }

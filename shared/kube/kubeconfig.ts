@@ -1,7 +1,7 @@
 import type { RequestOptions } from 'node:https';
-import { parse } from 'yaml';
 import * as z from 'zod';
 import { Failure } from '../core/failure.ts';
+import { kubeconfigDocument } from './kubeconfig-document.ts';
 
 const text = z.string().optional();
 
@@ -26,9 +26,9 @@ function unusable(why: string): Failure {
   return new Failure('blocked', `The kubeconfig in the secret ${why}. ${remedy}`);
 }
 
-function read(source: string): z.infer<typeof schema> {
+function read(source: Uint8Array): z.infer<typeof schema> {
   try {
-    return schema.parse(parse(source, { logLevel: 'error' }));
+    return schema.parse(kubeconfigDocument(source));
   } catch {
     // A parser's message quotes the text, which holds credentials.
     throw unusable('is not a kubeconfig with a cluster, a user and a context');
@@ -36,7 +36,7 @@ function read(source: string): z.infer<typeof schema> {
 }
 
 /** Reads a self-contained kubeconfig. A function has neither files to read nor plugins to run. */
-export function parseKubeconfig(source: string): { server: string; options: RequestOptions } {
+export function parseKubeconfig(source: Uint8Array): { server: string; options: RequestOptions } {
   const { contexts, clusters, users, 'current-context': current } = read(source);
   const { context } = contexts.find(({ name }) => (current ? name === current : contexts.length === 1)) ?? {};
   const cluster = clusters.find(({ name }) => name === context?.cluster)?.cluster;

@@ -34,7 +34,7 @@ export function eksConnector(eks: EksAccess['eks'], arn: string): ClusterConnect
   });
 }
 
-export function secretConnector(read: (ctx: CallContext) => Promise<string>): ClusterConnector {
+export function secretConnector(read: (ctx: CallContext) => Promise<Uint8Array>): ClusterConnector {
   return remembered(5 * MINUTE, async (ctx) => {
     // Loading the YAML parser would add a tenth to every cold start, and an EKS cluster never needs it.
     const { parseKubeconfig } = await import('../kube/kubeconfig.ts');

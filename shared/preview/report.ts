@@ -3,7 +3,7 @@ import type { Attributes, HealthCheck, Scheme, TargetType } from '../model/aws.t
 import type { Diagnostic } from '../model/diagnostic.ts';
 import type { ResourceKind } from '../model/steps.ts';
 import type { Tags } from '../model/tags.ts';
-import type { LocatedMessage, Manifest } from './manifests/read.ts';
+import { abridged, type LocatedMessage, type Manifest } from './manifests/read.ts';
 
 /** What `berth plan` finds. `--output json` prints it as it is, so scripts depend on these names. */
 
@@ -70,11 +70,9 @@ export type FieldMessage = Pick<Diagnostic, 'field' | 'message'>;
 /** Puts each diagnostic on the line of its field. A per-port annotation goes on after the field's name. */
 export function located(diagnostics: FieldMessage[], manifest?: Manifest): LocatedMessage[] {
   const lines = [...(manifest?.lines ?? [])];
-  return diagnostics.map(({ field, message }) => {
-    const [, line] =
-      lines.find(([name]) => name === field) ?? lines.find(([name]) => name.startsWith(`${field}.`)) ?? [];
-    return { message, line };
-  });
+  const lineOf = (field?: string): number | undefined =>
+    manifest?.lines.get(field ?? '') ?? lines.find(([name]) => name.startsWith(`${field}.`))?.[1];
+  return abridged(diagnostics.map(({ field, message }) => ({ message, line: lineOf(field) })));
 }
 
 export function notes(...messages: (string | false | undefined)[]): LocatedMessage[] {

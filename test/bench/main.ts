@@ -46,6 +46,10 @@ const SECTIONS: Record<string, Section> = {
     title: 'Size and import time of the functions',
     measure: async () => (await import('./bundles.ts')).bundleFigures(),
   },
+  manifests: {
+    title: 'Peak memory of plan --offline on the largest and worst manifests',
+    measure: async () => (await import('./manifests.ts')).manifestFigures(),
+  },
   bill: {
     title: 'An idle month, without NAT and the dashboard',
     measure: async () => (await import('./bill.ts')).billFigures(),

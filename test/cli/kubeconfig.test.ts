@@ -14,6 +14,7 @@ import { stringify } from 'yaml';
 import { kubeTarget } from '../../cli/connect/kubeconfig.ts';
 import { ConfigurationError } from '../../shared/core/failure.ts';
 import type { KubeTarget } from '../../shared/kube/transport.ts';
+import { SAVED_AS } from '../kube/saved-as.ts';
 
 const SECRET = 'very-secret';
 const root = mkdtempSync(join(tmpdir(), 'berth-kubeconfig-'));
@@ -55,7 +56,11 @@ beforeEach(() => {
 function write(name: string, content: string | object) {
   const path = join(dir, name);
   mkdirSync(dirname(path), { recursive: true });
-  writeFileSync(path, typeof content === 'string' ? content : stringify(content), { mode: 0o700 });
+  writeFileSync(
+    path,
+    typeof content === 'string' || Buffer.isBuffer(content) ? content : stringify(content),
+    { mode: 0o700 },
+  );
   return path;
 }
 
@@ -78,6 +83,17 @@ async function seen({ transport }: KubeTarget): Promise<any> {
 const targetOf = (content: string | object) => kubeTarget({ kubeconfig: write('config', content) });
 const tokenOf = async (target: KubeTarget) => (await seen(target)).authorization?.replace('Bearer ', '');
 const list = (...files: string[]) => void (process.env.KUBECONFIG = files.join(delimiter));
+
+test.each(SAVED_AS)('a kubeconfig is read with %s', async (_, save) => {
+  expect(await tokenOf(targetOf(save(stringify(config('first')))))).toBe('first');
+});
+
+test.each([
+  ['two million brackets', '['.repeat(2_000_000), 'more than 500,000 YAML tokens'],
+  ['nine MiB', `# ${'x'.repeat(9 * 2 ** 20)}`, 'larger than 8 MiB'],
+])('a kubeconfig of %s is refused', (_, content, why) => {
+  expect(() => targetOf(content)).toThrow(why);
+});
 
 describe('which kubeconfig', () => {
   test('--kubeconfig comes before $KUBECONFIG, and that before ~/.kube/config', async () => {

@@ -1,12 +1,14 @@
 import { describe, expect, test } from '@jest/globals';
 import { parseKubeconfig } from '../../shared/kube/kubeconfig.ts';
+import { SAVED_AS } from './saved-as.ts';
 
 describe('a kubeconfig from a secret', () => {
-  const kubeconfig = (user: string, server = 'https://api.example.com') => `
+  const kubeconfig = (user: string, server = 'https://api.example.com') =>
+    Buffer.from(`
 current-context: b
 contexts: [{ name: a, context: { cluster: x, user: x } }, { name: b, context: { cluster: c, user: u } }]
 clusters: [{ name: c, cluster: { server: "${server}", certificate-authority-data: Q0E= } }]
-users: [{ name: u, user: ${user} }]`;
+users: [{ name: u, user: ${user} }]`);
 
   test('gives the current context with its token or certificate', () => {
     expect(parseKubeconfig(kubeconfig('{ token: SECRET }'))).toMatchObject({
@@ -17,6 +19,11 @@ users: [{ name: u, user: ${user} }]`;
       kubeconfig('{ client-certificate-data: QQ==, client-key-data: Qg== }'),
     );
     expect(options).toMatchObject({ cert: Buffer.from('A'), key: Buffer.from('B') });
+  });
+
+  test.each(SAVED_AS)('is read with %s', (_, save) => {
+    const { options } = parseKubeconfig(save(kubeconfig('{ token: SECRET }').toString()));
+    expect(options.headers).toEqual({ authorization: 'Bearer SECRET' });
   });
 
   test.each([

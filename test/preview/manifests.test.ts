@@ -41,7 +41,6 @@ test.each<[string, string | Buffer, number]>([
   ['a byte-order mark', `\uFEFF${WEB}`, 1],
   ["PowerShell's UTF-16", utf16(`\uFEFF${WEB.replaceAll('\n', '\r\n')}`), 1],
   ['big-endian UTF-16', utf16(`\uFEFF${WEB}`).swap16(), 1],
-  ['UTF-16 with no mark', utf16(WEB), 1],
   ['joined files with marks', `\uFEFF${MAP}\uFEFF---\n${WEB}`, 9],
   ['empty documents', `---\n---\n# nothing\n---\n${WEB}...\n---`, 5],
   ['a directive', `%YAML 1.2\n---\n${WEB}`, 3],
@@ -147,6 +146,11 @@ describe('refuses', () => {
     ['no-break spaces', WEB.replace(': ', ':\u00A0'), /no-break spaces/],
     ['endless nesting', `kind: Service\na: ${'['.repeat(50_000)}`, /^<stdin>:\d+: /],
     ['no input', '', /holds no Kubernetes object/],
+    [
+      'UTF-16 with no byte-order mark, as kubectl does',
+      utf16(WEB),
+      /not text. Save it as YAML or JSON, in UTF-8/,
+    ],
     ['an archive', Buffer.from([0x1f, 0x8b, 8, 0, 0, 0]), /not text/],
     ['more than 32 MiB in a pipe', Buffer.alloc(2 ** 25 + 1, '#'), /larger than 32 MiB/],
   ])('%s', async (_, content, message) => {

@@ -1,13 +1,16 @@
-import { uniq } from 'es-toolkit';
+import { memoize, uniq } from 'es-toolkit';
 import * as yaml from 'yaml';
 import { messageOf } from '../../core/failure.ts';
+import { whyTooLarge } from '../../kube/yaml-limits.ts';
 import { type TextFile, unreadable } from './files.ts';
+import { type Piece, piecesOf } from './pieces.ts';
 
 export type FieldPath = readonly PropertyKey[];
 
 /** One YAML or JSON document. */
 export interface Parsed {
   value: unknown;
+  inServiceList?: boolean;
   /** The line of a field in its file, or of the nearest parent that is there. */
   lineOf(path: FieldPath): number;
   /** A scalar as it was typed. */
@@ -33,38 +36,23 @@ function asKubectl(tags: yaml.Tags): yaml.Tags {
   });
 }
 
-/** jq and `kubectl get --watch` print JSON objects one after another, with nothing between them. */
-function splitJson(text: string): string[] {
-  const pieces: string[] = [];
-  let [start, depth, inString] = [0, 0, false];
-  for (let at = 0; at < text.length; at++) {
-    const char = text[at];
-    if (inString && char === '\\') at++;
-    else if (char === '"') inString = !inString;
-    else if (!inString && char === '{') depth++;
-    else if (!inString && char === '}' && --depth === 0) pieces.push(text.slice(start, (start = at + 1)));
-  }
-  return [...pieces, text.slice(start)];
-}
+type Place = { node?: yaml.Node; offset: number };
 
-function split(text: string): string[] {
-  // kubectl too cuts at these lines before it parses.
-  return text
-    .replaceAll(/^%YAML .*/gm, '')
-    .split(/^(?=---\s)/m)
-    .flatMap((piece) => (/^\s*\{\s*"/.test(piece) ? splitJson(piece) : piece));
-}
-
-function locate(document: yaml.Document, path: FieldPath): { node?: yaml.Node; offset: number } {
-  let node = document.contents ?? undefined;
-  let offset = node?.range?.[0] ?? 0;
-  for (const step of path) {
-    const pair = yaml.isMap(node) ? node.items.findLast(({ key }) => String(key) === step) : undefined;
-    const next = (yaml.isSeq(node) ? node.items[Number(step)] : pair?.value) as yaml.Node | undefined;
-    offset = ((pair?.key as yaml.Node | undefined) ?? next)?.range?.[0] ?? offset;
-    node = yaml.isAlias(next) ? next.resolve(document) : next;
-  }
-  return { node, offset };
+/** Remembers each mapping's keys and each alias's target, since one document can have thousands of faults. */
+function locator(document: yaml.Document): (path: FieldPath) => Place {
+  const pairsOf = memoize((map: yaml.YAMLMap) => new Map(map.items.map((pair) => [String(pair.key), pair])));
+  const targetOf = memoize((alias: yaml.Alias) => alias.resolve(document));
+  return (path) => {
+    let node = document.contents ?? undefined;
+    let offset = node?.range?.[0] ?? 0;
+    for (const step of path) {
+      const pair = yaml.isMap(node) ? pairsOf(node).get(String(step)) : undefined;
+      const next = (yaml.isSeq(node) ? node.items[Number(step)] : pair?.value) as yaml.Node | undefined;
+      offset = ((pair?.key as yaml.Node | undefined) ?? next)?.range?.[0] ?? offset;
+      node = yaml.isAlias(next) ? targetOf(next) : next;
+    }
+    return { node, offset };
+  };
 }
 
 const LIKELY_CAUSES: [RegExp, string][] = [
@@ -79,7 +67,14 @@ function remedyFor({ code }: yaml.YAMLError, piece: string): string {
   return LIKELY_CAUSES.find(([sign]) => sign.test(piece))?.[1] ?? '';
 }
 
-function parse(file: string, piece: string, linesBefore: number): Parsed[] {
+function parse(file: string, { text: piece, inServiceList }: Piece, linesBefore: number): Parsed[] {
+  const tooLarge = whyTooLarge(piece);
+  if (tooLarge) {
+    throw unreadable(
+      `${file}:${linesBefore + 1}`,
+      `This document ${tooLarge}. Split it, or pass only the Services.`,
+    );
+  }
   const lineCounter = new yaml.LineCounter();
   const lineAt = (offset: number): number => linesBefore + lineCounter.linePos(offset).line;
   const documents = yaml.parseAllDocuments(piece, {
@@ -96,7 +91,8 @@ function parse(file: string, piece: string, linesBefore: number): Parsed[] {
       const why = `This is not valid YAML or JSON: ${error.message.slice(0, 200)}. ${remedyFor(error, piece)}`;
       throw unreadable(`${file}:${lineAt(error.pos[0])}`, why.trim());
     }
-    const lineOf = (path: FieldPath): number => lineAt(locate(document, path).offset);
+    const locate = locator(document);
+    const lineOf = (path: FieldPath): number => lineAt(locate(path).offset);
     let value: unknown;
     try {
       value = document.toJS({ maxAliasCount: MAX_ALIASES });
@@ -108,13 +104,14 @@ function parse(file: string, piece: string, linesBefore: number): Parsed[] {
     }
     return {
       value,
+      inServiceList,
       lineOf,
       sourceOf(path) {
-        const { node } = locate(document, path);
+        const { node } = locate(path);
         return yaml.isScalar(node) ? node.source : undefined;
       },
       repeatsIn(path) {
-        const { node } = locate(document, path);
+        const { node } = locate(path);
         const seen = new Set<string>();
         const keys = yaml.isMap(node) ? node.items.map(({ key }) => String(key)) : [];
         return uniq(keys.filter((key) => seen.has(key) || !seen.add(key)));
@@ -123,12 +120,17 @@ function parse(file: string, piece: string, linesBefore: number): Parsed[] {
   });
 }
 
-export function* documentsOf({ file, text }: TextFile): Generator<Parsed> {
-  let linesBefore = 0;
-  for (const piece of split(text)) {
-    if (text.length < PARSE_ALL_BELOW || /kind["']?\s*:\s*["']?Service(List)?\b|[&]\w/.test(piece)) {
-      yield* parse(file, piece, linesBefore);
-    }
-    linesBefore += piece.split('\n').length - 1;
+/** A List's frame shows whether the List is complete. */
+function mustParse({ text, isFrame, inServiceList }: Piece): boolean {
+  if (isFrame) return true;
+  return (inServiceList ? /\bmetadata\b/ : /kind["']?\s*:\s*["']?Service(List)?\b|[&]\w/).test(text);
+}
+
+export function* documentsOf({ file, text: whole }: TextFile): Generator<Parsed> {
+  const text = whole.replaceAll(/^%YAML .*/gm, '');
+  let [linesBefore, counted] = [0, 0];
+  for (const piece of piecesOf(text)) {
+    for (; counted < piece.offset; counted++) if (text[counted] === '\n') linesBefore++;
+    if (text.length < PARSE_ALL_BELOW || mustParse(piece)) yield* parse(file, piece, linesBefore);
   }
 }

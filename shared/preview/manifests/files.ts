@@ -1,3 +1,4 @@
+import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { createReadStream } from 'node:fs';
 import { readdir, stat } from 'node:fs/promises';
 import { join } from 'node:path';
@@ -21,10 +22,9 @@ export function unreadable(where: string, why: string): ConfigurationError {
 const tooLarge = (file: string): ConfigurationError =>
   unreadable(file, `It is larger than ${MAX_MIB} MiB. Split it, or pass only the Services.`);
 
-/** Windows PowerShell's `>` writes UTF-16. A manifest starts with ASCII, so a zero byte gives it away too. */
-function encodingOf([first, second]: Buffer): string {
-  if ((first === 0xff && second === 0xfe) || (first !== 0 && second === 0)) return 'utf-16le';
-  return (first === 0xfe && second === 0xff) || first === 0 ? 'utf-16be' : 'utf-8';
+/** In blocks, because one replacement of millions of line ends takes gigabytes. */
+function withLineFeeds(text: string): string {
+  return text.replaceAll(/[^]{1,65536}\n?/g, (block) => block.split(/\r\n?/).join('\n'));
 }
 
 async function readText(file: string, stream: AsyncIterable<Buffer>): Promise<TextFile> {
@@ -35,11 +35,10 @@ async function readText(file: string, stream: AsyncIterable<Buffer>): Promise<Te
     if (size > MAX_BYTES) throw tooLarge(file);
     chunks.push(chunk);
   }
-  const bytes = Buffer.concat(chunks);
-  const text = new TextDecoder(encodingOf(bytes)).decode(bytes);
+  const text = legacyHookDecode(Buffer.concat(chunks));
   if (text.includes('\0')) throw unreadable(file, 'It is not text. Save it as YAML or JSON, in UTF-8.');
   // Files that were joined with `cat` each bring their own byte-order mark.
-  return { file, text: text.replaceAll(/\r\n?/g, '\n').replaceAll(/^\uFEFF+/gm, '') };
+  return { file, text: withLineFeeds(text).replaceAll(/^\uFEFF+/gm, '') };
 }
 
 /** Links to directories are not followed, since they may loop. */

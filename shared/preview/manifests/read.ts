@@ -3,6 +3,7 @@ import { closest } from 'fastest-levenshtein';
 import { ConfigurationError } from '../../core/failure.ts';
 import { printable, quote } from '../../core/text.ts';
 import { concernsBerth } from '../../service/read-annotations.ts';
+import { Allowance } from './allowance.ts';
 import { documentsOf, type FieldPath, type Parsed } from './documents.ts';
 import { readFiles, type TextFile, unreadable } from './files.ts';
 import { serviceSchema, SPEC_FIELDS } from './schema.ts';
@@ -26,6 +27,14 @@ export interface Manifest {
   warnings: LocatedMessage[];
   /** The line of each annotation that berth reads and of each spec field, as `spec.ports`. */
   lines: Map<string, number>;
+}
+
+const MAX_MESSAGES = 20;
+
+/** So many messages about one Service are one mistake repeated, and a million of them would fill the memory. */
+export function abridged(all: LocatedMessage[]): LocatedMessage[] {
+  if (all.length <= MAX_MESSAGES + 1) return all;
+  return [...all.slice(0, MAX_MESSAGES), { message: `And ${all.length - MAX_MESSAGES} more.` }];
 }
 
 type Mapping = Record<string, unknown>;
@@ -105,12 +114,15 @@ function readService(file: string, document: Parsed, at: FieldPath, given: Mappi
 }
 
 /** The objects in a document, which may be a list of them. */
-function objectsIn(value: unknown): [FieldPath, unknown][] {
-  if (Array.isArray(value)) return value.map((item, index) => [[index], item]);
-  if (!isMapping(value) || !Array.isArray(value.items)) return [[[], value]];
+function objectsIn({ value, inServiceList }: Parsed): [FieldPath, unknown][] {
+  const { items, kind, apiVersion = 'v1' } = isMapping(value) ? value : {};
   // The API server leaves the kind out of the items of a ServiceList.
-  const implied = value.kind === 'ServiceList' ? { apiVersion: value.apiVersion, kind: 'Service' } : {};
-  return value.items.map((item, index) => [['items', index], isMapping(item) && { ...implied, ...item }]);
+  const implied = (inServiceList || kind === 'ServiceList') && { apiVersion, kind: 'Service' };
+  const complete = (item: unknown): unknown => isMapping(item) && { ...implied, ...item };
+  if (Array.isArray(value)) return value.map((item, index) => [[index], complete(item)]);
+  return Array.isArray(items)
+    ? items.map((item, index) => [['items', index], complete(item)])
+    : [[[], complete(value)]];
 }
 
 /**
@@ -124,10 +136,14 @@ function isService(value: unknown): value is Mapping {
   return balanced || (typeof kind === 'string' && kind.trim().toLowerCase() === 'service');
 }
 
-function* servicesIn(source: TextFile): Generator<Manifest> {
+function* servicesIn(source: TextFile, allowance: Allowance): Generator<Manifest> {
   for (const document of documentsOf(source)) {
-    for (const [at, value] of objectsIn(document.value)) {
-      if (isService(value)) yield readService(source.file, document, at, value);
+    for (const [at, value] of objectsIn(document)) {
+      if (!isService(value)) continue;
+      const excess = allowance.spend(value);
+      if (excess) throw unreadable(`${source.file}:${document.lineOf(at)}`, excess);
+      const manifest = readService(source.file, document, at, value);
+      yield { ...manifest, errors: abridged(manifest.errors), warnings: abridged(manifest.warnings) };
     }
   }
 }
@@ -141,10 +157,11 @@ export async function readManifests(
   stdin: () => AsyncIterable<Buffer> = () => process.stdin,
 ): Promise<Manifest[]> {
   const manifests: Manifest[] = [];
+  const allowance = new Allowance();
   for (const path of new Set(paths)) {
     let hasObjects = false;
     for await (const source of readFiles(path, stdin)) {
-      for (const manifest of servicesIn(source)) manifests.push(manifest);
+      for (const manifest of servicesIn(source, allowance)) manifests.push(manifest);
       hasObjects ||= /^[^#\n]*\bkind["']?\s*:/m.test(source.text);
     }
     // Otherwise a `helm template` that failed in a pipe would pass for a chart without faults.

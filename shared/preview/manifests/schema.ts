@@ -1,3 +1,4 @@
+import { sumBy } from 'es-toolkit';
 import * as z from 'zod';
 import { DNS_LABEL } from '../../model/service.ts';
 
@@ -80,12 +81,16 @@ export const SPEC_FIELDS: string[] = [
   'trafficDistribution',
 ];
 
+const annotations = z.record(z.string(), z.unknown(), MAPPING).refine((all) => {
+  const texts = Object.entries(all)
+    .flat()
+    .filter((each) => typeof each === 'string');
+  return sumBy(texts, (each) => Buffer.byteLength(each)) <= 256 * 1024;
+}, 'must hold at most 256 KiB');
+
 export const serviceSchema = z.object({
   apiVersion: z.literal('v1', 'must be v1'),
   kind: z.literal('Service', 'must be Service'),
-  metadata: z.looseObject(
-    { name, namespace: nameOrEmpty, annotations: optional(z.record(z.string(), z.unknown(), MAPPING)) },
-    MAPPING,
-  ),
+  metadata: z.looseObject({ name, namespace: nameOrEmpty, annotations: optional(annotations) }, MAPPING),
   spec: optional(spec),
 });
