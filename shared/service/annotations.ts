@@ -61,7 +61,7 @@ const successCodes = parser('codes from 200 to 599, as a list or a range such as
   return /^[2-5]\d\d(-[2-5]\d\d|(,[2-5]\d\d)*)$/.test(codes) && from <= to ? codes : undefined;
 });
 
-/** Every annotation that berth honours. docs/annotations.md is checked against this table. */
+/** Every annotation that berth honours. docs/annotations.md is generated from this table. */
 // prettier-ignore
 export const ANNOTATIONS = {
   type: declare('type', oneOf('nlb', 'nlb-ip', 'external'), 'none', '`nlb-ip` means IP targets. The others change nothing: the class alone claims a Service.'),
@@ -79,7 +79,7 @@ export const ANNOTATIONS = {
   tags: declare('additional-resource-tags', userTags, 'none', 'Kept in step on the NLB, its listeners, target groups and security group.'),
   deletionPolicy: declare('berth/deletion-policy', oneOf('delete', 'retain'), 'delete', '`retain` keeps the NLB, without targets, for the next Service of the same name.'),
 
-  certificates: declare('ssl-cert', list(certificate), 'none', 'Turns TLS on. The first is the default certificate.'),
+  certificates: declare('ssl-cert', list(certificate), 'none', 'Turns TLS on. The first is the default certificate. Of several, all are in the SNI list.'),
   sslPorts: declare('ssl-ports', list(portOrName('port numbers, port names or *', /^(\*|[a-z0-9-]{1,63})$/i)), 'every TCP port', 'The ports that terminate TLS.'),
   sslPolicy: declare('ssl-negotiation-policy', matching('the name of an ELB security policy', /^[\w.-]{1,128}$/), 'ELBSecurityPolicy-2016-08', 'For TLS listeners.'),
   backendProtocol: declare('backend-protocol', anyWord, 'tcp', '`ssl` encrypts again behind a TLS listener. Any other value is read as `tcp`, with a warning.'),
@@ -93,7 +93,7 @@ export const ANNOTATIONS = {
   accessLogBucket: declare('access-log-s3-bucket-name', matching('an S3 bucket name', /^[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]$/), 'none', 'Needed when access logs are on.'),
   accessLogPrefix: declare('access-log-s3-bucket-prefix', matching('a key prefix', /^[ -~]{1,1024}$/), 'none', 'Read when access logs are on.'),
   targetGroupAttributes: declare('target-group-attributes', attributes('target-group'), 'none', "For every target group. Removing a key restores AWS's default."),
-  portAttributes: { ...declare('target-group-attributes', attributes('target-group'), 'none', 'Overrides the above for one Service port.'), suffix: { form: '<port>', pattern: /^\d{1,5}$/ } },
+  portAttributes: { ...declare('target-group-attributes', attributes('target-group'), 'none', 'Overrides `target-group-attributes` for one Service port.'), suffix: { form: '<port>', pattern: /^\d{1,5}$/ } },
   proxyProtocol: declare('proxy-protocol', oneOf('*'), 'off', 'Proxy protocol v2 on every port. Wins over the other ways to set it.'),
   proxyProtocolPorts: declare('proxy-protocol-per-target-group', list({ ...integer(1, 65535), accepts: 'port numbers' }), 'none', 'Proxy protocol v2 on these Service ports, and off on the rest.'),
   nodeLabels: declare('target-node-labels', nodeSelector, 'every node', 'Limits instance targets to the nodes with all these labels.'),
