@@ -209,3 +209,15 @@ export async function apply(aws: Aws, steps: Step[], log: Log, survives = goesOn
   }
   return applied;
 }
+
+/** For a step that counts only if all of it is done. Resolves to why it was not. */
+export async function applyWhole(aws: Aws, step: Step, log: Log): Promise<Failure | undefined> {
+  const {
+    failure,
+    refused: [refusal],
+  } = await apply(aws, [step], log);
+  return (
+    failure ??
+    (refusal && new Failure('conflict', `Could not ${describeStep(refusal.step)}. ${refusal.reason}`))
+  );
+}

@@ -1,6 +1,6 @@
 import { compact, sortBy } from 'es-toolkit';
 import pMap from 'p-map';
-import { apply } from '../aws/apply.ts';
+import { applyWhole } from '../aws/apply.ts';
 import type { Inventory } from '../aws/inventory.ts';
 import { Failure } from '../core/failure.ts';
 import { type Log, withFields } from '../core/log.ts';
@@ -123,7 +123,7 @@ export class Deleter {
           : [];
       if ([step.on, ...cited].some(({ id }) => held.has(id))) continue;
       const [attached] = compact(await pMap(cited, ({ id }) => attachmentOf(inventory, id)));
-      const failure = attached ?? (await apply(inventory.aws, [step], log)).failure;
+      const failure = attached ?? (await applyWhole(inventory.aws, step, log));
       if (!failure) {
         this.#done.add(keyOf(step));
         for (const each of targets) this.removed.set(each.id, each);

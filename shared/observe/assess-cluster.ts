@@ -21,8 +21,8 @@ export interface ClusterNeeds {
   backendGroup: SecurityGroup | undefined;
   needsBackendGroup: boolean;
   ranges: NodeRules;
-  /** The ids of the security groups in which each Service needs rules. */
-  groupsOf: Map<Service, string[]>;
+  /** For each Service, the ids of the security groups in which it needs rules, and the targets that have none to choose. */
+  groupsOf: Map<Service, { groupIds: string[]; withoutGroup: string[] }>;
 }
 
 export async function assessCluster(snapshot: ClusterSnapshot): Promise<ClusterNeeds> {
@@ -47,7 +47,9 @@ export async function assessCluster(snapshot: ClusterSnapshot): Promise<ClusterN
     const types = toAdmit.map(({ targetType }) => targetType);
     const backends = await readBackends(snapshot, service, { types });
     const required = await readRequiredNodeRules(snapshot, service, toAdmit, backends);
-    if (toAdmit.length > 0) needs.groupsOf.set(listed, [...required.ranges.keys()]);
+    const { withoutGroup } = required;
+    if (toAdmit.length > 0)
+      needs.groupsOf.set(listed, { groupIds: [...required.ranges.keys()], withoutGroup });
     for (const [id, ranges] of required.ranges) {
       needs.ranges.set(id, [...(needs.ranges.get(id) ?? []), ...ranges]);
     }

@@ -6,12 +6,13 @@ import { SERVICES } from '../kube/api.ts';
 import type { SecurityGroup } from '../model/aws.ts';
 import { backendGroupName } from '../model/names.ts';
 import { backendGroupTags, sameOwner } from '../model/owner-tags.ts';
-import { fullName, isWanted } from '../model/service.ts';
+import { fullName, isReady, isWanted } from '../model/service.ts';
 import { isReported } from '../model/status.ts';
 import { refTo } from '../model/steps.ts';
 import { assessCluster, type ClusterNeeds, planBackendGroup } from '../observe/assess-cluster.ts';
 import { readOwnSet } from '../observe/evidence.ts';
 import { requestWithin } from '../queue/messages.ts';
+import { noNodeSecurityGroup } from '../service/warnings.ts';
 import { type LiveContext, now, requestClusterReconcile } from './context.ts';
 import { deleteResources } from './finalize.ts';
 import { DONE, failed, type Outcome } from './outcome.ts';
@@ -52,14 +53,16 @@ async function tellServices(
   { groupsOf }: ClusterNeeds,
   obstacles: Obstacle[],
 ): Promise<void> {
-  for (const [service, groupIds] of groupsOf) {
+  for (const [service, { groupIds, withoutGroup }] of groupsOf) {
     const { failure } = obstacles.find(({ groupId }) => !groupId || groupIds.includes(groupId)) ?? {};
     if (failure && failure.kind !== 'blocked' && failure.kind !== 'invalid') continue;
     const obstacle = failure?.message;
     if (obstacle) await warn(context, service, 'NodeRules', obstacle);
+    const unadmitted = noNodeSecurityGroup(withoutGroup, context.settings.clusterName);
     const isNews = obstacle
       ? service.ready?.reason !== 'Invalid' && !isReported(service, nodeRulesRefused(obstacle))
-      : service.diagnosed?.code === 'NodeRulesRefused';
+      : service.diagnosed?.code === 'NodeRulesRefused' ||
+        (isReady(service) && !isReported(service, ...unadmitted));
     if (!isNews) continue;
     const { correlationId } = context.request;
     const request = { v: 1, service: fullName(service), scope: 'full', obstacle, correlationId } as const;

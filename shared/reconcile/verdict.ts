@@ -60,7 +60,13 @@ function outcomeOfTraffic(
   const blocking = reach.faults.find(isBlocking);
   if (blocking) return { kind: 'refused', cause: blocking };
   const cause = reach.faults[0] ?? waitingFor.find(waitsForHealth);
-  if (cause) return { kind: 'waiting', cause };
+  if (cause) {
+    const closed = assessment.warnings.find(({ code }) => code === 'NoNodeSecurityGroup');
+    return {
+      kind: 'waiting',
+      cause: closed ? { ...cause, message: `${cause.message} ${closed.message}` } : cause,
+    };
+  }
   // The old target group serves during a move, so the Service stays ready unless the move is overdue.
   for (const { move } of waitingFor) {
     const stalled = reach.warnings.find(({ field }) => field === move?.to.name);

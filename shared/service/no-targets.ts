@@ -35,22 +35,38 @@ export function whyNoNode(backend: Backend, nodes: Node[]): string {
   return `No node has the labels ${backend.nodeLabels} that ${ANNOTATIONS.nodeLabels.name} asks for: correct them, or add such a node.`;
 }
 
+/** Why none of a port's wanted targets takes traffic. `reason` is one or more sentences. */
+export interface Trouble {
+  code: 'NoUsableTarget' | 'TargetsPending' | 'NoHealthyTarget' | 'NoNodes';
+  reason: string;
+}
+
+export const blocked = (reason: string): Trouble => ({ code: 'NoUsableTarget', reason });
+
 /** Undefined if there is simply no ready pod, as after scaling to zero. `holds` if its old targets still run. */
 export function whyNoPod(
   backend: Backend,
   service: Service,
   backends: BackendState,
   holds: boolean,
-): string | undefined {
+): Trouble | undefined {
   const { slices, pods, neighbours } = backends;
   if (podAddresses(slices, pods).length > 0) {
     const { targetPort } = service.spec.ports.find(({ port }) => port === backend.servicePort) ?? {};
-    return slices.some(({ addressType }) => addressType.toLowerCase() === backend.ipAddressType)
-      ? `No ready pod has the target port ${targetPort}: correct spec.ports, or name the container's port so.`
-      : `No ready pod has an ${backend.ipAddressType} address: correct spec.ipFamilies.`;
+    const hasFamily = slices.some(({ addressType }) => addressType.toLowerCase() === backend.ipAddressType);
+    if (hasFamily && typeof targetPort === 'string') {
+      return blocked(
+        `No ready pod has the target port ${targetPort}: correct spec.ports, or name the container's port so.`,
+      );
+    }
+    // Kubernetes updates the slices a moment after the Service.
+    return {
+      code: 'TargetsPending',
+      reason: `No EndpointSlice lists this port with an ${backend.ipAddressType} address.`,
+    };
   }
   if (endpointsOf(slices).some(({ ready, pod }) => ready && !pod)) {
-    return 'Its endpoints are not pods, and so cannot be IP targets: use instance targets.';
+    return blocked('Its endpoints are not pods, and so cannot be IP targets: use instance targets.');
   }
   const terms = Object.entries(service.selector);
   const selectsNone = neighbours?.every(({ labels }) => terms.some(([key, value]) => labels[key] !== value));
@@ -59,6 +75,6 @@ export function whyNoPod(
     .sort()
     .join(',');
   return holds && selectsNone
-    ? `The selector ${selector} matches no pod: correct it, or start such a pod.`
+    ? blocked(`The selector ${selector} matches no pod: correct it, or start such a pod.`)
     : undefined;
 }

@@ -8,7 +8,8 @@ import type { Service } from '../model/kubernetes.ts';
 import type { Wait } from '../model/plan.ts';
 import type { TargetRefusal } from '../model/steps.ts';
 import { ANNOTATIONS } from './annotations.ts';
-import { USE_IP_TARGETS, whyNoNode, whyNoPod } from './no-targets.ts';
+import { NODE_HEALTH_PORT } from './health-check.ts';
+import { blocked, type Trouble, USE_IP_TARGETS, whyNoNode, whyNoPod } from './no-targets.ts';
 import type { TargetState } from './target-states.ts';
 import { type BackendState, endpointsOf, isLocal } from './targets.ts';
 import { isUncheckable } from './warnings.ts';
@@ -26,11 +27,6 @@ interface Port extends TargetState {
   service: Service;
   backends: BackendState;
 }
-
-/** `reason` is one or more sentences. It is about the wanted targets alone. */
-type Trouble = { code: 'NoUsableTarget' | 'TargetsPending' | 'NoHealthyTarget' | 'NoNodes'; reason: string };
-
-const blocked = (reason: string): Trouble => ({ code: 'NoUsableTarget', reason });
 
 export function failedChecks(
   { healthCheck }: Pick<TargetState, 'healthCheck'>,
@@ -51,8 +47,7 @@ const hasReadyEndpoint = ({ backends }: Port): boolean =>
 function whyEmpty(port: Port): Trouble | undefined {
   const { backend, service, backends, wanted, registered } = port;
   if (backend.targetType === 'ip') {
-    const reason = whyNoPod(backend, service, backends, heldTargets(registered, wanted).length > 0);
-    return reason ? blocked(reason) : undefined;
+    return whyNoPod(backend, service, backends, heldTargets(registered, wanted).length > 0);
   }
   if (wanted.undecided.length > 0) {
     const reason = `EC2 does not list ${listSome(wanted.undecided.toSorted())} as running in this VPC.`;
@@ -93,8 +88,9 @@ function troubleOf(port: Port): Trouble | undefined {
   if (live.length === 0) {
     return blocked(`AWS uses none of its targets. If they are in zones that the NLB lacks, ${ADD_THE_ZONE}.`);
   }
-  // The NLB sends to targets that all fail, which is the best that a UDP port may get. Nodes may fail for want of a pod.
-  if (isUncheckable(port) || (onNodes && !hasReadyEndpoint(port))) return undefined;
+  // The NLB sends to targets that all fail, which is the best that a UDP port may get.
+  const needsPod = onNodes && port.healthCheck.port !== String(NODE_HEALTH_PORT);
+  if (isUncheckable(port) || (needsPod && !hasReadyEndpoint(port))) return undefined;
   return { code: 'NoHealthyTarget', reason: failedChecks(port, live) };
 }
 
@@ -110,24 +106,20 @@ function judgeServing(port: Port, reach: Reach): void {
   if (held.some(isHealthy) || (held.length > 0 && isUncheckable(port))) {
     const keeps = 'keeps its old targets while they run, because it has no others that work.';
     // Draining nodes are routine. A Service that selects no pod has had a bad edit.
-    if (backend.targetType === 'ip' && wanted.targets.length === 0) {
+    if (backend.targetType === 'ip' && wanted.targets.length === 0 && trouble.code === 'NoUsableTarget') {
       reach.faults.push(say('NoUsableTarget', keeps));
     } else if (trouble.code !== 'TargetsPending' && !(isLocal(port.service) && wanted.targets.length > 0)) {
       reach.warnings.push(say('LastTargetsKept', keeps));
     }
     return;
   }
-  if (trouble.code === 'NoNodes') reach.warnings.push(say(trouble.code, 'has no target.'));
-  else if (trouble.code === 'NoHealthyTarget') {
-    reach.faults.push(say(trouble.code, 'has ready pods but no healthy target.'));
-  } else {
-    reach.faults.push(
-      say(
-        trouble.code,
-        trouble.code === 'TargetsPending' ? 'has no healthy target yet.' : 'has no usable target.',
-      ),
-    );
-  }
+  const lacks = {
+    NoNodes: 'has no target.',
+    NoUsableTarget: 'has no usable target.',
+    TargetsPending: 'has no healthy target yet.',
+    NoHealthyTarget: `has ready ${backend.targetType === 'ip' || hasReadyEndpoint(port) ? 'pods' : 'nodes'} but no healthy target.`,
+  };
+  (trouble.code === 'NoNodes' ? reach.warnings : reach.faults).push(say(trouble.code, lacks[trouble.code]));
 }
 
 /** Why a move cannot finish as things stand, if it cannot. */

@@ -94,6 +94,26 @@ test('a full node security group is named in the condition within seconds, and i
   world.expectServing();
 });
 
+test('a new node for which berth can choose no security group is named in the condition at once', async () => {
+  const world = await Fixture.open();
+  await world.create('web');
+  const { instanceId } = launchNode(world, {
+    groupIds: ['one', 'two'].map((name) => world.cloud.addNodeGroup(name)),
+  });
+  await world.clock.advance(5 * SECOND);
+  expect(world.cluster.condition('web').message).toContain(
+    `which security group should admit the NLB to ${instanceId}`,
+  );
+});
+
+test("nodes that all fail kube-proxy's check are no usable targets, with or without pods", async () => {
+  const world = await Fixture.open();
+  world.cloud.answers = () => false;
+  world.cluster.apply(serviceManifest('web'));
+  await world.clock.advance(MINUTE);
+  world.expectCondition('Waiting', /has ready nodes but no healthy target. The check is HTTP on 10256/);
+});
+
 describe('the readiness gate', () => {
   test('opens with publishNotReadyAddresses, and not before the containers are ready', async () => {
     const world = await Fixture.open();

@@ -185,6 +185,18 @@ describe('refused targets', () => {
   });
 });
 
+test('a retained NLB is not released while AWS refuses to deregister its targets', async () => {
+  const world = await Fixture.open();
+  await world.create('web', {}, { 'berth/deletion-policy': 'retain' });
+  world.cloud.unremovableTargets.add(world.runningInstances()[0]!);
+  world.cluster.delete('web');
+  await world.clock.advance(MINUTE);
+  world.expectCondition('Waiting', /not valid/);
+  world.cloud.unremovableTargets.clear();
+  await world.settle();
+  expect([world.cluster.service('web'), world.targets()]).toEqual([undefined, []]);
+});
+
 describe('at the quota of 60 rules', () => {
   const ranges = Array.from({ length: 30 }, (_, index) => `198.51.${index}.0/24`);
   const admits = (world: Fixture, from: string) => trace(world, 'web', { port: 443, from }).ok;

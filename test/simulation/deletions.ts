@@ -126,7 +126,10 @@ export function guardDeletions(stage: Stage) {
 /** Whether a target keeps an orphan, which is then no leak. */
 export function servesAnother(estate: Estate, id: string) {
   const { cloud, cluster } = estate;
-  const own = [...cluster.nodes().map(instanceOf), ...cluster.pods().map(({ status }) => status.podIP)];
+  const own = [
+    ...cluster.nodes().map(instanceOf),
+    ...cluster.pods().flatMap(({ status }) => status.podIPs.map(({ ip }: any) => ip)),
+  ];
   return healthyTargets(cloud, id).some((target) => estate.deletedAt ?? !own.includes(target));
 }
 
