@@ -7,6 +7,7 @@ type Conversion = (text: string) => unknown;
 const text: Conversion = (value) => value;
 const word: Conversion = (value) => value.toLowerCase();
 const integer: Conversion = (value) => (/^-?\d+$/.test(value) ? Number(value) : value);
+const decimal: Conversion = (value) => (/^-?\d*\.?\d+$/.test(value) ? Number(value) : value);
 const flag: Conversion = (value) => (/^(true|false)$/i.test(value) ? value.toLowerCase() === 'true' : value);
 const range: Conversion = (value) => /^(\d+)\s*-\s*(\d+)$/.exec(value)?.slice(1).map(Number) ?? value;
 
@@ -32,6 +33,7 @@ export const CONTEXT_KEYS = {
   nodeSecurityGroupId: text,
   nodeHealthCheck: flag,
   nodePortRange: range,
+  targetGroupsPerSecond: decimal,
   graceSeconds: integer,
   includeForeign: flag,
   includeIngress: flag,

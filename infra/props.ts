@@ -48,6 +48,13 @@ export interface BerthProps {
   readonly nodePortRange?: readonly [number, number];
 
   /**
+   * When nodes come or go, how many target groups berth updates a second. ELB allows four for the whole
+   * account and region, so share that among the clusters there.
+   * @default 3.3
+   */
+  readonly targetGroupsPerSecond?: number;
+
+  /**
    * How long an orphan stays marked before it is deleted.
    * @default 600
    */

@@ -25,6 +25,11 @@ export const command: Command = withControllerSettings(withTarget(new Command('r
   .description(
     'Runs the four functions in one process, until SIGINT or SIGTERM. Run one controller for a cluster at a time.',
   )
+  .option(
+    '--target-groups-per-second <rate>',
+    'how fast to update them when nodes change (default: 3.3)',
+    Number,
+  )
   .addOption(graceOption())
   .option('--include-foreign', "also delete other controllers' orphans")
   .addOption(includeIngressOption())

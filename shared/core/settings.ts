@@ -44,6 +44,8 @@ const schema = z.object({
     .tuple([port, port], 'must be two ports such as 30000-32767')
     .refine(([from, to]) => from <= to, 'must start with the lower port')
     .default([30000, 32767]),
+  /** When nodes come or go, how many target groups berth updates a second. ELB allows the whole account four. */
+  targetGroupsPerSecond: z.number('must be a number').min(0.1, 'must be at least 0.1').default(3.3),
   /** How long an orphan stays marked before it is deleted. */
   graceSeconds: z.int('must be a whole number of seconds').min(0, 'must not be negative').default(600),
   /** Whether a sweep deletes other controllers' orphans, or only reports them. */

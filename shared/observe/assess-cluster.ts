@@ -48,8 +48,9 @@ export async function assessCluster(snapshot: ClusterSnapshot): Promise<ClusterN
     const backends = await readBackends(snapshot, service, { types });
     const required = await readRequiredNodeRules(snapshot, service, toAdmit, backends);
     const { withoutGroup } = required;
-    if (toAdmit.length > 0)
+    if (toAdmit.length > 0) {
       needs.groupsOf.set(listed, { groupIds: [...required.ranges.keys()], withoutGroup });
+    }
     for (const [id, ranges] of required.ranges) {
       needs.ranges.set(id, [...(needs.ranges.get(id) ?? []), ...ranges]);
     }

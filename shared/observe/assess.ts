@@ -83,8 +83,8 @@ function subnetNeeds(
   return (subnets) => ready?.reason !== 'Blocked' && names.every((name) => isKnown(subnets, name));
 }
 
-/** `bulk` uses only the listings, and so misses drift in listeners, targets and attributes. */
-export type Depth = 'bulk' | 'full';
+/** `bulk` uses only the listings, and so misses drift in listeners, targets and attributes. `targets` adds those. */
+export type Depth = 'bulk' | 'targets' | 'full';
 
 /** Observes and plans. */
 export async function assess(
@@ -103,9 +103,9 @@ export async function assess(
   const owned = await inventory.owned(ownerFor(service, cluster));
   const listed = fromListings(owned, service);
   const types = [...(config ? [config] : []), ...owned.targetGroups].map(({ targetType }) => targetType);
-  const needs = { types, pods: depth === 'full', subnetsSuffice: subnetNeeds(service, listed) };
+  const needs = { types, pods: depth !== 'bulk', subnetsSuffice: subnetNeeds(service, listed) };
   const [observed, selected, securityGroups, elasticIps] = await Promise.all([
-    depth === 'full' ? observe(inventory, listed, config) : listed,
+    depth === 'bulk' ? listed : observe(inventory, listed, depth === 'full' ? config : undefined),
     readBackends(snapshot, service, needs),
     inventory.securityGroups(),
     describeElasticIps(inventory.aws, newElasticIps(config?.values, listed.loadBalancer)),

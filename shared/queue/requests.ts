@@ -67,6 +67,8 @@ const delayedSchema = z.discriminatedUnion('type', [
     v: z.literal(1),
     type: z.literal('nodes'),
     scope: z.enum(['joined', 'targets']).catch('targets'),
+    /** Absent until `route` has shared the Services out. */
+    turn: z.object({ services: z.array(z.string().regex(FULL_NAME)), due: z.number() }).optional(),
     correlationId: z.string().max(128),
     cause,
   }),

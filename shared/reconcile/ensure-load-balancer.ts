@@ -73,15 +73,30 @@ function returnWhenDrained(context: LiveContext, { waitingFor }: Plan): void {
   }
 }
 
+/** A Service that was built, and only awaited its first health checks, needs no second reading of its listeners. */
+async function assessAgain(
+  { snapshot }: LiveContext,
+  service: ParsedService,
+  isBuilt: boolean,
+): Promise<Assessment> {
+  const quick = isBuilt && (await assess(snapshot, service, 'targets'));
+  const suffices = quick && !quick.refusal && quick.plan.steps.length + quick.plan.waitingFor.length === 0;
+  return suffices ? quick : assess(snapshot, service);
+}
+
 /** Makes AWS match a wanted Service: observe and plan, apply, and say what happened. */
-export async function ensureLoadBalancer(context: LiveContext, service: ParsedService): Promise<Outcome> {
+export async function ensureLoadBalancer(
+  context: LiveContext,
+  service: ParsedService,
+  isBuilt: boolean,
+): Promise<Outcome> {
   const { snapshot, inventory, log } = context;
   if (await isTooEarly(context, service)) {
     await addFinalizer(snapshot.cluster.kube, service);
     return waitForCluster(context, service, BACKEND_GROUP_PENDING);
   }
 
-  const assessment = await assess(snapshot, service);
+  const assessment = await assessAgain(context, service, isBuilt);
   const { plan, refusal, observed, backends, warnings } = assessment;
   if (mayBeLagging(context, service, assessment)) return NOT_LISTED;
   const clusterWait = clusterWaitOf(plan);

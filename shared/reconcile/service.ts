@@ -38,7 +38,11 @@ async function serve(context: LiveContext, listed: Service): Promise<Outcome> {
   // A Service that is invalid from the start is turned away before any AWS call.
   const isNew = !holdsFinalizer(service) && !service.hostname && !swept;
   if (isNew && !service.config) return { kind: 'refused', cause: combinedError(service) };
-  return ensureLoadBalancer(context, service);
+  return ensureLoadBalancer(
+    context,
+    service,
+    scope === 'health' && service.diagnosed?.code === 'TargetsPending',
+  );
 }
 
 export async function reconcileService(

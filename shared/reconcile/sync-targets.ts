@@ -1,4 +1,7 @@
-import { apply } from '../aws/apply.ts';
+import { chunk } from 'es-toolkit';
+import { type Applied, apply } from '../aws/apply.ts';
+import { SECOND } from '../core/clock.ts';
+import { GROUPS_PER_TURN } from '../core/deployment.ts';
 import { asBlocked } from '../core/failure.ts';
 import { isAttached, type ObservedTargetGroup } from '../model/aws.ts';
 import { findTargetGroup } from '../model/desired.ts';
@@ -13,7 +16,7 @@ import { planTargetSync } from '../plan/target-groups.ts';
 import { backendsToAdmit } from '../service/node-rules.ts';
 import type { ParsedService } from '../service/parse.ts';
 import { judgeReach } from '../service/reach.ts';
-import { targetStates } from '../service/target-states.ts';
+import { type TargetState, targetStates } from '../service/target-states.ts';
 import { type BackendState, isDraining, isLocal, isSynced, targetsToSync } from '../service/targets.ts';
 import { noNodeSecurityGroup } from '../service/warnings.ts';
 import { type LiveContext, requestClusterReconcile, requeue } from './context.ts';
@@ -35,6 +38,38 @@ function isChanging(have: ObservedTargetGroup[], service: ParsedService, owner: 
 /** Registering is idempotent, so for nodes that joined it is cheaper to register all than to ask first. */
 function assumeEmpty(listed: ObservedTargetGroup[]): ObservedTargetGroup[] {
   return listed.map((each) => (each.targetType === 'instance' ? { ...each, targets: [] } : each));
+}
+
+/**
+ * Reads and changes a few target groups at a time, so that a Service with many ports stays within ELB's
+ * rate limit, and keeps what it has done if its time runs out.
+ */
+async function syncInTurns(
+  context: LiveContext,
+  service: ParsedService,
+  listed: ObservedTargetGroup[],
+  selected: BackendState,
+): Promise<{ applied: Applied; states: TargetState[]; backends: BackendState }> {
+  const { snapshot, inventory, settings, request, log } = context;
+  const { clock, signal, deadline } = inventory.aws;
+  const applied: Applied = { done: [], failed: [], refused: [], targetGroups: new Map() };
+  const states: TargetState[] = [];
+  let [backends, nextTurn] = [selected, 0];
+  for (const some of chunk(listed, GROUPS_PER_TURN)) {
+    if (nextTurn > clock.now()) await clock.sleep(Math.min(nextTurn, deadline) - clock.now(), signal);
+    const began = clock.now();
+    const targetGroups = request.scope === 'joined' ? assumeEmpty(some) : await withTargets(inventory, some);
+    backends = await withNeighbours(snapshot, service, backends, targetGroups);
+    const targets = targetsToSync(targetGroups, service, backends);
+    const turn = await apply(inventory.aws, planTargetSync(targetGroups, targets), log);
+    applied.done.push(...turn.done);
+    applied.failed.push(...turn.failed);
+    applied.refused.push(...turn.refused);
+    applied.failure ??= turn.failure;
+    states.push(...targetStates(undefined, targetGroups, targets, turn));
+    nextTurn = began + (turn.done.length / settings.targetGroupsPerSecond) * SECOND;
+  }
+  return { applied, states, backends };
 }
 
 /**
@@ -72,7 +107,7 @@ export async function syncTargets(
   context: LiveContext,
   service: ParsedService,
 ): Promise<Outcome | undefined> {
-  const { snapshot, inventory, request, log } = context;
+  const { snapshot, inventory, request } = context;
   if (request.scope === 'gates' && (await pollGates(context, service))) return DONE;
   if (!holdsFinalizer(service)) return service.config || service.hostname ? undefined : DONE;
 
@@ -86,23 +121,18 @@ export async function syncTargets(
   const types = listed.map(({ targetType }) => targetType);
   const joined = request.scope === 'joined';
   const pods = request.scope === 'gates' || (isLocal(service) && !joined);
-  const [targetGroups, selected] = await Promise.all([
-    joined ? assumeEmpty(listed) : withTargets(inventory, listed),
-    readBackends(snapshot, service, { types, pods }),
-  ]);
-  const backends = await withNeighbours(snapshot, service, selected, targetGroups);
-  const targets = targetsToSync(targetGroups, service, backends);
-  const steps = planTargetSync(targetGroups, targets);
-  const applied = await apply(inventory.aws, steps, log);
+  const selected = await readBackends(snapshot, service, { types, pods });
+  const { applied, states, backends } = await syncInTurns(context, service, listed, selected);
 
-  const newPods = types.includes('ip') && steps.some(({ kind }) => kind === 'register');
+  const newPods = types.includes('ip') && applied.done.some(({ kind }) => kind === 'register');
   const unadmitted = newPods ? await checkNodeRules(context, service, backends) : [];
-  const states = targetStates(undefined, targetGroups, targets, applied);
   const read = states.filter(({ backend }) => !joined || backend.targetType === 'ip');
   const { faults, warnings, awaited } = judgeReach(service, backends, read, applied);
   await warnOfTargets(context, service, warnings);
   recheckTargets(context, service, applied, states);
   const forGates = await syncReadinessGates(context, service, backends.pods, states);
+  // A retry that read nothing would register in every target group again, and might never reach the last.
+  if (applied.failure && listed.length > GROUPS_PER_TURN) context.request = { ...request, scope: 'targets' };
   if (applied.failure) return failed(asBlocked(applied.failure));
   if (isReady(service) && !isReported(service, ...faults, ...warnings, ...unadmitted)) {
     requeue(context, 'full');

@@ -4,6 +4,7 @@ import { EVENT } from '../core/deployment.ts';
 import { asFailure, errorFields } from '../core/failure.ts';
 import { type CallContext, withoutDeadline } from '../core/retry.ts';
 import { SERVICES } from '../kube/api.ts';
+import type { Service } from '../model/kubernetes.ts';
 import { fullName, isWanted } from '../model/service.ts';
 import { connect, type Runtime } from '../observe/cluster.ts';
 import { BadMessage } from '../queue/bad-message.ts';
@@ -12,6 +13,7 @@ import { delayedMessage, parseRoutable, requestMessage, type Routable } from '..
 import type { BatchResult, Queue, QueueMessage } from '../queue/ports.ts';
 import type { DelayedMessage, ReconcileRequest } from '../queue/requests.ts';
 import { followsNodes } from '../service/targets.ts';
+import { nodeTurns, type Turn } from './node-turns.ts';
 
 export interface RouteRuntime extends Runtime {
   work: Queue;
@@ -55,9 +57,49 @@ function fromEvent({ log }: RouteRuntime, event: ReceivedEvent, now: number): Ro
 }
 
 /** The Services that have instance targets. */
-async function servicesOnNodes(runtime: RouteRuntime, ctx: CallContext): Promise<string[]> {
+async function servicesOnNodes(runtime: RouteRuntime, ctx: CallContext): Promise<Service[]> {
   const services = (await (await connect(runtime, ctx))?.kube.list(SERVICES)) ?? [];
-  return services.filter((each) => isWanted(each, runtime.settings) && followsNodes(each)).map(fullName);
+  return services.filter((each) => isWanted(each, runtime.settings) && followsNodes(each));
+}
+
+type NodesMessage = DelayedMessage & { type: 'nodes' };
+
+function requestsFor(
+  { scope, correlationId, cause }: NodesMessage,
+  services: string[],
+  now: number,
+): QueueMessage[] {
+  return services.map((service) => requestMessage({ v: 1, service, scope, correlationId }, cause, now));
+}
+
+function waitForTurn(message: NodesMessage, turn: Turn, now: number): QueueMessage {
+  return delayedMessage((cause) => ({ ...message, turn, cause }), turn.due, now);
+}
+
+/** SQS delays a message by 15 minutes at most, so a turn that is further off goes round again. */
+function fromTurn(message: NodesMessage, turn: Turn, now: number): Routed {
+  return turn.due > now + SECOND
+    ? { delay: [waitForTurn(message, turn, now)] }
+    : { work: requestsFor(message, turn.services, now) };
+}
+
+function fromNodes(
+  { settings }: RouteRuntime,
+  message: NodesMessage,
+  services: Service[],
+  now: number,
+): Routed {
+  if (services.length === 0) return {};
+  // The cluster's own reconcile adds the rules to a new node's security group.
+  const cluster = requestMessage(
+    { v: 1, scope: 'full', correlationId: message.correlationId },
+    message.cause,
+    now,
+  );
+  const turns = nodeTurns(services, settings.targetGroupsPerSecond, now);
+  return turns.length > 0
+    ? { work: [cluster], delay: turns.map((turn) => waitForTurn(message, turn, now)) }
+    : { work: [cluster, ...requestsFor(message, services.map(fullName), now)] };
 }
 
 /** Turns a batch from the delay queue, of events and of retries that are due, into reconcile requests. */
@@ -67,12 +109,8 @@ export async function route(runtime: RouteRuntime, bodies: string[], ctx: CallCo
   const convert = async (message: Routable): Promise<Routed> => {
     if ('detail-type' in message) return fromEvent(runtime, message, clock.now());
     if (message.type === 'hint') return { work: [requestMessage(message.hint, message.cause, clock.now())] };
-    const { scope, correlationId, cause } = message;
-    const services = await onNodes();
-    const requests = services.map((service): ReconcileRequest => ({ v: 1, service, scope, correlationId }));
-    // The cluster's own reconcile adds the rules to a new node's security group.
-    if (requests.length > 0) requests.unshift({ v: 1, scope: 'full', correlationId });
-    return { work: requests.map((request) => requestMessage(request, cause, clock.now())) };
+    if (message.turn) return fromTurn(message, message.turn, clock.now());
+    return fromNodes(runtime, message, await onNodes(), clock.now());
   };
 
   const parsed = bodies.map((body) => read(runtime, body));
@@ -90,9 +128,9 @@ export async function route(runtime: RouteRuntime, bodies: string[], ctx: CallCo
   const [work, delay] = await Promise.allSettled([send('work'), send('delay')]);
 
   return built.map((each) => {
-    const outcome =
-      each.status === 'rejected' ? each : (each.value.work && work) || (each.value.delay && delay);
-    if (outcome?.status !== 'rejected') return undefined;
+    const sends = each.status === 'rejected' ? [each] : [each.value.work && work, each.value.delay && delay];
+    const outcome = sends.find((sent) => sent?.status === 'rejected');
+    if (!outcome) return undefined;
     const failure = asFailure(outcome.reason);
     runtime.log.warn(`Could not route a message: ${failure.message}`, errorFields(failure));
     return failure;

@@ -1,5 +1,5 @@
 import { MINUTE, SECOND } from '../core/clock.ts';
-import { EVENT } from '../core/deployment.ts';
+import { EVENT, REGISTER_BURST } from '../core/deployment.ts';
 import { asFailure, errorFields, type Failure } from '../core/failure.ts';
 import type { Log } from '../core/log.ts';
 import { type CallContext, withoutDeadline } from '../core/retry.ts';
@@ -7,10 +7,6 @@ import { fullName } from '../model/service.ts';
 import { backoffSeconds } from '../queue/backoff.ts';
 import type { BerthEvent } from '../queue/events.ts';
 import type { Bus } from '../queue/ports.ts';
-
-/** ELB's bucket for registering targets: 20 at once, then 4 a second. */
-const REGISTER_BURST = 20;
-const REGISTER_PER_SECOND = 4;
 
 /** Events that mean the same share a slot, and the newest stands for all. */
 function slotOf({ 'detail-type': type, detail }: BerthEvent): string {
@@ -25,10 +21,14 @@ export class Publisher {
   readonly #log: Log;
   readonly #portsOnNodes: () => number;
   readonly #pending = new Map<string, BerthEvent>();
+  readonly #perSecond: number;
   #nodesHeldUntil = 0;
+  /** When ELB's bucket will have made up for the node events so far. */
+  #refilledAt = 0;
   #wake = new AbortController();
 
-  constructor(bus: Bus, log: Log, portsOnNodes: () => number) {
+  constructor(bus: Bus, log: Log, portsOnNodes: () => number, perSecond: number) {
+    this.#perSecond = perSecond;
     this.#bus = bus;
     this.#log = log;
     this.#portsOnNodes = portsOnNodes;
@@ -70,11 +70,17 @@ export class Publisher {
     }
     this.failure = undefined;
     for (const [slot, event] of entries) if (this.#pending.get(slot) === event) this.#pending.delete(slot);
-    if (events.some((event) => event['detail-type'] === EVENT.nodes)) {
-      // Until ELB can have taken one round of registrations, a second would only queue up behind it.
-      const round = (this.#portsOnNodes() - REGISTER_BURST) / REGISTER_PER_SECOND;
-      this.#nodesHeldUntil = ctx.clock.now() + Math.min(round * SECOND, 2 * MINUTE);
-    }
+    if (events.some((event) => event['detail-type'] === EVENT.nodes)) this.#holdNodes(ctx.clock.now());
     return true;
+  }
+
+  /** A small cluster's node event goes to every Service at once, so the next waits for room in ELB's bucket. */
+  #holdNodes(now: number): void {
+    const ports = this.#portsOnNodes();
+    // `route` paces a larger cluster.
+    if (ports > REGISTER_BURST) return;
+    const msFor = (calls: number): number => (calls / this.#perSecond) * SECOND;
+    this.#refilledAt = Math.max(this.#refilledAt, now) + msFor(ports);
+    this.#nodesHeldUntil = this.#refilledAt - msFor(REGISTER_BURST - ports);
   }
 }

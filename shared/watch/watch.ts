@@ -122,7 +122,7 @@ export async function watch(runtime: WatchRuntime, outer: CallContext): Promise<
   const stop = new AbortController();
   const signal = outer.signal ? AbortSignal.any([outer.signal, stop.signal]) : stop.signal;
   const changes = new Changes(settings);
-  const publisher = new Publisher(bus, log, () => changes.portsOnNodes());
+  const publisher = new Publisher(bus, log, () => changes.portsOnNodes(), settings.targetGroupsPerSecond);
   let gone = false;
   const clusterIsGone = (): void => {
     log.debug('EKS does not know the cluster, so there is nothing to watch');

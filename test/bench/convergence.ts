@@ -1,11 +1,13 @@
+import { RegisterTargetsCommand } from '@aws-sdk/client-elastic-load-balancing-v2';
 import { MINUTE, SECOND } from '../../shared/core/clock.ts';
 import { EVENT } from '../../shared/core/deployment.ts';
-import { launchNode } from '../fake/fixtures.ts';
+import { launchNode, serviceManifest } from '../fake/fixtures.ts';
 import { serves, trace } from '../fake/trace.ts';
 import type { World } from '../fake/world.ts';
 import { byAction, percentile, type Figure } from './figures.ts';
 import {
   allNodesRegistered,
+  assertAllServe,
   createServices,
   lambdaWorld,
   serviceNames,
@@ -53,12 +55,32 @@ export async function createSixty(seed = 0): Promise<Figure[]> {
   return [figure];
 }
 
+/** Another program in the account registers a target every two seconds. Stopping it tells how often it was throttled. */
+function startNeighbour({ cloud, clock }: World): () => number {
+  const { elb } = cloud.clients('neighbour');
+  const { TargetGroupArn } = cloud.elb.CreateTargetGroup({
+    Name: 'theirs',
+    VpcId: cloud.layout.vpcId,
+    Protocol: 'TCP',
+    Port: 80,
+  }).TargetGroups[0]!;
+  const command = new RegisterTargetsCommand({ TargetGroupArn, Targets: [{ Id: cloud.addInstance().id }] });
+  let [running, throttled] = [true, 0];
+  const again = () => {
+    elb.send(command).catch(() => throttled++);
+    if (running) clock.after(2 * SECOND, again);
+  };
+  again();
+  return () => ((running = false), throttled);
+}
+
 export async function joinFiftyNodes(seed = 0): Promise<Figure[]> {
   const world = await worldServing(300, { seed });
   const { cloud, cluster, clock } = world;
   const names = serviceNames(300);
   cloud.throttling = true;
   const first = cloud.calls.length;
+  const stopNeighbour = startNeighbour(world);
 
   // Narrowing the source ranges adds no target group, so there are 300 throughout.
   const edits: Promise<number>[] = [];
@@ -74,19 +96,45 @@ export async function joinFiftyNodes(seed = 0): Promise<Figure[]> {
     if (joined % 5 === 2) edits.push(edit(names[(joined * 61) % names.length]!));
   }
   const seconds = await secondsUntil(world, () => allNodesRegistered(world));
-  const calls = cloud.calls.slice(first);
+  const calls = cloud.calls.slice(first).filter(({ caller }) => caller === 'berth');
   const waits = await clock.run(Promise.all(edits), 30 * MINUTE);
+  const neighbourThrottled = stopNeighbour();
   await world.stop();
   return [
     {
       name: '50 nodes are in 300 target groups, after the last joins',
       value: seconds,
       unit: 's',
-      atMost: 2 * REGISTER_FLOOR_SECONDS,
-      ...spending(calls),
+      atMost: 1.35 * REGISTER_FLOOR_SECONDS,
     },
-    { name: 'an edit to one Service waits meanwhile, median', value: percentile(waits, 50), unit: 's' },
+    { name: 'calls meanwhile', value: calls.length, atMost: 1200, ...spending(calls) },
+    { name: "a neighbour's calls that are throttled", value: neighbourThrottled, atMost: 0 },
+    {
+      name: 'an edit to one Service waits meanwhile, median',
+      value: percentile(waits, 50),
+      unit: 's',
+      atMost: 1,
+    },
     { name: `the same, longest of ${waits.length}`, value: Math.max(...waits), unit: 's' },
+  ];
+}
+
+export async function leaveManyPorts(): Promise<Figure[]> {
+  const world = await lambdaWorld().start();
+  const { cloud, cluster } = world;
+  const ports = Array.from({ length: 50 }, (_, index) => ({ name: `p${index}`, port: 1000 + index }));
+  for (const name of serviceNames(10)) cluster.apply(serviceManifest(name, { ports }));
+  await world.settle();
+  assertAllServe(world, serviceNames(10));
+  cloud.throttling = true;
+  const first = cloud.calls.length;
+  cluster.removeNode(cluster.nodes()[0]!.metadata.name);
+  const seconds = await secondsUntil(world, () => allNodesRegistered(world));
+  const calls = cloud.calls.slice(first);
+  await world.stop();
+  const atMost = (1.5 * (500 - 20)) / 4;
+  return [
+    { name: 'a node leaves 10 Services of 50 ports', value: seconds, unit: 's', atMost, ...spending(calls) },
   ];
 }
 
@@ -123,6 +171,7 @@ export async function convergenceFigures(): Promise<Figure[]> {
   return [
     ...(await createSixty()),
     ...(await joinFiftyNodes()),
+    ...(await leaveManyPorts()),
     ...(await thousandEvents(0)),
     ...(await thousandEvents(SECOND)),
     ...(await thousandEvents(10 * SECOND)),

@@ -80,8 +80,10 @@ export function addPort(world: World, name: string, port: number) {
   world.cluster.edit(name, ({ spec }) => spec.ports.push({ name: `port-${port}`, port, targetPort: 8081 }));
 }
 
-/** Whether every target group holds exactly as many targets as there are nodes. */
+/** Whether every target group of berth's holds exactly as many targets as there are nodes. */
 export function allNodesRegistered({ cloud, cluster }: World) {
   const nodes = cluster.nodes().length;
-  return cloud.targetGroups.all().every(({ id }) => cloud.targetsOf(id).length === nodes);
+  return cloud.targetGroups
+    .all()
+    .every(({ id, tags }) => !tags['berth/service'] || cloud.targetsOf(id).length === nodes);
 }

@@ -4,7 +4,7 @@ import { byAction, type Figure } from './figures.ts';
 export const PHASES = {
   'create all': 230,
   'add one node': 45,
-  'add a port to one': 14,
+  'add a port to one': 21,
   'restart, nothing changed': 110,
   'delete all': 130,
 };

@@ -1,7 +1,7 @@
 import { describe, expect, test } from '@jest/globals';
 import { SECOND } from '../../shared/core/clock.ts';
 import { countCalls, growthFigure } from './calls.ts';
-import { createSixty, joinFiftyNodes, thousandEvents } from './convergence.ts';
+import { createSixty, joinFiftyNodes, leaveManyPorts, thousandEvents } from './convergence.ts';
 import { timesToNotice } from './drift.ts';
 import { formatFigures, misses, type Figure } from './figures.ts';
 import { phaseFigures } from './phases.ts';
@@ -46,8 +46,12 @@ describe("under AWS's rate limits", () => {
     expectTargetsMet(await createSixty());
   });
 
-  test('50 nodes join 300 target groups within twice the floor', async () => {
+  test('50 nodes join 300 target groups, and leave room for edits and for a neighbour', async () => {
     expectTargetsMet(await joinFiftyNodes());
+  });
+
+  test('a node leaves 500 target groups of 10 Services', async () => {
+    expectTargetsMet(await leaveManyPorts());
   });
 
   test.each([0, SECOND])('1,000 events in %i ms for one Service cost at most 20 reconciles', async (ms) => {

@@ -55,6 +55,7 @@ async function edit({ world, tell, services }: Demo, key: string) {
   const act = async (what: string, change: () => unknown) => {
     tell.say('you', what);
     change();
+    await world.clock.advance(world.cloud.timing.targetInitialMs + 2 * SECOND);
     await world.settle();
   };
 

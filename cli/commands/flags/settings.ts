@@ -27,6 +27,7 @@ export interface SettingOptions {
   includeForeign?: boolean;
   includeIngress?: boolean;
   maxDeletions?: number;
+  targetGroupsPerSecond?: number;
 }
 
 export type CommonOptions = ConnectionOptions & SettingOptions;
