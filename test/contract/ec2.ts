@@ -1,4 +1,4 @@
-import { expect } from '@jest/globals';
+import { expect } from 'expect';
 import { describeCluster, whyEksCannotTell } from '../../shared/aws/eks.ts';
 import { describeAddresses, describeInstances, listSubnets } from '../../shared/aws/network.ts';
 import {
@@ -36,7 +36,7 @@ export const EC2_CASES: Cases = {
 
   async 'creating a group whose name is taken gives the existing one, with its own tags'(site) {
     const { id } = await securityGroup(site);
-    expect(await createSecurityGroup(site.aws, 'front', 'again', { a: 'b' })).toMatchObject({
+    expect(await createSecurityGroup(site.aws, `front${site.suffix}`, 'again', { a: 'b' })).toMatchObject({
       id,
       tags: TAGS,
     });
@@ -47,7 +47,7 @@ export const EC2_CASES: Cases = {
   },
 
   async 'a description with a character that EC2 forbids is refused'({ aws }) {
-    await expect(createSecurityGroup(aws, 'front', 'a → b', TAGS)).rejects.toMatchObject({
+    await expect(createSecurityGroup(aws, 'arrow', 'a → b', TAGS)).rejects.toMatchObject({
       code: 'InvalidParameterValue',
     });
   },

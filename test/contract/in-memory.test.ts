@@ -2,12 +2,21 @@ import { expect, test } from '@jest/globals';
 import { VirtualClock } from '../fake/clock.ts';
 import { FakeCloud } from '../fake/cloud.ts';
 import { CASES } from './cases.ts';
-import { IMPATIENT, type Site } from './site.ts';
+import { TAG_QUESTIONS } from './questions.ts';
+import type { Site } from './site.ts';
+
+/** A backoff takes no time. */
+const IMPATIENT = {
+  clock: { now: () => 0, sleep: () => Promise.resolve() },
+  random: () => 0.5,
+  deadline: Infinity,
+};
 
 function siteIn(cloud: FakeCloud): Site {
   const { vpcId, zones, privateSubnets, publicSubnets, nodeGroupId } = cloud.layout;
   return {
     aws: { ...IMPATIENT, ...cloud.clients(), vpcId },
+    suffix: '',
     subnetMappings: privateSubnets.map((subnetId, index) => ({ subnetId, zone: zones[index]! })),
     publicSubnets,
     nodeGroup: nodeGroupId,
@@ -25,4 +34,8 @@ test.each(CASES)('%s', async (_name, run) => {
   const cloud = new FakeCloud(new VirtualClock());
   await run(siteIn(cloud));
   expect([...cloud.gaps]).toEqual([]);
+});
+
+test.each(TAG_QUESTIONS)('answers as berth assumes: $text', async ({ ask, assumed }) => {
+  expect(await ask(siteIn(new FakeCloud(new VirtualClock())))).toBe(assumed);
 });

@@ -1,4 +1,4 @@
-import { expect } from '@jest/globals';
+import { expect } from 'expect';
 import { readAttributes, setAttributes } from '../../shared/aws/attributes.ts';
 import {
   addCertificates,
@@ -8,17 +8,13 @@ import {
   modifyListener,
   removeCertificates,
 } from '../../shared/aws/listeners.ts';
-import {
-  deleteLoadBalancer,
-  listLoadBalancers,
-  setSecurityGroups,
-  setSubnets,
-} from '../../shared/aws/load-balancers.ts';
+import { deleteLoadBalancer, setSecurityGroups, setSubnets } from '../../shared/aws/load-balancers.ts';
 import { addTags, readTags, removeTags } from '../../shared/aws/tags.ts';
 import {
   chain,
   findLoadBalancer,
   loadBalancer,
+  loadBalancers,
   securityGroup,
   TAGS,
   targetGroup,
@@ -37,12 +33,12 @@ export const LOAD_BALANCER_CASES: Cases = {
   async 'a new load balancer is listed as it was asked for, with its tags'(site) {
     const { id } = await securityGroup(site);
     const { arn, dnsName } = await loadBalancer(site);
-    expect(arn).toContain(':loadbalancer/net/web/');
-    expect(await listLoadBalancers(site.aws)).toMatchObject([
+    expect(arn).toContain(`:loadbalancer/net/web${site.suffix}/`);
+    expect(await loadBalancers(site)).toMatchObject([
       {
         arn,
         dnsName,
-        name: 'web',
+        name: `web${site.suffix}`,
         type: 'network',
         scheme: 'internal',
         state: 'active',
@@ -138,7 +134,7 @@ export const LOAD_BALANCER_CASES: Cases = {
     await deleteLoadBalancer(site.aws, balancer.arn);
     await deleteLoadBalancer(site.aws, balancer.arn);
     await deleteListener(site.aws, listener);
-    expect(await listLoadBalancers(site.aws)).toEqual([]);
+    expect(await loadBalancers(site)).toEqual([]);
     await expect(listListeners(site.aws, balancer.arn)).rejects.toMatchObject({
       code: 'LoadBalancerNotFound',
     });

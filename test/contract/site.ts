@@ -7,14 +7,15 @@ import type { Aws } from '../../shared/aws/call.ts';
 import { createListener } from '../../shared/aws/listeners.ts';
 import { createLoadBalancer, listLoadBalancers } from '../../shared/aws/load-balancers.ts';
 import { createSecurityGroup, listSecurityGroups } from '../../shared/aws/security-groups.ts';
-import { createTargetGroup } from '../../shared/aws/target-groups.ts';
-import type { CallContext } from '../../shared/core/retry.ts';
+import { createTargetGroup, listTargetGroups } from '../../shared/aws/target-groups.ts';
 import type { HealthCheck, SubnetMapping } from '../../shared/model/aws.ts';
 import type { Backend, DesiredLoadBalancer, DesiredTargetGroup } from '../../shared/model/desired.ts';
 
 /** What each cloud gives a case: berth's access to it, and a VPC with three zones and one node group. */
 export interface Site {
   aws: Aws;
+  /** Ends every name. ELB's names belong to the whole region, and a create may return what has the name. */
+  suffix: string;
   /** The private subnets. */
   subnetMappings: SubnetMapping[];
   publicSubnets: string[];
@@ -27,12 +28,21 @@ export interface Site {
 
 export type Cases = Record<string, (site: Site) => Promise<void>>;
 
-/** A backoff takes no time. */
-export const IMPATIENT: CallContext = {
-  clock: { now: () => 0, sleep: () => Promise.resolve() },
-  random: () => 0.5,
-  deadline: Infinity,
-};
+/** Thrown when a cloud gives no chance to find out. */
+export class CannotTell extends Error {}
+
+const POLL_MS = 2000;
+const POLLS = 450;
+
+/** Asks again for up to a quarter of an hour, until the answer is not undefined. */
+export async function poll<T>({ aws }: Site, what: string, ask: () => Promise<T | undefined>): Promise<T> {
+  for (let count = 0; count < POLLS; count++) {
+    const answer = await ask();
+    if (answer !== undefined) return answer;
+    await aws.clock.sleep(POLL_MS);
+  }
+  throw new CannotTell(`waited too long for ${what}`);
+}
 
 export const TAGS = { 'berth/cluster': 'prod', team: 'a b=c@d' };
 
@@ -45,8 +55,8 @@ export const TCP_CHECK: HealthCheck = {
   unhealthyThreshold: 3,
 };
 
-export function securityGroup({ aws }: Site, name = 'front') {
-  return createSecurityGroup(aws, name, 'for a test', TAGS);
+export function securityGroup({ aws, suffix }: Site, name = 'front') {
+  return createSecurityGroup(aws, name + suffix, 'for a test', TAGS);
 }
 
 /** As somebody at the console might. */
@@ -66,7 +76,6 @@ export async function loadBalancer(
   groups?: string[],
 ) {
   const spec: DesiredLoadBalancer = {
-    name: 'web',
     scheme: 'internal',
     ipAddressType: 'ipv4',
     ipv6SourceNat: false,
@@ -75,18 +84,33 @@ export async function loadBalancer(
     attributes: {},
     tags: TAGS,
     ...changes,
+    name: (changes.name ?? 'web') + site.suffix,
   };
-  return createLoadBalancer(site.aws, spec, groups ?? [(await securityGroup(site)).id]);
+  const made = await createLoadBalancer(site.aws, spec, groups ?? [(await securityGroup(site)).id]);
+  await poll(site, 'a load balancer to be provisioned', async () => {
+    const { state = 'provisioning' } = (await findLoadBalancer(site, made.arn)) ?? {};
+    return state === 'provisioning' ? undefined : state;
+  });
+  return made;
 }
 
-export async function findLoadBalancer({ aws }: Site, arn: string) {
-  return (await listLoadBalancers(aws)).find((each) => each.arn === arn);
+/** The site's own. The region may hold others. */
+export async function loadBalancers({ aws }: Pick<Site, 'aws'>) {
+  return (await listLoadBalancers(aws)).filter(({ vpcId }) => vpcId === aws.vpcId);
 }
 
-export function targetGroup({ aws }: Site, changes: Partial<DesiredTargetGroup & Backend> = {}) {
-  const spec = { name: 'web', protocol: 'TCP', port: 30080, targetType: 'instance', ipAddressType: 'ipv4' };
+export async function targetGroups({ aws }: Pick<Site, 'aws'>) {
+  return (await listTargetGroups(aws)).filter(({ vpcId }) => vpcId === aws.vpcId);
+}
+
+export async function findLoadBalancer(site: Site, arn: string) {
+  return (await loadBalancers(site)).find((each) => each.arn === arn);
+}
+
+export function targetGroup({ aws, suffix }: Site, changes: Partial<DesiredTargetGroup & Backend> = {}) {
+  const spec = { protocol: 'TCP', port: 30080, targetType: 'instance', ipAddressType: 'ipv4' };
   const rest = { servicePort: 80, healthCheck: TCP_CHECK, attributes: {}, tags: TAGS };
-  const asked = { ...spec, ...rest, ...changes };
+  const asked = { ...spec, ...rest, ...changes, name: (changes.name ?? 'web') + suffix };
   return createTargetGroup(aws, { ...asked, backend: asked } as unknown as DesiredTargetGroup);
 }
 

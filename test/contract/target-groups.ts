@@ -1,16 +1,25 @@
-import { expect } from '@jest/globals';
+import { expect } from 'expect';
 import { readAttributes, setAttributes } from '../../shared/aws/attributes.ts';
 import { createListener, deleteListener } from '../../shared/aws/listeners.ts';
 import { readTags } from '../../shared/aws/tags.ts';
 import {
   deleteTargetGroup,
   deregister,
-  listTargetGroups,
   listTargets,
   register,
   setHealthCheck,
 } from '../../shared/aws/target-groups.ts';
-import { chain, loadBalancer, TAGS, targetGroup, TCP_80, TCP_CHECK, type Cases, type Site } from './site.ts';
+import {
+  chain,
+  loadBalancer,
+  TAGS,
+  targetGroup,
+  targetGroups,
+  TCP_80,
+  TCP_CHECK,
+  type Cases,
+  type Site,
+} from './site.ts';
 
 const HTTP_CHECK = {
   ...TCP_CHECK,
@@ -26,10 +35,10 @@ const node = async (site: Site) => ({ id: (await site.launch()).id, port: 30080 
 export const TARGET_GROUP_CASES: Cases = {
   async 'a new target group is listed as it was asked for'(site) {
     const { arn } = await targetGroup(site, { protocol: 'UDP', targetType: 'ip', healthCheck: HTTP_CHECK });
-    expect(await listTargetGroups(site.aws)).toEqual([
+    expect(await targetGroups(site)).toEqual([
       {
         arn,
-        name: 'web',
+        name: `web${site.suffix}`,
         vpcId: site.aws.vpcId,
         protocol: 'UDP',
         port: 30080,
@@ -50,7 +59,7 @@ export const TARGET_GROUP_CASES: Cases = {
     const { arn } = await targetGroup(site);
     for (const check of [HTTP_CHECK, TCP_CHECK]) {
       await setHealthCheck(site.aws, arn, check);
-      expect((await listTargetGroups(site.aws))[0]!.healthCheck).toEqual(check);
+      expect((await targetGroups(site))[0]!.healthCheck).toEqual(check);
     }
   },
 
@@ -77,7 +86,7 @@ export const TARGET_GROUP_CASES: Cases = {
 
   async 'deleting a target group waits for its listener, and can be repeated'(site) {
     const { balancer, group, listener } = await chain(site);
-    expect(await listTargetGroups(site.aws)).toMatchObject([{ loadBalancerArns: [balancer.arn] }]);
+    expect(await targetGroups(site)).toMatchObject([{ loadBalancerArns: [balancer.arn] }]);
     await expect(deleteTargetGroup(site.aws, group.arn)).rejects.toMatchObject({
       kind: 'conflict',
       code: 'ResourceInUse',
@@ -85,7 +94,7 @@ export const TARGET_GROUP_CASES: Cases = {
     await deleteListener(site.aws, listener);
     await deleteTargetGroup(site.aws, group.arn);
     await deleteTargetGroup(site.aws, group.arn);
-    expect(await listTargetGroups(site.aws)).toEqual([]);
+    expect(await targetGroups(site)).toEqual([]);
   },
 
   async 'a target group serves only one load balancer'(site) {

@@ -20,12 +20,21 @@ export function clusterTag(clusterName: string): Record<string, string> {
 }
 
 /** A VPC as eksctl lays it out: a public and a private subnet in each of three zones. */
-export async function buildNetwork(client: ec2.EC2Client, clusterName: string): Promise<Network> {
-  const VpcId = (await client.send(new ec2.CreateVpcCommand({ CidrBlock: '10.0.0.0/16' }))).Vpc!.VpcId!;
+export async function buildNetwork(
+  client: ec2.EC2Client,
+  clusterName: string,
+  zones = ZONES,
+  vpcTags: Record<string, string> = { Name: clusterName },
+): Promise<Network> {
+  const vpc = new ec2.CreateVpcCommand({
+    CidrBlock: '10.0.0.0/16',
+    TagSpecifications: tagged('vpc', vpcTags),
+  });
+  const VpcId = (await client.send(vpc)).Vpc!.VpcId!;
 
   async function subnets(role: string, firstOctet: number): Promise<string[]> {
     const tags = { ...clusterTag(clusterName), [`kubernetes.io/role/${role}`]: '1' };
-    const made = ZONES.map((AvailabilityZone, index) =>
+    const made = zones.map((AvailabilityZone, index) =>
       client.send(
         new ec2.CreateSubnetCommand({
           VpcId,
@@ -40,7 +49,7 @@ export async function buildNetwork(client: ec2.EC2Client, clusterName: string): 
 
   const publicSubnets = await subnets('elb', 0);
   const privateSubnets = await subnets('internal-elb', 10);
-  await routeToInternet(client, VpcId, publicSubnets);
+  await routeToInternet(client, VpcId, publicSubnets, vpcTags);
   const { GroupId } = await client.send(
     new ec2.CreateSecurityGroupCommand({
       VpcId,
@@ -52,9 +61,16 @@ export async function buildNetwork(client: ec2.EC2Client, clusterName: string): 
   return { vpcId: VpcId, publicSubnets, privateSubnets, nodeGroup: GroupId! };
 }
 
-async function routeToInternet(client: ec2.EC2Client, VpcId: string, subnets: string[]): Promise<void> {
-  const { InternetGatewayId } = (await client.send(new ec2.CreateInternetGatewayCommand({})))
-    .InternetGateway!;
+async function routeToInternet(
+  client: ec2.EC2Client,
+  VpcId: string,
+  subnets: string[],
+  tags: Record<string, string>,
+): Promise<void> {
+  const gateway = new ec2.CreateInternetGatewayCommand({
+    TagSpecifications: tagged('internet-gateway', tags),
+  });
+  const { InternetGatewayId } = (await client.send(gateway)).InternetGateway!;
   await client.send(new ec2.AttachInternetGatewayCommand({ InternetGatewayId, VpcId }));
   const { RouteTableId } = (await client.send(new ec2.CreateRouteTableCommand({ VpcId }))).RouteTable!;
   await client.send(
