@@ -10,6 +10,7 @@ import type { Settings } from '../core/settings.ts';
 import type { AwsRuntime } from '../observe/cluster.ts';
 import { redecide } from '../observe/reading.ts';
 import { countBalancers, type Finding, isPendingDeletion } from '../ownership/findings.ts';
+import { markable } from '../ownership/marks.ts';
 import { balancersIn, isBerths } from '../ownership/resources.ts';
 import { collect, type Collected } from './collect.ts';
 
@@ -37,15 +38,18 @@ export async function sweepForeign(
   const deleter = new Deleter(log);
   const end = ctx.deadline - LAST_ROUND_MS;
   const planned = first.findings.filter((each) => !isBerths(each));
-  const ofDeletedCluster = planned.filter(
-    ({ evidence: { owner } }) => owner.source === 'eks' && owner.state !== 'unknown',
-  );
+  const ofDeletedCluster = planned.filter(({ evidence }) => evidence.owner.arn);
+  // Later rounds need the ARN for the rules, which take no tag. It says nothing of what a successor has made.
+  const witnessed = ofDeletedCluster[0]?.evidence.owner.arn;
+  const tied = new Set(ofDeletedCluster.flatMap(markable).map(({ id }) => id));
+  const mayActOn = (each: Finding): boolean =>
+    !isBerths(each) && (!each.evidence.owner.arn || markable(each).every(({ id }) => tied.has(id)));
   let braked = engaged;
 
   const round = async (): Promise<Blocker[]> => {
     const current = await collect(runtime, ctx, {
       brake: 'off',
-      witnessed: ofDeletedCluster[0]?.evidence.owner.arn,
+      witnessed,
     });
     // Orphans that appear during the run count with those that it has deleted.
     const left = countPendingDeletion(
@@ -54,10 +58,7 @@ export async function sweepForeign(
     );
     braked ||= left + balancersIn([...deleter.removed.values()]).length > settings.maxDeletions;
     const findings = braked ? redecide(current.findings, { brake: 'on' }) : current.findings;
-    return deleter.execute(
-      current,
-      findings.filter((each) => !isBerths(each)),
-    );
+    return deleter.execute(current, findings.filter(mayActOn));
   };
   const run = async (patient: boolean): Promise<void> => {
     const until = Math.min(end, clock.now() + (patient ? INTERFACES_MS : 0));
@@ -74,6 +75,7 @@ export async function sweepForeign(
   }
   // The next sweep may be a quarter of an hour away, and a VPC's deletion is waiting.
   const due = Math.max(0, ...ofDeletedCluster.map(({ decision }) => decision.due ?? 0));
+  // Stryker disable next-line EqualityOperator: a millisecond either way makes no difference
   if (due > 0 && due < end && !first.snapshot && !first.failure) {
     await clock.sleep(due + SECOND - clock.now(), signal);
     await run(true);

@@ -222,8 +222,10 @@ describe('when the EKS cluster is deleted', () => {
     await invoke(world, event);
     expect(balancers(world)).toBe(3);
     const { name } = peers.providerClassic(world, 'successor');
-    await world.clock.advance(15 * MINUTE);
-    await invoke(world);
+    for (let sweeps = 0; sweeps < 3; sweeps++) {
+      await world.clock.advance(15 * MINUTE);
+      await invoke(world);
+    }
     expect(contents(world).filter((line) => !EMPTY.includes(line))).toEqual([
       `classic ${name}`,
       `group k8s-elb-${name}`,
