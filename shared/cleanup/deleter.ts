@@ -138,10 +138,7 @@ export class Deleter {
         ),
       );
       // While a load balancer stands, all that it needs stays in working order.
-      if (
-        finding.decision.action === 'retain' ||
-        (step.kind === 'delete' && step.on.kind === 'load-balancer')
-      ) {
+      if (finding.decision.action === 'retain' || step.on.kind === 'load-balancer') {
         break;
       }
       for (const { id } of cited) held.add(id);

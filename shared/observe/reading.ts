@@ -29,6 +29,7 @@ export type VpcReading = Pick<Reading, 'inventory' | 'resources' | 'sets'>;
 export async function readCluster(runtime: Runtime, ctx: CallContext, vpc: VpcReading): Promise<Reading> {
   try {
     const cluster = await connect(runtime, ctx);
+    // Stryker disable next-line ObjectLiteral,BooleanLiteral: `bulk` only saves requests in the drift check
     const snapshot = cluster && new ClusterSnapshot(runtime.settings, cluster, vpc.inventory, { bulk: true });
     return { ...vpc, snapshot, services: (await snapshot?.services()) ?? [] };
   } catch (error) {
@@ -62,6 +63,7 @@ export function withUnusedApart(reading: Reading, choose: (all: ResourceSet[]) =
     const service = !isBerths(set) && byName.get(serviceOf(set.owner) ?? '');
     return service ? unusedBy(service, set, services).map(({ id }) => id) : [];
   });
+  // Stryker disable next-line ConditionalExpression,EqualityOperator: with nothing unused, the same sets come out
   return unused.length > 0 ? { ...reading, sets: choose(resourceSets(resources, new Set(unused))) } : reading;
 }
 
@@ -84,8 +86,8 @@ export async function weighAll(
           failures.push(asFailure(error));
           return { ...assume('unknown', 'it could not be checked'), unchecked: true as const };
         });
-    const { action, verdict } = finding.decision;
-    if (action === 'keep' && (verdict === 'in-use' || verdict === 'kept')) {
+    const { verdict } = finding.decision;
+    if (verdict === 'in-use' || verdict === 'kept') {
       for (const { id } of set.resources) staying.add(id);
     }
     return finding;

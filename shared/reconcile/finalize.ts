@@ -42,6 +42,7 @@ export async function deleteResources(
     actor: 'reconciler',
     now: now(context),
     graceSeconds: settings.graceSeconds,
+    // Stryker disable next-line BooleanLiteral: the reconciler only ever weighs berth's own
     includeForeign: false,
     brake,
   };

@@ -50,6 +50,7 @@ async function driftRequests(
   { resources, services }: Collected,
   braked: boolean,
 ): Promise<Request[]> {
+  // Stryker disable next-line all: this only sizes the drift check, which the benchmark measures
   const bulkCalls = 3 + Math.ceil(resources.filter(({ kind }) => kind !== 'security-group').length / 19);
   const unheld = new Set(services.filter((each) => !holdsFinalizer(each)).map(fullName));
   return (await findDrift(snapshot, bulkCalls, log)).map(({ service, scope, why }) => {

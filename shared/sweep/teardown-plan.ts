@@ -154,6 +154,7 @@ export async function planTeardown(
   const reading = await read(runtime, ctx);
   const { snapshot, services, sets, inventory } = reading;
   const [eks] = await Promise.allSettled([describeCluster(inventory.aws, clusterName)]);
+  // Stryker disable next-line ConditionalExpression: a rejection has no value either
   const described = eks.status === 'fulfilled' ? eks.value : undefined;
 
   let { failure } = reading;

@@ -207,3 +207,22 @@ test.each<[string, (arn: string) => unknown]>([
   change(arn);
   expect([await execute(), balancers(world)]).toEqual([[], 0]);
 });
+
+test('a mark that a lagging listing does not show yet is not written again with a later time', async () => {
+  peers.providerClassic(world, 'web');
+  const { findings, execute } = await read({ includeForeign: true });
+  await execute();
+  await execute(
+    findings.map((each) => ({ ...each, evidence: { ...each.evidence, now: each.evidence.now + 1 } })),
+  );
+  expect(world.cloud.writes).toHaveLength(2);
+});
+
+test('a rule counts as removed only once its own group has let it go', async () => {
+  const { group } = peers.providerClassic(world, 'web');
+  const nodeGroupId = world.cloud.addNodeGroup('more-nodes');
+  peers.admit(peers.inVpc(world, { ...world.cloud.layout, nodeGroupId }), group, '-1', []);
+  deny('RevokeSecurityGroupIngress', ({ GroupId }) => GroupId === nodeGroupId);
+  await attempt();
+  expect([...deleter.removed.keys()].filter((id) => id.includes(nodeGroupId))).toEqual([]);
+});

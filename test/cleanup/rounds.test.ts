@@ -39,6 +39,10 @@ test('the pauses double up to 15 seconds, the last round comes at the end, and a
   });
 });
 
+test('a pause is cut short at the end', async () => {
+  expect((await play(['passing'], 5)).began).toEqual([0, 1, 3, 5]);
+});
+
 test('progress is followed at once by another round, and starts the pauses anew', async () => {
   expect((await play(['passing', 'passing', 'progress', 'passing', 'done'])).began).toEqual([0, 1, 3, 3, 4]);
 });

@@ -82,3 +82,7 @@ test('retaining empties only the groups that are behind nothing else, and tags t
     lines(setOf('berth', [own, ...groups, group('sg')]), { action: 'retain' }, evidence({}, { targets })),
   ).toEqual(['deregister own i-own', 'tag sg retained', 'tag a retained']);
 });
+
+test('nothing is deleted while it waits', () => {
+  expect(lines(setOf(LBC, [nlb('a')]), { action: 'wait' })).toEqual([]);
+});

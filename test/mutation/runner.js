@@ -19,7 +19,7 @@ const suites = () => [
       .map((name) => `${folder}/${name}`),
   ),
   'scan/verdicts.test.ts',
-  ...['finalize', 'retention'].map((name) => `reconcile/${name}.test.ts`),
+  ...['finalize', 'follow-ups', 'retention'].map((name) => `reconcile/${name}.test.ts`),
 ];
 
 /** Each survivor runs every test that reaches it. These repeat others' cases many times over, and would treble that. */

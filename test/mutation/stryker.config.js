@@ -9,9 +9,10 @@ export default {
     'shared/local/sweep.ts',
     'shared/reconcile/finalize.ts',
   ],
-  // Wording is not what keeps a load balancer, and most strings here are messages.
-  mutator: { excludedMutations: ['StringLiteral'] },
-  plugins: ['./test/mutation/runner.js'],
+  // Wording is not what keeps a load balancer, and most strings here are messages. The types require each `?.`.
+  mutator: { excludedMutations: ['StringLiteral', 'OptionalChaining'] },
+  plugins: ['./test/mutation/runner.js', './test/mutation/ignorer.js'],
+  ignorers: ['empty-lists'],
   testRunner: 'bundled',
   // Stryker rewrites this file through an API that TypeScript 7 does not have, and the tests do not need it.
   tsconfigFile: 'none',

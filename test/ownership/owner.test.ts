@@ -38,7 +38,7 @@ function describeOwner(resource: Resource) {
 test.each<[string, Resource, string]>([
   ['no tags', nlb('x'), 'nobody'],
   ["berth's tags", nlb('x', BERTHS), 'berth prod Service shop/web'],
-  ["berth's tags without a uid", nlb('x', { 'berth/cluster': 'prod', ...PROVIDERS }), 'nobody'],
+  ["berth's tags without a uid", nlb('x', { 'berth/cluster': 'prod', 'berth/service': 'shop/web', ...PROVIDERS }), 'nobody'],
   ["berth's tags with no Service's name", nlb('x', { ...BERTHS, 'berth/service': 'web' }), 'nobody'],
   ["berth's tags and a cluster tag", nlb('x', { ...BERTHS, ...OWNED }), 'berth prod Service shop/web'],
   ["berth's tags and another's", nlb('x', { ...BERTHS, ...PROVIDERS }), 'berth prod Service shop/web, exempt'],

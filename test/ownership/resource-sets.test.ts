@@ -258,6 +258,13 @@ describe("the cloud provider's", () => {
     ]);
   });
 
+  test('rules of one NLB that two different target groups need do not go together', () => {
+    const groups = [1, 2].map((port) => targetGroup(`k8s-${port}`, API, [live], { port }));
+    expect(setsOf(live, ...groups, nodes(named('health', OLD, 1), named('health', OLD, 2))).slice(1)).toEqual(
+      ['shared: 0.0.0.0/0:1 for k8s-1', 'shared: 0.0.0.0/0:2 for k8s-2'],
+    );
+  });
+
   test('MTU rule serves the client rules of its own group and source', () => {
     const elsewhere = group('other', OWNED, { ingress: [named('client', OLD, 9)] });
     const rules = nodes(

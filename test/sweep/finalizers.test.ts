@@ -128,3 +128,50 @@ test('a failure to check the nodes is an error too', async () => {
   world.cloud.fail('DescribeInstances', serverError(), always);
   expect((await look(world)).error).toMatch(/InternalFailure/);
 });
+
+test("a later Service that holds the finalizer loses it while the earlier one's resources wait", async () => {
+  const world = await served(['web']);
+  for (const lag of [0, MINUTE]) {
+    world.cluster.forceDelete('web');
+    world.cluster.apply({ metadata: { name: 'web', finalizers }, spec: { ports: [{ port: 80 }] } });
+    await world.clock.advance(lag);
+    await remove(world, {});
+    expect(holds(world)).toBe(false);
+  }
+  expect(world.logs.findLast(({ message }) => message === 'Released the Service')?.key).toBe('default/web');
+});
+
+test('it also loses it if those cannot even be marked', async () => {
+  const world = await served(['web']);
+  world.cluster.forceDelete('web');
+  world.cluster.apply({ metadata: { name: 'web', finalizers }, spec: { ports: [{ port: 80 }] } });
+  world.cloud.fail('AddTags', accessDenied('elb', 'AddTags'), always);
+  await remove(world, {});
+  expect(holds(world)).toBe(false);
+});
+
+test("deleting what another controller made for it takes no finalizer off another berth's Service", async () => {
+  const world = newWorld();
+  const manifest = serviceManifest('web', { loadBalancerClass: 'edge/nlb' });
+  world.cluster.apply({ ...manifest, metadata: { ...manifest.metadata, finalizers } });
+  peers.providerClassic(world, 'web', { name: `a${'0'.repeat(31)}` });
+  await remove(world, undefined, { only: ['default/web'], includeUnused: true });
+  expect([world.cloud.classicLoadBalancers.size, holds(world)]).toEqual([0, true]);
+});
+
+test('a part that joins a set in a later round is reported once, and what goes later has the evidence of then', async () => {
+  const world = newWorld();
+  world.cloud.timing.interfacesLingerMs = MINUTE;
+  peers.controllerNlb(world, 'web', { groups: [] });
+  const { id } = world.cloud.addInstance();
+  peers.providerClassic(world, 'other', { targets: [id] });
+  after(world, 'DeleteTargetGroup', () => {
+    peers.addTargetGroup(world, 'k8s-late', peers.controllerTags('web', 'default/web:81'));
+    world.cloud.terminateInstance(id);
+  });
+  const report = await remove(world);
+  expect([report.totals.removed.resources, entryFor(report, 'other')?.evidence]).toEqual([
+    7,
+    expect.stringMatching(/does not exist$/),
+  ]);
+});

@@ -119,6 +119,7 @@ test("only a Service that berth has not claimed gets a sweep's word with its dri
   const world = await served(['web'], { settings: { maxDeletions: 0 } });
   world.cluster.apply(serviceManifest('new'));
   expect(await requests(world)).toEqual(['default/new full swept']);
+  expect(world.logs.findLast(({ message }) => message.startsWith('Asking for'))?.key).toBe('default/new');
   world.cluster.forceDelete('web');
   expect(await requests(world)).toContain('default/new full');
 });
@@ -281,6 +282,17 @@ describe("others' orphans", () => {
       world.cloud.eksClusters.delete('prod');
       await invoke(world);
       expect(contents(world)).toEqual(contents(newWorld()));
+    });
+
+    test('cost no second reading once they are gone', async () => {
+      const world = await deleting();
+      world.cloud.eksClusters.delete('prod');
+      await invoke(world);
+      const before = world.cloud.calls.length;
+      await invoke(world);
+      expect(
+        world.cloud.calls.slice(before).filter(({ action }) => action === 'DescribeSecurityGroups'),
+      ).toHaveLength(1);
     });
 
     test('do not include a VPC that the deleted cluster was not in', async () => {

@@ -7,7 +7,7 @@ import { launchNode, serviceManifest } from '../fake/fixtures.ts';
 import { addIngress, controllerAlb } from '../fake/ingresses.ts';
 import * as peers from '../fake/other-controllers.ts';
 import type { World } from '../fake/world.ts';
-import { balancers, newWorld, plan, served, teardown, terminateInstances } from './fixture.ts';
+import { after, balancers, newWorld, plan, served, teardown, terminateInstances } from './fixture.ts';
 
 const always = { times: Infinity };
 const actions = async (...args: Parameters<typeof plan>) =>
@@ -243,7 +243,64 @@ test('a denial by EKS does not stop the teardown of a cluster that was never in 
   expect((await plan(world)).refusal).toBeUndefined();
 });
 
+test("a denial by EKS stops it only if the chosen cluster's own tags show an EKS cluster", async () => {
+  const world = newWorld();
+  const own = (uid: string) => ({
+    'berth/cluster': 'prod',
+    'berth/cluster-uid': uid,
+    'berth/service': 'shop/web',
+    'berth/deletion-policy': 'delete',
+  });
+  peers.addNlb(world, 'kops', own('u1'));
+  peers.addNlb(world, 'eks', { ...own('u2'), 'berth/cluster-arn': world.cloud.arn('eks', 'cluster/prod') });
+  world.cluster.outage('refused');
+  world.cloud.fail('DescribeCluster', accessDenied('eks', 'DescribeCluster'), always);
+  expect((await plan(world, { clusterUid: 'u1' })).refusal).toBeUndefined();
+  expect((await plan(world, { clusterUid: 'u2' })).refusal).toMatch(/Nor could EKS/);
+});
+
+test("naming the uid of an unproven cluster does not make its nodes the load balancer's own", async () => {
+  const world = newWorld();
+  for (const { id } of world.cloud.instances.all()) world.cloud.instances.update(id, { tags: {} });
+  peers.controllerNlb(world, 'web');
+  expect(await actions(world, { clusterUid: world.cluster.uid })).toEqual(['keep', 'keep']);
+});
+
+test("it waits for its own interfaces beside a stranger's load balancer, and though a listing still shows the deleted one", async () => {
+  const world = newWorld();
+  peers.addNlb(world, 'stranger', { a: 'b' });
+  peers.providerNlb(world, 'web', { targets: [] });
+  await world.clock.advance(600 * SECOND);
+  world.cloud.timing.interfacesLingerMs = 60 * SECOND;
+  world.cloud.lag.elb = { newMs: 0, staleChance: 1, staleMs: 300 * SECOND };
+  const began = world.clock.now();
+  await teardown(world);
+  expect(world.clock.now() - began).toBeGreaterThanOrEqual(60 * SECOND);
+});
+
 describe('between the list and the deed', () => {
+  const register = ({ cloud }: World, Id: string) =>
+    cloud.elb.RegisterTargets({ TargetGroupArn: cloud.targetGroups.all()[0]!.id, Targets: [{ Id }] });
+
+  test("another cluster's node that becomes a target keeps it, although that cluster answers by then", async () => {
+    const world = newWorld();
+    peers.controllerNlb(world, 'web', { targets: [] });
+    const { blockers } = await teardown(world, {}, () => {
+      unrelated(world);
+      register(world, launchNode(world).instanceId);
+    });
+    expect(blockers[0]?.why).toContain('is healthy');
+  });
+
+  test("so does an unproven cluster's, at the last moment", async () => {
+    const world = newWorld();
+    peers.controllerNlb(world, 'web', { targets: [] });
+    unrelated(world);
+    const { instanceId } = launchNode(world);
+    await teardown(world, {}, () => after(world, 'DescribeTargetHealth', () => register(world, instanceId)));
+    expect(balancers(world)).toBe(1);
+  });
+
   test('a set that has gained a part is left, and named once, as something that waiting will not mend', async () => {
     const world = newWorld();
     peers.controllerNlb(world, 'web', { groups: [] });
