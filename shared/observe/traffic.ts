@@ -102,5 +102,6 @@ export async function readTargets(
       own: !!proven && !!address && (await isOwnAddress(proven, address)),
     };
   };
+  // Stryker disable next-line ObjectLiteral: the limit only spares the API server
   return pMap(all, weigh, { concurrency: 4 });
 }

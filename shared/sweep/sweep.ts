@@ -28,7 +28,7 @@ export interface SweepRuntime extends AwsRuntime {
 
 type Request = Pick<ReconcileRequest, 'service' | 'scope' | 'swept' | 'braked' | 'clusterUid'>;
 
-/** A reconcile deletes an orphan only if its request says `swept`. The brake withholds those requests. */
+/** A reconcile deletes an orphan only if its request says `swept`. Under the brake, none does. */
 function orphanRequest(finding: Finding, braked: boolean): Request | undefined {
   const { owner, users, resources, evidence, decision } = finding;
   const request = { service: serviceOf(owner), scope: 'full' } as const;
@@ -39,7 +39,7 @@ function orphanRequest(finding: Finding, braked: boolean): Request | undefined {
   if (decision.action === 'keep' || evidence.owner.state === 'given-up') {
     return users.length > 0 ? undefined : request;
   }
-  if (braked) return decision.action === 'mark' ? { ...request, braked } : undefined;
+  if (braked) return { ...request, braked };
   if (decision.action === 'mark' && !resources.some(isBraked)) return request;
   return { ...request, swept: true };
 }

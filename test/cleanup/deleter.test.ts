@@ -226,3 +226,11 @@ test('a rule counts as removed only once its own group has let it go', async () 
   await attempt();
   expect([...deleter.removed.keys()].filter((id) => id.includes(nodeGroupId))).toEqual([]);
 });
+
+test('a deletion is not logged again when only its last part is left', async () => {
+  world.cloud.timing.interfacesLingerMs = MINUTE;
+  peers.providerClassic(world, 'web');
+  await attempt();
+  await attempt();
+  expect(headlines()).toHaveLength(1);
+});

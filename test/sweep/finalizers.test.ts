@@ -175,3 +175,11 @@ test('a part that joins a set in a later round is reported once, and what goes l
     expect.stringMatching(/does not exist$/),
   ]);
 });
+
+test("what another controller has in use is no error, although the nodes' tags prove nothing", async () => {
+  const world = await served(['own']);
+  for (const { id } of world.cloud.instances.all()) world.cloud.instances.update(id, { tags: {} });
+  peers.addService(world, 'web');
+  peers.providerClassic(world, 'web');
+  expect((await look(world)).error).toBeNull();
+});

@@ -63,6 +63,7 @@ test.each([
 test.each<[object, boolean]>([
   [{}, true],
   [{ 'detail-type': 'EKS Cluster Deletion Succeeded' }, true],
+  [{ detail: { arn: 'arn:aws:eks:us-east-1:999999999999:cluster/prod' } }, false],
   [{ 'detail-type': 'EKS Cluster Deletion Started Badly' }, false],
   [{ 'detail-type': 'No EKS Cluster Deletion Started' }, false],
 ])("an event with %j is EKS's word: %s", async (change, counts) => {

@@ -95,6 +95,13 @@ test("a Service that is being deleted is asked for without a sweep's word, and t
   expect(new Set(await requests(world))).toEqual(new Set(['default/web full']));
 });
 
+test("a deleted cluster's resources are asked for by its uid, with the sweep's word", async () => {
+  const world = await served(['web'], { eks: true });
+  terminateInstances(world);
+  world.cloud.eksClusters.delete('prod');
+  expect(ofWeb(await requests(world))).toEqual(['default/web full swept by uid']);
+});
+
 test('a backend group with no user is asked for, and so is a Service that has only its finalizer left', async () => {
   const world = await served(['web']);
   world.cluster.delete('web');

@@ -207,6 +207,11 @@ describe('of two clusters of one name', () => {
     expect((await actions(world, { clusterUid }))[0]).toBe('keep');
   });
 
+  test("the other's is not on the list, though nothing is healthy behind it", async () => {
+    const { world } = await twins();
+    expect(await actions(world, { clusterUid: world.cluster.uid })).toEqual([]);
+  });
+
   test('a uid is no mistake once nothing is left', async () => {
     const world = newWorld();
     world.cluster.outage('refused');
@@ -233,6 +238,13 @@ test.each<[string, (world: World) => string, boolean]>([
   peers.controllerNlb(world, 'web', { targets: [target(world)] });
   world.cluster.outage('refused');
   expect(!!(await plan(world)).refusal).toBe(refuses);
+});
+
+test("any healthy target behind berth's own NLB shows that too", async () => {
+  const world = await served(['own']);
+  for (const { id } of world.cloud.instances.all()) world.cloud.instances.update(id, { tags: {} });
+  world.cluster.outage('refused');
+  expect((await plan(world)).refusal).toMatch(/is healthy, so it may still be running/);
 });
 
 test('a denial by EKS does not stop the teardown of a cluster that was never in EKS', async () => {

@@ -178,6 +178,10 @@ test("Ingresses are not listed for a Service's orphan, for what is exempt, or wi
   peers.providerClassic(world, 'web');
   controllerAlb(world, 'shop/ui', { groups: [], tags: { KubernetesCluster: 'dev' } });
   expect(entryFor(await look(world, BOTH), 'web')?.evidence).toMatch(/Service default\/web does not exist/);
+  peers.admit(world, '0.0.0.0/0', 'icmp', [3, 4], 'kubernetes.io/rule/nlb/mtu');
+  expect((await look(world, BOTH)).findings.map(({ evidence: why }) => why)).toContain(
+    'no load balancer that stays needs it',
+  );
   peers.backendGroup(world);
   await remove(world);
   expect(world.cluster.requests.filter(({ path }) => path.startsWith('/apis'))).toEqual([]);
