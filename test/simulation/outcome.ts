@@ -1,4 +1,5 @@
 // What must hold once the faults have stopped. Each function lists what is still wrong.
+import { userOf } from '../fake/aws/elb-lookup.ts';
 import { healthOf, registered } from '../fake/aws/elb-targets.ts';
 import { interfaceOf, isUp, obstacle } from '../fake/aws/firewall.ts';
 import type { LoadBalancer, TargetGroup } from '../fake/aws/records.ts';
@@ -269,6 +270,8 @@ function* leaksOf(estate: Estate, name: string) {
   if (isWanted(service)) {
     for (const each of all) {
       if ('berth/orphaned-at' in each.tags) yield `${each.name} is still marked as orphaned`;
+      if (each.tags['berth/move']?.startsWith('draining') && !userOf(estate.cloud, each.id))
+        yield `${each.name} still drains`;
     }
     if (isRefused(estate, service)) return;
     const balancer = balancers.find(({ hostname }) => hostname === estate.cluster.hostname(name));
