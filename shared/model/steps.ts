@@ -65,9 +65,12 @@ export function ruleSteps(kind: 'grant' | 'revoke', on: Ref, rules: aws.Rule[]):
   return rules.length > 0 ? [{ kind, on, rules }] : [];
 }
 
-/** Whether a step syncs the targets of an existing target group, which no other trouble may hold up. */
-export function syncsTargets({ kind, on }: Step): boolean {
-  return (kind === 'register' || kind === 'deregister') && on.id !== undefined;
+const tagKeys = (step: Step): string[] =>
+  step.kind === 'tag' ? Object.keys(step.to) : step.kind === 'untag' ? step.keys : [];
+
+/** Whether a step syncs an existing target group's targets, or the labels that select them. No other trouble may hold it up. */
+export function syncsTargets(step: Step): boolean {
+  return ('targets' in step || tagKeys(step).includes(TAG.nodeLabels)) && step.on.id !== undefined;
 }
 
 const SETTINGS: Step['kind'][] = [
@@ -86,8 +89,7 @@ export function isSetting({ kind }: Step): boolean {
 
 /** Whether a step writes a tag that steers later reconciles, and is no setting of the user's. */
 export function isOwnRecord(step: Step): boolean {
-  const keys = step.kind === 'tag' ? Object.keys(step.to) : step.kind === 'untag' ? step.keys : [];
-  return keys.includes(TAG.move) || keys.includes(TAG.leftSubnet);
+  return [TAG.move, TAG.leftSubnet, TAG.nodeLabels].some((key) => tagKeys(step).includes(key));
 }
 
 /** The part of a step that AWS would not carry out, and its reason. */

@@ -1,4 +1,4 @@
-import { differenceBy } from 'es-toolkit';
+import { differenceBy, omit, pick } from 'es-toolkit';
 import { isDeepStrictEqual } from 'node:util';
 import {
   isActive,
@@ -11,8 +11,9 @@ import type { DesiredTargetGroup, TargetsByArn, WantedTargets } from '../model/d
 import { heldTargets } from '../model/health.ts';
 import { moveTag, moveTime } from '../model/moves.ts';
 import { type Ref, refTo, type Step } from '../model/steps.ts';
+import { TAG, type Tags } from '../model/tags.ts';
 import type { Route } from './routes.ts';
-import { planSettings } from './tags-and-attributes.ts';
+import { planSettings, planTags } from './tags-and-attributes.ts';
 
 /** Registers before it deregisters (safety rule 5), and leaves a port's last working targets (safety rule 10). */
 function planTargets(on: Ref, registered: RegisteredTarget[] | undefined, wanted: WantedTargets): Step[] {
@@ -38,7 +39,15 @@ export function planTargetSync(have: ObservedTargetGroup[], targets: TargetsByAr
 
 function planTargetGroup(have: ObservedTargetGroup | undefined, want: DesiredTargetGroup): Step[] {
   const on = refTo('target-group', have ?? want);
-  const steps = [...planSettings(on, have, want), ...planTargets(on, have ? have.targets : [], want.wanted)];
+  // The labels have a step of their own, which like the targets goes ahead after a failure.
+  const labelsOf = ({ tags }: { tags: Tags }): Tags => pick(tags, [TAG.nodeLabels]);
+  const relabel = have ? planTags(on, labelsOf(have), labelsOf(want)) : [];
+  const relabelled = have && { ...have, tags: { ...omit(have.tags, [TAG.nodeLabels]), ...labelsOf(want) } };
+  const steps = [
+    ...relabel,
+    ...planSettings(on, relabelled, want),
+    ...planTargets(on, have ? have.targets : [], want.wanted),
+  ];
   if (!have || isDeepStrictEqual(have.healthCheck, want.healthCheck)) return steps;
   const check: Step = { kind: 'set-health-check', on, from: have.healthCheck, to: want.healthCheck };
   // kube-proxy cannot parse the proxy protocol header, so the check leaves it before the header is sent.

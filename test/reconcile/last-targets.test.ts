@@ -83,6 +83,21 @@ describe('nodes', () => {
     expect([world.targets(), outages]).toEqual([[green!.instanceId], []]);
   });
 
+  test('new node labels hold though another part of the edit fails', async () => {
+    const world = await Fixture.open({ nodes: 0 });
+    const [, green] = ['blue', 'green'].map((pool) => launchNode(world, { labels: { pool } }));
+    await world.create('web');
+    world.cloud.quotas.rulesPerGroup = 0;
+    await world.annotate(
+      'web',
+      { 'target-node-labels': 'pool=green' },
+      { loadBalancerSourceRanges: ['10.0.0.0/8'] },
+    );
+    launchNode(world, { labels: { pool: 'blue' } });
+    await world.settle();
+    expect(world.targets()).toEqual([green!.instanceId]);
+  });
+
   test('that are gone are not kept', async () => {
     const world = await Fixture.withSlowChecks();
     await world.create('web');

@@ -69,7 +69,7 @@ function judgeDeletion(
       ? isWanted(service)
       : service &&
         (!mayBeUnused || (service.spec.type === 'LoadBalancer' && service.metadata.uid === owner.uid));
-  if (asked && (versions.every(uses) || hasExistedSince(estate, name, by.began))) {
+  if (asked && !estate.deletedAt && (versions.every(uses) || hasExistedSince(estate, name, by.began))) {
     fail(SERVES, `is deleted while ${name} uses it`);
   }
   if (isAlb(stage.cloud, id) && !stage.history.cleanup?.includeIngress) {
