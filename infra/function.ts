@@ -9,15 +9,13 @@ import {
   type Deployment,
   DEPLOYMENT_VARIABLE,
   type FunctionName,
+  MEMORY_MB,
   TIMEOUT_SECONDS,
 } from '../shared/core/deployment.ts';
 import { RBAC_GROUP } from '../shared/kube/rbac.ts';
 import type { Configuration } from './configuration.ts';
 import type { FunctionNetwork } from './network.ts';
 import { allow } from './policies.ts';
-
-/** `watch` and `sweep` run whether or not anything changes, so their sizes make the idle bill. */
-const MEMORY_MB = { watch: 256, route: 512, reconcile: 512, sweep: 384 };
 
 const DESCRIPTION = {
   watch: 'Publishes changes to Services, nodes and endpoints',

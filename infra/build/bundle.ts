@@ -13,7 +13,7 @@ import { shakeSdkSchemas } from './sdk-schemas.ts';
 const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 const DIST = join(ROOT, 'dist');
 
-async function bundle(options: BuildOptions & { outdir: string }): Promise<void> {
+export async function bundle(options: BuildOptions & { outdir: string }): Promise<void> {
   const { metafile } = await build({
     absWorkingDir: ROOT,
     bundle: true,

@@ -1,5 +1,5 @@
 import DataLoader from 'dataloader';
-import { chunk, difference, memoize, once, zip } from 'es-toolkit';
+import { chunk, difference, groupBy, memoize, once, zip } from 'es-toolkit';
 import type { LRUCache } from 'lru-cache';
 import type {
   Instance,
@@ -145,20 +145,32 @@ export class Inventory {
     return [...asResources({ ...tagged, securityGroups }), ...classic];
   }
 
+  /** By the owner's hash in the name, or under '' if berth did not generate it. */
+  #byHash<T extends { name: string; vpcId: string }>(all: T[]): Record<string, T[]> {
+    return groupBy(this.inVpc(all), ({ name }) => ownerHashIn(name) ?? '');
+  }
+
+  readonly #targetGroupsByHash = once(async () => this.#byHash(await this.targetGroups()));
+  readonly #loadBalancersByHash = once(async () => this.#byHash(await this.loadBalancers()));
+  readonly #securityGroupsByOwner = once(async () =>
+    groupBy(await this.securityGroups(), ({ tags }) => {
+      const owner = serviceOwnerOf(tags, this.clusterName);
+      return owner ? ownerId(owner) : '';
+    }),
+  );
+
   /** ELB has no tag filter: the owner's hash in a name makes a candidate, and the tags confirm it. */
   async ownedTargetGroups(owner: ServiceOwner): Promise<Tagged<TargetGroup>[]> {
-    const hash = ownerHash(owner);
-    const candidates = this.inVpc(await this.targetGroups()).filter(({ name }) => ownerHashIn(name) === hash);
+    const candidates = (await this.#targetGroupsByHash())[ownerHash(owner)] ?? [];
     return (await this.tagged(candidates)).filter(({ tags }) => belongsTo(tags, this.clusterName, owner));
   }
 
   /** An NLB whose name berth did not generate may be any Service's, since users can choose names. */
   async #ownedLoadBalancers(owner: ServiceOwner): Promise<Tagged<LoadBalancer>[]> {
     const { owners } = this.#cache;
-    const [hash, id] = [ownerHash(owner), ownerId(owner)];
-    const candidates = this.inVpc(await this.loadBalancers()).filter(
-      ({ arn, name, type }) =>
-        type === 'network' && (ownerHashIn(name) ?? hash) === hash && (owners.get(arn) ?? id) === id,
+    const [byHash, id] = [await this.#loadBalancersByHash(), ownerId(owner)];
+    const candidates = [...(byHash[ownerHash(owner)] ?? []), ...(byHash[''] ?? [])].filter(
+      ({ arn, type }) => type === 'network' && (owners.get(arn) ?? id) === id,
     );
     const tagged = await this.tagged(candidates);
     for (const { arn, name, tags } of tagged) {
@@ -171,12 +183,15 @@ export class Inventory {
 
   async owned(owner: ServiceOwner): Promise<ServiceResources> {
     // Waiting for all three lists lets one call read the tags of every Service in the batch.
-    const [all] = await Promise.all([this.securityGroups(), this.loadBalancers(), this.targetGroups()]);
+    const [byOwner] = await Promise.all([
+      this.#securityGroupsByOwner(),
+      this.#loadBalancersByHash(),
+      this.#targetGroupsByHash(),
+    ]);
     const [loadBalancers, targetGroups] = await Promise.all([
       this.#ownedLoadBalancers(owner),
       this.ownedTargetGroups(owner),
     ]);
-    const securityGroups = all.filter(({ tags }) => belongsTo(tags, this.clusterName, owner));
-    return { loadBalancers, targetGroups, securityGroups };
+    return { loadBalancers, targetGroups, securityGroups: byOwner[ownerId(owner)] ?? [] };
   }
 }

@@ -1,4 +1,5 @@
 import ipaddr from 'ipaddr.js';
+import { LRUCache } from 'lru-cache';
 
 export const EVERYONE = ['0.0.0.0/0', '::/0'];
 
@@ -28,8 +29,18 @@ export function isIpv6(addressOrCidr: string): boolean {
   return addressOrCidr.includes(':');
 }
 
+// A large cluster matches each of its pods against each of its subnets, several times over.
+const ranges = new LRUCache<string, ReturnType<typeof ipaddr.parseCIDR>>({
+  max: 1000,
+  memoMethod: (text) => ipaddr.parseCIDR(text),
+});
+const hosts = new LRUCache<string, ReturnType<typeof ipaddr.parse>>({
+  max: 1000,
+  memoMethod: (text) => ipaddr.parse(text),
+});
+
 export function contains(cidr: string, address: string): boolean {
-  return isIpv6(cidr) === isIpv6(address) && ipaddr.parse(address).match(ipaddr.parseCIDR(cidr));
+  return isIpv6(cidr) === isIpv6(address) && hosts.memo(address).match(ranges.memo(cidr));
 }
 
 /** Two CIDRs overlap only if one holds the other. */

@@ -28,6 +28,14 @@ export function fullName({ namespace, name }: ServiceName): string {
   return `${namespace}/${name}`;
 }
 
+/** As kubectl and the API take it. */
+export function selectorText(selector: Service['selector']): string {
+  return Object.entries(selector)
+    .map((term) => term.join('='))
+    .sort()
+    .join(',');
+}
+
 const LABEL = '[a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?';
 export const DNS_LABEL = new RegExp(`^${LABEL}$`);
 export const FULL_NAME = new RegExp(`^(${LABEL})/(${LABEL})$`);

@@ -5,13 +5,7 @@ import type { ObservedTargetGroup, Subnet } from '../model/aws.ts';
 import { isHealthy } from '../model/health.ts';
 import type { Service } from '../model/kubernetes.ts';
 import { subnetOf } from '../service/subnets.ts';
-import {
-  type BackendState,
-  endpointsOf,
-  isDraining,
-  isTargetNode,
-  podAddresses,
-} from '../service/targets.ts';
+import { type BackendState, endpointsOf, isDraining, podAddresses } from '../service/targets.ts';
 import type { ClusterSnapshot } from './snapshot.ts';
 
 export interface BackendNeeds {
@@ -63,13 +57,13 @@ export async function readBackends(
     byInstance ? snapshot.nodes() : [],
     byIp || needs.pods ? snapshot.slices(service) : [],
   ]);
-  const pods = await snapshot.unreadyPods(slices);
+  const pods = await snapshot.unreadyPods(service, slices);
 
   const addresses = byIp ? podAddresses(slices, pods) : [];
   const suffices = (subnets: Subnet[]): boolean =>
     (needs.subnetsSuffice?.(subnets) ?? true) && addresses.every((address) => subnetOf(subnets, address));
   const [instances, subnets] = await Promise.all([
-    snapshot.inventory.instances(nodes.flatMap((node) => (isTargetNode(node) ? node.instanceId : []))),
+    byInstance ? snapshot.targetInstances() : new Map(),
     addresses.length > 0 || needs.subnetsSuffice ? snapshot.inventory.subnets(suffices) : [],
   ]);
   return { nodes, instances, slices, pods, subnets };

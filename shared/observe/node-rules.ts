@@ -1,8 +1,10 @@
+import { uniq } from 'es-toolkit';
 import type { Service } from '../model/kubernetes.ts';
 import { findBackendGroup } from '../model/owner-tags.ts';
 import { planNodeRules } from '../plan/backend-group.ts';
 import { type CheckedBackend, type RequiredNodeRules, requiredNodeRules } from '../service/node-rules.ts';
-import { type BackendState, podAddresses } from '../service/targets.ts';
+import { nodeNamed } from '../service/node-pool.ts';
+import { type BackendState, endpointsOf, podAddresses } from '../service/targets.ts';
 import type { ClusterSnapshot } from './snapshot.ts';
 
 /** Which security groups must admit the backend group for these target groups to work. */
@@ -19,18 +21,19 @@ export async function readRequiredNodeRules(
     inventory.securityGroups(),
     inventory.addressGroups(addresses),
   ]);
-  const inputs = { ...backends, securityGroups, podGroups };
-  if (addresses.every((each) => podGroups.has(each))) {
-    return requiredNodeRules(service, toAdmit, inputs, settings);
-  }
   // Some pods are known only through the interfaces of their nodes.
-  const nodes = await snapshot.nodes();
-  const hosts = new Set(backends.slices.flatMap(({ endpoints }) => endpoints.map(({ node }) => node)));
-  const found = await inventory.instances(
-    nodes.filter(({ name }) => hosts.has(name)).flatMap(({ instanceId }) => instanceId ?? []),
+  const unlisted = new Set(addresses.filter((each) => !podGroups.has(each)));
+  const nodes = unlisted.size > 0 ? await snapshot.nodes() : backends.nodes;
+  const hosted = endpointsOf(backends.slices).filter(({ address }) => unlisted.has(address));
+  const hosts = await inventory.instances(
+    uniq(hosted.flatMap(({ node }) => nodeNamed(nodes, node)?.instanceId ?? [])),
   );
-  const instances = new Map([...backends.instances, ...found]);
-  return requiredNodeRules(service, toAdmit, { ...inputs, nodes, instances }, settings);
+  return requiredNodeRules(
+    service,
+    toAdmit,
+    { ...backends, securityGroups, podGroups, nodes, hosts },
+    settings,
+  );
 }
 
 /** The ids of the security groups that lack a rule. */

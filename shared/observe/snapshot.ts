@@ -1,15 +1,21 @@
-import { compact, groupBy, memoize, once, uniqBy } from 'es-toolkit';
+import { compact, groupBy, memoize, once } from 'es-toolkit';
 import pMap from 'p-map';
 import type { Inventory } from '../aws/inventory.ts';
-import { Failure } from '../core/failure.ts';
+import { Failure, ignoring } from '../core/failure.ts';
 import { type CallContext, paced } from '../core/retry.ts';
 import type { Settings } from '../core/settings.ts';
 import { NODES, PODS, SERVICES, SLICES } from '../kube/api.ts';
 import { listIngresses } from '../kube/ingresses.ts';
 import type { IngressKind } from '../model/ingress.ts';
 import type { EndpointSlice, Node, Pod, Service, ServiceName } from '../model/kubernetes.ts';
-import { fullName } from '../model/service.ts';
+import type { Instance } from '../model/aws.ts';
+import { fullName, selectorText } from '../model/service.ts';
+import { isTargetNode } from '../service/node-pool.ts';
+import { endpointsOf } from '../service/targets.ts';
 import { type AwsRuntime, type Cluster, connect, openInventory } from './cluster.ts';
+
+/** With more unready pods, one list of the Service's pods is cheaper. */
+const MAX_POD_READS = 3;
 
 /** One invocation's reading of a live cluster and its VPC. Nothing in `observe/` writes. */
 export class ClusterSnapshot {
@@ -30,6 +36,12 @@ export class ClusterSnapshot {
   readonly nodes: () => Promise<Node[]> = once(() => this.cluster.kube.list(NODES));
   readonly ingresses = memoize((kind: IngressKind) => listIngresses(this.cluster.kube, kind));
 
+  /** The instances of the nodes that can be targets. */
+  readonly targetInstances: () => Promise<ReadonlyMap<string, Instance>> = once(async () => {
+    const nodes = await this.nodes();
+    return this.inventory.instances(nodes.filter(isTargetNode).map(({ instanceId }) => instanceId));
+  });
+
   readonly #allSlices = once(async () => {
     const all = await this.cluster.kube.list(SLICES);
     return groupBy(all, ({ namespace, service }) => fullName({ namespace, name: service }));
@@ -41,14 +53,18 @@ export class ClusterSnapshot {
   }
 
   /** A slice does not say whether a pod is unready for its containers or for a gate. */
-  async unreadyPods(slices: EndpointSlice[]): Promise<Pod[]> {
-    const names = slices.flatMap(({ namespace, endpoints }) =>
-      endpoints.flatMap(({ pod, serving, terminating }) =>
-        pod && !serving && !terminating ? { namespace, name: pod } : [],
-      ),
-    );
-    const read = (name: ServiceName): Promise<Pod | undefined> => this.cluster.kube.get(PODS, name);
-    return compact(await pMap(uniqBy(names, fullName), read, { concurrency: 10 }));
+  async unreadyPods({ namespace, selector }: Service, slices: EndpointSlice[]): Promise<Pod[]> {
+    const { kube } = this.cluster;
+    const unready = endpointsOf(slices).filter(({ serving, terminating }) => !serving && !terminating);
+    const names = new Set(unready.flatMap(({ pod }) => pod ?? []));
+    const labelSelector = selectorText(selector);
+    // Format 1 did not ask for the right to list pods.
+    const listed =
+      names.size > MAX_POD_READS &&
+      labelSelector &&
+      (await ignoring(['403'], kube.list(PODS, { namespace, labelSelector })));
+    if (listed) return listed.filter(({ name }) => names.has(name));
+    return compact(await pMap(names, (name) => kube.get(PODS, { namespace, name }), { concurrency: 10 }));
   }
 }
 

@@ -27,6 +27,8 @@ export class Preview extends ClusterSnapshot {
 
   override readonly nodes: ClusterSnapshot['nodes'] = () => this.#live.nodes();
 
+  override readonly targetInstances: ClusterSnapshot['targetInstances'] = () => this.#live.targetInstances();
+
   override async slices(service: ServiceName): Promise<EndpointSlice[]> {
     const slices = await this.#live.slices(service);
     const { before, after } = this.#edits.get(fullName(service)) ?? {};

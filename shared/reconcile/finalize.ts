@@ -58,7 +58,11 @@ export async function removeFinalizer(
   decision: Decision | undefined,
 ): Promise<void> {
   const { snapshot } = context;
-  await syncReadinessGates(context, service, await snapshot.unreadyPods(await snapshot.slices(service)));
+  await syncReadinessGates(
+    context,
+    service,
+    await snapshot.unreadyPods(service, await snapshot.slices(service)),
+  );
   const [reason, message] =
     decision?.action === 'retain' || decision?.action === 'keep'
       ? ['Retained', `The NLB is retained: ${decision.why}. A new Service of this name takes it over.`]

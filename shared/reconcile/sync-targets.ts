@@ -94,7 +94,7 @@ async function checkNodeRules(
 
 /** Syncs the gates without AWS, unless a pod is ready to be registered. Resolves to whether it did. */
 async function pollGates(context: LiveContext, service: ParsedService): Promise<boolean> {
-  const unready = await context.snapshot.unreadyPods(await context.snapshot.slices(service));
+  const unready = await context.snapshot.unreadyPods(service, await context.snapshot.slices(service));
   const pods = unready.filter((pod) => !isRegistered(pod));
   const registrable = pods.some(({ gate, containersReady }) => gate === 'closed' && containersReady);
   if (registrable && holdsFinalizer(service) && service.config?.targetType !== 'instance') return false;

@@ -30,11 +30,12 @@ import { TAG, type Tags } from '../model/tags.ts';
 import { ANNOTATIONS } from './annotations.ts';
 import { defaultAttributes, settable } from './attributes.ts';
 import type { ServiceConfig } from './config.ts';
-import { answersNodeCheck, chooseHealthCheck } from './health-check.ts';
+import { chooseHealthCheck } from './health-check.ts';
+import { poolOf } from './node-pool.ts';
 import type { TargetGroupConfig } from './listeners.ts';
 import { chooseSubnetMappings, needsNewLoadBalancer, unfitForSwap } from './subnet-mappings.ts';
 import { findEach } from './subnets.ts';
-import { type BackendState, isTargetNode, portIn, selectedInstances, wantedTargets } from './targets.ts';
+import { type BackendState, portIn, wantedTargets } from './targets.ts';
 
 /** All that the desired state depends on besides the Service. */
 export interface DesiredInputs {
@@ -134,14 +135,12 @@ function podPortConflicts(backend: Backend, service: Service, slices: EndpointSl
 }
 
 /** Node labels that select no node are most likely mistyped, so they do not replace ones that select some. */
-function labelsSelectNothing(
-  backend: Backend,
-  { backends: { nodes }, observed }: DesiredInputs,
-): Diagnostic[] {
-  if (!backend.nodeLabels || selectedInstances(backend, nodes).length > 0) return [];
+function labelsSelectNothing(backend: Backend, { backends, observed }: DesiredInputs): Diagnostic[] {
+  const selectsSome = ({ nodeLabels }: Backend): boolean => poolOf(backends, nodeLabels).selected.size > 0;
+  if (!backend.nodeLabels || selectsSome(backend)) return [];
   const wouldEmpty = observed.targetGroups
     .map(backendOf)
-    .some((each) => each.targetType === 'instance' && selectedInstances(each, nodes).length > 0);
+    .some((each) => each.targetType === 'instance' && selectsSome(each));
   const rest =
     `selects no node with ${backend.nodeLabels}, which would leave the Service without targets. ` +
     'It keeps the nodes that it has until you correct the labels or add such a node.';
@@ -156,7 +155,7 @@ function desiredTargetGroup(
 ): DesiredTargetGroup {
   const role = String(backend.servicePort);
   const name = targetGroupName(ownerFor(service, cluster), backend);
-  const nodesAnswer = settings.nodeHealthCheck && backends.nodes.filter(isTargetNode).every(answersNodeCheck);
+  const nodesAnswer = settings.nodeHealthCheck && poolOf(backends).answersNodeCheck;
   const bornWith = findTargetGroup(observed.targetGroups, { name, backend })?.tags[TAG.healthDefault];
   const { check, tag } = chooseHealthCheck(health, nodesAnswer, bornWith);
   return {

@@ -1,9 +1,11 @@
 import { uniq } from 'es-toolkit';
 import { listSome } from '../core/text.ts';
 import type { Backend } from '../model/desired.ts';
-import type { Node, Service } from '../model/kubernetes.ts';
+import type { Service } from '../model/kubernetes.ts';
+import { selectorText } from '../model/service.ts';
 import { ANNOTATIONS } from './annotations.ts';
-import { type BackendState, endpointsOf, exclusionOf, podAddresses, selectedInstances } from './targets.ts';
+import { exclusionOf, poolOf } from './node-pool.ts';
+import { type BackendState, endpointsOf, podAddresses } from './targets.ts';
 
 /** Why a target group has nothing to register, with the remedy. */
 
@@ -19,8 +21,9 @@ const EXCLUSIONS: Record<NonNullable<ReturnType<typeof exclusionOf>>, string> = 
   leaving: 'Nodes that are being removed are left out: add a node.',
 };
 
-export function whyNoNode(backend: Backend, nodes: Node[]): string {
-  const selected = selectedInstances(backend, nodes);
+export function whyNoNode(backend: Backend, backends: BackendState): string {
+  const { nodes } = backends;
+  const selected = [...poolOf(backends, backend.nodeLabels).selected];
   if (selected.length > 0) {
     return `The instances ${listSome(selected.toSorted())} are not running: start them, or add a node.`;
   }
@@ -70,10 +73,7 @@ export function whyNoPod(
   }
   const terms = Object.entries(service.selector);
   const selectsNone = neighbours?.every(({ labels }) => terms.some(([key, value]) => labels[key] !== value));
-  const selector = terms
-    .map((term) => term.join('='))
-    .sort()
-    .join(',');
+  const selector = selectorText(service.selector);
   return holds && selectsNone
     ? blocked(`The selector ${selector} matches no pod: correct it, or start such a pod.`)
     : undefined;

@@ -13,15 +13,9 @@ import { type Backend, backendOf, type NodeRules } from '../model/desired.ts';
 import type { Service } from '../model/kubernetes.ts';
 import { NODE_RULE_DESCRIPTION } from '../model/names.ts';
 import { NODE_HEALTH_PORT } from './health-check.ts';
+import { nodeNamed, type NodePool, poolOf } from './node-pool.ts';
 import type { ParsedService } from './parse.ts';
-import {
-  type BackendState,
-  endpointsOf,
-  isDraining,
-  isSynced,
-  selectedInstances,
-  wantedTargets,
-} from './targets.ts';
+import { type BackendState, endpointsOf, isDraining, isSynced, wantedTargets } from './targets.ts';
 
 /** What a target group needs to reach, and the port on which it checks it. */
 export type CheckedBackend = Backend & { healthCheck: { port: string } };
@@ -31,6 +25,8 @@ export interface NodeRuleInputs extends BackendState {
   securityGroups: SecurityGroup[];
   /** The security groups of the interface that holds each pod address. */
   podGroups: ReadonlyMap<string, string[]>;
+  /** The instances that run the other pods. */
+  hosts: ReadonlyMap<string, Instance>;
 }
 
 export interface RequiredNodeRules {
@@ -62,34 +58,39 @@ export function groupsOnHost(host: Instance | undefined, address: string): strin
   return (interfaces.find(({ prefixes }) => inAny(prefixes, address)) ?? interfaces[0])?.groups;
 }
 
-/** The security groups on each target's interface. An instance target is reached on its primary one. */
-function groupsOfTargets(backend: Backend, service: Service, inputs: NodeRuleInputs): [string, string[]][] {
-  const { nodes, instances, slices, podGroups } = inputs;
-  if (backend.targetType !== 'ip') {
-    return selectedInstances(backend, nodes).flatMap((id) => {
-      const instance = instances.get(id);
-      return instance?.state === 'running' ? [[id, instance.interfaces[0]?.groups ?? []]] : [];
-    });
-  }
+/** The security groups on the targets' interfaces. An instance target is reached on its primary one. */
+function firewallsOf(backend: Backend, service: Service, inputs: NodeRuleInputs): NodePool['firewalls'] {
+  const { nodes, hosts, slices, podGroups } = inputs;
+  if (backend.targetType !== 'ip') return poolOf(inputs, backend.nodeLabels).firewalls;
   const nodeOf = new Map(endpointsOf(slices).map(({ address, node }) => [address, node]));
-  return wantedTargets(backend, service, inputs).targets.flatMap(({ id, zone }): [string, string[]][] => {
+  return wantedTargets(backend, service, inputs).targets.flatMap(({ id, zone }) => {
     const direct = podGroups.get(id);
-    if (direct) return [[id, direct]];
-    const instanceId = nodes.find(({ name }) => name === nodeOf.get(id))?.instanceId;
+    if (direct) return { ids: [id], groups: direct };
+    const instanceId = nodeNamed(nodes, nodeOf.get(id))?.instanceId;
     // A pod outside the VPC, as on a hybrid node, has no security group.
     if (zone === 'all' && !instanceId) return [];
-    return [[id, groupsOnHost(instances.get(instanceId ?? ''), id) ?? []]];
+    return { ids: [id], groups: groupsOnHost(hosts.get(instanceId ?? ''), id) ?? [] };
   });
 }
 
 export const isNodeRule = ({ description }: Rule): boolean => description === NODE_RULE_DESCRIPTION;
+
+const indexes = new WeakMap<SecurityGroup[], Map<string, SecurityGroup>>();
+
+function groupWithId(groups: SecurityGroup[], id: string): SecurityGroup | undefined {
+  const index = indexes.get(groups) ?? new Map(groups.map((group) => [group.id, group]));
+  indexes.set(groups, index);
+  return index.get(id);
+}
 
 function chooseGroup(attached: string[], groups: SecurityGroup[], settings: Settings): string | undefined {
   const { nodeSecurityGroupId: chosen, clusterName } = settings;
   if (chosen && attached.includes(chosen)) return chosen;
   if (attached.length === 1) return attached[0];
   const clusterTag = `kubernetes.io/cluster/${clusterName}`;
-  const candidates = groups.filter(({ id, tags }) => attached.includes(id) && clusterTag in tags);
+  const candidates = attached
+    .flatMap((id) => groupWithId(groups, id) ?? [])
+    .filter(({ tags }) => clusterTag in tags);
   const tagged = sortBy(candidates, ['id']);
   return (tagged.find(({ ingress }) => ingress.some(isNodeRule)) ?? tagged[0])?.id;
 }
@@ -105,10 +106,10 @@ export function requiredNodeRules(
   const withoutGroup = new Set<string>();
   for (const backend of toAdmit) {
     const ids = new Set<string>();
-    for (const [target, attached] of groupsOfTargets(backend, service, inputs)) {
-      const id = chooseGroup(attached, inputs.securityGroups, settings);
+    for (const { groups, ids: targets } of firewallsOf(backend, service, inputs)) {
+      const id = chooseGroup(groups, inputs.securityGroups, settings);
       if (id) ids.add(id);
-      else withoutGroup.add(target);
+      else for (const target of targets) withoutGroup.add(target);
     }
     for (const id of ids) {
       ranges.set(id, [...(ranges.get(id) ?? []), ...rangesFor(backend, settings.nodePortRange)]);

@@ -54,7 +54,7 @@ function whyEmpty(port: Port): Trouble | undefined {
     return { code: 'TargetsPending', reason };
   }
   const isIdle = backends.nodes.length === 0 && !hasReadyEndpoint(port);
-  return { code: isIdle ? 'NoNodes' : 'NoUsableTarget', reason: whyNoNode(backend, backends.nodes) };
+  return { code: isIdle ? 'NoNodes' : 'NoUsableTarget', reason: whyNoNode(backend, backends) };
 }
 
 function wantedAmong({ registered, wanted }: TargetState): RegisteredTarget[] {

@@ -1,4 +1,4 @@
-import { uniq, uniqBy } from 'es-toolkit';
+import { once, uniq, uniqBy } from 'es-toolkit';
 import {
   type Instance,
   isAttached,
@@ -21,7 +21,7 @@ import { moveTime } from '../model/moves.ts';
 import { isReady } from '../model/service.ts';
 import { hasTargetNews } from '../model/status.ts';
 import { TAG, type Tags } from '../model/tags.ts';
-import { selects } from './node-selector.ts';
+import { nodeNamed, type NodePool, poolOf } from './node-pool.ts';
 import { annotationOf, targetTypeOf } from './read-annotations.ts';
 import { subnetOf } from './subnets.ts';
 
@@ -38,80 +38,38 @@ export interface BackendState {
   subnets: Subnet[];
 }
 
-const REMOVAL_TAINTS = [
-  'ToBeDeletedByClusterAutoscaler',
-  'karpenter.sh/disrupted',
-  'karpenter.sh/disruption',
-];
-
-const EXCLUDE_LABEL = 'node.kubernetes.io/exclude-from-external-load-balancers';
-
-/**
- * Why a node is no instance target, if it is not. Readiness is left to the health check, so that a fault
- * in the control plane empties nothing.
- */
-export function exclusionOf({
-  instanceId,
-  labels,
-  terminating,
-  taints,
-}: Node): 'fargate' | 'no-instance' | 'excluded' | 'leaving' | undefined {
-  if (labels['eks.amazonaws.com/compute-type'] === 'fargate') return 'fargate';
-  if (instanceId === undefined) return 'no-instance';
-  if (EXCLUDE_LABEL in labels) return 'excluded';
-  return terminating || taints.some((taint) => REMOVAL_TAINTS.includes(taint)) ? 'leaving' : undefined;
-}
-
-export function isTargetNode(node: Node): node is Node & { instanceId: string } {
-  return exclusionOf(node) === undefined;
-}
-
 export function endpointsOf(slices: EndpointSlice[]): Endpoint[] {
   return slices.flatMap(({ endpoints }) => endpoints);
 }
 
 export const isLocal = ({ spec }: Service): boolean => spec.externalTrafficPolicy === 'Local';
 
-export function selectedInstances({ nodeLabels }: Backend, nodes: Node[]): string[] {
-  const selected = nodes.filter(isTargetNode).filter(({ labels }) => selects(nodeLabels, labels));
-  return uniq(selected.map(({ instanceId }) => instanceId));
-}
-
-/** A node answers on a node port that the Service still has. With the Local policy it also needs a pod. */
-function answeringNodes(
-  backend: Backend,
-  service: Service,
-  backends: BackendState,
-  selected: Set<string>,
+/** With the Local policy a node answers only if it has a pod. A successor's must be ready; another's may be terminating. */
+function localHosts(
+  { selected, zones }: NodePool,
+  { nodes, slices }: BackendState,
 ): WantedTargets['answering'] {
-  const isOpen = service.spec.ports.some(
-    ({ port, nodePort }) => port === backend.servicePort && nodePort === backend.port,
-  );
-  const hostsOf = (counts: (endpoint: Endpoint) => boolean): Set<unknown> =>
-    new Set(
-      endpointsOf(backends.slices)
-        .filter(counts)
-        .map(({ node }) => node),
-    );
-  const [readyHosts, servingHosts] = [
-    hostsOf(({ ready }) => ready),
-    hostsOf(({ ready, serving }) => ready || serving),
-  ];
   const answering = new Map<string, string | undefined>();
-  for (const { instanceId: id, name, labels } of isOpen ? backends.nodes : []) {
-    if (!id || (isLocal(service) && !(selected.has(id) ? readyHosts : servingHosts).has(name))) continue;
-    answering.set(id, backends.instances.get(id)?.zone ?? labels['topology.kubernetes.io/zone']);
+  for (const { node = '', ready, serving } of endpointsOf(slices)) {
+    const id = nodeNamed(nodes, node)?.instanceId;
+    if (id && (ready || (serving && !selected.has(id)))) answering.set(id, zones.get(id));
   }
   return answering;
 }
 
 function instanceTargets(backend: Backend, service: Service, backends: BackendState): WantedTargets {
-  const ids = selectedInstances(backend, backends.nodes);
-  const state = (id: string): string => backends.instances.get(id)?.state ?? 'pending';
+  const pool = poolOf(backends, backend.nodeLabels);
+  const isOpen = service.spec.ports.some(
+    ({ port, nodePort }) => port === backend.servicePort && nodePort === backend.port,
+  );
+  const targets = once(() => pool.running.map((id) => ({ id, port: backend.port })));
   return {
-    targets: ids.filter((id) => state(id) === 'running').map((id) => ({ id, port: backend.port })),
-    undecided: ids.filter((id) => state(id) === 'pending'),
-    answering: answeringNodes(backend, service, backends, new Set(ids)),
+    // A sweep asks for the targets of few of the target groups that it plans.
+    get targets() {
+      return targets();
+    },
+    undecided: pool.undecided,
+    answering: !isOpen ? new Map() : isLocal(service) ? localHosts(pool, backends) : pool.zones,
   };
 }
 

@@ -9,7 +9,7 @@ import { TAG } from '../model/tags.ts';
 import { ANNOTATIONS } from './annotations.ts';
 import { SECONDARY_IPS } from './attributes.ts';
 import type { ServiceConfig } from './config.ts';
-import { subnetOf } from './subnets.ts';
+import { poolOf } from './node-pool.ts';
 import type { BackendState } from './targets.ts';
 
 export function uncheckableUdp(port: number): Diagnostic {
@@ -26,11 +26,13 @@ export function isUncheckable({
   return backend.protocol === 'UDP' && healthCheck.port === 'traffic-port';
 }
 
-function uncoveredZones(want: DesiredState, { instances, subnets }: BackendState): Diagnostic[] {
+function uncoveredZones(want: DesiredState, backends: BackendState): Diagnostic[] {
   const covered = want.loadBalancer.subnetMappings.map(({ zone }) => zone).sort();
-  const zones = want.targetGroups
-    .flatMap(({ wanted }) => wanted.targets.filter(({ zone }) => !zone))
-    .flatMap(({ id }) => (id.startsWith('i-') ? instances.get(id) : subnetOf(subnets, id))?.zone ?? []);
+  const zones = want.targetGroups.flatMap(({ backend, wanted }) =>
+    backend.targetType === 'ip'
+      ? wanted.targets.flatMap(({ id, zone }) => (!zone && wanted.answering.get(id)) || [])
+      : poolOf(backends, backend.nodeLabels).runningZones,
+  );
   const uncovered = difference(uniq(zones), covered).sort();
   const { name } = ANNOTATIONS.subnets;
   const message =

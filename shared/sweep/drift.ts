@@ -1,6 +1,6 @@
 import { difference, sortBy } from 'es-toolkit';
 import pMap from 'p-map';
-import { WATCH_EVERY_SECONDS } from '../core/deployment.ts';
+import { SWEEP_EVERY_SECONDS, WATCH_EVERY_SECONDS } from '../core/deployment.ts';
 import { messageOf } from '../core/failure.ts';
 import type { Log } from '../core/log.ts';
 import { describeStep } from '../model/describe.ts';
@@ -43,7 +43,9 @@ function shareOf(services: ParsedService[], allowance: number, now: number): Par
     shares.at(-1)?.push(service);
     left -= callsFor(service);
   }
-  return shares[Math.floor(now / (WATCH_EVERY_SECONDS * 1000)) % shares.length] ?? [];
+  // While `watch` is down, only every third sweep runs. A cycle whose length is a multiple of three would skip shares.
+  const length = shares.length + Number(shares.length % (SWEEP_EVERY_SECONDS / WATCH_EVERY_SECONDS) === 0);
+  return shares[(Math.floor(now / (WATCH_EVERY_SECONDS * 1000)) % length) % shares.length] ?? [];
 }
 
 function reasonToReconcile(service: Service, assessment: Assessment, depth: Depth): string | undefined {

@@ -6,9 +6,10 @@ import type { EndpointSlice, Node, Service, ServiceName } from '../model/kuberne
 import { fullName, holdsFinalizer, isClaimed, isWanted, revision } from '../model/service.ts';
 import { hasTargetNews, isRefusal } from '../model/status.ts';
 import type { BerthEvent } from '../queue/events.ts';
+import { isTargetNode } from '../service/node-pool.ts';
 import { labelsIn, selects } from '../service/node-selector.ts';
 import { annotationOf } from '../service/read-annotations.ts';
-import { followsNodes, followsPods, isLocal, isTargetNode } from '../service/targets.ts';
+import { followsNodes, followsPods, isLocal } from '../service/targets.ts';
 
 /** What is remembered of one kind of object, and which event a change to it deserves. */
 export interface Tracker<T, Kept> {

@@ -92,8 +92,8 @@ export function service(index: number, version: number, { served = true, port = 
   };
 }
 
-export function slice(index: number, version: number) {
-  const { namespace, name } = serviceName(index % COUNT.services);
+export function slice(index: number, version: number, count = COUNT) {
+  const { namespace, name } = serviceName(index % count.services);
   const pods = Array.from({ length: ENDPOINTS_PER_SLICE }, (_, each) => index * ENDPOINTS_PER_SLICE + each);
   return {
     metadata: {
@@ -108,7 +108,7 @@ export function slice(index: number, version: number) {
       addresses: [address(65_536 + pod)],
       conditions: { ready: true, serving: true, terminating: false },
       targetRef: { kind: 'Pod', namespace, name: `${name}-${hex(pod, 10)}`, uid: uid(pod) },
-      nodeName: nodeName(pod % COUNT.nodes),
+      nodeName: nodeName(pod % count.nodes),
     })),
   };
 }

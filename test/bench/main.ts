@@ -30,6 +30,10 @@ const SECTIONS: Record<string, Section> = {
     title: "Simulated time under AWS's rate limits",
     measure: async () => (await import('./convergence.ts')).convergenceFigures(),
   },
+  scale: {
+    title: 'The sweep and the node rules on 2,000 Services, 5,000 nodes and 50,000 endpoints',
+    measure: async () => (await import('./scale.ts')).scaleFigures(),
+  },
   moto: {
     title: 'AWS calls by phase, on moto and a real API server',
     measure: async () => (await import('./moto-calls.ts')).motoCallFigures(),

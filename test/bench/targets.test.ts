@@ -1,9 +1,10 @@
 import { describe, expect, test } from '@jest/globals';
-import { SECOND } from '../../shared/core/clock.ts';
+import { MINUTE, SECOND } from '../../shared/core/clock.ts';
 import { countCalls, growthFigure } from './calls.ts';
 import { createSixty, joinFiftyNodes, leaveManyPorts, thousandEvents } from './convergence.ts';
 import { timesToNotice } from './drift.ts';
 import { formatFigures, misses, type Figure } from './figures.ts';
+import { worldServing } from './lambda-world.ts';
 import { phaseFigures } from './phases.ts';
 import { quietSweeps } from './sweeps.ts';
 
@@ -33,6 +34,18 @@ describe('AWS calls', () => {
 describe('sweeps', () => {
   test.each([20, 200])("take a tenth of ELB's rate limit at most, for %i quiet Services", async (count) => {
     expectTargetsMet(await quietSweeps(count));
+  });
+
+  test('read every Service in turn while watch is down', async () => {
+    const world = await worldServing(180);
+    await world.stop();
+    const [first, start] = [world.cloud.calls.length, world.clock.now()];
+    for (let turn = 1; turn <= 4; turn++) {
+      await world.clock.advance(start + turn * 15 * MINUTE - world.clock.now());
+      await world.sweep();
+    }
+    const reads = world.cloud.calls.slice(first).filter(({ action }) => action === 'DescribeListeners');
+    expect(new Set(reads.map(({ input }) => input.LoadBalancerArn)).size).toBe(180);
   });
 
   test('repair every kind of drift among 20 Services at the next turn', async () => {

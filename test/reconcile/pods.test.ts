@@ -151,10 +151,25 @@ describe('the readiness gate', () => {
     });
     pod(world, 'a', { gates: [GATE] });
     await world.clock.advance(MINUTE);
-    expect(gateOf(world, 'a')).toMatchObject({ status: 'False', message: expect.stringContaining('second:80') });
+    expect(gateOf(world, 'a')).toMatchObject({
+      status: 'False',
+      message: expect.stringContaining('second:80'),
+    });
     release();
     await world.clock.advance(10 * SECOND);
     expect(gateOf(world, 'a')).toMatchObject({ status: 'True' });
+  });
+
+  test('reads many waiting pods with one list', async () => {
+    const world = await Fixture.withSlowChecks();
+    await world.create('web', {}, IP_TARGETS);
+    const names = Array.from({ length: 50 }, (_, index) => pod(world, `p${index}`, { gates: [GATE] }).name);
+    await world.settle();
+    expect(names.filter((name) => gateOf(world, name).status !== 'True')).toEqual([]);
+    const reads = world.cluster.requests.filter(
+      ({ method, path }) => method === 'GET' && path.includes('/pods'),
+    );
+    expect(reads.length).toBeLessThan(10);
   });
 
   test('stays closed on a pod that no Service selects, until one does', async () => {

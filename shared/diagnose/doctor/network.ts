@@ -9,7 +9,7 @@ import { isDiagnostic } from '../../model/diagnostic.ts';
 import type { Node } from '../../model/kubernetes.ts';
 import { type CheckedBackend, isNodeRule, requiredNodeRules } from '../../service/node-rules.ts';
 import { discoverSubnets, hasRole } from '../../service/subnets.ts';
-import { isTargetNode } from '../../service/targets.ts';
+import { isTargetNode } from '../../service/node-pool.ts';
 import { type CheckResult, fail, inconclusive, pass, warning } from '../checks.ts';
 
 /** Whether the VPC and the account have what a new Service needs. */
@@ -78,6 +78,7 @@ export async function checkNodes(
     subnets: [],
     securityGroups,
     podGroups: new Map(),
+    hosts: instances,
   };
   const { ranges, withoutGroup } = requiredNodeRules(decodeService({}), [ANY_PORT], inputs, settings);
   const chosen = securityGroups.filter(({ id }) => ranges.has(id));
