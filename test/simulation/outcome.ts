@@ -270,8 +270,9 @@ function* leaksOf(estate: Estate, name: string) {
   if (isWanted(service)) {
     for (const each of all) {
       if ('berth/orphaned-at' in each.tags) yield `${each.name} is still marked as orphaned`;
-      if (each.tags['berth/move']?.startsWith('draining') && !userOf(estate.cloud, each.id))
+      if (each.tags['berth/move']?.startsWith('draining') && !userOf(estate.cloud, each.id)) {
         yield `${each.name} still drains`;
+      }
     }
     if (isRefused(estate, service)) return;
     const balancer = balancers.find(({ hostname }) => hostname === estate.cluster.hostname(name));
