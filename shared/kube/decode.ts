@@ -70,6 +70,10 @@ export function decodeSlice(slice: V1EndpointSlice): EndpointSlice {
     namespace: metadata.namespace ?? '',
     name: metadata.name ?? '',
     resourceVersion: metadata.resourceVersion ?? '',
+    changedAt: Math.max(
+      time(metadata.creationTimestamp),
+      ...(metadata.managedFields ?? []).map((each) => time(each.time)),
+    ),
     service: metadata.labels?.[SERVICE_NAME_LABEL] ?? '',
     addressType,
     ports: (ports ?? []).flatMap(({ name = '', port }) => (port ? [{ name, port }] : [])),

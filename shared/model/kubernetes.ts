@@ -80,6 +80,8 @@ export interface EndpointSlice {
   namespace: string;
   name: string;
   resourceVersion: string;
+  /** When it was last written. */
+  changedAt: number;
   service: string;
   addressType: string;
   ports: { name: string; port: number }[];

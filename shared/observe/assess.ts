@@ -177,7 +177,8 @@ export function reachOf(
   } = assessment;
   // With a desired state, the other target groups count only while they serve in a move.
   const matters = (arn: string): boolean => !desired || waitingFor.some(({ move }) => move?.from.id === arn);
+  const zones = (desired ?? observed).loadBalancer?.subnetMappings.map(({ zone }) => zone);
   const others = new Map([...targets].filter(([arn]) => matters(arn)));
   const states = targetStates(desired, observed.targetGroups, others, done);
-  return { ...judgeReach(service, backends, states, { waitingFor, refused: done.refused }), states };
+  return { ...judgeReach(service, backends, states, { waitingFor, refused: done.refused, zones }), states };
 }

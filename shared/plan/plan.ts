@@ -52,6 +52,10 @@ function repoints(step: Step, want: DesiredState | undefined): boolean {
   return !want?.listeners.some(({ port }) => port === step.settings.port);
 }
 
+function createsUdpPort(step: Step, want: DesiredState): boolean {
+  return step.kind === 'create-listener' && step.settings.protocol.endsWith('UDP') && !repoints(step, want);
+}
+
 function planResources(want: DesiredState, input: PlanInput): Plan {
   const { observed: have, targets, backendGroup, keepsSettings, now } = input;
   const attached = [
@@ -71,17 +75,27 @@ function planResources(want: DesiredState, input: PlanInput): Plan {
   );
 
   const waits = [...(subnets?.waitingFor ?? []), ...listeners.waitingFor];
+  // AWS forwards UDP to IPv4 targets only once the NLB has given up IPv6, which its IPv6 target groups must do first.
+  const endsIpv6 =
+    have.loadBalancer?.ipAddressType === 'dualstack' && want.loadBalancer.ipAddressType === 'ipv4';
+  const endsEarly =
+    endsIpv6 && !have.targetGroups.some((each) => each.ipAddressType === 'ipv6' && isAttached(each));
+  const newUdp = listeners.steps.filter((step) => endsIpv6 && !endsEarly && createsUdpPort(step, want));
+  const [udpSteps, listenerSteps] = partition(listeners.steps, ({ on }) =>
+    newUdp.some((each) => each.on === on),
+  );
   const steps = [
     ...planTargetSync(outgoing, targets),
     ...securityGroup.early,
     ...loadBalancer.early,
+    ...(endsEarly && !subnets?.waitingFor.length ? loadBalancer.late.splice(0) : []),
     ...planTargetGroups(routes, now),
-    ...listeners.steps,
+    ...listenerSteps,
     ...securityGroup.late,
     ...retirement.steps,
   ];
   // What the NLB gives up late may be what an old listener or subnet still needs.
-  (waits.at(-1)?.deferred ?? steps).push(...loadBalancer.late);
+  (waits.at(-1)?.deferred ?? steps).push(...loadBalancer.late, ...udpSteps);
   const isKept = (step: Step): boolean =>
     !!keepsSettings && isSetting(step) && !!step.on.id && !isOwnRecord(step);
   return { steps: steps.filter((step) => !isKept(step)), waitingFor: [...waits, ...retirement.waitingFor] };

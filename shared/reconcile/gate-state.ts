@@ -74,7 +74,11 @@ function stateIn(
     return state('TargetInitial', `The pod has yet to pass the first health checks of ${where}.`, awaited);
   }
   return own.some((each) => each.state === 'unused')
-    ? state('ZoneNotEnabled', `The pod is in a zone that the NLB of ${where} lacks: ${ADD_THE_ZONE}.`)
+    ? state(
+        'ZoneNotEnabled',
+        `The pod is in a zone that the NLB of ${where} lacks: ${ADD_THE_ZONE}.`,
+        awaited,
+      )
     : state(
         'TargetUnhealthy',
         `The pod fails the health check of ${where}. ${failedChecks(targetGroup, own)}`,

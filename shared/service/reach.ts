@@ -26,6 +26,8 @@ export interface Reach {
 interface Port extends TargetState {
   service: Service;
   backends: BackendState;
+  /** The NLB's zones, if it was read. */
+  zones?: string[];
 }
 
 export function failedChecks(
@@ -82,7 +84,10 @@ function troubleOf(port: Port): Trouble | undefined {
       'The traffic policy is Local, and no ready pod runs on a node that is a target: move a pod there, or use Cluster.';
     return hasReadyEndpoint(port) ? blocked(reason) : undefined;
   }
-  if (targets.length === 0 || live.some(isInitial)) {
+  // AWS may call a target unused for a moment after a listener has named its group.
+  const isEnabled = ({ id }: RegisteredTarget): boolean =>
+    ['all', ...(port.zones ?? [])].includes(wanted.answering.get(id) ?? '');
+  if (targets.length === 0 || live.some(isInitial) || (live.length === 0 && targets.some(isEnabled))) {
     return { code: 'TargetsPending', reason: 'Its targets have yet to pass their first health checks.' };
   }
   if (live.length === 0) {
@@ -147,11 +152,15 @@ export function judgeReach(
   service: Service,
   backends: BackendState,
   states: TargetState[],
-  { waitingFor = [], refused = [] }: { waitingFor?: Wait[]; refused?: TargetRefusal[] },
+  {
+    waitingFor = [],
+    refused = [],
+    zones,
+  }: { waitingFor?: Wait[]; refused?: TargetRefusal[]; zones?: string[] },
 ): Reach {
   const reach: Reach = { faults: [], warnings: [], awaited: [] };
   for (const state of states) {
-    const port = { ...state, service, backends };
+    const port = { ...state, service, backends, zones };
     const { name } = state.on;
     if (waitingFor.some(({ awaited }) => awaited?.some((each) => each.name === name))) {
       reach.awaited.push(state);

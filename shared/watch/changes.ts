@@ -1,4 +1,4 @@
-import { isEqual, sortBy, sumBy, uniq } from 'es-toolkit';
+import { groupBy, isEqual, maxBy, sortBy, sumBy, uniq } from 'es-toolkit';
 import { EVENT } from '../core/deployment.ts';
 import type { Settings } from '../core/settings.ts';
 import { digest } from '../core/text.ts';
@@ -22,6 +22,7 @@ export interface Tracker<T, Kept> {
 
 interface KeptSlice extends ServiceName {
   resourceVersion: string;
+  changedAt: number;
   targets: string;
   /** Empty if every pod is ready. */
   unready: string;
@@ -95,7 +96,7 @@ export class Changes {
   readonly slices: Tracker<EndpointSlice, KeptSlice> = {
     known: new Map(),
     idOf: fullName,
-    keep: ({ namespace, service, resourceVersion, ports, endpoints }) => {
+    keep: ({ namespace, service, resourceVersion, changedAt, ports, endpoints }) => {
       const live = sortBy(endpoints, ['address']).filter(
         ({ terminating, serving }) => serving || !terminating,
       );
@@ -106,24 +107,48 @@ export class Changes {
       const hosts = uniq(
         live.flatMap(({ ready, serving, node }) => ((ready || serving) && node) || []),
       ).sort();
-      return { namespace, name: service, resourceVersion, targets, unready, hosts };
+      return { namespace, name: service, resourceVersion, changedAt, targets, unready, hosts };
     },
     compare: (before, after) => {
-      const slice = after ?? before;
+      // A slice that is relabelled may leave one of berth's Services for another's.
+      const slice = [after, before].find((each) => each && this.services.known.has(fullName(each)));
       const service = slice && this.services.known.get(fullName(slice));
       if (!slice || !service || !isWanted(service, this.#settings)) return undefined;
       const byIp =
         followsPods(service) || this.#hostsMatter(service, before?.hosts ?? [], after?.hosts ?? []);
       const changed = byIp
-        ? (before?.targets ?? '') !== (after?.targets ?? '')
+        ? (before?.targets ?? '') !== (after?.targets ?? '') ||
+          (before && after && before.name !== after.name)
         : after?.unready && after.unready !== before?.unready;
       if (!changed) return undefined;
-      const { namespace, name } = slice;
-      const resourceVersion = after ? after.resourceVersion : `after ${slice.resourceVersion}`;
-      const [cluster, scope] = [this.#settings.clusterName, byIp ? 'targets' : 'gates'] as const;
-      return { 'detail-type': EVENT.endpoints, detail: { cluster, namespace, name, resourceVersion, scope } };
+      return this.#endpointsChanged(
+        slice,
+        after ? after.resourceVersion : `after ${slice.resourceVersion}`,
+        byIp,
+      );
     },
   };
+
+  #endpointsChanged({ namespace, name }: ServiceName, resourceVersion: string, byIp: boolean): BerthEvent {
+    const [cluster, scope] = [this.#settings.clusterName, byIp ? 'targets' : 'gates'] as const;
+    return { 'detail-type': EVENT.endpoints, detail: { cluster, namespace, name, resourceVersion, scope } };
+  }
+
+  /**
+   * For the endpoints that may have changed while nothing watched: those written since `time`. A deleted
+   * slice leaves no trace, but Kubernetes keeps or writes at least one for each Service that has a selector.
+   */
+  missedSince(time: number): BerthEvent[] {
+    const slicesOf = groupBy([...this.slices.known.values()], fullName);
+    const wanted = [...this.services.known.values()].filter((each) => isWanted(each, this.#settings));
+    return wanted.flatMap((service) => {
+      const newest = maxBy(slicesOf[fullName(service)] ?? [], ({ changedAt }) => changedAt);
+      const byIp = followsPods(service);
+      if (!newest) return byIp ? this.#endpointsChanged(service, `none since ${time}`, true) : [];
+      const matters = newest.changedAt >= time && (byIp || newest.unready);
+      return matters ? this.#endpointsChanged(service, newest.resourceVersion, byIp) : [];
+    });
+  }
 
   #needsRepair(before: Service, after: Service): boolean {
     if (!isWanted(after, this.#settings) || !isDamaged(before, after)) return false;

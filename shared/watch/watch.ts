@@ -1,3 +1,4 @@
+import { once } from 'es-toolkit';
 import { SECOND } from '../core/clock.ts';
 import { EVENT, METRIC, type RecordMetric, WATCH_FOR_SECONDS } from '../core/deployment.ts';
 import { asFailure, errorFields, Failure } from '../core/failure.ts';
@@ -27,6 +28,8 @@ interface Run extends Runtime {
   /** The kinds that have been listed, and have had no gap since that a sweep must cover. */
   listed: Set<string>;
   clusterIsGone(): void;
+  /** Publishes what the run's first lists cannot show as a change. */
+  catchUp(): void;
 }
 
 /** Tells the tracker what an object now is. With `publish`, a difference that matters becomes an event. */
@@ -60,6 +63,7 @@ async function list<T, Kept>(
   });
   for (const id of unseen) update(run, tracker, id, undefined, publish);
   if (!listed.has(kind.plural) && listed.add(kind.plural).size === KINDS) {
+    run.catchUp();
     publisher.add({ 'detail-type': EVENT.sweep, detail: { cluster: settings.clusterName } });
   }
   return version;
@@ -129,7 +133,17 @@ export async function watch(runtime: WatchRuntime, outer: CallContext): Promise<
     gone = true;
     stop.abort();
   };
-  const run: Run = { ...runtime, ctx: { ...outer, signal }, publisher, listed: new Set(), clusterIsGone };
+  // The run before may have crashed at its start. What it did publish has the same versions, and is dropped as a repeat.
+  const since = clock.now() - WATCH_FOR_SECONDS * SECOND;
+  const catchUp = once(() => changes.missedSince(since).forEach((event) => publisher.add(event)));
+  const run: Run = {
+    ...runtime,
+    ctx: { ...outer, signal },
+    publisher,
+    listed: new Set(),
+    clusterIsGone,
+    catchUp,
+  };
 
   const duration = Math.min(WATCH_FOR_SECONDS * SECOND, outer.deadline - clock.now());
   const [failures] = await Promise.all([

@@ -1,8 +1,9 @@
-import { MINUTE } from '../../shared/core/clock.ts';
-import { AWS_PREFIX } from '../fake/fixtures.ts';
+import { MINUTE, SECOND } from '../../shared/core/clock.ts';
+import type { Tagged } from '../fake/aws/records.ts';
+import { AWS_PREFIX, launchPod, serviceManifest } from '../fake/fixtures.ts';
 import type { World } from '../fake/world.ts';
 import type { Figure } from './figures.ts';
-import { assertAllServe, worldServing } from './lambda-world.ts';
+import { assertAllServe, lambdaWorld, serviceNames, worldServing } from './lambda-world.ts';
 
 const SERVICE = 'app-0';
 
@@ -72,6 +73,43 @@ export async function timesToNotice(count: number): Promise<Figure[]> {
   return figures;
 }
 
+/** While nothing watches, each Service's pod is replaced, or for every tenth only deleted. */
+export async function catchUp(count: number): Promise<Figure[]> {
+  const world = await lambdaWorld().start();
+  const { cloud, cluster, clock } = world;
+  const names = serviceNames(count);
+  for (const name of names) {
+    launchPod(world, { name, labels: { app: name } });
+    cluster.apply(serviceManifest(name, {}, { 'nlb-target-type': 'ip' }));
+  }
+  await clock.advance(12 * MINUTE);
+  assertAllServe(world, names);
+  await world.stop();
+  const wanted = new Map<string, string[]>();
+  for (const [index, name] of names.entries()) {
+    cluster.removePod(name);
+    wanted.set(
+      `default/${name}`,
+      index % 10 ? [launchPod(world, { name: `${name}-new`, labels: { app: name } }).address] : [],
+    );
+  }
+  await clock.advance(10 * SECOND);
+  world.launch();
+  const isRight = ({ id, tags }: Tagged) =>
+    cloud.targetsOf(id).join() === wanted.get(tags['berth/service']!)!.join();
+  let seconds = 0;
+  for (; seconds < 1000 && !cloud.targetGroups.all().every(isRight); seconds++) await clock.advance(SECOND);
+  await world.stop();
+  return [
+    {
+      name: `${count} Services: pods that changed between two runs of watch`,
+      value: seconds,
+      unit: 's',
+      atMost: 15,
+    },
+  ];
+}
+
 export async function driftFigures(): Promise<Figure[]> {
-  return [...(await timesToNotice(20)), ...(await timesToNotice(200))];
+  return [...(await timesToNotice(20)), ...(await timesToNotice(200)), ...(await catchUp(200))];
 }

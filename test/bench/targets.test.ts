@@ -2,7 +2,7 @@ import { describe, expect, test } from '@jest/globals';
 import { MINUTE, SECOND } from '../../shared/core/clock.ts';
 import { countCalls, growthFigure } from './calls.ts';
 import { createSixty, joinFiftyNodes, leaveManyPorts, thousandEvents } from './convergence.ts';
-import { timesToNotice } from './drift.ts';
+import { catchUp, timesToNotice } from './drift.ts';
 import { formatFigures, misses, type Figure } from './figures.ts';
 import { worldServing } from './lambda-world.ts';
 import { phaseFigures } from './phases.ts';
@@ -52,6 +52,10 @@ describe('sweeps', () => {
     const figures = await timesToNotice(20);
     expectTargetsMet(figures.map((figure) => ({ ...figure, atMost: 5.5 })));
   });
+});
+
+test('a run of watch catches up on the pods that changed before it began', async () => {
+  expectTargetsMet(await catchUp(200));
 });
 
 describe("under AWS's rate limits", () => {

@@ -222,7 +222,13 @@ export class FakeCluster extends ApiServer {
     const wanted = service?.spec.selector
       ? slicesOf(service, this.pods(), zoneOf, this.endpointsPerSlice)
       : [];
-    for (const slice of wanted) this.put('endpointslices', slice);
+    for (const slice of wanted) {
+      const before = this.store.get('endpointslices', keyOf(slice.metadata));
+      const content = (each?: KubeObject) => JSON.stringify([each?.ports, each?.endpoints]);
+      if (content(before) === content(slice)) continue;
+      const managedFields = [{ manager: 'kube-controller-manager', time: this.timestamp() }];
+      this.put('endpointslices', { ...slice, metadata: { ...slice.metadata, managedFields } });
+    }
     for (const { metadata: slice } of this.store.all('endpointslices')) {
       const managed =
         slice.labels?.[SERVICE_NAME] === metadata.name &&

@@ -26,6 +26,22 @@ describe('Serving', () => {
     expect([serves(world, 'web'), world.warnings('web')]).toEqual([true, []]);
   });
 
+  test('waits without a Warning while AWS still calls the new targets unused', async () => {
+    const world = await Fixture.open();
+    const release = world.cloud.intercept(async ({ action }, proceed) => {
+      const reply: any = await proceed();
+      if (action === 'DescribeTargetHealth')
+        for (const each of reply.TargetHealthDescriptions) each.TargetHealth = { State: 'unused' };
+      return reply;
+    });
+    world.cluster.apply(serviceManifest('web'));
+    await world.clock.advance(30 * SECOND);
+    release();
+    await world.clock.advance(10 * SECOND);
+    world.expectServing();
+    expect(world.warnings('web')).toEqual([]);
+  });
+
   test.each([
     [{ labels: { 'eks.amazonaws.com/compute-type': 'fargate' } }, /Fargate nodes .*nlb-target-type to ip/],
     [{ providerID: 'rke2://one' }, /spec.providerID must name its EC2 instance/],
@@ -58,7 +74,7 @@ describe('Serving', () => {
     const world = await Fixture.open();
     await world.create('web', {}, { ...IP_TARGETS, subnets: 'private-b' });
     launchPod(world, { name: 'a', labels, gates: [GATE] });
-    await world.settle();
+    await world.clock.advance(MINUTE);
     expectUnusable(world, /zones that the NLB lacks, list a subnet of every zone/);
     expect(gateOf(world, 'a')).toMatchObject({ status: 'False', reason: 'ZoneNotEnabled' });
     expect(world.warnings('web')).toContainEqual(

@@ -124,6 +124,19 @@ test('UDP on a dual-stack NLB with IPv4 targets is refused before its listener i
   expect(calls.filter(({ write }) => write)).toEqual([]);
 });
 
+test.each([[['IPv4']], [['IPv4', 'IPv6']]])(
+  'one edit can give up IPv6 and add a UDP port, with the families %j',
+  async (ipFamilies) => {
+    const world = await Fixture.withSlowChecks();
+    await world.create('web', { ipFamilies }, { 'ip-address-type': 'dualstack' });
+    const outages = world.outages({ port: 80 });
+    const ports = [...world.cluster.service('web')!.spec.ports, { name: 'dns', port: 53, protocol: 'UDP' }];
+    await world.annotate('web', { 'ip-address-type': undefined }, { ports });
+    world.expectServing();
+    expect([outages, world.warnings('web')]).toEqual([[], []]);
+  },
+);
+
 test('a TCP listener with attributes can become a TLS one, and go back', async () => {
   const world = await Fixture.open();
   const timeout = 'tcp.idle_timeout.seconds';

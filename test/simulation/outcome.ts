@@ -96,6 +96,13 @@ function isRefused(estate: Estate, service: KubeObject) {
     (shape.dualStack &&
       balancer?.ipAddressType === 'ipv4' &&
       listeners.some(({ protocol }) => protocol.endsWith('UDP'))) ||
+    // Nor can a port go from IPv6 targets to UDP on IPv4 targets.
+    (!shape.dualStack &&
+      udpProtocol &&
+      listeners.some(
+        ({ port, targetGroupArn }) =>
+          port === 53 && estate.cloud.targetGroups.get(targetGroupArn)?.ipAddressType === 'ipv6',
+      )) ||
     isMisplaced(estate, service, balancer) ||
     (shape.pool &&
       shape.targets !== 'ip' &&

@@ -136,7 +136,10 @@ async function passAgain({ cloud, clock, estates }: Stage, installations: Instal
       .filter(({ caller }) => !caller.includes('/sweep'))
       .filter(({ write, error }) => write && !REFUSED_AGAIN.includes(error ?? ''))
       .map(({ action, input }) => `${action} ${JSON.stringify(input)}`),
-    ...sent.filter(({ method }) => method === 'PATCH').map(({ path, body }) => `PATCH ${path} ${body}`),
+    ...sent
+      // Time alone turns a wait into Blocked.
+      .filter(({ method, body }) => method === 'PATCH' && !body!.includes('For over ten minutes'))
+      .map(({ path, body }) => `PATCH ${path} ${body}`),
   ];
 }
 

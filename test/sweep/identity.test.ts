@@ -166,7 +166,7 @@ describe('a target', () => {
     const asked = world.cloud.calls
       .filter(({ action }) => action === 'DescribeInstances')
       .flatMap(({ input }) => input.Filters[1].Values);
-    expect(asked.toSorted()).toEqual(
+    expect(asked.map(String).toSorted()).toEqual(
       world.cloud.instances
         .all()
         .map(({ id }) => id)
