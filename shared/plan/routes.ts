@@ -78,10 +78,7 @@ function mustWait(route: Route, targets: TargetsByArn): boolean {
     [...(current.targets ?? []), ...coming.map((each) => ({ ...each, state: 'initial' }))],
     old,
   );
-  // Nodes pass their check with no pod behind them.
-  const noPods = desired.backend.targetType === 'ip' && desired.wanted.answering.size === 0;
-  const isDead = predecessors.length === 0 || (noPods && current.targetType === 'instance');
-  return stillWanted && !isDead && !hasWarmedUp(route, predecessors, old);
+  return stillWanted && predecessors.length > 0 && !hasWarmedUp(route, predecessors, old);
 }
 
 export function routesOf(want: DesiredState, have: ObservedState, targets: TargetsByArn): Route[] {

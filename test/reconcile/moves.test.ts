@@ -168,6 +168,20 @@ describe('a successor that cannot serve', () => {
     );
   });
 
+  test('for want of a pod takes over once there is one', async () => {
+    const world = await Fixture.withSlowChecks();
+    await world.create('web');
+    world.edit('web', IP_TARGETS);
+    await world.clock.advance(MINUTE);
+    expect([world.group().targetType, world.warnings('web')]).toEqual([
+      'instance',
+      [expect.stringMatching(/no ready pod/)],
+    ]);
+    const { address } = launchPod(world, { name: 'a', labels: { app: 'web' } });
+    await world.settle();
+    expect(world.targets()).toEqual([address]);
+  });
+
   test('is Blocked after ten minutes of first checks, and then costs no poll', async () => {
     const { world, pods } = await serving();
     for (const { address } of pods) world.cloud.health.set(address, 'initial');
