@@ -168,7 +168,10 @@ export function planListeners(
     const rest = final.filter((step) => !steps.some((each) => isDeepStrictEqual(each, step)));
     const deferred: Step[] = [...rest, ...temporary, { kind: 'delete', on: move.from }];
     waitingFor.push({
-      ...diagnostic('Moving', moveMessage(route, warmUp, move.to)),
+      ...diagnostic(
+        warmUp.kind === 'no-room' ? 'MoveStalled' : 'Moving',
+        moveMessage(route, warmUp, move.to),
+      ),
       deferred,
       awaited: [move.to],
       move,

@@ -174,7 +174,7 @@ export function judgeReach(
     }
     const stalled = whyStalled(port);
     const message = stalled ? `${moving.message} ${stalled}` : moving.message;
-    reach.warnings.push(diagnostic(stalled ? 'MoveStalled' : 'Moving', message, name));
+    reach.warnings.push(diagnostic(stalled ? 'MoveStalled' : moving.code, message, name));
   }
   reach.warnings.push(...refused.map(refusalWarning));
   return reach;
