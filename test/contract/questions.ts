@@ -21,8 +21,8 @@ import {
 /** What AWS's documentation leaves open. */
 export interface Question<S = Site> {
   text: string;
-  /** The answer that berth is built on, if it relies on one. */
-  assumed?: boolean;
+  /** The answer that berth is built on. */
+  assumed: boolean;
   ask: (site: S) => Promise<boolean>;
 }
 
@@ -104,6 +104,7 @@ export const HEALTH_QUESTIONS: Question<LiveSite>[] = [
   },
   {
     text: 'Are the targets of a group at weight 0 checked?',
+    assumed: true,
     async ask(site) {
       const { aws } = site;
       const [{ id }, balancer] = [await site.launch(), await loadBalancer(site)];

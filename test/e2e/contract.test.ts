@@ -78,16 +78,13 @@ test(
     const before = await furnish(world);
     const { code, stdout } = await contract(world, ['--yes']).finish(400);
     const verdicts = Object.fromEntries(
-      [...stdout.matchAll(/^(held|FAILED|answered|unknown) +(.*)$/gm)].map(([, result, name]) => [
-        name,
-        result,
-      ]),
+      [...stdout.matchAll(/^(held|FAILED|unknown) +(.*)$/gm)].map(([, result, name]) => [name, result]),
     );
     expect(verdicts).toEqual({
       'May one DescribeTags mix load balancers, target groups and listeners?': 'held',
       'Does a repeated create put its tags on the existing resource?': 'held',
       'Does a target group whose targets are all initial get traffic?': 'unknown',
-      'Are the targets of a group at weight 0 checked?': 'answered',
+      'Are the targets of a group at weight 0 checked?': 'held',
       ...Object.fromEntries(CASES.map(([name]) => [name, 'held'])),
       ...Object.fromEntries(Object.keys(MOTO_DIFFERENCES).map((name) => [name, 'FAILED'])),
     });

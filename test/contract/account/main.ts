@@ -99,7 +99,7 @@ async function runChecks(
       .flatMap(([result, count]) => (count ? `${count} ${result}` : []))
       .join(', ')}.`,
   );
-  return verdicts.filter(({ result }) => result === 'held' || result === 'answered').length === checks.length;
+  return verdicts.filter(({ result }) => result === 'held').length === checks.length;
 }
 
 async function cleanUp(config: AwsConfig, runId: string, again: string): Promise<boolean> {

@@ -6,8 +6,7 @@ import { HEALTH_QUESTIONS, type LiveSite, type Question, TAG_QUESTIONS } from '.
 import { CannotTell } from '../site.ts';
 
 export interface Verdict {
-  /** `answered` is for a question on which berth assumes nothing. */
-  result: 'held' | 'FAILED' | 'answered' | 'unknown';
+  result: 'held' | 'FAILED' | 'unknown';
   detail?: string;
 }
 
@@ -30,13 +29,10 @@ function judge(error: unknown): Verdict {
 const word = (answer: boolean) => (answer ? 'yes' : 'no');
 
 function fromQuestion({ text, assumed, ask }: Question<LiveSite>): Check {
-  const verdict = (answer: boolean): Verdict =>
-    assumed === undefined
-      ? { result: 'answered', detail: word(answer) }
-      : {
-          result: answer === assumed ? 'held' : 'FAILED',
-          detail: `${word(answer)}; berth assumes ${word(assumed)}`,
-        };
+  const verdict = (answer: boolean): Verdict => ({
+    result: answer === assumed ? 'held' : 'FAILED',
+    detail: `${word(answer)}; berth assumes ${word(assumed)}`,
+  });
   return [text, (site) => ask(site).then(verdict, judge)];
 }
 

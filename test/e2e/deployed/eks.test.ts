@@ -7,7 +7,7 @@ import { RESERVE_SECONDS } from '../../../shared/core/deployment.ts';
 import { revokeEgress } from '../../contract/site.ts';
 import { startEndpointSliceController } from '../harness/controllers.ts';
 import { refuse } from '../harness/faults.ts';
-import { service } from '../harness/manifests.ts';
+import { annotations, service } from '../harness/manifests.ts';
 import { addPod, GATE, podCondition } from '../harness/pods.ts';
 import { loadBalancerOf, untilClean, untilGone, untilReady, untilServes } from '../harness/traffic.ts';
 import { until } from '../harness/until.ts';
@@ -113,6 +113,24 @@ test(
       expect(await podCondition(world, 'gated', GATE)).toMatchObject({ status: 'True' });
     });
     await addPod(world, 'plain', { app: 'pods' });
+  }),
+);
+
+test(
+  'Elastic IPs for an NLB that has none are refused, and neither a reconcile nor a sweep writes to ELB',
+  session.step(async ({ stack, world }) => {
+    const ask = async (addresses: string | null, reason: string) => {
+      await world.cluster.patchService('pods', {
+        metadata: { annotations: annotations({ 'eip-allocations': addresses }) },
+      });
+      await until(reason, async () => (await world.cluster.readyCondition('pods'))?.reason === reason);
+    };
+    await stack.sweep();
+    const before = Date.now();
+    await ask('eipalloc-0000000a,eipalloc-0000000b,eipalloc-0000000c', 'Invalid');
+    await stack.sweep();
+    await ask(null, 'Serving');
+    expect(world.proxy.writes(before).filter((call) => call.service === 'elasticloadbalancing')).toEqual([]);
   }),
 );
 

@@ -88,7 +88,8 @@ export const EDITS: Record<string, (world: World) => Promise<void>> = {
         const { Certificates } = await world.aws.elb.send(
           new elb.DescribeListenerCertificatesCommand({ ListenerArn }),
         );
-        expect(Certificates!.map(({ CertificateArn }) => CertificateArn)).toEqual(wanted);
+        // The default certificate, and then the list for SNI.
+        expect(Certificates!.map(({ CertificateArn }) => CertificateArn)).toEqual([main, ...wanted]);
       });
     }
   },
