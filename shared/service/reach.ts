@@ -131,8 +131,9 @@ function judgeServing(port: Port, reach: Reach): void {
 function whyStalled(port: Port): string | undefined {
   const trouble = troubleOf(port);
   if (trouble) return trouble.code === 'TargetsPending' ? undefined : trouble.reason;
-  if (port.wanted.answering.size === 0)
+  if (port.wanted.answering.size === 0) {
     return 'It has no target that could answer, because the Service has no ready pod.';
+  }
   const live = liveTargets(wantedAmong(port), port.wanted);
   const zoneOf = ({ id }: RegisteredTarget): string | undefined => port.wanted.answering.get(id);
   const failing = live.filter((each) =>

@@ -49,7 +49,9 @@ function after({ done, refused }: Done, state: TargetState): TargetState {
     }
     // A new check may be the very cure.
     if (step.kind === 'set-health-check' && step.on.name === name) {
-      registered = registered.map((each) => (each.state === 'unhealthy' ? { ...each, state: 'initial' } : each));
+      registered = registered.map((each) =>
+        each.state === 'unhealthy' ? { ...each, state: 'initial' } : each,
+      );
     }
     if (step.on.name !== name || !('targets' in step)) continue;
     const added = step.kind === 'register' ? step.targets.map((each) => ({ ...each, state: 'initial' })) : [];

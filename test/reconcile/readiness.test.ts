@@ -30,8 +30,9 @@ describe('Serving', () => {
     const world = await Fixture.open();
     const release = world.cloud.intercept(async ({ action }, proceed) => {
       const reply: any = await proceed();
-      if (action === 'DescribeTargetHealth')
+      if (action === 'DescribeTargetHealth') {
         for (const each of reply.TargetHealthDescriptions) each.TargetHealth = { State: 'unused' };
+      }
       return reply;
     });
     world.cluster.apply(serviceManifest('web'));
