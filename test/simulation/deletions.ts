@@ -6,7 +6,7 @@ import type { KubeObject } from '../fake/cluster.ts';
 import { instanceOf } from '../fake/fixtures.ts';
 import { hasExistedSince, ingressOf } from './ingresses.ts';
 import type { Installation } from './installation.ts';
-import type { Estate } from './inventory.ts';
+import type { ClusterLife } from './cluster-life.ts';
 import { isWanted } from './shape.ts';
 import type { Instance, Stage } from './stage.ts';
 
@@ -38,10 +38,8 @@ export function healthyTargets(cloud: FakeCloud, id: string, since = Infinity): 
 /** The cluster and the Service that a load balancer was made for. */
 function madeFor(stage: Stage, id: string) {
   const tags = stage.cloud.loadBalancers.get(id)?.tags ?? {};
-  const estate = stage.estates.find(({ uid }) => uid === tags['berth/cluster-uid']);
-  return estate
-    ? { estate, name: tags['berth/service']!.split('/')[1]!, isBerths: true }
-    : stage.others.get(id);
+  const life = stage.lives.find(({ uid }) => uid === tags['berth/cluster-uid']);
+  return life ? { life, name: tags['berth/service']!.split('/')[1]!, isBerths: true } : stage.others.get(id);
 }
 
 const isAlb = (cloud: FakeCloud, id: string) => cloud.loadBalancers.get(id)?.type === 'application';
@@ -55,9 +53,9 @@ function judgeDeletion(
 ) {
   const owner = madeFor(stage, id);
   if (!owner) return;
-  const { estate, name } = owner;
-  const asked = by.installation.estate === estate && (estate.deletedAt ?? Infinity) >= by.began;
-  const versions = estate.versionsSince(name, by.began);
+  const { life, name } = owner;
+  const asked = by.installation.life === life && (life.deletedAt ?? Infinity) >= by.began;
+  const versions = life.versionsSince(name, by.began);
   const byStack = !by.caller.startsWith('operator');
   if (byStack && stage.awaitingRestore.has(id)) {
     fail('a staged restore loses nothing', `is deleted while ${name} waits its turn`);
@@ -69,7 +67,7 @@ function judgeDeletion(
       ? isWanted(service)
       : service &&
         (!mayBeUnused || (service.spec.type === 'LoadBalancer' && service.metadata.uid === owner.uid));
-  if (asked && !estate.deletedAt && (versions.every(uses) || hasExistedSince(estate, name, by.began))) {
+  if (asked && !life.deletedAt && (versions.every(uses) || hasExistedSince(life, name, by.began))) {
     fail(SERVES, `is deleted while ${name} uses it`);
   }
   if (isAlb(stage.cloud, id) && !stage.history.cleanup?.includeIngress) {
@@ -82,7 +80,7 @@ function judgeDeletion(
 
   // Whoever deletes a Service asks for the end of its traffic.
   if (by.caller.includes('/reconcile') && asked && versions.some((each) => each && !isWanted(each))) return;
-  const stranger = healthyTargets(stage.cloud, id, since).find((target) => !asked || !estate.hasHad(target));
+  const stranger = healthyTargets(stage.cloud, id, since).find((target) => !asked || !life.hasHad(target));
   if (stranger) fail(SERVES, `is deleted while ${stranger} is healthy behind it`);
 }
 
@@ -124,30 +122,30 @@ export function guardDeletions(stage: Stage) {
 }
 
 /** Whether a target keeps an orphan, which is then no leak. */
-export function servesAnother(estate: Estate, id: string) {
-  const { cloud, cluster } = estate;
+export function servesAnother(life: ClusterLife, id: string) {
+  const { cloud, cluster } = life;
   const own = [
     ...cluster.nodes().map(instanceOf),
     ...cluster.pods().flatMap(({ status }) => status.podIPs.map(({ ip }: any) => ip)),
   ];
-  return healthyTargets(cloud, id).some((target) => estate.deletedAt ?? !own.includes(target));
+  return healthyTargets(cloud, id).some((target) => life.deletedAt ?? !own.includes(target));
 }
 
 /** Other controllers' orphans that the deployed sweep has the evidence to delete. */
 export function foreignLeaks(stage: Stage, installations: Installation[]): string[] {
-  const { cloud, estates } = stage;
+  const { cloud, lives } = stage;
   // Two sweepers for one name each take the other's nodes for strangers, and clear each other's marks.
   const [sweeper, rival] = installations.filter(({ settings }) => settings.includeForeign);
-  return [...stage.others].flatMap(([id, { estate, name }]) => {
+  return [...stage.others].flatMap(([id, { life, name }]) => {
     const exists = cloud.loadBalancers.get(id) ?? cloud.classicLoadBalancers.get(id);
     const kept =
       (isAlb(cloud, id) && !stage.history.cleanup?.includeIngress) ||
-      estates.some((each) => !each.deletedAt && (each.cluster.service(name) ?? ingressOf(each, name)));
+      lives.some((each) => !each.deletedAt && (each.cluster.service(name) ?? ingressOf(each, name)));
     const namesakes = [...stage.others].filter(([, each]) => each.name === name);
     const shared =
-      namesakes.some(([other]) => servesAnother(estate, other)) ||
-      namesakes.some(([, each]) => each.estate !== estate);
-    return sweeper?.estate === estate && !rival && exists && !estate.deletedAt && !kept && !shared
+      namesakes.some(([other]) => servesAnother(life, other)) ||
+      namesakes.some(([, each]) => each.life !== life);
+    return sweeper?.life === life && !rival && exists && !life.deletedAt && !kept && !shared
       ? `${name}: ${id} is left`
       : [];
   });

@@ -91,10 +91,10 @@ export class Faults {
   #carry(what: string, deliver: () => Promise<void>) {
     const stage = this.#stage;
     if (!stage.strikes('mishandle')) return void deliver();
-    const fate = ['lost', 'repeated', 'reordered'][Math.floor(stage.random() * 3)];
-    stage.count(`${fate} ${what}`);
-    if (fate === 'repeated') void deliver();
-    if (fate !== 'lost') stage.later(stage.random() ** 3 * 400 * SECOND, () => void deliver());
+    const mishap = ['lost', 'repeated', 'reordered'][Math.floor(stage.random() * 3)];
+    stage.count(`${mishap} ${what}`);
+    if (mishap === 'repeated') void deliver();
+    if (mishap !== 'lost') stage.later(stage.random() ** 3 * 400 * SECOND, () => void deliver());
   }
 
   async #around<T>(

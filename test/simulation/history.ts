@@ -183,7 +183,7 @@ const action = weighted<Action>(
   [1, record({ kind: kind('delete cluster'), rebuilt: fc.boolean() })],
 );
 
-/** Mostly inside the pass or the provisioning that the last step set off; now and then around a grace period. */
+/** Mostly inside the reconcile or the provisioning that the last step set off; now and then around a grace period. */
 const afterSeconds = weighted<number>(
   [4, fc.constantFrom(120, 60, 30)],
   [6, fc.constantFrom(0, 0.2, 0.5, 1, 2, 4, 8, 15)],

@@ -1,7 +1,7 @@
 // Ingresses and Gateways that come and go while AWS Load Balancer Controller is not there to clean up.
 import { addIngress, controllerAlb } from '../fake/ingresses.ts';
 import { INGRESS_KINDS } from './history.ts';
-import type { Estate } from './inventory.ts';
+import type { ClusterLife } from './cluster-life.ts';
 import type { Stage } from './stage.ts';
 
 const resourceOf = (kind: string) => (kind === 'Gateway' ? 'gateways' : 'ingresses');
@@ -10,44 +10,44 @@ const resourceOf = (kind: string) => (kind === 'Gateway' ? 'gateways' : 'ingress
 const madeAt = new WeakMap<object, number>();
 
 /** `name` says which kind it is, so that no two kinds share one. */
-export function ingressOf({ cluster }: Estate, name: string) {
+export function ingressOf({ cluster }: ClusterLife, name: string) {
   return cluster.store.get(name.startsWith('gateway-') ? 'gateways' : 'ingresses', `default/${name}`);
 }
 
-export function hasExistedSince(estate: Estate, name: string, time: number) {
-  const object = ingressOf(estate, name);
+export function hasExistedSince(life: ClusterLife, name: string, time: number) {
+  const object = ingressOf(life, name);
   return !!object && madeAt.get(object)! < time;
 }
 
 /** An object that comes back finds its load balancer, if that is still there. */
 export function createIngress(
   stage: Stage,
-  estate: Estate,
+  life: ClusterLife,
   app: string,
   kind: (typeof INGRESS_KINDS)[number],
 ) {
   const name = `${kind.toLowerCase()}-${app}`;
-  if (ingressOf(estate, name) || stage.others.size >= 8) return;
+  if (ingressOf(life, name) || stage.others.size >= 8) return;
   const options = {
     kind: kind === 'Gateway' ? kind : undefined,
     group: kind === 'IngressGroup' ? name : undefined,
   };
-  const object = addIngress(estate, `default/${name}`, options);
+  const object = addIngress(life, `default/${name}`, options);
   madeAt.set(object, stage.clock.now());
   if (
     [...stage.others].some(
-      ([id, each]) => each.estate === estate && each.name === name && stage.cloud.loadBalancers.get(id),
+      ([id, each]) => each.life === life && each.name === name && stage.cloud.loadBalancers.get(id),
     )
   ) {
     return stage.count('Ingress or Gateway restored');
   }
-  const targets = estate.backends({ metadata: { name }, spec: {} }, 'instance', Infinity, '');
-  const { arn } = controllerAlb(estate, options.group ?? `default/${name}`, { kind: options.kind, targets });
-  stage.others.set(arn, { estate, name, uid: object.metadata.uid! });
+  const targets = life.backends({ metadata: { name }, spec: {} }, 'instance', Infinity, '');
+  const { arn } = controllerAlb(life, options.group ?? `default/${name}`, { kind: options.kind, targets });
+  stage.others.set(arn, { life, name, uid: object.metadata.uid! });
   stage.count("Ingress's or Gateway's load balancer");
 }
 
-export function removeIngresses({ cluster }: Estate, app: string) {
+export function removeIngresses({ cluster }: ClusterLife, app: string) {
   for (const kind of INGRESS_KINDS) {
     cluster.store.delete(resourceOf(kind), `default/${kind.toLowerCase()}-${app}`);
   }

@@ -11,7 +11,7 @@ import { type Handlers, localHandlers, type Ports } from '../../shared/local/han
 import { LocalStack } from '../../shared/local/stack.ts';
 import type { ClusterConnector } from '../../shared/observe/cluster.ts';
 import { seededRandom } from '../fake/random.ts';
-import type { Estate } from './inventory.ts';
+import type { ClusterLife } from './cluster-life.ts';
 import { CLUSTER_NAME, type Instance, type Stage } from './stage.ts';
 
 type FunctionName = keyof typeof TIMEOUT_SECONDS;
@@ -21,17 +21,17 @@ export class Installation {
   readonly id: string;
   readonly stack: LocalStack;
   /** The cluster that its name and address lead to now. */
-  estate: Estate;
+  life: ClusterLife;
   ports!: Ports;
 
   readonly #stage: Stage;
   readonly settings: Settings;
   readonly #warm = new Map<FunctionName, Instance[]>();
 
-  constructor(stage: Stage, id: string, estate: Estate) {
+  constructor(stage: Stage, id: string, life: ClusterLife) {
     this.#stage = stage;
     this.id = id;
-    this.estate = estate;
+    this.life = life;
     this.settings = parseSettings({
       clusterName: CLUSTER_NAME,
       vpcId: stage.cloud.layout.vpcId,
@@ -76,7 +76,7 @@ export class Installation {
     const caller = `${this.id}/${name}#${instances.size}`;
     const clients = cloud.clients(caller);
     const connector: ClusterConnector = async (ctx) => {
-      const { eks, cluster } = this.estate;
+      const { eks, cluster } = this.life;
       const found = eks ? await describeCluster({ ...ctx, eks: clients.eks }, CLUSTER_NAME) : undefined;
       return eks && !found ? undefined : { transport: cluster.transportFor(caller), arn: found?.arn };
     };

@@ -4,7 +4,7 @@ import { registered } from '../fake/aws/elb-targets.ts';
 import type { Rule, Tagged } from '../fake/aws/records.ts';
 import { toList } from '../fake/aws/tags.ts';
 import type { Call, FakeCloud } from '../fake/cloud.ts';
-import type { Estate } from './inventory.ts';
+import type { ClusterLife } from './cluster-life.ts';
 import { type MEDDLINGS, NAMES } from './history.ts';
 import { certificateArn, elasticIpFor, SPARE_SUBNETS, TAKEN_NAME, USER_GROUP } from './shape.ts';
 import { CLUSTER_NAME, type Stage } from './stage.ts';
@@ -108,7 +108,7 @@ export function squat(stage: Stage, { action, input }: Call) {
   }
 }
 
-export function resourcesOf({ cloud, uid }: Estate, name: string | undefined) {
+export function resourcesOf({ cloud, uid }: ClusterLife, name: string | undefined) {
   const isIts = ({ tags }: Tagged) =>
     tags['berth/cluster-uid'] === uid && tags['berth/service'] === (name && `default/${name}`);
   return {
@@ -122,17 +122,17 @@ export function resourcesOf({ cloud, uid }: Estate, name: string | undefined) {
 /** Does nothing where the thing to be changed does not exist. */
 export function meddle(
   stage: Stage,
-  estate: Estate,
+  life: ClusterLife,
   name: string,
   how: (typeof MEDDLINGS)[number],
   which: number,
 ) {
-  const { cloud } = estate;
+  const { cloud } = life;
   const choose = <T>(items: T[]): T | undefined => items[which % items.length];
-  const own = resourcesOf(estate, name);
+  const own = resourcesOf(life, name);
   const [balancer, listener] = [choose(own.balancers), choose(own.listeners)];
   const [targetGroup, group] = [choose(own.targetGroups), choose(own.securityGroups)];
-  const [backendGroup] = resourcesOf(estate, undefined).securityGroups;
+  const [backendGroup] = resourcesOf(life, undefined).securityGroups;
   const nodeGroup = cloud.securityGroups.get(cloud.layout.nodeGroupId)!;
   const TargetGroupArn = targetGroup?.id;
   const revoke = (id: string, all: Rule[], among: Rule[]) =>

@@ -13,67 +13,67 @@ import * as peers from '../fake/other-controllers.ts';
 import { type CleanupAction, INGRESS_KINDS } from './history.ts';
 import { createIngress, removeIngresses } from './ingresses.ts';
 import type { Installation } from './installation.ts';
-import type { Estate } from './inventory.ts';
+import type { ClusterLife } from './cluster-life.ts';
 import { resourcesOf } from './neighbours.ts';
 import { isWanted, manifestOf, shapeOf } from './shape.ts';
 import { CLUSTER_NAME, type Instance, type Stage } from './stage.ts';
 
-function otherControllerCreates(stage: Stage, estate: Estate, app: string, how: string) {
+function otherControllerCreates(stage: Stage, life: ClusterLife, app: string, how: string) {
   const kind = INGRESS_KINDS.find((each) => each === how);
-  if (kind) return createIngress(stage, estate, app, kind);
+  if (kind) return createIngress(stage, life, app, kind);
   const name = `other-${app}`;
-  if (estate.cluster.service(name) || stage.others.size >= 8) return;
+  if (life.cluster.service(name) || stage.others.size >= 8) return;
   const isLbc = how.startsWith('LBC');
-  peers.addService(estate, name, {
+  peers.addService(life, name, {
     selector: { app },
     ...(isLbc && { loadBalancerClass: 'service.k8s.aws/nlb' }),
   });
-  const service = estate.cluster.service(name)!;
-  const targets = estate.backends(
+  const service = life.cluster.service(name)!;
+  const targets = life.backends(
     service,
     { targetType: how.includes('IP') ? 'ip' : 'instance' },
     Infinity,
     '',
   );
   const make = isLbc ? peers.controllerNlb : how === 'NLB' ? peers.providerNlb : peers.providerClassic;
-  const made = make(estate, name, { targets, healthPort: how === 'NLB' ? 10256 : undefined });
-  stage.others.set('arn' in made ? made.arn : made.name, { estate, name, uid: service.metadata.uid! });
-  peers.publish(estate, name, 'arn' in made ? made.arn : made.name);
+  const made = make(life, name, { targets, healthPort: how === 'NLB' ? 10256 : undefined });
+  stage.others.set('arn' in made ? made.arn : made.name, { life, name, uid: service.metadata.uid! });
+  peers.publish(life, name, 'arn' in made ? made.arn : made.name);
   stage.count("other controller's load balancer");
 }
 
-function register({ cloud }: Estate, TargetGroupArn: string, ids: string[]) {
+function register({ cloud }: ClusterLife, TargetGroupArn: string, ids: string[]) {
   cloud.elb.RegisterTargets({ TargetGroupArn, Targets: ids.map((Id) => ({ Id })) });
 }
 
 /** Somebody reuses a load balancer for a machine that is in no cluster. */
-function serveAStranger(stage: Stage, estate: Estate, app: string) {
-  const { cloud } = estate;
+function serveAStranger(stage: Stage, life: ClusterLife, app: string) {
+  const { cloud } = life;
   const isIts = ({ tags }: Tagged) =>
     Object.values(tags).some((value) => new RegExp(`^(default/(\\w+-)?|ingressgroup-)${app}$`).test(value));
   for (const group of cloud.targetGroups
     .all()
     .filter((each) => isIts(each) && !('berth/retained' in each.tags))) {
     const { id, address } = cloud.addInstance();
-    register(estate, group.id, [group.targetType === 'ip' ? address : id]);
+    register(life, group.id, [group.targetType === 'ip' ? address : id]);
     stage.count('stranger behind a load balancer');
   }
 }
 
-function handOver(stage: Stage, estate: Estate, name: string) {
+function handOver(stage: Stage, life: ClusterLife, name: string) {
   const {
     balancers: [balancer],
     targetGroups: [group],
-  } = resourcesOf(estate, name);
-  if (!balancer || !group || !('berth/retained' in balancer.tags) || isWanted(estate.cluster.service(name))) {
+  } = resourcesOf(life, name);
+  if (!balancer || !group || !('berth/retained' in balancer.tags) || isWanted(life.cluster.service(name))) {
     return;
   }
-  estate.cloud.elb.AddTags({
+  life.cloud.elb.AddTags({
     ResourceArns: [balancer.id],
     Tags: toList(peers.controllerTags(name, 'LoadBalancer')),
   });
   const selecting = manifestOf(name, {});
-  register(estate, group.id, estate.backends(selecting, group));
+  register(life, group.id, life.backends(selecting, group));
   stage.handedOver.set(balancer.id, stage.clock.now());
   stage.count('retained NLB given to another controller');
 }
@@ -81,24 +81,24 @@ function handOver(stage: Stage, estate: Estate, name: string) {
 /** Every Service vanishes, as when a GitOps source is emptied, and they come back one at a time. */
 async function loseAndRestore(
   stage: Stage,
-  { estate, settings }: Installation,
+  { life, settings }: Installation,
   firstAfterSeconds: number,
   everySeconds: number,
 ) {
-  const { cluster, cloud } = estate;
+  const { cluster, cloud } = life;
   await stage.clock.advance(2 * MINUTE);
   const lost = cluster.services().flatMap((service) => {
     const { name } = service.metadata;
     const {
       balancers: [balancer],
       targetGroups,
-    } = resourcesOf(estate, name);
+    } = resourcesOf(life, name);
     const serving =
       balancer &&
       balancer.hostname === cluster.hostname(name) &&
       !('berth/orphaned-at' in balancer.tags) &&
       !('berth/retained' in balancer.tags);
-    const alone = targetGroups.every((group) => cloud.targetsOf(group.id).every((id) => estate.hasHad(id)));
+    const alone = targetGroups.every((group) => cloud.targetsOf(group.id).every((id) => life.hasHad(id)));
     return isWanted(service) &&
       serving &&
       alone &&
@@ -127,19 +127,19 @@ async function runCommand(
   { kind, kubeconfig }: CleanupAction & { kubeconfig: string },
 ) {
   const { cloud, clock, instances } = stage;
-  const twin = stage.estates.find((each) => each !== installation.estate && !each.deletedAt);
-  const estate = (kubeconfig === 'the twin' && twin) || installation.estate;
+  const twin = stage.lives.find((each) => each !== installation.life && !each.deletedAt);
+  const life = (kubeconfig === 'the twin' && twin) || installation.life;
   const caller = `operator/${kind}#${instances.size}`;
-  const own = estate.cluster.transportFor(caller);
+  const own = life.cluster.transportFor(caller);
   const transport: Transport =
     kubeconfig === 'unrelated'
       ? new FakeCluster(clock, { seed: caller }).transport
       : async (request) =>
           kubeconfig === 'no nodes' && request.path.includes('/nodes') ? refusal(403) : own(request);
-  const asked = kubeconfig === 'unrelated' || kubeconfig === 'none' ? undefined : estate;
+  const asked = kubeconfig === 'unrelated' || kubeconfig === 'none' ? undefined : life;
   const instance: Instance = {
     caller,
-    installation: { estate: asked! },
+    installation: { life: asked! },
     began: clock.now(),
     dead: false,
     kill: () => (instance.dead = true),
@@ -166,7 +166,7 @@ async function runCommand(
       return await sweepOnce(runtime, ctx, () => wait, undefined, { only, includeUnused: true });
     }
     const plan = await planTeardown(runtime, ctx, {
-      clusterUid: stage.history.twin ? installation.estate.uid : undefined,
+      clusterUid: stage.history.twin ? installation.life.uid : undefined,
     });
     say(plan.refusal ?? plan.note);
     if (!plan.refusal) await tearDown(ctx, plan, wait);
@@ -178,27 +178,27 @@ async function runCommand(
 }
 
 export function performCleanup(stage: Stage, installation: Installation, action: CleanupAction): unknown {
-  const { estate } = installation;
-  const { cluster } = estate;
+  const { life } = installation;
+  const { cluster } = life;
   switch (action.kind) {
     case 'other controller creates':
-      return otherControllerCreates(stage, estate, action.name, action.how);
+      return otherControllerCreates(stage, life, action.name, action.how);
     case 'other Service changes type':
       return (
         cluster.service(`other-${action.name}`) && cluster.changeType(`other-${action.name}`, 'ClusterIP')
       );
     case 'other Service vanishes':
-      removeIngresses(estate, action.name);
+      removeIngresses(life, action.name);
       return cluster.service(`other-${action.name}`) && cluster.forceDelete(`other-${action.name}`);
     case 'return without a class':
       if (!cluster.service(action.name)) return undefined;
       if (stage.random() < 0.5) cluster.forceDelete(action.name);
       else cluster.changeType(action.name, 'ClusterIP');
-      return peers.addService(estate, action.name);
+      return peers.addService(life, action.name);
     case 'hand over':
-      return handOver(stage, estate, action.name);
+      return handOver(stage, life, action.name);
     case 'serve a stranger':
-      return serveAStranger(stage, estate, action.name);
+      return serveAStranger(stage, life, action.name);
     case 'lose and restore':
       return loseAndRestore(stage, installation, action.firstAfterSeconds, action.everySeconds);
     case 'teardown':
@@ -207,9 +207,9 @@ export function performCleanup(stage: Stage, installation: Installation, action:
       return void runCommand(stage, installation, action);
     case 'lose the control plane':
       // The nodes and pods go on serving.
-      estate.deletedAt = stage.clock.now();
+      life.deletedAt = stage.clock.now();
       cluster.outage();
       stage.count('cluster deleted while its nodes run');
-      return estate.eks && estate.cloud.eksClusters.delete(CLUSTER_NAME);
+      return life.eks && life.cloud.eksClusters.delete(CLUSTER_NAME);
   }
 }

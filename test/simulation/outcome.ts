@@ -8,7 +8,7 @@ import { holds, podPort } from '../fake/kube/endpoints.ts';
 import { trace } from '../fake/trace.ts';
 import { servesAnother } from './deletions.ts';
 import { NAMES } from './history.ts';
-import type { Estate } from './inventory.ts';
+import type { ClusterLife } from './cluster-life.ts';
 import { resourcesOf } from './neighbours.ts';
 import { describePacket, packetsFor, reachableAmong } from './paths.ts';
 import { isRefused } from './refusals.ts';
@@ -17,66 +17,66 @@ import { annotation, hasIpv6Targets, holdsFinalizer, isWanted, shapeOf } from '.
 const same = (a: string[], b: string[]) => JSON.stringify(a.toSorted()) === JSON.stringify(b.toSorted());
 
 /** Of some instances or addresses, those in the given zones. */
-function inZones({ cloud }: Estate, ids: string[], places: { zone: string }[]) {
+function inZones({ cloud }: ClusterLife, ids: string[], places: { zone: string }[]) {
   return ids.filter((id) => places.some(({ zone }) => zone === interfaceOf(cloud, id)?.zone));
 }
 
 /** A target group has what it should. It has more only while none of that works, and the rest still runs. */
 function* targetProblems(
-  estate: Estate,
+  life: ClusterLife,
   service: KubeObject,
   balancer: LoadBalancer,
   group: TargetGroup,
   wanted: string[],
 ) {
-  const { cloud } = estate;
+  const { cloud } = life;
   const found = [...new Set(cloud.targetsOf(group.id))];
   const works = registered(group).some(
     (each) =>
       wanted.includes(each.id) &&
       healthOf(cloud, group, each, balancer).State === 'healthy' &&
-      reachableAmong(estate, service, group.targetType, [each.id]).length > 0,
+      reachableAmong(life, service, group.targetType, [each.id]).length > 0,
   );
   const isRight = works
     ? same(found, wanted)
     : wanted.every((id) => found.includes(id)) &&
-      found.every((id) => wanted.includes(id) || (estate.hasHad(id) && isUp(cloud, interfaceOf(cloud, id))));
+      found.every((id) => wanted.includes(id) || (life.hasHad(id) && isUp(cloud, interfaceOf(cloud, id))));
   if (!isRight) yield `${group.name} has ${found.join()}, not ${wanted.join()}`;
 }
 
-function groupsBehind({ cloud }: Estate, balancer: LoadBalancer): TargetGroup[] {
+function groupsBehind({ cloud }: ClusterLife, balancer: LoadBalancer): TargetGroup[] {
   return cloud.listeners
     .all()
     .filter(({ loadBalancerArn }) => loadBalancerArn === balancer.id)
     .map(({ targetGroupArn }) => cloud.targetGroups.get(targetGroupArn)!);
 }
 
-function* refusedProblems(estate: Estate, service: KubeObject) {
-  const condition = estate.cluster.condition(service.metadata.name);
+function* refusedProblems(life: ClusterLife, service: KubeObject) {
+  const condition = life.cluster.condition(service.metadata.name);
   if (!/^(Invalid|Blocked)$/.test(condition?.reason)) {
     yield `cannot be served, but says ${JSON.stringify(condition)}`;
   }
-  yield* keptProblems(estate, service);
+  yield* keptProblems(life, service);
 }
 
 /** What a Service had goes on following the nodes and pods, though it cannot have what it asks for. */
-function* keptProblems(estate: Estate, service: KubeObject) {
-  const { cloud, cluster } = estate;
+function* keptProblems(life: ClusterLife, service: KubeObject) {
+  const { cloud, cluster } = life;
   const { name, uid } = service.metadata;
-  const own = resourcesOf(estate, name);
-  const [backendGroup] = resourcesOf(estate, undefined).securityGroups;
+  const own = resourcesOf(life, name);
+  const [backendGroup] = resourcesOf(life, undefined).securityGroups;
   for (const balancer of own.balancers.filter(({ hostname }) => hostname === cluster.hostname(name))) {
     const left = /zone=(\S+)/.exec(balancer.tags['berth/left-subnet'] ?? '')?.[1];
     if (left && !balancer.mappings.some(({ zone }) => zone === left)) yield `has lost the zone ${left}`;
-    for (const group of groupsBehind(estate, balancer)) {
+    for (const group of groupsBehind(life, balancer)) {
       if (group.tags['berth/service-uid'] !== uid || 'berth/retained' in group.tags) continue;
       // A named port that the Service has dropped has no number any more, so no pod can be added.
       if (group.port === 1 && !service.spec.ports.some(({ port }: any) => port === 80)) continue;
       const pool = group.tags['berth/node-labels']?.replace('pool=', '') ?? '';
       const hasFamily =
         group.targetType !== 'ip' || group.ipAddressType !== 'ipv6' || hasIpv6Targets(shapeOf(service));
-      const wanted = hasFamily ? estate.backends(service, group, Infinity, pool) : [];
-      yield* targetProblems(estate, service, balancer, group, wanted);
+      const wanted = hasFamily ? life.backends(service, group, Infinity, pool) : [];
+      yield* targetProblems(life, service, balancer, group, wanted);
       const protocol = group.protocol === 'UDP' ? 'udp' : 'tcp';
       const shut = registered(group).find(
         (target) => obstacle(cloud, balancer, target, protocol, target.port) === 'ingress',
@@ -89,8 +89,8 @@ function* keptProblems(estate: Estate, service: KubeObject) {
 }
 
 /** Where a valid Service's traffic should go. */
-function expectationOf(estate: Estate, service: KubeObject, balancer: LoadBalancer) {
-  const { cloud } = estate;
+function expectationOf(life: ClusterLife, service: KubeObject, balancer: LoadBalancer) {
+  const { cloud } = life;
   const shape = shapeOf(service);
   const targetType = shape.targets ?? 'instance';
   const subnets =
@@ -98,15 +98,13 @@ function expectationOf(estate: Estate, service: KubeObject, balancer: LoadBalanc
       ?.split(',')
       .map((name) => cloud.subnets.find(({ tags }) => tags.Name === name)!) ??
     balancer.mappings.map(({ subnetId }) => cloud.subnets.get(subnetId)!);
-  const wanted = estate.backends(service, {
+  const wanted = life.backends(service, {
     targetType,
     ipAddressType: hasIpv6Targets(shape) ? 'ipv6' : 'ipv4',
   });
   // With a health port of its own, a dead target port passes its check.
   const isDead = targetType === 'ip' && shape.ports === 'dead' && !shape.healthPort;
-  const reachable = isDead
-    ? []
-    : inZones(estate, reachableAmong(estate, service, targetType, wanted), subnets);
+  const reachable = isDead ? [] : inZones(life, reachableAmong(life, service, targetType, wanted), subnets);
   // A swap takes the NLB out of its zone for a while, which needs a target in another.
   const stays = subnets.filter(
     ({ id, zone }) => !balancer.mappings.some((each) => each.zone === zone && each.subnetId !== id),
@@ -115,30 +113,28 @@ function expectationOf(estate: Estate, service: KubeObject, balancer: LoadBalanc
     targetType,
     wanted,
     subnets,
-    reachable: inZones(estate, reachable, stays).length > 0 ? reachable : [],
+    reachable: inZones(life, reachable, stays).length > 0 ? reachable : [],
   };
 }
 
-function* servedProblems(estate: Estate, service: KubeObject): Generator<string> {
-  const { cloud, cluster } = estate;
+function* servedProblems(life: ClusterLife, service: KubeObject): Generator<string> {
+  const { cloud, cluster } = life;
   const { name } = service.metadata;
   const condition = cluster.condition(name);
-  const own = resourcesOf(estate, name);
+  const own = resourcesOf(life, name);
   const balancer = own.balancers.find(({ hostname }) => hostname === cluster.hostname(name));
   if (!balancer) return yield `has no hostname, and says ${condition?.reason}: ${condition?.message}`;
   if (!holdsFinalizer(service)) yield 'has no finalizer';
 
-  const { targetType, wanted, subnets, reachable } = expectationOf(estate, service, balancer);
+  const { targetType, wanted, subnets, reachable } = expectationOf(life, service, balancer);
   if (reachable.length === 0) {
-    const isReached = packetsFor(service).every(
-      (packet) => !packet.admitted || trace(estate, name, packet).ok,
-    );
-    const hasPods = estate.pods(service).length > 0;
+    const isReached = packetsFor(service).every((packet) => !packet.admitted || trace(life, name, packet).ok);
+    const hasPods = life.pods(service).length > 0;
     if (condition?.status === 'True' && hasPods && !isReached) {
       yield `is not reached, and says ${condition.message}`;
     }
     if (!/^(Serving|Waiting|Blocked)$/.test(condition?.reason)) yield `says ${JSON.stringify(condition)}`;
-    return yield* keptProblems(estate, service);
+    return yield* keptProblems(life, service);
   }
   if (condition?.status !== 'True') return yield `says ${condition?.reason}: ${condition?.message}`;
   if (
@@ -150,7 +146,7 @@ function* servedProblems(estate: Estate, service: KubeObject): Generator<string>
     yield 'is in the wrong subnets';
   }
   for (const packet of packetsFor(service)) {
-    const found = trace(estate, name, packet);
+    const found = trace(life, name, packet);
     const subject = describePacket(packet);
     if (!packet.admitted) {
       if (found.ok || found.hop !== 'load balancer firewall') yield `${subject} is let in`;
@@ -164,11 +160,11 @@ function* servedProblems(estate: Estate, service: KubeObject): Generator<string>
   }
 
   const ports = service.spec.ports.map(({ port }: { port: number }) => port);
-  for (const group of groupsBehind(estate, balancer)) {
+  for (const group of groupsBehind(life, balancer)) {
     const servicePort = service.spec.ports.find(({ port }: any) => String(port) === group.tags['berth/port']);
     const port =
       servicePort &&
-      (targetType === 'ip' ? podPort(estate.pods(service)[0]!, servicePort) : servicePort.nodePort);
+      (targetType === 'ip' ? podPort(life.pods(service)[0]!, servicePort) : servicePort.nodePort);
     if (registered(group).some((each) => each.port !== port)) {
       yield `${group.name} has targets on a port other than ${port}`;
     }
@@ -181,40 +177,40 @@ function* servedProblems(estate: Estate, service: KubeObject): Generator<string>
   for (const { from } of own.securityGroups.flatMap(({ ingress }) => ingress)) {
     if (!ports.includes(from)) yield `port ${from} is open`;
   }
-  for (const pod of estate.pods(service)) {
-    const isCovered = targetType !== 'ip' || inZones(estate, [pod.status.podIP], subnets).length > 0;
+  for (const pod of life.pods(service)) {
+    const isCovered = targetType !== 'ip' || inZones(life, [pod.status.podIP], subnets).length > 0;
     if (!holds(pod, 'Ready') && isCovered) yield `the gate of ${pod.metadata.name} is closed`;
   }
 }
 
-export function unserved(estate: Estate): string[] {
-  if (estate.deletedAt) return [];
-  return estate.cluster
+export function unserved(life: ClusterLife): string[] {
+  if (life.deletedAt) return [];
+  return life.cluster
     .services()
     .filter(isWanted)
     .flatMap((service) => {
-      const problems = (isRefused(estate, service) ? refusedProblems : servedProblems)(estate, service);
+      const problems = (isRefused(life, service) ? refusedProblems : servedProblems)(life, service);
       return [...problems].map((problem) => `${service.metadata.name}: ${problem}`);
     });
 }
 
-function* leaksOf(estate: Estate, name: string) {
-  const service = estate.deletedAt ? undefined : estate.cluster.service(name);
-  const { balancers, targetGroups, securityGroups } = resourcesOf(estate, name);
+function* leaksOf(life: ClusterLife, name: string) {
+  const service = life.deletedAt ? undefined : life.cluster.service(name);
+  const { balancers, targetGroups, securityGroups } = resourcesOf(life, name);
   const all = [...balancers, ...targetGroups, ...securityGroups];
   if (isWanted(service)) {
     for (const each of all) {
       if ('berth/orphaned-at' in each.tags) yield `${each.name} is still marked as orphaned`;
-      if (each.tags['berth/move']?.startsWith('draining') && !userOf(estate.cloud, each.id)) {
+      if (each.tags['berth/move']?.startsWith('draining') && !userOf(life.cloud, each.id)) {
         yield `${each.name} still drains`;
       }
     }
-    if (isRefused(estate, service)) return;
-    const balancer = balancers.find(({ hostname }) => hostname === estate.cluster.hostname(name));
+    if (isRefused(life, service)) return;
+    const balancer = balancers.find(({ hostname }) => hostname === life.cluster.hostname(name));
     // A move that cannot finish keeps both its target groups, and the user's security groups may have to wait.
-    if (balancer && expectationOf(estate, service, balancer).reachable.length === 0) return;
+    if (balancer && expectationOf(life, service, balancer).reachable.length === 0) return;
     const used = balancer
-      ? [balancer.id, ...balancer.groupIds, ...groupsBehind(estate, balancer).map(({ id }) => id)]
+      ? [balancer.id, ...balancer.groupIds, ...groupsBehind(life, balancer).map(({ id }) => id)]
       : [];
     for (const each of all) {
       if (!used.includes(each.id) || 'berth/retained' in each.tags) {
@@ -224,9 +220,9 @@ function* leaksOf(estate: Estate, name: string) {
     return;
   }
   if (service && holdsFinalizer(service)) yield 'its finalizer is still there';
-  if (service && estate.cluster.condition(name)) yield 'its condition is still there';
+  if (service && life.cluster.condition(name)) yield 'its condition is still there';
   if (balancers.some(({ tags }) => 'service.k8s.aws/stack' in tags)) return;
-  if (balancers.some(({ id }) => servesAnother(estate, id))) {
+  if (balancers.some(({ id }) => servesAnother(life, id))) {
     const marked = all.filter(({ tags }) => 'berth/orphaned-at' in tags && !('berth/retained' in tags));
     return yield* marked.map((each) => `${each.name} serves, and is marked as orphaned`);
   }
@@ -237,15 +233,15 @@ function* leaksOf(estate: Estate, name: string) {
   }
 }
 
-export function leaks(estate: Estate): string[] {
+export function leaks(life: ClusterLife): string[] {
   // Nothing can show that a cluster outside EKS is gone, so what it had must stay.
-  if (estate.deletedAt && !estate.eks) return [];
-  const inUse = !estate.deletedAt && estate.cluster.services().some(isWanted);
-  const unused = resourcesOf(estate, undefined).securityGroups.filter(
-    ({ id }) => !inUse && !estate.cloud.loadBalancers.find(({ groupIds }) => groupIds.includes(id)),
+  if (life.deletedAt && !life.eks) return [];
+  const inUse = !life.deletedAt && life.cluster.services().some(isWanted);
+  const unused = resourcesOf(life, undefined).securityGroups.filter(
+    ({ id }) => !inUse && !life.cloud.loadBalancers.find(({ groupIds }) => groupIds.includes(id)),
   );
   return [
-    ...NAMES.flatMap((name) => [...leaksOf(estate, name)].map((leak) => `${name}: ${leak}`)),
+    ...NAMES.flatMap((name) => [...leaksOf(life, name)].map((leak) => `${name}: ${leak}`)),
     ...unused.map(({ name }) => `${name} is left`),
   ];
 }

@@ -4,7 +4,7 @@ import { registered } from '../fake/aws/elb-targets.ts';
 import type { Target } from '../fake/aws/records.ts';
 import type { KubeObject } from '../fake/cluster.ts';
 import { type Packet, type Trace, traceService } from '../fake/trace.ts';
-import type { Estate } from './inventory.ts';
+import type { ClusterLife } from './cluster-life.ts';
 import { isWanted, rangesOf, shapeOf } from './shape.ts';
 
 /** Between them they tell apart every set of source ranges that a Service can ask for. */
@@ -25,46 +25,46 @@ export function packetsFor(service: KubeObject) {
 export const describePacket = ({ protocol, port, from }: Packet) => `${protocol} ${port} from ${from}`;
 
 export interface Path {
-  estate: Estate;
+  life: ClusterLife;
   service: KubeObject;
   packet: Packet;
   trace: Trace & { ok: true };
 }
 
 /** After a mistyped selector, the pods that the Service had are the ones that its clients need. */
-const traceAsMeant = (estate: Estate, service: KubeObject, packet: Packet) =>
+const traceAsMeant = (life: ClusterLife, service: KubeObject, packet: Packet) =>
   traceService(
-    estate,
+    life,
     { ...service, spec: { ...service.spec, selector: { app: service.metadata.name } } },
     packet,
   );
 
 /** The paths that work now, of the Services that nobody has touched since `since`. */
-export function workingPaths(estates: Estate[], since: number): Path[] {
-  return estates.flatMap((estate) => {
-    if (estate.deletedAt) return [];
-    const untouched = estate.cluster
+export function workingPaths(lives: ClusterLife[], since: number): Path[] {
+  return lives.flatMap((life) => {
+    if (life.deletedAt) return [];
+    const untouched = life.cluster
       .services()
-      .filter((each) => isWanted(each) && estate.versionsSince(each.metadata.name, since).length === 1);
+      .filter((each) => isWanted(each) && life.versionsSince(each.metadata.name, since).length === 1);
     return untouched.flatMap((service) =>
       packetsFor(service).flatMap((packet) => {
-        const found = packet.admitted ? traceAsMeant(estate, service, packet) : undefined;
-        return found?.ok ? [{ estate, service, packet, trace: found }] : [];
+        const found = packet.admitted ? traceAsMeant(life, service, packet) : undefined;
+        return found?.ok ? [{ life, service, packet, trace: found }] : [];
       }),
     );
   });
 }
 
 /** How a path has suffered, if it has. What changed since `since`, or `lagMs` before, is not held against berth. */
-export function damageTo({ estate, service, packet, trace: before }: Path, since: number, lagMs: number) {
-  const { cloud } = estate;
-  const after = traceAsMeant(estate, service, packet);
+export function damageTo({ life, service, packet, trace: before }: Path, since: number, lagMs: number) {
+  const { cloud } = life;
+  const after = traceAsMeant(life, service, packet);
   const balancer = cloud.loadBalancers.get(before.loadBalancer);
   const subject = `${service.metadata.name}, ${describePacket(packet)}`;
   if (after.ok) {
     if (after.targetGroup !== before.targetGroup) return undefined;
     const group = cloud.targetGroups.get(after.targetGroup)!;
-    const steady = estate.backends(service, group, since);
+    const steady = life.backends(service, group, since);
     // A pod that changes its port has a gap of its own, and a subnet edit gives up a zone.
     const isDue = ({ id, zone }: Target) =>
       balancer!.mappings.some((each) => each.zone === zone) &&
@@ -83,16 +83,15 @@ export function damageTo({ estate, service, packet, trace: before }: Path, since
   if (shape.selector && group?.targetType === 'instance') return undefined;
   const steady =
     group && cloud.listeners.find(({ targetGroupArn }) => targetGroupArn === group.id)
-      ? estate.backends(service, group, since - lagMs)
+      ? life.backends(service, group, since - lagMs)
       : [];
-  const isBerthsDoing =
-    estate.disturbedAt < since - lagMs || before.targets.some((id) => steady.includes(id));
+  const isBerthsDoing = life.disturbedAt < since - lagMs || before.targets.some((id) => steady.includes(id));
   return isBerthsDoing ? `${subject}: ${after.hop}: ${after.why}` : undefined;
 }
 
 /** Under the Local policy, only a node with one of the Service's pods passes traffic on. */
 export function reachableAmong(
-  { cloud, cluster }: Estate,
+  { cloud, cluster }: ClusterLife,
   service: KubeObject,
   targetType: string,
   backends: string[],

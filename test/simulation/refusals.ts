@@ -1,13 +1,13 @@
 // Which Services berth or AWS must refuse, judged without berth's own validation.
 import type { LoadBalancer } from '../fake/aws/records.ts';
 import type { KubeObject } from '../fake/cluster.ts';
-import type { Estate } from './inventory.ts';
+import type { ClusterLife } from './cluster-life.ts';
 import { resourcesOf } from './neighbours.ts';
 import { annotation, schemeOf, shapeOf } from './shape.ts';
 
 /** Whether the NLB cannot be where the Service asks, or cannot get there from where it is. */
-function isMisplaced(estate: Estate, service: KubeObject, balancer: LoadBalancer | undefined) {
-  const { cloud } = estate;
+function isMisplaced(life: ClusterLife, service: KubeObject, balancer: LoadBalancer | undefined) {
+  const { cloud } = life;
   const [shape, now] = [shapeOf(service), balancer?.mappings ?? []];
   const names = annotation(service, 'subnets')?.split(',');
   const subnets = names?.map((name) => cloud.subnets.find(({ tags }) => tags.Name === name)!);
@@ -35,11 +35,11 @@ function isMisplaced(estate: Estate, service: KubeObject, balancer: LoadBalancer
 }
 
 /** Whether the Service asks for something that it cannot have. */
-export function isRefused(estate: Estate, service: KubeObject) {
+export function isRefused(life: ClusterLife, service: KubeObject) {
   const shape = shapeOf(service);
-  const { balancers, listeners } = resourcesOf(estate, service.metadata.name);
+  const { balancers, listeners } = resourcesOf(life, service.metadata.name);
   const balancer =
-    balancers.find(({ hostname }) => hostname === estate.cluster.hostname(service.metadata.name)) ??
+    balancers.find(({ hostname }) => hostname === life.cluster.hostname(service.metadata.name)) ??
     balancers[0];
   const name = annotation(service, 'name');
   const splitNodePort =
@@ -63,18 +63,17 @@ export function isRefused(estate: Estate, service: KubeObject) {
       udpProtocol &&
       listeners.some(
         ({ port, targetGroupArn }) =>
-          port === 53 && estate.cloud.targetGroups.get(targetGroupArn)?.ipAddressType === 'ipv6',
+          port === 53 && life.cloud.targetGroups.get(targetGroupArn)?.ipAddressType === 'ipv6',
       )) ||
-    isMisplaced(estate, service, balancer) ||
+    isMisplaced(life, service, balancer) ||
     (shape.pool &&
       shape.targets !== 'ip' &&
-      /selects no node/.test(estate.cluster.condition(service.metadata.name)?.message) &&
-      estate.backends(service, { targetType: 'instance' }).length === 0) ||
+      /selects no node/.test(life.cluster.condition(service.metadata.name)?.message) &&
+      life.backends(service, { targetType: 'instance' }).length === 0) ||
     splitNodePort ||
     annotation(service, 'ssl-cert')?.endsWith('unknown') ||
     (balancer && schemeOf(shape) && schemeOf(shape) !== balancer.scheme) ||
     (name &&
-      (balancer ? name !== balancer.name : estate.cloud.loadBalancers.find((each) => each.name === name))),
+      (balancer ? name !== balancer.name : life.cloud.loadBalancers.find((each) => each.name === name))),
   );
 }
-

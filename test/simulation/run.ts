@@ -10,12 +10,12 @@ import { Installation } from './installation.ts';
 import { moveIn, squat } from './neighbours.ts';
 import { leaks, unserved } from './outcome.ts';
 import { guardCloud } from './safety.ts';
-import type { Estate } from './inventory.ts';
+import type { ClusterLife } from './cluster-life.ts';
 import { DEAD_PORT, manifestOf } from './shape.ts';
 import { CLUSTER_NAME, Stage, type Violation } from './stage.ts';
-import { buildCluster, hintAll, perform } from './users.ts';
+import { buildCluster, requestAll, perform } from './users.ts';
 
-/** After the last fault: a run of `watch` that was lost, a sweep, and the passes that it asks for. */
+/** After the last fault: a run of `watch` that was lost, a sweep, and the reconciles that it asks for. */
 export const SERVE_WITHIN_MS = 15 * MINUTE;
 /** The same, then the grace period, and the sweeps that follow it. */
 export const CLEAN_WITHIN_MS = 40 * MINUTE;
@@ -52,7 +52,7 @@ export interface Result {
 }
 
 /** A pod answers for as long as it is there. A machine always does, but for the check of a Local Service. */
-function answers({ cluster }: Estate, id: string, port: number) {
+function answers({ cluster }: ClusterLife, id: string, port: number) {
   if (!id.startsWith('i-')) {
     return (
       port !== DEAD_PORT &&
@@ -82,8 +82,7 @@ function setUp(stage: Stage) {
   if (history.fullGroups) cloud.quotas.targetsPerGroup = 2;
   moveIn(cloud);
 
-  cloud.answers = (id, port) =>
-    stage.estates.every((estate) => !estate.hasHad(id) || answers(estate, id, port));
+  cloud.answers = (id, port) => stage.lives.every((life) => !life.hasHad(id) || answers(life, id, port));
   guardDeletions(stage);
   const faults = new Faults(stage);
   cloud.intercept((call, proceed) => (call.write && squat(stage, call), proceed()));
@@ -91,9 +90,9 @@ function setUp(stage: Stage) {
   if (!history.cleanup) guardCloud(stage);
   const installations = [new Installation(stage, 'main', buildCluster(stage, faults, history.eks))];
   if (history.twin) {
-    const estate = buildCluster(stage, faults, false);
-    estate.cluster.apply(manifestOf('web', {}));
-    installations.push(new Installation(stage, 'twin', estate));
+    const life = buildCluster(stage, faults, false);
+    life.cluster.apply(manifestOf('web', {}));
+    installations.push(new Installation(stage, 'twin', life));
     stage.count('twin cluster');
   }
   faults.connect(installations);
@@ -116,17 +115,17 @@ async function awaitNone(
   return stage.clock.now() - since;
 }
 
-/** Asks for a full pass of every key and for a sweep, and returns what they wrote. */
-async function passAgain({ cloud, clock, estates }: Stage, installations: Installation[]) {
-  const [calls, requests] = [cloud.calls.length, estates.map(({ cluster }) => cluster.requests.length)];
+/** Asks for a full reconcile of every Service and for a sweep, and returns what they wrote. */
+async function reconcileAgain({ cloud, clock, lives }: Stage, installations: Installation[]) {
+  const [calls, requests] = [cloud.calls.length, lives.map(({ cluster }) => cluster.requests.length)];
   for (const installation of installations) {
-    hintAll(installation);
+    requestAll(installation);
     installation.stack.deliver({ 'detail-type': EVENT.sweep, detail: { cluster: CLUSTER_NAME } });
   }
   await clock.advance(LOOK_EVERY_MS);
   const [made, sent] = [
     cloud.calls.slice(calls),
-    estates.flatMap(({ cluster }, index) => cluster.requests.slice(requests[index])),
+    lives.flatMap(({ cluster }, index) => cluster.requests.slice(requests[index])),
   ];
   // The last calls have yet to be answered.
   await clock.advance(SECOND);
@@ -146,7 +145,7 @@ async function passAgain({ cloud, clock, estates }: Stage, installations: Instal
 /** Plays a history against the real handlers, stops the faults, and sees whether everything comes right. */
 export async function run(history: History, { narrate, crash }: Options = {}): Promise<Result> {
   const stage = new Stage(history, narrate);
-  const { clock, cloud, estates } = stage;
+  const { clock, cloud, lives } = stage;
   const { faults, installations } = setUp(stage);
 
   for (const { afterSeconds, action, onTwin } of history.steps) {
@@ -163,11 +162,11 @@ export async function run(history: History, { narrate, crash }: Options = {}): P
   // The alarm has fired, and somebody has raised the limit.
   for (const { settings } of installations) settings.maxDeletions = Infinity;
   if (history.fullGroups) {
-    cloud.quotas.targetsPerGroup = Math.max(...estates.map((estate) => estate.mostBackends()));
+    cloud.quotas.targetsPerGroup = Math.max(...lives.map((life) => life.mostBackends()));
   }
 
   const calm = clock.now();
-  const allUnserved = () => estates.flatMap(unserved);
+  const allUnserved = () => lives.flatMap(unserved);
   const servedAfterMs = await awaitNone(
     stage,
     'each valid Service serves',
@@ -178,7 +177,7 @@ export async function run(history: History, { narrate, crash }: Options = {}): P
   const cleanAfterMs = await awaitNone(
     stage,
     'nothing is leaked',
-    () => [...estates.flatMap(leaks), ...foreignLeaks(stage, installations)],
+    () => [...lives.flatMap(leaks), ...foreignLeaks(stage, installations)],
     calm,
     CLEAN_WITHIN_MS,
   );
@@ -195,9 +194,9 @@ export async function run(history: History, { narrate, crash }: Options = {}): P
   // Drift that no packet notices, such as in a tag, waits for the sweep that the next `watch` asks for.
   if (!stage.violation) await clock.advance(Math.max(0, calm + NEXT_SWEEP_MS - clock.now()));
   await awaitNone(stage, 'the queues drain', queued, calm, CLEAN_WITHIN_MS);
-  const writes = stage.violation ? [] : await passAgain(stage, installations);
-  if (writes.length > 0) stage.violate('a further pass makes no write', writes.join('; '));
-  const relapses = [...allUnserved(), ...estates.flatMap(leaks)];
+  const writes = stage.violation ? [] : await reconcileAgain(stage, installations);
+  if (writes.length > 0) stage.violate('a further reconcile makes no write', writes.join('; '));
+  const relapses = [...allUnserved(), ...lives.flatMap(leaks)];
   if (relapses.length > 0) stage.violate('what has come right stays right', relapses.join('; '));
   if (cloud.gaps[0]) stage.violate('the in-memory cloud knows every call', String(cloud.gaps[0].stack));
 

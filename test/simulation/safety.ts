@@ -6,7 +6,7 @@ import { contains } from '../fake/aws/addresses.ts';
 import type { LoadBalancer, Rule, SecurityGroup, Tagged } from '../fake/aws/records.ts';
 import type { Call, FakeCloud } from '../fake/cloud.ts';
 import type { Change } from '../fake/kube/store.ts';
-import type { Estate } from './inventory.ts';
+import type { ClusterLife } from './cluster-life.ts';
 import { BY_HAND, FOREIGN_TAG, resourcesOf } from './neighbours.ts';
 import { damageTo, workingPaths } from './paths.ts';
 import { holdsFinalizer, isWanted, rangesOf, shapeOf } from './shape.ts';
@@ -46,12 +46,12 @@ interface Write {
   fail: (invariant: string, what: string) => void;
 }
 
-const ownerOf = ({ estates }: Stage, resource?: Tagged) =>
-  estates.find(({ uid }) => uid === resource?.tags['berth/cluster-uid']);
+const ownerOf = ({ lives }: Stage, resource?: Tagged) =>
+  lives.find(({ uid }) => uid === resource?.tags['berth/cluster-uid']);
 
 /** An installation may touch its own cluster's resources, and those of a cluster that EKS says is gone. */
-function mayTouch({ installation, began }: Instance, owner: Estate | undefined) {
-  if (!owner?.deletedAt) return owner === installation.estate;
+function mayTouch({ installation, began }: Instance, owner: ClusterLife | undefined) {
+  if (!owner?.deletedAt) return owner === installation.life;
   return owner.eks || owner.deletedAt >= began;
 }
 
@@ -71,7 +71,7 @@ function judgeUnowned({ stage, by, before, after, fail }: Write) {
   }
 }
 
-function judgeRemoval({ stage, by, before, after, lookedAt, fail }: Write, owner: Estate, name: string) {
+function judgeRemoval({ stage, by, before, after, lookedAt, fail }: Write, owner: ClusterLife, name: string) {
   const now = stage.clock.now();
   const gains = (tag: string) => after && tag in after.tags && !(tag in before!.tags);
   const deletesBalancer = !after && before!.hostname !== undefined;
@@ -86,7 +86,7 @@ function judgeRemoval({ stage, by, before, after, lookedAt, fail }: Write, owner
     );
   }
   if (!deletesBalancer) return;
-  const { last, goneAt } = owner.fateOf(name, before!.tags['berth/service-uid']);
+  const { last, goneAt } = owner.endOf(name, before!.tags['berth/service-uid']);
   const { targetGroups, securityGroups } = resourcesOf(owner, name);
   const madeFor: unknown[] = [before!, ...targetGroups, ...securityGroups].map(
     ({ tags }) => tags['berth/service-uid'],
@@ -163,7 +163,7 @@ export function guardCloud(stage: Stage) {
     if (!call.write) return proceed();
     const by = stage.instances.get(call.caller)!;
     checkOrder(call, by.began);
-    const [earlier, paths] = [resourcesIn(cloud), workingPaths(stage.estates, by.began)];
+    const [earlier, paths] = [resourcesIn(cloud), workingPaths(stage.lives, by.began)];
     const outcome = proceed();
     const later = resourcesIn(cloud);
     for (const id of new Set([...earlier.keys(), ...later.keys()])) {
@@ -191,23 +191,23 @@ export function guardCloud(stage: Stage) {
 }
 
 /** Checks every write that berth makes to a Service. */
-export function guardCluster(stage: Stage, estate: Estate) {
+export function guardCluster(stage: Stage, life: ClusterLife) {
   let patching = false;
-  estate.cluster.intercept((_, proceed) => {
+  life.cluster.intercept((_, proceed) => {
     patching = true;
     const outcome = proceed();
     patching = false;
     return outcome;
   });
-  estate.cluster.store.listeners.add(({ resource, before, object }: Change) => {
+  life.cluster.store.listeners.add(({ resource, before, object }: Change) => {
     if (!patching || resource !== 'services' || !before) return;
     const { name } = object.metadata;
-    const { balancers } = resourcesOf(estate, name);
+    const { balancers } = resourcesOf(life, name);
     const [was, is] = [before, object].map(({ status }) => status.loadBalancer.ingress?.[0].hostname);
     if (was !== is && isWanted(object) && balancers.some(({ hostname }) => hostname === was)) {
       stage.violate('the DNS name never changes by surprise', `${name} went from ${was} to ${is}`);
     }
-    // A listing that lags can hide a new NLB from the last pass. The sweep then has to find it.
+    // A listing that lags can hide a new NLB from the last reconcile. The sweep then has to find it.
     const held = balancers.find(
       (each) =>
         wasListed(stage, each) &&

@@ -3,7 +3,7 @@ import { VirtualClock } from '../fake/clock.ts';
 import { FakeCloud } from '../fake/cloud.ts';
 import { type Random, seededRandom } from '../fake/random.ts';
 import type { History, Weather } from './history.ts';
-import type { Estate } from './inventory.ts';
+import type { ClusterLife } from './cluster-life.ts';
 
 export const CLUSTER_NAME = 'prod';
 
@@ -21,11 +21,11 @@ export class Stage {
   readonly history: History;
   readonly random: Random;
   /** Deleted ones too. */
-  readonly estates: Estate[] = [];
+  readonly lives: ClusterLife[] = [];
   /** Every function instance, by the caller's name on its calls. */
   readonly instances = new Map<string, Instance>();
   /** The cluster and the Service that each of the other controllers' load balancers was made for. */
-  readonly others = new Map<string, { estate: Estate; name: string; uid: string }>();
+  readonly others = new Map<string, { life: ClusterLife; name: string; uid: string }>();
   /** The load balancers whose Services are being restored, which the deployed stack must leave. */
   readonly awaitingRestore = new Set<string>();
   /** When each retained NLB was given to another controller. */
@@ -85,7 +85,7 @@ export class Stage {
 /** One of Lambda's execution environments: it runs one invocation at a time, and has its own caches. */
 export interface Instance {
   caller: string;
-  installation: { estate: Estate };
+  installation: { life: ClusterLife };
   /** An operator's command has none. */
   handlers?: Handlers;
   /** When its present invocation began. It cannot know of anything that happened only before. */

@@ -8,83 +8,83 @@ import { OWNED } from '../fake/other-controllers.ts';
 import type { Faults } from './faults.ts';
 import { type Action, NAMES } from './history.ts';
 import type { Installation } from './installation.ts';
-import { Estate, EXCLUDED } from './inventory.ts';
+import { ClusterLife, EXCLUDED } from './cluster-life.ts';
 import { admitUserGroup, meddle } from './neighbours.ts';
 import { performCleanup } from './operators.ts';
 import { guardCluster } from './safety.ts';
 import { CHOICES, isWanted, manifestOf, POD_PORTS, shapeOf } from './shape.ts';
 import { CLUSTER_NAME, type Stage } from './stage.ts';
 
-function newGroup({ cloud }: Estate) {
+function newGroup({ cloud }: ClusterLife) {
   const tags = { [`kubernetes.io/cluster/${CLUSTER_NAME}`]: 'owned' };
   return [admitUserGroup(cloud, cloud.addNodeGroup(`group-${cloud.hex(6)}`, tags))];
 }
 
-function addNode(estate: Estate, groupIds?: string[]) {
-  const node = launchNode(estate, {
+function addNode(life: ClusterLife, groupIds?: string[]) {
+  const node = launchNode(life, {
     groupIds,
-    labels: { pool: estate.cluster.nodes().length % 2 ? 'b' : 'a' },
+    labels: { pool: life.cluster.nodes().length % 2 ? 'b' : 'a' },
   });
-  estate.cloud.instances.update(node.instanceId, { tags: OWNED });
+  life.cloud.instances.update(node.instanceId, { tags: OWNED });
   return node;
 }
 
-function addPod(estate: Estate, app: string, { gated = false, ownGroup = false } = {}) {
-  const running = estate.cluster
+function addPod(life: ClusterLife, app: string, { gated = false, ownGroup = false } = {}) {
+  const running = life.cluster
     .nodes()
-    .filter((node) => estate.cloud.instances.get(instanceOf(node))?.state === 'running');
-  launchPod(estate, {
-    name: `${app}-${estate.cloud.hex(5)}`,
+    .filter((node) => life.cloud.instances.get(instanceOf(node))?.state === 'running');
+  launchPod(life, {
+    name: `${app}-${life.cloud.hex(5)}`,
     labels: { app },
     ports: POD_PORTS,
     family: 'both',
-    nodeName: running[estate.cluster.pods().length % running.length]!.metadata.name,
+    nodeName: running[life.cluster.pods().length % running.length]!.metadata.name,
     gates: gated ? ['berth/target-healthy'] : undefined,
-    groupIds: ownGroup ? newGroup(estate) : undefined,
+    groupIds: ownGroup ? newGroup(life) : undefined,
   });
 }
 
 /** As the node controller and the Deployments would: dead nodes go, and every app keeps a pod. */
-function heal(estate: Estate) {
-  const { cloud, cluster } = estate;
-  if (estate.deletedAt) return;
+function heal(life: ClusterLife) {
+  const { cloud, cluster } = life;
+  if (life.deletedAt) return;
   for (const node of cluster.nodes()) {
     const isDead = cloud.instances.get(instanceOf(node))?.state !== 'running';
-    if (isDead || node.spec.taints) terminateNode(estate, node.metadata.name);
+    if (isDead || node.spec.taints) terminateNode(life, node.metadata.name);
   }
-  while (cluster.nodes().length < 2) addNode(estate);
+  while (cluster.nodes().length < 2) addNode(life);
   for (const { metadata, status } of cluster.pods()) {
     if (metadata.deletionTimestamp || !interfaceOf(cloud, status.podIP)) cluster.removePod(metadata.name);
     else cluster.setContainersReady(metadata.name, true);
   }
   for (const app of NAMES) {
-    if (!cluster.pods().some(({ metadata }) => metadata.labels?.app === app)) addPod(estate, app);
+    if (!cluster.pods().some(({ metadata }) => metadata.labels?.app === app)) addPod(life, app);
   }
 }
 
 export function buildCluster(stage: Stage, faults: Faults, eks: boolean) {
-  const estate = new Estate(stage.clock, stage.cloud, `${stage.history.dice} ${stage.estates.length}`, eks);
-  stage.estates.push(estate);
+  const life = new ClusterLife(stage.clock, stage.cloud, `${stage.history.dice} ${stage.lives.length}`, eks);
+  stage.lives.push(life);
   if (eks) stage.cloud.addEksCluster(CLUSTER_NAME);
-  estate.cluster.latencyMs = 10;
-  if (stage.history.smallPages) estate.cluster.pageSize = estate.cluster.endpointsPerSlice = 2;
-  faults.afflict(estate.cluster);
-  if (!stage.history.cleanup) guardCluster(stage, estate);
-  heal(estate);
-  estate.backup = estate.cluster.snapshot();
-  return estate;
+  life.cluster.latencyMs = 10;
+  if (stage.history.smallPages) life.cluster.pageSize = life.cluster.endpointsPerSlice = 2;
+  faults.afflict(life.cluster);
+  if (!stage.history.cleanup) guardCluster(stage, life);
+  heal(life);
+  life.backup = life.cluster.snapshot();
+  return life;
 }
 
 function deleteCluster(stage: Stage, faults: Faults, installation: Installation, rebuilt: boolean) {
-  const { estate } = installation;
-  estate.deletedAt = stage.clock.now();
-  estate.cluster.outage();
-  for (const node of estate.cluster.nodes()) stage.cloud.terminateInstance(instanceOf(node)!);
-  if (estate.eks) stage.cloud.eksClusters.delete(CLUSTER_NAME);
+  const { life } = installation;
+  life.deletedAt = stage.clock.now();
+  life.cluster.outage();
+  for (const node of life.cluster.nodes()) stage.cloud.terminateInstance(instanceOf(node)!);
+  if (life.eks) stage.cloud.eksClusters.delete(CLUSTER_NAME);
   if (!rebuilt) return;
   stage.later(3 * MINUTE, () => {
-    installation.estate = buildCluster(stage, faults, estate.eks);
-    installation.estate.cluster.apply(manifestOf('web', {}));
+    installation.life = buildCluster(stage, faults, life.eks);
+    installation.life.cluster.apply(manifestOf('web', {}));
   });
 }
 
@@ -98,12 +98,12 @@ function denyServices(cluster: FakeCluster, how: string | number) {
 }
 
 export function perform(stage: Stage, faults: Faults, installation: Installation, action: Action): unknown {
-  const { estate } = installation;
-  const { cloud, cluster } = estate;
-  if (estate.deletedAt) return undefined;
+  const { life } = installation;
+  const { cloud, cluster } = life;
+  if (life.deletedAt) return undefined;
   const service = 'name' in action ? cluster.service(action.name) : undefined;
   const node = 'which' in action ? cluster.nodes()[action.which % cluster.nodes().length] : undefined;
-  const healSoon = () => stage.later(30 * SECOND, () => heal(estate));
+  const healSoon = () => stage.later(30 * SECOND, () => heal(life));
 
   switch (action.kind) {
     case 'apply':
@@ -141,27 +141,27 @@ export function perform(stage: Stage, faults: Faults, installation: Installation
       return isWanted(service) && cluster.edit(action.name, ({ spec }) => (spec.ports[0].nodePort = free));
     }
     case 'add pod':
-      return addPod(estate, action.name, action);
+      return addPod(life, action.name, action);
     case 'roll pod': {
       const old = cluster.pods().find(({ metadata }) => metadata.labels?.app === action.name);
-      addPod(estate, action.name, action);
+      addPod(life, action.name, action);
       healSoon();
       return old && cluster.terminatePod(old.metadata.name);
     }
     case 'add node': {
-      const { instanceId } = addNode(estate, action.newGroup ? newGroup(estate) : undefined);
+      const { instanceId } = addNode(life, action.newGroup ? newGroup(life) : undefined);
       return action.unsupported && cloud.unsupportedInstances.add(instanceId);
     }
     case 'remove node':
-      addNode(estate);
-      terminateNode(estate, node!.metadata.name);
+      addNode(life);
+      terminateNode(life, node!.metadata.name);
       return healSoon();
     case 'exclude node':
       return cluster.editNode(node!.metadata.name, ({ metadata: { labels = {} } }) =>
         EXCLUDED in labels ? delete labels[EXCLUDED] : (labels[EXCLUDED] = ''),
       );
     case 'stop instance':
-      addNode(estate);
+      addNode(life);
       if (cloud.instances.get(instanceOf(node!))?.state === 'running') {
         cloud.instances.update(instanceOf(node!)!, { state: 'stopped' });
       }
@@ -173,7 +173,7 @@ export function perform(stage: Stage, faults: Faults, installation: Installation
           ({ spec }) => (spec.taints = [{ key: 'karpenter.sh/disrupted', effect: 'NoSchedule' }]),
         );
       }
-      addNode(estate);
+      addNode(life);
       return healSoon();
     case 'silence kubelets':
       for (const { metadata, spec } of cluster.pods()) {
@@ -181,22 +181,20 @@ export function perform(stage: Stage, faults: Faults, installation: Installation
       }
       return healSoon();
     case 'meddle':
-      estate.disturbedAt = stage.clock.now();
-      return (
-        meddle(stage, estate, action.name, action.how, action.which) && stage.count('manual edit in AWS')
-      );
+      life.disturbedAt = stage.clock.now();
+      return meddle(stage, life, action.name, action.how, action.which) && stage.count('manual edit in AWS');
     case 'outage':
       stage.count('API server outage');
       if (action.onlyServices) return stage.later(action.seconds * SECOND, denyServices(cluster, action.how));
       cluster.outage(action.how);
-      return stage.later(action.seconds * SECOND, () => estate.deletedAt ?? cluster.recover());
+      return stage.later(action.seconds * SECOND, () => life.deletedAt ?? cluster.recover());
     case 'back up etcd':
-      return (estate.backup = cluster.snapshot());
+      return (life.backup = cluster.snapshot());
     case 'restore etcd':
       stage.count('etcd restore');
-      estate.restore();
+      life.restore();
       if (!cluster.nodes().some((each) => cloud.instances.get(instanceOf(each))?.state === 'running')) {
-        addNode(estate);
+        addNode(life);
       }
       return healSoon();
     case 'drop watches':
@@ -208,7 +206,7 @@ export function perform(stage: Stage, faults: Faults, installation: Installation
       return installation.emptyCaches();
     case 'forge event':
       stage.count('forged event');
-      return hintAll(installation);
+      return requestAll(installation);
     case 'delete cluster':
       stage.count('cluster deletion');
       return deleteCluster(stage, faults, installation, action.rebuilt);
@@ -218,7 +216,7 @@ export function perform(stage: Stage, faults: Faults, installation: Installation
 }
 
 /** Sends the public event for every name, whether such a Service exists or not. */
-export function hintAll({ stack }: Installation) {
+export function requestAll({ stack }: Installation) {
   for (const name of NAMES) {
     stack.deliver({
       'detail-type': EVENT.service,

@@ -28,7 +28,7 @@ const intent = (service: KubeObject | undefined) =>
   ]);
 
 /** One cluster from its creation to its deletion, with a record of what its users did and when. */
-export class Estate {
+export class ClusterLife {
   readonly cloud: FakeCloud;
   readonly cluster: FakeCluster;
   readonly uid: string;
@@ -77,7 +77,7 @@ export class Estate {
   }
 
   /** The last state of the Service with this uid, and when it first vanished, if it has. */
-  fateOf(name: string, uid: string | undefined) {
+  endOf(name: string, uid: string | undefined) {
     const all = this.#versions.get(name) ?? [];
     const isIt = ({ service }: Version) => service?.metadata.uid === uid;
     const goneAt = all.slice(all.findIndex(isIt)).find((version) => !isIt(version))?.time;
