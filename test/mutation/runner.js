@@ -18,7 +18,7 @@ const suites = () => [
       .filter((name) => name.endsWith('.test.ts'))
       .map((name) => `${folder}/${name}`),
   ),
-  'scan/verdicts.test.ts',
+  ...['clusters', 'verdicts'].map((name) => `scan/${name}.test.ts`),
   ...['finalize', 'follow-ups', 'retention'].map((name) => `reconcile/${name}.test.ts`),
 ];
 

@@ -4,6 +4,7 @@ import { Failure } from '../../shared/core/failure.ts';
 import { parseSettings } from '../../shared/core/settings.ts';
 import { sweepOnce } from '../../shared/local/sweep.ts';
 import type { KubeContext, Login } from '../../shared/scan/context.ts';
+import { scanReport } from '../../shared/scan/report.ts';
 import { scan, type ScanRequest } from '../../shared/scan/scan.ts';
 import { planTeardown } from '../../shared/sweep/teardown-plan.ts';
 import { tearDown } from '../../shared/sweep/teardown.ts';
@@ -49,6 +50,13 @@ export function scanOf(world: World, contexts?: KubeContext[], request: Partial<
   const own = contextOf(cluster, 'prod', cloud.eksClusters.get('prod')?.endpoint);
   const logins = [{ open: async () => loginTo(cloud) }];
   return clock.run(scan({ ctx, log: runtime.log, contexts: contexts ?? [own] }, { logins, ...request }));
+}
+
+export const reportOf = async (world: World, contexts?: KubeContext[]) =>
+  scanReport(await scanOf(world, contexts));
+
+export async function findingFor(world: World, name = 'default/web', contexts?: KubeContext[]) {
+  return (await reportOf(world, contexts)).findings.find((each) => each.name === name)!;
 }
 
 const [TEXT, SWITCH] = [{ type: 'string' }, { type: 'boolean' }] as const;
