@@ -59,6 +59,7 @@ export const command: Command = withTarget(new Command('doctor'))
       Object.keys(RBAC_RULES),
     ),
   )
+  .option('--include-ingress', 'also check the rights that includeIngress needs')
   .addOption(nodeGroupOption())
   .addOption(outputOption())
   .addHelpText(

@@ -1,17 +1,12 @@
 import { Command, Option } from 'commander';
 import { stringify } from 'yaml';
-import { INGRESS_RULES, RBAC_GROUP, RBAC_RULES } from '../../shared/kube/rbac.ts';
-import type { Settings } from '../../shared/core/settings.ts';
+import { RBAC_GROUP, RBAC_RULES, type RoleSettings, rulesFor } from '../../shared/kube/rbac.ts';
 
 const apiGroup = 'rbac.authorization.k8s.io';
 
-function rbac({ mode, includeIngress }: Pick<Settings, 'mode' | 'includeIngress'>): void {
+function rbac(settings: RoleSettings): void {
   const common = { apiVersion: `${apiGroup}/v1`, metadata: { name: 'berth' } };
-  const role = {
-    kind: 'ClusterRole',
-    ...common,
-    rules: [...RBAC_RULES[mode], ...(includeIngress ? INGRESS_RULES : [])],
-  };
+  const role = { kind: 'ClusterRole', ...common, rules: rulesFor(settings) };
   const binding = {
     kind: 'ClusterRoleBinding',
     ...common,

@@ -18,7 +18,7 @@ const clusterUid: PolicyRule = {
 };
 
 /** What `includeIngress` adds, in either mode. */
-export const INGRESS_RULES: PolicyRule[] = [
+const INGRESS_RULES: PolicyRule[] = [
   { apiGroups: ['networking.k8s.io'], resources: ['ingresses', 'ingressclasses'], verbs: ['list'] },
   { apiGroups: ['gateway.networking.k8s.io'], resources: ['gateways'], verbs: ['list'] },
 ];
@@ -40,3 +40,9 @@ export const RBAC_RULES: Record<Settings['mode'], PolicyRule[]> = {
     { apiGroups: [''], resources: ['nodes'], verbs: ['list'] },
   ],
 };
+
+export type RoleSettings = Pick<Settings, 'mode'> & { includeIngress?: boolean };
+
+export function rulesFor({ mode, includeIngress }: RoleSettings): PolicyRule[] {
+  return [...RBAC_RULES[mode], ...(includeIngress ? INGRESS_RULES : [])];
+}

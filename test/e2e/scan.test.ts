@@ -14,7 +14,7 @@ import { expect, test } from '@jest/globals';
 import { join } from 'node:path';
 import { toPairs } from '../../shared/aws/pairs.ts';
 import type { ScanReport } from '../../shared/scan/report.ts';
-import { berth, BERTH, grantRole, ROOT } from './harness/berth.ts';
+import { berth, BERTH, grantRole, ROOT, target } from './harness/berth.ts';
 import { refuse } from './harness/faults.ts';
 import type { World } from './harness/world.ts';
 import { worldPerTest } from './world-per-test.ts';
@@ -171,5 +171,25 @@ test(
       });
     }
     expect(world.proxy.calls.filter(({ caller }) => caller === BERTH)).toEqual([]);
+  }),
+);
+
+test(
+  'doctor checks the rights for Ingresses on request, and its remedy keeps them',
+  inWorld(async (world) => {
+    const env = { KUBECONFIG: world.cluster.api.kubeconfig('admin') };
+    const rbac = async (...flags: string[]) => {
+      const { stdout } = await berth(
+        world,
+        ['doctor', ...target(world), '--no-stack', '-o', 'json', ...flags],
+        { env },
+      );
+      return JSON.parse(stdout).findings.find(({ check }: { check: string }) => check === 'rbac');
+    };
+    expect((await rbac('--mode', 'sweeper')).message).toContain('all 4 rights');
+    expect((await rbac('--mode', 'sweeper', '--include-ingress')).message).toContain('all 7 rights');
+    expect((await rbac('--include-ingress')).remedy).toBe(
+      'berth rbac --include-ingress | kubectl apply -f -',
+    );
   }),
 );

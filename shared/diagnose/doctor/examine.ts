@@ -158,7 +158,7 @@ export async function examine(
     stackless || (aws && stack ? check(aws, stack, clusterName) : without('the stack'));
   const nodes = async (inventory: Inventory, settings: Settings): Promise<CheckResult[]> =>
     kube ? checkNodes(inventory, await kube.list(NODES), settings) : [without('the cluster')];
-  const rbac = kube ? checkRbac(kube, mode) : without('the cluster');
+  const rbac = kube ? checkRbac(kube, { ...options, mode }) : without('the cluster');
 
   type Row = [check: string, result: CheckResult | Promise<CheckResult | CheckResult[]>, needs?: string];
   const checks: Row[] = [

@@ -1,8 +1,7 @@
 import pMap from 'p-map';
 import { ignoring } from '../../core/failure.ts';
-import type { Settings } from '../../core/settings.ts';
 import type { Kube } from '../../kube/api.ts';
-import { RBAC_GROUP, RBAC_RULES } from '../../kube/rbac.ts';
+import { RBAC_GROUP, type RoleSettings, rulesFor } from '../../kube/rbac.ts';
 import { type CheckResult, fail, inconclusive, pass } from '../checks.ts';
 
 interface Right {
@@ -13,8 +12,8 @@ interface Right {
   name?: string;
 }
 
-function rightsOf(mode: Settings['mode']): Right[] {
-  return RBAC_RULES[mode].flatMap(({ apiGroups: [group = ''], resources, resourceNames, verbs }) =>
+function rightsOf(settings: RoleSettings): Right[] {
+  return rulesFor(settings).flatMap(({ apiGroups: [group = ''], resources, resourceNames, verbs }) =>
     resources.flatMap((path) => {
       const [resource = '', subresource] = path.split('/');
       return verbs.map((verb) => ({ verb, group, resource, subresource, name: resourceNames?.[0] }));
@@ -51,9 +50,11 @@ async function callerIsInGroup(kube: Kube): Promise<boolean> {
 }
 
 /** Asks what berth's group may do. The caller, as a rule an administrator, would be allowed everything. */
-export async function checkRbac(kube: Kube, mode: Settings['mode']): Promise<CheckResult> {
-  const rights = rightsOf(mode);
-  const remedy = `berth rbac ${mode === 'sweeper' ? '--mode sweeper ' : ''}| kubectl apply -f -`;
+export async function checkRbac(kube: Kube, settings: RoleSettings): Promise<CheckResult> {
+  const { mode, includeIngress } = settings;
+  const rights = rightsOf(settings);
+  const flags = `${mode === 'sweeper' ? '--mode sweeper ' : ''}${includeIngress ? '--include-ingress ' : ''}`;
+  const remedy = `berth rbac ${flags}| kubectl apply -f -`;
   const lacking = (missing: Right[]): CheckResult =>
     fail(`The group ${RBAC_GROUP} may not ${describe(missing)}.`, remedy);
 
