@@ -3,7 +3,7 @@ import { listSome } from '../core/text.ts';
 import { isAttached, type ObservedState, type ServiceResources } from '../model/aws.ts';
 import type { DesiredState, TargetsByArn } from '../model/desired.ts';
 import { diagnostic, type Diagnostic } from '../model/diagnostic.ts';
-import type { Plan } from '../model/plan.ts';
+import type { Phases, Plan } from '../model/plan.ts';
 import {
   isOwnRecord,
   isSetting,
@@ -52,8 +52,29 @@ function repoints(step: Step, want: DesiredState | undefined): boolean {
   return !want?.listeners.some(({ port }) => port === step.settings.port);
 }
 
-function createsUdpPort(step: Step, want: DesiredState): boolean {
-  return step.kind === 'create-listener' && step.settings.protocol.endsWith('UDP') && !repoints(step, want);
+/**
+ * AWS forwards UDP to IPv4 targets only once the NLB has given up IPv6, which its IPv6 target groups must
+ * do first. So `lastSteps` come early if it has no such group, and otherwise new UDP ports come after them.
+ */
+function aroundIpv6(
+  want: DesiredState,
+  have: ObservedState,
+  lastSteps: Step[],
+  listenerSteps: Step[],
+  subnetsWait: boolean,
+): Phases & { listenerSteps: Step[] } {
+  const asUsual = { early: [], late: lastSteps, listenerSteps };
+  if (have.loadBalancer?.ipAddressType !== 'dualstack' || want.loadBalancer.ipAddressType !== 'ipv4')
+    return asUsual;
+  if (!have.targetGroups.some((each) => each.ipAddressType === 'ipv6' && isAttached(each))) {
+    return subnetsWait ? asUsual : { early: lastSteps, late: [], listenerSteps };
+  }
+  const newUdp = listenerSteps.filter(
+    (step) =>
+      step.kind === 'create-listener' && step.settings.protocol.endsWith('UDP') && !repoints(step, want),
+  );
+  const [udp, others] = partition(listenerSteps, ({ on }) => newUdp.some((each) => each.on === on));
+  return { early: [], late: [...lastSteps, ...udp], listenerSteps: others };
 }
 
 function planResources(want: DesiredState, input: PlanInput): Plan {
@@ -75,27 +96,25 @@ function planResources(want: DesiredState, input: PlanInput): Plan {
   );
 
   const waits = [...(subnets?.waitingFor ?? []), ...listeners.waitingFor];
-  // AWS forwards UDP to IPv4 targets only once the NLB has given up IPv6, which its IPv6 target groups must do first.
-  const endsIpv6 =
-    have.loadBalancer?.ipAddressType === 'dualstack' && want.loadBalancer.ipAddressType === 'ipv4';
-  const endsEarly =
-    endsIpv6 && !have.targetGroups.some((each) => each.ipAddressType === 'ipv6' && isAttached(each));
-  const newUdp = listeners.steps.filter((step) => endsIpv6 && !endsEarly && createsUdpPort(step, want));
-  const [udpSteps, listenerSteps] = partition(listeners.steps, ({ on }) =>
-    newUdp.some((each) => each.on === on),
+  const { early, late, listenerSteps } = aroundIpv6(
+    want,
+    have,
+    loadBalancer.late,
+    listeners.steps,
+    !!subnets?.waitingFor.length,
   );
   const steps = [
     ...planTargetSync(outgoing, targets),
     ...securityGroup.early,
     ...loadBalancer.early,
-    ...(endsEarly && !subnets?.waitingFor.length ? loadBalancer.late.splice(0) : []),
+    ...early,
     ...planTargetGroups(routes, now),
     ...listenerSteps,
     ...securityGroup.late,
     ...retirement.steps,
   ];
   // What the NLB gives up late may be what an old listener or subnet still needs.
-  (waits.at(-1)?.deferred ?? steps).push(...loadBalancer.late, ...udpSteps);
+  (waits.at(-1)?.deferred ?? steps).push(...late);
   const isKept = (step: Step): boolean =>
     !!keepsSettings && isSetting(step) && !!step.on.id && !isOwnRecord(step);
   return { steps: steps.filter((step) => !isKept(step)), waitingFor: [...waits, ...retirement.waitingFor] };
