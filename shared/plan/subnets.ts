@@ -1,8 +1,14 @@
-import { differenceBy } from 'es-toolkit';
-import { AUTO_ASSIGNED, isSwap, type ObservedLoadBalancer, type SubnetMapping } from '../model/aws.ts';
+import { differenceBy, intersectionBy } from 'es-toolkit';
+import {
+  AUTO_ASSIGNED,
+  isSwap,
+  type ObservedLoadBalancer,
+  type SubnetMapping,
+  targetLabel,
+} from '../model/aws.ts';
 import type { DesiredLoadBalancer, TargetsByArn } from '../model/desired.ts';
 import { diagnostic } from '../model/diagnostic.ts';
-import { isHealthy, liveTargets, mayBeHealthy } from '../model/health.ts';
+import { heldTargets, isHealthy, liveTargets, mayBeHealthy } from '../model/health.ts';
 import { leftSubnet, leftSubnetTag } from '../model/moves.ts';
 import type { Plan, Wait } from '../model/plan.ts';
 import { refTo, type Step } from '../model/steps.ts';
@@ -22,9 +28,16 @@ function zonesInUse(
 ): Omit<Wait, 'deferred'> | undefined {
   for (const { desired, current, found, isWarming } of routes) {
     for (const targetGroup of new Set([current, isWarming ? undefined : found])) {
-      const wanted = targetGroup && targets.get(targetGroup.arn);
+      const wanted = targetGroup === found ? desired.wanted : targetGroup && targets.get(targetGroup.arn);
       if (!targetGroup || !wanted) continue;
-      const live = liveTargets(targetGroup.targets, wanted);
+      // A target that this plan deregisters cannot stand in for a zone.
+      const { targets: registered = [] } = targetGroup;
+      const staying = intersectionBy(
+        registered,
+        [...wanted.targets, ...heldTargets(registered, wanted)],
+        targetLabel,
+      );
+      const live = liveTargets(staying, wanted);
       const isElsewhere = (id: string): boolean => ![undefined, ...zones].includes(wanted.answering.get(id));
       const isCut = live.some((each) => mayBeHealthy(each) && !isElsewhere(each.id));
       if (!isCut || live.some((each) => isHealthy(each) && isElsewhere(each.id))) continue;

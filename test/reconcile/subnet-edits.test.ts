@@ -1,7 +1,7 @@
 import { describe, expect, test } from '@jest/globals';
 import { MINUTE, SECOND } from '../../shared/core/clock.ts';
 import { awsError } from '../fake/cloud.ts';
-import { launchPod } from '../fake/fixtures.ts';
+import { launchNode, launchPod } from '../fake/fixtures.ts';
 import { Fixture, IP_TARGETS, PUBLIC } from './fixture.ts';
 
 const subnetsOf = (world: Fixture) =>
@@ -105,6 +105,17 @@ describe('a swap', () => {
     expect([subnetsOf(world), outages]).toEqual([['private-b', 'spare'], []]);
     expect(world.nlb().tags['berth/left-subnet']).toBeUndefined();
   });
+});
+
+test('a zone is not left for a target that the same edit removes', async () => {
+  const world = await Fixture.withSlowChecks({ nodes: 0 });
+  for (const pool of ['a', 'b']) launchNode(world, { zone: `us-east-1${pool}`, labels: { pool } });
+  await world.create('web');
+  const outages = world.outages();
+  world.edit('web', { subnets: 'private-b', 'target-node-labels': 'pool=a' });
+  await world.clock.advance(MINUTE);
+  world.expectCondition('Waiting', /no healthy target in its other zones/);
+  expect(outages).toEqual([]);
 });
 
 test('an NLB that moves to another zone stays in the old ones until that serves', async () => {
