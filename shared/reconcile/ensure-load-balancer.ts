@@ -5,6 +5,7 @@ import type { Service } from '../model/kubernetes.ts';
 import { findBackendGroup } from '../model/owner-tags.ts';
 import { clusterWaitOf, type Plan } from '../model/plan.ts';
 import { isOwnRecord, syncsTargets } from '../model/steps.ts';
+import { TAG } from '../model/tags.ts';
 import { assess, type Assessment, reachOf } from '../observe/assess.ts';
 import { BACKEND_GROUP_PENDING } from '../plan/plan.ts';
 import { requestAt } from '../queue/messages.ts';
@@ -80,8 +81,13 @@ async function assessAgain(
   isBuilt: boolean,
 ): Promise<Assessment> {
   const quick = isBuilt && (await assess(snapshot, service, 'targets'));
-  const suffices = quick && !quick.refusal && quick.plan.steps.length + quick.plan.waitingFor.length === 0;
-  return suffices ? quick : assess(snapshot, service);
+  if (!quick || quick.refusal) return assess(snapshot, service);
+  const { plan, observed } = quick;
+  // Some warnings depend on the NLB's attributes.
+  const hasAttributes = observed.loadBalancer?.tags[TAG.attributes] !== undefined;
+  return plan.steps.length + plan.waitingFor.length === 0 && !hasAttributes
+    ? quick
+    : assess(snapshot, service);
 }
 
 /** Makes AWS match a wanted Service: observe and plan, apply, and say what happened. */

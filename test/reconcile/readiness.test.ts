@@ -26,6 +26,14 @@ describe('Serving', () => {
     expect([serves(world, 'web'), world.warnings('web')]).toEqual([true, []]);
   });
 
+  test('comes with the warnings about attributes, after a wait for the first checks too', async () => {
+    const world = await Fixture.withSlowChecks();
+    await world.create('web', {}, { attributes: 'deletion_protection.enabled=true' });
+    await world.annotate('web', { attributes: undefined }, { ports: [{ name: 'other', port: 81 }] });
+    world.expectServing();
+    expect(world.cluster.condition('web').message).toMatch(/Deletion protection stays on/);
+  });
+
   test('waits without a Warning while AWS still calls the new targets unused', async () => {
     const world = await Fixture.open();
     const release = world.cloud.intercept(async ({ action }, proceed) => {

@@ -53,7 +53,10 @@ function groupsBehind({ cloud }: ClusterLife, balancer: LoadBalancer): TargetGro
 
 function* refusedProblems(life: ClusterLife, service: KubeObject) {
   const condition = life.cluster.condition(service.metadata.name);
-  if (!/^(Invalid|Blocked)$/.test(condition?.reason)) {
+  // A subnet that AWS is going to refuse may first be waiting for a healthy target in another zone.
+  const waitsForZone =
+    life.cluster.condition(service.metadata.name, 'berth/Diagnostics')?.reason === 'ZoneInUse';
+  if (!/^(Invalid|Blocked)$/.test(condition?.reason) && !waitsForZone) {
     yield `cannot be served, but says ${JSON.stringify(condition)}`;
   }
   yield* keptProblems(life, service);
