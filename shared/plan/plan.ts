@@ -64,8 +64,9 @@ function aroundIpv6(
   subnetsWait: boolean,
 ): Phases & { listenerSteps: Step[] } {
   const asUsual = { early: [], late: lastSteps, listenerSteps };
-  if (have.loadBalancer?.ipAddressType !== 'dualstack' || want.loadBalancer.ipAddressType !== 'ipv4')
+  if (have.loadBalancer?.ipAddressType !== 'dualstack' || want.loadBalancer.ipAddressType !== 'ipv4') {
     return asUsual;
+  }
   if (!have.targetGroups.some((each) => each.ipAddressType === 'ipv6' && isAttached(each))) {
     return subnetsWait ? asUsual : { early: lastSteps, late: [], listenerSteps };
   }
