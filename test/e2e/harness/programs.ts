@@ -1,6 +1,6 @@
 import { spawnSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
-import { existsSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 
@@ -19,6 +19,8 @@ const CURRENT = [
 /** Its controller manager still holds the AWS cloud provider. */
 const LEGACY = ['kubernetes-server=1.25.3'];
 
+const TERRAFORM = ['opentofu=1.11', 'terraform-provider-aws=6.46'];
+
 const PROGRAMS = {
   etcd: [CURRENT, 'etcd'],
   apiServer: [CURRENT, 'kube-apiserver'],
@@ -27,6 +29,7 @@ const PROGRAMS = {
   node24: [CURRENT, 'node'],
   python: [CURRENT, 'python'],
   legacyControllerManager: [LEGACY, 'kube-controller-manager'],
+  tofu: [TERRAFORM, 'tofu'],
 } as const;
 
 const NO_MICROMAMBA =
@@ -39,8 +42,14 @@ export function program(name: keyof typeof PROGRAMS): string {
   return join(install(packages), 'bin', file);
 }
 
+/** The folder that holds Terraform's AWS provider. */
+export function awsProviderFolder(): string {
+  const only = (folder: string) => join(folder, readdirSync(folder)[0]!);
+  return only(only(join(install(TERRAFORM), 'plugins/registry.terraform.io/hashicorp/aws')));
+}
+
 export function installPrograms(): void {
-  for (const packages of [CURRENT, LEGACY]) install(packages);
+  for (const packages of [CURRENT, LEGACY, TERRAFORM]) install(packages);
 }
 
 function install(packages: string[]): string {
