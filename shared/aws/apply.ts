@@ -10,8 +10,10 @@ import type { Aws } from './call.ts';
 import { deleteClassic } from './classic.ts';
 import { Created, nameTakenFailure } from './created.ts';
 import { DENIED } from './errors.ts';
+import { stagesOf } from './lanes.ts';
 import * as listeners from './listeners.ts';
 import * as loadBalancers from './load-balancers.ts';
+import { overlapping } from './overlap.ts';
 import * as securityGroups from './security-groups.ts';
 import { addTags, isClassic, removeTags } from './tags.ts';
 import * as targetGroups from './target-groups.ts';
@@ -183,30 +185,40 @@ function mayBeUnseen(step: Step): boolean {
   return step.kind === 'delete' || (!step.on.id && !step.kind.startsWith('create-'));
 }
 
-/** Performs steps in order. After a failure it goes on only with those that `survives` picks. */
+async function attempt(run: Run, step: Step): Promise<void> {
+  const { applied, record } = run;
+  try {
+    await perform(run, step);
+    const done = accepted(step, applied);
+    if (done) record(done);
+  } catch (error) {
+    const { kind, message, code, requestId, cause } = asFailure(error);
+    const unseen = hasCode(error, ...DENIED) && mayBeUnseen(step);
+    const details = { code: unseen ? DENIED_UNSEEN : code, requestId, cause };
+    const failure = new Failure(kind, `Could not ${describeStep(step)}. ${message}`, details);
+    applied.failure ??= failure;
+    applied.failed.push({ step, failure });
+  }
+}
+
+/**
+ * Performs steps in order, but does not let a slow call hold up those that do not depend on it. After a
+ * failure it goes on only with the steps that `survives` picks.
+ */
 export async function apply(aws: Aws, steps: Step[], log: Log, survives = goesOn): Promise<Applied> {
   const applied: Applied = { done: [], failed: [], refused: [], targetGroups: new Map() };
   const record = (done: Step): void => {
     applied.done.push(done);
     log.info(describeStep(done), { action: done.kind, resource: done.on.id ?? done.on.name });
   };
-  const run = { aws, created: new Created(aws), applied, record };
-  for (const planned of steps) {
-    const step = outstanding(planned, applied);
-    if (!step || !applied.failed.every((failed) => survives(step, failed))) continue;
-    try {
-      await perform(run, step);
-      const done = accepted(step, applied);
-      if (done) record(done);
-    } catch (error) {
-      const { kind, message, code, requestId, cause } = asFailure(error);
-      const unseen = hasCode(error, ...DENIED) && mayBeUnseen(step);
-      const details = { code: unseen ? DENIED_UNSEEN : code, requestId, cause };
-      const failure = new Failure(kind, `Could not ${describeStep(step)}. ${message}`, details);
-      applied.failure ??= failure;
-      applied.failed.push({ step, failure });
+  const run = { aws, created: new Created(aws, steps), applied, record };
+  const follow = async (lane: Step[]): Promise<void> => {
+    for (const planned of lane) {
+      const step = outstanding(planned, applied);
+      if (step && applied.failed.every((failed) => survives(step, failed))) await attempt(run, step);
     }
-  }
+  };
+  for (const lanes of stagesOf(steps)) await overlapping(aws, lanes, follow, 1);
   return applied;
 }
 

@@ -1,25 +1,37 @@
+import { Mutex } from 'es-toolkit';
 import { LRUCache } from 'lru-cache';
 import { MINUTE, type Clock } from '../core/clock.ts';
-import type { Instance, Subnet } from '../model/aws.ts';
+import type { Instance, Subnet, Tagged, TargetGroup } from '../model/aws.ts';
 
-/** What a warm function remembers of things that berth never changes. Any of it may vanish at any time. */
+/** Of things that are asked for together. One reader at a time, so that the next finds the first one's answers. */
+export type Remembered<V extends object> = { values: LRUCache<string, V>; reading: Mutex };
+
+/** What a warm function remembers of things that seldom change. Any of it may vanish at any time. */
 export interface AwsCache {
   subnets: LRUCache<string, Subnet[]>;
-  instances: LRUCache<string, Instance>;
+  instances: Remembered<Instance>;
   /** The security groups of each pod address. */
-  addresses: LRUCache<string, string[]>;
+  addresses: Remembered<string[]>;
+  /** By owner. They only ever spare a listing before nodes that have joined are registered. */
+  targetGroups: LRUCache<string, Tagged<TargetGroup>[]>;
   /** Whose an NLB with a name of its own is, by ARN. It only ever spares reading the tags of another's. */
   owners: LRUCache<string, string>;
 }
 
 export function emptyCache(clock: Clock): AwsCache {
-  const cache = <V extends object | string>(): LRUCache<string, V> =>
+  const cache = <V extends object | string>(ttl = MINUTE): LRUCache<string, V> =>
     new LRUCache<string, V>({
       maxSize: 20_000,
       sizeCalculation: () => 1,
-      ttl: MINUTE,
+      ttl,
       ttlResolution: 0,
       perf: clock,
     });
-  return { subnets: cache(), instances: cache(), addresses: cache(), owners: cache() };
+  return {
+    subnets: cache(),
+    instances: { values: cache(), reading: new Mutex() },
+    addresses: { values: cache(), reading: new Mutex() },
+    targetGroups: cache(15 * MINUTE),
+    owners: cache(),
+  };
 }

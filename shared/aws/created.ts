@@ -1,15 +1,37 @@
+import { once } from 'es-toolkit';
 import { Failure } from '../core/failure.ts';
 import { retry, UNTIL_VISIBLE } from '../core/retry.ts';
 import { describeRef } from '../model/describe.ts';
 import { nameTaken } from '../model/diagnostic.ts';
 import { sameOwner } from '../model/owner-tags.ts';
-import type { Ref } from '../model/steps.ts';
+import type { Ref, Step } from '../model/steps.ts';
 import type { Tags } from '../model/tags.ts';
 import type { Aws } from './call.ts';
+import { batched, type Lookup } from './lookups.ts';
 import { readTags } from './tags.ts';
 
 export function nameTakenFailure(ref: Ref): Failure {
   return new Failure('blocked', nameTaken(ref).message);
+}
+
+/** Long enough for the plans of one batch, which move in step, to come to the same point. */
+const GATHER_MS = 400;
+
+const gatherings = new WeakMap<Aws, { plans: number; read: Lookup<Tags> }>();
+
+/** Reads new resources' tags, for all the plans that one invocation applies side by side. */
+function joinGathering(aws: Aws): Lookup<Tags> {
+  const batchScheduleFn = (dispatch: () => void): void =>
+    gathering.plans > 1
+      ? void aws.clock.sleep(GATHER_MS, aws.signal).then(dispatch)
+      : queueMicrotask(dispatch);
+  const gathering = gatherings.get(aws) ?? {
+    plans: 0,
+    read: batched((arns) => readTags(aws, arns), { cache: false, batchScheduleFn }),
+  };
+  gatherings.set(aws, gathering);
+  gathering.plans++;
+  return gathering.read;
 }
 
 /**
@@ -18,11 +40,13 @@ export function nameTakenFailure(ref: Ref): Failure {
  */
 export class Created {
   readonly #aws: Aws;
+  readonly #readTags = once(() => joinGathering(this.#aws));
   readonly #ids = new Map<string, string>();
   #unconfirmed: { ref: Ref; arn: string; tags: Tags }[] = [];
 
-  constructor(aws: Aws) {
+  constructor(aws: Aws, steps: Step[]) {
     this.#aws = aws;
+    if (steps.some(({ kind }) => kind === 'create-target-group')) this.#readTags();
   }
 
   add(ref: Ref, id: string): void {
@@ -44,7 +68,7 @@ export class Created {
   async #confirm(): Promise<void> {
     await retry(this.#aws, { 'not-visible': UNTIL_VISIBLE['not-visible'] }, async () => {
       const arns = this.#unconfirmed.map(({ arn }) => arn);
-      const found = await readTags(this.#aws, arns);
+      const found = await this.#readTags()(arns);
       for (const { ref, arn, tags } of this.#unconfirmed) {
         const actual = found.get(arn) ?? {};
         if (Object.keys(actual).length === 0) {

@@ -1,8 +1,7 @@
-import DataLoader from 'dataloader';
-import { chunk, difference, groupBy, memoize, once, zip } from 'es-toolkit';
-import type { LRUCache } from 'lru-cache';
+import { groupBy, memoize, once } from 'es-toolkit';
 import type {
   Instance,
+  Listener,
   LoadBalancer,
   RegisteredTarget,
   SecurityGroup,
@@ -18,48 +17,14 @@ import { asResources, type Resource } from '../ownership/resources.ts';
 import type { AwsCache } from './cache.ts';
 import type { Aws } from './call.ts';
 import { listClassic } from './classic.ts';
+import { listListeners } from './listeners.ts';
 import { listLoadBalancers } from './load-balancers.ts';
-import { describeAddresses, describeInstances, listSubnets, MAX_FILTER_VALUES } from './network.ts';
+import { batched, cached, type Lookup } from './lookups.ts';
+import { describeAddresses, describeInstances, listSubnets } from './network.ts';
 import type { ElbListing } from './region.ts';
 import { listSecurityGroups } from './security-groups.ts';
 import { readTags } from './tags.ts';
 import { listTargetGroups, listTargets } from './target-groups.ts';
-
-type Lookup<V> = (keys: string[]) => Promise<Map<string, V>>;
-
-/** Gathers the look-ups that concurrent reconciles make into as few calls as AWS allows. */
-function batched<V extends object>(read: Lookup<V>): Lookup<V> {
-  const loader = new DataLoader<string, V | undefined>(async (keys) => {
-    const found = await read([...keys]);
-    return keys.map((key) => found.get(key));
-  });
-  return async (keys) => {
-    const values = await Promise.all(keys.map((key) => loader.load(key)));
-    return new Map(zip(keys, values).flatMap(([key, value]) => (value ? [[key, value] as const] : [])));
-  };
-}
-
-/** Reads only what the cache lacks, and remembers the values that will not change. */
-function cached<V extends object>(
-  cache: LRUCache<string, V>,
-  read: Lookup<V>,
-  isSettled: (value: V) => boolean = () => true,
-): Lookup<V> {
-  return async (keys) => {
-    const found = new Map<string, V>();
-    for (const key of keys) {
-      const value = cache.get(key);
-      if (value) found.set(key, value);
-    }
-    for (const batch of chunk(difference(keys, [...found.keys()]), MAX_FILTER_VALUES)) {
-      for (const [key, value] of await read(batch)) {
-        found.set(key, value);
-        if (isSettled(value)) cache.set(key, value);
-      }
-    }
-    return found;
-  };
-}
 
 /**
  * One invocation's reading of AWS. Each thing is read at most once, when first needed, and shared by all
@@ -98,6 +63,8 @@ export class Inventory {
   );
   readonly tags: Lookup<Tags> = batched(async (arns) => this.#listed?.tags ?? readTags(this.aws, arns));
   readonly targets = memoize((arn: string): Promise<RegisteredTarget[]> => listTargets(this.aws, arn));
+
+  readonly listeners = memoize((arn: string): Promise<Listener[]> => listListeners(this.aws, arn));
 
   readonly freshSubnets: () => Promise<Subnet[]> = once(async () => {
     const subnets = await listSubnets(this.aws);
@@ -162,7 +129,16 @@ export class Inventory {
   /** ELB has no tag filter: the owner's hash in a name makes a candidate, and the tags confirm it. */
   async ownedTargetGroups(owner: ServiceOwner): Promise<Tagged<TargetGroup>[]> {
     const candidates = (await this.#targetGroupsByHash())[ownerHash(owner)] ?? [];
-    return (await this.tagged(candidates)).filter(({ tags }) => belongsTo(tags, this.clusterName, owner));
+    const found = (await this.tagged(candidates)).filter(({ tags }) =>
+      belongsTo(tags, this.clusterName, owner),
+    );
+    this.#cache.targetGroups.set(ownerId(owner), found);
+    return found;
+  }
+
+  /** What an earlier invocation found, if this function still knows. */
+  rememberedTargetGroups(owner: ServiceOwner): Tagged<TargetGroup>[] {
+    return this.#cache.targetGroups.get(ownerId(owner)) ?? [];
   }
 
   /** An NLB whose name berth did not generate may be any Service's, since users can choose names. */

@@ -1,15 +1,13 @@
-import { minBy } from 'es-toolkit';
-import pMap from 'p-map';
+import { minBy, zipWith } from 'es-toolkit';
+
 import { readAttributes } from '../aws/attributes.ts';
 import type { Inventory } from '../aws/inventory.ts';
-import { listListeners } from '../aws/listeners.ts';
+import { overlapping } from '../aws/overlap.ts';
 import { Failure } from '../core/failure.ts';
 import type * as aws from '../model/aws.ts';
 import type { Service } from '../model/kubernetes.ts';
 import { TAG } from '../model/tags.ts';
 import type { ServiceConfig } from '../service/config.ts';
-
-const CALLS_AT_ONCE = { concurrency: 4 };
 
 /** What the bulk listings show, at no further call. */
 export function fromListings(owned: aws.ServiceResources, service: Service): aws.ObservedState {
@@ -26,7 +24,10 @@ export function withTargets(
   inventory: Inventory,
   all: aws.ObservedTargetGroup[],
 ): Promise<aws.ObservedTargetGroup[]> {
-  return pMap(all, async (each) => ({ ...each, targets: await inventory.targets(each.arn) }), CALLS_AT_ONCE);
+  return overlapping(inventory.aws, all, async (each) => ({
+    ...each,
+    targets: await inventory.targets(each.arn),
+  }));
 }
 
 /** Reads the rest. Without a config nothing but targets will be planned, so nothing else is read. */
@@ -53,9 +54,9 @@ export async function observe(
     return { ...each, attributes };
   };
   const readListeners = async (arn: string): Promise<aws.ObservedListener[]> => {
-    const listed = await listListeners(inventory.aws, arn);
+    const listed = await inventory.listeners(arn);
     const tagged = await inventory.tagged(listed);
-    if (tagged.length === listed.length) return pMap(tagged, readListener, CALLS_AT_ONCE);
+    if (tagged.length === listed.length) return overlapping(inventory.aws, tagged, readListener);
     throw new Failure('not-visible', 'A listener is listed but has no tags yet');
   };
   const readTargetGroup = async (each: aws.ObservedTargetGroup): Promise<aws.ObservedTargetGroup> => {
@@ -64,10 +65,15 @@ export async function observe(
   };
 
   const { loadBalancer } = seen;
-  const [targetGroups, listeners, attributes] = await Promise.all([
-    withTargets(inventory, seen.targetGroups).then((all) => pMap(all, readTargetGroup, CALLS_AT_ONCE)),
+  const [filled, configured, listeners, attributes] = await Promise.all([
+    withTargets(inventory, seen.targetGroups),
+    overlapping(inventory.aws, seen.targetGroups, readTargetGroup),
     config && loadBalancer && readListeners(loadBalancer.arn),
     loadBalancer && attributesOf('load-balancer', loadBalancer, config?.attributes),
   ]);
+  const targetGroups = zipWith(filled, configured, (each, { attributes: read }) => ({
+    ...each,
+    attributes: read,
+  }));
   return { ...seen, targetGroups, loadBalancer: loadBalancer && { ...loadBalancer, listeners, attributes } };
 }

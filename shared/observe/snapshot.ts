@@ -47,8 +47,12 @@ export class ClusterSnapshot {
     return groupBy(all, ({ namespace, service }) => fullName({ namespace, name: service }));
   });
 
+  readonly #slicesOf = memoize((service: ServiceName) => this.cluster.kube.slicesOf(service), {
+    getCacheKey: fullName,
+  });
+
   async slices(service: ServiceName): Promise<EndpointSlice[]> {
-    if (!this.#bulk) return this.cluster.kube.slicesOf(service);
+    if (!this.#bulk) return this.#slicesOf(service);
     return (await this.#allSlices())[fullName(service)] ?? [];
   }
 

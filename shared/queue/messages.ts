@@ -39,9 +39,13 @@ type WithCause = (cause: string) => DelayedMessage;
  * that survives is handled after every one that it stands for was sent.
  */
 export function delayedMessage(build: WithCause, due: number, now: number): QueueMessage {
-  const delaySeconds = Math.min(MAX_DELAY_SECONDS, Math.ceil((due - now) / SECOND));
-  const cause = `due ${Math.min(due, now + MAX_DELAY_SECONDS * SECOND)}`;
-  return { body: JSON.stringify(build(cause)), delaySeconds };
+  const reached = Math.min(due, now + MAX_DELAY_SECONDS * SECOND);
+  return sentAt(now, { body: JSON.stringify(build(`due ${reached}`)), due: reached });
+}
+
+/** With the delay that is left. */
+export function sentAt(now: number, message: QueueMessage): QueueMessage {
+  return { ...message, delaySeconds: Math.max(0, Math.ceil(((message.due ?? now) - now) / SECOND)) };
 }
 
 export function requestAt(request: ReconcileRequest, due: number, now: number): QueueMessage {

@@ -6,6 +6,8 @@ export interface QueueMessage {
   groupId?: string;
   deduplicationId?: string;
   delaySeconds?: number;
+  /** The time that the delay is meant to reach. It is not sent. */
+  due?: number;
 }
 
 export interface Queue {

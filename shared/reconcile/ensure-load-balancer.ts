@@ -111,6 +111,11 @@ export async function ensureLoadBalancer(
   if (!refusal || plan.steps.length > 0) await addFinalizer(snapshot.cluster.kube, service);
   const applied = await apply(inventory.aws, plan.steps, log);
 
+  // A plan that takes several invocations is not in trouble, so its retries start afresh.
+  if (applied.done.length > 0 && now(context) >= inventory.aws.deadline) {
+    context.request = { ...context.request, retry: undefined };
+  }
+
   await announceSteps(context, service, applied);
   for (const { message } of warnings) await warn(context, service, 'Advice', message);
   const reach = reachOf(service, assessment, applied);

@@ -29,10 +29,21 @@ export function isRegistered({ gateStatus, containersReady }: Pod): boolean {
   return containersReady && REGISTERED.some((reason) => reason === gateStatus?.reason);
 }
 
-async function reportGate(context: LiveContext, service: Service, pod: Pod, state: GateState): Promise<void> {
+/** Among more pods than this, those that only await their first health checks are not told so one by one. */
+const MAX_ROUTINE_REPORTS = 10;
+
+async function reportGate(
+  context: LiveContext,
+  service: Service,
+  pod: Pod,
+  state: GateState,
+  among: number,
+): Promise<void> {
   const { reason, message } = state;
   // Kubernetes itself says that a new pod's containers are not ready.
-  const isNews = pod.gateStatus ? pod.gateStatus.message !== message : reason !== 'ContainersNotReady';
+  const isRoutine =
+    reason === 'ContainersNotReady' || (reason === 'TargetInitial' && among > MAX_ROUTINE_REPORTS);
+  const isNews = pod.gateStatus ? pod.gateStatus.message !== message : !isRoutine;
   if (opens(state) || isNews) {
     await setGate(context.snapshot.cluster.kube, pod, { open: opens(state), reason, message });
   }
@@ -61,18 +72,16 @@ export async function syncReadinessGates(
   const closed = pods.filter(({ gate }) => gate === 'closed');
   if (closed.length === 0) return [];
   const [{ kube }, { namespace }] = [snapshot.cluster, service];
-  const [all, slices] = await Promise.all([
-    kube.list(SERVICES, { namespace }),
-    kube.list(SLICES, { namespace }),
-  ]);
-  const services = all.filter((each) => isWanted(each, settings));
+  const services = (await kube.list(SERVICES, { namespace })).filter((each) => isWanted(each, settings));
+  const isAlone = services.every(({ name }) => name === service.name);
+  const slices = await (isAlone ? snapshot.slices(service) : kube.list(SLICES, { namespace }));
   const awaited: AwaitedGroup[] = [];
   const polled: Pod[] = [];
   for (const pod of closed) {
     const state = combined(
       await Promise.all(services.map((each) => gateStateOf(snapshot, each, pod, slices, known))),
     );
-    await reportGate(context, service, pod, state);
+    await reportGate(context, service, pod, state, closed.length);
     awaited.push(...state.awaited);
     // A Service without a target group syncs the gates itself when it gets one, or is refused.
     if (state.reason === 'ContainersNotReady') polled.push(pod);

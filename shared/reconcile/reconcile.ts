@@ -1,5 +1,7 @@
+import { setMaxListeners } from 'node:events';
 import { groupBy } from 'es-toolkit';
 import type { AwsCache } from '../aws/cache.ts';
+import { SECOND } from '../core/clock.ts';
 import { asFailure, errorFields, messageOf } from '../core/failure.ts';
 import { withFields } from '../core/log.ts';
 import { type CallContext, withoutDeadline } from '../core/retry.ts';
@@ -7,6 +9,7 @@ import { SERVICES } from '../kube/api.ts';
 import { parseFullName } from '../model/service.ts';
 import { type AwsRuntime, connect, openInventory } from '../observe/cluster.ts';
 import { ClusterSnapshot } from '../observe/snapshot.ts';
+import { sentAt } from '../queue/messages.ts';
 import type { BatchResult, Queue } from '../queue/ports.ts';
 import { mergeRequests, messageGroupOf, parseRequest, type ReconcileRequest } from '../queue/requests.ts';
 import { reconcileCluster } from './backend-group.ts';
@@ -22,15 +25,17 @@ export interface ReconcileRuntime extends AwsRuntime {
   recent: RecentReconciles;
 }
 
-type Received = { owner: string; request: ReconcileRequest; index: number };
+type Received = { request: ReconcileRequest; index: number };
 
-/** The requests that can be read, each with its owner and its index in the batch. The rest are dropped. */
-function readBatch({ log }: ReconcileRuntime, bodies: string[], liveUid: string | undefined): Received[] {
+const ownerKey = (request: ReconcileRequest): string =>
+  `${request.clusterUid ?? ''} ${messageGroupOf(request)}`;
+
+/** The requests that still ask for something, each with its index in the batch. The rest are dropped. */
+function readBatch({ log, recent }: ReconcileRuntime, bodies: string[]): Received[] {
   return bodies.flatMap((body, index) => {
     try {
-      const parsed = parseRequest(body);
-      const request = parsed.clusterUid === liveUid ? { ...parsed, clusterUid: undefined } : parsed;
-      return { owner: `${request.clusterUid ?? ''} ${messageGroupOf(request)}`, request, index };
+      const request = parseRequest(body);
+      return recent.cover(ownerKey(request), request) ? [] : { request, index };
     } catch (error) {
       log.warn(`Refused a message: ${messageOf(error)}`);
       return [];
@@ -46,14 +51,24 @@ export async function reconcile(
 ): Promise<BatchResult> {
   const { settings, cache, recent, delay } = runtime;
   const began = ctx.clock.now();
+  const result: BatchResult = bodies.map(() => undefined);
+  const batch = readBatch(runtime, bodies);
+  if (batch.length === 0) return result;
+
   const inventory = openInventory(runtime, ctx, cache);
   const [connection] = await Promise.allSettled([connect(runtime, ctx)]);
   const cluster = connection.status === 'fulfilled' ? connection.value : undefined;
   const snapshot = cluster && new ClusterSnapshot(settings, cluster, inventory);
 
-  const byOwner = groupBy(readBatch(runtime, bodies, cluster?.uid), ({ owner }) => owner);
+  const byOwner = groupBy(
+    batch.map(({ request, index }) => ({
+      request: request.clusterUid === cluster?.uid ? { ...request, clusterUid: undefined } : request,
+      index,
+    })),
+    ({ request }) => ownerKey(request),
+  );
   const work = Object.entries(byOwner).flatMap(([owner, received]) => {
-    const [first, ...rest] = received.flatMap(({ request }) => (recent.cover(owner, request) ? [] : request));
+    const [first, ...rest] = received.map(({ request }) => request);
     if (!first) return [];
     const request = mergeRequests([first, ...rest]);
     const name = parseFullName(request.service ?? '');
@@ -63,8 +78,13 @@ export async function reconcile(
   });
   // With every Service read first, the reconciles move in step and their look-ups can share calls.
   await Promise.allSettled(work.flatMap(({ service }) => service ?? []));
+  // SQS delays by whole seconds, so follow-ups that leave together come back as one batch, and share its listings.
+  let unfinished = work.length;
+  const allFinished = new AbortController();
+  setMaxListeners(0, allFinished.signal);
+  const awaitTheOthers = async (): Promise<void> =>
+    --unfinished > 0 ? ctx.clock.sleep(SECOND, allFinished.signal) : allFinished.abort();
 
-  const result: BatchResult = bodies.map(() => undefined);
   const run = async ({ owner, request, received, name, service }: (typeof work)[number]): Promise<void> => {
     const { correlationId } = request;
     const log = withFields(runtime.log, { key: messageGroupOf(request), correlationId });
@@ -78,8 +98,10 @@ export async function reconcile(
     };
     const outcome = await attempt(context, dispatch());
     logOutcome(context, outcome, respond(context, outcome));
+    await awaitTheOthers();
     try {
-      await delay.send(context.followUps, withoutDeadline(ctx));
+      const followUps = context.followUps.map((each) => sentAt(ctx.clock.now(), each));
+      await delay.send(followUps, withoutDeadline(ctx));
       recent.record(owner, request.scope, began);
     } catch (error) {
       log.error(`Could not requeue: ${messageOf(error)}`, errorFields(error));

@@ -4,7 +4,7 @@ import { SECOND } from '../core/clock.ts';
 import { GROUPS_PER_TURN } from '../core/deployment.ts';
 import { asBlocked } from '../core/failure.ts';
 import { isAttached, type ObservedTargetGroup } from '../model/aws.ts';
-import { findTargetGroup } from '../model/desired.ts';
+import { backendOf, findTargetGroup } from '../model/desired.ts';
 import type { Diagnostic } from '../model/diagnostic.ts';
 import { ownerFor, type ServiceOwner, targetGroupName } from '../model/names.ts';
 import { holdsFinalizer, isReady } from '../model/service.ts';
@@ -33,6 +33,15 @@ function isChanging(have: ObservedTargetGroup[], service: ParsedService, owner: 
   if (!found) return false;
   const built = isReady(service) || service.ready?.reason === 'Provisioning';
   return found.includes(undefined) ? built : have.some((each) => isAttached(each) && !found.includes(each));
+}
+
+/** Whether some target groups that were read a while ago are exactly those that a Serving Service asks for now. */
+function isCurrent(have: ObservedTargetGroup[], service: ParsedService, owner: ServiceOwner): boolean {
+  const fits = (each: ObservedTargetGroup): boolean =>
+    isAttached(each) &&
+    isSynced(each, service) &&
+    backendOf(each).nodeLabels === service.config?.values.nodeLabels;
+  return isReady(service) && !!service.config && have.every(fits) && !isChanging(have, service, owner);
 }
 
 /** Registering is idempotent, so for nodes that joined it is cheaper to register all than to ask first. */
@@ -114,12 +123,13 @@ export async function syncTargets(
   // What the condition says of the targets may have ended, and only a full reconcile may say so.
   if (service.config && hasTargetNews(service)) return undefined;
   const owner = ownerFor(service, snapshot.cluster);
-  const owned = await inventory.ownedTargetGroups(owner);
+  const joined = request.scope === 'joined';
+  const remembered = joined && !request.retry ? inventory.rememberedTargetGroups(owner) : [];
+  const owned = isCurrent(remembered, service, owner) ? remembered : await inventory.ownedTargetGroups(owner);
   const listed = owned.filter((each) => isSynced(each, service) && !isDraining(each));
   if (isChanging(listed, service, owner)) return undefined;
 
   const types = listed.map(({ targetType }) => targetType);
-  const joined = request.scope === 'joined';
   const pods = request.scope === 'gates' || (isLocal(service) && !joined);
   const selected = await readBackends(snapshot, service, { types, pods });
   const { applied, states, backends } = await syncInTurns(context, service, listed, selected);

@@ -1,4 +1,4 @@
-import { difference, sortBy } from 'es-toolkit';
+import { clamp, compact, difference, noop, sortBy } from 'es-toolkit';
 import pMap from 'p-map';
 import { SWEEP_EVERY_SECONDS, WATCH_EVERY_SECONDS } from '../core/deployment.ts';
 import { messageOf } from '../core/failure.ts';
@@ -22,13 +22,14 @@ export type Drift = Pick<ReconcileRequest, 'service' | 'scope'> & { why: string 
 
 /** Four sweeps in 15 minutes at this many calls are a tenth of ELB's 10 calls a second, with room to spare. */
 const ELB_CALLS_PER_SWEEP = 200;
-const LEAST_SHARE_CALLS = 20;
+/** What is left of them after the listings goes on reading Services in full. A sweep's time is billed. */
+const SHARE_CALLS = { least: 20, most: 100 };
 
-/** An upper estimate: listeners, their tags and attributes, and each target group's targets and attributes. */
+/** An upper estimate: listeners and their attributes, and each target group's targets and attributes. */
 function callsFor({ spec, annotations }: Service): number {
   return Object.keys(annotations).some((name) => /attributes|ssl-cert|proxy|cross-zone|access-log/.test(name))
-    ? 3 + 4 * spec.ports.length
-    : 2 + spec.ports.length;
+    ? 2 + 4 * spec.ports.length
+    : 1 + spec.ports.length;
 }
 
 /** Splits the Services into shares that fit the allowance, and picks one by the clock, which needs no memory. */
@@ -82,6 +83,14 @@ async function clusterDrift(snapshot: ClusterSnapshot): Promise<Drift[]> {
   return drifted ? [{ scope: 'full', why: 'the backend group or its rules are out of date' }] : [];
 }
 
+/** One call reads the tags of 20 listeners. A failure is left for each Service's own check to meet. */
+async function readListenersAhead({ inventory }: ClusterSnapshot, loadBalancerArns: string[]): Promise<void> {
+  const listeners = await pMap(loadBalancerArns, (arn) => inventory.listeners(arn).catch(() => []), {
+    concurrency: 1,
+  });
+  await inventory.tagged(listeners.flat()).catch(noop);
+}
+
 /** Checks every wanted Service against the bulk listings, and one share of them in full. */
 export async function findDrift(snapshot: ClusterSnapshot, bulkCalls: number, log: Log): Promise<Drift[]> {
   const { clock } = snapshot.inventory.aws;
@@ -90,11 +99,13 @@ export async function findDrift(snapshot: ClusterSnapshot, bulkCalls: number, lo
     .filter((each) => isWanted(each, settings))
     .map((each) => parseService(each, settings));
   const drift = new Map<Service, Drift>();
+  const loadBalancerArns = new Map<Service, string | undefined>();
   let nodesMissed = false;
 
   const check = async (service: ParsedService, depth: Depth): Promise<void> => {
     try {
       const assessment = await assess(snapshot, service, depth);
+      loadBalancerArns.set(service, assessment.observed.loadBalancer?.arn);
       const why = reasonToReconcile(service, assessment, depth);
       if (why) drift.set(service, { service: fullName(service), scope: 'full', why });
       nodesMissed ||= isReady(service) && allSteps(assessment.plan).some(changesInstances);
@@ -105,8 +116,11 @@ export async function findDrift(snapshot: ClusterSnapshot, bulkCalls: number, lo
   };
   await pMap(wanted, (service) => check(service, 'bulk'), { concurrency: 100 });
 
-  const share = shareOf(wanted, Math.max(ELB_CALLS_PER_SWEEP - bulkCalls, LEAST_SHARE_CALLS), clock.now());
-  for (const service of share.filter((each) => !drift.has(each))) await check(service, 'full');
+  const allowance = clamp(ELB_CALLS_PER_SWEEP - bulkCalls, SHARE_CALLS.least, SHARE_CALLS.most);
+  const share = shareOf(wanted, allowance, clock.now());
+  const unsuspected = share.filter((each) => !drift.has(each));
+  await readListenersAhead(snapshot, compact(unsuspected.map((each) => loadBalancerArns.get(each))));
+  for (const service of unsuspected) await check(service, 'full');
 
   // A node event that one Service missed, they all missed.
   const unchecked = nodesMissed ? difference(wanted, share).filter(followsNodes) : [];

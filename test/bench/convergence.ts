@@ -10,26 +10,18 @@ import {
   assertAllServe,
   createServices,
   lambdaWorld,
+  secondsUntil,
   serviceNames,
   worldServing,
   type Caches,
 } from './lambda-world.ts';
+import { editManyPortsSlowly, rollOutGatedPods } from './large-services.ts';
 
 /** CreateLoadBalancer's bucket holds 10 and gains one every 5 s. */
 const CREATE_FLOOR_SECONDS = (60 - 10) * 5;
 
 /** RegisterTargets' bucket holds 20 and gains 4 a second. */
 const REGISTER_FLOOR_SECONDS = (300 - 20) / 4;
-
-/** Resolves to the seconds until `done`, which is too costly to ask at every timer. */
-async function secondsUntil({ clock }: World, done: () => boolean): Promise<number> {
-  const start = clock.now();
-  while (!done()) {
-    if (clock.now() - start > 30 * MINUTE) throw new Error(`Still false after 30 minutes: ${String(done)}`);
-    await clock.advance(SECOND / 4);
-  }
-  return (clock.now() - start) / SECOND;
-}
 
 function spending(calls: World['cloud']['calls']): Pick<Figure, 'note' | 'detail'> {
   const throttled = calls.filter(({ error }) => /Throttling|RequestLimitExceeded/.test(error ?? ''));
@@ -172,6 +164,8 @@ export async function convergenceFigures(): Promise<Figure[]> {
     ...(await createSixty()),
     ...(await joinFiftyNodes()),
     ...(await leaveManyPorts()),
+    ...(await editManyPortsSlowly()),
+    ...(await rollOutGatedPods()),
     ...(await thousandEvents(0)),
     ...(await thousandEvents(SECOND)),
     ...(await thousandEvents(10 * SECOND)),

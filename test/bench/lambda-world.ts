@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import { MINUTE, SECOND } from '../../shared/core/clock.ts';
 import { localHandlers, type Handlers } from '../../shared/local/handlers.ts';
 import { serviceManifest } from '../fake/fixtures.ts';
 import { serves } from '../fake/trace.ts';
@@ -86,4 +87,14 @@ export function allNodesRegistered({ cloud, cluster }: World) {
   return cloud.targetGroups
     .all()
     .every(({ id, tags }) => !tags['berth/service'] || cloud.targetsOf(id).length === nodes);
+}
+
+/** Resolves to the seconds until `done`, which is too costly to ask at every timer. */
+export async function secondsUntil({ clock }: World, done: () => boolean): Promise<number> {
+  const start = clock.now();
+  while (!done()) {
+    if (clock.now() - start > 30 * MINUTE) throw new Error(`Still false after 30 minutes: ${String(done)}`);
+    await clock.advance(SECOND / 4);
+  }
+  return (clock.now() - start) / SECOND;
 }

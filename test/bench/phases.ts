@@ -2,7 +2,7 @@ import { byAction, type Figure } from './figures.ts';
 
 /** The work on which calls are counted, with the most that each phase may cost for 20 Services. */
 export const PHASES = {
-  'create all': 230,
+  'create all': 215,
   'add one node': 45,
   'add a port to one': 21,
   'restart, nothing changed': 110,

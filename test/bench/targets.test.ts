@@ -5,6 +5,7 @@ import { createSixty, joinFiftyNodes, leaveManyPorts, thousandEvents } from './c
 import { catchUp, timesToNotice } from './drift.ts';
 import { formatFigures, misses, type Figure } from './figures.ts';
 import { worldServing } from './lambda-world.ts';
+import { editManyPortsSlowly, rollOutGatedPods } from './large-services.ts';
 import { phaseFigures } from './phases.ts';
 import { quietSweeps } from './sweeps.ts';
 
@@ -56,6 +57,14 @@ describe('sweeps', () => {
 
 test('a run of watch catches up on the pods that changed before it began', async () => {
   expectTargetsMet(await catchUp(200));
+});
+
+test('an edit to 30 ports makes progress in every invocation, however slow AWS is', async () => {
+  expectTargetsMet(await editManyPortsSlowly());
+});
+
+test('a rollout of 200 gated pods takes under 500 requests to Kubernetes', async () => {
+  expectTargetsMet(await rollOutGatedPods());
 });
 
 describe("under AWS's rate limits", () => {
