@@ -3,6 +3,7 @@ import { RetentionDays } from 'aws-cdk-lib/aws-logs';
 import { pick } from 'es-toolkit';
 import { closest, distance } from 'fastest-levenshtein';
 import * as z from 'zod';
+import { MEMORY_MB } from '../shared/core/deployment.ts';
 import { ConfigurationError } from '../shared/core/failure.ts';
 import { parseSettings, type Settings } from '../shared/core/settings.ts';
 import { MAX_NAME_LENGTH, stackName } from '../shared/core/stack-names.ts';
@@ -27,6 +28,7 @@ function arn(service: string, resource: string, message: string): z.ZodString {
 }
 
 const flag = z.boolean('must be true or false');
+const memory = 'must be a whole number from 128 to 10240';
 const subnets = 'must be a list of subnet ids such as subnet-0123456789abcdef0';
 
 const schema = z.object({
@@ -44,6 +46,7 @@ const schema = z.object({
   ).optional(),
   alarmTopicArn: arn('sns', '[\\w-]+', 'must be the ARN of a standard SNS topic').optional(),
   dashboard: flag.default(true),
+  watchMemoryMb: z.int(memory).min(128, memory).max(10_240, memory).default(MEMORY_MB.watch),
   logRetentionDays: z
     .literal(RETENTION_DAYS, `must be one of ${RETENTION_DAYS.join(', ')}`)
     .default(RetentionDays.ONE_MONTH),

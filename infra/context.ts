@@ -45,6 +45,7 @@ export const CONTEXT_KEYS = {
   apiSecurityGroupId: text,
   alarmTopicArn: text,
   dashboard: flag,
+  watchMemoryMb: integer,
   logRetentionDays: integer,
   logLevel: word,
   tracing: flag,

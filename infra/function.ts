@@ -59,7 +59,7 @@ export function createFunction(parent: Construct, name: FunctionName, site: Func
     architecture: lambda.Architecture.ARM_64,
     code: lambda.Code.fromAsset(fileURLToPath(new URL(name, BUNDLES))),
     handler: 'index.handler',
-    memorySize: MEMORY_MB[name],
+    memorySize: name === 'watch' ? configuration.watchMemoryMb : MEMORY_MB[name],
     timeout: Duration.seconds(TIMEOUT_SECONDS[name]),
     role,
     logGroup,

@@ -126,6 +126,13 @@ export interface BerthProps {
   readonly dashboard?: boolean;
 
   /**
+   * The memory of the `watch` function, which always runs and so makes most of the idle bill. From about
+   * 1,000 nodes, give it 256.
+   * @default 152
+   */
+  readonly watchMemoryMb?: number;
+
+  /**
    * How long the functions' logs are kept. It must be a period that CloudWatch Logs offers.
    * @default 30
    */

@@ -1,5 +1,5 @@
 import { Duration, Names, Stack } from 'aws-cdk-lib';
-import { EventBus, type IRuleTarget, Rule, type RuleProps } from 'aws-cdk-lib/aws-events';
+import { EventBus, type EventPattern, type IRuleTarget, Rule, type RuleProps } from 'aws-cdk-lib/aws-events';
 import { LambdaFunction } from 'aws-cdk-lib/aws-events-targets';
 import { PolicyStatement, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
 import type { IFunction } from 'aws-cdk-lib/aws-lambda';
@@ -34,13 +34,13 @@ function ruleOnBus(
   scope: Construct,
   id: string,
   { bus, name }: { bus: EventBus; name: string },
-  detailType: string[],
+  pattern: EventPattern,
   target: IRuleTarget,
 ): Rule {
-  const eventBus = EventBus.fromEventBusName(bus, detailType.join(), name);
+  const eventBus = EventBus.fromEventBusName(bus, id, name);
   const rule = new Rule(scope, id, {
     eventBus,
-    eventPattern: { source: [EVENT_SOURCE], detailType },
+    eventPattern: { source: [EVENT_SOURCE], ...pattern },
     targets: [target],
   });
   rule.node.addDependency(bus);
@@ -56,7 +56,8 @@ export function triggerSweep(
 ): void {
   sweep.configureAsyncInvoke({ maxEventAge: MAX_EVENT_AGE, retryAttempts: 0 });
   const target = new LambdaFunction(sweep, { maxEventAge: MAX_EVENT_AGE });
-  if (controller) ruleOnBus(scope, 'SweepRequests', { bus: controller.bus, name }, [EVENT.sweep], target);
+  if (controller)
+    ruleOnBus(scope, 'SweepRequests', { bus: controller.bus, name }, { detailType: [EVENT.sweep] }, target);
   if (kubeconfigSecretArn) return;
 
   const rule = (id: string, eventPattern: RuleProps['eventPattern']): Rule =>
@@ -81,16 +82,38 @@ export function triggerSweep(
 export function triggerController(scope: Construct, { name }: Configuration, parts: ControllerParts): void {
   const { bus, queues, watch, route, reconcile } = parts;
 
-  // One retry restarts a crashed run after a minute; later than that, the next run is as good.
-  watch.configureAsyncInvoke({ maxEventAge: Duration.seconds(WATCH_EVERY_SECONDS), retryAttempts: 1 });
+  restartOnCrash(scope, watch, { bus, name });
 
   const types = [EVENT.service, EVENT.endpoints, EVENT.nodes];
-  const changes = ruleOnBus(scope, 'Changes', { bus, name }, types, queueTarget(queues, name));
+  const changes = ruleOnBus(
+    scope,
+    'Changes',
+    { bus, name },
+    { detailType: types },
+    queueTarget(queues, name),
+  );
   changes.node.addDependency(queues.delay, queues.deadLetters);
   admitLateEvents(route, changes, queues.deadLetters);
 
   consume(route, queues.delay, CONCURRENCY.route);
   consume(reconcile, queues.work, CONCURRENCY.reconcile);
+}
+
+/**
+ * Lambda's own retry would come after a minute. With none, it reports a failed run to the bus at once, and a
+ * rule starts another. Only a scheduled run is restarted, so one that always fails makes no loop.
+ */
+function restartOnCrash(scope: Construct, watch: IFunction, site: { bus: EventBus; name: string }): void {
+  const maxEventAge = Duration.seconds(WATCH_EVERY_SECONDS);
+  // The function may put events on the bus already, which is the right that Lambda uses.
+  const onFailure = { bind: () => ({ destination: site.bus.eventBusArn }) };
+  watch.configureAsyncInvoke({ maxEventAge, retryAttempts: 0, onFailure });
+  const pattern = {
+    source: ['lambda'],
+    detailType: ['Lambda Function Invocation Result - Failure'],
+    detail: { requestPayload: { source: ['aws.events'] } },
+  };
+  ruleOnBus(scope, 'WatchRestart', site, pattern, new LambdaFunction(watch, { maxEventAge }));
 }
 
 /**

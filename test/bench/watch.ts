@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { buildFunctions } from '../../infra/build/bundle.ts';
-import { EVENT, TIMEOUT_SECONDS } from '../../shared/core/deployment.ts';
+import { EVENT, MEMORY_MB, TIMEOUT_SECONDS } from '../../shared/core/deployment.ts';
 import type { Child } from '../e2e/harness/child.ts';
 import { until } from '../e2e/harness/until.ts';
 import type { Figure } from './figures.ts';
@@ -8,8 +8,11 @@ import { bundleOf, functionProcess } from './function-process.ts';
 import { COUNT, node, service, slice } from './large-cluster.ts';
 import { WatchServers } from './watch-servers.ts';
 
-/** As Lambda's Node 18 bootstrap script divides 256 MB: a tenth for the young generation, the rest for the old. */
-const HEAP_FLAGS = ['--max-old-space-size=231', '--max-semi-space-size=12'];
+/** As Lambda's Node 18 bootstrap script divides the memory: a tenth for the young generation, the rest for the old. */
+function heapFlags(memoryMb: number): string[] {
+  const young = Math.floor(memoryMb / 20);
+  return [`--max-old-space-size=${memoryMb - 2 * young}`, `--max-semi-space-size=${young}`];
+}
 
 /** A warm function lists afresh on every run, with the garbage of the last still on its heap. */
 const RELISTS = 3;
@@ -31,7 +34,7 @@ export async function watchFigures(): Promise<Figure[]> {
   const child = functionProcess(
     `const { handler } = await import(${JSON.stringify(bundleOf('watch'))});
      await handler({}, { getRemainingTimeInMillis: () => ${TIMEOUT_SECONDS.watch * 1000} });`,
-    { flags: HEAP_FLAGS, env: { AWS_ENDPOINT_URL: servers.awsUrl } },
+    { flags: heapFlags(MEMORY_MB.watch), env: { AWS_ENDPOINT_URL: servers.awsUrl } },
   );
   const waitFor = (what: string, check: () => boolean) =>
     until(what, () => (child.assertRunning(), check()), { seconds: 240 });
@@ -66,7 +69,7 @@ export async function watchFigures(): Promise<Figure[]> {
         name: `the same, after the changes and ${RELISTS} more lists`,
         value: peakMegabytes(child),
         unit: 'MB',
-        atMost: 200,
+        atMost: (MEMORY_MB.watch * 2 ** 20) / 1e6,
       },
       { name: 'events for 5,000 heartbeats and 2,000 status writes', value: needless, atMost: 0 },
     ];

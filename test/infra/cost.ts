@@ -16,7 +16,7 @@ export const PRICE = {
 };
 
 /** What a template cannot say. */
-export const ASSUMED = { sweepSeconds: 40, logBytesPerRun: 10_000, pollersPerQueue: 5, pollSeconds: 20 };
+export const ASSUMED = { sweepSeconds: 20, logBytesPerRun: 10_000, pollersPerQueue: 5, pollSeconds: 20 };
 
 /** A resource of any other type makes the computation fail, so that nothing billable is overlooked. */
 const PRICED_OR_FREE =

@@ -62,6 +62,7 @@ describe('the controller on EKS', () => {
     expect(wiring(template)).toEqual([
       'berth-prod: berth Service Changed, Endpoints Changed, Nodes Changed -> berth-prod-delay',
       'berth-prod: berth Sweep Requested -> berth-prod-sweep',
+      'berth-prod: lambda Lambda Function Invocation Result - Failure -> berth-prod-watch',
       'default: aws.eks AWS API Call via CloudTrail -> berth-prod-sweep',
       'default: aws.eks EKS Cluster Deletion Started, EKS Cluster Deletion Succeeded -> berth-prod-sweep',
       'default: rate(15 minutes) -> berth-prod-sweep',
@@ -73,7 +74,7 @@ describe('the controller on EKS', () => {
     const all = Object.entries(template.Resources);
     const [bus] = all.find(([, { Type }]) => Type === 'AWS::Events::EventBus')!;
     const rules = all.filter(([, { Properties }]) => Properties.EventBusName);
-    expect(rules.map(([, { DependsOn }]) => DependsOn?.includes(bus))).toEqual([true, true]);
+    expect(rules.map(([, { DependsOn }]) => DependsOn?.includes(bus))).toEqual([true, true, true]);
   });
 
   test('feeds route and reconcile from their queues, and lets their retries go round', () => {
@@ -109,14 +110,15 @@ describe('the controller on EKS', () => {
     }
   });
 
-  test('keeps the changes that it cannot deliver, but no failed run of watch or sweep', () => {
+  test('keeps the changes that it cannot deliver, and hears of a failed run of watch at once', () => {
     const targets = resources(template, 'AWS::Events::Rule').flatMap((rule) => rule.Targets);
     expect(targets.filter((each) => each.DeadLetterConfig)).toMatchObject([
       { Arn: 'berth-prod-delay', DeadLetterConfig: { Arn: 'berth-prod-dead-letters' } },
     ]);
     const configs = resources(template, 'AWS::Lambda::EventInvokeConfig');
-    expect(configs.filter((each) => each.DestinationConfig).map((each) => each.FunctionName)).toEqual([
-      'berth-prod-route',
+    expect(configs.filter((each) => each.DestinationConfig)).toMatchObject([
+      { FunctionName: 'berth-prod-watch', MaximumRetryAttempts: 0 },
+      { FunctionName: 'berth-prod-route' },
     ]);
   });
 

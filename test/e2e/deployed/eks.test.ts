@@ -72,6 +72,27 @@ test(
 );
 
 test(
+  'a run of watch that crashes is followed by another at once, which is not restarted in its turn',
+  session.step(async ({ stack }) => {
+    const [watch, sweep] = [stack.fn('watch'), stack.fn('sweep')];
+    const sweeps = sweep.finished;
+    watch.crash();
+    await until('the new run to have listed', () => expect(sweep.finished).toBe(sweeps + 1));
+
+    watch.crash();
+    await until('its failure to go unheard', () => expect(stack.events.unmatched).toHaveLength(1));
+    expect([watch.running, stack.takeErrors().length, stack.events.unmatched.pop()!.Source]).toEqual([
+      0,
+      2,
+      'lambda',
+    ]);
+
+    void stack.events.tick(watch);
+    await until('the next scheduled run', () => expect(sweep.finished).toBe(sweeps + 2));
+  }),
+);
+
+test(
   'each function signs an EKS token that is good for this cluster alone',
   session.step(({ stack }) => {
     expect(new Set(stack.tokens.values()).size).toBeGreaterThanOrEqual(3);

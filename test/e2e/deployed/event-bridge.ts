@@ -37,7 +37,7 @@ export class EventBridge {
       .filter(({ EventBusName = 'default' }) => EventBusName === (entry.EventBusName ?? 'default'))
       .filter(({ EventPattern }) => EventPattern && matches(EventPattern, event));
     const deliveries = rules.flatMap((rule) => [
-      ...this.targetsOf(rule).map((fn) => fn.invoke(event)),
+      ...this.targetsOf(rule).map((fn) => this.invokeAsync(fn, event)),
       ...this.queuesOf(rule).map((QueueUrl) =>
         this.sqs.send(new SendMessageCommand({ QueueUrl, MessageBody: JSON.stringify(event) })),
       ),
@@ -50,7 +50,25 @@ export class EventBridge {
   async tick(fn: LambdaFunction, seconds?: number): Promise<void> {
     const scheduled = this.rules.some((rule) => rule.ScheduleExpression && this.targetsOf(rule).includes(fn));
     assert.ok(scheduled, `no schedule invokes ${fn.name}`);
-    await fn.invoke(envelope('aws.events', 'Scheduled Event', {}), seconds);
+    await this.invokeAsync(fn, envelope('aws.events', 'Scheduled Event', {}), seconds);
+  }
+
+  /** As Lambda's guide describes a failure with no retry left: its record goes to the destination, if that is a bus. */
+  private async invokeAsync(fn: LambdaFunction, event: object, seconds?: number): Promise<void> {
+    const failures = fn.errors.length;
+    await fn.invoke(event, seconds);
+    const config = this.template
+      .all('Lambda::EventInvokeConfig')
+      .find(({ FunctionName }) => fn.arn.endsWith(`:${FunctionName}`));
+    const bus = /:event-bus\/(.+)/.exec(config?.DestinationConfig?.OnFailure?.Destination ?? '')?.[1];
+    if (fn.errors.length === failures || config?.MaximumRetryAttempts !== 0 || !bus) return;
+    const requestContext = { functionArn: `${fn.arn}:$LATEST`, condition: 'RetriesExhausted' };
+    await this.put({
+      EventBusName: bus,
+      Source: 'lambda',
+      DetailType: 'Lambda Function Invocation Result - Failure',
+      Detail: JSON.stringify({ requestContext, requestPayload: event }),
+    });
   }
 
   /** The URLs of the rule's queues, less any whose policy does not admit the rules of its bus. */

@@ -73,6 +73,11 @@ export class LambdaFunction {
     await Promise.all(this.sandboxes.map(({ child }) => child.stop()));
   }
 
+  /** Kills the running invocations, as running out of memory does. */
+  crash(): void {
+    for (const { child, busy } of this.sandboxes) if (busy) process.kill(child.process.pid!, 'SIGKILL');
+  }
+
   logs(): string {
     return this.sandboxes.map(({ child }) => child.stdout + child.stderr).join('');
   }

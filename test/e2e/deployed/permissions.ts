@@ -53,10 +53,9 @@ export function missingForLambda(stack: RunningStack): string[] {
           EventSourceArn,
         ]),
       ),
-      ...own('Lambda::EventInvokeConfig').map((each) => [
-        'sqs:SendMessage',
-        each.DestinationConfig?.OnFailure?.Destination,
-      ]),
+      ...own('Lambda::EventInvokeConfig')
+        .map((each) => each.DestinationConfig?.OnFailure?.Destination)
+        .map((target) => [target?.includes(':event-bus/') ? 'events:PutEvents' : 'sqs:SendMessage', target]),
     ];
     return needs
       .filter(
