@@ -12,7 +12,9 @@ import type {
 } from '../model/aws.ts';
 import { ownerHash, ownerHashIn, type ServiceOwner } from '../model/names.ts';
 import { belongsTo, ownerId, serviceOwnerOf } from '../model/owner-tags.ts';
+import { fullName } from '../model/service.ts';
 import type { Tags } from '../model/tags.ts';
+import { generatedPrefix } from '../ownership/cluster-tags.ts';
 import { asResources, type Resource } from '../ownership/resources.ts';
 import type { AwsCache } from './cache.ts';
 import type { Aws } from './call.ts';
@@ -82,6 +84,11 @@ export class Inventory {
     this.targets.cache.clear();
   }
 
+  /** For an NLB that is changing hands. */
+  forgetOwner(arn: string): void {
+    this.#cache.owners.delete(arn);
+  }
+
   /** What lies in this VPC, of a listing of the whole region. */
   inVpc<T extends { vpcId: string }>(all: T[]): T[] {
     return all.filter(({ vpcId }) => vpcId === this.aws.vpcId);
@@ -112,12 +119,17 @@ export class Inventory {
     return [...asResources({ ...tagged, securityGroups }), ...classic];
   }
 
-  /** By the owner's hash in the name, or under '' if berth did not generate it. */
-  #byHash<T extends { name: string; vpcId: string }>(all: T[]): Record<string, T[]> {
-    return groupBy(this.inVpc(all), ({ name }) => ownerHashIn(name) ?? '');
+  /** By the owner's hash in the name, or else by what `otherwise` makes of the name. */
+  #byHash<T extends { name: string; vpcId: string }>(
+    all: T[],
+    otherwise: (name: string) => string = () => '',
+  ): Record<string, T[]> {
+    return groupBy(this.inVpc(all), ({ name }) => ownerHashIn(name) ?? otherwise(name));
   }
 
-  readonly #targetGroupsByHash = once(async () => this.#byHash(await this.targetGroups()));
+  readonly #targetGroupsByHash = once(async () =>
+    this.#byHash(await this.targetGroups(), (name) => name.replace(/[^-]*$/, '')),
+  );
   readonly #loadBalancersByHash = once(async () => this.#byHash(await this.loadBalancers()));
   readonly #securityGroupsByOwner = once(async () =>
     groupBy(await this.securityGroups(), ({ tags }) => {
@@ -126,9 +138,12 @@ export class Inventory {
     }),
   );
 
-  /** ELB has no tag filter: the owner's hash in a name makes a candidate, and the tags confirm it. */
+  /** ELB has no tag filter. A name that berth or a peer would give the owner's makes a candidate, and the tags confirm it. */
   async ownedTargetGroups(owner: ServiceOwner): Promise<Tagged<TargetGroup>[]> {
-    const candidates = (await this.#targetGroupsByHash())[ownerHash(owner)] ?? [];
+    const byHash = await this.#targetGroupsByHash();
+    const candidates = [ownerHash(owner), generatedPrefix(fullName(owner))].flatMap(
+      (key) => byHash[key] ?? [],
+    );
     const found = (await this.tagged(candidates)).filter(({ tags }) =>
       belongsTo(tags, this.clusterName, owner),
     );

@@ -1,9 +1,9 @@
 import { Failure } from '../core/failure.ts';
-import type { EndpointSlice, Node, Pod, Service, ServiceName } from '../model/kubernetes.ts';
 import type { CallContext } from '../core/retry.ts';
+import type { EndpointSlice, Node, Pod, Service, ServiceName } from '../model/kubernetes.ts';
 import { decodeNode, decodePod, decodeService, decodeSlice, SERVICE_NAME_LABEL } from './decode.ts';
 import { ApiFailure, requestJson, streamJson } from './http.ts';
-import type { Transport } from './transport.ts';
+import type { KubeRequest, Transport } from './transport.ts';
 
 interface Collection {
   api: string;
@@ -65,8 +65,9 @@ export class Kube {
     this.ctx = ctx;
   }
 
-  request<T>(method: 'GET' | 'POST' | 'PATCH', path: string, body?: object): Promise<T> {
-    return requestJson(this.transport, this.ctx, { method, path, body: body && JSON.stringify(body) });
+  request<T>(method: KubeRequest['method'], path: string, body?: object, contentType?: string): Promise<T> {
+    const request = { method, path, body: body && JSON.stringify(body), ...(contentType && { contentType }) };
+    return requestJson(this.transport, this.ctx, request);
   }
 
   async clusterUid(): Promise<string> {

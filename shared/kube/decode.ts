@@ -1,5 +1,6 @@
 import type { V1EndpointSlice, V1Node, V1Pod, V1Service } from '@kubernetes/client-node';
 import { parseAddress } from '../model/cidr.ts';
+import { HANDOVER_CONDITION, handoverIn } from '../model/handover.ts';
 import type { Condition, EndpointSlice, Node, Pod, Service } from '../model/kubernetes.ts';
 import { DIAGNOSTICS_CONDITION, READINESS_GATE, READY_CONDITION } from '../model/service.ts';
 import { idsInFormat1 } from '../model/status.ts';
@@ -13,7 +14,7 @@ export const SERVICE_NAME_LABEL = 'kubernetes.io/service-name';
 const time = (value: Date | string | undefined): number => new Date(value ?? 0).getTime();
 
 export function decodeService({ metadata = {}, spec = {}, status }: V1Service): Service {
-  const [ready, diagnostics] = [READY_CONDITION, DIAGNOSTICS_CONDITION].map(
+  const [ready, diagnostics, handover] = [READY_CONDITION, DIAGNOSTICS_CONDITION, HANDOVER_CONDITION].map(
     (name) => status?.conditions?.find(({ type }) => type === name) as Condition | undefined,
   );
   const annotations = Object.entries(metadata.annotations ?? {}).filter(([name]) => concernsBerth(name));
@@ -49,6 +50,7 @@ export function decodeService({ metadata = {}, spec = {}, status }: V1Service): 
     diagnosticIds: ready ? (diagnostics?.message?.split(' ') ?? idsInFormat1(ready)) : [],
     diagnosed: ready &&
       diagnostics && { code: diagnostics.reason ?? '', at: time(diagnostics.lastTransitionTime) },
+    ...(handover && { handover: handoverIn(handover) }),
   };
 }
 

@@ -12,14 +12,14 @@ const PROBE_AFTER_MS = 30 * SECOND;
 export function httpsTransport(server: string, authorize: () => Promise<RequestOptions>): Transport {
   // `kubectl proxy` speaks plain HTTP.
   const { request: send } = server.startsWith('http:') ? http : https;
-  return async ({ method, path, body, signal }) => {
+  return async ({ method, path, body, contentType, signal }) => {
     const options = await authorize();
     const type = method === 'PATCH' ? 'application/strategic-merge-patch+json' : 'application/json';
     const headers = {
       ...(options.headers as OutgoingHttpHeaders | undefined),
       accept: 'application/json',
       'user-agent': 'berth',
-      ...(body && { 'content-type': type }),
+      ...(body && { 'content-type': contentType ?? type }),
     };
     const url = server.replace(/\/$/, '') + path;
     const timeout = path.includes('watch=true') ? 0 : SILENCE_MS;

@@ -1,9 +1,10 @@
 export interface KubeRequest {
-  method: 'GET' | 'POST' | 'PATCH';
+  method: 'GET' | 'POST' | 'PATCH' | 'DELETE';
   /** Path and query, already escaped. */
   path: string;
-  /** JSON. A PATCH is always a strategic merge patch. */
+  /** JSON. A PATCH is a strategic merge patch, unless `contentType` says otherwise. */
   body?: string;
+  contentType?: string;
   signal?: AbortSignal;
 }
 

@@ -1,6 +1,7 @@
 import { ignoring } from '../core/failure.ts';
 import { digest } from '../core/text.ts';
-import type { Pod, Service } from '../model/kubernetes.ts';
+import { HANDOVER_CONDITION } from '../model/handover.ts';
+import { type Handover, type Pod, type Service } from '../model/kubernetes.ts';
 import {
   DIAGNOSTICS_CONDITION,
   FINALIZER,
@@ -58,6 +59,21 @@ export async function setStatus(
   ];
   const loadBalancer = hostname === undefined ? undefined : { ingress: [{ hostname }] };
   await patchService(kube, service, {}, { conditions, loadBalancer });
+}
+
+/** Sets or removes the handover's condition. Fails with 409 if the Service has changed since it was read. */
+export async function setHandover(
+  kube: Kube,
+  service: Service,
+  next: Pick<Handover, 'stage' | 'record'> | undefined,
+): Promise<void> {
+  const { handover, resourceVersion } = service;
+  const since = handover && handover.stage === next?.stage ? handover.since : kube.ctx.clock.now();
+  const type = HANDOVER_CONDITION;
+  const condition = next
+    ? { type, status: 'True', reason: next.stage, message: next.record, lastTransitionTime: timestamp(since) }
+    : removal(type);
+  await patchService(kube, service, { resourceVersion }, { conditions: [condition] });
 }
 
 export async function setGate(

@@ -196,6 +196,26 @@ export function covers(rule: PortRange, range: PortRange): boolean {
   return rule.protocol === range.protocol && rule.from <= range.from && rule.to >= range.to;
 }
 
+/** EC2 holds one rule for these fields, whatever its description. */
+export function ruleId({ protocol, from, to, source }: Rule): string {
+  return `${protocol} ${from} ${to} ${source}`;
+}
+
+export function carriesTraffic({ protocol, port }: TargetGroup, rule: PortRange): boolean {
+  return transportsOf(protocol).some((each) => covers(rule, { protocol: each, from: port, to: port }));
+}
+
+/** Whether a rule is on a target group's port, or on that of its health check. */
+export function usesRule(targetGroup: TargetGroup, rule: PortRange): boolean {
+  const port = Number(targetGroup.healthCheck.port) || targetGroup.port;
+  return carriesTraffic(targetGroup, rule) || covers(rule, { protocol: 'tcp', from: port, to: port });
+}
+
+/** An NLB that was created without security groups can never get one. berth makes none such, but adopts them. */
+export function hasNoGroups(loadBalancer: { securityGroups: string[] } | undefined): boolean {
+  return loadBalancer?.securityGroups.length === 0;
+}
+
 /** Whether a mapping names another subnet in a zone that the NLB is already in. */
 export function isSwap({ subnetId, zone }: SubnetMapping, current: SubnetMapping[]): boolean {
   return current.some((each) => each.zone === zone && each.subnetId !== subnetId);

@@ -49,6 +49,12 @@ export function overlap(a: string, b: string): boolean {
   return contains(a, start(b)) || contains(b, start(a));
 }
 
+/** False unless both are CIDRs. */
+export function isWithin(inner: string, outer: string): boolean {
+  const [[address = '', bits], [, outerBits]] = [inner.split('/'), outer.split('/')];
+  return Number(bits) >= Number(outerBits) && contains(outer, address);
+}
+
 export function inAny(cidrs: string[], address: string): boolean {
   return cidrs.some((cidr) => contains(cidr, address));
 }

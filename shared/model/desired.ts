@@ -1,4 +1,5 @@
 import * as aws from './aws.ts';
+import { isAdopted } from './origin.ts';
 import { TAG, type Tags } from './tags.ts';
 
 /** Where a target group sends traffic. All but `nodeLabels` is fixed when the group is created. */
@@ -28,8 +29,11 @@ export const NAMED_PORT = 1;
 /** What each existing target group should hold for as long as it exists. */
 export type TargetsByArn = ReadonlyMap<string, WantedTargets>;
 
-/** By the id of a node security group, the ports on which it must admit the backend group. */
-export type NodeRules = Map<string, aws.PortRange[]>;
+/** As the source of a required rule, it stands for the backend group, which may have no id yet. */
+export const BACKEND_GROUP = 'backend-group';
+
+/** By the id of a security group of the targets, some of its inbound rules. */
+export type NodeRules = Map<string, aws.Rule[]>;
 
 export interface DesiredSettings {
   tags: Tags;
@@ -62,7 +66,7 @@ export interface DesiredListener extends aws.ListenerSettings, DesiredSettings {
 }
 
 export interface DesiredState {
-  /** Absent if the user brings their own security groups. */
+  /** Absent if the user brings their own security groups, or the NLB can have none. */
   securityGroup?: { name: string; description: string; tags: Tags; ingress: aws.Rule[] };
   userSecurityGroups: aws.SecurityGroup[];
   usesBackendGroup: boolean;
@@ -82,11 +86,15 @@ function isRenamed(have: Backend, want: Backend): boolean {
   return want.targetType === 'ip' && (have.port === NAMED_PORT || want.port === NAMED_PORT);
 }
 
-/** By role and backend. The name is a hash of both, so it also finds a target group that lost its role tag. */
+/**
+ * By role and backend. The name is a hash of both, so it also finds a target group that lost its role tag. An adopted
+ * one is always replaced, because its old controller empties it on letting go.
+ */
 export function findTargetGroup<T extends aws.Tagged<aws.TargetGroup>>(
-  existing: T[],
+  all: T[],
   { name, backend }: Pick<DesiredTargetGroup, 'name' | 'backend'>,
 ): T | undefined {
+  const existing = all.filter((each) => !isAdopted(each));
   const fixed = ['servicePort', 'protocol', 'targetType', 'ipAddressType'] as const;
   const alike = existing.filter((each) => fixed.every((field) => backendOf(each)[field] === backend[field]));
   return (

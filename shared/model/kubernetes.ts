@@ -23,6 +23,31 @@ export interface ServicePort {
   nodePort?: number;
 }
 
+/**
+ * - `Requested`: the command asks berth to leave the Service alone.
+ * - `Holding`: berth has agreed, and only the command writes.
+ * - `Serving`: berth serves the Service, while the other controller has yet to let go, or to take over.
+ * - `Returned`: the Service is the other controller's, and may still need berth's node rules.
+ */
+export const HANDOVER_STAGES = ['Requested', 'Holding', 'Serving', 'Returned'] as const;
+export type HandoverStage = (typeof HANDOVER_STAGES)[number];
+
+/** The part of the condition's message that the controller reads. */
+export interface HandoverHeader {
+  verb: 'adopt' | 'hand-back';
+  loadBalancerArn: string;
+  /** Which berth is to answer. */
+  addressee: string;
+}
+
+export interface Handover extends HandoverHeader {
+  stage: HandoverStage;
+  /** When it reached that stage. */
+  since: number;
+  /** The whole message, in JSON. */
+  record: string;
+}
+
 export interface Service extends ServiceName {
   uid: string;
   resourceVersion: string;
@@ -50,6 +75,8 @@ export interface Service extends ServiceName {
   diagnosticIds: string[];
   /** The code of the first of them, and when it was reported. */
   diagnosed?: { code: string; at: number };
+  /** The `berth/Handover` condition. */
+  handover?: Handover;
 }
 
 export interface Node {

@@ -29,9 +29,12 @@ export function loadBalancerName(owner: ServiceOwner, scheme: string): string {
   return elbName(owner, ['network', scheme]);
 }
 
-export function targetGroupName(owner: ServiceOwner, backend: Backend): string {
+/** `taken` are names to avoid: a target group that was handed back and adopted again keeps the one that berth gave it. */
+export function targetGroupName(owner: ServiceOwner, backend: Backend, taken: string[] = []): string {
   const { servicePort, protocol, port, targetType, ipAddressType } = backend;
-  return elbName(owner, [servicePort, protocol, port, targetType, ipAddressType]);
+  const immutable = [servicePort, protocol, port, targetType, ipAddressType];
+  const name = elbName(owner, immutable);
+  return taken.includes(name) ? elbName(owner, [...immutable, 'successor']) : name;
 }
 
 /** The owner's hash in a generated ELB name; undefined for any other name. */
@@ -49,6 +52,11 @@ export function backendGroupName(cluster: ClusterIdentity): string {
 
 /** Rules have no tags of berth's. This description, on a rule that cites the backend group, marks its own. */
 export const NODE_RULE_DESCRIPTION = 'berth: traffic and health checks from load balancers';
+
+/** A direct rule cites anything but the backend group, so its description has to say whose it is. */
+export function directRuleDescription({ uid }: { uid?: string }): string {
+  return `berth: load balancers of cluster ${digest([uid], 10)}`;
+}
 
 export function ownerFor({ namespace, name }: Service, cluster: ClusterIdentity): ServiceOwner {
   return { clusterUid: cluster.uid, namespace, name };

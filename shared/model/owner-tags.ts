@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { SecurityGroup } from './aws.ts';
-import { backendGroupName, type ClusterIdentity, type ServiceOwner } from './names.ts';
+import type { NodeRules } from './desired.ts';
+import { backendGroupName, directRuleDescription, type ClusterIdentity, type ServiceOwner } from './names.ts';
 import { fullName, parseFullName } from './service.ts';
 import { TAG, type Tags } from './tags.ts';
 
@@ -52,6 +53,23 @@ export function isRecorded(record: string | undefined, key: string): boolean {
 
 export function backendGroupTags(cluster: ClusterIdentity, defaultTags: Tags): Tags {
   return { ...defaultTags, ...recordKeys(TAG.userTags, defaultTags), ...clusterTags(cluster) };
+}
+
+const directRules = new WeakMap<SecurityGroup[], Map<string, NodeRules>>();
+
+/** berth's direct rules for a cluster, by the security group that holds them. */
+export function directRulesIn(all: SecurityGroup[], cluster: ClusterIdentity): NodeRules {
+  const byCluster = directRules.get(all) ?? new Map<string, NodeRules>();
+  directRules.set(all, byCluster);
+  const known = byCluster.get(cluster.uid);
+  if (known) return known;
+  const own = directRuleDescription(cluster);
+  const held = all.map(
+    ({ id, ingress }) => [id, ingress.filter((each) => each.description === own)] as const,
+  );
+  const found = new Map(held.filter(([, rules]) => rules.length > 0));
+  byCluster.set(cluster.uid, found);
+  return found;
 }
 
 export function findBackendGroup(all: SecurityGroup[], cluster: ClusterIdentity): SecurityGroup | undefined {

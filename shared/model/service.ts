@@ -20,6 +20,11 @@ export function isClaimed(service: Service): boolean {
   return holdsFinalizer(service) || service.ready !== undefined;
 }
 
+/** Whether the controller has to hear of a Service that it does not serve. */
+export function needsAttention(service: Service): boolean {
+  return isClaimed(service) || service.handover !== undefined;
+}
+
 export function isReady(service: Service): boolean {
   return service.ready?.status === 'True';
 }
@@ -49,5 +54,6 @@ export function parseFullName(text: string): ServiceName | undefined {
 /** Changes when, and only when, something that berth reads changes. Services have no `generation`. */
 export function revision(service: Service): string {
   const annotations = Object.entries(service.annotations).sort(([a], [b]) => (a < b ? -1 : 1));
-  return digest([service.uid, service.terminating, service.spec, annotations], 10);
+  const handover = service.handover ? [service.handover.stage] : [];
+  return digest([service.uid, service.terminating, service.spec, annotations, ...handover], 10);
 }

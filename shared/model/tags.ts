@@ -22,6 +22,8 @@ export const TAG = {
   move: 'berth/move',
   /** On an NLB, while it swaps a subnet: the one that it has left, to which it returns if AWS refuses the new one. */
   leftSubnet: 'berth/left-subnet',
+  /** On an NLB that `berth adopt` took over, and on the target groups that came with it: their origin. */
+  adoptedFrom: 'berth/adopted-from',
   /** Short hashes of the attribute keys that berth set, so that it can restore them. */
   attributes: 'berth/attributes',
   /** Short hashes of the user's tag keys that berth set, so that it removes those and no others. */

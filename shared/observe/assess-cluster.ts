@@ -1,19 +1,22 @@
 import pMap from 'p-map';
 import type { SecurityGroup } from '../model/aws.ts';
 import type { NodeRules } from '../model/desired.ts';
+import { isHeld } from '../model/handover.ts';
 import type { Service } from '../model/kubernetes.ts';
 import { ownerFor } from '../model/names.ts';
 import { backendGroupTags, findBackendGroup } from '../model/owner-tags.ts';
 import { isWanted } from '../model/service.ts';
 import { refTo, type Step } from '../model/steps.ts';
-import { planNodeRules } from '../plan/backend-group.ts';
+import { planAllNodeRules } from '../plan/backend-group.ts';
 import { planTags } from '../plan/tags-and-attributes.ts';
-import { backendsToAdmit } from '../service/node-rules.ts';
+import type { RequiredNodeRules } from '../service/node-rules.ts';
 import { parseService } from '../service/parse.ts';
 import { isUnsettled } from '../service/targets.ts';
+import { mayLackGroups, readAdmissions } from './admissions.ts';
 import { readBackends } from './backends.ts';
 import { readRequiredNodeRules } from './node-rules.ts';
 import type { ClusterSnapshot } from './snapshot.ts';
+import { type KnownNeeds, readSpareRules } from './spare-rules.ts';
 
 /** What the wanted Services need of the cluster's own reconcile. */
 export interface ClusterNeeds {
@@ -21,8 +24,10 @@ export interface ClusterNeeds {
   backendGroup: SecurityGroup | undefined;
   needsBackendGroup: boolean;
   ranges: NodeRules;
-  /** For each Service, the ids of the security groups in which it needs rules, and the targets that have none to choose. */
-  groupsOf: Map<Service, { groupIds: string[]; withoutGroup: string[] }>;
+  /** berth's direct rules that nothing needs any more. */
+  spare: NodeRules;
+  /** For each Service, the rules that it needs, and the targets that have no security group to choose. */
+  groupsOf: Map<Service, RequiredNodeRules>;
 }
 
 export async function assessCluster(snapshot: ClusterSnapshot): Promise<ClusterNeeds> {
@@ -34,29 +39,37 @@ export async function assessCluster(snapshot: ClusterSnapshot): Promise<ClusterN
     backendGroup,
     needsBackendGroup: false,
     ranges: new Map(),
+    spare: new Map(),
     groupsOf: new Map(),
   };
+  const known: KnownNeeds = { required: needs.ranges, anywhere: [], loadBalancers: new Set() };
 
   const add = async (listed: Service): Promise<void> => {
     const service = parseService(listed, settings);
     needs.needsBackendGroup ||= service.config?.usesBackendGroup === true;
+    if (isHeld(service)) return;
+    if (service.handover) inventory.forgetOwner(service.handover.loadBalancerArn);
     // A Service that has what it asks for needs no reading of its resources.
-    const settled = !backendGroup || (service.config && !isUnsettled(service));
-    const owned = settled ? undefined : await inventory.owned(ownerFor(service, cluster));
-    const toAdmit = backendsToAdmit(service, owned, backendGroup?.id);
+    const settled = !service.handover && (!backendGroup || (service.config && !isUnsettled(service)));
+    const owned =
+      settled && !(await mayLackGroups(snapshot, service))
+        ? undefined
+        : await inventory.owned(ownerFor(service, cluster));
+    const toAdmit = await readAdmissions(snapshot, service, owned);
+    // Direct rules are deleted with the backend group, so they need one although no NLB may carry it.
+    needs.needsBackendGroup ||= toAdmit.some(({ rules }) => rules);
+    known.anywhere.push(...toAdmit.flatMap(({ rules = [] }) => rules));
+    if (toAdmit.length > 0) for (const { arn } of owned?.loadBalancers ?? []) known.loadBalancers.add(arn);
     const types = toAdmit.map(({ targetType }) => targetType);
     const backends = await readBackends(snapshot, service, { types });
     const required = await readRequiredNodeRules(snapshot, service, toAdmit, backends);
-    const { withoutGroup } = required;
-    if (toAdmit.length > 0) {
-      needs.groupsOf.set(listed, { groupIds: [...required.ranges.keys()], withoutGroup });
-    }
+    if (toAdmit.length > 0) needs.groupsOf.set(listed, required);
     for (const [id, ranges] of required.ranges) {
       needs.ranges.set(id, [...(needs.ranges.get(id) ?? []), ...ranges]);
     }
   };
   await pMap(wanted, add, { concurrency: 100 });
-  return needs;
+  return { ...needs, spare: await readSpareRules(snapshot, known) };
 }
 
 /** What a backend group that exists has yet to get: its node rules, and its tags. */
@@ -65,9 +78,10 @@ export async function planBackendGroup(
   needs: ClusterNeeds,
   backendGroup: SecurityGroup,
 ): Promise<Step[]> {
+  const ofServices = needs.wanted.flatMap((service) => needs.groupsOf.get(service)?.ranges ?? []);
   const tags = backendGroupTags(cluster, settings.defaultTags);
   return [
-    ...planNodeRules(needs.ranges, await inventory.securityGroups(), backendGroup.id),
+    ...planAllNodeRules(ofServices, needs.spare, await inventory.securityGroups(), backendGroup.id),
     ...planTags(refTo('security-group', backendGroup), backendGroup.tags, tags),
   ];
 }

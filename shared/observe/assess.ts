@@ -1,20 +1,22 @@
 import type { Inventory } from '../aws/inventory.ts';
 import { describeElasticIps } from '../aws/network.ts';
-import type { ObservedState, ServiceResources, Subnet } from '../model/aws.ts';
+import { quote } from '../core/text.ts';
+import type { LoadBalancer, ObservedState, ServiceResources, Subnet, TargetGroup } from '../model/aws.ts';
+import { describeRef } from '../model/describe.ts';
 import { type DesiredState, findTargetGroup, type TargetsByArn } from '../model/desired.ts';
 import { type Diagnostic, diagnostic, isDiagnostic, nameTaken } from '../model/diagnostic.ts';
 import type { Service } from '../model/kubernetes.ts';
 import { backendGroupName, ownerFor } from '../model/names.ts';
+import { CONTROLLER_NAMES, isAdopted, PEERS } from '../model/origin.ts';
 import { findBackendGroup, sameOwner } from '../model/owner-tags.ts';
 import type { Plan } from '../model/plan.ts';
 
-import { refTo } from '../model/steps.ts';
+import { type Ref, refTo } from '../model/steps.ts';
 import { ownerOf } from '../ownership/owner.ts';
-import { asResources } from '../ownership/resources.ts';
+import { asResources, type Owner } from '../ownership/resources.ts';
 import { foreignListenerInTheWay } from '../plan/listeners.ts';
 import { plan } from '../plan/plan.ts';
 import { desiredState } from '../service/desired-state.ts';
-import { backendsToAdmit } from '../service/node-rules.ts';
 import { combinedError, type ParsedService } from '../service/parse.ts';
 import { judgeReach, type Reach } from '../service/reach.ts';
 import { standingRejection } from '../service/rejection.ts';
@@ -22,10 +24,11 @@ import { needsSubnets, newElasticIps } from '../service/subnet-mappings.ts';
 import { subnetsCalled } from '../service/subnets.ts';
 import { type Done, NOTHING_DONE, type TargetState, targetStates } from '../service/target-states.ts';
 import { type BackendState, isSynced, targetsToSync } from '../service/targets.ts';
-import { noNodeSecurityGroup, stateWarnings } from '../service/warnings.ts';
+import { holdsFor, noNodeSecurityGroup, stateWarnings } from '../service/warnings.ts';
+import { readAdmissions } from './admissions.ts';
 import { type BackendNeeds, readBackends, withNeighbours } from './backends.ts';
 import { fromListings, observe } from './load-balancer.ts';
-import { groupsLackingRules, readRequiredNodeRules } from './node-rules.ts';
+import { groupsLackingRules, hasOtherDirectRules, readRequiredNodeRules } from './node-rules.ts';
 import type { ClusterSnapshot } from './snapshot.ts';
 
 /** How a wanted Service stands. The reconciler, the drift check and the command line all go by this. */
@@ -41,8 +44,22 @@ export interface Assessment {
   targets: TargetsByArn;
   plan: Plan;
   warnings: Diagnostic[];
-  /** The node security groups that do not yet admit the backend group. */
+  /** The node security groups that lack a rule. */
   closedGroups: string[];
+  /** Whether it may have left direct rules behind, for the cluster's reconcile to revoke. */
+  mayHaveSpareRules: boolean;
+}
+
+function nameInUse(
+  ref: Ref,
+  { controller, cluster, object }: Owner & Pick<Required<Owner>, 'object'>,
+): Diagnostic {
+  const adoptable = object.kind === 'Service' && PEERS.some((each) => each === controller);
+  const message =
+    `The name of ${describeRef(ref)} is taken: ${CONTROLLER_NAMES[controller]} has it for the ${object.kind} ` +
+    `${quote(object.name)} of the cluster ${quote(cluster.name)}. berth leaves it alone. Choose another name`;
+  const adopt = ', or have that Service keep its NLB under berth: see "berth adopt --help"';
+  return diagnostic('NameTaken', `${message}${adoptable ? adopt : ''}.`);
 }
 
 /** A repeated create may put its tags on somebody else's resource, so a name that is listed is checked first. */
@@ -55,10 +72,14 @@ async function nameInTheWay(
   const fresh = missing.map((each) => refTo('target-group', each));
   if (!have.loadBalancer) fresh.unshift(refTo('load-balancer', want.loadBalancer));
   for (const ref of fresh) {
-    const list = ref.kind === 'load-balancer' ? inventory.loadBalancers : inventory.targetGroups;
-    const namesakes = (await list()).filter(({ name }) => name.toLowerCase() === ref.name.toLowerCase());
+    const listed: (LoadBalancer | TargetGroup)[] =
+      ref.kind === 'load-balancer' ? await inventory.loadBalancers() : await inventory.targetGroups();
+    const namesakes = listed.filter(({ name }) => name.toLowerCase() === ref.name.toLowerCase());
     const [namesake] = await inventory.tagged(namesakes);
-    if (namesake && !sameOwner(namesake.tags, want.loadBalancer.tags)) return nameTaken(ref);
+    if (!namesake || sameOwner(namesake.tags, want.loadBalancer.tags)) continue;
+    const [resource] = 'dnsName' in namesake ? asResources({ loadBalancers: [namesake] }) : [];
+    const owner = resource && ownerOf(resource);
+    return owner?.object ? nameInUse(ref, { ...owner, object: owner.object }) : nameTaken(ref);
   }
   return undefined;
 }
@@ -113,9 +134,10 @@ export async function assess(
   const backends = await withNeighbours(snapshot, service, selected, observed.targetGroups);
   const existingBackendGroup = findBackendGroup(securityGroups, cluster);
   const backendGroup = refTo('security-group', existingBackendGroup ?? { name: backendGroupName(cluster) });
-  const toAdmit = backendsToAdmit(service, owned, backendGroup.id);
+  const toAdmit = await readAdmissions(snapshot, service, owned);
   const required = await readRequiredNodeRules(snapshot, service, toAdmit, backends);
   const closedGroups = await groupsLackingRules(snapshot, required);
+  const hasDirectRules = toAdmit.some(({ rules }) => rules) || owned.loadBalancers.some(isAdopted);
 
   // A retained NLB that another controller has taken over is not this Service's to inherit.
   const inherited = asResources(owned).filter((each) => !isSynced(each, service));
@@ -139,15 +161,16 @@ export async function assess(
     backendGroup,
     closedGroups,
     keepsSettings: !!rejectedSetting,
+    keepsAdopted: service.handover?.verb === 'adopt',
     now,
   });
 
   // An invalid Service gets one Warning. The others can wait until that is mended.
   const warnings = [
-    ...(parsed.config ? parsed.warnings : []),
+    ...(parsed.config ? parsed.warnings.filter((each) => holdsFor(each, observed)) : []),
     ...surplus(owned, observed),
     ...noNodeSecurityGroup(required.withoutGroup, cluster.name),
-    ...(config && desired ? stateWarnings(config, desired, observed, backends) : []),
+    ...(config && desired ? stateWarnings(config, desired, observed, backends, !!service.handover) : []),
   ];
   return {
     observed,
@@ -159,6 +182,8 @@ export async function assess(
     plan: planned,
     warnings,
     closedGroups,
+    mayHaveSpareRules:
+      hasDirectRules && (planned.steps.length > 0 || (await hasOtherDirectRules(snapshot, toAdmit))),
   };
 }
 

@@ -4,6 +4,7 @@ import type { Inventory } from '../aws/inventory.ts';
 import { isClassic } from '../aws/tags.ts';
 import { DELETION_PROTECTION } from '../model/aws.ts';
 import type { Service, ServiceName } from '../model/kubernetes.ts';
+import { directRulesIn } from '../model/owner-tags.ts';
 import { isNewlyRetained, isRetained } from '../ownership/decide.ts';
 import { evidenceFromServices, type OwnerEvidence, type Policy } from '../ownership/evidence.ts';
 import { type Finding, findingOf, unexamined } from '../ownership/findings.ts';
@@ -103,6 +104,10 @@ export async function readOwnSet(
     );
   const securityGroups = await inventory.securityGroups();
   if (!find(resourceSets(asResources({ securityGroups })))) return undefined;
+  // Who uses a direct rule shows only in the target groups and the tags.
+  const hasDirectRules =
+    directRulesIn(securityGroups, { name: inventory.clusterName, uid: clusterUid }).size > 0;
+  if (hasDirectRules) return find(resourceSets(await inventory.resources()));
   const loadBalancers = (await inventory.loadBalancers()).map((each) => ({ ...each, tags: {} }));
   return find(resourceSets(asResources({ loadBalancers, securityGroups })));
 }

@@ -1,17 +1,19 @@
 import { uniq } from 'es-toolkit';
+import { ruleId } from '../model/aws.ts';
 import type { Service } from '../model/kubernetes.ts';
-import { findBackendGroup } from '../model/owner-tags.ts';
+import { directRuleDescription } from '../model/names.ts';
+import { directRulesIn, findBackendGroup } from '../model/owner-tags.ts';
 import { planNodeRules } from '../plan/backend-group.ts';
-import { type CheckedBackend, type RequiredNodeRules, requiredNodeRules } from '../service/node-rules.ts';
 import { nodeNamed } from '../service/node-pool.ts';
+import { type Admission, type RequiredNodeRules, requiredNodeRules } from '../service/node-rules.ts';
 import { type BackendState, endpointsOf, podAddresses } from '../service/targets.ts';
 import type { ClusterSnapshot } from './snapshot.ts';
 
-/** Which security groups must admit the backend group for these target groups to work. */
+/** Which security groups must hold which rules for these target groups to work. */
 export async function readRequiredNodeRules(
   snapshot: ClusterSnapshot,
   service: Service,
-  toAdmit: CheckedBackend[],
+  toAdmit: Admission[],
   backends: BackendState,
 ): Promise<RequiredNodeRules> {
   const { inventory, settings } = snapshot;
@@ -28,12 +30,23 @@ export async function readRequiredNodeRules(
   const hosts = await inventory.instances(
     uniq(hosted.flatMap(({ node }) => nodeNamed(nodes, node)?.instanceId ?? [])),
   );
+  const description = directRuleDescription(snapshot.cluster);
   return requiredNodeRules(
     service,
-    toAdmit,
+    toAdmit.map((each) => ({ ...each, rules: each.rules?.map((rule) => ({ ...rule, description })) })),
     { ...backends, securityGroups, podGroups, nodes, hosts },
     settings,
   );
+}
+
+/** Whether the cluster has a direct rule that one Service does not need. Only the cluster's reconcile knows who does. */
+export async function hasOtherDirectRules(
+  { inventory, cluster }: ClusterSnapshot,
+  toAdmit: Admission[],
+): Promise<boolean> {
+  const needed = new Set(toAdmit.flatMap(({ rules = [] }) => rules.map(ruleId)));
+  const present = [...directRulesIn(await inventory.securityGroups(), cluster).values()].flat();
+  return present.some((rule) => !needed.has(ruleId(rule)));
 }
 
 /** The ids of the security groups that lack a rule. */

@@ -21,11 +21,15 @@ export function clustersIn(tags: Tags): string[] {
   ]);
 }
 
-/** Whether a name starts as those do that other controllers generate for this object. */
-export function isGeneratedFor(name: string, object: string): boolean {
+/** How the names start that other controllers generate for this object. */
+export function generatedPrefix(object: string): string {
   const length = object.includes('/') ? 8 : 17;
   const parts = object.split('/').map((part) => part.replaceAll(/[.-]/g, '').slice(0, length));
-  return name.startsWith(`k8s-${parts.join('-')}-`);
+  return `k8s-${parts.join('-')}-`;
+}
+
+export function isGeneratedFor(name: string, object: string): boolean {
+  return name.startsWith(generatedPrefix(object));
 }
 
 /** On the groups of AWS Load Balancer Controller, and of the cloud provider's NLBs. */

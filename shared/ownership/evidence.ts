@@ -1,4 +1,5 @@
 import type { Target } from '../model/aws.ts';
+import { isHeld } from '../model/handover.ts';
 import type { Ingress } from '../model/ingress.ts';
 import type { Service } from '../model/kubernetes.ts';
 import { fullName, holdsFinalizer, isWanted } from '../model/service.ts';
@@ -142,6 +143,9 @@ function forShared({ owner, resources }: ResourceSet, services: Service[], ownCl
 /** What a cluster's Services say of a set. Whether it is the set's own cluster is the caller's to prove. */
 export function evidenceFromServices(set: ResourceSet, services: Service[], ownClass: string): OwnerEvidence {
   const name = serviceOf(set.owner);
+  // In a handover, the Service's type and class say nothing of what it uses.
+  const moving = services.find((each) => (name ? fullName(each) === name && isHeld(each) : each.handover));
+  if (moving) return says('in-use', `Service ${fullName(moving)} is changing hands`, moving);
   if (!name) return forShared(set, services, ownClass);
   const service = services.find((each) => fullName(each) === name);
   const byName = !service

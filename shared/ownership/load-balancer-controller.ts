@@ -26,6 +26,7 @@ const KINDS: Record<string, ObjectKind | undefined> = {
 
 type OwnerObject = NonNullable<Owner['object']>;
 
+export const CONTROLLER_FINALIZER = 'service.k8s.aws/resources';
 export const CONTROLLER_RULE_DESCRIPTION = 'elbv2.k8s.aws/targetGroupBinding=shared';
 
 function objectIn(key: string, name: string): OwnerObject | undefined {
@@ -91,5 +92,5 @@ export function isServedByController({ finalizers, spec, annotations }: Service)
   const asks = spec.loadBalancerClass
     ? spec.loadBalancerClass === 'service.k8s.aws/nlb'
     : ['external', 'nlb-ip'].includes(type);
-  return asks || finalizers.includes('service.k8s.aws/resources');
+  return asks || finalizers.includes(CONTROLLER_FINALIZER);
 }

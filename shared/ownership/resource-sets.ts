@@ -1,6 +1,7 @@
 import { groupBy, sortBy } from 'es-toolkit';
-import type { Rule } from '../model/aws.ts';
-import { NODE_RULE_DESCRIPTION } from '../model/names.ts';
+import { hasNoGroups, type Rule, usesRule } from '../model/aws.ts';
+import { NAMED_PORT } from '../model/desired.ts';
+import { directRuleDescription, NODE_RULE_DESCRIPTION } from '../model/names.ts';
 import { FOREIGN_TAG } from '../model/tags.ts';
 import { isProviderName, withProviderRules } from './cloud-provider.ts';
 import { clustersIn, isGeneratedFor } from './cluster-tags.ts';
@@ -66,6 +67,22 @@ function vetted(set: ResourceSet): ResourceSet {
   return { ...set, owner: { ...set.owner, exemption } };
 }
 
+/** berth's direct rules go with the cluster's backend group, and so after the NLBs without groups that use them. */
+function withDirectRules(set: ResourceSet, all: Resource[]): ResourceSet {
+  const { controller, cluster, object } = set.owner;
+  if (controller !== 'berth' || object) return set;
+  const own = directRuleDescription(cluster);
+  const rules = rulesIn(ofKind('security-group', all), ({ description }) => description === own);
+  if (rules.length === 0) return set;
+  const reached = ofKind('target-group', all)
+    .filter((each) => each.port === NAMED_PORT || rules.some(({ rule }) => usesRule(each, rule)))
+    .flatMap(({ loadBalancerArns }) => loadBalancerArns);
+  const users = balancersIn(all).filter(
+    (each) => hasNoGroups(each) && reached.includes(each.id) && ownerOf(each)?.cluster.name === cluster.name,
+  );
+  return { ...set, resources: [...set.resources, ...rules], users: [...set.users, ...users] };
+}
+
 const ORDER: Resource['kind'][] = ['load-balancer', 'target-group', 'rule', 'security-group'];
 
 /**
@@ -121,7 +138,8 @@ export function resourceSets(all: Resource[], separate = new Set<string>()): Res
     add(owner, [group, ...rules], carriers);
   }
 
-  return withProviderRules([...sets.values()].map(vetted), all).map((set) => ({
+  const whole = [...sets.values()].map((set) => withDirectRules(vetted(set), all));
+  return withProviderRules(whole, all).map((set) => ({
     ...set,
     resources: sortBy(set.resources, [({ kind }) => ORDER.indexOf(kind)]),
   }));

@@ -1,6 +1,6 @@
-import { difference, takeRightWhile } from 'es-toolkit';
 import { isDeepStrictEqual } from 'node:util';
-import type { ObservedLoadBalancer } from '../model/aws.ts';
+import { difference, takeRightWhile } from 'es-toolkit';
+import { hasNoGroups, type ObservedLoadBalancer } from '../model/aws.ts';
 import type { DesiredLoadBalancer } from '../model/desired.ts';
 import type { Phases } from '../model/plan.ts';
 import { type Ref, refTo, type Step } from '../model/steps.ts';
@@ -12,6 +12,7 @@ function planSecurityGroups(
   { filtersPrivateLink }: DesiredLoadBalancer,
   to: Ref[],
 ): Step[] {
+  if (hasNoGroups(have)) return [];
   const same = isDeepStrictEqual(new Set(have.securityGroups), new Set(to.map(({ id }) => id)));
   if (same && have.filtersPrivateLink === filtersPrivateLink) return [];
   const from = have.securityGroups.map(

@@ -1,8 +1,9 @@
 import { partition } from 'es-toolkit';
 import { listSome } from '../core/text.ts';
-import { isAttached, type ObservedState, type ServiceResources } from '../model/aws.ts';
+import { hasNoGroups, isAttached, type ObservedState, type ServiceResources } from '../model/aws.ts';
 import type { DesiredState, TargetsByArn } from '../model/desired.ts';
 import { diagnostic, type Diagnostic } from '../model/diagnostic.ts';
+import { isAdopted } from '../model/origin.ts';
 import type { Phases, Plan } from '../model/plan.ts';
 import {
   isOwnRecord,
@@ -32,10 +33,12 @@ export interface PlanInput {
   targets: TargetsByArn;
   /** It has no id while it does not exist. */
   backendGroup: Ref;
-  /** The node security groups that do not yet admit the backend group. */
+  /** The node security groups that lack a rule. */
   closedGroups: string[];
   /** AWS has rejected a setting, so the settings of what exists are left as they are. */
   keepsSettings?: boolean;
+  /** The controller that made the adopted target groups has yet to let go of them. */
+  keepsAdopted?: boolean;
   now: number;
 }
 
@@ -50,6 +53,15 @@ const REPOINTING: Step['kind'][] = ['modify-listener', 'set-health-check', 'set-
 function repoints(step: Step, want: DesiredState | undefined): boolean {
   if (step.kind !== 'create-listener') return REPOINTING.includes(step.kind);
   return !want?.listeners.some(({ port }) => port === step.settings.port);
+}
+
+/** Whether a step may change the addresses from which packets reach the targets. */
+function changesSenders({ kind, on }: Step): boolean {
+  return (
+    kind === 'set-subnets' ||
+    kind === 'set-ip-address-type' ||
+    (kind === 'set-attributes' && on.kind === 'target-group')
+  );
 }
 
 /**
@@ -90,7 +102,11 @@ function planResources(want: DesiredState, input: PlanInput): Plan {
   const subnets = have.loadBalancer && planSubnets(have.loadBalancer, want.loadBalancer, routes, targets);
   const loadBalancer = planLoadBalancer(have.loadBalancer, want.loadBalancer, attached, subnets?.steps ?? []);
   const listeners = planListeners(want, have, routes, now);
-  const retirement = planRetirement(have.targetGroups, routes, now);
+  const retirement = planRetirement(
+    have.targetGroups.filter((each) => !(input.keepsAdopted && isAdopted(each))),
+    routes,
+    now,
+  );
   // A target group that is being replaced serves until its listener has moved, which may be held up.
   const outgoing = have.targetGroups.filter(
     (each) => isAttached(each) && !routes.some(({ found }) => found === each),
@@ -151,7 +167,9 @@ export function plan(input: PlanInput): Plan {
   if (desired?.usesBackendGroup && !backendGroup.id) return deferFrom(0, BACKEND_GROUP_PENDING);
   if (closedGroups.length === 0) return { steps: all, waitingFor };
   // Grant before use: no listener or health check is pointed at ports that the nodes do not admit yet.
-  const firstRepointing = all.findIndex((step) => repoints(step, desired));
+  const firstRepointing = all.findIndex(
+    (step) => repoints(step, desired) || (hasNoGroups(input.observed.loadBalancer) && changesSenders(step)),
+  );
   const message = `Waiting for rules that admit the NLB in ${listSome(closedGroups.toSorted())}.`;
   return deferFrom(firstRepointing, diagnostic('NodeRulesPending', message));
 }

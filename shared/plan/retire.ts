@@ -2,6 +2,7 @@ import { SECOND } from '../core/clock.ts';
 import { DEREGISTRATION_DELAY, isActive, isAttached, type ObservedTargetGroup } from '../model/aws.ts';
 import { diagnostic } from '../model/diagnostic.ts';
 import { moveTag, moveTime } from '../model/moves.ts';
+import { isAdopted } from '../model/origin.ts';
 import type { Plan } from '../model/plan.ts';
 import { refTo, type Step } from '../model/steps.ts';
 import { TAG } from '../model/tags.ts';
@@ -14,7 +15,8 @@ import { planTag } from './tags-and-attributes.ts';
 function drainsUntil(targetGroup: ObservedTargetGroup, routes: Route[], now: number): number | undefined {
   const { tags, targets } = targetGroup;
   const route = routes.find(({ desired }) => desired.role === tags[TAG.port]);
-  if (!route || targets?.some(isActive) === false) return undefined;
+  // The controller that made an adopted one deregisters its targets, whose connections go on.
+  if (!route || (targets?.some(isActive) === false && !isAdopted(targetGroup))) return undefined;
   const { attributes, defaults } = route.desired;
   const fromNow = now + Number(attributes[DEREGISTRATION_DELAY] ?? defaults[DEREGISTRATION_DELAY]) * SECOND;
   if (route.current === targetGroup) return fromNow;

@@ -1,5 +1,5 @@
 import { differenceBy, partition } from 'es-toolkit';
-import { covers, type Rule, type SecurityGroup } from '../model/aws.ts';
+import { covers, type Rule, ruleId, type SecurityGroup } from '../model/aws.ts';
 import { isIpv6, overlap, parseCidr } from '../model/cidr.ts';
 import type { DesiredState } from '../model/desired.ts';
 import type { Phases } from '../model/plan.ts';
@@ -7,7 +7,7 @@ import { refTo, ruleSteps, type Step } from '../model/steps.ts';
 import { planTags } from './tags-and-attributes.ts';
 
 /** Whether a rule that is no longer wanted still admits clients who are. A prefix list may hold any. */
-function admitsWanted(rule: Rule, wanted: Rule[]): boolean {
+export function admitsWanted(rule: Rule, wanted: Rule[]): boolean {
   const isShared = ({ source }: Rule): boolean =>
     !parseCidr(source) || !parseCidr(rule.source) || overlap(source, rule.source);
   return wanted.some((each) => covers(rule, each) && isShared(each));
@@ -20,7 +20,7 @@ const RULES_PER_GROUP = 60;
  * Rules that admit wanted clients go last, and only if their successors are sure to fit then. A prefix
  * list counts as many rules, so it may not.
  */
-function roomFor(missing: Rule[], unwanted: Rule[], have: Rule[]): Rule[][] {
+export function roomFor(missing: Rule[], unwanted: Rule[], have: Rule[]): Rule[][] {
   const [needed, spare] = partition(unwanted, (rule) => admitsWanted(rule, missing));
   const fits = [false, true].every((ipv6) => {
     const count = (rules: Rule[]): number => rules.filter(({ source }) => isIpv6(source) === ipv6).length;
@@ -42,11 +42,10 @@ export function planSecurityGroup(
     const create: Step = { kind: 'create-security-group', on, description, tags };
     return { early: [create, ...ruleSteps('grant', on, want.ingress)], late: [] };
   }
-  const id = ({ protocol, from, to, source }: Rule): string => `${protocol} ${from} ${to} ${source}`;
-  const missing = differenceBy(want.ingress, have.ingress, id);
+  const missing = differenceBy(want.ingress, have.ingress, ruleId);
   // A source that is no longer wanted goes at once. A port that is no longer wanted stays open while
   // its listener does, since the step that replaces it may fail.
-  const [oldPorts, oldSources] = partition(differenceBy(have.ingress, want.ingress, id), (rule) =>
+  const [oldPorts, oldSources] = partition(differenceBy(have.ingress, want.ingress, ruleId), (rule) =>
     want.ingress.some(({ source }) => source === rule.source),
   );
   return {

@@ -8,7 +8,7 @@ import { TAG, type Tags } from '../model/tags.ts';
 /** Plans the tags and attributes of one resource. */
 
 // The ARN stays: a run that reaches the cluster by kubeconfig may not know it. The subnet steps keep their own tag.
-const REMOVABLE: string[] = without(Object.values(TAG), TAG.clusterArn, TAG.leftSubnet);
+const REMOVABLE: string[] = without(Object.values(TAG), TAG.clusterArn, TAG.leftSubnet, TAG.adoptedFrom);
 
 function differing(have: Tags, want: Tags): Change<Tags> | undefined {
   const to = Object.fromEntries(Object.entries(want).filter(([key, value]) => have[key] !== value));

@@ -1,17 +1,21 @@
+import { intersectionBy } from 'es-toolkit';
 import { apply } from '../aws/apply.ts';
 import { nameTakenFailure } from '../aws/created.ts';
 import { createSecurityGroup } from '../aws/security-groups.ts';
-import { asFailure, type Failure } from '../core/failure.ts';
+import { asFailure, type Failure, hasCode } from '../core/failure.ts';
 import { SERVICES } from '../kube/api.ts';
-import type { SecurityGroup } from '../model/aws.ts';
+import { type Rule, ruleId, type SecurityGroup } from '../model/aws.ts';
+import { BACKEND_GROUP } from '../model/desired.ts';
 import { backendGroupName } from '../model/names.ts';
 import { backendGroupTags, sameOwner } from '../model/owner-tags.ts';
 import { fullName, isReady, isWanted } from '../model/service.ts';
 import { isReported } from '../model/status.ts';
-import { refTo } from '../model/steps.ts';
+import { refTo, type Step } from '../model/steps.ts';
 import { assessCluster, type ClusterNeeds, planBackendGroup } from '../observe/assess-cluster.ts';
 import { readOwnSet } from '../observe/evidence.ts';
+import { planAllNodeRules, survivesFailure } from '../plan/backend-group.ts';
 import { requestWithin } from '../queue/messages.ts';
+import { isNodeRule, type RequiredNodeRules } from '../service/node-rules.ts';
 import { noNodeSecurityGroup } from '../service/warnings.ts';
 import { type LiveContext, now, requestClusterReconcile } from './context.ts';
 import { deleteResources } from './finalize.ts';
@@ -31,17 +35,32 @@ async function createBackendGroup({ snapshot, log }: LiveContext): Promise<Secur
   return group;
 }
 
-/** `groupId` is the security group that the failure concerns. Without one, it concerns all. */
-type Obstacle = { failure: Failure; groupId?: string };
+/** `step` is the one that failed. Without one, the failure concerns every Service. */
+type Obstacle = { failure: Failure; step?: Step };
+
+const QUOTA =
+  'The quota is "Inbound or outbound rules per security group", 60 by default. Raise it in Service Quotas, ' +
+  'remove rules, or use fewer ports and source ranges on NLBs without security groups.';
+
+function explained({ failure }: Obstacle): string {
+  const isFull = hasCode(failure, 'RulesPerSecurityGroupLimitExceeded');
+  return isFull ? `${failure.message.replace(/\.?$/, '.')} ${QUOTA}` : failure.message;
+}
+
+function holdsUp({ step }: Obstacle, { ranges }: RequiredNodeRules): boolean {
+  if (!step) return true;
+  const needed = ranges.get(step.on.id ?? '') ?? [];
+  if (step.kind !== 'grant') return needed.some(({ source }) => source !== BACKEND_GROUP);
+  const asNeeded = (rule: Rule): Rule => (isNodeRule(rule) ? { ...rule, source: BACKEND_GROUP } : rule);
+  return intersectionBy(step.rules.map(asNeeded), needed, ruleId).length > 0;
+}
 
 async function provide(context: LiveContext, needs: ClusterNeeds): Promise<Obstacle[]> {
   const { snapshot, inventory, log } = context;
   try {
     const group = needs.backendGroup ?? (await createBackendGroup(context));
     const steps = await planBackendGroup(snapshot, needs, group);
-    // One full security group does not keep the others closed.
-    const applied = await apply(inventory.aws, steps, log, () => true);
-    return applied.failed.map(({ step, failure }) => ({ failure, groupId: step.on.id }));
+    return (await apply(inventory.aws, steps, log, survivesFailure)).failed;
   } catch (error) {
     return [{ failure: asFailure(error) }];
   }
@@ -53,12 +72,12 @@ async function tellServices(
   { groupsOf }: ClusterNeeds,
   obstacles: Obstacle[],
 ): Promise<void> {
-  for (const [service, { groupIds, withoutGroup }] of groupsOf) {
-    const { failure } = obstacles.find(({ groupId }) => !groupId || groupIds.includes(groupId)) ?? {};
-    if (failure && failure.kind !== 'blocked' && failure.kind !== 'invalid') continue;
-    const obstacle = failure?.message;
+  for (const [service, required] of groupsOf) {
+    const found = obstacles.find((each) => holdsUp(each, required));
+    if (found && found.failure.kind !== 'blocked' && found.failure.kind !== 'invalid') continue;
+    const obstacle = found && explained(found);
     if (obstacle) await warn(context, service, 'NodeRules', obstacle);
-    const unadmitted = noNodeSecurityGroup(withoutGroup, context.settings.clusterName);
+    const unadmitted = noNodeSecurityGroup(required.withoutGroup, context.settings.clusterName);
     const isNews = obstacle
       ? service.ready?.reason !== 'Invalid' && !isReported(service, nodeRulesRefused(obstacle))
       : service.diagnosed?.code === 'NodeRulesRefused' ||
@@ -70,10 +89,21 @@ async function tellServices(
   }
 }
 
-async function remove(context: LiveContext): Promise<Outcome> {
+/** For rules that do not go with the backend group, because that stays or is missing. */
+async function revokeSpare(
+  { inventory, settings, log }: LiveContext,
+  { spare }: ClusterNeeds,
+): Promise<Outcome> {
+  if (settings.mode === 'sweeper') return DONE;
+  const steps = planAllNodeRules([], spare, await inventory.securityGroups(), '');
+  const { failure } = await apply(inventory.aws, steps, log, survivesFailure);
+  return failure ? failed(failure) : DONE;
+}
+
+async function remove(context: LiveContext, needs: ClusterNeeds): Promise<Outcome> {
   const { snapshot, settings, inventory } = context;
   const set = await readOwnSet(inventory, snapshot.cluster.uid);
-  if (!set || set.users.length > 0) return DONE;
+  if (!set || set.users.length > 0) return revokeSpare(context, needs);
   try {
     const sources = { inventory, snapshot, services: await snapshot.services() };
     const [outcome] = await deleteResources(context, sources, set);
@@ -87,7 +117,7 @@ async function remove(context: LiveContext): Promise<Outcome> {
 
 export async function reconcileCluster(context: LiveContext): Promise<Outcome> {
   const needs = await assessCluster(context.snapshot);
-  if (needs.wanted.length === 0) return remove(context);
+  if (needs.wanted.length === 0) return remove(context, needs);
   if (context.settings.mode === 'sweeper' || (!needs.backendGroup && !needs.needsBackendGroup)) return DONE;
   const obstacles = await provide(context, needs);
   await tellServices(context, needs, obstacles);

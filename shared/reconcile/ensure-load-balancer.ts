@@ -13,7 +13,7 @@ import { ANNOTATIONS } from '../service/annotations.ts';
 import type { ParsedService } from '../service/parse.ts';
 import type { Reach } from '../service/reach.ts';
 import { isLocal } from '../service/targets.ts';
-import { attemptOf, type LiveContext, now } from './context.ts';
+import { attemptOf, type LiveContext, now, requestClusterReconcile } from './context.ts';
 import { awaitedAfter, recheckTargets, warnOfTargets } from './follow-up.ts';
 import type { Outcome } from './outcome.ts';
 import { syncReadinessGates } from './readiness-gates.ts';
@@ -28,10 +28,11 @@ async function isTooEarly({ snapshot, inventory }: LiveContext, service: ParsedS
   return !findBackendGroup(await inventory.securityGroups(), snapshot.cluster);
 }
 
-/** A listing that lags must not lead to a second NLB. */
+/** A listing that lags must not lead to a second NLB, and neither must a handover's tags. */
 function mayBeLagging(context: LiveContext, service: Service, { desired, observed }: Assessment): boolean {
   const hadOne = service.hostname !== undefined || service.ready?.reason === 'Provisioning';
-  return hadOne && !!desired && !observed.loadBalancer && attemptOf(context) < ATTEMPTS_BEFORE_REBUILD;
+  const isTooSoon = hadOne && attemptOf(context) < ATTEMPTS_BEFORE_REBUILD;
+  return !!desired && !observed.loadBalancer && (isTooSoon || !!service.handover);
 }
 
 async function announceSteps(context: LiveContext, service: ParsedService, applied: Applied): Promise<void> {
@@ -116,6 +117,7 @@ export async function ensureLoadBalancer(
     context.request = { ...context.request, retry: undefined };
   }
 
+  if (assessment.mayHaveSpareRules && !context.request.obstacle) requestClusterReconcile(context);
   await announceSteps(context, service, applied);
   for (const { message } of warnings) await warn(context, service, 'Advice', message);
   const reach = reachOf(service, assessment, applied);

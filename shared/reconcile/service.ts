@@ -7,12 +7,13 @@ import { combinedError, type ParsedService, parseService } from '../service/pars
 import { awaitHealth, pollHealth } from './await-health.ts';
 import { type LiveContext, requeue } from './context.ts';
 import { ensureLoadBalancer } from './ensure-load-balancer.ts';
-import { provisioning } from './verdict.ts';
 import { finalize } from './finalize.ts';
+import { attendHandover } from './handover.ts';
 import { attempt, DONE, failed, logOutcome, type Outcome, respond } from './outcome.ts';
 import { requestGateCheck } from './readiness-gates.ts';
 import { report } from './report.ts';
 import { syncTargets } from './sync-targets.ts';
+import { provisioning } from './verdict.ts';
 
 /** An NLB takes minutes to become active. Until then one listing tells all there is to know. */
 async function stillProvisioning(context: LiveContext, service: ParsedService): Promise<Outcome | undefined> {
@@ -50,6 +51,7 @@ export async function reconcileService(
   name: ServiceName,
   service?: Service,
 ): Promise<void> {
+  if (service && (await attendHandover(context, service))) return;
   const wanted = service !== undefined && isWanted(service, context.settings);
   if (wanted && context.settings.mode === 'sweeper') return;
   const isRoutine = context.request.scope === 'full' && !context.request.retry;

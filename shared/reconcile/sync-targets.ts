@@ -9,6 +9,7 @@ import type { Diagnostic } from '../model/diagnostic.ts';
 import { ownerFor, type ServiceOwner, targetGroupName } from '../model/names.ts';
 import { holdsFinalizer, isReady } from '../model/service.ts';
 import { hasTargetNews, isReported } from '../model/status.ts';
+import { mayLackGroups } from '../observe/admissions.ts';
 import { readBackends, withNeighbours } from '../observe/backends.ts';
 import { withTargets } from '../observe/load-balancer.ts';
 import { groupsLackingRules, readRequiredNodeRules } from '../observe/node-rules.ts';
@@ -91,10 +92,9 @@ async function checkNodeRules(
   backends: BackendState,
 ): Promise<Diagnostic[]> {
   const { snapshot } = context;
+  const isSettled = service.config && isReady(service) && !(await mayLackGroups(snapshot, service));
   const required =
-    service.config &&
-    isReady(service) &&
-    (await readRequiredNodeRules(snapshot, service, backendsToAdmit(service), backends));
+    isSettled && (await readRequiredNodeRules(snapshot, service, backendsToAdmit(service), backends));
   if (!required || (await groupsLackingRules(snapshot, required)).length > 0) {
     requestClusterReconcile(context);
   }

@@ -89,6 +89,13 @@ export function defaultAttributes(owner: AttributeOwner, traits: Traits = {}): A
   return Object.fromEntries(Object.entries(KNOWN[owner]).map(([key, each]) => [key, value(each)]));
 }
 
+/** Whether a target group's targets see the clients' own addresses. */
+export function preservesClientIp(traits: Traits, values: Attributes = {}): boolean {
+  return (
+    (values[PRESERVE_CLIENT_IP] ?? defaultAttributes('target-group', traits)[PRESERVE_CLIENT_IP]) === 'true'
+  );
+}
+
 /** Leaves out the values that AWS refuses for an NLB with these attributes, as it would the whole call. */
 export function settable(values: Attributes, current: Attributes = {}, dualStack: boolean): Attributes {
   const isRefused = (value: string, key: string): boolean =>

@@ -15,6 +15,8 @@ export interface ServiceConfig {
   scheme?: Scheme;
   targetType: TargetType;
   listeners: ListenerConfig[];
+  /** The source ranges and prefix lists that it names. */
+  sources: string[];
   ingress: Rule[];
   attributes: Attributes;
   userTags: Tags;

@@ -3,6 +3,7 @@ import type { Settings } from '../core/settings.ts';
 import {
   type Attributes,
   DELETION_PROTECTION,
+  hasNoGroups,
   type ObservedState,
   type SecurityGroup,
 } from '../model/aws.ts';
@@ -24,6 +25,7 @@ import {
   type ServiceOwner,
   targetGroupName,
 } from '../model/names.ts';
+import { isAdopted, originOf } from '../model/origin.ts';
 import { clusterTags, isRecorded, recordKeys } from '../model/owner-tags.ts';
 import { fullName } from '../model/service.ts';
 import { TAG, type Tags } from '../model/tags.ts';
@@ -31,8 +33,9 @@ import { ANNOTATIONS } from './annotations.ts';
 import { defaultAttributes, settable } from './attributes.ts';
 import type { ServiceConfig } from './config.ts';
 import { chooseHealthCheck } from './health-check.ts';
-import { poolOf } from './node-pool.ts';
 import type { TargetGroupConfig } from './listeners.ts';
+import { poolOf } from './node-pool.ts';
+import { ingressOf } from './source-ranges.ts';
 import { chooseSubnetMappings, needsNewLoadBalancer, unfitForSwap } from './subnet-mappings.ts';
 import { findEach } from './subnets.ts';
 import { type BackendState, portIn, wantedTargets } from './targets.ts';
@@ -89,6 +92,12 @@ function desiredLoadBalancer(
   }
   if (existing && values.name && existing.name !== values.name) {
     return needsNewLoadBalancer('name', `asks for ${values.name}, and the NLB is ${existing.name}`);
+  }
+  if (values.securityGroups && hasNoGroups(existing)) {
+    return needsNewLoadBalancer(
+      'securityGroups',
+      'names groups, and AWS gives none to an NLB that was made without',
+    );
   }
   if (values.eipAllocations && scheme === 'internal') {
     return about('InvalidCombination', ANNOTATIONS.eipAllocations.name, 'needs the scheme internet-facing.');
@@ -154,8 +163,12 @@ function desiredTargetGroup(
   { settings, cluster, backends, observed }: DesiredInputs,
 ): DesiredTargetGroup {
   const role = String(backend.servicePort);
-  const name = targetGroupName(ownerFor(service, cluster), backend);
-  const nodesAnswer = settings.nodeHealthCheck && poolOf(backends).answersNodeCheck;
+  const taken = observed.targetGroups.filter(isAdopted).map((each) => each.name);
+  const name = targetGroupName(ownerFor(service, cluster), backend, taken);
+  // An adopted NLB goes on checking the traffic port, which its targets are known to answer and to admit.
+  const { loadBalancer } = observed;
+  const staysPlain = !!loadBalancer && (isAdopted(loadBalancer) || hasNoGroups(loadBalancer));
+  const nodesAnswer = settings.nodeHealthCheck && !staysPlain && poolOf(backends).answersNodeCheck;
   const bornWith = findTargetGroup(observed.targetGroups, { name, backend })?.tags[TAG.healthDefault];
   const { check, tag } = chooseHealthCheck(health, nodesAnswer, bornWith);
   return {
@@ -182,7 +195,10 @@ export function desiredState(
   config: ServiceConfig,
   inputs: DesiredInputs,
 ): DesiredState | Diagnostic {
-  const { values, listeners, ingress } = config;
+  const { values, listeners } = config;
+  const existing = inputs.observed.loadBalancer;
+  const origin = existing && originOf(existing.tags);
+  const ingress = origin ? ingressOf(config, origin) : config.ingress;
   const owner = ownerFor(service, inputs.cluster);
   const tags = serviceTags(service, inputs.cluster, config);
   const userSecurityGroups = findSecurityGroups(values.securityGroups ?? [], inputs.securityGroups);
@@ -198,9 +214,9 @@ export function desiredState(
   const description = `berth: who may reach ${fullName(service)}`;
   const ownSecurityGroup = { name: securityGroupName(owner), description, tags, ingress };
   return {
-    securityGroup: values.securityGroups ? undefined : ownSecurityGroup,
+    securityGroup: values.securityGroups || hasNoGroups(existing) ? undefined : ownSecurityGroup,
     userSecurityGroups: uniq(userSecurityGroups),
-    usesBackendGroup: config.usesBackendGroup,
+    usesBackendGroup: config.usesBackendGroup && !hasNoGroups(existing),
     loadBalancer,
     targetGroups: listeners.map(({ targetGroup }) => desiredTargetGroup(service, targetGroup, tags, inputs)),
     listeners: listeners.map(({ targetGroup, ...listener }) => ({

@@ -6,10 +6,12 @@ import {
   type Rule,
   type SecurityGroup,
   type ServiceResources,
+  type Tagged,
+  type TargetGroup,
   transportsOf,
 } from '../model/aws.ts';
 import { inAny } from '../model/cidr.ts';
-import { type Backend, backendOf, type NodeRules } from '../model/desired.ts';
+import { type Backend, BACKEND_GROUP, backendOf, type NodeRules } from '../model/desired.ts';
 import type { Service } from '../model/kubernetes.ts';
 import { NODE_RULE_DESCRIPTION } from '../model/names.ts';
 import { NODE_HEALTH_PORT } from './health-check.ts';
@@ -19,6 +21,9 @@ import { type BackendState, endpointsOf, isDraining, isSynced, wantedTargets } f
 
 /** What a target group needs to reach, and the port on which it checks it. */
 export type CheckedBackend = Backend & { healthCheck: { port: string } };
+
+/** Whom a backend's targets must admit: the backend group, unless there are direct `rules`. */
+export type Admission = CheckedBackend & { rules?: Rule[] };
 
 /** A Service's backends, and the security groups around them. */
 export interface NodeRuleInputs extends BackendState {
@@ -36,7 +41,7 @@ export interface RequiredNodeRules {
 }
 
 /** The set is fixed and never resized, so the count does not grow with the Services and nothing races. */
-function rangesFor(backend: CheckedBackend, [low, high]: Settings['nodePortRange']): PortRange[] {
+export function rangesFor(backend: CheckedBackend, [low, high]: Settings['nodePortRange']): PortRange[] {
   const allPorts = (protocol: string): PortRange => ({ protocol, from: 0, to: 65535 });
   const transports = transportsOf(backend.protocol);
   if (backend.targetType === 'ip') return uniq([...transports, 'tcp']).map(allPorts);
@@ -95,10 +100,17 @@ function chooseGroup(attached: string[], groups: SecurityGroup[], settings: Sett
   return (tagged.find(({ ingress }) => ingress.some(isNodeRule)) ?? tagged[0])?.id;
 }
 
-/** Which security groups must admit the backend group on which ports, for one Service. */
+function rulesFor(admission: Admission, { nodePortRange }: Settings): Rule[] {
+  const [source, description] = [BACKEND_GROUP, NODE_RULE_DESCRIPTION];
+  return (
+    admission.rules ?? rangesFor(admission, nodePortRange).map((each) => ({ ...each, source, description }))
+  );
+}
+
+/** Which security groups must hold which rules, for one Service. */
 export function requiredNodeRules(
   service: Service,
-  toAdmit: CheckedBackend[],
+  toAdmit: Admission[],
   inputs: NodeRuleInputs,
   settings: Settings,
 ): RequiredNodeRules {
@@ -112,10 +124,15 @@ export function requiredNodeRules(
       else for (const target of targets) withoutGroup.add(target);
     }
     for (const id of ids) {
-      ranges.set(id, [...(ranges.get(id) ?? []), ...rangesFor(backend, settings.nodePortRange)]);
+      ranges.set(id, [...(ranges.get(id) ?? []), ...rulesFor(backend, settings)]);
     }
   }
   return { ranges, withoutGroup: [...withoutGroup] };
+}
+
+/** The target groups that may get new connections. */
+export function servingGroups<T extends Tagged<TargetGroup>>(all: T[], service: Service): T[] {
+  return all.filter((each) => isSynced(each, service) && !isDraining(each));
 }
 
 /** The backends that a Service asks for, and those that its NLB has now. Both need their rules while it changes. */
@@ -131,8 +148,6 @@ export function backendsToAdmit(
   const present = (carried && owned?.targetGroups) || [];
   return [
     ...listeners.map(({ targetGroup }) => ({ ...targetGroup, healthCheck: targetGroup.health.check })),
-    ...present
-      .filter((each) => isSynced(each, service) && !isDraining(each))
-      .map((each) => ({ ...backendOf(each), healthCheck: each.healthCheck })),
+    ...servingGroups(present, service).map((each) => ({ ...backendOf(each), healthCheck: each.healthCheck })),
   ];
 }

@@ -1,8 +1,8 @@
-import { difference, uniqBy } from 'es-toolkit';
+import { difference, omit, uniqBy } from 'es-toolkit';
 import { closest } from 'fastest-levenshtein';
 import { quote } from '../core/text.ts';
 import { MAX_TAGS, MAX_USER_TAGS } from '../core/user-tags.ts';
-import type { AttributeOwner, Attributes, Scheme } from '../model/aws.ts';
+import { type AttributeOwner, type Attributes, DELETION_PROTECTION, type Scheme } from '../model/aws.ts';
 import { about, type Diagnostic, diagnostic, type Diagnostics } from '../model/diagnostic.ts';
 import type { Service } from '../model/kubernetes.ts';
 import type { Tags } from '../model/tags.ts';
@@ -16,7 +16,7 @@ import {
   readAnnotations,
   targetTypeOf,
 } from './read-annotations.ts';
-import { readSourceRanges } from './source-ranges.ts';
+import { ingressOf, readSourceRanges } from './source-ranges.ts';
 
 /** A Service with its annotations and ports read, once for all who need them. `config` is absent if there are errors. */
 export interface ParsedService extends Service, Diagnostics {
@@ -90,13 +90,18 @@ export function parseService(service: Service, settings: { defaultTags: Tags }):
 
   const context = { service, values, ...diagnostics };
   const listeners = readListeners(context);
+  const scheme = readScheme(context);
+  const sources = readSourceRanges(context);
+  const attributes = readAttributes(context);
   const config: ServiceConfig = {
     values,
-    scheme: readScheme(context),
+    scheme,
     targetType: targetTypeOf(values),
     listeners,
-    ingress: readSourceRanges(context, listeners),
-    attributes: readAttributes(context),
+    sources,
+    ingress: ingressOf({ values, sources, listeners }),
+    // A handover asks for protection only for its own duration, and berth could not switch it off again.
+    attributes: service.handover ? omit(attributes, [DELETION_PROTECTION]) : attributes,
     userTags: { ...values.tags, ...settings.defaultTags },
     usesBackendGroup: !values.securityGroups || values.manageNodeRules === true,
   };

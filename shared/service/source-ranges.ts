@@ -2,7 +2,8 @@ import { uniq } from 'es-toolkit';
 import { type ListenerSettings, type Rule, transportsOf } from '../model/aws.ts';
 import { EVERYONE, isIpv6, parseCidr } from '../model/cidr.ts';
 import { type Diagnostic, diagnostic } from '../model/diagnostic.ts';
-import { type ParseContext, wrongValue } from './read-annotations.ts';
+import type { Origin } from '../model/origin.ts';
+import { type AnnotationValues, type ParseContext, wrongValue } from './read-annotations.ts';
 import { cidr } from './values.ts';
 
 const FIELD = 'spec.loadBalancerSourceRanges';
@@ -19,8 +20,8 @@ function askedRanges({ service, values, errors, warnings }: ParseContext): strin
   return uniq(typed.flatMap((text) => parseCidr(text) ?? []));
 }
 
-/** The rules of the NLB's own security group. It is open to all only if the user named no source at all. */
-export function readSourceRanges(context: ParseContext, listeners: ListenerSettings[]): Rule[] {
+/** The sources that the Service names. */
+export function readSourceRanges(context: ParseContext): string[] {
   const { values, warnings } = context;
   const asked = [...askedRanges(context), ...(values.prefixLists ?? [])];
   if (values.securityGroups) {
@@ -34,16 +35,32 @@ export function readSourceRanges(context: ParseContext, listeners: ListenerSetti
   if (!dualStack && asked.some(isIpv6)) {
     warnings.push(noEffect('IPv6 source ranges have no effect unless ip-address-type is dualstack.'));
   }
-  const sources = (asked.length > 0 ? asked : EVERYONE).filter((each) => dualStack || !isIpv6(each));
-  const traffic = listeners.flatMap(({ protocol, port }) =>
+  return asked;
+}
+
+type Admitting = { values: AnnotationValues; sources: string[] };
+
+/** Whom the NLB admits. It is open to all only if the user named no source, and it was so before berth adopted it. */
+export function clientsOf({ values, sources }: Admitting, origin?: Origin): string[] {
+  if (values.securityGroups) return [];
+  const all = sources.length > 0 ? sources : (origin?.sources ?? EVERYONE);
+  return all.filter((each) => values.ipAddressType === 'dualstack' || !isIpv6(each));
+}
+
+/** For ICMP, "from" is the type and "to" the code: fragmentation needed, and packet too big. */
+export function pathMtuRule(source: string): Rule {
+  return isIpv6(source)
+    ? { protocol: 'icmpv6', from: 2, to: 0, source }
+    : { protocol: 'icmp', from: 3, to: 4, source };
+}
+
+/** The rules of the NLB's own security group. */
+export function ingressOf(config: Admitting & { listeners: ListenerSettings[] }, origin?: Origin): Rule[] {
+  const sources = clientsOf(config, origin);
+  const traffic = config.listeners.flatMap(({ protocol, port }) =>
     transportsOf(protocol).flatMap((transport) =>
       sources.map((source) => ({ protocol: transport, from: port, to: port, source })),
     ),
   );
-  // For ICMP, "from" is the type and "to" the code: fragmentation needed, and packet too big.
-  const tooBig = (source: string): Rule =>
-    isIpv6(source)
-      ? { protocol: 'icmpv6', from: 2, to: 0, source }
-      : { protocol: 'icmp', from: 3, to: 4, source };
-  return values.pathMtuDiscovery ? [...traffic, ...sources.map(tooBig)] : traffic;
+  return config.values.pathMtuDiscovery ? [...traffic, ...sources.map(pathMtuRule)] : traffic;
 }

@@ -1,13 +1,14 @@
 // Warnings about what berth will build as asked, but is known to fail.
 import { compact, difference, uniq } from 'es-toolkit';
 import { listSome } from '../core/text.ts';
-import { DELETION_PROTECTION, type ObservedState } from '../model/aws.ts';
+import { DELETION_PROTECTION, hasNoGroups, type ObservedState } from '../model/aws.ts';
+import { EVERYONE } from '../model/cidr.ts';
 import type { DesiredState, DesiredTargetGroup } from '../model/desired.ts';
 import { type Diagnostic, diagnostic } from '../model/diagnostic.ts';
 import { sameOwner } from '../model/owner-tags.ts';
 import { TAG } from '../model/tags.ts';
-import { ANNOTATIONS } from './annotations.ts';
-import { SECONDARY_IPS } from './attributes.ts';
+import { ANNOTATIONS, AWS_PREFIX } from './annotations.ts';
+import { PRESERVE_CLIENT_IP, preservesClientIp, SECONDARY_IPS } from './attributes.ts';
 import type { ServiceConfig } from './config.ts';
 import { poolOf } from './node-pool.ts';
 import type { BackendState } from './targets.ts';
@@ -48,15 +49,42 @@ export function noNodeSecurityGroup(targets: string[], clusterName: string): Dia
   return targets.length > 0 ? [diagnostic('NoNodeSecurityGroup', message)] : [];
 }
 
+/** Whether a warning about the annotations is true of this NLB. Two of them take it to have security groups. */
+export function holdsFor({ field }: Diagnostic, { loadBalancer }: ObservedState): boolean {
+  const aboutGroups = [ANNOTATIONS.manageNodeRules.name, `${AWS_PREFIX}disable-nlb-sg`];
+  return !hasNoGroups(loadBalancer) || !aboutGroups.includes(field ?? '');
+}
+
+/** Without security groups only the targets can filter, and only if they see the clients' addresses. */
+function unfiltered({ sources, values }: ServiceConfig, want: DesiredState): Diagnostic[] {
+  if (sources.length === 0 || sources.some((each) => EVERYONE.includes(each))) return [];
+  const blind = want.targetGroups.filter(
+    ({ backend, attributes }) => !preservesClientIp(backend, attributes),
+  );
+  const why =
+    values.manageNodeRules === false
+      ? `${ANNOTATIONS.manageNodeRules.name} is false. Put them in the targets' security groups yourself`
+      : blind.length > 0
+        ? `the targets of port ${listSome(blind.map(({ role }) => role))} do not see the clients' addresses. Set ${PRESERVE_CLIENT_IP}=true in ${ANNOTATIONS.targetGroupAttributes.name}`
+        : values.ipAddressType === 'dualstack' &&
+          "clients of the other address family reach the targets from the NLB's own address";
+  const message = `The source ranges do not keep everybody else out: the NLB has no security group, and ${why}.`;
+  return why ? [diagnostic('NoEffect', message, 'spec.loadBalancerSourceRanges')] : [];
+}
+
+/** `changingHands` is for a handover, which has protection and listeners of its own. */
 export function stateWarnings(
   config: ServiceConfig,
   want: DesiredState,
   { loadBalancer: have }: ObservedState,
   backends: BackendState,
+  changingHands = false,
 ): Diagnostic[] {
-  const foreign = have?.listeners?.filter(({ tags }) => !sameOwner(tags, have.tags)) ?? [];
+  const foreign = have?.listeners?.filter(({ tags }) => !changingHands && !sameOwner(tags, have.tags)) ?? [];
   const keepsProtection =
-    have?.attributes?.[DELETION_PROTECTION] === 'true' && config.attributes[DELETION_PROTECTION] !== 'true';
+    !changingHands &&
+    have?.attributes?.[DELETION_PROTECTION] === 'true' &&
+    config.attributes[DELETION_PROTECTION] !== 'true';
   const keepsElasticIps =
     !config.values.eipAllocations && have?.subnetMappings.some((each) => each.allocationId);
   const endpoints = backends.slices.flatMap((slice) => slice.endpoints);
@@ -78,6 +106,7 @@ export function stateWarnings(
   return [
     ...want.targetGroups.filter(isUncheckable).map(({ backend }) => uncheckableUdp(backend.servicePort)),
     ...uncoveredZones(want, backends),
+    ...(hasNoGroups(have) ? unfiltered(config, want) : []),
     ...leftAsItIs.map((message) => diagnostic('LeftAsItIs', message)),
   ];
 }

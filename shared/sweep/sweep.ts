@@ -5,7 +5,7 @@ import { METRIC, type RecordMetric } from '../core/deployment.ts';
 import { type CallContext, paced } from '../core/retry.ts';
 import { listSome } from '../core/text.ts';
 import type { Service } from '../model/kubernetes.ts';
-import { fullName, holdsFinalizer, isClaimed, isReady, isWanted } from '../model/service.ts';
+import { fullName, holdsFinalizer, isReady, isWanted, needsAttention } from '../model/service.ts';
 import type { AwsRuntime } from '../observe/cluster.ts';
 import { arnInDeletionEvent } from '../observe/identity.ts';
 import { redecide } from '../observe/reading.ts';
@@ -138,7 +138,7 @@ export async function sweep(
   try {
     await send(compact(findings.map((each) => orphanRequest(each, braked))));
     if (snapshot && work) {
-      const unfinished = services.filter((each) => isClaimed(each) && !isWanted(each, settings));
+      const unfinished = services.filter((each) => needsAttention(each) && !isWanted(each, settings));
       await send(unfinished.map((each) => ({ service: fullName(each), scope: 'full' })));
       await send(await driftRequests(runtime, snapshot, result, braked));
       metric(METRIC.unreadyServices, countUnready(services, runtime, clock.now()));

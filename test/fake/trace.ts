@@ -112,7 +112,7 @@ export function traceService(site: Site, service: KubeObject, packet: Packet = {
     return broken('targets', `${group.name} has no target in the load balancer's zones`);
   }
 
-  const faults = targets.map((target) => lastHops(site, service, servicePort, balancer, group, target));
+  const faults = targets.map((target) => lastHops(site, service, servicePort, balancer, group, target, from));
   const reached = targets.filter((_, index) => !faults[index]).map(({ id }) => id);
   return reached.length > 0
     ? { ok: true, loadBalancer: balancer.id, targetGroup: group.id, targets: reached.sort() }
@@ -126,9 +126,11 @@ function lastHops(
   balancer: LoadBalancer,
   group: TargetGroup,
   target: Target,
+  from: string,
 ): Broken | undefined {
   const at = `${target.id}:${target.port}`;
-  const stopped = obstacle(cloud, balancer, target, servicePort.protocol.toLowerCase(), target.port);
+  const client = group.attributes['preserve_client_ip.enabled'] === 'true' ? from : undefined;
+  const stopped = obstacle(cloud, balancer, target, servicePort.protocol.toLowerCase(), target.port, client);
   if (stopped === 'target') return broken('targets', `${target.id} is not running`);
   if (stopped === 'egress') return broken('load balancer firewall', `no rule lets traffic out to ${at}`);
   if (stopped) {

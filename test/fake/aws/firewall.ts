@@ -41,13 +41,14 @@ export function interfaceOf(aws: Account, targetId: string): NetworkInterface | 
 export const isUp = (aws: Account, eni: NetworkInterface | undefined): eni is NetworkInterface =>
   eni !== undefined && (!eni.instanceId || aws.instances.get(eni.instanceId)?.state === 'running');
 
-/** What stops traffic between a load balancer and a target, if anything does. */
+/** What stops traffic between a load balancer and a target, if anything does. `client` is a preserved address. */
 export function obstacle(
   aws: Account,
   balancer: LoadBalancer,
   target: Target,
   protocol: string,
   port: number,
+  client?: string,
 ) {
   const eni = interfaceOf(aws, target.id);
   if (!isUp(aws, eni)) return 'target';
@@ -61,6 +62,7 @@ export function obstacle(
   }
   const mapping = balancer.mappings.find(({ zone }) => zone === target.zone) ?? balancer.mappings[0]!;
   const subnet = aws.subnets.get(mapping.subnetId)!;
-  const source = { address: (isIpv6(address) && subnet.ipv6Cidr) || subnet.cidr, groupIds };
+  const own = (isIpv6(address) && subnet.ipv6Cidr) || subnet.cidr;
+  const source = { address: client && isIpv6(client) === isIpv6(address) ? client : own, groupIds };
   return allows(aws, eni.groupIds, 'ingress', source, protocol, port) ? undefined : 'ingress';
 }

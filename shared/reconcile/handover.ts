@@ -1,0 +1,29 @@
+import { ignoring } from '../core/failure.ts';
+import { setHandover } from '../kube/writes.ts';
+import { addresseeOf, isHeld } from '../model/handover.ts';
+import type { Service } from '../model/kubernetes.ts';
+import { hasOwnNodeRules } from '../observe/handover.ts';
+import { type LiveContext, requestClusterReconcile } from './context.ts';
+
+/**
+ * The controller's part in `berth adopt` and `berth hand-back`. Resolves to whether it must leave the Service alone.
+ * Reconciles of one Service never overlap, so its answer also tells the command that none is under way.
+ */
+export async function attendHandover(context: LiveContext, service: Service): Promise<boolean> {
+  const { snapshot, inventory, settings, log } = context;
+  const { handover } = service;
+  if (!handover) return false;
+  inventory.forgetOwner(handover.loadBalancerArn);
+  if (settings.mode !== 'controller' || handover.addressee !== addresseeOf(settings)) return isHeld(service);
+
+  const { kube } = snapshot.cluster;
+  if (handover.stage === 'Requested' && !service.terminating) {
+    await setHandover(kube, service, { ...handover, stage: 'Holding' });
+    log.info(`Leaving the Service to berth ${handover.verb}`);
+  } else if (handover.stage === 'Returned' && (await hasOwnNodeRules(snapshot, service))) {
+    await ignoring(['404'], setHandover(kube, service, undefined));
+    log.info('The other controller has taken the Service over');
+    requestClusterReconcile(context);
+  }
+  return isHeld(service);
+}
