@@ -18,7 +18,7 @@ export interface Origin {
   class?: string;
   /** Whom the NLB admits while the Service names no source, if that is not everybody. */
   sources?: string[];
-  /** The protocol and interval of the health check, as in `TCP:30`. */
+  /** The traffic policy, and the protocol, port and interval of its health check, as in `Cluster:TCP:traffic-port:30`. */
   check?: string;
 }
 

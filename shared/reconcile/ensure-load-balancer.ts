@@ -15,6 +15,7 @@ import type { Reach } from '../service/reach.ts';
 import { isLocal } from '../service/targets.ts';
 import { attemptOf, type LiveContext, now, requestClusterReconcile } from './context.ts';
 import { awaitedAfter, recheckTargets, warnOfTargets } from './follow-up.ts';
+import { isPartlySeen } from './handover.ts';
 import type { Outcome } from './outcome.ts';
 import { syncReadinessGates } from './readiness-gates.ts';
 import { announce, warn } from './report.ts';
@@ -28,11 +29,10 @@ async function isTooEarly({ snapshot, inventory }: LiveContext, service: ParsedS
   return !findBackendGroup(await inventory.securityGroups(), snapshot.cluster);
 }
 
-/** A listing that lags must not lead to a second NLB, and neither must a handover's tags. */
+/** A listing that lags must not lead to a second NLB. */
 function mayBeLagging(context: LiveContext, service: Service, { desired, observed }: Assessment): boolean {
   const hadOne = service.hostname !== undefined || service.ready?.reason === 'Provisioning';
-  const isTooSoon = hadOne && attemptOf(context) < ATTEMPTS_BEFORE_REBUILD;
-  return !!desired && !observed.loadBalancer && (isTooSoon || !!service.handover);
+  return hadOne && !!desired && !observed.loadBalancer && attemptOf(context) < ATTEMPTS_BEFORE_REBUILD;
 }
 
 async function announceSteps(context: LiveContext, service: ParsedService, applied: Applied): Promise<void> {
@@ -105,7 +105,7 @@ export async function ensureLoadBalancer(
 
   const assessment = await assessAgain(context, service, isBuilt);
   const { plan, refusal, observed, backends, warnings } = assessment;
-  if (mayBeLagging(context, service, assessment)) return NOT_LISTED;
+  if (mayBeLagging(context, service, assessment) || isPartlySeen(service, assessment)) return NOT_LISTED;
   const clusterWait = clusterWaitOf(plan);
   const waiting = clusterWait && waitForCluster(context, service, clusterWait);
 

@@ -2,8 +2,24 @@ import { ignoring } from '../core/failure.ts';
 import { setHandover } from '../kube/writes.ts';
 import { addresseeOf, isHeld } from '../model/handover.ts';
 import type { Service } from '../model/kubernetes.ts';
+import type { Assessment } from '../observe/assess.ts';
 import { hasOwnNodeRules } from '../observe/handover.ts';
 import { type LiveContext, requestClusterReconcile } from './context.ts';
+
+/**
+ * Whether some of the tags that a handover has written do not show. berth would make a second NLB, or take a listener
+ * off a target group that it does not know to be serving.
+ */
+export function isPartlySeen({ handover, spec }: Service, { observed, refusal }: Assessment): boolean {
+  if (!handover) return false;
+  const { loadBalancer, targetGroups } = observed;
+  if (!loadBalancer || refusal?.code === 'ForeignListener') return true;
+  return (loadBalancer.listeners ?? []).some(
+    ({ port, targetGroupArn }) =>
+      spec.ports.some((each) => each.port === port) &&
+      !targetGroups.some(({ arn }) => arn === targetGroupArn),
+  );
+}
 
 /**
  * The controller's part in `berth adopt` and `berth hand-back`. Resolves to whether it must leave the Service alone.
