@@ -39,7 +39,9 @@ export class LocalQueue implements Queue {
       // As in SQS, a repeat is dropped in silence, even if the first has long been handled.
       if (id !== undefined && this.#seen.has(id)) continue;
       if (id !== undefined) this.#seen.set(id, now);
-      this.#messages.push({ ...message, visibleAt: now + delaySeconds * 1000, receives: 0 });
+      // Unlike SQS it need not round a delay up to a second, so what is due together makes one batch.
+      const visibleAt = message.due ?? now + delaySeconds * 1000;
+      this.#messages.push({ ...message, visibleAt, receives: 0 });
     }
     if (messages.length > 0) this.#onSend();
   }

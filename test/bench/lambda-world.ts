@@ -1,5 +1,7 @@
 import assert from 'node:assert/strict';
+import { omit } from 'es-toolkit';
 import { MINUTE, SECOND } from '../../shared/core/clock.ts';
+import type { Queue } from '../../shared/queue/ports.ts';
 import { localHandlers, type Handlers } from '../../shared/local/handlers.ts';
 import { serviceManifest } from '../fake/fixtures.ts';
 import { serves } from '../fake/trace.ts';
@@ -24,7 +26,10 @@ export interface LambdaWorldOptions extends Omit<WorldOptions, 'handlers'> {
 export function lambdaWorld({ caches = 'warm', onBatch, ...options }: LambdaWorldOptions = {}): World {
   const world = new World({
     ...options,
-    handlers: (runtime, ports) => {
+    handlers: (runtime, inProcess) => {
+      // SQS knows only delays of whole seconds.
+      const send: Queue['send'] = (messages, ctx) => inProcess.delay.send(messages.map((each) => omit(each, ['due'])), ctx);
+      const ports = { ...inProcess, delay: { send } };
       const workers: Handlers[] = [];
       return {
         ...localHandlers(runtime, ports),
