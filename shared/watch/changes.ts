@@ -3,7 +3,7 @@ import { EVENT } from '../core/deployment.ts';
 import type { Settings } from '../core/settings.ts';
 import { digest } from '../core/text.ts';
 import type { EndpointSlice, Node, Service, ServiceName } from '../model/kubernetes.ts';
-import { fullName, holdsFinalizer, isClaimed, isWanted, revision } from '../model/service.ts';
+import { fullName, holdsFinalizer, isWanted, needsAttention, revision } from '../model/service.ts';
 import { hasTargetNews, isRefusal } from '../model/status.ts';
 import type { BerthEvent } from '../queue/events.ts';
 import { isTargetNode } from '../service/node-pool.ts';
@@ -53,7 +53,7 @@ export class Changes {
   readonly services: Tracker<Service, Service> = {
     known: new Map(),
     idOf: fullName,
-    keep: (service) => (isWanted(service, this.#settings) || isClaimed(service) ? service : undefined),
+    keep: (service) => (isWanted(service, this.#settings) || needsAttention(service) ? service : undefined),
     compare: (before, after) => {
       const service = after ?? before;
       // One that was no longer wanted has had its event; its going is berth's own doing.
