@@ -1,7 +1,8 @@
 import { Mutex } from 'es-toolkit';
 import { LRUCache } from 'lru-cache';
-import { MINUTE, type Clock } from '../core/clock.ts';
+import { type Clock, MINUTE, SECOND } from '../core/clock.ts';
 import type { Instance, Subnet, Tagged, TargetGroup } from '../model/aws.ts';
+import type { ClusterIdentity } from '../model/names.ts';
 
 /** Of things that are asked for together. One reader at a time, so that the next finds the first one's answers. */
 export type Remembered<V extends object> = { values: LRUCache<string, V>; reading: Mutex };
@@ -16,6 +17,15 @@ export interface AwsCache {
   targetGroups: LRUCache<string, Tagged<TargetGroup>[]>;
   /** Whose an NLB with a name of its own is, by ARN. It only ever spares reading the tags of another's. */
   owners: LRUCache<string, string>;
+  /** By uid. */
+  withoutBackendGroup: LRUCache<string, ClusterIdentity>;
+  /** Nothing that it holds was read before this. */
+  since: number;
+}
+
+/** Forgets everything, unless that has been done since `time`. */
+export function forgetBefore(cache: AwsCache, time: number, clock: Clock): void {
+  if (cache.since < time) Object.assign(cache, emptyCache(clock));
 }
 
 export function emptyCache(clock: Clock): AwsCache {
@@ -33,5 +43,7 @@ export function emptyCache(clock: Clock): AwsCache {
     addresses: { values: cache(), reading: new Mutex() },
     targetGroups: cache(15 * MINUTE),
     owners: cache(),
+    withoutBackendGroup: cache(SECOND),
+    since: clock.now(),
   };
 }

@@ -10,8 +10,8 @@ import type {
   Tagged,
   TargetGroup,
 } from '../model/aws.ts';
-import { ownerHash, ownerHashIn, type ServiceOwner } from '../model/names.ts';
-import { belongsTo, ownerId, serviceOwnerOf } from '../model/owner-tags.ts';
+import { type ClusterIdentity, ownerHash, ownerHashIn, type ServiceOwner } from '../model/names.ts';
+import { belongsTo, findBackendGroup, ownerId, serviceOwnerOf } from '../model/owner-tags.ts';
 import { fullName } from '../model/service.ts';
 import type { Tags } from '../model/tags.ts';
 import { generatedPrefix } from '../ownership/cluster-tags.ts';
@@ -78,6 +78,15 @@ export class Inventory {
   async subnets(suffices: (subnets: Subnet[]) => boolean): Promise<Subnet[]> {
     const remembered = this.#cache.subnets.get(this.aws.vpcId);
     return remembered && suffices(remembered) ? remembered : this.freshSubnets();
+  }
+
+  /** A yes holds for a second, which is less than it takes to ask for the group. Many first Services come at once. */
+  async lacksBackendGroup(cluster: ClusterIdentity): Promise<boolean> {
+    const { withoutBackendGroup } = this.#cache;
+    if (withoutBackendGroup.has(cluster.uid)) return true;
+    if (findBackendGroup(await this.securityGroups(), cluster)) return false;
+    withoutBackendGroup.set(cluster.uid, cluster);
+    return true;
   }
 
   forgetTargets(): void {

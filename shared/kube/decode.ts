@@ -1,8 +1,15 @@
 import type { V1EndpointSlice, V1Node, V1Pod, V1Service } from '@kubernetes/client-node';
+import { recordIn } from '../model/binding.ts';
 import { parseAddress } from '../model/cidr.ts';
 import { HANDOVER_CONDITION, handoverIn } from '../model/handover.ts';
 import type { Condition, EndpointSlice, Node, Pod, Service } from '../model/kubernetes.ts';
-import { DIAGNOSTICS_CONDITION, READINESS_GATE, READY_CONDITION } from '../model/service.ts';
+import {
+  BINDINGS_CONDITION,
+  DIAGNOSTICS_CONDITION,
+  READINESS_GATE,
+  READY_CONDITION,
+  RETRIED_CONDITION,
+} from '../model/service.ts';
 import { idsInFormat1 } from '../model/status.ts';
 import { concernsBerth } from '../service/read-annotations.ts';
 
@@ -14,9 +21,13 @@ export const SERVICE_NAME_LABEL = 'kubernetes.io/service-name';
 const time = (value: Date | string | undefined): number => new Date(value ?? 0).getTime();
 
 export function decodeService({ metadata = {}, spec = {}, status }: V1Service): Service {
-  const [ready, diagnostics, handover] = [READY_CONDITION, DIAGNOSTICS_CONDITION, HANDOVER_CONDITION].map(
-    (name) => status?.conditions?.find(({ type }) => type === name) as Condition | undefined,
-  );
+  const [ready, diagnostics, handover, bound, retried] = [
+    READY_CONDITION,
+    DIAGNOSTICS_CONDITION,
+    HANDOVER_CONDITION,
+    BINDINGS_CONDITION,
+    RETRIED_CONDITION,
+  ].map((name) => status?.conditions?.find(({ type }) => type === name) as Condition | undefined);
   const annotations = Object.entries(metadata.annotations ?? {}).filter(([name]) => concernsBerth(name));
   return {
     namespace: metadata.namespace ?? 'default',
@@ -51,6 +62,8 @@ export function decodeService({ metadata = {}, spec = {}, status }: V1Service): 
     diagnosed: ready &&
       diagnostics && { code: diagnostics.reason ?? '', at: time(diagnostics.lastTransitionTime) },
     ...(handover && { handover: handoverIn(handover) }),
+    ...(bound && { bound: recordIn(bound) }),
+    ...(retried && { retried: retried.message }),
   };
 }
 

@@ -1,13 +1,17 @@
 import { ignoring } from '../core/failure.ts';
 import { digest } from '../core/text.ts';
 import { HANDOVER_CONDITION } from '../model/handover.ts';
-import { type Handover, type Pod, type Service } from '../model/kubernetes.ts';
+import type { BindingRecord, Handover, Pod, Service } from '../model/kubernetes.ts';
 import {
+  awaitsRetry,
+  BINDINGS_CONDITION,
   DIAGNOSTICS_CONDITION,
   FINALIZER,
   holdsFinalizer,
   READINESS_GATE,
   READY_CONDITION,
+  RETRIED_CONDITION,
+  retryAskedOf,
 } from '../model/service.ts';
 import { idsOf, type ServiceStatus } from '../model/status.ts';
 import { type Kube, pathOf, PODS, SERVICES } from './api.ts';
@@ -34,7 +38,10 @@ export async function addFinalizer(kube: Kube, service: Service): Promise<void> 
 
 /** Takes berth's finalizer and condition off, and leaves everybody else's. */
 export async function releaseService(kube: Kube, service: Service): Promise<void> {
-  const status = service.ready && { conditions: [READY_CONDITION, DIAGNOSTICS_CONDITION].map(removal) };
+  const conditions = [READY_CONDITION, DIAGNOSTICS_CONDITION, BINDINGS_CONDITION, RETRIED_CONDITION].map(
+    removal,
+  );
+  const status = (service.ready ?? service.bound) && { conditions };
   const metadata = { '$deleteFromPrimitiveList/finalizers': [FINALIZER] };
   await ignoring(['404'], patchService(kube, service, metadata, status));
 }
@@ -56,9 +63,36 @@ export async function setStatus(
     diagnostics[0]
       ? { type, status: 'True', reason: diagnostics[0].code, message: ids, lastTransitionTime: now }
       : removal(type),
+    ...(awaitsRetry(service)
+      ? [
+          {
+            type: RETRIED_CONDITION,
+            status: 'True',
+            reason: 'Retried',
+            message: retryAskedOf(service),
+            lastTransitionTime: now,
+          },
+        ]
+      : []),
   ];
   const loadBalancer = hostname === undefined ? undefined : { ingress: [{ hostname }] };
   await patchService(kube, service, {}, { conditions, loadBalancer });
+}
+
+/** The finalizer comes in the same write, so that a Service which has one and no record is known to have an NLB. */
+export async function setBindingRecord(
+  kube: Kube,
+  service: Service,
+  record: BindingRecord | undefined,
+): Promise<void> {
+  const [type, lastTransitionTime] = [BINDINGS_CONDITION, timestamp(kube.ctx.clock.now())];
+  const condition = record
+    ? { type, status: 'True', reason: 'Recorded', message: JSON.stringify(record), lastTransitionTime }
+    : removal(type);
+  // The name that it has published is that of a load balancer which it is leaving.
+  const loadBalancer =
+    service.hostname && service.bound?.alone && !record?.alone ? { ingress: null } : undefined;
+  await patchService(kube, service, { finalizers: [FINALIZER] }, { conditions: [condition], loadBalancer });
 }
 
 /** Sets or removes the handover's condition. Fails with 409 if the Service has changed since it was read. */

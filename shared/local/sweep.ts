@@ -1,5 +1,6 @@
 // `berth sweep`: a sweep with no queue behind it. A person runs it, so it has no brake.
 import { uniq } from 'es-toolkit';
+import { applyWhole } from '../aws/apply.ts';
 import { type Blocker, blockerOf } from '../cleanup/blockers.ts';
 import { Deleter } from '../cleanup/deleter.ts';
 import { inRounds, type WaitOptions } from '../cleanup/rounds.ts';
@@ -7,8 +8,11 @@ import { asFailure, Failure } from '../core/failure.ts';
 import { withFields } from '../core/log.ts';
 import type { CallContext } from '../core/retry.ts';
 import { listSome } from '../core/text.ts';
-import { fullName, isClaimed, isWanted } from '../model/service.ts';
+import { SERVICES } from '../kube/api.ts';
+import { describeRef, describeStep } from '../model/describe.ts';
+import { fullName, isClaimed, isWanted, parseFullName } from '../model/service.ts';
 import { TAG } from '../model/tags.ts';
+import { strandedIn } from '../observe/bindings.ts';
 import type { AwsRuntime } from '../observe/cluster.ts';
 import { clustersIn } from '../ownership/cluster-tags.ts';
 import type { Decision } from '../ownership/decide.ts';
@@ -127,6 +131,27 @@ async function deleteOrphans(
   };
 }
 
+/** Tells of the targets that Services have left in bound target groups. With `deletes`, it deregisters them. */
+async function sweepStranded(
+  { log }: AwsRuntime,
+  { snapshot, inventory, resources, services }: Collected,
+  { only }: Selection,
+  deletes: boolean,
+): Promise<Blocker[]> {
+  if (!snapshot) return [];
+  const stranded = await strandedIn(snapshot, resources, services);
+  const blockers: Blocker[] = [];
+  for (const { service, step } of stranded.filter((each) => only?.includes(each.service) ?? true)) {
+    // The reading may be minutes old.
+    const name = parseFullName(service);
+    if (name && (await snapshot.cluster.kube.get(SERVICES, name))) continue;
+    const failure = deletes && (await applyWhole(inventory.aws, step, withFields(log, { key: service })));
+    if (failure) blockers.push(blockerOf(step.on.id ?? '', describeRef(step.on), failure));
+    if (!deletes) log.warn(`Service ${service} is gone. --delete would ${describeStep(step)}.`);
+  }
+  return blockers;
+}
+
 /** Without `wait` it only reads. `onReading` can show progress while the first reading takes its time. */
 export async function sweepOnce(
   runtime: AwsRuntime,
@@ -142,5 +167,11 @@ export async function sweepOnce(
   const result = wait
     ? await deleteOrphans(runtime, ctx, first, wait(), selection)
     : { ...first, removed: [], blockers: [] };
-  return { ...result, failure: result.failure ?? unsure };
+  const failure = result.failure ?? unsure;
+  const stuck = failure
+    ? []
+    : await sweepStranded(runtime, first, selection, !!wait).catch((error: unknown) => [
+        blockerOf('', 'the bound target groups', error),
+      ]);
+  return { ...result, blockers: [...result.blockers, ...stuck], failure };
 }

@@ -19,6 +19,8 @@ export interface WantedTargets {
   undecided: string[];
   /** The instances or addresses that can answer a connection now, wanted or not, each with its zone if known. */
   answering: ReadonlyMap<string, string | undefined>;
+  /** Instances or addresses that somebody else has registered, and that stay. */
+  spared?: ReadonlySet<string>;
 }
 
 export const NO_TARGETS: WantedTargets = { targets: [], undecided: [], answering: new Map() };
@@ -76,7 +78,10 @@ export interface DesiredState {
 }
 
 /** An existing target group's backend comes from its tags, so it needs no valid Service (safety rule 6). */
-export function backendOf(targetGroup: aws.Tagged<aws.TargetGroup>): Backend {
+export function backendOf(
+  targetGroup: aws.Tagged<aws.TargetGroup> & { binding?: { backend: Backend } },
+): Backend {
+  if (targetGroup.binding) return targetGroup.binding.backend;
   const { tags } = targetGroup;
   return { ...targetGroup, servicePort: Number(tags[TAG.port]), nodeLabels: tags[TAG.nodeLabels] };
 }

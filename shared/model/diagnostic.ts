@@ -19,6 +19,9 @@ const BLOCKED = [
   'CallFailed',
   'NodeRulesRefused',
   'NoUsableTarget',
+  'NoConsent',
+  'UnfitTargetGroup',
+  'TargetGroupUnused',
 ] as const;
 
 /** Waits that end when a target's health changes. */

@@ -48,6 +48,26 @@ export interface Handover extends HandoverHeader {
   record: string;
 }
 
+/** A target group of somebody else's that berth has begun to fill. */
+export interface RecordedGroup {
+  arn: string;
+  /** The Service port that it serves. */
+  port: number;
+  targetType: string;
+  nodeLabels?: string;
+  /** Whether it may hold targets that berth did not register. */
+  mixed: boolean;
+}
+
+/** berth may not tag bound target groups, so the Service remembers them. */
+export interface BindingRecord {
+  /** The Service's class, so that a berth with another class setting leaves it alone. */
+  class?: string;
+  /** Whether the Service has no NLB of its own beside them. */
+  alone: boolean;
+  groups: RecordedGroup[];
+}
+
 export interface Service extends ServiceName {
   uid: string;
   resourceVersion: string;
@@ -77,6 +97,10 @@ export interface Service extends ServiceName {
   diagnosed?: { code: string; at: number };
   /** The `berth/Handover` condition. */
   handover?: Handover;
+  /** The `berth/TargetGroups` condition. */
+  bound?: BindingRecord;
+  /** The `berth/Retried` condition: the last value of `berth/retry` that berth has acted on. */
+  retried?: string;
 }
 
 export interface Node {

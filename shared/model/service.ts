@@ -4,11 +4,37 @@ import type { Service, ServiceName } from './kubernetes.ts';
 export const FINALIZER = 'berth/load-balancer';
 export const READY_CONDITION = 'berth/Ready';
 export const DIAGNOSTICS_CONDITION = 'berth/Diagnostics';
+export const BINDINGS_CONDITION = 'berth/TargetGroups';
+export const RETRIED_CONDITION = 'berth/Retried';
 export const READINESS_GATE = 'berth/target-healthy';
+export const TARGET_GROUPS_ANNOTATION = 'berth/target-groups';
+export const RETRY_ANNOTATION = 'berth/retry';
 
-export function isWanted(service: Service, settings: { loadBalancerClass: string }): boolean {
+/** Whether an NLB that berth has for the Service is to stay. */
+export function wantsLoadBalancer(service: Service, settings: { loadBalancerClass: string }): boolean {
   const { type, loadBalancerClass } = service.spec;
   return type === 'LoadBalancer' && loadBalancerClass === settings.loadBalancerClass && !service.terminating;
+}
+
+export function namesTargetGroups({ annotations }: Service): boolean {
+  return Boolean(annotations[TARGET_GROUPS_ANNOTATION]?.trim());
+}
+
+/** Whether berth serves the Service, with an NLB of its own or in somebody else's target groups. */
+export function isWanted(service: Service, settings: { loadBalancerClass: string }): boolean {
+  const hasNoClass = service.spec.type === 'ClusterIP' || service.spec.type === 'NodePort';
+  return (
+    wantsLoadBalancer(service, settings) || (hasNoClass && namesTargetGroups(service) && !service.terminating)
+  );
+}
+
+/** The value of `berth/retry`, as much of it as the condition holds. */
+export function retryAskedOf({ annotations }: Service): string | undefined {
+  return annotations[RETRY_ANNOTATION]?.trim().slice(0, 256) || undefined;
+}
+
+export function awaitsRetry(service: Service): boolean {
+  return (retryAskedOf(service) ?? service.retried) !== service.retried;
 }
 
 export function holdsFinalizer(service: Service): boolean {
@@ -17,7 +43,7 @@ export function holdsFinalizer(service: Service): boolean {
 
 /** Whether berth has written to a Service. One that was invalid from the start has a condition and no finalizer. */
 export function isClaimed(service: Service): boolean {
-  return holdsFinalizer(service) || service.ready !== undefined;
+  return holdsFinalizer(service) || service.ready !== undefined || service.bound !== undefined;
 }
 
 /** Whether the controller has to hear of a Service that it does not serve. */

@@ -1,5 +1,6 @@
-import { digest } from '../core/text.ts';
+import { digest, listSome } from '../core/text.ts';
 import type { LoadBalancer } from './aws.ts';
+import { type BoundGroup, isFilled } from './binding.ts';
 import { type Diagnostic, isAboutTargets, isBlocking } from './diagnostic.ts';
 import type { Condition, Service } from './kubernetes.ts';
 import { isReady } from './service.ts';
@@ -35,10 +36,26 @@ export function refusedStatus(error: Diagnostic): ServiceStatus {
   return statusOf(isBlocking(error) ? 'Blocked' : 'Invalid', error);
 }
 
+function whoServes(own: LoadBalancer | undefined, bound: BoundGroup[]): string {
+  const kindOf = ({ type }: LoadBalancer): string => (type === 'application' ? 'ALB' : 'NLB');
+  const groups = bound
+    .filter(isFilled)
+    .map(({ name, binding: { loadBalancer: front } }) =>
+      front ? `${name} (${kindOf(front)} ${front.name})` : name,
+    );
+  const fills = `It fills the target ${groups.length > 1 ? 'groups' : 'group'} ${listSome(groups)}.`;
+  if (!own) return fills;
+  return `The ${own.scheme} NLB ${own.name} serves this Service.${groups.length > 0 ? ` ${fills}` : ''}`;
+}
+
 /** Events expire, so the condition carries the warnings too. */
-export function servingStatus({ scheme, name }: LoadBalancer, warnings: Diagnostic[]): ServiceStatus {
+export function servingStatus(
+  own: LoadBalancer | undefined,
+  warnings: Diagnostic[],
+  bound: BoundGroup[] = [],
+): ServiceStatus {
   const notes = warnings.map(({ code, message }) => (code === 'Moving' ? message : `Warning: ${message}`));
-  const message = [`The ${scheme} NLB ${name} serves this Service.`, ...notes].join(' ');
+  const message = [whoServes(own, bound), ...notes].join(' ');
   return { reason: 'Serving', message: shortened(message), diagnostics: warnings };
 }
 

@@ -14,6 +14,8 @@ import { parseService } from '../service/parse.ts';
 import { isUnsettled } from '../service/targets.ts';
 import { mayLackGroups, readAdmissions } from './admissions.ts';
 import { readBackends } from './backends.ts';
+import { readBindings } from './bindings.ts';
+import { readBoundAdmissions } from './bound-rules.ts';
 import { readRequiredNodeRules } from './node-rules.ts';
 import type { ClusterSnapshot } from './snapshot.ts';
 import { type KnownNeeds, readSpareRules } from './spare-rules.ts';
@@ -42,7 +44,7 @@ export async function assessCluster(snapshot: ClusterSnapshot): Promise<ClusterN
     spare: new Map(),
     groupsOf: new Map(),
   };
-  const known: KnownNeeds = { required: needs.ranges, anywhere: [], loadBalancers: new Set() };
+  const known: KnownNeeds = { required: needs.ranges, anywhere: [], lasting: [], loadBalancers: new Set() };
 
   const add = async (listed: Service): Promise<void> => {
     const service = parseService(listed, settings);
@@ -50,12 +52,17 @@ export async function assessCluster(snapshot: ClusterSnapshot): Promise<ClusterN
     if (isHeld(service)) return;
     if (service.handover) inventory.forgetOwner(service.handover.loadBalancerArn);
     // A Service that has what it asks for needs no reading of its resources.
-    const settled = !service.handover && (!backendGroup || (service.config && !isUnsettled(service)));
+    const settled = !service.handover && (!backendGroup || (service.entries && !isUnsettled(service)));
     const owned =
       settled && !(await mayLackGroups(snapshot, service))
         ? undefined
         : await inventory.owned(ownerFor(service, cluster));
-    const toAdmit = await readAdmissions(snapshot, service, owned);
+    const { groups } = await readBindings(snapshot, service);
+    const forBound = await readBoundAdmissions(snapshot, service, groups);
+    known.lasting.push(...forBound.flatMap(({ rules = [] }) => rules));
+    for (const arn of groups.flatMap(({ loadBalancerArns }) => loadBalancerArns))
+      known.loadBalancers.add(arn);
+    const toAdmit = [...(await readAdmissions(snapshot, service, owned)), ...forBound];
     // Direct rules are deleted with the backend group, so they need one although no NLB may carry it.
     needs.needsBackendGroup ||= toAdmit.some(({ rules }) => rules);
     known.anywhere.push(...toAdmit.flatMap(({ rules = [] }) => rules));

@@ -2,22 +2,26 @@ import type { Inventory } from '../aws/inventory.ts';
 import { describeElasticIps } from '../aws/network.ts';
 import { quote } from '../core/text.ts';
 import type { LoadBalancer, ObservedState, ServiceResources, Subnet, TargetGroup } from '../model/aws.ts';
+import { type BoundGroup, isBoundAlone, recordOf } from '../model/binding.ts';
 import { describeRef } from '../model/describe.ts';
 import { type DesiredState, findTargetGroup, type TargetsByArn } from '../model/desired.ts';
 import { type Diagnostic, diagnostic, isDiagnostic, nameTaken } from '../model/diagnostic.ts';
-import type { Service } from '../model/kubernetes.ts';
+import type { BindingRecord, Service } from '../model/kubernetes.ts';
 import { backendGroupName, ownerFor } from '../model/names.ts';
 import { CONTROLLER_NAMES, isAdopted, PEERS } from '../model/origin.ts';
 import { findBackendGroup, sameOwner } from '../model/owner-tags.ts';
 import type { Plan } from '../model/plan.ts';
 
-import { type Ref, refTo } from '../model/steps.ts';
+import { namesTargetGroups, wantsLoadBalancer } from '../model/service.ts';
+import { type Ref, refTo, resourcesOf } from '../model/steps.ts';
 import { ownerOf } from '../ownership/owner.ts';
 import { asResources, type Owner } from '../ownership/resources.ts';
 import { foreignListenerInTheWay } from '../plan/listeners.ts';
 import { plan } from '../plan/plan.ts';
+import { boundWarnings, combinedProblem } from '../service/bindings.ts';
+import { foundTargetWarnings, targetsOfBound, withProgress } from '../service/bound-targets.ts';
 import { desiredState } from '../service/desired-state.ts';
-import { combinedError, type ParsedService } from '../service/parse.ts';
+import { combinedError, type ParsedService, parseService } from '../service/parse.ts';
 import { judgeReach, type Reach } from '../service/reach.ts';
 import { standingRejection } from '../service/rejection.ts';
 import { needsSubnets, newElasticIps } from '../service/subnet-mappings.ts';
@@ -26,8 +30,10 @@ import { type Done, NOTHING_DONE, type TargetState, targetStates } from '../serv
 import { type BackendState, isSynced, targetsToSync } from '../service/targets.ts';
 import { holdsFor, noNodeSecurityGroup, stateWarnings } from '../service/warnings.ts';
 import { readAdmissions } from './admissions.ts';
-import { type BackendNeeds, readBackends, withNeighbours } from './backends.ts';
-import { fromListings, observe } from './load-balancer.ts';
+import { type BackendNeeds, readBackends, withRegistered } from './backends.ts';
+import { readBindings } from './bindings.ts';
+import { readBoundAdmissions } from './bound-rules.ts';
+import { fromListings, observe, withTargets } from './load-balancer.ts';
 import { groupsLackingRules, hasOtherDirectRules, readRequiredNodeRules } from './node-rules.ts';
 import type { ClusterSnapshot } from './snapshot.ts';
 
@@ -35,7 +41,13 @@ import type { ClusterSnapshot } from './snapshot.ts';
 export interface Assessment {
   observed: ObservedState;
   backends: BackendState;
-  /** Absent if there is a refusal. */
+  /** Somebody else's target groups that the Service names, or has yet to leave. */
+  bound: BoundGroup[];
+  /** What the Service must remember of them. */
+  record?: BindingRecord;
+  /** Why one of the groups that it names does not work. The plan does the rest. */
+  bindingProblem?: Diagnostic;
+  /** Absent if there is a refusal, or the Service is to have no NLB. */
   desired?: DesiredState;
   /** Why the Service cannot have what it asks for. The plan then only keeps it serving as it was. */
   refusal?: Diagnostic;
@@ -107,37 +119,60 @@ function subnetNeeds(
 /** `bulk` uses only the listings, and so misses drift in listeners, targets and attributes. `targets` adds those. */
 export type Depth = 'bulk' | 'targets' | 'full';
 
+/** A Service that names target groups gets no NLB, but keeps one that it has. Only AWS can tell which it is. */
+async function readOwned(
+  snapshot: ClusterSnapshot,
+  parsed: ParsedService,
+): Promise<[ParsedService, ServiceResources]> {
+  const { settings, cluster, inventory } = snapshot;
+  const owned = await inventory.owned(ownerFor(parsed, cluster));
+  if (!namesTargetGroups(parsed)) return [parsed, owned];
+  const alone = !wantsLoadBalancer(parsed, settings) || resourcesOf(owned).length === 0;
+  const bound = { groups: [], ...parsed.bound, alone };
+  const service = alone === isBoundAlone(parsed) ? parsed : parseService({ ...parsed, bound }, settings);
+  return [service, alone ? { loadBalancers: [], targetGroups: [], securityGroups: [] } : owned];
+}
+
 /** Observes and plans. */
 export async function assess(
   snapshot: ClusterSnapshot,
-  parsed: ParsedService,
+  given: ParsedService,
   depth: Depth = 'full',
 ): Promise<Assessment> {
   const { settings, cluster, inventory } = snapshot;
   const now = inventory.aws.clock.now();
+  const [parsed, owned] = await readOwned(snapshot, given);
   const standing = standingRejection(parsed, settings, now);
   const [rejectedSetting, rejection] =
     standing?.code === 'SettingRejected' ? [standing] : [undefined, standing];
   const service = rejection ? { ...parsed, config: undefined } : parsed;
   const { config } = service;
 
-  const owned = await inventory.owned(ownerFor(service, cluster));
   const listed = fromListings(owned, service);
-  const types = [...(config ? [config] : []), ...owned.targetGroups].map(({ targetType }) => targetType);
+  const bindings = await readBindings(snapshot, service);
+  const types = [...(config ? [config] : []), ...owned.targetGroups, ...bindings.groups].map(
+    ({ targetType }) => targetType,
+  );
   const needs = { types, pods: depth !== 'bulk', subnetsSuffice: subnetNeeds(service, listed) };
-  const [observed, selected, securityGroups, elasticIps] = await Promise.all([
+  const [observed, filled, selected, securityGroups, elasticIps] = await Promise.all([
     depth === 'bulk' ? listed : observe(inventory, listed, depth === 'full' ? config : undefined),
+    depth === 'bulk' ? bindings.groups : withTargets(inventory, bindings.groups),
     readBackends(snapshot, service, needs),
     inventory.securityGroups(),
     describeElasticIps(inventory.aws, newElasticIps(config?.values, listed.loadBalancer)),
   ]);
-  const backends = await withNeighbours(snapshot, service, selected, observed.targetGroups);
+  const backends = await withRegistered(snapshot, service, selected, [...observed.targetGroups, ...filled]);
+  const bound = withProgress(filled, service, backends);
   const existingBackendGroup = findBackendGroup(securityGroups, cluster);
   const backendGroup = refTo('security-group', existingBackendGroup ?? { name: backendGroupName(cluster) });
-  const toAdmit = await readAdmissions(snapshot, service, owned);
+  const toAdmit = [
+    ...(await readAdmissions(snapshot, service, owned)),
+    ...(await readBoundAdmissions(snapshot, service, bound)),
+  ];
   const required = await readRequiredNodeRules(snapshot, service, toAdmit, backends);
   const closedGroups = await groupsLackingRules(snapshot, required);
-  const hasDirectRules = toAdmit.some(({ rules }) => rules) || owned.loadBalancers.some(isAdopted);
+  const hasDirectRules =
+    toAdmit.some(({ rules }) => rules) || owned.loadBalancers.some(isAdopted) || bound.length > 0;
 
   // A retained NLB that another controller has taken over is not this Service's to inherit.
   const inherited = asResources(owned).filter((each) => !isSynced(each, service));
@@ -147,13 +182,18 @@ export async function assess(
     ? diagnostic('NameTaken', `${takenOver}. berth leaves it alone: ${remedy}.`)
     : config
       ? desiredState(service, config, { settings, cluster, backends, securityGroups, elasticIps, observed })
-      : (rejection ?? combinedError(service));
-  const refusal = isDiagnostic(asked)
-    ? asked
-    : (foreignListenerInTheWay(asked, observed) ?? (await nameInTheWay(inventory, asked, observed)));
-  const desired = refusal || isDiagnostic(asked) ? undefined : asked;
-  const targets = targetsToSync(takenOver ? [] : observed.targetGroups, service, backends);
+      : (rejection ?? (service.errors.length > 0 ? combinedError(service) : undefined));
+  const refusal =
+    !asked || isDiagnostic(asked)
+      ? asked
+      : (foreignListenerInTheWay(asked, observed) ?? (await nameInTheWay(inventory, asked, observed)));
+  const desired = refusal || !asked || isDiagnostic(asked) ? undefined : asked;
+  const targets = new Map([
+    ...targetsToSync(takenOver ? [] : observed.targetGroups, service, backends),
+    ...targetsOfBound(bound, service, backends),
+  ]);
   const planned = plan({
+    bound,
     desired,
     observed,
     owned,
@@ -167,7 +207,10 @@ export async function assess(
 
   // An invalid Service gets one Warning. The others can wait until that is mended.
   const warnings = [
-    ...(parsed.config ? parsed.warnings.filter((each) => holdsFor(each, observed)) : []),
+    ...(parsed.entries ? parsed.warnings.filter((each) => holdsFor(each, observed)) : []),
+    ...bindings.warnings,
+    ...boundWarnings(service, bound),
+    ...foundTargetWarnings(bound, service, backends),
     ...surplus(owned, observed),
     ...noNodeSecurityGroup(required.withoutGroup, cluster.name),
     ...(config && desired ? stateWarnings(config, desired, observed, backends, !!service.handover) : []),
@@ -175,6 +218,9 @@ export async function assess(
   return {
     observed,
     backends,
+    bound,
+    record: recordOf(given, bound, isBoundAlone(service)),
+    bindingProblem: combinedProblem(bindings),
     desired,
     refusal,
     rejectedSetting,
@@ -187,6 +233,13 @@ export async function assess(
   };
 }
 
+/** The load balancer that the Service's clients use: its own NLB, or else that of its first bound target group. */
+export function frontOf({ observed, bound, desired }: Assessment): LoadBalancer | undefined {
+  if (observed.loadBalancer || desired) return observed.loadBalancer;
+  return bound.find(({ binding }) => binding.state !== 'dropped' && binding.loadBalancer)?.binding
+    .loadBalancer;
+}
+
 /** Whether connections reach the Service, once what is `done` of a full assessment's plan has taken effect. */
 export function reachOf(
   service: Service,
@@ -196,14 +249,18 @@ export function reachOf(
   const {
     desired,
     observed,
+    bound,
     targets,
     backends,
     plan: { waitingFor },
   } = assessment;
   // With a desired state, the other target groups count only while they serve in a move.
-  const matters = (arn: string): boolean => !desired || waitingFor.some(({ move }) => move?.from.id === arn);
+  const matters = (arn: string): boolean =>
+    !desired ||
+    bound.some((each) => each.arn === arn) ||
+    waitingFor.some(({ move }) => move?.from.id === arn);
   const zones = (desired ?? observed).loadBalancer?.subnetMappings.map(({ zone }) => zone);
   const others = new Map([...targets].filter(([arn]) => matters(arn)));
-  const states = targetStates(desired, observed.targetGroups, others, done);
+  const states = targetStates(desired, [...observed.targetGroups, ...bound], others, done);
   return { ...judgeReach(service, backends, states, { waitingFor, refused: done.refused, zones }), states };
 }

@@ -2,10 +2,18 @@ import { partition } from 'es-toolkit';
 import { ignoring } from '../core/failure.ts';
 import { PODS } from '../kube/api.ts';
 import type { ObservedTargetGroup, Subnet } from '../model/aws.ts';
+import type { Binding } from '../model/binding.ts';
 import { isHealthy } from '../model/health.ts';
 import type { Service } from '../model/kubernetes.ts';
 import { subnetOf } from '../service/subnets.ts';
-import { type BackendState, endpointsOf, isDraining, podAddresses } from '../service/targets.ts';
+import {
+  type BackendState,
+  endpointsOf,
+  isDraining,
+  isMultiCluster,
+  podAddresses,
+} from '../service/targets.ts';
+import { othersAmong } from './own-targets.ts';
 import type { ClusterSnapshot } from './snapshot.ts';
 
 export interface BackendNeeds {
@@ -21,7 +29,7 @@ export interface BackendNeeds {
  * Adds the namespace's pods if a port may depend on healthy targets that no endpoint names, as after a change
  * of selector. A pod keeps only an address that is such a target, since addresses are reused.
  */
-export async function withNeighbours(
+async function withNeighbours(
   { cluster }: ClusterSnapshot,
   { namespace }: Service,
   backends: BackendState,
@@ -45,6 +53,38 @@ export async function withNeighbours(
     addresses: pod.addresses.filter((each) => unnamed.includes(each)),
   }));
   return { ...backends, neighbours };
+}
+
+/** Adds the targets that are somebody else's, where the cluster's own are to go and those are to stay. */
+async function withOthers(
+  snapshot: ClusterSnapshot,
+  service: Service,
+  backends: BackendState,
+  targetGroups: (ObservedTargetGroup & { binding?: Binding })[],
+): Promise<BackendState> {
+  const isShared = isMultiCluster(service);
+  const mixed = targetGroups.filter(
+    ({ binding }) => isShared || (binding?.state === 'dropped' && binding.mixed),
+  );
+  if (mixed.length === 0) return backends;
+  const named = new Set(endpointsOf(backends.slices).flatMap(({ pod, address }) => (pod ? address : [])));
+  const targets = mixed.flatMap((each) => each.targets ?? []).filter(({ id }) => !named.has(id));
+  return { ...backends, others: await othersAmong(snapshot, service.namespace, targets) };
+}
+
+/** Adds what berth has to know only because of the targets that are registered. */
+export async function withRegistered(
+  snapshot: ClusterSnapshot,
+  service: Service,
+  backends: BackendState,
+  targetGroups: ObservedTargetGroup[],
+): Promise<BackendState> {
+  return withOthers(
+    snapshot,
+    service,
+    await withNeighbours(snapshot, service, backends, targetGroups),
+    targetGroups,
+  );
 }
 
 export async function readBackends(

@@ -10,6 +10,7 @@ import { evidenceFromServices, type OwnerEvidence, type Policy } from '../owners
 import { type Finding, findingOf, unexamined } from '../ownership/findings.ts';
 import { resourceSets } from '../ownership/resource-sets.ts';
 import { asResources, balancersIn, isBerths, type ResourceSet } from '../ownership/resources.ts';
+import { isMultiCluster } from '../service/targets.ts';
 import { evidenceFromEks } from './identity.ts';
 import type { ClusterSnapshot } from './snapshot.ts';
 import { readTargets } from './traffic.ts';
@@ -58,11 +59,12 @@ export async function weigh(
   // Whoever deletes a Service means its traffic to end. Its targets are read only to empty a retained NLB.
   const finding = findingOf(set, evidence);
   if (finding.decision.action === 'delete') return finding;
-  const targets = await readTargets(inventory, set, retained ? proven : undefined);
-  return findingOf(set, {
-    ...evidence,
-    targets: retained ? targets : targets.map((each) => ({ ...each, own: true })),
-  });
+  const isShared = !!owner.service && isMultiCluster(owner.service);
+  const targets = await readTargets(inventory, set, retained || isShared ? proven : undefined);
+  const emptied = isShared
+    ? targets.filter(({ own }) => own)
+    : targets.map((each) => ({ ...each, own: true }));
+  return findingOf(set, { ...evidence, targets: retained ? targets : emptied });
 }
 
 /** For berth's own resources, whose tags say exactly which cluster is theirs. */

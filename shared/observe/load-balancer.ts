@@ -20,10 +20,7 @@ export function fromListings(owned: aws.ServiceResources, service: Service): aws
   return { loadBalancer, targetGroups, securityGroup: securityGroups[0] };
 }
 
-export function withTargets(
-  inventory: Inventory,
-  all: aws.ObservedTargetGroup[],
-): Promise<aws.ObservedTargetGroup[]> {
+export function withTargets<T extends aws.ObservedTargetGroup>(inventory: Inventory, all: T[]): Promise<T[]> {
   return overlapping(inventory.aws, all, async (each) => ({
     ...each,
     targets: await inventory.targets(each.arn),

@@ -3,6 +3,7 @@ import { NAMED_PORT, type NodeRules } from '../model/desired.ts';
 import { clusterOf, directRulesIn } from '../model/owner-tags.ts';
 import { TAG } from '../model/tags.ts';
 import { timeIn } from '../ownership/marks.ts';
+import { withoutSharedRules } from './bound-rules.ts';
 import type { ClusterSnapshot } from './snapshot.ts';
 
 /** What the cluster's Services need, as far as berth has worked it out. */
@@ -10,6 +11,8 @@ export interface KnownNeeds {
   required: NodeRules;
   /** The direct rules that they need wherever their targets are. */
   anywhere: Rule[];
+  /** The rules for bound target groups. They are few, and stay while a Service has no wanted target behind them. */
+  lasting: Rule[];
   /** The ARNs of the load balancers whose needs these are. */
   loadBalancers: Set<string>;
 }
@@ -58,12 +61,15 @@ async function readOthersUse(
 export async function readSpareRules(snapshot: ClusterSnapshot, needs: KnownNeeds): Promise<NodeRules> {
   const present = directRulesIn(await snapshot.inventory.securityGroups(), snapshot.cluster);
   const anywhere = new Set(needs.anywhere.map(ruleId));
+  const lasting = new Set(needs.lasting.map(ruleId));
   const unneeded = without(present, (rule, id) => {
+    if (lasting.has(ruleId(rule))) return true;
     const onItsPorts = (needs.required.get(id) ?? []).filter((each) => covers(rule, each));
     // Where nobody has a target on these ports, the last ones may still be draining, or about to come back.
     return onItsPorts.length > 0
       ? onItsPorts.some(({ source }) => source === rule.source)
       : anywhere.has(ruleId(rule));
   });
-  return unneeded.size > 0 ? without(unneeded, await readOthersUse(snapshot, needs.loadBalancers)) : unneeded;
+  if (unneeded.size === 0) return unneeded;
+  return withoutSharedRules(snapshot, without(unneeded, await readOthersUse(snapshot, needs.loadBalancers)));
 }

@@ -7,10 +7,11 @@ import { DENIED } from '../aws/errors.ts';
 import type { Inventory } from '../aws/inventory.ts';
 import { hasCode } from '../core/failure.ts';
 import { PODS } from '../kube/api.ts';
-import { isActive, type NetworkInterface } from '../model/aws.ts';
-import { contains, parseAddress } from '../model/cidr.ts';
+import { isActive } from '../model/aws.ts';
+import { parseAddress } from '../model/cidr.ts';
 import type { TargetEvidence } from '../ownership/evidence.ts';
 import { balancersIn, type ResourceSet } from '../ownership/resources.ts';
+import { isHeldByNode } from './own-targets.ts';
 import type { ClusterSnapshot } from './snapshot.ts';
 
 /** A target whose first checks are under way, or are switched off, may be serving too. */
@@ -56,12 +57,7 @@ async function registrations(inventory: Inventory, { resources }: ResourceSet): 
 
 /** An address is the cluster's if one of its nodes holds it, or if a pod has it and berth may list pods. */
 async function isOwnAddress(snapshot: ClusterSnapshot, address: string): Promise<boolean> {
-  const nodes = await snapshot.nodes();
-  if (nodes.some(({ addresses }) => addresses.includes(address))) return true;
-  const instances = await snapshot.inventory.instances(nodes.flatMap(({ instanceId }) => instanceId ?? []));
-  const holds = ({ addresses, prefixes }: NetworkInterface): boolean =>
-    addresses.includes(address) || prefixes.some((prefix) => contains(prefix, address));
-  if ([...instances.values()].some(({ interfaces }) => interfaces.some(holds))) return true;
+  if (await isHeldByNode(snapshot, address)) return true;
   try {
     const pods = await snapshot.cluster.kube.list(PODS, { fieldSelector: `status.podIP=${address}` });
     return pods.some(({ finished }) => !finished);

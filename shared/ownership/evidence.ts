@@ -2,7 +2,7 @@ import type { Target } from '../model/aws.ts';
 import { isHeld } from '../model/handover.ts';
 import type { Ingress } from '../model/ingress.ts';
 import type { Service } from '../model/kubernetes.ts';
-import { fullName, holdsFinalizer, isWanted } from '../model/service.ts';
+import { fullName, holdsFinalizer, isWanted, wantsLoadBalancer } from '../model/service.ts';
 import { TAG } from '../model/tags.ts';
 import { balancerNameIn, providerName } from './cloud-provider.ts';
 import { isServedByController } from './load-balancer-controller.ts';
@@ -77,7 +77,7 @@ function stateOf({ terminating, spec: { type, loadBalancerClass } }: Service): s
 function forBerthsService({ resources }: ResourceSet, service: Service, ownClass: string): OwnerEvidence {
   const subject = `Service ${fullName(service)}`;
   const tagged = (key: string, value = ''): boolean => resources.some(({ tags }) => tags[key] === value);
-  if (isWanted(service, { loadBalancerClass: ownClass })) {
+  if (wantsLoadBalancer(service, { loadBalancerClass: ownClass })) {
     return says('in-use', `${subject} uses it`, service);
   }
   const { type, loadBalancerClass } = service.spec;

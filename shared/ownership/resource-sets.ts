@@ -1,5 +1,6 @@
 import { groupBy, sortBy } from 'es-toolkit';
 import { hasNoGroups, type Rule, usesRule } from '../model/aws.ts';
+import { ACCEPTS_TAG } from '../model/binding.ts';
 import { NAMED_PORT } from '../model/desired.ts';
 import { directRuleDescription, NODE_RULE_DESCRIPTION } from '../model/names.ts';
 import { FOREIGN_TAG } from '../model/tags.ts';
@@ -10,6 +11,7 @@ import { ownerOf } from './owner.ts';
 import {
   type Balancer,
   balancersIn,
+  isBerths,
   ofKind,
   type Owner,
   type Resource,
@@ -17,6 +19,7 @@ import {
   rulesIn,
   type SecurityGroupResource,
   serviceOf,
+  type TargetGroupResource,
 } from './resources.ts';
 
 /** Of the rules that cite a controller's group, those that it wrote itself. The others are somebody's own. */
@@ -64,6 +67,15 @@ function vetted(set: ResourceSet): ResourceSet {
   const early = !set.owner.exemption && madeBeforehand(set);
   if (!early) return set;
   const exemption = `nothing shows that the controller made or adopted ${early.name}: it may have been made beforehand with the controller's tags`;
+  return { ...set, owner: { ...set.owner, exemption } };
+}
+
+/** Whoever gave a target group the consent tag has taken it over from its controller, with its load balancer. */
+function withConsent(set: ResourceSet, consenting: TargetGroupResource[]): ResourceSet {
+  const isIn = (id: string): boolean => set.resources.some((each) => each.id === id);
+  const group = consenting.find(({ id, loadBalancerArns }) => [id, ...loadBalancerArns].some(isIn));
+  if (!group || isBerths(set) || set.owner.exemption) return set;
+  const exemption = `target group ${group.name} has the tag ${ACCEPTS_TAG}, so a Service may be bound to it`;
   return { ...set, owner: { ...set.owner, exemption } };
 }
 
@@ -139,7 +151,11 @@ export function resourceSets(all: Resource[], separate = new Set<string>()): Res
   }
 
   const whole = [...sets.values()].map((set) => withDirectRules(vetted(set), all));
-  return withProviderRules(whole, all).map((set) => ({
+  const consenting = ofKind('target-group', all).filter(({ tags }) => ACCEPTS_TAG in tags);
+  return withProviderRules(
+    whole.map((set) => withConsent(set, consenting)),
+    all,
+  ).map((set) => ({
     ...set,
     resources: sortBy(set.resources, [({ kind }) => ORDER.indexOf(kind)]),
   }));

@@ -1,6 +1,12 @@
 import { partition } from 'es-toolkit';
 import { listSome } from '../core/text.ts';
-import { hasNoGroups, isAttached, type ObservedState, type ServiceResources } from '../model/aws.ts';
+import {
+  hasNoGroups,
+  isAttached,
+  type ObservedState,
+  type ObservedTargetGroup,
+  type ServiceResources,
+} from '../model/aws.ts';
 import type { DesiredState, TargetsByArn } from '../model/desired.ts';
 import { diagnostic, type Diagnostic } from '../model/diagnostic.ts';
 import { isAdopted } from '../model/origin.ts';
@@ -25,11 +31,13 @@ import { planUntag } from './tags-and-attributes.ts';
 import { planTargetGroups, planTargetSync } from './target-groups.ts';
 
 export interface PlanInput {
-  /** Absent if the Service is refused. The plan then only keeps it serving as it was (safety rule 6). */
+  /** Absent if the Service is to have no NLB, or is refused and keeps serving as it was (safety rule 6). */
   desired?: DesiredState;
   observed: ObservedState;
   /** All that carries the Service's tags, a surplus NLB included. */
   owned: ServiceResources;
+  /** Somebody else's target groups, of which only the targets may change. */
+  bound: ObservedTargetGroup[];
   targets: TargetsByArn;
   /** It has no id while it does not exist. */
   backendGroup: Ref;
@@ -158,7 +166,7 @@ function planUnmarking(owned: ServiceResources, planned: Step[]): Step[] {
 export function plan(input: PlanInput): Plan {
   const { desired, owned, backendGroup, closedGroups } = input;
   const { steps: changes, waitingFor } = desired ? planResources(desired, input) : planRefused(input);
-  const all = [...planUnmarking(owned, changes), ...changes];
+  const all = [...planTargetSync(input.bound, input.targets), ...planUnmarking(owned, changes), ...changes];
   const deferFrom = (first: number, cause: Diagnostic): Plan => {
     const isDue = (step: Step, index: number): boolean => first < 0 || index < first || syncsTargets(step);
     const [steps, deferred] = partition(all, isDue);

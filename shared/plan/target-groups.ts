@@ -21,7 +21,7 @@ function planTargets(on: Ref, registered: RegisteredTarget[] | undefined, wanted
   const active = registered.filter(isActive);
   const missing = differenceBy(wanted.targets, active, targetLabel);
   const extra = differenceBy(active, [...wanted.targets, ...heldTargets(active, wanted)], targetLabel)
-    .filter(({ id }) => !wanted.undecided.includes(id))
+    .filter(({ id }) => !wanted.undecided.includes(id) && !wanted.spared?.has(id))
     .map(({ id, port, zone }) => ({ id, port, zone }));
   const steps: Step[] = [];
   if (missing.length > 0) steps.push({ kind: 'register', on, targets: missing });

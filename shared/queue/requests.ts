@@ -1,4 +1,4 @@
-import { compact, minBy } from 'es-toolkit';
+import { compact, maxBy, minBy } from 'es-toolkit';
 import * as z from 'zod';
 import { digest } from '../core/text.ts';
 import { FULL_NAME } from '../model/service.ts';
@@ -50,6 +50,10 @@ const requestSchema = z.object({
   health: healthSchema.optional(),
   /** From the cluster's own reconcile: why it cannot make what this Service is waiting for. */
   obstacle: z.string().optional(),
+  /** From a sweep: the bound target groups in which a Service that is gone has left targets. */
+  stranded: z.array(z.string()).optional(),
+  /** After `berth retry`: nothing that was cached before this time may be used. */
+  freshSince: z.number().optional(),
   /** Follows one change from its event to its writes, in the logs. */
   correlationId: z.string().max(128),
   /** When it entered the FIFO queue. A reconcile that began later has seen its cause. */
@@ -86,8 +90,8 @@ export function messageGroupOf(request: Pick<ReconcileRequest, 'service'>): stri
 }
 
 export function deduplicationId(request: ReconcileRequest, why: string): string {
-  const { clusterUid, scope, braked, swept, health, obstacle } = request;
-  const details = compact([health?.targetGroups, health?.seen, obstacle]);
+  const { clusterUid, scope, braked, swept, health, obstacle, stranded, freshSince } = request;
+  const details = compact([health?.targetGroups, health?.seen, obstacle, stranded, freshSince]);
   return digest([messageGroupOf(request), clusterUid, scope, braked ? 'braked' : swept, why, ...details], 64);
 }
 
@@ -118,6 +122,8 @@ export function mergeRequests(all: [ReconcileRequest, ...ReconcileRequest[]]): R
     swept: all.some(({ swept }) => swept) || undefined,
     braked: all.some(({ braked }) => braked) || undefined,
     obstacle: all.find(({ obstacle }) => obstacle)?.obstacle,
+    stranded: all.find(({ stranded }) => stranded)?.stranded,
+    freshSince: maxBy(all, ({ freshSince = 0 }) => freshSince).freshSince,
     retry: retries.length === all.length ? minBy(retries, ({ since }) => since) : undefined,
   };
 }

@@ -51,8 +51,8 @@ export function requeue(
 
 /** Asks for the cluster's own reconcile. All who ask within a second get the same one. */
 export function requestClusterReconcile(context: ReconcileContext): void {
-  const { clusterUid, swept, correlationId } = context.request;
+  const { clusterUid, swept, correlationId, freshSince } = context.request;
   const ofDeletedCluster = clusterUid && { clusterUid, swept };
-  const request: ReconcileRequest = { v: 1, scope: 'full', correlationId, ...ofDeletedCluster };
+  const request: ReconcileRequest = { v: 1, scope: 'full', correlationId, freshSince, ...ofDeletedCluster };
   context.followUps.push(requestWithin(request, 1, now(context)));
 }

@@ -2,17 +2,17 @@ import { type Applied, apply } from '../aws/apply.ts';
 import { addFinalizer } from '../kube/writes.ts';
 import { describeStep } from '../model/describe.ts';
 import type { Service } from '../model/kubernetes.ts';
-import { findBackendGroup } from '../model/owner-tags.ts';
 import { clusterWaitOf, type Plan } from '../model/plan.ts';
 import { isOwnRecord, syncsTargets } from '../model/steps.ts';
 import { TAG } from '../model/tags.ts';
-import { assess, type Assessment, reachOf } from '../observe/assess.ts';
+import { assess, type Assessment, frontOf, reachOf } from '../observe/assess.ts';
 import { BACKEND_GROUP_PENDING } from '../plan/plan.ts';
 import { requestAt } from '../queue/messages.ts';
 import { ANNOTATIONS } from '../service/annotations.ts';
 import type { ParsedService } from '../service/parse.ts';
 import type { Reach } from '../service/reach.ts';
 import { isLocal } from '../service/targets.ts';
+import { recheckRecord, recordBindings } from './bindings.ts';
 import { attemptOf, type LiveContext, now, requestClusterReconcile } from './context.ts';
 import { awaitedAfter, recheckTargets, warnOfTargets } from './follow-up.ts';
 import { isPartlySeen } from './handover.ts';
@@ -26,12 +26,16 @@ const ATTEMPTS_BEFORE_REBUILD = 3;
 /** A cluster's first Services can have nothing until the backend group is there, which one listing tells. */
 async function isTooEarly({ snapshot, inventory }: LiveContext, service: ParsedService): Promise<boolean> {
   if (service.ready || !service.config?.usesBackendGroup) return false;
-  return !findBackendGroup(await inventory.securityGroups(), snapshot.cluster);
+  return inventory.lacksBackendGroup(snapshot.cluster);
 }
+
+/** A Service that had only bound target groups has published their load balancer's name. */
+const ownHostname = ({ bound, hostname }: Service): string | undefined =>
+  bound?.alone ? undefined : hostname;
 
 /** A listing that lags must not lead to a second NLB. */
 function mayBeLagging(context: LiveContext, service: Service, { desired, observed }: Assessment): boolean {
-  const hadOne = service.hostname !== undefined || service.ready?.reason === 'Provisioning';
+  const hadOne = ownHostname(service) !== undefined || service.ready?.reason === 'Provisioning';
   return hadOne && !!desired && !observed.loadBalancer && attemptOf(context) < ATTEMPTS_BEFORE_REBUILD;
 }
 
@@ -47,7 +51,7 @@ async function announceSteps(context: LiveContext, service: ParsedService, appli
   const { scheme, name, arn, dnsName } = loadBalancer;
   const byDefault = ` It is internal by default; a public one needs ${ANNOTATIONS.scheme.name}: internet-facing.`;
   await say('Created', `Created the ${scheme} NLB ${name}.${service.config?.scheme ? '' : byDefault}`, arn);
-  if (service.hostname && service.hostname !== dnsName) {
+  if (ownHostname(service) && service.hostname !== dnsName) {
     const message = `The NLB at ${service.hostname} was gone. Its successor has a new DNS name: ${dnsName}.`;
     await warn(context, service, 'Rebuilt', message);
   }
@@ -104,12 +108,14 @@ export async function ensureLoadBalancer(
   }
 
   const assessment = await assessAgain(context, service, isBuilt);
-  const { plan, refusal, observed, backends, warnings } = assessment;
+  const { plan, refusal, desired, backends, warnings } = assessment;
   if (mayBeLagging(context, service, assessment) || isPartlySeen(service, assessment)) return NOT_LISTED;
   const clusterWait = clusterWaitOf(plan);
   const waiting = clusterWait && waitForCluster(context, service, clusterWait);
 
-  if (!refusal || plan.steps.length > 0) await addFinalizer(snapshot.cluster.kube, service);
+  await recordBindings(context, service, assessment);
+  if (desired || plan.steps.length > 0 || assessment.record)
+    await addFinalizer(snapshot.cluster.kube, service);
   const applied = await apply(inventory.aws, plan.steps, log);
 
   // A plan that takes several invocations is not in trouble, so its retries start afresh.
@@ -123,9 +129,10 @@ export async function ensureLoadBalancer(
   const reach = reachOf(service, assessment, applied);
   // Until the NLB is active and the nodes admit it, the targets' health says nothing.
   const isChecked =
-    (!waiting || refusal) && (applied.loadBalancer ?? observed.loadBalancer)?.state.startsWith('active');
+    (!waiting || refusal) && (applied.loadBalancer ?? frontOf(assessment))?.state.startsWith('active');
   if (isChecked) await warnOfReach(context, service, reach);
   recheckTargets(context, service, applied, reach.states);
+  recheckRecord(context, assessment, applied);
   // Until the listener has left it, the time is not fixed.
   if (!applied.failure && !waiting) returnWhenDrained(context, plan);
   const forGates = await syncReadinessGates(context, service, backends.pods, reach.states);

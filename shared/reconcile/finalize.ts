@@ -4,6 +4,7 @@ import type { Blocker } from '../cleanup/blockers.ts';
 import { Deleter } from '../cleanup/deleter.ts';
 import { hasCode } from '../core/failure.ts';
 import { releaseService } from '../kube/writes.ts';
+import { isBoundByAnother } from '../model/binding.ts';
 import { diagnostic } from '../model/diagnostic.ts';
 import type { Service, ServiceName } from '../model/kubernetes.ts';
 import { isClaimed, parseFullName } from '../model/service.ts';
@@ -14,6 +15,7 @@ import type { Policy } from '../ownership/evidence.ts';
 import type { Finding } from '../ownership/findings.ts';
 import type { ResourceSet } from '../ownership/resources.ts';
 import { requestAt } from '../queue/messages.ts';
+import { emptyBoundGroups, emptyStrandedGroups } from './bindings.ts';
 import { type LiveContext, now, type ReconcileContext, requestClusterReconcile } from './context.ts';
 import { DONE, failed, type Outcome } from './outcome.ts';
 import { syncReadinessGates } from './readiness-gates.ts';
@@ -72,20 +74,36 @@ export async function removeFinalizer(
   context.log.info('Released the Service');
 }
 
-/** For a Service that is absent or not wanted: deletes or retains its resources, then removes the finalizer. */
+/** Deletes or retains what berth made for a Service that no longer wants an NLB. */
+export async function giveUpResources(
+  context: LiveContext,
+  name: ServiceName,
+  service: Service | undefined,
+): Promise<[Outcome, Decision?]> {
+  const { snapshot, inventory } = context;
+  const set = await readOwnSet(inventory, snapshot.cluster.uid, name);
+  if (!set) return [DONE];
+  const [outcome, { decision }] = await deleteResources(
+    context,
+    { inventory, snapshot, services: compact([service]) },
+    set,
+  );
+  return [outcome, decision];
+}
+
+/** For a Service that is absent or not wanted: leaves its bound groups, gives up its resources, and removes the finalizer. */
 export async function finalize(
   context: LiveContext,
   name: ServiceName,
   service: Service | undefined,
 ): Promise<Outcome> {
-  const { snapshot, inventory } = context;
-  const set = await readOwnSet(inventory, snapshot.cluster.uid, name);
-  const [outcome, finding] = set
-    ? await deleteResources(context, { inventory, snapshot, services: compact([service]) }, set)
-    : [DONE];
+  const { request, settings } = context;
+  if (service && isBoundByAnother(service, settings.loadBalancerClass)) return DONE;
+  if (service?.bound) await emptyBoundGroups(context, service);
+  if (!service && request.stranded) await emptyStrandedGroups(context, name, request.stranded);
+  const [outcome, decision] = await giveUpResources(context, name, service);
   if (outcome.kind !== 'done') return outcome;
 
-  const decision = finding?.decision;
   const claimed = service && isClaimed(service);
   if (decision?.verdict === 'in-use') {
     if (claimed) {

@@ -6,16 +6,20 @@ import {
   type RegisteredTarget,
   targetLabel,
 } from '../model/aws.ts';
+import { isFilled } from '../model/binding.ts';
 import { backendOf } from '../model/desired.ts';
 import { isHealthy, isInitial } from '../model/health.ts';
 import type { EndpointSlice, Pod, Service } from '../model/kubernetes.ts';
 import { ownerFor } from '../model/names.ts';
+import { namesTargetGroups } from '../model/service.ts';
 import { isRefusal } from '../model/status.ts';
 import { TAG } from '../model/tags.ts';
+import { readBindings } from '../observe/bindings.ts';
 import type { ClusterSnapshot } from '../observe/snapshot.ts';
+import { parseService } from '../service/parse.ts';
 import { ADD_THE_ZONE, failedChecks } from '../service/reach.ts';
 import type { TargetState } from '../service/target-states.ts';
-import { asksFor, isSynced, wantedTargets } from '../service/targets.ts';
+import { hasTargetsOf, isSynced, NO_BACKENDS, wantedTargets } from '../service/targets.ts';
 import type { AwaitedGroup } from './outcome.ts';
 
 /** Whether a pod's readiness gate can open, and if not, why. */
@@ -99,29 +103,33 @@ export async function gateStateOf(
     .filter((slice) => slice.service === service.name)
     .map((slice) => ({ ...slice, endpoints: slice.endpoints.filter((each) => each.pod === pod.name) }))
     .filter(({ endpoints }) => endpoints.length > 0);
-  const byIp = asksFor(service) === 'ip';
+  // The record may be about to gain a group with IP targets.
+  const byIp = hasTargetsOf(service, 'ip') || namesTargetGroups(service);
   if (slices.length === 0 || (!byIp && service.ready?.reason !== 'Invalid')) return NO_GROUP;
   if (!pod.containersReady) return state('ContainersNotReady', "The pod's containers are not ready.");
 
   const owned = await inventory.ownedTargetGroups(ownerFor(service, cluster));
-  const attached = owned.filter((each) => isSynced(each, service) && isAttached(each));
+  const { groups } = await readBindings(snapshot, parseService(service, snapshot.settings));
+  const attached = [...owned.filter((each) => isSynced(each, service)), ...groups.filter(isFilled)].filter(
+    isAttached,
+  );
   // A Service that cannot be served must not hold up the pods' rollout for ever.
   if (attached.length === 0 && !isRefusal(service.ready?.reason)) {
     return state('NotRegistered', `The Service ${service.name} has no target group yet.`);
   }
-  const backends = { slices, pods: [pod], nodes: [], instances: new Map(), subnets: [] };
+  const backends = { ...NO_BACKENDS, slices, pods: [pod] };
   const inGroup = async (targetGroup: ObservedTargetGroup): Promise<GateState> => {
     if (targetGroup.targetType !== 'ip') return NO_GROUP;
-    const { arn, tags } = targetGroup;
+    const [{ arn }, backend] = [targetGroup, backendOf(targetGroup)];
     const registered = known.find(({ on }) => on.id === arn)?.registered ?? (await inventory.targets(arn));
-    const labels = wantedTargets(backendOf(targetGroup), service, backends).targets.map(targetLabel);
-    return stateIn(targetGroup, registered, labels, `${service.name}:${tags[TAG.port]}`);
+    const labels = wantedTargets(backend, service, backends).targets.map(targetLabel);
+    return stateIn(targetGroup, registered, labels, `${service.name}:${backend.servicePort}`);
   };
   // In a move, a port has two target groups. A pod may listen on only the old or the new port, so either will do.
   const inPort = async (targetGroups: ObservedTargetGroup[]): Promise<GateState> => {
     const states = await Promise.all(targetGroups.map(inGroup));
     return states.find(opens) ?? combined(states);
   };
-  const ports = Object.values(groupBy(attached, ({ tags }) => tags[TAG.port] ?? ''));
+  const ports = Object.values(groupBy(attached, ({ arn, tags }) => tags[TAG.port] ?? arn));
   return combined(await Promise.all(ports.map(inPort)));
 }

@@ -2,17 +2,10 @@ import { DENIED_UNSEEN } from '../aws/apply.ts';
 import { MINUTE } from '../core/clock.ts';
 import { asFailure, errorFields, Failure, messageOf } from '../core/failure.ts';
 import type { Fields } from '../core/log.ts';
-import type { LoadBalancer, RegisteredTarget } from '../model/aws.ts';
+import type { RegisteredTarget } from '../model/aws.ts';
 import { type Diagnostic, diagnostic, waitsForHealth } from '../model/diagnostic.ts';
 import type { Service } from '../model/kubernetes.ts';
-import {
-  isRefusal,
-  isReported,
-  refusedStatus,
-  type ServiceStatus,
-  servingStatus,
-  statusOf,
-} from '../model/status.ts';
+import { isRefusal, isReported, refusedStatus, type ServiceStatus, statusOf } from '../model/status.ts';
 import { attemptOf, now, type ReconcileContext, requeue } from './context.ts';
 
 export interface AwaitedGroup {
@@ -33,7 +26,7 @@ export type Outcome = { hostname?: string; awaited?: Awaited } &
   /** There is nothing to report. */
   (
     | { kind: 'done' }
-    | { kind: 'serving'; loadBalancer: LoadBalancer; warnings: Diagnostic[] }
+    | { kind: 'serving'; status: ServiceStatus }
     /** `since` is there if AWS records when the wait began. */
     | { kind: 'waiting'; cause: Diagnostic; since?: number }
     /** `failure` is there if it was AWS that refused. */
@@ -111,7 +104,7 @@ export function respond(context: ReconcileContext, outcome: Outcome, service?: S
     case 'done':
       return undefined;
     case 'serving':
-      return servingStatus(outcome.loadBalancer, outcome.warnings);
+      return outcome.status;
     case 'waiting':
       if (outcome.cause.code === 'NotListed') return retryQuietly(context, outcome.cause, service);
       return wait(context, outcome.cause, service, outcome.since);

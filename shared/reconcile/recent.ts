@@ -13,8 +13,11 @@ export class RecentReconciles {
   }
 
   /** Whether a reconcile that began after the request was sent has looked at all that it asks for. */
-  cover(owner: string, { scope, at, swept, braked, obstacle }: ReconcileRequest): boolean {
-    if (swept || braked || obstacle || at === undefined) return false;
+  cover(
+    owner: string,
+    { scope, at, swept, braked, obstacle, stranded, freshSince }: ReconcileRequest,
+  ): boolean {
+    if (swept || braked || obstacle || stranded || freshSince || at === undefined) return false;
     const recent = [...(this.#began.get(owner) ?? [])];
     return recent.some(([done, began]) => scopeCovers(done, scope) && began > at + SKEW_MS);
   }

@@ -1,12 +1,13 @@
 import { setMaxListeners } from 'node:events';
-import { groupBy } from 'es-toolkit';
-import type { AwsCache } from '../aws/cache.ts';
+import { compact, groupBy } from 'es-toolkit';
+import pMap from 'p-map';
+import { type AwsCache, forgetBefore } from '../aws/cache.ts';
 import { SECOND } from '../core/clock.ts';
 import { asFailure, errorFields, messageOf } from '../core/failure.ts';
 import { withFields } from '../core/log.ts';
 import { type CallContext, withoutDeadline } from '../core/retry.ts';
 import { SERVICES } from '../kube/api.ts';
-import { parseFullName } from '../model/service.ts';
+import { awaitsRetry, parseFullName } from '../model/service.ts';
 import { type AwsRuntime, connect, openInventory } from '../observe/cluster.ts';
 import { ClusterSnapshot } from '../observe/snapshot.ts';
 import { sentAt } from '../queue/messages.ts';
@@ -55,10 +56,8 @@ export async function reconcile(
   const batch = readBatch(runtime, bodies);
   if (batch.length === 0) return result;
 
-  const inventory = openInventory(runtime, ctx, cache);
   const [connection] = await Promise.allSettled([connect(runtime, ctx)]);
   const cluster = connection.status === 'fulfilled' ? connection.value : undefined;
-  const snapshot = cluster && new ClusterSnapshot(settings, cluster, inventory);
 
   const byOwner = groupBy(
     batch.map(({ request, index }) => ({
@@ -67,17 +66,26 @@ export async function reconcile(
     })),
     ({ request }) => ownerKey(request),
   );
-  const work = Object.entries(byOwner).flatMap(([owner, received]) => {
-    const [first, ...rest] = received.map(({ request }) => request);
-    if (!first) return [];
-    const request = mergeRequests([first, ...rest]);
-    const name = parseFullName(request.service ?? '');
-    const service =
-      name && snapshot && !request.clusterUid ? snapshot.cluster.kube.get(SERVICES, name) : undefined;
-    return { owner, request, received, name, service };
-  });
   // With every Service read first, the reconciles move in step and their look-ups can share calls.
-  await Promise.allSettled(work.flatMap(({ service }) => service ?? []));
+  const work = compact(
+    await pMap(Object.entries(byOwner), async ([owner, received]) => {
+      const [first, ...rest] = received.map(({ request }) => request);
+      if (!first) return undefined;
+      const merged = mergeRequests([first, ...rest]);
+      const name = parseFullName(merged.service ?? '');
+      const service = name && !merged.clusterUid ? cluster?.kube.get(SERVICES, name) : undefined;
+      const read = await service?.catch(() => undefined);
+      const request: ReconcileRequest =
+        read && awaitsRetry(read)
+          ? { ...merged, scope: 'full', freshSince: merged.freshSince ?? began }
+          : merged;
+      forgetBefore(cache, request.freshSince ?? 0, ctx.clock);
+      return { owner, request, received, name, service };
+    }),
+  );
+  const inventory = openInventory(runtime, ctx, cache);
+  const snapshot = cluster && new ClusterSnapshot(settings, cluster, inventory);
+
   // SQS delays by whole seconds, so follow-ups that leave together come back as one batch, and share its listings.
   let unfinished = work.length;
   const allFinished = new AbortController();

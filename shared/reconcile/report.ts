@@ -1,7 +1,7 @@
 import { messageOf } from '../core/failure.ts';
 import { createEvent, type ServiceEvent, setStatus, timestamp } from '../kube/writes.ts';
 import type { Service } from '../model/kubernetes.ts';
-import { isReady } from '../model/service.ts';
+import { awaitsRetry, isReady } from '../model/service.ts';
 import { hasStatus, isRefusal, type ServiceStatus, shortened } from '../model/status.ts';
 import { type LiveContext, now } from './context.ts';
 import { fieldsOf, type Outcome } from './outcome.ts';
@@ -46,7 +46,7 @@ export async function report(
   const moved = hostname !== service.hostname;
   // The time of AWS's latest rejection says when to try again.
   const rejectedAgain = outcome.kind === 'refused' && !!outcome.failure && reason === 'Invalid';
-  const changed = moved || rejectedAgain || !hasStatus(service, status);
+  const changed = moved || rejectedAgain || awaitsRetry(service) || !hasStatus(service, status);
   const type = isRefusal(reason) ? 'Warning' : 'Normal';
   if (changed) {
     await setStatus(context.snapshot.cluster.kube, service, status, since, moved ? hostname : undefined);

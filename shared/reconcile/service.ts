@@ -1,17 +1,18 @@
 import { errorFields, messageOf } from '../core/failure.ts';
 import type { Service, ServiceName } from '../model/kubernetes.ts';
 import { ownerFor, ownerHash, ownerHashIn } from '../model/names.ts';
-import { holdsFinalizer, isWanted } from '../model/service.ts';
+import { holdsFinalizer, isWanted, wantsLoadBalancer } from '../model/service.ts';
 import { isRefusal } from '../model/status.ts';
 import { combinedError, type ParsedService, parseService } from '../service/parse.ts';
 import { awaitHealth, pollHealth } from './await-health.ts';
-import { type LiveContext, requeue } from './context.ts';
+import { type LiveContext, now, requeue } from './context.ts';
 import { ensureLoadBalancer } from './ensure-load-balancer.ts';
-import { finalize } from './finalize.ts';
+import { finalize, giveUpResources } from './finalize.ts';
 import { attendHandover } from './handover.ts';
 import { attempt, DONE, failed, logOutcome, type Outcome, respond } from './outcome.ts';
 import { requestGateCheck } from './readiness-gates.ts';
 import { report } from './report.ts';
+import { forRetry } from './retry.ts';
 import { syncTargets } from './sync-targets.ts';
 import { provisioning } from './verdict.ts';
 
@@ -38,19 +39,23 @@ async function serve(context: LiveContext, listed: Service): Promise<Outcome> {
   }
   // A Service that is invalid from the start is turned away before any AWS call.
   const isNew = !holdsFinalizer(service) && !service.hostname && !swept;
-  if (isNew && !service.config) return { kind: 'refused', cause: combinedError(service) };
-  return ensureLoadBalancer(
-    context,
-    service,
-    scope === 'health' && service.diagnosed?.code === 'TargetsPending',
-  );
+  if (isNew && !service.entries) return { kind: 'refused', cause: combinedError(service) };
+  const isBuilt = scope === 'health' && service.diagnosed?.code === 'TargetsPending';
+  const outcome = await ensureLoadBalancer(context, service, isBuilt);
+  if (wantsLoadBalancer(service, context.settings)) return outcome;
+
+  // A Service that has changed its type goes on in its bound groups, while the NLB that it had goes.
+  const [leaving] = await giveUpResources(context, service, service);
+  if (leaving.kind !== 'done') logOutcome(context, leaving, respond(context, leaving));
+  return outcome;
 }
 
 export async function reconcileService(
   context: LiveContext,
   name: ServiceName,
-  service?: Service,
+  read?: Service,
 ): Promise<void> {
+  const service = read && forRetry(read, now(context));
   if (service && (await attendHandover(context, service))) return;
   const wanted = service !== undefined && isWanted(service, context.settings);
   if (wanted && context.settings.mode === 'sweeper') return;
@@ -70,7 +75,7 @@ export async function reconcileService(
   } catch (error) {
     context.log.warn(`Could not report "${status.message}": ${messageOf(error)}`, errorFields(error));
     // After any other outcome, the next reconcile has been asked for already, and will say it.
-    if (outcome.hostname) respond(context, failed(error), service);
+    if (outcome.hostname || outcome.kind === 'serving') respond(context, failed(error), service);
     else if (status.reason === 'Invalid') requeue(context, 'full');
   }
 }

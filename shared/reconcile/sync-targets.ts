@@ -1,24 +1,37 @@
-import { chunk } from 'es-toolkit';
+import { chunk, compact, partition } from 'es-toolkit';
 import { type Applied, apply } from '../aws/apply.ts';
 import { SECOND } from '../core/clock.ts';
 import { GROUPS_PER_TURN } from '../core/deployment.ts';
 import { asBlocked } from '../core/failure.ts';
 import { isAttached, type ObservedTargetGroup } from '../model/aws.ts';
+import { type BoundGroup, isBoundAlone, isFilled, isSameRecord, recordOf } from '../model/binding.ts';
 import { backendOf, findTargetGroup } from '../model/desired.ts';
 import type { Diagnostic } from '../model/diagnostic.ts';
 import { ownerFor, type ServiceOwner, targetGroupName } from '../model/names.ts';
 import { holdsFinalizer, isReady } from '../model/service.ts';
 import { hasTargetNews, isReported } from '../model/status.ts';
 import { mayLackGroups } from '../observe/admissions.ts';
-import { readBackends, withNeighbours } from '../observe/backends.ts';
+import { readBackends, withRegistered } from '../observe/backends.ts';
+import { readBindings } from '../observe/bindings.ts';
+import { readBoundAdmissions } from '../observe/bound-rules.ts';
 import { withTargets } from '../observe/load-balancer.ts';
 import { groupsLackingRules, readRequiredNodeRules } from '../observe/node-rules.ts';
 import { planTargetSync } from '../plan/target-groups.ts';
+import { combinedProblem } from '../service/bindings.ts';
+import { targetsOfBound } from '../service/bound-targets.ts';
 import { backendsToAdmit } from '../service/node-rules.ts';
 import type { ParsedService } from '../service/parse.ts';
 import { judgeReach } from '../service/reach.ts';
 import { type TargetState, targetStates } from '../service/target-states.ts';
-import { type BackendState, isDraining, isLocal, isSynced, targetsToSync } from '../service/targets.ts';
+import {
+  type BackendState,
+  hasTargetsOf,
+  isDraining,
+  isLocal,
+  isMultiCluster,
+  isSynced,
+  targetsToSync,
+} from '../service/targets.ts';
 import { noNodeSecurityGroup } from '../service/warnings.ts';
 import { type LiveContext, requestClusterReconcile, requeue } from './context.ts';
 import { awaitedAfter, recheckTargets, warnOfTargets } from './follow-up.ts';
@@ -57,7 +70,7 @@ function assumeEmpty(listed: ObservedTargetGroup[]): ObservedTargetGroup[] {
 async function syncInTurns(
   context: LiveContext,
   service: ParsedService,
-  listed: ObservedTargetGroup[],
+  listed: (ObservedTargetGroup | BoundGroup)[],
   selected: BackendState,
 ): Promise<{ applied: Applied; states: TargetState[]; backends: BackendState }> {
   const { snapshot, inventory, settings, request, log } = context;
@@ -69,8 +82,12 @@ async function syncInTurns(
     if (nextTurn > clock.now()) await clock.sleep(Math.min(nextTurn, deadline) - clock.now(), signal);
     const began = clock.now();
     const targetGroups = request.scope === 'joined' ? assumeEmpty(some) : await withTargets(inventory, some);
-    backends = await withNeighbours(snapshot, service, backends, targetGroups);
-    const targets = targetsToSync(targetGroups, service, backends);
+    backends = await withRegistered(snapshot, service, backends, targetGroups);
+    const [bound, own] = partition(targetGroups, (each): each is BoundGroup => 'binding' in each);
+    const targets = new Map([
+      ...targetsToSync(own, service, backends),
+      ...targetsOfBound(bound, service, backends),
+    ]);
     const turn = await apply(inventory.aws, planTargetSync(targetGroups, targets), log);
     applied.done.push(...turn.done);
     applied.failed.push(...turn.failed);
@@ -89,12 +106,17 @@ async function syncInTurns(
 async function checkNodeRules(
   context: LiveContext,
   service: ParsedService,
+  bound: BoundGroup[],
   backends: BackendState,
 ): Promise<Diagnostic[]> {
   const { snapshot } = context;
-  const isSettled = service.config && isReady(service) && !(await mayLackGroups(snapshot, service));
-  const required =
-    isSettled && (await readRequiredNodeRules(snapshot, service, backendsToAdmit(service), backends));
+  const isSettled =
+    service.entries && isReady(service) && !(service.config && (await mayLackGroups(snapshot, service)));
+  const toAdmit = isSettled && [
+    ...backendsToAdmit(service),
+    ...(await readBoundAdmissions(snapshot, service, bound)),
+  ];
+  const required = toAdmit && (await readRequiredNodeRules(snapshot, service, toAdmit, backends));
   if (!required || (await groupsLackingRules(snapshot, required)).length > 0) {
     requestClusterReconcile(context);
   }
@@ -106,9 +128,27 @@ async function pollGates(context: LiveContext, service: ParsedService): Promise<
   const unready = await context.snapshot.unreadyPods(service, await context.snapshot.slices(service));
   const pods = unready.filter((pod) => !isRegistered(pod));
   const registrable = pods.some(({ gate, containersReady }) => gate === 'closed' && containersReady);
-  if (registrable && holdsFinalizer(service) && service.config?.targetType !== 'instance') return false;
+  if (registrable && holdsFinalizer(service) && (!service.entries || hasTargetsOf(service, 'ip')))
+    return false;
   await syncReadinessGates(context, service, pods);
   return true;
+}
+
+/** Undefined unless the bound groups are as the Service has recorded and reported them. */
+async function settledBindings(
+  { snapshot }: LiveContext,
+  service: ParsedService,
+): Promise<BoundGroup[] | undefined> {
+  const bindings = await readBindings(snapshot, service);
+  const { groups } = bindings;
+  const isRecorded = isSameRecord(recordOf(service, groups, isBoundAlone(service)), service.bound);
+  const isUnderWay = groups.some(
+    ({ binding: { state, mixed } }) =>
+      state === 'dropped' || (mixed && state !== 'withdrawn' && !isMultiCluster(service)),
+  );
+  return isRecorded && !isUnderWay && isReported(service, ...compact([combinedProblem(bindings)]))
+    ? groups
+    : undefined;
 }
 
 /** The cheap reconcile for node and pod changes, which touches only targets. It has no outcome if a full one is needed. */
@@ -121,21 +161,28 @@ export async function syncTargets(
   if (!holdsFinalizer(service)) return service.config || service.hostname ? undefined : DONE;
 
   // What the condition says of the targets may have ended, and only a full reconcile may say so.
-  if (service.config && hasTargetNews(service)) return undefined;
+  if (service.entries && hasTargetNews(service)) return undefined;
   const owner = ownerFor(service, snapshot.cluster);
   const joined = request.scope === 'joined';
   const remembered = joined && !request.retry ? inventory.rememberedTargetGroups(owner) : [];
-  const owned = isCurrent(remembered, service, owner) ? remembered : await inventory.ownedTargetGroups(owner);
-  const listed = owned.filter((each) => isSynced(each, service) && !isDraining(each));
-  if (isChanging(listed, service, owner)) return undefined;
+  const isKnown = isBoundAlone(service) || isCurrent(remembered, service, owner);
+  const [owned, bound] = await Promise.all([
+    isKnown ? remembered : inventory.ownedTargetGroups(owner),
+    settledBindings(context, service),
+  ]);
+  const own = isBoundAlone(service)
+    ? []
+    : owned.filter((each) => isSynced(each, service) && !isDraining(each));
+  if (!bound || isChanging(own, service, owner)) return undefined;
 
+  const listed = [...own, ...bound.filter(isFilled)];
   const types = listed.map(({ targetType }) => targetType);
   const pods = request.scope === 'gates' || (isLocal(service) && !joined);
   const selected = await readBackends(snapshot, service, { types, pods });
   const { applied, states, backends } = await syncInTurns(context, service, listed, selected);
 
   const newPods = types.includes('ip') && applied.done.some(({ kind }) => kind === 'register');
-  const unadmitted = newPods ? await checkNodeRules(context, service, backends) : [];
+  const unadmitted = newPods ? await checkNodeRules(context, service, bound, backends) : [];
   const read = states.filter(({ backend }) => !joined || backend.targetType === 'ip');
   const { faults, warnings, awaited } = judgeReach(service, backends, read, applied);
   await warnOfTargets(context, service, warnings);

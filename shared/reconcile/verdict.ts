@@ -12,7 +12,8 @@ import {
 } from '../model/diagnostic.ts';
 import type { Service } from '../model/kubernetes.ts';
 import { revision } from '../model/service.ts';
-import type { Assessment } from '../observe/assess.ts';
+import { servingStatus } from '../model/status.ts';
+import { type Assessment, frontOf } from '../observe/assess.ts';
 import type { Reach } from '../service/reach.ts';
 import { rejection } from '../service/rejection.ts';
 import { type LiveContext, now, requestClusterReconcile, requeue } from './context.ts';
@@ -51,11 +52,7 @@ export interface Findings {
   waiting?: Outcome;
 }
 
-function outcomeOfTraffic(
-  context: LiveContext,
-  loadBalancer: LoadBalancer,
-  { assessment, reach }: Findings,
-): Outcome {
+function outcomeOfTraffic(context: LiveContext, { assessment, applied, reach }: Findings): Outcome {
   const { waitingFor } = assessment.plan;
   const blocking = reach.faults.find(isBlocking);
   if (blocking) return { kind: 'refused', cause: blocking };
@@ -74,16 +71,22 @@ function outcomeOfTraffic(
       return { kind: 'waiting', cause: stalled, since: move.since };
     }
   }
-  return { kind: 'serving', loadBalancer, warnings: [...reach.warnings, ...assessment.warnings] };
+  const own = applied.loadBalancer ?? assessment.observed.loadBalancer;
+  return {
+    kind: 'serving',
+    status: servingStatus(own, [...reach.warnings, ...assessment.warnings], assessment.bound),
+  };
 }
 
 /** The name is published only once it resolves: resolvers remember that a name did not. */
-function outcomeOfState(context: LiveContext, findings: Findings): Outcome {
-  const loadBalancer = findings.applied.loadBalancer ?? findings.assessment.observed.loadBalancer;
+function outcomeOfState(context: LiveContext, service: Service, findings: Findings): Outcome {
+  const loadBalancer = findings.applied.loadBalancer ?? frontOf(findings.assessment);
   if (!loadBalancer) return NOT_LISTED;
   const { name, state, stateReason = 'it gives no reason', dnsName } = loadBalancer;
   if (state === 'provisioning') return provisioning(loadBalancer);
-  if (state !== 'failed') return { ...outcomeOfTraffic(context, loadBalancer, findings), hostname: dnsName };
+  // Kubernetes lets no other type of Service have one.
+  const hostname = service.spec.type === 'LoadBalancer' ? dnsName : undefined;
+  if (state !== 'failed') return { ...outcomeOfTraffic(context, findings), hostname };
   const message = `AWS could not set up NLB ${name}: ${stateReason}. Delete it, and berth makes another.`;
   return { kind: 'refused', cause: diagnostic('LoadBalancerFailed', message) };
 }
@@ -101,19 +104,21 @@ function rejected(
 }
 
 export function outcomeOf(context: LiveContext, service: Service, findings: Findings): Outcome {
-  const { refusal, rejectedSetting } = findings.assessment;
+  const { refusal, rejectedSetting, bindingProblem } = findings.assessment;
   const [[setting], [other]] = partition(findings.applied.failed, isRefusedSetting);
   if (other) {
     const code = other.failure.code === RESTORED ? 'SubnetRejected' : 'RejectedByAws';
     return refusal ? failed(other.failure) : rejected(context, service, code, other.failure);
   }
   if (refusal) return { kind: 'refused', cause: refusal };
-  const outcome = findings.waiting ?? outcomeOfState(context, findings);
+  const outcome = findings.waiting ?? outcomeOfState(context, service, findings);
+  const sideFault = rejectedSetting ?? bindingProblem;
   const aboutSetting: Outcome | undefined = setting
     ? rejected(context, service, 'SettingRejected', setting.failure)
-    : rejectedSetting && { kind: 'refused', cause: rejectedSetting };
+    : sideFault && { kind: 'refused', cause: sideFault };
   if (!aboutSetting) return outcome;
-  // The condition names the setting, while all that does not need it goes on.
+  // The condition names the setting or the target group, while all that does not need it goes on.
+  if (outcome === NOT_LISTED && !findings.assessment.desired) return aboutSetting;
   const isOverdue = now(context) - (context.request.retry?.since ?? NaN) >= OVERDUE_MS;
   if (outcome.kind === 'waiting' && !waitsForHealth(outcome.cause) && !outcome.since && !isOverdue) {
     requeue(context, 'full');

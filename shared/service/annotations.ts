@@ -1,7 +1,10 @@
+import { uniq } from 'es-toolkit';
+import { quote } from '../core/text.ts';
 import { tagError } from '../core/user-tags.ts';
 import { AUTO_ASSIGNED } from '../model/aws.ts';
 import { parseCidr } from '../model/cidr.ts';
 import { ownerHashIn } from '../model/names.ts';
+import { RETRY_ANNOTATION, TARGET_GROUPS_ANNOTATION } from '../model/service.ts';
 import type { Tags } from '../model/tags.ts';
 import { attributes } from './attributes.ts';
 import { nodeSelector } from './node-selector.ts';
@@ -61,6 +64,27 @@ const successCodes = parser('codes from 200 to 599, as a list or a range such as
   return /^[2-5]\d\d(-[2-5]\d\d|(,[2-5]\d\d)*)$/.test(codes) && from <= to ? codes : undefined;
 });
 
+const GROUP_NAME = '[a-z0-9](?:[a-z0-9-]{0,30}[a-z0-9])?';
+const TARGET_GROUP = new RegExp(
+  `^(${GROUP_NAME}|arn:aws[a-z-]*:elasticloadbalancing:[a-z0-9-]+:\\d{12}:targetgroup/${GROUP_NAME}/[0-9a-f]+)$`,
+  'i',
+);
+const MAX_BOUND_GROUPS = 50;
+const boundGroups = parser(
+  `up to ${MAX_BOUND_GROUPS} port=group pairs; a port is a number or a name, and a group an ARN or a name`,
+  (text) => {
+    const entries = uniq(value.items(text)).map((item) => {
+      const [, port, group = ''] = /^([^=\s]+)\s*=\s*(.*)$/s.exec(item) ?? [];
+      if (!port) throw new value.BadValue(`${quote(item)} has no port`);
+      if (!TARGET_GROUP.test(group))
+        throw new value.BadValue(`${quote(group)} is no target group's ARN or name`);
+      return { port: port.toLowerCase(), group };
+    });
+    if (entries.length > MAX_BOUND_GROUPS) throw new value.BadValue(`it has ${entries.length} pairs`);
+    return entries;
+  },
+);
+
 /** Every annotation that berth honours. docs/annotations.md is generated from this table. */
 // prettier-ignore
 export const ANNOTATIONS = {
@@ -77,6 +101,8 @@ export const ANNOTATIONS = {
   ipv6SourceNat: declare('enable-prefix-for-ipv6-source-nat', onOff, 'off', 'Must be on for UDP on a dual-stack NLB.'),
   sourceNatPrefixes: declare('source-nat-ipv6-prefixes', list(natPrefix), 'assigned by AWS', 'One /80 per subnet, in any order. With `auto_assigned`, AWS chooses for the other subnets. Needs `enable-prefix-for-ipv6-source-nat`.'),
   tags: declare('additional-resource-tags', userTags, 'none', 'Kept in step on the NLB, its listeners, target groups and security group.'),
+  targetGroups: declare(TARGET_GROUPS_ANNOTATION, boundGroups, 'none', 'Fills [target groups that you own](binding.md), and makes no NLB.'),
+  retry: declare(RETRY_ANNOTATION, parser('any text', (text) => text), 'none', 'A new value has the Service tried again at once, as [`berth retry`](cli.md#berth-retry) does.'),
   deletionPolicy: declare('berth/deletion-policy', oneOf('delete', 'retain'), 'delete', '`retain` keeps the NLB, without targets, for the next Service of the same name.'),
 
   certificates: declare('ssl-cert', list(certificate), 'none', 'Turns TLS on. The first is the default certificate. Of several, all are in the SNI list.'),
@@ -96,6 +122,7 @@ export const ANNOTATIONS = {
   portAttributes: { ...declare('target-group-attributes', attributes('target-group'), 'none', 'Overrides `target-group-attributes` for one Service port.'), suffix: { form: '<port>', pattern: /^\d{1,5}$/ } },
   proxyProtocol: declare('proxy-protocol', oneOf('*'), 'off', 'Proxy protocol v2 on every port. Wins over the other ways to set it.'),
   proxyProtocolPorts: declare('proxy-protocol-per-target-group', list({ ...integer(1, 65535), accepts: 'port numbers' }), 'none', 'Proxy protocol v2 on these Service ports, and off on the rest.'),
+  multiCluster: declare('multi-cluster-target-group', boolean, 'false', "Leaves the targets that are [not this cluster's](binding.md#share-a-group-with-another-cluster)."),
   nodeLabels: declare('target-node-labels', nodeSelector, 'every node', 'Limits instance targets to the nodes with all these labels.'),
 
   healthProtocol: declare('healthcheck-protocol', oneOf('TCP', 'HTTP', 'HTTPS'), 'see Health checks', 'The protocol of the check.'),
@@ -126,8 +153,7 @@ export const UNSUPPORTED: Readonly<Record<string, string>> = {
   [`${AWS_PREFIX}extra-security-groups`]: `${CLASSIC_ONLY}; use security-groups`,
   [`${AWS_PREFIX}security-policy`]: 'is read by no controller; use ssl-negotiation-policy',
   [`${AWS_PREFIX}quic-enabled-ports`]: 'is not supported: berth makes UDP listeners, not QUIC ones',
-  [`${AWS_PREFIX}multi-cluster-target-group`]:
-    'is not supported: berth removes targets that are not of this cluster',
+
   [`${AWS_PREFIX}disable-nlb-sg`]:
     'is not supported: every NLB gets a security group, since none can be added later',
   [`${AWS_PREFIX}minimum-load-balancer-capacity`]:

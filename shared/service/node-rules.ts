@@ -57,6 +57,18 @@ export function rangesFor(backend: CheckedBackend, [low, high]: Settings['nodePo
   ];
 }
 
+/** The same for another's load balancer, which is given only the kinds of traffic that it sends. */
+export function rangesForBound(
+  backend: CheckedBackend,
+  nodePortRange: Settings['nodePortRange'],
+): PortRange[] {
+  const protocols = [...transportsOf(backend.protocol), 'tcp'];
+  const checksNode = backend.healthCheck.port === String(NODE_HEALTH_PORT);
+  return rangesFor(backend, nodePortRange).filter(
+    ({ protocol, from }) => protocols.includes(protocol) && (from !== NODE_HEALTH_PORT || checksNode),
+  );
+}
+
 /** For a pod address that no interface lists: one from a delegated prefix, or from a range that is routed to the node. */
 export function groupsOnHost(host: Instance | undefined, address: string): string[] | undefined {
   const interfaces = host?.interfaces ?? [];

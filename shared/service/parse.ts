@@ -3,11 +3,13 @@ import { closest } from 'fastest-levenshtein';
 import { quote } from '../core/text.ts';
 import { MAX_TAGS, MAX_USER_TAGS } from '../core/user-tags.ts';
 import { type AttributeOwner, type Attributes, DELETION_PROTECTION, type Scheme } from '../model/aws.ts';
+import { isBoundAlone } from '../model/binding.ts';
 import { about, type Diagnostic, diagnostic, type Diagnostics } from '../model/diagnostic.ts';
 import type { Service } from '../model/kubernetes.ts';
 import type { Tags } from '../model/tags.ts';
 import { ANNOTATIONS } from './annotations.ts';
 import { CROSS_ZONE, knownAttributes } from './attributes.ts';
+import { type BindingEntry, readBoundAlone, readEntries } from './binding-entries.ts';
 import { checkCombinations, type ServiceConfig } from './config.ts';
 import { readListeners } from './listeners.ts';
 import {
@@ -18,9 +20,11 @@ import {
 } from './read-annotations.ts';
 import { ingressOf, readSourceRanges } from './source-ranges.ts';
 
-/** A Service with its annotations and ports read, once for all who need them. `config` is absent if there are errors. */
+/** A Service with its annotations and ports read, once for all who need them. `config` is absent if there are errors, or it is to have no NLB. */
 export interface ParsedService extends Service, Diagnostics {
   config?: ServiceConfig;
+  /** The target groups that it names. Absent if there are errors. */
+  entries?: BindingEntry[];
 }
 
 const noEffect = (field: keyof AnnotationValues, rest: string): Diagnostic =>
@@ -84,9 +88,11 @@ function checkTags({ values, errors, warnings }: ParseContext, userTags: Tags): 
 
 /** Validates a Service with no cluster and no AWS. */
 export function parseService(service: Service, settings: { defaultTags: Tags }): ParsedService {
+  if (isBoundAlone(service)) return { ...service, ...readBoundAlone(service), config: undefined };
   const { values, ...diagnostics } = readAnnotations(service.annotations);
   // With a value missing, the checks below would blame the annotations that depend on it.
-  if (diagnostics.errors.length > 0) return { ...service, ...diagnostics, config: undefined };
+  if (diagnostics.errors.length > 0)
+    return { ...service, ...diagnostics, config: undefined, entries: undefined };
 
   const context = { service, values, ...diagnostics };
   const listeners = readListeners(context);
@@ -105,6 +111,7 @@ export function parseService(service: Service, settings: { defaultTags: Tags }):
     userTags: { ...values.tags, ...settings.defaultTags },
     usesBackendGroup: !values.securityGroups || values.manageNodeRules === true,
   };
+  const entries = readEntries(context);
   checkCombinations(context, config);
   context.warnings.push(
     ...unknownAttributes('load-balancer', config.attributes),
@@ -115,7 +122,8 @@ export function parseService(service: Service, settings: { defaultTags: Tags }):
 
   const distinct = (all: Diagnostic[]): Diagnostic[] => uniqBy(all, ({ message }) => message);
   const [errors, warnings] = [distinct(context.errors), distinct(context.warnings)];
-  return { ...service, errors, warnings, config: errors.length === 0 ? config : undefined };
+  const read = errors.length === 0 ? { config, entries } : { config: undefined, entries: undefined };
+  return { ...service, errors, warnings, ...read };
 }
 
 /** All the errors as one, since an invalid Service gets one Warning. */

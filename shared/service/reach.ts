@@ -26,8 +26,6 @@ export interface Reach {
 interface Port extends TargetState {
   service: Service;
   backends: BackendState;
-  /** The NLB's zones, if it was read. */
-  zones?: string[];
 }
 
 export function failedChecks(
@@ -163,7 +161,7 @@ export function judgeReach(
 ): Reach {
   const reach: Reach = { faults: [], warnings: [], awaited: [] };
   for (const state of states) {
-    const port = { ...state, service, backends, zones };
+    const port = { ...state, service, backends, zones: state.zones ?? zones };
     const { name } = state.on;
     if (waitingFor.some(({ awaited }) => awaited?.some((each) => each.name === name))) {
       reach.awaited.push(state);

@@ -47,6 +47,8 @@ function declarationOf(name: string): [keyof Table, Annotation<unknown>] | undef
   );
 }
 
+export const isDeclared = (name: string): boolean => declarationOf(name) !== undefined;
+
 function nearestTo(name: string): string {
   const typed = name.slice(0, MAX_NAME_LENGTH).toLowerCase();
   const nearest = closest(typed, NAMES);

@@ -1,16 +1,18 @@
-import { uniq } from 'es-toolkit';
+import { pick, uniq } from 'es-toolkit';
 import { type ListenerSettings, type Rule, transportsOf } from '../model/aws.ts';
 import { EVERYONE, isIpv6, parseCidr } from '../model/cidr.ts';
 import { type Diagnostic, diagnostic } from '../model/diagnostic.ts';
+import type { Service } from '../model/kubernetes.ts';
 import type { Origin } from '../model/origin.ts';
-import { type AnnotationValues, type ParseContext, wrongValue } from './read-annotations.ts';
+import { ANNOTATIONS } from './annotations.ts';
+import { type AnnotationValues, type ParseContext, readAnnotations, wrongValue } from './read-annotations.ts';
 import { cidr } from './values.ts';
 
 const FIELD = 'spec.loadBalancerSourceRanges';
 
 const noEffect = (message: string): Diagnostic => diagnostic('NoEffect', message, FIELD);
 
-function askedRanges({ service, values, errors, warnings }: ParseContext): string[] {
+export function askedRanges({ service, values, errors, warnings }: ParseContext): string[] {
   const typed = service.spec.loadBalancerSourceRanges;
   if (typed.length === 0) return values.sourceRanges ?? [];
   if (values.sourceRanges) {
@@ -36,6 +38,13 @@ export function readSourceRanges(context: ParseContext): string[] {
     warnings.push(noEffect('IPv6 source ranges have no effect unless ip-address-type is dualstack.'));
   }
   return asked;
+}
+
+/** The source ranges alone, for a Service without an NLB of berth's. Undefined if they cannot be read. */
+export function sourceRangesOf(service: Service): string[] | undefined {
+  const context = { service, ...readAnnotations(pick(service.annotations, [ANNOTATIONS.sourceRanges.name])) };
+  const asked = askedRanges(context);
+  return context.errors.length === 0 ? asked : undefined;
 }
 
 type Admitting = { values: AnnotationValues; sources: string[] };

@@ -7,6 +7,7 @@ import {
   type RegisteredTarget,
   targetLabel,
 } from '../model/aws.ts';
+import type { Binding } from '../model/binding.ts';
 import {
   type Backend,
   backendOf,
@@ -24,6 +25,8 @@ export interface TargetState {
   healthCheck: HealthCheck;
   wanted: WantedTargets;
   registered: RegisteredTarget[];
+  /** The zones of its load balancer, if that is not the Service's own NLB. */
+  zones?: string[];
   /** AWS's reason, if it would not register some of the wanted targets. */
   refusal?: string;
 }
@@ -64,7 +67,7 @@ function after({ done, refused }: Done, state: TargetState): TargetState {
 /** Of the desired target groups, and of the others that a listener still names. */
 export function targetStates(
   desired: DesiredState | undefined,
-  have: ObservedTargetGroup[],
+  have: (ObservedTargetGroup & { binding?: Binding })[],
   targets: TargetsByArn,
   done: Done,
 ): TargetState[] {
@@ -74,7 +77,7 @@ export function targetStates(
   });
   for (const each of have.filter(isAttached)) {
     const wanted = targets.get(each.arn);
-    if (!wanted || states.some(({ on }) => on.id === each.arn)) continue;
+    if (!wanted || each.binding?.state === 'dropped' || states.some(({ on }) => on.id === each.arn)) continue;
     const { healthCheck, targets: registered = [] } = each;
     states.push({
       on: refTo('target-group', each),
@@ -82,6 +85,7 @@ export function targetStates(
       healthCheck,
       wanted,
       registered,
+      zones: each.binding?.loadBalancer?.subnetMappings.map(({ zone }) => zone),
     });
   }
   return states.map((state) => after(done, state));

@@ -8,6 +8,7 @@ import {
   targetLabel,
   type TargetType,
 } from '../model/aws.ts';
+import { isBoundAlone } from '../model/binding.ts';
 import {
   type Backend,
   backendOf,
@@ -35,8 +36,20 @@ export interface BackendState {
   pods: Pod[];
   /** All the pods of the namespace. Read only if a port may depend on targets that no endpoint names any more. */
   neighbours?: Pod[];
+  /** The registered targets that are somebody else's. Read only where they must be told from the cluster's own. */
+  others?: ReadonlySet<string>;
   subnets: Subnet[];
 }
+
+export const NO_BACKENDS: BackendState = {
+  nodes: [],
+  instances: new Map(),
+  slices: [],
+  pods: [],
+  subnets: [],
+};
+
+export const isMultiCluster = (service: Service): boolean => annotationOf(service, 'multiCluster') === true;
 
 export function endpointsOf(slices: EndpointSlice[]): Endpoint[] {
   return slices.flatMap(({ endpoints }) => endpoints);
@@ -129,8 +142,9 @@ function podTargets(backend: Backend, service: Service, backends: BackendState):
 }
 
 export function wantedTargets(backend: Backend, service: Service, backends: BackendState): WantedTargets {
-  if (backend.targetType === 'ip') return podTargets(backend, service, backends);
-  return instanceTargets(backend, service, backends);
+  const wanted = (backend.targetType === 'ip' ? podTargets : instanceTargets)(backend, service, backends);
+  if (backends.others && isMultiCluster(service)) wanted.spared = backends.others;
+  return wanted;
 }
 
 /** A Service that is not ready, or in a move, may still have target groups of the type that it asked for before. */
@@ -138,12 +152,18 @@ export function isUnsettled(service: Service): boolean {
   return !isReady(service) || hasTargetNews(service);
 }
 
+/** Whether a target group of the Service's, its own or a bound one, has targets of this type. */
+export function hasTargetsOf(service: Service, type: TargetType): boolean {
+  const isBound = service.bound?.groups.some(({ targetType }) => targetType === type) ?? false;
+  return isBound || (!isBoundAlone(service) && asksFor(service) === type);
+}
+
 export function followsNodes(service: Service): boolean {
-  return isUnsettled(service) || asksFor(service) === 'instance';
+  return isUnsettled(service) || hasTargetsOf(service, 'instance');
 }
 
 export function followsPods(service: Service): boolean {
-  return isUnsettled(service) || asksFor(service) === 'ip';
+  return isUnsettled(service) || hasTargetsOf(service, 'ip');
 }
 
 export function asksFor(service: Service): TargetType {

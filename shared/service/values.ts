@@ -63,7 +63,7 @@ export function address(family: 'IPv4' | 'IPv6'): Parser<string> {
 }
 
 /** Splits at commas and line breaks that no backslash escapes. */
-function items(text: string): string[] {
+export function items(text: string): string[] {
   const found = (text.match(/(?:\\.?|[^,\r\n\\])+/g) ?? []).map((item) => item.trim()).filter(Boolean);
   if (found.length === 0) throw new BadValue('it lists nothing');
   return found;

@@ -3,15 +3,16 @@ import pMap from 'p-map';
 import { SWEEP_EVERY_SECONDS, WATCH_EVERY_SECONDS } from '../core/deployment.ts';
 import { messageOf } from '../core/failure.ts';
 import type { Log } from '../core/log.ts';
+import { isSameRecord } from '../model/binding.ts';
 import { describeStep } from '../model/describe.ts';
 import { isBlocking } from '../model/diagnostic.ts';
 import type { Service } from '../model/kubernetes.ts';
 import { allSteps, clusterWaitOf, driftOf } from '../model/plan.ts';
-import { fullName, holdsFinalizer, isReady, isWanted } from '../model/service.ts';
+import { awaitsRetry, fullName, holdsFinalizer, isReady, isWanted } from '../model/service.ts';
 import { hasStatus, isReported, refusedStatus, servingStatus } from '../model/status.ts';
 import type { Step } from '../model/steps.ts';
 import { assessCluster, planBackendGroup } from '../observe/assess-cluster.ts';
-import { assess, type Assessment, type Depth, reachOf } from '../observe/assess.ts';
+import { assess, type Assessment, type Depth, frontOf, reachOf } from '../observe/assess.ts';
 import type { ClusterSnapshot } from '../observe/snapshot.ts';
 import type { ReconcileRequest } from '../queue/requests.ts';
 import { type ParsedService, parseService } from '../service/parse.ts';
@@ -26,7 +27,8 @@ const ELB_CALLS_PER_SWEEP = 200;
 const SHARE_CALLS = { least: 20, most: 100 };
 
 /** An upper estimate: listeners and their attributes, and each target group's targets and attributes. */
-function callsFor({ spec, annotations }: Service): number {
+function callsFor({ spec, annotations, bound }: Service): number {
+  if (bound?.alone) return bound.groups.length;
   return Object.keys(annotations).some((name) => /attributes|ssl-cert|proxy|cross-zone|access-log/.test(name))
     ? 2 + 4 * spec.ports.length
     : 1 + spec.ports.length;
@@ -51,22 +53,29 @@ function shareOf(services: ParsedService[], allowance: number, now: number): Par
 
 function reasonToReconcile(service: Service, assessment: Assessment, depth: Depth): string | undefined {
   const { plan, observed, backends, warnings } = assessment;
-  const refusal = assessment.refusal ?? assessment.rejectedSetting;
+  const refusal = assessment.refusal ?? assessment.rejectedSetting ?? assessment.bindingProblem;
+  if (awaitsRetry(service)) return 'it is to be tried again';
+  if (!isSameRecord(assessment.record, service.bound)) return 'its target groups have changed';
   const [step] = driftOf(plan);
   if (step) return `it needs to ${describeStep(step)}`;
   if (backends.pods.some(({ gate }) => gate === 'closed')) return 'pods wait at the readiness gate';
   if (refusal && !isBlocking(refusal)) {
     return hasStatus(service, refusedStatus(refusal)) ? undefined : 'it is invalid';
   }
-  if (refusal || !isReady(service) || !observed.loadBalancer) return 'it is not ready';
+  const front = frontOf(assessment);
+  if (refusal || !isReady(service) || !front) return 'it is not ready';
   if (clusterWaitOf(plan)) return 'node rules are missing';
   const reach = depth === 'full' ? reachOf(service, assessment) : undefined;
   if (reach?.faults.length) return 'a port has no usable target';
   // The listings show only some of the warnings, so they can tell of a new one but not of one that has ended.
   const upToDate = reach
-    ? hasStatus(service, servingStatus(observed.loadBalancer, [...reach.warnings, ...warnings]))
+    ? hasStatus(
+        service,
+        servingStatus(observed.loadBalancer, [...reach.warnings, ...warnings], assessment.bound),
+      )
     : isReported(service, ...warnings);
-  const published = holdsFinalizer(service) && service.hostname === observed.loadBalancer.dnsName;
+  const published =
+    holdsFinalizer(service) && (service.hostname === front.dnsName || service.spec.type !== 'LoadBalancer');
   return upToDate && published ? undefined : 'its status is out of date';
 }
 

@@ -1,4 +1,4 @@
-import { compact } from 'es-toolkit';
+import { compact, groupBy } from 'es-toolkit';
 import { stepsOf } from '../cleanup/steps.ts';
 import { MINUTE } from '../core/clock.ts';
 import { METRIC, type RecordMetric } from '../core/deployment.ts';
@@ -6,6 +6,7 @@ import { type CallContext, paced } from '../core/retry.ts';
 import { listSome } from '../core/text.ts';
 import type { Service } from '../model/kubernetes.ts';
 import { fullName, holdsFinalizer, isReady, isWanted, needsAttention } from '../model/service.ts';
+import { strandedIn } from '../observe/bindings.ts';
 import type { AwsRuntime } from '../observe/cluster.ts';
 import { arnInDeletionEvent } from '../observe/identity.ts';
 import { redecide } from '../observe/reading.ts';
@@ -26,7 +27,7 @@ export interface SweepRuntime extends AwsRuntime {
   metric: RecordMetric;
 }
 
-type Request = Pick<ReconcileRequest, 'service' | 'scope' | 'swept' | 'braked' | 'clusterUid'>;
+type Request = Pick<ReconcileRequest, 'service' | 'scope' | 'swept' | 'braked' | 'clusterUid' | 'stranded'>;
 
 /** A reconcile deletes an orphan only if its request says `swept`. Under the brake, none does. */
 function orphanRequest(finding: Finding, braked: boolean): Request | undefined {
@@ -59,6 +60,18 @@ async function driftRequests(
     // and it would let the reconcile delete, uncounted, if the Service went meanwhile.
     return { service, scope, ...(!braked && unheld.has(service ?? '') && { swept: true }) };
   });
+}
+
+async function strandedRequests(
+  snapshot: ClusterSnapshot,
+  { resources, services }: Collected,
+): Promise<Request[]> {
+  const byService = groupBy(await strandedIn(snapshot, resources, services), ({ service }) => service);
+  return Object.entries(byService).map(([service, all]) => ({
+    service,
+    scope: 'full',
+    stranded: all.flatMap(({ step }) => step.on.id ?? []),
+  }));
 }
 
 function countUnready(services: Service[], { settings }: SweepRuntime, now: number): number {
@@ -141,6 +154,7 @@ export async function sweep(
       const unfinished = services.filter((each) => needsAttention(each) && !isWanted(each, settings));
       await send(unfinished.map((each) => ({ service: fullName(each), scope: 'full' })));
       await send(await driftRequests(runtime, snapshot, result, braked));
+      if (!braked) await send(await strandedRequests(snapshot, result));
       metric(METRIC.unreadyServices, countUnready(services, runtime, clock.now()));
     }
   } finally {

@@ -1,0 +1,70 @@
+import { compact } from 'es-toolkit';
+import { type Applied, applyWhole } from '../aws/apply.ts';
+import { overlapping } from '../aws/overlap.ts';
+import { setBindingRecord } from '../kube/writes.ts';
+import { isSameRecord } from '../model/binding.ts';
+import type { Service, ServiceName } from '../model/kubernetes.ts';
+import { fullName } from '../model/service.ts';
+import type { Step } from '../model/steps.ts';
+import type { Assessment } from '../observe/assess.ts';
+import { withRegistered } from '../observe/backends.ts';
+import { readBindings, readStranded } from '../observe/bindings.ts';
+import { withTargets } from '../observe/load-balancer.ts';
+import { planTargetSync } from '../plan/target-groups.ts';
+import { targetsOfBound } from '../service/bound-targets.ts';
+import { NO_BACKENDS } from '../service/targets.ts';
+import { type LiveContext, requestClusterReconcile, requeue } from './context.ts';
+
+/** Keeps the Service's record of its bound target groups, and empties those that it gives up. */
+
+/** Comes before any registration, so that whatever berth has filled can be found again after a crash. */
+export async function recordBindings(
+  context: LiveContext,
+  service: Service,
+  { record }: Assessment,
+): Promise<void> {
+  if (isSameRecord(record, service.bound)) return;
+  await setBindingRecord(context.snapshot.cluster.kube, service, record);
+  // The node rules follow the record.
+  requestClusterReconcile(context);
+}
+
+/** The record says what is left to do in a group, so it is read again once targets have left one. */
+export function recheckRecord(context: LiveContext, { bound }: Assessment, { done, failure }: Applied): void {
+  const emptying = bound.filter(({ binding }) => binding.mixed || binding.state === 'dropped');
+  const isIn = ({ kind, on }: Step): boolean =>
+    kind === 'deregister' && emptying.some(({ arn }) => arn === on.id);
+  if (!failure && done.some(isIn)) requeue(context, 'full');
+}
+
+async function deregister({ inventory, log }: LiveContext, steps: Step[]): Promise<void> {
+  const failures = await overlapping(inventory.aws, steps, (step) => applyWhole(inventory.aws, step, log), 1);
+  const [failure] = compact(failures);
+  if (failure) throw failure;
+}
+
+/** For a Service that berth is about to release. */
+export async function emptyBoundGroups(context: LiveContext, service: Service): Promise<void> {
+  const { snapshot } = context;
+  const { groups } = await readBindings(snapshot, { ...service, errors: [], warnings: [], entries: [] });
+  const bound = await withTargets(snapshot.inventory, groups);
+  const backends = await withRegistered(snapshot, service, NO_BACKENDS, bound);
+  await deregister(context, planTargetSync(bound, targetsOfBound(bound, service, backends)));
+}
+
+/** For a Service that is gone without its finalizer having run. */
+export async function emptyStrandedGroups(
+  context: LiveContext,
+  name: ServiceName,
+  arns: string[],
+): Promise<void> {
+  const { snapshot, inventory } = context;
+  const groups = await inventory.tagged(
+    (await inventory.targetGroups()).filter(({ arn }) => arns.includes(arn)),
+  );
+  const stranded = await readStranded(snapshot, groups, (accepted) => fullName(accepted) === fullName(name));
+  await deregister(
+    context,
+    stranded.map(({ step }) => step),
+  );
+}

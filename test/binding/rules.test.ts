@@ -1,0 +1,91 @@
+import { launchPod } from '../fake/fixtures.ts';
+import { ownersBalancer, ownersGroup } from '../fake/owners.ts';
+import { leftovers, trace } from '../fake/trace.ts';
+import type { Fixture } from '../reconcile/fixture.ts';
+import { besideEdge, bound, labels } from './fixture.ts';
+
+const rulesOf = ({ cloud }: Fixture) =>
+  cloud.securityGroups
+    .get(cloud.layout.nodeGroupId)!
+    .ingress.filter(({ description }) => description?.startsWith('berth'))
+    .map(({ protocol, from, to, peer }) => `${protocol} ${from}-${to} ${peer}`)
+    .sort();
+
+test('rules grow with load balancers, not Services, and go with their last user', async () => {
+  const { world, edge } = await besideEdge();
+  const other = ownersBalancer(world, 'other');
+  ownersGroup(world, 'edge-api', { behind: edge, port: 81, accepts: 'prod/default/api' });
+  ownersGroup(world, 'other-dns', { behind: other, accepts: 'prod/default/dns' });
+  for (const [name, group] of Object.entries({ web: 'edge-web', api: 'edge-api', dns: 'other-dns' })) {
+    await world.create(name, {}, bound(`80=${group}`));
+  }
+  const [ofEdge, ofOther] = [edge, other].map(({ groupId }) => `tcp 30000-32767 ${groupId}`);
+  expect(rulesOf(world)).toEqual([ofEdge, ofOther].sort());
+
+  await world.remove('web');
+  expect(rulesOf(world)).toHaveLength(2);
+  await world.remove('api');
+  expect(rulesOf(world)).toEqual([ofOther]);
+});
+
+test('berth writes no rule when it is told not to, and takes back those that it wrote', async () => {
+  const { world, targets } = await besideEdge();
+  const unmanaged = { 'manage-backend-security-group-rules': 'false' };
+  world.cloud.securityGroups.update(world.cloud.layout.nodeGroupId, {
+    ingress: [{ protocol: '-1', peer: '10.0.0.0/16' }],
+  });
+  await world.create('web', {}, { ...bound('80=edge-web'), ...unmanaged });
+  expect([targets(), rulesOf(world), leftovers(world.cloud)]).toEqual([world.runningInstances(), [], []]);
+
+  await world.annotate('web', { 'manage-backend-security-group-rules': undefined });
+  expect(rulesOf(world)).toHaveLength(1);
+  await world.annotate('web', unmanaged);
+  expect(rulesOf(world)).toEqual([]);
+});
+
+test("a pod's own security group is opened too", async () => {
+  const { world } = await besideEdge({ targetType: 'ip' });
+  await world.create('web', {}, bound('80=edge-web'));
+  const { address } = launchPod(world, { name: 'a', labels, groupIds: [world.cloud.addNodeGroup('pods')] });
+  await world.settle();
+  expect(trace(world, 'web')).toMatchObject({ ok: true, targets: [address] });
+});
+
+test('behind an NLB without security groups, the nodes admit the source ranges on the node port alone', async () => {
+  const { world } = await besideEdge({}, { groupless: true });
+  await world.create('web', { loadBalancerSourceRanges: ['198.51.100.0/24'] }, bound('80=edge-web'));
+  world.expectServing();
+  const { nodePort } = world.cluster.service('web')!.spec.ports[0];
+  expect(rulesOf(world).filter((rule) => !rule.includes(' 10.0.'))).toEqual([
+    `tcp ${nodePort}-${nodePort} 198.51.100.0/24`,
+  ]);
+  expect([trace(world, 'web', { from: '203.0.113.7' }).ok, world.warnings('web')]).toEqual([false, []]);
+  await world.expectSettled();
+  await world.remove('web');
+  expect(rulesOf(world)).toEqual([]);
+});
+
+test.each([false, true])(
+  "a rule stays while another cluster's targets rely on it (more Services: %s)",
+  async (more) => {
+    const { world, edge } = await besideEdge();
+    if (more) await world.create('api');
+    await world.create('web', {}, bound('80=edge-web'));
+    const TargetGroupArn = ownersGroup(world, 'green', {
+      behind: edge,
+      port: 81,
+      accepts: 'green/default/web',
+    });
+    const Targets = [
+      { Id: world.cloud.addInstance({ groupIds: [world.cloud.layout.nodeGroupId] }).id, Port: 31000 },
+    ];
+    world.cloud.elb.RegisterTargets({ TargetGroupArn, Targets });
+    await world.remove('web');
+    await world.sweep();
+    expect(rulesOf(world)).toContain(`tcp 30000-32767 ${edge.groupId}`);
+
+    world.cloud.elb.DeregisterTargets({ TargetGroupArn, Targets });
+    await world.sweep();
+    expect(rulesOf(world)).not.toContain(`tcp 30000-32767 ${edge.groupId}`);
+  },
+);
