@@ -11,6 +11,7 @@ import {
   READINESS_GATE,
   READY_CONDITION,
   RETRIED_CONDITION,
+  RETRY_ANNOTATION,
   retryAskedOf,
 } from '../model/service.ts';
 import { idsOf, type ServiceStatus } from '../model/status.ts';
@@ -108,6 +109,21 @@ export async function setHandover(
     ? { type, status: 'True', reason: next.stage, message: next.record, lastTransitionTime: timestamp(since) }
     : removal(type);
   await patchService(kube, service, { resourceVersion }, { conditions: [condition] });
+}
+
+/** Only an operator has the right to this one. */
+export async function requestRetry(
+  kube: Kube,
+  { namespace, name, uid }: Service,
+  value: string,
+): Promise<void> {
+  const metadata = { uid, annotations: { [RETRY_ANNOTATION]: value } };
+  await kube.request(
+    'PATCH',
+    pathOf(SERVICES, namespace, name),
+    { metadata },
+    'application/merge-patch+json',
+  );
 }
 
 export async function setGate(

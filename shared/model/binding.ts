@@ -33,6 +33,7 @@ export interface Binding {
   backend: Backend;
   /** Whether it may hold targets that berth did not register. */
   mixed: boolean;
+  droppedAt?: number;
   /** The one that forwards to it. */
   loadBalancer?: LoadBalancer;
 }
@@ -57,9 +58,9 @@ export function hasBindings(service: Service): boolean {
 /** What the Service must remember of these groups. Undefined if there is nothing. */
 export function recordOf(service: Service, groups: BoundGroup[], alone: boolean): BindingRecord | undefined {
   if (groups.length === 0 && !(service.bound && namesTargetGroups(service))) return undefined;
-  const recorded = groups.map(({ arn, binding: { backend, mixed } }) => {
+  const recorded = groups.map(({ arn, binding: { backend, mixed, droppedAt } }) => {
     const { servicePort: port, targetType, nodeLabels } = backend;
-    return { arn, port, targetType, nodeLabels, mixed };
+    return { arn, port, targetType, nodeLabels, mixed, droppedAt };
   });
   return { class: service.spec.loadBalancerClass, alone, groups: recorded };
 }
@@ -78,6 +79,7 @@ const recordSchema = z.object({
       targetType: z.string(),
       nodeLabels: z.string().optional(),
       mixed: z.boolean(),
+      droppedAt: z.number().optional(),
     }),
   ),
 });

@@ -57,6 +57,8 @@ export interface RecordedGroup {
   nodeLabels?: string;
   /** Whether it may hold targets that berth did not register. */
   mixed: boolean;
+  /** When berth began to empty it. */
+  droppedAt?: number;
 }
 
 /** berth may not tag bound target groups, so the Service remembers them. */

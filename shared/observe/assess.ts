@@ -162,7 +162,7 @@ export async function assess(
     describeElasticIps(inventory.aws, newElasticIps(config?.values, listed.loadBalancer)),
   ]);
   const backends = await withRegistered(snapshot, service, selected, [...observed.targetGroups, ...filled]);
-  const bound = withProgress(filled, service, backends);
+  const bound = withProgress(filled, service, backends, now);
   const existingBackendGroup = findBackendGroup(securityGroups, cluster);
   const backendGroup = refTo('security-group', existingBackendGroup ?? { name: backendGroupName(cluster) });
   const toAdmit = [

@@ -1,9 +1,11 @@
 import { compact } from 'es-toolkit';
 import { type Applied, applyWhole } from '../aws/apply.ts';
 import { overlapping } from '../aws/overlap.ts';
+import { listSome } from '../core/text.ts';
 import { setBindingRecord } from '../kube/writes.ts';
-import { isSameRecord } from '../model/binding.ts';
-import type { Service, ServiceName } from '../model/kubernetes.ts';
+import { type BoundGroup, isSameRecord, recordOf } from '../model/binding.ts';
+import { diagnostic } from '../model/diagnostic.ts';
+import type { BindingRecord, Service, ServiceName } from '../model/kubernetes.ts';
 import { fullName } from '../model/service.ts';
 import type { Step } from '../model/steps.ts';
 import type { Assessment } from '../observe/assess.ts';
@@ -11,9 +13,10 @@ import { withRegistered } from '../observe/backends.ts';
 import { readBindings, readStranded } from '../observe/bindings.ts';
 import { withTargets } from '../observe/load-balancer.ts';
 import { planTargetSync } from '../plan/target-groups.ts';
-import { targetsOfBound } from '../service/bound-targets.ts';
+import { targetsOfBound, withProgress } from '../service/bound-targets.ts';
 import { NO_BACKENDS } from '../service/targets.ts';
-import { type LiveContext, requestClusterReconcile, requeue } from './context.ts';
+import { type LiveContext, now, requestClusterReconcile, requeue } from './context.ts';
+import { DONE, type Outcome } from './outcome.ts';
 
 /** Keeps the Service's record of its bound target groups, and empties those that it gives up. */
 
@@ -21,7 +24,7 @@ import { type LiveContext, requestClusterReconcile, requeue } from './context.ts
 export async function recordBindings(
   context: LiveContext,
   service: Service,
-  { record }: Assessment,
+  record: BindingRecord | undefined,
 ): Promise<void> {
   if (isSameRecord(record, service.bound)) return;
   await setBindingRecord(context.snapshot.cluster.kube, service, record);
@@ -29,12 +32,16 @@ export async function recordBindings(
   requestClusterReconcile(context);
 }
 
-/** The record says what is left to do in a group, so it is read again once targets have left one. */
-export function recheckRecord(context: LiveContext, { bound }: Assessment, { done, failure }: Applied): void {
-  const emptying = bound.filter(({ binding }) => binding.mixed || binding.state === 'dropped');
-  const isIn = ({ kind, on }: Step): boolean =>
-    kind === 'deregister' && emptying.some(({ arn }) => arn === on.id);
-  if (!failure && done.some(isIn)) requeue(context, 'full');
+/** The record says what is left to do in a group, so the group is read again until that is nothing. */
+export function recheckRecord(
+  context: LiveContext,
+  { bound }: Assessment,
+  { done, refused, failure }: Applied,
+): void {
+  const isUnfinished = ({ arn, binding }: BoundGroup): boolean =>
+    binding.state === 'dropped' ||
+    (binding.mixed && done.some(({ kind, on }) => kind === 'deregister' && on.id === arn));
+  if (!failure && refused.length === 0 && bound.some(isUnfinished)) requeue(context, 'full');
 }
 
 async function deregister({ inventory, log }: LiveContext, steps: Step[]): Promise<void> {
@@ -44,12 +51,18 @@ async function deregister({ inventory, log }: LiveContext, steps: Step[]): Promi
 }
 
 /** For a Service that berth is about to release. */
-export async function emptyBoundGroups(context: LiveContext, service: Service): Promise<void> {
+export async function emptyBoundGroups(context: LiveContext, service: Service): Promise<Outcome> {
   const { snapshot } = context;
   const { groups } = await readBindings(snapshot, { ...service, errors: [], warnings: [], entries: [] });
   const bound = await withTargets(snapshot.inventory, groups);
   const backends = await withRegistered(snapshot, service, NO_BACKENDS, bound);
   await deregister(context, planTargetSync(bound, targetsOfBound(bound, service, backends)));
+  // What a lagging listing hides of a Service that goes, a sweep finds. For one that stays, nothing would.
+  const left = service.terminating ? [] : withProgress(bound, service, backends, now(context));
+  if (left.length === 0) return DONE;
+  await recordBindings(context, service, recordOf(service, left, true));
+  const message = `Waiting for the targets to leave ${listSome(left.map(({ name }) => name))}.`;
+  return { kind: 'waiting', cause: diagnostic('DeletionPending', message) };
 }
 
 /** For a Service that is gone without its finalizer having run. */

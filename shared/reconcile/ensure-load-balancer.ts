@@ -113,7 +113,7 @@ export async function ensureLoadBalancer(
   const clusterWait = clusterWaitOf(plan);
   const waiting = clusterWait && waitForCluster(context, service, clusterWait);
 
-  await recordBindings(context, service, assessment);
+  await recordBindings(context, service, assessment.record);
   if (desired || plan.steps.length > 0 || assessment.record)
     await addFinalizer(snapshot.cluster.kube, service);
   const applied = await apply(inventory.aws, plan.steps, log);

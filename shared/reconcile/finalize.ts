@@ -99,10 +99,11 @@ export async function finalize(
 ): Promise<Outcome> {
   const { request, settings } = context;
   if (service && isBoundByAnother(service, settings.loadBalancerClass)) return DONE;
-  if (service?.bound) await emptyBoundGroups(context, service);
+  const emptying = service?.bound ? await emptyBoundGroups(context, service) : DONE;
   if (!service && request.stranded) await emptyStrandedGroups(context, name, request.stranded);
   const [outcome, decision] = await giveUpResources(context, name, service);
   if (outcome.kind !== 'done') return outcome;
+  if (emptying.kind !== 'done') return emptying;
 
   const claimed = service && isClaimed(service);
   if (decision?.verdict === 'in-use') {

@@ -124,8 +124,9 @@ export function resolveBindings(
   const result: Bindings = { groups: [], problems: [], warnings: [] };
   const bind = (group: Group, state: Binding['state'], backend: Backend): void => {
     const loadBalancer = loadBalancers.find(({ arn }) => group.loadBalancerArns.includes(arn));
-    const mixed = recorded.find(({ arn }) => arn === group.arn)?.mixed ?? true;
-    result.groups.push({ ...group, binding: { state, backend, mixed, loadBalancer } });
+    const { mixed = true, droppedAt } = recorded.find(({ arn }) => arn === group.arn) ?? {};
+    const binding = { state, backend, mixed, loadBalancer, ...(state === 'dropped' && { droppedAt }) };
+    result.groups.push({ ...group, binding });
   };
 
   const entries = (service.entries ?? []).map((entry) => ({

@@ -1,4 +1,5 @@
 import { differenceBy, intersectionBy } from 'es-toolkit';
+import { SECOND } from '../core/clock.ts';
 import { isActive, type RegisteredTarget, targetLabel } from '../model/aws.ts';
 import { type BoundGroup, isFilled } from '../model/binding.ts';
 import { NO_TARGETS, type TargetsByArn, type WantedTargets } from '../model/desired.ts';
@@ -52,8 +53,16 @@ export function targetsOfBound(groups: BoundGroup[], service: Service, backends:
   );
 }
 
+/** A target that was registered just before its group was dropped may take this long to be listed. */
+const LISTED_WITHIN_MS = 14 * SECOND;
+
 /** Brings the bindings up to date with the targets that were read. A dropped group that is done with is left out. */
-export function withProgress(groups: BoundGroup[], service: Service, backends: BackendState): BoundGroup[] {
+export function withProgress(
+  groups: BoundGroup[],
+  service: Service,
+  backends: BackendState,
+  now: number,
+): BoundGroup[] {
   const wantedIn = ({ binding }: BoundGroup): WantedTargets =>
     wantedTargets(binding.backend, service, backends);
   const awaitsSuccessor = (group: BoundGroup): boolean => {
@@ -75,9 +84,12 @@ export function withProgress(groups: BoundGroup[], service: Service, backends: B
     }
     if (binding.state === 'withdrawn') return group;
     // Safety rule 10: a port's old group serves until its new one does.
-    if (awaitsSuccessor(group)) return { ...group, binding: { ...binding, state: 'kept' } };
+    if (awaitsSuccessor(group))
+      return { ...group, binding: { ...binding, state: 'kept', droppedAt: undefined } };
     const spared = boundTargets(group, service, backends)?.spared;
-    return active(group).every(({ id }) => spared?.has(id)) ? [] : group;
+    const { droppedAt = now } = binding;
+    const isEmptied = now - droppedAt >= LISTED_WITHIN_MS && active(group).every(({ id }) => spared?.has(id));
+    return isEmptied ? [] : { ...group, binding: { ...binding, droppedAt } };
   });
 }
 

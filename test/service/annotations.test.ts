@@ -113,7 +113,6 @@ describe('an annotation that berth does not honour', () => {
     ['access-log-emit-interval', 'Classic'],
     ['extra-security-groups', 'Classic'],
     ['quic-enabled-ports', 'not supported'],
-    ['multi-cluster-target-group', 'not supported'],
     ['disable-nlb-sg', 'not supported'],
     ['minimum-load-balancer-capacity', 'not supported'],
     ['service.beta.kubernetes.io/actions.TCP-80', 'not supported'],

@@ -13,6 +13,13 @@ const RICH: Shape = {
 const apply = (shape: Shape): Action => ({ kind: 'apply', name: 'web', shape });
 const remove: Action = { kind: 'delete', name: 'web' };
 
+const bind = (...groups: ('nodes' | 'pods')[]): Action => ({
+  kind: 'bind',
+  bound: 'shop',
+  type: 'LoadBalancer',
+  groups,
+});
+
 /** The last action is the one that is crashed. */
 export const SCENARIOS = {
   create: [apply({})],
@@ -27,6 +34,9 @@ export const SCENARIOS = {
   'delete with retention': [apply({ deletionPolicy: 'retain' }), remove],
   'take over a retained NLB': [apply({ deletionPolicy: 'retain' }), remove, apply({ ranges: '10.0.0.0/8' })],
   'sweep after a forced delete': [apply({}), { kind: 'force delete', name: 'web' }],
+  bind: [bind('nodes', 'pods')],
+  'bind to another group': [bind('nodes'), bind('pods')],
+  'delete a bound Service': [bind('nodes', 'pods'), { kind: 'delete bound', bound: 'shop' }],
 } satisfies Record<string, Action[]>;
 
 export type Scenario = keyof typeof SCENARIOS;

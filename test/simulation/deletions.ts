@@ -110,7 +110,9 @@ export function guardDeletions(stage: Stage) {
         UserIdGroupPairs.map(({ GroupId }: any) => GroupId),
       );
       const carrier = [...cloud.loadBalancers.all(), ...cloud.classicLoadBalancers.all()].find(
-        ({ id, groupIds, createdAt }) =>
+        ({ id, groupIds, createdAt, tags }) =>
+          // That one also serves machines outside the cluster. Its guard looks at each target.
+          tags['managed-by'] !== 'terraform' &&
           createdAt < since &&
           groupIds.some((each) => sources.includes(each)) &&
           healthyTargets(cloud, id).length > 0,

@@ -38,7 +38,22 @@ export type Action =
   | { kind: 'outage'; how: (typeof OUTAGES)[number]; seconds: number; onlyServices: boolean }
   | { kind: 'delete cluster'; rebuilt: boolean }
   | CleanupAction
+  | BindingAction
   | { kind: 'back up etcd' | 'restore etcd' | 'drop watches' | 'empty caches' | 'forge event' };
+
+/** The Services in target groups that Terraform owns, each with the app whose pods it selects. */
+export const BOUND = { shop: 'web', cart: 'api' } as const;
+export type BoundName = keyof typeof BOUND;
+
+export type BindingAction = { bound: BoundName } & (
+  | {
+      kind: 'bind';
+      type: 'LoadBalancer' | 'NodePort' | 'ClusterIP';
+      groups: readonly ('nodes' | 'pods' | 'mistyped' | 'wrong port')[];
+    }
+  | { kind: 'delete bound' | 'force delete bound' }
+  | { kind: 'withdraw consent'; which: number; seconds: number }
+);
 
 /** What only the histories about deletion do. */
 export type CleanupAction =
@@ -301,9 +316,56 @@ const aboutDeletion = record<History>({
   ...CIRCUMSTANCES,
 });
 
+const bound = fc.constantFrom<BoundName>('shop', 'shop', 'cart');
+const bind = record({
+  kind: kind('bind'),
+  bound,
+  type: fc.constantFrom('LoadBalancer', 'NodePort', 'ClusterIP'),
+  groups: fc.constantFrom(
+    ['nodes'],
+    ['pods'],
+    ['pods'],
+    ['nodes', 'pods'],
+    [],
+    ['mistyped'],
+    ['pods', 'mistyped'],
+    ['wrong port'],
+  ),
+});
+
+const bindingAction = weighted<Action>(
+  [14, bind],
+  [5, record({ kind: kind('delete bound', 'force delete bound'), bound })],
+  [2, record({ kind: kind('withdraw consent'), bound, which, seconds: fc.constantFrom(5, 100, 700) })],
+  [6, record({ kind: kind('roll pod', 'add pod'), name, gated: oneIn(3), ownGroup: oneIn(4) })],
+  [3, record({ kind: kind('add node'), newGroup: oneIn(3), unsupported: fc.constant(false) })],
+  [5, record({ kind: kind('remove node', 'exclude node', 'stop instance', 'drain nodes'), which })],
+  [2, record({ kind: kind('apply'), name, shape: fc.constantFrom<Shape>({}, { targets: 'ip' }) })],
+  [1, record({ kind: kind('delete'), name })],
+  [2, record({ kind: kind('drop watches', 'empty caches') })],
+  [
+    1,
+    record({
+      kind: kind('outage'),
+      how: fc.constantFrom(...OUTAGES),
+      onlyServices: fc.boolean(),
+      seconds: fc.constantFrom(3, 200),
+    }),
+  ],
+);
+
+const aboutBindings = record<History>({
+  steps: stepsOf(bind, 2, bindingAction),
+  weather: record<Weather>({ ...WEATHER, squat: fc.constant(0) }),
+  twin: fc.constant(false),
+  fullGroups: fc.constant(false),
+  ...CIRCUMSTANCES,
+});
+
 export const histories = fc.oneof(
   { weight: 3, arbitrary: aboutEdits },
   { weight: 2, arbitrary: aboutDeletion },
+  { weight: 1, arbitrary: aboutBindings },
 );
 
 /** With these parameters fast-check's first case is the history of this seed, and the one it shrinks. */

@@ -8,6 +8,7 @@ import { holds, podPort } from '../fake/kube/endpoints.ts';
 import { trace } from '../fake/trace.ts';
 import { servesAnother } from './deletions.ts';
 import { NAMES } from './history.ts';
+import { isBound } from './bindings.ts';
 import type { ClusterLife } from './cluster-life.ts';
 import { resourcesOf } from './neighbours.ts';
 import { describePacket, packetsFor, reachableAmong } from './paths.ts';
@@ -239,7 +240,7 @@ function* leaksOf(life: ClusterLife, name: string) {
 export function leaks(life: ClusterLife): string[] {
   // Nothing can show that a cluster outside EKS is gone, so what it had must stay.
   if (life.deletedAt && !life.eks) return [];
-  const inUse = !life.deletedAt && life.cluster.services().some(isWanted);
+  const inUse = !life.deletedAt && life.cluster.services().some((each) => isBound(each) || isWanted(each));
   const unused = resourcesOf(life, undefined).securityGroups.filter(
     ({ id }) => !inUse && !life.cloud.loadBalancers.find(({ groupIds }) => groupIds.includes(id)),
   );

@@ -3,6 +3,7 @@ import { EVENT, WATCH_EVERY_SECONDS } from '../../shared/core/deployment.ts';
 import type { KubeObject } from '../fake/cluster.ts';
 import { instanceOf } from '../fake/fixtures.ts';
 import { holds, selects } from '../fake/kube/endpoints.ts';
+import { Bindings } from './bindings.ts';
 import { foreignLeaks, guardDeletions } from './deletions.ts';
 import { type CrashPoint, Faults } from './faults.ts';
 import type { History } from './history.ts';
@@ -89,6 +90,8 @@ function setUp(stage: Stage) {
   // A request that takes effect late, or an operator's, breaks what that guard holds the stack to.
   if (!history.cleanup) guardCloud(stage);
   const installations = [new Installation(stage, 'main', buildCluster(stage, faults, history.eks))];
+  if (history.steps.some(({ action }) => 'bound' in action))
+    stage.bindings = new Bindings(stage, installations[0]!.life);
   if (history.twin) {
     const life = buildCluster(stage, faults, false);
     life.cluster.apply(manifestOf('web', {}));
@@ -166,7 +169,7 @@ export async function run(history: History, { narrate, crash }: Options = {}): P
   }
 
   const calm = clock.now();
-  const allUnserved = () => lives.flatMap(unserved);
+  const allUnserved = () => [...lives.flatMap(unserved), ...(stage.bindings?.problems() ?? [])];
   const servedAfterMs = await awaitNone(
     stage,
     'each valid Service serves',

@@ -57,7 +57,12 @@ function mayTouch({ installation, began }: Instance, owner: ClusterLife | undefi
 
 function judgeUnowned({ stage, by, before, after, fail }: Write) {
   if (!before) return fail(FOREIGN, "was created without berth's tags");
-  const cited = (rule: Rule) => ownerOf(stage, stage.cloud.securityGroups.get(rule.peer));
+  // Bound groups have a guard of their own.
+  if (stage.bindings?.groups.some(({ arn }) => arn === before.id)) return;
+  const cited = (rule: Rule) =>
+    stage.bindings && rule.description?.startsWith('berth: load balancers of')
+      ? by.installation.life
+      : ownerOf(stage, stage.cloud.securityGroups.get(rule.peer));
   const changed = [...only(before.ingress, after?.ingress), ...only(after?.ingress, before.ingress)];
   const isNodeGroup = Object.keys(before.tags).some((key) => key.startsWith('kubernetes.io/cluster/'));
   const onlyRules =

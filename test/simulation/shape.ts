@@ -129,7 +129,9 @@ export const annotation = (service: KubeObject, short: string) =>
   service.metadata.annotations?.[AWS_PREFIX + short];
 
 export const isWanted = (service: KubeObject | undefined): service is KubeObject & { spec: any } =>
-  service?.spec.loadBalancerClass === DEFAULT_CLASS && !service.metadata.deletionTimestamp;
+  service?.spec.loadBalancerClass === DEFAULT_CLASS &&
+  !service.metadata.deletionTimestamp &&
+  !service.metadata.annotations?.['berth/target-groups'];
 
 export const holdsFinalizer = ({ metadata }: KubeObject) =>
   metadata.finalizers?.includes('berth/load-balancer') ?? false;

@@ -3,6 +3,7 @@ import { VirtualClock } from '../fake/clock.ts';
 import { FakeCloud } from '../fake/cloud.ts';
 import { type Random, seededRandom } from '../fake/random.ts';
 import type { History, Weather } from './history.ts';
+import type { Bindings } from './bindings.ts';
 import type { ClusterLife } from './cluster-life.ts';
 
 export const CLUSTER_NAME = 'prod';
@@ -31,6 +32,8 @@ export class Stage {
   /** When each retained NLB was given to another controller. */
   readonly handedOver = new Map<string, number>();
   readonly faults: Record<string, number> = {};
+  /** In a history that has bound Services. */
+  bindings?: Bindings;
   weather: Weather;
   violation?: Violation;
   over = false;

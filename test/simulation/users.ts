@@ -101,6 +101,7 @@ export function perform(stage: Stage, faults: Faults, installation: Installation
   const { life } = installation;
   const { cloud, cluster } = life;
   if (life.deletedAt) return undefined;
+  if ('bound' in action) return stage.bindings!.perform(action);
   const service = 'name' in action ? cluster.service(action.name) : undefined;
   const node = 'which' in action ? cluster.nodes()[action.which % cluster.nodes().length] : undefined;
   const healSoon = () => stage.later(30 * SECOND, () => heal(life));

@@ -1,0 +1,83 @@
+import { MINUTE, SECOND } from '../../shared/core/clock.ts';
+import { launchPod } from '../fake/fixtures.ts';
+import { controllerNlb } from '../fake/other-controllers.ts';
+import { addStranger, ownersGroup, setConsent } from '../fake/owners.ts';
+import { leftovers } from '../fake/trace.ts';
+import { balancers, look, newWorld, remove, teardown } from '../sweep/fixture.ts';
+import { besideEdge, bound, labels, NODE_PORT } from './fixture.ts';
+
+async function forceDeleted() {
+  const site = await besideEdge();
+  await site.world.create('web', {}, bound('80=edge-web'));
+  await site.world.stop();
+  site.world.cluster.forceDelete('web');
+  return site;
+}
+
+test('berth sweep tells of the targets that a forced delete has left, and --delete deregisters them', async () => {
+  const { world, arn, targets } = await forceDeleted();
+  const stranger = addStranger(world, arn);
+  await look(world);
+  expect(world.logs.at(-1)!.message).toMatch(
+    /default\/web is gone. --delete would deregister i-.* from target group edge-web/,
+  );
+  await remove(world, undefined, { only: ['default/api'] });
+  expect(targets()).toHaveLength(4);
+
+  await remove(world);
+  expect([targets(), leftovers(world.cloud), balancers(world)]).toEqual([[stranger], [], 1]);
+});
+
+test('a Service that comes back while a sweep reads keeps its targets', async () => {
+  const { world, targets } = await forceDeleted();
+  const stop = world.cloud.intercept((call, proceed) => {
+    if (call.action === 'DescribeTargetHealth') {
+      stop();
+      world.cluster.apply({
+        metadata: { name: 'web', namespace: 'default', annotations: bound('80=edge-web') },
+        spec: { type: 'NodePort', ports: [{ port: 80 }] },
+      });
+    }
+    return proceed();
+  });
+  await remove(world);
+  expect(targets()).toEqual(world.runningInstances());
+});
+
+test("a teardown takes berth's rules away, and nothing of the owner's", async () => {
+  const { world, edge, arn } = await forceDeleted();
+  await teardown(world);
+  const { loadBalancers, targetGroups, securityGroups } = world.cloud;
+  expect([
+    loadBalancers.get(edge.arn),
+    targetGroups.get(arn),
+    securityGroups.get(edge.groupId!),
+  ]).not.toContain(undefined);
+  expect([leftovers(world.cloud), world.nodeRules()]).toEqual([[], []]);
+});
+
+test("another controller's orphan is kept, whole, once one of its target groups has the consent tag", async () => {
+  const world = newWorld();
+  const { targetGroup } = controllerNlb(world, 'old');
+  setConsent(world, targetGroup, 'green/default/web');
+  const { findings } = await remove(world);
+  await teardown(world);
+  expect([world.cloud.writes, JSON.stringify(findings)]).toEqual([
+    [],
+    expect.stringContaining('has the tag berth/accepts'),
+  ]);
+});
+
+test.each([
+  ['another group', '80=edge-other'],
+  ['no group', undefined],
+])('a target that AWS does not list yet still leaves when the Service names %s', async (_, value) => {
+  const { world, edge, targets } = await besideEdge({ targetType: 'ip' });
+  ownersGroup(world, 'edge-other', { behind: edge, port: 81 });
+  await world.create('web', NODE_PORT, bound('80=edge-web'));
+  world.cloud.lag.elb = { newMs: 0, staleChance: 1, staleMs: 10 * SECOND };
+  launchPod(world, { name: 'a', labels });
+  await world.clock.until(() => targets().length > 0, MINUTE);
+  await world.annotate('web', bound(value));
+  expect(targets()).toEqual([]);
+});
