@@ -10,7 +10,7 @@ export interface ScopeOptions {
   namespace?: string;
 }
 
-function parseNamespace(text: string): string {
+export function parseNamespace(text: string): string {
   if (DNS_LABEL.test(text)) return text;
   throw new InvalidArgumentError('A namespace has up to 63 lower-case letters, digits and hyphens.');
 }
