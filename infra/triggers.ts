@@ -56,8 +56,9 @@ export function triggerSweep(
 ): void {
   sweep.configureAsyncInvoke({ maxEventAge: MAX_EVENT_AGE, retryAttempts: 0 });
   const target = new LambdaFunction(sweep, { maxEventAge: MAX_EVENT_AGE });
-  if (controller)
+  if (controller) {
     ruleOnBus(scope, 'SweepRequests', { bus: controller.bus, name }, { detailType: [EVENT.sweep] }, target);
+  }
   if (kubeconfigSecretArn) return;
 
   const rule = (id: string, eventPattern: RuleProps['eventPattern']): Rule =>

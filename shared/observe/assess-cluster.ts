@@ -60,8 +60,9 @@ export async function assessCluster(snapshot: ClusterSnapshot): Promise<ClusterN
     const { groups } = await readBindings(snapshot, service);
     const forBound = await readBoundAdmissions(snapshot, service, groups);
     known.lasting.push(...forBound.flatMap(({ rules = [] }) => rules));
-    for (const arn of groups.flatMap(({ loadBalancerArns }) => loadBalancerArns))
+    for (const arn of groups.flatMap(({ loadBalancerArns }) => loadBalancerArns)) {
       known.loadBalancers.add(arn);
+    }
     const toAdmit = [...(await readAdmissions(snapshot, service, owned)), ...forBound];
     // Direct rules are deleted with the backend group, so they need one although no NLB may carry it.
     needs.needsBackendGroup ||= toAdmit.some(({ rules }) => rules);

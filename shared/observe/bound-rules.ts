@@ -110,11 +110,12 @@ export async function withoutSharedRules(snapshot: ClusterSnapshot, spare: NodeR
       !!front &&
       admits(rule, front) &&
       targets.some(({ id, port }) => isBehind(groupId, id) && usesRule({ ...group, port }, rule));
-    for (const [groupId, all] of rest)
+    for (const [groupId, all] of rest) {
       rest.set(
         groupId,
         all.filter((rule) => !isUsed(rule, groupId)),
       );
+    }
   }
   return new Map([...rest].filter(([, all]) => all.length > 0));
 }

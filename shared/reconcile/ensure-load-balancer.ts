@@ -114,8 +114,9 @@ export async function ensureLoadBalancer(
   const waiting = clusterWait && waitForCluster(context, service, clusterWait);
 
   await recordBindings(context, service, assessment.record);
-  if (desired || plan.steps.length > 0 || assessment.record)
+  if (desired || plan.steps.length > 0 || assessment.record) {
     await addFinalizer(snapshot.cluster.kube, service);
+  }
   const applied = await apply(inventory.aws, plan.steps, log);
 
   // A plan that takes several invocations is not in trouble, so its retries start afresh.

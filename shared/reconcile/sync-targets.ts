@@ -128,8 +128,9 @@ async function pollGates(context: LiveContext, service: ParsedService): Promise<
   const unready = await context.snapshot.unreadyPods(service, await context.snapshot.slices(service));
   const pods = unready.filter((pod) => !isRegistered(pod));
   const registrable = pods.some(({ gate, containersReady }) => gate === 'closed' && containersReady);
-  if (registrable && holdsFinalizer(service) && (!service.entries || hasTargetsOf(service, 'ip')))
+  if (registrable && holdsFinalizer(service) && (!service.entries || hasTargetsOf(service, 'ip'))) {
     return false;
+  }
   await syncReadinessGates(context, service, pods);
   return true;
 }

@@ -76,8 +76,9 @@ const boundGroups = parser(
     const entries = uniq(value.items(text)).map((item) => {
       const [, port, group = ''] = /^([^=\s]+)\s*=\s*(.*)$/s.exec(item) ?? [];
       if (!port) throw new value.BadValue(`${quote(item)} has no port`);
-      if (!TARGET_GROUP.test(group))
+      if (!TARGET_GROUP.test(group)) {
         throw new value.BadValue(`${quote(group)} is no target group's ARN or name`);
+      }
       return { port: port.toLowerCase(), group };
     });
     if (entries.length > MAX_BOUND_GROUPS) throw new value.BadValue(`it has ${entries.length} pairs`);

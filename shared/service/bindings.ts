@@ -167,8 +167,9 @@ export function resolveBindings(
     const consents = !lacksConsent(group, service, site, true);
     // A node port that the Service has given up may be another's by now.
     const state = consents ? (stays && backend ? 'kept' : 'dropped') : 'withdrawn';
-    if (consents || stays)
+    if (consents || stays) {
       bind(group, state, backend ?? { ...group, servicePort: before.port, port: NO_PORT });
+    }
   }
   return withUnused(result);
 }

@@ -84,8 +84,9 @@ export function withProgress(
     }
     if (binding.state === 'withdrawn') return group;
     // Safety rule 10: a port's old group serves until its new one does.
-    if (awaitsSuccessor(group))
+    if (awaitsSuccessor(group)) {
       return { ...group, binding: { ...binding, state: 'kept', droppedAt: undefined } };
+    }
     const spared = boundTargets(group, service, backends)?.spared;
     const { droppedAt = now } = binding;
     const isEmptied = now - droppedAt >= LISTED_WITHIN_MS && active(group).every(({ id }) => spared?.has(id));

@@ -91,8 +91,9 @@ export function parseService(service: Service, settings: { defaultTags: Tags }):
   if (isBoundAlone(service)) return { ...service, ...readBoundAlone(service), config: undefined };
   const { values, ...diagnostics } = readAnnotations(service.annotations);
   // With a value missing, the checks below would blame the annotations that depend on it.
-  if (diagnostics.errors.length > 0)
+  if (diagnostics.errors.length > 0) {
     return { ...service, ...diagnostics, config: undefined, entries: undefined };
+  }
 
   const context = { service, values, ...diagnostics };
   const listeners = readListeners(context);

@@ -76,8 +76,9 @@ export async function rollOutGatedPods(count = 200): Promise<Figure[]> {
       .pod(`new-${index}`)!
       .status.conditions.some(({ type, status }: any) => type === GATE && status === 'True');
   for (const wave of chunk(range(count), count / 4)) {
-    for (const index of wave)
+    for (const index of wave) {
       launchPod(world, { name: `new-${index}`, labels, gates: [GATE], containersReady: false });
+    }
     await clock.advance(10 * SECOND);
     await oneByOne(world, wave.map(String), (index) => cluster.setContainersReady(`new-${index}`, true));
     await secondsUntil(world, () => wave.every(isOpen));
@@ -85,11 +86,9 @@ export async function rollOutGatedPods(count = 200): Promise<Figure[]> {
   }
   await world.settle();
   assertAllServe(world, ['web']);
-  const requests = cluster.requests
-    .slice(first)
-    .map(({ method, path }) => ({
-      action: `${method} ${/pods|services|endpointslices|nodes|events/.exec(path)?.[0] ?? 'namespace'}`,
-    }));
+  const requests = cluster.requests.slice(first).map(({ method, path }) => ({
+    action: `${method} ${/pods|services|endpointslices|nodes|events/.exec(path)?.[0] ?? 'namespace'}`,
+  }));
   await world.stop();
   return [
     {

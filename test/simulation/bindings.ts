@@ -149,8 +149,9 @@ export class Bindings {
   #guard() {
     const stage = this.#stage;
     stage.cloud.intercept((call, proceed) => {
-      for (const each of this.groups)
+      for (const each of this.groups) {
         each.wasTakenOver ||= this.#own(each).some((one) => this.#isHealthy(each, one));
+      }
       if (!call.write) return proceed();
       const since = stage.instances.get(call.caller)!.began - stage.history.weather.lagSeconds * SECOND;
       const fail = (invariant: string, what: string) =>
@@ -160,10 +161,12 @@ export class Bindings {
       const hadStranger = written && this.#targets(written).some(({ id }) => id === written.stranger);
       const outcome = proceed();
 
-      if (written && !/^(Der|R)egisterTargets$/.test(call.action))
+      if (written && !/^(Der|R)egisterTargets$/.test(call.action)) {
         fail('only targets change in a bound group', written.name);
-      if (written && !written.consents && written.consentChangedAt < since)
+      }
+      if (written && !written.consents && written.consentChangedAt < since) {
         fail('nothing is written without consent', written.name);
+      }
       if (
         hadStranger &&
         !written.wasTakenOver &&
@@ -174,11 +177,12 @@ export class Bindings {
       for (const [index, group] of this.groups.entries()) {
         const after = this.#steady(group, since).map(({ id }) => id);
         const lost = before[index]!.filter((id) => !after.includes(id));
-        if (lost.length > 0 && !group.mayKeepTargets)
+        if (lost.length > 0 && !group.mayKeepTargets) {
           fail(
             'no write breaks a path that worked and is still wanted',
             `${group.name} loses ${lost.join()}`,
           );
+        }
       }
       return outcome;
     });
@@ -197,26 +201,30 @@ export class Bindings {
           wanted.length === 0 ||
           (this.#steady(group, Infinity).length === wanted.length &&
             this.#targets(group).length === wanted.length);
-        if (!isRight)
+        if (!isRight) {
           problems.push(
             `${group.name} has ${cloud.targetsOf(group.arn).join()}, not ${wanted.join()} all healthy`,
           );
+        }
         continue;
       }
       // A group goes on as it was beside a wrong entry, and until its successor has a healthy target.
       const mayStay = isBound(service) && cluster.condition(group.service)?.status !== 'True';
       const left = ids.filter((id) => service ?? this.#isOfCluster(id));
-      if (left.length > 0 && !mayStay && !(service && group.mayKeepTargets))
+      if (left.length > 0 && !mayStay && !(service && group.mayKeepTargets)) {
         problems.push(`${group.name} still has ${left.join()}`);
+      }
     }
-    for (const name of Object.keys(BOUND))
+    for (const name of Object.keys(BOUND)) {
       problems.push(...this.#statusProblems(name).map((each) => `${name} ${each}`));
+    }
 
     const rules = cloud.securityGroups
       .all()
       .flatMap(({ ingress }) => ingress.filter(({ peer }) => peer === this.#edge.groupId));
-    if (rules.length > 0 && !cluster.services().some(isBound))
+    if (rules.length > 0 && !cluster.services().some(isBound)) {
       problems.push('a rule for the NLB edge is left');
+    }
     return problems;
   }
 
@@ -232,10 +240,11 @@ export class Bindings {
     const { cluster } = this.#life;
     const service = cluster.service(name);
     if (!service) return [];
-    if (!isBound(service))
+    if (!isBound(service)) {
       return service.metadata.finalizers?.length || service.status.conditions?.length
         ? ['is not released']
         : [];
+    }
 
     const groups = namesIn(service).map((each) => this.groups.find((group) => group.name === each));
     const condition = cluster.condition(name);

@@ -90,8 +90,9 @@ function setUp(stage: Stage) {
   // A request that takes effect late, or an operator's, breaks what that guard holds the stack to.
   if (!history.cleanup) guardCloud(stage);
   const installations = [new Installation(stage, 'main', buildCluster(stage, faults, history.eks))];
-  if (history.steps.some(({ action }) => 'bound' in action))
+  if (history.steps.some(({ action }) => 'bound' in action)) {
     stage.bindings = new Bindings(stage, installations[0]!.life);
+  }
   if (history.twin) {
     const life = buildCluster(stage, faults, false);
     life.cluster.apply(manifestOf('web', {}));

@@ -2,8 +2,8 @@ import type { Handlers } from '../../shared/local/handlers.ts';
 import { VirtualClock } from '../fake/clock.ts';
 import { FakeCloud } from '../fake/cloud.ts';
 import { type Random, seededRandom } from '../fake/random.ts';
-import type { History, Weather } from './history.ts';
-import type { Bindings } from './bindings.ts';
+import type { BindingAction, History, Weather } from './history.ts';
+
 import type { ClusterLife } from './cluster-life.ts';
 
 export const CLUSTER_NAME = 'prod';
@@ -33,7 +33,7 @@ export class Stage {
   readonly handedOver = new Map<string, number>();
   readonly faults: Record<string, number> = {};
   /** In a history that has bound Services. */
-  bindings?: Bindings;
+  bindings?: { groups: { arn: string }[]; perform(action: BindingAction): unknown; problems(): string[] };
   weather: Weather;
   violation?: Violation;
   over = false;
