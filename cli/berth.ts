@@ -13,6 +13,8 @@ const VERBS: Record<string, () => Promise<{ command: Command }>> = {
   doctor: () => import('./commands/doctor.ts'),
   run: () => import('./commands/run.ts'),
   plan: () => import('./commands/plan.ts'),
+  adopt: () => import('./commands/adopt.ts'),
+  'hand-back': () => import('./commands/hand-back.ts'),
   sweep: () => import('./commands/sweep.ts'),
   teardown: () => import('./commands/teardown.ts'),
   release: () => import('./commands/release.ts'),

@@ -2,7 +2,7 @@ import type { VirtualClock } from './clock.ts';
 import { ApiServer } from './kube/api-server.ts';
 import { selects, SERVICE_NAME, SLICE_CONTROLLER, slicesOf, withReadiness } from './kube/endpoints.ts';
 import { defaultSpec } from './kube/service-defaults.ts';
-import { notFound } from './kube/status.ts';
+import { invalid, notFound } from './kube/status.ts';
 import { keyOf, type KubeObject, type Resource } from './kube/store.ts';
 
 export { connectionError, refusal, respond } from './kube/api-server.ts';
@@ -31,6 +31,7 @@ export interface PodOptions {
   containersReady?: boolean;
 }
 
+const SOURCE_RANGES = 'service.beta.kubernetes.io/load-balancer-source-ranges';
 const ZONE = 'topology.kubernetes.io/zone';
 
 const qualified = (key: string) => (key.includes('/') ? key : `default/${key}`);
@@ -193,6 +194,18 @@ export class FakeCluster extends ApiServer {
   removePod(key: string) {
     const pod = this.store.delete('pods', qualified(key));
     if (pod) this.#syncServicesOf(pod);
+  }
+
+  protected override update(resource: Resource, object: KubeObject) {
+    if (resource !== 'services') return super.update(resource, object);
+    const { metadata, spec } = object;
+    const ranges = spec.loadBalancerSourceRanges ?? metadata.annotations?.[SOURCE_RANGES];
+    if (spec.type !== 'LoadBalancer' && ranges) {
+      throw invalid(
+        "spec.LoadBalancerSourceRanges: Forbidden: may only be used when `type` is 'LoadBalancer'",
+      );
+    }
+    return this.apply({ metadata: { finalizers: [], ...metadata }, spec });
   }
 
   protected override patched(resource: Resource, object: KubeObject) {

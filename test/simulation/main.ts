@@ -3,6 +3,7 @@ import fc from 'fast-check';
 import '../loopback.ts';
 import { crashEverywhere, type Scenario, SCENARIOS } from './crash-points.ts';
 import { histories, historyOf, parametersFor } from './history.ts';
+import { crashAtEveryWrite, type StartName, STARTS } from './handovers.ts';
 import { NEAR_MISSES } from './near-misses.ts';
 import { type Result, run } from './run.ts';
 import type { Violation } from './stage.ts';
@@ -17,11 +18,20 @@ const options = new Command('npm run simulate --')
   .option('--seeds <count>', 'how many histories to run', wholeNumber, 200)
   .option('--from <seed>', 'the first seed', wholeNumber, 1)
   .option('--crash-points', 'also crash before and after every call of each scenario')
+  .option('--handovers', 'instead, crash adopt and hand-back before and after each of their writes')
   .option('--bail', 'stop at the first violation')
   .option('--replay <seed>', 'tell one history line by line, shrunk first if it fails', wholeNumber)
   .option('--no-shrink', 'replay the history as it was generated')
   .parse()
-  .opts<{ seeds: number; from: number; crashPoints?: true; bail?: true; replay?: number; shrink: boolean }>();
+  .opts<{
+    seeds: number;
+    from: number;
+    crashPoints?: true;
+    handovers?: true;
+    bail?: true;
+    replay?: number;
+    shrink: boolean;
+  }>();
 
 const number = (value: number) => value.toLocaleString('en-US');
 const describe = ({ invariant, detail, at }: Violation) =>
@@ -54,6 +64,25 @@ async function* everything(): AsyncGenerator<Result & { point: string; seed?: nu
   if (options.crashPoints) {
     for (const scenario of Object.keys(SCENARIOS)) yield* crashEverywhere(scenario as Scenario);
   }
+}
+
+async function crashHandovers() {
+  Error.stackTraceLimit = 0;
+  const total = { stories: 0, failed: 0 };
+  const plans = [{ verb: 'adopt' }, { verb: 'hand-back' }, { verb: 'adopt', next: 'hand-back' }] as const;
+  for (const name of Object.keys(STARTS) as StartName[]) {
+    for (const { verb, ...rest } of plans) {
+      for await (const { point, faults } of crashAtEveryWrite(name, verb, rest)) {
+        total.stories++;
+        if (faults.length === 0) continue;
+        console.log(`${point}: ${faults.join('; ')}`);
+        total.failed++;
+        if (options.bail) return false;
+      }
+    }
+  }
+  console.log(`${number(total.stories)} handovers, ${number(total.failed)} violations`);
+  return total.failed === 0;
 }
 
 async function simulate() {
@@ -102,4 +131,5 @@ async function simulate() {
   return failed.length === 0;
 }
 
-process.exitCode = (await (options.replay === undefined ? simulate() : replay(options.replay))) ? 0 : 1;
+const work = options.handovers ? crashHandovers : simulate;
+process.exitCode = (await (options.replay === undefined ? work() : replay(options.replay))) ? 0 : 1;

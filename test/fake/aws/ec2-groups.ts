@@ -221,6 +221,21 @@ export const groupOperations = {
     return { Return: true, GroupId: id };
   },
 
+  UpdateSecurityGroupRuleDescriptionsIngress(aws: Account, input: RuleRequest) {
+    const group = groupOf(aws, input.GroupId);
+    const asked = new Map(parseRules(input).map((rule) => [keyOf(rule), rule]));
+    if ([...asked.keys()].some((key) => !group.ingress.some((rule) => keyOf(rule) === key))) {
+      refuse('InvalidPermission.NotFound', 'The specified rule does not exist in this security group.');
+    }
+    if ([...asked.values()].some(({ description = '' }) => !TEXT.test(description))) {
+      refuse('InvalidParameterValue', 'Invalid rule description');
+    }
+    aws.securityGroups.update(group.id, {
+      ingress: group.ingress.map((rule) => asked.get(keyOf(rule)) ?? rule),
+    });
+    return { Return: true };
+  },
+
   AuthorizeSecurityGroupIngress: authorize('ingress'),
   AuthorizeSecurityGroupEgress: authorize('egress'),
   RevokeSecurityGroupIngress: revoke('ingress'),

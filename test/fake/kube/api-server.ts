@@ -1,7 +1,7 @@
 import type { KubeRequest, KubeResponse, Transport } from '../../../shared/kube/transport.ts';
 import type { VirtualClock } from '../clock.ts';
 import { type Random, seededRandom, uuid } from '../random.ts';
-import { patchStatus } from './patch.ts';
+import { patchObject, patchStatus } from './patch.ts';
 import { type Selector, selectorOf } from './selectors.ts';
 import { expired, invalid, notFound, Refusal } from './status.ts';
 import { KINDS, keyOf, type KubeObject, type Resource, type Snapshot, Store } from './store.ts';
@@ -21,7 +21,7 @@ export type RequestInterceptor = (
 ) => Promise<KubeResponse>;
 
 const ROUTE =
-  /^\/(?:api|apis(?=\/[^/]+\/v1))\/((?:[^/]+\/)??v1)(?:\/namespaces\/([^/]+))??\/([a-z]+)(?:\/([^/]+)(\/status)?)?$/;
+  /^\/(?:api|apis(?=\/[^/]+\/v1))\/((?:[^/]+\/)??v1(?:beta1)?)(?:\/namespaces\/([^/]+))??\/([a-z]+)(?:\/([^/]+)(\/status)?)?$/;
 
 export function respond(status: number, body: object | string): KubeResponse {
   const text = typeof body === 'string' ? body : JSON.stringify(body);
@@ -49,6 +49,8 @@ export class ApiServer {
   pageSize = Infinity;
   /** Whether the Gateway API's definitions are installed. */
   gatewayApi = false;
+  /** What the caller `operator` may not do, as in `patch services/status`. Any other caller has berth's role. */
+  readonly deniedToOperator = new Set<string>();
   readonly transport = this.transportFor('berth');
 
   protected readonly random: Random;
@@ -125,7 +127,9 @@ export class ApiServer {
     const creationTimestamp = before?.creationTimestamp ?? this.timestamp();
     const next = { ...object, metadata: { ...object.metadata, uid, creationTimestamp } };
     const finished =
-      resource === 'services' && next.metadata.deletionTimestamp && !next.metadata.finalizers?.length;
+      ['services', 'targetgroupbindings'].includes(resource) &&
+      next.metadata.deletionTimestamp &&
+      !next.metadata.finalizers?.length;
     return (
       (finished && this.store.delete(resource, keyOf(next.metadata), next)) || this.store.put(resource, next)
     );
@@ -138,7 +142,12 @@ export class ApiServer {
   /** Lets the cluster's own controllers react to a client's write. */
   protected patched(_resource: Resource, _object: KubeObject) {}
 
-  async #serve(request: KubeRequest): Promise<KubeResponse> {
+  /** Defaults, validates and stores an object whose spec may have changed. */
+  protected update(resource: Resource, object: KubeObject) {
+    return this.put(resource, object);
+  }
+
+  async #serve(request: LoggedRequest): Promise<KubeResponse> {
     const outage = this.#outage;
     if (outage === 'refused') throw connectionError();
     if (outage === 'hang') {
@@ -156,7 +165,7 @@ export class ApiServer {
     }
   }
 
-  #route({ method, path, body = '{}', signal }: KubeRequest): KubeResponse {
+  #route({ method, path, body = '{}', contentType, signal, caller }: LoggedRequest): KubeResponse {
     const [pathname = '', search] = path.split('?');
     const [, version, namespace, kind, name, subresource] =
       ROUTE.exec(pathname)?.map((part) => part && decodeURIComponent(part)) ?? [];
@@ -167,6 +176,11 @@ export class ApiServer {
     if (pathname === '/apis') {
       const names = new Set(versions.flatMap((each) => each.split('/').slice(0, -1)));
       return respond(200, { kind: 'APIGroupList', groups: [...names].map((each) => ({ name: each })) });
+    }
+    if (caller === 'operator' && kind === 'selfsubjectaccessreviews') {
+      const { verb, resource: what, subresource: part } = JSON.parse(body).spec.resourceAttributes;
+      const allowed = !this.deniedToOperator.has(`${verb} ${what}${part ? `/${part}` : ''}`);
+      return respond(201, { status: { allowed } });
     }
     if (!version || KINDS[resource]?.apiVersion !== version || !versions.includes(version)) {
       throw new Refusal(404, 'NotFound', 'the server could not find the requested resource');
@@ -187,7 +201,7 @@ export class ApiServer {
     if (method === 'POST' && resource === 'events' && namespace && !name) {
       return respond(201, this.#createEvent(namespace, JSON.parse(body)));
     }
-    if (!name || !(method === 'GET' || (method === 'PATCH' && subresource))) {
+    if (!name || !(method === 'GET' || (method === 'PATCH' && subresource) || caller === 'operator')) {
       throw new Refusal(
         403,
         'Forbidden',
@@ -197,6 +211,16 @@ export class ApiServer {
     const object = this.store.get(resource, keyOf({ namespace, name }));
     if (!object) throw notFound(resource, name);
     if (method === 'GET') return respond(200, object);
+    if (method === 'DELETE') {
+      const metadata = { deletionTimestamp: this.timestamp(), ...object.metadata };
+      return respond(200, this.put(resource, { ...object, metadata }));
+    }
+    if (!subresource) {
+      if (contentType !== 'application/merge-patch+json') {
+        throw new Refusal(415, 'UnsupportedMediaType', 'the in-memory cluster takes only a merge patch here');
+      }
+      return respond(200, this.update(resource, patchObject(resource, object, JSON.parse(body))));
+    }
     const stored = this.put(resource, patchStatus(resource, object, JSON.parse(body)));
     this.patched(resource, stored);
     return respond(200, stored);

@@ -35,6 +35,39 @@ function merge(current: any, patch: any): any {
   return merged;
 }
 
+/** A JSON merge patch, which replaces every list. */
+function mergeJson(current: any, patch: any): any {
+  if (typeof patch !== 'object' || Array.isArray(patch)) return patch;
+  const merged = { ...current };
+  for (const [key, value] of Object.entries(patch)) {
+    if (value === null) delete merged[key];
+    else merged[key] = mergeJson(merged[key], value);
+  }
+  return merged;
+}
+
+function checkPreconditions(
+  resource: Resource,
+  { metadata: current }: KubeObject,
+  patched: KubeObject['metadata'],
+) {
+  const { name, uid, resourceVersion } = current;
+  if (patched.resourceVersion && patched.resourceVersion !== resourceVersion) {
+    const message = `Operation cannot be fulfilled on ${resource} "${name}": the object has been modified`;
+    throw new Refusal(409, 'Conflict', message, { name, kind: resource });
+  }
+  if (patched.uid !== uid) {
+    throw invalid(`metadata.uid: Invalid value: "${patched.uid}": field is immutable`);
+  }
+}
+
+/** The object after a merge patch of the object itself, which cannot change the status. */
+export function patchObject(resource: Resource, current: KubeObject, patch: any): KubeObject {
+  const patched = mergeJson(current, patch);
+  checkPreconditions(resource, current, patched.metadata);
+  return { ...patched, status: current.status };
+}
+
 function checkServiceStatus({ spec, status }: KubeObject) {
   if (status.loadBalancer?.ingress && spec.type !== 'LoadBalancer') {
     throw invalid(
@@ -58,15 +91,9 @@ function checkServiceStatus({ spec, status }: KubeObject) {
 
 /** The object after a patch of its status subresource, which can change metadata but never the spec. */
 export function patchStatus(resource: Resource, current: KubeObject, patch: any): KubeObject {
-  const { name, uid, resourceVersion, finalizers = [], deletionTimestamp } = current.metadata;
+  const { finalizers = [], deletionTimestamp } = current.metadata;
   const { metadata, status = {} } = merge(current, patch);
-  if (metadata.resourceVersion && metadata.resourceVersion !== resourceVersion) {
-    const message = `Operation cannot be fulfilled on ${resource} "${name}": the object has been modified`;
-    throw new Refusal(409, 'Conflict', message, { name, kind: resource });
-  }
-  if (metadata.uid !== uid) {
-    throw invalid(`metadata.uid: Invalid value: "${metadata.uid}": field is immutable`);
-  }
+  checkPreconditions(resource, current, metadata);
   if (deletionTimestamp && metadata.finalizers?.some((each: string) => !finalizers.includes(each))) {
     throw invalid(
       'metadata.finalizers: Forbidden: no new finalizers can be added if the object is being deleted',

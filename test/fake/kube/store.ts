@@ -9,7 +9,9 @@ export type Resource =
   | 'events'
   | 'ingresses'
   | 'ingressclasses'
-  | 'gateways';
+  | 'gateways'
+  | 'leases'
+  | 'targetgroupbindings';
 
 /** A stored object. It is replaced on every change, never changed in place. */
 export interface KubeObject {
@@ -46,6 +48,8 @@ export const KINDS: Record<Resource, { apiVersion: string; kind: string }> = {
   ingresses: { apiVersion: 'networking.k8s.io/v1', kind: 'Ingress' },
   ingressclasses: { apiVersion: 'networking.k8s.io/v1', kind: 'IngressClass' },
   gateways: { apiVersion: 'gateway.networking.k8s.io/v1', kind: 'Gateway' },
+  leases: { apiVersion: 'coordination.k8s.io/v1', kind: 'Lease' },
+  targetgroupbindings: { apiVersion: 'elbv2.k8s.aws/v1beta1', kind: 'TargetGroupBinding' },
 };
 
 export const keyOf = ({ namespace, name }: { namespace?: string; name: string }) =>

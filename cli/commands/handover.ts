@@ -1,0 +1,78 @@
+import type { Command } from 'commander';
+import { carryOut, openOperator, propose } from '../../shared/adopt/services.ts';
+import { Failure } from '../../shared/core/failure.ts';
+import { counted } from '../../shared/core/text.ts';
+import type { Handover } from '../../shared/model/kubernetes.ts';
+import { openSession } from '../connect/session.ts';
+import { outcomeTable, proposalText } from '../output/adopt.ts';
+import { confirm } from '../output/confirm.ts';
+import { stderrLog } from '../output/log.ts';
+import { announced } from '../output/progress.ts';
+import { durationOption } from './flags/duration.ts';
+import { parseNamespace, scopeFrom, type ScopeOptions } from './flags/services.ts';
+import { type CommonOptions, withControllerSettings, withTarget } from './flags/settings.ts';
+
+/** What `adopt` and `hand-back` share: show, ask, do, and report. */
+
+export interface HandoverOptions extends CommonOptions, ScopeOptions {
+  yes?: boolean;
+  dryRun?: boolean;
+  timeout: number;
+}
+
+export function withHandoverFlags(command: Command, namespaceHelp: string): Command {
+  return withControllerSettings(withTarget(command))
+    .option('-n, --namespace <name>', namespaceHelp, parseNamespace)
+    .option('--dry-run', 'only show what would change')
+    .option('-y, --yes', 'do not ask')
+    .addOption(durationOption('--timeout', 'how long to wait for each Service', '30m'));
+}
+
+export async function handOver(
+  verb: Handover['verb'],
+  names: string[],
+  options: HandoverOptions,
+): Promise<void> {
+  const log = stderrLog();
+  const { runtime, ctx, kube } = await openSession(options, log);
+  const scope = scopeFrom(names, options, kube.namespace);
+  const operator = await openOperator(runtime, ctx);
+  const { clusterName, vpcId } = runtime.settings;
+  let entries = await announced(
+    log,
+    `Reading ${vpcId} and the cluster ${clusterName}`,
+    propose(operator, verb, scope),
+  );
+  if (ctx.signal.aborted) throw new Failure('transient', 'Interrupted.');
+  if (entries.length === 0) {
+    const where = scope.namespace ? `the namespace ${scope.namespace}` : clusterName;
+    return console.log(`No Service in ${where} has another controller's load balancer.`);
+  }
+  console.log(`${entries.map((each) => proposalText(each, verb)).join('\n\n')}\n`);
+
+  const count = entries.filter(({ proposal }) => proposal).length;
+  if (count > 0 && !options.dryRun) {
+    const question = `${verb === 'adopt' ? 'Adopt' : 'Hand back'} ${counted(count, 'Service')} of ${clusterName}?`;
+    if (!options.yes) await confirm(ctx.signal, { question, done: 'changed' });
+    entries = await carryOut(operator, verb, entries, options.timeout);
+    if (ctx.signal.aborted && entries.some(({ proposal, failure }) => proposal && failure)) {
+      log.warn('Traffic goes on flowing. Run the same command to finish');
+      throw new Failure('transient', 'Interrupted.');
+    }
+    console.log(outcomeTable(entries, verb));
+  } else {
+    console.log('Nothing was changed.');
+  }
+
+  const failed = entries.filter(({ failure }) => failure);
+  if (failed.length === 0) return;
+  const why =
+    entries.length === 1
+      ? failed[0]?.failure?.message
+      : `${failed.length} of ${entries.length} Services were left.`;
+  const undo = verb === 'adopt' ? ', and "berth hand-back" undoes it' : '';
+  const again = failed.some(({ proposal }) => proposal)
+    ? ` The same command finishes what has begun${undo}.`
+    : '';
+  throw new Failure('blocked', `${why?.replace(/\.?$/, '.')}${again}`);
+}

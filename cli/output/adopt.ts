@@ -1,0 +1,48 @@
+import type { Entry } from '../../shared/adopt/services.ts';
+import { printable } from '../../shared/core/text.ts';
+import type { Handover } from '../../shared/model/kubernetes.ts';
+import { CONTROLLER_NAMES } from '../../shared/model/origin.ts';
+import { fullName } from '../../shared/model/service.ts';
+import { type Cell, paint, type Screen, table, widthOf, wrap } from './table.ts';
+
+type Verb = Handover['verb'];
+
+const NOTHING_TO_DO: Record<Verb, string> = {
+  adopt: "is berth's already",
+  'hand-back': "is not berth's, so there is nothing to hand back",
+};
+
+function section(title: string, lines: string[], screen: Screen): string[] {
+  const indented = (line: string): string[] =>
+    wrap(printable(line), widthOf(screen) - 6).map((part, index) => (index === 0 ? '    ' : '      ') + part);
+  return lines.length > 0 ? [`  ${title}:`, ...lines.flatMap(indented)] : [];
+}
+
+/** What a verb is about to do with one Service, or why it will not. */
+export function proposalText(
+  { name, proposal, failure }: Entry,
+  verb: Verb,
+  screen: Screen = process.stdout,
+): string {
+  const title = paint('bold', fullName(name), screen);
+  if (failure) {
+    return [title, ...section(paint('red', 'Refused', screen), [failure.message], screen)].join('\n');
+  }
+  if (!proposal) return `${title} ${NOTHING_TO_DO[verb]}.`;
+  const { record, resources, differences, manifest, notes } = proposal;
+  return [
+    `${title}, ${verb === 'adopt' ? 'from' : 'to'} ${CONTROLLER_NAMES[record.origin.controller]}`,
+    ...section('Changes hands', resources, screen),
+    ...section('Will differ', differences, screen),
+    ...section('Change in its manifest', manifest, screen),
+    ...section('Note', notes, screen),
+  ].join('\n');
+}
+
+export function outcomeTable(entries: Entry[], verb: Verb, screen?: Screen): string {
+  const rows = entries.map(({ name, proposal, failure, done = NOTHING_TO_DO[verb] }): Cell[] => [
+    fullName(name),
+    failure ? { text: `${proposal ? 'stopped' : 'refused'}: ${failure.message}`, style: 'red' } : done,
+  ]);
+  return table(['SERVICE', 'RESULT'], rows, screen);
+}

@@ -1,0 +1,125 @@
+import { expect, test } from '@jest/globals';
+import { MINUTE } from '../../shared/core/clock.ts';
+import { AWS_PREFIX, launchPod, serviceManifest } from '../fake/fixtures.ts';
+import { holds } from '../fake/kube/endpoints.ts';
+import { trace } from '../fake/trace.ts';
+import { Handovers, RESTRICTED, type Start } from './fixture.ts';
+
+const PROVIDER: Start = { peer: 'provider', spec: RESTRICTED };
+const CONTROLLER: Start = { peer: 'controller', spec: RESTRICTED };
+const HANDED_BACK = { done: expect.stringMatching(/^handed back/) };
+
+async function adopted(start: Start) {
+  const world = await Handovers.open(start);
+  await world.run('adopt');
+  await world.clock.advance(MINUTE);
+  return world;
+}
+
+async function edit(world: Handovers, annotations: Record<string, string>, spec = {}) {
+  world.cluster.edit('web', (service) => {
+    for (const [name, value] of Object.entries(annotations)) {
+      service.metadata.annotations![AWS_PREFIX + name] = value;
+    }
+    Object.assign(service.spec, spec);
+  });
+  await world.clock.advance(2 * MINUTE);
+}
+
+async function expectServedByPeer(world: Handovers) {
+  await world.stop();
+  expect([...(await world.faultsInFollowing()), ...world.incidents]).toEqual([]);
+  expect(world.cloud.loadBalancers.size).toBe(1);
+}
+
+test('it needs neither berth nor the cloud provider to be running', async () => {
+  const world = await adopted(PROVIDER);
+  await world.stop();
+  world.provider.stop();
+  expect(await world.run('hand-back')).toMatchObject(HANDED_BACK);
+  world.provider.start();
+  await expectServedByPeer(world);
+});
+
+test('the cloud provider keeps the target group of a Service whose policy has changed meanwhile', async () => {
+  const world = await adopted(PROVIDER);
+  await edit(world, {}, { externalTrafficPolicy: 'Local' });
+  const before = world.cloud.listeners.all()[0]!.targetGroupArn;
+  expect(await world.run('hand-back')).toMatchObject(HANDED_BACK);
+  await expectServedByPeer(world);
+  expect(world.cloud.listeners.all()[0]!.targetGroupArn).toBe(before);
+});
+
+test('it says that the controller must be stopped, if it cannot tell whether it is', async () => {
+  const world = await adopted(CONTROLLER);
+  const { proposal } = await world.run('hand-back', ['web'], { dryRun: true });
+  expect(proposal?.notes.join()).toMatch(/Stop AWS Load Balancer Controller first.*remembers tags/);
+  expect(proposal?.manifest).toContain('spec.loadBalancerClass: service.k8s.aws/nlb');
+});
+
+test.each([
+  ['outwaits its tag cache', Infinity, 20],
+  ['goes on once it has been restarted', 2, 2],
+])('with a controller that is running, it %s', async (_, restartAfter, minutes) => {
+  const world = await adopted(CONTROLLER);
+  const restart = () => {
+    world.controller.stop();
+    world.controller.start();
+  };
+  world.controller.electsLeader = true;
+  restart();
+  world.controller.readTags();
+  await world.clock.advance(MINUTE);
+  world.clock.after(restartAfter * MINUTE, restart);
+  const began = world.clock.now();
+  expect(await world.run('hand-back')).toMatchObject(HANDED_BACK);
+  expect(Math.floor((world.clock.now() - began) / MINUTE)).toBe(minutes);
+  expect(world.cluster.condition('web', 'berth/Handover')).toBeUndefined();
+  await expectServedByPeer(world);
+});
+
+test("a pod that waits at berth's readiness gate is let through", async () => {
+  const world = await adopted({ peer: 'controller', annotations: { 'nlb-target-type': 'ip' } });
+  await world.stop();
+  world.controller.stop();
+  launchPod(world, { name: 'web-2', labels: { app: 'web' }, gates: ['berth/target-healthy'] });
+  const { proposal } = await world.run('hand-back');
+  expect(proposal?.notes.join()).toMatch(/Remove the readiness gate/);
+  expect(holds(world.cluster.pod('web-2')!, 'Ready')).toBe(true);
+});
+
+test('a rule that a Service of berth needs too stays with berth', async () => {
+  const ip: Start = { peer: 'controller', annotations: { 'nlb-target-type': 'ip' }, groups: false };
+  const world = await Handovers.open(ip);
+  await world.serve('api', ip);
+  await world.run('adopt', ['web', 'api']);
+  world.controller.stop();
+  await world.run('hand-back');
+  world.controller.start();
+  await world.run('hand-back');
+  await world.clock.advance(11 * MINUTE);
+  expect(world.incidents).toEqual([]);
+  await world.stop();
+  world.cluster.delete('web');
+  await world.clock.advance(MINUTE);
+  expect(trace(world, 'api')).toMatchObject({ ok: true });
+});
+
+test.each([
+  ['IP targets', { 'nlb-target-type': 'ip' }, /the cloud provider has no IP targets/],
+  ['an invalid edit', { scheme: 'internal' }, /Mend it first.*needs a new NLB/],
+])('it refuses a Service that has %s', async (_, annotations, reason) => {
+  const world = await adopted(PROVIDER);
+  await edit(world, annotations);
+  const before = world.operatorsWrites();
+  expect((await world.run('hand-back')).failure?.message).toMatch(reason);
+  expect(world.operatorsWrites()).toEqual(before);
+});
+
+test("it refuses an NLB that berth made, and has nothing to do for another controller's", async () => {
+  const world = await Handovers.open(PROVIDER);
+  world.cluster.apply(serviceManifest('own'));
+  await world.clock.advance(MINUTE);
+  expect((await world.run('hand-back', ['own'])).failure?.message).toMatch(/no NLB that berth adopted/);
+  expect(await world.run('hand-back')).toEqual({ name: { namespace: 'default', name: 'web' } });
+});

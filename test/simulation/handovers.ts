@@ -1,0 +1,184 @@
+import { isDeepStrictEqual } from 'node:util';
+import { MINUTE } from '../../shared/core/clock.ts';
+import { Handovers, OFFICE, RESTRICTED, type Start } from '../adopt/fixture.ts';
+import { AWS_PREFIX } from '../fake/fixtures.ts';
+
+// Crashes `berth adopt` and `berth hand-back` at each of their writes, beside a model of each other controller.
+
+const LOCAL = { externalTrafficPolicy: 'Local' };
+const TWO_PORTS = { ports: [80, 443].map((port) => ({ name: `p${port}`, port, targetPort: 8000 + port })) };
+
+export const STARTS = {
+  'the cloud provider': { peer: 'provider', spec: RESTRICTED },
+  'the cloud provider, open to all, with two ports': { peer: 'provider', spec: TWO_PORTS },
+  'the cloud provider, with the policy Local': {
+    peer: 'provider',
+    spec: LOCAL,
+    annotations: {
+      'service.beta.kubernetes.io/load-balancer-source-ranges': OFFICE,
+      'nlb-target-type': 'instance',
+    },
+  },
+  'the cloud provider, with a security group': { peer: 'provider', spec: RESTRICTED, groups: true },
+  'the controller': { peer: 'controller', spec: RESTRICTED },
+  'the controller, with the policy Local': {
+    peer: 'controller',
+    spec: { ...LOCAL, ...RESTRICTED },
+    annotations: { attributes: 'deletion_protection.enabled=false' },
+  },
+  'the controller, with gated pods and no class or node port': {
+    peer: 'controller',
+    spec: { ...RESTRICTED, loadBalancerClass: undefined, allocateLoadBalancerNodePorts: false },
+    annotations: { type: 'nlb-ip' },
+    gated: true,
+  },
+  'the controller, internal and without security groups': {
+    peer: 'controller',
+    annotations: { scheme: 'internal' },
+    groups: false,
+    client: '10.0.250.1',
+  },
+  'the controller, with the policy Local and without security groups': {
+    peer: 'controller',
+    spec: { ...LOCAL, ...RESTRICTED },
+    groups: false,
+  },
+} satisfies Record<string, Start>;
+
+export type StartName = keyof typeof STARTS;
+type Verb = 'adopt' | 'hand-back';
+
+export interface Crash {
+  write: number;
+  after: boolean;
+  /** The verb that is run afterwards, if it is not the same. */
+  next?: Verb;
+}
+
+/** Runs the verb. At the chosen write it stops for good, as a process that is killed does. Resolves to its writes. */
+async function runUntil(world: Handovers, verb: Verb, crash?: Crash) {
+  const writes: string[] = [];
+  let dead = false;
+  async function gate<T>(name: string, proceed: () => Promise<T>): Promise<T> {
+    if (writes.push(name) - 1 !== crash?.write) return proceed();
+    if (crash.after) await proceed().catch(() => undefined);
+    dead = true;
+    return new Promise(() => {});
+  }
+  const stops = [
+    world.cloud.intercept(({ caller, write, action }, proceed) =>
+      caller === 'operator' && write ? gate(action, proceed) : proceed(),
+    ),
+    world.cluster.intercept(({ caller, method, path }, proceed) =>
+      caller === 'operator' && method !== 'GET' && !path.includes('accessreviews')
+        ? gate(`${method} ${path.split('/').slice(-2).join('/')}`, proceed)
+        : proceed(),
+    ),
+  ];
+  let failure: string | undefined;
+  let ended = false;
+  void world.command(verb).then(([entry]) => ([failure, ended] = [entry?.failure?.message, true]));
+  await world.clock.until(() => dead || ended, 40 * MINUTE);
+  for (const stop of stops) stop();
+  return { writes, failure, dead };
+}
+
+function faultsOfService(world: Handovers, holder: 'berth' | 'peer') {
+  const [{ metadata, spec, status }, before] = [world.cluster.service('web')!, world.original];
+  const loadBalancerClass = holder === 'berth' ? 'berth/nlb' : before.spec.loadBalancerClass;
+  const isProviders = before.metadata.annotations?.[`${AWS_PREFIX}type`] === 'nlb';
+  // A Service that never lost its class needs to be told nothing.
+  const targetType = metadata.annotations?.[`${AWS_PREFIX}nlb-target-type`];
+  const isStated = `${AWS_PREFIX}type` in before.metadata.annotations!;
+  // The type keeps the cloud provider off, and the controller is told the target type.
+  const annotations = {
+    ...before.metadata.annotations,
+    ...(holder === 'berth' && isProviders && { [`${AWS_PREFIX}type`]: 'external' }),
+    ...(holder === 'peer' && !isStated && targetType && { [`${AWS_PREFIX}nlb-target-type`]: 'instance' }),
+  };
+  const expected = {
+    spec: [spec, JSON.parse(JSON.stringify({ ...before.spec, loadBalancerClass }))],
+    annotations: [metadata.annotations, annotations],
+    finalizers: [
+      metadata.finalizers,
+      holder === 'berth' ? ['berth/load-balancer'] : before.metadata.finalizers,
+    ],
+    address: [status.loadBalancer, before.status.loadBalancer],
+    conditions: [
+      (status.conditions ?? []).map(({ reason }: any) => reason),
+      holder === 'berth' ? ['Serving'] : [],
+    ],
+    protection: [world.nlb.attributes['deletion_protection.enabled'], 'false'],
+    'load balancers': [world.cloud.loadBalancers.size, 1],
+    listeners: [world.cloud.listeners.size, spec.ports.length],
+  };
+  return Object.entries(expected).flatMap(([what, [found, wanted]]) =>
+    isDeepStrictEqual(found, wanted)
+      ? []
+      : `${what}: ${JSON.stringify(found)}, not ${JSON.stringify(wanted)}`,
+  );
+}
+
+/** One story: the verb, a crash, some minutes of nothing, the verb again, a new node, and the Service's deletion. */
+export async function handOver(name: StartName, verb: Verb, crash?: Crash) {
+  const start: Start = STARTS[name];
+  const world = await Handovers.open(start);
+  const failures: (string | undefined)[] = [];
+  const peer = start.peer === 'provider' ? world.provider : world.controller;
+  const run = async (which: Verb, at?: Crash) => {
+    // As the command asks.
+    if (which === 'hand-back' && peer === world.controller) peer.stop();
+    const result = await runUntil(world, which, at);
+    failures.push(result.failure);
+    return result;
+  };
+  if (verb === 'hand-back') {
+    await run('adopt');
+    world.controller.readTags();
+  }
+  const { writes, dead } = await run(verb, crash);
+  const last = crash?.next ?? verb;
+  if (crash) {
+    // Long enough for a sweep, and for the cloud provider to try again.
+    await world.clock.advance(6 * MINUTE);
+    await run(last);
+  }
+  if (!peer.running) {
+    peer.start();
+    await world.clock.advance(MINUTE);
+    if (start.groups === false) {
+      failures.push((await runUntil(world, last)).failure);
+      // Until then the controller does not know that berth's rules have become its own.
+      await world.clock.advance(10 * MINUTE);
+    }
+  }
+  await world.sweep();
+  const faults = [
+    ...(crash && !dead ? ['it did not crash'] : []),
+    ...failures.flatMap((each) => each ?? []),
+    ...faultsOfService(world, last === 'adopt' ? 'berth' : 'peer'),
+    ...(await world.faultsInFollowing()),
+    ...world.incidents,
+    ...(await world.leftAfterDeletion()).map((each) => `${each} is left`),
+    ...world.cloud.gaps.map(({ message }) => message),
+  ];
+  await world.stop();
+  return { writes, faults };
+}
+
+/** A crash before a write leaves what a crash after the one before it does, but for what others do meanwhile. */
+export async function* crashAtEveryWrite(
+  name: StartName,
+  verb: Verb,
+  { next, before = true }: { next?: Verb; before?: boolean } = {},
+) {
+  const what = `${verb} with ${name}`;
+  const { writes, faults } = await handOver(name, verb);
+  yield { point: `${what}, with no crash`, faults };
+  for (const [write, call] of faults.length > 0 ? [] : writes.entries()) {
+    for (const after of before ? [false, true] : [true]) {
+      const point = `${what}, crashed ${after ? 'after' : 'before'} write ${write} (${call})${next ? `, then ${next}` : ''}`;
+      yield { point, faults: (await handOver(name, verb, { write, after, next })).faults };
+    }
+  }
+}
