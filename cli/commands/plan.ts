@@ -1,6 +1,7 @@
 import { Command } from 'commander';
 import { ConfigurationError } from '../../shared/core/failure.ts';
 import { printable } from '../../shared/core/text.ts';
+import { PassedOverList } from '../../shared/preview/manifests/passed-over.ts';
 import { manifestsIn } from '../../shared/preview/manifests/read.ts';
 import { planOffline } from '../../shared/preview/offline.ts';
 import type { PlanReport } from '../../shared/preview/report.ts';
@@ -24,12 +25,12 @@ function checkUsage(names: string[], { filename, offline }: PlanOptions): void {
   if (filename && names.length > 0) throw new ConfigurationError('Give names of Services or -f, not both.');
 }
 
-async function makePlan(typed: string[], options: PlanOptions): Promise<PlanReport> {
-  const manifests = options.filename && (await manifestsIn(options.filename, options.namespace));
+async function makePlan(typed: string[], options: PlanOptions, others: PassedOverList): Promise<PlanReport> {
+  const manifests = options.filename && (await manifestsIn(options.filename, options.namespace, others));
   if (manifests && options.offline) {
     // Offline, nothing depends on which cluster or VPC it is.
     const settings = settingsFrom({ ...options, clusterName: 'offline', vpcId: 'vpc-00000000' });
-    return planOffline(manifests, options.namespace ?? 'default', settings);
+    return planOffline(manifests, options.namespace ?? 'default', { ...settings, region: options.region });
   }
   // The AWS and Kubernetes clients take longer to load than an offline check takes to run.
   const [{ openSession }, { planLive }] = await Promise.all([
@@ -47,7 +48,9 @@ async function makePlan(typed: string[], options: PlanOptions): Promise<PlanRepo
 
 async function plan(names: string[], options: PlanOptions): Promise<void> {
   checkUsage(names, options);
-  const report = await makePlan(names, options);
+  const others = new PassedOverList();
+  const report = await makePlan(names, options, others);
+  if (options.filename) report.passedOver = { listed: others.listed, count: others.count };
   if (options.output === 'json') printJson(report);
   else process.stdout.write(renderReport(report));
   if (report.summary.refused > 0) process.exitCode = 1;
@@ -67,8 +70,8 @@ export const command: Command = withControllerSettings(withTarget(withScope(new 
     'after',
     `
 Examples:
-  berth plan --cluster-name prod
-  berth plan --cluster-name prod -f service.yaml
+  berth plan
+  berth plan -f service.yaml
   helm template ./chart | berth plan --offline -f -`,
   )
   .action(plan);

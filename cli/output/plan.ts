@@ -126,6 +126,15 @@ function isWorthShowing({ action, warnings, notes }: ServicePlan): boolean {
   return (action !== 'none' && action !== 'skip') || warnings.length + notes.length > 0;
 }
 
+function passedOverLines({ listed, count }: NonNullable<PlanReport['passedOver']>, screen: Screen): string[] {
+  const rest = count - listed.length;
+  return [
+    `${paint('bold', 'Passed over', screen)}: berth does not read these, so they still need their own controller`,
+    ...listed.map(({ kind, name, file, line }) => `  ${printable(`${kind} ${name}`)} ${paint('dim', printable(`(${file}:${line})`), screen)}`),
+    ...(rest > 0 ? [`  and ${rest} more`] : []),
+  ];
+}
+
 export function renderReport(report: PlanReport, screen: Screen = process.stdout): string {
   // Joined at once, because a line takes far more memory until it is.
   const blocks = report.services.filter(isWorthShowing).map((plan) => serviceLines(plan, screen).join('\n'));
@@ -133,6 +142,7 @@ export function renderReport(report: PlanReport, screen: Screen = process.stdout
     const changes = report.cluster.flatMap((change) => changeLines(change, screen));
     blocks.push([paint('bold', 'Shared by all Services', screen), ...changes].join('\n'));
   }
+  if (report.passedOver?.count) blocks.push(passedOverLines(report.passedOver, screen).join('\n'));
   blocks.push(paint('bold', conclusion(report), screen));
   return `${blocks.join('\n\n')}\n`;
 }

@@ -9,6 +9,8 @@ import { chooseHealthCheck } from '../service/health-check.ts';
 import { type ParsedService, parseService } from '../service/parse.ts';
 import { uncheckableUdp } from '../service/warnings.ts';
 
+import { certificatesOf, foreignCertificates, type NlbPlace } from './certificates.ts';
+import { type Claimant, claimsOf, withoutClashes } from './claims.ts';
 import { differencesFromPeer, notBerths } from './differences.ts';
 import { applyManifest } from './kubectl-apply.ts';
 import type { Manifest } from './manifests/read.ts';
@@ -23,7 +25,7 @@ import {
 } from './report.ts';
 import { withoutStandIns } from './stand-ins.ts';
 
-type OfflineSettings = Pick<Settings, 'loadBalancerClass' | 'defaultTags' | 'nodeHealthCheck'>;
+type OfflineSettings = Pick<Settings, 'loadBalancerClass' | 'defaultTags' | 'nodeHealthCheck'> & NlbPlace;
 
 export const INTERNAL_BY_DEFAULT = `A new NLB is internal by default. A public one needs ${ANNOTATIONS.scheme.name}: internet-facing.`;
 
@@ -61,7 +63,10 @@ function check(
 ): ServicePlan {
   const { config } = service;
   const ours = service.spec.loadBalancerClass === settings.loadBalancerClass;
-  const errors = [...base.errors, ...located(config ? schemeErrors(config) : service.errors, manifest)];
+  const refusals = config
+    ? [...schemeErrors(config), ...foreignCertificates(certificatesOf(config), settings)]
+    : service.errors;
+  const errors = [...base.errors, ...located(refusals, manifest)];
   const outline = config && outlineOf(config, settings);
   const uncheckable = (outline?.listeners ?? [])
     .filter(({ protocol, healthCheck }) => protocol === 'UDP' && healthCheck.port === 'traffic-port')
@@ -80,23 +85,31 @@ function check(
   };
 }
 
-function planManifest(manifest: Manifest, fallbackNamespace: string, settings: OfflineSettings): ServicePlan {
+function planManifest(manifest: Manifest, fallbackNamespace: string, settings: OfflineSettings): Claimant {
   const namespace = manifest.namespace ?? fallbackNamespace;
   const base = blankPlan(fullName({ namespace, name: manifest.name }), manifest);
-  if (!manifest.object) return { ...base, action: 'refuse' };
+  if (!manifest.object) return { plan: { ...base, action: 'refuse' }, claims: [] };
   const { service, errors: refusals } = applyManifest(manifest.object, namespace);
   const errors = [...base.errors, ...located(refusals, manifest)];
   const { type } = service.spec;
   if (type === 'LoadBalancer') {
-    return check({ ...base, errors }, parseService(service, settings), manifest, settings);
+    const parsed = parseService(service, settings);
+    const plan = check({ ...base, errors }, parsed, manifest, settings);
+    return { plan: withoutStandIns(plan), claims: claimsOf(service, parsed.config), manifest };
   }
   const annotated = Object.keys(service.annotations).length > 0;
   const note = annotated && `Its type is ${type}, so berth reads none of its load balancer annotations.`;
-  return { ...base, action: errors.length > 0 ? 'refuse' : 'skip', errors, notes: notes(note) };
+  const plan: ServicePlan = {
+    ...base,
+    action: errors.length > 0 ? 'refuse' : 'skip',
+    errors,
+    notes: notes(note),
+  };
+  return { plan: withoutStandIns(plan), claims: claimsOf(service, undefined), manifest };
 }
 
 /** Checks manifests with no cluster and no AWS. `namespace` is for those that name none. */
 export function planOffline(manifests: Manifest[], namespace: string, settings: OfflineSettings): PlanReport {
-  const plans = manifests.map((manifest) => withoutStandIns(planManifest(manifest, namespace, settings)));
-  return planReport(plans, [], true);
+  const claimants = manifests.map((manifest) => planManifest(manifest, namespace, settings));
+  return planReport(withoutClashes(claimants), [], true);
 }

@@ -3,6 +3,7 @@ import type { Attributes, HealthCheck, Scheme, TargetType } from '../model/aws.t
 import type { Diagnostic } from '../model/diagnostic.ts';
 import type { ResourceKind } from '../model/steps.ts';
 import type { Tags } from '../model/tags.ts';
+import type { PassedOver } from './manifests/passed-over.ts';
 import { abridged, type LocatedMessage, type Manifest } from './manifests/read.ts';
 
 /** What `berth plan` finds. `--output json` prints it as it is, so scripts depend on these names. */
@@ -61,6 +62,8 @@ export interface PlanReport {
   services: ServicePlan[];
   /** The backend security group and the rules on the nodes, which all Services share. */
   cluster: ResourceChange[];
+  /** With manifests: the first Ingresses, Gateways and TargetGroupBindings among them, and how many there are. */
+  passedOver?: { listed: PassedOver[]; count: number };
   /** `create`, `change` and `delete` count resources, and `refused` counts Services. */
   summary: Record<ResourceChange['action'] | 'refused' | 'warnings', number>;
 }
@@ -92,6 +95,11 @@ export function blankPlan(service: string, manifest?: Manifest): ServicePlan {
     differences: [],
     notes: [],
   };
+}
+
+export function refused(plan: ServicePlan, errors: LocatedMessage[]): ServicePlan {
+  if (errors.length === 0) return plan;
+  return { ...plan, action: 'refuse', changes: [], outline: undefined, errors: [...plan.errors, ...errors] };
 }
 
 export function planReport(services: ServicePlan[], cluster: ResourceChange[], offline: boolean): PlanReport {

@@ -38,6 +38,23 @@ Services: 1 valid.
     });
   });
 
+  test('lists the Ingresses, Gateways and TargetGroupBindings that it passes over', () => {
+    const items = [
+      ['networking.k8s.io/v1', 'Ingress'],
+      ['elbv2.k8s.aws/v1beta1', 'TargetGroupBinding'],
+      ['gateway.networking.k8s.io/v1', 'Gateway'],
+      ['networking.istio.io/v1', 'Gateway'],
+      ['apps/v1', 'Deployment'],
+    ].map(([apiVersion, kind]) => ({ apiVersion, kind, metadata: { namespace: 'shop', name: 'ui\u001b' } }));
+    const { status, stdout } = berth('--offline -f -', { kind: 'List', items });
+    expect(status).toBe(0);
+    expect(stdout.match(/^ {2}.*/gm)).toEqual([
+      '  Ingress shop/ui\\u{1b} (<stdin>:4)',
+      '  TargetGroupBinding shop/ui\\u{1b} (<stdin>:12)',
+      '  Gateway shop/ui\\u{1b} (<stdin>:20)',
+    ]);
+  });
+
   test('exits 1 for an invalid one, and gives scripts the line', () => {
     const { status, stdout } = berth(
       '-f - --offline --output json',

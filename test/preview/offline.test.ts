@@ -157,3 +157,60 @@ describe('a Service written for another controller', () => {
     expect(await differences({ type: 'nlb' }, {})).toContain('To stay public');
   });
 });
+
+describe('Services that ask for one thing', () => {
+  const EIP = { scheme: 'internet-facing', 'eip-allocations': 'eipalloc-0123456789abcdef0' };
+  const plan = async (...objects: object[]) =>
+    planOffline(await manifestsOf(...objects), 'default', SETTINGS).services;
+
+  test.each<[string, object, Record<string, string>]>([
+    ['the NLB name shop', {}, { name: 'shop' }],
+    ['the Elastic IP eipalloc-0123456789abcdef0', {}, EIP],
+    ['the address 10.0.1.9', {}, { 'private-ipv4-addresses': '10.0.1.9' }],
+    ['the address 2001:db8::9', {}, { 'ip-address-type': 'dualstack', 'ipv6-addresses': '2001:db8::9' }],
+    ['the node port 30080', { ports: [{ port: 80, nodePort: 30080 }] }, {}],
+    ['the node port 30099', { externalTrafficPolicy: 'Local', healthCheckNodePort: 30099 }, {}],
+  ])('the second to ask for %s is refused', async (what, spec, annotations) => {
+    const [first, second] = await plan(
+      serviceManifest('a', spec, annotations),
+      serviceManifest('shop/b', spec, annotations),
+    );
+    expect([first!.action, second!.action]).toEqual(['accept', 'refuse']);
+    expect(second!.errors).toEqual([
+      {
+        line: expect.any(Number),
+        message: expect.stringContaining(`have ${what}, and default/a (<stdin>:1) asks for it too`),
+      },
+    ]);
+  });
+
+  test('two versions of one Service do not clash', async () => {
+    const manifest = serviceManifest('a', {}, { name: 'shop' });
+    expect((await plan(manifest, manifest)).map(({ action }) => action)).toEqual(['accept', 'accept']);
+  });
+});
+
+describe('a certificate', () => {
+  const acm = (region: string, account = '111122223333') =>
+    `arn:aws:acm:${region}:${account}:certificate/abc`;
+  const errors = async (arns: string[], region?: string) =>
+    messages(
+      (await check({ 'ssl-cert': arns.join() }, {}, { ...SETTINGS, region } as typeof SETTINGS)).errors,
+    );
+
+  test('must be in the region that is given, unless it is in IAM', async () => {
+    expect(await errors([acm('us-east-1')], 'eu-west-1')).toEqual([
+      expect.stringContaining('region us-east-1, and the NLB in eu-west-1'),
+    ]);
+    expect(
+      await errors([acm('eu-west-1'), 'arn:aws:iam::111122223333:server-certificate/a'], 'eu-west-1'),
+    ).toEqual([]);
+  });
+
+  test('must be in the region and the account of the others', async () => {
+    expect(await errors([acm('us-east-1'), acm('eu-west-1', '999999999999')])).toEqual([
+      expect.stringContaining('region eu-west-1, and the certificate before it in us-east-1'),
+      expect.stringContaining('account 999999999999'),
+    ]);
+  });
+});

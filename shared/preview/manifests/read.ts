@@ -6,6 +6,7 @@ import { concernsBerth } from '../../service/read-annotations.ts';
 import { Allowance } from './allowance.ts';
 import { documentsOf, type FieldPath, type Parsed } from './documents.ts';
 import { readFiles, type TextFile, unreadable } from './files.ts';
+import { PassedOverList } from './passed-over.ts';
 import { serviceSchema, SPEC_FIELDS } from './schema.ts';
 
 /** Something to tell the author of a Service, with its line if it came from a file. */
@@ -136,9 +137,10 @@ function isService(value: unknown): value is Mapping {
   return balanced || (typeof kind === 'string' && kind.trim().toLowerCase() === 'service');
 }
 
-function* servicesIn(source: TextFile, allowance: Allowance): Generator<Manifest> {
+function* servicesIn(source: TextFile, allowance: Allowance, others: PassedOverList): Generator<Manifest> {
   for (const document of documentsOf(source)) {
     for (const [at, value] of objectsIn(document)) {
+      others.consider(value, source.file, () => document.lineOf(at));
       if (!isService(value)) continue;
       const excess = allowance.spend(value);
       if (excess) throw unreadable(`${source.file}:${document.lineOf(at)}`, excess);
@@ -149,19 +151,20 @@ function* servicesIn(source: TextFile, allowance: Allowance): Generator<Manifest
 }
 
 /**
- * The Services in files, directories or `-`, in the order given. Other kinds are passed over.
+ * The Services in files, directories or `-`, in the order given. Other kinds are shown to `others`.
  * Throws a `ConfigurationError` with file and line for what cannot be read at all.
  */
 export async function readManifests(
   paths: string[],
   stdin: () => AsyncIterable<Buffer> = () => process.stdin,
+  others = new PassedOverList(),
 ): Promise<Manifest[]> {
   const manifests: Manifest[] = [];
   const allowance = new Allowance();
   for (const path of new Set(paths)) {
     let hasObjects = false;
     for await (const source of readFiles(path, stdin)) {
-      for (const manifest of servicesIn(source, allowance)) manifests.push(manifest);
+      for (const manifest of servicesIn(source, allowance, others)) manifests.push(manifest);
       hasObjects ||= /^[^#\n]*\bkind["']?\s*:/m.test(source.text);
     }
     // Otherwise a `helm template` that failed in a pipe would pass for a chart without faults.
@@ -170,8 +173,8 @@ export async function readManifests(
   return manifests;
 }
 
-export async function manifestsIn(paths: string[], namespace: string | undefined): Promise<Manifest[]> {
-  const manifests = await readManifests(paths);
+export async function manifestsIn(paths: string[], namespace: string | undefined, others?: PassedOverList): Promise<Manifest[]> {
+  const manifests = await readManifests(paths, undefined, others);
   const stray = manifests.find((each) => namespace && (each.namespace ?? namespace) !== namespace);
   if (!stray) return manifests;
   const where = `${stray.file}:${stray.line}: ${stray.name} is in the namespace ${stray.namespace}`;
