@@ -1,18 +1,21 @@
 import { Stack, Validations } from 'aws-cdk-lib';
 import type { Alarm } from 'aws-cdk-lib/aws-cloudwatch';
 import { EventBus } from 'aws-cdk-lib/aws-events';
-import type { PolicyStatement } from 'aws-cdk-lib/aws-iam';
+import { PolicyStatement } from 'aws-cdk-lib/aws-iam';
 import type { Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
 import { Construct } from 'constructs';
+import { describeResources, manageOwnResources, removeForeignOrphans } from '../shared/aws/policies.ts';
+import type { Statement } from '../shared/aws/statements.ts';
 import type { ClusterAccess, Deployment } from '../shared/core/deployment.ts';
 import { version } from '../shared/core/version.ts';
 import { createAlarms } from './alarms.ts';
 import { configure, type Configuration } from './configuration.ts';
 import { createDashboard } from './dashboard.ts';
 import { createFunction, type FunctionSite } from './function.ts';
+import { allow } from './grants.ts';
 import { placeInVpc } from './network.ts';
-import { allow, manageOwnResources, describeResources, removeForeignOrphans } from './policies.ts';
 import type { BerthProps } from './props.ts';
+import { publishSettings } from './publish.ts';
 import { createQueues, type Queues } from './queues.ts';
 import { startSchedules } from './schedules.ts';
 import { triggerController, triggerSweep } from './triggers.ts';
@@ -78,7 +81,10 @@ export class Berth extends Construct {
     const controller = messaging && loop && { ...messaging, ...loop };
     if (controller) triggerController(this, configuration, controller);
     triggerSweep(this, configuration, sweep, controller);
+    publishSettings(this, configuration, messaging?.queues);
     startSchedules(this, configuration, sweep, controller);
+
+    
 
     const functions = { ...loop, sweep };
     const alarms = createAlarms(this, configuration, sweep, controller);
@@ -124,8 +130,8 @@ function createLoop(
   return { watch, route, reconcile };
 }
 
-function grantOverVpc(fn: LambdaFunction, statements: PolicyStatement[]): void {
-  for (const statement of statements) fn.addToRolePolicy(statement);
+function grantOverVpc(fn: LambdaFunction, statements: Statement[]): void {
+  for (const statement of statements) fn.addToRolePolicy(PolicyStatement.fromJson(statement));
   Validations.of(fn.role ?? fn).acknowledge({
     id: 'AwsSolutions-IAM5',
     reason:

@@ -1,4 +1,4 @@
-import { Token } from 'aws-cdk-lib';
+import { type StackProps, Token } from 'aws-cdk-lib';
 import { RetentionDays } from 'aws-cdk-lib/aws-logs';
 import { pick } from 'es-toolkit';
 import { closest, distance } from 'fastest-levenshtein';
@@ -70,6 +70,11 @@ export type Configuration = z.output<typeof schema> & {
 
 /** Throws one {@link ConfigurationError} that names every wrong prop. */
 export function configure(props: BerthProps): Configuration {
+  if (typeof props !== 'object' || props === null) {
+    throw new ConfigurationError(
+      'The props are missing. Write new BerthStack(app, props), which takes no id, or new Berth(stack, id, props)',
+    );
+  }
   const errors = [...unknownProps(props), ...conflicts(props)];
 
   let settings: Settings | undefined;
@@ -111,16 +116,48 @@ function settingsOf(props: BerthProps): Settings {
   return settings;
 }
 
+/** What CDK's own stacks take, and so the likeliest thing to be given in the wrong place. */
+const STACK_PROPS = {
+  analyticsReporting: true,
+  crossRegionReferences: true,
+  description: true,
+  env: true,
+  notificationArns: true,
+  permissionsBoundary: true,
+  propertyInjectors: true,
+  stackName: true,
+  suppressTemplateIndentation: true,
+  synthesizer: true,
+  tags: true,
+  terminationProtection: true,
+} satisfies Record<keyof StackProps, true>;
+
+/** The settings that do the nearest thing. */
+const INSTEAD: Partial<Record<string, keyof BerthProps>> = { stackName: 'name', tags: 'defaultTags' };
+
+const isAnagram = (a: string, b: string): boolean => a.split('').sort().join() === b.split('').sort().join();
+
+function helpFor(key: string, known: string[]): string {
+  if (Object.hasOwn(STACK_PROPS, key)) {
+    const setting = INSTEAD[key] ? `; or did you mean ${INSTEAD[key]}?` : '';
+    return `it is a prop of CDK's Stack: pass it there, as in new BerthStack(app, props, { ${key} })${setting}`;
+  }
+  if (['account', 'region', 'profile'].includes(key)) {
+    return "the stack goes where CDK's credentials point: set AWS_PROFILE and AWS_REGION, or the Stack's env";
+  }
+  const plain = (name: string): string => name.toLowerCase().replaceAll(/[-_]/g, '');
+  const near = known.find((name) => plain(name).startsWith(plain(key)));
+  const guess = near ?? closest(key, known);
+  // In a short word, a few changes make any other word.
+  const isTypo = distance(key, guess) <= Math.min(4, Math.ceil(key.length / 4)) || isAnagram(key, guess);
+  return near || isTypo ? `did you mean ${guess}?` : 'see docs/settings.md';
+}
+
 function unknownProps(props: BerthProps): string[] {
   const known = Object.keys(CONTEXT_KEYS);
   return Object.keys(props)
     .filter((key) => !known.includes(key))
-    .map((key) => {
-      const near = known.find((name) => name.toLowerCase().startsWith(key.toLowerCase()));
-      const guess = near ?? closest(key, known);
-      const help = near || distance(key, guess) <= 4 ? `did you mean ${guess}?` : 'see docs/settings.md';
-      return `${key} is not a setting (${help})`;
-    });
+    .map((key) => `${key} is not a setting (${helpFor(key, known)})`);
 }
 
 function* conflicts(props: BerthProps): Iterable<string> {

@@ -15,7 +15,7 @@ import {
 import { RBAC_GROUP } from '../shared/kube/rbac.ts';
 import type { Configuration } from './configuration.ts';
 import type { FunctionNetwork } from './network.ts';
-import { allow } from './policies.ts';
+import { allow } from './grants.ts';
 
 const DESCRIPTION = {
   watch: 'Publishes changes to Services, nodes and endpoints',

@@ -13,7 +13,7 @@ import {
   WATCH_EVERY_SECONDS,
 } from '../shared/core/deployment.ts';
 import type { Configuration } from './configuration.ts';
-import { allow } from './policies.ts';
+import { allow } from './grants.ts';
 import type { Queues } from './queues.ts';
 
 export const EVENTBRIDGE: ServicePrincipal = new ServicePrincipal('events.amazonaws.com');

@@ -1,15 +1,24 @@
-import { Command, InvalidArgumentError, Option } from 'commander';
-import { Failure } from '../../shared/core/failure.ts';
+import { Command, Option } from 'commander';
+import { once } from 'es-toolkit';
+import { ConfigurationError, Failure } from '../../shared/core/failure.ts';
 import { counted } from '../../shared/core/text.ts';
 import type { CheckVerdict } from '../../shared/diagnose/checks.ts';
 import { type DoctorFinding, examine, type ExamineOptions } from '../../shared/diagnose/doctor/examine.ts';
 import { RBAC_RULES } from '../../shared/kube/rbac.ts';
+import { findClusterName, WrongAccount } from '../../shared/observe/cluster-name.ts';
+import { awsConfigFor, regionOf } from '../connect/account.ts';
 import { doctorClients } from '../connect/aws-clients.ts';
-import { kubeTarget } from '../connect/kubeconfig.ts';
-import { commandContext } from '../connect/session.ts';
+import { type ContextTarget, kubeTarget } from '../connect/kubeconfig.ts';
+import { commandContext, contextFor } from '../connect/session.ts';
 import { MARKS, outputOption, type OutputOptions, printJson } from '../output/format.ts';
 import { type Cell, table } from '../output/table.ts';
-import { checkSettings, type CommonOptions, nodeGroupOption, withTarget } from './flags/settings.ts';
+import {
+  checkSettings,
+  type CommonOptions,
+  givenSettings,
+  nodeGroupOption,
+  withTarget,
+} from './flags/settings.ts';
 
 const EXIT = { faults: 1, incomplete: 3 };
 
@@ -21,15 +30,40 @@ function findingsTable(findings: DoctorFinding[]): string {
   return table(['', '', ''], rows);
 }
 
-async function doctor(
-  options: Pick<ExamineOptions, 'clusterName' | 'stack' | 'mode'> & CommonOptions & OutputOptions,
-): Promise<void> {
+/** Only a cluster that was not named needs a kubeconfig. For any other, the lack of one is a finding. */
+function contextIfAny(options: CommonOptions): ContextTarget | undefined {
+  try {
+    return contextFor(options);
+  } catch (error) {
+    if (options.clusterName && error instanceof ConfigurationError) return undefined;
+    throw error;
+  }
+}
+
+async function doctor(options: Pick<ExamineOptions, 'mode'> & CommonOptions & OutputOptions): Promise<void> {
   checkSettings(options);
-  if (process.stderr.isTTY) console.error(`Checking the installation for ${options.clusterName}…`);
   const ctx = commandContext();
+  const context = contextIfAny(options);
+  const clients = once(async () => doctorClients(await awsConfigFor(options, context)));
+  const nameOf = async (target: ContextTarget): Promise<string> => {
+    try {
+      return await findClusterName({ ...ctx, ...(await clients()) }, target);
+    } catch (error) {
+      // What kept AWS from confirming the context's word becomes a finding.
+      if (target.eks.name && !(error instanceof WrongAccount)) return target.eks.name;
+      throw error;
+    }
+  };
+  const clusterName = options.clusterName || (context ? await nameOf(context) : '');
+
+  if (process.stderr.isTTY) console.error(`Checking the installation for ${clusterName}…`);
   const findings = await examine(
-    { ...options, nodePortRange: undefined, nodeSecurityGroupId: options.nodeSecurityGroup },
-    { clients: () => doctorClients(options), kube: () => kubeTarget(options) },
+    { ...givenSettings(options), clusterName },
+    {
+      clients,
+      kube: () => context ?? kubeTarget(options),
+      clusterRegion: context && (() => regionOf(context, ctx)),
+    },
     ctx,
   );
   if (ctx.signal.aborted) throw new Failure('transient', 'Interrupted.');
@@ -42,18 +76,12 @@ async function doctor(
   if (faults + unchecked > 0) process.exitCode = faults > 0 ? EXIT.faults : EXIT.incomplete;
 }
 
-function parseStackName(text: string): string {
-  if (/^[A-Za-z][A-Za-z0-9-]{0,127}$/.test(text)) return text;
-  throw new InvalidArgumentError("A stack's name has letters, digits and hyphens, and starts with a letter.");
-}
-
 export const command: Command = withTarget(new Command('doctor'))
   .summary('check an installation, and say how to mend it')
   .description(
-    "Checks the credentials, the cluster, the rights of berth's group, subnets, nodes, quotas, the stack, its watcher, dead letters and alarms. It changes nothing. It exits 1 if it finds a fault, else 3 if something could not be checked.",
+    "Checks the credentials, the cluster, the rights of berth's group, subnets, nodes, quotas, the Services, the stack, its watcher, dead letters and alarms. It changes nothing. It exits 1 if it finds a fault, else 3 if something could not be checked.",
   )
-  .option('--stack <name>', "the stack's name (default: berth-CLUSTER)", parseStackName)
-  .option('--no-stack', 'look for no stack, as with "berth run"')
+
   .addOption(
     new Option('--mode <mode>', "what to check for, instead of the stack's mode").choices(
       Object.keys(RBAC_RULES),
@@ -66,7 +94,7 @@ export const command: Command = withTarget(new Command('doctor'))
     'after',
     `
 Examples:
-  berth doctor --cluster-name prod
+  berth doctor
   berth doctor --cluster-name dev --vpc-id vpc-0123456789abcdef0 --no-stack`,
   )
   .action(doctor);

@@ -22,7 +22,9 @@ const AFTERWARDS = [
 ];
 
 async function run(options: CommonOptions & { dryRun?: boolean; force?: boolean }): Promise<void> {
-  const { runtime, ctx } = await openSession(options, stderrLog('warn'));
+  const session = await openSession(options, stderrLog('warn'));
+  await session.announce();
+  const { runtime, ctx } = session;
   const { clusterName } = runtime.settings;
   const doing = `Going through the Services of ${clusterName}`;
   const { services, orphans } = await announced(stderrLog(), doing, release(runtime, ctx, options));
@@ -62,7 +64,7 @@ export const command: Command = withTarget(new Command('release'))
     'after',
     `
 Examples:
-  berth release --cluster-name prod --dry-run
-  berth release --cluster-name prod`,
+  berth release --dry-run
+  berth release --context prod`,
   )
   .action(run);

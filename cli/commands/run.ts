@@ -1,5 +1,6 @@
 import { Command, Option } from 'commander';
 import { runController } from '../../shared/local/run.ts';
+import { refuseIfClusterMisplaced } from '../../shared/observe/misplaced.ts';
 import { openSession } from '../connect/session.ts';
 import { type Level, LEVELS, stderrLog } from '../output/log.ts';
 import {
@@ -16,11 +17,14 @@ interface RunOptions extends CommonOptions {
 }
 
 async function run(options: RunOptions): Promise<void> {
-  const { runtime, ctx, kube } = await openSession(options, stderrLog(options.logLevel, options.logFormat));
+  const log = stderrLog(options.logLevel, options.logFormat);
+  const { runtime, ctx, kube } = await openSession({ ...options, stack: false }, log);
+  // With a wrong name or VPC, it would give every Service a second NLB.
+  await refuseIfClusterMisplaced(runtime, ctx);
   await runController(runtime, ctx, kube.server);
 }
 
-export const command: Command = withControllerSettings(withTarget(new Command('run')))
+export const command: Command = withControllerSettings(withTarget(new Command('run'), { hasStack: false }))
   .summary('run the controller in this process')
   .description(
     'Runs the four functions in one process, until SIGINT or SIGTERM. Run one controller for a cluster at a time.',

@@ -1,5 +1,5 @@
-import { Command } from 'commander';
-import { Failure } from '../../shared/core/failure.ts';
+import { Command, Option } from 'commander';
+import { ConfigurationError, Failure } from '../../shared/core/failure.ts';
 import { inspectServices, noServices, type ServiceReport } from '../../shared/diagnose/status.ts';
 import { fullName } from '../../shared/model/service.ts';
 import { openSession } from '../connect/session.ts';
@@ -7,11 +7,21 @@ import { outputOption, type OutputOptions, printJson } from '../output/format.ts
 import { stderrLog } from '../output/log.ts';
 import { statusTable, statusTree } from '../output/status.ts';
 import { scopeFrom, type ScopeOptions, withScope } from './flags/services.ts';
-import { type CommonOptions, withControllerSettings, withTarget } from './flags/settings.ts';
+import { type CommonOptions, flagOf, withControllerSettings, withTarget } from './flags/settings.ts';
+import { statusOfAll } from './status-of-all.ts';
 
-type StatusOptions = CommonOptions & ScopeOptions & OutputOptions;
+type StatusOptions = CommonOptions & ScopeOptions & OutputOptions & { allContexts?: boolean };
 
-async function status(name: string | undefined, options: StatusOptions): Promise<void> {
+/** These are about one cluster. */
+const OF_ONE = ['context', 'clusterName', 'vpcId', 'region'];
+
+async function status(name: string | undefined, options: StatusOptions, self: Command): Promise<void> {
+  if (options.allContexts) {
+    const flag = OF_ONE.find((key) => self.getOptionValueSource(key) === 'cli');
+    if (name === undefined && !flag) return statusOfAll(options);
+    const what = flag ? flagOf(flag) : "a Service's name";
+    throw new ConfigurationError(`--all-contexts looks at every cluster, so it cannot go with ${what}.`);
+  }
   const { runtime, ctx, kube } = await openSession(options, stderrLog());
   const scope = scopeFrom(name === undefined ? [] : [name], options, kube.namespace);
   const reports = await inspectServices(runtime, ctx, { ...scope, leaving: true });
@@ -35,13 +45,15 @@ export const command: Command = withControllerSettings(withTarget(withScope(new 
     'Lists the Services that berth serves. Given one, it draws the path from its listeners to its targets and marks what is broken. It changes nothing.',
   )
   .argument('[service]', 'NAME or NAMESPACE/NAME')
+  .addOption(new Option('--all-contexts', "print one line for each of the kubeconfig's clusters"))
   .addOption(outputOption())
   .addHelpText(
     'after',
     `
 Examples:
-  berth status --cluster-name prod
-  berth status --cluster-name prod shop/web
-  berth status --cluster-name prod -n shop -o json`,
+  berth status
+  berth status shop/web
+  berth status -n shop -o json
+  berth status --all-contexts`,
   )
   .action(status);

@@ -30,8 +30,10 @@ async function sweep(options: SweepOptions): Promise<void> {
     );
   }
   const log = stderrLog();
-  const { runtime, ctx } = await openAccountSession(options, log);
+  const session = await openAccountSession(options, log, { deletes: !!options.delete });
+  const { runtime, ctx } = session;
   const { settings, clock } = runtime;
+  if (options.delete) await session.announce();
   const reading = `Reading ${settings.vpcId} and the cluster ${settings.clusterName}`;
   const wait = options.delete ? () => waitOptions(log, clock, options.timeout) : undefined;
   const result = await sweepOnce(runtime, ctx, wait, (work) => announced(log, reading, work), {
@@ -75,8 +77,8 @@ export const command: Command = withTarget(new Command('sweep'))
     'after',
     `
 Examples:
-  berth sweep --cluster-name prod
-  berth sweep --cluster-name prod -o json | jq .totals.orphaned
-  berth sweep --cluster-name prod --delete --include-foreign --grace 0s`,
+  berth sweep
+  berth sweep --context prod -o json | jq .totals.orphaned
+  berth sweep --delete --include-foreign --grace 0s`,
   )
   .action(sweep);

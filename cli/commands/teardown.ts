@@ -1,5 +1,5 @@
 import { Command } from 'commander';
-import { Failure } from '../../shared/core/failure.ts';
+import { ConfigurationError, Failure } from '../../shared/core/failure.ts';
 import { counted, listSome } from '../../shared/core/text.ts';
 import { sweepReport } from '../../shared/sweep/report.ts';
 import { planTeardown, type TeardownOptions } from '../../shared/sweep/teardown-plan.ts';
@@ -21,8 +21,15 @@ interface Options extends CommonOptions, TeardownOptions {
 const WORDS = { orphaned: 'remove', kept: 'keep', unknown: 'keep', 'in-use': 'keep' };
 
 async function teardown(options: Options): Promise<void> {
+  if (!options.clusterName) {
+    throw new ConfigurationError(
+      '--cluster-name must be set to the name of the cluster. Or set BERTH_CLUSTER_NAME. A teardown never takes it from the context.',
+    );
+  }
   const log = stderrLog();
-  const { runtime, ctx } = await openAccountSession(options, log);
+  const session = await openAccountSession(options, log, { deletes: true });
+  await session.announce();
+  const { runtime, ctx } = session;
   const { settings, clock } = runtime;
   const { clusterName, vpcId } = settings;
   const reading = `Reading ${vpcId} and the cluster ${clusterName}`;
@@ -85,7 +92,7 @@ export const command: Command = withTarget(new Command('teardown'))
     'after',
     `
 Examples:
-  berth teardown --cluster-name prod --vpc-id vpc-0123456789abcdef0
+  berth teardown --cluster-name prod
   berth teardown --cluster-name prod --vpc-id vpc-0123456789abcdef0 \\
     --include-foreign --yes`,
   )

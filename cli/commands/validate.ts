@@ -7,8 +7,7 @@ import type { PollOptions } from '../../shared/diagnose/poll.ts';
 import { noServices } from '../../shared/diagnose/status.ts';
 import { type Conclusion, validate } from '../../shared/diagnose/validate.ts';
 import type { AwsRuntime } from '../../shared/observe/cluster.ts';
-import { kubeTarget } from '../connect/kubeconfig.ts';
-import { commandContext, openSession } from '../connect/session.ts';
+import { commandContext, contextFor, openSession } from '../connect/session.ts';
 import { outputOption, type OutputOptions, printJson } from '../output/format.ts';
 import { junit } from '../output/junit.ts';
 import { stderrLog } from '../output/log.ts';
@@ -37,12 +36,13 @@ async function run(names: string[], options: ValidateOptions): Promise<void> {
     throw new ConfigurationError('--count needs --wait, such as --wait 15m.');
   }
   checkSettings(options);
-  const filter = scopeFrom(names, options, kubeTarget(options).namespace);
+  const filter = scopeFrom(names, options, contextFor(options).namespace);
   // A bad path shows now, not after the wait, and a run that is killed leaves no earlier run's report.
   writeJunit(options.junit, { services: [], failure: 'The validation did not finish.' });
 
   const [ctx, log] = [commandContext(), stderrLog()];
-  const open = async (): Promise<AwsRuntime> => (await openSession(options, log)).runtime;
+  let runtime: AwsRuntime | undefined;
+  const open = async (): Promise<AwsRuntime> => (runtime = (await openSession(options, log)).runtime);
   const result = await validate(open, ctx, log, { ...options, filter });
   const { passed, services, failure } = result;
 
@@ -51,7 +51,7 @@ async function run(names: string[], options: ValidateOptions): Promise<void> {
   else if (services.length > 0) console.log(resultTable(services));
   if (!passed && ctx.signal.aborted) throw new Failure('transient', 'Interrupted.');
   if (failure) throw new Failure('blocked', failure);
-  const none = noServices(options.loadBalancerClass ?? '', filter.namespace);
+  const none = noServices(runtime?.settings.loadBalancerClass ?? '', filter.namespace);
   console.error(services.length > 0 ? `Passed: ${counted(services.length, 'Service')} served.` : none);
 }
 
@@ -82,8 +82,8 @@ export const command: Command = withControllerSettings(withTarget(withScope(new 
     'after',
     `
 Examples:
-  berth validate --cluster-name prod
-  berth validate --cluster-name prod shop/web --wait 15m --count 10
-  berth validate --cluster-name prod --junit reports/berth.xml`,
+  berth validate
+  berth validate shop/web --wait 15m --count 10
+  berth validate --junit reports/berth.xml`,
   )
   .action(run);

@@ -5,6 +5,7 @@ import { EKSClient } from '@aws-sdk/client-eks';
 import { ElasticLoadBalancingClient } from '@aws-sdk/client-elastic-load-balancing';
 import { ElasticLoadBalancingV2Client } from '@aws-sdk/client-elastic-load-balancing-v2';
 import { SQSClient } from '@aws-sdk/client-sqs';
+import { SSMClient } from '@aws-sdk/client-ssm';
 import { STSClient } from '@aws-sdk/client-sts';
 import { fromIni } from '@aws-sdk/credential-provider-ini';
 import { CLIENT_OPTIONS, type Clients, type VpcClients } from '../../shared/aws/clients.ts';
@@ -47,20 +48,20 @@ export async function awsConfig(
   return { ...CLIENT_OPTIONS, region: resolved, profile, credentials: ec2.config.credentials };
 }
 
-export function awsClients(options: AwsConfig): VpcClients & Pick<Clients, 'sts'> {
+export function awsClients(options: AwsConfig): VpcClients & Pick<Clients, 'sts'> & { ssm: SSMClient } {
   const sts = new STSClient(options);
   return {
     ec2: new EC2Client(options),
     elb: new ElasticLoadBalancingV2Client(options),
     classic: new ElasticLoadBalancingClient(options),
     eks: new EKSClient(options),
+    ssm: new SSMClient(options),
     sts,
     accountId: accountFromSts(sts),
   };
 }
 
-export async function doctorClients(options: ConnectionOptions): Promise<DoctorClients> {
-  const config = await awsConfig(options);
+export function doctorClients(config: AwsConfig): DoctorClients {
   return {
     ...awsClients(config),
     cloudFormation: new CloudFormationClient(config),

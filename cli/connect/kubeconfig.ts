@@ -6,6 +6,7 @@ import type { RequestOptions } from 'node:https';
 import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
 import { ConfigurationError, Failure, messageOf } from '../../shared/core/failure.ts';
+import { eksClaimOf, type KnownContext } from '../../shared/kube/eks-context.ts';
 import { httpsTransport } from '../../shared/kube/https.ts';
 import { kubeconfigDocument } from '../../shared/kube/kubeconfig-document.ts';
 import type { KubeTarget } from '../../shared/kube/transport.ts';
@@ -13,6 +14,8 @@ import type { KubeContext } from '../../shared/scan/context.ts';
 import { MAX_DOCUMENT_BYTES, TOO_MANY_BYTES } from '../../shared/kube/yaml-limits.ts';
 import type { ConnectionOptions } from '../commands/flags/settings.ts';
 import { execCredentials, type ExecPlugin } from './exec-plugin.ts';
+
+export type ContextTarget = KubeTarget & KnownContext;
 
 /** What the client drops of a user, or does not handle as kubectl does. */
 interface Extras {
@@ -141,18 +144,20 @@ function authorizer(cluster: Cluster, user: User & Extras): () => Promise<Reques
 }
 
 /** `podRoot` is put before the path at which a pod finds its service account. */
-export function kubeTarget(options: ConnectionOptions, podRoot = ''): KubeTarget {
+export function kubeTarget(options: ConnectionOptions, podRoot = ''): ContextTarget {
   return targetOf(choose(load(options, podRoot), options.context));
 }
 
 /** The contexts of these names, or else every one that is complete, the current one first. */
-export function kubeContexts(kubeconfig: string | undefined, names?: string[]): KubeContext[] {
+export function kubeContexts(
+  kubeconfig: string | undefined,
+  names?: string[],
+): (ContextTarget & KubeContext)[] {
   const entries = load({ kubeconfig }, '');
   const all = uniq(compact([entries.currentContext, ...entries.contexts.map(({ name }) => name)]));
   return (names ?? all).flatMap((name) => {
     try {
-      const found = choose(entries, name);
-      return { ...targetOf(found), name, cluster: found.cluster.name, chosen: !!names };
+      return { ...targetOf(choose(entries, name)), chosen: !!names };
     } catch (error) {
       if (names || !(error instanceof ConfigurationError)) throw error;
       return [];
@@ -160,7 +165,7 @@ export function kubeContexts(kubeconfig: string | undefined, names?: string[]): 
   });
 }
 
-function targetOf({ context, cluster, user }: ReturnType<typeof choose>): KubeTarget {
+function targetOf({ context, cluster, user }: ReturnType<typeof choose>): ContextTarget {
   const server = addressOf(cluster);
   // Like kubectl, berth sends no credentials over plain HTTP, which is what `kubectl proxy` speaks.
   const authorize = server.startsWith('http:')
@@ -172,5 +177,7 @@ function targetOf({ context, cluster, user }: ReturnType<typeof choose>): KubeTa
       throw new Failure('blocked', `Cannot get credentials for the context ${context.name}: ${why}`);
     }),
   );
-  return { server, transport, namespace: context.namespace?.trim() };
+  const eks = eksClaimOf({ names: [cluster.name, context.name], server, plugin: user.plugin });
+  const namespace = context.namespace?.trim();
+  return { name: context.name, cluster: cluster.name, eks, server, transport, namespace };
 }

@@ -1,46 +1,143 @@
+import { compact } from 'es-toolkit';
+import type { Published } from '../../shared/aws/installations.ts';
 import { systemClock } from '../../shared/core/clock.ts';
 import { ConfigurationError, Failure } from '../../shared/core/failure.ts';
 import type { Log } from '../../shared/core/log.ts';
 import type { CallContext } from '../../shared/core/retry.ts';
-import type { KubeTarget } from '../../shared/kube/transport.ts';
+import { DEFAULT_CLASS, type Settings } from '../../shared/core/settings.ts';
+import { printable } from '../../shared/core/text.ts';
+import { Kube, SERVICES } from '../../shared/kube/api.ts';
 import type { LocalRuntime } from '../../shared/local/handlers.ts';
+import { isWanted } from '../../shared/model/service.ts';
+import { findClusterName, PASS_NAME } from '../../shared/observe/cluster-name.ts';
 import type { ClusterConnector } from '../../shared/observe/cluster.ts';
 import { kubeconfigConnector } from '../../shared/observe/connectors.ts';
+import { chooseInstallation, findInstallations, requireNamed } from '../../shared/observe/installation.ts';
 import { findVpc } from '../../shared/observe/vpc.ts';
 import { checkSettings, type CommonOptions, settingsFrom } from '../commands/flags/settings.ts';
-import { awsClients, awsConfig } from './aws-clients.ts';
+import { awsConfigFor, regionOf } from './account.ts';
+import { awsClients, type AwsConfig } from './aws-clients.ts';
 import { interruption } from './interruption.ts';
-import { kubeTarget } from './kubeconfig.ts';
+import { type ContextTarget, kubeTarget } from './kubeconfig.ts';
+import { forDeleting, withFlags } from './stack-settings.ts';
 
 /** What a verb works with. The context's signal aborts on SIGINT or SIGTERM. */
-interface Session {
+export interface Session {
   runtime: LocalRuntime;
   ctx: CallContext & { signal: AbortSignal };
+  /** For further clients, in the account and region that were resolved. */
+  config: AwsConfig;
+  /** The stack that serves the cluster, if it has published its settings. */
+  installation?: Published;
+  /** Says on stderr which cluster was resolved. A verb that deletes calls it first. */
+  announce(): Promise<void>;
 }
-
-type ClusterSession = Session & { kube: KubeTarget };
 
 export function commandContext(): Session['ctx'] {
   return { clock: systemClock, random: Math.random, deadline: Infinity, signal: interruption() };
 }
 
-async function open(options: CommonOptions, log: Log, kube: KubeTarget | Failure): Promise<Session> {
+interface Purpose {
+  mayBeGone?: boolean;
+  deletes?: boolean;
+}
+
+/** The stack's class would leave a Service of the default class unprotected, so it counts only if there is none. */
+async function settingsForDeleting(
+  settings: Settings,
+  kube: ContextTarget | undefined,
+  ctx: CallContext,
+): Promise<Settings> {
+  const usual = { ...forDeleting(settings), loadBalancerClass: DEFAULT_CLASS };
+  if (settings.loadBalancerClass === DEFAULT_CLASS || !kube) return usual;
+  const services = await new Kube(kube.transport, ctx).list(SERVICES).catch(() => undefined);
+  return services?.every((each) => !isWanted(each, usual)) ? forDeleting(settings) : usual;
+}
+
+async function open(
+  options: CommonOptions,
+  log: Log,
+  kube: ContextTarget | Failure,
+  purpose: Purpose,
+): Promise<Session> {
   const ctx = commandContext();
-  const clients = awsClients(await awsConfig(options));
-  const settings = settingsFrom({ ...options, vpcId: await findVpc(clients, ctx, options) });
+  const context = kube instanceof Failure ? undefined : kube;
+  const config = await awsConfigFor(options, context, purpose);
+  const clients = awsClients(config);
+  const aws = { ...ctx, ...clients };
+
+  const clusterName =
+    options.clusterName || (context ? await findClusterName(aws, context, options.stack !== false) : '');
+  const stacks = await findInstallations(aws, clusterName, options.stack);
+  const isContext =
+    context && (!purpose.mayBeGone || !options.clusterName || context.eks.name === clusterName);
+  const { vpcId } = await findVpc(aws, {
+    clusterName,
+    vpcId: options.vpcId,
+    installations: stacks.found,
+    clusterRegion: isContext ? () => regionOf(context, ctx) : undefined,
+  });
+  if (options.stack) requireNamed(stacks, options.stack, clusterName);
+  const { installation, doubt } = chooseInstallation(stacks, vpcId);
+  if (doubt) log.warn(`${doubt}. Going by the flags and the defaults`);
+  if (!purpose.mayBeGone && context?.eks.name && context.eks.name !== clusterName) {
+    log.warn(
+      `The context ${context.name} is the cluster ${context.eks.name}, but the name given is ${clusterName}`,
+    );
+  }
+
+  const given = { ...options, clusterName, vpcId };
+  const published =
+    installation &&
+    (purpose.deletes
+      ? await settingsForDeleting(installation.settings, context, ctx)
+      : installation.settings);
+  const settings =
+    installation && published
+      ? withFlags({ ...installation, settings: published }, given, log)
+      : settingsFrom(given);
+
   const connector: ClusterConnector =
     kube instanceof Failure
       ? () => Promise.reject(kube)
-      : kubeconfigConnector(kube, clients.eks, settings.clusterName);
+      : kubeconfigConnector(kube, clients.eks, clusterName);
   const metric: LocalRuntime['metric'] = (name, value) => log.debug(`${name} is ${value}`);
-  return { runtime: { settings, log, connector, clients, clock: systemClock, metric }, ctx };
+  const announce = async (): Promise<void> => {
+    const account = await clients.accountId(ctx).catch(() => undefined);
+    const place = compact([vpcId, config.region, account && `account ${account}`]).join(', ');
+    const origin = options.clusterName ? '' : `, from the context ${context?.name}`;
+    console.error(printable(`Cluster ${clusterName} (${place})${origin}.`));
+  };
+  return {
+    runtime: { settings, log, connector, clients, clock: systemClock, metric },
+    ctx,
+    config,
+    installation,
+    announce,
+  };
 }
 
-/** Checks the flags, the kubeconfig, the credentials and the VPC. It does not yet ask the cluster. */
-export async function openSession(options: CommonOptions, log: Log): Promise<ClusterSession> {
+/** The context, which is also the only way to tell a cluster that was not named. */
+export function contextFor(options: CommonOptions): ContextTarget {
+  try {
+    return kubeTarget(options);
+  } catch (error) {
+    if (options.clusterName || options.context || !(error instanceof ConfigurationError)) throw error;
+    throw new ConfigurationError(
+      `${error.message} With no context, berth cannot tell the cluster's name either. ${PASS_NAME}`,
+    );
+  }
+}
+
+/** Checks the flags, the kubeconfig, the credentials and the VPC, and reads the stack's settings. */
+export async function openSession(
+  options: CommonOptions,
+  log: Log,
+  kube?: ContextTarget,
+): Promise<Session & { kube: ContextTarget }> {
   checkSettings(options);
-  const kube = kubeTarget(options);
-  return { ...(await open(options, log, kube)), kube };
+  const context = kube ?? contextFor(options);
+  return { ...(await open(options, log, context, {})), kube: context };
 }
 
 /**
@@ -48,14 +145,19 @@ export async function openSession(options: CommonOptions, log: Log): Promise<Clu
  * fails with the reason. A wrong --kubeconfig or --context is still a mistake: a typing error must
  * not make a live cluster look dead.
  */
-export async function openAccountSession(options: CommonOptions, log: Log): Promise<Session> {
+export async function openAccountSession(
+  options: CommonOptions,
+  log: Log,
+  { deletes }: { deletes: boolean },
+): Promise<Session> {
   checkSettings(options);
-  let kube: KubeTarget | Failure;
+  let kube: ContextTarget | Failure;
   try {
-    kube = kubeTarget(options);
+    kube = contextFor(options);
   } catch (error) {
-    if (!(error instanceof ConfigurationError) || options.kubeconfig || options.context) throw error;
+    const isNeeded = options.kubeconfig || options.context || !options.clusterName;
+    if (!(error instanceof ConfigurationError) || isNeeded) throw error;
     kube = new Failure('blocked', error.message);
   }
-  return open(options, log, kube);
+  return open(options, log, kube, { mayBeGone: true, deletes });
 }

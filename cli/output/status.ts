@@ -1,4 +1,5 @@
-import { counted, printable } from '../../shared/core/text.ts';
+import type { ClusterSummary } from '../../shared/diagnose/fleet.ts';
+import { counted, listSome, printable } from '../../shared/core/text.ts';
 import { worst } from '../../shared/diagnose/checks.ts';
 import type { ServiceReport } from '../../shared/diagnose/status.ts';
 import { fullName } from '../../shared/model/service.ts';
@@ -44,4 +45,32 @@ export function resultTable(services: ServiceReport[]): string {
       : notable.map(({ verdict, name, message }) => [MARKS[verdict], service, name, message]);
   });
   return table(['', 'SERVICE', 'CHECK', 'RESULT'], rows);
+}
+
+function stateCell({ state, broken = [], message }: ClusterSummary): Cell {
+  switch (state) {
+    case 'served':
+      return MARKS.pass;
+    case 'broken':
+      return { text: `✗ ${listSome(broken, 3)}`, style: 'red' };
+    case 'unreadable':
+      return { text: `? ${message}`, style: 'yellow' };
+    case 'skipped':
+      return { text: `- ${message}`, style: 'dim' };
+  }
+}
+
+export function clustersTable(clusters: ClusterSummary[], screen?: Screen): string {
+  const rows = clusters.map((each): Cell[] => {
+    const { context, cluster = '-', region = '-', version = '-', services } = each;
+    return [
+      context,
+      cluster,
+      region,
+      version,
+      services ? `${services.served}/${services.total}` : '-',
+      stateCell(each),
+    ];
+  });
+  return table(['CONTEXT', 'CLUSTER', 'REGION', 'STACK', 'SERVED', 'STATE'], rows, screen);
 }

@@ -1,4 +1,4 @@
-import { DescribeClusterCommand } from '@aws-sdk/client-eks';
+import { DescribeClusterCommand, ListClustersCommand } from '@aws-sdk/client-eks';
 import { SignatureV4 } from '@smithy/signature-v4';
 import { ignoring } from '../core/failure.ts';
 import type { CallContext } from '../core/retry.ts';
@@ -32,6 +32,12 @@ export async function describeCluster(aws: EksReader, nameOrArn: string): Promis
   const { arn = '', status = 'UNKNOWN', endpoint, certificateAuthority, resourcesVpcConfig } = cluster;
   const ca = certificateAuthority?.data ? Buffer.from(certificateAuthority.data, 'base64') : undefined;
   return { name, arn, status, endpoint, ca, vpcId: resourcesVpcConfig?.vpcId };
+}
+
+/** The names of the region's clusters. */
+export async function listClusters(aws: EksReader, nextToken?: string): Promise<string[]> {
+  const { clusters = [], nextToken: next } = await call(aws, aws.eks, new ListClustersCommand({ nextToken }));
+  return next ? [...clusters, ...(await listClusters(aws, next))] : clusters;
 }
 
 /** To EKS, a cluster in another account or region looks just like a deleted one. */

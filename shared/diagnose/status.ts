@@ -1,4 +1,4 @@
-import { sortBy } from 'es-toolkit';
+import { compact, sortBy } from 'es-toolkit';
 import pMap from 'p-map';
 import { Failure } from '../core/failure.ts';
 import type { CallContext } from '../core/retry.ts';
@@ -10,6 +10,7 @@ import { fullName, holdsFinalizer, isWanted } from '../model/service.ts';
 import { isRefusal } from '../model/status.ts';
 import { reachOf } from '../observe/assess.ts';
 import type { AwsRuntime } from '../observe/cluster.ts';
+import { refuseIfMisplaced } from '../observe/misplaced.ts';
 import { openSnapshot } from '../observe/snapshot.ts';
 import { type Check, checksOf, fail, flattenPath, type PathNode, pathNode } from './checks.ts';
 import { tracePath, type ServicePath } from './path.ts';
@@ -119,18 +120,22 @@ export async function inspectServices(
       return obstructed(service, 'unreadable', `It could not be checked. ${error.message}`);
     }
   };
-  const inspectNamed = async (name: ServiceName): Promise<ServiceReport> => {
-    const service = await cluster.kube.get(SERVICES, name);
-    return service ? inspect(service) : obstructed(name, 'missing', 'There is no such Service.');
-  };
-  if (names.length > 0) return pMap(names, inspectNamed, { concurrency: SERVICES_AT_ONCE });
+  const atOnce = { concurrency: SERVICES_AT_ONCE };
 
+  if (names.length > 0) {
+    const found = await pMap(names, (name) => cluster.kube.get(SERVICES, name), atOnce);
+    await refuseIfMisplaced(snapshot, compact(found));
+    const inspectNamed = async (name: ServiceName, index: number): Promise<ServiceReport> =>
+      found[index] ? inspect(found[index]) : obstructed(name, 'missing', 'There is no such Service.');
+    return pMap(names, inspectNamed, atOnce);
+  }
   const all = sortBy(await cluster.kube.list(SERVICES, { namespace }), [fullName]);
   const services = all.filter((each) => isWanted(each, settings) || (leaving && isLeaving(each, settings)));
+  if (services.length > 0) await refuseIfMisplaced(snapshot, services);
   if (services.length > MANY_SERVICES) {
     runtime.log.info(`Checking ${services.length} Services, at a pace that ELB allows`);
   }
-  return pMap(services, inspect, { concurrency: SERVICES_AT_ONCE });
+  return pMap(services, inspect, atOnce);
 }
 
 export function noServices(loadBalancerClass: string, namespace: string | undefined): string {

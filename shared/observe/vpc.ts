@@ -1,37 +1,106 @@
 import { DescribeVpcsCommand } from '@aws-sdk/client-ec2';
+import { uniq } from 'es-toolkit';
 import { call } from '../aws/call.ts';
 import type { Clients } from '../aws/clients.ts';
-import { describeCluster } from '../aws/eks.ts';
-import { asFailure, ConfigurationError, Failure } from '../core/failure.ts';
+import { credentialsTrouble } from '../aws/credentials.ts';
+import { describeCluster, listClusters } from '../aws/eks.ts';
+import { DENIED } from '../aws/errors.ts';
+import { asFailure, ConfigurationError, Failure, hasCode } from '../core/failure.ts';
+import type { Installation } from '../core/installation.ts';
 import type { CallContext } from '../core/retry.ts';
+import { listSome } from '../core/text.ts';
 
-async function vpcOfEksCluster(eks: Clients['eks'], ctx: CallContext, name: string): Promise<string> {
-  const remedy = 'Pass --vpc-id, or set BERTH_VPC_ID.';
-  const cluster = await describeCluster({ ...ctx, eks }, name).catch((error: unknown) => {
-    const { kind, message } = asFailure(error);
-    const text = `EKS could not be asked for the VPC of ${name} (${message}). ${remedy}`;
-    throw kind === 'blocked' ? new ConfigurationError(text) : new Failure(kind, text, asFailure(error));
-  });
-  if (cluster?.vpcId) return cluster.vpcId;
-  const region = await eks.config.region();
-  throw new ConfigurationError(`EKS has no cluster ${name} in ${region} to take the VPC from. ${remedy}`);
+type Access = CallContext & Pick<Clients, 'ec2' | 'eks'>;
+
+export interface VpcQuestion {
+  clusterName: string;
+  vpcId?: string;
+  /** The stacks for clusters of this name. */
+  installations?: Installation[];
+  /** Where the kubeconfig's cluster is. It is asked only to explain a failure. */
+  clusterRegion?: () => Promise<string | undefined>;
 }
 
-/** The VPC that was named, else the EKS cluster's. In a wrong one every listing is empty, like a clean account's. */
-export async function findVpc(
-  { ec2, eks }: Pick<Clients, 'ec2' | 'eks'>,
-  ctx: CallContext,
-  { vpcId, clusterName = '' }: { vpcId?: string; clusterName?: string },
-): Promise<string> {
-  if (!vpcId) return vpcOfEksCluster(eks, ctx, clusterName);
-  const region = await ec2.config.region();
+export interface FoundVpc {
+  vpcId: string;
+  source: 'flag' | 'eks' | 'stack';
+}
+
+const PASS_VPC = 'Pass --vpc-id, or set BERTH_VPC_ID';
+
+async function wrongRegion(region: string, { clusterRegion }: VpcQuestion): Promise<string | undefined> {
+  const actual = await clusterRegion?.();
+  return actual && actual !== region
+    ? `The context's cluster is in ${actual}. Pass --region ${actual}.`
+    : undefined;
+}
+
+async function confirmVpc(aws: Access, vpcId: string, question: VpcQuestion): Promise<void> {
+  const region = await aws.ec2.config.region();
   const command = new DescribeVpcsCommand({ Filters: [{ Name: 'vpc-id', Values: [vpcId] }] });
   const attempts = { transient: 4, throttled: 8 };
-  const { Vpcs = [] } = await call(ctx, ec2, command, attempts).catch((error: unknown) => {
+  const { Vpcs = [] } = await call(aws, aws.ec2, command, attempts).catch((error: unknown) => {
     const failure = asFailure(error);
-    throw new Failure(failure.kind, `Cannot look up ${vpcId} in ${region}: ${failure.message}`, failure);
+    const message = credentialsTrouble(failure) ?? `Cannot look up ${vpcId} in ${region}: ${failure.message}`;
+    throw new Failure(failure.kind, message, failure);
   });
-  if (Vpcs.length > 0) return vpcId;
-  const remedy = 'Check --vpc-id, --region and --profile.';
+  if (Vpcs.length > 0) return;
+  const remedy = (await wrongRegion(region, question)) ?? 'Check --vpc-id, --region and --profile.';
   throw new ConfigurationError(`There is no VPC ${vpcId} in ${region}. ${remedy}`);
+}
+
+async function noSuchCluster(aws: Access, question: VpcQuestion): Promise<string> {
+  const region = await aws.eks.config.region();
+  const lead = `EKS has no cluster ${question.clusterName} in ${region}`;
+  const elsewhere = await wrongRegion(region, question);
+  if (elsewhere) return `${lead}. ${elsewhere}`;
+  const others = await listClusters(aws).catch(() => []);
+  return (
+    `${lead}${others.length > 0 ? `, only ${listSome(others)}` : ''}. Check --region, --profile and --cluster-name. ` +
+    `Is the cluster deleted, or outside EKS? ${PASS_VPC}.`
+  );
+}
+
+/** Gives a denial back, because a stack may know the VPC. */
+async function askEks(aws: Access, name: string): Promise<string | Failure | undefined> {
+  try {
+    return (await describeCluster(aws, name))?.vpcId;
+  } catch (error) {
+    const failure = asFailure(error);
+    if (hasCode(failure, ...DENIED)) return failure;
+    const trouble = credentialsTrouble(failure);
+    if (trouble) throw new ConfigurationError(trouble);
+    const lead = `EKS in ${await aws.eks.config.region()} could not be asked for the VPC of ${name}`;
+    const message = `${lead} (${failure.message}). Check --region, and the network.`;
+    throw failure.kind === 'blocked'
+      ? new ConfigurationError(message)
+      : new Failure(failure.kind, message, failure);
+  }
+}
+
+/** The VPC that was named, else EKS's, else the stack's. In a wrong one every listing is empty, like a clean account's. */
+export async function findVpc(aws: Access, question: VpcQuestion): Promise<FoundVpc> {
+  const { clusterName, vpcId, installations = [] } = question;
+  if (vpcId) {
+    await confirmVpc(aws, vpcId, question);
+    return { vpcId, source: 'flag' };
+  }
+  const answer = await askEks(aws, clusterName);
+  if (typeof answer === 'string') return { vpcId: answer, source: 'eks' };
+
+  const ofStacks = uniq(installations.map(({ settings }) => settings.vpcId));
+  if (ofStacks.length > 1) {
+    throw new ConfigurationError(
+      `There are stacks for ${clusterName} in ${listSome(ofStacks)}. ${PASS_VPC}.`,
+    );
+  }
+  if (ofStacks[0]) {
+    await confirmVpc(aws, ofStacks[0], question);
+    return { vpcId: ofStacks[0], source: 'stack' };
+  }
+  throw new ConfigurationError(
+    answer
+      ? `You may not ask EKS for the VPC of ${clusterName} (${answer.message}). ${PASS_VPC}, or get the rights that "berth iam" prints.`
+      : await noSuchCluster(aws, question),
+  );
 }

@@ -1,24 +1,28 @@
-import { compact, uniq } from 'es-toolkit';
+import { compact, intersectionBy, uniq } from 'es-toolkit';
 import pMap from 'p-map';
 import { stepsOf } from '../cleanup/steps.ts';
-import { Failure } from '../core/failure.ts';
+import { Failure, ignoring } from '../core/failure.ts';
 import type { CallContext } from '../core/retry.ts';
 import type { Service, ServiceName } from '../model/kubernetes.ts';
 import { isBlocking } from '../model/diagnostic.ts';
 import { driftOf } from '../model/plan.ts';
-import { fullName, holdsFinalizer, isWanted } from '../model/service.ts';
+import { fullName, holdsFinalizer, isReady, isWanted } from '../model/service.ts';
 import { assess, reachOf } from '../observe/assess.ts';
 import type { AwsRuntime } from '../observe/cluster.ts';
 import { readOwnSet } from '../observe/evidence.ts';
+import { refuseIfMisplaced } from '../observe/misplaced.ts';
 import { type ClusterSnapshot, openSnapshot } from '../observe/snapshot.ts';
 import { balancersIn } from '../ownership/resources.ts';
+import type { ServiceConfig } from '../service/config.ts';
 import { parseService } from '../service/parse.ts';
+import { certificatesOf, foreignCertificates } from './certificates.ts';
 import { changesOf } from './changes.ts';
+import { type Claim, type Claimant, claimsOf, withoutClashes } from './claims.ts';
 import { planCluster, previewDecision } from './cluster.ts';
 import { notBerths } from './differences.ts';
 import type { Manifest } from './manifests/read.ts';
 import { INTERNAL_BY_DEFAULT } from './offline.ts';
-import { located, notes, type PlanReport, planReport, type ServicePlan } from './report.ts';
+import { type FieldMessage, located, refused, notes, type PlanReport, planReport, type ServicePlan } from './report.ts';
 import { Preview } from './snapshot.ts';
 import { withoutStandIns } from './stand-ins.ts';
 import { allSubjects, manifestSubjects, namedSubjects, type Subject } from './subjects.ts';
@@ -51,7 +55,7 @@ async function planWanted(snapshot: ClusterSnapshot, subject: Subject, after: Se
   const creates = steps.some(({ kind }) => kind === 'create-load-balancer');
   const rebuilds = creates && after.hostname;
   const keepsServing = refusal && observed.loadBalancer;
-  return {
+  const planned: ServicePlan = {
     ...base,
     action: refusal ? 'refuse' : creates ? 'create' : steps.length > 0 ? 'change' : 'none',
     changes: changesOf(steps),
@@ -68,6 +72,31 @@ async function planWanted(snapshot: ClusterSnapshot, subject: Subject, after: Se
       ...notes(keepsServing && 'Its NLB stays as it is, and its targets are kept up to date.'),
     ],
   };
+  return refused(planned, located(await certificateErrors(snapshot, service.config), manifest));
+}
+
+async function certificateErrors({ inventory: { aws } }: ClusterSnapshot, config: ServiceConfig | undefined): Promise<FieldMessage[]> {
+  const arns = certificatesOf(config);
+  if (arns.length === 0) return [];
+  return foreignCertificates(arns, { region: await aws.elb.config.region(), account: await aws.accountId(aws) });
+}
+
+function claimsIn({ settings }: ClusterSnapshot, service: Service, withNlb = true): Claim[] {
+  return claimsOf(service, withNlb && isWanted(service, settings) ? parseService(service, settings).config : undefined);
+}
+
+/** What the cluster's Services have now, less what these subjects give up. */
+async function claimsHeld(snapshot: ClusterSnapshot, subjects: Subject[]): Promise<Map<string, Claim[]>> {
+  const edited = new Map(subjects.map(({ name, after }) => [fullName(name), after]));
+  const services = (await ignoring(['403'], snapshot.services())) ?? compact(subjects.map(({ before }) => before));
+  return new Map(
+    services.map((service) => {
+      const kept = claimsIn(snapshot, edited.get(fullName(service)) ?? service);
+      // One that is not Serving may be asking for something that it never got.
+      const has = claimsIn(snapshot, service, isReady(service));
+      return [fullName(service), intersectionBy(has, kept, ({ what }) => what)];
+    }),
+  );
 }
 
 /** For a Service that is absent or not wanted, and has nothing in AWS. */
@@ -136,12 +165,17 @@ export async function planLive(
   const snapshot = await openSnapshot(runtime, ctx, scope.kind === 'all');
 
   const subjects = await subjectsIn(snapshot, scope);
+  await refuseIfMisplaced(snapshot, compact(subjects.map(({ before }) => before)));
   if (subjects.length > MANY_SERVICES) {
     runtime.log.info(
       `Reading ${subjects.length} Services, slowly enough to leave ELB's rate limit to others`,
     );
   }
-  const plans = await pMap(subjects, (subject) => planSubject(snapshot, subject), { concurrency: 4 });
+  const claimant = async (subject: Subject): Promise<Claimant> => {
+    const { after, manifest } = subject;
+    return { plan: await planSubject(snapshot, subject), claims: after ? claimsIn(snapshot, after) : [], manifest };
+  };
+  const plans = withoutClashes(await pMap(subjects, claimant, { concurrency: 4 }), await claimsHeld(snapshot, subjects));
   const deletions = plans.flatMap(({ changes }) => changes).filter(({ action }) => action === 'delete');
   const steps = await planCluster(snapshot, subjects, compact(deletions.map(({ id }) => id)));
   return planReport(plans, changesOf(steps), false);

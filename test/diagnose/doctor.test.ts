@@ -21,6 +21,7 @@ let world: World;
 let stack: { StackStatus: string; CreationTime: Date; outputs: Record<string, string> };
 let heartbeats: number[];
 let deadLetters: number;
+let published: object[];
 let alarms: { AlarmName: string; StateValue: string }[];
 /** What the stack's services answer instead, by command. */
 let refusals: Record<string, Error>;
@@ -38,11 +39,14 @@ beforeEach(() => {
     [OUTPUT.deadLetterQueues]: 'https://sqs.invalid/1/dead-letters.fifo,https://sqs.invalid/1/dead-letters',
   };
   stack = { StackStatus: 'UPDATE_COMPLETE', CreationTime: minutesAgo(600), outputs };
-  [heartbeats, deadLetters, refusals] = [[12, 2, 7], 0, {}];
+  [heartbeats, deadLetters, refusals, published] = [[12, 2, 7], 0, {}, []];
   alarms = [{ AlarmName: 'berth-prod-sweep-failing', StateValue: 'OK' }];
 });
 
 const ANSWERS: Record<string, (input: any) => object> = {
+  GetParametersByPathCommand: () => ({
+    Parameters: published.map((each) => ({ Value: JSON.stringify(each), LastModifiedDate: minutesAgo(600) })),
+  }),
   DescribeStacksCommand: () => ({
     Stacks: [
       {
@@ -90,6 +94,7 @@ async function doctor(options: Partial<ExamineOptions> = {}, access: Partial<Doc
     cloudFormation: stackClient,
     cloudWatch: stackClient,
     sqs: stackClient,
+    ssm: stackClient,
   });
   const kube = () => ({ server: 'https://cluster.invalid', transport });
   const target = { clusterName: 'prod', vpcId: world.cloud.layout.vpcId, ...options };
@@ -112,7 +117,7 @@ const failWith = (message: string) => () => {
   throw new ConfigurationError(message);
 };
 const BEHIND_STACK = { watcher: 'unknown', 'dead-letters': 'unknown', alarms: 'unknown' };
-const BEHIND_VPC = { subnets: 'unknown', nodes: 'unknown', quotas: 'unknown' };
+const BEHIND_VPC = { subnets: 'unknown', nodes: 'unknown', quotas: 'unknown', services: 'unknown' };
 
 test('a sound installation passes every check, and nothing is written', async () => {
   const { findings, notPassing } = await doctor();
@@ -141,7 +146,7 @@ describe('access', () => {
 
   test('without a kubeconfig the account is still checked', () =>
     expectOnly(
-      { cluster: 'fail', rbac: 'unknown', nodes: 'unknown' },
+      { cluster: 'fail', rbac: 'unknown', nodes: 'unknown', services: 'unknown' },
       'No kubeconfig',
       {},
       { kube: failWith('No kubeconfig') },
@@ -150,7 +155,7 @@ describe('access', () => {
   test('a cluster that does not answer is named', async () => {
     world.cluster.outage('refused');
     await expectOnly(
-      { cluster: 'fail', rbac: 'unknown', nodes: 'unknown' },
+      { cluster: 'fail', rbac: 'unknown', nodes: 'unknown', services: 'unknown' },
       'Cannot reach https://cluster.invalid',
     );
   });
@@ -222,6 +227,73 @@ describe('the VPC', () => {
   });
 });
 
+describe('the Services', () => {
+  async function serve(...manifests: ReturnType<typeof serviceManifest>[]) {
+    await world.start();
+    for (const manifest of manifests) world.cluster.apply(manifest);
+    await world.settle();
+    await world.stop();
+  }
+
+  test('one that is Blocked is a fault, with its cause', async () => {
+    world.cloud.quotas.loadBalancers = 0;
+    await serve(serviceManifest('web'));
+    world.cloud.quotas.loadBalancers = 50;
+    await expectOnly({ services: 'fail' }, /default\/web is Blocked: .*TooManyLoadBalancers/);
+  });
+
+  test("one that is Invalid is its owner's to correct", async () => {
+    await serve(serviceManifest('web', {}, { scheme: 'sideways' }));
+    await expectOnly({ services: 'warn' }, /default\/web is Invalid: .*sideways/);
+  });
+
+  test('one that berth never noticed becomes a fault after ten minutes', async () => {
+    world.cluster.apply(serviceManifest('web'));
+    await expectOnly({ services: 'warn' }, 'yet to report on default/web');
+    await world.clock.run(world.clock.sleep(11 * MINUTE));
+    heartbeats = [1];
+    await expectOnly({ services: 'fail' }, 'never reported on default/web');
+  });
+
+  test('show that the name is wrong', async () => {
+    await serve(serviceManifest('web'));
+    const { text } = await doctor({ clusterName: 'prdo', stack: false });
+    expect(text).toContain('was made for the cluster prod, not prdo. Pass --cluster-name prod');
+  });
+});
+
+describe('settings that a stack has published', () => {
+  const publish = (settings: object, more = {}) =>
+    published.push({
+      name: 'edge',
+      version: version(),
+      settings: { clusterName: 'prod', vpcId: world.cloud.layout.vpcId, ...settings },
+      deadLetterQueueUrls: ['https://sqs.invalid/1/edge-dead-letters'],
+      ...more,
+    });
+
+  test('stand in for the outputs where Terraform made it, and give the VPC and the class', async () => {
+    refusals.DescribeStacksCommand = awsError('ValidationError', 'Stack does not exist');
+    alarms = [{ AlarmName: 'edge-queue-old', StateValue: 'ALARM' }];
+    publish({ loadBalancerClass: 'example.com/edge' });
+    const { findings, notPassing } = await doctor({ vpcId: undefined });
+    expect(notPassing).toEqual({ alarms: 'fail' });
+    expect(JSON.stringify(findings)).toContain('No Service has the class example.com/edge');
+  });
+
+  test("lead to a stack of the user's own, which has no outputs", async () => {
+    stack = { ...stack, StackStatus: 'UPDATE_ROLLBACK_FAILED', outputs: {} };
+    alarms = [{ AlarmName: 'edge-queue-old', StateValue: 'OK' }];
+    publish({}, { stackName: 'Platform' });
+    await expectOnly({ stack: 'fail' }, 'Platform is UPDATE_ROLLBACK_FAILED');
+  });
+
+  test('are only a warning if they may not be read', async () => {
+    refusals.GetParametersByPathCommand = accessDenied('ssm', 'GetParametersByPath');
+    await expectOnly({ stack: 'warn' }, 'ssm:GetParametersByPath');
+  });
+});
+
 describe('the stack', () => {
   test('is a fault if it is missing, but not if it may not be read', async () => {
     refusals.DescribeStacksCommand = awsError('ValidationError', 'Stack with id berth-prod does not exist');
@@ -275,7 +347,14 @@ describe('the stack', () => {
   test('of a sweeper needs no watcher, queues, subnets or quota', async () => {
     stack.outputs[OUTPUT.mode] = 'sweeper';
     await expectOnly(
-      { subnets: 'skip', nodes: 'skip', quotas: 'skip', watcher: 'skip', 'dead-letters': 'skip' },
+      {
+        subnets: 'skip',
+        nodes: 'skip',
+        quotas: 'skip',
+        services: 'skip',
+        watcher: 'skip',
+        'dead-letters': 'skip',
+      },
       'A sweeper',
     );
   });

@@ -26,11 +26,16 @@ const PROMISES: Record<string, (world: World, text: string) => Promise<void>> = 
     });
     const TagSpecifications = tagged('security-group', tags('ManagedLBSecurityGroup'));
     const { GroupId } = await aws.ec2.send(
-      new CreateSecurityGroupCommand({ VpcId, GroupName: 'left', Description: 'left', TagSpecifications }),
+      new CreateSecurityGroupCommand({
+        VpcId,
+        GroupName: 'k8s-default-web-0123456789',
+        Description: 'left',
+        TagSpecifications,
+      }),
     );
     await aws.elb.send(
       new CreateLoadBalancerCommand({
-        Name: 'left',
+        Name: 'k8s-default-web-0123456789',
         Type: 'network',
         Subnets: Subnets!.map(({ SubnetId }) => SubnetId!),
         SecurityGroups: [GroupId!],

@@ -20,7 +20,7 @@ export const ASSUMED = { sweepSeconds: 20, logBytesPerRun: 10_000, pollersPerQue
 
 /** A resource of any other type makes the computation fail, so that nothing billable is overlooked. */
 const PRICED_OR_FREE =
-  /^AWS::(Lambda::(Function|Permission|EventInvokeConfig|EventSourceMapping)|SQS::|Events::(Rule|EventBus)|IAM::|Logs::LogGroup|EKS::AccessEntry|EC2::SecurityGroup|CloudWatch::(Alarm|Dashboard))/;
+  /^AWS::(Lambda::(Function|Permission|EventInvokeConfig|EventSourceMapping)|SQS::|Events::(Rule|EventBus)|IAM::|SSM::Parameter|Logs::LogGroup|EKS::AccessEntry|EC2::SecurityGroup|CloudWatch::(Alarm|Dashboard))/;
 
 export interface Bill {
   lines: { item: string; dollars: number }[];

@@ -288,3 +288,35 @@ describe('for a manifest', () => {
     expect(messages(report.services[0]!.warnings)).toEqual(['It overrides the Service at <stdin>:1.']);
   });
 });
+
+describe('what only AWS or Kubernetes would refuse later', () => {
+  test('of two manifests with one NLB name, the second', async () => {
+    const report = await planFile(...['a', 'b'].map((name) => serviceManifest(name, {}, { name: 'shop' })));
+    expect(verdicts(report)).toEqual(['default/a create', 'default/b refuse']);
+    expect(headings(report).filter((each) => each === 'create load-balancer')).toHaveLength(1);
+  });
+
+  test("a live Service's node port, unless the same files move that Service off it", async () => {
+    const on = (name: string, nodePort: number) =>
+      serviceManifest(name, { ports: [{ name: 'http', port: 80, nodePort }] });
+    await serve(on('a', 30080));
+    const { services } = await planFile(on('b', 30080), on('a', 30080));
+    expect(services.map(({ errors }) => messages(errors))).toEqual([
+      [expect.stringContaining('node port 30080, and default/a has it')],
+      [],
+    ]);
+    expect((await planFile(on('a', 30081), on('b', 30080))).summary.refused).toBe(0);
+  });
+
+  test.each([
+    ['region', 'arn:aws:acm:eu-west-1:111122223333:certificate/abc'],
+    ['account', 'arn:aws:acm:us-east-1:999999999999:certificate/abc'],
+  ])('a certificate from another %s', async (part, arn) => {
+    const [web] = (await planFile(serviceManifest('web', {}, { 'ssl-cert': arn }))).services;
+    expect(web).toMatchObject({
+      action: 'refuse',
+      changes: [],
+      errors: [{ message: expect.stringContaining(`${arn} is in the ${part}`) }],
+    });
+  });
+});

@@ -1,6 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { kebabCase } from 'es-toolkit';
-import { ConfigurationError } from '../../../shared/core/failure.ts';
+import { kebabCase, pickBy } from 'es-toolkit';
 import { DEFAULT_CLASS, parseSettings, type Settings } from '../../../shared/core/settings.ts';
 import { pairs } from '../../../shared/service/values.ts';
 import { durationOption } from './duration.ts';
@@ -17,6 +16,8 @@ export interface ConnectionOptions {
 export interface SettingOptions {
   clusterName?: string;
   vpcId?: string;
+  /** The stack whose settings to take, or false for none. */
+  stack?: string | false;
   loadBalancerClass?: string;
   defaultTags?: Record<string, string>;
   nodeSecurityGroup?: string;
@@ -45,11 +46,32 @@ function withGroup(command: Command, heading: string, options: Option[]): Comman
   return command;
 }
 
-/** Which cluster and account, and how to reach them. */
-export function withTarget(command: Command): Command {
-  return withGroup(command, 'Cluster and account:', [
-    new Option('--cluster-name <name>', "the cluster's name").env('BERTH_CLUSTER_NAME'),
-    new Option('--vpc-id <id>', 'the VPC of its nodes; optional on EKS').env('BERTH_VPC_ID'),
+function parseStackName(text: string): string {
+  if (/^[A-Za-z][A-Za-z0-9-]{0,127}$/.test(text)) return text;
+  throw new InvalidArgumentError("A stack's name has letters, digits and hyphens, and starts with a letter.");
+}
+
+/** A flag's default must not hide the stack's setting. Where there is no stack, the settings have the same defaults. */
+function dropDefaults(command: Command): void {
+  for (const key of ['loadBalancerClass', 'grace']) {
+    if (command.getOptionValueSource(key) === 'default') command.setOptionValue(key, undefined);
+  }
+}
+
+/** Which cluster and account, and how to reach them. `berth run` is a controller itself, and has no stack. */
+export function withTarget(command: Command, { hasStack = true } = {}): Command {
+  const stack = [
+    new Option('--stack <name>', 'the stack whose settings to use, if there are several').argParser(
+      parseStackName,
+    ),
+    new Option('--no-stack', 'look for no stack, as with "berth run"'),
+  ];
+  return withGroup(command.hook('preAction', dropDefaults), 'Cluster and account:', [
+    new Option('--cluster-name <name>', "the cluster's name; on EKS, the context's").env(
+      'BERTH_CLUSTER_NAME',
+    ),
+    new Option('--vpc-id <id>', 'the VPC of its nodes, unless EKS or the stack knows it').env('BERTH_VPC_ID'),
+    ...(hasStack ? stack : []),
     new Option('--load-balancer-class <class>', "the class of berth's Services").default(DEFAULT_CLASS),
     new Option('--kubeconfig <file>', 'instead of $KUBECONFIG or ~/.kube/config'),
     new Option('--context <name>', 'the kubeconfig context'),
@@ -62,11 +84,12 @@ export function nodeGroupOption(): Option {
   return new Option('--node-security-group <id>', 'the security group that gets the node rules');
 }
 
-/** The settings that shape what berth builds. A verb that plans needs the same values as the controller. */
+/** The settings that shape what berth builds. They replace those that the stack has published. */
 export function withControllerSettings(command: Command): Command {
   return withGroup(command, "The controller's settings:", [
     new Option('--default-tags <key=value,...>', 'tags for every resource').argParser(parseTags),
     nodeGroupOption(),
+    new Option('--node-health-check', "check kube-proxy's health port, which is the default"),
     new Option('--no-node-health-check', "check the traffic port, not kube-proxy's"),
     new Option('--node-port-range <from-to>', 'the node ports (default: 30000-32767)').argParser((text) =>
       text.split('-').map(Number),
@@ -91,17 +114,26 @@ const FLAGS: Record<string, string> = {
   graceSeconds: '--grace',
 };
 
-export function settingsFrom(options: SettingOptions): Settings {
-  const { nodeSecurityGroup: nodeSecurityGroupId, grace } = options;
-  const input = { ...options, nodeSecurityGroupId, graceSeconds: grace && Math.ceil(grace / 1000) };
-  return parseSettings(input, (name) => FLAGS[name] ?? `--${kebabCase(name)}`);
+export function flagOf(setting: string): string {
+  return FLAGS[setting] ?? `--${kebabCase(setting)}`;
 }
 
-/** Finds mistakes in the flags before any call is made, while the VPC may still have to be looked up. */
+/** The flags that were given, under the settings' names. */
+export function givenSettings(options: SettingOptions): Record<string, unknown> {
+  const { nodeSecurityGroup: nodeSecurityGroupId, grace } = options;
+  const input = { ...options, nodeSecurityGroupId, graceSeconds: grace && Math.ceil(grace / 1000) };
+  return pickBy(input, (value) => value !== undefined);
+}
+
+export function settingsFrom(options: SettingOptions): Settings {
+  return parseSettings(givenSettings(options), flagOf);
+}
+
+/** Finds mistakes in the flags before any call is made, while the name and the VPC may still have to be looked up. */
 export function checkSettings(options: SettingOptions): void {
-  if (!options.clusterName) {
-    const remedy = 'Or set BERTH_CLUSTER_NAME.';
-    throw new ConfigurationError(`--cluster-name must be set to the name of the cluster. ${remedy}`);
-  }
-  settingsFrom({ ...options, vpcId: options.vpcId || 'vpc-00000000' });
+  settingsFrom({
+    ...options,
+    clusterName: options.clusterName || 'any',
+    vpcId: options.vpcId || 'vpc-00000000',
+  });
 }

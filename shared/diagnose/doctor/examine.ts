@@ -1,8 +1,10 @@
 import { GetCallerIdentityCommand } from '@aws-sdk/client-sts';
 import { call } from '../../aws/call.ts';
 import type { Clients, VpcClients } from '../../aws/clients.ts';
+import { credentialsTrouble } from '../../aws/credentials.ts';
 import { describeCluster, servesAt } from '../../aws/eks.ts';
 import { DENIED } from '../../aws/errors.ts';
+import type { Published, SsmAccess } from '../../aws/installations.ts';
 import type { Inventory } from '../../aws/inventory.ts';
 import { describeStack, type Stack, type StackClients } from '../../aws/stack.ts';
 import { ConfigurationError, Failure, hasCode } from '../../core/failure.ts';
@@ -12,11 +14,14 @@ import { OUTPUT, stackName } from '../../core/stack-names.ts';
 import { Kube, NODES } from '../../kube/api.ts';
 import type { KubeTarget } from '../../kube/transport.ts';
 import { openInventory } from '../../observe/cluster.ts';
-import { findVpc } from '../../observe/vpc.ts';
+import { chooseInstallation, findInstallations } from '../../observe/installation.ts';
+import { ClusterSnapshot } from '../../observe/snapshot.ts';
+import { findVpc, type VpcQuestion } from '../../observe/vpc.ts';
 import { type CheckResult, fail, inconclusive, pass, skip, warning } from '../checks.ts';
 import { checkNodes, checkQuotas, checkSubnets } from './network.ts';
 import { checkRbac } from './rbac.ts';
-import { checkAlarms, checkDeadLetters, checkDeployment, checkWatcher, noStack } from './stack.ts';
+import { checkServices } from './services.ts';
+import { asStack, checkAlarms, checkDeadLetters, checkDeployment, checkWatcher, noStack } from './stack.ts';
 
 /** The order of the checks, and what each needs of those before it. No fault stops the others. */
 
@@ -26,12 +31,13 @@ export interface ExamineOptions extends Partial<SettingsInput> {
   stack?: string | false;
 }
 
-export type DoctorClients = VpcClients & Pick<Clients, 'sts'> & StackClients;
+export type DoctorClients = VpcClients & Pick<Clients, 'sts'> & StackClients & Pick<SsmAccess, 'ssm'>;
 
 /** Either may throw a ConfigurationError, which is a finding like any other. */
 export interface DoctorConnections {
   clients(): Promise<DoctorClients>;
   kube(): KubeTarget;
+  clusterRegion?: VpcQuestion['clusterRegion'];
 }
 
 export interface DoctorFinding extends CheckResult {
@@ -63,20 +69,27 @@ async function checkCredentials(access: DoctorConnections, ctx: CallContext): Pr
   } catch (error) {
     if (error instanceof ConfigurationError) return [fail(error.message)];
     if (!(error instanceof Failure)) throw error;
+    const trouble = credentialsTrouble(error);
+    if (trouble) return [fail(trouble)];
     return error.kind === 'blocked'
       ? [fail(`AWS refuses the credentials. ${error.message}`, 'Log in again, or pass another --profile.')]
       : [fail(`AWS did not answer: ${error.message}`, 'Check --region, and the network.')];
   }
 }
 
-async function checkVpc(aws: Account, options: ExamineOptions): Promise<Checked<string>> {
+async function checkVpc(aws: Account, question: VpcQuestion): Promise<Checked<string>> {
+  const { clusterName } = question;
   try {
-    const vpcId = await findVpc(aws, aws, options);
-    const message = options.vpcId ? `${vpcId} exists.` : `EKS has ${options.clusterName} in ${vpcId}.`;
-    return [pass(message), vpcId];
+    const { vpcId, source } = await findVpc(aws, question);
+    const messages = {
+      flag: `${vpcId} exists.`,
+      eks: `EKS has ${clusterName} in ${vpcId}.`,
+      stack: `The stack serves ${clusterName} in ${vpcId}.`,
+    };
+    return [pass(messages[source]), vpcId];
   } catch (error) {
     if (error instanceof ConfigurationError) return [fail(error.message)];
-    return [notChecked(error, 'ec2:DescribeVpcs'), options.vpcId];
+    return [notChecked(error, 'ec2:DescribeVpcs'), question.vpcId];
   }
 }
 
@@ -118,15 +131,36 @@ async function checkCluster(
   }
 }
 
-async function checkStack(aws: Account, options: ExamineOptions, vpcId?: string): Promise<Checked<Stack>> {
-  const name = options.stack || stackName(options.clusterName);
+async function checkStack(
+  aws: Account,
+  options: ExamineOptions,
+  vpcId?: string,
+  installation?: Published,
+): Promise<Checked<Stack>> {
+  const { clusterName } = options;
+  const published = installation && asStack(installation);
+  if (published && !installation.stackName)
+    return [checkDeployment(published, clusterName, vpcId), published];
+  const name = installation?.stackName || options.stack || stackName(clusterName);
   try {
-    const stack = await describeStack(aws, name);
-    if (!stack) return [noStack(name, await aws.sts.config.region())];
-    const isOurs = stack.outputs[OUTPUT.clusterName] === options.clusterName;
-    return [checkDeployment(stack, options.clusterName, vpcId), isOurs ? stack : undefined];
+    const found = await describeStack(aws, name);
+    if (!found) return [noStack(name, await aws.sts.config.region())];
+    const stack = { ...found, outputs: published?.outputs ?? found.outputs };
+    const isOurs = stack.outputs[OUTPUT.clusterName] === clusterName;
+    return [checkDeployment(stack, clusterName, vpcId), isOurs ? stack : undefined];
   } catch (error) {
-    return [notChecked(error, 'cloudformation:DescribeStacks')];
+    return [notChecked(error, 'cloudformation:DescribeStacks'), published];
+  }
+}
+
+/** An earlier release needed no right to list Services, so the lack of it leaves the exit code alone. */
+async function checkServicesOf(kube: Kube, inventory: Inventory, settings: Settings): Promise<CheckResult[]> {
+  try {
+    const cluster = { name: settings.clusterName, uid: await kube.clusterUid(), kube };
+    return await checkServices(new ClusterSnapshot(settings, cluster, inventory), kube.ctx.clock.now());
+  } catch (error) {
+    if (!isDenial(error)) throw error;
+    return [{ ...notChecked(error, 'the right to list services'), verdict: 'warn' }];
   }
 }
 
@@ -140,16 +174,23 @@ export async function examine(
   const { clusterName } = options;
   const stackless = options.stack === false && skip('Left out by --no-stack.');
   const [credentials, aws] = await checkCredentials(access, ctx);
+  const stacks = aws ? await findInstallations(aws, clusterName, options.stack) : { found: [] };
+  const question = { ...options, installations: stacks.found, clusterRegion: access.clusterRegion };
   const [[vpc, vpcId], [cluster, kube]] = await Promise.all([
-    aws ? checkVpc(aws, options) : ([without('credentials')] as Checked<string>),
+    aws ? checkVpc(aws, question) : ([without('credentials')] as Checked<string>),
     checkCluster(access, ctx, aws, clusterName),
   ]);
+  const { installation, doubt } = vpcId ? chooseInstallation(stacks, vpcId) : {};
   const [deployed, stack]: Checked<Stack> =
-    aws && !stackless ? await checkStack(aws, options, vpcId) : [stackless || without('credentials')];
+    aws && !stackless
+      ? await checkStack(aws, options, vpcId, installation)
+      : [stackless || without('credentials')];
+  const unsure = doubt ? [warning(`${doubt}. The checks go by the flags and the defaults.`)] : [];
 
   const mode = options.mode ?? (stack?.outputs[OUTPUT.mode] === 'sweeper' ? 'sweeper' : 'controller');
   const needless = mode === 'sweeper' && skip('A sweeper does not need this.');
-  const settings = aws && vpcId ? parseSettings({ ...options, vpcId }) : undefined;
+  const wanted = { ...installation?.settings, ...options, mode };
+  const settings = aws && vpcId ? parseSettings({ ...wanted, vpcId }) : undefined;
   const inventory = aws && settings && openInventory({ clients: aws, settings }, ctx);
 
   const inVpc = <T>(check: (inventory: Inventory, settings: Settings) => T): CheckResult | T =>
@@ -158,9 +199,15 @@ export async function examine(
     stackless || (aws && stack ? check(aws, stack, clusterName) : without('the stack'));
   const nodes = async (inventory: Inventory, settings: Settings): Promise<CheckResult[]> =>
     kube ? checkNodes(inventory, await kube.list(NODES), settings) : [without('the cluster')];
-  const rbac = kube ? checkRbac(kube, { ...options, mode }) : without('the cluster');
+  const services = async (inventory: Inventory, settings: Settings): Promise<CheckResult[]> =>
+    kube ? checkServicesOf(kube, inventory, settings) : [without('the cluster')];
+  const rbac = kube ? checkRbac(kube, wanted) : without('the cluster');
 
-  type Row = [check: string, result: CheckResult | Promise<CheckResult | CheckResult[]>, needs?: string];
+  type Row = [
+    check: string,
+    result: CheckResult | CheckResult[] | Promise<CheckResult | CheckResult[]>,
+    needs?: string,
+  ];
   const checks: Row[] = [
     ['credentials', credentials],
     ['vpc', vpc],
@@ -169,7 +216,8 @@ export async function examine(
     ['subnets', inVpc(checkSubnets), 'ec2:DescribeSubnets and ec2:DescribeRouteTables'],
     ['nodes', inVpc(nodes), 'the right to list nodes, ec2:DescribeInstances and ec2:DescribeSecurityGroups'],
     ['quotas', inVpc(checkQuotas), 'elasticloadbalancing:Describe*'],
-    ['stack', deployed],
+    ['services', inVpc(services)],
+    ['stack', [deployed, ...unsure]],
     ['watcher', needless || inStack(checkWatcher), 'cloudwatch:GetMetricStatistics'],
     ['dead-letters', needless || inStack(checkDeadLetters), 'sqs:GetQueueAttributes'],
     ['alarms', inStack(checkAlarms), 'cloudwatch:DescribeAlarms'],

@@ -5,6 +5,7 @@ import {
   type Stack,
   type StackAccess,
 } from '../../aws/stack.ts';
+import type { Published } from '../../aws/installations.ts';
 import { MINUTE } from '../../core/clock.ts';
 import { metricDimensions } from '../../core/deployment.ts';
 import { ignoring } from '../../core/failure.ts';
@@ -24,8 +25,30 @@ const ALARMS = ['queue-old', 'services-unready', 'sweep-failing', 'brake-engaged
 export function noStack(name: string, region: string): CheckResult {
   return fail(
     `There is no stack ${name} in ${region}.`,
-    'Deploy it with "npx cdk deploy". Pass --stack if it has another name, or --no-stack if you use "berth run".',
+    'Deploy it as docs/deploying.md says. Pass --stack if it has another name, or --no-stack if you use "berth run".',
   );
+}
+
+/** What a stack has published, in the shape of a BerthStack. Terraform keeps no status in AWS. */
+export function asStack({
+  name,
+  version,
+  settings,
+  metricStack,
+  deadLetterQueueUrls,
+  publishedAt,
+}: Published): Stack {
+  const outputs = {
+    [OUTPUT.version]: version,
+    [OUTPUT.clusterName]: settings.clusterName,
+    [OUTPUT.vpcId]: settings.vpcId,
+    [OUTPUT.mode]: settings.mode,
+    [OUTPUT.sweepFunction]: `${name}-sweep`,
+    [OUTPUT.watchFunction]: `${name}-watch`,
+    [OUTPUT.deadLetterQueues]: deadLetterQueueUrls.join(',') || undefined,
+    [OUTPUT.metricStack]: metricStack,
+  };
+  return { name, status: 'CREATE_COMPLETE', createdAt: publishedAt, outputs };
 }
 
 export function checkDeployment(stack: Stack, clusterName: string, vpcId: string | undefined): CheckResult {
@@ -38,7 +61,7 @@ export function checkDeployment(stack: Stack, clusterName: string, vpcId: string
 
   const { [OUTPUT.clusterName]: itsCluster, [OUTPUT.vpcId]: itsVpc, [OUTPUT.version]: itsVersion } = outputs;
   if (!itsCluster) {
-    const remedy = 'Pass --no-stack if you use the Berth construct in a stack of your own.';
+    const remedy = 'If it holds the Berth construct, deploy it again, so that it publishes its settings.';
     return inconclusive(`Not checked: ${name} lacks the outputs of a BerthStack.`, remedy);
   }
   if (itsCluster !== clusterName || (vpcId && itsVpc !== vpcId)) {

@@ -1,6 +1,6 @@
 import type { Call, Fault, Reply } from './proxy.ts';
 
-const JSON_SERVICES = new Set(['eks', 'events', 'secretsmanager', 'sqs']);
+const JSON_SERVICES = new Set(['eks', 'events', 'secretsmanager', 'sqs', 'ssm']);
 
 /** An error in the wire format of the call's service. */
 export function awsError(call: Call, code: string, status = 400, message = `${code} (injected)`): Reply {

@@ -12,6 +12,7 @@ export interface Call {
   caller: string;
   /** The signing name, such as `ec2` or `elasticloadbalancing`. */
   service: string;
+  region: string;
   action: string;
   /** Flat for the query protocol (`Tags.member.1.Key`), nested for JSON. */
   params: Record<string, any>;
@@ -134,10 +135,11 @@ function without(headers: IncomingHttpHeaders, ...names: string[]): IncomingHttp
 }
 
 function readCall(incoming: IncomingMessage, body: Buffer): Call {
-  const scope = /Credential=([^/]+)\/\d+\/[^/]+\/([^/]+)\//.exec(incoming.headers.authorization ?? '');
+  const scope = /Credential=([^/]+)\/\d+\/([^/]+)\/([^/]+)\//.exec(incoming.headers.authorization ?? '');
   const { action, params } = readAction(incoming, body);
   const writes = !/^(Describe|Get|List|Receive|GET |HEAD )/.test(action);
-  return { caller: scope?.[1] ?? '', service: scope?.[2] ?? '', action, params, writes, at: Date.now() };
+  const [, caller = '', region = '', service = ''] = scope ?? [];
+  return { caller, region, service, action, params, writes, at: Date.now() };
 }
 
 function readAction(
@@ -152,6 +154,7 @@ function readAction(
     const { Action, ...params } = Object.fromEntries(new URLSearchParams(body.toString()));
     if (Action) return { action: Action, params };
   }
+  if (method === 'GET' && /^\/clusters(\?|$)/.test(url!)) return { action: 'ListClusters', params: {} };
   const cluster = method === 'GET' && /^\/clusters\/([^/?]+)$/.exec(url!);
   if (cluster) return { action: 'DescribeCluster', params: { name: decodeURIComponent(cluster[1]!) } };
   return { action: `${method} ${url}`, params: {} };

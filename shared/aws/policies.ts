@@ -1,21 +1,7 @@
-import type { Stack } from 'aws-cdk-lib';
-import { PolicyStatement } from 'aws-cdk-lib/aws-iam';
-import type { Settings } from '../shared/core/settings.ts';
-import { TAG } from '../shared/model/tags.ts';
-
-type Conditions = Record<string, Record<string, string | string[]>>;
-
-export function allow(
-  sid: string,
-  actions: string[],
-  resources: string[],
-  conditions?: Conditions,
-): PolicyStatement {
-  return new PolicyStatement({ sid, actions, resources, conditions });
-}
-
-const elb = (...actions: string[]): string[] => actions.map((action) => `elasticloadbalancing:${action}`);
-const ec2 = (...actions: string[]): string[] => actions.map((action) => `ec2:${action}`);
+// What berth's roles may do, as IAM's JSON. The stack attaches these, and `berth iam` prints them.
+import type { Settings } from '../core/settings.ts';
+import { TAG } from '../model/tags.ts';
+import { allow, arnIn, type ArnScope, ec2, elb, type Statement } from './statements.ts';
 
 interface ArnPatterns {
   elb(...resources: string[]): string[];
@@ -24,14 +10,14 @@ interface ArnPatterns {
   vpc: string;
 }
 
-function arnPatterns(stack: Stack, vpcId: string): ArnPatterns {
+function arnPatterns(where: ArnScope, vpcId: string): ArnPatterns {
   return {
     elb: (...resources) =>
-      resources.map((resource) => stack.formatArn({ service: 'elasticloadbalancing', resource })),
-    groups: [stack.formatArn({ service: 'ec2', resource: 'security-group/*' })],
-    rules: [stack.formatArn({ service: 'ec2', resource: 'security-group-rule/*' })],
+      resources.map((resource) => arnIn(where, { service: 'elasticloadbalancing', resource })),
+    groups: [arnIn(where, { service: 'ec2', resource: 'security-group/*' })],
+    rules: [arnIn(where, { service: 'ec2', resource: 'security-group-rule/*' })],
     // The ARN of a shared VPC holds its owner's account.
-    vpc: stack.formatArn({ service: 'ec2', account: '*', resource: `vpc/${vpcId}` }),
+    vpc: arnIn(where, { service: 'ec2', account: '*', resource: `vpc/${vpcId}` }),
   };
 }
 
@@ -60,7 +46,7 @@ const PLANNING = [
 export function describeResources(
   reader: 'reconcile' | 'sweep',
   { mode, includeForeign }: Settings,
-): PolicyStatement {
+): Statement {
   const plans = mode === 'controller';
   const interfaces = plans || includeForeign ? ec2('DescribeNetworkInterfaces') : [];
   // Only other controllers make Classic load balancers.
@@ -72,8 +58,8 @@ export function describeResources(
  * The writes of `reconcile`. The cluster tag is the key to a resource, so it can be set only by the
  * call that creates the resource. Ingress rules alone reach further, to the nodes' security groups.
  */
-export function manageOwnResources(stack: Stack, { clusterName, vpcId }: Settings): PolicyStatement[] {
-  const scope = arnPatterns(stack, vpcId);
+export function manageOwnResources(where: ArnScope, { clusterName, vpcId }: Settings): Statement[] {
+  const scope = arnPatterns(where, vpcId);
   const requested = { [`aws:RequestTag/${TAG.cluster}`]: clusterName };
   const owned = { [`aws:ResourceTag/${TAG.cluster}`]: clusterName };
   const balancing = scope.elb('loadbalancer/net/*', 'listener/net/*', 'targetgroup/*');
@@ -127,14 +113,14 @@ export function manageOwnResources(stack: Stack, { clusterName, vpcId }: Setting
     }),
     // Authorizing is checked against the new rule as well as against its security group.
     allow('NewRules', ec2('AuthorizeSecurityGroupEgress', 'AuthorizeSecurityGroupIngress'), scope.rules),
-    ...neededByElb(stack),
+    ...neededByElb(where),
   ];
 }
 
 /** berth calls none of these. ELB does, with the caller's permissions, to make a load balancer or check a target. */
-function neededByElb(stack: Stack): PolicyStatement[] {
+function neededByElb(where: ArnScope): Statement[] {
   const service = 'elasticloadbalancing.amazonaws.com';
-  const role = stack.formatArn({
+  const role = arnIn(where, {
     service: 'iam',
     region: '',
     resource: `role/aws-service-role/${service}/*`,
@@ -157,10 +143,10 @@ function neededByElb(stack: Stack): PolicyStatement[] {
 
 /** The writes of `sweep` under `includeForeign`. Auto Mode's resources are only reported, so it has none. */
 export function removeForeignOrphans(
-  stack: Stack,
+  where: ArnScope,
   { clusterName, vpcId, includeIngress }: Settings,
-): PolicyStatement[] {
-  const scope = arnPatterns(stack, vpcId);
+): Statement[] {
+  const scope = arnPatterns(where, vpcId);
   const inVpc = { ArnLike: { 'ec2:Vpc': scope.vpc } };
   const balancing = scope.elb('loadbalancer/*', 'targetgroup/*');
   const forIngresses = {

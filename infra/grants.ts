@@ -1,0 +1,6 @@
+import { PolicyStatement } from 'aws-cdk-lib/aws-iam';
+import * as statements from '../shared/aws/statements.ts';
+
+export function allow(...parts: Parameters<typeof statements.allow>): PolicyStatement {
+  return PolicyStatement.fromJson(statements.allow(...parts));
+}

@@ -1,0 +1,59 @@
+// Which stack, if any, serves a cluster.
+import { isEqual } from 'es-toolkit';
+import { credentialsTrouble } from '../aws/credentials.ts';
+import { listInstallations, type Published, type SsmAccess } from '../aws/installations.ts';
+import { asFailure, ConfigurationError } from '../core/failure.ts';
+import { listSome } from '../core/text.ts';
+
+export interface Installations {
+  found: Published[];
+  /** Why there may be others. */
+  doubt?: string;
+}
+
+/** A VPC whose only way to AWS is by endpoints may have none for Parameter Store. */
+const RETRY_FOR_MS = 3000;
+
+/** A command works without them, as for a stack that is too old to publish. `stack` is a name, or false for none. */
+export async function findInstallations(
+  aws: SsmAccess,
+  clusterName: string,
+  stack?: string | false,
+): Promise<Installations> {
+  if (stack === false) return { found: [] };
+  try {
+    const all = await listInstallations({ ...aws, deadline: aws.clock.now() + RETRY_FOR_MS }, clusterName);
+    return { found: all.filter(({ name, stackName }) => !stack || stack === name || stack === stackName) };
+  } catch (error) {
+    const failure = asFailure(error);
+    // The next call meets the same, and that is the place to say so.
+    if (credentialsTrouble(failure)) return { found: [] };
+    return { found: [], doubt: `The stack's settings could not be read with ssm:GetParametersByPath (${failure.message})` };
+  }
+}
+
+export interface ChosenInstallation {
+  installation?: Published;
+  /** Why none was chosen, although there may be one. */
+  doubt?: string;
+}
+
+/** The stack in the VPC. Beside a sweeper, it is the controller. */
+export function chooseInstallation({ found, doubt }: Installations, vpcId: string): ChosenInstallation {
+  const here = found.filter(({ settings }) => settings.vpcId === vpcId);
+  const controllers = here.filter(({ settings }) => settings.mode === 'controller');
+  const [first, ...others] = controllers.length > 0 ? controllers : here;
+  if (!first) {
+    const elsewhere = found.map(({ name, settings }) => `${name} serves ${settings.vpcId}`);
+    return { doubt: found.length > 0 ? `No stack serves ${vpcId}: ${listSome(elsewhere)}` : doubt };
+  }
+  if (others.every(({ settings }) => isEqual(settings, first.settings))) return { installation: first };
+  const names = listSome([first, ...others].map(({ name }) => name));
+  return { doubt: `The stacks ${names} serve ${vpcId} with different settings, and --stack chooses one` };
+}
+
+export function requireNamed({ found, doubt }: Installations, stack: string, clusterName: string): void {
+  if (found.length > 0) return;
+  const why = doubt ?? `No stack ${stack} has published settings for ${clusterName} in this region`;
+  throw new ConfigurationError(`${why}. Check --stack, or leave it out.`);
+}
