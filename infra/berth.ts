@@ -84,8 +84,6 @@ export class Berth extends Construct {
     publishSettings(this, configuration, messaging?.queues);
     startSchedules(this, configuration, sweep, controller);
 
-    
-
     const functions = { ...loop, sweep };
     const alarms = createAlarms(this, configuration, sweep, controller);
     if (configuration.dashboard) {

@@ -1,4 +1,4 @@
-import { Command, InvalidArgumentError, Option } from 'commander';
+import { Command, Option } from 'commander';
 import { once } from 'es-toolkit';
 import { ConfigurationError, Failure } from '../../shared/core/failure.ts';
 import type { Log } from '../../shared/core/log.ts';
@@ -16,6 +16,7 @@ import { stderrLog } from '../output/log.ts';
 import { announced } from '../output/progress.ts';
 import { scanCsv } from '../output/scan-csv.ts';
 import { scanText } from '../output/scan.ts';
+import { checkOrganization, parseRole, REGION } from './flags/accounts.ts';
 import { listOption } from './flags/list.ts';
 
 interface ScanOptions {
@@ -34,28 +35,14 @@ interface ScanOptions {
 /** Where to ask for the list of regions, if nothing names one. */
 const FIRST_REGION = 'us-east-1';
 
-function parseRole(text: string): string {
-  if (/^[\w+=,.@-][\w+=,.@/-]*$/.test(text)) return text;
-  throw new InvalidArgumentError(
-    "Give the role's name, such as ReadOnly, and not its ARN: it differs in each account.",
-  );
-}
-
 function checkFlags({ organization, role, profile = [], region = [] }: ScanOptions): void {
-  const mistyped = region.find((each) => !/^[a-z]+(-[a-z]+)+-\d+$/.test(each));
+  const mistyped = region.find((each) => !REGION.test(each));
   if (mistyped) {
     throw new ConfigurationError(
       `--region must be a region such as eu-west-1, not ${JSON.stringify(mistyped)}. For every one, pass --all-regions.`,
     );
   }
-  if (organization && !role) {
-    throw new ConfigurationError(
-      '--organization needs --role, with the name of a role that you can assume in each account.',
-    );
-  }
-  if (role && !organization) {
-    throw new ConfigurationError('--role is for --organization. Pass that too, or use --profile.');
-  }
+  checkOrganization({ organization, role });
   if (organization && profile.length > 1) {
     throw new ConfigurationError(
       '--organization takes one --profile: that of the management account or a delegated administrator.',

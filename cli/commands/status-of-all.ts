@@ -55,6 +55,7 @@ export async function statusOfAll(given: Options): Promise<void> {
   if (options.output === 'json') printJson({ clusters });
   else console.log(clustersTable(clusters));
   const unread = clusters.filter(({ state }) => state === 'unreadable').length;
-  if (unread > 0)
+  if (unread > 0) {
     throw new Failure('blocked', `Could not read ${counted(unread, 'cluster')} of ${clusters.length}.`);
+  }
 }

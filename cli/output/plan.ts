@@ -130,7 +130,10 @@ function passedOverLines({ listed, count }: NonNullable<PlanReport['passedOver']
   const rest = count - listed.length;
   return [
     `${paint('bold', 'Passed over', screen)}: berth does not read these, so they still need their own controller`,
-    ...listed.map(({ kind, name, file, line }) => `  ${printable(`${kind} ${name}`)} ${paint('dim', printable(`(${file}:${line})`), screen)}`),
+    ...listed.map(
+      ({ kind, name, file, line }) =>
+        `  ${printable(`${kind} ${name}`)} ${paint('dim', printable(`(${file}:${line})`), screen)}`,
+    ),
     ...(rest > 0 ? [`  and ${rest} more`] : []),
   ];
 }

@@ -45,7 +45,7 @@ const PLANNING = [
 /** What `reconcile` and `sweep` observe. AWS cannot limit a Describe action to a resource. */
 export function describeResources(
   reader: 'reconcile' | 'sweep',
-  { mode, includeForeign }: Settings,
+  { mode, includeForeign }: Pick<Settings, 'mode' | 'includeForeign'>,
 ): Statement {
   const plans = mode === 'controller';
   const interfaces = plans || includeForeign ? ec2('DescribeNetworkInterfaces') : [];
@@ -54,20 +54,70 @@ export function describeResources(
   return allow('ReadVpc', [...FINDING_ORPHANS, ...classic, ...(plans ? PLANNING : []), ...interfaces], ['*']);
 }
 
+type Site = Pick<Settings, 'clusterName' | 'vpcId'>;
+
+const ownedBy = (clusterName: string): Record<string, string> => ({
+  [`aws:ResourceTag/${TAG.cluster}`]: clusterName,
+});
+
+const ownKinds = (scope: ArnPatterns): string[] => [
+  ...scope.elb('loadbalancer/net/*', 'targetgroup/*'),
+  ...scope.groups,
+];
+
+/** Adds tags to what the cluster owns, and cannot give it to another. */
+export function tagOwnResources(
+  where: ArnScope,
+  { clusterName, vpcId }: Site,
+  more: string[] = [],
+): Statement {
+  return allow(
+    'TagOwn',
+    [...elb('AddTags'), ...ec2('CreateTags')],
+    [...ownKinds(arnPatterns(where, vpcId)), ...more],
+    {
+      StringEquals: ownedBy(clusterName),
+      StringEqualsIfExists: { [`aws:RequestTag/${TAG.cluster}`]: clusterName },
+    },
+  );
+}
+
+/** For a command that marks berth's orphans, clears marks, and empties what it retains. */
+export function markOwnResources(where: ArnScope, site: Site): Statement[] {
+  const actions = [...elb('DeregisterTargets', 'RemoveTags'), ...ec2('DeleteTags')];
+  return [
+    tagOwnResources(where, site),
+    allow('UnmarkOrRetainOwn', actions, ownKinds(arnPatterns(where, site.vpcId)), {
+      StringEquals: ownedBy(site.clusterName),
+    }),
+  ];
+}
+
+/** For a command that deletes what berth made, with its rules on the nodes. */
+export function removeOwnResources(where: ArnScope, { clusterName, vpcId }: Site): Statement[] {
+  const scope = arnPatterns(where, vpcId);
+  const actions = [...elb('DeleteLoadBalancer', 'DeleteTargetGroup'), ...ec2('DeleteSecurityGroup')];
+  return [
+    allow('DeleteOwn', actions, ownKinds(scope), { StringEquals: ownedBy(clusterName) }),
+    allow('RevokeInVpc', ec2('RevokeSecurityGroupIngress'), scope.groups, {
+      ArnLike: { 'ec2:Vpc': scope.vpc },
+    }),
+  ];
+}
+
 /**
  * The writes of `reconcile`. The cluster tag is the key to a resource, so it can be set only by the
  * call that creates the resource. Ingress rules alone reach further, to the nodes' security groups.
  */
-export function manageOwnResources(where: ArnScope, { clusterName, vpcId }: Settings): Statement[] {
+export function manageOwnResources(where: ArnScope, { clusterName, vpcId }: Site): Statement[] {
   const scope = arnPatterns(where, vpcId);
   const requested = { [`aws:RequestTag/${TAG.cluster}`]: clusterName };
-  const owned = { [`aws:ResourceTag/${TAG.cluster}`]: clusterName };
+  const owned = ownedBy(clusterName);
   const balancing = scope.elb('loadbalancer/net/*', 'listener/net/*', 'targetgroup/*');
   const creates = ['CreateLoadBalancer', 'CreateTargetGroup'];
-  const creatable = [...scope.elb('loadbalancer/net/*', 'targetgroup/*'), ...scope.groups];
 
   return [
-    allow('CreateTagged', [...elb(...creates), ...ec2('CreateSecurityGroup')], creatable, {
+    allow('CreateTagged', [...elb(...creates), ...ec2('CreateSecurityGroup')], ownKinds(scope), {
       StringEquals: requested,
     }),
     allow('CreateGroupInVpc', ec2('CreateSecurityGroup'), [scope.vpc]),
@@ -104,10 +154,7 @@ export function manageOwnResources(where: ArnScope, { clusterName, vpcId }: Sett
       [...balancing, ...scope.groups],
       { StringEquals: owned },
     ),
-    allow('TagOwn', [...elb('AddTags'), ...ec2('CreateTags')], [...balancing, ...scope.groups], {
-      StringEquals: owned,
-      StringEqualsIfExists: requested,
-    }),
+    tagOwnResources(where, { clusterName, vpcId }, scope.elb('listener/net/*')),
     allow('IngressInVpc', ec2('AuthorizeSecurityGroupIngress', 'RevokeSecurityGroupIngress'), scope.groups, {
       ArnLike: { 'ec2:Vpc': scope.vpc },
     }),
@@ -144,7 +191,7 @@ function neededByElb(where: ArnScope): Statement[] {
 /** The writes of `sweep` under `includeForeign`. Auto Mode's resources are only reported, so it has none. */
 export function removeForeignOrphans(
   where: ArnScope,
-  { clusterName, vpcId, includeIngress }: Settings,
+  { clusterName, vpcId, includeIngress }: Site & Pick<Settings, 'includeIngress'>,
 ): Statement[] {
   const scope = arnPatterns(where, vpcId);
   const inVpc = { ArnLike: { 'ec2:Vpc': scope.vpc } };

@@ -21,8 +21,9 @@ export function summarize(
   reports: ServiceReport[],
 ): Pick<ClusterSummary, 'state' | 'services' | 'broken' | 'message'> {
   const unreadable = reports.find(({ obstacle }) => obstacle === 'unreadable');
-  if (unreadable)
+  if (unreadable) {
     return { state: 'unreadable', message: `${fullName(unreadable)}: ${unreadable.path.message}` };
+  }
   const broken = reports.filter(({ served }) => !served).map(fullName);
   const services = { served: reports.length - broken.length, total: reports.length };
   return { state: broken.length > 0 ? 'broken' : 'served', services, broken };

@@ -28,7 +28,10 @@ export async function findInstallations(
     const failure = asFailure(error);
     // The next call meets the same, and that is the place to say so.
     if (credentialsTrouble(failure)) return { found: [] };
-    return { found: [], doubt: `The stack's settings could not be read with ssm:GetParametersByPath (${failure.message})` };
+    return {
+      found: [],
+      doubt: `The stack's settings could not be read with ssm:GetParametersByPath (${failure.message})`,
+    };
   }
 }
 

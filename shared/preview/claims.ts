@@ -17,13 +17,18 @@ export function claimsOf({ spec }: Service, config: ServiceConfig | undefined): 
   const { name, eipAllocations = [], privateIpv4Addresses = [], ipv6Addresses = [] } = config?.values ?? {};
   const all = (field: string, noun: string, values: (string | number | undefined)[]): Claim[] =>
     values.flatMap((value) => (value ? { field, what: `the ${noun} ${value}` } : []));
-  const chosen = (port: number | undefined): number | undefined => (port && !isStandIn(port) ? port : undefined);
+  const chosen = (port: number | undefined): number | undefined =>
+    port && !isStandIn(port) ? port : undefined;
   const claims = [
     ...all(ANNOTATIONS.name.name, 'NLB name', [name]),
     ...all(ANNOTATIONS.eipAllocations.name, 'Elastic IP', eipAllocations),
     ...all(ANNOTATIONS.privateIpv4Addresses.name, 'address', privateIpv4Addresses),
     ...all(ANNOTATIONS.ipv6Addresses.name, 'address', ipv6Addresses),
-    ...all('spec.ports', 'node port', spec.ports.map(({ nodePort }) => chosen(nodePort))),
+    ...all(
+      'spec.ports',
+      'node port',
+      spec.ports.map(({ nodePort }) => chosen(nodePort)),
+    ),
     ...all('spec.healthCheckNodePort', 'node port', [chosen(spec.healthCheckNodePort)]),
   ];
   return uniqBy(claims, ({ what }) => what);

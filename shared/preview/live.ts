@@ -22,7 +22,15 @@ import { planCluster, previewDecision } from './cluster.ts';
 import { notBerths } from './differences.ts';
 import type { Manifest } from './manifests/read.ts';
 import { INTERNAL_BY_DEFAULT } from './offline.ts';
-import { type FieldMessage, located, refused, notes, type PlanReport, planReport, type ServicePlan } from './report.ts';
+import {
+  type FieldMessage,
+  located,
+  refused,
+  notes,
+  type PlanReport,
+  planReport,
+  type ServicePlan,
+} from './report.ts';
 import { Preview } from './snapshot.ts';
 import { withoutStandIns } from './stand-ins.ts';
 import { allSubjects, manifestSubjects, namedSubjects, type Subject } from './subjects.ts';
@@ -75,20 +83,30 @@ async function planWanted(snapshot: ClusterSnapshot, subject: Subject, after: Se
   return refused(planned, located(await certificateErrors(snapshot, service.config), manifest));
 }
 
-async function certificateErrors({ inventory: { aws } }: ClusterSnapshot, config: ServiceConfig | undefined): Promise<FieldMessage[]> {
+async function certificateErrors(
+  { inventory: { aws } }: ClusterSnapshot,
+  config: ServiceConfig | undefined,
+): Promise<FieldMessage[]> {
   const arns = certificatesOf(config);
   if (arns.length === 0) return [];
-  return foreignCertificates(arns, { region: await aws.elb.config.region(), account: await aws.accountId(aws) });
+  return foreignCertificates(arns, {
+    region: await aws.elb.config.region(),
+    account: await aws.accountId(aws),
+  });
 }
 
 function claimsIn({ settings }: ClusterSnapshot, service: Service, withNlb = true): Claim[] {
-  return claimsOf(service, withNlb && isWanted(service, settings) ? parseService(service, settings).config : undefined);
+  return claimsOf(
+    service,
+    withNlb && isWanted(service, settings) ? parseService(service, settings).config : undefined,
+  );
 }
 
 /** What the cluster's Services have now, less what these subjects give up. */
 async function claimsHeld(snapshot: ClusterSnapshot, subjects: Subject[]): Promise<Map<string, Claim[]>> {
   const edited = new Map(subjects.map(({ name, after }) => [fullName(name), after]));
-  const services = (await ignoring(['403'], snapshot.services())) ?? compact(subjects.map(({ before }) => before));
+  const services =
+    (await ignoring(['403'], snapshot.services())) ?? compact(subjects.map(({ before }) => before));
   return new Map(
     services.map((service) => {
       const kept = claimsIn(snapshot, edited.get(fullName(service)) ?? service);
@@ -173,9 +191,16 @@ export async function planLive(
   }
   const claimant = async (subject: Subject): Promise<Claimant> => {
     const { after, manifest } = subject;
-    return { plan: await planSubject(snapshot, subject), claims: after ? claimsIn(snapshot, after) : [], manifest };
+    return {
+      plan: await planSubject(snapshot, subject),
+      claims: after ? claimsIn(snapshot, after) : [],
+      manifest,
+    };
   };
-  const plans = withoutClashes(await pMap(subjects, claimant, { concurrency: 4 }), await claimsHeld(snapshot, subjects));
+  const plans = withoutClashes(
+    await pMap(subjects, claimant, { concurrency: 4 }),
+    await claimsHeld(snapshot, subjects),
+  );
   const deletions = plans.flatMap(({ changes }) => changes).filter(({ action }) => action === 'delete');
   const steps = await planCluster(snapshot, subjects, compact(deletions.map(({ id }) => id)));
   return planReport(plans, changesOf(steps), false);

@@ -1,11 +1,11 @@
 // The commands with no flags: the context names the cluster, and the stack gives its settings.
 import { readFileSync } from 'node:fs';
-import { PutParameterCommand, SSMClient } from '@aws-sdk/client-ssm';
 import { expect, test } from '@jest/globals';
 import { tokenOf } from './harness/api-server.ts';
 import { berth, startBerth, target } from './harness/berth.ts';
 import { eksWith } from './harness/eks.ts';
 import { awsError } from './harness/faults.ts';
+import { publish } from './harness/installation.ts';
 import { service } from './harness/manifests.ts';
 import { ACCOUNT, REGION } from './harness/moto.ts';
 import { freePort } from './harness/ports.ts';
@@ -24,16 +24,13 @@ function contexts({ cluster: { api } }: World, servers: Record<string, string>):
   const config = {
     'current-context': names[0],
     contexts: names.map((name) => ({ name, context: { cluster: name, user: 'berth' } })),
-    clusters: names.map((name) => ({ name, cluster: { server: servers[name], 'certificate-authority-data': ca } })),
+    clusters: names.map((name) => ({
+      name,
+      cluster: { server: servers[name], 'certificate-authority-data': ca },
+    })),
     users: [{ name: 'berth', user: { token: tokenOf('berth') } }],
   };
   return { KUBECONFIG: api.write(`contexts-${names.join().replaceAll(/\W/g, '')}`, JSON.stringify(config)) };
-}
-
-async function publish({ aws, clusterName, network }: World, settings: object, name = 'edge'): Promise<void> {
-  const all = { clusterName, vpcId: network.vpcId, ...settings };
-  const Value = JSON.stringify({ name, version: '1.2.3', settings: all, deadLetterQueueUrls: [] });
-  await new SSMClient(aws.config).send(new PutParameterCommand({ Name: `/berth/${clusterName}/${name}`, Type: 'String', Value }));
 }
 
 async function serve(world: World, names: string[], flags: string[] = [], spec = {}): Promise<void> {
@@ -44,10 +41,12 @@ async function serve(world: World, names: string[], flags: string[] = [], spec =
 }
 
 test(
-  "the context gives the cluster and its region, the stack gives the settings, and a flag beats both",
+  'the context gives the cluster and its region, the stack gives the settings, and a flag beats both',
   inWorld(async (world) => {
     const loadBalancerClass = 'example.com/edge';
-    await serve(world, ['web'], ['--load-balancer-class', loadBalancerClass, '--default-tags', 'team=edge'], { loadBalancerClass });
+    await serve(world, ['web'], ['--load-balancer-class', loadBalancerClass, '--default-tags', 'team=edge'], {
+      loadBalancerClass,
+    });
     await publish(world, { loadBalancerClass, defaultTags: { team: 'edge' } });
     const { url } = world.cluster.api;
     world.proxy.fault = eksWith(world, { other: 'https://other.invalid', e2e: url });
@@ -55,13 +54,20 @@ test(
     const byArn = { env: { ...contexts(world, { [arnOf('e2e')]: url }), ...ELSEWHERE } };
     const passed = { code: 0, stderr: 'Passed: 1 Service served.\n' };
     expect(await berth(world, ['validate'], byArn)).toMatchObject(passed);
-    expect(await berth(world, ['validate'], { env: contexts(world, { 'my-alias': url }) })).toMatchObject(passed);
+    expect(await berth(world, ['validate'], { env: contexts(world, { 'my-alias': url }) })).toMatchObject(
+      passed,
+    );
     expect(await berth(world, ['plan', '--default-tags', 'team=core'], byArn)).toMatchObject({
       stdout: expect.stringContaining('edge -> core'),
-      stderr: expect.stringContaining('Using --default-tags as given, although the stack edge has {"team":"edge"}'),
+      stderr: expect.stringContaining(
+        'Using --default-tags as given, although the stack edge has {"team":"edge"}',
+      ),
     });
     expect((await berth(world, ['status', '--no-stack'], byArn)).stderr).toContain('the class berth/nlb');
-    expect(await berth(world, ['status', '--stack', 'egde'], byArn)).toMatchObject({ code: 2, stderr: expect.stringContaining('No stack egde') });
+    expect(await berth(world, ['status', '--stack', 'egde'], byArn)).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining('No stack egde'),
+    });
 
     world.proxy.clearFault();
     expect(await berth(world, ['validate'], { env: contexts(world, { e2e: url }) })).toMatchObject(passed);
@@ -80,7 +86,9 @@ test(
 
     const sweep = await berth(world, ['sweep', '--delete', '-o', 'json'], { env });
     expect(sweep.stderr).toContain(`${cluster}, from the context ${arnOf('e2e')}.`);
-    expect(JSON.parse(sweep.stdout).findings).toContainEqual(expect.objectContaining({ service: 'default/web', action: 'wait' }));
+    expect(JSON.parse(sweep.stdout).findings).toContainEqual(
+      expect.objectContaining({ service: 'default/web', action: 'wait' }),
+    );
     expect(await berth(world, ['teardown', '--yes', '--force'], { env })).toMatchObject({
       code: 2,
       stderr: expect.stringContaining('--cluster-name must be set'),
@@ -95,7 +103,10 @@ test(
 
     // EKS has forgotten the cluster, and the stack still knows its VPC.
     world.proxy.clearFault();
-    expect(await berth(world, teardown, { env })).toMatchObject({ code: 0, stderr: expect.stringContaining(`${cluster}.`) });
+    expect(await berth(world, teardown, { env })).toMatchObject({
+      code: 0,
+      stderr: expect.stringContaining(`${cluster}.`),
+    });
     expect(await world.leftovers()).toEqual([]);
   }),
 );
@@ -117,7 +128,11 @@ test(
     await expectCause('status --cluster-name e2e', `The context's cluster is in ${REGION}`, ELSEWHERE);
     await expectCause(`plan ${target(world).join(' ')}`, `Pass --region ${REGION}`, ELSEWHERE);
     world.proxy.clearFault();
-    await expectCause('status', `account 999999999999, but your credentials are for ${ACCOUNT}`, contexts(world, { [arnOf('e2e', '999999999999')]: url }));
+    await expectCause(
+      'status',
+      `account 999999999999, but your credentials are for ${ACCOUNT}`,
+      contexts(world, { [arnOf('e2e', '999999999999')]: url }),
+    );
 
     world.proxy.fault = (call) => awsError(call, 'ExpiredTokenException', 403);
     await expectCause('status', 'credentials have expired');
@@ -134,15 +149,26 @@ test(
     const [{ url }, down] = [world.cluster.api, `https://127.0.0.1:${await freePort()}`];
     world.proxy.fault = eksWith(world, { e2e: url, down });
     const laptop = `https://127.0.0.1:${await freePort()}`;
-    const env = { ...contexts(world, { prod: url, 'prod-again': url, down, laptop }), BERTH_CLUSTER_NAME: 'down' };
+    const env = {
+      ...contexts(world, { prod: url, 'prod-again': url, down, laptop }),
+      BERTH_CLUSTER_NAME: 'down',
+    };
 
     const { code, stdout, stderr } = await berth(world, ['status', '--all-contexts'], { env });
-    expect(stdout.trimEnd().split('\n').map((line) => line.split(/ {2,}/))).toEqual([
+    expect(
+      stdout
+        .trimEnd()
+        .split('\n')
+        .map((line) => line.split(/ {2,}/)),
+    ).toEqual([
       ['CONTEXT', 'CLUSTER', 'REGION', 'STACK', 'SERVED', 'STATE'],
       ['prod', 'e2e', REGION, '1.2.3', '1/2', '✗ default/new'],
       ['down', 'down', REGION, '-', '-', expect.stringMatching(/^\? .*ECONNREFUSED/)],
       ['laptop', '-', '-', '-', '-', `- no EKS cluster in ${REGION} is at ${laptop}`],
     ]);
-    expect({ code, stderr }).toEqual({ code: 1, stderr: expect.stringContaining('Could not read 1 cluster of 3.') });
+    expect({ code, stderr }).toEqual({
+      code: 1,
+      stderr: expect.stringContaining('Could not read 1 cluster of 3.'),
+    });
   }),
 );

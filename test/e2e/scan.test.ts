@@ -1,8 +1,3 @@
-import {
-  AutoScalingClient,
-  CreateAutoScalingGroupCommand,
-  CreateLaunchConfigurationCommand,
-} from '@aws-sdk/client-auto-scaling';
 import { CloudWatchClient, PutMetricDataCommand } from '@aws-sdk/client-cloudwatch';
 import { CreateLoadBalancerCommand } from '@aws-sdk/client-elastic-load-balancing-v2';
 import {
@@ -16,6 +11,7 @@ import { toPairs } from '../../shared/aws/pairs.ts';
 import type { ScanReport } from '../../shared/scan/report.ts';
 import { berth, BERTH, grantRole, ROOT, target } from './harness/berth.ts';
 import { refuse } from './harness/faults.ts';
+import { scaleToZero } from './harness/scaling.ts';
 import type { World } from './harness/world.ts';
 import { worldPerTest } from './world-per-test.ts';
 
@@ -73,25 +69,7 @@ test(
     await new CloudWatchClient(world.aws.config).send(
       new PutMetricDataCommand({ Namespace: 'AWS/NetworkELB', MetricData }),
     );
-    const scaling = new AutoScalingClient(world.aws.config);
-    const LaunchConfigurationName = 'nodes';
-    await scaling.send(
-      new CreateLaunchConfigurationCommand({
-        LaunchConfigurationName,
-        ImageId: 'ami-12345678',
-        InstanceType: 't3.small',
-      }),
-    );
-    await scaling.send(
-      new CreateAutoScalingGroupCommand({
-        AutoScalingGroupName: 'paused-nodes',
-        LaunchConfigurationName,
-        MinSize: 0,
-        MaxSize: 0,
-        VPCZoneIdentifier: world.network.privateSubnets.join(','),
-        Tags: toPairs({ KubernetesCluster: 'paused' }),
-      }),
-    );
+    await scaleToZero(world, 'paused');
 
     const { findings, unread, code } = await scan(world);
     expect(Object.fromEntries(findings.map(({ name, verdict }) => [name, verdict]))).toEqual({

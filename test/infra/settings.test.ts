@@ -71,7 +71,10 @@ test.each<[object, string]>([
   [{ name: 'a.b' }, 'name must be a letter and then'],
   [{ 'cluster-name': 'prod' }, 'cluster-name is not a setting (did you mean clusterName?)'],
   [{ grace: '0' }, 'grace is not a setting (did you mean graceSeconds?)'],
-  [{ env: 'prod' }, "env is not a setting (it is a prop of CDK's Stack: pass it there, as in new BerthStack(app, props, { env })"],
+  [
+    { env: 'prod' },
+    "env is not a setting (it is a prop of CDK's Stack: pass it there, as in new BerthStack(app, props, { env })",
+  ],
   [{ tags: 'a=b' }, '{ tags }); or did you mean defaultTags?'],
   [{ region: 'eu-west-1' }, 'set AWS_PROFILE and AWS_REGION'],
   [{ role: 'x' }, 'role is not a setting (see docs/settings.md)'],

@@ -15,18 +15,42 @@ test.each<[string, Partial<Parameters<typeof eksClaimOf>[0]>, object]>([
     { names: ['x', 'arn:aws-us-gov:eks:us-gov-west-1:111122223333:cluster/a_b'] },
     { name: 'a_b', region: 'us-gov-west-1', account: '111122223333' },
   ],
-  ["eksctl's names", { names: ['x', 'me@example.com@prod.eu-west-1.eksctl.io'] }, { name: 'prod', region: 'eu-west-1' }],
-  ['an endpoint', { server: 'https://AB12.gr7.ap-southeast-2.eks.amazonaws.com' }, { region: 'ap-southeast-2' }],
-  ['a dual-stack endpoint', { server: 'https://ab12.eks-cluster.us-east-2.api.aws' }, { region: 'us-east-2' }],
-  ['an endpoint in China', { server: 'https://ab.yl4.cn-north-1.eks.amazonaws.com.cn' }, { region: 'cn-north-1' }],
+  [
+    "eksctl's names",
+    { names: ['x', 'me@example.com@prod.eu-west-1.eksctl.io'] },
+    { name: 'prod', region: 'eu-west-1' },
+  ],
+  [
+    'an endpoint',
+    { server: 'https://AB12.gr7.ap-southeast-2.eks.amazonaws.com' },
+    { region: 'ap-southeast-2' },
+  ],
+  [
+    'a dual-stack endpoint',
+    { server: 'https://ab12.eks-cluster.us-east-2.api.aws' },
+    { region: 'us-east-2' },
+  ],
+  [
+    'an endpoint in China',
+    { server: 'https://ab.yl4.cn-north-1.eks.amazonaws.com.cn' },
+    { region: 'cn-north-1' },
+  ],
   [
     'the AWS CLI',
-    { plugin: plugin('aws --region eu-west-1 eks get-token --cluster-name prod --output json', { AWS_PROFILE: 'ops' }) },
+    {
+      plugin: plugin('aws --region eu-west-1 eks get-token --cluster-name prod --output json', {
+        AWS_PROFILE: 'ops',
+      }),
+    },
     { name: 'prod', pluginRegion: 'eu-west-1', profile: 'ops' },
   ],
   [
     'flags with =',
-    { plugin: plugin('/usr/bin/aws eks get-token --cluster-name=prod --profile=ops', { AWS_PROFILE: 'other' }) },
+    {
+      plugin: plugin('/usr/bin/aws eks get-token --cluster-name=prod --profile=ops', {
+        AWS_PROFILE: 'other',
+      }),
+    },
     { name: 'prod', profile: 'ops' },
   ],
   [
@@ -34,7 +58,11 @@ test.each<[string, Partial<Parameters<typeof eksClaimOf>[0]>, object]>([
     { plugin: plugin('aws-iam-authenticator token -i prod', { AWS_DEFAULT_REGION: 'us-west-2' }) },
     { name: 'prod', pluginRegion: 'us-west-2' },
   ],
-  ['a wrapper', { plugin: plugin('aws-vault exec ops -- aws eks get-token --cluster-name prod') }, { name: 'prod' }],
+  [
+    'a wrapper',
+    { plugin: plugin('aws-vault exec ops -- aws eks get-token --cluster-name prod') },
+    { name: 'prod' },
+  ],
   [
     'a shell, without its variables',
     { plugin: { command: 'sh', args: ['-c', 'aws eks get-token --cluster-name "prod" --region $REGION'] } },
@@ -49,9 +77,21 @@ test.each<[string, Partial<Parameters<typeof eksClaimOf>[0]>, object]>([
     },
     { name: 'next', region: 'us-west-2', account: '111122223333' },
   ],
-  ["nothing from another cloud's plugin", { plugin: plugin('kubelogin get-token --cluster-name prod -i x') }, {}],
-  ['nothing from a flag without its value', { plugin: plugin('aws eks get-token --cluster-name --output') }, {}],
-  ['nothing from a name that no cluster can have', { plugin: plugin('aws-iam-authenticator token -i a;b') }, {}],
+  [
+    "nothing from another cloud's plugin",
+    { plugin: plugin('kubelogin get-token --cluster-name prod -i x') },
+    {},
+  ],
+  [
+    'nothing from a flag without its value',
+    { plugin: plugin('aws eks get-token --cluster-name --output') },
+    {},
+  ],
+  [
+    'nothing from a name that no cluster can have',
+    { plugin: plugin('aws-iam-authenticator token -i a;b') },
+    {},
+  ],
 ])('a context tells its cluster by %s', (_how, entries, claim) => {
   expect(eksClaimOf({ names: ['prod'], server: TUNNEL, ...entries })).toEqual(claim);
 });

@@ -139,8 +139,9 @@ async function checkStack(
 ): Promise<Checked<Stack>> {
   const { clusterName } = options;
   const published = installation && asStack(installation);
-  if (published && !installation.stackName)
+  if (published && !installation.stackName) {
     return [checkDeployment(published, clusterName, vpcId), published];
+  }
   const name = installation?.stackName || options.stack || stackName(clusterName);
   try {
     const found = await describeStack(aws, name);

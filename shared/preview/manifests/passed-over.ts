@@ -17,14 +17,19 @@ const KINDS = new Map([
 /** The rest are only counted, which bounds the memory. */
 const MOST_LISTED = 1000;
 
-const short = (value: unknown): string | undefined => (typeof value === 'string' && value ? value.slice(0, 253) : undefined);
+const short = (value: unknown): string | undefined =>
+  typeof value === 'string' && value ? value.slice(0, 253) : undefined;
 
 export class PassedOverList {
   readonly listed: PassedOver[] = [];
   count = 0;
 
   consider(object: unknown, file: string, line: () => number): void {
-    const { kind = '', apiVersion, metadata } = (object || {}) as { kind?: string; apiVersion?: unknown; metadata?: Record<string, unknown> | null };
+    const {
+      kind = '',
+      apiVersion,
+      metadata,
+    } = (object || {}) as { kind?: string; apiVersion?: unknown; metadata?: Record<string, unknown> | null };
     if (!KINDS.get(kind)?.includes(short(apiVersion)?.split('/')[0] ?? '')) return;
     if (++this.count > MOST_LISTED) return;
     const [namespace, name = '(unnamed)'] = [short(metadata?.namespace), short(metadata?.name)];

@@ -173,7 +173,11 @@ export async function readManifests(
   return manifests;
 }
 
-export async function manifestsIn(paths: string[], namespace: string | undefined, others?: PassedOverList): Promise<Manifest[]> {
+export async function manifestsIn(
+  paths: string[],
+  namespace: string | undefined,
+  others?: PassedOverList,
+): Promise<Manifest[]> {
   const manifests = await readManifests(paths, undefined, others);
   const stray = manifests.find((each) => namespace && (each.namespace ?? namespace) !== namespace);
   if (!stray) return manifests;

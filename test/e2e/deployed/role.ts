@@ -3,21 +3,26 @@ import { ACCOUNT } from '../harness/moto.ts';
 import type { IamRequest } from './iam-requests.ts';
 import type { Properties, Template } from './template.ts';
 
-/** A role of the template, checked by an offline evaluator of IAM policies. */
+/** A role, checked by an offline evaluator of IAM policies. */
 export class Role {
   private readonly arn: string;
   private readonly statements: Properties[];
   private readonly used = new Set<string>();
 
-  constructor(template: Template, arn: string) {
+  constructor(arn: string, statements: Properties[]) {
     this.arn = arn;
+    this.statements = statements;
+  }
+
+  static of(template: Template, arn: string): Role {
     const role = template.all('IAM::Role').find(({ logicalId }) => template.arnOf(logicalId) === arn)!;
     if (role.ManagedPolicyArns) throw new Error(`${arn} has managed policies, which cannot be read offline`);
     const attached = [...template.all('IAM::Policy'), ...template.all('IAM::ManagedPolicy')].filter(
       ({ Roles }) => Roles.includes(role.logicalId),
     );
-    this.statements = [...attached, ...(role.Policies ?? [])].flatMap(
-      (each) => each.PolicyDocument.Statement,
+    return new Role(
+      arn,
+      [...attached, ...(role.Policies ?? [])].flatMap((each) => each.PolicyDocument.Statement),
     );
   }
 

@@ -38,7 +38,7 @@ export class RunningStack {
     this.functions = template
       .all('Lambda::Function')
       .map((each) => new LambdaFunction(world, template, each));
-    this.roles = new Map(this.functions.map(({ name, roleArn }) => [name, new Role(template, roleArn)]));
+    this.roles = new Map(this.functions.map(({ name, roleArn }) => [name, Role.of(template, roleArn)]));
     this.events = new EventBridge(template, this.functions, this.sqs);
     this.pollers = template.all('Lambda::EventSourceMapping').map((mapping) => {
       const fn = this.functions.find(({ arn }) => arn.endsWith(`:${mapping.FunctionName}`))!;

@@ -1,78 +1,16 @@
 import { readFileSync } from 'node:fs';
-import { AuthorizeSecurityGroupIngressCommand, CreateSecurityGroupCommand } from '@aws-sdk/client-ec2';
-import {
-  CreateLoadBalancerCommand,
-  CreateTargetGroupCommand,
-} from '@aws-sdk/client-elastic-load-balancing-v2';
 import { CreateSecretCommand, SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
 import { expect, test } from '@jest/globals';
 import { tokenOf } from '../harness/api-server.ts';
-import { startLegacyController } from '../harness/controllers.ts';
-import { legacyService, service } from '../harness/manifests.ts';
-import { tagged } from '../harness/network.ts';
+import { service } from '../harness/manifests.ts';
 import { assertServes } from '../harness/traffic.ts';
-import { until } from '../harness/until.ts';
-import type { World } from '../harness/world.ts';
 import { marked, passGracePeriod } from './marks.ts';
+import { leaveAsController, serveByProvider } from './other-controllers.ts';
 import { serveOutsider } from './outsider.ts';
 import { deletable, missingForLambda, unusedGrants } from './permissions.ts';
 import { Session } from './session.ts';
 
 const session = new Session();
-
-/** Has Kubernetes 1.25's own controller serve these Services, and stops it. */
-async function serveByProvider(world: World, kinds: Record<string, 'nlb' | 'classic'>): Promise<void> {
-  const controller = startLegacyController(world);
-  for (const [name, kind] of Object.entries(kinds)) {
-    await world.cluster.createService(legacyService(name, kind));
-    await until(`${name} to get a hostname`, async () => {
-      expect((await world.cluster.service(name)).status!.loadBalancer!.ingress).toBeDefined();
-    });
-  }
-  await controller.stop();
-}
-
-/** AWS Load Balancer Controller is not on conda-forge, so this makes what it would, with its tags. */
-async function leaveAsController({ aws, network, clusterName }: World, name: string): Promise<void> {
-  const { vpcId: VpcId, privateSubnets: Subnets, nodeGroup } = network;
-  const tags = (resource: string) =>
-    tagged('security-group', {
-      'elbv2.k8s.aws/cluster': clusterName,
-      'service.k8s.aws/stack': `default/${name}`,
-      'service.k8s.aws/resource': resource,
-    });
-  const Name = `k8s-default-${name}-0123456789`;
-  const { GroupId } = await aws.ec2.send(
-    new CreateSecurityGroupCommand({
-      VpcId,
-      GroupName: Name,
-      Description: '[k8s] Managed SecurityGroup for LoadBalancer',
-      TagSpecifications: tags('ManagedLBSecurityGroup'),
-    }),
-  );
-  const UserIdGroupPairs = [{ GroupId, Description: 'elbv2.k8s.aws/targetGroupBinding=shared' }];
-  const IpPermissions = [{ IpProtocol: 'tcp', FromPort: 30080, ToPort: 30080, UserIdGroupPairs }];
-  await aws.ec2.send(new AuthorizeSecurityGroupIngressCommand({ GroupId: nodeGroup, IpPermissions }));
-  const Tags = (resource: string) => tags(resource)[0]!.Tags as { Key: string }[];
-  await aws.elb.send(
-    new CreateLoadBalancerCommand({
-      Name,
-      Type: 'network',
-      Subnets,
-      SecurityGroups: [GroupId!],
-      Tags: Tags('LoadBalancer'),
-    }),
-  );
-  await aws.elb.send(
-    new CreateTargetGroupCommand({
-      Name,
-      VpcId,
-      Protocol: 'TCP',
-      Port: 30080,
-      Tags: Tags(`default/${name}:80`),
-    }),
-  );
-}
 
 const ORPHANS = ['nlb', 'classic', 'lbc'];
 let live: string[];

@@ -1,0 +1,24 @@
+import { InvalidArgumentError } from 'commander';
+import { ConfigurationError } from '../../../shared/core/failure.ts';
+
+/** Which accounts and regions a scan covers. */
+
+export const REGION = /^[a-z]+(-[a-z]+)+-\d+$/;
+
+export function parseRole(text: string): string {
+  if (/^[\w+=,.@-][\w+=,.@/-]*$/.test(text)) return text;
+  throw new InvalidArgumentError(
+    "Give the role's name, such as ReadOnly, and not its ARN: it differs in each account.",
+  );
+}
+
+export function checkOrganization({ organization, role }: { organization?: boolean; role?: string }): void {
+  if (organization && !role) {
+    throw new ConfigurationError(
+      '--organization needs --role, with the name of a role that you can assume in each account.',
+    );
+  }
+  if (role && !organization) {
+    throw new ConfigurationError('--role is for --organization. Pass that too, or use --profile.');
+  }
+}

@@ -1,0 +1,109 @@
+import { Argument, Command, InvalidArgumentError, Option } from 'commander';
+import { kebabCase } from 'es-toolkit';
+import { ConfigurationError } from '../../shared/core/failure.ts';
+import { policyDocument } from '../iam/document.ts';
+import { type PolicyRequest, VERB_POLICIES, type VerbFlags } from '../iam/verbs.ts';
+import { printJson } from '../output/format.ts';
+import { checkOrganization, parseRole, REGION } from './flags/accounts.ts';
+import { checkSettings } from './flags/settings.ts';
+
+type IamOptions = Partial<Omit<PolicyRequest, 'partition'>>;
+
+const VERB_FLAGS: Record<keyof VerbFlags, Option> = {
+  delete: new Option('--delete'),
+  dryRun: new Option('--dry-run'),
+  includeForeign: new Option('--include-foreign'),
+  includeIngress: new Option('--include-ingress'),
+  allRegions: new Option('--all-regions'),
+  organization: new Option('--organization'),
+  role: new Option('--role <name>').argParser(parseRole),
+};
+
+const MANAGED_POLICY_LIMIT = 6144;
+
+const FLAG_KEYS = Object.keys(VERB_FLAGS) as (keyof VerbFlags)[];
+
+function verbsWith(flag: keyof VerbFlags): string {
+  return Object.keys(VERB_POLICIES)
+    .filter((verb) => VERB_POLICIES[verb]?.flags?.includes(flag))
+    .join(', ');
+}
+
+function matching(pattern: RegExp, remedy: string): (text: string) => string {
+  return (text) => {
+    if (pattern.test(text)) return text;
+    throw new InvalidArgumentError(remedy);
+  };
+}
+
+function partitionOf(region: string): string {
+  return region.startsWith('cn-') ? 'aws-cn' : region.startsWith('us-gov-') ? 'aws-us-gov' : 'aws';
+}
+
+function iam(verb: string, options: IamOptions): void {
+  const policy = VERB_POLICIES[verb];
+  const stray = FLAG_KEYS.find((key) => options[key] && !policy?.flags?.includes(key));
+  if (stray) {
+    throw new ConfigurationError(
+      `--${kebabCase(stray)} changes nothing for ${verb}. It is for: ${verbsWith(stray)}.`,
+    );
+  }
+  checkOrganization(options);
+  checkSettings(options);
+  const { clusterName, vpcId, region = '*', account = '*' } = options;
+  const request = {
+    ...options,
+    clusterName: clusterName || '*',
+    vpcId: vpcId || '*',
+    region,
+    account,
+    partition: partitionOf(region),
+  };
+  const document = policyDocument(policy?.statements(request) ?? []);
+  // The cloud provider puts the cluster's name in a tag's key, where IAM takes no wildcard.
+  if (JSON.stringify(document).includes('kubernetes.io/cluster/*')) {
+    throw new ConfigurationError(
+      "--include-foreign needs --cluster-name, to tell that cluster's resources from all others.",
+    );
+  }
+  printJson(document);
+  const size = JSON.stringify(document).length;
+  if (size > MANAGED_POLICY_LIMIT) {
+    console.error(
+      `This has ${size} characters. Share its statements among managed policies, which take ${MANAGED_POLICY_LIMIT} each.`,
+    );
+  }
+  if (document.Statement.length === 0) console.error(`berth ${verb} makes no call to AWS.`);
+  else if (!clusterName && document.Statement.some(({ Condition }) => Condition)) {
+    console.error('This covers every cluster. --cluster-name and --vpc-id limit it to one.');
+  }
+}
+
+export const command: Command = new Command('iam')
+  .summary('print the IAM policy that a command needs')
+  .description(
+    'Prints the least IAM policy for a command, with the flags that you will give it. It makes no call.',
+  )
+  .addArgument(new Argument('<command>', 'the command').choices(Object.keys(VERB_POLICIES)))
+  .addOption(new Option('--cluster-name <name>', 'limit it to this cluster').env('BERTH_CLUSTER_NAME'))
+  .addOption(new Option('--vpc-id <id>', 'limit it to this VPC').env('BERTH_VPC_ID'))
+  .option(
+    '--region <region>',
+    'limit it to this region',
+    matching(REGION, 'Give a region such as eu-west-1.'),
+  )
+  .option('--account <id>', 'limit it to this account', matching(/^\d{12}$/, 'Give its twelve digits.'))
+  .addHelpText(
+    'after',
+    `
+Examples:
+  berth iam status
+  berth iam scan --all-regions
+  berth iam sweep --delete --include-foreign --cluster-name prod > policy.json`,
+  )
+  .action(iam);
+
+for (const key of FLAG_KEYS) {
+  VERB_FLAGS[key].description = `as for ${verbsWith(key)}`;
+  command.addOption(VERB_FLAGS[key].helpGroup("The command's own flags:"));
+}
