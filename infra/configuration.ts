@@ -13,7 +13,7 @@ import type { BerthProps } from './props.ts';
 /** Lambda allows 4 KB of environment in all; the rest is for ARNs and queue URLs. */
 const MAX_SETTINGS_BYTES = 3000;
 
-const RETENTION_DAYS = Object.values(RetentionDays).filter(
+export const RETENTION_DAYS = Object.values(RetentionDays).filter(
   (days) => typeof days === 'number' && days !== RetentionDays.INFINITE,
 ) as RetentionDays[];
 

@@ -11,7 +11,7 @@ import { thirdPartyLicenses } from './licenses.ts';
 import { shakeSdkSchemas } from './sdk-schemas.ts';
 
 const ROOT = fileURLToPath(new URL('../..', import.meta.url));
-const DIST = join(ROOT, 'dist');
+export const DIST = join(ROOT, 'dist');
 
 export async function bundle(options: BuildOptions & { outdir: string }): Promise<void> {
   const { metafile } = await build({
@@ -37,7 +37,7 @@ export async function bundle(options: BuildOptions & { outdir: string }): Promis
 }
 
 /** Builds `dist/NAME` aside and swaps it in whole, so that nobody runs a mix of two builds. */
-async function replace(name: string, fill: (directory: string) => Promise<unknown>): Promise<void> {
+export async function replace(name: string, fill: (directory: string) => Promise<unknown>): Promise<void> {
   await mkdir(DIST, { recursive: true });
   const scratch = await mkdtemp(join(DIST, '.build-'));
   const [fresh, target] = [join(scratch, name), join(DIST, name)];

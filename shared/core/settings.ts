@@ -56,6 +56,8 @@ const schema = z.object({
   maxDeletions: z.int('must be a whole number').min(0, 'must not be negative').default(10),
 });
 
+export const SETTING_NAMES: string[] = Object.keys(schema.shape);
+
 export type Settings = z.output<typeof schema>;
 export type SettingsInput = z.input<typeof schema>;
 

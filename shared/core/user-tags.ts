@@ -5,9 +5,12 @@ export const MAX_TAGS = 50;
 /** Promised to users, so it never shrinks. berth's own tags on any one resource must fit in the rest. */
 export const MAX_USER_TAGS = 36;
 
-const RESERVED =
-  /^(aws:|berth\/|kubernetes\.io\/(cluster\/|service-name$)|KubernetesCluster$|eks:|[\w.]+\.k8s\.aws[\w.]*\/|\w+\.eks\.amazonaws\.com\/)/i;
-const ALLOWED = /^[\p{L}\p{Z}\p{N}_.:/=+\-@]*$/u;
+/** How a key that users may not set starts. The template and the module check tags by these two as well. */
+export const RESERVED_TAG = String.raw`aws:|berth/|kubernetes\.io/(cluster/|service-name$)|KubernetesCluster$|eks:|[\w.]+\.k8s\.aws[\w.]*/|\w+\.eks\.amazonaws\.com/`;
+export const TAG_CHARACTER = String.raw`[\p{L}\p{Z}\p{N}_.:/=+\-@]`;
+
+const RESERVED = new RegExp(`^(${RESERVED_TAG})`, 'i');
+const ALLOWED = new RegExp(`^${TAG_CHARACTER}*$`, 'u');
 
 /** Why a user may not set this tag, if there is a reason. */
 export function tagError(key: string, value: string): string | undefined {

@@ -19,7 +19,8 @@ const CURRENT = [
 /** Its controller manager still holds the AWS cloud provider. */
 const LEGACY = ['kubernetes-server=1.25.3'];
 
-const TERRAFORM = ['opentofu=1.11', 'terraform-provider-aws=6.46'];
+/** Later providers speak CBOR to CloudWatch, and this moto does not. */
+const TERRAFORM = ['opentofu=1.11', 'terraform-provider-aws=6.25'];
 
 const PROGRAMS = {
   etcd: [CURRENT, 'etcd'],

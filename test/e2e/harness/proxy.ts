@@ -157,5 +157,6 @@ function readAction(
   if (method === 'GET' && /^\/clusters(\?|$)/.test(url!)) return { action: 'ListClusters', params: {} };
   const cluster = method === 'GET' && /^\/clusters\/([^/?]+)$/.exec(url!);
   if (cluster) return { action: 'DescribeCluster', params: { name: decodeURIComponent(cluster[1]!) } };
-  return { action: `${method} ${url}`, params: {} };
+  const isJson = headers['content-type'] === 'application/json' && body.length > 0;
+  return { action: `${method} ${url}`, params: isJson ? JSON.parse(body.toString()) : {} };
 }

@@ -12,6 +12,9 @@ export const TERRAFORM = 'terraform';
 /** The time limit of a test that applies and destroys. The provider waits for AWS at fixed intervals. */
 export const TERRAFORM_TEST_MS = 600_000;
 
+/** The provider spends most of its time asleep. */
+const WIDE = '-parallelism=50';
+
 /** What `module.vpc` is to a text that uses it: a VPC of Terraform's own, with the usual module's outputs. */
 const VPC_MODULE = `
 resource "aws_vpc" "this" { cidr_block = "10.1.0.0/16" }
@@ -67,9 +70,19 @@ export class Terraform {
   /** Gives the outputs. */
   async apply(): Promise<Record<string, any>> {
     await this.succeed('get');
-    await this.succeed('apply', '-auto-approve');
+    await this.succeed('apply', '-auto-approve', WIDE);
     const outputs = Object.entries<any>(JSON.parse(await this.succeed('output', '-json')));
     return Object.fromEntries(outputs.map(([name, { value }]) => [name, value]));
+  }
+
+  /** The attributes of each resource that it has made, by address. */
+  async state(): Promise<Record<string, any>> {
+    const within = (module: any): any[] => [
+      ...(module.resources ?? []),
+      ...(module.child_modules ?? []).flatMap(within),
+    ];
+    const resources = within(JSON.parse(await this.succeed('show', '-json')).values.root_module);
+    return Object.fromEntries(resources.map(({ address, values }) => [address, values]));
   }
 
   /** What another apply would change, as `action address`. */
@@ -82,7 +95,7 @@ export class Terraform {
   }
 
   async destroy(): Promise<void> {
-    await this.succeed('destroy', '-auto-approve');
+    await this.succeed('destroy', '-auto-approve', WIDE);
   }
 
   /** Runs a command to its end, whatever its exit code. */

@@ -1,0 +1,206 @@
+// A blueprint as a CloudFormation template that needs no bootstrap and no transform.
+import { mapValues, partition } from 'es-toolkit';
+import { version } from '../../shared/core/version.ts';
+import { functionIn } from './blueprint.ts';
+import { conditionOf, parameterName, parametersOf, rulesOf } from './cloudformation-parameters.ts';
+import { type InputName, INPUTS, type Mode } from './inputs.ts';
+import { settingsOf } from './synthesize.ts';
+import {
+  type Blueprint,
+  type Fields,
+  Choice,
+  Encoded,
+  isFields,
+  mayBeAbsent,
+  NAME,
+  piecesOf,
+  refer,
+  type Resource,
+  SETTINGS,
+  type Value,
+  type When,
+} from './values.ts';
+
+const NO_VALUE = { Ref: 'AWS::NoValue' };
+
+/** Joins adjacent text, and the joins within. */
+function concat(parts: unknown[]): unknown {
+  const flat = parts.flatMap((part) => {
+    const [separator, inner] = (part as { 'Fn::Join'?: [string, unknown] })['Fn::Join'] ?? [];
+    return separator === '' && Array.isArray(inner) ? (inner as unknown[]) : [part];
+  });
+  const merged: unknown[] = [];
+  for (const part of flat.filter((each) => each !== '')) {
+    const last = merged.at(-1);
+    if (typeof part === 'string' && typeof last === 'string') merged[merged.length - 1] = last + part;
+    else merged.push(part);
+  }
+  return merged.length > 1 ? { 'Fn::Join': ['', merged] } : (merged[0] ?? '');
+}
+
+const replacing = (text: unknown, from: string, to: string): object => ({
+  'Fn::Join': [to, { 'Fn::Split': [from, text] }],
+});
+
+/** CloudFormation takes no function in a key. */
+function hasVariableKey(value: Value): boolean {
+  if (value instanceof Choice) return hasVariableKey(value.yes) || hasVariableKey(value.no);
+  if (Array.isArray(value)) return value.some(hasVariableKey);
+  return (
+    isFields(value) && Object.entries(value).some(([key, each]) => key.includes('${') || hasVariableKey(each))
+  );
+}
+
+class Renderer {
+  /** Those that have been used. */
+  readonly conditions: Record<string, object> = {};
+  readonly #mode: Mode;
+
+  constructor(mode: Mode) {
+    this.#mode = mode;
+  }
+
+  #given(input: InputName): string {
+    const name = `With${parameterName(input)}`;
+    this.conditions[name] = conditionOf(input, INPUTS[input]);
+    return name;
+  }
+
+  condition(when: When): string | undefined {
+    if (when.length === 0) return undefined;
+    const name = when.map(({ input, is }) => `${is ? 'With' : 'Without'}${parameterName(input)}`).join('And');
+    const terms = when.map(({ input, is }) => {
+      const term = { Condition: this.#given(input) };
+      return is ? term : { 'Fn::Not': [term] };
+    });
+    this.conditions[name] ??= terms.length > 1 ? { 'Fn::And': terms } : { ...terms[0] };
+    return name;
+  }
+
+  #if(input: InputName, yes: unknown, no: unknown): object {
+    return { 'Fn::If': [this.#given(input), yes, no] };
+  }
+
+  #reference(name: string): unknown {
+    if (name === NAME) {
+      return this.#if(
+        'name',
+        { Ref: 'Name' },
+        concat(['berth-', replacing({ Ref: 'ClusterName' }, '.', '-')]),
+      );
+    }
+    if (name.includes('.')) return { 'Fn::GetAtt': name.split('.') };
+    return { Ref: name in INPUTS ? parameterName(name) : name };
+  }
+
+  #text(text: string): unknown {
+    return concat(piecesOf(text).map((piece, index) => (index % 2 ? this.#reference(piece) : piece)));
+  }
+
+  value(value: Value): unknown {
+    if (value === undefined) return NO_VALUE;
+    if (typeof value === 'string') return this.#text(value);
+    if (value instanceof Choice) return this.#if(value.input, this.value(value.yes), this.value(value.no));
+    if (value instanceof Encoded) return this.#json(value.value);
+    if (Array.isArray(value)) return value.map((each) => this.value(each));
+    if (!isFields(value)) return value;
+    return Array.isArray(value.Statement) && hasVariableKey(value)
+      ? this.#policy(value.Statement, value)
+      : mapValues(value, (each) => this.value(each));
+  }
+
+  /** A document may also be given as text, which it is only when a statement with a variable key is in it. */
+  #policy(statements: Value[], document: Fields): unknown {
+    const [variable, plain] = partition(statements, hasVariableKey);
+    const [first] = variable;
+    if (
+      !(first instanceof Choice) ||
+      !variable.every((each) => each instanceof Choice && each.input === first.input && !each.no)
+    ) {
+      return this.#json(document);
+    }
+    return this.#if(first.input, this.#json(document), this.value({ ...document, Statement: plain }));
+  }
+
+  #json(value: Value): unknown {
+    if (value === refer(SETTINGS)) return this.#json(settingsOf(this.#mode));
+    if (value instanceof Choice) return this.#if(value.input, this.#json(value.yes), this.#json(value.no));
+    if (Array.isArray(value)) {
+      return this.#members(
+        '[',
+        value.map((each) => ['', each]),
+        ']',
+      );
+    }
+    if (isFields(value)) {
+      return this.#members(
+        '{',
+        Object.entries(value).map(([key, each]) => [`${JSON.stringify(key)}:`, each]),
+        '}',
+      );
+    }
+    const [before, name = '', after] = typeof value === 'string' ? piecesOf(value) : [];
+    const kind = before === '' && after === '' && name in INPUTS ? INPUTS[name as InputName].kind : 'text';
+    if (kind === 'ports') return concat(['[', replacing(this.#reference(name), '-', ','), ']']);
+    return kind === 'text' ? this.#text(JSON.stringify(value)) : this.#reference(name);
+  }
+
+  /** What may be left out brings its own comma, so something that is always there comes first. */
+  #members(open: string, members: [lead: string, value: Value][], close: string): unknown {
+    const member = (lead: string, value: Value): unknown => {
+      if (value instanceof Choice) {
+        return this.#if(value.input, member(lead, value.yes), member(lead, value.no));
+      }
+      return value === undefined ? '' : concat([this.#text(lead), this.#json(value)]);
+    };
+    const [optional, fixed] = partition(members, ([, value]) => mayBeAbsent(value));
+    if (fixed.length === 0 && optional.length > 0) {
+      throw new Error('The export cannot write JSON that may be empty.');
+    }
+    const parts = [...fixed, ...optional].map(([lead, value], index) =>
+      member(`${index > 0 ? ',' : ''}${lead}`, value),
+    );
+    return concat([open, ...parts, close]);
+  }
+}
+
+/** `files` has the name of each function's archive. */
+export function cloudFormationOf(
+  { resources, outputs }: Blueprint,
+  mode: Mode,
+  files: Record<string, string>,
+): object {
+  const render = new Renderer(mode);
+  const resource = (each: Resource): object => {
+    const { type, properties, dependsOn, when } = each;
+    const code = type === 'AWS::Lambda::Function' && {
+      Code: { S3Bucket: refer('CodeBucket'), S3Key: `${refer('CodePrefix')}${files[functionIn(each)]}` },
+    };
+    // DependsOn may not name a resource that has a condition, but a reference to it makes CloudFormation wait too.
+    const [always, sometimes] = partition(dependsOn, (id) => resources[id]?.when.length === 0);
+    const WaitsFor = sometimes.map((id) => ({
+      'Fn::If': [render.condition(resources[id]?.when ?? []), { Ref: id }, ''],
+    }));
+    return {
+      Type: type,
+      Condition: render.condition(when),
+      DependsOn: always.length > 0 ? always : undefined,
+      Metadata: WaitsFor.length > 0 ? { WaitsFor } : undefined,
+      Properties: render.value({ ...properties, ...code }),
+    };
+  };
+  const Resources = mapValues(resources, resource);
+  const Outputs = mapValues(outputs, ({ value, when }) => ({
+    Condition: render.condition(when),
+    Value: render.value(value),
+  }));
+  return {
+    AWSTemplateFormatVersion: '2010-09-09',
+    Description: `berth ${version()}, as a ${mode}: load balancers for a Kubernetes cluster`,
+    Parameters: parametersOf(mode),
+    Rules: rulesOf(mode),
+    Conditions: render.conditions,
+    Resources,
+    Outputs,
+  };
+}

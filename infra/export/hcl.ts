@@ -1,0 +1,117 @@
+// Writes HCL, laid out as `terraform fmt` does.
+import { Choice, Encoded, type Fields, isFields, mayBeAbsent, piecesOf, type Value } from './values.ts';
+import type { InputName } from './inputs.ts';
+
+/** An expression that is already written. */
+export const raw = (expression: string): string => `\${=${expression.replaceAll('}', '\0')}}`;
+
+/** A nested block. It is left out where its body is. */
+export class Block {
+  readonly header: string;
+  readonly body: Body | Choice | undefined;
+
+  constructor(header: string, body: Body | Value) {
+    this.header = header;
+    this.body = body as Body | Choice | undefined;
+  }
+}
+
+/** A block's name in a body is its header, so the key is only a label. */
+export interface Body {
+  [name: string]: Value | Block | Block[];
+}
+
+export interface Scope {
+  /** The expression for what a string refers to. */
+  reference(name: string): string;
+  /** True if an input is given, or a flag is true. */
+  given(input: InputName, is?: boolean): string;
+}
+
+const indent = (text: string): string => text.replaceAll(/^(?=.)/gm, '  ');
+
+/** The equals signs of adjacent lines are aligned, and a value of several lines stands alone. */
+function assignments(entries: [string, string][]): string[] {
+  const runs: [string, string][][] = [];
+  const isLong = (entry: [string, string] | undefined): boolean => !entry || entry[1].includes('\n');
+  for (const [index, entry] of entries.entries()) {
+    if (isLong(entry) || isLong(entries[index - 1])) runs.push([]);
+    runs.at(-1)?.push(entry);
+  }
+  return runs.flatMap((run) => {
+    const width = Math.max(...run.map(([name]) => name.length));
+    return run.map(([name, value]) => `${name.padEnd(width)} = ${value}`);
+  });
+}
+
+const MAX_INLINE = 80;
+
+export class Hcl {
+  readonly #scope: Scope;
+
+  constructor(scope: Scope) {
+    this.#scope = scope;
+  }
+
+  #text(text: string): string {
+    const pieces = piecesOf(text).map((piece, index) => {
+      if (index % 2 === 0) return JSON.stringify(piece).slice(1, -1).replaceAll('%{', '%%{');
+      return piece.startsWith('=') ? piece.slice(1).replaceAll('\0', '}') : this.#scope.reference(piece);
+    });
+    if (pieces.length === 3 && !pieces[0] && !pieces[2]) return pieces[1] ?? '';
+    return `"${pieces.map((piece, index) => (index % 2 ? `\${${piece}}` : piece)).join('')}"`;
+  }
+
+  #list(values: Value[]): string {
+    const items = values.map((each) => this.expression(each));
+    const inline = `[${items.join(', ')}]`;
+    const list =
+      inline.length <= MAX_INLINE && !inline.includes('\n') ? inline : `[\n${indent(items.join(',\n'))},\n]`;
+    return values.some(mayBeAbsent) ? `[for item in ${list} : item if item != null]` : list;
+  }
+
+  #object(fields: Fields): string {
+    const key = (name: string): string => (/^[A-Za-z_]\w*$/.test(name) ? name : this.#text(name));
+    const entries = Object.entries(fields).map(([name, each]): [string, string] => [
+      key(name),
+      this.expression(each),
+    ]);
+    if (entries.length === 0) return '{}';
+    const object = `{\n${indent(assignments(entries).join('\n'))}\n}`;
+    return Object.values(fields).some(mayBeAbsent)
+      ? `{ for key, value in ${object} : key => value if value != null }`
+      : object;
+  }
+
+  expression(value: Value): string {
+    if (value === undefined) return 'null';
+    if (typeof value === 'string') return this.#text(value);
+    if (value instanceof Encoded) return `jsonencode(${this.expression(value.value)})`;
+    if (value instanceof Choice) {
+      const branch = (each: Value): string =>
+        each instanceof Choice ? `(${this.expression(each)})` : this.expression(each);
+      return `${this.#scope.given(value.input)} ? ${branch(value.yes)} : ${branch(value.no)}`;
+    }
+    if (Array.isArray(value)) return this.#list(value);
+    return isFields(value) ? this.#object(value) : String(value);
+  }
+
+  block({ header, body }: Block): string {
+    if (body === undefined) return '';
+    if (body instanceof Choice) {
+      if (body.no !== undefined) throw new Error(`The export cannot write two forms of the block ${header}.`);
+      const for_each = raw(`${this.#scope.given(body.input)} ? [true] : []`);
+      return this.block(
+        new Block(`dynamic "${header}"`, { for_each, content: new Block('content', body.yes) }),
+      );
+    }
+    const entries = Object.entries(body).filter(([, each]) => each !== undefined);
+    const blocksIn = (each: Body[string]): Block[] => [each].flat().filter((one) => one instanceof Block);
+    const attributes = entries.filter(([, each]) => blocksIn(each).length === 0) as [string, Value][];
+    const parts = [
+      assignments(attributes.map(([name, each]) => [name, this.expression(each)])).join('\n'),
+      ...entries.flatMap(([, each]) => blocksIn(each)).map((each) => this.block(each)),
+    ].filter(Boolean);
+    return parts.length > 0 ? `${header} {\n${indent(parts.join('\n\n'))}\n}` : `${header} {}`;
+  }
+}

@@ -1,0 +1,133 @@
+// One synthesis of the stack, with stand-ins for the inputs, and those turned into references.
+import { App } from 'aws-cdk-lib';
+import { isEqual, mapValues } from 'es-toolkit';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { SETTING_NAMES } from '../../shared/core/settings.ts';
+import { configure } from '../configuration.ts';
+import type { BerthProps } from '../props.ts';
+import { BerthStack } from '../stack.ts';
+import { type InputName, inputsOf, type Mode, NAME_STAND_IN } from './inputs.ts';
+import { Choice, Encoded, type Fields, isFields, NAME, refer, SETTINGS, type Value } from './values.ts';
+
+export interface Synthesized {
+  Resources: Record<string, { Type: string; Properties?: Fields; DependsOn?: string[]; Metadata: Fields }>;
+  Outputs: Record<string, { Value: Value }>;
+}
+
+/** The value that each input has if it is not given. */
+export function defaultsOf(mode: Mode): Partial<Record<InputName, unknown>> {
+  const { settings, ...rest } = configure({ clusterName: 'any', vpcId: 'vpc-00000000', mode });
+  return {
+    ...rest,
+    ...settings,
+    accessEntries: true,
+    name: undefined,
+    clusterName: undefined,
+    vpcId: undefined,
+  };
+}
+
+/** What `SETTINGS` stands for. A setting that is no input, or is not given, gets its default in the functions. */
+export function settingsOf(mode: Mode): Fields {
+  const defaults = defaultsOf(mode);
+  const entries = inputsOf(mode)
+    .filter(([name]) => SETTING_NAMES.includes(name))
+    .map(([name, { required }]): [string, Value] => {
+      const isOptional = !required && defaults[name] === undefined;
+      return [name, isOptional ? new Choice(name, refer(name), undefined) : refer(name)];
+    });
+  return { mode, ...Object.fromEntries(entries) };
+}
+
+/** `turned` are the inputs that shape the stack and are not at their defaults. */
+function propsFor(mode: Mode, turned: InputName[]): BerthProps {
+  const defaults = defaultsOf(mode);
+  const entries = inputsOf(mode).flatMap(([name, { shapes, standIn }]) => {
+    if (shapes) return turned.includes(name) ? [[name, standIn ?? !defaults[name]]] : [];
+    return standIn ? [[name, standIn]] : [];
+  });
+  return { ...Object.fromEntries(entries), mode } as BerthProps;
+}
+
+export function templateOf(props: BerthProps): Synthesized {
+  const outdir = mkdtempSync(join(tmpdir(), 'berth-export-'));
+  try {
+    const context = {
+      'aws:cdk:disable-asset-staging': true,
+      'aws:cdk:enable-path-metadata': true,
+      // By its own generous guess, CDK would split a policy in some combinations. A test checks the real size.
+      '@aws-cdk/aws-iam.arnSizeEstimate': 20,
+    };
+    const app = new App({
+      outdir,
+      context,
+      analyticsReporting: false,
+      treeMetadata: false,
+      stackTraces: false,
+      builtinCloudFormationValidation: false,
+    });
+    const { artifactId } = new BerthStack(app, props);
+    return app.synth().getStackArtifact(artifactId).template as Synthesized;
+  } finally {
+    rmSync(outdir, { recursive: true, force: true });
+  }
+}
+
+/** CloudFormation's functions become references in text, and text that holds JSON becomes that JSON. */
+function fromCloudFormation(value: Value): Value {
+  const flatten = (each: Value): Value => {
+    if (Array.isArray(each)) return each.map(flatten);
+    if (!isFields(each)) return each;
+    const {
+      Ref,
+      'Fn::GetAtt': attribute,
+      'Fn::Join': joined,
+    } = each as { Ref?: string; 'Fn::GetAtt'?: string[]; 'Fn::Join'?: [string, Value[]] };
+    if (joined) return (joined[1].map(flatten) as string[]).join(joined[0]);
+    const name = Ref ?? attribute?.join('.');
+    return name ? refer(name) : mapValues(each, flatten);
+  };
+  const decode = (each: Value): Value => {
+    if (typeof each === 'string') {
+      return each.startsWith('{"') ? new Encoded(JSON.parse(each) as Value) : each;
+    }
+    return Array.isArray(each) ? each.map(decode) : isFields(each) ? mapValues(each, decode) : each;
+  };
+  return decode(flatten(value));
+}
+
+function withReferences(template: Value, props: BerthProps, mode: Mode): Value {
+  const settings: unknown = JSON.parse(JSON.stringify(configure(props).settings));
+  const inputs = inputsOf(mode).filter(([name, { standIn }]) => standIn && name !== 'name');
+  const inText = (text: string): string => {
+    let result = text.replaceAll(NAME_STAND_IN, refer(NAME));
+    for (const [name, { standIn, choices }] of inputs) {
+      if (typeof standIn === 'string' && !choices) result = result.replaceAll(standIn, refer(name));
+    }
+    return result;
+  };
+  const visit = (value: Value): Value => {
+    if (isEqual(value, settings)) return refer(SETTINGS);
+    // The construct writes the log level in capitals, and the logger takes either.
+    const whole = inputs.find(([, { standIn }]) =>
+      isEqual(standIn, typeof value === 'string' ? value.toLowerCase() : value),
+    );
+    if (whole) return refer(whole[0]);
+    if (typeof value === 'string') return inText(value);
+    if (value instanceof Encoded) return new Encoded(visit(value.value));
+    if (Array.isArray(value)) return value.map(visit);
+    return isFields(value)
+      ? Object.fromEntries(Object.entries(value).map(([key, each]) => [inText(key), visit(each)]))
+      : value;
+  };
+  return visit(template);
+}
+
+export function synthesize(mode: Mode, turned: InputName[]): Synthesized {
+  const props = propsFor(mode, turned);
+  // CDK puts the stack's name, without its hyphen, into some logical ids.
+  const text = JSON.stringify(templateOf(props)).replaceAll(NAME_STAND_IN.replace('-', ''), '');
+  return withReferences(fromCloudFormation(JSON.parse(text) as Value), props, mode) as unknown as Synthesized;
+}
