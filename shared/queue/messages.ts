@@ -48,6 +48,12 @@ export function sentAt(now: number, message: QueueMessage): QueueMessage {
   return { ...message, delaySeconds: Math.max(0, Math.ceil(((message.due ?? now) - now) / SECOND)) };
 }
 
+/** All the changes of nodes in one second come out of the delay queue with one cause, and so merge. */
+export function nodesChanged(scope: 'joined' | 'targets', correlationId: string, now: number): QueueMessage {
+  const due = (Math.floor(now / SECOND) + 1) * SECOND;
+  return delayedMessage((cause) => ({ v: 1, type: 'nodes', scope, correlationId, cause }), due, now);
+}
+
 export function requestAt(request: ReconcileRequest, due: number, now: number): QueueMessage {
   const hint = { ...request, at: undefined };
   return delayedMessage((cause) => ({ v: 1, type: 'hint', hint, cause }), due, now);

@@ -52,6 +52,8 @@ const requestSchema = z.object({
   obstacle: z.string().optional(),
   /** From a sweep: the bound target groups in which a Service that is gone has left targets. */
   stranded: z.array(z.string()).optional(),
+  /** From a sweep, to the cluster's own reconcile: a change of nodes was missed, and is to be passed to `route`. */
+  nodes: z.boolean().optional(),
   /** After `berth retry`: nothing that was cached before this time may be used. */
   freshSince: z.number().optional(),
   /** Follows one change from its event to its writes, in the logs. */
@@ -90,8 +92,8 @@ export function messageGroupOf(request: Pick<ReconcileRequest, 'service'>): stri
 }
 
 export function deduplicationId(request: ReconcileRequest, why: string): string {
-  const { clusterUid, scope, braked, swept, health, obstacle, stranded, freshSince } = request;
-  const details = compact([health?.targetGroups, health?.seen, obstacle, stranded, freshSince]);
+  const { clusterUid, scope, braked, swept, health, obstacle, stranded, nodes, freshSince } = request;
+  const details = compact([health?.targetGroups, health?.seen, obstacle, stranded, nodes, freshSince]);
   return digest([messageGroupOf(request), clusterUid, scope, braked ? 'braked' : swept, why, ...details], 64);
 }
 
@@ -123,6 +125,7 @@ export function mergeRequests(all: [ReconcileRequest, ...ReconcileRequest[]]): R
     braked: all.some(({ braked }) => braked) || undefined,
     obstacle: all.find(({ obstacle }) => obstacle)?.obstacle,
     stranded: all.find(({ stranded }) => stranded)?.stranded,
+    nodes: all.some(({ nodes }) => nodes) || undefined,
     freshSince: maxBy(all, ({ freshSince = 0 }) => freshSince).freshSince,
     retry: retries.length === all.length ? minBy(retries, ({ since }) => since) : undefined,
   };

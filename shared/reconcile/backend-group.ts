@@ -16,7 +16,7 @@ import { withoutSharedRules } from '../observe/bound-rules.ts';
 import { readOwnSet } from '../observe/evidence.ts';
 import { ClusterSnapshot } from '../observe/snapshot.ts';
 import { planAllNodeRules, survivesFailure } from '../plan/backend-group.ts';
-import { requestWithin } from '../queue/messages.ts';
+import { nodesChanged, requestWithin } from '../queue/messages.ts';
 import { isNodeRule, type RequiredNodeRules } from '../service/node-rules.ts';
 import { noNodeSecurityGroup } from '../service/warnings.ts';
 import { type LiveContext, now, requestClusterReconcile } from './context.ts';
@@ -124,6 +124,10 @@ async function remove(context: LiveContext, needs: ClusterNeeds): Promise<Outcom
 }
 
 export async function reconcileCluster(context: LiveContext): Promise<Outcome> {
+  const { nodes, correlationId } = context.request;
+  if (nodes) context.followUps.push(nodesChanged('targets', correlationId, now(context)));
+  context.request = { ...context.request, nodes: undefined };
+
   const needs = await assessCluster(context.snapshot);
   if (needs.wanted.length === 0) return remove(context, needs);
   if (context.settings.mode === 'sweeper' || (!needs.backendGroup && !needs.needsBackendGroup)) return DONE;

@@ -9,7 +9,13 @@ import { fullName, isWanted } from '../model/service.ts';
 import { connect, type Runtime } from '../observe/cluster.ts';
 import { BadMessage } from '../queue/bad-message.ts';
 import type { ReceivedEvent } from '../queue/events.ts';
-import { delayedMessage, parseRoutable, requestMessage, type Routable } from '../queue/messages.ts';
+import {
+  delayedMessage,
+  nodesChanged,
+  parseRoutable,
+  requestMessage,
+  type Routable,
+} from '../queue/messages.ts';
 import type { BatchResult, Queue, QueueMessage } from '../queue/ports.ts';
 import type { DelayedMessage, ReconcileRequest } from '../queue/requests.ts';
 import { followsNodes } from '../service/targets.ts';
@@ -40,11 +46,7 @@ function fromEvent({ log }: RouteRuntime, event: ReceivedEvent, now: number): Ro
   log.debug(event['detail-type'], { ...event.detail, correlationId });
 
   if (event['detail-type'] === EVENT.nodes) {
-    // All the node events of one second come out of the delay queue with one cause, and so merge.
-    const { scope } = event.detail;
-    const due = (Math.floor(now / SECOND) + 1) * SECOND;
-    const build = (cause: string): DelayedMessage => ({ v: 1, type: 'nodes', scope, correlationId, cause });
-    return { delay: [delayedMessage(build, due, now)] };
+    return { delay: [nodesChanged(event.detail.scope, correlationId, now)] };
   }
   const { detail } = event;
   const scope = 'scope' in detail ? detail.scope : 'full';

@@ -1,6 +1,6 @@
 import { clamp, compact, difference, noop, sortBy } from 'es-toolkit';
 import pMap from 'p-map';
-import { SWEEP_EVERY_SECONDS, WATCH_EVERY_SECONDS } from '../core/deployment.ts';
+import { GROUPS_PER_TURN, SWEEP_EVERY_SECONDS, WATCH_EVERY_SECONDS } from '../core/deployment.ts';
 import { messageOf } from '../core/failure.ts';
 import type { Log } from '../core/log.ts';
 import { isSameRecord } from '../model/binding.ts';
@@ -19,7 +19,7 @@ import { type ParsedService, parseService } from '../service/parse.ts';
 import { followsNodes } from '../service/targets.ts';
 
 /** A Service, or the live cluster itself, that needs a reconcile, and why. */
-export type Drift = Pick<ReconcileRequest, 'service' | 'scope'> & { why: string };
+export type Drift = Pick<ReconcileRequest, 'service' | 'scope' | 'nodes'> & { why: string };
 
 /** Four sweeps in 15 minutes at this many calls are a tenth of ELB's 10 calls a second, with room to spare. */
 const ELB_CALLS_PER_SWEEP = 200;
@@ -109,7 +109,8 @@ export async function findDrift(snapshot: ClusterSnapshot, bulkCalls: number, lo
     .map((each) => parseService(each, settings));
   const drift = new Map<Service, Drift>();
   const loadBalancerArns = new Map<Service, string | undefined>();
-  let nodesMissed = false;
+  /** Those that lack a node or keep an old one, each with whether that is all. */
+  const missedNodes = new Map<Service, boolean>();
 
   const check = async (service: ParsedService, depth: Depth): Promise<void> => {
     try {
@@ -117,7 +118,9 @@ export async function findDrift(snapshot: ClusterSnapshot, bulkCalls: number, lo
       loadBalancerArns.set(service, assessment.observed.loadBalancer?.arn);
       const why = reasonToReconcile(service, assessment, depth);
       if (why) drift.set(service, { service: fullName(service), scope: 'full', why });
-      nodesMissed ||= isReady(service) && allSteps(assessment.plan).some(changesInstances);
+      const steps = allSteps(assessment.plan);
+      if (isReady(service) && steps.some(changesInstances))
+        missedNodes.set(service, steps.every(changesInstances));
     } catch (error) {
       log.debug(`Could not check ${fullName(service)}: ${messageOf(error)}`);
       drift.set(service, { service: fullName(service), scope: 'full', why: 'it could not be checked' });
@@ -131,10 +134,12 @@ export async function findDrift(snapshot: ClusterSnapshot, bulkCalls: number, lo
   await readListenersAhead(snapshot, compact(unsuspected.map((each) => loadBalancerArns.get(each))));
   for (const service of unsuspected) await check(service, 'full');
 
-  // A node event that one Service missed, they all missed.
-  const unchecked = nodesMissed ? difference(wanted, share).filter(followsNodes) : [];
-  for (const service of unchecked.filter((each) => !drift.has(each))) {
-    drift.set(service, { service: fullName(service), scope: 'targets', why: 'a change of nodes was missed' });
-  }
-  return [...(await clusterDrift(snapshot)), ...drift.values()];
+  // A node event that one Service missed, they all missed. Many get it as they would have, at the pace of `route`.
+  const mayBeMany = missedNodes.size > GROUPS_PER_TURN || difference(wanted, share).some(followsNodes);
+  const nodes: Drift[] =
+    missedNodes.size > 0 && mayBeMany
+      ? [{ scope: 'full', nodes: true, why: 'a change of nodes was missed' }]
+      : [];
+  for (const [service, isAll] of missedNodes) if (isAll && mayBeMany) drift.delete(service);
+  return [...(await clusterDrift(snapshot)), ...nodes, ...drift.values()];
 }

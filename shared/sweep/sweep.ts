@@ -27,7 +27,10 @@ export interface SweepRuntime extends AwsRuntime {
   metric: RecordMetric;
 }
 
-type Request = Pick<ReconcileRequest, 'service' | 'scope' | 'swept' | 'braked' | 'clusterUid' | 'stranded'>;
+type Request = Pick<
+  ReconcileRequest,
+  'service' | 'scope' | 'swept' | 'braked' | 'clusterUid' | 'stranded' | 'nodes'
+>;
 
 /** A reconcile deletes an orphan only if its request says `swept`. Under the brake, none does. */
 function orphanRequest(finding: Finding, braked: boolean): Request | undefined {
@@ -54,11 +57,12 @@ async function driftRequests(
   // Stryker disable next-line all: this only sizes the drift check, which the benchmark measures
   const bulkCalls = 3 + Math.ceil(resources.filter(({ kind }) => kind !== 'security-group').length / 19);
   const unheld = new Set(services.filter((each) => !holdsFinalizer(each)).map(fullName));
-  return (await findDrift(snapshot, bulkCalls, log)).map(({ service, scope, why }) => {
+  return (await findDrift(snapshot, bulkCalls, log)).map(({ why, ...request }) => {
+    const { service } = request;
     log.debug(`Asking for a reconcile: ${why}`, { key: service ?? 'cluster' });
     // `swept` also makes a reconcile look for what a new, invalid Service inherits. No other request needs it,
     // and it would let the reconcile delete, uncounted, if the Service went meanwhile.
-    return { service, scope, ...(!braked && unheld.has(service ?? '') && { swept: true }) };
+    return { ...request, ...(!braked && unheld.has(service ?? '') && { swept: true }) };
   });
 }
 

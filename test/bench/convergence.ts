@@ -111,6 +111,32 @@ export async function joinFiftyNodes(seed = 0): Promise<Figure[]> {
   ];
 }
 
+/** The sweep that follows the gap finds it. */
+export async function joinUnwatched(): Promise<Figure[]> {
+  const world = await worldServing(100);
+  await world.stop();
+  world.cloud.throttling = true;
+  launchNode(world);
+  const first = world.cloud.calls.length;
+  world.launch();
+  const value = await secondsUntil(world, () => allNodesRegistered(world));
+  const calls = world.cloud.calls.slice(first);
+  await world.stop();
+  return [
+    {
+      name: 'a node that joined while nothing watched is in 100 target groups',
+      value,
+      unit: 's',
+      ...spending(calls),
+    },
+    {
+      name: 'calls throttled meanwhile',
+      value: calls.filter(({ error }) => error).length,
+      atMost: 0.02 * calls.length,
+    },
+  ];
+}
+
 export async function leaveManyPorts(): Promise<Figure[]> {
   const world = await lambdaWorld().start();
   const { cloud, cluster } = world;
@@ -163,6 +189,7 @@ export async function convergenceFigures(): Promise<Figure[]> {
   return [
     ...(await createSixty()),
     ...(await joinFiftyNodes()),
+    ...(await joinUnwatched()),
     ...(await leaveManyPorts()),
     ...(await editManyPortsSlowly()),
     ...(await rollOutGatedPods()),

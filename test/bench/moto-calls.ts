@@ -4,7 +4,7 @@ import type { World } from '../e2e/harness/world.ts';
 import { CONTENDERS, withServers, type Contender } from './contenders.ts';
 import type { Figure } from './figures.ts';
 import { serviceNames } from './lambda-world.ts';
-import { PAUSE_MS, phaseFigures, type CallsByPhase } from './phases.ts';
+import { IN_ONE_PROCESS, PAUSE_MS, phaseFigures, type CallsByPhase } from './phases.ts';
 
 const SECOND_PORT = [
   { name: 'web', port: 80, targetPort: 8080 },
@@ -62,7 +62,7 @@ export function motoCallFigures(): Promise<Figure[]> {
         const label = `${contender.name}, ${count} Services`;
         const calls = await countCalls(world, contender, count);
         const left = await world.leftovers();
-        figures.push(...phaseFigures(label, calls, { withTargets: count === 20 }), {
+        figures.push(...phaseFigures(label, calls, { withTargets: count === 20, tighter: IN_ONE_PROCESS }), {
           name: `${label}: left behind`,
           value: left.length,
           atMost: contender === berth ? 0 : undefined,

@@ -1,7 +1,7 @@
 import { describe, expect, test } from '@jest/globals';
 import { MINUTE, SECOND } from '../../shared/core/clock.ts';
 import { countCalls, growthFigure } from './calls.ts';
-import { createSixty, joinFiftyNodes, leaveManyPorts, thousandEvents } from './convergence.ts';
+import { createSixty, joinFiftyNodes, joinUnwatched, leaveManyPorts, thousandEvents } from './convergence.ts';
 import { catchUp, timesToNotice } from './drift.ts';
 import { formatFigures, misses, type Figure } from './figures.ts';
 import { worldServing } from './lambda-world.ts';
@@ -74,6 +74,10 @@ describe("under AWS's rate limits", () => {
 
   test('50 nodes join 300 target groups, and leave room for edits and for a neighbour', async () => {
     expectTargetsMet(await joinFiftyNodes());
+  });
+
+  test('a node that joined while nothing watched is registered at the same pace', async () => {
+    expectTargetsMet(await joinUnwatched());
   });
 
   test('a node leaves 500 target groups of 10 Services', async () => {
