@@ -8,7 +8,7 @@ import { addresseeOf } from '../model/handover.ts';
 import type { Service } from '../model/kubernetes.ts';
 import { ownerFor } from '../model/names.ts';
 import { CONTROLLER_NAMES, type Origin, originTag, type Peer } from '../model/origin.ts';
-import { isWanted, READINESS_GATE } from '../model/service.ts';
+import { wantsLoadBalancer, READINESS_GATE } from '../model/service.ts';
 import { TAG } from '../model/tags.ts';
 import { readAdmissions, readSubnetRanges } from '../observe/admissions.ts';
 import { assess } from '../observe/assess.ts';
@@ -121,9 +121,13 @@ export async function proposeAdoption(
         'Its adoption was begun with another --cluster-name, --vpc-id or --load-balancer-class. Use the same.',
       );
     }
-    return { ...resumed, manifest: manifest(resumed.record.origin.controller) };
+    // Until the first change, the Service is checked afresh: it may have been edited since.
+    const { annotations, checks, origin } = resumed.record;
+    const hasBegun =
+      Object.keys({ ...annotations, ...checks }).length > 0 || wantsLoadBalancer(service, settings);
+    if (hasBegun) return { ...resumed, manifest: manifest(origin.controller) };
   }
-  if (isWanted(service, settings)) return undefined;
+  if (wantsLoadBalancer(service, settings)) return undefined;
 
   const [{ id: arn }, peer] = findPeer(service, await balancers(), cluster.name, settings.vpcId);
   const nlb = await readNlb(inventory, arn, service);

@@ -1,11 +1,11 @@
 import { without } from 'es-toolkit';
-import { MINUTE } from '../core/clock.ts';
+import { MINUTE, SECOND } from '../core/clock.ts';
 import { Failure } from '../core/failure.ts';
 import { counted } from '../core/text.ts';
 import { hasNoGroups } from '../model/aws.ts';
 import { directRuleDescription } from '../model/names.ts';
 import { CONTROLLER_NAMES, isAdopted } from '../model/origin.ts';
-import { isReady, isWanted } from '../model/service.ts';
+import { isReady, wantsLoadBalancer } from '../model/service.ts';
 import { CONTROLLER_FINALIZER } from '../ownership/load-balancer-controller.ts';
 import { annotate, ATTRIBUTES, override, TYPE, unclaimed, withProtection } from './annotations.ts';
 import { bindingsOf, deleteBindings, listBindings } from './bindings.ts';
@@ -34,8 +34,8 @@ const protectedAttributes = (handover: LiveHandover): Record<string, string> => 
   [ATTRIBUTES]: withProtection(handover.annotation(ATTRIBUTES)),
 });
 
-async function awaitBerth(run: Run, handover: LiveHandover): Promise<Turn> {
-  if (!hasWaited(run, handover, ANSWER_WITHIN_SECONDS)) return BERTHS_ANSWER;
+async function awaitBerth(run: Run, handover: LiveHandover, seconds: number): Promise<Turn> {
+  if (!hasWaited(run, handover, seconds)) return BERTHS_ANSWER;
   const { clusterName, vpcId, loadBalancerClass } = handover.snapshot.settings;
   const message =
     `No berth has answered for the cluster ${clusterName}, ${vpcId} and the class ${loadBalancerClass}. ` +
@@ -119,11 +119,12 @@ async function releaseFromController(handover: LiveHandover): Promise<Turn | und
   return undefined;
 }
 
-async function round(run: Run, handover: LiveHandover): Promise<Turn> {
+async function round(run: Run, handover: LiveHandover, timeoutMs: number): Promise<Turn> {
   const { service, stage, snapshot } = handover;
   const done = { done: `adopted, at ${handover.record.hostname}` };
-  if (!stage) return isWanted(service, snapshot.settings) ? done : request(run, handover, 'Requested');
-  if (service.terminating || (stage === 'Serving' && !isWanted(service, snapshot.settings))) {
+  if (!stage)
+    return wantsLoadBalancer(service, snapshot.settings) ? done : request(run, handover, 'Requested');
+  if (service.terminating || (stage === 'Serving' && !wantsLoadBalancer(service, snapshot.settings))) {
     const state = service.terminating ? 'is being deleted' : 'no longer asks berth for a load balancer';
     const remedy = (await isProtected(handover)) ? ' Its NLB has deletion protection, and stays.' : '';
     await handover.end();
@@ -132,7 +133,9 @@ async function round(run: Run, handover: LiveHandover): Promise<Turn> {
       `The Service ${state}, so the adoption has ended.${remedy} See "berth sweep".`,
     );
   }
-  if (stage === 'Requested') return awaitBerth(run, handover);
+  // A request that nobody answers is taken back before the time is up.
+  if (stage === 'Requested')
+    return awaitBerth(run, handover, Math.min(ANSWER_WITHIN_SECONDS, timeoutMs / SECOND / 2));
   await checkRights(run, handover);
 
   if (!hasClass(handover, snapshot.settings.loadBalancerClass)) {
@@ -159,5 +162,5 @@ async function round(run: Run, handover: LiveHandover): Promise<Turn> {
 
 export function adopt(operator: Operator, proposal: Proposal, timeoutMs: number): Promise<string> {
   const run: Run = {};
-  return drive(operator, proposal, (handover) => round(run, handover), timeoutMs);
+  return drive(operator, proposal, (handover) => round(run, handover, timeoutMs), timeoutMs);
 }

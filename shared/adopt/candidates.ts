@@ -3,7 +3,12 @@ import { quote } from '../core/text.ts';
 import type { Service } from '../model/kubernetes.ts';
 import { ownerHashIn } from '../model/names.ts';
 import { CONTROLLER_NAMES, type Peer, PEERS } from '../model/origin.ts';
-import { fullName, isWanted } from '../model/service.ts';
+import {
+  fullName,
+  namesTargetGroups,
+  TARGET_GROUPS_ANNOTATION,
+  wantsLoadBalancer,
+} from '../model/service.ts';
 import type { ClusterSnapshot } from '../observe/snapshot.ts';
 import { isGeneratedFor } from '../ownership/cluster-tags.ts';
 import { ownerOf } from '../ownership/owner.ts';
@@ -22,7 +27,9 @@ export function candidatesAmong(services: Service[], snapshot: ClusterSnapshot):
   const isCandidate = (each: Service): boolean =>
     each.handover
       ? each.handover.verb === 'adopt'
-      : !each.terminating && !isWanted(each, snapshot.settings) && /\.elb\./.test(each.hostname ?? '');
+      : !each.terminating &&
+        !wantsLoadBalancer(each, snapshot.settings) &&
+        /\.elb\./.test(each.hostname ?? '');
   return sortBy(services.filter(isCandidate), [fullName]);
 }
 
@@ -91,6 +98,8 @@ export async function checkFeatures(
       'It uses QUIC listeners, which berth does not make. Remove quic-enabled-ports first, or leave the Service where it is.',
     );
   }
+  if (namesTargetGroups(service))
+    refuse(`It has the annotation ${TARGET_GROUPS_ANNOTATION}. Adopt it without, and add that afterwards.`);
   const isWeighted =
     listeners.some(({ targetGroupArn, standbyArn }) => !targetGroupArn || standbyArn) ||
     targetGroups.some(({ arn }) => !listeners.some(({ targetGroupArn }) => targetGroupArn === arn)) ||

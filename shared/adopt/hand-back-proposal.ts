@@ -6,7 +6,12 @@ import { findTargetGroup } from '../model/desired.ts';
 import { addresseeOf } from '../model/handover.ts';
 import type { Service } from '../model/kubernetes.ts';
 import { CONTROLLER_NAMES, type Origin, originOf } from '../model/origin.ts';
-import { isWanted, READINESS_GATE } from '../model/service.ts';
+import {
+  namesTargetGroups,
+  READINESS_GATE,
+  TARGET_GROUPS_ANNOTATION,
+  wantsLoadBalancer,
+} from '../model/service.ts';
 import { assess } from '../observe/assess.ts';
 import type { ClusterSnapshot } from '../observe/snapshot.ts';
 import { providerName } from '../ownership/cloud-provider.ts';
@@ -91,7 +96,7 @@ export async function proposeHandBack(
       resumed.record.verb === 'adopt' ? await notesFor(snapshot, service, resumed.record.origin) : [];
     return { ...resumed, notes: [...resumed.notes, ...notes] };
   }
-  if (!isWanted(service, settings)) return undefined;
+  if (!wantsLoadBalancer(service, settings)) return undefined;
 
   const parsed = parseService(service, settings);
   const { observed, desired, refusal } = await assess(snapshot, parsed);
@@ -106,6 +111,8 @@ export async function proposeHandBack(
   if (!desired || !parsed.config) {
     refuse(`Mend it first, because ${peer} would apply it as it is: ${refusal?.message}`);
   }
+  if (namesTargetGroups(service))
+    refuse(`Remove ${TARGET_GROUPS_ANNOTATION} first: ${peer} would not fill those target groups.`);
   const { config } = parsed;
   const cannot = whyPeerCannot(origin, service, config);
   if (cannot) refuse(`Undo the edit first: ${peer} ${cannot}.`);

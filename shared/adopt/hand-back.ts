@@ -3,7 +3,7 @@ import { Failure } from '../core/failure.ts';
 import { releaseService } from '../kube/writes.ts';
 import { CONTROLLER_NAMES, isAdopted } from '../model/origin.ts';
 import { findBackendGroup } from '../model/owner-tags.ts';
-import { isClaimed, isWanted, READINESS_GATE } from '../model/service.ts';
+import { isClaimed, wantsLoadBalancer, READINESS_GATE } from '../model/service.ts';
 import { refTo, ruleSteps } from '../model/steps.ts';
 import { TAG } from '../model/tags.ts';
 import { hasOwnNodeRules } from '../observe/handover.ts';
@@ -158,7 +158,7 @@ async function awaitController(run: Run, handover: LiveHandover): Promise<Turn> 
 
 async function round(run: Run, handover: LiveHandover): Promise<Turn> {
   const { service, stage, snapshot, kube, record } = handover;
-  const wanted = isWanted(service, snapshot.settings);
+  const wanted = wantsLoadBalancer(service, snapshot.settings);
   if (service.terminating) throw new Failure('blocked', 'The Service is being deleted. See "berth sweep".');
   if (!stage && !wanted) {
     return { done: `handed back to ${CONTROLLER_NAMES[record.origin.controller]}, at ${record.hostname}` };
