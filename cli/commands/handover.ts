@@ -34,8 +34,10 @@ export async function handOver(
   options: HandoverOptions,
 ): Promise<void> {
   const log = stderrLog();
-  const { runtime, ctx, kube } = await openSession(options, log);
+  const session = await openSession(options, log);
+  const { runtime, ctx, kube } = session;
   const scope = scopeFrom(names, options, kube.namespace);
+  await session.announce();
   const operator = await openOperator(runtime, ctx);
   const { clusterName, vpcId } = runtime.settings;
   let entries = await announced(

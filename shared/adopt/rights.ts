@@ -12,7 +12,7 @@ type Verb = Handover['verb'];
 const elb = (...actions: string[]): string[] => actions.map((action) => `elasticloadbalancing:${action}`);
 const ec2 = (...actions: string[]): string[] => actions.map((action) => `ec2:${action}`);
 
-/** These are enough for `--dry-run`. */
+/** Beside what every verb needs to find the cluster, these are enough for `--dry-run`. */
 export const HANDOVER_READS: string[] = [
   ...ec2(
     'DescribeAddresses',
@@ -21,9 +21,7 @@ export const HANDOVER_READS: string[] = [
     'DescribeRouteTables',
     'DescribeSecurityGroups',
     'DescribeSubnets',
-    'DescribeVpcs',
   ),
-  'eks:DescribeCluster',
   ...elb(
     'DescribeListenerAttributes',
     'DescribeListenerCertificates',
