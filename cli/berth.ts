@@ -11,6 +11,7 @@ const VERBS: Record<string, () => Promise<{ command: Command }>> = {
   status: () => import('./commands/status.ts'),
   validate: () => import('./commands/validate.ts'),
   doctor: () => import('./commands/doctor.ts'),
+  retry: () => import('./commands/retry.ts'),
   run: () => import('./commands/run.ts'),
   plan: () => import('./commands/plan.ts'),
   adopt: () => import('./commands/adopt.ts'),

@@ -1,6 +1,7 @@
 // What each verb needs in AWS. test/e2e/iam.test.ts holds these to the calls that the verbs make.
 import { difference } from 'es-toolkit';
 import {
+  changeBoundTargets,
   describeResources,
   manageOwnResources,
   markOwnResources,
@@ -145,6 +146,7 @@ export const VERB_POLICIES: Record<string, VerbPolicy> = {
   status: { statements: previewing },
   validate: { statements: previewing },
   doctor: { statements: doctor },
+  retry: { statements: findStack },
   run: {
     flags: ['includeForeign', 'includeIngress'],
     statements: (request) => [
@@ -160,7 +162,13 @@ export const VERB_POLICIES: Record<string, VerbPolicy> = {
     statements: (request) => [
       ...findStack(request),
       READ_ORPHANS,
-      ...(request.delete ? [...removing(request), ...markOwnResources(request, request)] : []),
+      ...(request.delete
+        ? [
+            ...removing(request),
+            ...markOwnResources(request, request),
+            changeBoundTargets(request, request, ['DeregisterTargets']),
+          ]
+        : []),
     ],
   },
   teardown: {

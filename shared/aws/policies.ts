@@ -1,5 +1,6 @@
 // What berth's roles may do, as IAM's JSON. The stack attaches these, and `berth iam` prints them.
 import type { Settings } from '../core/settings.ts';
+import { ACCEPTS_TAG } from '../model/binding.ts';
 import { TAG } from '../model/tags.ts';
 import { allow, arnIn, type ArnScope, ec2, elb, type Statement } from './statements.ts';
 
@@ -93,6 +94,17 @@ export function markOwnResources(where: ArnScope, site: Site): Statement[] {
   ];
 }
 
+/** The owner's consent, as far as IAM can check it: the tag names this cluster. berth checks the Service. */
+export function changeBoundTargets(
+  where: ArnScope,
+  { clusterName, vpcId }: Site,
+  actions: string[],
+): Statement {
+  return allow('BoundTargets', elb(...actions), arnPatterns(where, vpcId).elb('targetgroup/*'), {
+    StringLike: { [`aws:ResourceTag/${ACCEPTS_TAG}`]: `${clusterName}/*` },
+  });
+}
+
 /** For a command that deletes what berth made, with its rules on the nodes. */
 export function removeOwnResources(where: ArnScope, { clusterName, vpcId }: Site): Statement[] {
   const scope = arnPatterns(where, vpcId);
@@ -107,7 +119,7 @@ export function removeOwnResources(where: ArnScope, { clusterName, vpcId }: Site
 
 /**
  * The writes of `reconcile`. The cluster tag is the key to a resource, so it can be set only by the
- * call that creates the resource. Ingress rules alone reach further, to the nodes' security groups.
+ * call that creates the resource. Only ingress rules and bound targets reach further.
  */
 export function manageOwnResources(where: ArnScope, { clusterName, vpcId }: Site): Statement[] {
   const scope = arnPatterns(where, vpcId);
@@ -155,6 +167,7 @@ export function manageOwnResources(where: ArnScope, { clusterName, vpcId }: Site
       { StringEquals: owned },
     ),
     tagOwnResources(where, { clusterName, vpcId }, scope.elb('listener/net/*')),
+    changeBoundTargets(where, { clusterName, vpcId }, ['DeregisterTargets', 'RegisterTargets']),
     allow('IngressInVpc', ec2('AuthorizeSecurityGroupIngress', 'RevokeSecurityGroupIngress'), scope.groups, {
       ArnLike: { 'ec2:Vpc': scope.vpc },
     }),
@@ -216,10 +229,10 @@ export function removeForeignOrphans(
       objects: { Provider: 'kubernetes.io/service-name' },
     },
   ];
-  // With the cluster tag, a resource would become one that `reconcile` may change.
+  // With the cluster tag or the consent tag, a resource would become one that `reconcile` may change.
   const marksOnly = {
     'ForAllValues:StringLike': { 'aws:TagKeys': 'berth/*' },
-    'ForAllValues:StringNotEqualsIgnoreCase': { 'aws:TagKeys': TAG.cluster },
+    'ForAllValues:StringNotEqualsIgnoreCase': { 'aws:TagKeys': [TAG.cluster, ACCEPTS_TAG] },
   };
   // DeleteTags without keys removes every tag, and ForAllValues is true of an empty list.
   const someKey = { 'aws:TagKeys': 'false' };

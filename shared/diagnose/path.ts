@@ -1,7 +1,15 @@
 import { compact, difference, uniq } from 'es-toolkit';
-import { listListeners } from '../aws/listeners.ts';
+import pMap from 'p-map';
+import { readAttributes } from '../aws/attributes.ts';
 import { listSome } from '../core/text.ts';
-import { type Listener, type LoadBalancer, type ObservedTargetGroup, transportsOf } from '../model/aws.ts';
+import {
+  hasNoGroups,
+  type Listener,
+  type LoadBalancer,
+  type ObservedTargetGroup,
+  transportsOf,
+} from '../model/aws.ts';
+import { type BoundGroup, isBoundAlone } from '../model/binding.ts';
 import { isIpv6 } from '../model/cidr.ts';
 import { describeStep } from '../model/describe.ts';
 import { findTargetGroup } from '../model/desired.ts';
@@ -9,9 +17,11 @@ import type { Service } from '../model/kubernetes.ts';
 import { driftOf } from '../model/plan.ts';
 import { fullName, isReady, READY_CONDITION } from '../model/service.ts';
 import { isReported } from '../model/status.ts';
-import { assess, type Assessment } from '../observe/assess.ts';
+import { assess, type Assessment, frontOf } from '../observe/assess.ts';
 import type { ClusterSnapshot } from '../observe/snapshot.ts';
+import { PRESERVE_CLIENT_IP } from '../service/attributes.ts';
 import { parseService } from '../service/parse.ts';
+import { sourceRangesOf } from '../service/source-ranges.ts';
 import { type CheckResult, fail, pass, type PathNode, pathNode, skip, warning } from './checks.ts';
 import { describeFlow, peersOf } from './firewalls.ts';
 import { readFlowEnds } from './flow-ends.ts';
@@ -27,6 +37,7 @@ function checkStatus(service: Service, loadBalancer: LoadBalancer | undefined): 
     return fail(`It has no ${READY_CONDITION} condition yet. If that lasts, run "berth doctor".`);
   }
   if (!isReady(service)) return fail(`${ready.reason}: ${ready.message}`);
+  if (service.spec.type !== 'LoadBalancer') return pass(ready.message ?? '');
   if (!hostname) return fail('Its status has no hostname.');
   return loadBalancer && loadBalancer.dnsName !== hostname
     ? fail(`Its status names ${hostname}, but its NLB is at ${loadBalancer.dnsName}.`)
@@ -114,7 +125,8 @@ function checkEndpoints({ backends }: Assessment): CheckResult {
   return warning("No endpoint is ready, so nothing answers. Check the Service's selector and its pods.");
 }
 
-function checkDrift(service: Service, { refusal, plan, closedGroups }: Assessment): CheckResult {
+function checkDrift(service: Service, assessment: Assessment): CheckResult {
+  const { plan, closedGroups, refusal = assessment.bindingProblem } = assessment;
   if (refusal) {
     return isReported(service, refusal)
       ? skip('Not checked while berth refuses the Service.')
@@ -140,6 +152,65 @@ function checkDrift(service: Service, { refusal, plan, closedGroups }: Assessmen
   return fail(`berth has yet to ${changes.slice(0, MOST_STEPS_TOLD).join('; ')}${more}.${waits}${aboutTags}`);
 }
 
+/** The way to a bound group. Its listeners are its owner's, so there is nothing that they should be but there. */
+async function boundNode(
+  snapshot: ClusterSnapshot,
+  shared: Omit<PathInput, 'loadBalancer'>,
+  group: BoundGroup,
+): Promise<PathNode> {
+  const { aws } = snapshot.inventory;
+  const { loadBalancer, backend } = group.binding;
+  if (!loadBalancer) {
+    return pathNode(
+      'load-balancer',
+      `port ${backend.servicePort}`,
+      warning(`no load balancer forwards to ${group.name}`),
+    );
+  }
+  const isAlb = loadBalancer.type === 'application';
+  const attributes = isAlb
+    ? { [PRESERVE_CLIENT_IP]: 'false' }
+    : await readAttributes(aws, 'target-group', group.arn);
+  const [input, targetGroup] = [
+    { ...shared, loadBalancer, desired: undefined },
+    { ...group, attributes },
+  ];
+  const clientsBeyond = (admitted: string[]): string[] =>
+    hasNoGroups(loadBalancer) ? (sourceRangesOf(shared.service) ?? []) : admitted;
+
+  const listeners = await snapshot.inventory.listeners(loadBalancer.arn);
+  const next = listeners
+    .filter(({ targetGroupArn, standbyArn }) => [targetGroupArn, standbyArn].includes(group.arn))
+    .map((listener) => {
+      const [firewall, clients] = frontFirewall(input, listener, targetGroup);
+      const result =
+        listener.standbyArn === group.arn
+          ? warning('gives it the weight 0')
+          : pass(`to port ${backend.servicePort} of the Service`);
+      return pathNode('listeners', `listener ${listener.protocol}:${listener.port}`, result, [
+        firewall,
+        targetGroupNode(input, targetGroup, clientsBeyond(clients)),
+      ]);
+    });
+  if (next.length === 0) {
+    const fault = hasNoGroups(loadBalancer) ? undefined : outboundFault(input, targetGroup);
+    const firewall = fault ? [pathNode('load-balancer-firewall', 'firewall', fault)] : [];
+    const result = pass('one of them shares its traffic, by rules or weights that berth does not read');
+    next.push(
+      pathNode('listeners', 'listeners', result, [
+        ...firewall,
+        targetGroupNode(input, targetGroup, clientsBeyond([])),
+      ]),
+    );
+  }
+  return pathNode(
+    'load-balancer',
+    `${isAlb ? 'ALB' : 'NLB'} ${loadBalancer.name}`,
+    checkLoadBalancer(loadBalancer),
+    next,
+  );
+}
+
 export interface ServicePath {
   root: PathNode;
   assessment: Assessment;
@@ -152,25 +223,34 @@ export async function tracePath(snapshot: ClusterSnapshot, service: Service): Pr
   const { loadBalancer } = observed;
   const path = (...next: PathNode[]): ServicePath => ({
     assessment,
-    root: pathNode('status', fullName(service), checkStatus(service, loadBalancer), next),
+    root: pathNode('status', fullName(service), checkStatus(service, frontOf(assessment)), next),
   });
   const endpoints = pathNode('endpoints', 'endpoints', checkEndpoints(assessment));
   const drift = pathNode('drift', 'drift', checkDrift(service, assessment));
-  if (!loadBalancer) {
-    const none = fail(`there is none for this Service in ${inventory.aws.vpcId}`);
-    return path(pathNode('load-balancer', 'NLB', none), endpoints, ...(assessment.refusal ? [drift] : []));
+  const bound = assessment.bound.filter(({ binding }) => binding.state !== 'dropped');
+  if (!loadBalancer && (bound.length === 0 || assessment.desired)) {
+    const none = isBoundAlone(service)
+      ? 'no target group is bound'
+      : `there is none for this Service in ${inventory.aws.vpcId}`;
+    const isRefused = assessment.refusal ?? assessment.bindingProblem;
+    return path(pathNode('load-balancer', 'NLB', fail(none)), endpoints, ...(isRefused ? [drift] : []));
   }
 
   // An invalid Service keeps serving as it was, but `assess` has no use for its listeners.
   const [listeners, securityGroups, subnets] = await Promise.all([
-    loadBalancer.listeners ?? listListeners(inventory.aws, loadBalancer.arn),
+    loadBalancer ? (loadBalancer.listeners ?? inventory.listeners(loadBalancer.arn)) : [],
     inventory.securityGroups(),
     inventory.freshSubnets(),
   ]);
-  const peers = await readFlowEnds(snapshot, observed.targetGroups, backends.slices, subnets);
-  const input = { ...assessment, service, loadBalancer, securityGroups, subnets, peers };
-  const ports = uniq(service.spec.ports.map(({ port }) => port));
-  const next = ports.map((port) => listenerNode(input, port, listeners));
-  const front = pathNode('load-balancer', `NLB ${loadBalancer.name}`, checkLoadBalancer(loadBalancer), next);
-  return path(front, endpoints, drift);
+  const peers = await readFlowEnds(snapshot, [...observed.targetGroups, ...bound], backends.slices, subnets);
+  const shared = { ...assessment, service, securityGroups, subnets, peers };
+  const fronts = await pMap(bound, (group) => boundNode(snapshot, shared, group), { concurrency: 4 });
+  if (loadBalancer) {
+    const ports = uniq(service.spec.ports.map(({ port }) => port));
+    const next = ports.map((port) => listenerNode({ ...shared, loadBalancer }, port, listeners));
+    fronts.unshift(
+      pathNode('load-balancer', `NLB ${loadBalancer.name}`, checkLoadBalancer(loadBalancer), next),
+    );
+  }
+  return path(...fronts, endpoints, drift);
 }

@@ -8,7 +8,7 @@ import { isActive, isAttached, type Scheme } from '../model/aws.ts';
 import type { Service, ServiceName } from '../model/kubernetes.ts';
 import { fullName, holdsFinalizer, isWanted } from '../model/service.ts';
 import { isRefusal } from '../model/status.ts';
-import { reachOf } from '../observe/assess.ts';
+import { frontOf, reachOf } from '../observe/assess.ts';
 import type { AwsRuntime } from '../observe/cluster.ts';
 import { refuseIfMisplaced } from '../observe/misplaced.ts';
 import { openSnapshot } from '../observe/snapshot.ts';
@@ -79,7 +79,9 @@ function unwanted(service: Service, settings: Settings): ServiceReport {
   const state = service.terminating ? 'It is being deleted.' : `Its type is ${type}.`;
   if (isLeaving(service, settings)) {
     const awaited =
-      service.ready?.status === 'False' ? service.ready.message : 'berth has yet to remove its NLB.';
+      service.ready?.status === 'False'
+        ? service.ready.message
+        : `berth has yet to ${service.bound?.alone ? 'deregister its targets' : 'remove its NLB'}.`;
     return obstructed(service, 'leaving', `${state} ${awaited}`);
   }
   const why =
@@ -90,7 +92,8 @@ function unwanted(service: Service, settings: Settings): ServiceReport {
 }
 
 function traced(service: Service, { root, assessment }: ServicePath): ServiceReport {
-  const { loadBalancer, targetGroups } = assessment.observed;
+  const loadBalancer = frontOf(assessment);
+  const targetGroups = [...assessment.observed.targetGroups, ...assessment.bound];
   const targets = targetGroups.filter(isAttached).flatMap((each) => each.targets?.filter(isActive) ?? []);
   const healthy = targets.filter(({ state }) => state === 'healthy').length;
   return {

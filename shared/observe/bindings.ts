@@ -1,13 +1,18 @@
 import { unlessGone } from '../aws/call.ts';
 import { isActive, type Tagged, type TargetGroup } from '../model/aws.ts';
-import { hasBindings, serviceAccepted } from '../model/binding.ts';
+import { type BoundGroup, hasBindings, serviceAccepted } from '../model/binding.ts';
 import type { Service, ServiceName } from '../model/kubernetes.ts';
 import { fullName } from '../model/service.ts';
 import { refTo, type Step } from '../model/steps.ts';
 import { TAG } from '../model/tags.ts';
 import { ofKind, type Resource } from '../ownership/resources.ts';
+import { planTargetSync } from '../plan/target-groups.ts';
 import { type Bindings, isCalled, resolveBindings } from '../service/bindings.ts';
+import { targetsOfBound, withProgress } from '../service/bound-targets.ts';
 import type { ParsedService } from '../service/parse.ts';
+import { NO_BACKENDS } from '../service/targets.ts';
+import { withRegistered } from './backends.ts';
+import { withTargets } from './load-balancer.ts';
 import { strangersAmong } from './own-targets.ts';
 import type { ClusterSnapshot } from './snapshot.ts';
 
@@ -25,6 +30,22 @@ export async function readBindings(
   const [all, loadBalancers] = await Promise.all([inventory.targetGroups(), inventory.loadBalancers()]);
   const found = await inventory.tagged(all.filter((each) => names.some((name) => isCalled(each, name))));
   return resolveBindings(service, found, loadBalancers, settings);
+}
+
+/** For a Service that berth no longer serves: what empties its groups, and those that are not done with yet. */
+export async function assessLeaving(
+  snapshot: ClusterSnapshot,
+  service: Service,
+): Promise<{ steps: Step[]; left: BoundGroup[] }> {
+  const { inventory } = snapshot;
+  const { groups } = await readBindings(snapshot, { ...service, errors: [], warnings: [], entries: [] });
+  const bound = await withTargets(inventory, groups);
+  const backends = await withRegistered(snapshot, service, NO_BACKENDS, bound);
+  return {
+    steps: planTargetSync(bound, targetsOfBound(bound, service, backends)),
+    // What a lagging listing hides of a Service that goes, a sweep finds. For one that stays, nothing would.
+    left: service.terminating ? [] : withProgress(bound, service, backends, inventory.aws.clock.now()),
+  };
 }
 
 export interface Stranded {

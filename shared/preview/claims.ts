@@ -2,7 +2,7 @@
 import { uniqBy } from 'es-toolkit';
 import type { Service } from '../model/kubernetes.ts';
 import { ANNOTATIONS } from '../service/annotations.ts';
-import type { ServiceConfig } from '../service/config.ts';
+import type { ParsedService } from '../service/parse.ts';
 import type { Manifest } from './manifests/read.ts';
 import { located, refused, type ServicePlan } from './report.ts';
 import { isStandIn } from './stand-ins.ts';
@@ -13,7 +13,10 @@ export interface Claim {
   what: string;
 }
 
-export function claimsOf({ spec }: Service, config: ServiceConfig | undefined): Claim[] {
+export function claimsOf(
+  { spec }: Service,
+  { config, entries = [] }: Pick<ParsedService, 'config' | 'entries'>,
+): Claim[] {
   const { name, eipAllocations = [], privateIpv4Addresses = [], ipv6Addresses = [] } = config?.values ?? {};
   const all = (field: string, noun: string, values: (string | number | undefined)[]): Claim[] =>
     values.flatMap((value) => (value ? { field, what: `the ${noun} ${value}` } : []));
@@ -21,6 +24,11 @@ export function claimsOf({ spec }: Service, config: ServiceConfig | undefined): 
     port && !isStandIn(port) ? port : undefined;
   const claims = [
     ...all(ANNOTATIONS.name.name, 'NLB name', [name]),
+    ...all(
+      ANNOTATIONS.targetGroups.name,
+      'target group',
+      entries.map(({ group }) => (group.split('/')[1] ?? group).toLowerCase()),
+    ),
     ...all(ANNOTATIONS.eipAllocations.name, 'Elastic IP', eipAllocations),
     ...all(ANNOTATIONS.privateIpv4Addresses.name, 'address', privateIpv4Addresses),
     ...all(ANNOTATIONS.ipv6Addresses.name, 'address', ipv6Addresses),

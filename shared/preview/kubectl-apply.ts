@@ -54,7 +54,7 @@ function setByOthers(live: V1Service | undefined): { annotations: object; spec: 
 }
 
 function withNodePorts(spec: Spec, live: Spec | undefined): Port[] {
-  const allocates = spec.allocateLoadBalancerNodePorts !== false;
+  const allocates = spec.type === 'NodePort' || spec.allocateLoadBalancerNodePorts !== false;
   const before = live?.ports ?? [];
   // kubectl merges ports by number. For the rest, the API server keeps the node port of the same name.
   const merged = (spec.ports ?? []).map((port) => ({
@@ -95,8 +95,8 @@ export function applyManifest(manifest: V1Service, namespace: string, live?: V1S
   const asked = manifest.spec ?? {};
   const added = differenceBy(others.spec.ports ?? [], asked.ports ?? [], ({ port }) => port);
   const spec: Spec = { ...others.spec, ...given(asked), ports: [...(asked.ports ?? []), ...added] };
+  if (spec.type === 'LoadBalancer' || spec.type === 'NodePort') spec.ports = withNodePorts(spec, live?.spec);
   if (spec.type === 'LoadBalancer') {
-    spec.ports = withNodePorts(spec, live?.spec);
     spec.healthCheckNodePort =
       spec.externalTrafficPolicy === 'Local'
         ? spec.healthCheckNodePort || live?.spec?.healthCheckNodePort || standInPort(0)

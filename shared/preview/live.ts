@@ -3,11 +3,13 @@ import pMap from 'p-map';
 import { stepsOf } from '../cleanup/steps.ts';
 import { Failure, ignoring } from '../core/failure.ts';
 import type { CallContext } from '../core/retry.ts';
+import { isBoundByAnother } from '../model/binding.ts';
 import type { Service, ServiceName } from '../model/kubernetes.ts';
 import { isBlocking } from '../model/diagnostic.ts';
 import { driftOf } from '../model/plan.ts';
-import { fullName, holdsFinalizer, isReady, isWanted } from '../model/service.ts';
+import { fullName, holdsFinalizer, isReady, isWanted, wantsLoadBalancer } from '../model/service.ts';
 import { assess, reachOf } from '../observe/assess.ts';
+import { assessLeaving } from '../observe/bindings.ts';
 import type { AwsRuntime } from '../observe/cluster.ts';
 import { readOwnSet } from '../observe/evidence.ts';
 import { refuseIfMisplaced } from '../observe/misplaced.ts';
@@ -25,10 +27,11 @@ import { INTERNAL_BY_DEFAULT } from './offline.ts';
 import {
   type FieldMessage,
   located,
-  refused,
   notes,
   type PlanReport,
   planReport,
+  refused,
+  type ResourceChange,
   type ServicePlan,
 } from './report.ts';
 import { Preview } from './snapshot.ts';
@@ -49,7 +52,7 @@ async function planWanted(snapshot: ClusterSnapshot, subject: Subject, after: Se
   const service = parseService(after, snapshot.settings);
   const preview = new Preview(snapshot, [{ before, after }]);
   const assessment = await assess(preview, service);
-  const { plan, refusal, observed } = assessment;
+  const { plan, observed, refusal = assessment.bindingProblem } = assessment;
   const steps = driftOf(plan);
   const reach = reachOf(service, assessment, { done: plan.steps, refused: [] });
   const troubles = [
@@ -61,13 +64,13 @@ async function planWanted(snapshot: ClusterSnapshot, subject: Subject, after: Se
     .filter(({ awaited, until }) => awaited ?? until)
     .map(({ message }) => message);
   const creates = steps.some(({ kind }) => kind === 'create-load-balancer');
-  const rebuilds = creates && after.hostname;
-  const keepsServing = refusal && observed.loadBalancer;
+  const rebuilds = creates && after.hostname && !after.bound?.alone;
+  const keepsServing = assessment.refusal && observed.loadBalancer;
   const planned: ServicePlan = {
     ...base,
     action: refusal ? 'refuse' : creates ? 'create' : steps.length > 0 ? 'change' : 'none',
     changes: changesOf(steps),
-    errors: located(service.config ? compact([refusal]) : service.errors, manifest),
+    errors: located(service.entries ? compact([refusal]) : service.errors, manifest),
     warnings: [
       ...base.warnings,
       ...notes(rebuilds && `The NLB at ${after.hostname} is gone. The new one gets a new DNS name.`),
@@ -96,10 +99,7 @@ async function certificateErrors(
 }
 
 function claimsIn({ settings }: ClusterSnapshot, service: Service, withNlb = true): Claim[] {
-  return claimsOf(
-    service,
-    withNlb && isWanted(service, settings) ? parseService(service, settings).config : undefined,
-  );
+  return claimsOf(service, withNlb && isWanted(service, settings) ? parseService(service, settings) : {});
 }
 
 /** What the cluster's Services have now, less what these subjects give up. */
@@ -125,7 +125,12 @@ function planNothing({ settings }: ClusterSnapshot, { base, name, after, manifes
     throw new Failure('invalid', message);
   }
   if (holdsFinalizer(after)) {
-    return { ...base, notes: notes('Nothing is left in AWS. The finalizer goes.') };
+    return {
+      ...base,
+      notes: notes(
+        `${after.bound ? 'It leaves its target groups' : 'Nothing is left in AWS'}. The finalizer goes.`,
+      ),
+    };
   }
   const { type } = after.spec;
   const why = type === 'LoadBalancer' ? notBerths(after, settings.loadBalancerClass) : `Its type is ${type}.`;
@@ -155,12 +160,41 @@ async function planUnwanted(snapshot: ClusterSnapshot, subject: Subject): Promis
   return { ...base, action, changes, notes: said };
 }
 
+async function leavingBoundGroups(
+  snapshot: ClusterSnapshot,
+  service: Service | undefined,
+): Promise<ResourceChange[]> {
+  if (!service?.bound || isBoundByAnother(service, snapshot.settings.loadBalancerClass)) return [];
+  return changesOf((await assessLeaving(snapshot, service)).steps);
+}
+
+function withChanges(plan: ServicePlan, more: ResourceChange[]): ServicePlan {
+  const action = plan.action === 'none' && more.length > 0 ? 'change' : plan.action;
+  return { ...plan, action, changes: [...plan.changes, ...more] };
+}
+
 async function planSubject(snapshot: ClusterSnapshot, subject: Subject): Promise<ServicePlan> {
   const { base, after } = subject;
   if (base.errors.length > 0) return { ...base, action: 'refuse' };
-  const wanted = after !== undefined && isWanted(after, snapshot.settings);
-  const plan = wanted ? planWanted(snapshot, subject, after) : planUnwanted(snapshot, subject);
-  return withoutStandIns(await plan);
+  if (!after || !isWanted(after, snapshot.settings)) {
+    return withoutStandIns(
+      withChanges(await planUnwanted(snapshot, subject), await leavingBoundGroups(snapshot, after)),
+    );
+  }
+  const plan = await planWanted(snapshot, subject, after);
+  if (wantsLoadBalancer(after, snapshot.settings)) return withoutStandIns(plan);
+  // A Service that has changed its type goes on in its bound groups, while the NLB that it had goes.
+  const given = await planUnwanted(snapshot, subject);
+  const isGivenUp = given.action === 'delete' || given.action === 'retain';
+  return withoutStandIns(
+    isGivenUp
+      ? {
+          ...withChanges(plan, given.changes),
+          action: plan.action === 'refuse' ? plan.action : given.action,
+          notes: uniq([...plan.notes, ...given.notes]),
+        }
+      : plan,
+  );
 }
 
 function subjectsIn(snapshot: ClusterSnapshot, scope: PreviewScope): Promise<Subject[]> {

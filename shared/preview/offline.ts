@@ -1,8 +1,9 @@
 import { uniq } from 'es-toolkit';
 import type { Settings } from '../core/settings.ts';
+import { listSome } from '../core/text.ts';
 import { describeBackend } from '../model/describe.ts';
 import { about, type Diagnostic } from '../model/diagnostic.ts';
-import { fullName } from '../model/service.ts';
+import { fullName, isWanted } from '../model/service.ts';
 import { ANNOTATIONS } from '../service/annotations.ts';
 import type { ServiceConfig } from '../service/config.ts';
 import { chooseHealthCheck } from '../service/health-check.ts';
@@ -54,7 +55,7 @@ function schemeErrors({ scheme, values }: ServiceConfig): Diagnostic[] {
   return [about('InvalidCombination', ANNOTATIONS.eipAllocations.name, rest)];
 }
 
-/** Checks a Service of type LoadBalancer as if it had berth's class. */
+/** A Service of type LoadBalancer is checked as if it had berth's class. */
 function check(
   base: ServicePlan,
   service: ParsedService,
@@ -62,7 +63,9 @@ function check(
   settings: OfflineSettings,
 ): ServicePlan {
   const { config } = service;
-  const ours = service.spec.loadBalancerClass === settings.loadBalancerClass;
+  const ours = isWanted({ ...service, terminating: false }, settings);
+  const bound = service.entries?.map(({ ports: [{ port }], group }) => `${group} from port ${port}`) ?? [];
+  const fills = `It fills ${listSome(bound, 50)}. Only a plan against AWS shows whether each group exists, fits and accepts it.`;
   const refusals = config
     ? [...schemeErrors(config), ...foreignCertificates(certificatesOf(config), settings)]
     : service.errors;
@@ -81,7 +84,11 @@ function check(
     errors,
     warnings: [...base.warnings, ...located([...service.warnings, ...uncheckable], manifest)],
     differences: located(differences, manifest),
-    notes: notes(!ours && notBerths(service, settings.loadBalancerClass), defaulted && INTERNAL_BY_DEFAULT),
+    notes: notes(
+      !ours && notBerths(service, settings.loadBalancerClass),
+      defaulted && INTERNAL_BY_DEFAULT,
+      bound.length > 0 && fills,
+    ),
   };
 }
 
@@ -92,10 +99,10 @@ function planManifest(manifest: Manifest, fallbackNamespace: string, settings: O
   const { service, errors: refusals } = applyManifest(manifest.object, namespace);
   const errors = [...base.errors, ...located(refusals, manifest)];
   const { type } = service.spec;
-  if (type === 'LoadBalancer') {
+  if (type === 'LoadBalancer' || isWanted(service, settings)) {
     const parsed = parseService(service, settings);
     const plan = check({ ...base, errors }, parsed, manifest, settings);
-    return { plan: withoutStandIns(plan), claims: claimsOf(service, parsed.config), manifest };
+    return { plan: withoutStandIns(plan), claims: claimsOf(service, parsed), manifest };
   }
   const annotated = Object.keys(service.annotations).length > 0;
   const note = annotated && `Its type is ${type}, so berth reads none of its load balancer annotations.`;
@@ -105,7 +112,7 @@ function planManifest(manifest: Manifest, fallbackNamespace: string, settings: O
     errors,
     notes: notes(note),
   };
-  return { plan: withoutStandIns(plan), claims: claimsOf(service, undefined), manifest };
+  return { plan: withoutStandIns(plan), claims: claimsOf(service, {}), manifest };
 }
 
 /** Checks manifests with no cluster and no AWS. `namespace` is for those that name none. */

@@ -6,7 +6,7 @@ import { SERVICES } from '../kube/api.ts';
 import { decodeService } from '../kube/decode.ts';
 import type { Service, ServiceName } from '../model/kubernetes.ts';
 import { serviceOwnerOf } from '../model/owner-tags.ts';
-import { fullName, holdsFinalizer, isWanted } from '../model/service.ts';
+import { fullName, holdsFinalizer, isWanted, namesTargetGroups } from '../model/service.ts';
 import type { ClusterSnapshot } from '../observe/snapshot.ts';
 import { asksFor } from '../service/targets.ts';
 import { applyManifest } from './kubectl-apply.ts';
@@ -75,8 +75,15 @@ async function subjectOf(snapshot: ClusterSnapshot, manifest: Manifest, name: Se
   const applied = applyManifest(manifest.object, name.namespace, live);
   const { service: after, errors: refusals, notes: said } = applied;
   const { loadBalancerClass } = snapshot.settings;
-  const ours = [before, after].some((each) => each?.spec.loadBalancerClass === loadBalancerClass);
-  if (ours && asksFor(after) === 'ip' && podsUnknown(manifest.object, live, after)) {
+  const ours = [before, after].some(
+    (each) =>
+      each && (each.spec.loadBalancerClass === loadBalancerClass || isWanted(each, snapshot.settings)),
+  );
+  if (
+    ours &&
+    (asksFor(after) === 'ip' || namesTargetGroups(after)) &&
+    podsUnknown(manifest.object, live, after)
+  ) {
     said.push('Its pods, and the rules that admit the NLB to them, are known only after apply.');
   }
   const errors = [...base.errors, ...located(ours ? refusals : [], manifest)];

@@ -9,13 +9,8 @@ import type { BindingRecord, Service, ServiceName } from '../model/kubernetes.ts
 import { fullName } from '../model/service.ts';
 import type { Step } from '../model/steps.ts';
 import type { Assessment } from '../observe/assess.ts';
-import { withRegistered } from '../observe/backends.ts';
-import { readBindings, readStranded } from '../observe/bindings.ts';
-import { withTargets } from '../observe/load-balancer.ts';
-import { planTargetSync } from '../plan/target-groups.ts';
-import { targetsOfBound, withProgress } from '../service/bound-targets.ts';
-import { NO_BACKENDS } from '../service/targets.ts';
-import { type LiveContext, now, requestClusterReconcile, requeue } from './context.ts';
+import { assessLeaving, readStranded } from '../observe/bindings.ts';
+import { type LiveContext, requestClusterReconcile, requeue } from './context.ts';
 import { DONE, type Outcome } from './outcome.ts';
 
 /** Keeps the Service's record of its bound target groups, and empties those that it gives up. */
@@ -52,13 +47,8 @@ async function deregister({ inventory, log }: LiveContext, steps: Step[]): Promi
 
 /** For a Service that berth is about to release. */
 export async function emptyBoundGroups(context: LiveContext, service: Service): Promise<Outcome> {
-  const { snapshot } = context;
-  const { groups } = await readBindings(snapshot, { ...service, errors: [], warnings: [], entries: [] });
-  const bound = await withTargets(snapshot.inventory, groups);
-  const backends = await withRegistered(snapshot, service, NO_BACKENDS, bound);
-  await deregister(context, planTargetSync(bound, targetsOfBound(bound, service, backends)));
-  // What a lagging listing hides of a Service that goes, a sweep finds. For one that stays, nothing would.
-  const left = service.terminating ? [] : withProgress(bound, service, backends, now(context));
+  const { steps, left } = await assessLeaving(context.snapshot, service);
+  await deregister(context, steps);
   if (left.length === 0) return DONE;
   await recordBindings(context, service, recordOf(service, left, true));
   const message = `Waiting for the targets to leave ${listSome(left.map(({ name }) => name))}.`;

@@ -1,3 +1,4 @@
+import { expect, test } from '@jest/globals';
 import { MINUTE, SECOND } from '../../shared/core/clock.ts';
 import { launchPod } from '../fake/fixtures.ts';
 import { controllerNlb } from '../fake/other-controllers.ts';

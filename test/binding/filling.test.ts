@@ -1,3 +1,4 @@
+import { describe, expect, test } from '@jest/globals';
 import { MINUTE, SECOND } from '../../shared/core/clock.ts';
 import { launchNode, launchPod, serviceManifest, terminateNode } from '../fake/fixtures.ts';
 import { addStranger, ownersGroup, setConsent } from '../fake/owners.ts';

@@ -1,3 +1,4 @@
+import { expect, test } from '@jest/globals';
 import { launchNode } from '../fake/fixtures.ts';
 import { ownersGroup } from '../fake/owners.ts';
 import { trace } from '../fake/trace.ts';

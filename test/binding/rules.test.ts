@@ -1,3 +1,4 @@
+import { expect, test } from '@jest/globals';
 import { launchPod } from '../fake/fixtures.ts';
 import { ownersBalancer, ownersGroup } from '../fake/owners.ts';
 import { leftovers, trace } from '../fake/trace.ts';

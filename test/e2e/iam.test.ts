@@ -16,6 +16,7 @@ import { publish } from './harness/installation.ts';
 import { LeastPrivilege } from './harness/least-privilege.ts';
 import { annotations, service } from './harness/manifests.ts';
 import { ACCOUNT, REGION } from './harness/moto.ts';
+import { ownersNlb } from './harness/owners.ts';
 import { addPod } from './harness/pods.ts';
 import { scaleToZero } from './harness/scaling.ts';
 import { untilClean, untilReady, untilServes } from './harness/traffic.ts';
@@ -100,6 +101,7 @@ test(
     await run(world, 'status');
     await run(world, 'validate', '', 1);
     await run(world, 'plan', '', 1);
+    await run(world, 'retry', 'web --wait 0');
     await publish(world, {}, { deadLetterQueueUrls: [QueueUrl] });
     await run(world, 'doctor', '', 3);
     await run(world, 'doctor', '--stack absent', 1);
@@ -127,7 +129,13 @@ test(
 test(
   'sweep --delete',
   inWorld(async (world) => {
-    await serve(world, { web: {}, kept: { 'berth/deletion-policy': 'retain' } });
+    const edge = await ownersNlb(world, 'edge', 'bound');
+    await serve(world, {
+      web: {},
+      kept: { 'berth/deletion-policy': 'retain' },
+      bound: { 'berth/target-groups': '80=edge' },
+    });
+    await world.cluster.forceDeleteService('bound');
     const outsider = await leaveForeign(world);
     const sweep = (more?: string) => run(world, 'sweep --delete --include-foreign', more);
     await world.cluster.forceDeleteService('web');
@@ -144,6 +152,8 @@ test(
     for (const name of ['web', 'kept', ...FOREIGN]) await world.cluster.forceDeleteService(name);
     await world.terminate([outsider]);
     await sweep('--grace 0s');
+    expect(await edge.targets()).toEqual([]);
+    await edge.remove();
     expect((await world.aws.loadBalancers()).map((each) => each.LoadBalancerName)).toEqual([
       expect.stringContaining('kept'),
     ]);

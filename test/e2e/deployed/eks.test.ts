@@ -8,6 +8,7 @@ import { revokeEgress } from '../../contract/site.ts';
 import { startEndpointSliceController } from '../harness/controllers.ts';
 import { refuse } from '../harness/faults.ts';
 import { annotations, service } from '../harness/manifests.ts';
+import { ownersNlb } from '../harness/owners.ts';
 import { addPod, GATE, podCondition } from '../harness/pods.ts';
 import { loadBalancerOf, untilClean, untilGone, untilReady, untilServes } from '../harness/traffic.ts';
 import { until } from '../harness/until.ts';
@@ -194,6 +195,37 @@ test(
     expect((await groups()).find(({ GroupId }) => GroupId === own.GroupId)!.IpPermissionsEgress).not.toEqual(
       [],
     );
+  }),
+);
+
+test(
+  "a Service fills and empties a target group of somebody else's, which IAM allows only with the owner's consent",
+  session.step(async ({ stack, world }) => {
+    const edge = await ownersNlb(world, 'edge', 'bound');
+    const bind = async () => {
+      await world.cluster.createService(service('bound', { 'berth/target-groups': '80=edge' }));
+      await untilServes(world, 'bound');
+      await untilReady(world, 'bound');
+      await stack.drain();
+    };
+    await bind();
+    await world.cluster.deleteService('bound');
+    await untilGone(world, 'bound');
+    expect(await edge.targets()).toEqual([]);
+
+    await bind();
+    await world.cluster.forceDeleteService('bound');
+    await stack.sweep();
+    expect(await edge.targets()).toEqual([]);
+    await edge.remove();
+
+    const mayRegister = (accepts: string | undefined) => {
+      const context = accepts ? { 'aws:ResourceTag/berth/accepts': accepts } : {};
+      return stack
+        .role('reconcile')
+        .allows({ action: 'elasticloadbalancing:RegisterTargets', resource: edge.arn, context });
+    };
+    expect([undefined, 'e2e-2/default/bound', 'e2e/any/name'].map(mayRegister)).toEqual([false, false, true]);
   }),
 );
 
