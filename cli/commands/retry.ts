@@ -42,8 +42,9 @@ async function retry(typed: string[], options: RetryFlags): Promise<void> {
   const failed = services.filter((each) =>
     options.wait === 0 ? each.outcome === 'Skipped' : !hasSucceeded(each),
   );
-  if (failed.length > 0)
+  if (failed.length > 0) {
     throw new Failure('blocked', `Not Serving: ${listSome(failed.map(({ service }) => service))}.`);
+  }
 }
 
 export const command: Command = withTarget(withScope(new Command('retry')))

@@ -122,8 +122,9 @@ async function releaseFromController(handover: LiveHandover): Promise<Turn | und
 async function round(run: Run, handover: LiveHandover, timeoutMs: number): Promise<Turn> {
   const { service, stage, snapshot } = handover;
   const done = { done: `adopted, at ${handover.record.hostname}` };
-  if (!stage)
+  if (!stage) {
     return wantsLoadBalancer(service, snapshot.settings) ? done : request(run, handover, 'Requested');
+  }
   if (service.terminating || (stage === 'Serving' && !wantsLoadBalancer(service, snapshot.settings))) {
     const state = service.terminating ? 'is being deleted' : 'no longer asks berth for a load balancer';
     const remedy = (await isProtected(handover)) ? ' Its NLB has deletion protection, and stays.' : '';
@@ -134,8 +135,9 @@ async function round(run: Run, handover: LiveHandover, timeoutMs: number): Promi
     );
   }
   // A request that nobody answers is taken back before the time is up.
-  if (stage === 'Requested')
+  if (stage === 'Requested') {
     return awaitBerth(run, handover, Math.min(ANSWER_WITHIN_SECONDS, timeoutMs / SECOND / 2));
+  }
   await checkRights(run, handover);
 
   if (!hasClass(handover, snapshot.settings.loadBalancerClass)) {

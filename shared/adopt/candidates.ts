@@ -98,8 +98,9 @@ export async function checkFeatures(
       'It uses QUIC listeners, which berth does not make. Remove quic-enabled-ports first, or leave the Service where it is.',
     );
   }
-  if (namesTargetGroups(service))
+  if (namesTargetGroups(service)) {
     refuse(`It has the annotation ${TARGET_GROUPS_ANNOTATION}. Adopt it without, and add that afterwards.`);
+  }
   const isWeighted =
     listeners.some(({ targetGroupArn, standbyArn }) => !targetGroupArn || standbyArn) ||
     targetGroups.some(({ arn }) => !listeners.some(({ targetGroupArn }) => targetGroupArn === arn)) ||

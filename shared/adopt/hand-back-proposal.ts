@@ -111,8 +111,9 @@ export async function proposeHandBack(
   if (!desired || !parsed.config) {
     refuse(`Mend it first, because ${peer} would apply it as it is: ${refusal?.message}`);
   }
-  if (namesTargetGroups(service))
+  if (namesTargetGroups(service)) {
     refuse(`Remove ${TARGET_GROUPS_ANNOTATION} first: ${peer} would not fill those target groups.`);
+  }
   const { config } = parsed;
   const cannot = whyPeerCannot(origin, service, config);
   if (cannot) refuse(`Undo the edit first: ${peer} ${cannot}.`);

@@ -9,6 +9,7 @@ import { withFields } from '../core/log.ts';
 import type { CallContext } from '../core/retry.ts';
 import { listSome } from '../core/text.ts';
 import { SERVICES } from '../kube/api.ts';
+import { isBoundByAnother } from '../model/binding.ts';
 import { describeRef, describeStep } from '../model/describe.ts';
 import { fullName, isClaimed, isWanted, parseFullName } from '../model/service.ts';
 import { TAG } from '../model/tags.ts';
@@ -18,7 +19,9 @@ import { clustersIn } from '../ownership/cluster-tags.ts';
 import type { Decision } from '../ownership/decide.ts';
 import type { Finding } from '../ownership/findings.ts';
 import { balancersIn, isBerths, serviceOf } from '../ownership/resources.ts';
+import { emptyBoundGroups } from '../reconcile/bindings.ts';
 import { removeFinalizer } from '../reconcile/finalize.ts';
+import { DONE } from '../reconcile/outcome.ts';
 import { collect, type Collected, type Selection } from '../sweep/collect.ts';
 
 export interface SweepResult {
@@ -74,6 +77,7 @@ async function removeFinalizers(
     // A Service of another class may be that of a berth with another class setting.
     const mayBeOthers = !service.terminating && service.spec.loadBalancerClass && !deleted.has(key);
     if (finding ? !isSettled(finding.decision) : mayBeOthers) continue;
+    if (isBoundByAnother(service, settings.loadBalancerClass)) continue;
     const request = { v: 1, service: key, scope: 'full', correlationId: 'sweep' } as const;
     const context = {
       request,
@@ -83,9 +87,12 @@ async function removeFinalizers(
       log: withFields(runtime.log, { key }),
       followUps: [],
     };
-    await removeFinalizer(context, service, finding?.decision).catch((error: unknown) =>
-      blockers.push(blockerOf(key, `Service ${key}`, error)),
-    );
+    const release = async (): Promise<void> => {
+      const emptying = service.bound ? await emptyBoundGroups(context, service) : DONE;
+      if (emptying.kind === 'waiting') throw new Failure('conflict', emptying.cause.message);
+      await removeFinalizer(context, service, finding?.decision);
+    };
+    await release().catch((error: unknown) => blockers.push(blockerOf(key, `Service ${key}`, error)));
   }
   return blockers;
 }

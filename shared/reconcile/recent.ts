@@ -15,8 +15,9 @@ export class RecentReconciles {
   /** Whether a reconcile that began after the request was sent has looked at all that it asks for. */
   cover(owner: string, { scope, at, ...request }: ReconcileRequest): boolean {
     const { swept, braked, obstacle, stranded, nodes, freshSince } = request;
-    if ([swept, braked, obstacle, stranded, nodes, freshSince].some(Boolean) || at === undefined)
+    if ([swept, braked, obstacle, stranded, nodes, freshSince].some(Boolean) || at === undefined) {
       return false;
+    }
     const recent = [...(this.#began.get(owner) ?? [])];
     return recent.some(([done, began]) => scopeCovers(done, scope) && began > at + SKEW_MS);
   }

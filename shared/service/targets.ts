@@ -158,6 +158,12 @@ export function hasTargetsOf(service: Service, type: TargetType): boolean {
   return isBound || (!isBoundAlone(service) && asksFor(service) === type);
 }
 
+/** About how many of the Service's target groups a change of nodes touches. */
+export function groupsOnNodes(service: Service): number {
+  const bound = service.bound?.groups.filter(({ targetType }) => targetType === 'instance').length ?? 0;
+  return isBoundAlone(service) ? Math.max(bound, 1) : bound + service.spec.ports.length;
+}
+
 export function followsNodes(service: Service): boolean {
   return isUnsettled(service) || hasTargetsOf(service, 'instance');
 }

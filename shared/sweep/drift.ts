@@ -119,8 +119,9 @@ export async function findDrift(snapshot: ClusterSnapshot, bulkCalls: number, lo
       const why = reasonToReconcile(service, assessment, depth);
       if (why) drift.set(service, { service: fullName(service), scope: 'full', why });
       const steps = allSteps(assessment.plan);
-      if (isReady(service) && steps.some(changesInstances))
+      if (isReady(service) && steps.some(changesInstances)) {
         missedNodes.set(service, steps.every(changesInstances));
+      }
     } catch (error) {
       log.debug(`Could not check ${fullName(service)}: ${messageOf(error)}`);
       drift.set(service, { service: fullName(service), scope: 'full', why: 'it could not be checked' });

@@ -9,7 +9,14 @@ import type { BerthEvent } from '../queue/events.ts';
 import { isTargetNode } from '../service/node-pool.ts';
 import { labelsIn, selects } from '../service/node-selector.ts';
 import { annotationOf } from '../service/read-annotations.ts';
-import { followsNodes, followsPods, isLocal } from '../service/targets.ts';
+import {
+  followsNodes,
+  followsPods,
+  groupsOnNodes,
+  hasTargetsOf,
+  isLocal,
+  isUnsettled,
+} from '../service/targets.ts';
 
 /** What is remembered of one kind of object, and which event a change to it deserves. */
 export interface Tracker<T, Kept> {
@@ -41,6 +48,14 @@ function isDamaged(before: Service, after: Service): boolean {
   return lostFinalizer !== lostCondition || (lostHostname && !lostFinalizer);
 }
 
+/** A bound group's target type shows only once berth has recorded it. Until then its nodes or pods went unwatched. */
+function followsMore(before: Service, after: Service): boolean {
+  const types = ['instance', 'ip'] as const;
+  return (
+    !isUnsettled(before) && types.some((type) => hasTargetsOf(after, type) && !hasTargetsOf(before, type))
+  );
+}
+
 /** Tells changes in what berth reads from heartbeats, and from berth's own writes. */
 export class Changes {
   readonly #settings: Settings;
@@ -61,6 +76,7 @@ export class Changes {
         before && after
           ? revision(before) !== revision(after) ||
             !isEqual(before.selector, after.selector) ||
+            followsMore(before, after) ||
             this.#needsRepair(before, after)
           : after || (before && isWanted(before, this.#settings));
       if (!service || !changed) return undefined;
@@ -174,7 +190,7 @@ export class Changes {
 
   /** About how many target groups a change of nodes touches. */
   portsOnNodes(): number {
-    return sumBy(this.#servicesOnNodes(), ({ spec }) => spec.ports.length);
+    return sumBy(this.#servicesOnNodes(), groupsOnNodes);
   }
 
   #selectorsNotice(before: Node, after: Node): boolean {

@@ -4,6 +4,7 @@ import { launchPod } from '../fake/fixtures.ts';
 import { controllerNlb } from '../fake/other-controllers.ts';
 import { addStranger, ownersGroup, setConsent } from '../fake/owners.ts';
 import { leftovers } from '../fake/trace.ts';
+import type { Fixture } from '../reconcile/fixture.ts';
 import { balancers, look, newWorld, remove, teardown } from '../sweep/fixture.ts';
 import { besideEdge, bound, labels, NODE_PORT } from './fixture.ts';
 
@@ -27,6 +28,18 @@ test('berth sweep tells of the targets that a forced delete has left, and --dele
 
   await remove(world);
   expect([targets(), leftovers(world.cloud), balancers(world)]).toEqual([[stranger], [], 1]);
+});
+
+test.each([
+  ['is deleted', (world: Fixture) => world.cluster.delete('web')],
+  ['drops the annotation', (world: Fixture) => world.edit('web', bound(undefined))],
+])('with no controller, berth sweep --delete empties the group of a Service that %s', async (_, leave) => {
+  const { world, targets } = await besideEdge();
+  await world.create('web', NODE_PORT, bound('80=edge-web'));
+  await world.stop();
+  leave(world);
+  await remove(world);
+  expect([targets(), world.cluster.service('web')?.metadata.finalizers ?? []]).toEqual([[], []]);
 });
 
 test('a Service that comes back while a sweep reads keeps its targets', async () => {

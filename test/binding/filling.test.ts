@@ -56,6 +56,21 @@ test.each([
   expect(targets()).toEqual([]);
 });
 
+test('a first pod is not missed while berth is still reading the group that an edit has added', async () => {
+  const { world, edge, targets } = await besideEdge();
+  const pods = ownersGroup(world, 'edge-pods', { behind: edge, port: 81, targetType: 'ip' });
+  await world.create('web', {}, bound('80=edge-web'));
+  const stop = world.cluster.intercept((request, proceed) => {
+    if (request.body?.includes('berth/TargetGroups')) {
+      stop();
+      launchPod(world, { name: 'a', labels });
+    }
+    return proceed();
+  });
+  await world.annotate('web', bound('80=edge-web, 80=edge-pods'));
+  expect(targets(pods)).toHaveLength(1);
+});
+
 test('targets move to a new node port', async () => {
   const { world, arn } = await besideEdge();
   await world.create('web', {}, bound('80=edge-web'));
