@@ -4,7 +4,7 @@ import { compact, isEqual, memoize, uniq, uniqWith } from 'es-toolkit';
 import { type InputName, INPUTS, inputsOf, type Mode } from './inputs.ts';
 import { defaultsOf, synthesize, type Synthesized } from './synthesize.ts';
 import {
-  type Blueprint,
+  type Blueprint, casesOf,
   Choice,
   Encoded,
   type Fields,
@@ -99,17 +99,9 @@ class Variants {
 
   /** When something exists. */
   when(exists: (template: Synthesized) => unknown): When {
-    const ways = (value: Value): When[] => {
-      if (!(value instanceof Choice)) return value ? [[]] : [];
-      const branch = (is: boolean): When[] =>
-        ways(is ? value.yes : value.no).map((rest) => [{ input: value.input, is }, ...rest]);
-      return [...branch(true), ...branch(false)];
-    };
-    const [when, ...others] = ways(this.choose((template) => Boolean(exists(template))));
-    if (!when || others.length > 0) {
-      throw new Error('The export cannot express a resource that exists in several cases.');
-    }
-    return when;
+    const [only, ...others] = casesOf(this.choose((template) => (exists(template) ? true : undefined)));
+    if (!only || others.length > 0) throw new Error('The export cannot express a resource that exists in several cases.');
+    return only.when;
   }
 
   keys(section: keyof Synthesized): string[] {

@@ -2,6 +2,7 @@ import { upperFirst } from 'es-toolkit';
 import { RESERVED_TAG, TAG_CHARACTER } from '../../shared/core/user-tags.ts';
 import { type Input, type InputName, inputsOf, MAX_TAGS_LENGTH, type Mode } from './inputs.ts';
 import { defaultsOf } from './synthesize.ts';
+import type { When } from './values.ts';
 
 export const parameterName = (input: string): string => upperFirst(input);
 
@@ -69,6 +70,10 @@ export function parametersOf(mode: Mode): Record<string, object> {
     },
     ...(Object.fromEntries(inputs) as Record<string, object>),
   };
+}
+
+export function conditionName(when: When): string {
+  return when.map(({ input, is }) => `${is ? 'With' : 'Without'}${parameterName(input)}`).join('And');
 }
 
 /** True if an input is given, or a flag is true. */

@@ -2,12 +2,13 @@
 import { mapValues, partition } from 'es-toolkit';
 import { version } from '../../shared/core/version.ts';
 import { functionIn } from './blueprint.ts';
-import { conditionOf, parameterName, parametersOf, rulesOf } from './cloudformation-parameters.ts';
+import { withPolicyPerCondition } from './cloudformation-policies.ts';
+import { conditionName, conditionOf, parameterName, parametersOf, rulesOf } from './cloudformation-parameters.ts';
 import { type InputName, INPUTS, type Mode } from './inputs.ts';
 import { settingsOf } from './synthesize.ts';
 import {
   type Blueprint,
-  type Fields,
+  
   Choice,
   Encoded,
   isFields,
@@ -42,15 +43,6 @@ const replacing = (text: unknown, from: string, to: string): object => ({
   'Fn::Join': [to, { 'Fn::Split': [from, text] }],
 });
 
-/** CloudFormation takes no function in a key. */
-function hasVariableKey(value: Value): boolean {
-  if (value instanceof Choice) return hasVariableKey(value.yes) || hasVariableKey(value.no);
-  if (Array.isArray(value)) return value.some(hasVariableKey);
-  return (
-    isFields(value) && Object.entries(value).some(([key, each]) => key.includes('${') || hasVariableKey(each))
-  );
-}
-
 class Renderer {
   /** Those that have been used. */
   readonly conditions: Record<string, object> = {};
@@ -68,7 +60,7 @@ class Renderer {
 
   condition(when: When): string | undefined {
     if (when.length === 0) return undefined;
-    const name = when.map(({ input, is }) => `${is ? 'With' : 'Without'}${parameterName(input)}`).join('And');
+    const name = conditionName(when);
     const terms = when.map(({ input, is }) => {
       const term = { Condition: this.#given(input) };
       return is ? term : { 'Fn::Not': [term] };
@@ -104,22 +96,7 @@ class Renderer {
     if (value instanceof Encoded) return this.#json(value.value);
     if (Array.isArray(value)) return value.map((each) => this.value(each));
     if (!isFields(value)) return value;
-    return Array.isArray(value.Statement) && hasVariableKey(value)
-      ? this.#policy(value.Statement, value)
-      : mapValues(value, (each) => this.value(each));
-  }
-
-  /** A document may also be given as text, which it is only when a statement with a variable key is in it. */
-  #policy(statements: Value[], document: Fields): unknown {
-    const [variable, plain] = partition(statements, hasVariableKey);
-    const [first] = variable;
-    if (
-      !(first instanceof Choice) ||
-      !variable.every((each) => each instanceof Choice && each.input === first.input && !each.no)
-    ) {
-      return this.#json(document);
-    }
-    return this.#if(first.input, this.#json(document), this.value({ ...document, Statement: plain }));
+    return mapValues(value, (each) => this.value(each));
   }
 
   #json(value: Value): unknown {
@@ -166,10 +143,11 @@ class Renderer {
 
 /** `files` has the name of each function's archive. */
 export function cloudFormationOf(
-  { resources, outputs }: Blueprint,
+  blueprint: Blueprint,
   mode: Mode,
   files: Record<string, string>,
 ): object {
+  const { resources, outputs } = withPolicyPerCondition(blueprint);
   const render = new Renderer(mode);
   const resource = (each: Resource): object => {
     const { type, properties, dependsOn, when } = each;

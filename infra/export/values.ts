@@ -57,6 +57,14 @@ export function mayBeAbsent(value: Value): boolean {
 /** All of these must hold. */
 export type When = { input: InputName; is: boolean }[];
 
+/** Each case in which a value is there, and what it is then. */
+export function casesOf(value: Value): { when: When; value: Value }[] {
+  if (!(value instanceof Choice)) return value === undefined ? [] : [{ when: [], value }];
+  const branch = (is: boolean): ReturnType<typeof casesOf> =>
+    casesOf(is ? value.yes : value.no).map((each) => ({ ...each, when: [{ input: value.input, is }, ...each.when] }));
+  return [...branch(true), ...branch(false)];
+}
+
 export interface Resource {
   type: string;
   /** Its place in the construct, such as `watch/Role`. */

@@ -8,9 +8,9 @@ import { expect, test } from '@jest/globals';
 import { codeBlocks, terraformRecipes } from '../docs/pages.ts';
 import { berth, startBerth, target } from './harness/berth.ts';
 import { tagged } from './harness/network.ts';
-import { Terraform, TERRAFORM_TEST_MS } from './harness/terraform.ts';
 import { untilReady } from './harness/traffic.ts';
 import { until } from './harness/until.ts';
+import { MODULE_RECIPE, Terraform, TERRAFORM_TEST_MS } from './harness/terraform.ts';
 import type { World } from './harness/world.ts';
 import { worldPerTest } from './world-per-test.ts';
 
@@ -124,10 +124,10 @@ async function appliesCleanly(world: World, text: string): Promise<void> {
 }
 
 test('each promise is about a recipe that the manual has', () => {
-  expect(Object.keys(RECIPES)).toEqual(expect.arrayContaining(Object.keys(PROMISES)));
+  expect(Object.keys(RECIPES)).toEqual(expect.arrayContaining([...Object.keys(PROMISES), MODULE_RECIPE]));
 });
 
-for (const [section, text] of Object.entries(RECIPES)) {
+for (const [section, text] of Object.entries(RECIPES).filter(([each]) => each !== MODULE_RECIPE)) {
   test(
     `the recipe in ${section} works, and leaves nothing behind`,
     inWorld(async (world) => {

@@ -1,6 +1,6 @@
 // The module comes from the same blueprint as the template. test/e2e/terraform.test.ts compares what it makes.
 import { describe, expect, test } from '@jest/globals';
-import { mapValues, omit, pick, upperFirst } from 'es-toolkit';
+import { groupBy, mapValues, omit, pick, sumBy, uniq, upperFirst } from 'es-toolkit';
 
 import { blueprintOf } from '../../infra/export/blueprint.ts';
 import { cloudFormationOf } from '../../infra/export/cloudformation.ts';
@@ -27,9 +27,17 @@ function asParameters(props: object): Record<string, string> {
 
 /** Without what must differ: the code's place, the rules' names, the stack's name in ids, and defaults that go unsaid. */
 function normal(template: any) {
+  const isPolicy = ({ Type }: any) => Type === 'AWS::IAM::Policy';
+  const whole = (id: string) => id.replace(/(DefaultPolicy[0-9A-F]{8}).*/, '$1');
   const { Resources, Outputs } = JSON.parse(
     JSON.stringify(template).replaceAll(/AllowEventRule\w*?Berth([a-z]+)Function\w+/g, '$1'),
   );
+  for (const [id, { Properties }] of Object.entries<any>(Resources).filter(([id, each]) => isPolicy(each) && whole(id) !== id)) {
+    const { Roles, PolicyDocument } = Resources[whole(id)].Properties;
+    expect(Properties.Roles).toEqual(Roles);
+    PolicyDocument.Statement.push(...comparable(Properties.PolicyDocument, true).Statement);
+    delete Resources[id];
+  }
   const resources = mapValues<any, string, unknown>(
     Resources,
     ({ Type, Properties, DependsOn = [], Metadata }) => {
@@ -37,7 +45,7 @@ function normal(template: any) {
       return {
         Type,
         ...omit(Properties, Type === 'AWS::Events::Rule' ? ['Name'] : ['Code']),
-        needs: [...DependsOn, ...waits],
+        needs: uniq([...DependsOn, ...waits].map(whole)),
       };
     },
   );
@@ -102,13 +110,11 @@ describe.each<Mode>(['controller', 'sweeper'])('the template of the %s', (mode) 
       'AWS::Region': 'ap-southeast-2',
       'AWS::AccountId': '1'.repeat(12),
     };
-    const sizes = Object.values<any>(Resources)
-      .filter(({ Type }) => Type === 'AWS::IAM::Policy')
-      .map(({ Properties: { PolicyDocument: each } }) =>
-        typeof each === 'string' ? each : JSON.stringify(each),
-      )
-      .map((text) => text.replaceAll(/\$\{(.*?)\}/g, (_, name) => VALUES[name] ?? 'a'.repeat(140)).length);
-    expect(Math.max(...sizes)).toBeLessThan(10_240);
+    const size = ({ Properties: { PolicyDocument: each } }: any) =>
+      (typeof each === 'string' ? each : JSON.stringify(each)).replaceAll(/\$\{(.*?)\}/g, (_, name) => VALUES[name] ?? 'a'.repeat(140)).length;
+    const policies = Object.values<any>(Resources).filter(({ Type }) => Type === 'AWS::IAM::Policy');
+    const byRole = Object.values(groupBy(policies, ({ Properties }) => Properties.Roles[0]));
+    expect(Math.max(...byRole.map((each) => sumBy(each, size)))).toBeLessThan(10_240);
   });
 
   test('refuses a parameter that means nothing without another', () => {

@@ -46,6 +46,7 @@ export class Template {
   arnOf(logicalId: string): string {
     const { Type, Properties: own } = this.declared[logicalId]!;
     const arns: Record<string, string> = {
+      'AWS::CloudWatch::Alarm': arn('cloudwatch', `alarm:${own.AlarmName}`),
       'AWS::Events::EventBus': arn('events', `event-bus/${own.Name}`),
       'AWS::Events::Rule': arn('events', `rule/${logicalId}`),
       'AWS::IAM::Role': arn('iam', `role/${logicalId}`),

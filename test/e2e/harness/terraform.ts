@@ -9,6 +9,9 @@ import type { World } from './world.ts';
 /** The access key by which the proxy knows the calls of Terraform, and of what it runs. */
 export const TERRAFORM = 'terraform';
 
+/** The section of the manual whose recipe test/e2e/terraform.test.ts applies, beside the other modules. */
+export const MODULE_RECIPE = 'docs/without-cdk.md#terraform';
+
 /** The time limit of a test that applies and destroys. The provider waits for AWS at fixed intervals. */
 export const TERRAFORM_TEST_MS = 600_000;
 
@@ -46,7 +49,7 @@ export class Terraform {
   private readonly world: World;
   private readonly folder: string;
 
-  /** `variables` add to those of `variablesOf`. The folder has berth installed, and on its PATH. */
+  /** `variables` add to those of `variablesOf`. The folder has the package in `berth`, and the command on its PATH. */
   constructor(world: World, text: string, variables: Record<string, unknown> = {}) {
     this.world = world;
     this.folder = mkdtempSync(join(world.cluster.api.dir, 'terraform-'));
@@ -62,9 +65,9 @@ export class Terraform {
     // With this and no other way to install, OpenTofu asks no registry.
     const overrides = `dev_overrides { "hashicorp/aws" = ${JSON.stringify(awsProviderFolder())} }`;
     this.write('tofurc', `provider_installation {\n${overrides}\n}`);
-    mkdirSync(join(this.folder, 'node_modules/.bin'), { recursive: true });
-    symlinkSync(ROOT, join(this.folder, 'node_modules/berth'));
-    symlinkSync(join(ROOT, 'dist/cli/berth.js'), join(this.folder, 'node_modules/.bin/berth'));
+    mkdirSync(join(this.folder, 'bin'));
+    symlinkSync(ROOT, join(this.folder, 'berth'));
+    symlinkSync(join(ROOT, 'dist/cli/berth.js'), join(this.folder, 'bin/berth'));
   }
 
   /** Gives the outputs. */
@@ -98,9 +101,10 @@ export class Terraform {
     await this.succeed('destroy', '-auto-approve', WIDE);
   }
 
-  /** Runs a command to its end, whatever its exit code. */
-  run(command: string, ...flags: string[]): Promise<Outcome> {
-    return this.start(command, flags).finish(TERRAFORM_TEST_MS / 2000);
+  /** Plans, whatever the exit code. */
+  async plan(): Promise<Outcome> {
+    await this.succeed('get');
+    return this.start('plan', []).finish();
   }
 
   private succeed(command: string, ...flags: string[]): Promise<string> {
@@ -112,7 +116,7 @@ export class Terraform {
       AWS_ACCESS_KEY_ID: TERRAFORM,
       // An emulator's error is not worth the provider's 25 tries.
       AWS_MAX_ATTEMPTS: '2',
-      PATH: [join(this.folder, 'node_modules/.bin'), process.env.PATH].join(delimiter),
+      PATH: [join(this.folder, 'bin'), process.env.PATH].join(delimiter),
       TF_CLI_CONFIG_FILE: join(this.folder, 'tofurc'),
       TF_INPUT: '0',
     };
