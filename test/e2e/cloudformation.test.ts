@@ -43,7 +43,7 @@ test(
       DefaultTags: '{"team": "edge"}',
     });
     const functions = await deployedFunctions(world);
-    expect(functions.map(({ FunctionName }) => FunctionName).sort()).toEqual(
+    expect(functions.map(({ FunctionName }): string => FunctionName).sort()).toEqual(
       ['reconcile', 'route', 'sweep', 'watch'].map((name) => `berth-e2e-${name}`),
     );
     expect(Math.min(...functions.map(({ CodeSize }) => CodeSize))).toBeGreaterThan(100_000);

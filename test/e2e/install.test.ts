@@ -13,6 +13,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
+import { pages } from '../docs/pages.ts';
 import { BERTH, grantRole, ROOT, target } from './harness/berth.ts';
 import { Child } from './harness/child.ts';
 import { service } from './harness/manifests.ts';
@@ -54,11 +55,39 @@ beforeAll(async () => {
 });
 afterAll(() => rmSync(scratch, { recursive: true, force: true }));
 
-async function pack(): Promise<string> {
-  symlinkSync(join(ROOT, 'node_modules'), join(repository, 'node_modules'));
-  const printed = await run(repository, 'npm', 'pack', '--silent', '--pack-destination', scratch);
-  return join(scratch, printed.trim().split('\n').at(-1)!);
+/** Runs the manual's one command that holds this text, and gives the folder that it has installed into. */
+async function installAsDocumented(text: string, cwd: string): Promise<string> {
+  const [, manual] = pages().find(([path]) => path === 'docs/cli.md')!;
+  const lines = manual.split(/[`\n]/).filter((line) => line.includes(text));
+  expect(lines).toHaveLength(1);
+  const prefix = mkdtempSync(join(scratch, 'prefix-'));
+  const env = {
+    ...registry,
+    URL: pathToFileURL(repository).href,
+    npm_config_prefix: prefix,
+    npm_config_prefer_offline: 'true',
+    npm_config_audit: 'false',
+  };
+  await new Child(text, 'sh', ['-c', lines[0]!], { cwd, env }).output(INSTALL_SECONDS);
+  return prefix;
 }
+
+const packed = join(scratch, 'berth-0.0.0.tgz');
+
+test.each([
+  ['a git URL', 'npm pack --loglevel'],
+  ['the file that this leaves', 'npm install --global ./berth'],
+])(
+  "the manual's line installs the command, the template and the module from %s",
+  async (_source, text) => {
+    const prefix = await installAsDocumented(text, scratch);
+    expect(await run(scratch, join(prefix, 'bin/berth'), '--version')).toBe('1.2.3\n');
+    for (const file of ['cloudformation/sweeper.json', 'terraform/controller/code/watch.zip']) {
+      expect(existsSync(join(prefix, 'lib/node_modules/berth/dist', file))).toBe(true);
+    }
+  },
+  INSTALL_SECONDS * 1000,
+);
 
 const APP = `
 import { App, Stack } from 'aws-cdk-lib';
@@ -73,7 +102,7 @@ app.synth();
 `;
 
 describe.each([
-  ['npm pack', pack],
+  ['the packed file', async () => packed],
   ['a git URL', async () => `git+${pathToFileURL(repository).href}`],
 ])('installed in an empty folder from %s', (_source, specifier) => {
   let project: string;
