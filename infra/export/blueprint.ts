@@ -4,7 +4,8 @@ import { compact, isEqual, memoize, uniq, uniqWith } from 'es-toolkit';
 import { type InputName, INPUTS, inputsOf, type Mode } from './inputs.ts';
 import { defaultsOf, synthesize, type Synthesized } from './synthesize.ts';
 import {
-  type Blueprint, casesOf,
+  type Blueprint,
+  casesOf,
   Choice,
   Encoded,
   type Fields,
@@ -100,7 +101,9 @@ class Variants {
   /** When something exists. */
   when(exists: (template: Synthesized) => unknown): When {
     const [only, ...others] = casesOf(this.choose((template) => (exists(template) ? true : undefined)));
-    if (!only || others.length > 0) throw new Error('The export cannot express a resource that exists in several cases.');
+    if (!only || others.length > 0) {
+      throw new Error('The export cannot express a resource that exists in several cases.');
+    }
     return only.when;
   }
 

@@ -1,10 +1,20 @@
 import { groupBy, mapValues } from 'es-toolkit';
 import { conditionName } from './cloudformation-parameters.ts';
-import { type Blueprint, casesOf, Encoded, type Fields, isFields, type Resource, type Value } from './values.ts';
+import {
+  type Blueprint,
+  casesOf,
+  Encoded,
+  type Fields,
+  isFields,
+  type Resource,
+  type Value,
+} from './values.ts';
 
 function hasVariableKey(value: Value): boolean {
   if (Array.isArray(value)) return value.some(hasVariableKey);
-  return isFields(value) && Object.entries(value).some(([key, each]) => key.includes('${') || hasVariableKey(each));
+  return (
+    isFields(value) && Object.entries(value).some(([key, each]) => key.includes('${') || hasVariableKey(each))
+  );
 }
 
 function split(id: string, policy: Resource): [string, Resource][] {
@@ -16,7 +26,10 @@ function split(id: string, policy: Resource): [string, Resource][] {
     // CloudFormation takes no function in a key, but it takes a whole document as text.
     const PolicyDocument = hasVariableKey(document) ? new Encoded(document) : document;
     const properties = { ...policy.properties, PolicyName: id + condition, PolicyDocument };
-    return [id + condition, { ...policy, properties, when: [...policy.when, ...(statements[0]?.when ?? [])] }];
+    return [
+      id + condition,
+      { ...policy, properties, when: [...policy.when, ...(statements[0]?.when ?? [])] },
+    ];
   });
 }
 

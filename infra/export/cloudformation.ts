@@ -3,12 +3,17 @@ import { mapValues, partition } from 'es-toolkit';
 import { version } from '../../shared/core/version.ts';
 import { functionIn } from './blueprint.ts';
 import { withPolicyPerCondition } from './cloudformation-policies.ts';
-import { conditionName, conditionOf, parameterName, parametersOf, rulesOf } from './cloudformation-parameters.ts';
+import {
+  conditionName,
+  conditionOf,
+  parameterName,
+  parametersOf,
+  rulesOf,
+} from './cloudformation-parameters.ts';
 import { type InputName, INPUTS, type Mode } from './inputs.ts';
 import { settingsOf } from './synthesize.ts';
 import {
   type Blueprint,
-  
   Choice,
   Encoded,
   isFields,
@@ -142,11 +147,7 @@ class Renderer {
 }
 
 /** `files` has the name of each function's archive. */
-export function cloudFormationOf(
-  blueprint: Blueprint,
-  mode: Mode,
-  files: Record<string, string>,
-): object {
+export function cloudFormationOf(blueprint: Blueprint, mode: Mode, files: Record<string, string>): object {
   const { resources, outputs } = withPolicyPerCondition(blueprint);
   const render = new Renderer(mode);
   const resource = (each: Resource): object => {

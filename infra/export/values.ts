@@ -61,7 +61,10 @@ export type When = { input: InputName; is: boolean }[];
 export function casesOf(value: Value): { when: When; value: Value }[] {
   if (!(value instanceof Choice)) return value === undefined ? [] : [{ when: [], value }];
   const branch = (is: boolean): ReturnType<typeof casesOf> =>
-    casesOf(is ? value.yes : value.no).map((each) => ({ ...each, when: [{ input: value.input, is }, ...each.when] }));
+    casesOf(is ? value.yes : value.no).map((each) => ({
+      ...each,
+      when: [{ input: value.input, is }, ...each.when],
+    }));
   return [...branch(true), ...branch(false)];
 }
 

@@ -172,6 +172,9 @@ test(
     } as const;
     expect(await refused(wrong)).toEqual(Object.keys(wrong).map(snakeCase).sort());
     const { kubeconfigKeyArn } = EVERY_PROP;
-    expect(await refused({ clusterName: 'c'.repeat(49), kubeconfigKeyArn })).toEqual(['kubeconfig_key_arn', 'name']);
+    expect(await refused({ clusterName: 'c'.repeat(49), kubeconfigKeyArn })).toEqual([
+      'kubeconfig_key_arn',
+      'name',
+    ]);
   }),
 );

@@ -32,7 +32,9 @@ function normal(template: any) {
   const { Resources, Outputs } = JSON.parse(
     JSON.stringify(template).replaceAll(/AllowEventRule\w*?Berth([a-z]+)Function\w+/g, '$1'),
   );
-  for (const [id, { Properties }] of Object.entries<any>(Resources).filter(([id, each]) => isPolicy(each) && whole(id) !== id)) {
+  for (const [id, { Properties }] of Object.entries<any>(Resources).filter(
+    ([id, each]) => isPolicy(each) && whole(id) !== id,
+  )) {
     const { Roles, PolicyDocument } = Resources[whole(id)].Properties;
     expect(Properties.Roles).toEqual(Roles);
     PolicyDocument.Statement.push(...comparable(Properties.PolicyDocument, true).Statement);
@@ -102,8 +104,8 @@ describe.each<Mode>(['controller', 'sweeper'])('the template of the %s', (mode) 
     );
   });
 
-  test("keeps each role within IAM's limit, with every prop and a cluster name of 64 characters", () => {
-    const longest = { ...EVERY_PROP, clusterName: 'c'.repeat(64), name: 'n'.repeat(54) };
+  test("keeps each role within IAM's limit, with every prop and a cluster name of 48 characters", () => {
+    const longest = { ...EVERY_PROP, clusterName: 'c'.repeat(48), name: 'n'.repeat(54) };
     const { Resources } = evaluate(template, { CodeBucket: 'code', ...asParameters(longest) });
     const VALUES: Record<string, string> = {
       'AWS::Partition': 'aws-us-gov',
@@ -111,7 +113,10 @@ describe.each<Mode>(['controller', 'sweeper'])('the template of the %s', (mode) 
       'AWS::AccountId': '1'.repeat(12),
     };
     const size = ({ Properties: { PolicyDocument: each } }: any) =>
-      (typeof each === 'string' ? each : JSON.stringify(each)).replaceAll(/\$\{(.*?)\}/g, (_, name) => VALUES[name] ?? 'a'.repeat(140)).length;
+      (typeof each === 'string' ? each : JSON.stringify(each)).replaceAll(
+        /\$\{(.*?)\}/g,
+        (_, name) => VALUES[name] ?? 'a'.repeat(140),
+      ).length;
     const policies = Object.values<any>(Resources).filter(({ Type }) => Type === 'AWS::IAM::Policy');
     const byRole = Object.values(groupBy(policies, ({ Properties }) => Properties.Roles[0]));
     expect(Math.max(...byRole.map((each) => sumBy(each, size)))).toBeLessThan(10_240);

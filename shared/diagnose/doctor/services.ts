@@ -23,7 +23,7 @@ function trouble(service: Service, now: number): CheckResult {
       : fail(`berth has never reported on ${name}.`, 'See that berth runs, and may patch services/status.');
   }
   const message = `${name} is ${ready.reason}: ${ready.message}`;
-  if (ready.reason === 'Blocked') return fail(message, `Mend that, and see "berth status ${name}".`);
+  if (ready.reason === 'Blocked') return fail(message, `Mend that, and run "berth retry ${name}".`);
   // What a Service's owner must do is no fault of the installation.
   return warning(
     message,
