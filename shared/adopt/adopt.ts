@@ -9,7 +9,7 @@ import { isReady, wantsLoadBalancer } from '../model/service.ts';
 import { CONTROLLER_FINALIZER } from '../ownership/load-balancer-controller.ts';
 import { annotate, ATTRIBUTES, override, TYPE, unclaimed, withProtection } from './annotations.ts';
 import { bindingsOf, deleteBindings, listBindings } from './bindings.ts';
-import { changeClass, hasClass } from './class-change.ts';
+import { changeClass, hasClass, PROVIDER_FINALIZER } from './class-change.ts';
 import { drive, type Proposal, type Turn } from './drive.ts';
 import { CONTROLLER_GATE, openGates } from './gates.ts';
 import type { LiveHandover, Operator } from './handover.ts';
@@ -21,8 +21,6 @@ import { isProtected, restoreProtection, setProtection } from './protection.ts';
 import { planTagsForBerth } from './tags.ts';
 
 /** Takes an NLB over from the controller that made it. The order matters: each step makes the next one safe. */
-
-const PROVIDER_FINALIZER = 'service.kubernetes.io/load-balancer-cleanup';
 
 const ANSWER_WITHIN_SECONDS = 45;
 /** The cloud provider waits five minutes at most before it tries a failed sync again. */

@@ -1,5 +1,6 @@
 import type { V1ServicePort } from '@kubernetes/client-node';
 import { omit, without } from 'es-toolkit';
+import { SECOND } from '../core/clock.ts';
 import { Failure, hasCode } from '../core/failure.ts';
 import { withoutDeadline } from '../core/retry.ts';
 import { Kube } from '../kube/api.ts';
@@ -10,6 +11,8 @@ import type { LiveHandover } from './handover.ts';
 import { checkTrafficPorts } from './health-checks.ts';
 
 /** Kubernetes lets a class change only with the type, so the Service leaves the type LoadBalancer and comes back. */
+
+export const PROVIDER_FINALIZER = 'service.kubernetes.io/load-balancer-cleanup';
 
 const SOURCE_RANGES = ANNOTATIONS.sourceRanges.name;
 
@@ -55,6 +58,19 @@ async function prepareToLeave(
   };
 }
 
+/**
+ * The cloud provider drops its finalizer as soon as the type has changed. If that write meets the patch that asks for
+ * the health check port again, the API server allocates the port, starts over, and finds it taken.
+ */
+async function letProviderFinish(handover: LiveHandover, kube: Kube): Promise<void> {
+  const { clock } = handover.ctx;
+  const until = clock.now() + 3 * SECOND;
+  while (handover.service.finalizers.includes(PROVIDER_FINALIZER) && clock.now() < until) {
+    await clock.sleep(SECOND / 10);
+    await handover.reread(kube);
+  }
+}
+
 async function arrive(handover: LiveHandover, { to, arriving }: ClassChange, kube: Kube): Promise<void> {
   if (!handover.record.spec) {
     const message = `Its type is ${handover.service.spec.type} now. Make it LoadBalancer again, as it was.`;
@@ -71,19 +87,23 @@ async function arrive(handover: LiveHandover, { to, arriving }: ClassChange, kub
     loadBalancerClass: to,
     ...(portsWithoutNodePort.length > 0 && { ports }),
   };
-  // The cloud provider drops its finalizer at this moment, and must not make the patch fail.
-  const send = (more: object): Promise<void> =>
-    handover.patch({ metadata: { annotations }, spec: { ...spec, ...more } }, { kube, anyVersion: true });
+  const send = async (more: object, attempts = 5): Promise<void> => {
+    try {
+      await handover.patch({ metadata: { annotations }, spec: { ...spec, ...more } }, kube);
+    } catch (error) {
+      if (!hasCode(error, '409') || attempts <= 1) throw error;
+      await handover.reread(kube);
+      await send(more, attempts - 1);
+    }
+  };
+  if (healthCheckNodePort) await letProviderFinish(handover, kube);
   try {
     await send({ healthCheckNodePort });
   } catch (error) {
-    if (!hasCode(error, '422', '500')) throw error;
-    // If an apply has made it a LoadBalancer again, this fails, and the next round starts over.
-    await handover.reread();
-    if (!healthCheckNodePort) throw error;
+    if (!hasCode(error, '422', '500') || !healthCheckNodePort) throw error;
     await send({});
     handover.log.warn(
-      `Another Service has taken the health check port ${healthCheckNodePort}, so this one has a new one`,
+      `The health check port ${healthCheckNodePort} is no longer free, so the Service has a new one`,
     );
   }
 }
@@ -97,7 +117,7 @@ export async function changeClass(handover: LiveHandover, change: ClassChange): 
   const leaving = handover.service.spec.type === 'LoadBalancer' && (await prepareToLeave(handover, change));
   // Ctrl-C does not come between these three writes.
   const kube = new Kube(handover.kube.transport, withoutDeadline(handover.ctx));
-  if (leaving) await handover.patch(leaving, { kube });
+  if (leaving) await handover.patch(leaving, kube);
   await arrive(handover, change, kube);
   handover.log.info(change.to ? `set spec.loadBalancerClass: ${change.to}` : 'remove spec.loadBalancerClass');
   await handover.publish(kube);

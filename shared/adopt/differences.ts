@@ -7,7 +7,7 @@ import type { DesiredState, NodeRules } from '../model/desired.ts';
 import { allSteps, type Plan } from '../model/plan.ts';
 import type { ClusterSnapshot } from '../observe/snapshot.ts';
 import { ANNOTATIONS } from '../service/annotations.ts';
-import { PRESERVE_CLIENT_IP } from '../service/attributes.ts';
+import { defaultAttributes, PRESERVE_CLIENT_IP } from '../service/attributes.ts';
 import { admits } from '../service/direct-rules.ts';
 import { planCheck } from './health-checks.ts';
 import type { Nlb, Path } from './nlb.ts';
@@ -30,14 +30,15 @@ function conflict(what: string, live: Value, asked: Value, field: Field): string
   return `${what} is ${from}, and berth would make it ${to}. Make ${ANNOTATIONS[field].name} say what the NLB has.`;
 }
 
-function comparePath({ listener, targetGroup }: Path, live: Attributes, want: DesiredState): Comparison {
+function comparePath({ listener, targetGroup }: Path, read: Attributes, want: DesiredState): Comparison {
   const asked = want.listeners.find(({ port }) => port === listener.port);
   const successor = want.targetGroups.find(({ role }) => role === asked?.role);
   if (!asked || !successor) return { conflicts: [], differences: [] };
   const { backend } = successor;
+  const live: Attributes = { ...defaultAttributes('target-group', targetGroup), ...read };
   const of = `of port ${listener.port}`;
   const attributes: Attributes = { ...successor.defaults, ...successor.attributes };
-  const changed = Object.keys(attributes).filter((key) => key in live && live[key] !== attributes[key]);
+  const changed = Object.keys(attributes).filter((key) => live[key] !== attributes[key]);
   const critical = changed.filter((key) => key === PROXY_PROTOCOL || key === PRESERVE_CLIENT_IP);
   const tls = listener.protocol === 'TLS' && asked.protocol === 'TLS';
   const certificates = (all: string[]): string => uniq(all).sort().join(', ');

@@ -60,7 +60,7 @@ export async function drive(
     }
     if (turn !== 'again' && (waitFor !== said.text || clock.now() - said.at >= REPEAT_MS)) {
       said = { text: waitFor, at: clock.now() };
-      log.info(`Waiting up to ${Math.ceil(left / SECOND)}s more for ${waitFor}`);
+      log.info(`(${Math.ceil(left / SECOND)}s left) Waiting for ${waitFor}`);
     }
     await clock.sleep(Math.min(seconds * SECOND, left), signal);
   }

@@ -93,14 +93,14 @@ export class LiveHandover {
     await this.reread();
   }
 
-  /** After a write to the status. Fails if somebody has edited the Service meanwhile. */
-  async reread(): Promise<void> {
+  /** Takes in changes to the status and the finalizers. Fails if somebody has edited the Service meanwhile. */
+  async reread(kube = this.kube): Promise<void> {
     const edited = (each?: V1Service): unknown => [
       each?.metadata?.uid,
       each?.metadata?.annotations,
       each?.spec,
     ];
-    const object = await this.kube.get(WHOLE_SERVICES, this.service);
+    const object = await kube.get(WHOLE_SERVICES, this.service);
     if (!object || !isEqual(edited(object), edited(this.object))) {
       throw new Failure('conflict', 'the Service was edited');
     }
@@ -112,13 +112,10 @@ export class LiveHandover {
     return setHandover(this.kube, this.service, undefined);
   }
 
-  /** Unless `anyVersion` is set, it fails with 409 if the Service has changed since it was read. */
-  async patch(
-    { metadata, spec }: { metadata?: object; spec?: object },
-    { kube = this.kube, anyVersion = false } = {},
-  ): Promise<void> {
+  /** Fails with 409 if the Service has changed since it was read. */
+  async patch({ metadata, spec }: { metadata?: object; spec?: object }, kube = this.kube): Promise<void> {
     const { namespace, name, uid, resourceVersion } = this.service;
-    const body = { metadata: { ...metadata, uid, ...(!anyVersion && { resourceVersion }) }, spec };
+    const body = { metadata: { ...metadata, uid, resourceVersion }, spec };
     this.#take(await kube.request('PATCH', pathOf(SERVICES, namespace, name), body, MERGE_PATCH));
   }
 

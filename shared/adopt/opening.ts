@@ -24,21 +24,30 @@ export function hasWaited(run: Run, { ctx }: LiveHandover, seconds: number): boo
 
 export const BERTHS_ANSWER: Turn = { waitFor: 'berth to answer', seconds: 1 };
 
+/** The code of a failure that has left the Service as it was. */
+export const NOT_BEGUN = 'NotBegun';
+
+function notBegun({ message }: Failure): Failure {
+  return new Failure('blocked', `${message} Nothing was changed.`, { code: NOT_BEGUN });
+}
+
 export async function request(
   run: Run,
   handover: LiveHandover,
   stage: 'Requested' | 'Serving',
 ): Promise<Turn> {
-  await checkKubernetesRights(handover.kube, handover.service.namespace, handover.record.origin.controller);
+  const { kube, service, record } = handover;
+  const denial = await checkKubernetesRights(kube, service.namespace, record.origin.controller);
+  if (denial) throw notBegun(denial);
   run.isFresh = true;
   await handover.save({}, stage);
   return 'again';
 }
 
 /** Takes the request back, so that the Service is as it was, and fails. */
-export async function withdraw(handover: LiveHandover, { message }: Failure): Promise<never> {
+export async function withdraw(handover: LiveHandover, cause: Failure): Promise<never> {
   await handover.end();
-  throw new Failure('blocked', `${message} Nothing was changed.`);
+  throw notBegun(cause);
 }
 
 export async function checkRights(run: Run, handover: LiveHandover): Promise<void> {

@@ -77,8 +77,12 @@ export const HANDOVER_RULES: Record<Verb, PolicyRule[]> = {
   'hand-back': [...CLUSTER_RULES, ...NAMESPACE_RULES, BINDING_RULE, LEASE_RULE],
 };
 
-/** Asks the API server about each write. A review stores nothing, although it is a POST. */
-export async function checkKubernetesRights(kube: Kube, namespace: string, peer: Peer): Promise<void> {
+/** Resolves to why the handover cannot begin, if a right is missing. A review stores nothing, although it is a POST. */
+export async function checkKubernetesRights(
+  kube: Kube,
+  namespace: string,
+  peer: Peer,
+): Promise<Failure | undefined> {
   const rules = [...NAMESPACE_RULES, ...(peer === 'load-balancer-controller' ? [BINDING_RULE] : [])];
   const rights = rules.flatMap(({ apiGroups: [group], resources, verbs }) =>
     resources.flatMap((path) => verbs.map((verb) => ({ group, path, verb }))),
@@ -95,7 +99,7 @@ export async function checkKubernetesRights(kube: Kube, namespace: string, peer:
     });
     return status?.allowed ? [] : `${verb} ${path}`;
   });
-  if (lacking.flat().length === 0) return;
+  if (lacking.flat().length === 0) return undefined;
   const message = `You may not ${lacking.flat().join(', ')} in the namespace ${namespace}. Use a context that may.`;
-  throw new Failure('blocked', message);
+  return new Failure('blocked', message);
 }

@@ -1,6 +1,6 @@
 import { once } from 'es-toolkit';
 import pMap from 'p-map';
-import { asFailure, Failure } from '../core/failure.ts';
+import { Failure } from '../core/failure.ts';
 import { type CallContext, paced } from '../core/retry.ts';
 import { SERVICES } from '../kube/api.ts';
 import type { Handover, Service, ServiceName } from '../model/kubernetes.ts';
@@ -12,12 +12,13 @@ import type { Proposal } from './drive.ts';
 import { handBack } from './hand-back.ts';
 import { proposeHandBack } from './hand-back-proposal.ts';
 import { freshSnapshot, type Operator } from './handover.ts';
+import { NOT_BEGUN } from './opening.ts';
 
 /** Both verbs for several Services. What goes wrong with one stops no other. */
 
 type Verb = Handover['verb'];
 
-/** With neither a proposal nor a failure, there is nothing to do. */
+/** A failure without a proposal is a refusal, which has changed nothing. With neither, there is nothing to do. */
 export interface Entry {
   name: ServiceName;
   proposal?: Proposal;
@@ -37,7 +38,7 @@ export async function openOperator(runtime: AwsRuntime, ctx: CallContext): Promi
 
 function failed(entry: Entry, error: unknown): Entry {
   if (!(error instanceof Failure)) throw error;
-  return { ...entry, failure: asFailure(error) };
+  return error.code === NOT_BEGUN ? { name: entry.name, failure: error } : { ...entry, failure: error };
 }
 
 /** Reads only. Without names, it takes every Service that another controller serves. */
