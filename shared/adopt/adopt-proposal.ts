@@ -148,6 +148,8 @@ export async function proposeAdoption(
   const adopted = await withTags(snapshot, planTagsForBerth(nlb, owners, loadBalancerClass));
   const { desired, refusal, plan, warnings } = await assess(adopted, parsed);
   if (!desired) refuse(`berth could not serve it with this NLB: ${refusal?.message}`);
+  const unadmitted = warnings.find(({ code }) => code === 'NoNodeSecurityGroup');
+  if (unadmitted) refuse(unadmitted.message);
   const admissions = await readAdmissions(
     adopted,
     parsed,

@@ -7,6 +7,7 @@ import { accessDenied } from '../fake/cloud.ts';
 import { AWS_PREFIX, launchPod, serviceManifest } from '../fake/fixtures.ts';
 import { holds } from '../fake/kube/endpoints.ts';
 import { bindingName, GATE_PREFIX } from '../fake/peers/load-balancer-controller.ts';
+import { idOfRule } from '../fake/peers/peer.ts';
 import { Handovers, RESTRICTED, type Start } from './fixture.ts';
 
 const PROVIDER: Start = { peer: 'provider', spec: RESTRICTED };
@@ -223,6 +224,19 @@ describe('afterwards', () => {
     expect(await world.run('adopt')).toEqual({ name: { namespace: 'default', name: 'web' } });
     expect([...(await world.faultsInFollowing()), ...world.incidents]).toEqual([]);
     expect(await world.leftAfterDeletion()).toEqual([]);
+  });
+
+  test('with the policy Local, the nodes admit exactly whom they did before', async () => {
+    const world = await Handovers.open({
+      peer: 'provider',
+      spec: { ...RESTRICTED, externalTrafficPolicy: 'Local' },
+    });
+    const rules = () =>
+      world.cloud.securityGroups.get(world.cloud.layout.nodeGroupId)!.ingress.map(idOfRule).sort();
+    const before = rules();
+    await world.run('adopt');
+    await world.clock.advance(10 * SECOND);
+    expect(rules()).toEqual(before);
   });
 
   test('protection that was on stays on', async () => {

@@ -1,6 +1,6 @@
 import { expect, test } from '@jest/globals';
 import { toPairs } from '../../shared/aws/pairs.ts';
-import { AWS_PREFIX } from '../fake/fixtures.ts';
+import { AWS_PREFIX, launchNode } from '../fake/fixtures.ts';
 import {
   addService,
   addTargetGroup,
@@ -132,6 +132,13 @@ const CASES: [string, Start['peer'], Prepare, RegExp][] = [
       }),
     /of the cluster "staging". Check --cluster-name/,
   ],
+  [
+    'a node whose security group berth cannot tell',
+    'controller',
+    (world) => launchNode(world, { groupIds: ['one', 'two'].map((name) => world.cloud.addNodeGroup(name)) }),
+    /cannot tell which security group/,
+  ],
+  ['a bound Service', 'controller', annotate('berth/target-groups', '80=web'), /Adopt it without/],
   [
     'a Service of another type',
     'provider',
