@@ -20,6 +20,7 @@ const VERBS: Record<string, () => Promise<{ command: Command }>> = {
   teardown: () => import('./commands/teardown.ts'),
   release: () => import('./commands/release.ts'),
   rbac: () => import('./commands/rbac.ts'),
+  iam: () => import('./commands/iam.ts'),
 };
 
 const EXIT = { failed: 1, usage: 2, interrupted: 130 };
@@ -36,7 +37,7 @@ process.stdout.on('error', (error: NodeJS.ErrnoException) => {
 
 /** As with kubectl, these may stand before the verb, which lets an alias hold them. */
 const LEADING =
-  /^(-n|--(namespace|cluster-name|vpc-id|load-balancer-class|kubeconfig|context|region|profile))(=|$)/;
+  /^(-n|--(namespace|cluster-name|vpc-id|stack|load-balancer-class|kubeconfig|context|region|profile))(=|$)/;
 
 function verbFirst(args: string[]): string[] {
   let at = 0;
@@ -71,9 +72,9 @@ const program = new Command('berth')
     `
 Examples:
   berth scan
-  export BERTH_CLUSTER_NAME=prod
   berth doctor
   berth status shop/web
+  berth status --all-contexts
   berth sweep
 
 "berth COMMAND --help" shows a command's flags and examples.`,
