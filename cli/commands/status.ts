@@ -28,7 +28,7 @@ async function status(name: string | undefined, options: StatusOptions, self: Co
   const one = name === undefined ? undefined : reports[0];
   const unreadable = (report: ServiceReport): Failure =>
     new Failure('blocked', `${fullName(report)}: ${report.path.message}`);
-  if (one?.obstacle && one.obstacle !== 'leaving') throw unreadable(one);
+  if (one?.obstacle && one.obstacle !== 'leaving' && !one.handover) throw unreadable(one);
 
   if (options.output === 'json') printJson(one ?? { services: reports });
   else if (one) console.log(statusTree(one));

@@ -1,5 +1,6 @@
 // What each verb needs in AWS. test/e2e/iam.test.ts holds these to the calls that the verbs make.
-import { difference } from 'es-toolkit';
+import { difference, partition } from 'es-toolkit';
+import { HANDOVER_READS, HANDOVER_WRITES } from '../../shared/adopt/rights.ts';
 import {
   changeBoundTargets,
   describeResources,
@@ -139,6 +140,33 @@ function release(request: PolicyRequest): Statement[] {
   ];
 }
 
+/** A resource has one controller's tags before and the other's after, so no tag can limit these writes. */
+function handover(verb: keyof typeof HANDOVER_WRITES): VerbPolicy {
+  const statements = (request: PolicyRequest): Statement[] => {
+    const arns = (service: string, ...kinds: string[]): string[] =>
+      kinds.map((kind) => arnIn(request, { service, resource: `${kind}/*` }));
+    const [onRules, rest] = partition(HANDOVER_WRITES[verb], (action) => action.endsWith('Ingress'));
+    const [onGroups, onBalancing] = partition(rest, (action) => action.startsWith('ec2:'));
+    const vpc = arnIn(request, { service: 'ec2', account: '*', resource: `vpc/${request.vpcId}` });
+    const writes = [
+      allow(
+        'HandOverBalancing',
+        onBalancing,
+        arns('elasticloadbalancing', 'loadbalancer/net', 'listener/net', 'targetgroup'),
+      ),
+      allow('HandOverGroups', onGroups, arns('ec2', 'security-group')),
+      allow('HandOverRules', onRules, arns('ec2', 'security-group'), { ArnLike: { 'ec2:Vpc': vpc } }),
+      allow('NewRules', ec2('AuthorizeSecurityGroupIngress'), arns('ec2', 'security-group-rule')),
+    ];
+    return [
+      ...findStack(request),
+      allow('ReadVpc', HANDOVER_READS, ['*']),
+      ...(request.dryRun ? [] : writes),
+    ];
+  };
+  return { flags: ['dryRun'], statements };
+}
+
 const NONE: VerbPolicy = { statements: () => [] };
 
 export const VERB_POLICIES: Record<string, VerbPolicy> = {
@@ -157,6 +185,8 @@ export const VERB_POLICIES: Record<string, VerbPolicy> = {
     ],
   },
   plan: { statements: previewing },
+  adopt: handover('adopt'),
+  'hand-back': handover('hand-back'),
   sweep: {
     flags: ['delete', 'includeForeign', 'includeIngress'],
     statements: (request) => [

@@ -20,7 +20,8 @@ export function statusTable(reports: ServiceReport[], screen?: Screen): string {
   const rows = reports.map((report): Cell[] => {
     const { namespace, name, hostname = '<none>', scheme = '-', targets, condition = '<none>' } = report;
     const healthy = targets ? `${targets.healthy}/${targets.total}` : '-';
-    const reason = report.obstacle === 'leaving' ? 'Terminating' : condition;
+    const moving = report.handover && (report.handover.verb === 'adopt' ? 'Adopting' : 'HandingBack');
+    const reason = moving ?? (report.obstacle === 'leaving' ? 'Terminating' : condition);
     const style = reason === 'Serving' ? undefined : isRefusal(reason) ? 'red' : 'yellow';
     return [namespace, name, scheme, healthy, { text: reason, style }, pathCell(report), hostname];
   });

@@ -4,15 +4,16 @@ import { Failure } from '../core/failure.ts';
 import type { CallContext } from '../core/retry.ts';
 import type { Settings } from '../core/settings.ts';
 import { SERVICES } from '../kube/api.ts';
+import { timestamp } from '../kube/writes.ts';
 import { isActive, isAttached, type Scheme } from '../model/aws.ts';
-import type { Service, ServiceName } from '../model/kubernetes.ts';
+import type { Handover, Service, ServiceName } from '../model/kubernetes.ts';
 import { fullName, holdsFinalizer, isWanted } from '../model/service.ts';
 import { isRefusal } from '../model/status.ts';
 import { frontOf, reachOf } from '../observe/assess.ts';
 import type { AwsRuntime } from '../observe/cluster.ts';
 import { refuseIfMisplaced } from '../observe/misplaced.ts';
 import { openSnapshot } from '../observe/snapshot.ts';
-import { type Check, checksOf, fail, flattenPath, type PathNode, pathNode } from './checks.ts';
+import { type Check, checksOf, fail, flattenPath, type PathNode, pathNode, warning } from './checks.ts';
 import { tracePath, type ServicePath } from './path.ts';
 
 /** How one Service stands. `berth status` and `berth validate` print this, also as JSON. */
@@ -26,7 +27,9 @@ export interface ServiceReport extends ServiceName {
   /** The reason of its `berth/Ready` condition. */
   condition?: string;
   /** Why its path could not be followed: it is missing, is not berth's to serve, or a read failed. */
-  obstacle?: 'missing' | 'foreign' | 'leaving' | 'unreadable';
+  obstacle?: 'missing' | 'foreign' | 'leaving' | 'changing-hands' | 'unreadable';
+  /** A `berth adopt` or `berth hand-back` that has not finished. */
+  handover?: Pick<Handover, 'verb' | 'stage'> & { since: string };
   /** The failing node that is nearest the cause. */
   broken?: Pick<PathNode, 'check' | 'name'>;
   checks: Check[];
@@ -38,7 +41,7 @@ export interface ServiceFilter {
   /** These Services. If there are none, all the wanted ones. */
   names?: ServiceName[];
   namespace?: string;
-  /** Whether to include those that berth has yet to clean up after. */
+  /** Whether to include those that berth has yet to clean up after, and those that are changing hands. */
   leaving?: boolean;
 }
 
@@ -91,6 +94,24 @@ function unwanted(service: Service, settings: Settings): ServiceReport {
   return obstructed(service, 'foreign', why);
 }
 
+function describeHandover({ verb, stage, since }: Handover): string {
+  const next =
+    stage === 'Returned' ? 'Start the other controller. Then, if this stays,' : 'If it is no longer running,';
+  return `"berth ${verb}" has been at the stage ${stage} since ${timestamp(since)}. ${next} run it again.`;
+}
+
+function changingHands(service: Service, handover: Handover): ServiceReport {
+  const path = pathNode('status', fullName(service), warning(describeHandover(handover)));
+  return { ...report(service, path), served: false, obstacle: 'changing-hands' };
+}
+
+function withHandover({ handover }: Service, found: ServiceReport): ServiceReport {
+  if (!handover) return found;
+  const { verb, stage, since } = handover;
+  const advice = found.obstacle ? found.advice : [describeHandover(handover), ...found.advice];
+  return { ...found, advice, handover: { verb, stage, since: timestamp(since) } };
+}
+
 function traced(service: Service, { root, assessment }: ServicePath): ServiceReport {
   const loadBalancer = frontOf(assessment);
   const targetGroups = [...assessment.observed.targetGroups, ...assessment.bound];
@@ -114,7 +135,9 @@ export async function inspectServices(
   const snapshot = await openSnapshot(runtime, ctx, names.length === 0 && !namespace);
   const { settings, cluster } = snapshot;
 
-  const inspect = async (service: Service): Promise<ServiceReport> => {
+  const follow = async (service: Service): Promise<ServiceReport> => {
+    const { handover } = service;
+    if (handover && handover.stage !== 'Serving') return changingHands(service, handover);
     if (!isWanted(service, settings)) return unwanted(service, settings);
     try {
       return traced(service, await tracePath(snapshot, service));
@@ -123,6 +146,8 @@ export async function inspectServices(
       return obstructed(service, 'unreadable', `It could not be checked. ${error.message}`);
     }
   };
+  const inspect = async (service: Service): Promise<ServiceReport> =>
+    withHandover(service, await follow(service));
   const atOnce = { concurrency: SERVICES_AT_ONCE };
 
   if (names.length > 0) {
@@ -133,7 +158,9 @@ export async function inspectServices(
     return pMap(names, inspectNamed, atOnce);
   }
   const all = sortBy(await cluster.kube.list(SERVICES, { namespace }), [fullName]);
-  const services = all.filter((each) => isWanted(each, settings) || (leaving && isLeaving(each, settings)));
+  const services = all.filter(
+    (each) => isWanted(each, settings) || (leaving && (isLeaving(each, settings) || each.handover)),
+  );
   if (services.length > 0) await refuseIfMisplaced(snapshot, services);
   if (services.length > MANY_SERVICES) {
     runtime.log.info(`Checking ${services.length} Services, at a pace that ELB allows`);

@@ -36,7 +36,11 @@ export async function attendHandover(context: LiveContext, service: Service): Pr
   if (handover.stage === 'Requested' && !service.terminating) {
     await setHandover(kube, service, { ...handover, stage: 'Holding' });
     log.info(`Leaving the Service to berth ${handover.verb}`);
-  } else if (handover.stage === 'Returned' && (await hasOwnNodeRules(snapshot, service))) {
+  } else if (
+    handover.stage === 'Returned' &&
+    (service.terminating || (await hasOwnNodeRules(snapshot, service)))
+  ) {
+    // A rule of berth's would keep the other controller from deleting the security group that it cites.
     await ignoring(['404'], setHandover(kube, service, undefined));
     log.info('The other controller has taken the Service over');
     requestClusterReconcile(context);

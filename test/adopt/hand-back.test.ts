@@ -78,6 +78,20 @@ test.each([
   await expectServedByPeer(world);
 });
 
+test('a Service that is deleted as soon as the controller has it back leaves nothing', async () => {
+  const world = await adopted(CONTROLLER);
+  world.controller.stop();
+  await world.run('hand-back');
+  await world.stop();
+  world.controller.start();
+  await world.clock.advance(MINUTE);
+  world.cluster.delete('web');
+  await world.clock.advance(MINUTE);
+  await world.start();
+  await world.clock.advance(6 * MINUTE);
+  expect(world.cluster.services()).toEqual([]);
+});
+
 test("a pod that waits at berth's readiness gate is let through", async () => {
   const world = await adopted({ peer: 'controller', annotations: { 'nlb-target-type': 'ip' } });
   await world.stop();
