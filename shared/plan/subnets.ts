@@ -1,4 +1,4 @@
-import { differenceBy, intersectionBy } from 'es-toolkit';
+import { differenceBy, intersectionBy, partition } from 'es-toolkit';
 import {
   AUTO_ASSIGNED,
   isSwap,
@@ -8,7 +8,7 @@ import {
 } from '../model/aws.ts';
 import type { DesiredLoadBalancer, TargetsByArn } from '../model/desired.ts';
 import { diagnostic } from '../model/diagnostic.ts';
-import { heldTargets, isHealthy, liveTargets, mayBeHealthy } from '../model/health.ts';
+import { canTakeOver, heldTargets, liveTargets } from '../model/health.ts';
 import { leftSubnet, leftSubnetTag } from '../model/moves.ts';
 import type { Plan, Wait } from '../model/plan.ts';
 import { refTo, type Step } from '../model/steps.ts';
@@ -39,8 +39,8 @@ function zonesInUse(
       );
       const live = liveTargets(staying, wanted);
       const isElsewhere = (id: string): boolean => ![undefined, ...zones].includes(wanted.answering.get(id));
-      const isCut = live.some((each) => mayBeHealthy(each) && !isElsewhere(each.id));
-      if (!isCut || live.some((each) => isHealthy(each) && isElsewhere(each.id))) continue;
+      const [elsewhere, cut] = partition(live, ({ id }) => isElsewhere(id));
+      if (canTakeOver(elsewhere, cut)) continue;
       const message =
         `The subnet change takes the NLB out of ${zones.join(', ')}, and port ${desired.role} has no healthy ` +
         'target in its other zones. The change goes ahead once there is one.';

@@ -107,6 +107,13 @@ describe('a swap', () => {
   });
 });
 
+test('a zone is not left for none at all while its targets fail their checks, since the NLB still sends to them', async () => {
+  const { world, cuts } = await serving(IP_TARGETS);
+  world.cloud.answers = () => false;
+  await world.annotate('web', { subnets: 'private-b' });
+  expect(cuts()).toBe(0);
+});
+
 test('a zone is not left for a target that the same edit removes', async () => {
   const world = await Fixture.withSlowChecks({ nodes: 0 });
   for (const pool of ['a', 'b']) launchNode(world, { zone: `us-east-1${pool}`, labels: { pool } });

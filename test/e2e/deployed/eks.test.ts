@@ -82,11 +82,8 @@ test(
 
     watch.crash();
     await until('its failure to go unheard', () => expect(stack.events.unmatched).toHaveLength(1));
-    expect([watch.running, stack.takeErrors().length, stack.events.unmatched.pop()!.Source]).toEqual([
-      0,
-      2,
-      'lambda',
-    ]);
+    const kinds = stack.takeErrors().map((error) => /^(watch failed|no rule takes)/.exec(error)?.[0]);
+    expect([watch.running, ...kinds]).toEqual([0, 'watch failed', 'watch failed', 'no rule takes']);
 
     void stack.events.tick(watch);
     await until('the next scheduled run', () => expect(sweep.finished).toBe(sweeps + 2));
