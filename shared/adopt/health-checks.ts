@@ -12,10 +12,19 @@ import { grantOnTargets } from './node-rules.ts';
 /** For a sync of the cloud provider's that began just before it was told to stop. */
 const SYNC_MS = 5 * SECOND;
 
+/** A listing may still show the check from before it was set aside, so a step that ends that does not go by one. */
+export function setCheck(targetGroup: TargetGroup, to: HealthCheck): Step {
+  return {
+    kind: 'set-health-check',
+    on: refTo('target-group', targetGroup),
+    from: targetGroup.healthCheck,
+    to,
+  };
+}
+
 export function planCheck(targetGroup: TargetGroup, to: HealthCheck): Step[] {
-  const from = targetGroup.healthCheck;
-  const same = isEqual(omitBy(from, isUndefined), omitBy(to, isUndefined));
-  return same ? [] : [{ kind: 'set-health-check', on: refTo('target-group', targetGroup), from, to }];
+  const same = isEqual(omitBy(targetGroup.healthCheck, isUndefined), omitBy(to, isUndefined));
+  return same ? [] : [setCheck(targetGroup, to)];
 }
 
 async function sourcesOfChecks(handover: LiveHandover): Promise<string[]> {
@@ -76,12 +85,9 @@ export async function restoreChecks(handover: LiveHandover): Promise<void> {
   const valid = new Map(
     saved.filter(([, { port }]) => port === String(handover.service.spec.healthCheckNodePort)),
   );
-  // A listing may still show the check from before it was set aside, so this does not go by one.
   const steps = (await handover.nlb()).targetGroups.flatMap((each): Step[] => {
     const to = valid.get(each.arn);
-    return to
-      ? [{ kind: 'set-health-check', on: refTo('target-group', each), from: each.healthCheck, to }]
-      : [];
+    return to ? [setCheck(each, to)] : [];
   });
   await admitCheck(handover, valid);
   await handover.perform(steps);

@@ -68,7 +68,13 @@ export async function rangesOf(
     service,
     backend.port === NAMED_PORT ? await snapshot.slices(service) : [],
   );
-  return [...trafficRanges(backend, ports), ...healthCheckRanges(backend, ports)];
+  // A check on this port may be set aside, or be listed as if it were.
+  const local = backend.targetType === 'instance' ? service.spec.healthCheckNodePort : undefined;
+  return [
+    ...trafficRanges(backend, ports),
+    ...healthCheckRanges(backend, ports),
+    ...(local ? [{ protocol: 'tcp', from: local, to: local }] : []),
+  ];
 }
 
 async function onItsPorts(

@@ -11,7 +11,7 @@ import { directRules } from '../service/direct-rules.ts';
 import { clientsOf } from '../service/source-ranges.ts';
 import { isLocal } from '../service/targets.ts';
 import type { LiveHandover } from './handover.ts';
-import { planCheck } from './health-checks.ts';
+import { setCheck } from './health-checks.ts';
 import { backendBehind } from './nlb.ts';
 import { placeRules, PROVIDER_RULE, readOwnRules, redescribe, selectRules } from './node-rules.ts';
 
@@ -95,8 +95,8 @@ export async function prepareForProvider(handover: LiveHandover, config: Service
     [...wanted.values()].flat().find((each) => ruleId(each) === ruleId(rule));
   await handover.perform(planNodeRules(wanted, await inventory.securityGroups(), ''));
   await handover.perform([
-    ...(await handover.nlb()).paths.flatMap(({ targetGroup }) =>
-      planCheck(targetGroup, providersCheck(service, config, record.origin, targetGroup.healthCheck)),
+    ...(await handover.nlb()).paths.map(({ targetGroup }) =>
+      setCheck(targetGroup, providersCheck(service, config, record.origin, targetGroup.healthCheck)),
     ),
     ...(await planWithoutBackendGroup(handover)),
     ...[...selectRules(own, (rule) => !twinOf(rule))].flatMap(([id, rules]) =>
