@@ -50,6 +50,16 @@ test('the cloud provider keeps the target group of a Service whose policy has ch
   expect(world.cloud.listeners.all()[0]!.targetGroupArn).toBe(before);
 });
 
+test('the cloud provider gets its health check back although a listing still shows it', async () => {
+  const world = await adopted({ peer: 'provider', spec: { ...RESTRICTED, externalTrafficPolicy: 'Local' } });
+  let first: object | undefined;
+  world.cloud.intercept(async ({ caller, action }, proceed) =>
+    caller === 'operator' && action === 'DescribeTargetGroups' ? (first ??= await proceed()) : proceed(),
+  );
+  expect(await world.run('hand-back')).toMatchObject(HANDED_BACK);
+  await expectServedByPeer(world);
+});
+
 test('it says that the controller must be stopped, if it cannot tell whether it is', async () => {
   const world = await adopted(CONTROLLER);
   const { proposal } = await world.run('hand-back', ['web'], { dryRun: true });
