@@ -1,16 +1,8 @@
-import { compact, difference, uniq } from 'es-toolkit';
+import { compact, uniq } from 'es-toolkit';
 import pMap from 'p-map';
-import { readAttributes } from '../aws/attributes.ts';
 import { listSome } from '../core/text.ts';
-import {
-  hasNoGroups,
-  type Listener,
-  type LoadBalancer,
-  type ObservedTargetGroup,
-  transportsOf,
-} from '../model/aws.ts';
-import { type BoundGroup, isBoundAlone } from '../model/binding.ts';
-import { isIpv6 } from '../model/cidr.ts';
+import { type Listener, type LoadBalancer, type ObservedTargetGroup, transportsOf } from '../model/aws.ts';
+import { isBoundAlone } from '../model/binding.ts';
 import { describeStep } from '../model/describe.ts';
 import { findTargetGroup } from '../model/desired.ts';
 import type { Service } from '../model/kubernetes.ts';
@@ -19,13 +11,12 @@ import { fullName, isReady, READY_CONDITION } from '../model/service.ts';
 import { isReported } from '../model/status.ts';
 import { assess, type Assessment, frontOf } from '../observe/assess.ts';
 import type { ClusterSnapshot } from '../observe/snapshot.ts';
-import { PRESERVE_CLIENT_IP } from '../service/attributes.ts';
 import { parseService } from '../service/parse.ts';
-import { sourceRangesOf } from '../service/source-ranges.ts';
 import { type CheckResult, fail, pass, type PathNode, pathNode, skip, warning } from './checks.ts';
-import { describeFlow, peersOf } from './firewalls.ts';
 import { readFlowEnds } from './flow-ends.ts';
-import { groupsCalled, outboundFault, type PathInput, rulesOf, targetGroupNode } from './path-targets.ts';
+import { boundNode } from './path-bound.ts';
+import { checkLoadBalancer, frontFirewall } from './path-front.ts';
+import { type PathInput, targetGroupNode } from './path-targets.ts';
 
 /** Follows a wanted Service from its status to its targets, as AWS has them now. */
 
@@ -42,42 +33,6 @@ function checkStatus(service: Service, loadBalancer: LoadBalancer | undefined): 
   return loadBalancer && loadBalancer.dnsName !== hostname
     ? fail(`Its status names ${hostname}, but its NLB is at ${loadBalancer.dnsName}.`)
     : pass(hostname);
-}
-
-function checkLoadBalancer({ state, stateReason, scheme, subnetMappings }: LoadBalancer): CheckResult {
-  const zones = subnetMappings.map(({ zone }) => zone).sort();
-  const message = `${scheme}, ${state} in ${zones.join(', ')}${stateReason ? `: ${stateReason}` : ''}`;
-  if (state === 'active') return pass(message);
-  // An impaired NLB routes traffic, but cannot scale.
-  return state === 'active_impaired' ? warning(message) : fail(message);
-}
-
-/** The NLB's security groups, inbound from the clients and outbound to the targets. Also says whom they admit. */
-function frontFirewall(
-  input: PathInput,
-  { protocol, port }: Listener,
-  targetGroup: ObservedTargetGroup | undefined,
-): [PathNode, string[]] {
-  const { securityGroups: ids, ipAddressType } = input.loadBalancer;
-  const rules = rulesOf(input, ids, 'ingress');
-  const usable = (source: string): boolean => ipAddressType !== 'ipv4' || !isIpv6(source);
-  const flows = transportsOf(protocol).map((transport) => ({ protocol: transport, port }));
-  const clients = uniq(flows.flatMap((flow) => peersOf(rules, flow)).filter(usable));
-  const closed = flows.flatMap((flow) => {
-    const admitted = peersOf(rules, flow).filter(usable);
-    const missing = difference(peersOf(input.desired?.securityGroup?.ingress ?? [], flow), admitted);
-    if (missing.length > 0) return `no rule admits ${describeFlow(flow)} from ${listSome(missing)}`;
-    return admitted.length === 0 ? `no rule admits ${describeFlow(flow)}` : [];
-  });
-  const open = pass(`admits ${flows.map(describeFlow).join(' and ')} from ${listSome(clients)}`);
-  const result =
-    ids.length === 0
-      ? pass('it has no security group, and so admits everybody')
-      : closed.length > 0
-        ? fail(closed.join('; '))
-        : ((targetGroup && outboundFault(input, targetGroup)) ?? open);
-  const name = `NLB firewall ${groupsCalled(input, ids)}`.trim();
-  return [pathNode('load-balancer-firewall', name, result), clients];
 }
 
 function checkListener(input: PathInput, listener: Listener, targetGroup?: ObservedTargetGroup): CheckResult {
@@ -150,65 +105,6 @@ function checkDrift(service: Service, assessment: Assessment): CheckResult {
     ? ' If the controller has default tags, pass the same with --default-tags.'
     : '';
   return fail(`berth has yet to ${changes.slice(0, MOST_STEPS_TOLD).join('; ')}${more}.${waits}${aboutTags}`);
-}
-
-/** The way to a bound group. Its listeners are its owner's, so there is nothing that they should be but there. */
-async function boundNode(
-  snapshot: ClusterSnapshot,
-  shared: Omit<PathInput, 'loadBalancer'>,
-  group: BoundGroup,
-): Promise<PathNode> {
-  const { aws } = snapshot.inventory;
-  const { loadBalancer, backend } = group.binding;
-  if (!loadBalancer) {
-    return pathNode(
-      'load-balancer',
-      `port ${backend.servicePort}`,
-      warning(`no load balancer forwards to ${group.name}`),
-    );
-  }
-  const isAlb = loadBalancer.type === 'application';
-  const attributes = isAlb
-    ? { [PRESERVE_CLIENT_IP]: 'false' }
-    : await readAttributes(aws, 'target-group', group.arn);
-  const [input, targetGroup] = [
-    { ...shared, loadBalancer, desired: undefined },
-    { ...group, attributes },
-  ];
-  const clientsBeyond = (admitted: string[]): string[] =>
-    hasNoGroups(loadBalancer) ? (sourceRangesOf(shared.service) ?? []) : admitted;
-
-  const listeners = await snapshot.inventory.listeners(loadBalancer.arn);
-  const next = listeners
-    .filter(({ targetGroupArn, standbyArn }) => [targetGroupArn, standbyArn].includes(group.arn))
-    .map((listener) => {
-      const [firewall, clients] = frontFirewall(input, listener, targetGroup);
-      const result =
-        listener.standbyArn === group.arn
-          ? warning('gives it the weight 0')
-          : pass(`to port ${backend.servicePort} of the Service`);
-      return pathNode('listeners', `listener ${listener.protocol}:${listener.port}`, result, [
-        firewall,
-        targetGroupNode(input, targetGroup, clientsBeyond(clients)),
-      ]);
-    });
-  if (next.length === 0) {
-    const fault = hasNoGroups(loadBalancer) ? undefined : outboundFault(input, targetGroup);
-    const firewall = fault ? [pathNode('load-balancer-firewall', 'firewall', fault)] : [];
-    const result = pass('one of them shares its traffic, by rules or weights that berth does not read');
-    next.push(
-      pathNode('listeners', 'listeners', result, [
-        ...firewall,
-        targetGroupNode(input, targetGroup, clientsBeyond([])),
-      ]),
-    );
-  }
-  return pathNode(
-    'load-balancer',
-    `${isAlb ? 'ALB' : 'NLB'} ${loadBalancer.name}`,
-    checkLoadBalancer(loadBalancer),
-    next,
-  );
 }
 
 export interface ServicePath {

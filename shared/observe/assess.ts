@@ -1,21 +1,18 @@
-import type { Inventory } from '../aws/inventory.ts';
 import { describeElasticIps } from '../aws/network.ts';
-import { quote } from '../core/text.ts';
-import type { LoadBalancer, ObservedState, ServiceResources, Subnet, TargetGroup } from '../model/aws.ts';
+import type { LoadBalancer, ObservedState, ServiceResources, Subnet } from '../model/aws.ts';
 import { type BoundGroup, isBoundAlone, recordOf } from '../model/binding.ts';
-import { describeRef } from '../model/describe.ts';
-import { type DesiredState, findTargetGroup, type TargetsByArn } from '../model/desired.ts';
-import { type Diagnostic, diagnostic, isDiagnostic, nameTaken } from '../model/diagnostic.ts';
+import type { DesiredState, TargetsByArn } from '../model/desired.ts';
+import { type Diagnostic, diagnostic, isDiagnostic } from '../model/diagnostic.ts';
 import type { BindingRecord, Service } from '../model/kubernetes.ts';
 import { backendGroupName, ownerFor } from '../model/names.ts';
-import { CONTROLLER_NAMES, isAdopted, PEERS } from '../model/origin.ts';
-import { findBackendGroup, sameOwner } from '../model/owner-tags.ts';
+import { isAdopted } from '../model/origin.ts';
+import { findBackendGroup } from '../model/owner-tags.ts';
 import type { Plan } from '../model/plan.ts';
 
 import { namesTargetGroups, wantsLoadBalancer } from '../model/service.ts';
-import { type Ref, refTo, resourcesOf } from '../model/steps.ts';
+import { refTo, resourcesOf } from '../model/steps.ts';
 import { ownerOf } from '../ownership/owner.ts';
-import { asResources, type Owner } from '../ownership/resources.ts';
+import { asResources } from '../ownership/resources.ts';
 import { foreignListenerInTheWay } from '../plan/listeners.ts';
 import { plan } from '../plan/plan.ts';
 import { boundWarnings, combinedProblem } from '../service/bindings.ts';
@@ -36,6 +33,7 @@ import { readBoundAdmissions } from './bound-rules.ts';
 import { fromListings, observe, withTargets } from './load-balancer.ts';
 import { groupsLackingRules, hasOtherDirectRules, readRequiredNodeRules } from './node-rules.ts';
 import type { ClusterSnapshot } from './snapshot.ts';
+import { nameInTheWay } from './taken-names.ts';
 
 /** How a wanted Service stands. The reconciler, the drift check and the command line all go by this. */
 export interface Assessment {
@@ -60,40 +58,6 @@ export interface Assessment {
   closedGroups: string[];
   /** Whether it may have left direct rules behind, for the cluster's reconcile to revoke. */
   mayHaveSpareRules: boolean;
-}
-
-function nameInUse(
-  ref: Ref,
-  { controller, cluster, object }: Owner & Pick<Required<Owner>, 'object'>,
-): Diagnostic {
-  const adoptable = object.kind === 'Service' && PEERS.some((each) => each === controller);
-  const message =
-    `The name of ${describeRef(ref)} is taken: ${CONTROLLER_NAMES[controller]} has it for the ${object.kind} ` +
-    `${quote(object.name)} of the cluster ${quote(cluster.name)}. berth leaves it alone. Choose another name`;
-  const adopt = ', or have that Service keep its NLB under berth: see "berth adopt --help"';
-  return diagnostic('NameTaken', `${message}${adoptable ? adopt : ''}.`);
-}
-
-/** A repeated create may put its tags on somebody else's resource, so a name that is listed is checked first. */
-async function nameInTheWay(
-  inventory: Inventory,
-  want: DesiredState,
-  have: ObservedState,
-): Promise<Diagnostic | undefined> {
-  const missing = want.targetGroups.filter((each) => !findTargetGroup(have.targetGroups, each));
-  const fresh = missing.map((each) => refTo('target-group', each));
-  if (!have.loadBalancer) fresh.unshift(refTo('load-balancer', want.loadBalancer));
-  for (const ref of fresh) {
-    const listed: (LoadBalancer | TargetGroup)[] =
-      ref.kind === 'load-balancer' ? await inventory.loadBalancers() : await inventory.targetGroups();
-    const namesakes = listed.filter(({ name }) => name.toLowerCase() === ref.name.toLowerCase());
-    const [namesake] = await inventory.tagged(namesakes);
-    if (!namesake || sameOwner(namesake.tags, want.loadBalancer.tags)) continue;
-    const [resource] = 'dnsName' in namesake ? asResources({ loadBalancers: [namesake] }) : [];
-    const owner = resource && ownerOf(resource);
-    return owner?.object ? nameInUse(ref, { ...owner, object: owner.object }) : nameTaken(ref);
-  }
-  return undefined;
 }
 
 function surplus({ loadBalancers }: ServiceResources, { loadBalancer }: ObservedState): Diagnostic[] {

@@ -1,7 +1,7 @@
-import { compact, uniq } from 'es-toolkit';
+import { uniq } from 'es-toolkit';
 import type { Settings } from '../core/settings.ts';
 import { listSome, quote } from '../core/text.ts';
-import { hasNoGroups, type LoadBalancer, type Tagged, type TargetGroup, transportsOf } from '../model/aws.ts';
+import { hasNoGroups, type LoadBalancer, type Tagged, type TargetGroup } from '../model/aws.ts';
 import {
   ACCEPTS_TAG,
   type Binding,
@@ -10,13 +10,13 @@ import {
   isBoundAlone,
   NO_PORT,
 } from '../model/binding.ts';
-import { type Backend, NAMED_PORT } from '../model/desired.ts';
+import type { Backend } from '../model/desired.ts';
 import { type Diagnostic, diagnostic } from '../model/diagnostic.ts';
-import type { RecordedGroup, Service, ServicePort } from '../model/kubernetes.ts';
+import type { Service } from '../model/kubernetes.ts';
 import { namesTargetGroups } from '../model/service.ts';
-import { TAG } from '../model/tags.ts';
 import { ANNOTATIONS } from './annotations.ts';
 import { type BindingEntry, namedTwice } from './binding-entries.ts';
+import { backendFor, whyUnfit } from './binding-fit.ts';
 import type { ParsedService } from './parse.ts';
 import { sourceRangesOf } from './source-ranges.ts';
 
@@ -33,68 +33,8 @@ type Group = Tagged<TargetGroup>;
 type Site = Pick<Settings, 'clusterName' | 'vpcId'>;
 
 const { name: FIELD } = ANNOTATIONS.targetGroups;
-const OVER_TCP = ['TCP', 'TLS', 'HTTP', 'HTTPS'];
-
 export function isCalled({ arn, name }: TargetGroup, text: string): boolean {
   return arn === text || name.toLowerCase() === text.toLowerCase();
-}
-
-/** The ports, of those with one number, whose traffic the group carries. */
-function carried({ protocol }: TargetGroup, ports: ServicePort[]): ServicePort[] {
-  return compact(
-    transportsOf(protocol).map((each) => ports.find((port) => port.protocol.toLowerCase() === each)),
-  );
-}
-
-function whyUnfit(group: Group, { ports }: BindingEntry, { spec }: Service, site: Site): string | undefined {
-  const { protocol, targetType, ipAddressType, vpcId, tags } = group;
-  if (vpcId && vpcId !== site.vpcId) return `is in ${vpcId}. Name one in the cluster's VPC, ${site.vpcId}`;
-  if (TAG.cluster in tags) return 'was made by berth for another Service. Name one that you own';
-  if (targetType !== 'instance' && targetType !== 'ip') {
-    return `has the target type ${targetType}. Name one with instance or ip targets`;
-  }
-  if (![...OVER_TCP, 'UDP', 'TCP_UDP'].includes(protocol)) {
-    return `has the protocol ${protocol}, which berth cannot fill. Name one with ${OVER_TCP.join(', ')}, UDP or TCP_UDP`;
-  }
-
-  const [{ port }] = ports;
-  const numbered = protocol === 'TCP_UDP' ? spec.ports.filter((each) => each.port === port) : ports;
-  const [first, second = first] = carried(group, numbered);
-  if (!first || (protocol === 'TCP_UDP' && second === first)) {
-    const has = numbered.map((each) => each.protocol).join(' and ');
-    return `has the protocol ${protocol}, and port ${port} is ${has}. Name a group that fits, or change the port`;
-  }
-  const field = targetType === 'ip' ? 'targetPort' : 'nodePort';
-  if (first[field] === undefined) {
-    const remedy =
-      spec.type === 'ClusterIP' ? 'Make the Service a NodePort' : 'Set allocateLoadBalancerNodePorts to true';
-    return `has instance targets, and port ${port} has no nodePort. ${remedy}, or name a group with ip targets`;
-  }
-  if (typeof first[field] === 'number' && first[field] !== second?.[field]) {
-    return `carries TCP and UDP to one port, so give both the same ${field}`;
-  }
-  const family = ipAddressType === 'ipv6' ? 'IPv6' : 'IPv4';
-  return spec.ipFamilies.includes(family)
-    ? undefined
-    : `has ${family} targets. Add ${family} to spec.ipFamilies, or name another group`;
-}
-
-/** Undefined if the group has instance targets and the port has no node port, or is gone. */
-function backendFor(
-  group: Group,
-  { port, nodeLabels }: Pick<RecordedGroup, 'port' | 'nodeLabels'>,
-  { spec }: Service,
-): Backend | undefined {
-  const { targetType, ipAddressType } = group;
-  const protocol = OVER_TCP.includes(group.protocol) ? 'TCP' : group.protocol;
-  const common = { servicePort: port, protocol, targetType, ipAddressType };
-  // Each target is registered with a port of its own, so the group's port means nothing.
-  if (targetType === 'ip') return { ...common, port: NAMED_PORT };
-  const [{ nodePort } = { nodePort: undefined }] = carried(
-    group,
-    spec.ports.filter((each) => each.port === port),
-  );
-  return nodePort === undefined ? undefined : { ...common, port: nodePort, nodeLabels };
 }
 
 function lacksConsent(
