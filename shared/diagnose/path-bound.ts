@@ -1,7 +1,6 @@
 import { readAttributes } from '../aws/attributes.ts';
 import { hasNoGroups } from '../model/aws.ts';
 import type { BoundGroup } from '../model/binding.ts';
-import type { Service } from '../model/kubernetes.ts';
 import type { ClusterSnapshot } from '../observe/snapshot.ts';
 import { PRESERVE_CLIENT_IP } from '../service/attributes.ts';
 import { sourceRangesOf } from '../service/source-ranges.ts';

@@ -4,7 +4,6 @@ import type { LoadBalancer, ObservedState, TargetGroup } from '../model/aws.ts';
 import { describeRef } from '../model/describe.ts';
 import { type DesiredState, findTargetGroup } from '../model/desired.ts';
 import { type Diagnostic, diagnostic, nameTaken } from '../model/diagnostic.ts';
-import type { Service } from '../model/kubernetes.ts';
 import { CONTROLLER_NAMES, PEERS } from '../model/origin.ts';
 import { sameOwner } from '../model/owner-tags.ts';
 import { type Ref, refTo } from '../model/steps.ts';

@@ -19,7 +19,8 @@ const suites = () => [
       .map((name) => `${folder}/${name}`),
   ),
   ...['clusters', 'verdicts'].map((name) => `scan/${name}.test.ts`),
-  ...['finalize', 'follow-ups', 'retention'].map((name) => `reconcile/${name}.test.ts`),
+  ...['cleanup', 'filling', 'mistakes'].map((name) => `binding/${name}.test.ts`),
+  ...['finalize', 'follow-ups', 'groupless', 'retention'].map((name) => `reconcile/${name}.test.ts`),
 ];
 
 /** Each survivor runs every test that reaches it. These repeat others' cases many times over, and would treble that. */
