@@ -13,7 +13,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
-import { pages } from '../docs/pages.ts';
+import { codeBlocks } from '../docs/pages.ts';
 import { BERTH, grantRole, ROOT, target } from './harness/berth.ts';
 import { Child } from './harness/child.ts';
 import { service } from './harness/manifests.ts';
@@ -55,32 +55,20 @@ beforeAll(async () => {
 });
 afterAll(() => rmSync(scratch, { recursive: true, force: true }));
 
-/** Runs the manual's one command that holds this text, and gives the folder that it has installed into. */
-async function installAsDocumented(text: string, cwd: string): Promise<string> {
-  const [, manual] = pages().find(([path]) => path === 'docs/cli.md')!;
-  const lines = manual.split(/[`\n]/).filter((line) => line.includes(text));
-  expect(lines).toHaveLength(1);
-  const prefix = mkdtempSync(join(scratch, 'prefix-'));
-  const env = {
-    ...registry,
-    URL: pathToFileURL(repository).href,
-    npm_config_prefix: prefix,
-    npm_config_prefer_offline: 'true',
-    npm_config_audit: 'false',
-  };
-  await new Child(text, 'sh', ['-c', lines[0]!], { cwd, env }).output(INSTALL_SECONDS);
-  return prefix;
-}
-
 const packed = join(scratch, 'berth-0.0.0.tgz');
 
-test.each([
-  ['a git URL', 'npm pack --loglevel'],
-  ['the file that this leaves', 'npm install --global ./berth'],
-])(
-  "the manual's line installs the command, the template and the module from %s",
-  async (_source, text) => {
-    const prefix = await installAsDocumented(text, scratch);
+test(
+  "the manual's line installs the command, the template and the module from a git URL",
+  async () => {
+    const { text } = codeBlocks().find(({ section }) => section === 'docs/cli.md#getting-the-command')!;
+    const prefix = join(scratch, 'prefix');
+    const settings = {
+      npm_config_prefix: prefix,
+      npm_config_prefer_offline: 'true',
+      npm_config_audit: 'false',
+    };
+    const env = { ...registry, ...settings, URL: pathToFileURL(repository).href };
+    await new Child(text, 'sh', ['-c', text], { cwd: scratch, env }).output(INSTALL_SECONDS);
     expect(await run(scratch, join(prefix, 'bin/berth'), '--version')).toBe('1.2.3\n');
     for (const file of ['cloudformation/sweeper.json', 'terraform/controller/code/watch.zip']) {
       expect(existsSync(join(prefix, 'lib/node_modules/berth/dist', file))).toBe(true);

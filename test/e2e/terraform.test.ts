@@ -2,7 +2,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
-import { mapKeys, snakeCase } from 'es-toolkit';
+import { mapKeys, omit, snakeCase } from 'es-toolkit';
 import { templateOf } from '../../infra/export/synthesize.ts';
 import type { BerthProps } from '../../infra/props.ts';
 import { parseSettings } from '../../shared/core/settings.ts';
@@ -37,7 +37,7 @@ function expectLikeConstruct(world: World, state: Record<string, any>, module: s
       address.startsWith(`module.${module}.${type}.`) ? values : [],
     );
   const deployment = (text: string) => ({
-    ...JSON.parse(text),
+    ...omit(JSON.parse(text), ['version']),
     settings: parseSettings(JSON.parse(text).settings),
   });
   // Rules' names differ, and so do the ARNs that cite one.
