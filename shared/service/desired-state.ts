@@ -1,4 +1,4 @@
-import { uniq } from 'es-toolkit';
+import { uniq, xor } from 'es-toolkit';
 import type { Settings } from '../core/settings.ts';
 import {
   type Attributes,
@@ -6,6 +6,7 @@ import {
   hasNoGroups,
   type ObservedState,
   type SecurityGroup,
+  type SubnetMapping,
 } from '../model/aws.ts';
 import {
   type Backend,
@@ -78,6 +79,19 @@ function standingProtection(existing: ObservedState['loadBalancer']): Attributes
   return on ? { [DELETION_PROTECTION]: 'true' } : {};
 }
 
+/** Other controllers pair Elastic IPs with subnets in another order. An adopted NLB that has just those keeps its pairs. */
+function asAdopted(
+  existing: ObservedState['loadBalancer'],
+  values: ServiceConfig['values'],
+  choose: (values: ServiceConfig['values']) => SubnetMapping[] | Diagnostic,
+): SubnetMapping[] | undefined {
+  if (!existing || !isAdopted(existing) || !values.eipAllocations) return undefined;
+  const kept = choose({ ...values, eipAllocations: undefined });
+  if (isDiagnostic(kept)) return undefined;
+  const held = kept.map(({ allocationId }) => allocationId);
+  return xor(held, values.eipAllocations).length === 0 ? kept : undefined;
+}
+
 function desiredLoadBalancer(
   owner: ServiceOwner,
   config: ServiceConfig,
@@ -104,7 +118,9 @@ function desiredLoadBalancer(
   }
   const ipAddressType = values.ipAddressType ?? 'ipv4';
   const needs = { clusterName: inputs.cluster.name, scheme, dualStack: ipAddressType === 'dualstack' };
-  const subnetMappings = chooseSubnetMappings(values, existing, inputs.backends.subnets, needs);
+  const choose = (asked: typeof values): SubnetMapping[] | Diagnostic =>
+    chooseSubnetMappings(asked, existing, inputs.backends.subnets, needs);
+  const subnetMappings = asAdopted(existing, values, choose) ?? choose(values);
   if (isDiagnostic(subnetMappings)) return subnetMappings;
   // An NLB gives up IPv6 last, so it still has it when its subnets and attributes change.
   const hasIpv6 = needs.dualStack || existing?.ipAddressType === 'dualstack';

@@ -213,7 +213,10 @@ test(
 );
 
 test('every verb that calls AWS has run, and has used every action that it was granted', () => {
-  expect([...iam.verbs(), 'rbac', 'iam'].sort()).toEqual(Object.keys(VERB_POLICIES).sort());
+  // adoption.test.ts runs the two handovers under their policies.
+  expect([...iam.verbs(), 'adopt', 'hand-back', 'rbac', 'iam'].sort()).toEqual(
+    Object.keys(VERB_POLICIES).sort(),
+  );
   // test/cli/iam.test.ts holds the rights of run in the VPC to the functions', which the deployed tests use up.
   expect(iam.unused().filter((grant) => !/^run: (?!FindCluster|ListClusters)/.test(grant))).toEqual([]);
 });
