@@ -52,7 +52,10 @@ async function readOthersUse(
       .filter(({ dnsName }) => services.some(({ hostname }) => hostname === dnsName))
       .map(({ arn }) => arn),
   );
+  // A handover sets the check on this port aside for a moment.
+  const checked = services.flatMap(({ handover, spec }) => (handover && spec.healthCheckNodePort) ?? []);
   return (rule) =>
+    checked.some((port) => covers(rule, { protocol: 'tcp', from: port, to: port })) ||
     [...kept, ...published].some((each) => usesRule(each, rule)) ||
     kept.some(({ port }) => port === NAMED_PORT || rule.protocol.startsWith('icmp'));
 }
