@@ -62,7 +62,7 @@ async function doctor(options: Pick<ExamineOptions, 'mode'> & CommonOptions & Ou
     {
       clients,
       kube: () => context ?? kubeTarget(options),
-      clusterRegion: context && (() => regionOf(context, ctx)),
+      context: context && { contextCluster: context.eks.name, clusterRegion: () => regionOf(context, ctx) },
     },
     ctx,
   );

@@ -30,7 +30,8 @@ async function sweep(options: SweepOptions): Promise<void> {
     );
   }
   const log = stderrLog();
-  const session = await openAccountSession(options, log, { deletes: !!options.delete });
+  // With --include-foreign, the stack's includeIngress would delete more than the flags say.
+  const session = await openAccountSession(options, log, { judgesIngresses: !options.includeForeign });
   const { runtime, ctx } = session;
   const { settings, clock } = runtime;
   if (options.delete) await session.announce();

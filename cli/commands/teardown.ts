@@ -27,7 +27,7 @@ async function teardown(options: Options): Promise<void> {
     );
   }
   const log = stderrLog();
-  const session = await openAccountSession(options, log, { deletes: true });
+  const session = await openAccountSession(options, log);
   await session.announce();
   const { runtime, ctx } = session;
   const { settings, clock } = runtime;

@@ -9,7 +9,7 @@ import { printable } from '../../shared/core/text.ts';
 import { Kube, SERVICES } from '../../shared/kube/api.ts';
 import type { LocalRuntime } from '../../shared/local/handlers.ts';
 import { isWanted } from '../../shared/model/service.ts';
-import { findClusterName, PASS_NAME } from '../../shared/observe/cluster-name.ts';
+import { confirmContext, findClusterName, PASS_NAME } from '../../shared/observe/cluster-name.ts';
 import type { ClusterConnector } from '../../shared/observe/cluster.ts';
 import { kubeconfigConnector } from '../../shared/observe/connectors.ts';
 import { chooseInstallation, findInstallations, requireNamed } from '../../shared/observe/installation.ts';
@@ -37,9 +37,14 @@ export function commandContext(): Session['ctx'] {
   return { clock: systemClock, random: Math.random, deadline: Infinity, signal: interruption() };
 }
 
+/** A deleted cluster's address often swallows requests. */
+const RETRY_FOR_MS = 10_000;
+
 interface Purpose {
+  /** For `sweep` and `teardown`, which delete. A sweep that only reports shows what they would do. */
   mayBeGone?: boolean;
-  deletes?: boolean;
+  /** Whether the stack's `includeIngress` counts. */
+  judgesIngresses?: boolean;
 }
 
 /** The stack's class would leave a Service of the default class unprotected, so it counts only if there is none. */
@@ -47,11 +52,18 @@ async function settingsForDeleting(
   settings: Settings,
   kube: ContextTarget | undefined,
   ctx: CallContext,
+  purpose: Purpose,
 ): Promise<Settings> {
-  const usual = { ...forDeleting(settings), loadBalancerClass: DEFAULT_CLASS };
+  const safe = {
+    ...forDeleting(settings),
+    includeIngress: settings.includeIngress && !!purpose.judgesIngresses,
+  };
+  const usual = { ...safe, loadBalancerClass: DEFAULT_CLASS };
   if (settings.loadBalancerClass === DEFAULT_CLASS || !kube) return usual;
-  const services = await new Kube(kube.transport, ctx).list(SERVICES).catch(() => undefined);
-  return services?.every((each) => !isWanted(each, usual)) ? forDeleting(settings) : usual;
+  const services = await new Kube(kube.transport, { ...ctx, deadline: ctx.clock.now() + RETRY_FOR_MS })
+    .list(SERVICES)
+    .catch(() => undefined);
+  return services?.every((each) => !isWanted(each, usual)) ? safe : usual;
 }
 
 async function open(
@@ -68,6 +80,8 @@ async function open(
 
   const clusterName =
     options.clusterName || (context ? await findClusterName(aws, context, options.stack !== false) : '');
+  const live = purpose.mayBeGone ? undefined : context;
+  if (live && options.clusterName && !options.vpcId) await confirmContext(aws, live, clusterName);
   const stacks = await findInstallations(aws, clusterName, options.stack);
   const isContext =
     context && (!purpose.mayBeGone || !options.clusterName || context.eks.name === clusterName);
@@ -75,22 +89,23 @@ async function open(
     clusterName,
     vpcId: options.vpcId,
     installations: stacks.found,
+    contextCluster: live?.eks.name,
     clusterRegion: isContext ? () => regionOf(context, ctx) : undefined,
   });
   if (options.stack) requireNamed(stacks, options.stack, clusterName);
   const { installation, doubt } = chooseInstallation(stacks, vpcId);
   if (doubt) log.warn(`${doubt}. Going by the flags and the defaults`);
-  if (!purpose.mayBeGone && context?.eks.name && context.eks.name !== clusterName) {
+  if (live?.eks.name && live.eks.name !== clusterName) {
     log.warn(
-      `The context ${context.name} is the cluster ${context.eks.name}, but the name given is ${clusterName}`,
+      `The context ${live.name} is the cluster ${live.eks.name}, but the name given is ${clusterName}`,
     );
   }
 
   const given = { ...options, clusterName, vpcId };
   const published =
     installation &&
-    (purpose.deletes
-      ? await settingsForDeleting(installation.settings, context, ctx)
+    (purpose.mayBeGone
+      ? await settingsForDeleting(installation.settings, context, ctx, purpose)
       : installation.settings);
   const settings =
     installation && published
@@ -148,7 +163,7 @@ export async function openSession(
 export async function openAccountSession(
   options: CommonOptions,
   log: Log,
-  { deletes }: { deletes: boolean },
+  { judgesIngresses = false } = {},
 ): Promise<Session> {
   checkSettings(options);
   let kube: ContextTarget | Failure;
@@ -159,5 +174,5 @@ export async function openAccountSession(
     if (!(error instanceof ConfigurationError) || isNeeded) throw error;
     kube = new Failure('blocked', error.message);
   }
-  return open(options, log, kube, { mayBeGone: true, deletes });
+  return open(options, log, kube, { mayBeGone: true, judgesIngresses });
 }

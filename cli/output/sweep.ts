@@ -154,6 +154,7 @@ export function blockersText(blockers: SweepReport['blockers'], screen: Screen =
 export interface SweepFlags {
   delete?: boolean;
   includeForeign?: boolean;
+  includeIngress?: boolean;
   all?: boolean;
   only?: string[];
 }
@@ -162,10 +163,13 @@ function nextSteps({ findings }: SweepReport, flags: SweepFlags, now: number): s
   const orphans = findings.filter(({ verdict, maker }) => verdict === 'orphaned' && maker !== 'auto-mode');
   if (orphans.length === 0) return [];
   const needsForeign = !flags.includeForeign && orphans.some(({ maker }) => maker !== 'berth');
+  // The stack's settings may have had them judged.
+  const needsIngress = !flags.includeIngress && orphans.some(({ kind }) => kind && kind !== 'Service');
+  const foreign = `--include-foreign${needsIngress ? ' --include-ingress' : ''}`;
   if (!flags.delete) {
     const twice = needsForeign || orphans.some(({ action }) => action === 'mark');
     return compact([
-      `Nothing was changed. To remove them, add --delete${needsForeign ? ' --include-foreign' : ''}.`,
+      `Nothing was changed. To remove them, add --delete${needsForeign ? ` ${foreign}` : ''}.`,
       twice && 'One run marks them, and one after the grace period deletes; --grace 0s does both.',
     ]);
   }
@@ -173,7 +177,7 @@ function nextSteps({ findings }: SweepReport, flags: SweepFlags, now: number): s
   return compact([
     dues.length > 0 &&
       `Run this again in ${span(Math.max(...dues) - now, Math.ceil)} to delete what is marked, or now with --grace 0s.`,
-    needsForeign && "Other controllers' orphans go only with --include-foreign.",
+    needsForeign && `Other controllers' orphans go only with ${foreign}.`,
   ]);
 }
 

@@ -24,14 +24,14 @@ export class UnknownContext extends ConfigurationError {
 /** The credentials lead to another cluster than the context does. */
 export class WrongAccount extends ConfigurationError {}
 
-/** The name that the context gives, unless EKS shows that this is another cluster's. */
-async function claimedName(
+/** Throws if EKS shows that its cluster of this name is not the context's. */
+async function confirm(
   aws: EksAccess,
   { name: context, server, eks }: KnownContext,
-): Promise<string | undefined> {
-  if (!eks.name) return undefined;
-  const found = await ignoring(DENIED, describeCluster(aws, eks.name));
-  if (servesAt(found, server)) return eks.name;
+  name: string,
+): Promise<void> {
+  const found = await ignoring(DENIED, describeCluster(aws, name));
+  if (servesAt(found, server)) return;
   const account = eks.account && (await aws.accountId(aws));
   if (account !== eks.account) {
     throw new WrongAccount(
@@ -39,11 +39,22 @@ async function claimedName(
     );
   }
   // A tunnel or a proxy has an address of its own.
-  if (!found?.endpoint || !isEksAddress(server)) return eks.name;
+  if (!found?.endpoint || !isEksAddress(server)) return;
+  const remedy =
+    eks.name === name
+      ? `If that is another account's or region's ${name}, pass --profile or --region. If it was rebuilt, run "aws eks update-kubeconfig --name ${name}".`
+      : 'Leave out --cluster-name and BERTH_CLUSTER_NAME, or pass another --context.';
   throw new WrongAccount(
-    `The context ${context} points to ${server}, but the EKS cluster ${found.arn} is at ${found.endpoint}. ` +
-      `If that is another account's or region's ${eks.name}, pass --profile or --region. If it was rebuilt, run "aws eks update-kubeconfig --name ${eks.name}".`,
+    `The context ${context} points to ${server}, but the EKS cluster ${found.arn} is at ${found.endpoint}. ${remedy}`,
   );
+}
+
+/** For a cluster that was named, and whose VPC is to come from EKS. The look-up of that reports any failed call. */
+export async function confirmContext(aws: EksAccess, context: KnownContext, name: string): Promise<void> {
+  if (!context.eks.account && !isEksAddress(context.server)) return;
+  await confirm(aws, context, name).catch((error: unknown) => {
+    if (!(error instanceof Failure)) throw error;
+  });
 }
 
 async function nameByEndpoint(aws: EksAccess, server: string): Promise<string | undefined> {
@@ -67,9 +78,11 @@ async function search(
   context: KnownContext,
   askStacks: boolean,
 ): Promise<string> {
-  const { server } = context;
-  const claimed = await claimedName(aws, context);
-  if (claimed) return claimed;
+  const { server, eks } = context;
+  if (eks.name) {
+    await confirm(aws, context, eks.name);
+    return eks.name;
+  }
   const [matched, denial] = await nameByEndpoint(aws, server).then(
     (name) => [name],
     (error: unknown) =>
@@ -77,11 +90,14 @@ async function search(
   );
   const name = matched ?? (askStacks && (await nameWithStack(aws, context)));
   if (name) return name;
-  const why = denial ?? `no EKS cluster in ${await aws.eks.config.region()} is at ${server}`;
+  const region = await aws.eks.config.region();
+  const why = denial ?? `no EKS cluster in ${region} is at ${server}`;
   if (!isEksAddress(server)) throw new UnknownContext(context.name, why);
   const lead = `berth cannot tell which cluster the context ${context.name} is: ${why}.`;
+  if (denial) throw new ConfigurationError(`${lead} ${PASS_NAME}`);
+  const isElsewhere = eks.region && eks.region !== region;
   throw new ConfigurationError(
-    `${lead} ${denial ? PASS_NAME : 'If it is in another account, pass --profile.'}`,
+    `${lead} ${isElsewhere ? `Pass --region ${eks.region}.` : 'If it is in another account, pass --profile.'}`,
   );
 }
 

@@ -17,6 +17,8 @@ export interface VpcQuestion {
   vpcId?: string;
   /** The stacks for clusters of this name. */
   installations?: Installation[];
+  /** The name that the kubeconfig gives its cluster, if the command is about that cluster. */
+  contextCluster?: string;
   /** Where the kubeconfig's cluster is. It is asked only to explain a failure. */
   clusterRegion?: () => Promise<string | undefined>;
 }
@@ -52,6 +54,10 @@ async function confirmVpc(aws: Access, vpcId: string, question: VpcQuestion): Pr
 async function noSuchCluster(aws: Access, question: VpcQuestion): Promise<string> {
   const region = await aws.eks.config.region();
   const lead = `EKS has no cluster ${question.clusterName} in ${region}`;
+  const { contextCluster, clusterName } = question;
+  if (contextCluster && contextCluster !== clusterName) {
+    return `${lead}. The context's cluster is ${contextCluster}: leave out --cluster-name and BERTH_CLUSTER_NAME, or pass another --context.`;
+  }
   const elsewhere = await wrongRegion(region, question);
   if (elsewhere) return `${lead}. ${elsewhere}`;
   const others = await listClusters(aws).catch(() => []);

@@ -1,7 +1,7 @@
 // Runs each command in the situations that scripts meet, and notes its exit code and the keys of its JSON.
 import { berth, startBerth, target } from './harness/berth.ts';
 import { service } from './harness/manifests.ts';
-import { untilServes } from './harness/traffic.ts';
+import { untilReady } from './harness/traffic.ts';
 import { until } from './harness/until.ts';
 import type { World } from './harness/world.ts';
 
@@ -30,7 +30,7 @@ export async function recordCommands(world: World): Promise<string[]> {
 
   const controller = await startBerth(world);
   for (const name of ['web', 'gone']) await world.cluster.createService(service(name));
-  for (const name of ['web', 'gone']) await untilServes(world, name);
+  for (const name of ['web', 'gone']) await untilReady(world, name);
   await run('serving', 'validate -o json');
   await world.cluster.createService(service('bad', { scheme: 'sideways' }));
   await until('the refusal', async () => (await world.cluster.readyCondition('bad'))?.reason === 'Invalid');

@@ -1,6 +1,8 @@
 // The commands with no flags: the context names the cluster, and the stack gives its settings.
 import { readFileSync } from 'node:fs';
+import { CreateLoadBalancerCommand } from '@aws-sdk/client-elastic-load-balancing-v2';
 import { expect, test } from '@jest/globals';
+import { toPairs } from '../../shared/aws/pairs.ts';
 import { tokenOf } from './harness/api-server.ts';
 import { berth, startBerth, target } from './harness/berth.ts';
 import { eksWith } from './harness/eks.ts';
@@ -9,7 +11,7 @@ import { publish } from './harness/installation.ts';
 import { service } from './harness/manifests.ts';
 import { ACCOUNT, REGION } from './harness/moto.ts';
 import { freePort } from './harness/ports.ts';
-import { untilServes } from './harness/traffic.ts';
+import { untilReady } from './harness/traffic.ts';
 import type { World } from './harness/world.ts';
 import { worldPerTest } from './world-per-test.ts';
 
@@ -36,7 +38,7 @@ function contexts({ cluster: { api } }: World, servers: Record<string, string>):
 async function serve(world: World, names: string[], flags: string[] = [], spec = {}): Promise<void> {
   const controller = await startBerth(world, flags);
   for (const name of names) await world.cluster.createService(service(name, {}, spec));
-  for (const name of names) await untilServes(world, name);
+  for (const name of names) await untilReady(world, name);
   await controller.stop();
 }
 
@@ -112,6 +114,35 @@ test(
 );
 
 test(
+  "a sweep reports by the stack's includeIngress, and deletes an Ingress's load balancer only by the flag",
+  inWorld(async (world) => {
+    const tags = {
+      'elbv2.k8s.aws/cluster': 'e2e',
+      'ingress.k8s.aws/stack': 'default/ui',
+      'ingress.k8s.aws/resource': 'LoadBalancer',
+    };
+    await world.aws.elb.send(
+      new CreateLoadBalancerCommand({
+        Name: 'k8s-default-ui-0123456789',
+        Subnets: world.network.publicSubnets,
+        Tags: toPairs(tags),
+      }),
+    );
+    await publish(world, { includeForeign: true, includeIngress: true });
+    const env = { KUBECONFIG: world.cluster.api.kubeconfig('admin') };
+    const sweep = (...flags: string[]) =>
+      berth(world, ['sweep', ...target(world), '--grace', '0s', ...flags], { env });
+
+    expect((await sweep()).stdout).toContain('add --delete --include-foreign --include-ingress.');
+    await sweep('--delete');
+    await sweep('--delete', '--include-foreign');
+    expect(world.proxy.writes()).toEqual([]);
+    await sweep('--delete', '--include-foreign', '--include-ingress');
+    expect(await world.leftovers()).toEqual([]);
+  }),
+);
+
+test(
   'a wrong flag, region, account or login is named as the cause',
   inWorld(async (world) => {
     await serve(world, ['web']);
@@ -124,6 +155,11 @@ test(
     }
     const misnamed = `--cluster-name prdo --vpc-id ${world.network.vpcId}`;
     await expectCause(`status ${misnamed}`, 'Pass --cluster-name e2e');
+    await expectCause(
+      'status --cluster-name prdo',
+      "The context's cluster is e2e",
+      contexts(world, { [arnOf('e2e')]: url }),
+    );
     await expectCause(`run ${misnamed}`, 'Pass --cluster-name e2e');
     await expectCause('status --cluster-name e2e', `The context's cluster is in ${REGION}`, ELSEWHERE);
     await expectCause(`plan ${target(world).join(' ')}`, `Pass --region ${REGION}`, ELSEWHERE);

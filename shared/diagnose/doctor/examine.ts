@@ -37,7 +37,8 @@ export type DoctorClients = VpcClients & Pick<Clients, 'sts'> & StackClients & P
 export interface DoctorConnections {
   clients(): Promise<DoctorClients>;
   kube(): KubeTarget;
-  clusterRegion?: VpcQuestion['clusterRegion'];
+  /** What the context says of its cluster, to explain why EKS does not have the one that was named. */
+  context?: Pick<VpcQuestion, 'contextCluster' | 'clusterRegion'>;
 }
 
 export interface DoctorFinding extends CheckResult {
@@ -176,7 +177,7 @@ export async function examine(
   const stackless = options.stack === false && skip('Left out by --no-stack.');
   const [credentials, aws] = await checkCredentials(access, ctx);
   const stacks = aws ? await findInstallations(aws, clusterName, options.stack) : { found: [] };
-  const question = { ...options, installations: stacks.found, clusterRegion: access.clusterRegion };
+  const question = { ...options, installations: stacks.found, ...access.context };
   const [[vpc, vpcId], [cluster, kube]] = await Promise.all([
     aws ? checkVpc(aws, question) : ([without('credentials')] as Checked<string>),
     checkCluster(access, ctx, aws, clusterName),
