@@ -153,8 +153,8 @@ test(
     await world.terminate([outsider]);
     await sweep('--grace 0s');
     expect(await edge.targets()).toEqual([]);
-    await edge.remove();
     expect((await world.aws.loadBalancers()).map((each) => each.LoadBalancerName)).toEqual([
+      'edge',
       expect.stringContaining('kept'),
     ]);
   }),
