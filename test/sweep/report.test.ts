@@ -1,8 +1,8 @@
 import { afterEach, expect, test } from '@jest/globals';
-import { readFileSync } from 'node:fs';
 import { stripVTControlCharacters } from 'node:util';
 import { sweepText } from '../../cli/output/sweep.ts';
 import { table } from '../../cli/output/table.ts';
+import { describeResources } from '../../shared/aws/policies.ts';
 import { MINUTE } from '../../shared/core/clock.ts';
 import * as peers from '../fake/other-controllers.ts';
 import { AT_ONCE, entryFor, look, newWorld, remove, served } from './fixture.ts';
@@ -66,7 +66,7 @@ test('a tag cannot steer the terminal', async () => {
   }
 });
 
-test('the policy in the manual allows exactly the calls of a report', async () => {
+test('the policy for reading orphans allows exactly the calls of a report', async () => {
   const world = await leaky();
   world.cloud.elb.RegisterTargets({
     TargetGroupArn: peers.providerNlb(world, 'other').targetGroup,
@@ -80,9 +80,8 @@ test('the policy in the manual allows exactly the calls of a report', async () =
     .map(
       ({ service, action }) => `${/elb|classic/.test(service) ? 'elasticloadbalancing' : service}:${action}`,
     );
-  const policy = /```json\n([^`]+)```/.exec(readFileSync('docs/sweeping-reference.md', 'utf8'))![1]!;
-  // The command checks the VPC before it sweeps.
-  expect(new Set(JSON.parse(policy).Statement[0].Action)).toEqual(new Set([...made, 'ec2:DescribeVpcs']));
+  const { Action } = describeResources('sweep', { mode: 'sweeper', includeForeign: false });
+  expect(new Set([...Action, 'eks:DescribeCluster'])).toEqual(new Set(made));
 });
 
 test('a table aligns its columns, and wraps the last one only on a terminal', () => {
