@@ -3,6 +3,7 @@ import { carryOut, openOperator, propose } from '../../shared/adopt/services.ts'
 import { Failure } from '../../shared/core/failure.ts';
 import { counted } from '../../shared/core/text.ts';
 import type { Handover } from '../../shared/model/kubernetes.ts';
+import { refuseIfClusterMisplaced } from '../../shared/observe/misplaced.ts';
 import { openSession } from '../connect/session.ts';
 import { outcomeTable, proposalText } from '../output/adopt.ts';
 import { confirm } from '../output/confirm.ts';
@@ -38,6 +39,7 @@ export async function handOver(
   const { runtime, ctx, kube } = session;
   const scope = scopeFrom(names, options, kube.namespace);
   await session.announce();
+  await refuseIfClusterMisplaced(runtime, ctx);
   const operator = await openOperator(runtime, ctx);
   const { clusterName, vpcId } = runtime.settings;
   let entries = await announced(

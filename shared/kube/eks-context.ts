@@ -1,3 +1,4 @@
+import * as z from 'zod';
 import { CLUSTER_NAME } from '../core/settings.ts';
 
 /** What a kubeconfig's context says of the EKS cluster that it points to. It is a claim, which EKS can confirm. */
@@ -15,8 +16,16 @@ export interface ContextEntries {
   /** The names of the cluster's entry and of the context. */
   names: string[];
   server: string;
-  plugin?: { command?: string; args?: string[] | null; env?: { name: string; value: string }[] | null };
+  /** As the file has it, which may be any shape. */
+  plugin?: unknown;
 }
+
+/** A broken plugin matters only when it is run, and until then says nothing. */
+const pluginSchema = z.object({
+  command: z.string(),
+  args: z.array(z.coerce.string()).catch([]),
+  env: z.array(z.object({ name: z.string(), value: z.coerce.string() })).catch([]),
+});
 
 const REGION = '(?<region>[a-z]+(?:-[a-z]+)+-\\d+)';
 
@@ -36,8 +45,9 @@ function flag(words: string[], ...names: string[]): string | undefined {
 }
 
 /** `aws eks get-token` or `aws-iam-authenticator token`, also behind a wrapper such as aws-vault or `sh -c`. */
-function fromPlugin({ command = '', args, env }: NonNullable<ContextEntries['plugin']>): EksClaim {
-  const parts = [command, ...(args ?? [])].map(String);
+function fromPlugin(plugin: unknown): EksClaim {
+  const { command = '', args = [], env = [] } = pluginSchema.safeParse(plugin).data ?? {};
+  const parts = [command, ...args];
   const inShell = parts.includes('-c');
   const words = parts
     .flatMap((part) => (inShell ? part.replaceAll(/['"]/g, '').split(/\s+/) : part))
@@ -47,7 +57,7 @@ function fromPlugin({ command = '', args, env }: NonNullable<ContextEntries['plu
       /aws-iam-authenticator/.test(word) || (word === 'get-token' && words.slice(0, at).includes('eks')),
   );
   if (!isAws) return {};
-  const variable = (name: string): string | undefined => env?.findLast((each) => each.name === name)?.value;
+  const variable = (name: string): string | undefined => env.findLast((each) => each.name === name)?.value;
   // A shell would expand a variable here.
   const literal = (value: string | undefined): string | undefined =>
     value?.includes('$') ? undefined : value || undefined;
@@ -64,7 +74,7 @@ function fromPlugin({ command = '', args, env }: NonNullable<ContextEntries['plu
 export function eksClaimOf({ names, server, plugin }: ContextEntries): EksClaim {
   const matches = names.flatMap((name) => NAMES.map((pattern) => pattern.exec(name)));
   const named: Partial<Record<string, string>> = matches.find(Boolean)?.groups ?? {};
-  const { name = named.name, ...rest } = fromPlugin(plugin ?? {});
+  const { name = named.name, ...rest } = fromPlugin(plugin);
   return {
     ...rest,
     name: name && CLUSTER_NAME.test(name) ? name : undefined,

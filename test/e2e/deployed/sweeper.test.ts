@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { CreateSecretCommand, SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
 import { expect, test } from '@jest/globals';
 import { tokenOf } from '../harness/api-server.ts';
+import { berth } from '../harness/berth.ts';
 import { service } from '../harness/manifests.ts';
 import { assertServes } from '../harness/traffic.ts';
 import { marked, passGracePeriod } from './marks.ts';
@@ -33,6 +34,12 @@ test('cdk bootstrap prepares the account', async () => {
 test('cdk deploy makes only the sweep function, for a cluster whose kubeconfig is a secret', async () => {
   await session.deploy(['--mode', 'sweeper']);
   expect(await session.cdk.inventory()).toEqual({ functions: ['berth-e2e-sweep'], queues: [], buses: [] });
+});
+
+test('a command with no flags finds the cluster, the VPC and the mode by what the stack has published', async () => {
+  const { stdout } = await berth(session.world, ['doctor']);
+  expect(stdout).toContain(`The stack serves e2e in ${session.world.network.vpcId}`);
+  expect(stdout).toMatch(/berth-e2e runs berth \S+ as a sweeper/);
 });
 
 test(
