@@ -11,7 +11,7 @@ import { FOREIGN_TAG, TAG, type Tags } from '../model/tags.ts';
 import type { Sources } from '../observe/evidence.ts';
 import { evidenceFromEks } from '../observe/identity.ts';
 import type { ClusterSnapshot } from '../observe/snapshot.ts';
-import { readTargets } from '../observe/traffic.ts';
+import { readBorrower, readTargets } from '../observe/traffic.ts';
 import { decide } from '../ownership/decide.ts';
 import type { Finding } from '../ownership/findings.ts';
 import { evidenceFromIngresses, ingressKindOf, ingressKindsFor } from '../ownership/ingresses.ts';
@@ -34,7 +34,8 @@ async function recheckAws({ inventory, snapshot }: Sources, finding: Finding): P
   const proven =
     finding.evidence.targets.some(({ own }) => own) || finding.evidence.owner.source === 'cluster';
   const targets = await readTargets(inventory, finding, proven ? snapshot : undefined);
-  const { action, why } = decide(finding, { ...finding.evidence, targets });
+  const borrower = await readBorrower(inventory, finding);
+  const { action, why } = decide(finding, { ...finding.evidence, targets, borrower });
   if (action === 'keep') throw changed(why);
 }
 

@@ -1,10 +1,9 @@
 import { uniq } from 'es-toolkit';
 import { readAttributes } from '../aws/attributes.ts';
 import { unlessGone } from '../aws/call.ts';
-import { isActive, type LoadBalancer, type Rule, ruleId, type TargetGroup, usesRule } from '../model/aws.ts';
-import { ACCEPTS_TAG, type BoundGroup, NO_PORT, serviceAccepted } from '../model/binding.ts';
+import { type LoadBalancer, type Rule, ruleId } from '../model/aws.ts';
+import { type BoundGroup, NO_PORT } from '../model/binding.ts';
 import { EVERYONE, isIpv6 } from '../model/cidr.ts';
-import type { NodeRules } from '../model/desired.ts';
 import type { Service } from '../model/kubernetes.ts';
 import { directRulesIn } from '../model/owner-tags.ts';
 import { preservesClientIp } from '../service/attributes.ts';
@@ -13,7 +12,7 @@ import { type Admission, type CheckedBackend, rangesForBound } from '../service/
 import { annotationOf } from '../service/read-annotations.ts';
 import { sourceRangesOf } from '../service/source-ranges.ts';
 import { readSubnetRanges } from './admissions.ts';
-import { ClusterSnapshot } from './snapshot.ts';
+import type { ClusterSnapshot } from './snapshot.ts';
 
 // The rules that open the targets' security groups to a load balancer that is not berth's.
 
@@ -75,47 +74,4 @@ export async function readBoundAdmissions(
     admissions.push({ ...checked, rules });
   }
   return admissions;
-}
-
-/** Leaves out the rules that another cluster's bound targets rely on: EC2 holds one rule for all who need it. */
-export async function withoutSharedRules(snapshot: ClusterSnapshot, spare: NodeRules): Promise<NodeRules> {
-  if (spare.size === 0) return spare;
-  const { inventory, settings } = snapshot;
-  const admits = ({ source }: Rule, { securityGroups }: LoadBalancer): boolean =>
-    source.startsWith('sg-') ? securityGroups.includes(source) : securityGroups.length === 0;
-  const rules = [...spare.values()].flat();
-  const admitted = inventory
-    .inVpc(await inventory.loadBalancers())
-    .filter((each) => rules.some((rule) => admits(rule, each)));
-  const frontOf = ({ loadBalancerArns }: TargetGroup): LoadBalancer | undefined =>
-    admitted.find(({ arn }) => loadBalancerArns.includes(arn));
-  const behind = await inventory.tagged((await inventory.targetGroups()).filter(frontOf));
-
-  const rest = new Map(spare);
-  for (const group of behind.filter(
-    ({ tags }) => ACCEPTS_TAG in tags && !serviceAccepted(tags, settings.clusterName),
-  )) {
-    const targets = ((await unlessGone(inventory.targets(group.arn))) ?? []).filter(isActive);
-    const ids = targets.map(({ id }) => id);
-    const [instances, addresses] = await Promise.all([
-      inventory.instances(group.targetType === 'instance' ? ids : []),
-      inventory.addressGroups(group.targetType === 'ip' ? ids : []),
-    ]);
-    // An address from a delegated prefix is listed on no interface, and may be behind any group.
-    const isBehind = (groupId: string, id: string): boolean =>
-      (instances.get(id)?.interfaces[0]?.groups ?? addresses.get(id))?.includes(groupId) ??
-      group.targetType === 'ip';
-    const front = frontOf(group);
-    const isUsed = (rule: Rule, groupId: string): boolean =>
-      !!front &&
-      admits(rule, front) &&
-      targets.some(({ id, port }) => isBehind(groupId, id) && usesRule({ ...group, port }, rule));
-    for (const [groupId, all] of rest) {
-      rest.set(
-        groupId,
-        all.filter((rule) => !isUsed(rule, groupId)),
-      );
-    }
-  }
-  return new Map([...rest].filter(([, all]) => all.length > 0));
 }

@@ -13,7 +13,7 @@ import { asResources, balancersIn, isBerths, type ResourceSet } from '../ownersh
 import { isMultiCluster } from '../service/targets.ts';
 import { evidenceFromEks } from './identity.ts';
 import type { ClusterSnapshot } from './snapshot.ts';
-import { readTargets } from './traffic.ts';
+import { readBorrower, readTargets } from './traffic.ts';
 
 /** What has been asked, and can be asked again. */
 export interface Sources {
@@ -53,7 +53,8 @@ export async function weigh(
     return findingOf(set, evidence);
   }
   if (policy.actor !== 'reconciler' || owner.state !== 'given-up') {
-    return findingOf(set, { ...evidence, targets: await readTargets(inventory, set, proven) });
+    const targets = await readTargets(inventory, set, proven);
+    return findingOf(set, { ...evidence, targets, borrower: await readBorrower(inventory, set) });
   }
 
   // Whoever deletes a Service means its traffic to end. Its targets are read only to empty a retained NLB.

@@ -3,7 +3,7 @@ import { NAMED_PORT, type NodeRules } from '../model/desired.ts';
 import { clusterOf, directRulesIn } from '../model/owner-tags.ts';
 import { TAG } from '../model/tags.ts';
 import { timeIn } from '../ownership/marks.ts';
-import { withoutSharedRules } from './bound-rules.ts';
+import { withoutSharedRules } from './shared-rules.ts';
 import type { ClusterSnapshot } from './snapshot.ts';
 
 /** What the cluster's Services need, as far as berth has worked it out. */
@@ -74,5 +74,6 @@ export async function readSpareRules(snapshot: ClusterSnapshot, needs: KnownNeed
       : anywhere.has(ruleId(rule));
   });
   if (unneeded.size === 0) return unneeded;
-  return withoutSharedRules(snapshot, without(unneeded, await readOthersUse(snapshot, needs.loadBalancers)));
+  const unused = without(unneeded, await readOthersUse(snapshot, needs.loadBalancers));
+  return withoutSharedRules(snapshot.inventory, unused);
 }

@@ -9,9 +9,11 @@ import { hasCode } from '../core/failure.ts';
 import { PODS } from '../kube/api.ts';
 import { isActive } from '../model/aws.ts';
 import { parseAddress } from '../model/cidr.ts';
+import { directRuleDescription } from '../model/names.ts';
 import type { TargetEvidence } from '../ownership/evidence.ts';
-import { balancersIn, type ResourceSet } from '../ownership/resources.ts';
+import { balancersIn, ofKind, type ResourceSet } from '../ownership/resources.ts';
 import { isHeldByNode } from './own-targets.ts';
+import { readReliance } from './shared-rules.ts';
 import type { ClusterSnapshot } from './snapshot.ts';
 
 /** A target whose first checks are under way, or are switched off, may be serving too. */
@@ -53,6 +55,14 @@ async function registrations(inventory: Inventory, { resources }: ResourceSet): 
     );
   }
   return found;
+}
+
+/** A target group of another cluster's that serves through one of berth's direct rules, which go with the backend group. */
+export async function readBorrower(inventory: Inventory, set: ResourceSet): Promise<string | undefined> {
+  const own = directRuleDescription(set.owner.cluster);
+  const rules = ofKind('rule', set.resources).filter(({ rule }) => rule.description === own);
+  const relying = await readReliance(inventory, set.owner.cluster.name, rules);
+  return relying.find(({ state }) => SERVING.includes(state))?.targetGroup;
 }
 
 /** An address is the cluster's if one of its nodes holds it, or if a pod has it and berth may list pods. */

@@ -135,6 +135,9 @@ export function decide(set: ResourceSet, evidence: Evidence): Decision {
     );
   }
   if (state === 'unknown') return keep('unknown', text);
+  if (evidence.borrower && !evidence.force) {
+    return keep('in-use', `${text}, but another cluster's targets in ${evidence.borrower} rely on its rules`);
+  }
 
   const onlyReported = reasonOnlyToReport(set.owner, evidence);
   if (onlyReported && teardown) return keep('kept', onlyReported);

@@ -59,6 +59,8 @@ export interface Evidence extends Policy {
   isProtected: boolean;
   /** The targets that get new connections, in every group behind the set's load balancers. */
   targets: TargetEvidence[];
+  /** The name of another cluster's target group that serves through one of the set's rules. */
+  borrower?: string;
 }
 
 const says = (state: OwnerEvidence['state'], text: string, service?: Service): OwnerEvidence => ({

@@ -1,4 +1,4 @@
-import { intersectionBy, isEqual } from 'es-toolkit';
+import { intersectionBy } from 'es-toolkit';
 import { apply } from '../aws/apply.ts';
 import { nameTakenFailure } from '../aws/created.ts';
 import { createSecurityGroup } from '../aws/security-groups.ts';
@@ -7,14 +7,13 @@ import { SERVICES } from '../kube/api.ts';
 import { type Rule, ruleId, type SecurityGroup } from '../model/aws.ts';
 import { BACKEND_GROUP } from '../model/desired.ts';
 import { backendGroupName } from '../model/names.ts';
-import { backendGroupTags, directRulesIn, sameOwner } from '../model/owner-tags.ts';
+import { backendGroupTags, sameOwner } from '../model/owner-tags.ts';
 import { fullName, isReady, isWanted } from '../model/service.ts';
 import { isReported } from '../model/status.ts';
 import { refTo, type Step } from '../model/steps.ts';
 import { assessCluster, type ClusterNeeds, planBackendGroup } from '../observe/assess-cluster.ts';
-import { withoutSharedRules } from '../observe/bound-rules.ts';
 import { readOwnSet } from '../observe/evidence.ts';
-import { ClusterSnapshot } from '../observe/snapshot.ts';
+import { readBorrower } from '../observe/traffic.ts';
 import { planAllNodeRules, survivesFailure } from '../plan/backend-group.ts';
 import { nodesChanged, requestWithin } from '../queue/messages.ts';
 import { isNodeRule, type RequiredNodeRules } from '../service/node-rules.ts';
@@ -102,16 +101,12 @@ async function revokeSpare(
   return failure ? failed(failure) : DONE;
 }
 
-/** The direct rules go with the backend group, so it stays while another cluster relies on one. */
-async function hasSharedRule(snapshot: ClusterSnapshot): Promise<boolean> {
-  const present = directRulesIn(await snapshot.inventory.securityGroups(), snapshot.cluster);
-  return !isEqual(await withoutSharedRules(snapshot, present), present);
-}
-
 async function remove(context: LiveContext, needs: ClusterNeeds): Promise<Outcome> {
   const { snapshot, settings, inventory } = context;
   const set = await readOwnSet(inventory, snapshot.cluster.uid);
-  if (!set || set.users.length > 0 || (await hasSharedRule(snapshot))) return revokeSpare(context, needs);
+  if (!set || set.users.length > 0 || (await readBorrower(inventory, set))) {
+    return revokeSpare(context, needs);
+  }
   try {
     const sources = { inventory, snapshot, services: await snapshot.services() };
     const [outcome] = await deleteResources(context, sources, set);

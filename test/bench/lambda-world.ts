@@ -28,7 +28,11 @@ export function lambdaWorld({ caches = 'warm', onBatch, ...options }: LambdaWorl
     ...options,
     handlers: (runtime, inProcess) => {
       // SQS knows only delays of whole seconds.
-      const send: Queue['send'] = (messages, ctx) => inProcess.delay.send(messages.map((each) => omit(each, ['due'])), ctx);
+      const send: Queue['send'] = (messages, ctx) =>
+        inProcess.delay.send(
+          messages.map((each) => omit(each, ['due'])),
+          ctx,
+        );
       const ports = { ...inProcess, delay: { send } };
       const workers: Handlers[] = [];
       return {

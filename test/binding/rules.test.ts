@@ -65,28 +65,3 @@ test('behind an NLB without security groups, the nodes admit the source ranges o
   await world.remove('web');
   expect(rulesOf(world)).toEqual([]);
 });
-
-test.each([false, true])(
-  "a rule stays while another cluster's targets rely on it (more Services: %s)",
-  async (more) => {
-    const { world, edge } = await besideEdge();
-    if (more) await world.create('api');
-    await world.create('web', {}, bound('80=edge-web'));
-    const TargetGroupArn = ownersGroup(world, 'green', {
-      behind: edge,
-      port: 81,
-      accepts: 'green/default/web',
-    });
-    const Targets = [
-      { Id: world.cloud.addInstance({ groupIds: [world.cloud.layout.nodeGroupId] }).id, Port: 31000 },
-    ];
-    world.cloud.elb.RegisterTargets({ TargetGroupArn, Targets });
-    await world.remove('web');
-    await world.sweep();
-    expect(rulesOf(world)).toContain(`tcp 30000-32767 ${edge.groupId}`);
-
-    world.cloud.elb.DeregisterTargets({ TargetGroupArn, Targets });
-    await world.sweep();
-    expect(rulesOf(world)).not.toContain(`tcp 30000-32767 ${edge.groupId}`);
-  },
-);

@@ -1,0 +1,77 @@
+// EC2 holds one rule for all who need it. So where two clusters' nodes share a security group, a rule that berth added
+// for one may be all that admits a load balancer to the other's bound targets.
+import { unlessGone } from '../aws/call.ts';
+import { DENIED } from '../aws/errors.ts';
+import type { Inventory } from '../aws/inventory.ts';
+import { ignoring } from '../core/failure.ts';
+import { isActive, type LoadBalancer, type Rule, type TargetGroup, usesRule } from '../model/aws.ts';
+import { ACCEPTS_TAG, serviceAccepted } from '../model/binding.ts';
+import type { NodeRules } from '../model/desired.ts';
+
+interface PlacedRule {
+  groupId: string;
+  rule: Rule;
+}
+
+/** A target of another cluster's, and a rule that admits its load balancer to it. */
+export interface Reliance extends PlacedRule {
+  targetGroup: string;
+  state: string;
+}
+
+function admits({ source }: Rule, { securityGroups }: LoadBalancer): boolean {
+  return source.startsWith('sg-') ? securityGroups.includes(source) : securityGroups.length === 0;
+}
+
+async function relianceOf(
+  inventory: Inventory,
+  group: TargetGroup,
+  rules: PlacedRule[],
+): Promise<Reliance[]> {
+  const targets = ((await unlessGone(inventory.targets(group.arn))) ?? []).filter(isActive);
+  const ids = targets.map(({ id }) => id);
+  const isIp = group.targetType === 'ip';
+  const [instances, addresses] = await Promise.all([
+    inventory.instances(group.targetType === 'instance' ? ids : []),
+    ignoring(DENIED, inventory.addressGroups(isIp ? ids : [])),
+  ]);
+  // An address from a delegated prefix is listed on no interface, and may be behind any group.
+  const isBehind = (groupId: string, id: string): boolean =>
+    (instances.get(id)?.interfaces[0]?.groups ?? addresses?.get(id))?.includes(groupId) ?? isIp;
+  return targets.flatMap(({ id, port, state }) =>
+    rules
+      .filter(({ groupId, rule }) => isBehind(groupId, id) && usesRule({ ...group, port }, rule))
+      .map(({ groupId, rule }) => ({ groupId, rule, targetGroup: group.name, state })),
+  );
+}
+
+/** Who relies on these rules of the cluster's, among the targets of groups that are bound in other clusters. */
+export async function readReliance(
+  inventory: Inventory,
+  clusterName: string,
+  rules: PlacedRule[],
+): Promise<Reliance[]> {
+  if (rules.length === 0) return [];
+  const loadBalancers = inventory.inVpc(await inventory.loadBalancers());
+  const rulesFor = ({ loadBalancerArns }: TargetGroup): PlacedRule[] => {
+    const front = loadBalancers.find(({ arn }) => loadBalancerArns.includes(arn));
+    return front ? rules.filter(({ rule }) => admits(rule, front)) : [];
+  };
+  const reached = (await inventory.targetGroups()).filter((each) => rulesFor(each).length > 0);
+  const found: Reliance[][] = [];
+  for (const group of await inventory.tagged(reached)) {
+    if (!(ACCEPTS_TAG in group.tags) || serviceAccepted(group.tags, clusterName)) continue;
+    found.push(await relianceOf(inventory, group, rulesFor(group)));
+  }
+  return found.flat();
+}
+
+/** Leaves out the rules that another cluster relies on. */
+export async function withoutSharedRules(inventory: Inventory, spare: NodeRules): Promise<NodeRules> {
+  const placed = [...spare].flatMap(([groupId, all]) => all.map((rule) => ({ groupId, rule })));
+  const relied = await readReliance(inventory, inventory.clusterName, placed);
+  const isShared = (id: string, each: Rule): boolean =>
+    relied.some(({ groupId, rule }) => groupId === id && rule === each);
+  const rest = [...spare].map(([id, all]) => [id, all.filter((rule) => !isShared(id, rule))] as const);
+  return new Map(rest.filter(([, all]) => all.length > 0));
+}

@@ -1,0 +1,109 @@
+// Blue and green clusters whose nodes share a security group, in which blue's berth has admitted the load balancer.
+import { expect, test } from '@jest/globals';
+import { MINUTE } from '../../shared/core/clock.ts';
+import { accessDenied } from '../fake/cloud.ts';
+import { ownersBalancer, ownersGroup } from '../fake/owners.ts';
+import { leftovers } from '../fake/trace.ts';
+import { Fixture } from '../reconcile/fixture.ts';
+import { look, remove, teardown } from '../sweep/fixture.ts';
+import { bound } from './fixture.ts';
+
+async function besideGreen({ targetType = 'instance', accepts = 'green/default/web' } = {}) {
+  const world = await Fixture.open({ eks: true });
+  const { cloud } = world;
+  const edge = ownersBalancer(world);
+  ownersGroup(world, 'blue', { behind: edge });
+  const TargetGroupArn = ownersGroup(world, 'green', { behind: edge, port: 81, targetType, accepts });
+  await world.create('web', {}, bound('80=blue'));
+  const { id, address } = cloud.addInstance({ groupIds: [cloud.layout.nodeGroupId] });
+  const green = { TargetGroupArn, Targets: [{ Id: targetType === 'ip' ? address : id, Port: 31000 }] };
+  cloud.elb.RegisterTargets(green);
+  const isAdmitted = () =>
+    cloud.securityGroups.get(cloud.layout.nodeGroupId)!.ingress.some(({ peer }) => peer === edge.groupId);
+  return { world, green, isAdmitted };
+}
+
+async function abandoned(options?: Parameters<typeof besideGreen>[0]) {
+  const site = await besideGreen(options);
+  await site.world.stop();
+  site.world.cluster.forceDelete('web');
+  return site;
+}
+
+test.each([false, true])(
+  "the rule stays while green relies on it (blue's other Services: %s)",
+  async (more) => {
+    const { world, green, isAdmitted } = await besideGreen();
+    if (more) await world.create('api');
+    await world.remove('web');
+    await world.sweep();
+    expect(isAdmitted()).toBe(true);
+
+    world.cloud.elb.DeregisterTargets(green);
+    await world.sweep();
+    expect(isAdmitted()).toBe(false);
+  },
+);
+
+test("the deployed sweep leaves the rule after blue's deletion, until green has no target behind it", async () => {
+  const { world, green, isAdmitted } = await besideGreen();
+  const anHour = async () => {
+    for (let sweeps = 0; sweeps < 4; sweeps++) {
+      await world.sweep();
+      await world.clock.advance(15 * MINUTE);
+    }
+  };
+  world.cloud.eksClusters.delete('prod');
+  await anHour();
+  expect(isAdmitted()).toBe(true);
+
+  world.cloud.elb.DeregisterTargets(green);
+  await anHour();
+  expect([isAdmitted(), leftovers(world.cloud)]).toEqual([false, []]);
+});
+
+test.each(['instance', 'ip'])(
+  'a sweep or teardown keeps it for %s targets, and says why',
+  async (targetType) => {
+    const { world, isAdmitted } = await abandoned({ targetType });
+    const why = "another cluster's targets in green rely on its rules";
+    expect(JSON.stringify((await remove(world)).findings)).toContain(why);
+    expect((await teardown(world)).blockers).toMatchObject([{ why: expect.stringContaining(why) }]);
+    expect(isAdmitted()).toBe(true);
+
+    await teardown(world, { force: true });
+    expect(isAdmitted()).toBe(false);
+  },
+);
+
+test('a sweep that may not look addresses up takes them to be behind the rule', async () => {
+  const { world } = await abandoned({ targetType: 'ip' });
+  world.cloud.intercept((call, proceed) => {
+    if (call.action === 'DescribeNetworkInterfaces') throw accessDenied('ec2', call.action);
+    return proceed();
+  });
+  expect((await look(world)).findings.map(({ verdict }) => verdict)).toEqual(['in-use']);
+});
+
+test('a teardown keeps it for a target that came while the list was being read', async () => {
+  const { world, green, isAdmitted } = await abandoned();
+  world.cloud.elb.DeregisterTargets(green);
+  let reads = 0;
+  world.cloud.intercept(async (call, proceed) => {
+    const reply = await proceed();
+    if (call.action === 'DescribeTargetHealth' && ++reads === 2) world.cloud.elb.RegisterTargets(green);
+    return reply;
+  });
+  await teardown(world);
+  expect(isAdmitted()).toBe(true);
+});
+
+test("the cluster's own targets, and another's that fail their checks, do not keep it", async () => {
+  const own = await abandoned({ accepts: 'prod/default/api' });
+  const failing = await abandoned();
+  failing.world.cloud.health.set(failing.green.Targets[0]!.Id, 'unhealthy');
+  for (const { world, isAdmitted } of [own, failing]) {
+    await teardown(world);
+    expect(isAdmitted()).toBe(false);
+  }
+});
