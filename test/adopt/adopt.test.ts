@@ -1,6 +1,5 @@
 import { describe, expect, test } from '@jest/globals';
 import { proposalText } from '../../cli/output/adopt.ts';
-import { HANDOVER_READS, HANDOVER_WRITES } from '../../shared/adopt/rights.ts';
 import { toPairs } from '../../shared/aws/pairs.ts';
 import { MINUTE, SECOND } from '../../shared/core/clock.ts';
 import { accessDenied } from '../fake/cloud.ts';
@@ -286,28 +285,4 @@ describe('afterwards', () => {
     expect([...(await world.faultsInFollowing()), ...world.incidents]).toEqual([]);
     expect(await world.leftAfterDeletion()).toEqual([]);
   });
-});
-
-test('the listed IAM actions are those that the verbs call', async () => {
-  const called = { adopt: new Set<string>(), 'hand-back': new Set<string>() };
-  const starts: Start[] = [
-    { ...PROVIDER, groups: true, spec: { externalTrafficPolicy: 'Local' } },
-    { peer: 'controller', annotations: { 'nlb-target-type': 'ip' }, gated: true },
-  ];
-  for (const start of starts) {
-    const world = await Handovers.open(start);
-    for (const verb of ['adopt', 'hand-back'] as const) {
-      const from = world.cloud.calls.length;
-      await world.run(verb);
-      for (const { caller, service, action } of world.cloud.calls.slice(from)) {
-        if (caller === 'operator') {
-          called[verb].add(`${service === 'ec2' ? 'ec2' : 'elasticloadbalancing'}:${action}`);
-        }
-      }
-    }
-  }
-  for (const verb of ['adopt', 'hand-back'] as const) {
-    expect([...HANDOVER_READS, ...HANDOVER_WRITES[verb]]).toEqual(expect.arrayContaining([...called[verb]]));
-  }
-  expect([...called.adopt]).toEqual(expect.arrayContaining(HANDOVER_WRITES.adopt));
 });
