@@ -15,6 +15,9 @@ const junit = {
 
 export default {
   testTimeout: 120_000,
+  maxWorkers: '100%',
+  // Node never frees the ES modules that a test file has loaded, so a worker is replaced before it fills its heap.
+  workerIdleMemoryLimit: '1GB',
   reporters: ['default', ['jest-junit', junit]],
   projects: [
     {

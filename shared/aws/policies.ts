@@ -243,11 +243,11 @@ export function removeForeignOrphans(
       const forObjects = Object.entries(objects).flatMap(([kind, key]) => {
         const ofObject = { [`aws:ResourceTag/${key}`]: 'false' };
         return [
-          allow(`Delete${kind}Balancing`, elb('DeleteLoadBalancer', 'DeleteTargetGroup'), balancing, {
+          allow(`Delete${kind}Elb`, elb('DeleteLoadBalancer', 'DeleteTargetGroup'), balancing, {
             ...ofCluster,
             Null: ofObject,
           }),
-          allow(`Mark${kind}Balancing`, elb('AddTags', 'RemoveTags'), balancing, {
+          allow(`Mark${kind}Elb`, elb('AddTags', 'RemoveTags'), balancing, {
             ...ofCluster,
             ...marksOnly,
             Null: { ...ofObject, ...someKey },
