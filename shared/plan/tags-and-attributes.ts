@@ -57,8 +57,12 @@ export function planSettings(
   const dropped = Object.entries(want.defaults).filter(
     ([key]) => !Object.hasOwn(want.attributes, key) && isRecorded(have.tags[TAG.attributes], key),
   );
+  // A read that lags may show the default too soon, and once the record has gone nothing looks again.
+  const doubted = dropped
+    .filter(([key, value]) => have.attributes?.[key] === value && !isRecorded(want.tags[TAG.attributes], key))
+    .map(([key]) => key);
   return [
-    ...planAttributes(on, have.attributes, Object.fromEntries(dropped)),
+    ...planAttributes(on, omit(have.attributes, doubted), Object.fromEntries(dropped)),
     ...tagging,
     ...planAttributes(on, have.attributes, want.attributes),
   ];

@@ -3,6 +3,20 @@ import { leftovers } from '../fake/trace.ts';
 import { Fixture, TWO_PORTS } from './fixture.ts';
 
 describe('attributes and tags', () => {
+  test('an attribute is reset even if the read that should show it lags', async () => {
+    const world = await Fixture.open();
+    await world.create('web', {}, { 'target-group-attributes': 'stickiness.enabled=true' });
+    const lag = world.cloud.intercept((call, proceed) =>
+      call.action === 'DescribeTargetGroupAttributes'
+        ? Promise.resolve({ Attributes: [{ Key: 'stickiness.enabled', Value: 'false' }] })
+        : proceed(),
+    );
+    await world.annotate('web', { 'target-group-attributes': undefined });
+    lag();
+    expect(world.group().attributes).toMatchObject({ 'stickiness.enabled': 'false' });
+    await world.expectSettled();
+  });
+
   test('removing a key that berth set restores the default, and keys that others set stay', async () => {
     const world = await Fixture.open();
     const annotations = {
