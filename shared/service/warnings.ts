@@ -86,7 +86,7 @@ export function stateWarnings(
     have?.attributes?.[DELETION_PROTECTION] === 'true' &&
     config.attributes[DELETION_PROTECTION] !== 'true';
   const keepsElasticIps =
-    !config.values.eipAllocations && have?.subnetMappings.some((each) => each.allocationId);
+    !config.values.eipAllocations && want.loadBalancer.subnetMappings.some((each) => each.allocationId);
   const endpoints = backends.slices.flatMap((slice) => slice.endpoints);
   const skipsEndpoints = config.targetType === 'ip' && endpoints.some(({ pod }) => !pod);
   const leftAsItIs = compact([

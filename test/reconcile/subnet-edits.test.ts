@@ -133,3 +133,13 @@ test('an NLB that moves to another zone stays in the old ones until that serves'
   await world.settle();
   expect([subnetsOf(world), outages]).toEqual([['private-c'], []]);
 });
+
+test.each([
+  ['public-a', true],
+  ['public-c', false],
+])('Elastic IPs are said to stay only if their subnet does (%s)', async (subnets, stay) => {
+  const { world } = await serving({ ...WITH_ADDRESSES, subnets: 'public-a,public-b' });
+  await world.annotate('web', { subnets, 'eip-allocations': undefined });
+  expect(world.nlb().mappings.some(({ allocationId }) => allocationId)).toBe(stay);
+  expect(world.warnings('web').some((each) => each.includes('keeps its Elastic IPs'))).toBe(stay);
+});
