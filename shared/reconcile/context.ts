@@ -31,6 +31,11 @@ export function attemptOf({ request }: ReconcileContext): number {
   return request.retry?.attempt ?? 0;
 }
 
+/** Three retries take 14 s, by when AWS's listings and IAM show what an earlier reconcile has written. */
+export function mayStillLag(context: ReconcileContext): boolean {
+  return attemptOf(context) < 3;
+}
+
 /** Asks for this reconcile again after the backoff. `since` is when the trouble began. */
 export function requeue(
   context: ReconcileContext,

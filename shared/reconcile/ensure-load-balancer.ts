@@ -13,7 +13,7 @@ import type { ParsedService } from '../service/parse.ts';
 import type { Reach } from '../service/reach.ts';
 import { isLocal } from '../service/targets.ts';
 import { recheckRecord, recordBindings } from './bindings.ts';
-import { attemptOf, type LiveContext, now, requestClusterReconcile } from './context.ts';
+import { type LiveContext, mayStillLag, now, requestClusterReconcile } from './context.ts';
 import { awaitedAfter, recheckTargets, warnOfTargets } from './follow-up.ts';
 import { isPartlySeen } from './handover.ts';
 import type { Outcome } from './outcome.ts';
@@ -21,8 +21,6 @@ import { syncReadinessGates } from './readiness-gates.ts';
 import { announce, warn } from './report.ts';
 import { NOT_LISTED, outcomeOf, waitForCluster } from './verdict.ts';
 
-/** Reconciles to wait, 14 s in all, before believing that an NLB which was there is gone. */
-const ATTEMPTS_BEFORE_REBUILD = 3;
 /** A cluster's first Services can have nothing until the backend group is there, which one listing tells. */
 async function isTooEarly({ snapshot, inventory }: LiveContext, service: ParsedService): Promise<boolean> {
   if (service.ready || !service.config?.usesBackendGroup) return false;
@@ -36,7 +34,7 @@ const ownHostname = ({ bound, hostname }: Service): string | undefined =>
 /** A listing that lags must not lead to a second NLB. */
 function mayBeLagging(context: LiveContext, service: Service, { desired, observed }: Assessment): boolean {
   const hadOne = ownHostname(service) !== undefined || service.ready?.reason === 'Provisioning';
-  return hadOne && !!desired && !observed.loadBalancer && attemptOf(context) < ATTEMPTS_BEFORE_REBUILD;
+  return hadOne && !!desired && !observed.loadBalancer && mayStillLag(context);
 }
 
 async function announceSteps(context: LiveContext, service: ParsedService, applied: Applied): Promise<void> {

@@ -6,7 +6,7 @@ import type { RegisteredTarget } from '../model/aws.ts';
 import { type Diagnostic, diagnostic, waitsForHealth } from '../model/diagnostic.ts';
 import type { Service } from '../model/kubernetes.ts';
 import { isRefusal, isReported, refusedStatus, type ServiceStatus, statusOf } from '../model/status.ts';
-import { attemptOf, now, type ReconcileContext, requeue } from './context.ts';
+import { mayStillLag, now, type ReconcileContext, requeue } from './context.ts';
 
 export interface AwaitedGroup {
   arn: string;
@@ -41,7 +41,6 @@ export function failed(error: unknown): Outcome {
 }
 
 export const OVERDUE_MS = 10 * MINUTE;
-const ATTEMPTS_WHILE_DENIED = 3;
 
 const overdue = (cause: Diagnostic): ServiceStatus =>
   statusOf('Blocked', cause, `For over ten minutes: ${cause.message}`);
@@ -81,7 +80,7 @@ function respondToFailure(context: ReconcileContext, failure: Failure, service?:
     case 'invalid':
       return statusOf('Invalid', cause);
     case 'blocked':
-      if (failure.code !== DENIED_UNSEEN || attemptOf(context) >= ATTEMPTS_WHILE_DENIED) {
+      if (failure.code !== DENIED_UNSEEN || !mayStillLag(context)) {
         return statusOf('Blocked', cause);
       }
       requeue(context, 'full');

@@ -1,7 +1,8 @@
 import { partition } from 'es-toolkit';
 import { type Applied, isRefusedSetting } from '../aws/apply.ts';
 import { RESTORED } from '../aws/load-balancers.ts';
-import type { Failure } from '../core/failure.ts';
+import { MINUTE } from '../core/clock.ts';
+import { Failure } from '../core/failure.ts';
 import type { LoadBalancer } from '../model/aws.ts';
 import {
   type Diagnostic,
@@ -16,7 +17,7 @@ import { servingStatus } from '../model/status.ts';
 import { type Assessment, frontOf } from '../observe/assess.ts';
 import type { Reach } from '../service/reach.ts';
 import { rejection } from '../service/rejection.ts';
-import { type LiveContext, now, requestClusterReconcile, requeue } from './context.ts';
+import { type LiveContext, mayStillLag, now, requestClusterReconcile, requeue } from './context.ts';
 import { failed, type Outcome, OVERDUE_MS } from './outcome.ts';
 
 /** Says how a full reconcile has left a Service. */
@@ -91,16 +92,27 @@ function outcomeOfState(context: LiveContext, service: Service, findings: Findin
   return { kind: 'refused', cause: diagnostic('LoadBalancerFailed', message) };
 }
 
+/** Whether AWS says that a request does not fit the NLB, which a listing that lags may have shown as it was. */
+function mayComeOfLag(context: LiveContext, { observed }: Assessment, { code }: Failure): boolean {
+  if (code !== 'InvalidConfigurationRequest' || !observed.loadBalancer) return false;
+  // The retries of a new NLB may have been spent on waiting for it to be listed.
+  return mayStillLag(context) || now(context) - observed.loadBalancer.createdAt < MINUTE;
+}
+
 function rejected(
-  { settings }: LiveContext,
+  context: LiveContext,
   service: Service,
+  assessment: Assessment,
   code: RejectionCode,
   failure: Failure,
 ): Outcome {
   if (failure.kind !== 'invalid') return failed(failure);
+  if (service.ready?.reason !== 'Invalid' && mayComeOfLag(context, assessment, failure)) {
+    return failed(new Failure('not-visible', failure.message, failure));
+  }
   // After a rollback, format 1 knows a rejection by this ending.
   const message = `${failure.message} (revision ${revision(service)})`;
-  return { kind: 'refused', cause: rejection(code, message, service, settings), failure };
+  return { kind: 'refused', cause: rejection(code, message, service, context.settings), failure };
 }
 
 export function outcomeOf(context: LiveContext, service: Service, findings: Findings): Outcome {
@@ -108,13 +120,15 @@ export function outcomeOf(context: LiveContext, service: Service, findings: Find
   const [[setting], [other]] = partition(findings.applied.failed, isRefusedSetting);
   if (other) {
     const code = other.failure.code === RESTORED ? 'SubnetRejected' : 'RejectedByAws';
-    return refusal ? failed(other.failure) : rejected(context, service, code, other.failure);
+    return refusal
+      ? failed(other.failure)
+      : rejected(context, service, findings.assessment, code, other.failure);
   }
   if (refusal) return { kind: 'refused', cause: refusal };
   const outcome = findings.waiting ?? outcomeOfState(context, service, findings);
   const sideFault = rejectedSetting ?? bindingProblem;
   const aboutSetting: Outcome | undefined = setting
-    ? rejected(context, service, 'SettingRejected', setting.failure)
+    ? rejected(context, service, findings.assessment, 'SettingRejected', setting.failure)
     : sideFault && { kind: 'refused', cause: sideFault };
   if (!aboutSetting) return outcome;
   // The condition names the setting or the target group, while all that does not need it goes on.

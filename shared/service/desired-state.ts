@@ -117,6 +117,11 @@ function desiredLoadBalancer(
     return about('InvalidCombination', ANNOTATIONS.eipAllocations.name, 'needs the scheme internet-facing.');
   }
   const ipAddressType = values.ipAddressType ?? 'ipv4';
+  const udp = config.listeners.find(({ protocol }) => protocol.endsWith('UDP'));
+  if (udp && ipAddressType === 'dualstack' && existing?.ipv6SourceNat && !values.ipv6SourceNat) {
+    const rest = `must stay on: a dual-stack NLB needs it for UDP port ${udp.port}.`;
+    return about('InvalidCombination', ANNOTATIONS.ipv6SourceNat.name, rest);
+  }
   const needs = { clusterName: inputs.cluster.name, scheme, dualStack: ipAddressType === 'dualstack' };
   const choose = (asked: typeof values): SubnetMapping[] | Diagnostic =>
     chooseSubnetMappings(asked, existing, inputs.backends.subnets, needs);

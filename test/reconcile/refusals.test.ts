@@ -1,5 +1,5 @@
 import { describe, expect, test } from '@jest/globals';
-import { MINUTE } from '../../shared/core/clock.ts';
+import { MINUTE, SECOND } from '../../shared/core/clock.ts';
 import { awsError } from '../fake/cloud.ts';
 import { launchPod } from '../fake/fixtures.ts';
 import { serves, trace } from '../fake/trace.ts';
@@ -99,6 +99,31 @@ describe('a rejection', () => {
     world.expectServing();
   });
 
+  test('is not believed at once if it may come of a listing that lags', async () => {
+    const world = await Fixture.open();
+    launchPod(world, { name: 'a', labels: { app: 'web' }, family: 'both' });
+    await world.create('web', { ipFamilies: ['IPv4', 'IPv6'] }, IP_TARGETS);
+    await world.clock.advance(MINUTE);
+    world.cloud.lag.elb.newMs = 10 * SECOND;
+    world.edit('web', { 'ip-address-type': 'dualstack' });
+    await world.clock.advance(3 * SECOND);
+    await world.annotate('web', { 'ip-address-type': undefined });
+    world.expectServing();
+    expect([world.nlb().ipAddressType, world.warnings('web')]).toEqual(['ipv4', []]);
+  });
+
+  test('stands once the listings have had time to catch up', async () => {
+    const world = await Fixture.open();
+    await world.create('web');
+    await world.clock.advance(MINUTE);
+    const misfit = awsError('InvalidConfigurationRequestException', 'Does not fit');
+    world.cloud.fail('SetIpAddressType', misfit, { times: Infinity });
+    await world.annotate('web', { 'ip-address-type': 'dualstack' });
+    world.expectCondition('Invalid', /Does not fit/);
+    await world.clock.advance(100 * MINUTE);
+    expect(callsOf(world, 'SetIpAddressType')).toBe(4 + 1);
+  });
+
   test('is tried again after a change of settings', async () => {
     const { world, mend } = await rejected();
     mend();
@@ -121,6 +146,21 @@ test('UDP on a dual-stack NLB with IPv4 targets is refused before its listener i
     world.editSpec('web', { ports: [tcp, { name: 'udp', port: 53, protocol: 'UDP' }] }),
   );
   world.expectCondition('Invalid', /forwards UDP port 53 only to IPv6 targets/);
+  expect(calls.filter(({ write }) => write)).toEqual([]);
+});
+
+test('source NAT is not given up while a dual-stack NLB has a UDP port', async () => {
+  const world = await Fixture.open();
+  launchPod(world, { name: 'a', labels: { app: 'web' }, family: 'IPv6' });
+  await world.create(
+    'web',
+    { ipFamilies: ['IPv6'], ports: [{ port: 53, protocol: 'UDP' }] },
+    { ...IP_TARGETS, 'ip-address-type': 'dualstack', 'enable-prefix-for-ipv6-source-nat': 'on' },
+  );
+  const calls = await world.callsDuring(() =>
+    world.annotate('web', { 'enable-prefix-for-ipv6-source-nat': undefined }),
+  );
+  world.expectCondition('Invalid', /source-nat must stay on: a dual-stack NLB needs it for UDP port 53/);
   expect(calls.filter(({ write }) => write)).toEqual([]);
 });
 

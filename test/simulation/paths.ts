@@ -74,8 +74,8 @@ export function damageTo({ life, service, packet, trace: before }: Path, since: 
     return due.length > 0 ? `${subject} no longer reaches ${due.join(', ')}` : undefined;
   }
   const shape = shapeOf(service);
-  // AWS gives a dual-stack NLB's listener UDP only if it is deleted and created again.
-  if (after.hop === 'listener' && shape.dualStack === 'with source NAT' && shape.ports === 'tcp+udp') {
+  // A dual-stack NLB's listener changes to UDP or TCP_UDP only if it is deleted and created again.
+  if (after.hop === 'listener' && shape.dualStack === 'with source NAT' && shape.ports.endsWith('udp')) {
     return undefined;
   }
   const group = cloud.targetGroups.get(before.targetGroup);

@@ -58,7 +58,9 @@ export function isRefused(life: ClusterLife, service: KubeObject) {
     (shape.dualStack &&
       balancer?.ipAddressType === 'ipv4' &&
       listeners.some(({ protocol }) => protocol.endsWith('UDP'))) ||
-    // Nor can a port go from IPv6 targets to UDP on IPv4 targets.
+    // Source NAT stays while there is a UDP listener.
+    (shape.dualStack === 'with IPv6 targets' && udpProtocol && balancer?.sourceNat === 'on') ||
+    // A port cannot go from IPv6 targets to UDP on IPv4 targets.
     (!shape.dualStack &&
       udpProtocol &&
       listeners.some(
