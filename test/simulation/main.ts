@@ -5,6 +5,7 @@ import { crashEverywhere, type Scenario, SCENARIOS } from './crash-points.ts';
 import { histories, historyOf, parametersFor } from './history.ts';
 import { crashAtEveryWrite, type StartName, STARTS } from './handovers.ts';
 import { NEAR_MISSES } from './near-misses.ts';
+import { quickEdits } from './quick-edits.ts';
 import { type Result, run } from './run.ts';
 import type { Violation } from './stage.ts';
 
@@ -18,6 +19,7 @@ const options = new Command('npm run simulate --')
   .option('--seeds <count>', 'how many histories to run', wholeNumber, 200)
   .option('--from <seed>', 'the first seed', wholeNumber, 1)
   .option('--crash-points', 'also crash before and after every call of each scenario')
+  .option('--quick-edits', 'also try each pair of edits that follow one another while listings lag')
   .option('--handovers', 'instead, crash adopt and hand-back before and after each of their writes')
   .option('--bail', 'stop at the first violation')
   .option('--replay <seed>', 'tell one history line by line, shrunk first if it fails', wholeNumber)
@@ -27,6 +29,7 @@ const options = new Command('npm run simulate --')
     seeds: number;
     from: number;
     crashPoints?: true;
+    quickEdits?: true;
     handovers?: true;
     bail?: true;
     replay?: number;
@@ -61,6 +64,7 @@ async function* everything(): AsyncGenerator<Result & { point: string; seed?: nu
   for (let seed = options.from; seed < options.from + options.seeds; seed++) {
     yield { ...(await run(historyOf(seed))), point: `Seed ${seed}`, seed };
   }
+  if (options.quickEdits) yield* quickEdits();
   if (options.crashPoints) {
     for (const scenario of Object.keys(SCENARIOS)) yield* crashEverywhere(scenario as Scenario);
   }
