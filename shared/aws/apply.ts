@@ -4,7 +4,7 @@ import type { Log } from '../core/log.ts';
 import type { LoadBalancer } from '../model/aws.ts';
 import { describeStep } from '../model/describe.ts';
 import { sameOwner } from '../model/owner-tags.ts';
-import { isSetting, type Ref, type Step, syncsTargets, type TargetRefusal } from '../model/steps.ts';
+import { isSetting, type Ref, standsAlone, type Step, type TargetRefusal } from '../model/steps.ts';
 import { setAttributes } from './attributes.ts';
 import type { Aws } from './call.ts';
 import { deleteClassic } from './classic.ts';
@@ -172,7 +172,7 @@ export function isRefusedSetting({ step, failure: { kind, code } }: FailedStep):
  * refused setting stops only the later settings of its own resource.
  */
 function goesOn(step: Step, failed: FailedStep): boolean {
-  if (!isRefusedSetting(failed)) return syncsTargets(step);
+  if (!isRefusedSetting(failed)) return standsAlone(step);
   return !isSetting(step) || step.on !== failed.step.on;
 }
 

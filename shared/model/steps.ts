@@ -54,7 +54,8 @@ export type Step = { on: Ref } & (
   | ({ kind: 'set-attributes' } & Change<aws.Attributes>)
   | ({ kind: 'tag' } & Change<Tags>)
   | { kind: 'untag'; keys: string[] }
-  | { kind: 'delete' }
+  /** `drained` is for a replaced target group that no listener names, and whose connections have had their time. */
+  | { kind: 'delete'; drained?: true }
 );
 
 export function refTo(kind: ResourceKind, resource: { name: string; arn?: string; id?: string }): Ref {
@@ -71,6 +72,11 @@ const tagKeys = (step: Step): string[] =>
 /** Whether a step syncs an existing target group's targets, or the labels that select them. No other trouble may hold it up. */
 export function syncsTargets(step: Step): boolean {
   return ('targets' in step || tagKeys(step).includes(TAG.nodeLabels)) && step.on.id !== undefined;
+}
+
+/** Whether a step needs none before it, and so goes ahead when another has failed or has to wait. */
+export function standsAlone(step: Step): boolean {
+  return syncsTargets(step) || (step.kind === 'delete' && !!step.drained);
 }
 
 const SETTINGS: Step['kind'][] = [

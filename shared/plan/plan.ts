@@ -1,4 +1,4 @@
-import { partition } from 'es-toolkit';
+import { partition, without } from 'es-toolkit';
 import { listSome } from '../core/text.ts';
 import {
   hasNoGroups,
@@ -17,8 +17,8 @@ import {
   type Ref,
   refTo,
   resourcesOf,
+  standsAlone,
   type Step,
-  syncsTargets,
 } from '../model/steps.ts';
 import { TAG } from '../model/tags.ts';
 import { planListeners } from './listeners.ts';
@@ -155,20 +155,23 @@ function planRefused({ observed, targets, now }: PlanInput): Plan {
   return { steps, waitingFor: [] };
 }
 
-/** The Service has been seen, so nothing of it is an orphan. Clears the marks that `planned` leaves. */
-function planUnmarking(owned: ServiceResources, planned: Step[]): Step[] {
-  return resourcesOf(owned)
-    .filter(({ on }) => !planned.some((step) => step.kind === 'untag' && step.on.id === on.id))
-    .flatMap(({ on, tags }) => planUntag(on, tags, [TAG.orphanedAt]));
+/** The Service has been seen, so nothing of it is an orphan. The marks go first, since a later step may fail. */
+function unmarkingFirst(owned: ServiceResources, planned: Step[]): Step[] {
+  const rest = planned.flatMap((step): Step[] => {
+    if (step.kind !== 'untag') return [step];
+    const keys = without(step.keys, TAG.orphanedAt);
+    return keys.length > 0 ? [{ ...step, keys }] : [];
+  });
+  return [...resourcesOf(owned).flatMap(({ on, tags }) => planUntag(on, tags, [TAG.orphanedAt])), ...rest];
 }
 
 /** The steps that turn what is into what should be, in an order that never breaks a path in use. */
 export function plan(input: PlanInput): Plan {
   const { desired, owned, backendGroup, closedGroups } = input;
   const { steps: changes, waitingFor } = desired ? planResources(desired, input) : planRefused(input);
-  const all = [...planTargetSync(input.bound, input.targets), ...planUnmarking(owned, changes), ...changes];
+  const all = [...planTargetSync(input.bound, input.targets), ...unmarkingFirst(owned, changes)];
   const deferFrom = (first: number, cause: Diagnostic): Plan => {
-    const isDue = (step: Step, index: number): boolean => first < 0 || index < first || syncsTargets(step);
+    const isDue = (step: Step, index: number): boolean => first < 0 || index < first || standsAlone(step);
     const [steps, deferred] = partition(all, isDue);
     return { steps, waitingFor: [{ ...cause, deferred }, ...waitingFor] };
   };

@@ -23,9 +23,14 @@ function drainsUntil(targetGroup: ObservedTargetGroup, routes: Route[], now: num
   return moveTime(tags, 'warming-since') ? undefined : (moveTime(tags, 'draining-until') ?? fromNow);
 }
 
-const deletion = (targetGroup: ObservedTargetGroup): Step => ({
+function isDrained(targetGroup: ObservedTargetGroup, now: number): boolean {
+  return !isAttached(targetGroup) && (moveTime(targetGroup.tags, 'draining-until') ?? Infinity) <= now;
+}
+
+const deletion = (targetGroup: ObservedTargetGroup, now: number): Step => ({
   kind: 'delete',
   on: refTo('target-group', targetGroup),
+  ...(isDrained(targetGroup, now) && { drained: true }),
 });
 
 export function planRetirement(have: ObservedTargetGroup[], routes: Route[], now: number): Plan {
@@ -34,21 +39,23 @@ export function planRetirement(have: ObservedTargetGroup[], routes: Route[], now
   for (const targetGroup of have.filter((each) => !inUse.has(each))) {
     const until = drainsUntil(targetGroup, routes, now) ?? now;
     if (until <= now) {
-      plan.steps.push(deletion(targetGroup));
+      plan.steps.push(deletion(targetGroup, now));
       continue;
     }
     plan.steps.push(
       ...planTag(refTo('target-group', targetGroup), targetGroup.tags, moveTag('draining-until', until)),
     );
     const message = `Target group ${targetGroup.name} has been replaced. It keeps its open connections until ${new Date(until).toISOString()}.`;
-    plan.waitingFor.push({ ...diagnostic('Draining', message), deferred: [deletion(targetGroup)], until });
+    plan.waitingFor.push({
+      ...diagnostic('Draining', message),
+      deferred: [deletion(targetGroup, now)],
+      until,
+    });
   }
   return plan;
 }
 
 /** For a Service that is refused, of which nothing else is deleted. */
 export function planDrained(have: ObservedTargetGroup[], now: number): Step[] {
-  return have
-    .filter((each) => !isAttached(each) && (moveTime(each.tags, 'draining-until') ?? Infinity) <= now)
-    .map(deletion);
+  return have.filter((each) => isDrained(each, now)).map((each) => deletion(each, now));
 }

@@ -274,3 +274,17 @@ describe('at the quota of 60 rules', () => {
     expect(admits(world, '192.0.2.1')).toBe(true);
   });
 });
+
+test('a Service that comes back loses every orphan mark, though AWS refuses a step of its plan', async () => {
+  const world = await Fixture.open();
+  launchPod(world, { name: 'a', labels: { app: 'web' } });
+  await world.create('web', {}, IP_TARGETS);
+  world.cluster.forceDelete('web');
+  await world.settle();
+  expect(world.group().tags).toHaveProperty(['berth/orphaned-at']);
+
+  world.cloud.fail('SetIpAddressType', awsError('AccessDenied', 'Denied', 403), { times: Infinity });
+  await world.create('web', {}, { ...IP_TARGETS, 'ip-address-type': 'dualstack' });
+  world.expectCondition('Blocked', /address type/);
+  expect(world.group().tags).not.toHaveProperty(['berth/orphaned-at']);
+});

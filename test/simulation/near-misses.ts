@@ -52,6 +52,11 @@ export const NEAR_MISSES: Record<string, History> = {
     ],
     { stale: 100, lagSeconds: 10 },
   ),
+  'AWS refuses an edit while a replaced target group drains': script([
+    servingWith(),
+    [90, apply({ targets: 'ip' })],
+    [90, apply({ targets: 'ip', certificates: 'unknown' })],
+  ]),
   'deletion protection is asked to go': script([
     [5, protection(true)],
     [90, protection(false)],
