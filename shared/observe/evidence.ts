@@ -61,6 +61,7 @@ export async function weigh(
   const finding = findingOf(set, evidence);
   if (finding.decision.action === 'delete') return finding;
   const isShared = !!owner.service && isMultiCluster(owner.service);
+  // Stryker disable next-line ConditionalExpression: telling whose the targets are only costs more reads
   const targets = await readTargets(inventory, set, retained || isShared ? proven : undefined);
   const emptied = isShared
     ? targets.filter(({ own }) => own)

@@ -1,12 +1,30 @@
-import { expect, test } from '@jest/globals';
+import { describe, expect, test } from '@jest/globals';
 import { MINUTE, SECOND } from '../../shared/core/clock.ts';
+import { METRIC } from '../../shared/core/deployment.ts';
+import { sweepOnce } from '../../shared/local/sweep.ts';
+import { accessDenied } from '../fake/cloud.ts';
 import { launchPod } from '../fake/fixtures.ts';
-import { controllerNlb } from '../fake/other-controllers.ts';
+import { addNlb, controllerNlb } from '../fake/other-controllers.ts';
 import { addStranger, ownersGroup, setConsent } from '../fake/owners.ts';
 import { leftovers } from '../fake/trace.ts';
+import type { World } from '../fake/world.ts';
 import type { Fixture } from '../reconcile/fixture.ts';
-import { balancers, look, newWorld, remove, teardown } from '../sweep/fixture.ts';
+import {
+  AT_ONCE,
+  balancers,
+  lastMetric,
+  look,
+  newWorld,
+  remove,
+  runtimeOf,
+  teardown,
+} from '../sweep/fixture.ts';
 import { besideEdge, bound, labels, NODE_PORT } from './fixture.ts';
+
+const sweepAndDelete = (world: World) =>
+  world.clock.run(
+    sweepOnce(runtimeOf(world, AT_ONCE), world.ctx, () => ({ until: world.clock.now() + MINUTE })),
+  );
 
 async function forceDeleted() {
   const site = await besideEdge();
@@ -94,4 +112,74 @@ test.each([
   await world.clock.until(() => targets().length > 0, MINUTE);
   await world.annotate('web', bound(value));
   expect(targets()).toEqual([]);
+});
+
+describe('berth sweep --delete says what it could not empty', () => {
+  test.each([
+    ['DeregisterTargets', 'edge-web'],
+    ['DescribeTargetHealth', 'the bound target groups'],
+  ])('when %s is denied', async (action, what) => {
+    const { world, arn, targets } = await forceDeleted();
+    world.cloud.fail(action, accessDenied('elb', action), { times: Infinity });
+    const { blockers } = await sweepAndDelete(world);
+    expect(blockers).toContainEqual(
+      expect.objectContaining({ id: what === 'edge-web' ? arn : '', what: expect.stringContaining(what) }),
+    );
+    expect(targets()).toEqual(world.runningInstances());
+  });
+
+  test('and keeps the finalizer while the targets stay', async () => {
+    const { world } = await besideEdge();
+    await world.create('web', NODE_PORT, bound('80=edge-web'));
+    await world.stop();
+    world.edit('web', bound(undefined));
+    world.cloud.intercept((call, proceed) =>
+      call.action === 'DeregisterTargets' ? Promise.resolve({}) : proceed(),
+    );
+    const { blockers } = await sweepAndDelete(world);
+    expect(blockers).toMatchObject([{ why: expect.stringContaining('targets to leave edge-web') }]);
+    expect(world.cluster.service('web')!.metadata.finalizers).toHaveLength(1);
+  });
+});
+
+test('berth sweep --delete logs each deregistration under its Service, and warns of none', async () => {
+  const { world } = await forceDeleted();
+  const before = world.logs.length;
+  const { blockers, failure } = await sweepAndDelete(world);
+  const said = world.logs.slice(before).filter(({ message }) => message.includes('deregister'));
+  expect([blockers, failure, said]).toMatchObject([[], undefined, [{ level: 'info', key: 'default/web' }]]);
+});
+
+test('a sweep of a cluster that EKS no longer has looks for no stranded targets', async () => {
+  const world = newWorld({ eks: true });
+  world.cloud.eksClusters.delete('prod');
+  expect(await sweepAndDelete(world)).toMatchObject({ blockers: [], failure: undefined });
+});
+
+test('a sweep leaves the targets of a Service that is bound by a berth of another class', async () => {
+  const { world, targets } = await besideEdge();
+  await world.create('web', {}, bound('80=edge-web'));
+  await world.stop();
+  const old = addNlb(world, 'berth-old', {
+    'berth/cluster': 'prod',
+    'berth/cluster-uid': world.cluster.uid,
+    'berth/service': 'default/web',
+    'berth/service-uid': 'an-earlier-service',
+    'berth/class': 'edge/nlb',
+  });
+  await remove(world, { ...AT_ONCE, loadBalancerClass: 'edge/nlb' });
+  expect(world.cloud.loadBalancers.get(old)!.tags).toHaveProperty(['berth/retained']);
+  expect(targets()).toEqual(world.runningInstances());
+});
+
+test('stranded targets stay while the brake is on', async () => {
+  const { world, targets } = await besideEdge();
+  const others = Array.from({ length: 12 }, (_, index) => `api-${index}`);
+  await world.create('web', {}, bound('80=edge-web'));
+  for (const name of others) await world.create(name);
+  await world.stop();
+  for (const name of ['web', ...others]) world.cluster.forceDelete(name);
+  await world.start();
+  await world.sweep();
+  expect([lastMetric(world, METRIC.brakeEngaged), targets()]).toEqual([1, world.runningInstances()]);
 });

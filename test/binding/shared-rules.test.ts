@@ -2,10 +2,11 @@
 import { expect, test } from '@jest/globals';
 import { MINUTE } from '../../shared/core/clock.ts';
 import { accessDenied } from '../fake/cloud.ts';
+import { providerNlb } from '../fake/other-controllers.ts';
 import { ownersBalancer, ownersGroup } from '../fake/owners.ts';
 import { leftovers } from '../fake/trace.ts';
 import { Fixture } from '../reconcile/fixture.ts';
-import { look, remove, teardown } from '../sweep/fixture.ts';
+import { look, newWorld, remove, teardown } from '../sweep/fixture.ts';
 import { bound } from './fixture.ts';
 
 async function besideGreen({ targetType = 'instance', accepts = 'green/default/web' } = {}) {
@@ -106,4 +107,15 @@ test("the cluster's own targets, and another's that fail their checks, do not ke
     await teardown(world);
     expect(isAdmitted()).toBe(false);
   }
+});
+
+test("another controller's orphaned NLB is not kept for a bound target on its old node port", async () => {
+  const world = newWorld();
+  const { arn, nodePort } = providerNlb(world, 'old');
+  const behind = ownersBalancer(world, 'edge', { groupless: true });
+  const TargetGroupArn = ownersGroup(world, 'green', { behind, accepts: 'green/default/web' });
+  const { id } = world.cloud.addInstance({ groupIds: [world.cloud.layout.nodeGroupId] });
+  world.cloud.elb.RegisterTargets({ TargetGroupArn, Targets: [{ Id: id, Port: nodePort }] });
+  await remove(world);
+  expect(world.cloud.loadBalancers.get(arn)).toBeUndefined();
 });

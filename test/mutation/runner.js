@@ -19,7 +19,7 @@ const suites = () => [
       .map((name) => `${folder}/${name}`),
   ),
   ...['clusters', 'verdicts'].map((name) => `scan/${name}.test.ts`),
-  ...['cleanup', 'filling', 'mistakes', 'shared-rules'].map((name) => `binding/${name}.test.ts`),
+  ...['cleanup', 'filling', 'mistakes', 'reliance', 'shared-rules'].map((name) => `binding/${name}.test.ts`),
   ...['finalize', 'follow-ups', 'groupless', 'retention'].map((name) => `reconcile/${name}.test.ts`),
 ];
 

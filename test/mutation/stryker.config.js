@@ -4,7 +4,7 @@ export default {
     'shared/ownership/*.ts',
     '!shared/ownership/{prices,report}.ts',
     'shared/cleanup/*.ts',
-    'shared/observe/{evidence,identity,owners,reading,traffic}.ts',
+    'shared/observe/{evidence,identity,owners,reading,shared-rules,traffic}.ts',
     'shared/sweep/{collect,foreign,sweep,teardown,teardown-plan}.ts',
     'shared/local/sweep.ts',
     'shared/reconcile/finalize.ts',

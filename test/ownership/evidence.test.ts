@@ -160,3 +160,19 @@ describe('of Ingresses', () => {
     );
   });
 });
+
+describe('while a Service changes hands', () => {
+  const moving = (name: string, stage: string) =>
+    service(name, { type: 'NodePort' }, { handover: { stage } as Service['handover'] });
+  const own = setOf(LBC, [nlb('a')]);
+
+  test('its resources are in use, whatever its type, until berth lets it go', () => {
+    expect(says(own, moving('web', 'Holding'))).toBe('in-use: Service shop/web is changing hands');
+    expect(says(own, moving('web', 'Returned'))).not.toMatch(/changing hands/);
+    expect(says(own, moving('api', 'Holding'))).toMatch(/^absent/);
+  });
+
+  test("the cluster's shared resources are in use", () => {
+    expect(says(setOf(LBC, [group('backend')], SHARED), moving('api', 'Returned'))).toMatch(/changing hands/);
+  });
+});

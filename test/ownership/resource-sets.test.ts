@@ -298,3 +298,18 @@ test("an NLB's public addresses are one for each zone, of which some may be Elas
   ]);
   expect(asResources({})).toEqual([]);
 });
+
+test('the consent tag exempts the set of its target group or of its load balancer, and no other', () => {
+  const balancer = (name: string) =>
+    nlb(`k8s-shop-${name}-0123456789`, stack('LoadBalancer', undefined, `shop/${name}`));
+  const [front, other] = [balancer('front'), balancer('other')];
+  const consent = { 'berth/accepts': 'green/shop/web' };
+  const sets = resourceSets([
+    front,
+    other,
+    targetGroup('made-by-hand', consent, [front]),
+    targetGroup('k8s-loose', { ...stack('shop/loose:80', undefined, 'shop/loose'), ...consent }),
+  ]);
+  const exempt = sets.filter(({ owner }) => owner.exemption?.includes('berth/accepts'));
+  expect(exempt.map(({ owner }) => owner.object!.name).sort()).toEqual(['shop/front', 'shop/loose']);
+});

@@ -2,6 +2,7 @@ import { describe, expect, test } from '@jest/globals';
 import { toPairs } from '../../shared/aws/pairs.ts';
 import { MINUTE } from '../../shared/core/clock.ts';
 import { controllerTags } from '../fake/other-controllers.ts';
+import { addStranger } from '../fake/owners.ts';
 import { Fixture } from './fixture.ts';
 
 describe.each([
@@ -109,4 +110,19 @@ describe('a retained NLB that gets new targets is left alone', () => {
     fill([world.cloud.addInstance().id]);
     await world.expectSettled();
   });
+});
+
+test.each([
+  ['every target', undefined, 0],
+  ["only the cluster's own targets of a multi-cluster group", 'true', 1],
+])('a protected NLB whose Service is deleted loses %s', async (_, shared, left) => {
+  const world = await Fixture.open();
+  const annotations = { attributes: 'deletion_protection.enabled=true' };
+  await world.create('web', {}, { ...annotations, ...(shared && { 'multi-cluster-target-group': shared }) });
+  await world.stop();
+  addStranger(world, world.group().id);
+  world.cluster.delete('web');
+  await world.start();
+  await world.settle();
+  expect(world.targets()).toHaveLength(left);
 });
