@@ -1,6 +1,7 @@
 import { SECOND } from '../core/clock.ts';
 import { Failure, messageOf } from '../core/failure.ts';
 import { DEFAULT_ATTEMPTS, retry, type CallContext } from '../core/retry.ts';
+import { isInRole } from './rbac.ts';
 import type { KubeRequest, KubeResponse, Transport } from './transport.ts';
 
 /** JSON over a transport, with the API server's errors classified. */
@@ -11,11 +12,14 @@ interface Status {
   details?: { kind?: string; name?: string };
 }
 
-/** By HTTP status, the refusals that somebody has to act on. */
-const REMEDIES: Record<number, string> = {
-  401: " Check berth's credentials or access entry.",
-  403: ' Apply what "berth rbac" prints.',
-};
+/** For the refusals that somebody has to act on. */
+function remedyFor(status: number, request: KubeRequest): string {
+  if (status === 401) return " Check berth's credentials or access entry.";
+  if (status !== 403) return '';
+  return isInRole(request)
+    ? ' Apply what "berth rbac" prints.'
+    : " Run this as a user who may do that: berth's own role does not allow it.";
+}
 
 export class ApiFailure extends Failure {
   /** The object that a 404 is about. A 404 from a proxy, or for a wrong path, names none. */
@@ -28,7 +32,7 @@ export class ApiFailure extends Failure {
     } catch {
       // Not the API server's own answer.
     }
-    const remedy = REMEDIES[status] ?? '';
+    const remedy = remedyFor(status, request);
     const kind = status === 429 ? 'throttled' : remedy ? 'blocked' : 'transient';
     const reason = typeof parsed.message === 'string' ? `: ${parsed.message.slice(0, 500)}` : '';
     const asked = `${request.method} ${request.path.split('?')[0]}`;

@@ -1,4 +1,5 @@
 import type { Settings } from '../core/settings.ts';
+import type { KubeRequest } from './transport.ts';
 
 export interface PolicyRule {
   apiGroups: string[];
@@ -45,4 +46,23 @@ export type RoleSettings = Pick<Settings, 'mode'> & { includeIngress?: boolean }
 
 export function rulesFor({ mode, includeIngress }: RoleSettings): PolicyRule[] {
   return [...RBAC_RULES[mode], ...(includeIngress ? INGRESS_RULES : [])];
+}
+
+const VERBS: Record<KubeRequest['method'], string[]> = {
+  GET: ['get', 'list', 'watch'],
+  POST: ['create'],
+  PATCH: ['patch'],
+  DELETE: ['delete'],
+};
+
+const RESOURCE_IN_PATH =
+  /^\/(?:api|apis\/[^/]+)\/[^/]+\/(?:namespaces\/[^/]+\/)?([^/?]+)(?:\/[^/?]+(\/[^/?]+))?/;
+
+/** Whether berth's role covers a request. `retry`, `adopt` and `hand-back` also make some that it does not. */
+export function isInRole({ method, path }: KubeRequest): boolean {
+  const [, resource, subresource = ''] = RESOURCE_IN_PATH.exec(path) ?? [];
+  return rulesFor({ mode: 'controller', includeIngress: true }).some(
+    ({ resources, verbs }) =>
+      resources.includes(`${resource}${subresource}`) && VERBS[method].some((verb) => verbs.includes(verb)),
+  );
 }

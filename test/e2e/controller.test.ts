@@ -176,6 +176,33 @@ describe('a Service', () => {
   );
 
   test(
+    'that AWS has rejected is tried again by berth retry, which reports the outcome',
+    inWorld(async (world) => {
+      world.proxy.fault = refuse('CreateLoadBalancer', 'ValidationError');
+      await startBerth(world);
+      await world.cluster.createService(service('web'));
+      await untilWarned(world, 'web', /ValidationError/);
+      const retry = (user: 'admin' | 'berth', ...args: string[]) =>
+        berth(world, ['retry', ...args, ...target(world)], {
+          env: { KUBECONFIG: world.cluster.api.kubeconfig(user) },
+        });
+      expect((await retry('berth', 'web')).stdout).toContain('Run this as a user who may do that');
+      expect(await retry('admin', 'web')).toMatchObject({
+        code: 1,
+        stdout: expect.stringMatching(/Invalid.*ValidationError/s),
+      });
+
+      world.proxy.fault = (_, forward) => forward();
+      const { code, stdout } = await retry('admin', '--all', '-o', 'json');
+      expect([code, JSON.parse(stdout).services]).toMatchObject([
+        0,
+        [{ service: 'default/web', before: 'Invalid', outcome: 'Serving' }],
+      ]);
+      await assertServes(world, 'web');
+    }),
+  );
+
+  test(
     'is told what AWS refused, and leaves nothing half-built when it is deleted',
     inWorld(async (world) => {
       world.proxy.fault = refuse('CreateLoadBalancer', 'TooManyLoadBalancers');

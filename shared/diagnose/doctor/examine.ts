@@ -56,7 +56,10 @@ const isDenial = (error: unknown): boolean => hasCode(error, ...DENIED, 'Authori
 function notChecked(error: unknown, needs: string): CheckResult {
   if (!(error instanceof Failure || error instanceof ConfigurationError)) throw error;
   // That remedy is for berth's own role. Here it is the caller who lacks the right.
-  const message = error.message.replace(' Apply what "berth rbac" prints.', '');
+  const message = error.message.replace(
+    / (Apply what "berth rbac" prints|Run this as a user who [^.]*)\./,
+    '',
+  );
   if (!isDenial(error)) return inconclusive(`Not checked. ${message}`, 'Try again.');
   const remedy = `Run this as somebody who has ${needs}.`;
   return inconclusive(`Not checked, for lack of permission. ${message}`, remedy);
