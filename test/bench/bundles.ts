@@ -12,12 +12,16 @@ import { bundleOf, functionProcess } from './function-process.ts';
 
 const ROUNDS = 15;
 
+/** The text of a file in `functions/`, and of those beside it that it imports. */
+function sourcesOf(name: string): string[] {
+  const text = readFileSync(join(ROOT, `functions/${name}.ts`), 'utf8');
+  return [text, ...[...text.matchAll(/from '\.\/([\w-]+)\.ts'/g)].flatMap(([, each]) => sourcesOf(each!))];
+}
+
 /** A module that exports the SDK clients which a function imports, and nothing else. */
 function clientsOf(name: string, locate = (module: string) => module): string {
-  const source = [name, 'environment'].map((file) =>
-    readFileSync(join(ROOT, `functions/${file}.ts`), 'utf8'),
-  );
-  return [...source.join('').matchAll(/^import \{ (\w+Client) \} from '(@aws-sdk\/[\w-]+)'/gm)]
+  const source = [...new Set(sourcesOf(name))];
+  return [...source.join('').matchAll(/^import \{ (\w+Client)(?:, [^}]+)? \} from '(@aws-sdk\/[\w-]+)'/gm)]
     .map(([, client, module]) => `export { ${client} } from ${JSON.stringify(locate(module!))};`)
     .join('\n');
 }
