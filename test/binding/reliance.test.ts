@@ -7,9 +7,8 @@ import { withoutSharedRules } from '../../shared/observe/shared-rules.ts';
 import { addGroup } from '../fake/other-controllers.ts';
 import { ownersBalancer, ownersGroup } from '../fake/owners.ts';
 import { World } from '../fake/world.ts';
+import { rule } from '../ownership/builders.ts';
 import { served } from '../sweep/fixture.ts';
-
-const rule = (source: string, port = 31000): Rule => ({ protocol: 'tcp', from: port, to: port, source });
 
 /** Green has one target, on port 31000 of a machine in the nodes' security group. */
 function besideGreen({ groupless = false, targetType = 'instance' } = {}) {
@@ -47,7 +46,12 @@ test.each(['instance', 'ip'])(
   async (targetType) => {
     const { world, nodes, edge, spareOf, actions } = besideGreen({ targetType });
     const elsewhere = addGroup(world, 'elsewhere', 'Other nodes', {});
-    const [needed, ...unneeded] = [rule(edge), rule(edge, 31001), rule('sg-another'), rule('10.0.0.0/8')];
+    const [needed, ...unneeded] = [
+      rule(edge),
+      rule(edge, undefined, 31001),
+      rule('sg-another'),
+      rule('10.0.0.0/8'),
+    ];
     expect(await spareOf({ [nodes]: [needed!, ...unneeded], [elsewhere]: [needed!] })).toEqual({
       [nodes]: unneeded,
       [elsewhere]: [needed],

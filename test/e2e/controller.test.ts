@@ -4,6 +4,7 @@ import { describe, expect, test } from '@jest/globals';
 import { berth, startBerth, target } from './harness/berth.ts';
 import { loseFirstReplies, refuse, throttleEvery } from './harness/faults.ts';
 import { annotations, service } from './harness/manifests.ts';
+import { passThrough } from './harness/proxy.ts';
 import {
   assertServes,
   listenerOf,
@@ -192,7 +193,7 @@ describe('a Service', () => {
         stdout: expect.stringMatching(/Invalid.*ValidationError/s),
       });
 
-      world.proxy.fault = (_, forward) => forward();
+      world.proxy.fault = passThrough;
       const { code, stdout } = await retry('admin', '--all', '-o', 'json');
       expect([code, JSON.parse(stdout).services]).toMatchObject([
         0,

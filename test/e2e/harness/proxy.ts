@@ -33,7 +33,7 @@ export interface Reply {
 /** Wraps one call. `undefined` drops the connection with no reply. */
 export type Fault = (call: Call, forward: () => Promise<Reply>) => Promise<Reply | undefined> | Reply;
 
-const passThrough: Fault = (_call, forward) => forward();
+export const passThrough: Fault = (_call, forward) => forward();
 
 /** Stands before moto: passes it one call at a time, records the calls, and adds faults. */
 export class AwsProxy {
