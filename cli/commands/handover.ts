@@ -59,8 +59,12 @@ export async function handOver(
     const question = `${verb === 'adopt' ? 'Adopt' : 'Hand back'} ${counted(count, 'Service')} of ${clusterName}?`;
     if (!options.yes) await confirm(ctx.signal, { question, done: 'changed' });
     entries = await carryOut(operator, verb, entries, options.timeout);
-    if (ctx.signal.aborted && entries.some(({ proposal, failure }) => proposal && failure)) {
-      log.warn('Traffic goes on flowing. Run the same command to finish');
+    if (ctx.signal.aborted && entries.some(({ failure }) => failure)) {
+      if (entries.some(({ proposal, failure }) => proposal && failure)) {
+        log.warn('Traffic goes on flowing. Run the same command to finish');
+      } else {
+        console.log(outcomeTable(entries, verb));
+      }
       throw new Failure('transient', 'Interrupted.');
     }
     console.log(outcomeTable(entries, verb));

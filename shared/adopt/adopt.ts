@@ -10,13 +10,20 @@ import { CONTROLLER_FINALIZER } from '../ownership/load-balancer-controller.ts';
 import { annotate, ATTRIBUTES, override, TYPE, unclaimed, withProtection } from './annotations.ts';
 import { bindingsOf, deleteBindings, listBindings } from './bindings.ts';
 import { changeClass, hasClass, PROVIDER_FINALIZER } from './class-change.ts';
-import { drive, type Proposal, type Turn } from './drive.ts';
+import type { Proposal, Turn } from './drive.ts';
 import { CONTROLLER_GATE, openGates } from './gates.ts';
 import type { LiveHandover, Operator } from './handover.ts';
 import { restoreChecks } from './health-checks.ts';
 import { planKeepAlive, planRemovalOfExtraListeners } from './listeners.ts';
 import { readPeersRules, redescribe } from './node-rules.ts';
-import { BERTHS_ANSWER, checkRights, hasWaited, request, type Run, withdraw } from './opening.ts';
+import {
+  begin,
+  BERTHS_ANSWER,
+  checkAwsRights,
+  checkKubernetesRights,
+  hasWaited,
+  type Run,
+} from './opening.ts';
 import { isProtected, restoreProtection, setProtection } from './protection.ts';
 import { planTagsForBerth } from './tags.ts';
 
@@ -32,13 +39,18 @@ const protectedAttributes = (handover: LiveHandover): Record<string, string> => 
   [ATTRIBUTES]: withProtection(handover.annotation(ATTRIBUTES)),
 });
 
-async function awaitBerth(run: Run, handover: LiveHandover, seconds: number): Promise<Turn> {
+/** Nothing that can be read proves that a berth serves this cluster, so the condition asks, and berth answers in it. */
+async function askBerth(run: Run, handover: LiveHandover, seconds: number): Promise<Turn> {
+  if (!handover.stage) {
+    await handover.save({}, 'Requested');
+    return 'again';
+  }
   if (!hasWaited(run, handover, seconds)) return BERTHS_ANSWER;
   const { clusterName, vpcId, loadBalancerClass } = handover.snapshot.settings;
   const message =
     `No berth has answered for the cluster ${clusterName}, ${vpcId} and the class ${loadBalancerClass}. ` +
     'Deploy or upgrade it, or see "berth doctor".';
-  return withdraw(handover, new Failure('blocked', message));
+  throw new Failure('blocked', message);
 }
 
 async function takeService(handover: LiveHandover): Promise<void> {
@@ -120,10 +132,10 @@ async function releaseFromController(handover: LiveHandover): Promise<Turn | und
 async function round(run: Run, handover: LiveHandover, timeoutMs: number): Promise<Turn> {
   const { service, stage, snapshot } = handover;
   const done = { done: `adopted, at ${handover.record.hostname}` };
-  if (!stage) {
-    return wantsLoadBalancer(service, snapshot.settings) ? done : request(run, handover, 'Requested');
-  }
-  if (service.terminating || (stage === 'Serving' && !wantsLoadBalancer(service, snapshot.settings))) {
+  const wanted = wantsLoadBalancer(service, snapshot.settings);
+  if (!stage && wanted) return done;
+  await checkKubernetesRights(run, handover);
+  if (service.terminating || (stage === 'Serving' && !wanted)) {
     const state = service.terminating ? 'is being deleted' : 'no longer asks berth for a load balancer';
     const remedy = (await isProtected(handover)) ? ' Its NLB has deletion protection, and stays.' : '';
     await handover.end();
@@ -132,11 +144,12 @@ async function round(run: Run, handover: LiveHandover, timeoutMs: number): Promi
       `The Service ${state}, so the adoption has ended.${remedy} See "berth sweep".`,
     );
   }
-  // A request that nobody answers is taken back before the time is up.
-  if (stage === 'Requested') {
-    return awaitBerth(run, handover, Math.min(ANSWER_WITHIN_SECONDS, timeoutMs / SECOND / 2));
+  if (!stage || stage === 'Requested') {
+    // Sooner than the time is up, so that the failure names the cause.
+    return askBerth(run, handover, Math.min(ANSWER_WITHIN_SECONDS, timeoutMs / SECOND / 2));
   }
-  await checkRights(run, handover);
+  // Only now, since ELB's checks are calls to its write actions.
+  await checkAwsRights(run, handover, 'adopt');
 
   if (!hasClass(handover, snapshot.settings.loadBalancerClass)) {
     await takeService(handover);
@@ -161,6 +174,5 @@ async function round(run: Run, handover: LiveHandover, timeoutMs: number): Promi
 }
 
 export function adopt(operator: Operator, proposal: Proposal, timeoutMs: number): Promise<string> {
-  const run: Run = {};
-  return drive(operator, proposal, (handover) => round(run, handover, timeoutMs), timeoutMs);
+  return begin(operator, proposal, (run, handover) => round(run, handover, timeoutMs), timeoutMs);
 }

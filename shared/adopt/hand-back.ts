@@ -12,7 +12,7 @@ import { combinedError, parseService } from '../service/parse.ts';
 import { annotate, TARGET_TYPE, TYPE, unclaimed, usersValues } from './annotations.ts';
 import { bindingsOf, controllerRunsSince, deleteBindings } from './bindings.ts';
 import { changeClass, hasClass } from './class-change.ts';
-import { drive, type Proposal, type Turn } from './drive.ts';
+import type { Proposal, Turn } from './drive.ts';
 import { openGates } from './gates.ts';
 import { statedForController } from './hand-back-proposal.ts';
 import type { LiveHandover, Operator } from './handover.ts';
@@ -20,7 +20,14 @@ import { restoreChecks } from './health-checks.ts';
 import { planRemovalOfExtraListeners } from './listeners.ts';
 import { backendBehind, bridgingGroup } from './nlb.ts';
 import { grantOnTargets, rangesOf, readOwnRules, redescribe } from './node-rules.ts';
-import { BERTHS_ANSWER, checkRights, hasWaited, request, type Run } from './opening.ts';
+import {
+  begin,
+  BERTHS_ANSWER,
+  checkAwsRights,
+  checkKubernetesRights,
+  hasWaited,
+  type Run,
+} from './opening.ts';
 import { restoreProtection } from './protection.ts';
 import { prepareForProvider } from './provider.ts';
 import { planRemovalOfBerthsTags, planTagsForPeer } from './tags.ts';
@@ -163,10 +170,12 @@ async function round(run: Run, handover: LiveHandover): Promise<Turn> {
   if (!stage && !wanted) {
     return { done: `handed back to ${CONTROLLER_NAMES[record.origin.controller]}, at ${record.hostname}` };
   }
+  await checkKubernetesRights(run, handover);
+  await checkAwsRights(run, handover, 'hand-back');
   if (!stage || record.verb === 'adopt') {
     const first = handover.fromProvider || !wanted ? 'Requested' : 'Serving';
-    if (!stage) return request(run, handover, first);
-    await handover.save({ verb: 'hand-back', changedAt: undefined }, stage === 'Serving' ? first : 'Holding');
+    const next = !stage || stage === 'Serving' ? first : 'Holding';
+    await handover.save({ verb: 'hand-back', changedAt: undefined }, next);
     return 'again';
   }
   if (stage === 'Requested') {
@@ -175,7 +184,6 @@ async function round(run: Run, handover: LiveHandover): Promise<Turn> {
     await handover.save({}, 'Holding');
     return 'again';
   }
-  await checkRights(run, handover);
   if (stage === 'Serving') return outwaitTagCache(handover);
   if (stage === 'Returned') return awaitController(run, handover);
 
@@ -189,6 +197,5 @@ async function round(run: Run, handover: LiveHandover): Promise<Turn> {
 }
 
 export function handBack(operator: Operator, proposal: Proposal, timeoutMs: number): Promise<string> {
-  const run: Run = {};
-  return drive(operator, proposal, (handover) => round(run, handover), timeoutMs);
+  return begin(operator, proposal, round, timeoutMs);
 }

@@ -2,7 +2,6 @@ import { describe, expect, test } from '@jest/globals';
 import { proposalText } from '../../cli/output/adopt.ts';
 import { toPairs } from '../../shared/aws/pairs.ts';
 import { MINUTE, SECOND } from '../../shared/core/clock.ts';
-import { accessDenied } from '../fake/cloud.ts';
 import { AWS_PREFIX, launchPod, serviceManifest } from '../fake/fixtures.ts';
 import { holds } from '../fake/kube/endpoints.ts';
 import { bindingName, GATE_PREFIX } from '../fake/peers/load-balancer-controller.ts';
@@ -38,63 +37,15 @@ function once(world: Handovers, when: (service: any) => unknown, act: () => void
   });
 }
 
-function expectUntouched(world: Handovers) {
-  const { metadata, spec } = world.cluster.service('web')!;
-  const { annotations, finalizers } = world.original.metadata;
-  expect({ ...metadata, spec }).toMatchObject({ annotations, finalizers, spec: world.original.spec });
-  expect(stageOf(world)).toBeUndefined();
-  expect(Object.keys(world.nlb.tags).filter((key) => key.startsWith('berth/'))).toEqual([]);
-  expect(world.nlb.attributes[PROTECTION]).toBe('false');
-}
-
-describe('before it changes anything', () => {
-  test('a dry run writes nothing, and shows what changes hands, what will differ and the manifest', async () => {
-    const world = await Handovers.open(PROVIDER);
-    const text = proposalText(await world.run('adopt', ['web'], { dryRun: true }), 'adopt', {});
-    expect(text).toMatch(/^default\/web, from the cloud provider$/m);
-    expect(text).toContain(`internet-facing NLB ${world.nlb.name} in us-east-1a`);
-    expect(text).toMatch(/5 rules in sg-/);
-    expect(text).toMatch(/health check of port 80: interval 30 → 10/);
-    expect(text).toContain('spec.loadBalancerClass: berth/nlb');
-    expect(world.operatorsWrites()).toEqual([]);
-  });
-
-  test.each([
-    ['is not running', (world: Handovers) => world.stop()],
-    [
-      'serves another class',
-      async (world: Handovers) => void (world.operatorsSettings = { loadBalancerClass: 'example.com/nlb' }),
-    ],
-  ])('it gives up if berth %s', async (_, prepare) => {
-    const world = await Handovers.open(PROVIDER);
-    await prepare(world);
-    expect((await world.run('adopt')).failure?.message).toMatch(/No berth has answered.*Nothing was changed/);
-    expect(world.operatorsWrites().filter((each) => !each.endsWith('/status'))).toEqual([]);
-    expectUntouched(world);
-  });
-
-  test('it names the Kubernetes rights that are missing', async () => {
-    const world = await Handovers.open(CONTROLLER);
-    world.cluster.deniedToOperator.add('delete targetgroupbindings');
-    expect((await world.run('adopt')).failure?.message).toMatch(
-      /may not delete targetgroupbindings in the namespace default/,
-    );
-    expect(world.operatorsWrites()).toEqual([]);
-  });
-
-  test.each(['RemoveTags', 'ModifyLoadBalancerAttributes', 'UpdateSecurityGroupRuleDescriptionsIngress'])(
-    'it finds that AWS denies %s',
-    async (action) => {
-      const world = await Handovers.open(PROVIDER);
-      world.cloud.fail(action, accessDenied(action.includes('Group') ? 'ec2' : 'elb', action), {
-        times: Infinity,
-      });
-      expect((await world.run('adopt')).failure?.message).toMatch(
-        new RegExp(`denies you \\w+:${action}\\..*Nothing was changed`),
-      );
-      expectUntouched(world);
-    },
-  );
+test('a dry run writes nothing, and shows what changes hands, what will differ and the manifest', async () => {
+  const world = await Handovers.open(PROVIDER);
+  const text = proposalText(await world.run('adopt', ['web'], { dryRun: true }), 'adopt', {});
+  expect(text).toMatch(/^default\/web, from the cloud provider$/m);
+  expect(text).toContain(`internet-facing NLB ${world.nlb.name} in us-east-1a`);
+  expect(text).toMatch(/5 rules in sg-/);
+  expect(text).toMatch(/health check of port 80: interval 30 → 10/);
+  expect(text).toContain('spec.loadBalancerClass: berth/nlb');
+  expect(world.operatorsWrites()).toEqual([]);
 });
 
 describe('while it is under way', () => {

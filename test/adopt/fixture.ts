@@ -31,6 +31,13 @@ export interface Start {
   client?: string;
 }
 
+interface CommandOptions {
+  dryRun?: boolean;
+  timeoutMs?: number;
+  namespace?: string;
+  signal?: AbortSignal;
+}
+
 export const RESTRICTED = { loadBalancerSourceRanges: [OFFICE] };
 
 /** berth and both other controllers, all running, and a client that tries `web` after every write. */
@@ -124,7 +131,7 @@ export class Handovers extends World {
   async command(
     verb: Handover['verb'],
     keys = ['web'],
-    { dryRun = false, timeoutMs = 30 * MINUTE, namespace = undefined as string | undefined } = {},
+    { dryRun = false, timeoutMs = 30 * MINUTE, namespace, signal }: CommandOptions = {},
   ) {
     const runtime: AwsRuntime = {
       ...this.runtime,
@@ -132,7 +139,7 @@ export class Handovers extends World {
       clients: this.cloud.clients('operator'),
       connector: async () => ({ transport: this.cluster.transportFor('operator') }),
     };
-    const operator = await openOperator(runtime, this.ctx);
+    const operator = await openOperator(runtime, { ...this.ctx, signal });
     const names = keys.map((key) => parseFullName(key.includes('/') ? key : `default/${key}`)!);
     const entries = await propose(operator, verb, { names, namespace });
     return dryRun ? entries : carryOut(operator, verb, entries, timeoutMs);

@@ -1,4 +1,5 @@
 import { expect } from 'expect';
+import { HANDOVER_WRITES } from '../../shared/adopt/rights.ts';
 import { readAttributes, setAttributes } from '../../shared/aws/attributes.ts';
 import {
   addCertificates,
@@ -9,15 +10,19 @@ import {
   removeCertificates,
 } from '../../shared/aws/listeners.ts';
 import { deleteLoadBalancer, setSecurityGroups, setSubnets } from '../../shared/aws/load-balancers.ts';
+import { deniedAmong } from '../../shared/aws/probes.ts';
+import { grant } from '../../shared/aws/security-groups.ts';
 import { addTags, readTags, removeTags } from '../../shared/aws/tags.ts';
 import {
   chain,
+  findGroup,
   findLoadBalancer,
   loadBalancer,
   loadBalancers,
   securityGroup,
   TAGS,
   targetGroup,
+  targetGroups,
   TCP_80,
   type Cases,
   type Site,
@@ -59,6 +64,31 @@ export const LOAD_BALANCER_CASES: Cases = {
     await expect(loadBalancer(site, { scheme: 'internet-facing' })).rejects.toMatchObject({
       code: 'DuplicateLoadBalancerName',
     });
+  },
+
+  async 'checking the permissions for a handover changes nothing'(site) {
+    const { balancer, group, listener } = await chain(site);
+    const [{ id }, arns] = [await securityGroup(site), [balancer.arn, group.arn, listener]];
+    await grant(site.aws, id, [{ protocol: 'tcp', from: 9, to: 9, source: '192.0.2.1/32' }]);
+    const read = () =>
+      Promise.all([
+        loadBalancers(site),
+        targetGroups(site),
+        listListeners(site.aws, balancer.arn),
+        readAttributes(site.aws, 'load-balancer', balancer.arn),
+        readTags(site.aws, arns),
+        findGroup(site, id),
+        findGroup(site, site.nodeGroup),
+      ]);
+    const before = await read();
+    const denied = await deniedAmong(site.aws, [...new Set(Object.values(HANDOVER_WRITES).flat())], {
+      loadBalancerArn: balancer.arn,
+      paths: [{ port: 80, targetGroupArn: group.arn }],
+      tagged: await readTags(site.aws, arns),
+      groupsToTag: [id],
+      groupsWithRules: [id, site.nodeGroup],
+    });
+    expect([denied, await read()]).toEqual([[], before]);
   },
 
   async 'an unknown security group counts as not visible yet'(site) {

@@ -3,6 +3,7 @@ import assert from 'node:assert';
 import { expect, test } from '@jest/globals';
 import { berth, spawnBerth, startBerth, target } from './harness/berth.ts';
 import { startLegacyController } from './harness/controllers.ts';
+import { awsError } from './harness/faults.ts';
 import { LeastPrivilege } from './harness/least-privilege.ts';
 import { annotations, legacyService } from './harness/manifests.ts';
 import {
@@ -220,5 +221,44 @@ test(
       stderr: expect.stringContaining('proxy_protocol_v2.enabled of port 80 is false'),
     });
     expect(world.proxy.writes().filter(({ caller }) => caller === OPERATOR)).toEqual([]);
+  }),
+);
+
+test(
+  'adopt leaves the Service as it was after Ctrl-C while it waits for berth, and if AWS denies a write',
+  inWorld(async (world) => {
+    startLegacyController(world);
+    const { before } = await provide(world);
+    const args = ['adopt', 'web', ...target(world), '--yes'];
+    const expectAsBefore = async () => {
+      const { metadata, spec, status } = await world.cluster.service('web');
+      expect([metadata!.annotations, spec, status]).toEqual([
+        before.metadata!.annotations,
+        before.spec,
+        before.status,
+      ]);
+    };
+
+    const waiting = await spawnBerth(world, args, asAdmin(world));
+    await until(
+      'adopt to ask',
+      async () => (await world.cluster.service('web')).status?.conditions?.[0] ?? null,
+    );
+    await waiting.stop('SIGINT');
+    expect(await waiting.finish()).toMatchObject({
+      code: 130,
+      stdout: expect.stringContaining('Nothing was changed'),
+    });
+    await expectAsBefore();
+
+    await startBerth(world);
+    world.proxy.fault = async (call, forward) =>
+      call.action === 'CreateListener' ? awsError(call, 'AccessDenied', 403) : forward();
+    expect(await berth(world, args, asAdmin(world))).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining('AWS denies you elasticloadbalancing:CreateListener.'),
+    });
+    await expectAsBefore();
+    await assertServes(world, 'web');
   }),
 );

@@ -12,7 +12,7 @@ import { loadBalancerOperations } from './aws/elb-load-balancers.ts';
 import { tagOperations } from './aws/elb-tags.ts';
 import { targetGroupOperations } from './aws/elb-target-groups.ts';
 import { registered, targetOperations } from './aws/elb-targets.ts';
-import { aborted, NotModelled, throttled } from './aws/errors.ts';
+import { aborted, NotModelled, refuse, throttled } from './aws/errors.ts';
 import { eksOperations, stsOperations } from './aws/identity.ts';
 import { addNodeGroup, addVpc, freeAddress, type Layout } from './aws/layout.ts';
 import { eventOperations, sqsOperations } from './aws/messaging.ts';
@@ -287,6 +287,9 @@ export class FakeCloud extends Account {
     const operation = (OPERATIONS[service] as Record<string, Operation>)[action];
     try {
       if (!operation) throw new NotModelled(`The in-memory cloud has no ${service} ${action}`);
+      if (service === 'ec2' && input.DryRun) {
+        refuse('DryRunOperation', 'Request would have succeeded, but DryRun flag is set.', 412);
+      }
       if (!/^(ec2|elb|classic)$/.test(service)) return operation(this, input);
       const lag = write ? undefined : this.lag[service === 'ec2' ? 'ec2' : 'elb'];
       return this.lagging(lag, () => operation(this, input));

@@ -49,7 +49,10 @@ export class ApiServer {
   pageSize = Infinity;
   /** Whether the Gateway API's definitions are installed. */
   gatewayApi = false;
-  /** What the caller `operator` may not do, as in `patch services/status`. Any other caller has berth's role. */
+  /**
+   * What the caller `operator` may not do, as in `patch services/status`, or `list pods across namespaces`.
+   * Any other caller has berth's role.
+   */
   readonly deniedToOperator = new Set<string>();
   readonly transport = this.transportFor('berth');
 
@@ -165,6 +168,12 @@ export class ApiServer {
     }
   }
 
+  #operatorMay({ verb, resource, subresource, namespace }: Record<string, string | undefined>) {
+    const right = `${verb} ${resource}${subresource ? `/${subresource}` : ''}`;
+    const denied = this.deniedToOperator;
+    return !denied.has(right) && !(!namespace && denied.has(`${right} across namespaces`));
+  }
+
   #route({ method, path, body = '{}', contentType, signal, caller }: LoggedRequest): KubeResponse {
     const [pathname = '', search] = path.split('?');
     const [, version, namespace, kind, name, subresource] =
@@ -178,9 +187,13 @@ export class ApiServer {
       return respond(200, { kind: 'APIGroupList', groups: [...names].map((each) => ({ name: each })) });
     }
     if (caller === 'operator' && kind === 'selfsubjectaccessreviews') {
-      const { verb, resource: what, subresource: part } = JSON.parse(body).spec.resourceAttributes;
-      const allowed = !this.deniedToOperator.has(`${verb} ${what}${part ? `/${part}` : ''}`);
-      return respond(201, { status: { allowed } });
+      return respond(201, {
+        status: { allowed: this.#operatorMay(JSON.parse(body).spec.resourceAttributes) },
+      });
+    }
+    const verb = method === 'GET' && !name ? 'list' : method.toLowerCase();
+    if (caller === 'operator' && !this.#operatorMay({ verb, resource, subresource, namespace })) {
+      throw new Refusal(403, 'Forbidden', `${resource} is forbidden: User "operator" cannot ${verb} it`);
     }
     if (!version || KINDS[resource]?.apiVersion !== version || !versions.includes(version)) {
       throw new Refusal(404, 'NotFound', 'the server could not find the requested resource');

@@ -1,0 +1,183 @@
+// What both verbs check before they change anything.
+import { describe, expect, test } from '@jest/globals';
+import { HANDOVER_READS, HANDOVER_WRITES } from '../../shared/adopt/rights.ts';
+import { MINUTE, SECOND } from '../../shared/core/clock.ts';
+import { accessDenied, throttled } from '../fake/cloud.ts';
+import { Handovers, RESTRICTED, type Start } from './fixture.ts';
+
+type Verb = 'adopt' | 'hand-back';
+
+const PROVIDER: Start = { peer: 'provider', spec: RESTRICTED };
+const STARTS: Record<string, Start> = {
+  'the cloud provider': PROVIDER,
+  'the cloud provider and a security group': {
+    peer: 'provider',
+    groups: true,
+    spec: { externalTrafficPolicy: 'Local' },
+  },
+  'the controller and gated pods': {
+    peer: 'controller',
+    annotations: { 'nlb-target-type': 'ip' },
+    gated: true,
+  },
+  'the controller and no security group': { peer: 'controller', groups: false },
+};
+
+const handoverOf = (world: Handovers) => world.cluster.condition('web', 'berth/Handover');
+
+function stateOf({ cloud, cluster }: Handovers) {
+  const { metadata, spec, status } = cluster.service('web')!;
+  return JSON.stringify([
+    [metadata.annotations, metadata.finalizers, spec, status.loadBalancer, status.conditions ?? []],
+    cluster.store.all('targetgroupbindings'),
+    [cloud.loadBalancers, cloud.listeners, cloud.targetGroups, cloud.securityGroups].map((each) =>
+      each.all(),
+    ),
+  ]);
+}
+
+async function readyFor(verb: Verb, start: Start) {
+  const world = await Handovers.open(start);
+  if (verb === 'hand-back') await world.run('adopt');
+  // The old target groups have drained, and berth is at rest.
+  await world.clock.advance(verb === 'adopt' ? 0 : 11 * MINUTE);
+  return world;
+}
+
+/** Takes an IAM action or a Kubernetes right from the operator. Returns a function that gives it back. */
+function deny({ cloud, cluster }: Handovers, right: string) {
+  if (!right.includes(':')) {
+    cluster.deniedToOperator.add(right);
+    return () => cluster.deniedToOperator.delete(right);
+  }
+  return cloud.intercept(async ({ caller, service, action }, proceed) => {
+    if (caller === 'operator' && right.endsWith(`:${action}`)) throw accessDenied(service, action);
+    return proceed();
+  });
+}
+
+const IN_CLUSTER = [
+  ...['services', 'pods'].map((each) => `get ${each}`),
+  ...['services', 'pods', 'nodes', 'endpointslices', 'targetgroupbindings', 'leases'].flatMap((each) => [
+    `list ${each}`,
+    `list ${each} across namespaces`,
+  ]),
+  ...['services', 'services/status', 'pods/status', 'targetgroupbindings'].map((each) => `patch ${each}`),
+  'delete targetgroupbindings',
+];
+
+describe.each(['adopt', 'hand-back'] as const)('%s', (verb) => {
+  test.each(Object.keys(STARTS))('with %s, it never stops midway for lack of a right', async (name) => {
+    let world = await readyFor(verb, STARTS[name]!);
+    const midway: string[] = [];
+    for (const right of [...HANDOVER_WRITES[verb], ...HANDOVER_READS, ...IN_CLUSTER]) {
+      const [before, restore] = [stateOf(world), deny(world, right)];
+      const { proposal, failure } = await world.run(verb);
+      restore();
+      // Only a refusal has no proposal.
+      if (!proposal && stateOf(world) === before) continue;
+      if (failure) midway.push(right);
+      await world.stop();
+      world = await readyFor(verb, STARTS[name]!);
+    }
+    expect(midway).toEqual([]);
+  });
+
+  test('it names each write that AWS denies', async () => {
+    const world = await readyFor(verb, STARTS['the cloud provider and a security group']!);
+    for (const action of HANDOVER_WRITES[verb]) {
+      const restore = deny(world, action);
+      expect((await world.run(verb)).failure?.message).toBe(
+        `AWS denies you ${action}. Use credentials that have what "berth iam ${verb}" prints. Nothing was changed.`,
+      );
+      restore();
+    }
+  });
+
+  test('it names the Kubernetes rights that are missing, and writes nothing', async () => {
+    const world = await readyFor(verb, { peer: 'controller' });
+    const before = world.operatorsWrites().length;
+    deny(world, 'delete targetgroupbindings');
+    deny(world, 'patch pods/status');
+    expect((await world.run(verb)).failure?.message).toBe(
+      'You may not patch pods/status, delete targetgroupbindings in the namespace default. ' +
+        'Use a context that may. Nothing was changed.',
+    );
+    expect(world.operatorsWrites()).toHaveLength(before);
+  });
+
+  test('a throttled call does not pass for a permitted one', async () => {
+    const world = await readyFor(verb, PROVIDER);
+    world.cloud.fail('DeleteListener', throttled('elb'), { times: 6 });
+    deny(world, 'elasticloadbalancing:DeleteListener');
+    expect((await world.run(verb)).failure?.message).toMatch(
+      /denies you \w+:DeleteListener.*Nothing was changed/,
+    );
+  });
+});
+
+test.each([
+  ['is not running', (world: Handovers) => world.stop()],
+  [
+    'serves another class',
+    async (world: Handovers) => void (world.operatorsSettings = { loadBalancerClass: 'example.com/nlb' }),
+  ],
+])('adopt gives up if berth %s', async (_, prepare) => {
+  const world = await Handovers.open(PROVIDER);
+  await prepare(world);
+  const before = stateOf(world);
+  expect((await world.run('adopt')).failure?.message).toMatch(/No berth has answered.*Nothing was changed/);
+  expect(world.operatorsWrites().filter((each) => !each.endsWith('/status'))).toEqual([]);
+  expect(stateOf(world)).toBe(before);
+});
+
+test('adopt takes its question back if it is interrupted while it waits for berth', async () => {
+  const world = await Handovers.open(PROVIDER);
+  await world.stop();
+  const [before, interruption] = [stateOf(world), new AbortController()];
+  const running = world.command('adopt', ['web'], { signal: interruption.signal });
+  await world.clock.advance(5 * SECOND);
+  expect(handoverOf(world)).toMatchObject({ reason: 'Requested' });
+  interruption.abort();
+  expect((await world.clock.run(running))[0]!.failure?.message).toBe('Interrupted. Nothing was changed.');
+  expect(stateOf(world)).toBe(before);
+});
+
+test('adopt leaves the record of another run that has gone ahead', async () => {
+  const world = await Handovers.open(PROVIDER);
+  world.cloud.timing.targetInitialMs = 60 * MINUTE;
+  const stop = world.cloud.intercept(async ({ caller, write, service, action }, proceed) => {
+    if (caller !== 'operator' || !write) return proceed();
+    stop();
+    await world.command('adopt', ['web'], { timeoutMs: MINUTE });
+    throw accessDenied(service, action);
+  });
+  expect((await world.run('adopt')).failure?.message).toMatch(/^AWS denies you .* prints\.$/);
+  expect(handoverOf(world)).toMatchObject({ reason: 'Serving' });
+});
+
+test.each([
+  ['adopt', 'patch pods/status'],
+  ['adopt', 'elasticloadbalancing:DeleteListener'],
+  ['hand-back', 'patch services'],
+  ['hand-back', 'ec2:RevokeSecurityGroupIngress'],
+] as const)('%s leaves an unfinished adoption as it is, without the right to %s', async (verb, right) => {
+  const world = await Handovers.open(PROVIDER);
+  world.cloud.timing.targetInitialMs = 60 * MINUTE;
+  await world.run('adopt', ['web'], { timeoutMs: MINUTE });
+  const before = stateOf(world);
+  deny(world, right);
+  const { proposal, failure } = await world.run(verb);
+  expect([!!proposal, failure?.message]).toEqual([true, expect.stringContaining(right)]);
+  expect(failure?.message).not.toMatch(/Nothing was changed/);
+  expect(stateOf(world)).toBe(before);
+});
+
+test('an adoption goes on although its NLB has lost its listener meanwhile', async () => {
+  const world = await Handovers.open(PROVIDER);
+  world.cloud.timing.targetInitialMs = 5 * MINUTE;
+  await world.run('adopt', ['web'], { timeoutMs: MINUTE });
+  await world.stop();
+  for (const { id } of world.cloud.listeners.all()) world.cloud.listeners.delete(id);
+  expect(await world.run('adopt')).toMatchObject({ done: expect.stringMatching(/^adopted/) });
+});
