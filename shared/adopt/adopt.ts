@@ -34,6 +34,8 @@ const ANSWER_WITHIN_SECONDS = 45;
 const PROVIDER_RETRY_MS = 6 * MINUTE;
 /** AWS Load Balancer Controller remembers a security group's rules for ten minutes. */
 const RULE_CACHE_MS = 10.5 * MINUTE;
+/** If a deleted binding stays longer, its controller is not running. Each run waits anew: it may have just been started. */
+const CLEAN_UP_SECONDS = 60;
 
 const protectedAttributes = (handover: LiveHandover): Record<string, string> => ({
   [ATTRIBUTES]: withProtection(handover.annotation(ATTRIBUTES)),
@@ -110,7 +112,7 @@ async function releaseFromProvider(handover: LiveHandover): Promise<Turn | undef
   return undefined;
 }
 
-async function releaseFromController(handover: LiveHandover): Promise<Turn | undefined> {
+async function releaseFromController(run: Run, handover: LiveHandover): Promise<Turn | undefined> {
   const { record, ctx, kube, service } = handover;
   const [nlb, bindings] = await Promise.all([handover.nlb(), bindingsOf(handover)]);
   if (bindings.length > 0) {
@@ -120,7 +122,8 @@ async function releaseFromController(handover: LiveHandover): Promise<Turn | und
         waitFor: `${CONTROLLER_NAMES[record.origin.controller]} to forget its rules, which takes ten minutes`,
       };
     }
-    await deleteBindings(handover, bindings);
+    const force = bindings.every((each) => each.terminating) && hasWaited(run, handover, CLEAN_UP_SECONDS);
+    await deleteBindings(handover, bindings, { force });
     return { waitFor: `${counted(bindings.length, 'TargetGroupBinding')} to go`, seconds: 1 };
   }
   const tended = (await listBindings(kube, service.namespace)).map(({ name }) => CONTROLLER_GATE + name);
@@ -166,7 +169,7 @@ async function round(run: Run, handover: LiveHandover, timeoutMs: number): Promi
 
   const waiting =
     (await awaitListeners(handover)) ??
-    (await (handover.fromProvider ? releaseFromProvider : releaseFromController)(handover));
+    (await (handover.fromProvider ? releaseFromProvider(handover) : releaseFromController(run, handover)));
   if (waiting) return waiting;
   await restoreProtection(handover);
   await handover.end();

@@ -1,6 +1,6 @@
 import type { V1Lease, V1ObjectMeta } from '@kubernetes/client-node';
 import { MINUTE } from '../core/clock.ts';
-import { ignoring } from '../core/failure.ts';
+import { Failure, hasCode, ignoring, messageOf } from '../core/failure.ts';
 import { type Kind, type Kube, pathOf } from '../kube/api.ts';
 import type { ServiceName } from '../model/kubernetes.ts';
 import { type LiveHandover, MERGE_PATCH } from './handover.ts';
@@ -14,7 +14,7 @@ export interface Binding extends ServiceName {
   multiCluster: boolean;
   /** Whether the controller has registered its targets and written its rules. */
   isSynced: boolean;
-  deletedAt?: number;
+  terminating: boolean;
 }
 
 interface BindingJson {
@@ -33,7 +33,7 @@ const BINDINGS: Kind<Binding> = {
     stack: metadata.labels?.['service.k8s.aws/stack-name'],
     multiCluster: spec?.multiClusterTargetGroup ?? false,
     isSynced: status?.observedGeneration !== undefined && status.observedGeneration === metadata.generation,
-    deletedAt: metadata.deletionTimestamp && new Date(metadata.deletionTimestamp).getTime(),
+    terminating: !!metadata.deletionTimestamp,
   }),
 };
 
@@ -46,20 +46,33 @@ export async function bindingsOf({ kube, service }: LiveHandover): Promise<Bindi
   return (await listBindings(kube, service.namespace)).filter(({ stack }) => stack === service.name);
 }
 
-/** The controller then empties the target group and takes back its rules. If it has not after `patienceMs`, it is not running. */
+async function removeFinalizer({ kube, log }: LiveHandover, { namespace, name }: Binding): Promise<void> {
+  const path = pathOf(BINDINGS, namespace, name);
+  try {
+    await ignoring(['404'], kube.request('PATCH', path, { metadata: { finalizers: null } }, MERGE_PATCH));
+  } catch (error) {
+    if (!hasCode(error, '500') || !messageOf(error).includes('failed calling webhook')) throw error;
+    const message =
+      `TargetGroupBinding ${name} cannot go, because the webhook of AWS Load Balancer Controller does not answer. ` +
+      'Start the controller, or delete its webhook configurations.';
+    throw new Failure('blocked', message, { cause: error });
+  }
+  log.warn(`Removed the finalizer of TargetGroupBinding ${name}, because its controller has not`);
+}
+
+/** The controller then empties the target group and takes back its rules. With `force`, one that is still there goes without that. */
 export async function deleteBindings(
-  { kube, ctx, log }: LiveHandover,
+  handover: LiveHandover,
   bindings: Binding[],
-  patienceMs = MINUTE,
+  { force }: { force: boolean },
 ): Promise<void> {
-  for (const { namespace, name, deletedAt } of bindings) {
-    const path = pathOf(BINDINGS, namespace, name);
-    if (deletedAt === undefined) {
-      await ignoring(['404'], kube.request('DELETE', path));
-      log.info(`delete TargetGroupBinding ${name}`);
-    } else if (ctx.clock.now() - deletedAt >= patienceMs) {
-      await ignoring(['404'], kube.request('PATCH', path, { metadata: { finalizers: null } }, MERGE_PATCH));
-      log.warn(`Removed the finalizer of TargetGroupBinding ${name}, because its controller has not`);
+  for (const binding of bindings) {
+    const { namespace, name, terminating } = binding;
+    if (!terminating) {
+      await ignoring(['404'], handover.kube.request('DELETE', pathOf(BINDINGS, namespace, name)));
+      handover.log.info(`delete TargetGroupBinding ${name}`);
+    } else if (force) {
+      await removeFinalizer(handover, binding);
     }
   }
 }

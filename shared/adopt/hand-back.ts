@@ -111,7 +111,7 @@ async function returnToController(handover: LiveHandover): Promise<Turn> {
     ({ targetGroupArn }) => !paths.some(({ targetGroup }) => targetGroup.arn === targetGroupArn),
   );
   if (stale.length > 0) {
-    await deleteBindings(handover, stale, 0);
+    await deleteBindings(handover, stale, { force: true });
     return 'again';
   }
   const { service, record } = handover;

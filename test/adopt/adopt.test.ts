@@ -140,6 +140,20 @@ describe('while it is under way', () => {
     expect(await world.leftAfterDeletion()).toEqual([]);
   });
 
+  test('the controller is stopped but its webhooks are not, and once it is back it gets time to clean up', async () => {
+    const world = await Handovers.open(CONTROLLER);
+    world.controller.registerWebhooks();
+    world.controller.stop();
+    expect((await world.run('adopt')).failure?.message).toMatch(
+      /^TargetGroupBinding k8s-web-80 cannot go.*webhook.*Start the controller, or delete its webhook configurations\.$/,
+    );
+
+    world.controller.delayMs = 20 * SECOND;
+    world.controller.start();
+    expect(await world.run('adopt')).toMatchObject(ADOPTED);
+    expect([...world.incidents, ...(await world.leftAfterDeletion())]).toEqual([]);
+  });
+
   test("a pod that waits at the controller's readiness gate is let through", async () => {
     const world = await Handovers.open({
       peer: 'controller',

@@ -4,6 +4,7 @@ import { MINUTE, SECOND } from '../../../shared/core/clock.ts';
 import type { Rule, Tagged, Tags } from '../aws/records.ts';
 import type { KubeObject } from '../cluster.ts';
 import { instanceOf } from '../fixtures.ts';
+import { refusal } from '../kube/api-server.ts';
 import { holds, selects, withReadiness } from '../kube/endpoints.ts';
 import { type Change, keyOf } from '../kube/store.ts';
 import { addGroup, controllerTags, generated, MANAGED } from '../other-controllers.ts';
@@ -38,6 +39,19 @@ export class LoadBalancerController extends Peer {
 
   get #now() {
     return this.site.cluster.clock.now();
+  }
+
+  /** From now on, a binding can be changed only while the controller runs. */
+  registerWebhooks() {
+    this.site.cluster.intercept(async ({ method, path }, proceed) =>
+      !this.running && method === 'PATCH' && path.includes('/targetgroupbindings/')
+        ? refusal(
+            500,
+            'InternalError',
+            'Internal error occurred: failed calling webhook "mtargetgroupbinding.elbv2.k8s.aws": connection refused',
+          )
+        : proceed(),
+    );
   }
 
   override start() {
