@@ -54,6 +54,10 @@ const SECTIONS: Record<string, Section> = {
     title: 'Peak memory of plan --offline on the largest and worst manifests',
     measure: async () => (await import('./manifests.ts')).manifestFigures(),
   },
+  parsers: {
+    title: 'Processor time of each parser on its worst 256 KiB',
+    measure: async () => (await import('./parsers.ts')).parserFigures(),
+  },
   bill: {
     title: 'An idle month, without NAT and the dashboard',
     measure: async () => (await import('./bill.ts')).billFigures(),

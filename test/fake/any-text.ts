@@ -21,15 +21,6 @@ export const text = fc.oneof(
   fc.string({ unit: 'binary' }),
 );
 
-/** Kubernetes allows 256 KiB of annotations. These shapes make a careless regular expression backtrack. */
-export const HUGE = [
-  ...['a', '1', '1.', '1:', 'a,', 'a=', '\\', ' ', ', ', '.k8s.aws', '200,', '1s', 'a-'].flatMap((unit) => {
-    const run = unit.repeat(2 ** 18 / unit.length);
-    return [run, `x${run}!`, `${run}:::/64`];
-  }),
-  Array.from({ length: 40_000 }, (_, index) => index + 1).join(','),
-];
-
 export function expectClear(message: string) {
   const clear = message.length <= LONGEST_MESSAGE && /\w \w/.test(message) && !CONTROL.test(message);
   expect(clear ? '' : message.slice(0, 400)).toBe('');
@@ -44,14 +35,4 @@ export function expectValueOrClearError(parse: () => unknown, kind: new (message
     return expectClear(error.message);
   }
   expect(outcome).toBeDefined();
-}
-
-/** Processor time, which a busy machine does not stretch. A linear pass takes milliseconds, a quadratic one seconds. */
-export function expectQuick(work: (value: string) => void) {
-  const slow = HUGE.filter((value) => {
-    const before = process.cpuUsage();
-    work(value);
-    return process.cpuUsage(before).user > 1_000_000;
-  });
-  expect(slow.map((value) => value.slice(0, 20))).toEqual([]);
 }

@@ -1,7 +1,8 @@
 import { describe, expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import { contains, parseCidr } from '../../shared/model/cidr.ts';
-import { expectQuick, RUNS, text } from '../fake/any-text.ts';
+import { RUNS, text } from '../fake/any-text.ts';
+import { HUGE } from '../fake/huge-text.ts';
 
 describe('CIDRs', () => {
   test('any text gives a canonical CIDR or nothing', () => {
@@ -38,5 +39,5 @@ describe('CIDRs', () => {
     );
   });
 
-  test('256 KiB is read quickly', () => expectQuick((value) => parseCidr(value)));
+  test('256 KiB is no CIDR', () => expect(HUGE.filter((value) => parseCidr(value))).toEqual([]));
 });

@@ -5,7 +5,8 @@ import { BadMessage } from '../../shared/queue/bad-message.ts';
 import { parseEvent } from '../../shared/queue/events.ts';
 import { parseRoutable } from '../../shared/queue/messages.ts';
 import { parseRequest } from '../../shared/queue/requests.ts';
-import { expectQuick, expectValueOrClearError, RUNS, text } from '../fake/any-text.ts';
+import { expectValueOrClearError, RUNS, text } from '../fake/any-text.ts';
+import { HUGE } from '../fake/huge-text.ts';
 
 /** Mostly the right value, so that one field at a time is wrong. */
 const mostly = <T>(...right: T[]) =>
@@ -48,12 +49,12 @@ describe('events', () => {
     detail,
   });
 
-  test('256 KiB is refused quickly', () => {
-    expectQuick((name) =>
+  test('256 KiB is refused', () => {
+    for (const name of HUGE) {
       expect(() =>
         parseRoutable(JSON.stringify(withDetail({ cluster: 'prod', namespace: 'a', name })), 'prod'),
-      ).toThrow(BadMessage),
-    );
+      ).toThrow(BadMessage);
+    }
   });
 
   test('a deeply nested event is refused', () => {
@@ -97,7 +98,8 @@ describe('queue messages', () => {
       );
     });
 
-    test('256 KiB is refused quickly', () =>
-      expectQuick((body) => expect(() => parse(body)).toThrow(BadMessage)));
+    test('256 KiB is refused', () => {
+      for (const body of HUGE) expect(() => parse(body)).toThrow(BadMessage);
+    });
   });
 });

@@ -1,15 +1,11 @@
 import { describe, expect, test } from '@jest/globals';
 import fc from 'fast-check';
-import { type Annotation, ANNOTATIONS, AWS_PREFIX, UNSUPPORTED } from '../../shared/service/annotations.ts';
+import { AWS_PREFIX, UNSUPPORTED } from '../../shared/service/annotations.ts';
 import { pairs } from '../../shared/service/values.ts';
-import { expectClear, expectQuick, RUNS, text } from '../fake/any-text.ts';
+import { expectClear, RUNS, text } from '../fake/any-text.ts';
+import { HUGE } from '../fake/huge-text.ts';
+import { NAME_STARTS, NAMES, ONE_PER_PARSER } from './annotation-names.ts';
 import { read } from './reading.ts';
-
-const DECLARED = Object.values(ANNOTATIONS) as Annotation<unknown>[];
-const nameOf = ({ name, suffix }: Annotation<unknown>) =>
-  suffix ? `${name}.${suffix.pattern.test('80') ? '80' : 'TCP-80'}` : name;
-const NAMES = DECLARED.map(nameOf);
-const ONE_PER_PARSER = [...new Map(DECLARED.map((each) => [each.parser.accepts, nameOf(each)])).values()];
 
 function expectConfigOrErrors({ config, errors, warnings }: ReturnType<typeof read>) {
   expect(config === undefined).toBe(errors.length > 0);
@@ -50,14 +46,12 @@ describe('annotations', () => {
     );
   });
 
-  test.each(ONE_PER_PARSER)('%s reads 256 KiB quickly, and answers briefly', (name) => {
-    expectQuick((value) => expectConfigOrErrors(read({ [name]: value })));
+  test.each(ONE_PER_PARSER)('%s answers 256 KiB briefly', (name) => {
+    for (const value of HUGE) expectConfigOrErrors(read({ [name]: value }));
   });
 
-  test('a name of 256 KiB is read quickly, and answered briefly', () => {
-    expectQuick((value) => expectConfigOrErrors(read({ [AWS_PREFIX + value]: 'x' })));
-    expectQuick((value) => expectConfigOrErrors(read({ [`target-group-attributes.${value}`]: 'a=b' })));
-    expectQuick((value) => expectConfigOrErrors(read({ [`quic-enabled-ports.${value}`]: 'x' })));
+  test.each(NAME_STARTS)('a name of 256 KiB that starts with %s is answered briefly', (start) => {
+    for (const rest of HUGE) expectConfigOrErrors(read({ [start + rest]: 'a=b' }));
   });
 
   test('pairs come back as they were meant, however they are spaced', () => {

@@ -48,13 +48,16 @@ describe('watch', () => {
     world.expectServing();
   });
 
-  test('once the EKS cluster is gone it makes one call a run and logs nothing', async () => {
+  test('once the EKS cluster is gone a run ends at once, asks Kubernetes nothing and logs nothing', async () => {
     const { world, types } = await listening({ eks: true });
     await world.stop();
     world.cloud.eksClusters.clear();
     types();
     const [logs, requests] = [world.logs.length, world.cluster.requests.length];
+    world.metrics.length = 0;
     await world.start();
+    await world.clock.advance(5 * SECOND);
+    expect(world.metrics).toContainEqual({ name: 'WatchAlive', value: 1 });
     await world.clock.advance(11 * MINUTE);
     expect([types(), world.cluster.requests.slice(requests)]).toEqual([[], []]);
     expect(world.logs.slice(logs).filter(({ level }) => level !== 'debug')).toEqual([]);

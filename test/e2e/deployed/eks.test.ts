@@ -328,11 +328,12 @@ test(
 );
 
 test(
-  'watch then returns at once',
+  'watch then ends without a failure',
   session.step(async ({ stack }) => {
-    const began = Date.now();
-    await stack.events.tick(stack.fn('watch'), 60);
-    expect(Date.now() - began).toBeLessThan(30_000);
+    const watch = stack.fn('watch');
+    const before = watch.errors.length;
+    await stack.events.tick(watch, 60);
+    expect(watch.errors.slice(before)).toEqual([]);
   }),
 );
 
