@@ -13,8 +13,8 @@ import { ConfigurationError } from '../shared/core/failure.ts';
 import { withFields } from '../shared/core/log.ts';
 import type { CallContext } from '../shared/core/retry.ts';
 import { parseSettings } from '../shared/core/settings.ts';
-import type { Runtime } from '../shared/observe/cluster.ts';
-import { eksConnector, secretConnector } from '../shared/observe/connectors.ts';
+import type { Runtime } from '../shared/cluster/connect.ts';
+import { eksConnector, secretConnector } from '../shared/cluster/connectors.ts';
 
 /** What the four functions have in common. It is built once, when a function starts. */
 

@@ -1,6 +1,6 @@
 import type { SQSBatchResponse, SQSEvent } from 'aws-lambda';
 import { sqsQueue } from '../shared/aws/sqs.ts';
-import { route } from '../shared/route/route.ts';
+import { route } from '../shared/controller/route/route.ts';
 import { processBatch, sqs } from './batch.ts';
 import { lambda, runtime, wiring, type Handler } from './environment.ts';
 

@@ -1,7 +1,7 @@
 import { SQSClient } from '@aws-sdk/client-sqs';
 import { CLIENT_OPTIONS } from '../shared/aws/clients.ts';
 import { sqsQueue } from '../shared/aws/sqs.ts';
-import { sweep } from '../shared/sweep/sweep.ts';
+import { sweep } from '../shared/controller/sweep/sweep.ts';
 import { clients } from './clients.ts';
 import { type Handler, lambda, runtime, wiring } from './environment.ts';
 import { metric } from './metrics.ts';

@@ -1,7 +1,7 @@
 import { EventBridgeClient } from '@aws-sdk/client-eventbridge';
 import { CLIENT_OPTIONS } from '../shared/aws/clients.ts';
 import { eventBus } from '../shared/aws/eventbridge.ts';
-import { watch } from '../shared/watch/watch.ts';
+import { watch } from '../shared/controller/watch/watch.ts';
 import { lambda, runtime, wiring, type Handler } from './environment.ts';
 import { metric } from './metrics.ts';
 

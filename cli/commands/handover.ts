@@ -1,9 +1,9 @@
 import type { Command } from 'commander';
-import { carryOut, openOperator, propose } from '../../shared/adopt/services.ts';
+import { carryOut, openOperator, propose } from '../../shared/commands/handover/services.ts';
 import { Failure } from '../../shared/core/failure.ts';
 import { counted } from '../../shared/core/text.ts';
 import type { Handover } from '../../shared/model/kubernetes.ts';
-import { refuseIfClusterMisplaced } from '../../shared/observe/misplaced.ts';
+import { refuseIfClusterMisplaced } from '../../shared/commands/misplaced.ts';
 import { openSession } from '../connect/session.ts';
 import { outcomeTable, proposalText } from '../output/adopt.ts';
 import { confirm } from '../output/confirm.ts';

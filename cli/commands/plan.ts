@@ -1,10 +1,10 @@
 import { Command } from 'commander';
 import { ConfigurationError } from '../../shared/core/failure.ts';
 import { printable } from '../../shared/core/text.ts';
-import { PassedOverList } from '../../shared/preview/manifests/passed-over.ts';
-import { manifestsIn } from '../../shared/preview/manifests/read.ts';
-import { planOffline } from '../../shared/preview/offline.ts';
-import type { PlanReport } from '../../shared/preview/report.ts';
+import { PassedOverList } from '../../shared/commands/plan/manifests/passed-over.ts';
+import { manifestsIn } from '../../shared/commands/plan/manifests/read.ts';
+import { planOffline } from '../../shared/commands/plan/offline.ts';
+import type { PlanReport } from '../../shared/commands/plan/report.ts';
 import { outputOption, type OutputOptions, printJson } from '../output/format.ts';
 import { stderrLog } from '../output/log.ts';
 import { renderReport } from '../output/plan.ts';
@@ -35,7 +35,7 @@ async function makePlan(typed: string[], options: PlanOptions, others: PassedOve
   // The AWS and Kubernetes clients take longer to load than an offline check takes to run.
   const [{ openSession }, { planLive }] = await Promise.all([
     import('../connect/session.ts'),
-    import('../../shared/preview/live.ts'),
+    import('../../shared/commands/plan/live.ts'),
   ]);
   const { runtime, ctx, kube } = await openSession(options, stderrLog());
   const { names = [], namespace } = scopeFrom(typed, options, kube.namespace);

@@ -1,8 +1,8 @@
 import { Command } from 'commander';
 import { Failure } from '../../shared/core/failure.ts';
 import { counted, listSome } from '../../shared/core/text.ts';
-import { balancersIn } from '../../shared/ownership/resources.ts';
-import { release, type Released } from '../../shared/sweep/release.ts';
+import { balancersIn } from '../../shared/model/resources.ts';
+import { release, type Released } from '../../shared/commands/release.ts';
 import { openSession } from '../connect/session.ts';
 import { stderrLog } from '../output/log.ts';
 import { announced } from '../output/progress.ts';

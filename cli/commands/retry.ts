@@ -1,7 +1,7 @@
 import { Command } from 'commander';
 import { ConfigurationError, Failure } from '../../shared/core/failure.ts';
 import { listSome } from '../../shared/core/text.ts';
-import { hasSucceeded, type RetryResult, retryServices } from '../../shared/local/retry.ts';
+import { hasSucceeded, type RetryResult, retryServices } from '../../shared/commands/retry.ts';
 import { isRefusal } from '../../shared/model/status.ts';
 import { openSession } from '../connect/session.ts';
 import { MARKS, outputOption, type OutputOptions, printJson } from '../output/format.ts';

@@ -1,6 +1,6 @@
 import { Command, Option } from 'commander';
-import { runController } from '../../shared/local/run.ts';
-import { refuseIfClusterMisplaced } from '../../shared/observe/misplaced.ts';
+import { runController } from '../../shared/controller/in-process/run.ts';
+import { refuseIfClusterMisplaced } from '../../shared/commands/misplaced.ts';
 import { openSession } from '../connect/session.ts';
 import { type Level, LEVELS, stderrLog } from '../output/log.ts';
 import {

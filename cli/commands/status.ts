@@ -1,6 +1,6 @@
 import { Command, Option } from 'commander';
 import { ConfigurationError, Failure } from '../../shared/core/failure.ts';
-import { inspectServices, noServices, type ServiceReport } from '../../shared/diagnose/status.ts';
+import { inspectServices, noServices, type ServiceReport } from '../../shared/commands/status/status.ts';
 import { fullName } from '../../shared/model/service.ts';
 import { openSession } from '../connect/session.ts';
 import { outputOption, type OutputOptions, printJson } from '../output/format.ts';

@@ -1,9 +1,9 @@
 import { Command } from 'commander';
 import { ConfigurationError, Failure } from '../../shared/core/failure.ts';
 import { counted } from '../../shared/core/text.ts';
-import { sweepOnce } from '../../shared/local/sweep.ts';
-import type { Selection } from '../../shared/sweep/collect.ts';
-import { sweepReport } from '../../shared/sweep/report.ts';
+import { sweepOnce } from '../../shared/commands/sweep/sweep.ts';
+import type { Selection } from '../../shared/orphans/collect.ts';
+import { sweepReport } from '../../shared/commands/sweep/report.ts';
 import { openAccountSession } from '../connect/session.ts';
 import { outputOption, type OutputOptions, printJson } from '../output/format.ts';
 import { stderrLog } from '../output/log.ts';

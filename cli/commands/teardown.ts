@@ -1,9 +1,9 @@
 import { Command } from 'commander';
 import { ConfigurationError, Failure } from '../../shared/core/failure.ts';
 import { counted, listSome } from '../../shared/core/text.ts';
-import { sweepReport } from '../../shared/sweep/report.ts';
-import { planTeardown, type TeardownOptions } from '../../shared/sweep/teardown-plan.ts';
-import { tearDown } from '../../shared/sweep/teardown.ts';
+import { sweepReport } from '../../shared/commands/sweep/report.ts';
+import { planTeardown, type TeardownOptions } from '../../shared/commands/teardown/plan.ts';
+import { tearDown } from '../../shared/commands/teardown/teardown.ts';
 import { openAccountSession } from '../connect/session.ts';
 import { confirm } from '../output/confirm.ts';
 import { stderrLog } from '../output/log.ts';

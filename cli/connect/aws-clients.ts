@@ -11,7 +11,7 @@ import { fromIni } from '@aws-sdk/credential-provider-ini';
 import { CLIENT_OPTIONS, type Clients, type VpcClients } from '../../shared/aws/clients.ts';
 import { accountFromSts } from '../../shared/aws/sts.ts';
 import { ConfigurationError, messageOf } from '../../shared/core/failure.ts';
-import type { DoctorClients } from '../../shared/diagnose/doctor/examine.ts';
+import type { DoctorClients } from '../../shared/commands/doctor/examine.ts';
 import type { ConnectionOptions } from '../commands/flags/settings.ts';
 
 export type AwsConfig = typeof CLIENT_OPTIONS & {

@@ -10,7 +10,7 @@ import { eksClaimOf, type KnownContext } from '../../shared/kube/eks-context.ts'
 import { httpsTransport } from '../../shared/kube/https.ts';
 import { kubeconfigDocument } from '../../shared/kube/kubeconfig-document.ts';
 import type { KubeTarget } from '../../shared/kube/transport.ts';
-import type { KubeContext } from '../../shared/scan/context.ts';
+import type { KubeContext } from '../../shared/commands/scan/context.ts';
 import { MAX_DOCUMENT_BYTES, TOO_MANY_BYTES } from '../../shared/kube/yaml-limits.ts';
 import type { ConnectionOptions } from '../commands/flags/settings.ts';
 import { execCredentials, type ExecPlugin } from './exec-plugin.ts';

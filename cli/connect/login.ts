@@ -4,7 +4,7 @@ import { OrganizationsClient } from '@aws-sdk/client-organizations';
 import { STSClient } from '@aws-sdk/client-sts';
 import { assumeRole } from '../../shared/aws/accounts.ts';
 import type { CallContext } from '../../shared/core/retry.ts';
-import type { Login } from '../../shared/scan/context.ts';
+import type { Login } from '../../shared/commands/scan/context.ts';
 import { awsClients, type AwsConfig } from './aws-clients.ts';
 
 export function loginWith(config: AwsConfig, ctx: CallContext): Login {

@@ -1,5 +1,5 @@
 import { isEqual, omit, uniqWith } from 'es-toolkit';
-import type { Conditions, Statement } from '../../shared/aws/statements.ts';
+import type { Conditions, Statement } from '../../shared/iam/statements.ts';
 
 export interface PolicyDocument {
   Version: '2012-10-17';

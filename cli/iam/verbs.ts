@@ -1,6 +1,6 @@
 // What each verb needs in AWS. test/e2e/iam.test.ts holds these to the calls that the verbs make.
 import { difference, partition } from 'es-toolkit';
-import { HANDOVER_READS, HANDOVER_WRITES } from '../../shared/adopt/rights.ts';
+import { HANDOVER_READS, HANDOVER_WRITES } from '../../shared/commands/handover/rights.ts';
 import {
   changeBoundTargets,
   describeResources,
@@ -9,8 +9,8 @@ import {
   removeForeignOrphans,
   removeOwnResources,
   tagOwnResources,
-} from '../../shared/aws/policies.ts';
-import { allow, arnIn, type ArnScope, ec2, elb, type Statement } from '../../shared/aws/statements.ts';
+} from '../../shared/iam/policies.ts';
+import { allow, arnIn, type ArnScope, ec2, elb, type Statement } from '../../shared/iam/statements.ts';
 import { installationsPath } from '../../shared/core/installation.ts';
 
 /** The flags of a verb that change what it needs. */

@@ -1,4 +1,4 @@
-import type { Entry } from '../../shared/adopt/services.ts';
+import type { Entry } from '../../shared/commands/handover/services.ts';
 import { printable } from '../../shared/core/text.ts';
 import type { Handover } from '../../shared/model/kubernetes.ts';
 import { CONTROLLER_NAMES } from '../../shared/model/origin.ts';

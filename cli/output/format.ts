@@ -1,6 +1,6 @@
 import { Option } from 'commander';
 import { printableJson } from '../../shared/core/text.ts';
-import type { CheckVerdict } from '../../shared/diagnose/checks.ts';
+import type { CheckVerdict } from '../../shared/commands/checks.ts';
 import type { Style } from './table.ts';
 
 export interface OutputOptions {

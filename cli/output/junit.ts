@@ -1,7 +1,7 @@
 import XMLBuilder from 'fast-xml-builder';
 import { printable } from '../../shared/core/text.ts';
-import type { CheckResult } from '../../shared/diagnose/checks.ts';
-import type { ServiceReport } from '../../shared/diagnose/status.ts';
+import type { CheckResult } from '../../shared/commands/checks.ts';
+import type { ServiceReport } from '../../shared/commands/status/status.ts';
 import { fullName } from '../../shared/model/service.ts';
 
 type Case = CheckResult & { name: string };

@@ -1,8 +1,14 @@
 import { compact } from 'es-toolkit';
 import { counted, printable } from '../../shared/core/text.ts';
 import { describeCheck, describeRef } from '../../shared/model/describe.ts';
-import type { LocatedMessage } from '../../shared/preview/manifests/read.ts';
-import type { Field, Outline, PlanReport, ResourceChange, ServicePlan } from '../../shared/preview/report.ts';
+import type { LocatedMessage } from '../../shared/commands/plan/manifests/read.ts';
+import type {
+  Field,
+  Outline,
+  PlanReport,
+  ResourceChange,
+  ServicePlan,
+} from '../../shared/commands/plan/report.ts';
 import { paint, type Screen, type Style, widthOf, wrap } from './table.ts';
 
 const VERDICTS: Record<ServicePlan['action'], [string, Style | undefined]> = {

@@ -1,6 +1,6 @@
 import { stringify } from 'csv-stringify/sync';
 import { printable } from '../../shared/core/text.ts';
-import type { ScanFinding, ScanReport } from '../../shared/scan/report.ts';
+import type { ScanFinding, ScanReport } from '../../shared/commands/scan/report.ts';
 
 // prettier-ignore
 const COLUMNS = [

@@ -2,10 +2,10 @@
 import { compact, countBy, groupBy, uniq, upperFirst } from 'es-toolkit';
 import { TRAFFIC_DAYS } from '../../shared/aws/metrics.ts';
 import { counted, printable } from '../../shared/core/text.ts';
-import { isLeak } from '../../shared/ownership/findings.ts';
-import { ADDRESS_DOLLARS } from '../../shared/ownership/prices.ts';
-import { type Total, totalOf } from '../../shared/ownership/report.ts';
-import type { Command } from '../../shared/scan/removal.ts';
+import { isLeak } from '../../shared/orphans/findings.ts';
+import { ADDRESS_DOLLARS } from '../../shared/orphans/prices.ts';
+import { type Total, totalOf } from '../../shared/orphans/report.ts';
+import type { Command } from '../../shared/commands/scan/removal.ts';
 import {
   leakedBy,
   leaksIn,
@@ -13,7 +13,7 @@ import {
   type ScanFinding,
   type ScannedCluster,
   scanReport,
-} from '../../shared/scan/report.ts';
+} from '../../shared/commands/scan/report.ts';
 import { lines, span, STYLES } from './sweep.ts';
 import { type Cell, type Column, paint, type Screen, type Style, table, widthOf, wrap } from './table.ts';
 

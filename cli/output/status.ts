@@ -1,7 +1,7 @@
-import type { ClusterSummary } from '../../shared/diagnose/fleet.ts';
+import type { ClusterSummary } from '../../shared/commands/status/fleet.ts';
 import { counted, listSome, printable } from '../../shared/core/text.ts';
-import { worst } from '../../shared/diagnose/checks.ts';
-import type { ServiceReport } from '../../shared/diagnose/status.ts';
+import { worst } from '../../shared/commands/checks.ts';
+import type { ServiceReport } from '../../shared/commands/status/status.ts';
 import { fullName } from '../../shared/model/service.ts';
 import { isRefusal } from '../../shared/model/status.ts';
 import { MARKS } from './format.ts';

@@ -1,8 +1,8 @@
 import { compact } from 'es-toolkit';
 import { counted, listSome, printable } from '../../shared/core/text.ts';
-import type { ReportedResource, SweepEntry, SweepVerdict, Total } from '../../shared/ownership/report.ts';
-import type { Controller } from '../../shared/ownership/resources.ts';
-import type { SweepReport } from '../../shared/sweep/report.ts';
+import type { ReportedResource, SweepEntry, SweepVerdict, Total } from '../../shared/orphans/report.ts';
+import type { Controller } from '../../shared/model/resources.ts';
+import type { SweepReport } from '../../shared/commands/sweep/report.ts';
 import {
   type Cell,
   type Column,

@@ -1,5 +1,5 @@
 import { printable } from '../../shared/core/text.ts';
-import type { PathNode } from '../../shared/diagnose/checks.ts';
+import type { PathNode } from '../../shared/commands/checks.ts';
 import { MARKS } from './format.ts';
 import { paint, type Screen, widthOf, wrap } from './table.ts';
 

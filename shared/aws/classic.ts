@@ -1,6 +1,6 @@
 import * as classic from '@aws-sdk/client-elastic-load-balancing';
 import type { Tags } from '../model/tags.ts';
-import type { Balancer } from '../ownership/resources.ts';
+import type { Balancer } from '../model/resources.ts';
 import { allPages, type Aws, bisectOnError, call, unlessGone } from './call.ts';
 import { ALREADY_GONE } from './errors.ts';
 import { fromPairs, toPairs } from './pairs.ts';

@@ -14,8 +14,8 @@ import { type ClusterIdentity, ownerHash, ownerHashIn, type ServiceOwner } from 
 import { belongsTo, findBackendGroup, ownerId, serviceOwnerOf } from '../model/owner-tags.ts';
 import { fullName } from '../model/service.ts';
 import type { Tags } from '../model/tags.ts';
-import { generatedPrefix } from '../ownership/cluster-tags.ts';
-import { asResources, type Resource } from '../ownership/resources.ts';
+import { generatedPrefix } from '../model/cluster-tags.ts';
+import { asResources, type Resource } from '../model/resources.ts';
 import type { AwsCache } from './cache.ts';
 import type { Aws } from './call.ts';
 import { listClassic } from './classic.ts';

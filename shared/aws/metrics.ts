@@ -6,7 +6,7 @@ import {
 import { chunk, groupBy, sum } from 'es-toolkit';
 import { MINUTE, SECOND } from '../core/clock.ts';
 import type { CallContext } from '../core/retry.ts';
-import type { Balancer } from '../ownership/resources.ts';
+import type { Balancer } from '../model/resources.ts';
 import { allPages } from './call.ts';
 
 export const TRAFFIC_DAYS = 7;

@@ -11,7 +11,7 @@ import {
   RETRIED_CONDITION,
 } from '../model/service.ts';
 import { idsInFormat1 } from '../model/status.ts';
-import { concernsBerth } from '../service/read-annotations.ts';
+import { concernsBerth } from '../annotations/read.ts';
 
 /** Cuts the API server's JSON down to what berth reads, so that a large cluster fits in a small function. */
 

@@ -1,6 +1,6 @@
 // What both verbs check before they change anything.
 import { describe, expect, test } from '@jest/globals';
-import { HANDOVER_READS, HANDOVER_WRITES } from '../../shared/adopt/rights.ts';
+import { HANDOVER_READS, HANDOVER_WRITES } from '../../shared/commands/handover/rights.ts';
 import { MINUTE, SECOND } from '../../shared/core/clock.ts';
 import { accessDenied, throttled } from '../fake/cloud.ts';
 import { Handovers, RESTRICTED, type Start } from './fixture.ts';

@@ -1,8 +1,8 @@
-import { carryOut, openOperator, propose } from '../../shared/adopt/services.ts';
+import { carryOut, openOperator, propose } from '../../shared/commands/handover/services.ts';
 import { MINUTE, SECOND } from '../../shared/core/clock.ts';
 import type { Handover } from '../../shared/model/kubernetes.ts';
 import { parseFullName } from '../../shared/model/service.ts';
-import type { AwsRuntime } from '../../shared/observe/cluster.ts';
+import type { AwsRuntime } from '../../shared/cluster/connect.ts';
 import type { KubeObject } from '../fake/cluster.ts';
 import { instanceOf, launchNode, launchPod, serviceManifest } from '../fake/fixtures.ts';
 import { holds } from '../fake/kube/endpoints.ts';

@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import { HANDOVER_READS, HANDOVER_WRITES } from '../../shared/adopt/rights.ts';
+import { HANDOVER_READS, HANDOVER_WRITES } from '../../shared/commands/handover/rights.ts';
 import { MINUTE } from '../../shared/core/clock.ts';
 import { AWS_PREFIX } from '../fake/fixtures.ts';
 import { Handovers, type Start } from './fixture.ts';

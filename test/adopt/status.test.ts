@@ -1,7 +1,7 @@
 import { expect, test } from '@jest/globals';
 import { statusTable, statusTree } from '../../cli/output/status.ts';
 import { SECOND } from '../../shared/core/clock.ts';
-import { inspectServices } from '../../shared/diagnose/status.ts';
+import { inspectServices } from '../../shared/commands/status/status.ts';
 import { refusal } from '../fake/cluster.ts';
 import { Handovers } from './fixture.ts';
 

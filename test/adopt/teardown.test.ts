@@ -1,7 +1,7 @@
 import { expect, test } from '@jest/globals';
 import { MINUTE } from '../../shared/core/clock.ts';
-import { planTeardown } from '../../shared/sweep/teardown-plan.ts';
-import { tearDown } from '../../shared/sweep/teardown.ts';
+import { planTeardown } from '../../shared/commands/teardown/plan.ts';
+import { tearDown } from '../../shared/commands/teardown/teardown.ts';
 import { Handovers, RESTRICTED } from './fixture.ts';
 
 async function tornDown(isProtected: boolean) {

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { omit } from 'es-toolkit';
 import { MINUTE, SECOND } from '../../shared/core/clock.ts';
 import type { Queue } from '../../shared/queue/ports.ts';
-import { localHandlers, type Handlers } from '../../shared/local/handlers.ts';
+import { localHandlers, type Handlers } from '../../shared/controller/in-process/handlers.ts';
 import { serviceManifest } from '../fake/fixtures.ts';
 import { serves } from '../fake/trace.ts';
 import { World, type WorldOptions } from '../fake/world.ts';

@@ -4,7 +4,7 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { stringify } from 'yaml';
-import { AWS_PREFIX } from '../../shared/service/annotations.ts';
+import { AWS_PREFIX } from '../../shared/annotations/annotations.ts';
 import { ROOT } from '../e2e/harness/berth.ts';
 import { serviceManifest } from '../fake/fixtures.ts';
 import type { Figure } from './figures.ts';

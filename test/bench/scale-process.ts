@@ -9,9 +9,9 @@ import {
   securityGroupName,
   targetGroupName,
 } from '../../shared/model/names.ts';
-import { RecentReconciles } from '../../shared/reconcile/recent.ts';
-import { reconcile } from '../../shared/reconcile/reconcile.ts';
-import { sweep } from '../../shared/sweep/sweep.ts';
+import { RecentReconciles } from '../../shared/controller/reconcile/recent.ts';
+import { reconcile } from '../../shared/controller/reconcile/reconcile.ts';
+import { sweep } from '../../shared/controller/sweep/sweep.ts';
 import { bareClients } from '../fake/aws/sdk.ts';
 import { COUNT, node, service, slice } from './large-cluster.ts';
 

@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { buildCli } from '../../infra/build/bundle.ts';
 import { SECOND } from '../../shared/core/clock.ts';
-import { type ScanReport, scanReport } from '../../shared/scan/report.ts';
+import { type ScanReport, scanReport } from '../../shared/commands/scan/report.ts';
 import { ROOT } from '../e2e/harness/berth.ts';
 import { Child } from '../e2e/harness/child.ts';
 import * as peers from '../fake/other-controllers.ts';

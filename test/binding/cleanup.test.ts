@@ -1,7 +1,7 @@
 import { describe, expect, test } from '@jest/globals';
 import { MINUTE, SECOND } from '../../shared/core/clock.ts';
 import { METRIC } from '../../shared/core/deployment.ts';
-import { sweepOnce } from '../../shared/local/sweep.ts';
+import { sweepOnce } from '../../shared/commands/sweep/sweep.ts';
 import { accessDenied } from '../fake/cloud.ts';
 import { launchPod } from '../fake/fixtures.ts';
 import { addNlb, controllerNlb } from '../fake/other-controllers.ts';

@@ -1,10 +1,10 @@
 import { describe, expect, test } from '@jest/globals';
-import { flattenPath } from '../../shared/diagnose/checks.ts';
-import { inspectServices } from '../../shared/diagnose/status.ts';
-import { planLive } from '../../shared/preview/live.ts';
-import { planOffline } from '../../shared/preview/offline.ts';
+import { flattenPath } from '../../shared/commands/checks.ts';
+import { inspectServices } from '../../shared/commands/status/status.ts';
+import { planLive } from '../../shared/commands/plan/live.ts';
+import { planOffline } from '../../shared/commands/plan/offline.ts';
 import { launchPod, serviceManifest } from '../fake/fixtures.ts';
-import { manifestsOf } from '../preview/files.ts';
+import { manifestsOf } from '../plan/files.ts';
 import type { Fixture } from '../reconcile/fixture.ts';
 import { besideEdge, bound, CLUSTER_IP, labels, NODE_PORT } from './fixture.ts';
 

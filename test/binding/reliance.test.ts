@@ -1,13 +1,13 @@
 // Which of a cluster's rules the bound targets of another cluster rely on.
 import { expect, test } from '@jest/globals';
 import type { Rule } from '../../shared/model/aws.ts';
-import { openInventory } from '../../shared/observe/cluster.ts';
-import { readOwnSet } from '../../shared/observe/evidence.ts';
-import { withoutSharedRules } from '../../shared/observe/shared-rules.ts';
+import { openInventory } from '../../shared/cluster/connect.ts';
+import { readOwnSet } from '../../shared/orphans/read-evidence.ts';
+import { withoutSharedRules } from '../../shared/node-rules/read-reliance.ts';
 import { addGroup } from '../fake/other-controllers.ts';
 import { ownersBalancer, ownersGroup } from '../fake/owners.ts';
 import { World } from '../fake/world.ts';
-import { rule } from '../ownership/builders.ts';
+import { rule } from '../orphans/builders.ts';
 import { served } from '../sweep/fixture.ts';
 
 /** Green has one target, on port 31000 of a machine in the nodes' security group. */

@@ -2,11 +2,11 @@ import { afterEach, describe, expect, jest, test } from '@jest/globals';
 import { spawnSync } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
 import { stripVTControlCharacters } from 'node:util';
-import { planOffline } from '../../shared/preview/offline.ts';
-import { blankPlan, planReport } from '../../shared/preview/report.ts';
+import { planOffline } from '../../shared/commands/plan/offline.ts';
+import { blankPlan, planReport } from '../../shared/commands/plan/report.ts';
 import { renderReport } from '../../cli/output/plan.ts';
 import { serviceManifest } from '../fake/fixtures.ts';
-import { manifestsOf } from '../preview/files.ts';
+import { manifestsOf } from '../plan/files.ts';
 
 const CLI = fileURLToPath(new URL('../../cli/berth.ts', import.meta.url));
 

@@ -5,8 +5,8 @@ import { junit } from '../../cli/output/junit.ts';
 import { statusTable, statusTree } from '../../cli/output/status.ts';
 import { tree } from '../../cli/output/tree.ts';
 import { printableJson } from '../../shared/core/text.ts';
-import { checksOf, type PathNode, pathNode } from '../../shared/diagnose/checks.ts';
-import type { ServiceReport } from '../../shared/diagnose/status.ts';
+import { checksOf, type PathNode, pathNode } from '../../shared/commands/checks.ts';
+import type { ServiceReport } from '../../shared/commands/status/status.ts';
 import { readXml } from './read-xml.ts';
 
 const ESCAPE = '\u001b';

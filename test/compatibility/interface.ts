@@ -13,8 +13,8 @@ import {
   READY_CONDITION,
 } from '../../shared/model/service.ts';
 import { FOREIGN_TAG, TAG } from '../../shared/model/tags.ts';
-import { type Annotation, ANNOTATIONS } from '../../shared/service/annotations.ts';
-import { displayName } from '../../shared/service/read-annotations.ts';
+import { type Annotation, ANNOTATIONS } from '../../shared/annotations/annotations.ts';
+import { displayName } from '../../shared/annotations/read.ts';
 import { ENV, REQUIRED, synthesize, templateOf } from '../infra/synthesize.ts';
 
 const VERBS = ['status', 'validate', 'doctor', 'run', 'plan', 'sweep', 'teardown', 'release', 'rbac'];

@@ -1,7 +1,7 @@
 // Has berth store one of everything, for a recording.
 import { MINUTE } from '../../shared/core/clock.ts';
-import { localHandlers } from '../../shared/local/handlers.ts';
-import { release } from '../../shared/sweep/release.ts';
+import { localHandlers } from '../../shared/controller/in-process/handlers.ts';
+import { release } from '../../shared/commands/release.ts';
 import { awsError } from '../fake/cloud.ts';
 import { AWS_PREFIX, serviceManifest } from '../fake/fixtures.ts';
 import { World } from '../fake/world.ts';

@@ -1,5 +1,5 @@
 import { expect } from 'expect';
-import { HANDOVER_WRITES } from '../../shared/adopt/rights.ts';
+import { HANDOVER_WRITES } from '../../shared/commands/handover/rights.ts';
 import { readAttributes, setAttributes } from '../../shared/aws/attributes.ts';
 import {
   addCertificates,
@@ -10,7 +10,7 @@ import {
   removeCertificates,
 } from '../../shared/aws/listeners.ts';
 import { deleteLoadBalancer, setSecurityGroups, setSubnets } from '../../shared/aws/load-balancers.ts';
-import { deniedAmong } from '../../shared/aws/probes.ts';
+import { deniedAmong } from '../../shared/iam/probes.ts';
 import { grant } from '../../shared/aws/security-groups.ts';
 import { addTags, readTags, removeTags } from '../../shared/aws/tags.ts';
 import {

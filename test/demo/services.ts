@@ -1,6 +1,6 @@
 import { ConfigurationError } from '../../shared/core/failure.ts';
-import { readManifests } from '../../shared/preview/manifests/read.ts';
-import { readAnnotations } from '../../shared/service/read-annotations.ts';
+import { readManifests } from '../../shared/commands/plan/manifests/read.ts';
+import { readAnnotations } from '../../shared/annotations/read.ts';
 import { canonicalCidr } from '../fake/aws/addresses.ts';
 import type { Tagged } from '../fake/aws/records.ts';
 import type { KubeObject } from '../fake/cluster.ts';

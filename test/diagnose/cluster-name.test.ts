@@ -2,7 +2,7 @@
 import { expect, test } from '@jest/globals';
 import { systemClock } from '../../shared/core/clock.ts';
 import { eksClaimOf } from '../../shared/kube/eks-context.ts';
-import { confirmContext, findClusterName } from '../../shared/observe/cluster-name.ts';
+import { confirmContext, findClusterName } from '../../cli/connect/cluster-name.ts';
 import { bareClient } from '../fake/aws/sdk.ts';
 import { accessDenied, awsError } from '../fake/cloud.ts';
 

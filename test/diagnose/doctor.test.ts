@@ -7,7 +7,7 @@ import {
   type DoctorConnections,
   examine,
   type ExamineOptions,
-} from '../../shared/diagnose/doctor/examine.ts';
+} from '../../shared/commands/doctor/examine.ts';
 import type { Transport } from '../../shared/kube/transport.ts';
 import { accessDenied, awsError } from '../fake/cloud.ts';
 import { launchNode, serviceManifest } from '../fake/fixtures.ts';

@@ -1,9 +1,9 @@
 import { beforeEach, describe, expect, test } from '@jest/globals';
 import { ConfigurationError } from '../../shared/core/failure.ts';
 import type { Settings } from '../../shared/core/settings.ts';
-import { inspectServices } from '../../shared/diagnose/status.ts';
-import type { AwsRuntime } from '../../shared/observe/cluster.ts';
-import { planLive } from '../../shared/preview/live.ts';
+import { inspectServices } from '../../shared/commands/status/status.ts';
+import type { AwsRuntime } from '../../shared/cluster/connect.ts';
+import { planLive } from '../../shared/commands/plan/live.ts';
 import { serviceManifest } from '../fake/fixtures.ts';
 import { World } from '../fake/world.ts';
 

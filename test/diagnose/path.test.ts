@@ -1,8 +1,12 @@
 import { afterEach, describe, expect, test } from '@jest/globals';
 import { statusTable, statusTree } from '../../cli/output/status.ts';
 import { MINUTE } from '../../shared/core/clock.ts';
-import { flattenPath } from '../../shared/diagnose/checks.ts';
-import { inspectServices, type ServiceFilter, type ServiceReport } from '../../shared/diagnose/status.ts';
+import { flattenPath } from '../../shared/commands/checks.ts';
+import {
+  inspectServices,
+  type ServiceFilter,
+  type ServiceReport,
+} from '../../shared/commands/status/status.ts';
 import { accessDenied } from '../fake/cloud.ts';
 import { AWS_PREFIX, instanceOf, launchNode, launchPod, serviceManifest } from '../fake/fixtures.ts';
 import { serves } from '../fake/trace.ts';

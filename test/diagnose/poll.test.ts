@@ -1,7 +1,7 @@
 import { expect, test } from '@jest/globals';
-import { poll, type Round } from '../../shared/diagnose/poll.ts';
+import { poll, type Round } from '../../shared/commands/status/poll.ts';
 import { SECOND } from '../../shared/core/clock.ts';
-import type { ServiceReport } from '../../shared/diagnose/status.ts';
+import type { ServiceReport } from '../../shared/commands/status/status.ts';
 import { Failure } from '../../shared/core/failure.ts';
 import { VirtualClock } from '../fake/clock.ts';
 

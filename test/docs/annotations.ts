@@ -2,14 +2,19 @@
 import { fileURLToPath } from 'node:url';
 import { format, resolveConfig } from 'prettier';
 import type { AttributeOwner } from '../../shared/model/aws.ts';
-import { type Annotation, ANNOTATIONS, AWS_PREFIX, UNSUPPORTED } from '../../shared/service/annotations.ts';
+import {
+  type Annotation,
+  ANNOTATIONS,
+  AWS_PREFIX,
+  UNSUPPORTED,
+} from '../../shared/annotations/annotations.ts';
 import {
   acceptedBy,
   defaultAttributes,
   knownAttributes,
   type Traits,
-} from '../../shared/service/attributes.ts';
-import { displayName } from '../../shared/service/read-annotations.ts';
+} from '../../shared/annotations/attributes.ts';
+import { displayName } from '../../shared/annotations/read.ts';
 
 export const PAGE = fileURLToPath(new URL('../../docs/annotations.md', import.meta.url));
 

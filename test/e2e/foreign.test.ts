@@ -1,6 +1,6 @@
 import { expect, test } from '@jest/globals';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { SweepReport } from '../../shared/sweep/report.ts';
+import type { SweepReport } from '../../shared/commands/sweep/report.ts';
 import { berth, BERTH, startBerth, target } from './harness/berth.ts';
 import { startLegacyController } from './harness/controllers.ts';
 import { legacyService, service } from './harness/manifests.ts';

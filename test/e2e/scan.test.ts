@@ -8,7 +8,7 @@ import {
 import { expect, test } from '@jest/globals';
 import { join } from 'node:path';
 import { toPairs } from '../../shared/aws/pairs.ts';
-import type { ScanReport } from '../../shared/scan/report.ts';
+import type { ScanReport } from '../../shared/commands/scan/report.ts';
 import { berth, BERTH, grantRole, ROOT, target } from './harness/berth.ts';
 import { refuse } from './harness/faults.ts';
 import { scaleToZero } from './harness/scaling.ts';

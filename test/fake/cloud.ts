@@ -1,7 +1,7 @@
 import type { Clients, VpcClients } from '../../shared/aws/clients.ts';
 import { accountFromSts } from '../../shared/aws/sts.ts';
 import type { Clock } from '../../shared/core/clock.ts';
-import type { ScanClients } from '../../shared/scan/context.ts';
+import type { ScanClients } from '../../shared/commands/scan/context.ts';
 import * as accountWide from './aws/account-wide.ts';
 import { Account } from './aws/account.ts';
 import { classicOperations } from './aws/classic.ts';

@@ -1,8 +1,13 @@
-import type { ClusterConnector } from '../../shared/observe/cluster.ts';
+import type { ClusterConnector } from '../../shared/cluster/connect.ts';
 import { describeCluster } from '../../shared/aws/eks.ts';
 import { MINUTE, SECOND } from '../../shared/core/clock.ts';
-import { localHandlers, type Handlers, type LocalRuntime, type Ports } from '../../shared/local/handlers.ts';
-import { LocalStack } from '../../shared/local/stack.ts';
+import {
+  localHandlers,
+  type Handlers,
+  type LocalRuntime,
+  type Ports,
+} from '../../shared/controller/in-process/handlers.ts';
+import { LocalStack } from '../../shared/controller/in-process/stack.ts';
 import type { Fields, Log } from '../../shared/core/log.ts';
 import { EVENT } from '../../shared/core/deployment.ts';
 import { parseSettings, type SettingsInput } from '../../shared/core/settings.ts';

@@ -1,13 +1,15 @@
 // Mutation testing of the code that decides and deletes: npm run mutate
 export default {
   mutate: [
-    'shared/ownership/*.ts',
-    '!shared/ownership/{prices,report}.ts',
-    'shared/cleanup/*.ts',
-    'shared/observe/{evidence,identity,owners,reading,shared-rules,traffic}.ts',
-    'shared/sweep/{collect,foreign,sweep,teardown,teardown-plan}.ts',
-    'shared/local/sweep.ts',
-    'shared/reconcile/finalize.ts',
+    'shared/orphans/**/*.ts',
+    '!shared/orphans/{prices,report}.ts',
+    'shared/peers/{cloud-provider,load-balancer-controller,owner}.ts',
+    'shared/model/{cluster-tags,resources}.ts',
+    'shared/node-rules/read-reliance.ts',
+    'shared/controller/sweep/{foreign,sweep}.ts',
+    'shared/controller/reconcile/finalize.ts',
+    'shared/commands/sweep/sweep.ts',
+    'shared/commands/teardown/*.ts',
   ],
   // Wording is not what keeps a load balancer, and most strings here are messages. The types require each `?.`.
   mutator: { excludedMutations: ['StringLiteral', 'OptionalChaining'] },

@@ -1,8 +1,8 @@
 // What the reconcile of a Service that is gone or unwanted asks for next, and whom it tells.
 import { expect, test } from '@jest/globals';
 import { MINUTE } from '../../shared/core/clock.ts';
-import { openSnapshot } from '../../shared/observe/snapshot.ts';
-import { finalize, finalizeDeletedCluster } from '../../shared/reconcile/finalize.ts';
+import { openSnapshot } from '../../shared/cluster/snapshot.ts';
+import { finalize, finalizeDeletedCluster } from '../../shared/controller/reconcile/finalize.ts';
 import { accessDenied } from '../fake/cloud.ts';
 import { serviceManifest } from '../fake/fixtures.ts';
 import { addService } from '../fake/other-controllers.ts';

@@ -1,6 +1,6 @@
 import { describe, expect, test } from '@jest/globals';
 import { MINUTE, SECOND } from '../../shared/core/clock.ts';
-import { inspectServices } from '../../shared/diagnose/status.ts';
+import { inspectServices } from '../../shared/commands/status/status.ts';
 import { registered } from '../fake/aws/elb-targets.ts';
 import { launchNode, launchPod } from '../fake/fixtures.ts';
 import { trace } from '../fake/trace.ts';

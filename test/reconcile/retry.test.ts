@@ -1,6 +1,6 @@
 import { expect, test } from '@jest/globals';
 import { MINUTE, SECOND } from '../../shared/core/clock.ts';
-import { retryServices } from '../../shared/local/retry.ts';
+import { retryServices } from '../../shared/commands/retry.ts';
 import { awsError } from '../fake/aws/errors.ts';
 import { serviceManifest } from '../fake/fixtures.ts';
 import { Fixture } from './fixture.ts';

@@ -1,4 +1,4 @@
-import { localHandlers } from '../../shared/local/handlers.ts';
+import { localHandlers } from '../../shared/controller/in-process/handlers.ts';
 import type { BerthEvent } from '../../shared/queue/events.ts';
 import type { WorldOptions } from '../fake/world.ts';
 import { Fixture } from '../reconcile/fixture.ts';

@@ -1,6 +1,6 @@
 import { describe, expect, test } from '@jest/globals';
 import { MINUTE, SECOND } from '../../shared/core/clock.ts';
-import { localHandlers } from '../../shared/local/handlers.ts';
+import { localHandlers } from '../../shared/controller/in-process/handlers.ts';
 import { requestWithin } from '../../shared/queue/messages.ts';
 import { refusal } from '../fake/cluster.ts';
 import { launchNode, serviceManifest } from '../fake/fixtures.ts';

@@ -1,8 +1,8 @@
 import { beforeEach, describe, expect, test } from '@jest/globals';
 import { MINUTE, SECOND } from '../../shared/core/clock.ts';
 import { ConfigurationError } from '../../shared/core/failure.ts';
-import { scanReport } from '../../shared/scan/report.ts';
-import type { ScanRequest } from '../../shared/scan/scan.ts';
+import { scanReport } from '../../shared/commands/scan/report.ts';
+import type { ScanRequest } from '../../shared/commands/scan/scan.ts';
 import { accessDenied, type FakeCloud } from '../fake/cloud.ts';
 import { controllerAlb } from '../fake/ingresses.ts';
 import * as peers from '../fake/other-controllers.ts';

@@ -1,8 +1,8 @@
 // Which clusters a scan takes for alive, and which it asks.
 import { beforeEach, describe, expect, test } from '@jest/globals';
 import { MINUTE } from '../../shared/core/clock.ts';
-import type { KubeContext } from '../../shared/scan/context.ts';
-import { leaksIn } from '../../shared/scan/report.ts';
+import type { KubeContext } from '../../shared/commands/scan/context.ts';
+import { leaksIn } from '../../shared/commands/scan/report.ts';
 import { accessDenied } from '../fake/cloud.ts';
 import { FakeCluster, refusal } from '../fake/cluster.ts';
 import { addIngress, controllerAlb } from '../fake/ingresses.ts';

@@ -1,7 +1,7 @@
 import { expect, test } from '@jest/globals';
 import { scanCsv } from '../../cli/output/scan-csv.ts';
 import { scanText } from '../../cli/output/scan.ts';
-import { scanReport } from '../../shared/scan/report.ts';
+import { scanReport } from '../../shared/commands/scan/report.ts';
 import { accessDenied } from '../fake/cloud.ts';
 import { leakyAccount } from '../fake/leaky-account.ts';
 import * as peers from '../fake/other-controllers.ts';

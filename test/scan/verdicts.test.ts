@@ -1,6 +1,6 @@
 import { beforeEach, describe, expect, test } from '@jest/globals';
-import type { KubeContext } from '../../shared/scan/context.ts';
-import { leaksIn } from '../../shared/scan/report.ts';
+import type { KubeContext } from '../../shared/commands/scan/context.ts';
+import { leaksIn } from '../../shared/commands/scan/report.ts';
 import { FakeCluster } from '../fake/cluster.ts';
 import { launchNode } from '../fake/fixtures.ts';
 import { leakyAccount } from '../fake/leaky-account.ts';

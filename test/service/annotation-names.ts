@@ -1,4 +1,4 @@
-import { type Annotation, ANNOTATIONS, AWS_PREFIX } from '../../shared/service/annotations.ts';
+import { type Annotation, ANNOTATIONS, AWS_PREFIX } from '../../shared/annotations/annotations.ts';
 
 const DECLARED = Object.values(ANNOTATIONS) as Annotation<unknown>[];
 const nameOf = ({ name, suffix }: Annotation<unknown>) =>

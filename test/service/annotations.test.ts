@@ -1,6 +1,6 @@
 import { describe, expect, test } from '@jest/globals';
-import { ANNOTATIONS, AWS_PREFIX, UNSUPPORTED } from '../../shared/service/annotations.ts';
-import { readAnnotations, type AnnotationValues } from '../../shared/service/read-annotations.ts';
+import { ANNOTATIONS, AWS_PREFIX, UNSUPPORTED } from '../../shared/annotations/annotations.ts';
+import { readAnnotations, type AnnotationValues } from '../../shared/annotations/read.ts';
 import { CERTIFICATE, read, configOf } from './reading.ts';
 
 const IAM_CERTIFICATE = 'arn:aws-cn:iam::111122223333:server-certificate/edge/Web';

@@ -1,7 +1,7 @@
 import { describe, expect, test } from '@jest/globals';
 import fc from 'fast-check';
-import { AWS_PREFIX, UNSUPPORTED } from '../../shared/service/annotations.ts';
-import { pairs } from '../../shared/service/values.ts';
+import { AWS_PREFIX, UNSUPPORTED } from '../../shared/annotations/annotations.ts';
+import { pairs } from '../../shared/annotations/values.ts';
 import { expectClear, RUNS, text } from '../fake/any-text.ts';
 import { HUGE } from '../fake/huge-text.ts';
 import { NAME_STARTS, NAMES, ONE_PER_PARSER } from './annotation-names.ts';

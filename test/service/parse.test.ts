@@ -1,7 +1,7 @@
 import { describe, expect, test } from '@jest/globals';
 import { MAX_USER_TAGS } from '../../shared/core/user-tags.ts';
-import { defaultAttributes } from '../../shared/service/attributes.ts';
-import { selects } from '../../shared/service/node-selector.ts';
+import { defaultAttributes } from '../../shared/annotations/attributes.ts';
+import { selects } from '../../shared/annotations/node-selector.ts';
 import { CERTIFICATE, DNS_TCP, DNS_UDP, HTTP, HTTPS, read, configOf } from './reading.ts';
 
 type Input = Parameters<typeof read>;

@@ -1,9 +1,14 @@
 import { expect, test } from '@jest/globals';
 import { readFileSync } from 'node:fs';
 import { MAX_USER_TAGS } from '../../shared/core/user-tags.ts';
-import { type Annotation, ANNOTATIONS, AWS_PREFIX, UNSUPPORTED } from '../../shared/service/annotations.ts';
-import { acceptedBy, defaultAttributes, knownAttributes } from '../../shared/service/attributes.ts';
-import { displayName } from '../../shared/service/read-annotations.ts';
+import {
+  type Annotation,
+  ANNOTATIONS,
+  AWS_PREFIX,
+  UNSUPPORTED,
+} from '../../shared/annotations/annotations.ts';
+import { acceptedBy, defaultAttributes, knownAttributes } from '../../shared/annotations/attributes.ts';
+import { displayName } from '../../shared/annotations/read.ts';
 import { PAGE, withFreshTables } from '../docs/annotations.ts';
 
 const page = readFileSync(PAGE, 'utf8');

@@ -2,9 +2,9 @@
 import { MINUTE, SECOND } from '../../shared/core/clock.ts';
 import { ConfigurationError, Failure } from '../../shared/core/failure.ts';
 import type { Transport } from '../../shared/kube/transport.ts';
-import { sweepOnce } from '../../shared/local/sweep.ts';
-import { planTeardown } from '../../shared/sweep/teardown-plan.ts';
-import { tearDown } from '../../shared/sweep/teardown.ts';
+import { sweepOnce } from '../../shared/commands/sweep/sweep.ts';
+import { planTeardown } from '../../shared/commands/teardown/plan.ts';
+import { tearDown } from '../../shared/commands/teardown/teardown.ts';
 import type { Tagged } from '../fake/aws/records.ts';
 import { toList } from '../fake/aws/tags.ts';
 import { FakeCluster } from '../fake/cluster.ts';

@@ -1,4 +1,4 @@
-import type { Handlers } from '../../shared/local/handlers.ts';
+import type { Handlers } from '../../shared/controller/in-process/handlers.ts';
 import { VirtualClock } from '../fake/clock.ts';
 import { FakeCloud } from '../fake/cloud.ts';
 import { type Random, seededRandom } from '../fake/random.ts';

@@ -1,6 +1,6 @@
 import { describe, expect, test } from '@jest/globals';
 import { MINUTE } from '../../shared/core/clock.ts';
-import { sweepOnce } from '../../shared/local/sweep.ts';
+import { sweepOnce } from '../../shared/commands/sweep/sweep.ts';
 import { serviceManifest } from '../fake/fixtures.ts';
 import * as peers from '../fake/other-controllers.ts';
 import { leftovers, serves } from '../fake/trace.ts';

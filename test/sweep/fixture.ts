@@ -1,12 +1,12 @@
 import { toPairs } from '../../shared/aws/pairs.ts';
 import { MINUTE } from '../../shared/core/clock.ts';
 import type { Settings } from '../../shared/core/settings.ts';
-import { sweepOnce } from '../../shared/local/sweep.ts';
-import type { Selection } from '../../shared/sweep/collect.ts';
-import { sweepReport, type SweepReport } from '../../shared/sweep/report.ts';
-import { sweep } from '../../shared/sweep/sweep.ts';
-import { planTeardown, type TeardownOptions } from '../../shared/sweep/teardown-plan.ts';
-import { tearDown } from '../../shared/sweep/teardown.ts';
+import { sweepOnce } from '../../shared/commands/sweep/sweep.ts';
+import type { Selection } from '../../shared/orphans/collect.ts';
+import { sweepReport, type SweepReport } from '../../shared/commands/sweep/report.ts';
+import { sweep } from '../../shared/controller/sweep/sweep.ts';
+import { planTeardown, type TeardownOptions } from '../../shared/commands/teardown/plan.ts';
+import { tearDown } from '../../shared/commands/teardown/teardown.ts';
 import { serviceManifest } from '../fake/fixtures.ts';
 import { OWNED } from '../fake/other-controllers.ts';
 import { World, type WorldOptions } from '../fake/world.ts';

@@ -1,8 +1,12 @@
 import { beforeEach, describe, expect, test } from '@jest/globals';
-import { arnInDeletionEvent, doubtAboutIdentity, evidenceFromEks } from '../../shared/observe/identity.ts';
-import { openSnapshot } from '../../shared/observe/snapshot.ts';
-import { readTargets } from '../../shared/observe/traffic.ts';
-import { resourceSets } from '../../shared/ownership/resource-sets.ts';
+import {
+  arnInDeletionEvent,
+  doubtAboutIdentity,
+  evidenceFromEks,
+} from '../../shared/orphans/read-identity.ts';
+import { openSnapshot } from '../../shared/cluster/snapshot.ts';
+import { readTargets } from '../../shared/orphans/read-traffic.ts';
+import { resourceSets } from '../../shared/orphans/resource-sets.ts';
 import { accessDenied, serverError } from '../fake/cloud.ts';
 import { launchPod } from '../fake/fixtures.ts';
 import * as peers from '../fake/other-controllers.ts';

@@ -1,6 +1,6 @@
 import { expect, test } from '@jest/globals';
 import { MINUTE } from '../../shared/core/clock.ts';
-import { release } from '../../shared/sweep/release.ts';
+import { release } from '../../shared/commands/release.ts';
 import { accessDenied } from '../fake/cloud.ts';
 import { serves } from '../fake/trace.ts';
 import type { World } from '../fake/world.ts';

@@ -2,7 +2,7 @@ import { afterEach, expect, test } from '@jest/globals';
 import { stripVTControlCharacters } from 'node:util';
 import { sweepText } from '../../cli/output/sweep.ts';
 import { table } from '../../cli/output/table.ts';
-import { describeResources } from '../../shared/aws/policies.ts';
+import { describeResources } from '../../shared/iam/policies.ts';
 import { MINUTE } from '../../shared/core/clock.ts';
 import * as peers from '../fake/other-controllers.ts';
 import { AT_ONCE, entryFor, look, newWorld, remove, served } from './fixture.ts';

@@ -2,7 +2,7 @@
 import { describe, expect, test } from '@jest/globals';
 import { MINUTE, SECOND } from '../../shared/core/clock.ts';
 import { METRIC } from '../../shared/core/deployment.ts';
-import { sweep } from '../../shared/sweep/sweep.ts';
+import { sweep } from '../../shared/controller/sweep/sweep.ts';
 import { accessDenied, serverError } from '../fake/cloud.ts';
 import { serviceManifest } from '../fake/fixtures.ts';
 import * as peers from '../fake/other-controllers.ts';

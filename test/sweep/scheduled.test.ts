@@ -1,7 +1,7 @@
 import { describe, expect, test } from '@jest/globals';
 import { MINUTE } from '../../shared/core/clock.ts';
 import { METRIC } from '../../shared/core/deployment.ts';
-import { sweep } from '../../shared/sweep/sweep.ts';
+import { sweep } from '../../shared/controller/sweep/sweep.ts';
 import { FakeCluster } from '../fake/cluster.ts';
 import { serviceManifest } from '../fake/fixtures.ts';
 import * as peers from '../fake/other-controllers.ts';

@@ -1,7 +1,7 @@
 import { describe, expect, test } from '@jest/globals';
 import { MINUTE, SECOND } from '../../shared/core/clock.ts';
 import { Failure } from '../../shared/core/failure.ts';
-import { planTeardown } from '../../shared/sweep/teardown-plan.ts';
+import { planTeardown } from '../../shared/commands/teardown/plan.ts';
 import { accessDenied } from '../fake/aws/errors.ts';
 import { throttled } from '../fake/cloud.ts';
 import { FakeCluster } from '../fake/cluster.ts';

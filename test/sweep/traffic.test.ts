@@ -3,7 +3,7 @@ import { describe, expect, test } from '@jest/globals';
 import { sweepText } from '../../cli/output/sweep.ts';
 import { MINUTE } from '../../shared/core/clock.ts';
 import { METRIC } from '../../shared/core/deployment.ts';
-import type { SweepReport } from '../../shared/sweep/report.ts';
+import type { SweepReport } from '../../shared/commands/sweep/report.ts';
 import { FakeCluster } from '../fake/cluster.ts';
 import { launchNode, launchPod, serviceManifest } from '../fake/fixtures.ts';
 import { refusal } from '../fake/kube/api-server.ts';

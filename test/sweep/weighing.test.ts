@@ -1,15 +1,15 @@
 // Who is asked about a set, and how much is read of it.
 import { expect, test } from '@jest/globals';
 import { toPairs } from '../../shared/aws/pairs.ts';
-import { readOwnSet, weigh } from '../../shared/observe/evidence.ts';
-import { weighAll } from '../../shared/observe/reading.ts';
-import { read } from '../../shared/sweep/collect.ts';
+import { readOwnSet, weigh } from '../../shared/orphans/read-evidence.ts';
+import { weighAll } from '../../shared/orphans/read-vpc.ts';
+import { read } from '../../shared/orphans/collect.ts';
 import { FakeCluster } from '../fake/cluster.ts';
 import { launchNode, serviceManifest } from '../fake/fixtures.ts';
 import { controllerAlb } from '../fake/ingresses.ts';
 import * as peers from '../fake/other-controllers.ts';
 import type { World } from '../fake/world.ts';
-import { evidence, finding } from '../ownership/builders.ts';
+import { evidence, finding } from '../orphans/builders.ts';
 import { AT_ONCE, entryFor, look, newWorld, remove, served, terminateInstances } from './fixture.ts';
 
 const BOTH = { ...AT_ONCE, includeIngress: true };

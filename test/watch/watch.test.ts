@@ -1,7 +1,7 @@
 import { describe, expect, test } from '@jest/globals';
 import { MINUTE, SECOND } from '../../shared/core/clock.ts';
 import { Failure } from '../../shared/core/failure.ts';
-import { localHandlers } from '../../shared/local/handlers.ts';
+import { localHandlers } from '../../shared/controller/in-process/handlers.ts';
 import { refusal, respond } from '../fake/cluster.ts';
 import { launchPod, serviceManifest } from '../fake/fixtures.ts';
 import type { World } from '../fake/world.ts';

@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { uniqBy } from 'es-toolkit';
 import { ConfigurationError } from '../../../shared/core/failure.ts';
-import type { ServiceFilter } from '../../../shared/diagnose/status.ts';
+import type { ServiceFilter } from '../../../shared/commands/status/status.ts';
 import { DNS_LABEL, fullName, parseFullName } from '../../../shared/model/service.ts';
 
 /** Which Services a verb looks at. */

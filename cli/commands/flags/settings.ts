@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { kebabCase, pickBy } from 'es-toolkit';
 import { DEFAULT_CLASS, parseSettings, type Settings } from '../../../shared/core/settings.ts';
-import { pairs } from '../../../shared/service/values.ts';
+import { pairs } from '../../../shared/annotations/values.ts';
 import { durationOption } from './duration.ts';
 
 /** The flags that several verbs share. */

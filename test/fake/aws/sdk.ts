@@ -7,7 +7,7 @@ import { SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
 import { SQSClient } from '@aws-sdk/client-sqs';
 import { STSClient } from '@aws-sdk/client-sts';
 import type { Clients } from '../../../shared/aws/clients.ts';
-import type { ScanClients } from '../../../shared/scan/context.ts';
+import type { ScanClients } from '../../../shared/commands/scan/context.ts';
 
 export type Service = keyof Clients | keyof ScanClients;
 export type Answer = (

@@ -1,0 +1,123 @@
+// Which cluster a kubeconfig's context is, for a command that was given no name.
+import pMap from 'p-map';
+import { credentialsTrouble } from '../../shared/aws/credentials.ts';
+import {
+  describeCluster,
+  type EksAccess,
+  isEksAddress,
+  listClusters,
+  servesAt,
+} from '../../shared/aws/eks.ts';
+import { DENIED } from '../../shared/aws/errors.ts';
+import { listInstallations, type SsmAccess } from '../../shared/aws/installations.ts';
+import { asFailure, ConfigurationError, Failure, hasCode, ignoring } from '../../shared/core/failure.ts';
+import { CLUSTER_NAME } from '../../shared/core/settings.ts';
+import { uniq } from 'es-toolkit';
+import type { KnownContext } from '../../shared/kube/eks-context.ts';
+
+export const PASS_NAME = 'Pass --cluster-name, or set BERTH_CLUSTER_NAME.';
+
+/** Nothing shows that the context is a cluster in AWS at all. */
+export class UnknownContext extends ConfigurationError {
+  readonly why: string;
+
+  constructor(context: string, why: string) {
+    super(`berth cannot tell which cluster the context ${context} is: ${why}. ${PASS_NAME}`);
+    this.why = why;
+  }
+}
+
+/** The credentials lead to another cluster than the context does. */
+export class WrongAccount extends ConfigurationError {}
+
+/** Throws if EKS shows that its cluster of this name is not the context's. */
+async function confirm(
+  aws: EksAccess,
+  { name: context, server, eks }: KnownContext,
+  name: string,
+): Promise<void> {
+  const found = await ignoring(DENIED, describeCluster(aws, name));
+  if (servesAt(found, server)) return;
+  const account = eks.account && (await aws.accountId(aws));
+  if (account !== eks.account) {
+    throw new WrongAccount(
+      `The context ${context} is a cluster in the account ${eks.account}, but your credentials are for ${account}. Pass --profile.`,
+    );
+  }
+  // A tunnel or a proxy has an address of its own.
+  if (!found?.endpoint || !isEksAddress(server)) return;
+  const remedy =
+    eks.name === name
+      ? `If that is another account's or region's ${name}, pass --profile or --region. If it was rebuilt, run "aws eks update-kubeconfig --name ${name}".`
+      : 'Leave out --cluster-name and BERTH_CLUSTER_NAME, or pass another --context.';
+  throw new WrongAccount(
+    `The context ${context} points to ${server}, but the EKS cluster ${found.arn} is at ${found.endpoint}. ${remedy}`,
+  );
+}
+
+/** For a cluster that was named, and whose VPC is to come from EKS. The look-up of that reports any failed call. */
+export async function confirmContext(aws: EksAccess, context: KnownContext, name: string): Promise<void> {
+  if (!context.eks.account && !isEksAddress(context.server)) return;
+  await confirm(aws, context, name).catch((error: unknown) => {
+    if (!(error instanceof Failure)) throw error;
+  });
+}
+
+async function nameByEndpoint(aws: EksAccess, server: string): Promise<string | undefined> {
+  const describe = (name: string): ReturnType<typeof describeCluster> =>
+    ignoring(DENIED, describeCluster(aws, name));
+  const clusters = await pMap(await listClusters(aws), describe, { concurrency: 4 });
+  return clusters.find((each) => servesAt(each, server))?.name;
+}
+
+/** kOps names a context after its cluster. An EKS cluster of that name would have been known by its endpoint. */
+async function nameWithStack(aws: EksAccess & SsmAccess, context: KnownContext): Promise<string | undefined> {
+  for (const name of uniq([context.cluster, context.name]).filter((each) => CLUSTER_NAME.test(each))) {
+    const stacks = (await ignoring(DENIED, listInstallations(aws, name))) ?? [];
+    if (stacks.length > 0 && !(await ignoring(DENIED, describeCluster(aws, name)))) return name;
+  }
+  return undefined;
+}
+
+async function search(
+  aws: EksAccess & SsmAccess,
+  context: KnownContext,
+  askStacks: boolean,
+): Promise<string> {
+  const { server, eks } = context;
+  if (eks.name) {
+    await confirm(aws, context, eks.name);
+    return eks.name;
+  }
+  const [matched, denial] = await nameByEndpoint(aws, server).then(
+    (name) => [name],
+    (error: unknown) =>
+      hasCode(error, ...DENIED) ? [undefined, 'you may not call eks:ListClusters'] : Promise.reject(error),
+  );
+  const name = matched ?? (askStacks && (await nameWithStack(aws, context)));
+  if (name) return name;
+  const region = await aws.eks.config.region();
+  const why = denial ?? `no EKS cluster in ${region} is at ${server}`;
+  if (!isEksAddress(server)) throw new UnknownContext(context.name, why);
+  const lead = `berth cannot tell which cluster the context ${context.name} is: ${why}.`;
+  if (denial) throw new ConfigurationError(`${lead} ${PASS_NAME}`);
+  const isElsewhere = eks.region && eks.region !== region;
+  throw new ConfigurationError(
+    `${lead} ${isElsewhere ? `Pass --region ${eks.region}.` : 'If it is in another account, pass --profile.'}`,
+  );
+}
+
+export function findClusterName(
+  aws: EksAccess & SsmAccess,
+  context: KnownContext,
+  askStacks = true,
+): Promise<string> {
+  return search(aws, context, askStacks).catch((error: unknown) => {
+    if (error instanceof ConfigurationError) throw error;
+    const failure = asFailure(error);
+    const trouble = credentialsTrouble(failure);
+    if (trouble) throw new ConfigurationError(trouble);
+    const message = `AWS could not be asked which cluster the context ${context.name} is: ${failure.message}`;
+    throw new Failure(failure.kind, message, failure);
+  });
+}

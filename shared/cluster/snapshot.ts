@@ -1,0 +1,85 @@
+import { compact, groupBy, memoize, once } from 'es-toolkit';
+import pMap from 'p-map';
+import type { Inventory } from '../aws/inventory.ts';
+import { Failure, ignoring } from '../core/failure.ts';
+import { type CallContext, paced } from '../core/retry.ts';
+import type { Settings } from '../core/settings.ts';
+import { NODES, PODS, SERVICES, SLICES } from '../kube/api.ts';
+import { listIngresses } from '../kube/ingresses.ts';
+import type { IngressKind } from '../model/ingress.ts';
+import type { EndpointSlice, Node, Pod, Service, ServiceName } from '../model/kubernetes.ts';
+import type { Instance } from '../model/aws.ts';
+import { fullName, selectorText } from '../model/service.ts';
+import { isTargetNode } from '../targets/node-pool.ts';
+import { endpointsOf } from '../targets/wanted.ts';
+import { type AwsRuntime, type Cluster, connect, openInventory } from './connect.ts';
+
+/** With more unready pods, one list of the Service's pods is cheaper. */
+const MAX_POD_READS = 3;
+
+/** One invocation's reading of a live cluster and its VPC. Nothing in `observe/` writes. */
+export class ClusterSnapshot {
+  readonly settings: Settings;
+  readonly cluster: Cluster;
+  readonly inventory: Inventory;
+  readonly #bulk: boolean;
+
+  /** `bulk` suits a caller that looks at every Service: it lists all EndpointSlices once. */
+  constructor(settings: Settings, cluster: Cluster, inventory: Inventory, { bulk = false } = {}) {
+    this.settings = settings;
+    this.cluster = cluster;
+    this.inventory = inventory;
+    this.#bulk = bulk;
+  }
+
+  readonly services: () => Promise<Service[]> = once(() => this.cluster.kube.list(SERVICES));
+  readonly nodes: () => Promise<Node[]> = once(() => this.cluster.kube.list(NODES));
+  readonly ingresses = memoize((kind: IngressKind) => listIngresses(this.cluster.kube, kind));
+
+  /** The instances of the nodes that can be targets. */
+  readonly targetInstances: () => Promise<ReadonlyMap<string, Instance>> = once(async () => {
+    const nodes = await this.nodes();
+    return this.inventory.instances(nodes.filter(isTargetNode).map(({ instanceId }) => instanceId));
+  });
+
+  readonly #allSlices = once(async () => {
+    const all = await this.cluster.kube.list(SLICES);
+    return groupBy(all, ({ namespace, service }) => fullName({ namespace, name: service }));
+  });
+
+  readonly #slicesOf = memoize((service: ServiceName) => this.cluster.kube.slicesOf(service), {
+    getCacheKey: fullName,
+  });
+
+  async slices(service: ServiceName): Promise<EndpointSlice[]> {
+    if (!this.#bulk) return this.#slicesOf(service);
+    return (await this.#allSlices())[fullName(service)] ?? [];
+  }
+
+  /** A slice does not say whether a pod is unready for its containers or for a gate. */
+  async unreadyPods({ namespace, selector }: Service, slices: EndpointSlice[]): Promise<Pod[]> {
+    const { kube } = this.cluster;
+    const unready = endpointsOf(slices).filter(({ serving, terminating }) => !serving && !terminating);
+    const names = new Set(unready.flatMap(({ pod }) => pod ?? []));
+    const labelSelector = selectorText(selector);
+    // Format 1 did not ask for the right to list pods.
+    const listed =
+      names.size > MAX_POD_READS &&
+      labelSelector &&
+      (await ignoring(['403'], kube.list(PODS, { namespace, labelSelector })));
+    if (listed) return listed.filter(({ name }) => names.has(name));
+    return compact(await pMap(names, (name) => kube.get(PODS, { namespace, name }), { concurrency: 10 }));
+  }
+}
+
+/** For a command that only reads. It is paced, because the controller draws on the same rate limit. */
+export async function openSnapshot(
+  runtime: AwsRuntime,
+  ctx: CallContext,
+  bulk: boolean,
+): Promise<ClusterSnapshot> {
+  const { settings } = runtime;
+  const cluster = await connect(runtime, ctx);
+  if (!cluster) throw new Failure('blocked', `EKS has no cluster ${settings.clusterName}. Try berth sweep.`);
+  return new ClusterSnapshot(settings, cluster, openInventory(runtime, paced(ctx)), { bulk });
+}

@@ -1,0 +1,235 @@
+import { GetCallerIdentityCommand } from '@aws-sdk/client-sts';
+import { call } from '../../aws/call.ts';
+import type { Clients, VpcClients } from '../../aws/clients.ts';
+import { credentialsTrouble } from '../../aws/credentials.ts';
+import { describeCluster, servesAt } from '../../aws/eks.ts';
+import { DENIED } from '../../aws/errors.ts';
+import type { Published, SsmAccess } from '../../aws/installations.ts';
+import type { Inventory } from '../../aws/inventory.ts';
+import { describeStack, type Stack, type StackClients } from '../../aws/stack.ts';
+import { ConfigurationError, Failure, hasCode } from '../../core/failure.ts';
+import type { CallContext } from '../../core/retry.ts';
+import { parseSettings, type Settings, type SettingsInput } from '../../core/settings.ts';
+import { OUTPUT, stackName } from '../../core/stack-names.ts';
+import { Kube, NODES } from '../../kube/api.ts';
+import type { KubeTarget } from '../../kube/transport.ts';
+import { openInventory } from '../../cluster/connect.ts';
+import { chooseInstallation, findInstallations } from '../installation.ts';
+import { ClusterSnapshot } from '../../cluster/snapshot.ts';
+import { findVpc, type VpcQuestion } from '../vpc.ts';
+import { type CheckResult, fail, inconclusive, pass, skip, warning } from '../checks.ts';
+import { checkNodes, checkQuotas, checkSubnets } from './network.ts';
+import { checkRbac } from './rbac.ts';
+import { checkServices } from './services.ts';
+import { asStack, checkAlarms, checkDeadLetters, checkDeployment, checkWatcher, noStack } from './stack.ts';
+
+/** The order of the checks, and what each needs of those before it. No fault stops the others. */
+
+export interface ExamineOptions extends Partial<SettingsInput> {
+  clusterName: string;
+  /** False where there is no stack to look for. */
+  stack?: string | false;
+}
+
+export type DoctorClients = VpcClients & Pick<Clients, 'sts'> & StackClients & Pick<SsmAccess, 'ssm'>;
+
+/** Either may throw a ConfigurationError, which is a finding like any other. */
+export interface DoctorConnections {
+  clients(): Promise<DoctorClients>;
+  kube(): KubeTarget;
+  /** What the context says of its cluster, to explain why EKS does not have the one that was named. */
+  context?: Pick<VpcQuestion, 'contextCluster' | 'clusterRegion'>;
+}
+
+export interface DoctorFinding extends CheckResult {
+  check: string;
+}
+
+type Account = CallContext & DoctorClients;
+
+/** What a check found, and what later checks can use of it. */
+type Checked<T> = [CheckResult, T?];
+
+const isDenial = (error: unknown): boolean => hasCode(error, ...DENIED, 'AuthorizationError', '403');
+
+/** An error says nothing about the installation, so the check is neither passed nor failed. */
+function notChecked(error: unknown, needs: string): CheckResult {
+  if (!(error instanceof Failure || error instanceof ConfigurationError)) throw error;
+  // That remedy is for berth's own role. Here it is the caller who lacks the right.
+  const message = error.message.replace(
+    / (Apply what "berth rbac" prints|Run this as a user who [^.]*)\./,
+    '',
+  );
+  if (!isDenial(error)) return inconclusive(`Not checked. ${message}`, 'Try again.');
+  const remedy = `Run this as somebody who has ${needs}.`;
+  return inconclusive(`Not checked, for lack of permission. ${message}`, remedy);
+}
+
+async function checkCredentials(access: DoctorConnections, ctx: CallContext): Promise<Checked<Account>> {
+  try {
+    const aws = { ...ctx, ...(await access.clients()) };
+    const { Arn } = await call(aws, aws.sts, new GetCallerIdentityCommand({}));
+    return [pass(`You are ${Arn}, in ${await aws.sts.config.region()}.`), aws];
+  } catch (error) {
+    if (error instanceof ConfigurationError) return [fail(error.message)];
+    if (!(error instanceof Failure)) throw error;
+    const trouble = credentialsTrouble(error);
+    if (trouble) return [fail(trouble)];
+    return error.kind === 'blocked'
+      ? [fail(`AWS refuses the credentials. ${error.message}`, 'Log in again, or pass another --profile.')]
+      : [fail(`AWS did not answer: ${error.message}`, 'Check --region, and the network.')];
+  }
+}
+
+async function checkVpc(aws: Account, question: VpcQuestion): Promise<Checked<string>> {
+  const { clusterName } = question;
+  try {
+    const { vpcId, source } = await findVpc(aws, question);
+    const messages = {
+      flag: `${vpcId} exists.`,
+      eks: `EKS has ${clusterName} in ${vpcId}.`,
+      stack: `The stack serves ${clusterName} in ${vpcId}.`,
+    };
+    return [pass(messages[source]), vpcId];
+  } catch (error) {
+    if (error instanceof ConfigurationError) return [fail(error.message)];
+    return [notChecked(error, 'ec2:DescribeVpcs'), question.vpcId];
+  }
+}
+
+/** A cluster outside EKS may share its name with one inside, and a tunnel has an address of its own. */
+async function checkEndpoint(aws: Account, server: string, name: string): Promise<CheckResult | undefined> {
+  const described = await describeCluster(aws, name).catch(() => undefined);
+  if (!described?.endpoint || servesAt(described, server)) return undefined;
+  const message = `${server} answers, but the EKS cluster ${name} is at ${described.endpoint}.`;
+  return warning(message, 'See that --context and --cluster-name mean the same cluster.');
+}
+
+async function checkCluster(
+  access: DoctorConnections,
+  ctx: CallContext,
+  aws: Account | undefined,
+  clusterName: string,
+): Promise<Checked<Kube>> {
+  let target: KubeTarget;
+  try {
+    target = access.kube();
+  } catch (error) {
+    if (!(error instanceof ConfigurationError)) throw error;
+    return [fail(error.message)];
+  }
+  const { server, transport } = target;
+  const kube = new Kube(transport, ctx);
+  try {
+    const uid = await kube.clusterUid();
+    const doubt = aws && (await checkEndpoint(aws, server, clusterName));
+    return [doubt ?? pass(`${server} answers, with the uid ${uid}.`), kube];
+  } catch (error) {
+    if (!(error instanceof Failure)) throw error;
+    if (isDenial(error)) return [notChecked(error, 'the right to get the namespace kube-system'), kube];
+    if (hasCode(error, '401')) {
+      return [fail(`${server} refuses your credentials.`, 'Renew them, or pass another --context.')];
+    }
+    const remedy = 'See that "kubectl get namespace kube-system" works with the same context.';
+    return [fail(`Cannot reach ${server}. ${error.message}`, remedy)];
+  }
+}
+
+async function checkStack(
+  aws: Account,
+  options: ExamineOptions,
+  vpcId?: string,
+  installation?: Published,
+): Promise<Checked<Stack>> {
+  const { clusterName } = options;
+  const published = installation && asStack(installation);
+  if (published && !installation.stackName) {
+    return [checkDeployment(published, clusterName, vpcId), published];
+  }
+  const name = installation?.stackName || options.stack || stackName(clusterName);
+  try {
+    const found = await describeStack(aws, name);
+    if (!found) return [noStack(name, await aws.sts.config.region())];
+    const stack = { ...found, outputs: published?.outputs ?? found.outputs };
+    const isOurs = stack.outputs[OUTPUT.clusterName] === clusterName;
+    return [checkDeployment(stack, clusterName, vpcId), isOurs ? stack : undefined];
+  } catch (error) {
+    return [notChecked(error, 'cloudformation:DescribeStacks'), published];
+  }
+}
+
+/** An earlier release needed no right to list Services, so the lack of it leaves the exit code alone. */
+async function checkServicesOf(kube: Kube, inventory: Inventory, settings: Settings): Promise<CheckResult[]> {
+  try {
+    const cluster = { name: settings.clusterName, uid: await kube.clusterUid(), kube };
+    return await checkServices(new ClusterSnapshot(settings, cluster, inventory), kube.ctx.clock.now());
+  } catch (error) {
+    if (!isDenial(error)) throw error;
+    return [{ ...notChecked(error, 'the right to list services'), verdict: 'warn' }];
+  }
+}
+
+const without = (what: string): CheckResult => inconclusive(`Not checked without ${what}.`);
+
+export async function examine(
+  options: ExamineOptions,
+  access: DoctorConnections,
+  ctx: CallContext,
+): Promise<DoctorFinding[]> {
+  const { clusterName } = options;
+  const stackless = options.stack === false && skip('Left out by --no-stack.');
+  const [credentials, aws] = await checkCredentials(access, ctx);
+  const stacks = aws ? await findInstallations(aws, clusterName, options.stack) : { found: [] };
+  const question = { ...options, installations: stacks.found, ...access.context };
+  const [[vpc, vpcId], [cluster, kube]] = await Promise.all([
+    aws ? checkVpc(aws, question) : ([without('credentials')] as Checked<string>),
+    checkCluster(access, ctx, aws, clusterName),
+  ]);
+  const { installation, doubt } = vpcId ? chooseInstallation(stacks, vpcId) : {};
+  const [deployed, stack]: Checked<Stack> =
+    aws && !stackless
+      ? await checkStack(aws, options, vpcId, installation)
+      : [stackless || without('credentials')];
+  const unsure = doubt ? [warning(`${doubt}. The checks go by the flags and the defaults.`)] : [];
+
+  const mode = options.mode ?? (stack?.outputs[OUTPUT.mode] === 'sweeper' ? 'sweeper' : 'controller');
+  const needless = mode === 'sweeper' && skip('A sweeper does not need this.');
+  const wanted = { ...installation?.settings, ...options, mode };
+  const settings = aws && vpcId ? parseSettings({ ...wanted, vpcId }) : undefined;
+  const inventory = aws && settings && openInventory({ clients: aws, settings }, ctx);
+
+  const inVpc = <T>(check: (inventory: Inventory, settings: Settings) => T): CheckResult | T =>
+    needless || (inventory && settings ? check(inventory, settings) : without('the VPC'));
+  const inStack = <T>(check: (aws: Account, stack: Stack, clusterName: string) => T): CheckResult | T =>
+    stackless || (aws && stack ? check(aws, stack, clusterName) : without('the stack'));
+  const nodes = async (inventory: Inventory, settings: Settings): Promise<CheckResult[]> =>
+    kube ? checkNodes(inventory, await kube.list(NODES), settings) : [without('the cluster')];
+  const services = async (inventory: Inventory, settings: Settings): Promise<CheckResult[]> =>
+    kube ? checkServicesOf(kube, inventory, settings) : [without('the cluster')];
+  const rbac = kube ? checkRbac(kube, wanted) : without('the cluster');
+
+  type Row = [
+    check: string,
+    result: CheckResult | CheckResult[] | Promise<CheckResult | CheckResult[]>,
+    needs?: string,
+  ];
+  const checks: Row[] = [
+    ['credentials', credentials],
+    ['vpc', vpc],
+    ['cluster', cluster],
+    ['rbac', rbac, 'the right to create subjectaccessreviews'],
+    ['subnets', inVpc(checkSubnets), 'ec2:DescribeSubnets and ec2:DescribeRouteTables'],
+    ['nodes', inVpc(nodes), 'the right to list nodes, ec2:DescribeInstances and ec2:DescribeSecurityGroups'],
+    ['quotas', inVpc(checkQuotas), 'elasticloadbalancing:Describe*'],
+    ['services', inVpc(services)],
+    ['stack', [deployed, ...unsure]],
+    ['watcher', needless || inStack(checkWatcher), 'cloudwatch:GetMetricStatistics'],
+    ['dead-letters', needless || inStack(checkDeadLetters), 'sqs:GetQueueAttributes'],
+    ['alarms', inStack(checkAlarms), 'cloudwatch:DescribeAlarms'],
+  ];
+  const findings = checks.map(async ([check, result, needs = '']) => {
+    const found = await Promise.resolve(result).catch((error: unknown) => notChecked(error, needs));
+    return [found].flat().map((each) => ({ check, ...each }));
+  });
+  return (await Promise.all(findings)).flat();
+}

@@ -1,0 +1,94 @@
+import type { V1Lease, V1ObjectMeta } from '@kubernetes/client-node';
+import { MINUTE } from '../../core/clock.ts';
+import { Failure, hasCode, ignoring, messageOf } from '../../core/failure.ts';
+import { type Kind, type Kube, pathOf } from '../../kube/api.ts';
+import type { ServiceName } from '../../model/kubernetes.ts';
+import { type LiveHandover, MERGE_PATCH } from './handover.ts';
+
+/** AWS Load Balancer Controller's own objects: the TargetGroupBindings that fill its target groups, and its lease. */
+
+export interface Binding extends ServiceName {
+  targetGroupArn: string;
+  /** The Service that the controller made it for, unless a user made it. */
+  stack?: string;
+  multiCluster: boolean;
+  /** Whether the controller has registered its targets and written its rules. */
+  isSynced: boolean;
+  terminating: boolean;
+}
+
+interface BindingJson {
+  metadata?: V1ObjectMeta;
+  spec?: { targetGroupARN?: string; multiClusterTargetGroup?: boolean };
+  status?: { observedGeneration?: number };
+}
+
+const BINDINGS: Kind<Binding> = {
+  api: '/apis/elbv2.k8s.aws/v1beta1',
+  plural: 'targetgroupbindings',
+  decode: ({ metadata = {}, spec, status }: BindingJson) => ({
+    namespace: metadata.namespace ?? '',
+    name: metadata.name ?? '',
+    targetGroupArn: spec?.targetGroupARN ?? '',
+    stack: metadata.labels?.['service.k8s.aws/stack-name'],
+    multiCluster: spec?.multiClusterTargetGroup ?? false,
+    isSynced: status?.observedGeneration !== undefined && status.observedGeneration === metadata.generation,
+    terminating: !!metadata.deletionTimestamp,
+  }),
+};
+
+/** Of a namespace. There are none where the controller's definitions are not installed. */
+export async function listBindings(kube: Kube, namespace: string): Promise<Binding[]> {
+  return (await ignoring(['404'], kube.list(BINDINGS, { namespace }))) ?? [];
+}
+
+export async function bindingsOf({ kube, service }: LiveHandover): Promise<Binding[]> {
+  return (await listBindings(kube, service.namespace)).filter(({ stack }) => stack === service.name);
+}
+
+async function removeFinalizer({ kube, log }: LiveHandover, { namespace, name }: Binding): Promise<void> {
+  const path = pathOf(BINDINGS, namespace, name);
+  try {
+    await ignoring(['404'], kube.request('PATCH', path, { metadata: { finalizers: null } }, MERGE_PATCH));
+  } catch (error) {
+    if (!hasCode(error, '500') || !messageOf(error).includes('failed calling webhook')) throw error;
+    const message =
+      `TargetGroupBinding ${name} cannot go, because the webhook of AWS Load Balancer Controller does not answer. ` +
+      'Start the controller, or delete its webhook configurations.';
+    throw new Failure('blocked', message, { cause: error });
+  }
+  log.warn(`Removed the finalizer of TargetGroupBinding ${name}, because its controller has not`);
+}
+
+/** The controller then empties the target group and takes back its rules. With `force`, one that is still there goes without that. */
+export async function deleteBindings(
+  handover: LiveHandover,
+  bindings: Binding[],
+  { force }: { force: boolean },
+): Promise<void> {
+  for (const binding of bindings) {
+    const { namespace, name, terminating } = binding;
+    if (!terminating) {
+      await ignoring(['404'], handover.kube.request('DELETE', pathOf(BINDINGS, namespace, name)));
+      handover.log.info(`delete TargetGroupBinding ${name}`);
+    } else if (force) {
+      await removeFinalizer(handover, binding);
+    }
+  }
+}
+
+const LEASES: Kind<V1Lease> = {
+  api: '/apis/coordination.k8s.io/v1',
+  plural: 'leases',
+  decode: (json: V1Lease) => json,
+};
+
+/** When the running controller became the leader, or `stopped`. Undefined if it has no lease that can be read. */
+export async function controllerRunsSince(kube: Kube): Promise<number | 'stopped' | undefined> {
+  const fieldSelector = 'metadata.name=aws-load-balancer-controller-leader';
+  const [lease] = (await ignoring(['403', '404'], kube.list(LEASES, { fieldSelector }))) ?? [];
+  if (!lease?.spec) return undefined;
+  const { holderIdentity, acquireTime, renewTime } = lease.spec;
+  const time = (value: Date | undefined): number => new Date(value ?? 0).getTime();
+  return holderIdentity && kube.ctx.clock.now() - time(renewTime) < MINUTE ? time(acquireTime) : 'stopped';
+}

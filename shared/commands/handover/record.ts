@@ -1,0 +1,59 @@
+import * as z from 'zod';
+import { Failure } from '../../core/failure.ts';
+import { HANDOVER_CONDITION } from '../../model/handover.ts';
+import type { Handover } from '../../model/kubernetes.ts';
+import { PEERS } from '../../model/origin.ts';
+
+const healthCheck = z.object({
+  protocol: z.string(),
+  port: z.string(),
+  path: z.string().optional(),
+  successCodes: z.string().optional(),
+  interval: z.number(),
+  timeout: z.number(),
+  healthyThreshold: z.number(),
+  unhealthyThreshold: z.number(),
+});
+
+/** The message of the condition `berth/Handover`: all that a later run needs and cannot read elsewhere. */
+const schema = z.object({
+  verb: z.enum(['adopt', 'hand-back']),
+  loadBalancerArn: z.string(),
+  addressee: z.string(),
+  hostname: z.string(),
+  origin: z.object({
+    controller: z.enum(PEERS),
+    class: z.string().optional(),
+    sources: z.array(z.string()).optional(),
+    check: z.string().optional(),
+  }),
+  /** Whether deletion protection is the handover's own, to be switched off at its end. */
+  protects: z.boolean(),
+  /** The user's own values of the annotations that the handover has changed. `null` if there was none. */
+  annotations: z.record(z.string(), z.string().nullable()).default({}),
+  /** The fields that Kubernetes drops while the type is not LoadBalancer. */
+  spec: z
+    .object({
+      loadBalancerSourceRanges: z.array(z.string()).optional(),
+      externalTrafficPolicy: z.string().optional(),
+      healthCheckNodePort: z.number().optional(),
+      allocateLoadBalancerNodePorts: z.boolean().optional(),
+      portsWithoutNodePort: z.array(z.string()),
+    })
+    .optional(),
+  /** By target group ARN, the health checks that are set aside while the class changes. */
+  checks: z.record(z.string(), healthCheck).default({}),
+  /** When the handover last changed something that the other controller may have in a cache. */
+  changedAt: z.number().optional(),
+});
+
+export type HandoverRecord = z.infer<typeof schema>;
+
+export function recordOf({ record }: Handover): HandoverRecord {
+  try {
+    return schema.parse(JSON.parse(record));
+  } catch (error) {
+    const message = `Its condition ${HANDOVER_CONDITION} cannot be read. Use the release of berth that began the handover.`;
+    throw new Failure('blocked', message, { cause: error });
+  }
+}

@@ -1,0 +1,103 @@
+// With a wrong cluster name or VPC, berth finds nothing of a healthy Service's, and would call it broken.
+import { DescribeInstancesCommand } from '@aws-sdk/client-ec2';
+import { call } from '../aws/call.ts';
+import { ConfigurationError, Failure } from '../core/failure.ts';
+import type { CallContext } from '../core/retry.ts';
+import { printable } from '../core/text.ts';
+import type { Service } from '../model/kubernetes.ts';
+import { clusterOf } from '../model/owner-tags.ts';
+import { fullName, holdsFinalizer } from '../model/service.ts';
+import type { AwsRuntime } from '../cluster/connect.ts';
+import { type ClusterSnapshot, openSnapshot } from '../cluster/snapshot.ts';
+
+/** What berth has made for the cluster, or where its nodes are. It is never the lack of something. */
+interface Sign {
+  what: string;
+  clusterName?: string;
+  vpcId: string;
+}
+
+async function loadBalancers({ inventory, cluster }: ClusterSnapshot, services: Service[]): Promise<Sign[]> {
+  const byHostname = new Map(services.filter(holdsFinalizer).map((each) => [each.hostname, each]));
+  byHostname.delete(undefined);
+  if (byHostname.size === 0) return [];
+  const published = (await inventory.loadBalancers()).filter(({ dnsName }) => byHostname.has(dnsName));
+  return (await inventory.tagged(published)).flatMap(({ dnsName, tags, vpcId }) => {
+    const [owner, service] = [clusterOf(tags), byHostname.get(dnsName)];
+    if (!service || owner?.uid !== cluster.uid) return [];
+    return { what: `The NLB of ${fullName(service)}`, clusterName: owner.name, vpcId };
+  });
+}
+
+async function securityGroups({ inventory, cluster, settings }: ClusterSnapshot): Promise<Sign[]> {
+  return (await inventory.securityGroups()).flatMap(({ id, tags }) => {
+    const owner = clusterOf(tags);
+    if (owner?.uid !== cluster.uid) return [];
+    return { what: `This cluster's security group ${id}`, clusterName: owner.name, vpcId: settings.vpcId };
+  });
+}
+
+/** A few are enough: all of a cluster's nodes are in one VPC. */
+const NODES_TO_ASK_FOR = 20;
+
+async function nodes(snapshot: ClusterSnapshot): Promise<Sign[]> {
+  if ((await snapshot.targetInstances()).size > 0) return [];
+  const Values = (await snapshot.nodes())
+    .flatMap(({ instanceId }) => instanceId ?? [])
+    .slice(0, NODES_TO_ASK_FOR);
+  if (Values.length === 0) return [];
+  const { aws } = snapshot.inventory;
+  const command = new DescribeInstancesCommand({ Filters: [{ Name: 'instance-id', Values }] });
+  const { Reservations = [] } = await call(aws, aws.ec2, command);
+  return Reservations.flatMap(({ Instances = [] }) => Instances).flatMap(({ InstanceId, VpcId }) =>
+    VpcId ? { what: `This cluster's node ${InstanceId}`, vpcId: VpcId } : [],
+  );
+}
+
+/** Why the cluster that answers is not the one of this name in this VPC, if something shows that it is not. */
+export async function whyMisplaced(
+  snapshot: ClusterSnapshot,
+  services: Service[],
+): Promise<string | undefined> {
+  const { clusterName, vpcId } = snapshot.settings;
+  const fits = (sign: Sign): boolean =>
+    sign.vpcId === vpcId && (sign.clusterName ?? clusterName) === clusterName;
+  for (const read of [loadBalancers, securityGroups, nodes]) {
+    const signs = await read(snapshot, services).catch((error: unknown): Sign[] => {
+      // The command's own reading meets the same failure, and says what it prevents.
+      if (error instanceof Failure) return [];
+      throw error;
+    });
+    const [sign] = signs;
+    if (!sign) continue;
+    if (signs.some(fits)) return undefined;
+    const wrong = [
+      {
+        says: 'was made for the cluster',
+        flag: '--cluster-name',
+        given: clusterName,
+        actual: sign.clusterName ?? clusterName,
+      },
+      { says: 'is in', flag: '--vpc-id', given: vpcId, actual: sign.vpcId },
+    ].filter(({ given, actual }) => given !== actual);
+    const facts = wrong.map(({ says, given, actual }) => `${says} ${actual}, not ${given}`).join(', and ');
+    const flags = wrong.map(({ flag, actual }) => `${flag} ${actual}`).join(' ');
+    return printable(`${sign.what} ${facts}. Pass ${flags}, or another --context.`);
+  }
+  return undefined;
+}
+
+export async function refuseIfMisplaced(snapshot: ClusterSnapshot, services: Service[]): Promise<void> {
+  const why = await whyMisplaced(snapshot, services);
+  if (why) throw new ConfigurationError(why);
+}
+
+/** For a command that has not read the cluster yet. If it cannot be read, that is for the command to say. */
+export async function refuseIfClusterMisplaced(runtime: AwsRuntime, ctx: CallContext): Promise<void> {
+  try {
+    const snapshot = await openSnapshot(runtime, ctx, false);
+    await refuseIfMisplaced(snapshot, await snapshot.services());
+  } catch (error) {
+    if (!(error instanceof Failure)) throw error;
+  }
+}

@@ -1,0 +1,33 @@
+import { uniq } from 'es-toolkit';
+import { ANNOTATIONS } from '../../annotations/annotations.ts';
+import type { ServiceConfig } from '../../sources/service/config.ts';
+import type { FieldMessage } from './report.ts';
+
+/** Where the NLB would be, as far as that is known. */
+export interface NlbPlace {
+  region?: string;
+  account?: string;
+}
+
+export function certificatesOf(config: ServiceConfig | undefined): string[] {
+  return uniq(config?.listeners.flatMap(({ certificates }) => certificates) ?? []);
+}
+
+/** An NLB takes only certificates of its own account and region. One in IAM has no region. */
+export function foreignCertificates(arns: string[], place: NlbPlace): FieldMessage[] {
+  const parsed = arns.map((arn) => {
+    const [, , , region, account] = arn.split(':');
+    return { arn, region, account };
+  });
+  return (['region', 'account'] as const).flatMap((part) => {
+    const known = place[part];
+    const expected = known ?? parsed.find((each) => each[part])?.[part];
+    const against = known ? 'the NLB' : 'the certificate before it';
+    return parsed
+      .filter((each) => each[part] && each[part] !== expected)
+      .map((each) => ({
+        field: ANNOTATIONS.certificates.name,
+        message: `The certificate ${each.arn} is in the ${part} ${each[part]}, and ${against} in ${expected}. Use one from the NLB's own ${part}.`,
+      }));
+  });
+}

@@ -1,0 +1,122 @@
+import { uniq } from 'es-toolkit';
+import type { Settings } from '../../core/settings.ts';
+import { listSome } from '../../core/text.ts';
+import { describeBackend } from '../../model/describe.ts';
+import { about, type Diagnostic } from '../../model/diagnostic.ts';
+import { fullName, isWanted } from '../../model/service.ts';
+import { ANNOTATIONS } from '../../annotations/annotations.ts';
+import type { ServiceConfig } from '../../sources/service/config.ts';
+import { chooseHealthCheck } from '../../sources/service/health-check.ts';
+import { type ParsedService, parseService } from '../../sources/service/parse.ts';
+import { uncheckableUdp } from '../../load-balancer/warnings.ts';
+
+import { certificatesOf, foreignCertificates, type NlbPlace } from './certificates.ts';
+import { type Claimant, claimsOf, withoutClashes } from './claims.ts';
+import { differencesFromPeer, notBerths } from './differences.ts';
+import { applyManifest } from './kubectl-apply.ts';
+import type { Manifest } from './manifests/read.ts';
+import {
+  blankPlan,
+  located,
+  notes,
+  type Outline,
+  type PlanReport,
+  planReport,
+  type ServicePlan,
+} from './report.ts';
+import { withoutStandIns } from './stand-ins.ts';
+
+type OfflineSettings = Pick<Settings, 'loadBalancerClass' | 'defaultTags' | 'nodeHealthCheck'> & NlbPlace;
+
+export const INTERNAL_BY_DEFAULT = `A new NLB is internal by default. A public one needs ${ANNOTATIONS.scheme.name}: internet-facing.`;
+
+function outlineOf(config: ServiceConfig, { nodeHealthCheck }: OfflineSettings): Outline {
+  return {
+    scheme: config.scheme ?? 'internal',
+    ipAddressType: config.values.ipAddressType ?? 'ipv4',
+    targetType: config.targetType,
+    sources: config.values.securityGroups ?? uniq(config.ingress.map(({ source }) => source)),
+    listeners: config.listeners.map(({ port, protocol, attributes, targetGroup }) => ({
+      port,
+      protocol,
+      backend: describeBackend(targetGroup),
+      healthCheck: chooseHealthCheck(targetGroup.health, nodeHealthCheck, undefined).check,
+      attributes: { ...attributes, ...targetGroup.attributes },
+    })),
+    attributes: config.attributes,
+    tags: config.userTags,
+  };
+}
+
+/** With no NLB to take the scheme from, the default decides. */
+function schemeErrors({ scheme, values }: ServiceConfig): Diagnostic[] {
+  if (!values.eipAllocations || scheme) return [];
+  const rest = 'needs the scheme internet-facing, and the default is internal.';
+  return [about('InvalidCombination', ANNOTATIONS.eipAllocations.name, rest)];
+}
+
+/** A Service of type LoadBalancer is checked as if it had berth's class. */
+function check(
+  base: ServicePlan,
+  service: ParsedService,
+  manifest: Manifest,
+  settings: OfflineSettings,
+): ServicePlan {
+  const { config } = service;
+  const ours = isWanted({ ...service, terminating: false }, settings);
+  const bound = service.entries?.map(({ ports: [{ port }], group }) => `${group} from port ${port}`) ?? [];
+  const fills = `It fills ${listSome(bound, 50)}. Only a plan against AWS shows whether each group exists, fits and accepts it.`;
+  const refusals = config
+    ? [...schemeErrors(config), ...foreignCertificates(certificatesOf(config), settings)]
+    : service.errors;
+  const errors = [...base.errors, ...located(refusals, manifest)];
+  const outline = config && outlineOf(config, settings);
+  const uncheckable = (outline?.listeners ?? [])
+    .filter(({ protocol, healthCheck }) => protocol === 'UDP' && healthCheck.port === 'traffic-port')
+    .map(({ port }) => uncheckableUdp(port));
+  const differences = config ? differencesFromPeer(service, config, settings) : [];
+  const defaulted =
+    config && !config.scheme && !differences.some(({ field }) => field === ANNOTATIONS.scheme.name);
+  return {
+    ...base,
+    action: errors.length > 0 ? 'refuse' : 'accept',
+    outline: errors.length > 0 ? undefined : outline,
+    errors,
+    warnings: [...base.warnings, ...located([...service.warnings, ...uncheckable], manifest)],
+    differences: located(differences, manifest),
+    notes: notes(
+      !ours && notBerths(service, settings.loadBalancerClass),
+      defaulted && INTERNAL_BY_DEFAULT,
+      bound.length > 0 && fills,
+    ),
+  };
+}
+
+function planManifest(manifest: Manifest, fallbackNamespace: string, settings: OfflineSettings): Claimant {
+  const namespace = manifest.namespace ?? fallbackNamespace;
+  const base = blankPlan(fullName({ namespace, name: manifest.name }), manifest);
+  if (!manifest.object) return { plan: { ...base, action: 'refuse' }, claims: [] };
+  const { service, errors: refusals } = applyManifest(manifest.object, namespace);
+  const errors = [...base.errors, ...located(refusals, manifest)];
+  const { type } = service.spec;
+  if (type === 'LoadBalancer' || isWanted(service, settings)) {
+    const parsed = parseService(service, settings);
+    const plan = check({ ...base, errors }, parsed, manifest, settings);
+    return { plan: withoutStandIns(plan), claims: claimsOf(service, parsed), manifest };
+  }
+  const annotated = Object.keys(service.annotations).length > 0;
+  const note = annotated && `Its type is ${type}, so berth reads none of its load balancer annotations.`;
+  const plan: ServicePlan = {
+    ...base,
+    action: errors.length > 0 ? 'refuse' : 'skip',
+    errors,
+    notes: notes(note),
+  };
+  return { plan: withoutStandIns(plan), claims: claimsOf(service, {}), manifest };
+}
+
+/** Checks manifests with no cluster and no AWS. `namespace` is for those that name none. */
+export function planOffline(manifests: Manifest[], namespace: string, settings: OfflineSettings): PlanReport {
+  const claimants = manifests.map((manifest) => planManifest(manifest, namespace, settings));
+  return planReport(withoutClashes(claimants), [], true);
+}

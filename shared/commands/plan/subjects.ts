@@ -1,0 +1,108 @@
+import type { V1Service } from '@kubernetes/client-node';
+import { keyBy, sortBy, uniqBy } from 'es-toolkit';
+import { isDeepStrictEqual } from 'node:util';
+import pMap from 'p-map';
+import { SERVICES } from '../../kube/api.ts';
+import { decodeService } from '../../kube/decode.ts';
+import type { Service, ServiceName } from '../../model/kubernetes.ts';
+import { serviceOwnerOf } from '../../model/owner-tags.ts';
+import { fullName, holdsFinalizer, isWanted, namesTargetGroups } from '../../model/service.ts';
+import type { ClusterSnapshot } from '../../cluster/snapshot.ts';
+import { asksFor } from '../../targets/wanted.ts';
+import { applyManifest } from './kubectl-apply.ts';
+import type { Manifest } from './manifests/read.ts';
+import { blankPlan, located, notes, type ServicePlan } from './report.ts';
+
+/** One Service to plan for, which may exist only in a manifest or only in the tags of its resources. */
+export interface Subject {
+  name: ServiceName;
+  /** The Service as it is, and as it would be. */
+  before?: Service;
+  after?: Service;
+  manifest?: Manifest;
+  /** What is known before AWS is looked at. With errors, the manifest cannot be applied. */
+  base: ServicePlan;
+}
+
+const RAW_SERVICES = { ...SERVICES, decode: (json: V1Service): V1Service => json };
+const READS_AT_ONCE = { concurrency: 10 };
+
+function asItIs(name: ServiceName, service: Service | undefined): Subject {
+  return { name, before: service, after: service, base: blankPlan(fullName(name)) };
+}
+
+/** The Services of this cluster that own something in the VPC. */
+async function ownersInAws({ inventory, cluster }: ClusterSnapshot): Promise<ServiceName[]> {
+  const listed = await Promise.all([inventory.loadBalancers(), inventory.targetGroups()]);
+  const tagged = await inventory.tagged(inventory.inVpc(listed.flat()));
+  return [...tagged, ...(await inventory.securityGroups())]
+    .flatMap(({ tags }) => serviceOwnerOf(tags, cluster.name) ?? [])
+    .filter(({ clusterUid }) => clusterUid === cluster.uid);
+}
+
+/** Every Service that is berth's, and every one that has left something behind. */
+export async function allSubjects(snapshot: ClusterSnapshot, namespace?: string): Promise<Subject[]> {
+  // The VPC comes first, so that a Service which was created meanwhile is not taken to be gone.
+  const owners = await ownersInAws(snapshot);
+  const services = await snapshot.services();
+  const byName = keyBy(services, fullName);
+  const ours = services.filter((each) => isWanted(each, snapshot.settings) || holdsFinalizer(each));
+  return sortBy(uniqBy([...owners, ...ours], fullName), [fullName])
+    .filter((name) => namespace === undefined || name.namespace === namespace)
+    .map((name) => asItIs(name, byName[fullName(name)]));
+}
+
+export function namedSubjects({ cluster }: ClusterSnapshot, names: ServiceName[]): Promise<Subject[]> {
+  const distinct = uniqBy(names, fullName);
+  return pMap(distinct, async (name) => asItIs(name, await cluster.kube.get(SERVICES, name)), READS_AT_ONCE);
+}
+
+/** Pods are read from EndpointSlices, which Kubernetes writes only once the manifest is applied. */
+function podsUnknown(manifest: V1Service, live: V1Service | undefined, after: Service): boolean {
+  const known = live?.spec?.ports?.map(({ targetPort }) => targetPort) ?? [];
+  return (
+    !live ||
+    !isDeepStrictEqual(manifest.spec?.selector, live.spec?.selector) ||
+    after.spec.ports.some(({ targetPort }) => typeof targetPort === 'string' && !known.includes(targetPort))
+  );
+}
+
+async function subjectOf(snapshot: ClusterSnapshot, manifest: Manifest, name: ServiceName): Promise<Subject> {
+  const base = blankPlan(fullName(name), manifest);
+  if (!manifest.object) return { name, manifest, base };
+  const live = await snapshot.cluster.kube.get(RAW_SERVICES, name);
+  const before = live && decodeService(live);
+  const applied = applyManifest(manifest.object, name.namespace, live);
+  const { service: after, errors: refusals, notes: said } = applied;
+  const { loadBalancerClass } = snapshot.settings;
+  const ours = [before, after].some(
+    (each) =>
+      each && (each.spec.loadBalancerClass === loadBalancerClass || isWanted(each, snapshot.settings)),
+  );
+  if (
+    ours &&
+    (asksFor(after) === 'ip' || namesTargetGroups(after)) &&
+    podsUnknown(manifest.object, live, after)
+  ) {
+    said.push('Its pods, and the rules that admit the NLB to them, are known only after apply.');
+  }
+  const errors = [...base.errors, ...located(ours ? refusals : [], manifest)];
+  const plan = { ...base, errors, notes: ours ? notes(...said) : [] };
+  return { name, manifest, before, after: errors.length > 0 ? before : after, base: plan };
+}
+
+/** Of two manifests for one Service, the later is what `kubectl apply` leaves. */
+export function manifestSubjects(
+  snapshot: ClusterSnapshot,
+  manifests: Manifest[],
+  namespace: string,
+): Promise<Subject[]> {
+  const latest = new Map<string, [Manifest, ServiceName]>();
+  for (const manifest of manifests) {
+    const name = { namespace: manifest.namespace ?? namespace, name: manifest.name };
+    const [earlier] = latest.get(fullName(name)) ?? [];
+    const repeated = notes(earlier && `It overrides the Service at ${earlier.file}:${earlier.line}.`);
+    latest.set(fullName(name), [{ ...manifest, warnings: [...manifest.warnings, ...repeated] }, name]);
+  }
+  return pMap(latest.values(), ([manifest, name]) => subjectOf(snapshot, manifest, name), READS_AT_ONCE);
+}

@@ -1,0 +1,81 @@
+import { compact, difference } from 'es-toolkit';
+import { unlessGone } from '../aws/call.ts';
+import { addTags } from '../aws/tags.ts';
+import { ConfigurationError, Failure, messageOf } from '../core/failure.ts';
+import type { CallContext } from '../core/retry.ts';
+import { releaseService } from '../kube/writes.ts';
+import type { Service } from '../model/kubernetes.ts';
+import { fullName, isClaimed, isReady } from '../model/service.ts';
+import { TAG } from '../model/tags.ts';
+import type { AwsRuntime } from '../cluster/connect.ts';
+import { markable } from '../orphans/marks.ts';
+import { type Resource, type ResourceSet, serviceOf } from '../model/resources.ts';
+import { read } from '../orphans/collect.ts';
+
+export interface Released {
+  service: string;
+  resources: Resource[];
+  result: 'released' | 'unchanged' | 'planned' | 'failed';
+  error?: string;
+}
+
+export interface Release {
+  services: Released[];
+  /** The Services that are gone and have left something, which is a sweep's business. */
+  orphans: string[];
+}
+
+/** Stops managing every Service. Targets, rules and addresses stay as they are, so traffic goes on flowing. */
+export async function release(
+  runtime: AwsRuntime,
+  ctx: CallContext,
+  { dryRun = false, force = false } = {},
+): Promise<Release> {
+  const { clusterName, vpcId } = runtime.settings;
+  const { inventory, sets, snapshot, services, failure } = await read(runtime, ctx);
+  if (!snapshot) {
+    throw failure ?? new Failure('blocked', `EKS has no cluster ${clusterName}. Use berth teardown.`);
+  }
+  const { kube, uid } = snapshot.cluster;
+
+  const own = sets.filter(({ owner }) => owner.cluster.uid === uid);
+  const serving = services.find(isReady);
+  if (serving && own.length === 0 && !force) {
+    throw new ConfigurationError(
+      `Service ${fullName(serving)} is served by berth, but nothing in ${vpcId} is tagged for ${clusterName} and this cluster. ` +
+        'Check --cluster-name and --vpc-id, or pass --force if the load balancers are gone.',
+    );
+  }
+
+  const time = new Date(ctx.clock.now()).toISOString();
+  const releaseOne = async (service: Service, set?: ResourceSet): Promise<Released['result']> => {
+    const untagged = (set ? markable(set) : []).filter(({ tags }) => !(TAG.retained in tags));
+    if (untagged.length === 0 && !isClaimed(service)) return 'unchanged';
+    if (dryRun) return 'planned';
+    // The tag comes first: a Service that is being deleted goes with its finalizer, and would leave an orphan.
+    for (const resource of untagged) {
+      await unlessGone(addTags(inventory.aws, resource, { [TAG.retained]: `released ${time}` }));
+    }
+    if (isClaimed(service)) await releaseService(kube, service);
+    runtime.log.info('Released the Service', { key: fullName(service) });
+    return 'released';
+  };
+
+  const results: Released[] = [];
+  for (const each of services) {
+    const service = fullName(each);
+    const found = own.find((candidate) => serviceOf(candidate.owner) === service);
+    if (!found && !isClaimed(each)) continue;
+    const resources = found?.resources ?? [];
+    try {
+      results.push({ service, resources, result: await releaseOne(each, found) });
+    } catch (error) {
+      results.push({ service, resources, result: 'failed', error: messageOf(error) });
+    }
+  }
+
+  return {
+    services: results,
+    orphans: difference(compact(own.map(({ owner }) => serviceOf(owner))), services.map(fullName)),
+  };
+}

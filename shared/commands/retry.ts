@@ -1,0 +1,105 @@
+import { sortBy, uniqBy } from 'es-toolkit';
+import pMap from 'p-map';
+import { SECOND } from '../core/clock.ts';
+import { Failure, messageOf } from '../core/failure.ts';
+import type { CallContext } from '../core/retry.ts';
+import { SERVICES } from '../kube/api.ts';
+import { requestRetry } from '../kube/writes.ts';
+import { isHeld } from '../model/handover.ts';
+import type { Service, ServiceName } from '../model/kubernetes.ts';
+import {
+  awaitsRetry,
+  fullName,
+  holdsFinalizer,
+  isClaimed,
+  isWanted,
+  RETRY_ANNOTATION,
+} from '../model/service.ts';
+import { isRefusal } from '../model/status.ts';
+import { connect, type Runtime } from '../cluster/connect.ts';
+
+// `berth retry`: changes the annotation `berth/retry` with the operator's own rights, and waits for berth's answer.
+
+export interface RetryResult {
+  service: string;
+  /** The reason of its `berth/Ready` condition beforehand. */
+  before?: string;
+  /**
+   * That reason afterwards. Or `Gone` once berth has released the Service, `Unanswered` if berth has not tried it,
+   * and `Skipped` if it was not asked to.
+   */
+  outcome: string;
+  message: string;
+}
+
+export interface RetryOptions {
+  /** These Services. If there are none, all that are Blocked or Invalid. */
+  names: ServiceName[];
+  namespace?: string;
+  waitMs: number;
+}
+
+const POLL_MS = SECOND;
+const AT_ONCE = { concurrency: 10 };
+
+export const hasSucceeded = ({ outcome }: RetryResult): boolean =>
+  outcome === 'Serving' || outcome === 'Gone';
+
+function resultOf(before: Service, after: Service | undefined): RetryResult {
+  const base = { service: fullName(before), before: before.ready?.reason };
+  if (after?.uid !== before.uid || (isClaimed(before) && !isClaimed(after))) {
+    return { ...base, outcome: 'Gone', message: 'berth has cleaned up after it.' };
+  }
+  if (awaitsRetry(after) || !after.ready) {
+    return {
+      ...base,
+      outcome: 'Unanswered',
+      message: 'berth has not tried it yet. See whether it runs, with "berth doctor".',
+    };
+  }
+  return { ...base, outcome: after.ready.reason ?? '', message: after.ready.message ?? '' };
+}
+
+export async function retryServices(
+  runtime: Runtime,
+  ctx: CallContext,
+  { names, namespace, waitMs }: RetryOptions,
+): Promise<RetryResult[]> {
+  const { settings, log } = runtime;
+  const { clock } = ctx;
+  const kube = (await connect(runtime, ctx))?.kube;
+  if (!kube) throw new Failure('blocked', `EKS has no cluster ${settings.clusterName}.`);
+
+  const isBerths = (service: Service): boolean => isWanted(service, settings) || holdsFinalizer(service);
+  const refused = async (): Promise<Service[]> =>
+    sortBy(await kube.list(SERVICES, { namespace }), [fullName]).filter(
+      (each) => isBerths(each) && isRefusal(each.ready?.reason),
+    );
+  const ask = async (name: ServiceName): Promise<Service | RetryResult> => {
+    const skipped = (message: string): RetryResult => ({
+      service: fullName(name),
+      outcome: 'Skipped',
+      message,
+    });
+    const service = await kube.get(SERVICES, name);
+    if (!service) return skipped('There is no such Service. Give it as NAMESPACE/NAME, or pass --namespace.');
+    if (!isBerths(service)) return skipped('berth does not serve it. "berth status" says why.');
+    if (isHeld(service)) return skipped('It is changing hands. "berth status" says how to finish that.');
+    return requestRetry(kube, service, new Date(clock.now()).toISOString()).then(
+      () => service,
+      (error: unknown) => skipped(`Could not set the annotation ${RETRY_ANNOTATION}: ${messageOf(error)}`),
+    );
+  };
+  const asked = await pMap(names.length > 0 ? uniqBy(names, fullName) : await refused(), ask, AT_ONCE);
+
+  const until = clock.now() + waitMs;
+  const follow = async (before: Service): Promise<RetryResult> => {
+    for (let told = 'Unanswered'; ; await clock.sleep(POLL_MS * Math.ceil(asked.length / 10), ctx.signal)) {
+      const result = resultOf(before, await kube.get(SERVICES, before));
+      if (hasSucceeded(result) || isRefusal(result.outcome) || clock.now() >= until) return result;
+      if (result.outcome !== told) log.info(`${result.service} is ${result.outcome}: ${result.message}`);
+      told = result.outcome;
+    }
+  };
+  return pMap(asked, (each) => ('outcome' in each ? each : follow(each)));
+}

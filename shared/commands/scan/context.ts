@@ -1,0 +1,55 @@
+import type { AutoScalingClient } from '@aws-sdk/client-auto-scaling';
+import type { CloudWatchClient } from '@aws-sdk/client-cloudwatch';
+import type { OrganizationsClient } from '@aws-sdk/client-organizations';
+import type { Clients, VpcClients } from '../../aws/clients.ts';
+import type { ScalingGroup } from '../../aws/cluster-traces.ts';
+import type { ElbListing, RegionAccess } from '../../aws/region.ts';
+import type { Log } from '../../core/log.ts';
+import type { CallContext } from '../../core/retry.ts';
+import type { KubeTarget } from '../../kube/transport.ts';
+
+export type ScanClients = VpcClients &
+  Pick<Clients, 'sts'> & {
+    autoScaling: AutoScalingClient;
+    cloudWatch: CloudWatchClient;
+    organizations: OrganizationsClient;
+  };
+
+/** One set of credentials. */
+export interface Login {
+  /** Where to ask what is not about one region. */
+  region: string;
+  clients(region: string): ScanClients;
+  assume(roleArn: string): Login;
+}
+
+/** A context of the kubeconfig. Nothing is sent to it, and no plugin runs, until its transport is used. */
+export interface KubeContext extends KubeTarget {
+  name: string;
+  /** The name of its cluster's entry. */
+  cluster: string;
+  /** Whether the user has named it. */
+  chosen: boolean;
+}
+
+export interface ScanContext {
+  ctx: CallContext;
+  log: Log;
+  contexts: KubeContext[];
+  /** The file that the user has named, which the printed commands must name too. */
+  kubeconfig?: string;
+}
+
+export interface Place {
+  account: string;
+  region: string;
+  profile?: string;
+}
+
+export interface RegionContext extends ScanContext, Place {
+  /** Paced. */
+  aws: RegionAccess;
+  elb: ElbListing;
+  vpcOwners: Map<string, string>;
+  scalingGroups: () => Promise<ScalingGroup[]>;
+}

@@ -1,0 +1,102 @@
+// The commands that remove what a scan has found. The scan only prints them.
+import { compact, partition, uniq } from 'es-toolkit';
+import { toPermission } from '../../aws/security-groups.ts';
+import { CLUSTER_NAME, DEFAULT_CLASS } from '../../core/settings.ts';
+import { type Finding, isLeak } from '../../orphans/findings.ts';
+import { ingressKindOf } from '../../orphans/ingresses.ts';
+import { selectorOf } from '../../orphans/resource-sets.ts';
+import { isBerths, type Resource } from '../../model/resources.ts';
+import type { RegionContext } from './context.ts';
+import type { ClusterScan } from './vpc.ts';
+
+/** A command as its parts: the program and verb, and each flag with its value. It may be broken between them. */
+export type Command = string[];
+
+/** For a POSIX shell, in which nothing between single quotes is special. */
+function quoted(text: string): string {
+  return /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", String.raw`'\''`)}'`;
+}
+
+const flag = (name: string, value: string | undefined): string[] =>
+  value ? [`--${name} ${quoted(value)}`] : [];
+
+function awsCommands(resource: Resource): Command[] {
+  const { id } = resource;
+  switch (resource.kind) {
+    case 'load-balancer':
+      return resource.type === 'classic'
+        ? [['aws elb delete-load-balancer', ...flag('load-balancer-name', id)]]
+        : [
+            ['aws elbv2 delete-load-balancer', ...flag('load-balancer-arn', id)],
+            ['aws elbv2 wait load-balancers-deleted', ...flag('load-balancer-arns', id)],
+          ];
+    case 'target-group':
+      return [['aws elbv2 delete-target-group', ...flag('target-group-arn', id)]];
+    case 'rule': {
+      const permissions = flag('ip-permissions', JSON.stringify([toPermission(resource.rule)]));
+      return [
+        ['aws ec2 revoke-security-group-ingress', ...flag('group-id', resource.groupId), ...permissions],
+      ];
+    }
+    case 'security-group':
+      return [['aws ec2 delete-security-group', ...flag('group-id', id)]];
+  }
+}
+
+/** One teardown for each cluster that has had the name. Other controllers' resources go once only one is left. */
+function teardowns(target: string[], cluster: ClusterScan, leaks: Finding[]): Command[] {
+  const uidsOf = (findings: Finding[]): string[] =>
+    uniq(compact(findings.map(({ owner }) => owner.cluster.uid)));
+  const teardown = (uid?: string): Command => [
+    'berth teardown',
+    ...target,
+    ...flag('cluster-uid', uid),
+    '--include-foreign',
+    '--include-ingress',
+  ];
+  const all = uidsOf(cluster.findings);
+  if (all.length < 2) return [teardown()];
+  return (leaks.every(isBerths) ? uidsOf(leaks) : all).map(teardown);
+}
+
+/** The scan was the first observation, and the sweep gathers its evidence anew, so it needs no grace period. */
+function sweepOnly(target: string[], { context, loadBalancerClass }: ClusterScan, leaks: Finding[]): Command {
+  const usesClass = leaks.some(isBerths) && loadBalancerClass !== DEFAULT_CLASS;
+  return compact([
+    'berth sweep',
+    ...target,
+    ...flag('context', context),
+    ...flag('load-balancer-class', usesClass ? loadBalancerClass : undefined),
+    '--delete',
+    '--grace 0s',
+    !leaks.every(isBerths) && '--include-foreign',
+    leaks.some(({ owner }) => ingressKindOf(owner)) && '--include-ingress',
+    leaks.some(({ evidence }) => evidence.owner.state === 'suspected') && '--include-unused',
+    ...uniq(leaks.map(selectorOf)).flatMap((each) => flag('only', each)),
+  ]);
+}
+
+/** In the order in which to run them. There are none if no finding is a leak. */
+export function commandsFor(region: RegionContext, cluster: ClusterScan, findings: Finding[]): Command[] {
+  const { name, vpcId, state } = cluster;
+  const account = [...flag('region', region.region), ...flag('profile', region.profile)];
+  // berth deletes nothing of Auto Mode's, and has to be given a VPC that exists and a name that a cluster can have.
+  const [byBerth, byHand] = partition(
+    findings.filter(({ decision }) => isLeak(decision.verdict)),
+    ({ owner }) => owner.controller !== 'auto-mode' && region.vpcOwners.has(vpcId) && CLUSTER_NAME.test(name),
+  );
+  const manual = byHand
+    .flatMap(({ resources }) => resources.flatMap(awsCommands))
+    .map((each) => [...each, ...account]);
+  if (byBerth.length === 0) return manual;
+  const target = [
+    ...flag('cluster-name', name),
+    ...flag('vpc-id', vpcId),
+    ...account,
+    ...flag('kubeconfig', region.kubeconfig),
+  ];
+  return [
+    ...manual,
+    ...(state === 'gone' ? teardowns(target, cluster, byBerth) : [sweepOnly(target, cluster, byBerth)]),
+  ];
+}

@@ -1,0 +1,149 @@
+// What `berth scan` prints. As JSON and CSV it is a contract with people's scripts.
+import { groupBy, orderBy, sumBy } from 'es-toolkit';
+import { type Traffic, TRAFFIC_DAYS } from '../../aws/metrics.ts';
+import { type Finding, isLeak } from '../../orphans/findings.ts';
+import { entryOf, type SweepEntry, type SweepVerdict, type Total, totalOf } from '../../orphans/report.ts';
+import { balancersIn } from '../../model/resources.ts';
+import type { Place, RegionContext } from './context.ts';
+import { type Command, commandsFor } from './removal.ts';
+import type { ClusterScan } from './vpc.ts';
+
+export interface ScanFinding extends SweepEntry {
+  account: string;
+  region: string;
+  vpcId: string;
+  cluster: string;
+  monthlyCost: number;
+  /** Null without a load balancer, or if CloudWatch did not tell. */
+  traffic: (Traffic & { days: number }) | null;
+  /** Allocation ids. These addresses are the user's, and go on costing once the load balancer is deleted. */
+  elasticIps: string[];
+  /** Null for what is no leak. */
+  command: string | null;
+}
+
+export interface ScannedCluster extends Place, Pick<ClusterScan, 'name' | 'vpcId' | 'state' | 'note'> {
+  findings: ScanFinding[];
+  /** What removes all its leaks. */
+  commands: Command[];
+}
+
+/** An account or a region that could not be read, or not in full. */
+export interface Unread {
+  /** Null if the profile did not get as far as telling its account. */
+  account: string | null;
+  /** Null for the whole account. */
+  region: string | null;
+  profile: string | null;
+  reason: string;
+}
+
+export interface Scan {
+  clusters: ScannedCluster[];
+  /** The regions that were read in full. */
+  read: Place[];
+  unread: Unread[];
+}
+
+export interface ScanReport {
+  findings: ScanFinding[];
+  totals: Record<'orphaned' | 'probablyOrphaned' | 'unknown', Total>;
+  unread: Unread[];
+}
+
+export const leaksIn = (findings: ScanFinding[]): ScanFinding[] =>
+  findings.filter(({ verdict }) => isLeak(verdict));
+
+export const leakedBy = (clusters: ScannedCluster[]): Total =>
+  totalOf(clusters.flatMap(({ findings }) => leaksIn(findings)));
+
+function trafficOf({ resources }: Finding, traffic: Map<string, Traffic>): ScanFinding['traffic'] {
+  const balancers = balancersIn(resources);
+  const known = balancers.flatMap(({ id }) => traffic.get(id) ?? []);
+  if (known.length === 0 || known.length < balancers.length) return null;
+  return {
+    days: TRAFFIC_DAYS,
+    count: sumBy(known, ({ count }) => count),
+    active: known.some(({ active }) => active),
+  };
+}
+
+const RANKS: SweepVerdict[] = ['unknown', 'kept', 'in-use'];
+
+export function reportCluster(
+  context: RegionContext,
+  cluster: ClusterScan,
+  traffic: Map<string, Traffic>,
+): ScannedCluster {
+  const { account, region, profile } = context;
+  const { name, vpcId, state, note } = cluster;
+  const findings = cluster.findings.map((finding): ScanFinding => {
+    const entry = entryOf(finding, finding.decision.verdict);
+    return {
+      account,
+      region,
+      vpcId,
+      cluster: name,
+      ...entry,
+      monthlyCost: totalOf([entry]).monthlyCost,
+      traffic: trafficOf(finding, traffic),
+      elasticIps: balancersIn(finding.resources).flatMap(({ elasticIps }) => elasticIps),
+      command:
+        commandsFor(context, cluster, [finding])
+          .map((each) => each.join(' '))
+          .join(' && ') || null,
+    };
+  });
+  return {
+    account,
+    region,
+    profile,
+    name,
+    vpcId,
+    state,
+    note,
+    findings: orderBy(
+      findings,
+      [
+        ({ verdict }) => RANKS.indexOf(verdict),
+        'monthlyCost',
+        (each) => Number(!each.name),
+        (each) => each.name ?? '',
+      ],
+      ['asc', 'desc', 'asc', 'asc'],
+    ),
+    commands: commandsFor(context, cluster, cluster.findings),
+  };
+}
+
+/** By account, then region, then cluster, with the one whose leaks cost most first at each level. */
+export function inOrder(clusters: ScannedCluster[], [level, ...below] = LEVELS): ScannedCluster[] {
+  if (!level) return clusters;
+  const groups = Object.entries(groupBy(clusters, level));
+  return orderBy(
+    groups,
+    [([, each]) => leakedBy(each).monthlyCost, ([, each]) => leakedBy(each).resources, ([key]) => key],
+    ['desc', 'desc', 'asc'],
+  ).flatMap(([, each]) => inOrder(each, below));
+}
+
+const LEVELS: ((cluster: ScannedCluster) => string)[] = [
+  ({ account }) => account,
+  ({ region }) => region,
+  ({ name, vpcId }) => `${name} ${vpcId}`,
+];
+
+export function scanReport({ clusters, unread }: Scan): ScanReport {
+  const findings = clusters.flatMap((each) => each.findings);
+  const total = (verdict: SweepVerdict): Total =>
+    totalOf(findings.filter((each) => each.verdict === verdict));
+  return {
+    findings,
+    totals: {
+      orphaned: total('orphaned'),
+      probablyOrphaned: total('probably-orphaned'),
+      unknown: total('unknown'),
+    },
+    unread,
+  };
+}

@@ -1,0 +1,184 @@
+import { compact, uniq } from 'es-toolkit';
+import { listSome } from '../../core/text.ts';
+import {
+  isActive,
+  type LoadBalancer,
+  type ObservedTargetGroup,
+  type RegisteredTarget,
+  type Rule,
+  type SecurityGroup,
+  type Subnet,
+  type Target,
+  targetLabel,
+  transportsOf,
+} from '../../model/aws.ts';
+import { EVERYONE, isIpv6 } from '../../model/cidr.ts';
+import { describeCheck } from '../../model/describe.ts';
+import type { Service } from '../../model/kubernetes.ts';
+import { allSteps } from '../../model/plan.ts';
+import type { Assessment } from '../../engine/assess.ts';
+import { defaultAttributes, PRESERVE_CLIENT_IP } from '../../annotations/attributes.ts';
+import {
+  type CheckResult,
+  fail,
+  inconclusive,
+  pass,
+  type PathNode,
+  pathNode,
+  skip,
+  warning,
+  worst,
+} from '../checks.ts';
+import {
+  checkEgress,
+  checkIngress,
+  checkPreserved,
+  describeFlow,
+  type Flow,
+  type FlowEnd,
+  isCidr,
+} from './firewalls.ts';
+
+/** The part of a path from a target group on. */
+
+/** All that has been read about one Service. */
+export interface PathInput extends Assessment {
+  service: Service;
+  loadBalancer: LoadBalancer;
+  securityGroups: SecurityGroup[];
+  subnets: Subnet[];
+  /** By target id. A target whose interface was not found is absent. */
+  peers: ReadonlyMap<string, FlowEnd>;
+}
+
+export function groupsCalled({ securityGroups }: PathInput, ids: string[]): string {
+  const label = (id: string): string => {
+    const name = securityGroups.find((each) => each.id === id)?.name;
+    return !name || name.startsWith('berth-') ? id : `${id} (${name})`;
+  };
+  return ids.map(label).join(', ');
+}
+
+export function rulesOf({ securityGroups }: PathInput, ids: string[], side: 'ingress' | 'egress'): Rule[] {
+  return securityGroups.filter(({ id }) => ids.includes(id)).flatMap((each) => each[side]);
+}
+
+function flowsTo({ protocol, healthCheck }: ObservedTargetGroup, { port }: Target): Flow[] {
+  return [
+    ...transportsOf(protocol).map((transport) => ({ protocol: transport, port })),
+    { protocol: 'tcp', port: Number(healthCheck.port) || port, isHealthCheck: true },
+  ];
+}
+
+function combined(faults: (CheckResult | undefined)[]): CheckResult | undefined {
+  const found = worst(compact(faults));
+  return found[0] && { ...found[0], message: uniq(found.map(({ message }) => message)).join('; ') };
+}
+
+/** What keeps the NLB's own security groups from letting traffic out to the targets, if anything does. */
+export function outboundFault(input: PathInput, targetGroup: ObservedTargetGroup): CheckResult | undefined {
+  const rules = rulesOf(input, input.loadBalancer.securityGroups, 'egress');
+  return combined(
+    (targetGroup.targets ?? []).filter(isActive).flatMap((target) => {
+      const peer = input.peers.get(target.id);
+      return peer ? flowsTo(targetGroup, target).map((flow) => checkEgress(rules, flow, peer)) : [];
+    }),
+  );
+}
+
+function checkFirewall(
+  input: PathInput,
+  targetGroup: ObservedTargetGroup,
+  target: Target,
+  clients: string[],
+): CheckResult {
+  const { loadBalancer, subnets, peers } = input;
+  const attached = peers.get(target.id)?.groups;
+  if (!attached) return inconclusive('EC2 lists no interface for these targets in this VPC');
+
+  const rules = rulesOf(input, attached, 'ingress');
+  const ipv6 = targetGroup.ipAddressType === 'ipv6';
+  const peer = (ranges: string[]): FlowEnd => ({
+    groups: loadBalancer.securityGroups,
+    cidrs: ranges.filter((each) => isCidr(each) && isIpv6(each) === ipv6),
+  });
+  const own = subnets.filter(({ id }) => loadBalancer.subnetMappings.some(({ subnetId }) => subnetId === id));
+  const clientEnd = peer(clients.length > 0 && clients.every(isCidr) ? clients : EVERYONE);
+  const isPublic = loadBalancer.scheme === 'internet-facing';
+  const attributes = { ...defaultAttributes('target-group', targetGroup), ...targetGroup.attributes };
+  const flows = flowsTo(targetGroup, target);
+  const faults = flows.map((flow) =>
+    attributes[PRESERVE_CLIENT_IP] === 'true' && !flow.isHealthCheck
+      ? checkPreserved(rules, flow, clientEnd, { isPublic, ipv6 })
+      : checkIngress(rules, flow, peer(own.flatMap(({ cidrs }) => cidrs))),
+  );
+  return combined(faults) ?? pass(`admits ${flows.map(describeFlow).join(' and ')}`);
+}
+
+/** Under the policy Local, the check is there to fail on the nodes that have no pod. */
+function hasNoLocalPod({ service, backends }: PathInput, { id }: Target): boolean {
+  const node = backends.nodes.find(({ instanceId }) => instanceId === id);
+  if (service.spec.externalTrafficPolicy !== 'Local' || !node) return false;
+  const endpoints = backends.slices.flatMap((slice) => slice.endpoints);
+  return !endpoints.some((each) => each.ready && each.node === node.name);
+}
+
+function checkHealth(input: PathInput, target: RegisteredTarget, anyHealthy: boolean): CheckResult {
+  const { state, reason } = target;
+  if (state === 'healthy') return pass(state);
+  if (!isActive(target)) return skip('draining');
+  if (state === 'unhealthy' && hasNoLocalPod(input, target)) {
+    return (anyHealthy ? skip : fail)('no ready pod on this node, and the traffic policy is Local');
+  }
+  return (anyHealthy ? warning : fail)(reason ? `${state} (${reason})` : state);
+}
+
+function checkTargets({ plan }: PathInput, targetGroup: ObservedTargetGroup): CheckResult {
+  const planned = (kind: 'register' | 'deregister'): string[] =>
+    allSteps(plan).flatMap((step) =>
+      step.kind === kind && step.on.id === targetGroup.arn ? step.targets.map(targetLabel) : [],
+    );
+  const [missing, extra] = [planned('register'), planned('deregister')];
+  const faults = [
+    ...(missing.length > 0 ? [`lacks ${listSome(missing)}`] : []),
+    ...(extra.length > 0 ? [`should not hold ${listSome(extra)}`] : []),
+  ];
+  if (faults.length > 0) return fail(faults.join(', and '));
+  if (!targetGroup.targets?.some(isActive)) {
+    return fail(
+      `has no target: ${targetGroup.targetType === 'ip' ? 'no pod is ready' : 'no node qualifies'}`,
+    );
+  }
+  return pass(`${targetGroup.targetType} targets, checked by ${describeCheck(targetGroup.healthCheck)}`);
+}
+
+/** `clients` are the sources that the NLB admits. Targets behind the same firewall hang from one node. */
+export function targetGroupNode(
+  input: PathInput,
+  targetGroup: ObservedTargetGroup,
+  clients: string[],
+): PathNode {
+  const targets = (targetGroup.targets ?? []).toSorted((a, b) =>
+    a.id.localeCompare(b.id, 'en', { numeric: true }),
+  );
+  const anyHealthy = targets.some(({ state }) => state === 'healthy');
+  const firewalls = new Map<string, PathNode>();
+  const draining: PathNode[] = [];
+  for (const target of targets) {
+    const leaf = pathNode('health', targetLabel(target), checkHealth(input, target, anyHealthy));
+    if (!isActive(target)) {
+      draining.push(leaf);
+      continue;
+    }
+    const attached = input.peers.get(target.id)?.groups.toSorted() ?? [];
+    const key = `${attached.join()} ${target.port}`;
+    const name = `target firewall ${groupsCalled(input, attached)}`.trim();
+    const firewall =
+      firewalls.get(key) ??
+      pathNode('target-firewall', name, checkFirewall(input, targetGroup, target, clients));
+    firewall.next.push(leaf);
+    firewalls.set(key, firewall);
+  }
+  const next = [...firewalls.values(), ...draining];
+  return pathNode('targets', `target group ${targetGroup.name}`, checkTargets(input, targetGroup), next);
+}

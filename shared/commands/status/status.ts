@@ -1,0 +1,174 @@
+import { compact, sortBy } from 'es-toolkit';
+import pMap from 'p-map';
+import { Failure } from '../../core/failure.ts';
+import type { CallContext } from '../../core/retry.ts';
+import type { Settings } from '../../core/settings.ts';
+import { SERVICES } from '../../kube/api.ts';
+import { timestamp } from '../../kube/writes.ts';
+import { isActive, isAttached, type Scheme } from '../../model/aws.ts';
+import type { Handover, Service, ServiceName } from '../../model/kubernetes.ts';
+import { fullName, holdsFinalizer, isWanted } from '../../model/service.ts';
+import { isRefusal } from '../../model/status.ts';
+import { frontOf, reachOf } from '../../engine/assess.ts';
+import type { AwsRuntime } from '../../cluster/connect.ts';
+import { refuseIfMisplaced } from '../misplaced.ts';
+import { openSnapshot } from '../../cluster/snapshot.ts';
+import { type Check, checksOf, fail, flattenPath, type PathNode, pathNode, warning } from '../checks.ts';
+import { tracePath, type ServicePath } from './path.ts';
+
+/** How one Service stands. `berth status` and `berth validate` print this, also as JSON. */
+export interface ServiceReport extends ServiceName {
+  /** Whether no check failed. */
+  served: boolean;
+  hostname?: string;
+  scheme?: Scheme;
+  /** Over all of its ports, less the targets that are draining. */
+  targets?: { healthy: number; total: number };
+  /** The reason of its `berth/Ready` condition. */
+  condition?: string;
+  /** Why its path could not be followed: it is missing, is not berth's to serve, or a read failed. */
+  obstacle?: 'missing' | 'foreign' | 'leaving' | 'changing-hands' | 'unreadable';
+  /** A `berth adopt` or `berth hand-back` that has not finished. */
+  handover?: Pick<Handover, 'verb' | 'stage'> & { since: string };
+  /** The failing node that is nearest the cause. */
+  broken?: Pick<PathNode, 'check' | 'name'>;
+  checks: Check[];
+  advice: string[];
+  path: PathNode;
+}
+
+export interface ServiceFilter {
+  /** These Services. If there are none, all the wanted ones. */
+  names?: ServiceName[];
+  namespace?: string;
+  /** Whether to include those that berth has yet to clean up after, and those that are changing hands. */
+  leaving?: boolean;
+}
+
+const SERVICES_AT_ONCE = 8;
+
+/** More than these take long enough to look like a hang. */
+const MANY_SERVICES = 10;
+
+function isLeaving(service: Service, { loadBalancerClass }: Settings): boolean {
+  // A change of type wipes the class.
+  const itsClass = service.spec.loadBalancerClass ?? loadBalancerClass;
+  return holdsFinalizer(service) && itsClass === loadBalancerClass;
+}
+
+/** Unless berth refuses the Service, a failing status only reflects a fault further on. */
+function brokenNode(path: PathNode, condition: string | undefined): ServiceReport['broken'] {
+  const [first, second] = flattenPath(path).filter(({ verdict }) => verdict === 'fail');
+  const broken = first === path && !isRefusal(condition) ? (second ?? first) : first;
+  return broken && { check: broken.check, name: broken.name };
+}
+
+/** A Service that does not exist has only its name. */
+type Inspected = ServiceName & Partial<Service>;
+
+function report(service: Inspected, path: PathNode): ServiceReport {
+  const { namespace, name, hostname } = service;
+  const condition = service.ready?.reason;
+  const [checks, broken] = [checksOf(path), brokenNode(path, condition)];
+  return { namespace, name, served: !broken, hostname, condition, broken, checks, advice: [], path };
+}
+
+function obstructed(service: Inspected, obstacle: ServiceReport['obstacle'], why: string): ServiceReport {
+  return { ...report(service, pathNode('status', fullName(service), fail(why))), obstacle };
+}
+
+function unwanted(service: Service, settings: Settings): ServiceReport {
+  const { type, loadBalancerClass = 'none' } = service.spec;
+  const state = service.terminating ? 'It is being deleted.' : `Its type is ${type}.`;
+  if (isLeaving(service, settings)) {
+    const awaited =
+      service.ready?.status === 'False'
+        ? service.ready.message
+        : `berth has yet to ${service.bound?.alone ? 'deregister its targets' : 'remove its NLB'}.`;
+    return obstructed(service, 'leaving', `${state} ${awaited}`);
+  }
+  const why =
+    service.terminating || type !== 'LoadBalancer'
+      ? state
+      : `Its class is ${loadBalancerClass}, and berth serves ${settings.loadBalancerClass}. See --load-balancer-class.`;
+  return obstructed(service, 'foreign', why);
+}
+
+function describeHandover({ verb, stage, since }: Handover): string {
+  const next =
+    stage === 'Returned' ? 'Start the other controller. Then, if this stays,' : 'If it is no longer running,';
+  return `"berth ${verb}" has been at the stage ${stage} since ${timestamp(since)}. ${next} run it again.`;
+}
+
+function changingHands(service: Service, handover: Handover): ServiceReport {
+  const path = pathNode('status', fullName(service), warning(describeHandover(handover)));
+  return { ...report(service, path), served: false, obstacle: 'changing-hands' };
+}
+
+function withHandover({ handover }: Service, found: ServiceReport): ServiceReport {
+  if (!handover) return found;
+  const { verb, stage, since } = handover;
+  const advice = found.obstacle ? found.advice : [describeHandover(handover), ...found.advice];
+  return { ...found, advice, handover: { verb, stage, since: timestamp(since) } };
+}
+
+function traced(service: Service, { root, assessment }: ServicePath): ServiceReport {
+  const loadBalancer = frontOf(assessment);
+  const targetGroups = [...assessment.observed.targetGroups, ...assessment.bound];
+  const targets = targetGroups.filter(isAttached).flatMap((each) => each.targets?.filter(isActive) ?? []);
+  const healthy = targets.filter(({ state }) => state === 'healthy').length;
+  return {
+    ...report(service, root),
+    scheme: loadBalancer?.scheme,
+    targets: loadBalancer && { healthy, total: targets.length },
+    advice: [...reachOf(service, assessment).warnings, ...assessment.warnings].map(({ message }) => message),
+  };
+}
+
+/** One fresh reading of the cluster and the VPC. It writes nothing. */
+export async function inspectServices(
+  runtime: AwsRuntime,
+  ctx: CallContext,
+  { names = [], namespace, leaving = false }: ServiceFilter = {},
+): Promise<ServiceReport[]> {
+  // A list of every slice needs the right to read all namespaces.
+  const snapshot = await openSnapshot(runtime, ctx, names.length === 0 && !namespace);
+  const { settings, cluster } = snapshot;
+
+  const follow = async (service: Service): Promise<ServiceReport> => {
+    const { handover } = service;
+    if (handover && handover.stage !== 'Serving') return changingHands(service, handover);
+    if (!isWanted(service, settings)) return unwanted(service, settings);
+    try {
+      return traced(service, await tracePath(snapshot, service));
+    } catch (error) {
+      if (!(error instanceof Failure)) throw error;
+      return obstructed(service, 'unreadable', `It could not be checked. ${error.message}`);
+    }
+  };
+  const inspect = async (service: Service): Promise<ServiceReport> =>
+    withHandover(service, await follow(service));
+  const atOnce = { concurrency: SERVICES_AT_ONCE };
+
+  if (names.length > 0) {
+    const found = await pMap(names, (name) => cluster.kube.get(SERVICES, name), atOnce);
+    await refuseIfMisplaced(snapshot, compact(found));
+    const inspectNamed = async (name: ServiceName, index: number): Promise<ServiceReport> =>
+      found[index] ? inspect(found[index]) : obstructed(name, 'missing', 'There is no such Service.');
+    return pMap(names, inspectNamed, atOnce);
+  }
+  const all = sortBy(await cluster.kube.list(SERVICES, { namespace }), [fullName]);
+  const services = all.filter(
+    (each) => isWanted(each, settings) || (leaving && (isLeaving(each, settings) || each.handover)),
+  );
+  if (services.length > 0) await refuseIfMisplaced(snapshot, services);
+  if (services.length > MANY_SERVICES) {
+    runtime.log.info(`Checking ${services.length} Services, at a pace that ELB allows`);
+  }
+  return pMap(services, inspect, atOnce);
+}
+
+export function noServices(loadBalancerClass: string, namespace: string | undefined): string {
+  const where = namespace ? ` in the namespace ${namespace}` : '';
+  return `No Service${where} has the type LoadBalancer and the class ${loadBalancerClass}.`;
+}

@@ -1,0 +1,184 @@
+// `berth sweep`: a sweep with no queue behind it. A person runs it, so it has no brake.
+import { uniq } from 'es-toolkit';
+import { applyWhole } from '../../aws/apply.ts';
+import { type Blocker, blockerOf } from '../../orphans/delete/blockers.ts';
+import { Deleter } from '../../orphans/delete/deleter.ts';
+import { inRounds, type WaitOptions } from '../../orphans/delete/rounds.ts';
+import { asFailure, Failure } from '../../core/failure.ts';
+import { withFields } from '../../core/log.ts';
+import type { CallContext } from '../../core/retry.ts';
+import { listSome } from '../../core/text.ts';
+import { SERVICES } from '../../kube/api.ts';
+import { isBoundByAnother } from '../../model/binding.ts';
+import { describeRef, describeStep } from '../../model/describe.ts';
+import { fullName, isClaimed, isWanted, parseFullName } from '../../model/service.ts';
+import { TAG } from '../../model/tags.ts';
+import { strandedIn } from '../../bindings/read.ts';
+import type { AwsRuntime } from '../../cluster/connect.ts';
+import { clustersIn } from '../../model/cluster-tags.ts';
+import type { Decision } from '../../orphans/decide.ts';
+import type { Finding } from '../../orphans/findings.ts';
+import { balancersIn, isBerths, serviceOf } from '../../model/resources.ts';
+import { emptyBoundGroups } from '../../sources/service/bindings.ts';
+import { removeFinalizer } from '../../controller/reconcile/finalize.ts';
+import { DONE } from '../../engine/outcome.ts';
+import { collect, type Collected, type Selection } from '../../orphans/collect.ts';
+
+export interface SweepResult {
+  /** What this run deleted, with the evidence that it had. */
+  removed: Finding[];
+  /** What stays, as last seen. */
+  findings: Finding[];
+  blockers: Blocker[];
+  failure?: Failure;
+}
+
+/** A mistyped name or the wrong kubeconfig finds no orphan, which must not pass for a clean VPC. */
+async function couldNotTell(
+  { snapshot, sets, findings, resources, doubt }: Collected,
+  clusterName: string,
+): Promise<Failure | undefined> {
+  const isTagged = sets.some(({ owner }) => owner.cluster.uid === snapshot?.cluster.uid);
+  const unknown = findings.filter(({ decision }) => decision.verdict === 'unknown' && !decision.servedTarget);
+  if (!snapshot || (isTagged && unknown.every(isBerths))) return undefined;
+  const why = (await doubt()) ?? (isTagged ? undefined : unknown.find(isBerths)?.decision.why);
+  if (!why) return undefined;
+  const names = uniq(
+    balancersIn(resources).flatMap(({ tags }) => tags[TAG.cluster] ?? clustersIn(tags)),
+  ).sort();
+  const others =
+    names.length > 0 && !names.includes(clusterName)
+      ? ` The VPC's load balancers are tagged for: ${listSome(names)}.`
+      : '';
+  return new Failure(
+    'blocked',
+    `berth could not tell what is orphaned: ${why}. Check --cluster-name and --context.${others}`,
+  );
+}
+
+/** Whether the Service's finalizer has nothing left to guard. What waits out a grace period is an earlier Service's. */
+function isSettled({ verdict, action }: Decision): boolean {
+  return action === 'keep' ? verdict === 'kept' : action === 'mark' || action === 'wait';
+}
+
+/** Takes berth's finalizer off each Service that has given up its resources, once nothing is left to do for them. */
+async function removeFinalizers(
+  runtime: AwsRuntime,
+  { snapshot, inventory, services, findings }: Collected,
+  deleted: Set<string | undefined>,
+): Promise<Blocker[]> {
+  if (!snapshot) return [];
+  const { settings } = runtime;
+  const own = findings.filter(({ owner }) => owner.cluster.uid === snapshot.cluster.uid);
+  const blockers: Blocker[] = [];
+  for (const service of services.filter((each) => isClaimed(each) && !isWanted(each, settings))) {
+    const key = fullName(service);
+    const finding = own.find(({ owner }) => serviceOf(owner) === key);
+    // A Service of another class may be that of a berth with another class setting.
+    const mayBeOthers = !service.terminating && service.spec.loadBalancerClass && !deleted.has(key);
+    if (finding ? !isSettled(finding.decision) : mayBeOthers) continue;
+    if (isBoundByAnother(service, settings.loadBalancerClass)) continue;
+    const request = { v: 1, service: key, scope: 'full', correlationId: 'sweep' } as const;
+    const context = {
+      request,
+      settings,
+      inventory,
+      snapshot,
+      log: withFields(runtime.log, { key }),
+      followUps: [],
+    };
+    const release = async (): Promise<void> => {
+      const emptying = service.bound ? await emptyBoundGroups(context, service) : DONE;
+      if (emptying.kind === 'waiting') throw new Failure('conflict', emptying.cause.message);
+      await removeFinalizer(context, service, finding?.decision);
+    };
+    await release().catch((error: unknown) => blockers.push(blockerOf(key, `Service ${key}`, error)));
+  }
+  return blockers;
+}
+
+async function deleteOrphans(
+  runtime: AwsRuntime,
+  ctx: CallContext,
+  first: Collected,
+  wait: WaitOptions,
+  selection: Selection,
+): Promise<SweepResult> {
+  const deleter = new Deleter(runtime.log);
+  const planned = new Map<string, Finding>();
+  let [current, rounds] = [first, 0];
+  let blockers: Blocker[] = [];
+  const remaining = (): Finding[] =>
+    current.findings.map((each) => deleter.remaining(each)).filter(({ resources }) => resources.length > 0);
+
+  const round = async (): Promise<Blocker[]> => {
+    if (rounds++ > 0) current = await collect(runtime, ctx, selection);
+    for (const finding of current.findings.filter(({ decision }) => decision.action === 'delete')) {
+      for (const { id } of finding.resources) if (!planned.has(id)) planned.set(id, finding);
+    }
+    blockers = await deleter.execute(current, current.findings);
+    const deleted = new Set([...planned.values()].filter(isBerths).map(({ owner }) => serviceOf(owner)));
+    const services = current.services.filter((each) => selection.only?.includes(fullName(each)) ?? true);
+    blockers.push(
+      ...(await removeFinalizers(runtime, { ...current, services, findings: remaining() }, deleted)),
+    );
+    return blockers;
+  };
+  const failure = await inRounds(ctx, deleter, wait, round).then(() => current.failure, asFailure);
+
+  const removed = uniq([...planned.values()]).map((finding) => ({
+    ...finding,
+    resources: finding.resources.filter(({ id }) => deleter.removed.has(id) && planned.get(id) === finding),
+  }));
+  return {
+    removed: removed.filter(({ resources }) => resources.length > 0),
+    findings: remaining(),
+    blockers,
+    failure,
+  };
+}
+
+/** Tells of the targets that Services have left in bound target groups. With `deletes`, it deregisters them. */
+async function sweepStranded(
+  { log }: AwsRuntime,
+  { snapshot, inventory, resources, services }: Collected,
+  { only }: Selection,
+  deletes: boolean,
+): Promise<Blocker[]> {
+  if (!snapshot) return [];
+  const stranded = await strandedIn(snapshot, resources, services);
+  const blockers: Blocker[] = [];
+  for (const { service, step } of stranded.filter((each) => only?.includes(each.service) ?? true)) {
+    // The reading may be minutes old.
+    const name = parseFullName(service);
+    if (name && (await snapshot.cluster.kube.get(SERVICES, name))) continue;
+    const failure = deletes && (await applyWhole(inventory.aws, step, withFields(log, { key: service })));
+    if (failure) blockers.push(blockerOf(step.on.id ?? '', describeRef(step.on), failure));
+    if (!deletes) log.warn(`Service ${service} is gone. --delete would ${describeStep(step)}.`);
+  }
+  return blockers;
+}
+
+/** Without `wait` it only reads. `onReading` can show progress while the first reading takes its time. */
+export async function sweepOnce(
+  runtime: AwsRuntime,
+  ctx: CallContext,
+  wait?: () => WaitOptions,
+  onReading = <T>(work: Promise<T>) => work,
+  selection: Selection = {},
+): Promise<SweepResult> {
+  const first = await onReading(collect(runtime, ctx, selection));
+  const unsure = first.failure
+    ? undefined
+    : await couldNotTell(first, runtime.settings.clusterName).catch(asFailure);
+  const result = wait
+    ? await deleteOrphans(runtime, ctx, first, wait(), selection)
+    : { ...first, removed: [], blockers: [] };
+  const failure = result.failure ?? unsure;
+  const stuck = failure
+    ? []
+    : await sweepStranded(runtime, first, selection, !!wait).catch((error: unknown) => [
+        blockerOf('', 'the bound target groups', error),
+      ]);
+  return { ...result, blockers: [...result.blockers, ...stuck], failure };
+}

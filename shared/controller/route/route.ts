@@ -1,0 +1,140 @@
+import { once, uniqBy } from 'es-toolkit';
+import { SECOND } from '../../core/clock.ts';
+import { EVENT } from '../../core/deployment.ts';
+import { asFailure, errorFields } from '../../core/failure.ts';
+import { type CallContext, withoutDeadline } from '../../core/retry.ts';
+import { SERVICES } from '../../kube/api.ts';
+import type { Service } from '../../model/kubernetes.ts';
+import { fullName, isWanted } from '../../model/service.ts';
+import { connect, type Runtime } from '../../cluster/connect.ts';
+import { BadMessage } from '../../queue/bad-message.ts';
+import type { ReceivedEvent } from '../../queue/events.ts';
+import {
+  delayedMessage,
+  nodesChanged,
+  parseRoutable,
+  requestMessage,
+  type Routable,
+} from '../../queue/messages.ts';
+import type { BatchResult, Queue, QueueMessage } from '../../queue/ports.ts';
+import type { DelayedMessage, ReconcileRequest } from '../../queue/requests.ts';
+import { followsNodes } from '../../targets/wanted.ts';
+import { nodeTurns, type Turn } from './node-turns.ts';
+
+export interface RouteRuntime extends Runtime {
+  work: Queue;
+  delay: Queue;
+}
+
+/** Bad input is logged and dropped: trying it again would only hold up the good. */
+function read({ log, settings }: RouteRuntime, body: string): Routable | undefined {
+  try {
+    return parseRoutable(body, settings.clusterName);
+  } catch (error) {
+    if (!(error instanceof BadMessage)) throw error;
+    log.warn(`Refused a message: ${error.message}`);
+    return undefined;
+  }
+}
+
+/** What one message turns into, for each of the two queues. */
+type Routed = Partial<Record<'work' | 'delay', QueueMessage[]>>;
+
+function fromEvent({ log }: RouteRuntime, event: ReceivedEvent, now: number): Routed {
+  if (event['detail-type'] === EVENT.sweep) return {};
+  const correlationId = event.id;
+  log.debug(event['detail-type'], { ...event.detail, correlationId });
+
+  if (event['detail-type'] === EVENT.nodes) {
+    return { delay: [nodesChanged(event.detail.scope, correlationId, now)] };
+  }
+  const { detail } = event;
+  const scope = 'scope' in detail ? detail.scope : 'full';
+  const request: ReconcileRequest = { v: 1, service: fullName(detail), scope, correlationId };
+  // Two overlapping runs of `watch` publish each change, with the same version.
+  const cause = detail.resourceVersion
+    ? `version ${'uid' in detail ? detail.uid : ''} ${detail.resourceVersion}`
+    : `event ${event.id}`;
+  return { work: [requestMessage(request, cause, now)] };
+}
+
+/** The Services that have instance targets. */
+async function servicesOnNodes(runtime: RouteRuntime, ctx: CallContext): Promise<Service[]> {
+  const services = (await (await connect(runtime, ctx))?.kube.list(SERVICES)) ?? [];
+  return services.filter((each) => isWanted(each, runtime.settings) && followsNodes(each));
+}
+
+type NodesMessage = DelayedMessage & { type: 'nodes' };
+
+function requestsFor(
+  { scope, correlationId, cause }: NodesMessage,
+  services: string[],
+  now: number,
+): QueueMessage[] {
+  return services.map((service) => requestMessage({ v: 1, service, scope, correlationId }, cause, now));
+}
+
+function waitForTurn(message: NodesMessage, turn: Turn, now: number): QueueMessage {
+  return delayedMessage((cause) => ({ ...message, turn, cause }), turn.due, now);
+}
+
+/** SQS delays a message by 15 minutes at most, so a turn that is further off goes round again. */
+function fromTurn(message: NodesMessage, turn: Turn, now: number): Routed {
+  return turn.due > now + SECOND
+    ? { delay: [waitForTurn(message, turn, now)] }
+    : { work: requestsFor(message, turn.services, now) };
+}
+
+function fromNodes(
+  { settings }: RouteRuntime,
+  message: NodesMessage,
+  services: Service[],
+  now: number,
+): Routed {
+  if (services.length === 0) return {};
+  // The cluster's own reconcile adds the rules to a new node's security group.
+  const cluster = requestMessage(
+    { v: 1, scope: 'full', correlationId: message.correlationId },
+    message.cause,
+    now,
+  );
+  const turns = nodeTurns(services, settings.targetGroupsPerSecond, now);
+  return turns.length > 0
+    ? { work: [cluster], delay: turns.map((turn) => waitForTurn(message, turn, now)) }
+    : { work: [cluster, ...requestsFor(message, services.map(fullName), now)] };
+}
+
+/** Turns a batch from the delay queue, of events and of retries that are due, into reconcile requests. */
+export async function route(runtime: RouteRuntime, bodies: string[], ctx: CallContext): Promise<BatchResult> {
+  const { clock } = ctx;
+  const onNodes = once(() => servicesOnNodes(runtime, ctx));
+  const convert = async (message: Routable): Promise<Routed> => {
+    if ('detail-type' in message) return fromEvent(runtime, message, clock.now());
+    if (message.type === 'hint') return { work: [requestMessage(message.hint, message.cause, clock.now())] };
+    if (message.turn) return fromTurn(message, message.turn, clock.now());
+    return fromNodes(runtime, message, await onNodes(), clock.now());
+  };
+
+  const parsed = bodies.map((body) => read(runtime, body));
+  const built = await Promise.allSettled(
+    parsed.map(async (message): Promise<Routed> => (message ? convert(message) : {})),
+  );
+  const send = (queue: keyof Routed): Promise<void> => {
+    const messages = built.flatMap((each) => (each.status === 'fulfilled' && each.value[queue]) || []);
+    // A call that hung until the deadline must not cost the rest of the batch its turn.
+    return runtime[queue].send(
+      uniqBy(messages, (each) => each.deduplicationId ?? each),
+      withoutDeadline(ctx),
+    );
+  };
+  const [work, delay] = await Promise.allSettled([send('work'), send('delay')]);
+
+  return built.map((each) => {
+    const sends = each.status === 'rejected' ? [each] : [each.value.work && work, each.value.delay && delay];
+    const outcome = sends.find((sent) => sent?.status === 'rejected');
+    if (!outcome) return undefined;
+    const failure = asFailure(outcome.reason);
+    runtime.log.warn(`Could not route a message: ${failure.message}`, errorFields(failure));
+    return failure;
+  });
+}

@@ -1,0 +1,83 @@
+// The deployed sweep deletes other controllers' orphans itself. berth's own go through the reconciler.
+import type { Blocker } from '../../orphans/delete/blockers.ts';
+import { Deleter } from '../../orphans/delete/deleter.ts';
+import { inRounds } from '../../orphans/delete/rounds.ts';
+import { stepsOf } from '../../orphans/delete/steps.ts';
+import { MINUTE, SECOND } from '../../core/clock.ts';
+import { errorFields } from '../../core/failure.ts';
+import type { CallContext } from '../../core/retry.ts';
+import type { Settings } from '../../core/settings.ts';
+import type { AwsRuntime } from '../../cluster/connect.ts';
+import { redecide } from '../../orphans/read-vpc.ts';
+import { countBalancers, type Finding, isPendingDeletion } from '../../orphans/findings.ts';
+import { markable } from '../../orphans/marks.ts';
+import { balancersIn, isBerths } from '../../model/resources.ts';
+import { collect, type Collected } from '../../orphans/collect.ts';
+
+/** How long a sweep that deletes a load balancer waits to delete its security group too. */
+const INTERFACES_MS = 5 * MINUTE;
+/** Kept free of waiting, for the last round. */
+const LAST_ROUND_MS = 30 * SECOND;
+
+/** What the brake counts: a sweeper alone deletes none of berth's own. */
+export function countPendingDeletion(findings: Finding[], { mode }: Settings): number {
+  return countBalancers(
+    findings.filter((each) => isPendingDeletion(each) && (mode === 'controller' || !isBerths(each))),
+  );
+}
+
+/** Makes no call unless `first` shows something to do. */
+export async function sweepForeign(
+  runtime: AwsRuntime,
+  ctx: CallContext,
+  first: Collected,
+  engaged: boolean,
+): Promise<void> {
+  const { log, settings } = runtime;
+  const { clock, signal } = ctx;
+  const deleter = new Deleter(log);
+  const end = ctx.deadline - LAST_ROUND_MS;
+  const planned = first.findings.filter((each) => !isBerths(each));
+  const ofDeletedCluster = planned.filter(({ evidence }) => evidence.owner.arn);
+  // Later rounds need the ARN for the rules, which take no tag. It says nothing of what a successor has made.
+  const witnessed = ofDeletedCluster[0]?.evidence.owner.arn;
+  const tied = new Set(ofDeletedCluster.flatMap(markable).map(({ id }) => id));
+  const mayActOn = (each: Finding): boolean =>
+    !isBerths(each) && (!each.evidence.owner.arn || markable(each).every(({ id }) => tied.has(id)));
+  let braked = engaged;
+
+  const round = async (): Promise<Blocker[]> => {
+    const current = await collect(runtime, ctx, {
+      brake: 'off',
+      witnessed,
+    });
+    // Orphans that appear during the run count with those that it has deleted.
+    const left = countPendingDeletion(
+      current.findings.map((each) => deleter.remaining(each)),
+      settings,
+    );
+    braked ||= left + balancersIn([...deleter.removed.values()]).length > settings.maxDeletions;
+    const findings = braked ? redecide(current.findings, { brake: 'on' }) : current.findings;
+    return deleter.execute(current, findings.filter(mayActOn));
+  };
+  const run = async (patient: boolean): Promise<void> => {
+    const until = Math.min(end, clock.now() + (patient ? INTERFACES_MS : 0));
+    for (const { id, what, why, passing, failure } of await inRounds(ctx, deleter, { until }, round)) {
+      log[passing ? 'info' : 'warn'](`Left for the next sweep: ${what}: ${why}`, {
+        resource: id,
+        ...errorFields(failure),
+      });
+    }
+  };
+
+  if (planned.some((each) => stepsOf(each).length > 0)) {
+    await run(countBalancers(planned.filter(({ decision }) => decision.action === 'delete')) > 0);
+  }
+  // The next sweep may be a quarter of an hour away, and a VPC's deletion is waiting.
+  const due = Math.max(0, ...ofDeletedCluster.map(({ decision }) => decision.due ?? 0));
+  // Stryker disable next-line EqualityOperator: a millisecond either way makes no difference
+  if (due > 0 && due < end && !first.snapshot && !first.failure) {
+    await clock.sleep(due + SECOND - clock.now(), signal);
+    await run(true);
+  }
+}

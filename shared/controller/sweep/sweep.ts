@@ -1,0 +1,168 @@
+import { compact, groupBy } from 'es-toolkit';
+import { stepsOf } from '../../orphans/delete/steps.ts';
+import { MINUTE } from '../../core/clock.ts';
+import { METRIC, type RecordMetric } from '../../core/deployment.ts';
+import { type CallContext, paced } from '../../core/retry.ts';
+import { listSome } from '../../core/text.ts';
+import type { Service } from '../../model/kubernetes.ts';
+import { fullName, holdsFinalizer, isReady, isWanted, needsAttention } from '../../model/service.ts';
+import { strandedIn } from '../../bindings/read.ts';
+import type { AwsRuntime } from '../../cluster/connect.ts';
+import { arnInDeletionEvent } from '../../orphans/read-identity.ts';
+import { redecide } from '../../orphans/read-vpc.ts';
+import type { ClusterSnapshot } from '../../cluster/snapshot.ts';
+import { countBalancers, type Finding } from '../../orphans/findings.ts';
+import { isBraked } from '../../orphans/marks.ts';
+import { balancersIn, isBerths, serviceOf } from '../../model/resources.ts';
+import { requestMessage } from '../../queue/messages.ts';
+import type { Queue } from '../../queue/ports.ts';
+import type { ReconcileRequest } from '../../queue/requests.ts';
+import { collect, type Collected } from '../../orphans/collect.ts';
+import { findDrift } from './drift.ts';
+import { countPendingDeletion, sweepForeign } from './foreign.ts';
+
+export interface SweepRuntime extends AwsRuntime {
+  /** Absent where nothing reconciles. */
+  work?: Queue;
+  metric: RecordMetric;
+}
+
+type Request = Pick<
+  ReconcileRequest,
+  'service' | 'scope' | 'swept' | 'braked' | 'clusterUid' | 'stranded' | 'nodes'
+>;
+
+/** A reconcile deletes an orphan only if its request says `swept`. Under the brake, none does. */
+function orphanRequest(finding: Finding, braked: boolean): Request | undefined {
+  const { owner, users, resources, evidence, decision } = finding;
+  const request = { service: serviceOf(owner), scope: 'full' } as const;
+  // The drift check finds the marks on what a Service of this stack uses.
+  if (!isBerths(finding) || decision.verdict === 'in-use' || stepsOf(finding).length === 0) return undefined;
+  if (evidence.owner.source === 'eks') return { ...request, swept: true, clusterUid: owner.cluster.uid };
+  // The reconcile that deletes its last user asks for the backend group's.
+  if (decision.action === 'keep' || evidence.owner.state === 'given-up') {
+    return users.length > 0 ? undefined : request;
+  }
+  if (braked) return { ...request, braked };
+  if (decision.action === 'mark' && !resources.some(isBraked)) return request;
+  return { ...request, swept: true };
+}
+
+async function driftRequests(
+  { log }: SweepRuntime,
+  snapshot: ClusterSnapshot,
+  { resources, services }: Collected,
+  braked: boolean,
+): Promise<Request[]> {
+  // Stryker disable next-line all: this only sizes the drift check, which the benchmark measures
+  const bulkCalls = 3 + Math.ceil(resources.filter(({ kind }) => kind !== 'security-group').length / 19);
+  const unheld = new Set(services.filter((each) => !holdsFinalizer(each)).map(fullName));
+  return (await findDrift(snapshot, bulkCalls, log)).map(({ why, ...request }) => {
+    const { service } = request;
+    log.debug(`Asking for a reconcile: ${why}`, { key: service ?? 'cluster' });
+    // `swept` also makes a reconcile look for what a new, invalid Service inherits. No other request needs it,
+    // and it would let the reconcile delete, uncounted, if the Service went meanwhile.
+    return { ...request, ...(!braked && unheld.has(service ?? '') && { swept: true }) };
+  });
+}
+
+async function strandedRequests(
+  snapshot: ClusterSnapshot,
+  { resources, services }: Collected,
+): Promise<Request[]> {
+  const byService = groupBy(await strandedIn(snapshot, resources, services), ({ service }) => service);
+  return Object.entries(byService).map(([service, all]) => ({
+    service,
+    scope: 'full',
+    stranded: all.flatMap(({ step }) => step.on.id ?? []),
+  }));
+}
+
+function countUnready(services: Service[], { settings }: SweepRuntime, now: number): number {
+  const since = ({ ready, createdAt }: Service): number =>
+    Date.parse(ready?.lastTransitionTime ?? '') || createdAt;
+  return services.filter(
+    (each) => isWanted(each, settings) && !isReady(each) && now - since(each) >= 10 * MINUTE,
+  ).length;
+}
+
+/** Records the metrics, and says what no sweep is going to remove. */
+function recordFindings(
+  { log, metric, work }: SweepRuntime,
+  { findings, snapshot }: Collected,
+  braked: boolean,
+): void {
+  // Also worth an alarm: berth's own that a target keeps, and whatever is left of a cluster that EKS does not have.
+  const orphans = findings.filter((each) => {
+    const { verdict, servedTarget } = each.decision;
+    return verdict === 'orphaned' || (verdict === 'unknown' && (isBerths(each) ? servedTarget : !snapshot));
+  });
+  metric(METRIC.orphans, countBalancers(orphans));
+  metric(METRIC.brakeEngaged, Number(braked));
+
+  const reported = orphans
+    .filter((each) => each.decision.action === 'keep' || (isBerths(each) && !work))
+    .flatMap(({ resources, owner, decision }) =>
+      balancersIn(resources).map(({ name }) => ({
+        name,
+        maker: owner.controller,
+        service: serviceOf(owner),
+        evidence: decision.why,
+      })),
+    );
+  if (reported.length > 0) {
+    const names = listSome(reported.map(({ name }) => name));
+    log.info(`Orphaned, and only reported: ${names}. "berth sweep" says more.`, { orphans: reported });
+  }
+}
+
+/**
+ * The scheduled sweep: requests a reconcile for each owner that is orphaned, unfinished or has drifted, and
+ * removes other controllers' orphans if that is switched on. `event` is whatever prompted it.
+ */
+export async function sweep(
+  runtime: SweepRuntime,
+  correlationId: string,
+  ctx: CallContext,
+  event?: unknown,
+): Promise<void> {
+  const { settings, work, metric } = runtime;
+  const { clock } = ctx;
+  const send = async (requests: Request[]): Promise<void> =>
+    work?.send(
+      requests.map((each) =>
+        requestMessage({ v: 1, ...each, correlationId }, `sweep ${correlationId}`, clock.now()),
+      ),
+      ctx,
+    );
+
+  const witnessed = await arnInDeletionEvent(event, { ...ctx, ...runtime.clients }, settings.clusterName);
+  const gentle = paced(ctx);
+  const collected = await collect(runtime, gentle, { brake: 'off', witnessed });
+  const pending = countPendingDeletion(collected.findings, settings);
+  const braked = pending > settings.maxDeletions;
+  if (braked) {
+    runtime.log.warn(
+      `The brake is on: ${pending} load balancers have no Service, and the limit is ${settings.maxDeletions}, so none is deleted. ` +
+        'Check them with "berth sweep". Then restore the Services, run "berth sweep --delete", or raise maxDeletions.',
+    );
+  }
+  const result = braked
+    ? { ...collected, findings: redecide(collected.findings, { brake: 'on' }) }
+    : collected;
+  const { snapshot, services, findings, failure } = result;
+  if (!failure) recordFindings(runtime, result, braked);
+  try {
+    await send(compact(findings.map((each) => orphanRequest(each, braked))));
+    if (snapshot && work) {
+      const unfinished = services.filter((each) => needsAttention(each) && !isWanted(each, settings));
+      await send(unfinished.map((each) => ({ service: fullName(each), scope: 'full' })));
+      await send(await driftRequests(runtime, snapshot, result, braked));
+      if (!braked) await send(await strandedRequests(snapshot, result));
+      metric(METRIC.unreadyServices, countUnready(services, runtime, clock.now()));
+    }
+  } finally {
+    if (settings.includeForeign) await sweepForeign(runtime, gentle, result, braked);
+  }
+  if (failure) throw failure;
+}

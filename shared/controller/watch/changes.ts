@@ -1,0 +1,208 @@
+import { groupBy, isEqual, maxBy, sortBy, sumBy, uniq } from 'es-toolkit';
+import { EVENT } from '../../core/deployment.ts';
+import type { Settings } from '../../core/settings.ts';
+import { digest } from '../../core/text.ts';
+import type { EndpointSlice, Node, Service, ServiceName } from '../../model/kubernetes.ts';
+import { fullName, holdsFinalizer, isWanted, needsAttention, revision } from '../../model/service.ts';
+import { hasTargetNews, isRefusal } from '../../model/status.ts';
+import type { BerthEvent } from '../../queue/events.ts';
+import { isTargetNode } from '../../targets/node-pool.ts';
+import { labelsIn, selects } from '../../annotations/node-selector.ts';
+import { annotationOf } from '../../annotations/read.ts';
+import {
+  followsNodes,
+  followsPods,
+  groupsOnNodes,
+  hasTargetsOf,
+  isLocal,
+  isUnsettled,
+} from '../../targets/wanted.ts';
+
+/** What is remembered of one kind of object, and which event a change to it deserves. */
+export interface Tracker<T, Kept> {
+  known: Map<string, Kept>;
+  idOf(object: T): string;
+  /** Undefined for an object of no concern. */
+  keep(object: T): Kept | undefined;
+  compare(before: Kept | undefined, after: Kept | undefined): BerthEvent | undefined;
+}
+
+interface KeptSlice extends ServiceName {
+  resourceVersion: string;
+  changedAt: number;
+  targets: string;
+  /** Empty if every pod is ready. */
+  unready: string;
+  /** The nodes of its pods that answer. */
+  hosts: string[];
+}
+
+/** How often one run undoes what another writer keeps doing to a Service. After that, only sweeps do. */
+const MAX_REPAIRS = 3;
+
+/** Whether somebody has taken away or changed what berth wrote. `berth release` removes both finalizer and condition. */
+function isDamaged(before: Service, after: Service): boolean {
+  const lostFinalizer = holdsFinalizer(before) && !holdsFinalizer(after);
+  const lostCondition = !!before.ready && !after.ready;
+  const lostHostname = !!before.hostname && before.hostname !== after.hostname;
+  return lostFinalizer !== lostCondition || (lostHostname && !lostFinalizer);
+}
+
+/** A bound group's target type shows only once berth has recorded it. Until then its nodes or pods went unwatched. */
+function followsMore(before: Service, after: Service): boolean {
+  const types = ['instance', 'ip'] as const;
+  return (
+    !isUnsettled(before) && types.some((type) => hasTargetsOf(after, type) && !hasTargetsOf(before, type))
+  );
+}
+
+/** Tells changes in what berth reads from heartbeats, and from berth's own writes. */
+export class Changes {
+  readonly #settings: Settings;
+  readonly #repairs = new Map<string, number>();
+
+  constructor(settings: Settings) {
+    this.#settings = settings;
+  }
+
+  readonly services: Tracker<Service, Service> = {
+    known: new Map(),
+    idOf: fullName,
+    keep: (service) => (isWanted(service, this.#settings) || needsAttention(service) ? service : undefined),
+    compare: (before, after) => {
+      const service = after ?? before;
+      // One that was no longer wanted has had its event; its going is berth's own doing.
+      const changed =
+        before && after
+          ? revision(before) !== revision(after) ||
+            !isEqual(before.selector, after.selector) ||
+            followsMore(before, after) ||
+            this.#needsRepair(before, after)
+          : after || (before && isWanted(before, this.#settings));
+      if (!service || !changed) return undefined;
+      const { namespace, name, uid, resourceVersion } = service;
+      const version = after ? resourceVersion : `after ${resourceVersion}`;
+      return {
+        'detail-type': EVENT.service,
+        detail: { cluster: this.#settings.clusterName, namespace, name, uid, resourceVersion: version },
+      };
+    },
+  };
+
+  readonly nodes: Tracker<Node, Node> = {
+    known: new Map(),
+    idOf: ({ name }) => name,
+    keep: (node) => node,
+    compare: (before, after) => {
+      const [was, is] = [before, after].map((node) =>
+        node && isTargetNode(node) ? node.instanceId : undefined,
+      );
+      // A node that is no target matters to a Service that has none, or that keeps it for want of another.
+      const matters =
+        was !== is ||
+        (before && after
+          ? was && this.#selectorsNotice(before, after)
+          : this.#servicesOnNodes().some(hasTargetNews));
+      if (!matters || this.portsOnNodes() === 0) return undefined;
+      const scope = is && !was ? 'joined' : 'targets';
+      return { 'detail-type': EVENT.nodes, detail: { cluster: this.#settings.clusterName, scope } };
+    },
+  };
+
+  readonly slices: Tracker<EndpointSlice, KeptSlice> = {
+    known: new Map(),
+    idOf: fullName,
+    keep: ({ namespace, service, resourceVersion, changedAt, ports, endpoints }) => {
+      const live = sortBy(endpoints, ['address']).filter(
+        ({ terminating, serving }) => serving || !terminating,
+      );
+      const portList = ports.map(({ name, port }) => `${name} ${port}`).sort();
+      const unreadyPods = live.filter(({ serving }) => !serving).map(({ pod }) => pod);
+      const targets = live.length > 0 ? digest([portList, live], 16) : '';
+      const unready = unreadyPods.length > 0 ? digest(unreadyPods, 16) : '';
+      const hosts = uniq(
+        live.flatMap(({ ready, serving, node }) => ((ready || serving) && node) || []),
+      ).sort();
+      return { namespace, name: service, resourceVersion, changedAt, targets, unready, hosts };
+    },
+    compare: (before, after) => {
+      // A slice that is relabelled may leave one of berth's Services for another's.
+      const slice = [after, before].find((each) => each && this.services.known.has(fullName(each)));
+      const service = slice && this.services.known.get(fullName(slice));
+      if (!slice || !service || !isWanted(service, this.#settings)) return undefined;
+      const byIp =
+        followsPods(service) || this.#hostsMatter(service, before?.hosts ?? [], after?.hosts ?? []);
+      const changed = byIp
+        ? (before?.targets ?? '') !== (after?.targets ?? '') ||
+          (before && after && before.name !== after.name)
+        : after?.unready && after.unready !== before?.unready;
+      if (!changed) return undefined;
+      return this.#endpointsChanged(
+        slice,
+        after ? after.resourceVersion : `after ${slice.resourceVersion}`,
+        byIp,
+      );
+    },
+  };
+
+  #endpointsChanged({ namespace, name }: ServiceName, resourceVersion: string, byIp: boolean): BerthEvent {
+    const [cluster, scope] = [this.#settings.clusterName, byIp ? 'targets' : 'gates'] as const;
+    return { 'detail-type': EVENT.endpoints, detail: { cluster, namespace, name, resourceVersion, scope } };
+  }
+
+  /**
+   * For the endpoints that may have changed while nothing watched: those written since `time`. A deleted
+   * slice leaves no trace, but Kubernetes keeps or writes at least one for each Service that has a selector.
+   */
+  missedSince(time: number): BerthEvent[] {
+    const slicesOf = groupBy([...this.slices.known.values()], fullName);
+    const wanted = [...this.services.known.values()].filter((each) => isWanted(each, this.#settings));
+    return wanted.flatMap((service) => {
+      const newest = maxBy(slicesOf[fullName(service)] ?? [], ({ changedAt }) => changedAt);
+      const byIp = followsPods(service);
+      if (!newest) return byIp ? this.#endpointsChanged(service, `none since ${time}`, true) : [];
+      const matters = newest.changedAt >= time && (byIp || newest.unready);
+      return matters ? this.#endpointsChanged(service, newest.resourceVersion, byIp) : [];
+    });
+  }
+
+  #needsRepair(before: Service, after: Service): boolean {
+    if (!isWanted(after, this.#settings) || !isDamaged(before, after)) return false;
+    const count = (this.#repairs.get(after.uid) ?? 0) + 1;
+    this.#repairs.set(after.uid, count);
+    return count <= MAX_REPAIRS;
+  }
+
+  /** With the Local policy, health checks follow pods from target to target. berth acts if they come from or go to none. */
+  #hostsMatter(service: Service, before: string[], after: string[]): boolean {
+    if (!isLocal(service) || isEqual(before, after)) return false;
+    const isTarget = (name: string): boolean => {
+      const node = this.nodes.known.get(name);
+      return !!node && isTargetNode(node) && selects(annotationOf(service, 'nodeLabels'), node.labels);
+    };
+    return [before, after].some((hosts) => hosts.length === 0 || !hosts.every(isTarget));
+  }
+
+  #servicesOnNodes(): Service[] {
+    const known = [...this.services.known.values()];
+    return known.filter((service) => isWanted(service, this.#settings) && followsNodes(service));
+  }
+
+  /** About how many target groups a change of nodes touches. */
+  portsOnNodes(): number {
+    return sumBy(this.#servicesOnNodes(), groupsOnNodes);
+  }
+
+  #selectorsNotice(before: Node, after: Node): boolean {
+    const labels = Object.keys({ ...before.labels, ...after.labels });
+    const changed = labels.filter((key) => before.labels[key] !== after.labels[key]);
+    if (changed.length === 0) return false;
+    // A Service that is refused, or in a move, goes on with a selector that its annotation no longer shows.
+    return this.#servicesOnNodes().some(
+      (service) =>
+        isRefusal(service.ready?.reason) ||
+        hasTargetNews(service) ||
+        labelsIn(annotationOf(service, 'nodeLabels')).some((key) => changed.includes(key)),
+    );
+  }
+}

@@ -1,0 +1,86 @@
+import { MINUTE, SECOND } from '../../core/clock.ts';
+import { EVENT, REGISTER_BURST } from '../../core/deployment.ts';
+import { asFailure, errorFields, type Failure } from '../../core/failure.ts';
+import type { Log } from '../../core/log.ts';
+import { type CallContext, withoutDeadline } from '../../core/retry.ts';
+import { fullName } from '../../model/service.ts';
+import { backoffSeconds } from '../../queue/backoff.ts';
+import type { BerthEvent } from '../../queue/events.ts';
+import type { Bus } from '../../queue/ports.ts';
+
+/** Events that mean the same share a slot, and the newest stands for all. */
+function slotOf({ 'detail-type': type, detail }: BerthEvent): string {
+  return JSON.stringify([type, 'name' in detail && fullName(detail), 'scope' in detail && detail.scope]);
+}
+
+/** Sends events in the background, so that a slow bus never holds up the reading of a watch. */
+export class Publisher {
+  /** Why the last attempt to publish failed, if it did. */
+  failure: Failure | undefined;
+  readonly #bus: Bus;
+  readonly #log: Log;
+  readonly #portsOnNodes: () => number;
+  readonly #pending = new Map<string, BerthEvent>();
+  readonly #perSecond: number;
+  #nodesHeldUntil = 0;
+  /** When ELB's bucket will have made up for the node events so far. */
+  #refilledAt = 0;
+  #wake = new AbortController();
+
+  constructor(bus: Bus, log: Log, portsOnNodes: () => number, perSecond: number) {
+    this.#perSecond = perSecond;
+    this.#bus = bus;
+    this.#log = log;
+    this.#portsOnNodes = portsOnNodes;
+  }
+
+  add(event: BerthEvent): void {
+    this.#pending.set(slotOf(event), event);
+    this.#wake.abort();
+  }
+
+  /** Publishes until the context's signal aborts, and then whatever is left. */
+  async run(ctx: CallContext): Promise<void> {
+    const { clock, signal } = ctx;
+    // Node keeps a combined signal alive for as long as it has a listener.
+    signal?.addEventListener('abort', () => this.#wake.abort(), { once: true });
+    for (let failures = 0; !signal?.aborted;) {
+      this.#wake = new AbortController();
+      const held = clock.now() < this.#nodesHeldUntil;
+      const due = [...this.#pending].filter(([, event]) => !held || event['detail-type'] !== EVENT.nodes);
+      if (due.length === 0) {
+        await clock.sleep(held ? this.#nodesHeldUntil - clock.now() : MINUTE, this.#wake.signal);
+      } else if (await this.#publish(due, ctx)) failures = 0;
+      else await clock.sleep(backoffSeconds(failures++) * SECOND, signal);
+    }
+    if (this.#pending.size > 0) await this.#publish([...this.#pending], ctx);
+  }
+
+  async #publish(entries: [string, BerthEvent][], ctx: CallContext): Promise<boolean> {
+    const events = entries.map(([, event]) => event);
+    try {
+      await this.#bus.publish(events, withoutDeadline(ctx));
+    } catch (error) {
+      this.failure = asFailure(error);
+      this.#log.warn(
+        `Could not publish ${events.length} events: ${this.failure.message}`,
+        errorFields(error),
+      );
+      return false;
+    }
+    this.failure = undefined;
+    for (const [slot, event] of entries) if (this.#pending.get(slot) === event) this.#pending.delete(slot);
+    if (events.some((event) => event['detail-type'] === EVENT.nodes)) this.#holdNodes(ctx.clock.now());
+    return true;
+  }
+
+  /** A small cluster's node event goes to every Service at once, so the next waits for room in ELB's bucket. */
+  #holdNodes(now: number): void {
+    const ports = this.#portsOnNodes();
+    // `route` paces a larger cluster.
+    if (ports > REGISTER_BURST) return;
+    const msFor = (calls: number): number => (calls / this.#perSecond) * SECOND;
+    this.#refilledAt = Math.max(this.#refilledAt, now) + msFor(ports);
+    this.#nodesHeldUntil = this.#refilledAt - msFor(REGISTER_BURST - ports);
+  }
+}

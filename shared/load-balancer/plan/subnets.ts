@@ -1,0 +1,121 @@
+import { differenceBy, intersectionBy, partition } from 'es-toolkit';
+import {
+  AUTO_ASSIGNED,
+  isSwap,
+  type ObservedLoadBalancer,
+  type SubnetMapping,
+  targetLabel,
+} from '../../model/aws.ts';
+import type { DesiredLoadBalancer, TargetsByArn } from '../../model/desired.ts';
+import { diagnostic } from '../../model/diagnostic.ts';
+import { canTakeOver, heldTargets, liveTargets } from '../../model/health.ts';
+import { leftSubnet, leftSubnetTag } from '../../model/moves.ts';
+import type { Plan, Wait } from '../../model/plan.ts';
+import { refTo, type Step } from '../../model/steps.ts';
+import { TAG } from '../../model/tags.ts';
+import type { Route } from './routes.ts';
+import { planUntag } from './tags-and-attributes.ts';
+
+/** Changes an NLB's subnets. Targets in a zone that it has left get no traffic, even with cross-zone balancing. */
+
+const zoneOf = ({ zone }: SubnetMapping): string => zone;
+
+/** The wait for a port that would have no healthy target without these zones, if there is such a port. */
+function zonesInUse(
+  zones: string[],
+  routes: Route[],
+  targets: TargetsByArn,
+): Omit<Wait, 'deferred'> | undefined {
+  for (const { desired, current, found, isWarming } of routes) {
+    for (const targetGroup of new Set([current, isWarming ? undefined : found])) {
+      const wanted = targetGroup === found ? desired.wanted : targetGroup && targets.get(targetGroup.arn);
+      if (!targetGroup || !wanted) continue;
+      // A target that this plan deregisters cannot stand in for a zone.
+      const { targets: registered = [] } = targetGroup;
+      const staying = intersectionBy(
+        registered,
+        [...wanted.targets, ...heldTargets(registered, wanted)],
+        targetLabel,
+      );
+      const live = liveTargets(staying, wanted);
+      const isElsewhere = (id: string): boolean => ![undefined, ...zones].includes(wanted.answering.get(id));
+      const [elsewhere, cut] = partition(live, ({ id }) => isElsewhere(id));
+      if (canTakeOver(elsewhere, cut)) continue;
+      const message =
+        `The subnet change takes the NLB out of ${zones.join(', ')}, and port ${desired.role} has no healthy ` +
+        'target in its other zones. The change goes ahead once there is one.';
+      return { ...diagnostic('ZoneInUse', message), awaited: [refTo('target-group', targetGroup)] };
+    }
+  }
+  return undefined;
+}
+
+/** The subnet that an unfinished swap has left, while its zone is still missing. */
+function missingSubnet({ tags, subnetMappings }: ObservedLoadBalancer): SubnetMapping[] {
+  const left = leftSubnet(tags);
+  return differenceBy(left ? [left] : [], subnetMappings, zoneOf);
+}
+
+/** For a Service that is refused in the middle of a swap. */
+export function planReturn(have: ObservedLoadBalancer | undefined): Step[] {
+  if (!have) return [];
+  const [on, from, missing] = [refTo('load-balancer', have), have.subnetMappings, missingSubnet(have)];
+  return missing.length > 0 ? [{ kind: 'set-subnets', on, from, to: [...from, ...missing] }] : [];
+}
+
+/** Adds zones, then leaves zones, then swaps one subnet at a time. Switching source NAT off is not part of this. */
+export function planSubnets(
+  have: ObservedLoadBalancer,
+  want: DesiredLoadBalancer,
+  routes: Route[],
+  targets: TargetsByArn,
+): Plan {
+  const on = refTo('load-balancer', have);
+  const steps: Step[] = [];
+  let at = have.subnetMappings;
+  const go = (
+    to: SubnetMapping[],
+    more: { ipv6SourceNat?: boolean; restore?: SubnetMapping[] } = {},
+  ): void => {
+    steps.push({ kind: 'set-subnets', on, from: at, to, ...more });
+    at = to;
+  };
+  let wait: (Omit<Wait, 'deferred'> & { from: number }) | undefined;
+  const left: string[] = [];
+  const leave = (mappings: SubnetMapping[]): void => {
+    left.push(...mappings.map(zoneOf));
+    const cause = !wait && mappings.length > 0 && zonesInUse(left, routes, targets);
+    if (cause) wait = { ...cause, from: steps.length };
+  };
+
+  const added = differenceBy(want.subnetMappings, at, zoneOf);
+  const dropped = differenceBy(at, want.subnetMappings, zoneOf);
+  const startsNat = want.ipv6SourceNat && !have.ipv6SourceNat;
+  if (added.length > 0 || startsNat) {
+    const withNat = (each: SubnetMapping): SubnetMapping =>
+      want.subnetMappings.find(({ subnetId }) => subnetId === each.subnetId) ?? {
+        ...each,
+        sourceNatPrefix: AUTO_ASSIGNED,
+      };
+    const missing = missingSubnet(have).filter(({ zone }) => added.some((each) => each.zone === zone));
+    const restore = missing.length > 0 ? [...at, ...missing] : undefined;
+    go([...(startsNat ? at.map(withNat) : at), ...added], { ipv6SourceNat: startsNat || undefined, restore });
+  }
+  steps.push(...planUntag(on, have.tags, [TAG.leftSubnet]));
+
+  leave(dropped);
+  if (dropped.length > 0) go(differenceBy(at, dropped, zoneOf));
+
+  // AWS swaps a subnet in two calls: one leaves its zone and one comes back.
+  for (const mapping of want.subnetMappings.filter((each) => isSwap(each, at))) {
+    const [restore, old] = [at, at.find(({ zone }) => zone === mapping.zone) ?? mapping];
+    leave([old]);
+    steps.push({ kind: 'tag', on, from: {}, to: leftSubnetTag(old) });
+    go(differenceBy(at, [old], zoneOf));
+    go([...at, mapping], { restore });
+    steps.push({ kind: 'untag', on, keys: [TAG.leftSubnet] });
+  }
+  if (!wait) return { steps, waitingFor: [] };
+  const { from, ...cause } = wait;
+  return { steps: steps.slice(0, from), waitingFor: [{ ...cause, deferred: steps.slice(from) }] };
+}

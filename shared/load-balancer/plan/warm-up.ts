@@ -1,0 +1,78 @@
+import { omit } from 'es-toolkit';
+import { covers, MAX_LISTENERS, type ObservedListener, type Rule, transportsOf } from '../../model/aws.ts';
+import { backendOf, type DesiredListener } from '../../model/desired.ts';
+import { TAG } from '../../model/tags.ts';
+import type { Route } from './routes.ts';
+
+/** AWS checks a target group's health only once a listener names it. This finds a successor such a listener. */
+
+export type WarmUp =
+  /** A temporary listener, which may exist already. */
+  | { kind: 'listener'; listener: DesiredListener; existing?: ObservedListener }
+  /** Weight 0 on the port's own listener. That AWS checks such a target group is inferred, not documented. */
+  | { kind: 'standby' }
+  | { kind: 'no-room' };
+
+const HIGHEST_PORT = 65535;
+
+/** A port that the NLB's security groups admit nobody to, or else nobody who cannot reach the real port too. */
+function closedPort(
+  { port: real, protocol }: DesiredListener,
+  taken: Set<number>,
+  rules: Rule[],
+): number | undefined {
+  const admitting = (port: number): Rule[] =>
+    rules.filter((rule) =>
+      transportsOf(protocol).some((each) => covers(rule, { protocol: each, from: port, to: port })),
+    );
+  const clients = new Set(admitting(real).map(({ source }) => source));
+  let harmless: number | undefined;
+  for (let port = HIGHEST_PORT; port > 0; port--) {
+    if (taken.has(port)) continue;
+    const open = admitting(port);
+    if (open.length === 0) return port;
+    if (open.every(({ source }) => clients.has(source))) harmless ??= port;
+  }
+  return harmless;
+}
+
+/** One action cannot mix protocols, or IPv4 with IPv6. */
+function canStandBy({ current, desired: { backend } }: Route): boolean {
+  return (
+    !!current &&
+    backendOf(current).protocol === backend.protocol &&
+    current.ipAddressType === backend.ipAddressType
+  );
+}
+
+/** `all` are the NLB's listeners, `own` those of berth's, and `rules` the inbound rules of its security groups. */
+export function chooseWarmUps(
+  routes: Route[],
+  all: ObservedListener[],
+  own: ObservedListener[],
+  rules: Rule[],
+): Map<Route, WarmUp> {
+  const wanted = routes.map(({ listener }) => listener.port);
+  const taken = new Set([...wanted, ...all.map(({ port }) => port)]);
+  const temporaryOf = ({ found }: Route): ObservedListener | undefined =>
+    found && own.find(({ port, targetGroupArn }) => targetGroupArn === found.arn && !wanted.includes(port));
+  const warming = routes.filter(({ isWarming }) => isWarming);
+  let room = MAX_LISTENERS - wanted.length - (all.length - own.length) - warming.filter(temporaryOf).length;
+
+  const choose = (route: Route): WarmUp => {
+    if (route.found && route.existing?.standbyArn === route.found.arn) return { kind: 'standby' };
+    const existing = temporaryOf(route);
+    const port = existing?.port ?? (room > 0 ? closedPort(route.listener, taken, rules) : undefined);
+    if (port === undefined) return { kind: canStandBy(route) ? 'standby' : 'no-room' };
+    if (!existing) room--;
+    taken.add(port);
+    const tags = omit(route.listener.tags, [TAG.attributes]);
+    const certificates = route.listener.certificates.slice(0, 1);
+    return {
+      kind: 'listener',
+      existing,
+      listener: { ...route.listener, port, certificates, attributes: {}, tags },
+    };
+  };
+  return new Map(warming.map((route) => [route, choose(route)]));
+}

@@ -1,0 +1,45 @@
+import type { Inventory } from '../aws/inventory.ts';
+import { quote } from '../core/text.ts';
+import type { LoadBalancer, ObservedState, TargetGroup } from '../model/aws.ts';
+import { describeRef } from '../model/describe.ts';
+import { type DesiredState, findTargetGroup } from '../model/desired.ts';
+import { type Diagnostic, diagnostic, nameTaken } from '../model/diagnostic.ts';
+import { CONTROLLER_NAMES, PEERS } from '../model/origin.ts';
+import { sameOwner } from '../model/owner-tags.ts';
+import { type Ref, refTo } from '../model/steps.ts';
+import { ownerOf } from '../peers/owner.ts';
+import { asResources, type Owner } from '../model/resources.ts';
+
+function nameInUse(
+  ref: Ref,
+  { controller, cluster, object }: Owner & Pick<Required<Owner>, 'object'>,
+): Diagnostic {
+  const adoptable = object.kind === 'Service' && PEERS.some((each) => each === controller);
+  const message =
+    `The name of ${describeRef(ref)} is taken: ${CONTROLLER_NAMES[controller]} has it for the ${object.kind} ` +
+    `${quote(object.name)} of the cluster ${quote(cluster.name)}. berth leaves it alone. Choose another name`;
+  const adopt = ', or have that Service keep its NLB under berth: see "berth adopt --help"';
+  return diagnostic('NameTaken', `${message}${adoptable ? adopt : ''}.`);
+}
+
+/** A repeated create may put its tags on somebody else's resource, so a name that is listed is checked first. */
+export async function nameInTheWay(
+  inventory: Inventory,
+  want: DesiredState,
+  have: ObservedState,
+): Promise<Diagnostic | undefined> {
+  const missing = want.targetGroups.filter((each) => !findTargetGroup(have.targetGroups, each));
+  const fresh = missing.map((each) => refTo('target-group', each));
+  if (!have.loadBalancer) fresh.unshift(refTo('load-balancer', want.loadBalancer));
+  for (const ref of fresh) {
+    const listed: (LoadBalancer | TargetGroup)[] =
+      ref.kind === 'load-balancer' ? await inventory.loadBalancers() : await inventory.targetGroups();
+    const namesakes = listed.filter(({ name }) => name.toLowerCase() === ref.name.toLowerCase());
+    const [namesake] = await inventory.tagged(namesakes);
+    if (!namesake || sameOwner(namesake.tags, want.loadBalancer.tags)) continue;
+    const [resource] = 'dnsName' in namesake ? asResources({ loadBalancers: [namesake] }) : [];
+    const owner = resource && ownerOf(resource);
+    return owner?.object ? nameInUse(ref, { ...owner, object: owner.object }) : nameTaken(ref);
+  }
+  return undefined;
+}

@@ -1,0 +1,95 @@
+import { sortBy, uniqBy } from 'es-toolkit';
+import { quote } from '../core/text.ts';
+import type { Scheme, Subnet } from '../model/aws.ts';
+import { inAny, isIpv6 } from '../model/cidr.ts';
+import { about, type Diagnostic, diagnostic, isDiagnostic } from '../model/diagnostic.ts';
+import { ANNOTATIONS } from '../annotations/annotations.ts';
+
+const ROLE_TAG = { internal: 'kubernetes.io/role/internal-elb', 'internet-facing': 'kubernetes.io/role/elb' };
+const CLUSTER_TAG = 'kubernetes.io/cluster/';
+const MIN_FREE_ADDRESSES = 8;
+
+/** Local and Wavelength Zones have a second number in their names, as in us-west-2-lax-1a. */
+const ORDINARY_ZONE = /^[a-z-]+-\d+[a-z]$/;
+
+export function hasRole({ tags }: Subnet, scheme: Scheme): boolean {
+  return tags[ROLE_TAG[scheme]] === '1' || tags[ROLE_TAG[scheme]] === '';
+}
+
+export interface SubnetNeeds {
+  clusterName: string;
+  scheme: Scheme;
+  dualStack: boolean;
+}
+
+/** Why discovery passes a subnet over, if it does. Role tags decide where there are any; else routes do. */
+function objection(subnet: Subnet, byTag: boolean, needs: SubnetNeeds): string | undefined {
+  const { clusterName, scheme, dualStack } = needs;
+  const clusters = Object.keys(subnet.tags).filter((key) => key.startsWith(CLUSTER_TAG));
+  if (byTag && !hasRole(subnet, scheme)) return `lacks the tag ${ROLE_TAG[scheme]}=1`;
+  if (!byTag && subnet.isPublic !== (scheme === 'internet-facing')) {
+    return `${subnet.isPublic ? 'routes' : 'has no route'} to an internet gateway`;
+  }
+  if (clusters.length > 0 && !clusters.includes(CLUSTER_TAG + clusterName)) {
+    return 'is tagged only for other clusters';
+  }
+  return whyRefused(subnet, dualStack);
+}
+
+/** Why AWS would not put an NLB in a subnet. With a chosen private address, an NLB needs no spare ones. */
+export function whyRefused(subnet: Subnet, dualStack: boolean, hasOwnAddress = false): string | undefined {
+  if (subnet.onOutpost || !ORDINARY_ZONE.test(subnet.zone)) return 'is not in an ordinary zone';
+  if (subnet.freeAddresses < MIN_FREE_ADDRESSES && !hasOwnAddress) {
+    return `has ${subnet.freeAddresses} free addresses of the ${MIN_FREE_ADDRESSES} needed`;
+  }
+  return dualStack && !subnet.cidrs.some(isIpv6) ? 'has no IPv6 range' : undefined;
+}
+
+/** One subnet per zone, in the order of their zones. */
+export function discoverSubnets(subnets: Subnet[], needs: SubnetNeeds): Subnet[] | Diagnostic {
+  const byTag = subnets.some((subnet) => hasRole(subnet, needs.scheme));
+  const rank = (subnet: Subnet): string =>
+    `${subnet.zone} ${CLUSTER_TAG + needs.clusterName in subnet.tags ? 0 : 1} ${subnet.id}`;
+  const ranked = sortBy(subnets, [rank]);
+  const usable = ranked.filter((subnet) => !objection(subnet, byTag, needs));
+  if (usable.length > 0) return uniqBy(usable, ({ zone }) => zone);
+
+  const reasons = ranked.map((subnet) => `${subnet.id} (${subnet.zone}) ${objection(subnet, byTag, needs)}`);
+  const message =
+    `No subnet fits an ${needs.scheme} NLB. Tag one per zone with ${ROLE_TAG[needs.scheme]}=1, or name them in ` +
+    `the subnets annotation. ${reasons.join('; ') || 'The VPC has no subnets'}.`;
+  return diagnostic('NoUsableSubnet', message);
+}
+
+/** The one resource that each name in an annotation stands for. */
+export function findEach<T>(
+  field: string,
+  names: string[],
+  noun: string,
+  matches: (name: string) => T[],
+): T[] | Diagnostic {
+  const unclear = names.find((name) => matches(name).length !== 1);
+  if (unclear === undefined) return names.flatMap(matches);
+  const count = matches(unclear).length;
+  const ambiguous = `the Name tag of ${count} ${noun.replace('security ', '')}s. Use an id`;
+  const trouble = count > 0 ? ambiguous : `no ${noun} of this VPC`;
+  return about('UnknownResource', field, `lists ${quote(unclear)}, which is ${trouble}.`);
+}
+
+export function subnetsCalled(subnets: Subnet[], idOrName: string): Subnet[] {
+  return subnets.filter(({ id, tags }) => id === idOrName || tags.Name === idOrName);
+}
+
+export function subnetOf(subnets: Subnet[], address: string): Subnet | undefined {
+  return subnets.find(({ cidrs }) => inAny(cidrs, address));
+}
+
+/** The subnets that the annotation names, in its order. */
+export function findSubnets(subnets: Subnet[], names: string[]): Subnet[] | Diagnostic {
+  const field = ANNOTATIONS.subnets.name;
+  const found = findEach(field, names, 'subnet', (name) => subnetsCalled(subnets, name));
+  if (isDiagnostic(found)) return found;
+  const twin = found.find((subnet, index) => found.findIndex(({ zone }) => zone === subnet.zone) !== index);
+  if (!twin) return found;
+  return about('InvalidValue', field, `lists two subnets in ${twin.zone}. Accepted: one per zone.`);
+}

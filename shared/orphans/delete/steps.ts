@@ -1,0 +1,88 @@
+import { groupBy, partition } from 'es-toolkit';
+import { type Ref, refTo, type Step } from '../../model/steps.ts';
+import { FOREIGN_TAG, TAG, type Tags } from '../../model/tags.ts';
+import { isGeneratedFor } from '../../model/cluster-tags.ts';
+import type { Finding } from '../findings.ts';
+import { isControllerBackendGroup } from '../../peers/load-balancer-controller.ts';
+import { markable, markFor } from '../marks.ts';
+import { balancersIn, ofKind, type Resource, type ResourceSet, serviceOf } from '../../model/resources.ts';
+import { planTag, planUntag } from '../../load-balancer/plan/tags-and-attributes.ts';
+
+/** Writes down what a security group served, before the load balancer or the rules that show it are deleted. */
+function recordOfUse({ owner, resources, users }: Finding, resource: Resource): Tags {
+  if (resource.kind !== 'security-group' || (resources.length === 1 && users.length === 0)) return {};
+  if (isControllerBackendGroup(resource)) return { [FOREIGN_TAG.madeFor]: 'shared' };
+  const service = owner.controller === 'cloud-provider' && serviceOf(owner);
+  return service && isGeneratedFor(resource.name, service) ? { [FOREIGN_TAG.madeFor]: service } : {};
+}
+
+/** Marks an orphan, and clears the marks of what is in use or serves somebody. */
+function planMarks(finding: Finding): Step[] {
+  const {
+    evidence,
+    decision: { action, verdict, servedTarget },
+  } = finding;
+  const { controller } = finding.owner;
+  const mayRecord = controller !== 'berth' && controller !== 'auto-mode' && evidence.includeForeign;
+  const arn = mayRecord && (action !== 'keep' || servedTarget) && evidence.owner.arn;
+  const stale =
+    verdict === 'in-use'
+      ? [TAG.orphanedAt, FOREIGN_TAG.deletedCluster]
+      : servedTarget
+        ? [TAG.orphanedAt]
+        : [];
+  return markable(finding).flatMap((on) => [
+    ...planUntag(on, on.tags, stale),
+    ...planTag(on, on.tags, {
+      ...(action === 'mark' && { [TAG.orphanedAt]: markFor(on, evidence) }),
+      ...(action === 'delete' && recordOfUse(finding, on)),
+      ...(arn && { [FOREIGN_TAG.deletedCluster]: arn }),
+    }),
+  ]);
+}
+
+/** Node ports get reused, so the targets go. The NLB's tag ends the matter, so it comes last. */
+function planRetention(finding: Finding): Step[] {
+  const { resources, evidence } = finding;
+  const isOnlyBehindIt = (arn: string): boolean => resources.some(({ id }) => id === arn);
+  const emptying = ofKind('target-group', resources)
+    .filter(({ loadBalancerArns }) => loadBalancerArns.every(isOnlyBehindIt))
+    .flatMap((on): Step[] => {
+      const targets = evidence.targets
+        .filter((each) => each.targetGroupArn === on.id)
+        .map(({ target }) => target);
+      return targets.length > 0 ? [{ kind: 'deregister', on, targets }] : [];
+    });
+  const time = new Date(evidence.now).toISOString();
+  const tagging = markable(finding)
+    .reverse()
+    .flatMap((on) => planTag(on, on.tags, { [TAG.retained]: on.tags[TAG.retained] ?? time }));
+  return [...emptying, ...tagging];
+}
+
+function planDeletion({ resources }: ResourceSet): Step[] {
+  const revokes = Object.entries(groupBy(ofKind('rule', resources), ({ groupId }) => groupId)).map(
+    ([id, rules]): Step => ({
+      kind: 'revoke',
+      on: refTo('security-group', { name: id, id }),
+      rules: rules.map(({ rule }) => rule),
+    }),
+  );
+  const deletes = (refs: Ref[]): Step[] => refs.map((on) => ({ kind: 'delete', on }));
+  // An ALB cannot go while it is a target, as it is of an Ingress's front NLB.
+  const [balancers, groups] = [balancersIn(resources), ofKind('target-group', resources)];
+  const [albs, front] = partition(balancers, ({ type }) => type === 'application');
+  const [ofAlbs, others] = partition(groups, ({ targetType }) => targetType === 'alb');
+  return [
+    ...deletes([...front, ...ofAlbs, ...albs, ...others]),
+    ...revokes,
+    ...deletes(ofKind('security-group', resources)),
+  ];
+}
+
+/** The calls that carry out a decision, in the order in which AWS allows them. */
+export function stepsOf(finding: Finding): Step[] {
+  const { action } = finding.decision;
+  if (action === 'retain') return planRetention(finding);
+  return [...planMarks(finding), ...(action === 'delete' ? planDeletion(finding) : [])];
+}

@@ -1,0 +1,170 @@
+import type { Target } from '../model/aws.ts';
+import { isHeld } from '../model/handover.ts';
+import type { Ingress } from '../model/ingress.ts';
+import type { Service } from '../model/kubernetes.ts';
+import { fullName, holdsFinalizer, isWanted, wantsLoadBalancer } from '../model/service.ts';
+import { TAG } from '../model/tags.ts';
+import { balancerNameIn, providerName } from '../peers/cloud-provider.ts';
+import { isServedByController } from '../peers/load-balancer-controller.ts';
+import { balancersIn, ofKind, type ResourceSet, serviceOf } from '../model/resources.ts';
+import { unusedBy, whyUnused } from './unused.ts';
+
+/** What is known of the object, or the cluster, that a set of resources was made for. */
+export interface OwnerEvidence {
+  /**
+   * `given-up` is acted on at once. `absent` must be seen twice, a grace period apart. `going` is a cluster
+   * deletion that may yet fail, so it counts as the first observation and never as the second. `suspected`
+   * is no proof, and only the scan brings it.
+   */
+  state: 'in-use' | 'unknown' | 'suspected' | 'going' | 'absent' | 'given-up';
+  /** Who says so. The deleter asks them again. */
+  source: 'cluster' | 'eks' | 'operator';
+  text: string;
+  /** The Service that uses the resources, or else the one that has their Service's name. */
+  service?: Service;
+  /** Likewise, the Ingress or Gateway. */
+  ingress?: Ingress;
+  /** For what is `in-use` only by its name: why the object does not seem to use any of it. */
+  unused?: string;
+  /** The cluster that EKS spoke of. */
+  arn?: string;
+}
+
+export interface TargetEvidence {
+  target: Target;
+  /** Absent behind a Classic load balancer. */
+  targetGroupArn?: string;
+  /** `running` is an instance that runs and is not known to be healthy. */
+  health: 'healthy' | 'running' | 'dead';
+  /** Whether the owning cluster has answered, is proven to be that cluster, and has this node or pod. */
+  own: boolean;
+}
+
+/** What the caller may do, and when. */
+export interface Policy {
+  /** A teardown deletes or leaves. It never retains, and `force` is its own. */
+  actor: 'reconciler' | 'sweep' | 'teardown';
+  now: number;
+  graceSeconds: number;
+  includeForeign: boolean;
+  /** `none` is for a person's command. A reconcile that no sweep asked for has `unknown`, and deletes no orphan. */
+  brake: 'on' | 'off' | 'unknown' | 'none';
+  /** When a Service last came back to a load balancer that had outlived it. */
+  restoredAt?: number;
+  force?: boolean;
+}
+
+export interface Evidence extends Policy {
+  owner: OwnerEvidence;
+  isProtected: boolean;
+  /** The targets that get new connections, in every group behind the set's load balancers. */
+  targets: TargetEvidence[];
+  /** The name of another cluster's target group that serves through one of the set's rules. */
+  borrower?: string;
+}
+
+const says = (state: OwnerEvidence['state'], text: string, service?: Service): OwnerEvidence => ({
+  state,
+  source: 'cluster',
+  text,
+  service,
+});
+
+function stateOf({ terminating, spec: { type, loadBalancerClass } }: Service): string {
+  if (terminating) return 'is being deleted';
+  if (type !== 'LoadBalancer') return `is of type ${type}`;
+  return loadBalancerClass ? `has the class ${loadBalancerClass}` : 'has no class';
+}
+
+function forBerthsService({ resources }: ResourceSet, service: Service, ownClass: string): OwnerEvidence {
+  const subject = `Service ${fullName(service)}`;
+  const tagged = (key: string, value = ''): boolean => resources.some(({ tags }) => tags[key] === value);
+  if (wantsLoadBalancer(service, { loadBalancerClass: ownClass })) {
+    return says('in-use', `${subject} uses it`, service);
+  }
+  const { type, loadBalancerClass } = service.spec;
+  if (!service.terminating && type === 'LoadBalancer' && tagged(TAG.class, loadBalancerClass)) {
+    return says(
+      'in-use',
+      `${subject} still has the class ${loadBalancerClass}; it is berth's class setting that differs`,
+      service,
+    );
+  }
+  return tagged(TAG.serviceUid, service.uid)
+    ? says('given-up', `${subject} (uid ${service.uid}) ${stateOf(service)}`, service)
+    : says(
+        'absent',
+        `the Service that they were made for is gone, and the present ${subject} ${stateOf(service)}`,
+        service,
+      );
+}
+
+/** Any Service of the name keeps them. Points out a load balancer that a person may know to be spare. */
+function forOthersService(set: ResourceSet, service: Service, services: Service[]): OwnerEvidence {
+  const exists = `Service ${fullName(service)} exists`;
+  const unused = unusedBy(service, set, services);
+  const [spare] = balancersIn(unused);
+  const doubt = spare
+    ? `, though it does not seem to use ${spare.name}; berth scan says how to remove that`
+    : '';
+  return {
+    ...says('in-use', exists + doubt, service),
+    unused: set.resources.every((each) => each.kind === 'rule' || unused.includes(each))
+      ? `${exists}, but ${whyUnused(service)}`
+      : undefined,
+  };
+}
+
+function forShared({ owner, resources }: ResourceSet, services: Service[], ownClass: string): OwnerEvidence {
+  const usedBy = (uses: (service: Service) => boolean): OwnerEvidence | undefined => {
+    const service = services.find(uses);
+    return service && says('in-use', `Service ${fullName(service)} may need it`, service);
+  };
+  if (owner.controller === 'berth') {
+    // A Service with berth's finalizer and another class is that of a stack with another class setting.
+    const classOf = (each: Service): string =>
+      (holdsFinalizer(each) && each.spec.loadBalancerClass) || ownClass;
+    return (
+      usedBy((each) => isWanted(each, { loadBalancerClass: classOf(each) })) ??
+      says('given-up', 'no Service wants a load balancer')
+    );
+  }
+  if (owner.controller !== 'cloud-provider') {
+    return (
+      usedBy(isServedByController) ??
+      says('absent', 'no Service, and no load balancer that stays, uses this shared backend group')
+    );
+  }
+  const names = ofKind('rule', resources).map(balancerNameIn);
+  return (
+    usedBy(({ uid }) => names.includes(providerName(uid))) ??
+    says('absent', 'no load balancer that stays needs it')
+  );
+}
+
+/** What a cluster's Services say of a set. Whether it is the set's own cluster is the caller's to prove. */
+export function evidenceFromServices(set: ResourceSet, services: Service[], ownClass: string): OwnerEvidence {
+  const name = serviceOf(set.owner);
+  // In a handover, the Service's type and class say nothing of what it uses.
+  const moving = services.find((each) => (name ? fullName(each) === name && isHeld(each) : each.handover));
+  if (moving) return says('in-use', `Service ${fullName(moving)} is changing hands`, moving);
+  if (!name) return forShared(set, services, ownClass);
+  const service = services.find((each) => fullName(each) === name);
+  const byName = !service
+    ? says('absent', `the cluster answers that Service ${name} does not exist`)
+    : set.owner.controller === 'berth'
+      ? forBerthsService(set, service, ownClass)
+      : forOthersService(set, service, services);
+  if (byName.state === 'in-use') return byName;
+
+  // The hostname of a Service that berth is finalizing is only left over.
+  const addresses = balancersIn(set.resources).map(({ dnsName }) => dnsName);
+  const user = services.find(
+    (each) =>
+      each.hostname &&
+      addresses.includes(each.hostname.toLowerCase()) &&
+      !each.terminating &&
+      !holdsFinalizer(each),
+  );
+  return user ? says('in-use', `Service ${fullName(user)} publishes its DNS name`, user) : byName;
+}

@@ -1,0 +1,45 @@
+// The tag `berth/orphaned-at` holds when an orphan was first seen. A sweep whose brake is on adds a word to it.
+import { uniq } from 'es-toolkit';
+import { MINUTE, SECOND } from '../core/clock.ts';
+import { FOREIGN_TAG, TAG } from '../model/tags.ts';
+import type { Policy } from './evidence.ts';
+import type { Resource, ResourceSet, RuleResource } from '../model/resources.ts';
+
+const BRAKED = ' braked';
+
+/** Nobody may have looked since an old mark was set, and its Service may have come and gone meanwhile. */
+const MARK_LASTS_MS = 24 * 60 * MINUTE;
+
+/** NaN for anything but an ISO time. `Date.parse` alone would find a date in almost any text. */
+export function timeIn(text = ''): number {
+  return /^\d{4}-\d\d-\d\dT/.test(text) ? Date.parse(text) : NaN;
+}
+
+/** Rules take no mark. One that stands alone names a load balancer that is gone, and needs none. */
+export function markable({ resources }: ResourceSet): Exclude<Resource, RuleResource>[] {
+  return resources.filter((each) => each.kind !== 'rule');
+}
+
+export function isBraked({ tags }: Resource): boolean {
+  return tags[TAG.orphanedAt]?.endsWith(BRAKED) ?? false;
+}
+
+/** When the resource was marked, if its mark counts. Once the brake is off, a braked mark does not. */
+export function markedAt(resource: Resource, { now, graceSeconds, brake }: Policy): number | undefined {
+  const at = timeIn(resource.tags[TAG.orphanedAt]?.replace(BRAKED, ''));
+  // A minute allows for two machines' clocks.
+  const believable = at <= now + MINUTE && now - at <= graceSeconds * SECOND + MARK_LASTS_MS;
+  return believable && !(brake === 'off' && isBraked(resource)) ? at : undefined;
+}
+
+/** The mark that an orphan's resource should have. */
+export function markFor(resource: Resource, policy: Policy): string {
+  const time = new Date(markedAt(resource, policy) ?? policy.now).toISOString();
+  return policy.brake === 'on' || (policy.brake !== 'off' && isBraked(resource)) ? time + BRAKED : time;
+}
+
+/** The ARN that an earlier sweep recorded on the whole set while EKS was deleting that cluster. */
+export function recordedArn(set: ResourceSet): string | undefined {
+  const [arn, ...others] = uniq(markable(set).map(({ tags }) => tags[FOREIGN_TAG.deletedCluster]));
+  return others.length === 0 ? arn : undefined;
+}

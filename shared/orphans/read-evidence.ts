@@ -1,0 +1,117 @@
+import { readAttributes } from '../aws/attributes.ts';
+import { unlessGone } from '../aws/call.ts';
+import type { Inventory } from '../aws/inventory.ts';
+import { isClassic } from '../aws/tags.ts';
+import { DELETION_PROTECTION } from '../model/aws.ts';
+import type { Service, ServiceName } from '../model/kubernetes.ts';
+import { directRulesIn } from '../model/owner-tags.ts';
+import { isNewlyRetained, isRetained } from './decide.ts';
+import { evidenceFromServices, type OwnerEvidence, type Policy } from './evidence.ts';
+import { type Finding, findingOf, unexamined } from './findings.ts';
+import { resourceSets } from './resource-sets.ts';
+import { asResources, balancersIn, isBerths, type ResourceSet } from '../model/resources.ts';
+import { isMultiCluster } from '../targets/wanted.ts';
+import { evidenceFromEks } from './read-identity.ts';
+import type { ClusterSnapshot } from '../cluster/snapshot.ts';
+import { readBorrower, readTargets } from './read-traffic.ts';
+
+/** What has been asked, and can be asked again. */
+export interface Sources {
+  inventory: Inventory;
+  /** The cluster that answers, if one does. */
+  snapshot?: ClusterSnapshot;
+  /** What was read of its Services: all of them, or the one in question. */
+  services: Service[];
+}
+
+async function readProtection({ aws }: Inventory, { resources }: ResourceSet): Promise<boolean> {
+  // Classic load balancers have none.
+  for (const { id } of balancersIn(resources).filter((each) => !isClassic(each))) {
+    if ((await unlessGone(readAttributes(aws, 'load-balancer', id)))?.[DELETION_PROTECTION] === 'true') {
+      return true;
+    }
+  }
+  return false;
+}
+
+/** Reads as much of AWS as the decision needs, and decides. `proven` is the set's own cluster, if it has answered. */
+export async function weigh(
+  inventory: Inventory,
+  set: ResourceSet,
+  owner: OwnerEvidence,
+  policy: Policy,
+  proven?: ClusterSnapshot,
+): Promise<Finding> {
+  const evidence = unexamined(policy, owner);
+  if (set.owner.exemption || owner.state === 'in-use' || (isBerths(set) && owner.state === 'unknown')) {
+    return findingOf(set, evidence);
+  }
+
+  const retained = isRetained(set);
+  evidence.isProtected = !retained && (await readProtection(inventory, set));
+  if (owner.state === 'unknown' || (retained && !isNewlyRetained(set, policy.now))) {
+    return findingOf(set, evidence);
+  }
+  if (policy.actor !== 'reconciler' || owner.state !== 'given-up') {
+    const targets = await readTargets(inventory, set, proven);
+    return findingOf(set, { ...evidence, targets, borrower: await readBorrower(inventory, set) });
+  }
+
+  // Whoever deletes a Service means its traffic to end. Its targets are read only to empty a retained NLB.
+  const finding = findingOf(set, evidence);
+  if (finding.decision.action === 'delete') return finding;
+  const isShared = !!owner.service && isMultiCluster(owner.service);
+  // Stryker disable next-line ConditionalExpression: telling whose the targets are only costs more reads
+  const targets = await readTargets(inventory, set, retained || isShared ? proven : undefined);
+  const emptied = isShared
+    ? targets.filter(({ own }) => own)
+    : targets.map((each) => ({ ...each, own: true }));
+  return findingOf(set, { ...evidence, targets: retained ? targets : emptied });
+}
+
+/** For berth's own resources, whose tags say exactly which cluster is theirs. */
+export async function evidenceForOwn(
+  { inventory, snapshot, services }: Sources,
+  set: ResourceSet,
+  askEks = evidenceFromEks,
+): Promise<OwnerEvidence> {
+  return snapshot && snapshot.cluster.uid === set.owner.cluster.uid
+    ? evidenceFromServices(set, services, snapshot.settings.loadBalancerClass)
+    : askEks(set.owner.cluster, snapshot?.cluster, inventory.aws);
+}
+
+/** Weighs a set on what its own cluster, or else EKS, has said. */
+export function weighAnswer(
+  { inventory, snapshot }: Sources,
+  set: ResourceSet,
+  owner: OwnerEvidence,
+  policy: Policy,
+): Promise<Finding> {
+  return weigh(inventory, set, owner, policy, owner.source === 'cluster' ? snapshot : undefined);
+}
+
+export async function weighOwn(sources: Sources, set: ResourceSet, policy: Policy): Promise<Finding> {
+  return weighAnswer(sources, set, await evidenceForOwn(sources, set), policy);
+}
+
+/** What berth made for one Service of a cluster or, with no name, the cluster's backend group. */
+export async function readOwnSet(
+  inventory: Inventory,
+  clusterUid: string,
+  name?: ServiceName,
+): Promise<ResourceSet | undefined> {
+  if (name) return resourceSets(asResources(await inventory.owned({ clusterUid, ...name })))[0];
+  const find = (sets: ResourceSet[]): ResourceSet | undefined =>
+    sets.find(
+      ({ owner }) =>
+        owner.cluster.name === inventory.clusterName && owner.cluster.uid === clusterUid && !owner.object,
+    );
+  const securityGroups = await inventory.securityGroups();
+  if (!find(resourceSets(asResources({ securityGroups })))) return undefined;
+  // Who uses a direct rule shows only in the target groups and the tags.
+  const hasDirectRules =
+    directRulesIn(securityGroups, { name: inventory.clusterName, uid: clusterUid }).size > 0;
+  if (hasDirectRules) return find(resourceSets(await inventory.resources()));
+  const loadBalancers = (await inventory.loadBalancers()).map((each) => ({ ...each, tags: {} }));
+  return find(resourceSets(asResources({ loadBalancers, securityGroups })));
+}

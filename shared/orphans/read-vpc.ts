@@ -1,0 +1,105 @@
+// From one reading of a VPC and a cluster to a finding for each set. The sweeps, teardown and the scan share this.
+import { compact, partition } from 'es-toolkit';
+import pMap from 'p-map';
+import { SECOND } from '../core/clock.ts';
+import { asFailure, type Failure } from '../core/failure.ts';
+import type { CallContext } from '../core/retry.ts';
+import { fullName } from '../model/service.ts';
+import type { Policy } from './evidence.ts';
+import { afterUsers, type Finding, findingOf, unexamined } from './findings.ts';
+import { resourceSets } from './resource-sets.ts';
+import { isBerths, type Resource, type ResourceSet, serviceOf } from '../model/resources.ts';
+import { unusedBy } from './unused.ts';
+import { connect, type Runtime } from '../cluster/connect.ts';
+import type { Sources } from './read-evidence.ts';
+import { ClusterSnapshot } from '../cluster/snapshot.ts';
+
+/** One reading of the VPC and then the cluster. */
+export interface Reading extends Sources {
+  /** Everything in the VPC. */
+  resources: Resource[];
+  /** What controllers made for a cluster of this name. */
+  sets: ResourceSet[];
+  /** What could not be read. */
+  failure?: Failure;
+}
+
+export type VpcReading = Pick<Reading, 'inventory' | 'resources' | 'sets'>;
+
+export async function readCluster(runtime: Runtime, ctx: CallContext, vpc: VpcReading): Promise<Reading> {
+  try {
+    const cluster = await connect(runtime, ctx);
+    // Stryker disable next-line ObjectLiteral,BooleanLiteral: `bulk` only saves requests in the drift check
+    const snapshot = cluster && new ClusterSnapshot(runtime.settings, cluster, vpc.inventory, { bulk: true });
+    return { ...vpc, snapshot, services: (await snapshot?.services()) ?? [] };
+  } catch (error) {
+    return { ...vpc, services: [], failure: asFailure(error) };
+  }
+}
+
+/** A deleted cluster's address often swallows requests. */
+const ANSWER_WITHIN_MS = 15 * SECOND;
+
+/** The same, or one whose connector fails at once if the cluster does not answer in time. */
+export async function withoutSilentCluster<R extends Runtime>(runtime: R, ctx: CallContext): Promise<R> {
+  const over = new AbortController();
+  const signal = AbortSignal.any(compact([over.signal, ctx.signal]));
+  void ctx.clock.sleep(ANSWER_WITHIN_MS, signal).then(() => over.abort());
+  try {
+    await connect(runtime, { ...ctx, signal });
+    return runtime;
+  } catch (error) {
+    return { ...runtime, connector: () => Promise.reject(error) };
+  } finally {
+    over.abort();
+  }
+}
+
+/** Gives what a Service no longer uses a set of its own. `choose` picks the cluster's sets from the VPC's. */
+export function withUnusedApart(reading: Reading, choose: (all: ResourceSet[]) => ResourceSet[]): Reading {
+  const { resources, services, sets } = reading;
+  const byName = new Map(services.map((each) => [fullName(each), each]));
+  const unused = sets.flatMap((set) => {
+    const service = !isBerths(set) && byName.get(serviceOf(set.owner) ?? '');
+    return service ? unusedBy(service, set, services).map(({ id }) => id) : [];
+  });
+  // Stryker disable next-line ConditionalExpression,EqualityOperator: with nothing unused, the same sets come out
+  return unused.length > 0 ? { ...reading, sets: choose(resourceSets(resources, new Set(unused))) } : reading;
+}
+
+/** Weighs each set. Trouble with one makes it unknown, and holds up no other. */
+export async function weighAll(
+  reading: Reading,
+  policy: Policy,
+  weighOne: (set: ResourceSet) => Promise<Finding>,
+  concurrency = 1,
+): Promise<Reading & { findings: Finding[] }> {
+  const failures = compact([reading.failure]);
+  const staying = new Set<string>();
+  const weighSafely = async (set: ResourceSet): Promise<Finding> => {
+    const assume = (state: 'in-use' | 'unknown', text: string): Finding =>
+      findingOf(set, unexamined(policy, { state, source: 'cluster', text }));
+    // What a load balancer in use relies on is settled without a single call.
+    const finding = set.users.some(({ id }) => staying.has(id))
+      ? assume('in-use', 'a load balancer that stays needs it')
+      : await weighOne(set).catch((error: unknown) => {
+          failures.push(asFailure(error));
+          return { ...assume('unknown', 'it could not be checked'), unchecked: true as const };
+        });
+    const { verdict } = finding.decision;
+    if (verdict === 'in-use' || verdict === 'kept') {
+      for (const { id } of set.resources) staying.add(id);
+    }
+    return finding;
+  };
+  const findings: Finding[] = [];
+  for (const sets of partition(reading.sets, ({ users }) => users.length === 0)) {
+    findings.push(...(await pMap(sets, weighSafely, { concurrency })));
+  }
+  return { ...reading, failure: failures[0], findings };
+}
+
+/** Decides again, under another policy. It makes no call. */
+export function redecide(findings: Finding[], change: Partial<Policy>): Finding[] {
+  return afterUsers(findings.map((each) => findingOf(each, { ...each.evidence, ...change })));
+}

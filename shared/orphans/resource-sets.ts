@@ -1,0 +1,172 @@
+import { groupBy, sortBy } from 'es-toolkit';
+import { hasNoGroups, type Rule, usesRule } from '../model/aws.ts';
+import { ACCEPTS_TAG } from '../model/binding.ts';
+import { NAMED_PORT } from '../model/desired.ts';
+import { directRuleDescription, NODE_RULE_DESCRIPTION } from '../model/names.ts';
+import { FOREIGN_TAG } from '../model/tags.ts';
+import { isProviderName, withProviderRules } from '../peers/cloud-provider.ts';
+import { clustersIn, isGeneratedFor } from '../model/cluster-tags.ts';
+import { CONTROLLER_RULE_DESCRIPTION } from '../peers/load-balancer-controller.ts';
+import { ownerOf } from '../peers/owner.ts';
+import {
+  type Balancer,
+  balancersIn,
+  isBerths,
+  ofKind,
+  type Owner,
+  type Resource,
+  type ResourceSet,
+  rulesIn,
+  type SecurityGroupResource,
+  serviceOf,
+  type TargetGroupResource,
+} from '../model/resources.ts';
+
+/** Of the rules that cite a controller's group, those that it wrote itself. The others are somebody's own. */
+function isControllersRule({ controller, object }: Owner, { protocol, description }: Rule): boolean {
+  if (controller === 'berth') return !object && description === NODE_RULE_DESCRIPTION;
+  return controller === 'cloud-provider'
+    ? protocol === '-1' && !description
+    : description === CONTROLLER_RULE_DESCRIPTION;
+}
+
+/** The group of the cloud provider's NLB names no Service. Only the NLB that carries it ties it to one. */
+function ownerOfGroup(group: SecurityGroupResource, carriers: Balancer[]): Owner | undefined {
+  const service = carriers
+    .flatMap((each) => ownerOf(each) ?? [])
+    .filter(
+      ({ controller, cluster }) =>
+        controller === 'cloud-provider' && clustersIn(group.tags).includes(cluster.name),
+    )
+    .map(serviceOf)
+    .find((each) => each && isGeneratedFor(group.name, each));
+  return ownerOf(service ? { ...group, tags: { ...group.tags, [FOREIGN_TAG.madeFor]: service } } : group);
+}
+
+/**
+ * People make an NLB beforehand with a controller's tags, for the controller to adopt. Until it has, the
+ * NLB has a name of its own and nothing that the controller made is attached.
+ */
+function madeBeforehand({ owner, resources }: ResourceSet): Resource | undefined {
+  const { object } = owner;
+  if (!object || owner.controller === 'berth') return undefined;
+  const generated = resources.filter(({ name }) => name.startsWith('k8s-'));
+  const balancers = balancersIn(resources);
+  if (balancers.length === 0) return generated.length === 0 ? resources[0] : undefined;
+  return balancers.find(({ id, name, securityGroups }) => {
+    if (owner.controller === 'cloud-provider' ? isProviderName(name) : isGeneratedFor(name, object.name)) {
+      return false;
+    }
+    return !generated.some((each) =>
+      each.kind === 'target-group' ? each.loadBalancerArns.includes(id) : securityGroups.includes(each.id),
+    );
+  });
+}
+
+function vetted(set: ResourceSet): ResourceSet {
+  const early = !set.owner.exemption && madeBeforehand(set);
+  if (!early) return set;
+  const exemption = `nothing shows that the controller made or adopted ${early.name}: it may have been made beforehand with the controller's tags`;
+  return { ...set, owner: { ...set.owner, exemption } };
+}
+
+/** Whoever gave a target group the consent tag has taken it over from its controller, with its load balancer. */
+function withConsent(set: ResourceSet, consenting: TargetGroupResource[]): ResourceSet {
+  const isIn = (id: string): boolean => set.resources.some((each) => each.id === id);
+  const group = consenting.find(({ id, loadBalancerArns }) => [id, ...loadBalancerArns].some(isIn));
+  if (!group || isBerths(set) || set.owner.exemption) return set;
+  const exemption = `target group ${group.name} has the tag ${ACCEPTS_TAG}, so a Service may be bound to it`;
+  return { ...set, owner: { ...set.owner, exemption } };
+}
+
+/** berth's direct rules go with the cluster's backend group, and so after the NLBs without groups that use them. */
+function withDirectRules(set: ResourceSet, all: Resource[]): ResourceSet {
+  const { controller, cluster, object } = set.owner;
+  if (controller !== 'berth' || object) return set;
+  const own = directRuleDescription(cluster);
+  const rules = rulesIn(ofKind('security-group', all), ({ description }) => description === own);
+  if (rules.length === 0) return set;
+  const reached = ofKind('target-group', all)
+    .filter((each) => each.port === NAMED_PORT || rules.some(({ rule }) => usesRule(each, rule)))
+    .flatMap(({ loadBalancerArns }) => loadBalancerArns);
+  const users = balancersIn(all).filter(
+    (each) => hasNoGroups(each) && reached.includes(each.id) && ownerOf(each)?.cluster.name === cluster.name,
+  );
+  return { ...set, resources: [...set.resources, ...rules], users: [...set.users, ...users] };
+}
+
+const ORDER: Resource['kind'][] = ['load-balancer', 'target-group', 'rule', 'security-group'];
+
+/**
+ * Sorts resources by their owners, whatever the cluster. What no controller made is left out. Those with the
+ * ids in `separate` share no set with their owner's others.
+ */
+export function resourceSets(all: Resource[], separate = new Set<string>()): ResourceSet[] {
+  const sets = new Map<string, ResourceSet>();
+  const [balancers, groups] = [balancersIn(all), ofKind('security-group', all)];
+
+  const add = (owner: Owner | undefined, resources: Resource[], carriers: Balancer[] = []): void => {
+    if (!owner) return;
+    const { controller, cluster, object, exemption } = owner;
+    const isBerths = controller === 'berth';
+    const isSeparate = resources.some(({ id }) => separate.has(id));
+    const shared = JSON.stringify([
+      controller,
+      cluster.name,
+      cluster.uid,
+      object,
+      !isBerths && exemption,
+      isSeparate,
+    ]);
+    // What another's load balancer uses as well gets a set of its own, so that the rest can go without it.
+    const usedElsewhere = carriers.some((each) => !sets.get(shared)?.resources.includes(each));
+    const apart = !exemption && (!object || (usedElsewhere && !isBerths));
+    const key = apart ? resources.map(({ id }) => id).join() : shared;
+    const set = sets.get(key) ?? { owner, resources: [], users: apart ? carriers : [] };
+    set.owner = {
+      ...set.owner,
+      cluster: cluster.arn ? cluster : set.owner.cluster,
+      exemption: set.owner.exemption ?? exemption,
+    };
+    set.resources.push(...resources);
+    sets.set(key, set);
+  };
+
+  for (const balancer of balancers) add(ownerOf(balancer), [balancer]);
+  for (const group of ofKind('target-group', all)) {
+    add(
+      ownerOf(group),
+      [group],
+      balancers.filter(({ id }) => group.loadBalancerArns.includes(id)),
+    );
+  }
+  const citing = groupBy(rulesIn(groups), ({ rule }) => rule.source);
+  for (const group of groups) {
+    const carriers = balancers.filter(({ securityGroups }) => securityGroups.includes(group.id));
+    const owner = ownerOfGroup(group, carriers);
+    const rules = (citing[group.id] ?? []).filter(
+      ({ groupId, rule }) => owner && groupId !== group.id && isControllersRule(owner, rule),
+    );
+    add(owner, [group, ...rules], carriers);
+  }
+
+  const whole = [...sets.values()].map((set) => withDirectRules(vetted(set), all));
+  const consenting = ofKind('target-group', all).filter(({ tags }) => ACCEPTS_TAG in tags);
+  return withProviderRules(
+    whole.map((set) => withConsent(set, consenting)),
+    all,
+  ).map((set) => ({
+    ...set,
+    resources: sortBy(set.resources, [({ kind }) => ORDER.indexOf(kind)]),
+  }));
+}
+
+/** What a person calls a set by: its object or, for what is shared, the security group. */
+export function selectorOf({ owner, resources }: ResourceSet): string {
+  const last = resources.at(-1);
+  return owner.object?.name ?? (last?.kind === 'rule' ? last.groupId : (last?.id ?? ''));
+}
+
+export function namesCluster({ owner }: ResourceSet, name: string): boolean {
+  return [owner.cluster.name, ...(owner.otherClusters ?? [])].includes(name);
+}

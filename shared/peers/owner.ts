@@ -1,0 +1,68 @@
+import { isDeepStrictEqual } from 'node:util';
+import { clusterOf, findBackendGroup } from '../model/owner-tags.ts';
+import { parseFullName } from '../model/service.ts';
+import { TAG } from '../model/tags.ts';
+import { providerOwner } from './cloud-provider.ts';
+import { clustersIn, MANAGED_GROUP_DESCRIPTION } from '../model/cluster-tags.ts';
+import {
+  describeObject,
+  isControllerBackendGroup,
+  isWellNamed,
+  otherObjectsIn,
+  stackOwner,
+} from './load-balancer-controller.ts';
+import type { Owner, Resource } from '../model/resources.ts';
+
+function foreignOwner(resource: Resource): Owner | undefined {
+  const { tags } = resource;
+  const tagged = stackOwner(resource) ?? providerOwner(resource);
+  if (!tagged) return undefined;
+  const clusters = clustersIn(tags);
+  const owner = { ...tagged, otherClusters: clusters.filter((name) => name !== tagged.cluster.name) };
+
+  const other = otherObjectsIn(tags).find((each) => !isDeepStrictEqual(each, owner.object));
+  if (other) {
+    const exemption = `it is tagged for ${describeObject(other)}, but not as a controller that berth knows tags one`;
+    return { ...owner, object: other, exemption };
+  }
+  if (!(owner.object && isWellNamed(owner.object)) && !isControllerBackendGroup(resource)) {
+    // The nodes' groups have the cluster's tag too, and are no controller's.
+    if (resource.kind === 'security-group' && resource.description !== MANAGED_GROUP_DESCRIPTION) {
+      return undefined;
+    }
+    return {
+      ...owner,
+      object: undefined,
+      exemption: "it has the cluster's tag, but not a controller's full set for a Service",
+    };
+  }
+  if (clusters.length > 1) {
+    return {
+      ...owner,
+      exemption: `it is tagged for ${clusters.map((name) => `the cluster ${name}`).join(' and ')}`,
+    };
+  }
+  const stack = tags['aws:cloudformation:stack-name'];
+  return { ...owner, exemption: stack && `the CloudFormation stack ${stack} manages it` };
+}
+
+function berthOwner(resource: Resource): Owner | undefined {
+  const cluster = clusterOf(resource.tags);
+  if (!cluster) return undefined;
+  if (resource.kind === 'security-group' && findBackendGroup([resource], cluster)) {
+    return { controller: 'berth', cluster };
+  }
+  const name = resource.tags[TAG.service] ?? '';
+  // People hand a retained NLB to another controller by adding its tags, and leave berth's.
+  const heir = foreignOwner(resource)?.object;
+  const exemption =
+    heir && `${resource.name} also has another controller's tags, for the ${heir.kind} ${heir.name}`;
+  return (
+    parseFullName(name) && { controller: 'berth', cluster, object: { kind: 'Service', name }, exemption }
+  );
+}
+
+/** Which controller made a resource, for which cluster and which object. Undefined if none did. */
+export function ownerOf(resource: Resource): Owner | undefined {
+  return TAG.cluster in resource.tags ? berthOwner(resource) : foreignOwner(resource);
+}

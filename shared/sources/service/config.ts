@@ -1,0 +1,105 @@
+import { quote } from '../../core/text.ts';
+import { type Attributes, AUTO_ASSIGNED, type Rule, type Scheme, type TargetType } from '../../model/aws.ts';
+import { about, type Diagnostic, diagnostic } from '../../model/diagnostic.ts';
+import type { Tags } from '../../model/tags.ts';
+import { ANNOTATIONS } from '../../annotations/annotations.ts';
+import { DENY_IGW_TRAFFIC } from '../../annotations/attributes.ts';
+import type { ListenerConfig } from './listeners.ts';
+import type { AnnotationValues, ParseContext } from '../../annotations/read.ts';
+import { ADDRESSES } from '../../load-balancer/subnet-mappings.ts';
+
+/** What a valid Service asks for, before anything is looked up in AWS. */
+export interface ServiceConfig {
+  values: AnnotationValues;
+  /** Absent if the Service does not say. */
+  scheme?: Scheme;
+  targetType: TargetType;
+  listeners: ListenerConfig[];
+  /** The source ranges and prefix lists that it names. */
+  sources: string[];
+  ingress: Rule[];
+  attributes: Attributes;
+  userTags: Tags;
+  /** Whether the NLB carries the shared backend group, which the node rules admit. */
+  usesBackendGroup: boolean;
+}
+
+const MAX_SECURITY_GROUPS = 5;
+
+/** Checks the annotations that mean something only beside another. */
+export function checkCombinations({ service, errors, warnings }: ParseContext, config: ServiceConfig): void {
+  const { values, scheme, targetType, listeners } = config;
+  const checker =
+    (list: Diagnostic[], code: Diagnostic['code']) =>
+    (field: keyof AnnotationValues, met: boolean, rest: string): void => {
+      if (values[field] && !met) list.push(about(code, ANNOTATIONS[field].name, `${rest}.`));
+    };
+  const [needs, expects] = [checker(errors, 'InvalidCombination'), checker(warnings, 'NoEffect')];
+
+  const dualStack = values.ipAddressType === 'dualstack';
+  needs('eipAllocations', scheme !== 'internal', 'needs the scheme internet-facing');
+  needs('privateIpv4Addresses', scheme !== 'internet-facing', 'needs the scheme internal');
+  needs('ipv6Addresses', dualStack, 'needs ip-address-type dualstack');
+  needs('ipv6SourceNat', dualStack, 'needs ip-address-type dualstack');
+  needs('sourceNatPrefixes', !!values.ipv6SourceNat, 'needs enable-prefix-for-ipv6-source-nat on');
+  const udp = listeners.find(
+    ({ protocol, targetGroup }) => protocol.endsWith('UDP') && targetGroup.ipAddressType !== 'ipv6',
+  );
+  const needsIpv6 =
+    `is dualstack, and AWS then forwards UDP port ${udp?.port} only to IPv6 targets. ` +
+    'Add IPv6 to spec.ipFamilies, or use ipv4';
+  needs('ipAddressType', !dualStack || !udp, needsIpv6);
+  const denies = DENY_IGW_TRAFFIC in config.attributes;
+  expects(
+    'attributes',
+    dualStack || !denies,
+    `has no effect on ${DENY_IGW_TRAFFIC} unless ip-address-type is dualstack`,
+  );
+  for (const [field] of ADDRESSES) {
+    const [given, subnets] = [values[field]?.length, values.subnets?.length];
+    const isOpen = values[field]?.includes(AUTO_ASSIGNED) === true;
+    needs(
+      field,
+      !subnets || isOpen || given === subnets,
+      `lists ${given} for ${subnets} subnets. Give one for each`,
+    );
+  }
+  const room = MAX_SECURITY_GROUPS - Number(config.usesBackendGroup);
+  needs('securityGroups', (values.securityGroups?.length ?? 0) <= room, `takes at most ${room} groups`);
+
+  const tls = listeners.some(({ protocol }) => protocol === 'TLS');
+  for (const field of ['sslPorts', 'sslPolicy', 'alpnPolicy'] as const) {
+    expects(field, tls, 'has no effect: no port terminates TLS. Set ssl-cert');
+  }
+  const { backendProtocol: backend = '' } = values;
+  expects('certificates', tls, 'has no effect: no port terminates TLS');
+  expects('backendProtocol', tls || backend !== 'ssl', 'has no effect without a TLS listener');
+  const classic = backend === 'http' || backend === 'https';
+  const unknown = `has the value ${quote(backend)}, read as tcp. An NLB takes tcp or ssl, and gets UDP from the Service's ports`;
+  expects('backendProtocol', classic || backend === 'tcp' || backend === 'ssl', unknown);
+  expects('backendProtocol', !classic, 'has a Classic value, read as tcp. An NLB takes tcp or ssl');
+  expects('nodeLabels', targetType === 'instance', 'has no effect with IP targets');
+  expects('targetType', values.targetType === targetType, 'has no effect: the type nlb-ip means IP targets');
+  for (const field of ['accessLogBucket', 'accessLogPrefix'] as const) {
+    expects(field, !!values.accessLog, 'has no effect unless access-log-enabled is true');
+  }
+  const ignored = (field: string, rest: string): number => warnings.push(about('NoEffect', field, rest));
+  if (values.manageNodeRules === false && !values.securityGroups) {
+    ignored(ANNOTATIONS.manageNodeRules.name, 'has no effect without your own security-groups.');
+  }
+
+  const { ipFamilies, loadBalancerIP, sessionAffinity } = service.spec;
+  if (ipFamilies[0] === 'IPv6' && !dualStack) {
+    const { name } = ANNOTATIONS.ipAddressType;
+    errors.push(diagnostic('InvalidCombination', `An IPv6 Service needs ${name} set to dualstack.`, name));
+  }
+  if (loadBalancerIP) {
+    const remedy = 'Use the eip-allocations or private-ipv4-addresses annotation.';
+    ignored('spec.loadBalancerIP', `has no effect. ${remedy}`);
+  }
+  const sticky = listeners.every(({ targetGroup }) => targetGroup.attributes['stickiness.enabled']);
+  if (sessionAffinity === 'ClientIP' && !sticky) {
+    const remedy = 'Add target-group-attributes: stickiness.enabled=true.';
+    ignored('spec.sessionAffinity', `does not reach the NLB. ${remedy}`);
+  }
+}

@@ -1,0 +1,101 @@
+import { digest } from '../../core/text.ts';
+import type { HealthCheck } from '../../model/aws.ts';
+import { about, diagnostic } from '../../model/diagnostic.ts';
+import type { Node } from '../../model/kubernetes.ts';
+import { ANNOTATIONS } from '../../annotations/annotations.ts';
+import { type ParseContext, targetTypeOf, wrongValue } from '../../annotations/read.ts';
+
+/** Where kube-proxy answers `/healthz`. */
+export const NODE_HEALTH_PORT = 10256;
+
+export interface HealthConfig {
+  check: HealthCheck;
+  /** The check on kube-proxy, where that may stand in for `check`. */
+  nodeCheck?: HealthCheck;
+  /** A hash of what the user said about health. While it stays, a target group keeps its default. */
+  basis: string;
+}
+
+function namedPort({ service, values, errors }: ParseContext, name: string): string {
+  if (name === 'traffic-port' || (/^\d+$/.test(name) && Number(name) >= 1 && Number(name) <= 65535)) {
+    return name.replace(/^0+/, '');
+  }
+  const port = service.spec.ports.find((each) => each.name === name);
+  const number = targetTypeOf(values) === 'instance' ? port?.nodePort : port?.targetPort;
+  if (typeof number === 'number') return String(number);
+  const { name: field, parser } = ANNOTATIONS.healthPort;
+  const detail = port ? 'that port has no numeric backend port' : 'that is not a port of this Service';
+  errors.push(wrongValue(field, name, parser.accepts, detail));
+  return 'traffic-port';
+}
+
+export function readHealth(context: ParseContext, proxyProtocol: boolean): HealthConfig {
+  const { service, values, errors, warnings } = context;
+  const { externalTrafficPolicy, healthCheckNodePort } = service.spec;
+  const { healthProtocol, healthPort, healthPath, successCodes, healthTimeout } = values;
+  const onNodes = targetTypeOf(values) === 'instance';
+  const local = onNodes && externalTrafficPolicy === 'Local';
+  // kube-proxy cannot parse the proxy protocol header, which the NLB also sends with its checks.
+  const kubeProxyAnswers = onNodes && !proxyProtocol;
+  const localPort = local && kubeProxyAnswers ? healthCheckNodePort : undefined;
+
+  const interval = values.healthInterval ?? 10;
+  const timing = {
+    interval,
+    timeout: healthTimeout ?? Math.min(local ? 6 : 10, interval),
+    healthyThreshold: values.healthyThreshold ?? (local ? 2 : 3),
+    unhealthyThreshold: values.unhealthyThreshold ?? (local ? 2 : 3),
+  };
+  if (timing.timeout > interval) {
+    const accepts = `at most the interval, ${interval}`;
+    errors.push(wrongValue(ANNOTATIONS.healthTimeout.name, String(healthTimeout), accepts));
+  }
+
+  const build = (protocol: string, port: string, path: string): HealthCheck => ({
+    protocol,
+    port,
+    ...(protocol !== 'TCP' && { path, successCodes: successCodes ?? '200-399' }),
+    ...timing,
+  });
+  const check = build(
+    healthProtocol ?? (localPort ? 'HTTP' : 'TCP'),
+    healthPort ? namedPort(context, healthPort) : String(localPort ?? 'traffic-port'),
+    healthPath ?? (localPort ? '/healthz' : '/'),
+  );
+  const aimed = (healthProtocol ?? healthPort ?? healthPath) !== undefined;
+  const nodeCheck =
+    kubeProxyAnswers && !local && !aimed ? build('HTTP', String(NODE_HEALTH_PORT), '/healthz') : undefined;
+
+  if (check.protocol === 'TCP' && !nodeCheck && (healthPath ?? successCodes)) {
+    const { name } = healthPath ? ANNOTATIONS.healthPath : ANNOTATIONS.successCodes;
+    const rest = 'has no effect on a TCP health check. Set healthcheck-protocol to HTTP.';
+    warnings.push(about('NoEffect', name, rest));
+  }
+  if (check.protocol !== 'TCP' && proxyProtocol) {
+    const message =
+      `Proxy protocol is on, so the ${check.protocol} health check also starts with a proxy protocol header, ` +
+      'and fails unless its port expects one. Use healthcheck-protocol TCP, or a port that accepts the header.';
+    warnings.push(diagnostic('HealthCheck', message, ANNOTATIONS.healthProtocol.name));
+  }
+  const said = [healthProtocol, healthPort, healthPath, successCodes, healthTimeout, values.healthInterval];
+  const thresholds = [values.healthyThreshold, values.unhealthyThreshold];
+  const basis = digest([externalTrafficPolicy, proxyProtocol, said, thresholds], 8);
+  return { check, nodeCheck, basis };
+}
+
+/** kube-proxy has served its health port since 1.7. */
+export function answersNodeCheck({ kubeletVersion }: Node): boolean {
+  const [, major, minor] = /^v?(\d+)\.(\d+)/.exec(kubeletVersion) ?? [];
+  return !(Number(major) < 1 || (Number(major) === 1 && Number(minor) < 7));
+}
+
+/** Picks the check. `bornWith` is the tag that an earlier call returned, if the target group exists. */
+export function chooseHealthCheck(
+  { check, nodeCheck, basis }: HealthConfig,
+  nodesAnswer: boolean,
+  bornWith: string | undefined,
+): { check: HealthCheck; tag: string } {
+  const useNodeCheck = bornWith?.endsWith(`:${basis}`) ? bornWith.startsWith('node:') : nodesAnswer;
+  if (nodeCheck && useNodeCheck) return { check: nodeCheck, tag: `node:${basis}` };
+  return { check, tag: `plain:${basis}` };
+}

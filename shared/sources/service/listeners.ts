@@ -1,0 +1,166 @@
+import { difference } from 'es-toolkit';
+import { listSome } from '../../core/text.ts';
+import { type Attributes, type ListenerSettings, MAX_LISTENERS, PROXY_PROTOCOL } from '../../model/aws.ts';
+import { type Backend, NAMED_PORT } from '../../model/desired.ts';
+import { about, type Diagnostic, diagnostic } from '../../model/diagnostic.ts';
+import type { ServicePort } from '../../model/kubernetes.ts';
+import { ANNOTATIONS } from '../../annotations/annotations.ts';
+import { PRESERVE_CLIENT_IP } from '../../annotations/attributes.ts';
+import { type HealthConfig, readHealth } from './health-check.ts';
+import { type ParseContext, targetTypeOf, wrongValue } from '../../annotations/read.ts';
+
+export interface TargetGroupConfig extends Backend {
+  attributes: Attributes;
+  health: HealthConfig;
+}
+
+export interface ListenerConfig extends ListenerSettings {
+  attributes: Attributes;
+  targetGroup: TargetGroupConfig;
+}
+
+/** The one or two Service ports behind a listener. */
+type Shared = [ServicePort, ...ServicePort[]];
+
+const aboutPorts = (code: Diagnostic['code'], message: string): Diagnostic =>
+  diagnostic(code, message, 'spec.ports');
+
+function byNumber({ service, values, errors, warnings }: ParseContext): Shared[] {
+  const shared = new Map<number, Shared>();
+  for (const port of service.spec.ports) {
+    const first = shared.get(port.port);
+    if (port.protocol !== 'TCP' && port.protocol !== 'UDP') {
+      const { code, message } = wrongValue(`The protocol of port ${port.port}`, port.protocol, 'TCP, UDP');
+      errors.push(aboutPorts(code, message));
+    } else if (!first) {
+      shared.set(port.port, [port]);
+    } else if (values.tcpUdpListener === false) {
+      const { name } = ANNOTATIONS.tcpUdpListener;
+      const message = `${port.protocol} port ${port.port} is not served, because ${name} is false.`;
+      warnings.push(diagnostic('NoEffect', message, name));
+    } else {
+      first.push(port);
+    }
+  }
+  return [...shared.values()];
+}
+
+function backendPort({ values, errors }: ParseContext, [port, other]: Shared): number {
+  const field = targetTypeOf(values) === 'instance' ? 'nodePort' : 'targetPort';
+  const [backend, otherBackend] = [port[field], other?.[field]];
+  const refuse = (message: string): number => errors.push(aboutPorts('InvalidCombination', message));
+  if (backend === undefined || (other && otherBackend === undefined)) {
+    refuse(
+      `Port ${port.port} has no nodePort, which instance targets need. ` +
+        `Set allocateLoadBalancerNodePorts to true, or ${ANNOTATIONS.targetType.name} to ip.`,
+    );
+  } else if (typeof backend === 'number' && typeof otherBackend === 'number' && backend !== otherBackend) {
+    refuse(
+      `TCP and UDP on port ${port.port} share one listener, which has one backend port, but their ${field}s ` +
+        `are ${backend} and ${otherBackend}. Give both the same ${field}, or move one to another port.`,
+    );
+  }
+  return typeof backend === 'number' ? backend : NAMED_PORT;
+}
+
+function terminatesTls({ values, errors, warnings }: ParseContext, ports: Shared): boolean {
+  const { certificates, sslPorts } = values;
+  const [{ port }] = ports;
+  const named = ports.some((each) => sslPorts?.includes(each.name) || sslPorts?.includes(String(each.port)));
+  if (!certificates || !(named || !sslPorts || sslPorts.includes('*'))) return false;
+  if (ports.every((each) => each.protocol === 'TCP')) return true;
+  if (named) {
+    const detail = `port ${port} carries UDP`;
+    errors.push(wrongValue(ANNOTATIONS.sslPorts.name, sslPorts?.join(',') ?? '', 'TCP ports', detail));
+  } else if (ports.length > 1) {
+    warnings.push(
+      aboutPorts('NoEffect', `Port ${port} does not terminate TLS, because it also carries UDP.`),
+    );
+  }
+  return false;
+}
+
+function targetGroupAttributes({ values, errors }: ParseContext, port: number, protocol: string): Attributes {
+  const proxy = values.proxyProtocol ? true : values.proxyProtocolPorts?.includes(port);
+  const attributes: Attributes = {
+    ...values.targetGroupAttributes,
+    ...values.portAttributes?.[port],
+    ...(proxy !== undefined && { [PROXY_PROTOCOL]: String(proxy) }),
+  };
+  if (protocol.endsWith('UDP') && attributes[PRESERVE_CLIENT_IP] === 'false') {
+    const rest =
+      `sets ${PRESERVE_CLIENT_IP}=false, which AWS refuses for UDP port ${port}. ` +
+      'Set it for the TCP ports alone, with target-group-attributes.<port>.';
+    errors.push(about('InvalidCombination', ANNOTATIONS.targetGroupAttributes.name, rest));
+  }
+  return attributes;
+}
+
+function readListener(context: ParseContext, ports: Shared): ListenerConfig {
+  const { service, values } = context;
+  const [{ port }] = ports;
+  const targetType = targetTypeOf(values);
+  const transport = ports.length > 1 ? 'TCP_UDP' : ports[0].protocol;
+  const tls = terminatesTls(context, ports);
+  const protocol = tls ? 'TLS' : transport;
+  const attributes = targetGroupAttributes(context, port, transport);
+  const listenerAttributes = values.listenerAttributes?.[`${protocol}-${port}`];
+  if (tls && listenerAttributes) {
+    const rest = `for TLS-${port} has no effect: a TLS listener has no attributes.`;
+    context.warnings.push(about('NoEffect', ANNOTATIONS.listenerAttributes.name, rest));
+  }
+  const families = values.ipAddressType === 'dualstack' ? service.spec.ipFamilies : [];
+  return {
+    port,
+    protocol,
+    certificates: tls ? (values.certificates ?? []) : [],
+    ...(tls && {
+      sslPolicy: values.sslPolicy ?? ANNOTATIONS.sslPolicy.default,
+      alpnPolicy: values.alpnPolicy ?? 'None',
+    }),
+    attributes: (!tls && listenerAttributes) || {},
+    targetGroup: {
+      servicePort: port,
+      protocol: tls && values.backendProtocol === 'ssl' ? 'TLS' : transport,
+      port: backendPort(context, ports),
+      targetType,
+      ipAddressType: families.includes('IPv6') ? 'ipv6' : 'ipv4',
+      nodeLabels: targetType === 'instance' ? values.nodeLabels : undefined,
+      attributes,
+      health: readHealth(context, attributes[PROXY_PROTOCOL] === 'true'),
+    },
+  };
+}
+
+/** Annotations that point at a port which is not there. */
+function checkPortReferences(context: ParseContext, listeners: ListenerConfig[]): void {
+  const { service, values, errors, warnings } = context;
+  const numbers = listeners.map(({ port }) => String(port));
+  const known = [...numbers, ...service.spec.ports.map(({ name }) => name).filter(Boolean), '*'];
+  const stray = values.sslPorts?.find((each) => !known.includes(each));
+  if (stray) {
+    const [typed, detail] = [values.sslPorts?.join(',') ?? '', `the Service has no port ${stray}`];
+    errors.push(wrongValue(ANNOTATIONS.sslPorts.name, typed, known.join(', '), detail));
+  }
+  const warnOfStrays = (name: string, given: string[], present: string[]): void => {
+    const strays = difference(given, present);
+    if (strays.length === 0) return;
+    const rest = `for ${listSome(strays)} has no effect: the listeners are ${present.join(', ')}.`;
+    warnings.push(about('NoEffect', name, rest));
+  };
+  const labels = listeners.map(({ protocol, port }) => `${protocol}-${port}`);
+  warnOfStrays(ANNOTATIONS.listenerAttributes.name, Object.keys(values.listenerAttributes ?? {}), labels);
+  warnOfStrays(ANNOTATIONS.portAttributes.name, Object.keys(values.portAttributes ?? {}), numbers);
+  warnOfStrays(ANNOTATIONS.proxyProtocolPorts.name, values.proxyProtocolPorts?.map(String) ?? [], numbers);
+}
+
+export function readListeners(context: ParseContext): ListenerConfig[] {
+  const { service, errors } = context;
+  const listeners = byNumber(context).map((ports) => readListener(context, ports));
+  if (service.spec.ports.length === 0 || listeners.length > MAX_LISTENERS) {
+    const rest = `has ${listeners.length} ports, and an NLB takes 1 to ${MAX_LISTENERS}. Use one Service for each ${MAX_LISTENERS}.`;
+    errors.push(about('InvalidValue', 'spec.ports', rest));
+  }
+  checkPortReferences(context, listeners);
+  return listeners;
+}

@@ -1,0 +1,80 @@
+import { uniq } from 'es-toolkit';
+import { listSome } from '../core/text.ts';
+import type { Backend } from '../model/desired.ts';
+import type { Service } from '../model/kubernetes.ts';
+import { selectorText } from '../model/service.ts';
+import { ANNOTATIONS } from '../annotations/annotations.ts';
+import { exclusionOf, poolOf } from './node-pool.ts';
+import { type BackendState, endpointsOf, podAddresses } from './wanted.ts';
+
+/** Why a target group has nothing to register, with the remedy. */
+
+export const USE_IP_TARGETS = `set ${ANNOTATIONS.targetType.name} to ip`;
+
+const EXCLUSIONS: Record<NonNullable<ReturnType<typeof exclusionOf>>, string> = {
+  fargate: `Fargate nodes cannot be instance targets: ${USE_IP_TARGETS}.`,
+  'no-instance':
+    "A node's spec.providerID must name its EC2 instance, as in aws:///ZONE/i-…: " +
+    `run the AWS cloud controller manager, or ${USE_IP_TARGETS}.`,
+  excluded:
+    'Nodes labelled node.kubernetes.io/exclude-from-external-load-balancers are left out: remove the label, or add a node.',
+  leaving: 'Nodes that are being removed are left out: add a node.',
+};
+
+export function whyNoNode(backend: Backend, backends: BackendState): string {
+  const { nodes } = backends;
+  const selected = [...poolOf(backends, backend.nodeLabels).selected];
+  if (selected.length > 0) {
+    return `The instances ${listSome(selected.toSorted())} are not running: start them, or add a node.`;
+  }
+  if (nodes.length === 0) return 'The cluster has no nodes: add one.';
+  const exclusions = uniq(nodes.map(exclusionOf));
+  if (!exclusions.includes(undefined)) {
+    return exclusions
+      .flatMap((each) => (each ? EXCLUSIONS[each] : []))
+      .sort()
+      .join(' ');
+  }
+  return `No node has the labels ${backend.nodeLabels} that ${ANNOTATIONS.nodeLabels.name} asks for: correct them, or add such a node.`;
+}
+
+/** Why none of a port's wanted targets takes traffic. `reason` is one or more sentences. */
+export interface Trouble {
+  code: 'NoUsableTarget' | 'TargetsPending' | 'NoHealthyTarget' | 'NoNodes';
+  reason: string;
+}
+
+export const blocked = (reason: string): Trouble => ({ code: 'NoUsableTarget', reason });
+
+/** Undefined if there is simply no ready pod, as after scaling to zero. `holds` if its old targets still run. */
+export function whyNoPod(
+  backend: Backend,
+  service: Service,
+  backends: BackendState,
+  holds: boolean,
+): Trouble | undefined {
+  const { slices, pods, neighbours } = backends;
+  if (podAddresses(slices, pods).length > 0) {
+    const { targetPort } = service.spec.ports.find(({ port }) => port === backend.servicePort) ?? {};
+    const hasFamily = slices.some(({ addressType }) => addressType.toLowerCase() === backend.ipAddressType);
+    if (hasFamily && typeof targetPort === 'string') {
+      return blocked(
+        `No ready pod has the target port ${targetPort}: correct spec.ports, or name the container's port so.`,
+      );
+    }
+    // Kubernetes updates the slices a moment after the Service.
+    return {
+      code: 'TargetsPending',
+      reason: `No EndpointSlice lists this port with an ${backend.ipAddressType} address.`,
+    };
+  }
+  if (endpointsOf(slices).some(({ ready, pod }) => ready && !pod)) {
+    return blocked('Its endpoints are not pods, and so cannot be IP targets: use instance targets.');
+  }
+  const terms = Object.entries(service.selector);
+  const selectsNone = neighbours?.every(({ labels }) => terms.some(([key, value]) => labels[key] !== value));
+  const selector = selectorText(service.selector);
+  return holds && selectsNone
+    ? blocked(`The selector ${selector} matches no pod: correct it, or start such a pod.`)
+    : undefined;
+}

@@ -1,0 +1,180 @@
+import { compact, uniq } from 'es-toolkit';
+import { listSome } from '../core/text.ts';
+import { type RegisteredTarget, targetLabel } from '../model/aws.ts';
+import { describeCheck } from '../model/describe.ts';
+import { type Diagnostic, diagnostic } from '../model/diagnostic.ts';
+import { heldTargets, isHealthy, isInitial, liveTargets } from '../model/health.ts';
+import type { Service } from '../model/kubernetes.ts';
+import type { Wait } from '../model/plan.ts';
+import type { TargetRefusal } from '../model/steps.ts';
+import { ANNOTATIONS } from '../annotations/annotations.ts';
+import { NODE_HEALTH_PORT } from '../sources/service/health-check.ts';
+import { blocked, type Trouble, USE_IP_TARGETS, whyNoNode, whyNoPod } from './no-targets.ts';
+import type { TargetState } from './states.ts';
+import { type BackendState, endpointsOf, isLocal } from './wanted.ts';
+import { isUncheckable } from '../load-balancer/warnings.ts';
+
+/** Whether a connection could reach each port, and if not, why. */
+export interface Reach {
+  /** Each of these makes `berth/Ready` false. */
+  faults: Diagnostic[];
+  warnings: Diagnostic[];
+  /** The target groups in which a change of health would change what berth does or says. */
+  awaited: TargetState[];
+}
+
+interface Port extends TargetState {
+  service: Service;
+  backends: BackendState;
+}
+
+export function failedChecks(
+  { healthCheck }: Pick<TargetState, 'healthCheck'>,
+  targets: RegisteredTarget[],
+): string {
+  const reasons = uniq(compact(targets.map(({ reason }) => reason))).sort();
+  return (
+    `The check is ${describeCheck(healthCheck)}, and AWS says ${reasons.join(', ') || 'unhealthy'}: ` +
+    'see that something answers there, and that no firewall or network policy drops it.'
+  );
+}
+
+export const ADD_THE_ZONE = `list a subnet of every zone in ${ANNOTATIONS.subnets.name}`;
+
+const hasReadyEndpoint = ({ backends }: Port): boolean =>
+  endpointsOf(backends.slices).some(({ ready }) => ready);
+
+function whyEmpty(port: Port): Trouble | undefined {
+  const { backend, service, backends, wanted, registered } = port;
+  if (backend.targetType === 'ip') {
+    return whyNoPod(backend, service, backends, heldTargets(registered, wanted).length > 0);
+  }
+  if (wanted.undecided.length > 0) {
+    const reason = `EC2 does not list ${listSome(wanted.undecided.toSorted())} as running in this VPC.`;
+    return { code: 'TargetsPending', reason };
+  }
+  const isIdle = backends.nodes.length === 0 && !hasReadyEndpoint(port);
+  return { code: isIdle ? 'NoNodes' : 'NoUsableTarget', reason: whyNoNode(backend, backends) };
+}
+
+function wantedAmong({ registered, wanted }: TargetState): RegisteredTarget[] {
+  const labels = new Set(wanted.targets.map(targetLabel));
+  return registered.filter((each) => labels.has(targetLabel(each)));
+}
+
+/** Why none of the wanted targets takes traffic. Undefined if one does, or if there is no pod to reach. */
+function troubleOf(port: Port): Trouble | undefined {
+  const { backend, service, wanted, refusal } = port;
+  if (wanted.targets.length === 0) return whyEmpty(port);
+  const targets = wantedAmong(port);
+  const live = liveTargets(targets, wanted);
+  if (live.some(isHealthy)) return undefined;
+  const onNodes = backend.targetType === 'instance';
+  if (targets.length === 0 && refusal) {
+    const hint =
+      onNodes && backend.ipAddressType === 'ipv6'
+        ? ` IPv6 instance targets need a primary IPv6 address: ${USE_IP_TARGETS}.`
+        : '';
+    return blocked(`AWS refuses its targets. ${refusal.replace(/\.?$/, '.')}${hint}`);
+  }
+  if (onNodes && isLocal(service) && !wanted.targets.some(({ id }) => wanted.answering.has(id))) {
+    const reason =
+      'The traffic policy is Local, and no ready pod runs on a node that is a target: move a pod there, or use Cluster.';
+    return hasReadyEndpoint(port) ? blocked(reason) : undefined;
+  }
+  // AWS may call a target unused for a moment after a listener has named its group.
+  const isEnabled = ({ id }: RegisteredTarget): boolean =>
+    ['all', ...(port.zones ?? [])].includes(wanted.answering.get(id) ?? '');
+  if (targets.length === 0 || live.some(isInitial) || (live.length === 0 && targets.some(isEnabled))) {
+    return { code: 'TargetsPending', reason: 'Its targets have yet to pass their first health checks.' };
+  }
+  if (live.length === 0) {
+    return blocked(`AWS uses none of its targets. If they are in zones that the NLB lacks, ${ADD_THE_ZONE}.`);
+  }
+  // The NLB sends to targets that all fail, which is the best that a UDP port may get.
+  const needsPod = onNodes && port.healthCheck.port !== String(NODE_HEALTH_PORT);
+  if (isUncheckable(port) || (needsPod && !hasReadyEndpoint(port))) return undefined;
+  return { code: 'NoHealthyTarget', reason: failedChecks(port, live) };
+}
+
+function judgeServing(port: Port, reach: Reach): void {
+  const { backend, wanted, registered } = port;
+  const [trouble, held] = [troubleOf(port), heldTargets(registered, wanted)];
+  const say = (code: Diagnostic['code'], rest: string): Diagnostic =>
+    diagnostic(code, `Port ${backend.servicePort} ${rest} ${trouble?.reason}`);
+  const mayHeal = trouble?.code === 'TargetsPending' || trouble?.code === 'NoHealthyTarget';
+  if (wanted.targets.length > 0 && (mayHeal || held.length > 0)) reach.awaited.push(port);
+  if (!trouble) return;
+
+  if (held.some(isHealthy) || (held.length > 0 && isUncheckable(port))) {
+    const keeps = 'keeps its old targets while they run, because it has no others that work.';
+    // Draining nodes are routine. A Service that selects no pod has had a bad edit.
+    if (backend.targetType === 'ip' && wanted.targets.length === 0 && trouble.code === 'NoUsableTarget') {
+      reach.faults.push(say('NoUsableTarget', keeps));
+    } else if (trouble.code !== 'TargetsPending' && !(isLocal(port.service) && wanted.targets.length > 0)) {
+      reach.warnings.push(say('LastTargetsKept', keeps));
+    }
+    return;
+  }
+  const lacks = {
+    NoNodes: 'has no target.',
+    NoUsableTarget: 'has no usable target.',
+    TargetsPending: 'has no healthy target yet.',
+    NoHealthyTarget: `has ready ${backend.targetType === 'ip' || hasReadyEndpoint(port) ? 'pods' : 'nodes'} but no healthy target.`,
+  };
+  (trouble.code === 'NoNodes' ? reach.warnings : reach.faults).push(say(trouble.code, lacks[trouble.code]));
+}
+
+/** Why a move cannot finish as things stand, if it cannot. */
+function whyStalled(port: Port): string | undefined {
+  const trouble = troubleOf(port);
+  if (trouble) return trouble.code === 'TargetsPending' ? undefined : trouble.reason;
+  if (port.wanted.answering.size === 0) {
+    return 'It has no target that could answer, because the Service has no ready pod.';
+  }
+  const live = liveTargets(wantedAmong(port), port.wanted);
+  const zoneOf = ({ id }: RegisteredTarget): string | undefined => port.wanted.answering.get(id);
+  const failing = live.filter((each) =>
+    live.every((other) => zoneOf(other) !== zoneOf(each) || other.state === 'unhealthy'),
+  );
+  if (failing.length === 0) return undefined;
+  return `It has no healthy target in ${uniq(compact(failing.map(zoneOf)))
+    .sort()
+    .join(', ')}. ${failedChecks(port, failing)}`;
+}
+
+function refusalWarning({ step, reason }: TargetRefusal): Diagnostic {
+  const targets = listSome(step.targets.map(targetLabel).sort());
+  const verb = step.kind === 'register' ? 'refused' : 'would not deregister';
+  return diagnostic('TargetsRefused', `AWS ${verb} the targets ${targets}. ${reason}`);
+}
+
+export function judgeReach(
+  service: Service,
+  backends: BackendState,
+  states: TargetState[],
+  {
+    waitingFor = [],
+    refused = [],
+    zones,
+  }: { waitingFor?: Wait[]; refused?: TargetRefusal[]; zones?: string[] },
+): Reach {
+  const reach: Reach = { faults: [], warnings: [], awaited: [] };
+  for (const state of states) {
+    const port = { ...state, service, backends, zones: state.zones ?? zones };
+    const { name } = state.on;
+    if (waitingFor.some(({ awaited }) => awaited?.some((each) => each.name === name))) {
+      reach.awaited.push(state);
+    }
+    const moving = waitingFor.find(({ move }) => move?.to.name === name);
+    if (!moving) {
+      judgeServing(port, reach);
+      continue;
+    }
+    const stalled = whyStalled(port);
+    const message = stalled ? `${moving.message} ${stalled}` : moving.message;
+    reach.warnings.push(diagnostic(stalled ? 'MoveStalled' : moving.code, message, name));
+  }
+  reach.warnings.push(...refused.map(refusalWarning));
+  return reach;
+}
