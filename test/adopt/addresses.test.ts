@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import { AWS_PREFIX } from '../fake/fixtures.ts';
+import { AWS_PREFIX } from '../../demo/world/fixtures.ts';
 import { Handovers } from './fixture.ts';
 
 test('Elastic IPs stay in the zones where the other controller put them, whatever their order', async () => {

@@ -2,10 +2,10 @@ import { describe, expect, test } from '@jest/globals';
 import { proposalText } from '../../cli/output/adopt.ts';
 import { toPairs } from '../../shared/aws/pairs.ts';
 import { MINUTE, SECOND } from '../../shared/core/clock.ts';
-import { AWS_PREFIX, launchPod, serviceManifest } from '../fake/fixtures.ts';
-import { holds } from '../fake/kube/endpoints.ts';
-import { bindingName, GATE_PREFIX } from '../fake/peers/load-balancer-controller.ts';
-import { idOfRule } from '../fake/peers/peer.ts';
+import { AWS_PREFIX, launchPod, serviceManifest } from '../../demo/world/fixtures.ts';
+import { holds } from '../../demo/world/kube/endpoints.ts';
+import { bindingName, GATE_PREFIX } from '../../demo/world/peers/load-balancer-controller.ts';
+import { idOfRule } from '../../demo/world/peers/peer.ts';
 import { Handovers, RESTRICTED, type Start } from './fixture.ts';
 
 const PROVIDER: Start = { peer: 'provider', spec: RESTRICTED };

@@ -2,7 +2,7 @@
 import { describe, expect, test } from '@jest/globals';
 import { HANDOVER_READS, HANDOVER_WRITES } from '../../shared/commands/handover/rights.ts';
 import { MINUTE, SECOND } from '../../shared/core/clock.ts';
-import { accessDenied, throttled } from '../fake/cloud.ts';
+import { accessDenied, throttled } from '../../demo/world/cloud.ts';
 import { Handovers, RESTRICTED, type Start } from './fixture.ts';
 
 type Verb = 'adopt' | 'hand-back';

@@ -3,18 +3,18 @@ import { MINUTE, SECOND } from '../../shared/core/clock.ts';
 import type { Handover } from '../../shared/model/kubernetes.ts';
 import { parseFullName } from '../../shared/model/service.ts';
 import type { AwsRuntime } from '../../shared/cluster/connect.ts';
-import type { KubeObject } from '../fake/cluster.ts';
-import { instanceOf, launchNode, launchPod, serviceManifest } from '../fake/fixtures.ts';
-import { holds } from '../fake/kube/endpoints.ts';
-import { CloudProvider } from '../fake/peers/cloud-provider.ts';
+import type { KubeObject } from '../../demo/world/cluster.ts';
+import { instanceOf, launchNode, launchPod, serviceManifest } from '../../demo/world/fixtures.ts';
+import { holds } from '../../demo/world/kube/endpoints.ts';
+import { CloudProvider } from '../../demo/world/peers/cloud-provider.ts';
 import {
   bindingName,
   CONTROLLER_CLASS,
   GATE_PREFIX,
   LoadBalancerController,
-} from '../fake/peers/load-balancer-controller.ts';
-import { traceService } from '../fake/trace.ts';
-import { World, type WorldOptions } from '../fake/world.ts';
+} from '../../demo/world/peers/load-balancer-controller.ts';
+import { traceService } from '../../demo/world/trace.ts';
+import { World, type WorldOptions } from '../../demo/world/world.ts';
 
 export const OFFICE = '198.51.100.0/24';
 const [CLIENT, STRANGER] = ['198.51.100.9', '203.0.113.7'];

@@ -1,8 +1,8 @@
 import { expect, test } from '@jest/globals';
 import { MINUTE } from '../../shared/core/clock.ts';
-import { AWS_PREFIX, launchPod, serviceManifest } from '../fake/fixtures.ts';
-import { holds } from '../fake/kube/endpoints.ts';
-import { trace } from '../fake/trace.ts';
+import { AWS_PREFIX, launchPod, serviceManifest } from '../../demo/world/fixtures.ts';
+import { holds } from '../../demo/world/kube/endpoints.ts';
+import { trace } from '../../demo/world/trace.ts';
 import { Handovers, RESTRICTED, type Start } from './fixture.ts';
 
 const PROVIDER: Start = { peer: 'provider', spec: RESTRICTED };

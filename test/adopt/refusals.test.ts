@@ -1,13 +1,13 @@
 import { expect, test } from '@jest/globals';
 import { toPairs } from '../../shared/aws/pairs.ts';
-import { AWS_PREFIX, launchNode } from '../fake/fixtures.ts';
+import { AWS_PREFIX, launchNode } from '../../demo/world/fixtures.ts';
 import {
   addService,
   addTargetGroup,
   autoModeNlb,
   providerClassic,
   publish,
-} from '../fake/other-controllers.ts';
+} from '../../demo/world/other-controllers.ts';
 import { Handovers, RESTRICTED, type Start } from './fixture.ts';
 
 type Prepare = (world: Handovers) => unknown;

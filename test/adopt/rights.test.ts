@@ -1,7 +1,7 @@
 import { expect, test } from '@jest/globals';
 import { HANDOVER_READS, HANDOVER_WRITES } from '../../shared/commands/handover/rights.ts';
 import { MINUTE } from '../../shared/core/clock.ts';
-import { AWS_PREFIX } from '../fake/fixtures.ts';
+import { AWS_PREFIX } from '../../demo/world/fixtures.ts';
 import { Handovers, type Start } from './fixture.ts';
 
 type Verb = 'adopt' | 'hand-back';

@@ -2,7 +2,7 @@ import { expect, test } from '@jest/globals';
 import { statusTable, statusTree } from '../../cli/output/status.ts';
 import { SECOND } from '../../shared/core/clock.ts';
 import { inspectServices } from '../../shared/commands/status/status.ts';
-import { refusal } from '../fake/cluster.ts';
+import { refusal } from '../../demo/world/cluster.ts';
 import { Handovers } from './fixture.ts';
 
 test('status shows a handover at every stage, and none once it is over', async () => {

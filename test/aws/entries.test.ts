@@ -1,7 +1,7 @@
 import { describe, expect, test } from '@jest/globals';
 import { eventBus } from '../../shared/aws/eventbridge.ts';
 import { sqsQueue } from '../../shared/aws/sqs.ts';
-import { World } from '../fake/world.ts';
+import { World } from '../../demo/world/world.ts';
 
 describe('entries that fail in a call that succeeds', () => {
   const names = Array.from({ length: 25 }, (_, index) => `app-${index}`);

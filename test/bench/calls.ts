@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { MINUTE } from '../../shared/core/clock.ts';
-import { launchNode } from '../fake/fixtures.ts';
-import { leftovers } from '../fake/trace.ts';
+import { launchNode } from '../../demo/world/fixtures.ts';
+import { leftovers } from '../../demo/world/trace.ts';
 import { byAction, type Figure } from './figures.ts';
 import {
   addPort,

@@ -1,9 +1,9 @@
 import { RegisterTargetsCommand } from '@aws-sdk/client-elastic-load-balancing-v2';
 import { MINUTE, SECOND } from '../../shared/core/clock.ts';
 import { EVENT } from '../../shared/core/deployment.ts';
-import { launchNode, serviceManifest } from '../fake/fixtures.ts';
-import { serves, trace } from '../fake/trace.ts';
-import type { World } from '../fake/world.ts';
+import { launchNode, serviceManifest } from '../../demo/world/fixtures.ts';
+import { serves, trace } from '../../demo/world/trace.ts';
+import type { World } from '../../demo/world/world.ts';
 import { byAction, percentile, type Figure } from './figures.ts';
 import {
   allNodesRegistered,

@@ -1,7 +1,7 @@
 import { MINUTE, SECOND } from '../../shared/core/clock.ts';
-import type { Tagged } from '../fake/aws/records.ts';
-import { AWS_PREFIX, launchPod, serviceManifest } from '../fake/fixtures.ts';
-import type { World } from '../fake/world.ts';
+import type { Tagged } from '../../demo/world/aws/records.ts';
+import { AWS_PREFIX, launchPod, serviceManifest } from '../../demo/world/fixtures.ts';
+import type { World } from '../../demo/world/world.ts';
 import type { Figure } from './figures.ts';
 import { assertAllServe, lambdaWorld, serviceNames, worldServing } from './lambda-world.ts';
 

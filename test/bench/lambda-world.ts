@@ -3,9 +3,9 @@ import { omit } from 'es-toolkit';
 import { MINUTE, SECOND } from '../../shared/core/clock.ts';
 import type { Queue } from '../../shared/queue/ports.ts';
 import { localHandlers, type Handlers } from '../../shared/controller/in-process/handlers.ts';
-import { serviceManifest } from '../fake/fixtures.ts';
-import { serves } from '../fake/trace.ts';
-import { World, type WorldOptions } from '../fake/world.ts';
+import { serviceManifest } from '../../demo/world/fixtures.ts';
+import { serves } from '../../demo/world/trace.ts';
+import { World, type WorldOptions } from '../../demo/world/world.ts';
 
 /** `warm`: each concurrent worker keeps a cache of its own. `cold`: every invocation starts with none. */
 export type Caches = 'warm' | 'cold';

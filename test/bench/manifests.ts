@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { stringify } from 'yaml';
 import { AWS_PREFIX } from '../../shared/annotations/annotations.ts';
 import { ROOT } from '../e2e/harness/berth.ts';
-import { serviceManifest } from '../fake/fixtures.ts';
+import { serviceManifest } from '../../demo/world/fixtures.ts';
 import type { Figure } from './figures.ts';
 
 const MIB = 2 ** 20;

@@ -6,7 +6,7 @@ import { createServer, type IncomingMessage } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { World } from '../fake/world.ts';
+import type { World } from '../../demo/world/world.ts';
 
 /** Where EC2's names on the wire are not the SDK's with a small first letter. */
 const EC2_NAMES: Record<string, string> = {

@@ -12,7 +12,7 @@ import {
 import { RecentReconciles } from '../../shared/controller/reconcile/recent.ts';
 import { reconcile } from '../../shared/controller/reconcile/reconcile.ts';
 import { sweep } from '../../shared/controller/sweep/sweep.ts';
-import { bareClients } from '../fake/aws/sdk.ts';
+import { bareClients } from '../../demo/world/aws/sdk.ts';
 import { COUNT, node, service, slice } from './large-cluster.ts';
 
 const [what, share] = [process.env.WHAT, Number(process.env.SHARE)];

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { SECOND } from '../../shared/core/clock.ts';
 import { SWEEP_EVERY_SECONDS, WATCH_EVERY_SECONDS } from '../../shared/core/deployment.ts';
-import { EPOCH } from '../fake/clock.ts';
+import { EPOCH } from '../../demo/world/clock.ts';
 import { byAction, type Figure } from './figures.ts';
 import { worldServing } from './lambda-world.ts';
 

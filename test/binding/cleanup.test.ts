@@ -2,12 +2,12 @@ import { describe, expect, test } from '@jest/globals';
 import { MINUTE, SECOND } from '../../shared/core/clock.ts';
 import { METRIC } from '../../shared/core/deployment.ts';
 import { sweepOnce } from '../../shared/commands/sweep/sweep.ts';
-import { accessDenied } from '../fake/cloud.ts';
-import { launchPod } from '../fake/fixtures.ts';
-import { addNlb, controllerNlb } from '../fake/other-controllers.ts';
-import { addStranger, ownersGroup, setConsent } from '../fake/owners.ts';
-import { leftovers } from '../fake/trace.ts';
-import type { World } from '../fake/world.ts';
+import { accessDenied } from '../../demo/world/cloud.ts';
+import { launchPod } from '../../demo/world/fixtures.ts';
+import { addNlb, controllerNlb } from '../../demo/world/other-controllers.ts';
+import { addStranger, ownersGroup, setConsent } from '../../demo/world/owners.ts';
+import { leftovers } from '../../demo/world/trace.ts';
+import type { World } from '../../demo/world/world.ts';
 import type { Fixture } from '../reconcile/fixture.ts';
 import {
   AT_ONCE,

@@ -3,7 +3,7 @@ import { flattenPath } from '../../shared/commands/checks.ts';
 import { inspectServices } from '../../shared/commands/status/status.ts';
 import { planLive } from '../../shared/commands/plan/live.ts';
 import { planOffline } from '../../shared/commands/plan/offline.ts';
-import { launchPod, serviceManifest } from '../fake/fixtures.ts';
+import { launchPod, serviceManifest } from '../../demo/world/fixtures.ts';
 import { manifestsOf } from '../plan/files.ts';
 import type { Fixture } from '../reconcile/fixture.ts';
 import { besideEdge, bound, CLUSTER_IP, labels, NODE_PORT } from './fixture.ts';

@@ -1,8 +1,8 @@
 import { describe, expect, test } from '@jest/globals';
 import { MINUTE, SECOND } from '../../shared/core/clock.ts';
-import { launchNode, launchPod, serviceManifest, terminateNode } from '../fake/fixtures.ts';
-import { addStranger, ownersGroup, setConsent } from '../fake/owners.ts';
-import { leftovers, trace } from '../fake/trace.ts';
+import { launchNode, launchPod, serviceManifest, terminateNode } from '../../demo/world/fixtures.ts';
+import { addStranger, ownersGroup, setConsent } from '../../demo/world/owners.ts';
+import { leftovers, trace } from '../../demo/world/trace.ts';
 import { Fixture, IP_TARGETS, TWO_PORTS } from '../reconcile/fixture.ts';
 import { besideEdge, bound, CLUSTER_IP, labels, NODE_PORT } from './fixture.ts';
 

@@ -1,4 +1,4 @@
-import { type OwnersGroup, ownersBalancer, ownersGroup } from '../fake/owners.ts';
+import { type OwnersGroup, ownersBalancer, ownersGroup } from '../../demo/world/owners.ts';
 import { Fixture } from '../reconcile/fixture.ts';
 
 export const bound = (value: string | undefined) =>

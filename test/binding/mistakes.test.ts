@@ -1,7 +1,7 @@
 import { expect, test } from '@jest/globals';
-import { launchNode } from '../fake/fixtures.ts';
-import { ownersGroup } from '../fake/owners.ts';
-import { trace } from '../fake/trace.ts';
+import { launchNode } from '../../demo/world/fixtures.ts';
+import { ownersGroup } from '../../demo/world/owners.ts';
+import { trace } from '../../demo/world/trace.ts';
 import { TWO_PORTS } from '../reconcile/fixture.ts';
 import { besideEdge, bound, CLUSTER_IP } from './fixture.ts';
 

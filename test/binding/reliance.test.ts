@@ -4,9 +4,9 @@ import type { Rule } from '../../shared/model/aws.ts';
 import { openInventory } from '../../shared/cluster/connect.ts';
 import { readOwnSet } from '../../shared/orphans/read-evidence.ts';
 import { withoutSharedRules } from '../../shared/node-rules/read-reliance.ts';
-import { addGroup } from '../fake/other-controllers.ts';
-import { ownersBalancer, ownersGroup } from '../fake/owners.ts';
-import { World } from '../fake/world.ts';
+import { addGroup } from '../../demo/world/other-controllers.ts';
+import { ownersBalancer, ownersGroup } from '../../demo/world/owners.ts';
+import { World } from '../../demo/world/world.ts';
 import { rule } from '../orphans/builders.ts';
 import { served } from '../sweep/fixture.ts';
 

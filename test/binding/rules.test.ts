@@ -1,7 +1,7 @@
 import { expect, test } from '@jest/globals';
-import { launchPod } from '../fake/fixtures.ts';
-import { ownersBalancer, ownersGroup } from '../fake/owners.ts';
-import { leftovers, trace } from '../fake/trace.ts';
+import { launchPod } from '../../demo/world/fixtures.ts';
+import { ownersBalancer, ownersGroup } from '../../demo/world/owners.ts';
+import { leftovers, trace } from '../../demo/world/trace.ts';
 import type { Fixture } from '../reconcile/fixture.ts';
 import { besideEdge, bound, labels } from './fixture.ts';
 

@@ -1,10 +1,10 @@
 // Blue and green clusters whose nodes share a security group, in which blue's berth has admitted the load balancer.
 import { expect, test } from '@jest/globals';
 import { MINUTE } from '../../shared/core/clock.ts';
-import { accessDenied } from '../fake/cloud.ts';
-import { providerNlb } from '../fake/other-controllers.ts';
-import { ownersBalancer, ownersGroup } from '../fake/owners.ts';
-import { leftovers } from '../fake/trace.ts';
+import { accessDenied } from '../../demo/world/cloud.ts';
+import { providerNlb } from '../../demo/world/other-controllers.ts';
+import { ownersBalancer, ownersGroup } from '../../demo/world/owners.ts';
+import { leftovers } from '../../demo/world/trace.ts';
 import { Fixture } from '../reconcile/fixture.ts';
 import { look, newWorld, remove, teardown } from '../sweep/fixture.ts';
 import { bound } from './fixture.ts';

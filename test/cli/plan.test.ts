@@ -5,7 +5,7 @@ import { stripVTControlCharacters } from 'node:util';
 import { planOffline } from '../../shared/commands/plan/offline.ts';
 import { blankPlan, planReport } from '../../shared/commands/plan/report.ts';
 import { renderReport } from '../../cli/output/plan.ts';
-import { serviceManifest } from '../fake/fixtures.ts';
+import { serviceManifest } from '../../demo/world/fixtures.ts';
 import { manifestsOf } from '../plan/files.ts';
 
 const CLI = fileURLToPath(new URL('../../cli/berth.ts', import.meta.url));

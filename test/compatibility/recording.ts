@@ -1,9 +1,9 @@
 // A recording holds what one release stored, as the requests that stored it. Replaying those, and not the
 // in-memory cloud's records, keeps it valid however that cloud changes.
 import { readdirSync, readFileSync } from 'node:fs';
-import type { KubeObject } from '../fake/cluster.ts';
-import { launchNode, launchPod } from '../fake/fixtures.ts';
-import { World } from '../fake/world.ts';
+import type { KubeObject } from '../../demo/world/cluster.ts';
+import { launchNode, launchPod } from '../../demo/world/fixtures.ts';
+import { World } from '../../demo/world/world.ts';
 
 export interface Write {
   service: 'ec2' | 'elb' | 'classic';

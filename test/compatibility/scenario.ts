@@ -2,9 +2,9 @@
 import { MINUTE } from '../../shared/core/clock.ts';
 import { localHandlers } from '../../shared/controller/in-process/handlers.ts';
 import { release } from '../../shared/commands/release.ts';
-import { awsError } from '../fake/cloud.ts';
-import { AWS_PREFIX, serviceManifest } from '../fake/fixtures.ts';
-import { World } from '../fake/world.ts';
+import { awsError } from '../../demo/world/cloud.ts';
+import { AWS_PREFIX, serviceManifest } from '../../demo/world/fixtures.ts';
+import { World } from '../../demo/world/world.ts';
 import { changeBackends, madeBy, prepare, type Recording, SETTINGS, type Write } from './recording.ts';
 
 const port = (name: string, number: number, more = {}) => ({ name, port: number, targetPort: 8080, ...more });

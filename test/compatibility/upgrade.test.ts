@@ -1,9 +1,9 @@
 import { describe, expect, test } from '@jest/globals';
 import { MINUTE } from '../../shared/core/clock.ts';
-import { awsError } from '../fake/cloud.ts';
-import { AWS_PREFIX, serviceManifest } from '../fake/fixtures.ts';
-import { leftovers, serves } from '../fake/trace.ts';
-import type { World } from '../fake/world.ts';
+import { awsError } from '../../demo/world/cloud.ts';
+import { AWS_PREFIX, serviceManifest } from '../../demo/world/fixtures.ts';
+import { leftovers, serves } from '../../demo/world/trace.ts';
+import type { World } from '../../demo/world/world.ts';
 import { publicInterface } from './interface.ts';
 import { FORMATS, recorded, type Recording, replay } from './recording.ts';
 

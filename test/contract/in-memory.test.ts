@@ -1,6 +1,6 @@
 import { expect, test } from '@jest/globals';
-import { VirtualClock } from '../fake/clock.ts';
-import { FakeCloud } from '../fake/cloud.ts';
+import { VirtualClock } from '../../demo/world/clock.ts';
+import { FakeCloud } from '../../demo/world/cloud.ts';
 import { CASES } from './cases.ts';
 import { TAG_QUESTIONS } from './questions.ts';
 import type { Site } from './site.ts';

@@ -2,7 +2,7 @@ import { spawnSync } from 'node:child_process';
 import { expect, test } from '@jest/globals';
 
 function start(input?: string) {
-  const args = ['--import', 'tsx', 'test/demo/main.ts', ...(input ? ['-'] : [])];
+  const args = ['--import', 'tsx', 'demo/main.ts', ...(input ? ['-'] : [])];
   const { status, stdout, stderr } = spawnSync(process.execPath, args, { input, encoding: 'utf8' });
   return { status, stderr, story: stdout.replaceAll(/\s+/g, ' ') };
 }

@@ -3,8 +3,8 @@ import { expect, test } from '@jest/globals';
 import { systemClock } from '../../shared/core/clock.ts';
 import { eksClaimOf } from '../../shared/kube/eks-context.ts';
 import { confirmContext, findClusterName } from '../../cli/connect/cluster-name.ts';
-import { bareClient } from '../fake/aws/sdk.ts';
-import { accessDenied, awsError } from '../fake/cloud.ts';
+import { bareClient } from '../../demo/world/aws/sdk.ts';
+import { accessDenied, awsError } from '../../demo/world/cloud.ts';
 
 const at = (id: string, region = 'us-east-1') => `https://${id}.gr7.${region}.eks.amazonaws.com`;
 const ENDPOINTS: Record<string, string> = { dev: at('AAA'), prod: at('BBB') };

@@ -9,9 +9,9 @@ import {
   type ExamineOptions,
 } from '../../shared/commands/doctor/examine.ts';
 import type { Transport } from '../../shared/kube/transport.ts';
-import { accessDenied, awsError } from '../fake/cloud.ts';
-import { launchNode, serviceManifest } from '../fake/fixtures.ts';
-import { World } from '../fake/world.ts';
+import { accessDenied, awsError } from '../../demo/world/cloud.ts';
+import { launchNode, serviceManifest } from '../../demo/world/fixtures.ts';
+import { World } from '../../demo/world/world.ts';
 import { synthesize } from '../infra/synthesize.ts';
 import { resources } from '../infra/template.ts';
 

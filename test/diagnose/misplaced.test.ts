@@ -4,8 +4,8 @@ import type { Settings } from '../../shared/core/settings.ts';
 import { inspectServices } from '../../shared/commands/status/status.ts';
 import type { AwsRuntime } from '../../shared/cluster/connect.ts';
 import { planLive } from '../../shared/commands/plan/live.ts';
-import { serviceManifest } from '../fake/fixtures.ts';
-import { World } from '../fake/world.ts';
+import { serviceManifest } from '../../demo/world/fixtures.ts';
+import { World } from '../../demo/world/world.ts';
 
 let world: World;
 let otherVpc: string;

@@ -7,10 +7,10 @@ import {
   type ServiceFilter,
   type ServiceReport,
 } from '../../shared/commands/status/status.ts';
-import { accessDenied } from '../fake/cloud.ts';
-import { AWS_PREFIX, instanceOf, launchNode, launchPod, serviceManifest } from '../fake/fixtures.ts';
-import { serves } from '../fake/trace.ts';
-import { World, type WorldOptions } from '../fake/world.ts';
+import { accessDenied } from '../../demo/world/cloud.ts';
+import { AWS_PREFIX, instanceOf, launchNode, launchPod, serviceManifest } from '../../demo/world/fixtures.ts';
+import { serves } from '../../demo/world/trace.ts';
+import { World, type WorldOptions } from '../../demo/world/world.ts';
 
 let world: World;
 afterEach(() => {

@@ -3,7 +3,7 @@ import { poll, type Round } from '../../shared/commands/status/poll.ts';
 import { SECOND } from '../../shared/core/clock.ts';
 import type { ServiceReport } from '../../shared/commands/status/status.ts';
 import { Failure } from '../../shared/core/failure.ts';
-import { VirtualClock } from '../fake/clock.ts';
+import { VirtualClock } from '../../demo/world/clock.ts';
 
 /** Each letter is a round, and the last repeats: `s`erved, `f`ailing, an API `e`rror, a `h`ang, or an `i`nterrupt. */
 async function run(script: string, waitSeconds: number, count = 1) {

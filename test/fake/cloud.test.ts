@@ -1,11 +1,11 @@
 import * as EC2 from '@aws-sdk/client-ec2';
 import * as ELB from '@aws-sdk/client-elastic-load-balancing-v2';
 import { describe, expect, test } from '@jest/globals';
-import { VirtualClock } from './clock.ts';
-import { FakeCloud, lostReply } from './cloud.ts';
-import { FakeCluster } from './cluster.ts';
-import { launchNode, serviceManifest } from './fixtures.ts';
-import { trace } from './trace.ts';
+import { VirtualClock } from '../../demo/world/clock.ts';
+import { FakeCloud, lostReply } from '../../demo/world/cloud.ts';
+import { FakeCluster } from '../../demo/world/cluster.ts';
+import { launchNode, serviceManifest } from '../../demo/world/fixtures.ts';
+import { trace } from '../../demo/world/trace.ts';
 
 const tcp = (port: number, peer: object) => ({ IpProtocol: 'tcp', FromPort: port, ToPort: port, ...peer });
 const from = (CidrIp: string) => ({ IpRanges: [{ CidrIp }] });

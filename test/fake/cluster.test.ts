@@ -1,8 +1,8 @@
 import { expect, test } from '@jest/globals';
 import type { KubeRequest } from '../../shared/kube/transport.ts';
-import { VirtualClock } from './clock.ts';
-import { FakeCluster } from './cluster.ts';
-import { serviceManifest } from './fixtures.ts';
+import { VirtualClock } from '../../demo/world/clock.ts';
+import { FakeCluster } from '../../demo/world/cluster.ts';
+import { serviceManifest } from '../../demo/world/fixtures.ts';
 
 const WEB = '/api/v1/namespaces/default/services/web';
 

@@ -1,8 +1,8 @@
 import { describe, expect, test } from '@jest/globals';
 import { SECOND } from '../../shared/core/clock.ts';
 import { Kube, SERVICES } from '../../shared/kube/api.ts';
-import { respond } from '../fake/cluster.ts';
-import { World } from '../fake/world.ts';
+import { respond } from '../../demo/world/cluster.ts';
+import { World } from '../../demo/world/world.ts';
 
 function answering(...replies: [status: number, body: unknown][]) {
   const { clock, ctx } = new World({ nodes: 0 });

@@ -4,9 +4,9 @@ import { Deleter } from '../../shared/orphans/delete/deleter.ts';
 import { MINUTE } from '../../shared/core/clock.ts';
 import type { Settings } from '../../shared/core/settings.ts';
 import { collect } from '../../shared/orphans/collect.ts';
-import { accessDenied, awsError } from '../fake/cloud.ts';
-import * as peers from '../fake/other-controllers.ts';
-import type { World } from '../fake/world.ts';
+import { accessDenied, awsError } from '../../demo/world/cloud.ts';
+import * as peers from '../../demo/world/other-controllers.ts';
+import type { World } from '../../demo/world/world.ts';
 import { AT_ONCE, balancers, carrying, contents, newWorld, runtimeOf, served } from '../sweep/fixture.ts';
 
 const SHARED_RULE = 'elbv2.k8s.aws/targetGroupBinding=shared';

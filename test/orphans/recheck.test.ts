@@ -1,9 +1,9 @@
 // Whatever changes between the decision and the deed, the deleter asks again.
 import { expect, test } from '@jest/globals';
-import { FakeCluster } from '../fake/cluster.ts';
-import { serviceManifest } from '../fake/fixtures.ts';
-import { leftovers } from '../fake/trace.ts';
-import type { World } from '../fake/world.ts';
+import { FakeCluster } from '../../demo/world/cluster.ts';
+import { serviceManifest } from '../../demo/world/fixtures.ts';
+import { leftovers } from '../../demo/world/trace.ts';
+import type { World } from '../../demo/world/world.ts';
 import { after, remove, served, terminateInstances } from '../sweep/fixture.ts';
 
 const deletions = ({ cloud }: World) =>

@@ -4,7 +4,7 @@ import type { Deleter } from '../../shared/orphans/delete/deleter.ts';
 import { inRounds } from '../../shared/orphans/delete/rounds.ts';
 import { SECOND } from '../../shared/core/clock.ts';
 import { Failure } from '../../shared/core/failure.ts';
-import { EPOCH, VirtualClock } from '../fake/clock.ts';
+import { EPOCH, VirtualClock } from '../../demo/world/clock.ts';
 
 type Round = 'done' | 'progress' | 'passing' | 'stuck' | 'interrupt' | Error;
 

@@ -2,8 +2,8 @@ import { afterEach, beforeEach, describe, expect, test } from '@jest/globals';
 import { planLive, type PreviewScope } from '../../shared/commands/plan/live.ts';
 import type { PlanReport } from '../../shared/commands/plan/report.ts';
 import { renderReport } from '../../cli/output/plan.ts';
-import { launchNode, launchPod, serviceManifest } from '../fake/fixtures.ts';
-import { World } from '../fake/world.ts';
+import { launchNode, launchPod, serviceManifest } from '../../demo/world/fixtures.ts';
+import { World } from '../../demo/world/world.ts';
 import { manifestsOf, messages } from './files.ts';
 
 let world: World;

@@ -1,6 +1,6 @@
 import { describe, expect, test } from '@jest/globals';
 import { planOffline } from '../../shared/commands/plan/offline.ts';
-import { serviceManifest } from '../fake/fixtures.ts';
+import { serviceManifest } from '../../demo/world/fixtures.ts';
 import { CERTIFICATE } from '../service/reading.ts';
 import { manifestsOf, messages, piped } from './files.ts';
 

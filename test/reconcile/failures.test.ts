@@ -1,8 +1,8 @@
 import { describe, expect, test } from '@jest/globals';
 import { MINUTE, SECOND } from '../../shared/core/clock.ts';
-import { accessDenied, awsError, lostReply, serverError, throttled } from '../fake/cloud.ts';
-import { launchNode, serviceManifest } from '../fake/fixtures.ts';
-import { leftovers, trace } from '../fake/trace.ts';
+import { accessDenied, awsError, lostReply, serverError, throttled } from '../../demo/world/cloud.ts';
+import { launchNode, serviceManifest } from '../../demo/world/fixtures.ts';
+import { leftovers, trace } from '../../demo/world/trace.ts';
 import { Fixture } from './fixture.ts';
 
 const CREATES = [

@@ -1,10 +1,10 @@
 import { describe, expect, test } from '@jest/globals';
 import { MINUTE } from '../../shared/core/clock.ts';
 import { METRIC } from '../../shared/core/deployment.ts';
-import { accessDenied, awsError } from '../fake/aws/errors.ts';
-import { addService, admit } from '../fake/other-controllers.ts';
-import { leftovers } from '../fake/trace.ts';
-import type { World } from '../fake/world.ts';
+import { accessDenied, awsError } from '../../demo/world/aws/errors.ts';
+import { addService, admit } from '../../demo/world/other-controllers.ts';
+import { leftovers } from '../../demo/world/trace.ts';
+import type { World } from '../../demo/world/world.ts';
 import { remove, served, terminateInstances } from '../sweep/fixture.ts';
 import { Fixture } from './fixture.ts';
 

@@ -1,7 +1,7 @@
 import { expect } from '@jest/globals';
-import { AWS_PREFIX, serviceManifest } from '../fake/fixtures.ts';
-import { type Packet, trace } from '../fake/trace.ts';
-import { World, type WorldOptions } from '../fake/world.ts';
+import { AWS_PREFIX, serviceManifest } from '../../demo/world/fixtures.ts';
+import { type Packet, trace } from '../../demo/world/trace.ts';
+import { World, type WorldOptions } from '../../demo/world/world.ts';
 
 /** A running berth, with the moves and look-ups that the tests of one Service keep needing. */
 export class Fixture extends World {

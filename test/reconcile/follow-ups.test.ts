@@ -3,10 +3,10 @@ import { expect, test } from '@jest/globals';
 import { MINUTE } from '../../shared/core/clock.ts';
 import { openSnapshot } from '../../shared/cluster/snapshot.ts';
 import { finalize, finalizeDeletedCluster } from '../../shared/controller/reconcile/finalize.ts';
-import { accessDenied } from '../fake/cloud.ts';
-import { serviceManifest } from '../fake/fixtures.ts';
-import { addService } from '../fake/other-controllers.ts';
-import type { World } from '../fake/world.ts';
+import { accessDenied } from '../../demo/world/cloud.ts';
+import { serviceManifest } from '../../demo/world/fixtures.ts';
+import { addService } from '../../demo/world/other-controllers.ts';
+import type { World } from '../../demo/world/world.ts';
 import { served, terminateInstances } from '../sweep/fixture.ts';
 
 async function contextIn(world: World, service?: string) {

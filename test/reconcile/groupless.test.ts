@@ -1,8 +1,8 @@
 import { describe, expect, test } from '@jest/globals';
 import { toPairs } from '../../shared/aws/pairs.ts';
-import { launchNode, launchPod, serviceManifest } from '../fake/fixtures.ts';
-import { addNlb, controllerNlb, providerNlb, publish } from '../fake/other-controllers.ts';
-import { leftovers, trace } from '../fake/trace.ts';
+import { launchNode, launchPod, serviceManifest } from '../../demo/world/fixtures.ts';
+import { addNlb, controllerNlb, providerNlb, publish } from '../../demo/world/other-controllers.ts';
+import { leftovers, trace } from '../../demo/world/trace.ts';
 import { Fixture, IP_TARGETS } from './fixture.ts';
 
 const OFFICE = '198.51.100.0/24';

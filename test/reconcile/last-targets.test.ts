@@ -1,7 +1,7 @@
 import { describe, expect, test } from '@jest/globals';
 import { MINUTE, SECOND } from '../../shared/core/clock.ts';
-import { refusal } from '../fake/cluster.ts';
-import { instanceOf, launchNode, launchPod, terminateNode } from '../fake/fixtures.ts';
+import { refusal } from '../../demo/world/cluster.ts';
+import { instanceOf, launchNode, launchPod, terminateNode } from '../../demo/world/fixtures.ts';
 import { Fixture, IP_TARGETS } from './fixture.ts';
 
 const pod = (world: Fixture, name: string, app = 'web', nodeName?: string) =>

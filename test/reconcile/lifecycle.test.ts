@@ -1,8 +1,8 @@
 import { describe, expect, test } from '@jest/globals';
 import { MINUTE } from '../../shared/core/clock.ts';
-import { FakeCluster } from '../fake/cluster.ts';
-import { serviceManifest } from '../fake/fixtures.ts';
-import { leftovers, trace } from '../fake/trace.ts';
+import { FakeCluster } from '../../demo/world/cluster.ts';
+import { serviceManifest } from '../../demo/world/fixtures.ts';
+import { leftovers, trace } from '../../demo/world/trace.ts';
 import { PUBLIC, Fixture } from './fixture.ts';
 
 describe('creating', () => {

@@ -1,5 +1,5 @@
 import { describe, expect, test } from '@jest/globals';
-import { trace } from '../fake/trace.ts';
+import { trace } from '../../demo/world/trace.ts';
 import { Fixture, TWO_PORTS } from './fixture.ts';
 
 describe('TLS', () => {

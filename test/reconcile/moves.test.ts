@@ -1,9 +1,9 @@
 import { describe, expect, test } from '@jest/globals';
 import { MINUTE, SECOND } from '../../shared/core/clock.ts';
 import { inspectServices } from '../../shared/commands/status/status.ts';
-import { registered } from '../fake/aws/elb-targets.ts';
-import { launchNode, launchPod } from '../fake/fixtures.ts';
-import { trace } from '../fake/trace.ts';
+import { registered } from '../../demo/world/aws/elb-targets.ts';
+import { launchNode, launchPod } from '../../demo/world/fixtures.ts';
+import { trace } from '../../demo/world/trace.ts';
 import { Fixture, IP_TARGETS } from './fixture.ts';
 
 const PORTS = [

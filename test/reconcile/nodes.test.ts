@@ -1,7 +1,7 @@
 import { describe, expect, test } from '@jest/globals';
 import { MINUTE, SECOND } from '../../shared/core/clock.ts';
-import { launchNode, launchPod, serviceManifest, terminateNode } from '../fake/fixtures.ts';
-import { trace } from '../fake/trace.ts';
+import { launchNode, launchPod, serviceManifest, terminateNode } from '../../demo/world/fixtures.ts';
+import { trace } from '../../demo/world/trace.ts';
 import { IP_TARGETS, Fixture } from './fixture.ts';
 
 const BASE_RULES = ['tcp 10256-10256', 'tcp 30000-32767', 'udp 30000-32767'];

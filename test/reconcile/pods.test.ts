@@ -1,7 +1,7 @@
 import { describe, expect, test } from '@jest/globals';
 import { MINUTE, SECOND } from '../../shared/core/clock.ts';
-import { launchPod, type LaunchOptions } from '../fake/fixtures.ts';
-import { trace } from '../fake/trace.ts';
+import { launchPod, type LaunchOptions } from '../../demo/world/fixtures.ts';
+import { trace } from '../../demo/world/trace.ts';
 import { IP_TARGETS, Fixture } from './fixture.ts';
 
 const GATE = 'berth/target-healthy';

@@ -1,7 +1,7 @@
 import { describe, expect, test } from '@jest/globals';
 import { MINUTE, SECOND } from '../../shared/core/clock.ts';
-import { launchNode, launchPod, serviceManifest } from '../fake/fixtures.ts';
-import { serves } from '../fake/trace.ts';
+import { launchNode, launchPod, serviceManifest } from '../../demo/world/fixtures.ts';
+import { serves } from '../../demo/world/trace.ts';
 import { Fixture, IP_TARGETS } from './fixture.ts';
 
 const GATE = 'berth/target-healthy';

@@ -1,8 +1,8 @@
 import { describe, expect, test } from '@jest/globals';
 import { MINUTE, SECOND } from '../../shared/core/clock.ts';
-import { awsError } from '../fake/cloud.ts';
-import { launchPod } from '../fake/fixtures.ts';
-import { serves, trace } from '../fake/trace.ts';
+import { awsError } from '../../demo/world/cloud.ts';
+import { launchPod } from '../../demo/world/fixtures.ts';
+import { serves, trace } from '../../demo/world/trace.ts';
 import { Fixture, IP_TARGETS, PUBLIC, TWO_PORTS } from './fixture.ts';
 
 const callsOf = ({ cloud }: Fixture, name: string) =>

@@ -1,8 +1,8 @@
 import { describe, expect, test } from '@jest/globals';
 import { toPairs } from '../../shared/aws/pairs.ts';
 import { MINUTE } from '../../shared/core/clock.ts';
-import { controllerTags } from '../fake/other-controllers.ts';
-import { addStranger } from '../fake/owners.ts';
+import { controllerTags } from '../../demo/world/other-controllers.ts';
+import { addStranger } from '../../demo/world/owners.ts';
 import { Fixture } from './fixture.ts';
 
 describe.each([

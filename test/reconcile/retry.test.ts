@@ -1,8 +1,8 @@
 import { expect, test } from '@jest/globals';
 import { MINUTE, SECOND } from '../../shared/core/clock.ts';
 import { retryServices } from '../../shared/commands/retry.ts';
-import { awsError } from '../fake/aws/errors.ts';
-import { serviceManifest } from '../fake/fixtures.ts';
+import { awsError } from '../../demo/world/aws/errors.ts';
+import { serviceManifest } from '../../demo/world/fixtures.ts';
 import { Fixture } from './fixture.ts';
 
 const web = { namespace: 'default', name: 'web' };

@@ -1,5 +1,5 @@
 import { describe, expect, test } from '@jest/globals';
-import { leftovers } from '../fake/trace.ts';
+import { leftovers } from '../../demo/world/trace.ts';
 import { Fixture, TWO_PORTS } from './fixture.ts';
 
 describe('attributes and tags', () => {

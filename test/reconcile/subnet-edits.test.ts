@@ -1,7 +1,7 @@
 import { describe, expect, test } from '@jest/globals';
 import { MINUTE, SECOND } from '../../shared/core/clock.ts';
-import { awsError } from '../fake/cloud.ts';
-import { launchNode, launchPod } from '../fake/fixtures.ts';
+import { awsError } from '../../demo/world/cloud.ts';
+import { launchNode, launchPod } from '../../demo/world/fixtures.ts';
 import { Fixture, IP_TARGETS, PUBLIC } from './fixture.ts';
 
 const subnetsOf = (world: Fixture) =>

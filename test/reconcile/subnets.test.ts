@@ -1,6 +1,6 @@
 import { describe, expect, test } from '@jest/globals';
-import { launchPod } from '../fake/fixtures.ts';
-import { leftovers, trace } from '../fake/trace.ts';
+import { launchPod } from '../../demo/world/fixtures.ts';
+import { leftovers, trace } from '../../demo/world/trace.ts';
 import { IP_TARGETS, PUBLIC, Fixture } from './fixture.ts';
 
 describe('subnet mappings', () => {

@@ -1,6 +1,6 @@
 import { localHandlers } from '../../shared/controller/in-process/handlers.ts';
 import type { BerthEvent } from '../../shared/queue/events.ts';
-import type { WorldOptions } from '../fake/world.ts';
+import type { WorldOptions } from '../../demo/world/world.ts';
 import { Fixture } from '../reconcile/fixture.ts';
 
 /** A berth whose `watch` publishes to a list instead of the bus, or to both. */

@@ -2,9 +2,9 @@ import { describe, expect, test } from '@jest/globals';
 import { MINUTE, SECOND } from '../../shared/core/clock.ts';
 import { localHandlers } from '../../shared/controller/in-process/handlers.ts';
 import { requestWithin } from '../../shared/queue/messages.ts';
-import { refusal } from '../fake/cluster.ts';
-import { launchNode, serviceManifest } from '../fake/fixtures.ts';
-import { leftovers } from '../fake/trace.ts';
+import { refusal } from '../../demo/world/cluster.ts';
+import { launchNode, serviceManifest } from '../../demo/world/fixtures.ts';
+import { leftovers } from '../../demo/world/trace.ts';
 import { Fixture } from '../reconcile/fixture.ts';
 import { listening } from './listening.ts';
 

@@ -3,11 +3,12 @@ import { MINUTE, SECOND } from '../../shared/core/clock.ts';
 import { ConfigurationError } from '../../shared/core/failure.ts';
 import { scanReport } from '../../shared/commands/scan/report.ts';
 import type { ScanRequest } from '../../shared/commands/scan/scan.ts';
-import { accessDenied, type FakeCloud } from '../fake/cloud.ts';
-import { controllerAlb } from '../fake/ingresses.ts';
-import * as peers from '../fake/other-controllers.ts';
-import { World } from '../fake/world.ts';
-import { addCloud, loginTo, scanOf } from './fixture.ts';
+import { accessDenied, type FakeCloud } from '../../demo/world/cloud.ts';
+import { controllerAlb } from '../../demo/world/ingresses.ts';
+import * as peers from '../../demo/world/other-controllers.ts';
+import { World } from '../../demo/world/world.ts';
+import { loginTo, scanOf } from '../../demo/world/scanning.ts';
+import { addCloud } from './fixture.ts';
 
 const [OURS, THEIRS] = ['111122223333', '444455556666'];
 const DEAD = { cluster: 'blue', targets: [], groups: [] };

@@ -3,53 +3,19 @@ import { MINUTE } from '../../shared/core/clock.ts';
 import { Failure } from '../../shared/core/failure.ts';
 import { parseSettings } from '../../shared/core/settings.ts';
 import { sweepOnce } from '../../shared/commands/sweep/sweep.ts';
-import type { KubeContext, Login } from '../../shared/commands/scan/context.ts';
+import type { KubeContext } from '../../shared/commands/scan/context.ts';
 import { scanReport } from '../../shared/commands/scan/report.ts';
-import { scan, type ScanRequest } from '../../shared/commands/scan/scan.ts';
 import { planTeardown } from '../../shared/commands/teardown/plan.ts';
 import { tearDown } from '../../shared/commands/teardown/teardown.ts';
-import { accessDenied, FakeCloud } from '../fake/cloud.ts';
-import type { FakeCluster } from '../fake/cluster.ts';
-import type { World } from '../fake/world.ts';
+import { FakeCloud } from '../../demo/world/cloud.ts';
+import { scanOf } from '../../demo/world/scanning.ts';
+import type { World } from '../../demo/world/world.ts';
 
 export function addCloud({ clock }: World, accountId: string, region: string) {
   return Object.assign(new FakeCloud(clock, { seed: `${accountId} ${region}`, bare: true }), {
     accountId,
     region,
   });
-}
-
-/** Credentials for the account of `home`. They reach the clouds of that account, and of any whose role is assumed. */
-export function loginTo(home: FakeCloud, clouds = [home], assumed: string[] = []): Login {
-  return {
-    region: home.region,
-    clients: (region) =>
-      clouds.find((each) => each.accountId === home.accountId && each.region === region)!.scanClients(),
-    assume(roleArn) {
-      assumed.push(roleArn);
-      const member = clouds.find(({ accountId }) => roleArn.includes(`:${accountId}:`));
-      if (member) return loginTo(member, clouds);
-      const refusing = new FakeCloud(home.clock, { bare: true });
-      refusing.intercept(() => Promise.reject(accessDenied('sts', 'AssumeRole')));
-      return loginTo(refusing);
-    },
-  };
-}
-
-export function contextOf(
-  { transport }: FakeCluster,
-  name: string,
-  server = `https://${name}.invalid`,
-): KubeContext {
-  return { name, cluster: name, server, transport, chosen: false };
-}
-
-/** By default the kubeconfig has the world's cluster, as `aws eks update-kubeconfig` or kOps would add it. */
-export function scanOf(world: World, contexts?: KubeContext[], request: Partial<ScanRequest> = {}) {
-  const { cloud, cluster, ctx, clock, runtime } = world;
-  const own = contextOf(cluster, 'prod', cloud.eksClusters.get('prod')?.endpoint);
-  const logins = [{ open: async () => loginTo(cloud) }];
-  return clock.run(scan({ ctx, log: runtime.log, contexts: contexts ?? [own] }, { logins, ...request }));
 }
 
 export const reportOf = async (world: World, contexts?: KubeContext[]) =>

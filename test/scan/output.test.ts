@@ -2,11 +2,11 @@ import { expect, test } from '@jest/globals';
 import { scanCsv } from '../../cli/output/scan-csv.ts';
 import { scanText } from '../../cli/output/scan.ts';
 import { scanReport } from '../../shared/commands/scan/report.ts';
-import { accessDenied } from '../fake/cloud.ts';
-import { leakyAccount } from '../fake/leaky-account.ts';
-import * as peers from '../fake/other-controllers.ts';
-import { World } from '../fake/world.ts';
-import { scanOf } from './fixture.ts';
+import { accessDenied } from '../../demo/world/cloud.ts';
+import { leakyAccount } from '../../demo/world/leaky-account.ts';
+import * as peers from '../../demo/world/other-controllers.ts';
+import { World } from '../../demo/world/world.ts';
+import { scanOf } from '../../demo/world/scanning.ts';
 
 const textOf = async (world: World, screen = {}, all = false) =>
   scanText(await scanOf(world), { now: world.clock.now(), all }, screen);

@@ -1,14 +1,15 @@
 import { beforeEach, describe, expect, test } from '@jest/globals';
 import type { KubeContext } from '../../shared/commands/scan/context.ts';
 import { leaksIn } from '../../shared/commands/scan/report.ts';
-import { FakeCluster } from '../fake/cluster.ts';
-import { launchNode } from '../fake/fixtures.ts';
-import { leakyAccount } from '../fake/leaky-account.ts';
-import * as peers from '../fake/other-controllers.ts';
-import { leftovers } from '../fake/trace.ts';
-import type { World } from '../fake/world.ts';
+import { FakeCluster } from '../../demo/world/cluster.ts';
+import { launchNode } from '../../demo/world/fixtures.ts';
+import { leakyAccount } from '../../demo/world/leaky-account.ts';
+import * as peers from '../../demo/world/other-controllers.ts';
+import { leftovers } from '../../demo/world/trace.ts';
+import type { World } from '../../demo/world/world.ts';
 import { balancers, newWorld, served, terminateInstances } from '../sweep/fixture.ts';
-import { findingFor, reportOf, runPrinted, scanOf } from './fixture.ts';
+import { scanOf } from '../../demo/world/scanning.ts';
+import { findingFor, reportOf, runPrinted } from './fixture.ts';
 
 let world: World;
 beforeEach(() => void (world = newWorld({ eks: true })));

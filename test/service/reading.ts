@@ -1,6 +1,6 @@
 import { decodeService } from '../../shared/kube/decode.ts';
 import { parseService } from '../../shared/sources/service/parse.ts';
-import { serviceManifest } from '../fake/fixtures.ts';
+import { serviceManifest } from '../../demo/world/fixtures.ts';
 
 export const CERTIFICATE = 'arn:aws:acm:us-east-1:111122223333:certificate/0a1b2c3d';
 

@@ -1,10 +1,10 @@
 import { SECOND } from '../../shared/core/clock.ts';
-import { healthOf, registered } from '../fake/aws/elb-targets.ts';
-import type { Target } from '../fake/aws/records.ts';
-import type { KubeObject } from '../fake/cluster.ts';
-import { serviceManifest } from '../fake/fixtures.ts';
-import { holds } from '../fake/kube/endpoints.ts';
-import { addStranger, ownersBalancer, ownersGroup, setConsent } from '../fake/owners.ts';
+import { healthOf, registered } from '../../demo/world/aws/elb-targets.ts';
+import type { Target } from '../../demo/world/aws/records.ts';
+import type { KubeObject } from '../../demo/world/cluster.ts';
+import { serviceManifest } from '../../demo/world/fixtures.ts';
+import { holds } from '../../demo/world/kube/endpoints.ts';
+import { addStranger, ownersBalancer, ownersGroup, setConsent } from '../../demo/world/owners.ts';
 import type { ClusterLife } from './cluster-life.ts';
 import { type BindingAction, BOUND, type BoundName } from './history.ts';
 import { CLUSTER_NAME, type Stage } from './stage.ts';

@@ -1,9 +1,9 @@
-import type { FakeCloud } from '../fake/cloud.ts';
-import type { VirtualClock } from '../fake/clock.ts';
-import { FakeCluster, type KubeObject } from '../fake/cluster.ts';
-import { instanceOf } from '../fake/fixtures.ts';
-import { holds, selects } from '../fake/kube/endpoints.ts';
-import type { Snapshot } from '../fake/kube/store.ts';
+import type { FakeCloud } from '../../demo/world/cloud.ts';
+import type { VirtualClock } from '../../demo/world/clock.ts';
+import { FakeCluster, type KubeObject } from '../../demo/world/cluster.ts';
+import { instanceOf } from '../../demo/world/fixtures.ts';
+import { holds, selects } from '../../demo/world/kube/endpoints.ts';
+import type { Snapshot } from '../../demo/world/kube/store.ts';
 import { shapeOf } from './shape.ts';
 
 export const EXCLUDED = 'node.kubernetes.io/exclude-from-external-load-balancers';

@@ -1,9 +1,9 @@
 // What must hold of every request that deletes. It is judged when it is sent, since it may take effect much later.
 import { SECOND } from '../../shared/core/clock.ts';
-import { healthOf } from '../fake/aws/elb-targets.ts';
-import type { FakeCloud } from '../fake/cloud.ts';
-import type { KubeObject } from '../fake/cluster.ts';
-import { instanceOf } from '../fake/fixtures.ts';
+import { healthOf } from '../../demo/world/aws/elb-targets.ts';
+import type { FakeCloud } from '../../demo/world/cloud.ts';
+import type { KubeObject } from '../../demo/world/cluster.ts';
+import { instanceOf } from '../../demo/world/fixtures.ts';
 import { hasExistedSince, ingressOf } from './ingresses.ts';
 import type { Installation } from './installation.ts';
 import type { ClusterLife } from './cluster-life.ts';

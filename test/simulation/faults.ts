@@ -1,8 +1,8 @@
 import { SECOND } from '../../shared/core/clock.ts';
 import { withoutDeadline } from '../../shared/core/retry.ts';
-import { noLag } from '../fake/aws/account.ts';
-import { lostReply, serverError, throttled } from '../fake/cloud.ts';
-import { connectionError, type FakeCluster, refusal } from '../fake/cluster.ts';
+import { noLag } from '../../demo/world/aws/account.ts';
+import { lostReply, serverError, throttled } from '../../demo/world/cloud.ts';
+import { connectionError, type FakeCluster, refusal } from '../../demo/world/cluster.ts';
 import { CALM } from './history.ts';
 import type { Installation } from './installation.ts';
 import type { Stage } from './stage.ts';

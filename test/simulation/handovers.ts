@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { MINUTE } from '../../shared/core/clock.ts';
 import { Handovers, OFFICE, RESTRICTED, type Start } from '../adopt/fixture.ts';
-import { AWS_PREFIX } from '../fake/fixtures.ts';
+import { AWS_PREFIX } from '../../demo/world/fixtures.ts';
 
 // Crashes `berth adopt` and `berth hand-back` at each of their writes, beside a model of each other controller.
 

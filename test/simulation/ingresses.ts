@@ -1,5 +1,5 @@
 // Ingresses and Gateways that come and go while AWS Load Balancer Controller is not there to clean up.
-import { addIngress, controllerAlb } from '../fake/ingresses.ts';
+import { addIngress, controllerAlb } from '../../demo/world/ingresses.ts';
 import { INGRESS_KINDS } from './history.ts';
 import type { ClusterLife } from './cluster-life.ts';
 import type { Stage } from './stage.ts';

@@ -10,7 +10,7 @@ import { parseSettings, type Settings } from '../../shared/core/settings.ts';
 import { type Handlers, localHandlers, type Ports } from '../../shared/controller/in-process/handlers.ts';
 import { LocalStack } from '../../shared/controller/in-process/stack.ts';
 import type { ClusterConnector } from '../../shared/cluster/connect.ts';
-import { seededRandom } from '../fake/random.ts';
+import { seededRandom } from '../../demo/world/random.ts';
 import type { ClusterLife } from './cluster-life.ts';
 import { CLUSTER_NAME, type Instance, type Stage } from './stage.ts';
 

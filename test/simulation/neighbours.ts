@@ -1,9 +1,9 @@
 // What other people have in the VPC, and what they do by hand to berth's resources.
-import { userOf } from '../fake/aws/elb-lookup.ts';
-import { registered } from '../fake/aws/elb-targets.ts';
-import type { Rule, Tagged } from '../fake/aws/records.ts';
-import { toList } from '../fake/aws/tags.ts';
-import type { Call, FakeCloud } from '../fake/cloud.ts';
+import { userOf } from '../../demo/world/aws/elb-lookup.ts';
+import { registered } from '../../demo/world/aws/elb-targets.ts';
+import type { Rule, Tagged } from '../../demo/world/aws/records.ts';
+import { toList } from '../../demo/world/aws/tags.ts';
+import type { Call, FakeCloud } from '../../demo/world/cloud.ts';
 import type { ClusterLife } from './cluster-life.ts';
 import { type MEDDLINGS, NAMES } from './history.ts';
 import { certificateArn, elasticIpFor, SPARE_SUBNETS, TAKEN_NAME, USER_GROUP } from './shape.ts';

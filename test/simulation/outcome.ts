@@ -1,11 +1,11 @@
 // What must hold once the faults have stopped. Each function lists what is still wrong.
-import { userOf } from '../fake/aws/elb-lookup.ts';
-import { healthOf, registered } from '../fake/aws/elb-targets.ts';
-import { interfaceOf, isUp, obstacle } from '../fake/aws/firewall.ts';
-import type { LoadBalancer, TargetGroup } from '../fake/aws/records.ts';
-import type { KubeObject } from '../fake/cluster.ts';
-import { holds, podPort } from '../fake/kube/endpoints.ts';
-import { trace } from '../fake/trace.ts';
+import { userOf } from '../../demo/world/aws/elb-lookup.ts';
+import { healthOf, registered } from '../../demo/world/aws/elb-targets.ts';
+import { interfaceOf, isUp, obstacle } from '../../demo/world/aws/firewall.ts';
+import type { LoadBalancer, TargetGroup } from '../../demo/world/aws/records.ts';
+import type { KubeObject } from '../../demo/world/cluster.ts';
+import { holds, podPort } from '../../demo/world/kube/endpoints.ts';
+import { trace } from '../../demo/world/trace.ts';
 import { servesAnother } from './deletions.ts';
 import { NAMES } from './history.ts';
 import { isBound } from './bindings.ts';

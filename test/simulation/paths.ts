@@ -1,9 +1,9 @@
-import { contains } from '../fake/aws/addresses.ts';
-import { interfaceOf, isUp } from '../fake/aws/firewall.ts';
-import { registered } from '../fake/aws/elb-targets.ts';
-import type { Target } from '../fake/aws/records.ts';
-import type { KubeObject } from '../fake/cluster.ts';
-import { type Packet, type Trace, traceService } from '../fake/trace.ts';
+import { contains } from '../../demo/world/aws/addresses.ts';
+import { interfaceOf, isUp } from '../../demo/world/aws/firewall.ts';
+import { registered } from '../../demo/world/aws/elb-targets.ts';
+import type { Target } from '../../demo/world/aws/records.ts';
+import type { KubeObject } from '../../demo/world/cluster.ts';
+import { type Packet, type Trace, traceService } from '../../demo/world/trace.ts';
 import type { ClusterLife } from './cluster-life.ts';
 import { isWanted, rangesOf, shapeOf } from './shape.ts';
 

@@ -1,6 +1,6 @@
 // Which Services berth or AWS must refuse, judged without berth's own validation.
-import type { LoadBalancer } from '../fake/aws/records.ts';
-import type { KubeObject } from '../fake/cluster.ts';
+import type { LoadBalancer } from '../../demo/world/aws/records.ts';
+import type { KubeObject } from '../../demo/world/cluster.ts';
 import type { ClusterLife } from './cluster-life.ts';
 import { resourcesOf } from './neighbours.ts';
 import { annotation, schemeOf, shapeOf } from './shape.ts';

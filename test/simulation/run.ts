@@ -1,8 +1,8 @@
 import { MINUTE, SECOND } from '../../shared/core/clock.ts';
 import { EVENT, WATCH_EVERY_SECONDS } from '../../shared/core/deployment.ts';
-import type { KubeObject } from '../fake/cluster.ts';
-import { instanceOf } from '../fake/fixtures.ts';
-import { holds, selects } from '../fake/kube/endpoints.ts';
+import type { KubeObject } from '../../demo/world/cluster.ts';
+import { instanceOf } from '../../demo/world/fixtures.ts';
+import { holds, selects } from '../../demo/world/kube/endpoints.ts';
 import { Bindings } from './bindings.ts';
 import { foreignLeaks, guardDeletions } from './deletions.ts';
 import { type CrashPoint, Faults } from './faults.ts';

@@ -2,10 +2,10 @@
 import { MINUTE, SECOND } from '../../shared/core/clock.ts';
 import { TIMEOUT_SECONDS } from '../../shared/core/deployment.ts';
 
-import { contains } from '../fake/aws/addresses.ts';
-import type { LoadBalancer, Rule, SecurityGroup, Tagged } from '../fake/aws/records.ts';
-import type { Call, FakeCloud } from '../fake/cloud.ts';
-import type { Change } from '../fake/kube/store.ts';
+import { contains } from '../../demo/world/aws/addresses.ts';
+import type { LoadBalancer, Rule, SecurityGroup, Tagged } from '../../demo/world/aws/records.ts';
+import type { Call, FakeCloud } from '../../demo/world/cloud.ts';
+import type { Change } from '../../demo/world/kube/store.ts';
 import type { ClusterLife } from './cluster-life.ts';
 import { BY_HAND, FOREIGN_TAG, resourcesOf } from './neighbours.ts';
 import { damageTo, workingPaths } from './paths.ts';

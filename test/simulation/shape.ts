@@ -1,7 +1,7 @@
 import { DEFAULT_CLASS } from '../../shared/core/settings.ts';
 import { digest } from '../../shared/core/text.ts';
-import type { KubeObject } from '../fake/cluster.ts';
-import { AWS_PREFIX, serviceManifest } from '../fake/fixtures.ts';
+import type { KubeObject } from '../../demo/world/cluster.ts';
+import { AWS_PREFIX, serviceManifest } from '../../demo/world/fixtures.ts';
 
 const tcp = (port: number) => ({ name: `tcp-${port}`, port, targetPort: 8000 + port });
 const udp = (port: number) => ({ name: `udp-${port}`, port, targetPort: 8000 + port, protocol: 'UDP' });

@@ -1,7 +1,7 @@
 import type { Handlers } from '../../shared/controller/in-process/handlers.ts';
-import { VirtualClock } from '../fake/clock.ts';
-import { FakeCloud } from '../fake/cloud.ts';
-import { type Random, seededRandom } from '../fake/random.ts';
+import { VirtualClock } from '../../demo/world/clock.ts';
+import { FakeCloud } from '../../demo/world/cloud.ts';
+import { type Random, seededRandom } from '../../demo/world/random.ts';
 import type { BindingAction, History, Weather } from './history.ts';
 
 import type { ClusterLife } from './cluster-life.ts';

@@ -1,10 +1,10 @@
 // What the cluster's users and its machines do.
 import { MINUTE, SECOND } from '../../shared/core/clock.ts';
 import { EVENT } from '../../shared/core/deployment.ts';
-import { interfaceOf } from '../fake/aws/firewall.ts';
-import { connectionError, type FakeCluster, refusal } from '../fake/cluster.ts';
-import { instanceOf, launchNode, launchPod, terminateNode } from '../fake/fixtures.ts';
-import { OWNED } from '../fake/other-controllers.ts';
+import { interfaceOf } from '../../demo/world/aws/firewall.ts';
+import { connectionError, type FakeCluster, refusal } from '../../demo/world/cluster.ts';
+import { instanceOf, launchNode, launchPod, terminateNode } from '../../demo/world/fixtures.ts';
+import { OWNED } from '../../demo/world/other-controllers.ts';
 import type { Faults } from './faults.ts';
 import { type Action, NAMES } from './history.ts';
 import type { Installation } from './installation.ts';

@@ -1,9 +1,9 @@
 import { describe, expect, test } from '@jest/globals';
 import { MINUTE } from '../../shared/core/clock.ts';
 import { sweepOnce } from '../../shared/commands/sweep/sweep.ts';
-import { serviceManifest } from '../fake/fixtures.ts';
-import * as peers from '../fake/other-controllers.ts';
-import { leftovers, serves } from '../fake/trace.ts';
+import { serviceManifest } from '../../demo/world/fixtures.ts';
+import * as peers from '../../demo/world/other-controllers.ts';
+import { leftovers, serves } from '../../demo/world/trace.ts';
 import {
   AT_ONCE,
   carrying,

@@ -1,10 +1,10 @@
 import { beforeEach, describe, expect, test } from '@jest/globals';
 import { MINUTE } from '../../shared/core/clock.ts';
-import { accessDenied, serverError } from '../fake/cloud.ts';
-import { FakeCluster, refusal } from '../fake/cluster.ts';
-import { instanceOf, serviceManifest } from '../fake/fixtures.ts';
-import type { World } from '../fake/world.ts';
-import * as peers from '../fake/other-controllers.ts';
+import { accessDenied, serverError } from '../../demo/world/cloud.ts';
+import { FakeCluster, refusal } from '../../demo/world/cluster.ts';
+import { instanceOf, serviceManifest } from '../../demo/world/fixtures.ts';
+import type { World } from '../../demo/world/world.ts';
+import * as peers from '../../demo/world/other-controllers.ts';
 import { AT_ONCE, contents, entryFor, look, remove, served } from './fixture.ts';
 
 let world: World;

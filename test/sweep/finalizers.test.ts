@@ -1,11 +1,11 @@
 // What `berth sweep --delete` does about berth's finalizer, and what it reports.
 import { expect, test } from '@jest/globals';
 import { MINUTE } from '../../shared/core/clock.ts';
-import { accessDenied, serverError } from '../fake/cloud.ts';
-import { FakeCluster, refusal } from '../fake/cluster.ts';
-import { launchNode, serviceManifest } from '../fake/fixtures.ts';
-import * as peers from '../fake/other-controllers.ts';
-import type { World } from '../fake/world.ts';
+import { accessDenied, serverError } from '../../demo/world/cloud.ts';
+import { FakeCluster, refusal } from '../../demo/world/cluster.ts';
+import { launchNode, serviceManifest } from '../../demo/world/fixtures.ts';
+import * as peers from '../../demo/world/other-controllers.ts';
+import type { World } from '../../demo/world/world.ts';
 import { after, entryFor, look, newWorld, remove, served } from './fixture.ts';
 
 const finalizers = ['berth/load-balancer'];

@@ -7,9 +7,9 @@ import { sweepReport, type SweepReport } from '../../shared/commands/sweep/repor
 import { sweep } from '../../shared/controller/sweep/sweep.ts';
 import { planTeardown, type TeardownOptions } from '../../shared/commands/teardown/plan.ts';
 import { tearDown } from '../../shared/commands/teardown/teardown.ts';
-import { serviceManifest } from '../fake/fixtures.ts';
-import { OWNED } from '../fake/other-controllers.ts';
-import { World, type WorldOptions } from '../fake/world.ts';
+import { serviceManifest } from '../../demo/world/fixtures.ts';
+import { OWNED } from '../../demo/world/other-controllers.ts';
+import { World, type WorldOptions } from '../../demo/world/world.ts';
 
 export const AT_ONCE = { includeForeign: true, graceSeconds: 0 };
 

@@ -1,8 +1,8 @@
 import { beforeEach, describe, expect, test } from '@jest/globals';
 import { MINUTE } from '../../shared/core/clock.ts';
-import { accessDenied } from '../fake/cloud.ts';
-import type { World } from '../fake/world.ts';
-import * as peers from '../fake/other-controllers.ts';
+import { accessDenied } from '../../demo/world/cloud.ts';
+import type { World } from '../../demo/world/world.ts';
+import * as peers from '../../demo/world/other-controllers.ts';
 import { AT_ONCE, carrying, contents, entryFor, invoke, look, newWorld, protect, remove } from './fixture.ts';
 
 const MARK = 'berth/orphaned-at';

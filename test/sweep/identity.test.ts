@@ -7,10 +7,10 @@ import {
 import { openSnapshot } from '../../shared/cluster/snapshot.ts';
 import { readTargets } from '../../shared/orphans/read-traffic.ts';
 import { resourceSets } from '../../shared/orphans/resource-sets.ts';
-import { accessDenied, serverError } from '../fake/cloud.ts';
-import { launchPod } from '../fake/fixtures.ts';
-import * as peers from '../fake/other-controllers.ts';
-import type { World } from '../fake/world.ts';
+import { accessDenied, serverError } from '../../demo/world/cloud.ts';
+import { launchPod } from '../../demo/world/fixtures.ts';
+import * as peers from '../../demo/world/other-controllers.ts';
+import type { World } from '../../demo/world/world.ts';
 import { newWorld } from './fixture.ts';
 
 let world: World;

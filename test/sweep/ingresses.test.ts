@@ -1,12 +1,12 @@
 import { beforeEach, describe, expect, test } from '@jest/globals';
 import { MINUTE } from '../../shared/core/clock.ts';
 import { METRIC } from '../../shared/core/deployment.ts';
-import { awsError } from '../fake/cloud.ts';
-import { refusal, respond } from '../fake/cluster.ts';
-import { launchPod } from '../fake/fixtures.ts';
-import { addIngress, controllerAlb, type IngressOptions } from '../fake/ingresses.ts';
-import * as peers from '../fake/other-controllers.ts';
-import type { World } from '../fake/world.ts';
+import { awsError } from '../../demo/world/cloud.ts';
+import { refusal, respond } from '../../demo/world/cluster.ts';
+import { launchPod } from '../../demo/world/fixtures.ts';
+import { addIngress, controllerAlb, type IngressOptions } from '../../demo/world/ingresses.ts';
+import * as peers from '../../demo/world/other-controllers.ts';
+import type { World } from '../../demo/world/world.ts';
 import {
   after,
   AT_ONCE,

@@ -1,11 +1,11 @@
 // `berth sweep --only`, and what an object that exists no longer uses.
 import { beforeEach, describe, expect, test } from '@jest/globals';
 import { sweepText } from '../../cli/output/sweep.ts';
-import { FakeCluster } from '../fake/cluster.ts';
-import { serviceManifest } from '../fake/fixtures.ts';
-import { addIngress, controllerAlb } from '../fake/ingresses.ts';
-import * as peers from '../fake/other-controllers.ts';
-import type { World } from '../fake/world.ts';
+import { FakeCluster } from '../../demo/world/cluster.ts';
+import { serviceManifest } from '../../demo/world/fixtures.ts';
+import { addIngress, controllerAlb } from '../../demo/world/ingresses.ts';
+import * as peers from '../../demo/world/other-controllers.ts';
+import type { World } from '../../demo/world/world.ts';
 import { after, AT_ONCE, balancers, contents, entryFor, newWorld, remove, served } from './fixture.ts';
 
 const ALL = { ...AT_ONCE, includeIngress: true };

@@ -1,9 +1,9 @@
 import { expect, test } from '@jest/globals';
 import { MINUTE } from '../../shared/core/clock.ts';
 import { release } from '../../shared/commands/release.ts';
-import { accessDenied } from '../fake/cloud.ts';
-import { serves } from '../fake/trace.ts';
-import type { World } from '../fake/world.ts';
+import { accessDenied } from '../../demo/world/cloud.ts';
+import { serves } from '../../demo/world/trace.ts';
+import type { World } from '../../demo/world/world.ts';
 import { carrying, contents, remove, runtimeOf, served } from './fixture.ts';
 
 const run = (world: World, options = {}, settings = {}) =>

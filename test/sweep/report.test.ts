@@ -4,7 +4,7 @@ import { sweepText } from '../../cli/output/sweep.ts';
 import { table } from '../../cli/output/table.ts';
 import { describeResources } from '../../shared/iam/policies.ts';
 import { MINUTE } from '../../shared/core/clock.ts';
-import * as peers from '../fake/other-controllers.ts';
+import * as peers from '../../demo/world/other-controllers.ts';
 import { AT_ONCE, entryFor, look, newWorld, remove, served } from './fixture.ts';
 
 const environment = { ...process.env };

@@ -3,10 +3,10 @@ import { describe, expect, test } from '@jest/globals';
 import { MINUTE, SECOND } from '../../shared/core/clock.ts';
 import { METRIC } from '../../shared/core/deployment.ts';
 import { sweep } from '../../shared/controller/sweep/sweep.ts';
-import { accessDenied, serverError } from '../fake/cloud.ts';
-import { serviceManifest } from '../fake/fixtures.ts';
-import * as peers from '../fake/other-controllers.ts';
-import type { World } from '../fake/world.ts';
+import { accessDenied, serverError } from '../../demo/world/cloud.ts';
+import { serviceManifest } from '../../demo/world/fixtures.ts';
+import * as peers from '../../demo/world/other-controllers.ts';
+import type { World } from '../../demo/world/world.ts';
 import {
   AT_ONCE,
   balancers,

@@ -1,10 +1,10 @@
 import { describe, expect, test } from '@jest/globals';
 import { MINUTE } from '../../shared/core/clock.ts';
 import { METRIC } from '../../shared/core/deployment.ts';
-import { serverError } from '../fake/aws/errors.ts';
-import { serviceManifest } from '../fake/fixtures.ts';
-import * as peers from '../fake/other-controllers.ts';
-import { leftovers } from '../fake/trace.ts';
+import { serverError } from '../../demo/world/aws/errors.ts';
+import { serviceManifest } from '../../demo/world/fixtures.ts';
+import * as peers from '../../demo/world/other-controllers.ts';
+import { leftovers } from '../../demo/world/trace.ts';
 import { AT_ONCE, carrying, invoke, lastMetric, newWorld, served } from './fixture.ts';
 
 const names = (count: number) => Array.from({ length: count }, (_, index) => `web-${index}`);

@@ -2,10 +2,10 @@ import { describe, expect, test } from '@jest/globals';
 import { MINUTE } from '../../shared/core/clock.ts';
 import { METRIC } from '../../shared/core/deployment.ts';
 import { sweep } from '../../shared/controller/sweep/sweep.ts';
-import { FakeCluster } from '../fake/cluster.ts';
-import { serviceManifest } from '../fake/fixtures.ts';
-import * as peers from '../fake/other-controllers.ts';
-import type { World } from '../fake/world.ts';
+import { FakeCluster } from '../../demo/world/cluster.ts';
+import { serviceManifest } from '../../demo/world/fixtures.ts';
+import * as peers from '../../demo/world/other-controllers.ts';
+import type { World } from '../../demo/world/world.ts';
 import {
   AT_ONCE,
   balancers,

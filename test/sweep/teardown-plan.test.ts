@@ -1,12 +1,12 @@
 // What teardown tells the person who confirms, and when it refuses.
 import { describe, expect, test } from '@jest/globals';
 import { SECOND } from '../../shared/core/clock.ts';
-import { accessDenied, serverError } from '../fake/cloud.ts';
-import { FakeCluster } from '../fake/cluster.ts';
-import { launchNode, serviceManifest } from '../fake/fixtures.ts';
-import { addIngress, controllerAlb } from '../fake/ingresses.ts';
-import * as peers from '../fake/other-controllers.ts';
-import type { World } from '../fake/world.ts';
+import { accessDenied, serverError } from '../../demo/world/cloud.ts';
+import { FakeCluster } from '../../demo/world/cluster.ts';
+import { launchNode, serviceManifest } from '../../demo/world/fixtures.ts';
+import { addIngress, controllerAlb } from '../../demo/world/ingresses.ts';
+import * as peers from '../../demo/world/other-controllers.ts';
+import type { World } from '../../demo/world/world.ts';
 import { after, balancers, newWorld, plan, served, teardown, terminateInstances } from './fixture.ts';
 
 const always = { times: Infinity };

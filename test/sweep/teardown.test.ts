@@ -2,14 +2,14 @@ import { describe, expect, test } from '@jest/globals';
 import { MINUTE, SECOND } from '../../shared/core/clock.ts';
 import { Failure } from '../../shared/core/failure.ts';
 import { planTeardown } from '../../shared/commands/teardown/plan.ts';
-import { accessDenied } from '../fake/aws/errors.ts';
-import { throttled } from '../fake/cloud.ts';
-import { FakeCluster } from '../fake/cluster.ts';
-import { launchNode, launchPod, serviceManifest, terminateNode } from '../fake/fixtures.ts';
-import { refusal } from '../fake/kube/api-server.ts';
-import * as peers from '../fake/other-controllers.ts';
-import { leftovers, serves } from '../fake/trace.ts';
-import type { World } from '../fake/world.ts';
+import { accessDenied } from '../../demo/world/aws/errors.ts';
+import { throttled } from '../../demo/world/cloud.ts';
+import { FakeCluster } from '../../demo/world/cluster.ts';
+import { launchNode, launchPod, serviceManifest, terminateNode } from '../../demo/world/fixtures.ts';
+import { refusal } from '../../demo/world/kube/api-server.ts';
+import * as peers from '../../demo/world/other-controllers.ts';
+import { leftovers, serves } from '../../demo/world/trace.ts';
+import type { World } from '../../demo/world/world.ts';
 import {
   contents,
   newWorld,

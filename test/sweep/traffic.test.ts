@@ -4,12 +4,12 @@ import { sweepText } from '../../cli/output/sweep.ts';
 import { MINUTE } from '../../shared/core/clock.ts';
 import { METRIC } from '../../shared/core/deployment.ts';
 import type { SweepReport } from '../../shared/commands/sweep/report.ts';
-import { FakeCluster } from '../fake/cluster.ts';
-import { launchNode, launchPod, serviceManifest } from '../fake/fixtures.ts';
-import { refusal } from '../fake/kube/api-server.ts';
-import * as peers from '../fake/other-controllers.ts';
-import { leftovers } from '../fake/trace.ts';
-import type { World } from '../fake/world.ts';
+import { FakeCluster } from '../../demo/world/cluster.ts';
+import { launchNode, launchPod, serviceManifest } from '../../demo/world/fixtures.ts';
+import { refusal } from '../../demo/world/kube/api-server.ts';
+import * as peers from '../../demo/world/other-controllers.ts';
+import { leftovers } from '../../demo/world/trace.ts';
+import type { World } from '../../demo/world/world.ts';
 import {
   balancers,
   contents,

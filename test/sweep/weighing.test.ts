@@ -4,11 +4,11 @@ import { toPairs } from '../../shared/aws/pairs.ts';
 import { readOwnSet, weigh } from '../../shared/orphans/read-evidence.ts';
 import { weighAll } from '../../shared/orphans/read-vpc.ts';
 import { read } from '../../shared/orphans/collect.ts';
-import { FakeCluster } from '../fake/cluster.ts';
-import { launchNode, serviceManifest } from '../fake/fixtures.ts';
-import { controllerAlb } from '../fake/ingresses.ts';
-import * as peers from '../fake/other-controllers.ts';
-import type { World } from '../fake/world.ts';
+import { FakeCluster } from '../../demo/world/cluster.ts';
+import { launchNode, serviceManifest } from '../../demo/world/fixtures.ts';
+import { controllerAlb } from '../../demo/world/ingresses.ts';
+import * as peers from '../../demo/world/other-controllers.ts';
+import type { World } from '../../demo/world/world.ts';
 import { evidence, finding } from '../orphans/builders.ts';
 import { AT_ONCE, entryFor, look, newWorld, remove, served, terminateInstances } from './fixture.ts';
 

@@ -1,6 +1,6 @@
 import { expect, test } from '@jest/globals';
 import { MINUTE, SECOND } from '../../shared/core/clock.ts';
-import type { KubeObject } from '../fake/cluster.ts';
+import type { KubeObject } from '../../demo/world/cluster.ts';
 import { Fixture } from '../reconcile/fixture.ts';
 
 function overwrite({ cluster }: Fixture, change: (service: KubeObject) => unknown) {

@@ -2,9 +2,9 @@ import { describe, expect, test } from '@jest/globals';
 import { MINUTE, SECOND } from '../../shared/core/clock.ts';
 import { Failure } from '../../shared/core/failure.ts';
 import { localHandlers } from '../../shared/controller/in-process/handlers.ts';
-import { refusal, respond } from '../fake/cluster.ts';
-import { launchPod, serviceManifest } from '../fake/fixtures.ts';
-import type { World } from '../fake/world.ts';
+import { refusal, respond } from '../../demo/world/cluster.ts';
+import { launchPod, serviceManifest } from '../../demo/world/fixtures.ts';
+import type { World } from '../../demo/world/world.ts';
 import { Fixture, IP_TARGETS } from '../reconcile/fixture.ts';
 import { listening } from '../route/listening.ts';
 

@@ -1,8 +1,8 @@
-import { paint, wrap } from '../../cli/output/table.ts';
-import type { Log } from '../../shared/core/log.ts';
-import { printable } from '../../shared/core/text.ts';
-import { trace } from '../fake/trace.ts';
-import type { World } from '../fake/world.ts';
+import { paint, wrap } from '../cli/output/table.ts';
+import type { Log } from '../shared/core/log.ts';
+import { printable } from '../shared/core/text.ts';
+import { trace } from './world/trace.ts';
+import type { World } from './world/world.ts';
 
 const VOICES = {
   you: 'cyan',

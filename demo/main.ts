@@ -1,11 +1,13 @@
-import '../loopback.ts';
 import { Command } from 'commander';
 import { join, resolve } from 'node:path';
-import { ConfigurationError } from '../../shared/core/failure.ts';
-import { printable } from '../../shared/core/text.ts';
+import { ConfigurationError } from '../shared/core/failure.ts';
+import { printable } from '../shared/core/text.ts';
 import { showScan } from './scan.ts';
 import { readServices } from './services.ts';
 import { tellStory } from './story.ts';
+
+// The SDK's notice about Node's version would come in the middle of the story.
+process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';
 
 // A reader such as `head` may leave before the story ends.
 process.stdout.on('error', (error: NodeJS.ErrnoException) => {

@@ -1,7 +1,7 @@
-import { scanText } from '../../cli/output/scan.ts';
-import { paint, paragraph } from '../../cli/output/table.ts';
-import { leakyAccount } from '../fake/leaky-account.ts';
-import { scanOf } from '../scan/fixture.ts';
+import { scanText } from '../cli/output/scan.ts';
+import { paint, paragraph } from '../cli/output/table.ts';
+import { leakyAccount } from './world/leaky-account.ts';
+import { scanOf } from './world/scanning.ts';
 
 export async function showScan() {
   const world = await leakyAccount();

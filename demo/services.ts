@@ -1,11 +1,11 @@
-import { ConfigurationError } from '../../shared/core/failure.ts';
-import { readManifests } from '../../shared/commands/plan/manifests/read.ts';
-import { readAnnotations } from '../../shared/annotations/read.ts';
-import { canonicalCidr } from '../fake/aws/addresses.ts';
-import type { Tagged } from '../fake/aws/records.ts';
-import type { KubeObject } from '../fake/cluster.ts';
-import { launchPod } from '../fake/fixtures.ts';
-import type { World } from '../fake/world.ts';
+import { ConfigurationError } from '../shared/core/failure.ts';
+import { readManifests } from '../shared/commands/plan/manifests/read.ts';
+import { readAnnotations } from '../shared/annotations/read.ts';
+import { canonicalCidr } from './world/aws/addresses.ts';
+import type { Tagged } from './world/aws/records.ts';
+import type { KubeObject } from './world/cluster.ts';
+import { launchPod } from './world/fixtures.ts';
+import type { World } from './world/world.ts';
 
 /** The Services of type LoadBalancer in these files. Of two with one name, the last counts, as with kubectl. */
 export async function readServices(paths: string[]): Promise<KubeObject[]> {

@@ -1,11 +1,11 @@
-import { MINUTE, SECOND } from '../../shared/core/clock.ts';
-import { DEFAULT_CLASS } from '../../shared/core/settings.ts';
-import { throttled } from '../fake/cloud.ts';
-import type { KubeObject } from '../fake/cluster.ts';
-import { AWS_PREFIX, launchNode } from '../fake/fixtures.ts';
-import { keyOf } from '../fake/kube/store.ts';
-import { leftovers } from '../fake/trace.ts';
-import { World } from '../fake/world.ts';
+import { MINUTE, SECOND } from '../shared/core/clock.ts';
+import { DEFAULT_CLASS } from '../shared/core/settings.ts';
+import { throttled } from './world/cloud.ts';
+import type { KubeObject } from './world/cluster.ts';
+import { AWS_PREFIX, launchNode } from './world/fixtures.ts';
+import { keyOf } from './world/kube/store.ts';
+import { leftovers } from './world/trace.ts';
+import { World } from './world/world.ts';
 import { Narrator } from './narrator.ts';
 import { furnish, nodeLabelsFor, startPods } from './services.ts';
 
