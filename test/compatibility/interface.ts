@@ -2,22 +2,42 @@
 import type { Command } from 'commander';
 import { CONTEXT_KEYS } from '../../infra/context.ts';
 import * as exported from '../../infra/index.ts';
+import { type Annotation, ANNOTATIONS } from '../../shared/annotations/annotations.ts';
+import { displayName } from '../../shared/annotations/read.ts';
 import { EVENT, METRIC } from '../../shared/core/deployment.ts';
 import { parseSettings } from '../../shared/core/settings.ts';
 import { MAX_USER_TAGS } from '../../shared/core/user-tags.ts';
 import { RBAC_GROUP } from '../../shared/kube/rbac.ts';
+import { ACCEPTS_TAG } from '../../shared/model/binding.ts';
+import { HANDOVER_CONDITION } from '../../shared/model/handover.ts';
 import {
+  BINDINGS_CONDITION,
   DIAGNOSTICS_CONDITION,
   FINALIZER,
   READINESS_GATE,
   READY_CONDITION,
+  RETRIED_CONDITION,
 } from '../../shared/model/service.ts';
 import { FOREIGN_TAG, TAG } from '../../shared/model/tags.ts';
-import { type Annotation, ANNOTATIONS } from '../../shared/annotations/annotations.ts';
-import { displayName } from '../../shared/annotations/read.ts';
+import { evaluate } from '../infra/evaluate.ts';
 import { ENV, REQUIRED, synthesize, templateOf } from '../infra/synthesize.ts';
 
-const VERBS = ['status', 'validate', 'doctor', 'run', 'plan', 'sweep', 'teardown', 'release', 'rbac'];
+const VERBS = [
+  'scan',
+  'status',
+  'validate',
+  'doctor',
+  'retry',
+  'run',
+  'plan',
+  'adopt',
+  'hand-back',
+  'sweep',
+  'teardown',
+  'release',
+  'rbac',
+  'iam',
+];
 
 async function verbs() {
   const modules = [];
@@ -81,6 +101,16 @@ function construct() {
   ];
 }
 
+/** The parameter in SSM, from which the commands read a deployed stack's settings. */
+export function publishedParameter(): { Name: string; Value: string } {
+  const template = synthesize({ maxDeletions: 3, defaultTags: { env: 'test' } });
+  const { Resources } = evaluate({ Parameters: {}, Rules: {}, Outputs: {}, ...template }, {});
+  const { Name, Value } = Object.values<any>(Resources).find(
+    ({ Type }) => Type === 'AWS::SSM::Parameter',
+  ).Properties;
+  return { Name, Value };
+}
+
 export async function publicInterface(): Promise<string[]> {
   const annotations = Object.values(ANNOTATIONS) as Annotation<unknown>[];
   return [
@@ -88,11 +118,17 @@ export async function publicInterface(): Promise<string[]> {
     ...construct(),
     ...stacks(),
     ...annotations.map((each) => `annotation ${displayName(each)}`),
-    ...Object.values({ ...TAG, ...FOREIGN_TAG }).map((key) => `tag ${key}`),
+    ...Object.values({ ...TAG, ...FOREIGN_TAG, ACCEPTS_TAG }).map((key) => `tag ${key}`),
     ...Object.values(METRIC).map((name) => `metric ${name}`),
     ...Object.values(EVENT).map((name) => `event ${name}`),
     `finalizer ${FINALIZER}`,
-    ...[READY_CONDITION, DIAGNOSTICS_CONDITION].map((type) => `condition ${type}`),
+    ...[
+      READY_CONDITION,
+      DIAGNOSTICS_CONDITION,
+      BINDINGS_CONDITION,
+      HANDOVER_CONDITION,
+      RETRIED_CONDITION,
+    ].map((type) => `condition ${type}`),
     `readiness gate ${READINESS_GATE}`,
     `Kubernetes group ${RBAC_GROUP}`,
     `${MAX_USER_TAGS} user tags`,

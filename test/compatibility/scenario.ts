@@ -1,16 +1,17 @@
-// Has berth store one of everything, for a recording.
-import { MINUTE } from '../../shared/core/clock.ts';
-import { localHandlers } from '../../shared/controller/in-process/handlers.ts';
-import { release } from '../../shared/commands/release.ts';
+// Has berth store a Service of each kind and at each point of its life, for a recording's `stored.json`.
 import { awsError } from '../../demo/world/cloud.ts';
-import { AWS_PREFIX, serviceManifest } from '../../demo/world/fixtures.ts';
-import { World } from '../../demo/world/world.ts';
-import { changeBackends, madeBy, prepare, type Recording, SETTINGS, type Write } from './recording.ts';
+import { AWS_PREFIX } from '../../demo/world/fixtures.ts';
+import { release } from '../../shared/commands/release.ts';
+import { localHandlers } from '../../shared/controller/in-process/handlers.ts';
+import { MINUTE } from '../../shared/core/clock.ts';
+import { Recorder } from './recorder.ts';
+import type { Recording } from './recording.ts';
+import { changeBackends, prepare } from './site.ts';
 
 const port = (name: string, number: number, more = {}) => ({ name, port: number, targetPort: 8080, ...more });
 const IP = { 'nlb-target-type': 'ip' };
 
-function servicesOfEachKind(given: Recording['given']): [string, object?, Record<string, string>?][] {
+function servicesOfEachKind(given: ReturnType<typeof prepare>): [string, object?, Record<string, string>?][] {
   const mostTags = Array.from({ length: 35 }, (_, index) => `tag${index}=x`).join();
   return [
     ['plain'],
@@ -53,40 +54,25 @@ export async function recordStoredState(): Promise<Recording> {
   const queued: Recording['queued'] = { work: [], delay: [] };
   let holding = false;
   const hold = async (queue: string[], bodies: string[]) => bodies.map((body) => void queue.push(body));
-  const world = new World({
-    nodes: 0,
-    settings: SETTINGS,
-    handlers: (runtime, ports) => {
-      const real = localHandlers(runtime, ports);
-      return {
-        ...real,
-        reconcile: (bodies, ...rest) =>
-          holding ? hold(queued.work, bodies) : real.reconcile(bodies, ...rest),
-        route: (bodies, ...rest) => (holding ? hold(queued.delay, bodies) : real.route(bodies, ...rest)),
-      };
-    },
+  const world = new Recorder(undefined, (runtime, ports) => {
+    const real = localHandlers(runtime, ports);
+    return {
+      ...real,
+      reconcile: (bodies, ...rest) => (holding ? hold(queued.work, bodies) : real.reconcile(bodies, ...rest)),
+      route: (bodies, ...rest) => (holding ? hold(queued.delay, bodies) : real.route(bodies, ...rest)),
+    };
   });
   const { cloud, cluster, clock } = world;
-  const writes: Write[] = [];
-  cloud.intercept(async ({ service, action, input, write }, proceed) => {
-    const output = await proceed();
-    if (write) writes.push({ service, action, input, made: madeBy(action, output) } as Write);
-    return output;
-  });
   const given = prepare(world);
-  const create = async (...service: Parameters<typeof serviceManifest>) => {
-    cluster.apply(serviceManifest(...service));
-    await world.settle();
-  };
 
   await world.start();
-  await create('released');
+  await world.create('released');
   await world.stop();
   await clock.run(release(world.runtime, world.ctx));
   cluster.delete('released');
 
   await world.start();
-  for (const service of servicesOfEachKind(given)) await create(...service);
+  for (const service of servicesOfEachKind(given)) await world.create(...service);
   cluster.delete('retained');
   cluster.delete('protected');
   cloud.fail('SetIpAddressType', awsError('ValidationError', 'Not for this load balancer'));
@@ -117,5 +103,6 @@ export async function recordStoredState(): Promise<Recording> {
   changeBackends(world);
   await world.settle();
   await world.stop();
-  return { time: clock.now(), clusterUid: cluster.uid, given, writes, services: cluster.services(), queued };
+  // A replay makes the pods with `prepare` and `changeBackends`.
+  return { ...world.recording(), pods: undefined, given, queued };
 }

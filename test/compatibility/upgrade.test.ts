@@ -1,11 +1,11 @@
 import { describe, expect, test } from '@jest/globals';
-import { MINUTE } from '../../shared/core/clock.ts';
 import { awsError } from '../../demo/world/cloud.ts';
 import { AWS_PREFIX, serviceManifest } from '../../demo/world/fixtures.ts';
 import { leftovers, serves } from '../../demo/world/trace.ts';
-import type { World } from '../../demo/world/world.ts';
-import { publicInterface } from './interface.ts';
-import { FORMATS, recorded, type Recording, replay } from './recording.ts';
+import { World } from '../../demo/world/world.ts';
+import { MINUTE } from '../../shared/core/clock.ts';
+import { FORMATS, recorded, type Recording } from './recording.ts';
+import { replay } from './replay.ts';
 
 const of = (name: string) => ({ 'berth/service': `default/${name}` });
 const nlb = ({ cloud }: World, name: string) =>
@@ -19,13 +19,8 @@ describe.each(FORMATS)('after an upgrade from %s', (format) => {
     .filter(({ status }) => status.conditions.some(({ reason }: any) => reason === 'Serving'))
     .map(({ metadata }) => metadata.name);
 
-  test('every flag, prop, export, annotation and logical id is still there', async () => {
-    const today = new Set(await publicInterface());
-    expect(recorded<string[]>(format, 'interface').filter((line) => !today.has(line))).toEqual([]);
-  });
-
   test('every Service keeps its load balancer, target groups, listeners and security group', async () => {
-    const world = await replay(recording);
+    const world = await replay(recording, World);
     const { cloud, cluster } = world;
     const ids = () =>
       [cloud.loadBalancers, cloud.targetGroups, cloud.listeners, cloud.securityGroups]
@@ -50,13 +45,8 @@ describe.each(FORMATS)('after an upgrade from %s', (format) => {
   });
 
   test('the queued messages alone finish the work that they stand for', async () => {
-    const world = await replay(recording);
-    const { work, delay } = world.launch({ schedules: false });
-    await work.send(
-      recording.queued.work.map((body) => ({ body, groupId: JSON.parse(body).service ?? 'cluster' })),
-    );
-    await delay.send(recording.queued.delay.map((body) => ({ body })));
-    await world.settle();
+    const world = await replay(recording, World);
+    await world.workOffQueues();
 
     expect(world.logs.filter(({ message }) => message.startsWith('Refused'))).toEqual([]);
     expect(serves(world, 'edited')).toBe(true);
@@ -67,7 +57,7 @@ describe.each(FORMATS)('after an upgrade from %s', (format) => {
   });
 
   test("an orphan's mark counts, and what was retained, protected or released stays", async () => {
-    const world = await replay(recording);
+    const world = await replay(recording, World);
     const [hostname, released] = [nlb(world, 'retained').hostname, targetGroups(world, 'released')];
     await world.sweep();
     expect(leftovers(world.cloud, of('orphan'))).toEqual([]);
@@ -81,7 +71,7 @@ describe.each(FORMATS)('after an upgrade from %s', (format) => {
   });
 
   test('conditions keep their meaning: a wait keeps its age, and a rejection is tried again', async () => {
-    const world = await replay(recording);
+    const world = await replay(recording, World);
     const { cloud, cluster } = world;
     const names = ['advised', 'invalid', 'blocked', 'rejected', 'stuck'];
     const before = names.map((name) => cluster.condition(name));
@@ -106,7 +96,7 @@ describe.each(FORMATS)('after an upgrade from %s', (format) => {
   });
 
   test('tags and attributes that the release set are undone when their annotations go', async () => {
-    const world = await (await replay(recording)).start();
+    const world = await (await replay(recording, World)).start();
     world.cluster.edit(
       'public',
       ({ metadata }) => (metadata.annotations = { [`${AWS_PREFIX}scheme`]: 'internet-facing' }),
@@ -121,7 +111,7 @@ describe.each(FORMATS)('after an upgrade from %s', (format) => {
   });
 
   test('deleting every Service leaves only what was retained', async () => {
-    const world = await (await replay(recording)).start();
+    const world = await (await replay(recording, World)).start();
     for (const { metadata } of world.cluster.services()) world.cluster.delete(metadata.name);
     await world.settle();
     expect(world.cluster.services()).toEqual([]);

@@ -6,7 +6,17 @@ import { until } from './harness/until.ts';
 import type { World } from './harness/world.ts';
 
 /** These values come from a fixed list, which scripts compare with. */
-const ENUMERATED = ['action', 'check', 'condition', 'kind', 'maker', 'obstacle', 'type', 'verdict'];
+const ENUMERATED = [
+  'action',
+  'check',
+  'condition',
+  'kind',
+  'maker',
+  'obstacle',
+  'outcome',
+  'type',
+  'verdict',
+];
 
 function keysOf(value: unknown, path = ''): string[] {
   if (Array.isArray(value)) return [`${path}: array`, ...value.flatMap((item) => keysOf(item, `${path}[]`))];
@@ -22,7 +32,7 @@ export async function recordCommands(world: World): Promise<string[]> {
   const lines = new Set<string>();
   const admin = { KUBECONFIG: world.cluster.api.kubeconfig('admin') };
   const run = async (situation: string, command: string, input?: object) => {
-    const args = [...command.split(' '), ...target(world)];
+    const args = [...command.split(' '), ...(command.startsWith('scan') ? [] : target(world))];
     const { code, stdout } = await berth(world, args, { env: admin, input: input && JSON.stringify(input) });
     const keys = command.includes('-o json') ? keysOf(JSON.parse(stdout)) : [];
     for (const line of [`exits ${code}`, ...keys]) lines.add(`${situation}: berth ${command} ${line}`);
@@ -34,6 +44,11 @@ export async function recordCommands(world: World): Promise<string[]> {
   await run('serving', 'validate -o json');
   await world.cluster.createService(service('bad', { scheme: 'sideways' }));
   await until('the refusal', async () => (await world.cluster.readyCondition('bad'))?.reason === 'Invalid');
+  await Promise.all([
+    run('serving', 'retry web -o json'),
+    run('invalid', 'retry bad -o json'),
+    run('no name', 'retry'),
+  ]);
   await controller.stop();
   await world.cluster.forceDeleteService('gone');
 
@@ -60,6 +75,13 @@ export async function recordCommands(world: World): Promise<string[]> {
     run('mistyped', 'sweep --no-such-flag'),
     run('live', 'teardown --yes'),
   ]);
+  await Promise.all([
+    run("berth's already", 'adopt web --dry-run'),
+    run('no such Service', 'adopt missing --dry-run'),
+    run('never adopted', 'hand-back web --dry-run'),
+    run('any', 'iam status'),
+  ]);
+  await run('an orphan', 'scan --all -o json');
   await run('an orphan', 'sweep -o json');
   await run('an orphan', 'sweep --delete -o json');
   await run('an orphan', 'sweep --delete --grace 0s -o json');
