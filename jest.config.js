@@ -1,12 +1,35 @@
 const common = {
-  extensionsToTreatAsEsm: ['.ts'],
-  transform: { '\\.ts$': ['@swc/jest', { jsc: { target: 'es2023' } }] },
+  runtime: '<rootDir>/test/runner/runtime.js',
+  transform: {},
   setupFiles: ['<rootDir>/test/loopback.ts'],
 };
 
+const projects = [
+  {
+    ...common,
+    displayName: 'unit',
+    testMatch: ['<rootDir>/test/**/*.test.ts'],
+    testPathIgnorePatterns: ['<rootDir>/test/e2e/', '\\.long\\.test\\.ts$'],
+  },
+  {
+    ...common,
+    displayName: 'long',
+    testMatch: ['<rootDir>/test/**/*.long.test.ts'],
+  },
+  {
+    ...common,
+    displayName: 'e2e',
+    testMatch: ['<rootDir>/test/e2e/**/*.test.ts'],
+    globalSetup: '<rootDir>/test/e2e/global-setup.ts',
+    transform: { '\\.ts$': ['@swc/jest', { jsc: { target: 'es2023' } }] },
+  },
+];
+
+const chosen = projects.find(({ displayName }) => process.argv.includes(`--selectProjects=${displayName}`));
+
 const junit = {
   outputDirectory: 'reports',
-  outputName: process.argv.includes('e2e') ? 'e2e.xml' : 'unit.xml',
+  outputName: `${chosen?.displayName ?? 'all'}.xml`,
   suiteNameTemplate: '{filepath}',
   classNameTemplate: '{filepath}',
   titleTemplate: '{title}',
@@ -16,21 +39,6 @@ const junit = {
 export default {
   testTimeout: 120_000,
   maxWorkers: '100%',
-  // Node never frees the ES modules that a test file has loaded, so a worker is replaced before it fills its heap.
-  workerIdleMemoryLimit: '1GB',
   reporters: ['default', ['jest-junit', junit]],
-  projects: [
-    {
-      ...common,
-      displayName: 'unit',
-      testMatch: ['<rootDir>/test/**/*.test.ts'],
-      testPathIgnorePatterns: ['<rootDir>/test/e2e/'],
-    },
-    {
-      ...common,
-      displayName: 'e2e',
-      testMatch: ['<rootDir>/test/e2e/**/*.test.ts'],
-      globalSetup: '<rootDir>/test/e2e/global-setup.ts',
-    },
-  ],
+  projects,
 };

@@ -41,8 +41,13 @@ export const SCENARIOS = {
 
 export type Scenario = keyof typeof SCENARIOS;
 
-/** Runs a scenario once for each call that it makes, crashing before that call, and once more, crashing after it. */
-export async function* crashEverywhere(scenario: Scenario): AsyncGenerator<Result & { point: string }> {
+const isRead = (call: string) => /^(Describe|Get|List|GET )/.test(call);
+
+/** Runs a scenario twice for each call that it makes: one run crashes before the call, and the other after it. */
+export async function* crashEverywhere(
+  scenario: Scenario,
+  { onlyWrites = false } = {},
+): AsyncGenerator<Result & { point: string }> {
   const steps = SCENARIOS[scenario].map((action, index) => ({ afterSeconds: index === 0 ? 5 : 90, action }));
   const history: History = {
     dice: 0,
@@ -57,9 +62,20 @@ export async function* crashEverywhere(scenario: Scenario): AsyncGenerator<Resul
   const undisturbed = await run(history);
   if (undisturbed.violation) return yield { ...undisturbed, point: `${scenario}, with no crash` };
   for (const [call, name] of undisturbed.calls.entries()) {
+    if (onlyWrites && isRead(name)) continue;
     for (const after of [false, true]) {
       const point = `${scenario}, crashed ${after ? 'after' : 'before'} call ${call} (${name})`;
       yield { ...(await run(history, { crash: { call, after } })), point };
     }
   }
+}
+
+/** Counts a scenario's crash points, and lists the points that broke an invariant or did not crash exactly once. */
+export async function surveyCrashes(...args: Parameters<typeof crashEverywhere>) {
+  const outcomes = [];
+  for await (const { point, violation, faults } of crashEverywhere(...args)) {
+    outcomes.push({ point, violation, crashes: Object.keys(faults).length });
+  }
+  const failed = outcomes.filter(({ violation, crashes }) => violation ?? crashes !== 1);
+  return { points: outcomes.length, failed };
 }

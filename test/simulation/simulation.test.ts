@@ -1,5 +1,5 @@
 import { describe, expect, test } from '@jest/globals';
-import { crashEverywhere } from './crash-points.ts';
+import { surveyCrashes } from './crash-points.ts';
 import { historyOf } from './history.ts';
 import { NEAR_MISSES } from './near-misses.ts';
 import { run } from './run.ts';
@@ -28,15 +28,13 @@ test.each(Object.entries(NEAR_MISSES))('no invariant breaks when %s', async (_, 
   expect((await run(history)).violation).toBeUndefined();
 });
 
+// A read changes nothing, so a crash around a read leaves much the same state as a crash before the next write.
+// crashes.long.test.ts crashes around the reads too.
 test.each(['create', 'update', 'delete'] as const)(
-  '%s survives a crash before or after any call',
+  '%s survives a crash before or after any write',
   async (scenario) => {
-    const outcomes = [];
-    for await (const { point, violation, faults } of crashEverywhere(scenario)) {
-      outcomes.push({ point, violation, crashes: Object.keys(faults).length });
-    }
-    expect(outcomes.length).toBeGreaterThan(40);
-    expect(outcomes.filter(({ violation, crashes }) => violation ?? crashes !== 1)).toEqual([]);
+    const { points, failed } = await surveyCrashes(scenario, { onlyWrites: true });
+    expect(failed).toEqual([]);
+    expect(points).toBeGreaterThan(30);
   },
-  600_000,
 );
