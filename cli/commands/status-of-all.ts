@@ -7,7 +7,7 @@ import { counted } from '../../shared/core/text.ts';
 import { type ClusterSummary, summarize } from '../../shared/commands/status/fleet.ts';
 import { inspectServices } from '../../shared/commands/status/status.ts';
 import { UnknownContext } from '../connect/cluster-name.ts';
-import { withoutSilentCluster } from '../../shared/orphans/read-vpc.ts';
+import { failFastIfSilent } from '../../shared/orphans/read-vpc.ts';
 import { wasInterrupted } from '../connect/interruption.ts';
 import { type ContextTarget, kubeContexts } from '../connect/kubeconfig.ts';
 import { openSession } from '../connect/session.ts';
@@ -29,7 +29,7 @@ async function summaryOf(target: ContextTarget, options: Options): Promise<Clust
     const log = withFields(stderrLog('warn'), { key: context });
     const { runtime, ctx, config, installation } = await openSession(options, log, target);
     known = { cluster: runtime.settings.clusterName, region: config.region, version: installation?.version };
-    const reports = await inspectServices(await withoutSilentCluster(runtime, ctx), ctx, {
+    const reports = await inspectServices(await failFastIfSilent(runtime, ctx), ctx, {
       namespace: options.namespace,
     });
     return { context, ...known, ...summarize(reports) };

@@ -61,7 +61,7 @@ async function teardown(options: Options): Promise<void> {
     );
   }
   if (blockers.length > 0) {
-    console.log(`\n${blockersText(sweepReport(settings, { findings: [], blockers }).blockers)}\n`);
+    console.log(`\n${blockersText(sweepReport(settings, { blockers }).blockers)}\n`);
   }
   if (failure) throw failure;
   if (blockers.length > 0) {

@@ -7,8 +7,8 @@ import { type AwsConfig, awsConfig } from './aws-clients.ts';
 import type { ContextTarget } from './kubeconfig.ts';
 
 /**
- * Flags win, then the context, then the environment. But a cluster that is named and may be gone need not be
- * the context's, even if the two share a name, so for it the context comes last.
+ * Flags win, then the context, then the environment. With `mayBeGone` the context comes last, because a deleted
+ * cluster need not be the context's cluster, even if the two share a name.
  */
 export function awsConfigFor(
   options: CommonOptions,
@@ -17,7 +17,7 @@ export function awsConfigFor(
 ): Promise<AwsConfig> {
   const { name, region, pluginRegion, profile } = context?.eks ?? {};
   if (!options.clusterName) {
-    // For the plugin too, keys in the environment beat a profile in it.
+    // As in the exec plugin, keys in the environment win over the context's profile.
     const itsProfile = process.env.AWS_ACCESS_KEY_ID ? undefined : profile;
     return awsConfig({
       region: options.region || (region ?? pluginRegion),
@@ -30,7 +30,7 @@ export function awsConfigFor(
 
 const ANSWER_WITHIN_MS = 5000;
 
-/** Where a context's cluster is, by its own word or else by that of a node. */
+/** The region of a context's cluster, from the kubeconfig or else from a node's provider id. */
 export async function regionOf(
   { eks, transport }: ContextTarget,
   ctx: CallContext,

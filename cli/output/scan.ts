@@ -14,16 +14,15 @@ import {
   type ScannedCluster,
   scanReport,
 } from '../../shared/commands/scan/report.ts';
-import { lines, span, STYLES } from './sweep.ts';
+import { INDENT, lines, span, STYLES } from './sweep.ts';
 import { type Cell, type Column, paint, type Screen, type Style, table, widthOf, wrap } from './table.ts';
 
 export interface ScanTextOptions {
   now: number;
-  /** Whether to list what is in use or kept, and each finding of a cluster that was not heard. */
+  /** Whether to list what is in use or kept, and each finding of a cluster that could not be asked. */
   all?: boolean;
 }
 
-const INDENT = ' '.repeat(2);
 /** Longer lines are hard to read, and get broken where the report is pasted. */
 const WIDEST = 100;
 
@@ -60,7 +59,7 @@ function describeTraffic({ traffic, resources }: ScanFinding): string {
   return traffic.count > 0 ? rounded.format(traffic.count) : traffic.active ? 'open' : 'none';
 }
 
-/** Its load balancers, or else everything in it. */
+/** The finding's load balancers, or else all its resources. */
 function labelsOf({ resources }: ScanFinding): string[] {
   const balancers = resources.filter(({ createdAt }) => createdAt);
   return lines(balancers.length > 0 ? balancers : resources).map(({ label }) => label);

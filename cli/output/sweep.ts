@@ -1,3 +1,4 @@
+// The report of `berth sweep` and `berth teardown`, for people.
 import { compact } from 'es-toolkit';
 import { counted, listSome, printable } from '../../shared/core/text.ts';
 import type { ReportedResource, SweepEntry, SweepVerdict, Total } from '../../shared/orphans/report.ts';
@@ -14,8 +15,6 @@ import {
   widthOf,
   wrap,
 } from './table.ts';
-
-/** The report of `berth sweep` and `berth teardown`, for people. */
 
 export const CONTROLLERS: Record<Controller, string> = {
   berth: 'berth',
@@ -86,7 +85,7 @@ const COLUMNS: Column[] = [
   { title: '$/MONTH', align: 'right' },
 ];
 
-const INDENT = ' '.repeat(2);
+export const INDENT = ' '.repeat(2);
 
 /** A Service goes by its name alone. */
 function describeOwner({ service, kind, name }: SweepEntry): string {
@@ -108,8 +107,8 @@ function rowsOf(entry: SweepEntry, { now, all, words }: TableOptions): Cell[][] 
 }
 
 /**
- * Empty if there is nothing to list. In a pipe the evidence is the last column, for grep. On a terminal it
- * stands under the resources that it is about, and so does the controller if the terminal is narrow.
+ * Empty if there is nothing to list. In a pipe the evidence is the last column, for grep. On a terminal the
+ * evidence stands under its resources. A narrow terminal gets the controller there too.
  */
 export function findingsTable(
   entries: SweepEntry[],
@@ -163,7 +162,7 @@ function nextSteps({ findings }: SweepReport, flags: SweepFlags, now: number): s
   const orphans = findings.filter(({ verdict, maker }) => verdict === 'orphaned' && maker !== 'auto-mode');
   if (orphans.length === 0) return [];
   const needsForeign = !flags.includeForeign && orphans.some(({ maker }) => maker !== 'berth');
-  // The stack's settings may have had them judged.
+  // Ingresses may have been judged because of the stack's settings, without the flag.
   const needsIngress = !flags.includeIngress && orphans.some(({ kind }) => kind && kind !== 'Service');
   const foreign = `--include-foreign${needsIngress ? ' --include-ingress' : ''}`;
   if (!flags.delete) {

@@ -1,11 +1,10 @@
+// Classic load balancers, which berth never makes. They have an API of their own, and go by name.
 import * as classic from '@aws-sdk/client-elastic-load-balancing';
 import type { Tags } from '../model/tags.ts';
 import type { Balancer } from '../model/resources.ts';
 import { allPages, type Aws, bisectOnError, call, unlessGone } from './call.ts';
 import { ALREADY_GONE } from './errors.ts';
 import { fromPairs, toPairs } from './pairs.ts';
-
-/** Classic load balancers, which berth never makes. They have an API of their own, and go by name. */
 
 export async function readClassicTags(aws: Aws, names: string[]): Promise<Map<string, Tags>> {
   const tags = new Map<string, Tags>();
@@ -20,7 +19,7 @@ export async function readClassicTags(aws: Aws, names: string[]): Promise<Map<st
 
 export type ClassicBalancer = Balancer & { vpcId: string };
 
-/** With their tags. By default, the VPC's. */
+/** Lists Classic load balancers with their tags, by default only in the VPC. */
 export async function listClassic(
   aws: Aws,
   isWanted = (vpcId?: string) => vpcId === aws.vpcId,
@@ -60,7 +59,7 @@ export async function deleteClassic(aws: Aws, LoadBalancerName: string): Promise
   await unlessGone(call(aws, aws.classic, new classic.DeleteLoadBalancerCommand({ LoadBalancerName })));
 }
 
-/** The instances that it does not report as out of service. */
+/** The instances that the load balancer does not report as out of service. */
 export async function instancesInService(aws: Aws, LoadBalancerName: string): Promise<string[]> {
   const command = new classic.DescribeInstanceHealthCommand({ LoadBalancerName });
   const { InstanceStates = [] } = await call(aws, aws.classic, command);

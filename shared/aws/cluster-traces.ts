@@ -1,4 +1,4 @@
-// What a cluster that exists has in AWS, whether or not anybody can ask it.
+// AWS resources that show a cluster to exist, even if its API server cannot be reached.
 import { type AutoScalingClient, DescribeAutoScalingGroupsCommand } from '@aws-sdk/client-auto-scaling';
 import * as ec2 from '@aws-sdk/client-ec2';
 import type { CallContext } from '../core/retry.ts';
@@ -42,7 +42,7 @@ export interface ScalingGroup {
   subnetIds: string[];
 }
 
-/** The whole region's. */
+/** Lists the groups of the whole region. */
 export async function listScalingGroups(
   ctx: CallContext,
   client: AutoScalingClient,

@@ -20,7 +20,7 @@ export interface ElbListing {
   tags: Map<string, Tags>;
 }
 
-/** Enough to use every turn of the pace in a region that takes most of a second to answer. */
+/** Enough to keep up with the pace even if each call takes most of a second. */
 export const CALLS_AT_ONCE = 4;
 
 export async function listElb(access: RegionAccess): Promise<ElbListing> {
@@ -38,14 +38,14 @@ export async function listElb(access: RegionAccess): Promise<ElbListing> {
   return { loadBalancers, targetGroups, classic, tags: new Map(tags.flatMap((each) => [...each])) };
 }
 
-/** The account that owns each VPC, by the VPC's id. It is another one if the VPC is shared with this account. */
+/** The account that owns each VPC, by the VPC's id. A shared VPC belongs to another account. */
 export async function listVpcOwners(aws: RegionAccess): Promise<Map<string, string>> {
   const pages = await allPages(aws, aws.ec2, DescribeVpcsCommand, { MaxResults: 1000 });
   const vpcs = pages.flatMap((page) => page.Vpcs ?? []);
   return new Map(vpcs.map(({ VpcId = '', OwnerId = '' }) => [VpcId, OwnerId]));
 }
 
-/** Those that the account has enabled. */
+/** The regions that the account has enabled. */
 export async function listRegions(aws: RegionAccess): Promise<string[]> {
   const { Regions = [] } = await call(aws, aws.ec2, new DescribeRegionsCommand({}));
   return Regions.flatMap(({ RegionName }) => RegionName ?? []);

@@ -21,7 +21,7 @@ export interface Released {
 
 export interface Release {
   services: Released[];
-  /** The Services that are gone and have left something, which is a sweep's business. */
+  /** Deleted Services that have left resources behind. Only a sweep removes those. */
   orphans: string[];
 }
 
@@ -52,7 +52,7 @@ export async function release(
     const untagged = (set ? markable(set) : []).filter(({ tags }) => !(TAG.retained in tags));
     if (untagged.length === 0 && !isClaimed(service)) return 'unchanged';
     if (dryRun) return 'planned';
-    // The tag comes first: a Service that is being deleted goes with its finalizer, and would leave an orphan.
+    // Tag first: a Service that is being deleted disappears with its finalizer, and would leave an untagged orphan.
     for (const resource of untagged) {
       await unlessGone(addTags(inventory.aws, resource, { [TAG.retained]: `released ${time}` }));
     }

@@ -13,7 +13,7 @@ import { isReported } from '../model/status.ts';
 import { refTo, type Step } from '../model/steps.ts';
 import { assessCluster, type ClusterNeeds, planBackendGroup } from './assess-cluster.ts';
 import { readOwnSet } from '../orphans/read-evidence.ts';
-import { readBorrower } from '../orphans/read-traffic.ts';
+import { findOtherClusterUsingRules } from '../orphans/read-traffic.ts';
 import { planAllNodeRules, survivesFailure } from '../node-rules/plan.ts';
 import { nodesChanged, requestWithin } from '../queue/messages.ts';
 import { isNodeRule, type RequiredNodeRules } from '../node-rules/placement.ts';
@@ -104,7 +104,7 @@ async function revokeSpare(
 async function remove(context: LiveContext, needs: ClusterNeeds): Promise<Outcome> {
   const { snapshot, settings, inventory } = context;
   const set = await readOwnSet(inventory, snapshot.cluster.uid);
-  if (!set || set.users.length > 0 || (await readBorrower(inventory, set))) {
+  if (!set || set.users.length > 0 || (await findOtherClusterUsingRules(inventory, set))) {
     return revokeSpare(context, needs);
   }
   try {

@@ -15,7 +15,7 @@ export interface Balancer extends Named, Pick<LoadBalancer, 'dnsName' | 'created
   /** `network`, `application`, `gateway` or `classic`. */
   type: string;
   publicAddresses: number;
-  /** The allocation ids of those that are the user's own, and outlive it. */
+  /** Allocation ids. Elastic IPs are the user's own, and outlive the load balancer. */
   elasticIps: string[];
   /** Only a Classic load balancer has instances of its own. */
   instances?: string[];
@@ -38,7 +38,7 @@ export interface Owner {
   otherClusters?: string[];
   /** Absent for what a cluster's load balancers share. The name is `namespace/name`, or an IngressGroup's. */
   object?: { kind: ObjectKind; name: string };
-  /** Why no evidence makes its resources berth's to delete. */
+  /** Why berth must never delete these resources, whatever the evidence. */
   exemption?: string;
 }
 
@@ -46,7 +46,7 @@ export interface Owner {
 export interface ResourceSet {
   owner: Owner;
   resources: Resource[];
-  /** Resources of other sets that rely on this one, which can only go after them. */
+  /** Resources of other sets that rely on this set. They must be deleted first. */
   users: Resource[];
 }
 

@@ -1,5 +1,5 @@
-// EC2 holds one rule for all who need it. So where two clusters' nodes share a security group, a rule that berth added
-// for one may be all that admits a load balancer to the other's bound targets.
+// EC2 stores identical rules once. If two clusters' nodes share a security group, a rule that berth added for one
+// cluster may be the only rule that admits a load balancer to the other cluster's bound targets.
 import { unlessGone } from '../aws/call.ts';
 import { DENIED } from '../aws/errors.ts';
 import type { Inventory } from '../aws/inventory.ts';
@@ -33,6 +33,7 @@ async function relianceOf(
   const isIp = group.targetType === 'ip';
   const [instances, addresses] = await Promise.all([
     inventory.instances(group.targetType === 'instance' ? ids : []),
+    // A sweeper that only reports may not list network interfaces.
     ignoring(DENIED, inventory.addressGroups(isIp ? ids : [])),
   ]);
   // An address from a delegated prefix is listed on no interface, and may be behind any group.
@@ -45,7 +46,7 @@ async function relianceOf(
   );
 }
 
-/** Who relies on these rules of the cluster's, among the targets of groups that are bound in other clusters. */
+/** The targets that rely on this cluster's `rules`, in target groups that other clusters have bound. */
 export async function readReliance(
   inventory: Inventory,
   clusterName: string,

@@ -2,18 +2,16 @@ import { partition } from 'es-toolkit';
 import type { CallContext } from '../core/retry.ts';
 import type { Settings } from '../core/settings.ts';
 import { type AwsRuntime, openInventory } from '../cluster/connect.ts';
-import { weighAnswer } from './read-evidence.ts';
-import { type OwnerQuestions, questionsAbout } from './read-owners.ts';
-import { readCluster, type Reading, redecide, weighAll, withUnusedApart } from './read-vpc.ts';
+import { judgeSet } from './read-evidence.ts';
+import { type OwnerLookup, ownerLookupFor } from './read-owners.ts';
+import { readCluster, type Judged, type Reading, redecide, judgeAll, splitOffUnused } from './read-vpc.ts';
 import type { Policy } from './evidence.ts';
-import { type Finding, lastRestore } from './findings.ts';
+import { lastRestore } from './findings.ts';
 import { exemptIfIngress } from './ingresses.ts';
 import { namesCluster, resourceSets, selectorOf } from './resource-sets.ts';
 import { isBerths, type ResourceSet } from '../model/resources.ts';
 
-export interface Collected extends Reading, Pick<OwnerQuestions, 'doubt'> {
-  findings: Finding[];
-}
+export type Collected = Judged & Pick<OwnerLookup, 'doubt'>;
 
 /** What a person has named. */
 export interface Selection {
@@ -25,8 +23,8 @@ export interface Selection {
 
 export interface CollectOptions extends Selection {
   brake?: Policy['brake'];
-  /** The cluster's ARN, if EKS has said that it deletes it. */
-  witnessed?: string;
+  /** The cluster's ARN, if EKS has announced the cluster's deletion. */
+  deletedArn?: string;
 }
 
 function ofCluster(all: ResourceSet[], { clusterName, includeIngress }: Settings): ResourceSet[] {
@@ -34,39 +32,32 @@ function ofCluster(all: ResourceSet[], { clusterName, includeIngress }: Settings
   return partition(includeIngress ? sets : sets.map(exemptIfIngress), isBerths).flat();
 }
 
-/** The VPC comes first: whatever it lists was made for an object that existed before the cluster is read. */
+/** Reads the VPC before the cluster, so that a new object's resources are never seen without the object. */
 export async function read(runtime: AwsRuntime, ctx: CallContext): Promise<Reading> {
   const inventory = openInventory(runtime, ctx);
   const resources = await inventory.resources();
-  return readCluster(runtime, ctx, {
-    inventory,
-    resources,
-    sets: ofCluster(resourceSets(resources), runtime.settings),
-  });
+  const sets = ofCluster(resourceSets(resources), runtime.settings);
+  return readCluster(runtime, ctx, { inventory, resources, sets });
 }
 
 /** Reads and decides, and writes nothing. */
 export async function collect(
   runtime: AwsRuntime,
   ctx: CallContext,
-  { brake = 'none', witnessed, only, includeUnused }: CollectOptions,
+  { brake = 'none', deletedArn, only, includeUnused }: CollectOptions,
 ): Promise<Collected> {
   const { settings } = runtime;
   const { graceSeconds, includeForeign } = settings;
   const whole = await read(runtime, ctx);
-  const reading = includeUnused ? withUnusedApart(whole, (all) => ofCluster(all, settings)) : whole;
+  const reading = includeUnused ? splitOffUnused(whole, (all) => ofCluster(all, settings)) : whole;
   const policy: Policy = { actor: 'sweep', now: ctx.clock.now(), graceSeconds, includeForeign, brake };
-  const questions = questionsAbout(reading, witnessed);
+  const owners = ownerLookupFor(reading, deletedArn);
 
   const chosen = reading.sets.filter((set) => only?.includes(selectorOf(set)) ?? true);
-  const { findings, failure } = await weighAll({ ...reading, sets: chosen }, policy, async (set) => {
-    const owner = await questions.evidenceFor(set, only && includeUnused ? 'given-up' : undefined);
-    return weighAnswer(reading, set, owner, policy);
+  const { findings, failure } = await judgeAll({ ...reading, sets: chosen }, policy, async (set) => {
+    const owner = await owners.evidenceFor(set, only && includeUnused ? 'given-up' : undefined);
+    return judgeSet(reading, set, owner, policy);
   });
-  return {
-    ...reading,
-    failure,
-    doubt: questions.doubt,
-    findings: redecide(findings, { restoredAt: lastRestore(findings) }),
-  };
+  const restoredAt = lastRestore(findings);
+  return { ...reading, failure, doubt: owners.doubt, findings: redecide(findings, { restoredAt }) };
 }

@@ -1,5 +1,6 @@
 // Safety rules 2, 4 and 9: the one rule that says what becomes of a set of resources.
 import { MINUTE, SECOND } from '../core/clock.ts';
+import type { Service } from '../model/kubernetes.ts';
 import { FOREIGN_TAG, TAG } from '../model/tags.ts';
 import type { Evidence, Policy, TargetEvidence } from './evidence.ts';
 import { isControllerBackendGroup } from '../peers/load-balancer-controller.ts';
@@ -7,26 +8,28 @@ import { isBraked, markable, markedAt, timeIn } from './marks.ts';
 import { balancersIn, type Owner, type ResourceSet } from '../model/resources.ts';
 
 export interface Decision {
-  /** `mark` starts the grace period, and `wait` is for one that is not over. */
+  /** `mark` starts the grace period, and `wait` means that the grace period is still running. */
   action: 'keep' | 'mark' | 'wait' | 'retain' | 'delete';
   /**
-   * `kept` is retained, protected or not made for a Service. With `unknown`, nothing shows that it may go.
+   * `kept` is retained, protected or not made for a Service. `unknown` lacks the evidence to delete.
    * `probably-orphaned` is for people to act on, and its action is always to keep.
    */
   verdict: 'orphaned' | 'probably-orphaned' | 'in-use' | 'kept' | 'unknown';
   why: string;
   /** When the grace period ends. */
   due?: number;
-  /** The target that keeps it, if one does. */
+  /** The id of a target that may be somebody else's, if that is why the set is kept. */
   servedTarget?: string;
 }
 
 const keep = (verdict: Decision['verdict'], why: string): Decision => ({ action: 'keep', verdict, why });
+const keepForOperator = (why: string): Decision =>
+  keep('kept', `${why}; delete the load balancer yourself, then run this again`);
 
 /** A stale read can hide targets from the reconcile that retains an NLB, so sweeps look again for this long. */
 const RETAINED_RECHECK_MS = 60 * MINUTE;
 
-/** Nothing shows the age of a security group, and a controller's new one is unused for a while. */
+/** EC2 does not tell a security group's age, and a controller leaves a new group unused for a while. */
 const UNUSED_GROUP_GRACE_SECONDS = 600;
 
 /** An NLB whose tag is not a bare time was released or tagged by hand, and keeps its targets. */
@@ -37,7 +40,7 @@ export function isNewlyRetained({ owner, resources }: ResourceSet, now: number):
   );
 }
 
-/** Of berth's own, only the NLB's tag counts: it is written last, once the targets are gone. */
+/** In berth's own sets only the NLB's tag counts. berth writes that tag last, once the targets are gone. */
 export function isRetained({ owner, resources }: ResourceSet): boolean {
   return (owner.controller === 'berth' ? balancersIn(resources) : resources).some(
     ({ tags }) => TAG.retained in tags,
@@ -45,46 +48,45 @@ export function isRetained({ owner, resources }: ResourceSet): boolean {
 }
 
 /** A target that may serve somebody else. A running instance may be a node of a second cluster of the same name. */
-function strangerIn(
+function findForeignTarget(
   { owner }: ResourceSet,
   { targets, actor, force, owner: { source } }: Evidence,
 ): TargetEvidence | undefined {
-  const strangers = targets.filter(({ own }) => !own && !force);
+  const foreign = targets.filter(({ own }) => !own && !force);
   const byNameOnly = owner.controller !== 'berth' && actor === 'sweep' && source === 'cluster';
   return (
-    strangers.find(({ health }) => health === 'healthy') ??
-    strangers.find(({ health }) => byNameOnly && health === 'running')
+    foreign.find(({ health }) => health === 'healthy') ??
+    foreign.find(({ health }) => byNameOnly && health === 'running')
   );
 }
 
 function whileRetained(set: ResourceSet, evidence: Evidence): Decision {
   const { owner, actor, targets, now } = evidence;
   const tagged = `it is tagged ${TAG.retained}`;
-  if (actor === 'teardown') {
-    return keep('kept', `${tagged}; delete the load balancer yourself, then run this again`);
-  }
+  if (actor === 'teardown') return keepForOperator(tagged);
   if (owner.state === 'unknown' || owner.state === 'suspected') {
-    return keep(
-      set.owner.controller === 'berth' && owner.state === 'unknown' ? 'unknown' : 'kept',
-      `${owner.text}, and ${tagged}`,
-    );
+    const isUnknown = set.owner.controller === 'berth' && owner.state === 'unknown';
+    return keep(isUnknown ? 'unknown' : 'kept', `${owner.text}, and ${tagged}`);
   }
   // A Service that still has node ports may have been given the NLB by other means.
   const mayBeReused = owner.service && !owner.service.terminating && owner.service.spec.type !== 'ClusterIP';
   const unfinished =
-    isNewlyRetained(set, now) && targets.length > 0 && !mayBeReused && !strangerIn(set, evidence);
+    isNewlyRetained(set, now) && targets.length > 0 && !mayBeReused && !findForeignTarget(set, evidence);
   return { action: unfinished ? 'retain' : 'keep', verdict: 'kept', why: `${owner.text}, but ${tagged}` };
 }
 
-/** The Service's own word is newer than the tag. A policy that cannot be read is doubt, and so retains. */
+/** The annotation has the same name as the tag. */
+export function deletionPolicyOf({ annotations }: Service): string | undefined {
+  return annotations[TAG.deletionPolicy]?.trim().toLowerCase();
+}
+
+/** The Service's annotation wins over the tag, which may be older. Any policy other than `delete` retains. */
 function reasonToRetain(set: ResourceSet, { owner, isProtected }: Evidence): string | undefined {
   const balancers = balancersIn(set.resources);
   if (isProtected) return 'deletion protection is on';
   if (set.owner.controller !== 'berth' || balancers.length === 0) return undefined;
-  // The annotation has the same name as the tag.
-  const said =
-    owner.state === 'given-up' && owner.service?.annotations[TAG.deletionPolicy]?.trim().toLowerCase();
-  const policies = said ? [said] : balancers.map(({ tags }) => tags[TAG.deletionPolicy]);
+  const annotated = owner.state === 'given-up' && owner.service && deletionPolicyOf(owner.service);
+  const policies = annotated ? [annotated] : balancers.map(({ tags }) => tags[TAG.deletionPolicy]);
   return policies.every((each) => each === 'delete') ? undefined : `its ${TAG.deletionPolicy} is not delete`;
 }
 
@@ -102,7 +104,7 @@ function graceSecondsOf({ resources, users }: ResourceSet, { graceSeconds }: Pol
   return neverUsed ? Math.max(graceSeconds, UNUSED_GROUP_GRACE_SECONDS) : graceSeconds;
 }
 
-/** What has to come before an orphan's deletion, if anything does. */
+/** Whether an orphan must first be marked, or wait. Undefined if the orphan may go now. */
 function duringGrace(set: ResourceSet, evidence: Evidence): Pick<Decision, 'action' | 'due'> | undefined {
   const { owner, now, brake, restoredAt = -Infinity } = evidence;
   if (owner.state === 'given-up') return undefined;
@@ -127,21 +129,20 @@ export function decide(set: ResourceSet, evidence: Evidence): Decision {
   if (exemption) return keep('kept', exemption);
   if (isRetained(set)) return whileRetained(set, evidence);
   const retention = reasonToRetain(set, evidence);
+  if (retention && teardown) return keepForOperator(retention);
   // Only berth's own NLB can be retained for a later Service to take over.
-  if (retention && (teardown || controller !== 'berth')) {
-    return keep(
-      'kept',
-      teardown ? `${retention}; delete the load balancer yourself, then run this again` : retention,
-    );
-  }
+  if (retention && controller !== 'berth') return keep('kept', retention);
   if (state === 'unknown') return keep('unknown', text);
-  if (evidence.borrower && !evidence.force) {
-    return keep('in-use', `${text}, but another cluster's targets in ${evidence.borrower} rely on its rules`);
+  if (evidence.sharedWith && !evidence.force) {
+    return keep(
+      'in-use',
+      `${text}, but another cluster's targets in ${evidence.sharedWith} rely on its rules`,
+    );
   }
 
   const onlyReported = reasonOnlyToReport(set.owner, evidence);
   if (onlyReported && teardown) return keep('kept', onlyReported);
-  const { target, health } = strangerIn(set, evidence) ?? {};
+  const { target, health } = findForeignTarget(set, evidence) ?? {};
   if (target) {
     const why = `${text}, but its target ${target.id} is ${health}, and is not known to be a node or a pod of that cluster`;
     return { ...keep('unknown', why), servedTarget: target.id };

@@ -17,16 +17,16 @@ export interface OwnerEvidence {
    * is no proof, and only the scan brings it.
    */
   state: 'in-use' | 'unknown' | 'suspected' | 'going' | 'absent' | 'given-up';
-  /** Who says so. The deleter asks them again. */
+  /** Where the evidence comes from. The deleter asks the same source again. */
   source: 'cluster' | 'eks' | 'operator';
   text: string;
-  /** The Service that uses the resources, or else the one that has their Service's name. */
+  /** The Service that uses the resources, or else the Service that now has their owner's name. */
   service?: Service;
   /** Likewise, the Ingress or Gateway. */
   ingress?: Ingress;
   /** For what is `in-use` only by its name: why the object does not seem to use any of it. */
   unused?: string;
-  /** The cluster that EKS spoke of. */
+  /** The ARN of the cluster that EKS was asked about. */
   arn?: string;
 }
 
@@ -42,7 +42,7 @@ export interface TargetEvidence {
 
 /** What the caller may do, and when. */
 export interface Policy {
-  /** A teardown deletes or leaves. It never retains, and `force` is its own. */
+  /** A teardown deletes or keeps, and never retains. Only a teardown sets `force`. */
   actor: 'reconciler' | 'sweep' | 'teardown';
   now: number;
   graceSeconds: number;
@@ -60,15 +60,12 @@ export interface Evidence extends Policy {
   /** The targets that get new connections, in every group behind the set's load balancers. */
   targets: TargetEvidence[];
   /** The name of another cluster's target group that serves through one of the set's rules. */
-  borrower?: string;
+  sharedWith?: string;
 }
 
-const says = (state: OwnerEvidence['state'], text: string, service?: Service): OwnerEvidence => ({
-  state,
-  source: 'cluster',
-  text,
-  service,
-});
+export function clusterSays(state: OwnerEvidence['state'], text: string, service?: Service): OwnerEvidence {
+  return { state, source: 'cluster', text, service };
+}
 
 function stateOf({ terminating, spec: { type, loadBalancerClass } }: Service): string {
   if (terminating) return 'is being deleted';
@@ -80,26 +77,21 @@ function forBerthsService({ resources }: ResourceSet, service: Service, ownClass
   const subject = `Service ${fullName(service)}`;
   const tagged = (key: string, value = ''): boolean => resources.some(({ tags }) => tags[key] === value);
   if (wantsLoadBalancer(service, { loadBalancerClass: ownClass })) {
-    return says('in-use', `${subject} uses it`, service);
+    return clusterSays('in-use', `${subject} uses it`, service);
   }
   const { type, loadBalancerClass } = service.spec;
   if (!service.terminating && type === 'LoadBalancer' && tagged(TAG.class, loadBalancerClass)) {
-    return says(
-      'in-use',
-      `${subject} still has the class ${loadBalancerClass}; it is berth's class setting that differs`,
-      service,
-    );
+    const text = `${subject} still has the class ${loadBalancerClass}; it is berth's class setting that differs`;
+    return clusterSays('in-use', text, service);
   }
-  return tagged(TAG.serviceUid, service.uid)
-    ? says('given-up', `${subject} (uid ${service.uid}) ${stateOf(service)}`, service)
-    : says(
-        'absent',
-        `the Service that they were made for is gone, and the present ${subject} ${stateOf(service)}`,
-        service,
-      );
+  if (tagged(TAG.serviceUid, service.uid)) {
+    return clusterSays('given-up', `${subject} (uid ${service.uid}) ${stateOf(service)}`, service);
+  }
+  const text = `the Service that they were made for is gone, and the present ${subject} ${stateOf(service)}`;
+  return clusterSays('absent', text, service);
 }
 
-/** Any Service of the name keeps them. Points out a load balancer that a person may know to be spare. */
+/** Any Service of the owner's name keeps another controller's set. The text points out an unused load balancer. */
 function forOthersService(set: ResourceSet, service: Service, services: Service[]): OwnerEvidence {
   const exists = `Service ${fullName(service)} exists`;
   const unused = unusedBy(service, set, services);
@@ -108,7 +100,7 @@ function forOthersService(set: ResourceSet, service: Service, services: Service[
     ? `, though it does not seem to use ${spare.name}; berth scan says how to remove that`
     : '';
   return {
-    ...says('in-use', exists + doubt, service),
+    ...clusterSays('in-use', exists + doubt, service),
     unused: set.resources.every((each) => each.kind === 'rule' || unused.includes(each))
       ? `${exists}, but ${whyUnused(service)}`
       : undefined,
@@ -118,46 +110,46 @@ function forOthersService(set: ResourceSet, service: Service, services: Service[
 function forShared({ owner, resources }: ResourceSet, services: Service[], ownClass: string): OwnerEvidence {
   const usedBy = (uses: (service: Service) => boolean): OwnerEvidence | undefined => {
     const service = services.find(uses);
-    return service && says('in-use', `Service ${fullName(service)} may need it`, service);
+    return service && clusterSays('in-use', `Service ${fullName(service)} may need it`, service);
   };
   if (owner.controller === 'berth') {
-    // A Service with berth's finalizer and another class is that of a stack with another class setting.
+    // A Service with berth's finalizer and another class belongs to a second installation.
     const classOf = (each: Service): string =>
       (holdsFinalizer(each) && each.spec.loadBalancerClass) || ownClass;
     return (
       usedBy((each) => isWanted(each, { loadBalancerClass: classOf(each) })) ??
-      says('given-up', 'no Service wants a load balancer')
+      clusterSays('given-up', 'no Service wants a load balancer')
     );
   }
   if (owner.controller !== 'cloud-provider') {
     return (
       usedBy(isServedByController) ??
-      says('absent', 'no Service, and no load balancer that stays, uses this shared backend group')
+      clusterSays('absent', 'no Service, and no load balancer that stays, uses this shared backend group')
     );
   }
   const names = ofKind('rule', resources).map(balancerNameIn);
   return (
     usedBy(({ uid }) => names.includes(providerName(uid))) ??
-    says('absent', 'no load balancer that stays needs it')
+    clusterSays('absent', 'no load balancer that stays needs it')
   );
 }
 
-/** What a cluster's Services say of a set. Whether it is the set's own cluster is the caller's to prove. */
+/** What a cluster's Services say of a set. The caller must prove that the set belongs to that cluster. */
 export function evidenceFromServices(set: ResourceSet, services: Service[], ownClass: string): OwnerEvidence {
   const name = serviceOf(set.owner);
   // In a handover, the Service's type and class say nothing of what it uses.
   const moving = services.find((each) => (name ? fullName(each) === name && isHeld(each) : each.handover));
-  if (moving) return says('in-use', `Service ${fullName(moving)} is changing hands`, moving);
+  if (moving) return clusterSays('in-use', `Service ${fullName(moving)} is changing hands`, moving);
   if (!name) return forShared(set, services, ownClass);
   const service = services.find((each) => fullName(each) === name);
   const byName = !service
-    ? says('absent', `the cluster answers that Service ${name} does not exist`)
+    ? clusterSays('absent', `the cluster answers that Service ${name} does not exist`)
     : set.owner.controller === 'berth'
       ? forBerthsService(set, service, ownClass)
       : forOthersService(set, service, services);
   if (byName.state === 'in-use') return byName;
 
-  // The hostname of a Service that berth is finalizing is only left over.
+  // A Service that berth is finalizing still has its old hostname, which shows no use.
   const addresses = balancersIn(set.resources).map(({ dnsName }) => dnsName);
   const user = services.find(
     (each) =>
@@ -166,5 +158,5 @@ export function evidenceFromServices(set: ResourceSet, services: Service[], ownC
       !each.terminating &&
       !holdsFinalizer(each),
   );
-  return user ? says('in-use', `Service ${fullName(user)} publishes its DNS name`, user) : byName;
+  return user ? clusterSays('in-use', `Service ${fullName(user)} publishes its DNS name`, user) : byName;
 }

@@ -5,11 +5,11 @@ import { decide, type Decision } from './decide.ts';
 import type { Evidence, OwnerEvidence, Policy } from './evidence.ts';
 import { balancersIn, type ResourceSet } from '../model/resources.ts';
 
-/** A set of resources, what is known of it, and what is to become of it. */
+/** A set of resources, with the evidence and the decision. */
 export interface Finding extends ResourceSet {
   evidence: Evidence;
   decision: Decision;
-  /** Set if a failed read left it without evidence. */
+  /** Set if a failed read left the set without evidence. */
   unchecked?: true;
 }
 
@@ -29,8 +29,8 @@ export function findingOf(set: ResourceSet, evidence: Evidence): Finding {
   return { ...set, evidence: known, decision: decide(set, known) };
 }
 
-/** Holds back each set that a resource relies on which is not being deleted. */
-export function afterUsers(findings: Finding[]): Finding[] {
+/** Keeps a shared set, such as a backend group, until every load balancer that uses it is being deleted. */
+export function keepWhatOthersNeed(findings: Finding[]): Finding[] {
   const holders = new Map(findings.flatMap((each) => each.resources.map(({ id }) => [id, each])));
   const settle = (finding: Finding): Finding => {
     if (!isLeak(finding.decision.verdict)) return finding;
@@ -38,17 +38,10 @@ export function afterUsers(findings: Finding[]): Finding[] {
       const holder = holders.get(user.id);
       return { name: describeRef(user), ...(holder && settle(holder).decision) };
     });
-    const keep = (verdict: Decision['verdict'], lead: string, named: typeof users): Finding => ({
-      ...finding,
-      decision: {
-        action: 'keep',
-        verdict,
-        why: `${lead} ${listSome(
-          named.map(({ name }) => name),
-          3,
-        )}`,
-      },
-    });
+    const keep = (verdict: Decision['verdict'], lead: string, named: typeof users): Finding => {
+      const names = named.map(({ name }) => name);
+      return { ...finding, decision: { action: 'keep', verdict, why: `${lead} ${listSome(names, 3)}` } };
+    };
     const staying = users.filter(
       ({ verdict }) => verdict !== 'orphaned' && verdict !== finding.decision.verdict,
     );
@@ -65,7 +58,7 @@ export function countBalancers(sets: ResourceSet[]): number {
   return sumBy(sets, ({ resources }) => balancersIn(resources).length);
 }
 
-/** Whether the brake counts it. It counts at every stage: otherwise a large loss would get through in small parts. */
+/** Whether the brake counts the finding. Marked or not, it counts: else a large loss would get through in small parts. */
 export function isPendingDeletion({ evidence, decision, unchecked }: Finding): boolean {
   const { source, state } = evidence.owner;
   return unchecked ?? (source === 'cluster' && state === 'absent' && decision.action !== 'keep');

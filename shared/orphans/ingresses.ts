@@ -2,7 +2,7 @@
 import { maxBy } from 'es-toolkit';
 import { type Ingress, INGRESS_KINDS, type IngressKind } from '../model/ingress.ts';
 import { fullName } from '../model/service.ts';
-import type { OwnerEvidence } from './evidence.ts';
+import { clusterSays, type OwnerEvidence } from './evidence.ts';
 import { describeObject, isControllerBackendGroup } from '../peers/load-balancer-controller.ts';
 import { balancersIn, type Owner, type ResourceSet } from '../model/resources.ts';
 
@@ -27,32 +27,29 @@ export function exemptIfIngress(set: ResourceSet): ResourceSet {
   return { ...set, owner: { ...owner, exemption: owner.exemption ?? exemption } };
 }
 
-/** What a cluster's Ingresses and Gateways say of a set. Whether it is the set's own cluster is the caller's to prove. */
+/** What a cluster's Ingresses and Gateways say of a set. The caller must prove that the set belongs to that cluster. */
 export function evidenceFromIngresses(
   { owner: { object }, resources }: ResourceSet,
   all: Ingress[],
 ): OwnerEvidence {
   const about = (ingress: Ingress, state: OwnerEvidence['state'], text: string): OwnerEvidence => ({
-    state,
-    source: 'cluster',
-    text: `${ingress.kind} ${fullName(ingress)} ${text}`,
+    ...clusterSays(state, `${ingress.kind} ${fullName(ingress)} ${text}`),
     ingress,
   });
-  const absent = (text: string): OwnerEvidence => ({ state: 'absent', source: 'cluster', text });
+  const absent = (text: string): OwnerEvidence => clusterSays('absent', text);
   if (!object) {
     const user = all.find(({ finalizers }) => finalizers.some((each) => CONTROLLERS_FINALIZER.test(each)));
-    return user
-      ? about(user, 'in-use', 'may need it')
-      : absent(
-          'no Service, Ingress or Gateway, and no load balancer that stays, uses this shared backend group',
-        );
+    if (user) return about(user, 'in-use', 'may need it');
+    return absent(
+      'no Service, Ingress or Gateway, and no load balancer that stays, uses this shared backend group',
+    );
   }
 
   const addresses = balancersIn(resources).map(({ dnsName }) => dnsName);
   const publisher = all.find(({ hostnames }) => hostnames.some((each) => addresses.includes(each)));
   const published = publisher && about(publisher, 'in-use', 'publishes its DNS name');
   if (object.kind === 'IngressGroup') {
-    // The newest member is the one that tells of a restore.
+    // Name the newest member, because `lastRestore` reads its age.
     const member = maxBy(
       all.filter(({ groups }) => groups.includes(object.name)),
       ({ createdAt }) => createdAt,

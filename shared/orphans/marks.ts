@@ -7,7 +7,7 @@ import type { Resource, ResourceSet, RuleResource } from '../model/resources.ts'
 
 const BRAKED = ' braked';
 
-/** Nobody may have looked since an old mark was set, and its Service may have come and gone meanwhile. */
+/** An old mark lapses, because the Service may have come and gone while no sweep was running. */
 const MARK_LASTS_MS = 24 * 60 * MINUTE;
 
 /** NaN for anything but an ISO time. `Date.parse` alone would find a date in almost any text. */
@@ -15,7 +15,7 @@ export function timeIn(text = ''): number {
   return /^\d{4}-\d\d-\d\dT/.test(text) ? Date.parse(text) : NaN;
 }
 
-/** Rules take no mark. One that stands alone names a load balancer that is gone, and needs none. */
+/** Rules take no mark. A set of rules alone needs no grace period, since its load balancer is already gone. */
 export function markable({ resources }: ResourceSet): Exclude<Resource, RuleResource>[] {
   return resources.filter((each) => each.kind !== 'rule');
 }
@@ -24,7 +24,7 @@ export function isBraked({ tags }: Resource): boolean {
   return tags[TAG.orphanedAt]?.endsWith(BRAKED) ?? false;
 }
 
-/** When the resource was marked, if its mark counts. Once the brake is off, a braked mark does not. */
+/** When the resource was marked, if its mark counts. A braked mark stops counting once the brake is off. */
 export function markedAt(resource: Resource, { now, graceSeconds, brake }: Policy): number | undefined {
   const at = timeIn(resource.tags[TAG.orphanedAt]?.replace(BRAKED, ''));
   // A minute allows for two machines' clocks.

@@ -13,35 +13,35 @@ import { asResources, balancersIn, isBerths, type ResourceSet } from '../model/r
 import { isMultiCluster } from '../targets/wanted.ts';
 import { evidenceFromEks } from './read-identity.ts';
 import type { ClusterSnapshot } from '../cluster/snapshot.ts';
-import { readBorrower, readTargets } from './read-traffic.ts';
+import { readTargets, readUse } from './read-traffic.ts';
 
-/** What has been asked, and can be asked again. */
+/** Where the evidence came from. The deleter reads the same sources again. */
 export interface Sources {
   inventory: Inventory;
   /** The cluster that answers, if one does. */
   snapshot?: ClusterSnapshot;
-  /** What was read of its Services: all of them, or the one in question. */
+  /** The cluster's Services as they were read: all, or only the set's owner. */
   services: Service[];
 }
 
 async function readProtection({ aws }: Inventory, { resources }: ResourceSet): Promise<boolean> {
-  // Classic load balancers have none.
+  // Classic load balancers have no deletion protection.
   for (const { id } of balancersIn(resources).filter((each) => !isClassic(each))) {
-    if ((await unlessGone(readAttributes(aws, 'load-balancer', id)))?.[DELETION_PROTECTION] === 'true') {
-      return true;
-    }
+    const attributes = await unlessGone(readAttributes(aws, 'load-balancer', id));
+    if (attributes?.[DELETION_PROTECTION] === 'true') return true;
   }
   return false;
 }
 
-/** Reads as much of AWS as the decision needs, and decides. `proven` is the set's own cluster, if it has answered. */
-export async function weigh(
-  inventory: Inventory,
+/** Reads as much of AWS as the decision needs, and decides. */
+export async function judgeSet(
+  { inventory, snapshot }: Pick<Sources, 'inventory' | 'snapshot'>,
   set: ResourceSet,
   owner: OwnerEvidence,
   policy: Policy,
-  proven?: ClusterSnapshot,
 ): Promise<Finding> {
+  // EKS is asked only about a cluster other than the one that answers.
+  const proven = owner.source === 'eks' ? undefined : snapshot;
   const evidence = unexamined(policy, owner);
   if (set.owner.exemption || owner.state === 'in-use' || (isBerths(set) && owner.state === 'unknown')) {
     return findingOf(set, evidence);
@@ -53,11 +53,10 @@ export async function weigh(
     return findingOf(set, evidence);
   }
   if (policy.actor !== 'reconciler' || owner.state !== 'given-up') {
-    const targets = await readTargets(inventory, set, proven);
-    return findingOf(set, { ...evidence, targets, borrower: await readBorrower(inventory, set) });
+    return findingOf(set, { ...evidence, ...(await readUse(inventory, set, proven)) });
   }
 
-  // Whoever deletes a Service means its traffic to end. Its targets are read only to empty a retained NLB.
+  // Whoever deletes a Service means its traffic to end. Read the targets only to empty a retained NLB.
   const finding = findingOf(set, evidence);
   if (finding.decision.action === 'delete') return finding;
   const isShared = !!owner.service && isMultiCluster(owner.service);
@@ -80,18 +79,8 @@ export async function evidenceForOwn(
     : askEks(set.owner.cluster, snapshot?.cluster, inventory.aws);
 }
 
-/** Weighs a set on what its own cluster, or else EKS, has said. */
-export function weighAnswer(
-  { inventory, snapshot }: Sources,
-  set: ResourceSet,
-  owner: OwnerEvidence,
-  policy: Policy,
-): Promise<Finding> {
-  return weigh(inventory, set, owner, policy, owner.source === 'cluster' ? snapshot : undefined);
-}
-
-export async function weighOwn(sources: Sources, set: ResourceSet, policy: Policy): Promise<Finding> {
-  return weighAnswer(sources, set, await evidenceForOwn(sources, set), policy);
+export async function judgeOwnSet(sources: Sources, set: ResourceSet, policy: Policy): Promise<Finding> {
+  return judgeSet(sources, set, await evidenceForOwn(sources, set), policy);
 }
 
 /** What berth made for one Service of a cluster or, with no name, the cluster's backend group. */
@@ -108,7 +97,7 @@ export async function readOwnSet(
     );
   const securityGroups = await inventory.securityGroups();
   if (!find(resourceSets(asResources({ securityGroups })))) return undefined;
-  // Who uses a direct rule shows only in the target groups and the tags.
+  // Only the target groups and the tags show which NLBs use a direct rule.
   const hasDirectRules =
     directRulesIn(securityGroups, { name: inventory.clusterName, uid: clusterUid }).size > 0;
   if (hasDirectRules) return find(resourceSets(await inventory.resources()));

@@ -1,12 +1,17 @@
-// Other controllers tag a cluster's name, which is free text. This finds out which cluster has it.
+// Other controllers tag a cluster's name, which is free text. These functions find out which cluster has the name.
 import { describeCluster, type EksAccess, type EksCluster, servesAt, whyEksCannotTell } from '../aws/eks.ts';
 import type { ClusterIdentity } from '../model/names.ts';
 import { CLUSTER_PREFIX, clustersIn } from '../model/cluster-tags.ts';
 import type { OwnerEvidence } from './evidence.ts';
-import type { Owner } from '../model/resources.ts';
+import type { Owner, ResourceSet } from '../model/resources.ts';
 import type { ClusterSnapshot } from '../cluster/snapshot.ts';
 
-/** Why the cluster that answers cannot be taken for the named one in this VPC, if it cannot. */
+/** berth's own tags hold the cluster's uid, so any set of berth's proves that the cluster has the name. */
+export function isProvenByTags(sets: ResourceSet[], { cluster }: ClusterSnapshot): boolean {
+  return sets.some(({ owner }) => owner.cluster.uid === cluster.uid);
+}
+
+/** Why the cluster that answers may not be the named one in this VPC. Undefined if there is no doubt. */
 export async function doubtAboutIdentity(
   snapshot: ClusterSnapshot,
   described: EksCluster | undefined,
@@ -29,7 +34,7 @@ export async function doubtAboutIdentity(
     : `${lead}: none of its nodes has the tag ${CLUSTER_PREFIX}${clusterName}`;
 }
 
-/** What EKS says of a cluster that is not the one that answers, if one does (safety rule 2). */
+/** What EKS says of a cluster that berth cannot ask (safety rule 2). `answering` is another cluster, if any. */
 export async function evidenceFromEks(
   { name, uid, arn }: Owner['cluster'],
   answering: ClusterIdentity | undefined,
@@ -57,8 +62,8 @@ export async function evidenceFromEks(
 }
 
 /**
- * The cluster's ARN, if an event is EKS's own word that it deletes or has deleted it. Only AWS can send from
- * this source. Its fields are not documented, so any of them may hold the ARN; a bare name is not enough.
+ * The cluster's ARN, if the event announces the cluster's deletion. Only AWS can send from the source `aws.eks`.
+ * The event's fields are not documented, so any field may hold the ARN. A bare name is not enough.
  */
 export async function arnInDeletionEvent(
   event: unknown,

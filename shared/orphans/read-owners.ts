@@ -3,7 +3,7 @@ import { memoize, once } from 'es-toolkit';
 import { askEks } from '../aws/eks.ts';
 import type { Ingress } from '../model/ingress.ts';
 import type { Service } from '../model/kubernetes.ts';
-import { evidenceFromServices, type OwnerEvidence } from './evidence.ts';
+import { clusterSays, evidenceFromServices, type OwnerEvidence } from './evidence.ts';
 import { evidenceFromIngresses, ingressKindOf, ingressKindsFor } from './ingresses.ts';
 import { markable, recordedArn } from './marks.ts';
 import { isBerths, type Owner, type ResourceSet } from '../model/resources.ts';
@@ -12,7 +12,7 @@ import { doubtAboutIdentity, evidenceFromEks } from './read-identity.ts';
 import type { Reading } from './read-vpc.ts';
 import type { ClusterSnapshot } from '../cluster/snapshot.ts';
 
-/** What a cluster's objects say of a set. Of its Ingresses, only those that `count` are heard. */
+/** What a cluster's objects say of a set. Ingresses for which `counts` is false are ignored. */
 export async function evidenceFromCluster(
   snapshot: ClusterSnapshot,
   services: Service[],
@@ -29,32 +29,28 @@ export async function evidenceFromCluster(
   return evidenceFromIngresses(set, ingresses.flat().filter(counts));
 }
 
-export interface OwnerQuestions {
+export interface OwnerLookup {
   /** `ifUnused` is the state of a set whose object exists and no longer uses it. */
   evidenceFor(set: ResourceSet, ifUnused?: 'given-up' | 'suspected'): Promise<OwnerEvidence>;
   /** Why the cluster that answers may not be the named one. */
   doubt: () => Promise<string | undefined>;
 }
 
-/** `witnessed` is the cluster's ARN, if EKS has said that it deletes it. */
-export function questionsAbout(reading: Reading, witnessed?: string): OwnerQuestions {
+/** `deletedArn` is the cluster's ARN, if EKS has announced the cluster's deletion. */
+export function ownerLookupFor(reading: Reading, deletedArn?: string): OwnerLookup {
   const { inventory, snapshot, services, sets, failure } = reading;
   const { aws, clusterName: name } = inventory;
   const described = once(async () =>
     (snapshot ? snapshot.cluster.arn : failure) ? askEks(aws, name) : undefined,
   );
   const doubt = once(async () => snapshot && doubtAboutIdentity(snapshot, await described()));
-  const askEksOnce = memoize(
-    (cluster: Owner['cluster']) => evidenceFromEks(cluster, snapshot?.cluster, aws),
-    {
-      getCacheKey: ({ uid, arn }) => `${uid} ${arn}`,
-    },
-  );
-  const unknown = (text: string): OwnerEvidence => ({ state: 'unknown', source: 'cluster', text });
+  const askEksAbout = (cluster: Owner['cluster']): Promise<OwnerEvidence> =>
+    evidenceFromEks(cluster, snapshot?.cluster, aws);
+  const askEksOnce = memoize(askEksAbout, { getCacheKey: ({ uid, arn }) => `${uid} ${arn}` });
 
-  const evidenceFor: OwnerQuestions['evidenceFor'] = async (set, ifUnused) => {
+  const evidenceFor: OwnerLookup['evidenceFor'] = async (set, ifUnused) => {
     if (isBerths(set)) return evidenceForOwn(reading, set, askEksOnce);
-    // Other controllers' tags hold only a name, so it takes proof that the cluster which answers, or is gone, has it.
+    // Other controllers tag only a cluster's name. Evidence counts only from a cluster that is proven to have that name.
     const inEks = await described();
     if (inEks?.status === 'DELETING' && inEks.vpcId === aws.vpcId) {
       return { state: 'going', source: 'eks', text: `EKS is deleting ${inEks.arn}`, arn: inEks.arn };
@@ -63,15 +59,15 @@ export function questionsAbout(reading: Reading, witnessed?: string): OwnerQuest
       const heard = await evidenceFromCluster(snapshot, services, set);
       const said = ifUnused && heard.unused ? { ...heard, state: ifUnused, text: heard.unused } : heard;
       const unproven = said.state !== 'in-use' && !set.owner.exemption && (await doubt());
-      return unproven ? unknown(unproven) : said;
+      return unproven ? clusterSays('unknown', unproven) : said;
     }
     const arn =
-      witnessed ?? (markable(set).length > 0 ? recordedArn(set) : sets.map(recordedArn).find(Boolean));
+      deletedArn ?? (markable(set).length > 0 ? recordedArn(set) : sets.map(recordedArn).find(Boolean));
     if (arn) return askEksOnce({ name, arn });
     const silence = failure
       ? 'the cluster does not answer'
       : `EKS has no cluster ${name}, but no sweep saw it being deleted, and the name alone proves nothing`;
-    return unknown(`${silence}; if it is gone, run berth teardown`);
+    return clusterSays('unknown', `${silence}; if it is gone, run berth teardown`);
   };
   return { evidenceFor, doubt };
 }

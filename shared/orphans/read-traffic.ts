@@ -3,14 +3,13 @@ import { once } from 'es-toolkit';
 import pMap from 'p-map';
 import { unlessGone } from '../aws/call.ts';
 import { instancesInService } from '../aws/classic.ts';
-import { DENIED } from '../aws/errors.ts';
 import type { Inventory } from '../aws/inventory.ts';
-import { hasCode } from '../core/failure.ts';
+import { ignoring } from '../core/failure.ts';
 import { PODS } from '../kube/api.ts';
 import { isActive } from '../model/aws.ts';
 import { parseAddress } from '../model/cidr.ts';
 import { directRuleDescription } from '../model/names.ts';
-import type { TargetEvidence } from './evidence.ts';
+import type { Evidence, TargetEvidence } from './evidence.ts';
 import { balancersIn, ofKind, type ResourceSet } from '../model/resources.ts';
 import { isHeldByNode } from '../targets/own-targets.ts';
 import { readReliance } from '../node-rules/read-reliance.ts';
@@ -19,7 +18,7 @@ import type { ClusterSnapshot } from '../cluster/snapshot.ts';
 /** A target whose first checks are under way, or are switched off, may be serving too. */
 const SERVING = ['healthy', 'initial', 'unavailable'];
 
-type Registration = Pick<TargetEvidence, 'target' | 'targetGroupArn'> & { passes: () => Promise<boolean> };
+type Registration = Pick<TargetEvidence, 'target' | 'targetGroupArn'> & { isHealthy: () => Promise<boolean> };
 
 async function registrations(inventory: Inventory, { resources }: ResourceSet): Promise<Registration[]> {
   const balancers = balancersIn(resources);
@@ -29,55 +28,42 @@ async function registrations(inventory: Inventory, { resources }: ResourceSet): 
   );
   const found: Registration[] = [];
   for (const { arn } of groups) {
-    for (const { state, id, port, zone } of ((await unlessGone(inventory.targets(arn))) ?? []).filter(
-      isActive,
-    )) {
-      found.push({
-        target: { id, port, zone },
-        targetGroupArn: arn,
-        passes: async () => SERVING.includes(state),
-      });
+    const targets = ((await unlessGone(inventory.targets(arn))) ?? []).filter(isActive);
+    for (const { state, id, port, zone } of targets) {
+      const isHealthy = async (): Promise<boolean> => SERVING.includes(state);
+      found.push({ target: { id, port, zone }, targetGroupArn: arn, isHealthy });
     }
   }
   for (const { name, instances = [] } of balancers) {
-    // An older policy lacks this action. Every instance then counts as healthy.
-    const inService = once(() =>
-      unlessGone(instancesInService(inventory.aws, name)).catch((error: unknown) => {
-        if (hasCode(error, ...DENIED)) return instances;
-        throw error;
-      }),
-    );
-    found.push(
-      ...instances.map((id) => ({
-        target: { id, port: 0 },
-        passes: async () => !!(await inService())?.includes(id),
-      })),
-    );
+    const inService = once(() => unlessGone(instancesInService(inventory.aws, name)));
+    for (const id of instances) {
+      found.push({ target: { id, port: 0 }, isHealthy: async () => !!(await inService())?.includes(id) });
+    }
   }
   return found;
 }
 
-/** A target group of another cluster's that serves through one of berth's direct rules, which go with the backend group. */
-export async function readBorrower(inventory: Inventory, set: ResourceSet): Promise<string | undefined> {
+/** The name of another cluster's target group that serves through one of the set's direct rules. */
+export async function findOtherClusterUsingRules(
+  inventory: Inventory,
+  set: ResourceSet,
+): Promise<string | undefined> {
   const own = directRuleDescription(set.owner.cluster);
   const rules = ofKind('rule', set.resources).filter(({ rule }) => rule.description === own);
   const relying = await readReliance(inventory, set.owner.cluster.name, rules);
   return relying.find(({ state }) => SERVING.includes(state))?.targetGroup;
 }
 
-/** An address is the cluster's if one of its nodes holds it, or if a pod has it and berth may list pods. */
+/** Whether one of the cluster's nodes or pods has the address. */
 async function isOwnAddress(snapshot: ClusterSnapshot, address: string): Promise<boolean> {
   if (await isHeldByNode(snapshot, address)) return true;
-  try {
-    const pods = await snapshot.cluster.kube.list(PODS, { fieldSelector: `status.podIP=${address}` });
-    return pods.some(({ finished }) => !finished);
-  } catch (error) {
-    if (hasCode(error, '403')) return false;
-    throw error;
-  }
+  // The sweeper's role, which `berth scan` uses too, may not list pods.
+  const query = { fieldSelector: `status.podIP=${address}` };
+  const pods = await ignoring(['403'], snapshot.cluster.kube.list(PODS, query));
+  return !!pods?.some(({ finished }) => !finished);
 }
 
-/** `proven` is the set's own cluster, if it has answered. Without it no target counts as that cluster's. */
+/** `proven` is the set's own cluster, if it has answered. Without `proven`, no target counts as the cluster's own. */
 export async function readTargets(
   inventory: Inventory,
   set: ResourceSet,
@@ -93,21 +79,28 @@ export async function readTargets(
   const instances = await inventory.instances(
     all.map(({ target }) => target.id).filter((id) => id.startsWith('i-') && !nodes.has(id)),
   );
-  const weigh = async ({ passes, ...found }: Registration): Promise<TargetEvidence> => {
+  const examine = async ({ isHealthy, ...found }: Registration): Promise<TargetEvidence> => {
     const { id } = found.target;
     if (nodes.has(id)) return { ...found, health: 'running', own: true };
-    // ELB learns late that an instance has stopped. One that EC2 does not list may only be hidden.
+    // ELB learns late that an instance has stopped. EC2 can hide an instance, so an unlisted one counts as running.
     const state = instances.get(id)?.state;
-    if ((state ?? 'running') !== 'running' || !(await passes())) {
+    if ((state ?? 'running') !== 'running' || !(await isHealthy())) {
       return { ...found, health: state === 'running' ? 'running' : 'dead', own: false };
     }
     const address = parseAddress(id);
-    return {
-      ...found,
-      health: 'healthy',
-      own: !!proven && !!address && (await isOwnAddress(proven, address)),
-    };
+    const own = !!proven && !!address && (await isOwnAddress(proven, address));
+    return { ...found, health: 'healthy', own };
   };
   // Stryker disable next-line ObjectLiteral: the limit only spares the API server
-  return pMap(all, weigh, { concurrency: 4 });
+  return pMap(all, examine, { concurrency: 4 });
+}
+
+/** Who is served by the set's load balancers, or through its rules. */
+export async function readUse(
+  inventory: Inventory,
+  set: ResourceSet,
+  proven?: ClusterSnapshot,
+): Promise<Pick<Evidence, 'targets' | 'sharedWith'>> {
+  const targets = await readTargets(inventory, set, proven);
+  return { targets, sharedWith: await findOtherClusterUsingRules(inventory, set) };
 }

@@ -5,8 +5,8 @@ import { SECOND } from '../core/clock.ts';
 import { asFailure, type Failure } from '../core/failure.ts';
 import type { CallContext } from '../core/retry.ts';
 import { fullName } from '../model/service.ts';
-import type { Policy } from './evidence.ts';
-import { afterUsers, type Finding, findingOf, unexamined } from './findings.ts';
+import { clusterSays, type Policy } from './evidence.ts';
+import { keepWhatOthersNeed, type Finding, findingOf, unexamined } from './findings.ts';
 import { resourceSets } from './resource-sets.ts';
 import { isBerths, type Resource, type ResourceSet, serviceOf } from '../model/resources.ts';
 import { unusedBy } from './unused.ts';
@@ -24,6 +24,7 @@ export interface Reading extends Sources {
   failure?: Failure;
 }
 
+export type Judged = Reading & { findings: Finding[] };
 export type VpcReading = Pick<Reading, 'inventory' | 'resources' | 'sets'>;
 
 export async function readCluster(runtime: Runtime, ctx: CallContext, vpc: VpcReading): Promise<Reading> {
@@ -40,8 +41,8 @@ export async function readCluster(runtime: Runtime, ctx: CallContext, vpc: VpcRe
 /** A deleted cluster's address often swallows requests. */
 const ANSWER_WITHIN_MS = 15 * SECOND;
 
-/** The same, or one whose connector fails at once if the cluster does not answer in time. */
-export async function withoutSilentCluster<R extends Runtime>(runtime: R, ctx: CallContext): Promise<R> {
+/** If the cluster does not answer in time, returns a runtime whose connector fails at once. */
+export async function failFastIfSilent<R extends Runtime>(runtime: R, ctx: CallContext): Promise<R> {
   const over = new AbortController();
   const signal = AbortSignal.any(compact([over.signal, ctx.signal]));
   void ctx.clock.sleep(ANSWER_WITHIN_MS, signal).then(() => over.abort());
@@ -56,7 +57,7 @@ export async function withoutSilentCluster<R extends Runtime>(runtime: R, ctx: C
 }
 
 /** Gives what a Service no longer uses a set of its own. `choose` picks the cluster's sets from the VPC's. */
-export function withUnusedApart(reading: Reading, choose: (all: ResourceSet[]) => ResourceSet[]): Reading {
+export function splitOffUnused(reading: Reading, choose: (all: ResourceSet[]) => ResourceSet[]): Reading {
   const { resources, services, sets } = reading;
   const byName = new Map(services.map((each) => [fullName(each), each]));
   const unused = sets.flatMap((set) => {
@@ -67,22 +68,22 @@ export function withUnusedApart(reading: Reading, choose: (all: ResourceSet[]) =
   return unused.length > 0 ? { ...reading, sets: choose(resourceSets(resources, new Set(unused))) } : reading;
 }
 
-/** Weighs each set. Trouble with one makes it unknown, and holds up no other. */
-export async function weighAll(
+/** Judges each set. A failed read makes that set `unknown`, and does not hold up the others. */
+export async function judgeAll(
   reading: Reading,
   policy: Policy,
-  weighOne: (set: ResourceSet) => Promise<Finding>,
+  judgeOne: (set: ResourceSet) => Promise<Finding>,
   concurrency = 1,
-): Promise<Reading & { findings: Finding[] }> {
+): Promise<Judged> {
   const failures = compact([reading.failure]);
   const staying = new Set<string>();
-  const weighSafely = async (set: ResourceSet): Promise<Finding> => {
+  const judgeSafely = async (set: ResourceSet): Promise<Finding> => {
     const assume = (state: 'in-use' | 'unknown', text: string): Finding =>
-      findingOf(set, unexamined(policy, { state, source: 'cluster', text }));
-    // What a load balancer in use relies on is settled without a single call.
+      findingOf(set, unexamined(policy, clusterSays(state, text)));
+    // A set that a staying load balancer needs is in use, so no call is needed.
     const finding = set.users.some(({ id }) => staying.has(id))
       ? assume('in-use', 'a load balancer that stays needs it')
-      : await weighOne(set).catch((error: unknown) => {
+      : await judgeOne(set).catch((error: unknown) => {
           failures.push(asFailure(error));
           return { ...assume('unknown', 'it could not be checked'), unchecked: true as const };
         });
@@ -94,12 +95,12 @@ export async function weighAll(
   };
   const findings: Finding[] = [];
   for (const sets of partition(reading.sets, ({ users }) => users.length === 0)) {
-    findings.push(...(await pMap(sets, weighSafely, { concurrency })));
+    findings.push(...(await pMap(sets, judgeSafely, { concurrency })));
   }
   return { ...reading, failure: failures[0], findings };
 }
 
-/** Decides again, under another policy. It makes no call. */
+/** Decides again, under another policy, without reading anything. */
 export function redecide(findings: Finding[], change: Partial<Policy>): Finding[] {
-  return afterUsers(findings.map((each) => findingOf(each, { ...each.evidence, ...change })));
+  return keepWhatOthersNeed(findings.map((each) => findingOf(each, { ...each.evidence, ...change })));
 }

@@ -1,10 +1,9 @@
+// A finding as the commands print it. People's scripts rely on the JSON form.
 import { sumBy } from 'es-toolkit';
 import type { Decision } from './decide.ts';
 import type { Finding } from './findings.ts';
 import { monthlyDollars } from './prices.ts';
 import { type Controller, type ObjectKind, type Resource, serviceOf } from '../model/resources.ts';
-
-/** A finding as the commands print it. As JSON it is a contract with people's scripts. */
 
 export type SweepVerdict = Decision['verdict'] | 'removed';
 
@@ -20,7 +19,7 @@ export interface ReportedResource {
 export interface SweepEntry {
   maker: Controller;
   service: string | null;
-  /** Of the object that it was made for. Both are null for what is shared. */
+  /** The object that the resources were made for. `kind` and `name` are null for shared resources. */
   kind: ObjectKind | null;
   name: string | null;
   verdict: SweepVerdict;
@@ -50,7 +49,7 @@ function reported(resource: Resource): ReportedResource {
     type: isBalancer ? (TYPES[resource.type] ?? 'alb') : resource.kind,
     id: resource.kind === 'rule' ? resource.groupId : resource.id,
     name: resource.name,
-    // AWS does not say when the others were made.
+    // AWS gives a creation time only for load balancers.
     createdAt: isBalancer ? new Date(resource.createdAt).toISOString() : null,
     monthlyCost: monthlyDollars(resource),
   };

@@ -19,10 +19,9 @@ import {
   rulesIn,
   type SecurityGroupResource,
   serviceOf,
-  type TargetGroupResource,
 } from '../model/resources.ts';
 
-/** Of the rules that cite a controller's group, those that it wrote itself. The others are somebody's own. */
+/** Whether the controller wrote a rule that cites its security group. A user may have written such rules too. */
 function isControllersRule({ controller, object }: Owner, { protocol, description }: Rule): boolean {
   if (controller === 'berth') return !object && description === NODE_RULE_DESCRIPTION;
   return controller === 'cloud-provider'
@@ -30,7 +29,7 @@ function isControllersRule({ controller, object }: Owner, { protocol, descriptio
     : description === CONTROLLER_RULE_DESCRIPTION;
 }
 
-/** The group of the cloud provider's NLB names no Service. Only the NLB that carries it ties it to one. */
+/** The group of the cloud provider's NLB names no Service. Take the Service from the NLB that carries the group. */
 function ownerOfGroup(group: SecurityGroupResource, carriers: Balancer[]): Owner | undefined {
   const service = carriers
     .flatMap((each) => ownerOf(each) ?? [])
@@ -44,12 +43,12 @@ function ownerOfGroup(group: SecurityGroupResource, carriers: Balancer[]): Owner
 }
 
 /**
- * People make an NLB beforehand with a controller's tags, for the controller to adopt. Until it has, the
- * NLB has a name of its own and nothing that the controller made is attached.
+ * People make an NLB beforehand with a controller's tags, for the controller to adopt. Until the adoption,
+ * the NLB has a custom name and nothing that the controller made is attached.
  */
 function madeBeforehand({ owner, resources }: ResourceSet): Resource | undefined {
   const { object } = owner;
-  if (!object || owner.controller === 'berth') return undefined;
+  if (!object) return undefined;
   const generated = resources.filter(({ name }) => name.startsWith('k8s-'));
   const balancers = balancersIn(resources);
   if (balancers.length === 0) return generated.length === 0 ? resources[0] : undefined;
@@ -63,23 +62,25 @@ function madeBeforehand({ owner, resources }: ResourceSet): Resource | undefined
   });
 }
 
-function vetted(set: ResourceSet): ResourceSet {
-  const early = !set.owner.exemption && madeBeforehand(set);
-  if (!early) return set;
-  const exemption = `nothing shows that the controller made or adopted ${early.name}: it may have been made beforehand with the controller's tags`;
-  return { ...set, owner: { ...set.owner, exemption } };
-}
-
-/** Whoever gave a target group the consent tag has taken it over from its controller, with its load balancer. */
-function withConsent(set: ResourceSet, consenting: TargetGroupResource[]): ResourceSet {
+/** The consent tag shows that somebody has taken a target group, and its load balancer, from the controller. */
+function acceptingBinding(set: ResourceSet, accepting: Resource[]): Resource | undefined {
   const isIn = (id: string): boolean => set.resources.some((each) => each.id === id);
-  const group = consenting.find(({ id, loadBalancerArns }) => [id, ...loadBalancerArns].some(isIn));
-  if (!group || isBerths(set) || set.owner.exemption) return set;
-  const exemption = `target group ${group.name} has the tag ${ACCEPTS_TAG}, so a Service may be bound to it`;
-  return { ...set, owner: { ...set.owner, exemption } };
+  return ofKind('target-group', accepting).find(({ id, loadBalancerArns }) =>
+    [id, ...loadBalancerArns].some(isIn),
+  );
 }
 
-/** berth's direct rules go with the cluster's backend group, and so after the NLBs without groups that use them. */
+/** Exempts another controller's set if the set may be a user's own. */
+function withExemption(set: ResourceSet, accepting: Resource[]): ResourceSet {
+  if (isBerths(set) || set.owner.exemption) return set;
+  const [early, group] = [madeBeforehand(set), acceptingBinding(set, accepting)];
+  const exemption = early
+    ? `nothing shows that the controller made or adopted ${early.name}: it may have been made beforehand with the controller's tags`
+    : group && `target group ${group.name} has the tag ${ACCEPTS_TAG}, so a Service may be bound to it`;
+  return exemption ? { ...set, owner: { ...set.owner, exemption } } : set;
+}
+
+/** Adds berth's direct rules to the backend group's set. The NLBs without security groups are the rules' users. */
 function withDirectRules(set: ResourceSet, all: Resource[]): ResourceSet {
   const { controller, cluster, object } = set.owner;
   if (controller !== 'berth' || object) return set;
@@ -98,8 +99,8 @@ function withDirectRules(set: ResourceSet, all: Resource[]): ResourceSet {
 const ORDER: Resource['kind'][] = ['load-balancer', 'target-group', 'rule', 'security-group'];
 
 /**
- * Sorts resources by their owners, whatever the cluster. What no controller made is left out. Those with the
- * ids in `separate` share no set with their owner's others.
+ * Sorts resources by their owners, whatever the cluster. What no controller made is left out. The resources
+ * whose ids are in `separate` get a set apart from the rest of their owner's.
  */
 export function resourceSets(all: Resource[], separate = new Set<string>()): ResourceSet[] {
   const sets = new Map<string, ResourceSet>();
@@ -108,19 +109,13 @@ export function resourceSets(all: Resource[], separate = new Set<string>()): Res
   const add = (owner: Owner | undefined, resources: Resource[], carriers: Balancer[] = []): void => {
     if (!owner) return;
     const { controller, cluster, object, exemption } = owner;
-    const isBerths = controller === 'berth';
+    const isOwn = controller === 'berth';
     const isSeparate = resources.some(({ id }) => separate.has(id));
-    const shared = JSON.stringify([
-      controller,
-      cluster.name,
-      cluster.uid,
-      object,
-      !isBerths && exemption,
-      isSeparate,
-    ]);
-    // What another's load balancer uses as well gets a set of its own, so that the rest can go without it.
+    const identity = [controller, cluster.name, cluster.uid, object, !isOwn && exemption, isSeparate];
+    const shared = JSON.stringify(identity);
+    // A resource that another owner's load balancer also uses gets a set of its own, so that the rest can go.
     const usedElsewhere = carriers.some((each) => !sets.get(shared)?.resources.includes(each));
-    const apart = !exemption && (!object || (usedElsewhere && !isBerths));
+    const apart = !exemption && (!object || (usedElsewhere && !isOwn));
     const key = apart ? resources.map(({ id }) => id).join() : shared;
     const set = sets.get(key) ?? { owner, resources: [], users: apart ? carriers : [] };
     set.owner = {
@@ -134,11 +129,8 @@ export function resourceSets(all: Resource[], separate = new Set<string>()): Res
 
   for (const balancer of balancers) add(ownerOf(balancer), [balancer]);
   for (const group of ofKind('target-group', all)) {
-    add(
-      ownerOf(group),
-      [group],
-      balancers.filter(({ id }) => group.loadBalancerArns.includes(id)),
-    );
+    const fronts = balancers.filter(({ id }) => group.loadBalancerArns.includes(id));
+    add(ownerOf(group), [group], fronts);
   }
   const citing = groupBy(rulesIn(groups), ({ rule }) => rule.source);
   for (const group of groups) {
@@ -150,12 +142,9 @@ export function resourceSets(all: Resource[], separate = new Set<string>()): Res
     add(owner, [group, ...rules], carriers);
   }
 
-  const whole = [...sets.values()].map((set) => withDirectRules(vetted(set), all));
-  const consenting = ofKind('target-group', all).filter(({ tags }) => ACCEPTS_TAG in tags);
-  return withProviderRules(
-    whole.map((set) => withConsent(set, consenting)),
-    all,
-  ).map((set) => ({
+  const accepting = all.filter(({ tags }) => ACCEPTS_TAG in tags);
+  const whole = [...sets.values()].map((set) => withDirectRules(withExemption(set, accepting), all));
+  return withProviderRules(whole, all).map((set) => ({
     ...set,
     resources: sortBy(set.resources, [({ kind }) => ORDER.indexOf(kind)]),
   }));

@@ -4,7 +4,7 @@ import { isProviderName, providerName } from '../peers/cloud-provider.ts';
 import { isServedByController } from '../peers/load-balancer-controller.ts';
 import { type Balancer, balancersIn, type Resource, type ResourceSet } from '../model/resources.ts';
 
-/** The controller also serves a Service of another type, if its annotation asks. */
+/** AWS Load Balancer Controller also serves a Service of another type, if its annotation asks. */
 export function mayWantLoadBalancer(service: Service): boolean {
   return service.spec.type === 'LoadBalancer' || isServedByController(service);
 }
@@ -18,7 +18,7 @@ export function whyUnused(service: Service): string {
 
 /** Leaves out the rules, which go with the load balancer or the security group that they name. */
 export function unusedBy(service: Service, { resources, users }: ResourceSet, all: Service[]): Resource[] {
-  // Until a Service has its address, a controller may be building for it.
+  // Until a Service has its address, a controller may still be creating its resources.
   const settled = !!service.hostname || !mayWantLoadBalancer(service);
   const isPublished = (dnsName: string): boolean =>
     all.some(({ hostname }) => hostname?.toLowerCase() === dnsName);

@@ -37,9 +37,7 @@ test('what is shared goes after its users in the same attempt, in whatever order
   const { findings, execute } = await read();
   expect(await execute(findings.toReversed())).toEqual([]);
   expect(contents(world)).toEqual(empty);
-  expect(findings.map((each) => deleter.remaining(each))).toMatchObject(
-    Array(2).fill({ resources: [], users: [] }),
-  );
+  expect([findings.length, deleter.remaining(findings)]).toEqual([2, []]);
 });
 
 test('a load balancer that will not go keeps all its parts, and what it shares', async () => {
@@ -112,7 +110,7 @@ test('a rule that is going, or has gone, is not blamed for a group that AWS stil
   const { findings, execute } = await read();
   const waiting = { why: 'AWS has not yet released its network interfaces', passing: true };
   expect(await execute()).toMatchObject([waiting, waiting]);
-  expect(await execute(findings.map((each) => deleter.remaining(each)))).toMatchObject([waiting, waiting]);
+  expect(await execute(deleter.remaining(findings))).toMatchObject([waiting, waiting]);
 });
 
 test('but one in a group that stays is', async () => {

@@ -3,7 +3,7 @@ import { MINUTE } from '../../shared/core/clock.ts';
 import { decide, type Decision } from '../../shared/orphans/decide.ts';
 import type { Evidence, OwnerEvidence } from '../../shared/orphans/evidence.ts';
 import {
-  afterUsers,
+  keepWhatOthersNeed,
   findingOf,
   isPendingDeletion,
   lastRestore,
@@ -133,7 +133,7 @@ describe('what is shared', () => {
     [PROBABLY, IN_USE, 'keep in-use: it is needed by load balancer b'],
   ])('with %j, a user that goes, and one with %j: %s', (own, users, expected) => {
     const shared = finding(setOf(LBC, [group('backend')], SHARED, [a, b]), own);
-    const { action, verdict, why } = afterUsers([shared, finding(setOf(LBC, [a])), finding(setOf(LBC, [b]), users)])[0]!.decision;
+    const { action, verdict, why } = keepWhatOthersNeed([shared, finding(setOf(LBC, [a])), finding(setOf(LBC, [b]), users)])[0]!.decision;
     expect(`${action} ${verdict}: ${why}`).toBe(expected);
   });
 });

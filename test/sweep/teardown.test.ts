@@ -308,7 +308,7 @@ describe('a cluster that cannot be asked is not a dead cluster', () => {
     },
   );
 
-  test("without the right to read a Classic load balancer's health, a running instance counts as healthy", async () => {
+  test("without the right to read a Classic load balancer's health, it fails before it deletes anything", async () => {
     const world = newWorld();
     const { id } = world.cloud.addInstance();
     world.cloud.health.set(id, 'unhealthy');
@@ -318,7 +318,7 @@ describe('a cluster that cannot be asked is not a dead cluster', () => {
     world.cloud.fail('DescribeInstanceHealth', accessDenied('elb', 'DescribeInstanceHealth'), {
       times: Infinity,
     });
-    expect((await teardown(world)).blockers[0]?.why).toContain(id);
-    expect(world.cloud.classicLoadBalancers.size).toBe(1);
+    await expect(teardown(world)).rejects.toMatchObject({ code: 'AccessDenied' });
+    expect(world.cloud.writes).toEqual([]);
   });
 });

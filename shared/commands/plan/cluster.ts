@@ -5,7 +5,7 @@ import { backendGroupTags } from '../../model/owner-tags.ts';
 import { fullName, isWanted } from '../../model/service.ts';
 import { refTo, type Step } from '../../model/steps.ts';
 import { assessCluster } from '../../engine/assess-cluster.ts';
-import { readOwnSet, weighOwn } from '../../orphans/read-evidence.ts';
+import { readOwnSet, judgeOwnSet } from '../../orphans/read-evidence.ts';
 import type { ClusterSnapshot } from '../../cluster/snapshot.ts';
 import type { Policy } from '../../orphans/evidence.ts';
 import type { Finding } from '../../orphans/findings.ts';
@@ -57,7 +57,7 @@ export function previewDecision(
     includeForeign: false,
     brake: 'none',
   };
-  return weighOwn({ inventory, snapshot, services }, set, policy);
+  return judgeOwnSet({ inventory, snapshot, services }, set, policy);
 }
 
 /** The backend group goes once no Service wants a load balancer, and none is left that carries it. */

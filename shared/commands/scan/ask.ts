@@ -1,22 +1,22 @@
-// Which context of the kubeconfig, if any, is a cluster that tags name.
+// Finds the kubeconfig's context for a cluster that resources are tagged for.
 import { describeCluster, type EksCluster, isEksAddress, servesAt } from '../../aws/eks.ts';
 import { asFailure, Failure } from '../../core/failure.ts';
 import { DEFAULT_CLASS, parseSettings, type Settings } from '../../core/settings.ts';
 import { TAG } from '../../model/tags.ts';
-import { doubtAboutIdentity } from '../../orphans/read-identity.ts';
-import { readCluster, type Reading, type VpcReading, withoutSilentCluster } from '../../orphans/read-vpc.ts';
+import { doubtAboutIdentity, isProvenByTags } from '../../orphans/read-identity.ts';
+import { readCluster, type Reading, type VpcReading, failFastIfSilent } from '../../orphans/read-vpc.ts';
 import type { KubeContext, RegionContext } from './context.ts';
 import type { VpcTraces } from './life.ts';
 
 export interface Answer {
-  /** Without a snapshot, its `failure` says why the cluster was not heard. */
+  /** Without a snapshot, `reading.failure` says why the cluster could not be asked. */
   reading: Reading;
   inEks?: EksCluster;
   /** The context that is proven to be the cluster which has the name in this VPC. */
   context?: string;
 }
 
-/** A tag may hold a name that berth's own settings would refuse, so the name is not put through them. */
+/** A tag may hold a name that berth's own settings would refuse, so the name skips their validation. */
 function settingsFor({ inventory, sets }: VpcReading): Settings {
   const classes = sets.flatMap(({ resources }) => resources.flatMap(({ tags }) => tags[TAG.class] ?? []));
   return {
@@ -27,8 +27,8 @@ function settingsFor({ inventory, sets }: VpcReading): Settings {
 }
 
 /**
- * EKS's word on an endpoint is proof without a request. Any other cluster has to be asked who it is, so berth
- * tries only a context that the user has named, or that has the cluster's name while something could prove it.
+ * A context whose server is the endpoint that EKS reports needs no further proof. Any other context takes requests
+ * to confirm, so berth tries one only if the user named it, or if it has the cluster's name and proof is possible.
  */
 async function candidates(
   { contexts }: RegionContext,
@@ -47,7 +47,7 @@ async function candidates(
   return [...chosen, ...(isProvable ? namesakes : [])];
 }
 
-export async function ask(region: RegionContext, vpc: VpcReading, traces: VpcTraces): Promise<Answer> {
+export async function askCluster(region: RegionContext, vpc: VpcReading, traces: VpcTraces): Promise<Answer> {
   const { ctx, log, aws } = region;
   const { clusterName } = vpc.inventory;
   const inEks = await describeCluster({ ...aws, pace: undefined }, clusterName);
@@ -56,15 +56,14 @@ export async function ask(region: RegionContext, vpc: VpcReading, traces: VpcTra
   for (const { name: context, server, transport } of await candidates(region, vpc, inEks, traces)) {
     const arn = servesAt(inEks, server) ? inEks?.arn : undefined;
     const runtime = { settings: settingsFor(vpc), log, connector: async () => ({ transport, server, arn }) };
-    const reading = await readCluster(await withoutSilentCluster(runtime, ctx), ctx, vpc);
+    const reading = await readCluster(await failFastIfSilent(runtime, ctx), ctx, vpc);
     const { snapshot, failure } = reading;
     if (!snapshot) {
       why = `the context ${context} failed (${failure?.message})`;
       continue;
     }
-    const isTagged = vpc.sets.some(({ owner }) => owner.cluster.uid === snapshot.cluster.uid);
     const doubt =
-      !isTagged &&
+      !isProvenByTags(vpc.sets, snapshot) &&
       (await doubtAboutIdentity(snapshot, inEks).catch((error: unknown) => asFailure(error).message));
     if (!doubt) return { reading, inEks, context };
     why = `with the context ${context}, ${doubt}`;

@@ -17,7 +17,7 @@ export type ScanClients = VpcClients &
 
 /** One set of credentials. */
 export interface Login {
-  /** Where to ask what is not about one region. */
+  /** The region for global calls, such as listing the accounts. */
   region: string;
   clients(region: string): ScanClients;
   assume(roleArn: string): Login;
@@ -28,7 +28,7 @@ export interface KubeContext extends KubeTarget {
   name: string;
   /** The name of its cluster's entry. */
   cluster: string;
-  /** Whether the user has named it. */
+  /** Whether the user named the context with `--context`. */
   chosen: boolean;
 }
 
@@ -47,7 +47,7 @@ export interface Place {
 }
 
 export interface RegionContext extends ScanContext, Place {
-  /** Paced. */
+  /** Paced to half of ELB's rate limit. */
   aws: RegionAccess;
   elb: ElbListing;
   vpcOwners: Map<string, string>;

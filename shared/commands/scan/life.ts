@@ -13,7 +13,7 @@ export class VpcTraces {
 
   constructor(region: RegionContext, vpcId: string) {
     this.#region = region;
-    // These draw on EC2's rate limits, and must not take ELB's turns.
+    // These listings draw on EC2's rate limits, so ELB's pace does not apply.
     this.#aws = { ...region.aws, pace: undefined, vpcId };
   }
 
@@ -34,7 +34,7 @@ export class VpcTraces {
     ]);
   }
 
-  /** For a name that EKS does not have in this VPC. `sets` are those that are tagged for it. */
+  /** For a name that EKS does not have in this VPC. `sets` are the sets tagged for that name. */
   async signOfLife(name: string, sets: ResourceSet[]): Promise<string | undefined> {
     const { account, vpcOwners, scalingGroups } = this.#region;
     const owner = vpcOwners.get(this.#aws.vpcId);

@@ -10,7 +10,7 @@ import type { Place, RegionContext, ScanClients, ScanContext } from './context.t
 import { reportCluster, type ScannedCluster } from './report.ts';
 import { scanVpc } from './vpc.ts';
 
-/** Throws if the listings fail. After those, a failure costs only what depends on it, and is among the `reasons`. */
+/** Throws if the listings fail. A later failure goes into `reasons`, and the rest is still scanned. */
 export async function scanRegion(
   context: ScanContext,
   place: Place,

@@ -1,4 +1,4 @@
-// What `berth scan` prints. As JSON and CSV it is a contract with people's scripts.
+// What `berth scan` prints. People's scripts rely on the JSON and CSV forms.
 import { groupBy, orderBy, sumBy } from 'es-toolkit';
 import { type Traffic, TRAFFIC_DAYS } from '../../aws/metrics.ts';
 import { type Finding, isLeak } from '../../orphans/findings.ts';
@@ -18,13 +18,13 @@ export interface ScanFinding extends SweepEntry {
   traffic: (Traffic & { days: number }) | null;
   /** Allocation ids. These addresses are the user's, and go on costing once the load balancer is deleted. */
   elasticIps: string[];
-  /** Null for what is no leak. */
+  /** Null unless the finding is a leak. */
   command: string | null;
 }
 
 export interface ScannedCluster extends Place, Pick<ClusterScan, 'name' | 'vpcId' | 'state' | 'note'> {
   findings: ScanFinding[];
-  /** What removes all its leaks. */
+  /** The commands that remove all the cluster's leaks. */
   commands: Command[];
 }
 
@@ -79,6 +79,7 @@ export function reportCluster(
   const { name, vpcId, state, note } = cluster;
   const findings = cluster.findings.map((finding): ScanFinding => {
     const entry = entryOf(finding, finding.decision.verdict);
+    const commands = commandsFor(context, cluster, [finding]).map((each) => each.join(' '));
     return {
       account,
       region,
@@ -88,32 +89,21 @@ export function reportCluster(
       monthlyCost: totalOf([entry]).monthlyCost,
       traffic: trafficOf(finding, traffic),
       elasticIps: balancersIn(finding.resources).flatMap(({ elasticIps }) => elasticIps),
-      command:
-        commandsFor(context, cluster, [finding])
-          .map((each) => each.join(' '))
-          .join(' && ') || null,
+      command: commands.join(' && ') || null,
     };
   });
-  return {
-    account,
-    region,
-    profile,
-    name,
-    vpcId,
-    state,
-    note,
-    findings: orderBy(
-      findings,
-      [
-        ({ verdict }) => RANKS.indexOf(verdict),
-        'monthlyCost',
-        (each) => Number(!each.name),
-        (each) => each.name ?? '',
-      ],
-      ['asc', 'desc', 'asc', 'asc'],
-    ),
-    commands: commandsFor(context, cluster, cluster.findings),
-  };
+  const sorted = orderBy(
+    findings,
+    [
+      ({ verdict }) => RANKS.indexOf(verdict),
+      'monthlyCost',
+      (each) => Number(!each.name),
+      (each) => each.name ?? '',
+    ],
+    ['asc', 'desc', 'asc', 'asc'],
+  );
+  const commands = commandsFor(context, cluster, cluster.findings);
+  return { account, region, profile, name, vpcId, state, note, findings: sorted, commands };
 }
 
 /** By account, then region, then cluster, with the one whose leaks cost most first at each level. */

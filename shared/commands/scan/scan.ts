@@ -1,4 +1,4 @@
-// `berth scan`: every account and region that was asked for. It only reads, and one failure stops no other.
+// `berth scan`: every account and region that was asked for. The scan only reads, and goes on after a failure.
 import { sortBy, uniq } from 'es-toolkit';
 import pMap from 'p-map';
 import { listAccounts, whoAmI } from '../../aws/accounts.ts';
@@ -23,19 +23,16 @@ interface Account extends Omit<Place, 'region'> {
   untried?: true;
 }
 
-/** All the regions of each run at once, since each has a rate limit of its own. */
+/** An account's regions all run at once, since each region has a rate limit of its own. */
 const ACCOUNTS_AT_ONCE = 4;
 
 export async function scan(context: ScanContext, { logins, regions, role }: ScanRequest): Promise<Scan> {
   const { ctx, log } = context;
   const result: Scan = { clusters: [], read: [], unread: [] };
-  const noteUnread = ({ account, region, profile }: Partial<Place>, reason: string): void =>
-    void result.unread.push({
-      account: account ?? null,
-      region: region ?? null,
-      profile: profile ?? null,
-      reason,
-    });
+  const noteUnread = (place: Partial<Place>, reason: string): void => {
+    const { account = null, region = null, profile = null } = place;
+    result.unread.push({ account, region, profile, reason });
+  };
   const orUnread = <T>(place: Partial<Place>, work: Promise<T[]>, lead = ''): Promise<T[]> =>
     work.catch((error: unknown) => {
       noteUnread(place, lead + messageOf(error));
@@ -48,7 +45,7 @@ export async function scan(context: ScanContext, { logins, regions, role }: Scan
     const { account, partition } = await whoAmI(ctx, sts);
     const lead = "The organization's other accounts could not be listed: ";
     const members = role ? await orUnread({ account, profile }, listAccounts(ctx, organizations), lead) : [];
-    // The management account has no such role, as a rule, and needs none.
+    // The login's own account usually lacks the role, and does not need it.
     const others = members.filter((id) => id !== account);
     return [
       { account, profile, login },

@@ -7,24 +7,30 @@ import { CALLS_AT_ONCE } from '../../aws/region.ts';
 import { asFailure, type Failure } from '../../core/failure.ts';
 import { INGRESS_KINDS } from '../../model/ingress.ts';
 import { fullName } from '../../model/service.ts';
-import { weighAnswer } from '../../orphans/read-evidence.ts';
-import { questionsAbout } from '../../orphans/read-owners.ts';
-import { type Reading, type VpcReading, weighAll, withUnusedApart } from '../../orphans/read-vpc.ts';
-import type { OwnerEvidence, Policy } from '../../orphans/evidence.ts';
-import { afterUsers, type Finding, findingOf, unexamined } from '../../orphans/findings.ts';
+import { judgeSet } from '../../orphans/read-evidence.ts';
+import { ownerLookupFor } from '../../orphans/read-owners.ts';
+import {
+  type Judged,
+  type Reading,
+  type VpcReading,
+  judgeAll,
+  splitOffUnused,
+} from '../../orphans/read-vpc.ts';
+import { clusterSays, type OwnerEvidence, type Policy } from '../../orphans/evidence.ts';
+import { keepWhatOthersNeed, type Finding, findingOf, unexamined } from '../../orphans/findings.ts';
 import { ingressKindsFor } from '../../orphans/ingresses.ts';
 import { resourceSets } from '../../orphans/resource-sets.ts';
 import { balancersIn, isBerths, type ResourceSet } from '../../model/resources.ts';
-import { type Answer, ask } from './ask.ts';
+import { type Answer, askCluster } from './ask.ts';
 import type { RegionContext } from './context.ts';
 import { VpcTraces } from './life.ts';
 
 export interface ClusterScan {
   name: string;
   vpcId: string;
-  /** `gone` has no sign of life, or is being deleted. `silent` may be alive, and was not heard. */
+  /** `gone` has no sign of life, or is being deleted. `silent` may be alive, but could not be asked. */
   state: 'answered' | 'silent' | 'gone';
-  /** The same in words. It is also the evidence of each finding that rests on nothing else. */
+  /** The state in words. A finding with no evidence of its own has this text as its evidence. */
   note: string;
   context?: string;
   loadBalancerClass?: string;
@@ -33,7 +39,7 @@ export interface ClusterScan {
   failure?: Failure;
 }
 
-/** What each DNS name is published by. */
+/** By DNS name, the object that publishes it. */
 type Publishers = Map<string, string>;
 
 interface Site {
@@ -45,16 +51,10 @@ interface Site {
 
 const CLUSTERS_AT_ONCE = 8;
 
-const says = (state: OwnerEvidence['state'], text: string): OwnerEvidence => ({
-  state,
-  source: 'cluster',
-  text,
-});
-
 const taggedFor = (name: string, sets: ResourceSet[]): ResourceSet[] =>
   sets.filter(({ owner }) => owner.cluster.name === name);
 
-/** That of the commands which the scan prints. */
+/** The policy of the commands that the scan prints. */
 function policyAt(now: number): Policy {
   return { actor: 'sweep', now, graceSeconds: 0, includeForeign: true, brake: 'none' };
 }
@@ -86,31 +86,33 @@ function publisherOf({ resources }: ResourceSet, publishers: Publishers): string
     .find(Boolean);
 }
 
-/** `orElse` speaks for a set of which neither the cluster nor EKS can tell. */
-function weighSets(
+/** `orElse` gives the evidence for a set about which neither the cluster nor EKS can tell. */
+function judgeSets(
   reading: Reading,
   policy: Policy,
   orElse?: (set: ResourceSet) => OwnerEvidence,
-): Promise<Reading & { findings: Finding[] }> {
-  const questions = questionsAbout(reading);
+): Promise<Judged> {
+  const owners = ownerLookupFor(reading);
   const evidenceFor = async (set: ResourceSet): Promise<OwnerEvidence> => {
-    // Somebody who may list Services and not Ingresses still learns about the former.
+    // Somebody who may list Services and not Ingresses still learns about Services.
     const kinds = set.owner.exemption ? [] : ingressKindsFor(set);
     const refusal = await Promise.all(kinds.map(async (kind) => reading.snapshot?.ingresses(kind))).then(
       () => undefined,
       asFailure,
     );
-    const said = refusal ? says('unknown', refusal.message) : await questions.evidenceFor(set, 'suspected');
+    const said = refusal
+      ? clusterSays('unknown', refusal.message)
+      : await owners.evidenceFor(set, 'suspected');
     return said.state === 'unknown' && orElse ? orElse(set) : said;
   };
-  const weighOne = async (set: ResourceSet): Promise<Finding> => {
+  const judgeOne = async (set: ResourceSet): Promise<Finding> => {
     const owner = await evidenceFor(set);
-    // No further call could show it to be a leak.
+    // No further call could show the set to be a leak.
     return owner.state === 'unknown'
       ? findingOf(set, unexamined(policy, owner))
-      : weighAnswer(reading, set, owner, policy);
+      : judgeSet(reading, set, owner, policy);
   };
-  return weighAll({ ...reading, failure: undefined }, policy, weighOne, CALLS_AT_ONCE);
+  return judgeAll({ ...reading, failure: undefined }, policy, judgeOne, CALLS_AT_ONCE);
 }
 
 async function scanCluster(site: Site, name: string): Promise<Omit<ClusterScan, 'name' | 'vpcId'>> {
@@ -118,28 +120,22 @@ async function scanCluster(site: Site, name: string): Promise<Omit<ClusterScan, 
   const { vpcId } = reading.inventory.aws;
   const policy = policyAt(site.region.ctx.clock.now());
   if (reading.snapshot) {
-    const apart = withUnusedApart(reading, (all) => taggedFor(name, all));
-    const { findings, failure } = await weighSets(apart, policy);
+    const apart = splitOffUnused(reading, (all) => taggedFor(name, all));
+    const { findings, failure } = await judgeSets(apart, policy);
     const { loadBalancerClass } = reading.snapshot.settings;
-    return {
-      state: 'answered',
-      note: `the cluster answers as the context ${context}`,
-      context,
-      loadBalancerClass,
-      findings,
-      failure,
-    };
+    const note = `the cluster answers as the context ${context}`;
+    return { state: 'answered', note, context, loadBalancerClass, findings, failure };
   }
 
   // A controller can be run with a name that is not its cluster's.
   const isInEks = inEks?.vpcId === vpcId;
   const publishers: Publishers = isInEks ? new Map() : await site.publishers();
   const assuming = async (state: 'silent' | 'gone', note: string): ReturnType<typeof scanCluster> => {
-    const { findings, failure } = await weighSets(reading, policy, (set) => {
+    const { findings, failure } = await judgeSets(reading, policy, (set) => {
       const publisher = publisherOf(set, publishers);
       return publisher
-        ? says('in-use', `${publisher} publishes its DNS name`)
-        : says(state === 'gone' && !isInEks ? 'suspected' : 'unknown', note);
+        ? clusterSays('in-use', `${publisher} publishes its DNS name`)
+        : clusterSays(state === 'gone' && !isInEks ? 'suspected' : 'unknown', note);
     });
     return { state, note, findings, failure };
   };
@@ -180,7 +176,7 @@ export async function scanVpc(region: RegionContext, vpcId: string): Promise<Clu
   });
 
   const traces = new VpcTraces(region, vpcId);
-  const answerOf = memoize((name: string) => ask(region, readingOf(name), traces));
+  const answerOf = memoize((name: string) => askCluster(region, readingOf(name), traces));
   const publishers = once(async () => {
     const everyone = region.contexts.length > 0 ? union(names, await traces.clusters()) : [];
     const published = await pMap(everyone, async (name) => publishersIn(name, await answerOf(name)), {
@@ -190,18 +186,14 @@ export async function scanVpc(region: RegionContext, vpcId: string): Promise<Clu
   });
 
   const scanOne = async (name: string): Promise<ClusterScan> => {
-    const scanned = await scanCluster({ region, traces, answerOf, publishers }, name).catch(
-      (error: unknown) => {
-        const failure = asFailure(error);
-        const evidence = unexamined(
-          policyAt(region.ctx.clock.now()),
-          says('unknown', 'it could not be checked'),
-        );
-        const findings = readingOf(name).sets.map((set) => findingOf(set, evidence));
-        return { state: 'silent' as const, note: evidence.owner.text, findings, failure };
-      },
-    );
-    return { ...scanned, name, vpcId, findings: afterUsers(scanned.findings) };
+    const site = { region, traces, answerOf, publishers };
+    const scanned = await scanCluster(site, name).catch((error: unknown) => {
+      const note = 'it could not be checked';
+      const evidence = unexamined(policyAt(region.ctx.clock.now()), clusterSays('unknown', note));
+      const findings = readingOf(name).sets.map((set) => findingOf(set, evidence));
+      return { state: 'silent' as const, note, findings, failure: asFailure(error) };
+    });
+    return { ...scanned, name, vpcId, findings: keepWhatOthersNeed(scanned.findings) };
   };
   return pMap(names, scanOne, { concurrency: CLUSTERS_AT_ONCE });
 }

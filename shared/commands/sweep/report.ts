@@ -1,8 +1,7 @@
-import type { Blocker } from '../../orphans/delete/blockers.ts';
-import type { Finding } from '../../orphans/findings.ts';
+import type { Deletion } from '../../orphans/delete/loop.ts';
 import { entryOf, type SweepEntry, type SweepVerdict, type Total, totalOf } from '../../orphans/report.ts';
 
-/** What `berth sweep` and `berth teardown` print. As JSON it is a contract with people's scripts. */
+/** What `berth sweep` and `berth teardown` print. People's scripts rely on the JSON form. */
 export interface SweepReport {
   cluster: string;
   vpcId: string;
@@ -16,9 +15,8 @@ const ORDER: SweepVerdict[] = ['removed', 'orphaned', 'unknown', 'kept', 'in-use
 
 export function sweepReport(
   { clusterName, vpcId }: { clusterName: string; vpcId: string },
-  result: { findings: Finding[]; removed?: Finding[]; blockers?: Blocker[]; failure?: Error },
+  { findings = [], removed = [], blockers = [], failure }: Partial<Deletion>,
 ): SweepReport {
-  const { findings, removed = [], blockers = [], failure } = result;
   const entries = [
     ...removed.map((each) => entryOf(each, 'removed')),
     ...findings.map((each) => entryOf(each, each.decision.verdict)),

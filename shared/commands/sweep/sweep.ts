@@ -3,7 +3,8 @@ import { uniq } from 'es-toolkit';
 import { applyWhole } from '../../aws/apply.ts';
 import { type Blocker, blockerOf } from '../../orphans/delete/blockers.ts';
 import { Deleter } from '../../orphans/delete/deleter.ts';
-import { inRounds, type WaitOptions } from '../../orphans/delete/rounds.ts';
+import { deleteUntilDone, type Deletion } from '../../orphans/delete/loop.ts';
+import type { WaitOptions } from '../../orphans/delete/rounds.ts';
 import { asFailure, Failure } from '../../core/failure.ts';
 import { withFields } from '../../core/log.ts';
 import type { CallContext } from '../../core/retry.ts';
@@ -17,30 +18,22 @@ import { strandedIn } from '../../bindings/read.ts';
 import type { AwsRuntime } from '../../cluster/connect.ts';
 import { clustersIn } from '../../model/cluster-tags.ts';
 import type { Decision } from '../../orphans/decide.ts';
-import type { Finding } from '../../orphans/findings.ts';
+import { isProvenByTags } from '../../orphans/read-identity.ts';
 import { balancersIn, isBerths, serviceOf } from '../../model/resources.ts';
 import { emptyBoundGroups } from '../../sources/service/bindings.ts';
 import { removeFinalizer } from '../../controller/reconcile/finalize.ts';
 import { DONE } from '../../engine/outcome.ts';
 import { collect, type Collected, type Selection } from '../../orphans/collect.ts';
 
-export interface SweepResult {
-  /** What this run deleted, with the evidence that it had. */
-  removed: Finding[];
-  /** What stays, as last seen. */
-  findings: Finding[];
-  blockers: Blocker[];
-  failure?: Failure;
-}
-
 /** A mistyped name or the wrong kubeconfig finds no orphan, which must not pass for a clean VPC. */
-async function couldNotTell(
+async function failureIfUnconfirmed(
   { snapshot, sets, findings, resources, doubt }: Collected,
   clusterName: string,
 ): Promise<Failure | undefined> {
-  const isTagged = sets.some(({ owner }) => owner.cluster.uid === snapshot?.cluster.uid);
+  if (!snapshot) return undefined;
+  const isTagged = isProvenByTags(sets, snapshot);
   const unknown = findings.filter(({ decision }) => decision.verdict === 'unknown' && !decision.servedTarget);
-  if (!snapshot || (isTagged && unknown.every(isBerths))) return undefined;
+  if (isTagged && unknown.every(isBerths)) return undefined;
   const why = (await doubt()) ?? (isTagged ? undefined : unknown.find(isBerths)?.decision.why);
   if (!why) return undefined;
   const names = uniq(
@@ -56,7 +49,7 @@ async function couldNotTell(
   );
 }
 
-/** Whether the Service's finalizer has nothing left to guard. What waits out a grace period is an earlier Service's. */
+/** Whether the Service's finalizer has nothing left to guard. A set in its grace period is an earlier Service's. */
 function isSettled({ verdict, action }: Decision): boolean {
   return action === 'keep' ? verdict === 'kept' : action === 'mark' || action === 'wait';
 }
@@ -103,42 +96,28 @@ async function deleteOrphans(
   first: Collected,
   wait: WaitOptions,
   selection: Selection,
-): Promise<SweepResult> {
+): Promise<Deletion> {
   const deleter = new Deleter(runtime.log);
-  const planned = new Map<string, Finding>();
+  const deleted = new Set<string | undefined>();
   let [current, rounds] = [first, 0];
-  let blockers: Blocker[] = [];
-  const remaining = (): Finding[] =>
-    current.findings.map((each) => deleter.remaining(each)).filter(({ resources }) => resources.length > 0);
-
-  const round = async (): Promise<Blocker[]> => {
-    if (rounds++ > 0) current = await collect(runtime, ctx, selection);
-    for (const finding of current.findings.filter(({ decision }) => decision.action === 'delete')) {
-      for (const { id } of finding.resources) if (!planned.has(id)) planned.set(id, finding);
-    }
-    blockers = await deleter.execute(current, current.findings);
-    const deleted = new Set([...planned.values()].filter(isBerths).map(({ owner }) => serviceOf(owner)));
-    const services = current.services.filter((each) => selection.only?.includes(fullName(each)) ?? true);
-    blockers.push(
-      ...(await removeFinalizers(runtime, { ...current, services, findings: remaining() }, deleted)),
-    );
-    return blockers;
-  };
-  const failure = await inRounds(ctx, deleter, wait, round).then(() => current.failure, asFailure);
-
-  const removed = uniq([...planned.values()]).map((finding) => ({
-    ...finding,
-    resources: finding.resources.filter(({ id }) => deleter.removed.has(id) && planned.get(id) === finding),
-  }));
-  return {
-    removed: removed.filter(({ resources }) => resources.length > 0),
-    findings: remaining(),
-    blockers,
-    failure,
-  };
+  const result = await deleteUntilDone(ctx, deleter, wait, {
+    judge: async () => (current = rounds++ > 0 ? await collect(runtime, ctx, selection) : first),
+    afterRound: ({ findings, services: all }) => {
+      for (const each of findings.filter(isBerths)) {
+        if (each.decision.action === 'delete') deleted.add(serviceOf(each.owner));
+      }
+      const services = all.filter((each) => selection.only?.includes(fullName(each)) ?? true);
+      return removeFinalizers(
+        runtime,
+        { ...current, services, findings: deleter.remaining(findings) },
+        deleted,
+      );
+    },
+  });
+  return { ...result, failure: result.failure ?? current.failure };
 }
 
-/** Tells of the targets that Services have left in bound target groups. With `deletes`, it deregisters them. */
+/** Reports the targets that deleted Services have left in bound target groups. With `deletes`, deregisters them. */
 async function sweepStranded(
   { log }: AwsRuntime,
   { snapshot, inventory, resources, services }: Collected,
@@ -159,18 +138,18 @@ async function sweepStranded(
   return blockers;
 }
 
-/** Without `wait` it only reads. `onReading` can show progress while the first reading takes its time. */
+/** Without `wait`, the sweep only reads. `onReading` can show progress while the first reading takes its time. */
 export async function sweepOnce(
   runtime: AwsRuntime,
   ctx: CallContext,
   wait?: () => WaitOptions,
   onReading = <T>(work: Promise<T>) => work,
   selection: Selection = {},
-): Promise<SweepResult> {
+): Promise<Deletion> {
   const first = await onReading(collect(runtime, ctx, selection));
   const unsure = first.failure
     ? undefined
-    : await couldNotTell(first, runtime.settings.clusterName).catch(asFailure);
+    : await failureIfUnconfirmed(first, runtime.settings.clusterName).catch(asFailure);
   const result = wait
     ? await deleteOrphans(runtime, ctx, first, wait(), selection)
     : { ...first, removed: [], blockers: [] };

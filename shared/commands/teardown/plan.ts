@@ -5,15 +5,15 @@ import type { CallContext } from '../../core/retry.ts';
 import { listSome } from '../../core/text.ts';
 import { describeRef } from '../../model/describe.ts';
 import { fullName, isWanted } from '../../model/service.ts';
-import { TAG } from '../../model/tags.ts';
 import type { AwsRuntime } from '../../cluster/connect.ts';
-import { weigh } from '../../orphans/read-evidence.ts';
-import { doubtAboutIdentity } from '../../orphans/read-identity.ts';
+import { deletionPolicyOf } from '../../orphans/decide.ts';
+import { judgeSet } from '../../orphans/read-evidence.ts';
+import { doubtAboutIdentity, isProvenByTags } from '../../orphans/read-identity.ts';
 import { evidenceFromCluster } from '../../orphans/read-owners.ts';
-import { type Reading, weighAll, withoutSilentCluster } from '../../orphans/read-vpc.ts';
+import { type Judged, type Reading, judgeAll, failFastIfSilent } from '../../orphans/read-vpc.ts';
 import { clustersIn } from '../../model/cluster-tags.ts';
 import type { OwnerEvidence, Policy } from '../../orphans/evidence.ts';
-import { afterUsers, type Finding } from '../../orphans/findings.ts';
+import { keepWhatOthersNeed, type Finding } from '../../orphans/findings.ts';
 import { balancersIn, isBerths, type ResourceSet, serviceOf } from '../../model/resources.ts';
 import { mayWantLoadBalancer } from '../../orphans/unused.ts';
 import { read } from '../../orphans/collect.ts';
@@ -24,13 +24,13 @@ export interface TeardownOptions {
   force?: boolean;
 }
 
-/** Which of the things that have the cluster's name are this cluster's, and who can be asked about them. */
+/** Which cluster is torn down, if several have the name, and whether that cluster answers. */
 export interface TeardownScope extends TeardownOptions {
-  /** A second cluster of the name, whose resources other controllers' tags cannot tell from this one's. */
+  /** The uid of a second cluster of the name. Other controllers' tags are the same for both clusters. */
   twin?: string;
   /** The uid of the cluster that has answered and is proven to have this name. */
   provenUid?: string;
-  /** With its connector, a cluster that did not answer at first is not waited for again. */
+  /** If the cluster did not answer at first, this runtime does not wait for it again. */
   runtime: AwsRuntime;
 }
 
@@ -39,26 +39,17 @@ export interface TeardownPlan {
   findings: Finding[];
   /** What the cluster had to say, for the person who confirms. */
   note: string;
-  /** Why it must not be carried out. */
+  /** Why the plan must not be carried out. */
   refusal?: string;
 }
 
-/** The operator's word that the cluster is finished counts for all that no live Service uses. */
-export async function decideForTeardown(
-  reading: Reading,
-  scope: TeardownScope,
-): Promise<Reading & { findings: Finding[] }> {
+/** The operator says that the cluster is finished, so every set goes unless a live object uses it. Throws if a read fails. */
+export async function decideForTeardown(reading: Reading, scope: TeardownScope): Promise<Judged> {
   const { clusterName, includeForeign } = scope.runtime.settings;
   const { inventory, snapshot } = reading;
   const { clusterUid, provenUid, twin, force } = scope;
-  const policy: Policy = {
-    actor: 'teardown',
-    now: inventory.aws.clock.now(),
-    graceSeconds: 0,
-    includeForeign,
-    brake: 'none',
-    force,
-  };
+  const now = inventory.aws.clock.now();
+  const policy: Policy = { actor: 'teardown', now, graceSeconds: 0, includeForeign, brake: 'none', force };
   const proven = snapshot?.cluster.uid === clusterUid && provenUid === clusterUid ? snapshot : undefined;
   // A cluster that is not proven to have the name may well have objects of the same names, with other addresses.
   const addresses = new Set(
@@ -78,27 +69,20 @@ export async function decideForTeardown(
       (await evidenceFromCluster(asked, live, set, (each) => counts(each.terminating, each.hostnames)));
     if (said && said.state === 'in-use') return said;
     if (twin && !isBerths(set)) {
-      return {
-        state: 'unknown',
-        source: 'operator',
-        text: `it may be that of the other cluster of this name (uid ${twin}); --force removes it`,
-      };
+      const text = `it may be that of the other cluster of this name (uid ${twin}); --force removes it`;
+      return { state: 'unknown', source: 'operator', text };
     }
     // A Service that is being deleted may have asked, after the last reconcile, to have its NLB retained.
-    const service =
-      proven &&
-      reading.services.find(
-        (each) =>
-          fullName(each) === serviceOf(set.owner) &&
-          each.annotations[TAG.deletionPolicy]?.trim().toLowerCase() === 'retain',
-      );
+    const named = proven && reading.services.find((each) => fullName(each) === serviceOf(set.owner));
+    const service = named && deletionPolicyOf(named) === 'retain' ? named : undefined;
     return { state: 'given-up', source: 'operator', text: `${clusterName} is being torn down`, service };
   };
   const sets = reading.sets.filter((set) => !isBerths(set) || set.owner.cluster.uid === clusterUid);
-  const weighed = await weighAll({ ...reading, sets, failure: undefined }, policy, async (set) =>
-    weigh(inventory, set, await evidenceOf(set), policy, proven),
+  const judged = await judgeAll({ ...reading, sets, failure: undefined }, policy, async (set) =>
+    judgeSet({ inventory, snapshot: proven }, set, await evidenceOf(set), policy),
   );
-  return { ...weighed, findings: afterUsers(weighed.findings) };
+  if (judged.failure) throw judged.failure;
+  return { ...judged, findings: keepWhatOthersNeed(judged.findings) };
 }
 
 function chooseCluster(
@@ -128,12 +112,10 @@ function chooseCluster(
   return { clusterUid: chosen, twin: force ? undefined : uids.find((each) => each !== chosen) };
 }
 
-/** A healthy target that shows the cluster to be running: one behind berth's own NLB, or an instance with its tag. */
+/** A healthy target that shows the cluster to be running: behind berth's own NLB, or on an instance tagged for the cluster. */
 async function signOfLife({ inventory }: Reading, findings: Finding[]): Promise<string | undefined> {
-  for (const {
-    owner,
-    decision: { servedTarget: id },
-  } of findings) {
+  for (const { owner, decision } of findings) {
+    const id = decision.servedTarget;
     const tags = id?.startsWith('i-') && (await inventory.instances([id])).get(id)?.tags;
     if (id && (owner.controller === 'berth' || clustersIn(tags || {}).includes(inventory.clusterName))) {
       return id;
@@ -142,7 +124,7 @@ async function signOfLife({ inventory }: Reading, findings: Finding[]): Promise<
   return undefined;
 }
 
-/** Reads the VPC, and the cluster if it answers. It writes nothing. */
+/** Reads the VPC, and the cluster if it answers, and writes nothing. */
 export async function planTeardown(
   given: AwsRuntime,
   ctx: CallContext,
@@ -150,7 +132,7 @@ export async function planTeardown(
 ): Promise<TeardownPlan> {
   const { settings } = given;
   const { clusterName, vpcId } = settings;
-  const runtime = await withoutSilentCluster(given, ctx);
+  const runtime = await failFastIfSilent(given, ctx);
   const reading = await read(runtime, ctx);
   const { snapshot, services, sets, inventory } = reading;
   const [eks] = await Promise.allSettled([describeCluster(inventory.aws, clusterName)]);
@@ -158,22 +140,16 @@ export async function planTeardown(
   const described = eks.status === 'fulfilled' ? eks.value : undefined;
 
   let { failure } = reading;
-  const isTagged = sets.some(({ owner }) => snapshot && owner.cluster.uid === snapshot.cluster.uid);
   const doubt =
     snapshot &&
-    !isTagged &&
+    !isProvenByTags(sets, snapshot) &&
     (await doubtAboutIdentity(snapshot, described).catch(
       (error: unknown) => (failure = asFailure(error)).message,
     ));
   const provenUid = doubt ? undefined : snapshot?.cluster.uid;
-  const scope = {
-    ...options,
-    ...chooseCluster(reading, clusterName, provenUid, options),
-    provenUid,
-    runtime,
-  };
-  const { findings, failure: unread } = await decideForTeardown(reading, scope);
-  if (unread) throw unread;
+  const chosen = chooseCluster(reading, clusterName, provenUid, options);
+  const scope = { ...options, ...chosen, provenUid, runtime };
+  const { findings } = await decideForTeardown(reading, scope);
 
   const isThisOne = provenUid !== undefined && provenUid === scope.clusterUid;
   const atStake = findings.some(({ decision }) => decision.action === 'delete' || decision.servedTarget);

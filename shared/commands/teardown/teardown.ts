@@ -1,9 +1,11 @@
-import { difference, partition } from 'es-toolkit';
+import { difference } from 'es-toolkit';
+import type { Aws } from '../../aws/call.ts';
 import { listInterfaces } from '../../aws/network.ts';
 import type { Blocker } from '../../orphans/delete/blockers.ts';
 import { Deleter } from '../../orphans/delete/deleter.ts';
-import { inRounds, type WaitOptions } from '../../orphans/delete/rounds.ts';
-import { asFailure, type Failure } from '../../core/failure.ts';
+import { deleteUntilDone } from '../../orphans/delete/loop.ts';
+import type { WaitOptions } from '../../orphans/delete/rounds.ts';
+import type { Failure } from '../../core/failure.ts';
 import type { CallContext } from '../../core/retry.ts';
 import { describeRef } from '../../model/describe.ts';
 import type { Finding } from '../../orphans/findings.ts';
@@ -14,15 +16,15 @@ import { decideForTeardown, type TeardownPlan } from './plan.ts';
 
 export interface TornDown {
   removed: Resource[];
-  /** All that is left of the cluster's and stands in the way of deleting the VPC. */
+  /** The cluster's remaining resources, which block the VPC's deletion. */
   blockers: Blocker[];
   /** The names of the VPC's load balancers that are not the cluster's. */
   others: string[];
   failure?: Failure;
 }
 
-/** A rule goes with its group, so one that stays is in nobody's way. */
-function standing(finding: Finding): Blocker[] {
+/** A rule that stays blocks nothing, since AWS deletes a security group's rules with the group. */
+function blockersIn(finding: Finding): Blocker[] {
   const { action, why, servedTarget } = finding.decision;
   const reason =
     action !== 'keep'
@@ -35,6 +37,18 @@ function standing(finding: Finding): Blocker[] {
     .map((first) => ({ id: first.id, what: describeRef(first), why: reason, passing: false }));
 }
 
+/** An interface names its load balancer, so a later run can wait for the interfaces of an earlier run's deletions. */
+async function lingeringInterfaces(aws: Aws, balancers: Resource[]): Promise<Blocker[]> {
+  return (await listInterfaces(aws))
+    .filter(({ balancer }) => balancer && !balancers.some(({ name }) => name === balancer))
+    .map(({ id, balancer }) => ({
+      id,
+      what: `network interface ${id}`,
+      why: `AWS has not yet released it from the deleted ${balancer}`,
+      passing: true,
+    }));
+}
+
 /** Removes what the plan listed and nothing else, then waits for ELB's network interfaces to go. */
 export async function tearDown(
   ctx: CallContext,
@@ -42,41 +56,19 @@ export async function tearDown(
   wait: WaitOptions,
 ): Promise<TornDown> {
   const deleter = new Deleter(scope.runtime.log);
-  const approved = new Set(
-    listed.flatMap(({ decision, resources }) =>
-      decision.action === 'delete' ? resources.map(({ id }) => id) : [],
-    ),
-  );
-  const result: TornDown = { removed: [], blockers: [], others: [] };
-
-  const round = async (): Promise<Blocker[]> => {
-    const current = await decideForTeardown(await read(scope.runtime, ctx), scope);
-    if (current.failure) throw current.failure;
-    const [going, staying] = partition(
-      current.findings.map((each) => deleter.remaining(each)),
-      ({ decision, resources }) =>
-        decision.action === 'delete' && resources.every(({ id }) => approved.has(id)),
-    );
-    const stuck = await deleter.execute(current, going);
-
-    // An interface names its load balancer, so a later run can wait for those of an earlier one.
-    const balancers = balancersIn(current.resources).filter(({ id }) => !deleter.removed.has(id));
-    const lingering = (await listInterfaces(current.inventory.aws))
-      .filter(({ balancer }) => balancer && !balancers.some(({ name }) => name === balancer))
-      .map(({ id, balancer }) => ({
-        id,
-        what: `network interface ${id}`,
-        why: `AWS has not yet released it from the deleted ${balancer}`,
-        passing: true,
-      }));
-    result.others = difference(
-      balancers,
-      current.findings.flatMap(({ resources }) => balancersIn(resources)),
-    ).map(({ name }) => name);
-    result.blockers = [...stuck, ...lingering, ...staying.flatMap(standing)];
-    return result.blockers;
-  };
-
-  const failure = await inRounds(ctx, deleter, wait, round).then(() => undefined, asFailure);
-  return { ...result, failure, removed: [...deleter.removed.values()] };
+  const doomed = listed.filter(({ decision }) => decision.action === 'delete');
+  const approved = new Set(doomed.flatMap(({ resources }) => resources.map(({ id }) => id)));
+  let others: string[] = [];
+  const { blockers, failure } = await deleteUntilDone(ctx, deleter, wait, {
+    judge: async () => decideForTeardown(await read(scope.runtime, ctx), scope),
+    mayActOn: ({ decision, resources }) =>
+      decision.action === 'delete' && resources.every(({ id }) => approved.has(id)),
+    afterRound: async ({ inventory, resources, findings }, skipped) => {
+      const balancers = balancersIn(resources).filter(({ id }) => !deleter.removed.has(id));
+      const own = findings.flatMap((each) => each.resources);
+      others = difference<Resource>(balancers, own).map(({ name }) => name);
+      return [...(await lingeringInterfaces(inventory.aws, balancers)), ...skipped.flatMap(blockersIn)];
+    },
+  });
+  return { removed: [...deleter.removed.values()], blockers, others, failure };
 }

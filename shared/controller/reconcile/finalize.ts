@@ -8,7 +8,7 @@ import { isBoundByAnother } from '../../model/binding.ts';
 import { diagnostic } from '../../model/diagnostic.ts';
 import type { Service, ServiceName } from '../../model/kubernetes.ts';
 import { isClaimed, parseFullName } from '../../model/service.ts';
-import { readOwnSet, type Sources, weighOwn } from '../../orphans/read-evidence.ts';
+import { readOwnSet, type Sources, judgeOwnSet } from '../../orphans/read-evidence.ts';
 import type { ClusterSnapshot } from '../../cluster/snapshot.ts';
 import type { Decision } from '../../orphans/decide.ts';
 import type { Policy } from '../../orphans/evidence.ts';
@@ -53,7 +53,7 @@ export async function deleteResources(
     includeForeign: false,
     brake,
   };
-  const finding = await weighOwn(sources, set, policy);
+  const finding = await judgeOwnSet(sources, set, policy);
   // The reconcile that deletes a backend group's last user asks for the group's.
   if (finding.decision.action === 'delete' && set.users.length > 0) return [DONE, finding];
   return [outcomeOf(await new Deleter(log).execute(sources, [finding])), finding];

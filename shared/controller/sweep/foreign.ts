@@ -1,7 +1,6 @@
 // The deployed sweep deletes other controllers' orphans itself. berth's own go through the reconciler.
-import type { Blocker } from '../../orphans/delete/blockers.ts';
 import { Deleter } from '../../orphans/delete/deleter.ts';
-import { inRounds } from '../../orphans/delete/rounds.ts';
+import { deleteUntilDone } from '../../orphans/delete/loop.ts';
 import { stepsOf } from '../../orphans/delete/steps.ts';
 import { MINUTE, SECOND } from '../../core/clock.ts';
 import { errorFields } from '../../core/failure.ts';
@@ -19,7 +18,7 @@ const INTERFACES_MS = 5 * MINUTE;
 /** Kept free of waiting, for the last round. */
 const LAST_ROUND_MS = 30 * SECOND;
 
-/** What the brake counts: a sweeper alone deletes none of berth's own. */
+/** What the brake counts. In sweeper mode berth's own orphans are never deleted, so they do not count. */
 export function countPendingDeletion(findings: Finding[], { mode }: Settings): number {
   return countBalancers(
     findings.filter((each) => isPendingDeletion(each) && (mode === 'controller' || !isBerths(each))),
@@ -39,34 +38,27 @@ export async function sweepForeign(
   const end = ctx.deadline - LAST_ROUND_MS;
   const planned = first.findings.filter((each) => !isBerths(each));
   const ofDeletedCluster = planned.filter(({ evidence }) => evidence.owner.arn);
-  // Later rounds need the ARN for the rules, which take no tag. It says nothing of what a successor has made.
-  const witnessed = ofDeletedCluster[0]?.evidence.owner.arn;
+  // Rules take no tag, so later rounds need the ARN. `tied` spares what a new cluster of the name makes meanwhile.
+  const deletedArn = ofDeletedCluster[0]?.evidence.owner.arn;
   const tied = new Set(ofDeletedCluster.flatMap(markable).map(({ id }) => id));
   const mayActOn = (each: Finding): boolean =>
     !isBerths(each) && (!each.evidence.owner.arn || markable(each).every(({ id }) => tied.has(id)));
   let braked = engaged;
 
-  const round = async (): Promise<Blocker[]> => {
-    const current = await collect(runtime, ctx, {
-      brake: 'off',
-      witnessed,
-    });
-    // Orphans that appear during the run count with those that it has deleted.
-    const left = countPendingDeletion(
-      current.findings.map((each) => deleter.remaining(each)),
-      settings,
-    );
+  const judge = async (): Promise<Collected> => {
+    const current = await collect(runtime, ctx, { brake: 'off', deletedArn });
+    // The brake counts the orphans that appear during the run together with those already deleted.
+    const left = countPendingDeletion(deleter.remaining(current.findings), settings);
     braked ||= left + balancersIn([...deleter.removed.values()]).length > settings.maxDeletions;
-    const findings = braked ? redecide(current.findings, { brake: 'on' }) : current.findings;
-    return deleter.execute(current, findings.filter(mayActOn));
+    return braked ? { ...current, findings: redecide(current.findings, { brake: 'on' }) } : current;
   };
   const run = async (patient: boolean): Promise<void> => {
     const until = Math.min(end, clock.now() + (patient ? INTERFACES_MS : 0));
-    for (const { id, what, why, passing, failure } of await inRounds(ctx, deleter, { until }, round)) {
-      log[passing ? 'info' : 'warn'](`Left for the next sweep: ${what}: ${why}`, {
-        resource: id,
-        ...errorFields(failure),
-      });
+    const result = await deleteUntilDone(ctx, deleter, { until }, { judge, mayActOn });
+    if (result.failure) throw result.failure;
+    for (const { id, what, why, passing, failure } of result.blockers) {
+      const fields = { resource: id, ...errorFields(failure) };
+      log[passing ? 'info' : 'warn'](`Left for the next sweep: ${what}: ${why}`, fields);
     }
   };
 

@@ -136,9 +136,9 @@ export async function sweep(
       ctx,
     );
 
-  const witnessed = await arnInDeletionEvent(event, { ...ctx, ...runtime.clients }, settings.clusterName);
+  const deletedArn = await arnInDeletionEvent(event, { ...ctx, ...runtime.clients }, settings.clusterName);
   const gentle = paced(ctx);
-  const collected = await collect(runtime, gentle, { brake: 'off', witnessed });
+  const collected = await collect(runtime, gentle, { brake: 'off', deletedArn });
   const pending = countPendingDeletion(collected.findings, settings);
   const braked = pending > settings.maxDeletions;
   if (braked) {

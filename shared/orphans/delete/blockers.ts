@@ -11,7 +11,7 @@ export interface Blocker {
   /** Such as `security group k8s-elb-a1`. */
   what: string;
   why: string;
-  /** Whether it should end with nobody's help. */
+  /** Whether waiting should be enough to clear the blocker. */
   passing: boolean;
   failure?: Failure;
 }
@@ -21,14 +21,14 @@ export function blockerOf(id: string, what: string, error: unknown): Blocker {
   return { id, what, why: failure.message, passing: failure.kind !== 'blocked', failure };
 }
 
-/** Somebody may have given the group to an instance, whose traffic its rules then admit. */
+/** An instance with the group relies on the rules that cite it. */
 export async function attachmentOf({ aws }: Inventory, groupId: string): Promise<Failure | undefined> {
   const others = (await listInterfaces(aws, groupId)).filter(({ balancer }) => !balancer);
   const message = `${groupId} is attached to ${listSome(others.map(({ id, holder }) => `${id} (${holder})`))}. Take it off there.`;
   return others.length > 0 ? new Failure('blocked', message, { code: 'DependencyViolation' }) : undefined;
 }
 
-/** Says what holds a resource that AWS would not delete. `isGoing` tells what is being deleted beside it. */
+/** Says what holds a resource that AWS would not delete. `isGoing` is true of the other resources being deleted. */
 export async function explain(
   inventory: Inventory,
   { kind, id = '' }: Ref,
@@ -44,12 +44,9 @@ export async function explain(
     (rule) => !isGoing(rule.id) && !isGoing(rule.groupId),
   );
   if (rules.length > 0) {
-    return held(
-      `it is cited by rules that its controller did not write: ${listSome(rules.map(({ name }) => name))}. Remove them.`,
-    );
+    const names = listSome(rules.map(({ name }) => name));
+    return held(`it is cited by rules that its controller did not write: ${names}. Remove them.`);
   }
-  return (
-    (await attachmentOf(inventory, id)) ??
-    new Failure('conflict', 'AWS has not yet released its network interfaces', failure)
-  );
+  const attached = await attachmentOf(inventory, id);
+  return attached ?? new Failure('conflict', 'AWS has not yet released its network interfaces', failure);
 }

@@ -24,7 +24,7 @@ const HEADLINES = {
 
 /** Carries out decisions. The reconciler, the sweeps and teardown delete through this and nothing else. */
 export class Deleter {
-  /** By id. Listings may go on showing these for a while. */
+  /** By id. AWS may go on listing a removed resource for a while. */
   readonly removed = new Map<string, Resource>();
   /** Writes that have succeeded, which a listing that lags would ask for again. */
   readonly #done = new Set<string>();
@@ -40,19 +40,21 @@ export class Deleter {
     return this.#done.size;
   }
 
-  /** The same, without what this deleter has removed. */
-  remaining<T extends ResourceSet>(set: T): T {
+  /** The findings without what this deleter has removed. A finding with no resource left is dropped. */
+  remaining(findings: Finding[]): Finding[] {
     const stays = ({ id }: Resource): boolean => !this.removed.has(id);
-    return { ...set, resources: set.resources.filter(stays), users: set.users.filter(stays) };
+    return findings
+      .map((each) => ({ ...each, resources: each.resources.filter(stays), users: each.users.filter(stays) }))
+      .filter(({ resources }) => resources.length > 0);
   }
 
-  /** One attempt at each finding. One that is stuck holds up no other. */
+  /** Tries each finding once. A finding that is stuck does not hold up the others. */
   async execute(sources: Sources, findings: Finding[]): Promise<Blocker[]> {
     const deletions = findings.filter(({ decision }) => decision.action === 'delete');
     const planned = deletions.flatMap(({ resources }) => resources.map(({ id }) => id));
     const going = new Set([...this.removed.keys(), ...planned]);
     const blockers: Blocker[] = [];
-    // Tags come first, since deleting one set can remove what tells of another's use.
+    // Write all tags first: deleting one set can remove the only sign that another set was ever used.
     for (const finding of findings) blockers.push(...(await this.#attempt(sources, finding, false, going)));
     for (const finding of sortBy(deletions, [({ users }) => Math.sign(users.length)])) {
       const untagged = blockers.some(({ id }) => finding.resources.some((each) => each.id === id));
@@ -67,18 +69,16 @@ export class Deleter {
     deleting: boolean,
     going: Set<string>,
   ): Promise<Blocker[]> {
-    const finding = this.remaining(found);
-    const {
-      owner,
-      resources: [first],
-      users,
-      decision: { action, why, due },
-    } = finding;
+    const [finding] = this.remaining([found]);
+    const first = finding?.resources[0];
+    if (!first) return [];
+    const { owner, users } = finding;
+    const { action, why, due } = finding.decision;
     const steps = stepsOf(finding).filter(
       (step) =>
         (step.kind === 'delete' || step.kind === 'revoke') === deleting && !this.#done.has(keyOf(step)),
     );
-    if (!first || steps.length === 0 || sources.inventory.aws.signal?.aborted) return [];
+    if (steps.length === 0 || sources.inventory.aws.signal?.aborted) return [];
 
     const log = withFields(this.#log, { key: owner.object?.name ?? 'cluster', maker: owner.controller });
     try {
@@ -87,15 +87,12 @@ export class Deleter {
       }
       if (deleting || action === 'retain') await recheck(sources, finding);
       const resources = finding.resources.map(({ id }) => id);
-      // The last resource is the one that stays longest.
+      // The last resource is deleted last, so it identifies the set in every round.
       const announcement = `${action} ${resources.at(-1)}`;
       if (deleting === (action === 'delete') && !this.#announced.has(announcement)) {
         this.#announced.add(announcement);
-        log.info(`${HEADLINES[action]}: ${why}`, {
-          evidence: why,
-          resources,
-          due: due && new Date(due).toISOString(),
-        });
+        const fields = { evidence: why, resources, due: due && new Date(due).toISOString() };
+        log.info(`${HEADLINES[action]}: ${why}`, fields);
       }
       return await this.#perform(sources.inventory, finding, steps, log, (id) => going.has(id));
     } catch (error) {
@@ -130,17 +127,10 @@ export class Deleter {
         continue;
       }
       const stuck = targets[0] ?? step.on;
-      blockers.push(
-        blockerOf(
-          stuck.id ?? '',
-          describeRef(stuck),
-          attached ?? (await explain(inventory, step.on, failure, isGoing)),
-        ),
-      );
-      // While a load balancer stands, all that it needs stays in working order.
-      if (finding.decision.action === 'retain' || step.on.kind === 'load-balancer') {
-        break;
-      }
+      const cause = attached ?? (await explain(inventory, step.on, failure, isGoing));
+      blockers.push(blockerOf(stuck.id ?? '', describeRef(stuck), cause));
+      // A load balancer that stays keeps its target groups, rules and security groups.
+      if (finding.decision.action === 'retain' || step.on.kind === 'load-balancer') break;
       for (const { id } of cited) held.add(id);
     }
     return blockers;

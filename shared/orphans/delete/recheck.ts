@@ -11,7 +11,7 @@ import { FOREIGN_TAG, TAG, type Tags } from '../../model/tags.ts';
 import type { Sources } from '../read-evidence.ts';
 import { evidenceFromEks } from '../read-identity.ts';
 import type { ClusterSnapshot } from '../../cluster/snapshot.ts';
-import { readBorrower, readTargets } from '../read-traffic.ts';
+import { readUse } from '../read-traffic.ts';
 import { decide } from '../decide.ts';
 import type { Finding } from '../findings.ts';
 import { evidenceFromIngresses, ingressKindOf, ingressKindsFor } from '../ingresses.ts';
@@ -19,23 +19,22 @@ import { balancersIn, serviceOf } from '../../model/resources.ts';
 
 const changed = (message: string): Failure => new Failure('transient', message);
 
-/** A sweep may have read AWS minutes ago. A reconcile has only just done so. */
+/** A sweep's reading of AWS may be minutes old. A reconcile's is fresh, and needs no second look. */
 async function recheckAws({ inventory, snapshot }: Sources, finding: Finding): Promise<void> {
   const { aws } = inventory;
   for (const { id, kind, tags: before } of balancersIn(finding.resources)) {
     const tags = (await (isClassic({ kind, id }) ? readClassicTags : readTags)(aws, [id])).get(id) ?? before;
-    // Another sweep may have marked it meanwhile.
-    const telling = (all: Tags): Tags => omit(all, [TAG.orphanedAt, FOREIGN_TAG.deletedCluster]);
-    if (!isDeepStrictEqual(telling(tags), telling(before))) {
+    // Another sweep may have marked the load balancer meanwhile.
+    const unmarked = (all: Tags): Tags => omit(all, [TAG.orphanedAt, FOREIGN_TAG.deletedCluster]);
+    if (!isDeepStrictEqual(unmarked(tags), unmarked(before))) {
       throw changed('its tags changed while the VPC was being read');
     }
   }
   inventory.forgetTargets();
   const proven =
     finding.evidence.targets.some(({ own }) => own) || finding.evidence.owner.source === 'cluster';
-  const targets = await readTargets(inventory, finding, proven ? snapshot : undefined);
-  const borrower = await readBorrower(inventory, finding);
-  const { action, why } = decide(finding, { ...finding.evidence, targets, borrower });
+  const use = await readUse(inventory, finding, proven ? snapshot : undefined);
+  const { action, why } = decide(finding, { ...finding.evidence, ...use });
   if (action === 'keep') throw changed(why);
 }
 
@@ -48,20 +47,20 @@ async function recheckServices(
   const present = name
     ? compact([await cluster.kube.get(SERVICES, name)])
     : (await cluster.kube.list(SERVICES)).filter(({ spec }) => spec.type !== 'ClusterIP');
-  // Only for what a Service no longer uses is its address the evidence.
+  // The hostname matters only if the evidence is that the Service has moved to another load balancer.
   const version = (each: Service): string =>
     `${revision(each)} ${finding.evidence.owner.unused && each.hostname}`;
-  const isNews = (each: Service): boolean => !seen.some((old) => version(old) === version(each));
-  if (present.some(isNews)) throw changed('a Service changed while its resources were being read');
+  const isChanged = (each: Service): boolean => !seen.some((old) => version(old) === version(each));
+  if (present.some(isChanged)) throw changed('a Service changed while its resources were being read');
 }
 
 async function recheckIngresses(snapshot: ClusterSnapshot, finding: Finding): Promise<void> {
   for (const kind of snapshot.settings.includeIngress ? ingressKindsFor(finding) : []) {
     const seen = keyBy(await snapshot.ingresses(kind), ({ uid }) => uid);
-    const news = (await listIngresses(snapshot.cluster.kube, kind)).filter(
+    const edited = (await listIngresses(snapshot.cluster.kube, kind)).filter(
       (each) => !isDeepStrictEqual(each, seen[each.uid]),
     );
-    const { state, text } = evidenceFromIngresses(finding, news);
+    const { state, text } = evidenceFromIngresses(finding, edited);
     if (state !== 'absent') throw changed(text);
   }
 }
@@ -74,17 +73,14 @@ async function recheckCluster(snapshot: ClusterSnapshot, seen: Service[], findin
   }
 }
 
-/** Asks again just before the deed, and throws if the evidence no longer holds. */
+/** Reads the evidence again just before a deletion or a retention, and throws if it no longer holds. */
 export async function recheck(sources: Sources, finding: Finding): Promise<void> {
   const { inventory, snapshot, services } = sources;
   const { actor, force, owner } = finding.evidence;
   if (actor !== 'reconciler') await recheckAws(sources, finding);
   if (owner.source === 'eks') {
-    const { state, text } = await evidenceFromEks(
-      { ...finding.owner.cluster, arn: owner.arn },
-      snapshot?.cluster,
-      inventory.aws,
-    );
+    const cluster = { ...finding.owner.cluster, arn: owner.arn };
+    const { state, text } = await evidenceFromEks(cluster, snapshot?.cluster, inventory.aws);
     if (state !== 'absent') throw changed(text);
   } else if (snapshot && !force) await recheckCluster(snapshot, services, finding);
 }

@@ -18,19 +18,13 @@ function recordOfUse({ owner, resources, users }: Finding, resource: Resource): 
 
 /** Marks an orphan, and clears the marks of what is in use or serves somebody. */
 function planMarks(finding: Finding): Step[] {
-  const {
-    evidence,
-    decision: { action, verdict, servedTarget },
-  } = finding;
+  const { evidence } = finding;
+  const { action, verdict, servedTarget } = finding.decision;
   const { controller } = finding.owner;
   const mayRecord = controller !== 'berth' && controller !== 'auto-mode' && evidence.includeForeign;
   const arn = mayRecord && (action !== 'keep' || servedTarget) && evidence.owner.arn;
-  const stale =
-    verdict === 'in-use'
-      ? [TAG.orphanedAt, FOREIGN_TAG.deletedCluster]
-      : servedTarget
-        ? [TAG.orphanedAt]
-        : [];
+  const stale: string[] = verdict === 'in-use' || servedTarget ? [TAG.orphanedAt] : [];
+  if (verdict === 'in-use') stale.push(FOREIGN_TAG.deletedCluster);
   return markable(finding).flatMap((on) => [
     ...planUntag(on, on.tags, stale),
     ...planTag(on, on.tags, {
@@ -41,12 +35,12 @@ function planMarks(finding: Finding): Step[] {
   ]);
 }
 
-/** Node ports get reused, so the targets go. The NLB's tag ends the matter, so it comes last. */
+/** Deregisters the targets, since node ports get reused. The NLB is tagged last: its tag means that the work is done. */
 function planRetention(finding: Finding): Step[] {
   const { resources, evidence } = finding;
-  const isOnlyBehindIt = (arn: string): boolean => resources.some(({ id }) => id === arn);
+  const isInSet = (arn: string): boolean => resources.some(({ id }) => id === arn);
   const emptying = ofKind('target-group', resources)
-    .filter(({ loadBalancerArns }) => loadBalancerArns.every(isOnlyBehindIt))
+    .filter(({ loadBalancerArns }) => loadBalancerArns.every(isInSet))
     .flatMap((on): Step[] => {
       const targets = evidence.targets
         .filter((each) => each.targetGroupArn === on.id)
@@ -69,7 +63,7 @@ function planDeletion({ resources }: ResourceSet): Step[] {
     }),
   );
   const deletes = (refs: Ref[]): Step[] => refs.map((on) => ({ kind: 'delete', on }));
-  // An ALB cannot go while it is a target, as it is of an Ingress's front NLB.
+  // AWS will not delete an ALB that is a target, such as the ALB behind an Ingress's front NLB.
   const [balancers, groups] = [balancersIn(resources), ofKind('target-group', resources)];
   const [albs, front] = partition(balancers, ({ type }) => type === 'application');
   const [ofAlbs, others] = partition(groups, ({ targetType }) => targetType === 'alb');

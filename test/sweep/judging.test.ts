@@ -1,8 +1,8 @@
 // Who is asked about a set, and how much is read of it.
 import { expect, test } from '@jest/globals';
 import { toPairs } from '../../shared/aws/pairs.ts';
-import { readOwnSet, weigh } from '../../shared/orphans/read-evidence.ts';
-import { weighAll } from '../../shared/orphans/read-vpc.ts';
+import { judgeSet, readOwnSet } from '../../shared/orphans/read-evidence.ts';
+import { judgeAll } from '../../shared/orphans/read-vpc.ts';
 import { read } from '../../shared/orphans/collect.ts';
 import { FakeCluster } from '../../demo/world/cluster.ts';
 import { launchNode, serviceManifest } from '../../demo/world/fixtures.ts';
@@ -75,13 +75,13 @@ test.each([{}, { 'berth/retained': 'true' }])(
   },
 );
 
-test('sets are weighed one at a time, unless the caller asks for more, and what is shared comes last', async () => {
+test('sets are judged one at a time, unless the caller asks for more, and what is shared comes last', async () => {
   const world = newWorld();
   for (const name of ['a', 'b', 'c']) peers.controllerNlb(world, name);
   const reading = await read(world.runtime, world.ctx);
   const startsAt = async (concurrency?: number) => {
     const [began, starts] = [world.clock.now(), [] as string[]];
-    const work = weighAll(
+    const work = judgeAll(
       { ...reading, sets: reading.sets.toReversed() },
       evidence(),
       async (set) => {
@@ -106,7 +106,7 @@ test("the reconciler, too, keeps an orphan that serves a stranger, but not a Ser
   const { inventory, sets, snapshot } = await read(world.runtime, world.ctx);
   const actionWhen = async (state: 'absent' | 'given-up') => {
     const known = evidence({ state }, { actor: 'reconciler', graceSeconds: 0 });
-    return (await weigh(inventory, sets[0]!, known.owner, known, snapshot)).decision.action;
+    return (await judgeSet({ inventory, snapshot }, sets[0]!, known.owner, known)).decision.action;
   };
   expect([await actionWhen('absent'), await actionWhen('given-up')]).toEqual(['keep', 'delete']);
 });
