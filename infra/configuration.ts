@@ -1,72 +1,24 @@
 import { type StackProps, Token } from 'aws-cdk-lib';
-import { RetentionDays } from 'aws-cdk-lib/aws-logs';
 import { pick } from 'es-toolkit';
 import { closest, distance } from 'fastest-levenshtein';
-import * as z from 'zod';
-import { MEMORY_MB } from '../shared/core/deployment.ts';
 import { ConfigurationError } from '../shared/core/failure.ts';
-import { parseSettings, type Settings } from '../shared/core/settings.ts';
-import { MAX_NAME_LENGTH, stackName } from '../shared/core/stack-names.ts';
-import { CONTEXT_KEYS } from './context.ts';
-import type { BerthProps } from './props.ts';
+import type { Resolved } from '../shared/core/setting-types.ts';
+import { validate } from '../shared/core/setting-values.ts';
+import { SETTINGS, type Settings } from '../shared/core/settings.ts';
+import { stackName } from '../shared/core/stack-names.ts';
+import { type BerthProps, PROPS, STACK_SETTINGS } from './props.ts';
 
 /** Lambda allows 4 KB of environment in all; the rest is for ARNs and queue URLs. */
 const MAX_SETTINGS_BYTES = 3000;
 
-export const RETENTION_DAYS = Object.values(RetentionDays).filter(
-  (days) => typeof days === 'number' && days !== RetentionDays.INFINITE,
-) as RetentionDays[];
-
-/** A reference to another resource has no value until deployment, so only literals can be checked. */
-function reference(pattern: RegExp, message: string): z.ZodString {
-  const deferred = (value: string): boolean => Token.isUnresolved(value) || Token.isUnresolved([value]);
-  return z.string(message).refine((value) => deferred(value) || pattern.test(value), message);
-}
-
-function arn(service: string, resource: string, message: string): z.ZodString {
-  return reference(new RegExp(`^arn:aws[a-z-]*:${service}:[a-z0-9-]+:\\d{12}:${resource}$`), message);
-}
-
-const flag = z.boolean('must be true or false');
-const memory = 'must be a whole number from 128 to 10240';
-const subnets = 'must be a list of subnet ids such as subnet-0123456789abcdef0';
-
-const schema = z.object({
-  kubeconfigSecretArn: arn('secretsmanager', 'secret:[\\w/+=.@-]+', 'must be the ARN of a secret').optional(),
-  kubeconfigKeyArn: arn('kms', 'key/[\\w-]+', 'must be the ARN of a KMS key').optional(),
-  accessEntries: flag.optional(),
-  subnetIds: z
-    .array(reference(/^subnet-[0-9a-f]{8,17}$/, subnets), subnets)
-    .min(1, 'must name a subnet, or be left out')
-    .max(16, 'must name at most 16 subnets')
-    .optional(),
-  apiSecurityGroupId: reference(
-    /^sg-[0-9a-f]{8,17}$/,
-    'must be a security group id such as sg-0123456789abcdef0',
-  ).optional(),
-  alarmTopicArn: arn('sns', '[\\w-]+', 'must be the ARN of a standard SNS topic').optional(),
-  dashboard: flag.default(true),
-  watchMemoryMb: z.int(memory).min(128, memory).max(10_240, memory).default(MEMORY_MB.watch),
-  logRetentionDays: z
-    .literal(RETENTION_DAYS, `must be one of ${RETENTION_DAYS.join(', ')}`)
-    .default(RetentionDays.ONE_MONTH),
-  logLevel: z.enum(['debug', 'info', 'warn', 'error'], 'must be debug, info, warn or error').default('info'),
-  tracing: flag.default(false),
-  name: z
-    .string()
-    .regex(
-      new RegExp(`^[A-Za-z][A-Za-z0-9-]{0,${MAX_NAME_LENGTH - 1}}$`),
-      `must be a letter and then at most ${MAX_NAME_LENGTH - 1} letters, digits or hyphens`,
-    )
-    .optional(),
-});
-
 /** The props, validated and with their defaults. `settings` is the part that the functions receive. */
-export type Configuration = z.output<typeof schema> & {
+export type Configuration = Resolved<typeof STACK_SETTINGS> & {
   name: string;
   metricStack?: string;
   settings: Settings;
 };
+
+const isReference = (value: string): boolean => Token.isUnresolved(value) || Token.isUnresolved([value]);
 
 /** Throws one {@link ConfigurationError} that names every wrong prop. */
 export function configure(props: BerthProps): Configuration {
@@ -75,48 +27,29 @@ export function configure(props: BerthProps): Configuration {
       'The props are missing. Write new BerthStack(app, props), which takes no id, or new Berth(stack, id, props)',
     );
   }
-  const errors = [...unknownProps(props), ...conflicts(props)];
-
-  let settings: Settings | undefined;
-  try {
-    settings = settingsOf(props);
-  } catch (error) {
-    if (!(error instanceof ConfigurationError)) throw error;
-    errors.push(error.message);
-  }
-
-  const { data, error } = schema.safeParse(props, { reportInput: true });
-  for (const { path, message, input } of error?.issues ?? []) {
-    const found = typeof input === 'object' ? '' : `, not ${JSON.stringify(input)}`;
-    errors.push(`${String(path[0])} ${message}${found}`);
-  }
-
-  if (!settings || !data || errors.length > 0) throw new ConfigurationError(errors.join('; '));
-  return { ...data, name: data.name ?? stackName(settings.clusterName), metricStack: data.name, settings };
-}
-
-function settingsOf(props: BerthProps): Settings {
   if (Token.isUnresolved(props.clusterName)) {
     throw new ConfigurationError(
       'clusterName must be a literal string, so that the stack outlives the cluster',
     );
   }
-  const standIns = { vpcId: 'vpc-00000000', nodeSecurityGroupId: 'sg-00000000' };
-  const keys = ['vpcId', 'nodeSecurityGroupId'] as const;
-  const deferred = keys.filter((key) => Token.isUnresolved(props[key]));
-  const checked = parseSettings({ ...props, ...pick(standIns, deferred) });
-  const settings = { ...checked, ...pick(props, deferred) };
-
-  const excess = Buffer.byteLength(JSON.stringify(settings)) - MAX_SETTINGS_BYTES;
-  if (excess > 0) {
-    throw new ConfigurationError(
-      `defaultTags must be ${excess} bytes shorter to fit a function's environment`,
-    );
+  const errors = [...unknownProps(props), ...conflicts(props)];
+  try {
+    const all = validate({ ...SETTINGS, ...STACK_SETTINGS }, props, { isReference });
+    const settings = pick(all, Object.keys(SETTINGS) as (keyof Settings)[]);
+    const excess = Buffer.byteLength(JSON.stringify(settings)) - MAX_SETTINGS_BYTES;
+    if (excess > 0) {
+      errors.push(`defaultTags must be ${excess} bytes shorter to fit a function's environment`);
+    }
+    const name = all.name ?? stackName(settings.clusterName);
+    if (errors.length === 0) return { ...all, name, metricStack: all.name, settings };
+  } catch (error) {
+    if (!(error instanceof ConfigurationError)) throw error;
+    errors.push(error.message);
   }
-  return settings;
+  throw new ConfigurationError(errors.join('; '));
 }
 
-/** What CDK's own stacks take, and so the likeliest thing to be given in the wrong place. */
+/** The props of CDK's Stack, which are easily passed to berth by mistake. */
 const STACK_PROPS = {
   analyticsReporting: true,
   crossRegionReferences: true,
@@ -132,10 +65,8 @@ const STACK_PROPS = {
   terminationProtection: true,
 } satisfies Record<keyof StackProps, true>;
 
-/** The settings that do the nearest thing. */
+/** For a prop of CDK's Stack, the setting that the user may have meant. */
 const INSTEAD: Partial<Record<string, keyof BerthProps>> = { stackName: 'name', tags: 'defaultTags' };
-
-const isAnagram = (a: string, b: string): boolean => a.split('').sort().join() === b.split('').sort().join();
 
 function helpFor(key: string, known: string[]): string {
   if (Object.hasOwn(STACK_PROPS, key)) {
@@ -149,22 +80,22 @@ function helpFor(key: string, known: string[]): string {
   const near = known.find((name) => plain(name).startsWith(plain(key)));
   const guess = near ?? closest(key, known);
   // In a short word, a few changes make any other word.
-  const isTypo = distance(key, guess) <= Math.min(4, Math.ceil(key.length / 4)) || isAnagram(key, guess);
+  const isTypo = distance(key, guess) <= Math.min(4, Math.ceil(key.length / 4));
   return near || isTypo ? `did you mean ${guess}?` : 'see docs/settings.md';
 }
 
 function unknownProps(props: BerthProps): string[] {
-  const known = Object.keys(CONTEXT_KEYS);
+  const known = Object.keys(PROPS);
   return Object.keys(props)
     .filter((key) => !known.includes(key))
     .map((key) => `${key} is not a setting (${helpFor(key, known)})`);
 }
 
 function* conflicts(props: BerthProps): Iterable<string> {
-  if (props.kubeconfigKeyArn && !props.kubeconfigSecretArn) {
-    yield 'kubeconfigKeyArn needs kubeconfigSecretArn';
+  for (const [name, { needs }] of Object.entries(PROPS)) {
+    const isGiven = (key: string): boolean => !!props[key as keyof BerthProps];
+    if (needs && isGiven(name) && !isGiven(needs)) yield `${name} needs ${needs}`;
   }
-  if (props.apiSecurityGroupId && !props.subnetIds) yield 'apiSecurityGroupId needs subnetIds';
   if (props.accessEntries && props.kubeconfigSecretArn) {
     yield 'accessEntries is for EKS, and cannot go with kubeconfigSecretArn';
   }

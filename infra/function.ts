@@ -90,7 +90,7 @@ export function createFunction(parent: Construct, name: FunctionName, site: Func
 function grantClusterAccess(role: Role, { configuration, deployment: { access } }: FunctionSite): void {
   if (access.kind === 'eks') {
     role.addToPolicy(allow('FindCluster', ['eks:DescribeCluster'], [access.arn]));
-    if (configuration.accessEntries === false) return;
+    if (!configuration.accessEntries) return;
     new CfnAccessEntry(role.node.scope ?? role, 'AccessEntry', {
       clusterName: configuration.settings.clusterName,
       principalArn: role.roleArn,

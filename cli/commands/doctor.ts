@@ -16,7 +16,7 @@ import {
   checkSettings,
   type CommonOptions,
   givenSettings,
-  nodeGroupOption,
+  settingOption,
   withTarget,
 } from './flags/settings.ts';
 
@@ -88,7 +88,7 @@ export const command: Command = withTarget(new Command('doctor'))
     ),
   )
   .option('--include-ingress', 'also check the rights that includeIngress needs')
-  .addOption(nodeGroupOption())
+  .addOption(settingOption('nodeSecurityGroupId'))
   .addOption(outputOption())
   .addHelpText(
     'after',

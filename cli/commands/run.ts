@@ -3,13 +3,7 @@ import { runController } from '../../shared/controller/in-process/run.ts';
 import { refuseIfClusterMisplaced } from '../../shared/commands/misplaced.ts';
 import { openSession } from '../connect/session.ts';
 import { type Level, LEVELS, stderrLog } from '../output/log.ts';
-import {
-  type CommonOptions,
-  graceOption,
-  includeIngressOption,
-  withControllerSettings,
-  withTarget,
-} from './flags/settings.ts';
+import { type CommonOptions, settingOptions, withControllerSettings, withTarget } from './flags/settings.ts';
 
 interface RunOptions extends CommonOptions {
   logLevel: Level;
@@ -29,20 +23,9 @@ export const command: Command = withControllerSettings(withTarget(new Command('r
   .description(
     'Runs the four functions in one process, until SIGINT or SIGTERM. Run one controller for a cluster at a time.',
   )
-  .option(
-    '--target-groups-per-second <rate>',
-    'how fast to update them when nodes change (default: 3.3)',
-    Number,
-  )
-  .addOption(graceOption())
-  .option('--include-foreign', "also delete other controllers' orphans")
-  .addOption(includeIngressOption())
-  .option(
-    '--max-deletions <count>',
-    'a sweep that would delete more load balancers deletes none (default: 10)',
-    Number,
-  )
   .addOption(new Option('--log-level <level>', 'the least level to log').choices(LEVELS).default('info'))
   .addOption(new Option('--log-format <format>', 'how to log').choices(['text', 'json']).default('text'))
   .addHelpText('after', '\nExample:\n  berth run --cluster-name prod --vpc-id vpc-0123456789abcdef0')
   .action(run);
+
+for (const option of settingOptions('run')) command.addOption(option);

@@ -10,13 +10,7 @@ import { stderrLog } from '../output/log.ts';
 import { announced, waitOptions } from '../output/progress.ts';
 import { type SweepFlags, sweepText } from '../output/sweep.ts';
 import { listOption } from './flags/list.ts';
-import {
-  type CommonOptions,
-  graceOption,
-  includeIngressOption,
-  timeoutOption,
-  withTarget,
-} from './flags/settings.ts';
+import { type CommonOptions, settingOption, timeoutOption, withTarget } from './flags/settings.ts';
 
 interface SweepOptions extends CommonOptions, OutputOptions, SweepFlags, Selection {
   timeout: number;
@@ -62,7 +56,7 @@ export const command: Command = withTarget(new Command('sweep'))
   )
   .option('--delete', "remove berth's orphans")
   .option('--include-foreign', "with --delete, remove other controllers' orphans too")
-  .addOption(includeIngressOption())
+  .addOption(settingOption('includeIngress'))
   .addOption(
     listOption(
       '--only <names>',
@@ -70,7 +64,7 @@ export const command: Command = withTarget(new Command('sweep'))
     ),
   )
   .option('--include-unused', 'with --only, also what those objects no longer use')
-  .addOption(graceOption())
+  .addOption(settingOption('graceSeconds'))
   .addOption(timeoutOption('10m'))
   .option('--all', 'also list the target groups, groups and rules in use')
   .addOption(outputOption())

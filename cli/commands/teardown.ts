@@ -10,7 +10,7 @@ import { stderrLog } from '../output/log.ts';
 import { announced, waitOptions } from '../output/progress.ts';
 import { blockersText, describeTotal, findingsTable } from '../output/sweep.ts';
 import { paragraph } from '../output/table.ts';
-import { type CommonOptions, includeIngressOption, timeoutOption, withTarget } from './flags/settings.ts';
+import { type CommonOptions, settingOption, timeoutOption, withTarget } from './flags/settings.ts';
 
 interface Options extends CommonOptions, TeardownOptions {
   yes?: boolean;
@@ -82,7 +82,7 @@ export const command: Command = withTarget(new Command('teardown'))
       'It keeps what may still be serving, and can be interrupted and run again.',
   )
   .option('--include-foreign', 'also remove what other controllers made')
-  .addOption(includeIngressOption())
+  .addOption(settingOption('includeIngress'))
   .option('-y, --yes', 'do not ask')
   .option('--dry-run', 'only list what would be removed')
   .option('--force', 'also remove what may be serving')

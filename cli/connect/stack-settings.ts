@@ -2,7 +2,7 @@ import { isEqual } from 'es-toolkit';
 import type { Installation } from '../../shared/core/installation.ts';
 import type { Log } from '../../shared/core/log.ts';
 import { parseSettings, type Settings } from '../../shared/core/settings.ts';
-import { flagOf, givenSettings, type SettingOptions } from '../commands/flags/settings.ts';
+import { flagOf, givenSettings, type SettingOptions, settingsFor } from '../commands/flags/settings.ts';
 
 /**
  * What a command that deletes may take from the stack. Only a flag widens what it deletes, and only a flag
@@ -19,14 +19,8 @@ export function forDeleting({ graceSeconds, ...settings }: Settings): Settings {
   };
 }
 
-/** With these, a flag that differs from the stack makes berth see drift, or miss Services. */
-const SHAPING = [
-  'loadBalancerClass',
-  'defaultTags',
-  'nodeSecurityGroupId',
-  'nodeHealthCheck',
-  'nodePortRange',
-] as const;
+/** If one of these flags differs from the stack's setting, berth sees drift or misses Services. */
+const SHAPING = ['loadBalancerClass', ...settingsFor('planning')] as const;
 
 /** The stack's settings under the flags. */
 export function withFlags(

@@ -1,8 +1,9 @@
 // The construct decides with `if`, and a template must decide when it is deployed. So the stack is synthesized
 // with each input that shapes it turned in turn, and whatever differs becomes a choice.
 import { compact, isEqual, memoize, uniq, uniqWith } from 'es-toolkit';
-import { type InputName, INPUTS, inputsOf, type Mode } from './inputs.ts';
-import { defaultsOf, synthesize, type Synthesized } from './synthesize.ts';
+import { PROPS } from '../props.ts';
+import { type InputName, inputsOf, type Mode } from './inputs.ts';
+import { synthesize, type Synthesized } from './synthesize.ts';
 import {
   type Blueprint,
   casesOf,
@@ -40,7 +41,7 @@ class Variants {
 
   /** The inputs without which this one does nothing. */
   #before(name: InputName): InputName[] {
-    const parent = INPUTS[name].shapes?.with;
+    const parent = PROPS[name].shapes?.with as InputName | undefined;
     return parent ? [...this.#before(parent), parent] : [];
   }
 
@@ -65,9 +66,7 @@ class Variants {
       const other = decide(rest, [...turned, name]);
       if (other === MOOT || isEqual(usual, other)) return usual;
       if (usual === MOOT) return other;
-      return defaultsOf(this.#mode)[name] === true
-        ? new Choice(name, usual, other)
-        : new Choice(name, other, usual);
+      return PROPS[name].default === true ? new Choice(name, usual, other) : new Choice(name, other, usual);
     };
     const value = decide(uniq(relevant), []);
     return value === MOOT ? undefined : value;

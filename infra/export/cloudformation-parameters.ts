@@ -1,7 +1,8 @@
 import { upperFirst } from 'es-toolkit';
+import type { Setting } from '../../shared/core/setting-types.ts';
 import { RESERVED_TAG, TAG_CHARACTER } from '../../shared/core/user-tags.ts';
-import { type Input, type InputName, inputsOf, MAX_TAGS_LENGTH, type Mode } from './inputs.ts';
-import { defaultsOf } from './synthesize.ts';
+import { PROPS } from '../props.ts';
+import { descriptionOf, type InputName, inputsOf, MAX_TAGS_LENGTH, type Mode } from './inputs.ts';
 import type { When } from './values.ts';
 
 export const parameterName = (input: string): string => upperFirst(input);
@@ -10,15 +11,15 @@ const PORT = '([1-9]\\d{0,3}|[1-5]\\d{4}|6[0-4]\\d{3}|65[0-4]\\d\\d|655[0-2]\\d|
 const TAG = ` *"(?!(?i:${RESERVED_TAG.replaceAll('$', '"')}))${TAG_CHARACTER}{1,128}" *: *"${TAG_CHARACTER}{0,256}" *`;
 
 /** The values go into JSON as they are, so each pattern admits only what is valid there. */
-function parameterOf(input: Input, fallback: unknown): object {
-  const { kind, description: Description, pattern, choices, between, rule, required } = input;
+function parameterOf(name: InputName, input: Setting): object {
+  const { kind, default: fallback, pattern, choices, min, max, rule, required } = input;
   const constrained = (AllowedPattern: string, what = rule): object => ({
     AllowedPattern,
     ConstraintDescription: `must be ${what}`,
   });
   const base = {
     Type: 'String',
-    Description,
+    Description: descriptionOf(name),
     ...(!required && { Default: `${(fallback as string | undefined) ?? ''}` }),
   };
   switch (kind) {
@@ -45,17 +46,13 @@ function parameterOf(input: Input, fallback: unknown): object {
     case 'number':
     case 'text':
       if (choices) return { ...base, AllowedValues: choices.map(String) };
-      if (between) return { ...base, Type: 'Number', MinValue: between[0], MaxValue: between[1] };
+      if (max) return { ...base, Type: 'Number', MinValue: min, MaxValue: max };
       return { ...base, ...constrained(required || fallback !== undefined ? `${pattern}` : `(${pattern})?`) };
   }
 }
 
 export function parametersOf(mode: Mode): Record<string, object> {
-  const defaults = defaultsOf(mode);
-  const inputs = inputsOf(mode).map(([name, input]) => [
-    parameterName(name),
-    parameterOf(input, defaults[name]),
-  ]);
+  const inputs = inputsOf(mode).map(([name, input]) => [parameterName(name), parameterOf(name, input)]);
   return {
     CodeBucket: {
       Type: 'String',
@@ -77,7 +74,7 @@ export function conditionName(when: When): string {
 }
 
 /** True if an input is given, or a flag is true. */
-export function conditionOf(name: InputName, { kind }: Input): object {
+export function conditionOf(name: InputName, { kind }: Setting): object {
   const value = { Ref: parameterName(name) };
   if (kind === 'flag') return { 'Fn::Equals': [value, 'true'] };
   return { 'Fn::Not': [{ 'Fn::Equals': [kind === 'list' ? { 'Fn::Join': ['', value] } : value, ''] }] };
@@ -85,20 +82,19 @@ export function conditionOf(name: InputName, { kind }: Input): object {
 
 /** CloudFormation checks these before it makes anything. */
 export function rulesOf(mode: Mode): Record<string, object> {
-  const isEmpty = (name: InputName, isList: boolean): object => ({
-    [isList ? 'Fn::EachMemberEquals' : 'Fn::Equals']: [{ Ref: parameterName(name) }, ''],
+  const isEmpty = (name: InputName): object => ({
+    [PROPS[name].kind === 'list' ? 'Fn::EachMemberEquals' : 'Fn::Equals']: [{ Ref: parameterName(name) }, ''],
   });
-  const inputs = new Map(inputsOf(mode));
-  const rules = [...inputs].flatMap(([name, { needs }]) => {
+  const rules = inputsOf(mode).flatMap(([name, { needs }]) => {
     if (!needs) return [];
     const assertion = {
-      Assert: { 'Fn::Not': [isEmpty(needs, inputs.get(needs)?.kind === 'list')] },
+      Assert: { 'Fn::Not': [isEmpty(needs as InputName)] },
       AssertDescription: `${parameterName(name)} needs ${parameterName(needs)}`,
     };
     return [
       [
         `${parameterName(name)}Needs`,
-        { RuleCondition: { 'Fn::Not': [isEmpty(name, false)] }, Assertions: [assertion] },
+        { RuleCondition: { 'Fn::Not': [isEmpty(name)] }, Assertions: [assertion] },
       ],
     ];
   });

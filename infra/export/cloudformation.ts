@@ -10,7 +10,8 @@ import {
   parametersOf,
   rulesOf,
 } from './cloudformation-parameters.ts';
-import { type InputName, INPUTS, type Mode } from './inputs.ts';
+import { PROPS } from '../props.ts';
+import { type InputName, type Mode } from './inputs.ts';
 import { settingsOf } from './synthesize.ts';
 import {
   type Blueprint,
@@ -59,7 +60,7 @@ class Renderer {
 
   #given(input: InputName): string {
     const name = `With${parameterName(input)}`;
-    this.conditions[name] = conditionOf(input, INPUTS[input]);
+    this.conditions[name] = conditionOf(input, PROPS[input]);
     return name;
   }
 
@@ -87,7 +88,7 @@ class Renderer {
       );
     }
     if (name.includes('.')) return { 'Fn::GetAtt': name.split('.') };
-    return { Ref: name in INPUTS ? parameterName(name) : name };
+    return { Ref: name in PROPS ? parameterName(name) : name };
   }
 
   #text(text: string): unknown {
@@ -122,7 +123,7 @@ class Renderer {
       );
     }
     const [before, name = '', after] = typeof value === 'string' ? piecesOf(value) : [];
-    const kind = before === '' && after === '' && name in INPUTS ? INPUTS[name as InputName].kind : 'text';
+    const kind = before === '' && after === '' && name in PROPS ? PROPS[name as InputName].kind : 'text';
     if (kind === 'ports') return concat(['[', replacing(this.#reference(name), '-', ','), ']']);
     return kind === 'text' ? this.#text(JSON.stringify(value)) : this.#reference(name);
   }

@@ -4,11 +4,11 @@ import { isEqual, mapValues } from 'es-toolkit';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { SETTING_NAMES } from '../../shared/core/settings.ts';
+import * as shared from '../../shared/core/settings.ts';
 import { configure } from '../configuration.ts';
-import type { BerthProps } from '../props.ts';
+import { type BerthProps, STACK_SETTINGS } from '../props.ts';
 import { BerthStack } from '../stack.ts';
-import { type InputName, inputsOf, type Mode, NAME_STAND_IN } from './inputs.ts';
+import { type InputName, inputsOf, type Mode } from './inputs.ts';
 import { Choice, Encoded, type Fields, isFields, NAME, refer, SETTINGS, type Value } from './values.ts';
 
 export interface Synthesized {
@@ -16,26 +16,14 @@ export interface Synthesized {
   Outputs: Record<string, { Value: Value }>;
 }
 
-/** The value that each input has if it is not given. */
-export function defaultsOf(mode: Mode): Partial<Record<InputName, unknown>> {
-  const { settings, ...rest } = configure({ clusterName: 'any', vpcId: 'vpc-00000000', mode });
-  return {
-    ...rest,
-    ...settings,
-    accessEntries: true,
-    name: undefined,
-    clusterName: undefined,
-    vpcId: undefined,
-  };
-}
+const NAME_STAND_IN = STACK_SETTINGS.name.standIn;
 
 /** What `SETTINGS` stands for. A setting that is no input, or is not given, gets its default in the functions. */
 export function settingsOf(mode: Mode): Fields {
-  const defaults = defaultsOf(mode);
   const entries = inputsOf(mode)
-    .filter(([name]) => SETTING_NAMES.includes(name))
-    .map(([name, { required }]): [string, Value] => {
-      const isOptional = !required && defaults[name] === undefined;
+    .filter(([name]) => name in shared.SETTINGS)
+    .map(([name, { required, default: fallback }]): [string, Value] => {
+      const isOptional = !required && fallback === undefined;
       return [name, isOptional ? new Choice(name, refer(name), undefined) : refer(name)];
     });
   return { mode, ...Object.fromEntries(entries) };
@@ -43,9 +31,8 @@ export function settingsOf(mode: Mode): Fields {
 
 /** `turned` are the inputs that shape the stack and are not at their defaults. */
 function propsFor(mode: Mode, turned: InputName[]): BerthProps {
-  const defaults = defaultsOf(mode);
-  const entries = inputsOf(mode).flatMap(([name, { shapes, standIn }]) => {
-    if (shapes) return turned.includes(name) ? [[name, standIn ?? !defaults[name]]] : [];
+  const entries = inputsOf(mode).flatMap(([name, { shapes, standIn, default: fallback }]) => {
+    if (shapes) return turned.includes(name) ? [[name, standIn ?? !fallback]] : [];
     return standIn ? [[name, standIn]] : [];
   });
   return { ...Object.fromEntries(entries), mode } as BerthProps;

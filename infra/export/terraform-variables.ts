@@ -1,23 +1,24 @@
 import { snakeCase } from 'es-toolkit';
+import type { Setting } from '../../shared/core/setting-types.ts';
 import { MAX_NAME_LENGTH } from '../../shared/core/stack-names.ts';
 import { RESERVED_TAG, TAG_CHARACTER } from '../../shared/core/user-tags.ts';
+import { PROPS } from '../props.ts';
 import { Block, raw } from './hcl.ts';
-import { type Input, type InputName, INPUTS, inputsOf, MAX_TAGS_LENGTH, type Mode } from './inputs.ts';
-import { defaultsOf } from './synthesize.ts';
+import { descriptionOf, type InputName, inputsOf, MAX_TAGS_LENGTH, type Mode } from './inputs.ts';
 import type { Value } from './values.ts';
 
 export const variable = (input: string): string => `var.${snakeCase(input)}`;
 
 /** True if an input is given, or a flag is true. With `is` false, the opposite. */
 export function given(input: InputName, is = true): string {
-  const { kind } = INPUTS[input];
+  const { kind } = PROPS[input];
   if (kind === 'flag') return `${is ? '' : '!'}${variable(input)}`;
   return kind === 'list'
     ? `length(${variable(input)}) ${is ? '>' : '=='} 0`
     : `${variable(input)} ${is ? '!=' : '=='} null`;
 }
 
-const TYPES: Record<Input['kind'], string> = {
+const TYPES: Record<Setting['kind'], string> = {
   text: 'string',
   number: 'number',
   flag: 'bool',
@@ -35,7 +36,7 @@ type Check = [condition: string, rule: string];
 
 function checksOf(
   name: InputName,
-  { kind, pattern, choices, between, rule = '' }: Input,
+  { kind, pattern, choices, min = 0, max, rule }: Setting,
   isOptional: boolean,
 ): Check[] {
   const value = variable(name);
@@ -47,17 +48,12 @@ function checksOf(
       ],
     ];
   }
-  if (between) return [[isWhole(value, ...between), `be a whole number from ${between.join(' to ')}`]];
+  if (kind === 'number' && max) return [[isWhole(value, min, max), `be ${rule}`]];
   switch (kind) {
     case 'flag':
       return [];
     case 'list':
-      return [
-        [
-          `alltrue([for item in ${value} : ${matches(`^(${pattern})$`, 'item')}])`,
-          `list only ${rule.replace('an id', 'ids')}`,
-        ],
-      ];
+      return [[`alltrue([for item in ${value} : ${matches(`^(${pattern})$`, 'item')}])`, `be ${rule}`]];
     case 'ports':
       return [
         [
@@ -93,8 +89,10 @@ function checksOf(
 
 const LONGEST_WITHOUT_NAME = MAX_NAME_LENGTH - 'berth-'.length;
 
-function crossChecksOf(name: InputName, { needs }: Input): Check[] {
-  if (needs) return [[`${given(name, false)} || ${given(needs)}`, `go with ${snakeCase(needs)}`]];
+function crossChecksOf(name: InputName, { needs }: Setting): Check[] {
+  if (needs) {
+    return [[`${given(name, false)} || ${given(needs as InputName)}`, `go with ${snakeCase(needs)}`]];
+  }
   if (name !== 'name') return [];
   return [
     [
@@ -105,13 +103,12 @@ function crossChecksOf(name: InputName, { needs }: Input): Check[] {
 }
 
 export function variablesOf(mode: Mode): Block[] {
-  const defaults = defaultsOf(mode);
   return inputsOf(mode).map(([name, input]) => {
-    const fallback = (defaults[name] ?? (input.kind === 'list' ? [] : undefined)) as Value;
+    const fallback = (input.default ?? (input.kind === 'list' ? [] : undefined)) as Value;
     const isOptional = !input.required && fallback === undefined;
     const checks = [...checksOf(name, input, isOptional), ...crossChecksOf(name, input)];
     return new Block(`variable "${snakeCase(name)}"`, {
-      description: input.description,
+      description: descriptionOf(name),
       type: raw(TYPES[input.kind]),
       default: isOptional ? raw('null') : fallback,
       nullable: isOptional ? undefined : false,

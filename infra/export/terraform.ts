@@ -3,7 +3,8 @@ import { snakeCase, uniq } from 'es-toolkit';
 import { OUTPUT } from '../../shared/core/stack-names.ts';
 import { version } from '../../shared/core/version.ts';
 import { Block, type Body, Hcl, raw } from './hcl.ts';
-import { INPUTS, type Mode } from './inputs.ts';
+import { PROPS } from '../props.ts';
+import type { Mode } from './inputs.ts';
 import { settingsOf } from './synthesize.ts';
 import { TRANSLATIONS } from './terraform-resources.ts';
 import { given, variable, variablesOf } from './terraform-variables.ts';
@@ -59,7 +60,7 @@ class Module {
 
   #reference(name: string): string {
     if (PSEUDO[name]) return PSEUDO[name];
-    if (name in INPUTS) return variable(name);
+    if (name in PROPS) return variable(name);
     const [id = '', attribute = 'Ref'] = name.split('.');
     const resource = this.#resource(id);
     const expression = this.#attribute(

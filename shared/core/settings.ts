@@ -1,73 +1,164 @@
-import * as z from 'zod';
-import { ConfigurationError } from './failure.ts';
-import { tagError } from './user-tags.ts';
+import { awsId, type Given, type Resolved, type SettingTable } from './setting-types.ts';
+import { validate } from './setting-values.ts';
 
 export const DEFAULT_CLASS = 'berth/nlb';
 
 export const CLUSTER_NAME = /^[A-Za-z0-9][\w.-]{0,99}$/;
 
-const PORTS = 'must be ports from 1 to 65535';
-const port = z.int(PORTS).min(1, PORTS).max(65535, PORTS);
+const COUNT = { kind: 'number', pattern: '0|[1-9]\\d{0,8}', rule: 'a whole number' } as const;
 
-const defaultTags = z
-  .record(z.string(), z.string('must have text values'), 'must be pairs such as team=edge')
-  .superRefine((tags, context) => {
-    for (const [key, value] of Object.entries(tags)) {
-      const message = tagError(key, value);
-      if (message) context.addIssue({ code: 'custom', message });
-    }
-  });
+/**
+ * The settings that the functions and the commands share. Each entry becomes a CDK prop, a context key, a Terraform
+ * variable, a CloudFormation parameter and a flag. An entry's doc comment is the prop's, and the text before the
+ * comment's first tag also describes the variable and the parameter. infra/props.ts has the settings of the stack.
+ */
+export const SETTINGS = {
+  /**
+   * The cluster's name.
+   * @remarks It must be a literal string, not a CDK reference: the stack has to outlive the cluster to clean up after it.
+   */
+  clusterName: {
+    kind: 'text',
+    required: 'the name of the cluster',
+    pattern: CLUSTER_NAME.source.slice(1, -1),
+    rule: '1 to 100 letters, digits, dots, hyphens or underscores',
+    standIn: 'xclusterx',
+    flag: { verbs: 'all', value: 'name', help: "the cluster's name; on EKS, the context's" },
+  },
+  /** The VPC that holds the nodes and the load balancers. */
+  vpcId: {
+    ...awsId('vpc', 'a VPC id'),
+    required: 'the id of the VPC',
+    standIn: 'vpc-5ca1ab1e',
+    flag: { verbs: 'all', value: 'id', help: 'the VPC of its nodes, unless EKS or the stack knows it' },
+  },
+  /** `sweeper` deploys the `sweep` function alone, for a cluster that keeps its present controller. @default 'controller' */
+  mode: {
+    kind: 'text',
+    default: 'controller',
+    choices: ['controller', 'sweeper'],
+    rule: 'controller or sweeper',
+  },
+  /** berth serves the Services that have this `spec.loadBalancerClass`. @default 'berth/nlb' */
+  loadBalancerClass: {
+    kind: 'text',
+    default: DEFAULT_CLASS,
+    pattern: '([a-z0-9][a-z0-9.-]*/)?[A-Za-z0-9][\\w.-]{0,62}',
+    rule: 'a class name such as berth/nlb',
+    flag: { verbs: 'all', value: 'class', help: "the class of berth's Services" },
+  },
+  /**
+   * Tags for every load balancer, listener, target group and security group that berth makes. They win over a
+   * Service's additional tags.
+   * @default - none
+   */
+  defaultTags: {
+    kind: 'tags',
+    default: {},
+    controllerOnly: true,
+    flag: { verbs: 'planning', value: 'key=value,...', help: 'tags for every resource' },
+  },
+  /**
+   * The security group that gets the rules which admit the load balancers to the nodes.
+   * @default - each node's only security group, or else one that is tagged for the cluster
+   */
+  nodeSecurityGroupId: {
+    ...awsId('sg', 'a security group id'),
+    controllerOnly: true,
+    flag: {
+      verbs: 'planning',
+      name: 'node-security-group',
+      value: 'id',
+      help: 'the security group that gets the node rules',
+    },
+  },
+  /**
+   * Whether instance targets are checked on kube-proxy's health port. Turn the check off if nothing answers on that
+   * port, as when Cilium replaces kube-proxy.
+   * @default true
+   */
+  nodeHealthCheck: {
+    kind: 'flag',
+    default: true,
+    controllerOnly: true,
+    flag: {
+      verbs: 'planning',
+      help: "check kube-proxy's health port, which is the default",
+      negated: "check the traffic port, not kube-proxy's",
+    },
+  },
+  /** The API server's `--service-node-port-range`, which the node rules open to the load balancers. @default [30000, 32767] */
+  nodePortRange: {
+    kind: 'ports',
+    default: [30000, 32767],
+    controllerOnly: true,
+    flag: { verbs: 'planning', value: 'from-to', help: 'the node ports' },
+  },
+  /**
+   * When nodes come or go, how many target groups berth updates a second. ELB allows four for the whole account and
+   * region, so share that rate among your clusters.
+   * @default 3.3
+   */
+  targetGroupsPerSecond: {
+    kind: 'number',
+    default: 3.3,
+    min: 0.1,
+    fractional: true,
+    pattern: '[1-9]\\d{0,8}(\\.\\d+)?|0\\.[1-9]\\d*',
+    rule: 'a number from 0.1 up',
+    controllerOnly: true,
+    flag: { verbs: 'run', value: 'rate', help: 'how fast to update them when nodes change' },
+  },
+  /** How long an orphan stays marked before it is deleted. @default 600 */
+  graceSeconds: {
+    ...COUNT,
+    default: 600,
+    rule: 'a whole number of seconds',
+    flag: {
+      verbs: 'run',
+      name: 'grace',
+      value: 'duration',
+      help: 'how long an orphan stays marked before it is deleted',
+    },
+  },
+  /**
+   * Whether `sweep` deletes the orphans of other controllers. If false, `sweep` only reports them, and no role in the
+   * stack may delete them.
+   * @default false
+   */
+  includeForeign: {
+    kind: 'flag',
+    default: false,
+    shapes: {},
+    flag: { verbs: 'run', help: "also delete other controllers' orphans" },
+  },
+  /**
+   * Whether `sweep` also judges what was made for Ingresses and Gateways. Deleting those orphans also takes
+   * `includeForeign`. The cluster needs the role that `berth rbac --include-ingress` prints.
+   * @default false
+   */
+  includeIngress: {
+    kind: 'flag',
+    default: false,
+    shapes: { with: 'includeForeign' },
+    flag: { verbs: 'run', help: 'also cover what was made for Ingresses and Gateways' },
+  },
+  /** The brake: a sweep that would delete more of a live cluster's load balancers than this deletes none. @default 10 */
+  maxDeletions: {
+    ...COUNT,
+    default: 10,
+    flag: {
+      verbs: 'run',
+      value: 'count',
+      help: 'a sweep that would delete more load balancers deletes none',
+    },
+  },
+} as const satisfies SettingTable;
 
-const schema = z.object({
-  clusterName: z
-    .string('must be set to the name of the cluster')
-    .regex(CLUSTER_NAME, 'must be 1 to 100 letters, digits, dots, hyphens or underscores'),
-  vpcId: z
-    .string('must be set to the id of the VPC')
-    .regex(/^vpc-[0-9a-f]{8,17}$/, 'must be a VPC id such as vpc-0123456789abcdef0'),
-  /** `sweeper` creates nothing and only reads from Kubernetes. */
-  mode: z.enum(['controller', 'sweeper'], 'must be controller or sweeper').default('controller'),
-  loadBalancerClass: z
-    .string()
-    .regex(/^([a-z0-9][a-z0-9.-]*\/)?[A-Za-z0-9][\w.-]{0,62}$/, 'must be a class name such as berth/nlb')
-    .default(DEFAULT_CLASS),
-  /** Tags for every resource that berth makes. They win over a Service's additional tags. */
-  defaultTags: defaultTags.default({}),
-  /** The security group that gets the node rules, where berth's own choice is not wanted. */
-  nodeSecurityGroupId: z
-    .string()
-    .regex(/^sg-[0-9a-f]{8,17}$/, 'must be a security group id such as sg-0123456789abcdef0')
-    .optional(),
-  /** Off where nothing answers on kube-proxy's health port, as with Cilium in its place. */
-  nodeHealthCheck: z.boolean('must be true or false').default(true),
-  nodePortRange: z
-    .tuple([port, port], 'must be two ports such as 30000-32767')
-    .refine(([from, to]) => from <= to, 'must start with the lower port')
-    .default([30000, 32767]),
-  /** When nodes come or go, how many target groups berth updates a second. ELB allows the whole account four. */
-  targetGroupsPerSecond: z.number('must be a number').min(0.1, 'must be at least 0.1').default(3.3),
-  /** How long an orphan stays marked before it is deleted. */
-  graceSeconds: z.int('must be a whole number of seconds').min(0, 'must not be negative').default(600),
-  /** Whether a sweep deletes other controllers' orphans, or only reports them. */
-  includeForeign: z.boolean('must be true or false').default(false),
-  /** Whether a sweep also judges what was made for Ingresses and Gateways. Deleting it takes `includeForeign` too. */
-  includeIngress: z.boolean('must be true or false').default(false),
-  /** The brake: a scheduled sweep that would delete more of a live cluster's load balancers deletes none. */
-  maxDeletions: z.int('must be a whole number').min(0, 'must not be negative').default(10),
-});
-
-export const SETTING_NAMES: string[] = Object.keys(schema.shape);
-
-export type Settings = z.output<typeof schema>;
-export type SettingsInput = z.input<typeof schema>;
+export type Settings = Resolved<typeof SETTINGS>;
+export type SettingsInput = Given<typeof SETTINGS>;
 
 /** Validates settings and fills in the defaults. `label` gives a setting the name that the user typed. */
-export function parseSettings(input: unknown, label: (name: string) => string = (name) => name): Settings {
-  const result = schema.safeParse(input, { reportInput: true });
-  if (result.success) return result.data;
-  const errors = result.error.issues.map(({ path, message, input: value }) => {
-    const found = value === undefined || typeof value === 'object' ? '' : `, not ${JSON.stringify(value)}`;
-    return `${label(String(path[0] ?? 'settings'))} ${message}${found}`;
-  });
-  throw new ConfigurationError(errors.join('; '));
+export function parseSettings(input: unknown, label?: (name: string) => string): Settings {
+  return validate(SETTINGS, input, { label });
 }

@@ -1,6 +1,6 @@
 // What programs written against a release depend on, as one line for each promise.
 import type { Command } from 'commander';
-import { CONTEXT_KEYS } from '../../infra/context.ts';
+import { PROPS } from '../../infra/props.ts';
 import * as exported from '../../infra/index.ts';
 import { type Annotation, ANNOTATIONS } from '../../shared/annotations/annotations.ts';
 import { displayName } from '../../shared/annotations/read.ts';
@@ -94,7 +94,7 @@ function construct() {
   return [
     ...Object.keys(exported).map((name) => `export ${name}`),
     ...members.map((name) => `Berth.${name}`),
-    ...Object.keys(CONTEXT_KEYS).map((name) => `prop ${name}`),
+    ...Object.keys(PROPS).map((name) => `prop ${name}`),
     ...Object.entries(parseSettings(REQUIRED)).map(
       ([name, value]) => `prop ${name} defaults to ${JSON.stringify(value)}`,
     ),

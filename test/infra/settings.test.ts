@@ -3,7 +3,8 @@ import { expect, test } from '@jest/globals';
 import { Aws } from 'aws-cdk-lib';
 import { command as run } from '../../cli/commands/run.ts';
 import { configure } from '../../infra/configuration.ts';
-import { CONTEXT_KEYS, propsFromContext } from '../../infra/context.ts';
+import { propsFromContext } from '../../infra/context.ts';
+import { PROPS } from '../../infra/props.ts';
 
 const REQUIRED = { clusterName: 'prod', vpcId: 'vpc-0123456789abcdef0' };
 const page = readFileSync(new URL('../../docs/settings.md', import.meta.url), 'utf8');
@@ -60,7 +61,7 @@ test.each<[object, string]>([
   [{ defaultTags: 'team' }, 'defaultTags must be pairs such as team=edge'],
   [{ defaultTags: 'berth/cluster=other' }, 'defaultTags cannot set "berth/cluster"'],
   [{ subnetIds: 'subnet-0000000a,private' }, 'subnetIds must be a list of subnet ids'],
-  [{ subnetIds: '' }, 'subnetIds must name a subnet'],
+  [{ subnetIds: '' }, 'subnetIds must name a value'],
   [{ logRetentionDays: '10' }, 'logRetentionDays must be one of 1, 3, 5, 7, 14, 30,'],
   [{ kubeconfigSecretArn: 'berth/kubeconfig' }, 'kubeconfigSecretArn must be the ARN of a secret'],
   [
@@ -78,7 +79,7 @@ test.each<[object, string]>([
   [{ tags: 'a=b' }, '{ tags }); or did you mean defaultTags?'],
   [{ region: 'eu-west-1' }, 'set AWS_PROFILE and AWS_REGION'],
   [{ role: 'x' }, 'role is not a setting (see docs/settings.md)'],
-  [{ mdoe: 'sweeper' }, 'did you mean mode?'],
+  [{ modr: 'sweeper' }, 'did you mean mode?'],
   [{ constructor: 'x' }, 'constructor is not a setting (see docs/settings.md)'],
 ])('%j is refused, by name', (context, message) => {
   expect(() => fromContext(context)).toThrow(message);
@@ -95,7 +96,7 @@ test("tags that would not fit a function's environment are refused before deploy
 
 test('docs/settings.md lists every setting, with its real default', () => {
   const rows = [...page.matchAll(/^\| `(\w+)` +\| (.*?) +\|/gm)];
-  expect(rows.map(([, key]) => key!).sort()).toEqual(Object.keys(CONTEXT_KEYS).sort());
+  expect(rows.map(([, key]) => key!).sort()).toEqual(Object.keys(PROPS).sort());
 
   const stated = rows.flatMap(
     ([, key, cell]) =>
@@ -122,4 +123,15 @@ test('no page gives cdk deploy a setting that the next deployment would drop', (
     .flatMap((file) => readFileSync(new URL(file, root), 'utf8').match(/(?<=[ `])-c \w+=\w+/g) ?? []);
   // This one is meant to last for a single deployment.
   expect(flags).toEqual(['-c accessEntries=false']);
+});
+
+test("each prop's doc comment states its real default", () => {
+  const source = ['shared/core/settings.ts', 'infra/props.ts']
+    .map((file) => readFileSync(new URL(`../../${file}`, import.meta.url), 'utf8'))
+    .join('');
+  const stated = [...source.matchAll(/@default ([^-].*?)\s+\*\/\s*(\w+):/g)];
+  expect(stated.length).toBeGreaterThan(10);
+  for (const [, text, name] of stated) {
+    expect([name, JSON.parse(text!.replaceAll("'", '"'))]).toEqual([name, PROPS[name as 'mode'].default]);
+  }
 });

@@ -1,6 +1,8 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { kebabCase, pickBy } from 'es-toolkit';
-import { DEFAULT_CLASS, parseSettings, type Settings } from '../../../shared/core/settings.ts';
+import { kebabCase, pickBy, snakeCase } from 'es-toolkit';
+import type { Setting } from '../../../shared/core/setting-types.ts';
+import { fromText } from '../../../shared/core/setting-values.ts';
+import { parseSettings, SETTINGS, type Settings } from '../../../shared/core/settings.ts';
 import { pairs } from '../../../shared/annotations/values.ts';
 import { durationOption } from './duration.ts';
 
@@ -13,22 +15,14 @@ export interface ConnectionOptions {
   profile?: string;
 }
 
-export interface SettingOptions {
-  clusterName?: string;
-  vpcId?: string;
+export interface SettingOptions extends Partial<
+  Omit<Settings, 'mode' | 'nodeSecurityGroupId' | 'graceSeconds'>
+> {
   /** The stack whose settings to take, or false for none. */
   stack?: string | false;
-  loadBalancerClass?: string;
-  defaultTags?: Record<string, string>;
   nodeSecurityGroup?: string;
-  nodeHealthCheck?: boolean;
-  nodePortRange?: number[];
   /** In milliseconds. */
   grace?: number;
-  includeForeign?: boolean;
-  includeIngress?: boolean;
-  maxDeletions?: number;
-  targetGroupsPerSecond?: number;
 }
 
 export type CommonOptions = ConnectionOptions & SettingOptions;
@@ -39,6 +33,38 @@ function parseTags(text: string): Record<string, string> {
   } catch {
     throw new InvalidArgumentError('Give pairs such as team=edge,env=prod.');
   }
+}
+
+export function flagOf(name: string): string {
+  const setting = SETTINGS[name as keyof Settings] as Setting | undefined;
+  return `--${setting?.flag?.name ?? kebabCase(name)}`;
+}
+
+export function settingOption(name: Exclude<keyof Settings, 'mode'>): Option {
+  const setting: Setting = SETTINGS[name];
+  const { help = '', value } = setting.flag ?? {};
+  if (value === 'duration') return durationOption(flagOf(name), help, `${Number(setting.default) / 60}m`);
+  if (!value) return new Option(flagOf(name), help);
+  const option = new Option(`${flagOf(name)} <${value}>`, help);
+  if (setting.kind === 'tags') return option.argParser(parseTags);
+  if (setting.required) option.env(`BERTH_${snakeCase(name).toUpperCase()}`);
+  const shown = setting.kind === 'ports' ? (setting.default as number[]).join('-') : undefined;
+  return option.argParser((text) => fromText(setting, text)).default(setting.default, shown);
+}
+
+type Verbs = NonNullable<Setting['flag']>['verbs'];
+
+export function settingsFor(verbs: Verbs): Exclude<keyof Settings, 'mode'>[] {
+  const names = Object.keys(SETTINGS) as (keyof Settings)[];
+  return names.filter((name) => name !== 'mode').filter((name) => SETTINGS[name].flag.verbs === verbs);
+}
+
+export function settingOptions(verbs: Verbs): Option[] {
+  return settingsFor(verbs).flatMap((name) => {
+    const { flag }: Setting = SETTINGS[name];
+    const negation = flag?.negated ? [new Option(`--no-${flagOf(name).slice(2)}`, flag.negated)] : [];
+    return [settingOption(name), ...negation];
+  });
 }
 
 function withGroup(command: Command, heading: string, options: Option[]): Command {
@@ -53,7 +79,9 @@ function parseStackName(text: string): string {
 
 /** A flag's default must not hide the stack's setting. Where there is no stack, the settings have the same defaults. */
 function dropDefaults(command: Command): void {
-  for (const key of ['loadBalancerClass', 'grace']) {
+  const flags = Object.keys(SETTINGS).map(flagOf);
+  for (const option of command.options.filter(({ long = '' }) => flags.includes(long))) {
+    const key = option.attributeName();
     if (command.getOptionValueSource(key) === 'default') command.setOptionValue(key, undefined);
   }
 }
@@ -67,12 +95,8 @@ export function withTarget(command: Command, { hasStack = true } = {}): Command 
     new Option('--no-stack', 'look for no stack, as with "berth run"'),
   ];
   return withGroup(command.hook('preAction', dropDefaults), 'Cluster and account:', [
-    new Option('--cluster-name <name>', "the cluster's name; on EKS, the context's").env(
-      'BERTH_CLUSTER_NAME',
-    ),
-    new Option('--vpc-id <id>', 'the VPC of its nodes, unless EKS or the stack knows it').env('BERTH_VPC_ID'),
+    ...settingOptions('all'),
     ...(hasStack ? stack : []),
-    new Option('--load-balancer-class <class>', "the class of berth's Services").default(DEFAULT_CLASS),
     new Option('--kubeconfig <file>', 'instead of $KUBECONFIG or ~/.kube/config'),
     new Option('--context <name>', 'the kubeconfig context'),
     new Option('--region <region>', 'the AWS region'),
@@ -80,42 +104,13 @@ export function withTarget(command: Command, { hasStack = true } = {}): Command 
   ]);
 }
 
-export function nodeGroupOption(): Option {
-  return new Option('--node-security-group <id>', 'the security group that gets the node rules');
-}
-
 /** The settings that shape what berth builds. They replace those that the stack has published. */
 export function withControllerSettings(command: Command): Command {
-  return withGroup(command, "The controller's settings:", [
-    new Option('--default-tags <key=value,...>', 'tags for every resource').argParser(parseTags),
-    nodeGroupOption(),
-    new Option('--node-health-check', "check kube-proxy's health port, which is the default"),
-    new Option('--no-node-health-check', "check the traffic port, not kube-proxy's"),
-    new Option('--node-port-range <from-to>', 'the node ports (default: 30000-32767)').argParser((text) =>
-      text.split('-').map(Number),
-    ),
-  ]);
-}
-
-export function graceOption(): Option {
-  return durationOption('--grace', 'how long an orphan stays marked before it is deleted', '10m');
-}
-
-export function includeIngressOption(): Option {
-  return new Option('--include-ingress', 'also cover what was made for Ingresses and Gateways');
+  return withGroup(command, "The controller's settings:", settingOptions('planning'));
 }
 
 export function timeoutOption(initial: string): Option {
   return durationOption('--timeout', 'how long to wait for AWS to finish deleting', initial);
-}
-
-const FLAGS: Record<string, string> = {
-  nodeSecurityGroupId: '--node-security-group',
-  graceSeconds: '--grace',
-};
-
-export function flagOf(setting: string): string {
-  return FLAGS[setting] ?? `--${kebabCase(setting)}`;
 }
 
 /** The flags that were given, under the settings' names. */
