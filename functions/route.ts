@@ -10,15 +10,6 @@ const router = {
   delay: sqsQueue(sqs, wiring().delayQueueUrl),
 };
 
-const isBatch = (event: unknown): event is SQSEvent =>
-  Array.isArray((event as Partial<SQSEvent> | null)?.Records);
-
-export const handler: Handler<unknown, SQSBatchResponse | undefined> = lambda(async (event, ctx) => {
-  if (isBatch(event)) {
-    return processBatch(wiring().delayQueueUrl, event, ctx, (bodies) => route(router, bodies, ctx));
-  }
-  // Format 1's rule invoked this function directly, and its last events can arrive after an upgrade.
-  const [failure] = await route(router, [JSON.stringify(event)], ctx);
-  if (failure) throw failure;
-  return undefined;
-});
+export const handler: Handler<SQSEvent, SQSBatchResponse> = lambda((event, ctx) =>
+  processBatch(wiring().delayQueueUrl, event, ctx, (bodies) => route(router, bodies, ctx)),
+);

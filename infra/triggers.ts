@@ -1,4 +1,4 @@
-import { Duration, Names, Stack } from 'aws-cdk-lib';
+import { Duration, Stack } from 'aws-cdk-lib';
 import { EventBus, type EventPattern, type IRuleTarget, Rule, type RuleProps } from 'aws-cdk-lib/aws-events';
 import { LambdaFunction } from 'aws-cdk-lib/aws-events-targets';
 import { PolicyStatement, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
@@ -18,7 +18,7 @@ import type { Queues } from './queues.ts';
 
 export const EVENTBRIDGE: ServicePrincipal = new ServicePrincipal('events.amazonaws.com');
 
-/** A sweep has covered whatever an older event was about. */
+/** An older event can be dropped, because a sweep has run since and reconciled whatever changed. */
 const MAX_EVENT_AGE = Duration.seconds(SWEEP_EVERY_SECONDS);
 
 export interface ControllerParts {
@@ -29,7 +29,7 @@ export interface ControllerParts {
   reconcile: IFunction;
 }
 
-/** The bus goes by its literal name, as moto's CloudFormation needs, so the rule must be told to wait for it. */
+/** moto's CloudFormation needs the bus's literal name. A name implies no dependency, so the rule declares one. */
 function ruleOnBus(
   scope: Construct,
   id: string,
@@ -63,12 +63,12 @@ export function triggerSweep(
 
   const rule = (id: string, eventPattern: RuleProps['eventPattern']): Rule =>
     new Rule(scope, id, { eventPattern, targets: [target] });
-  // Any cluster's deletion matches. The sweep asks EKS about its own, so a spare one does no harm.
+  // Any cluster's deletion matches. The sweep asks EKS about its own cluster, so an extra sweep is harmless.
   rule('ClusterDeletion', {
     source: ['aws.eks'],
     detailType: ['EKS Cluster Deletion Started', 'EKS Cluster Deletion Succeeded'],
   });
-  // This one fires only in an account that has a CloudTrail trail.
+  // This rule fires only in an account that has a CloudTrail trail.
   rule('ClusterDeletionCall', {
     source: ['aws.eks'],
     detailType: ['AWS API Call via CloudTrail'],
@@ -94,15 +94,14 @@ export function triggerController(scope: Construct, { name }: Configuration, par
     queueTarget(queues, name),
   );
   changes.node.addDependency(queues.delay, queues.deadLetters);
-  admitLateEvents(route, changes, queues.deadLetters);
 
   consume(route, queues.delay, CONCURRENCY.route);
   consume(reconcile, queues.work, CONCURRENCY.reconcile);
 }
 
 /**
- * Lambda's own retry would come after a minute. With none, it reports a failed run to the bus at once, and a
- * rule starts another. Only a scheduled run is restarted, so one that always fails makes no loop.
+ * Lambda would retry a failed run only after a minute. With retries off, Lambda reports the failure to the bus at once,
+ * and a rule starts a new run. Only scheduled runs are restarted, so a function that always fails does not loop.
  */
 function restartOnCrash(scope: Construct, watch: IFunction, site: { bus: EventBus; name: string }): void {
   const maxEventAge = Duration.seconds(WATCH_EVERY_SECONDS);
@@ -140,19 +139,6 @@ function queueTarget({ delay, deadLetters }: Queues, busName: string): IRuleTarg
       retryPolicy: { maximumEventAgeInSeconds: MAX_EVENT_AGE.toSeconds() },
     }),
   };
-}
-
-/** In format 1 the rule invoked `route`. What EventBridge and Lambda still hold at an upgrade must get through. */
-function admitLateEvents(route: IFunction, rule: Rule, deadLetters: IQueue): void {
-  const id = `AllowEventRule${Names.nodeUniqueId(route.node)}`;
-  route.addPermission(id, { scope: rule, principal: EVENTBRIDGE, sourceArn: rule.ruleArn });
-  route.addToRolePolicy(allow('LambdaDeadLetters', ['sqs:SendMessage'], [deadLetters.queueArn]));
-  route.configureAsyncInvoke({
-    maxEventAge: MAX_EVENT_AGE,
-    retryAttempts: 2,
-    // SqsDestination would also grant two reads that Lambda does not make.
-    onFailure: { bind: () => ({ destination: deadLetters.queueArn }) },
-  });
 }
 
 function consume(fn: IFunction, queue: IQueue, maxConcurrency: number): void {

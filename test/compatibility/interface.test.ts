@@ -5,7 +5,11 @@ import { publicInterface } from './interface.ts';
 import { FORMATS, FORMATS_SINCE_2, recorded } from './recording.ts';
 
 /** The CloudFormation logical ids that an upgrade deletes. List only a resource that holds no state, and say why. */
-const DROPPED_LOGICAL_IDS: string[] = [];
+const DROPPED_LOGICAL_IDS: string[] = [
+  // A permission and retry settings, for a rule that no longer invokes route directly.
+  'BerthChangesAllowEventRuleberthprodBerthrouteFunction242007FE1E11A7D6',
+  'BerthrouteFunctionEventInvokeConfig98986F5F',
+];
 
 const logicalIdIn = (line: string) => /^\w+ stack has (\w+):/.exec(line)?.[1];
 const today = await publicInterface();

@@ -118,7 +118,6 @@ describe('the controller on EKS', () => {
     const configs = resources(template, 'AWS::Lambda::EventInvokeConfig');
     expect(configs.filter((each) => each.DestinationConfig)).toMatchObject([
       { FunctionName: 'berth-prod-watch', MaximumRetryAttempts: 0 },
-      { FunctionName: 'berth-prod-route' },
     ]);
   });
 

@@ -2,7 +2,6 @@ import { expect } from '@jest/globals';
 import { awsError, refuse } from '../harness/faults.ts';
 import { service } from '../harness/manifests.ts';
 import { untilGone, untilServes } from '../harness/traffic.ts';
-import { envelope } from './event-bridge.ts';
 import type { Session } from './session.ts';
 
 /** How messages reach `route` and `reconcile`, apart from the usual way. `watch` must be running. */
@@ -33,13 +32,5 @@ export const DELIVERIES: Record<string, (session: Session) => Promise<void>> = {
       expect(await stack.fn(name).invoke({ Records: [] })).toEqual({ result: { batchItemFailures: [] } });
     }
     expect(world.proxy.writes(before)).toEqual([]);
-  },
-
-  async "an event that format 1's rule hands straight to route leads to a reconcile"({ stack }) {
-    const before = stack.fn('reconcile').finished;
-    const detail = { cluster: 'e2e', namespace: 'default', name: 'web' };
-    await stack.fn('route').invoke(envelope('berth', 'Service Changed', detail));
-    await stack.drain();
-    expect(stack.fn('reconcile').finished).toBe(before + 1);
   },
 };

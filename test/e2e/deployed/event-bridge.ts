@@ -95,12 +95,7 @@ export class EventBridge {
   }
 }
 
-export function envelope(
-  source: string,
-  detailType: string,
-  detail: unknown,
-  resources: string[] = [],
-): object {
+function envelope(source: string, detailType: string, detail: unknown, resources: string[] = []): object {
   const time = new Date().toISOString().replace(/\.\d+/, '');
   const origin = { source, account: ACCOUNT, region: REGION, resources };
   return { version: '0', id: randomUUID(), 'detail-type': detailType, time, ...origin, detail };
