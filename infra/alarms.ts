@@ -2,6 +2,7 @@ import { Duration } from 'aws-cdk-lib';
 import * as cloudwatch from 'aws-cdk-lib/aws-cloudwatch';
 import type { IFunction } from 'aws-cdk-lib/aws-lambda';
 import type { Construct } from 'constructs';
+import { type AlarmKey, ALARMS } from '../shared/core/alarms.ts';
 import {
   METRIC,
   METRIC_NAMESPACE,
@@ -30,7 +31,7 @@ export function berthMetric(
 }
 
 /** Each key is the end of an alarm's name, and a heading of the runbook in docs/operating.md. */
-type Alarms = Record<string, cloudwatch.AlarmProps & { alarmDescription: string }>;
+type Alarms = Partial<Record<AlarmKey, cloudwatch.AlarmProps>>;
 
 function absent(metric: cloudwatch.IMetric, evaluationPeriods: number): cloudwatch.AlarmProps {
   return {
@@ -59,16 +60,9 @@ function sweepAlarms(configuration: Configuration, sweep: IFunction): Alarms {
     period: SWEEP_PERIOD,
   });
   return {
-    'sweep-failing': { alarmDescription: 'No sweep has succeeded for 45 minutes.', ...absent(successes, 3) },
-    'brake-engaged': {
-      alarmDescription: 'A sweep found more load balancers to delete than maxDeletions, and deleted none.',
-      ...present(berthMetric(METRIC.brakeEngaged, configuration, 'Maximum'), 1),
-    },
-    'orphans-remain': {
-      alarmDescription:
-        'For two hours, every sweep has found a load balancer whose Service or cluster is gone.',
-      ...present(berthMetric(METRIC.orphans, configuration, 'Minimum'), 8),
-    },
+    'sweep-failing': absent(successes, 3),
+    'brake-engaged': present(berthMetric(METRIC.brakeEngaged, configuration, 'Maximum'), 1),
+    'orphans-remain': present(berthMetric(METRIC.orphans, configuration, 'Minimum'), 8),
   };
 }
 
@@ -97,25 +91,10 @@ function controllerAlarms(configuration: Configuration, { queues }: ControllerPa
     queues.delay.metricApproximateAgeOfOldestMessage(),
   );
   return {
-    'watcher-silent': {
-      alarmDescription:
-        'For 15 minutes, watch has not been able to follow the cluster and publish its changes.',
-      ...absent(alive, 3),
-    },
-    'dead-letters': {
-      alarmDescription: 'An event or a reconcile request was given up on.',
-      ...present(deadLetters, 1),
-      ...idleIsFine,
-    },
-    'queue-old': {
-      alarmDescription: 'A reconcile request has waited in a queue for 15 minutes.',
-      ...present(age, 1, 900),
-      ...idleIsFine,
-    },
-    'services-unready': {
-      alarmDescription: 'For 15 minutes, every sweep has found a Service that has not been ready for ten.',
-      ...present(berthMetric(METRIC.unreadyServices, configuration, 'Minimum'), 1),
-    },
+    'watcher-silent': absent(alive, 3),
+    'dead-letters': { ...present(deadLetters, 1), ...idleIsFine },
+    'queue-old': { ...present(age, 1, 900), ...idleIsFine },
+    'services-unready': present(berthMetric(METRIC.unreadyServices, configuration, 'Minimum'), 1),
   };
 }
 
@@ -134,7 +113,7 @@ export function createAlarms(
     const alarm = new cloudwatch.Alarm(scope, key, {
       ...props,
       alarmName: `${name}-${key}`,
-      alarmDescription: `${props.alarmDescription} Runbook: docs/operating.md#${key} in berth.`,
+      alarmDescription: `${ALARMS[key as AlarmKey]} Runbook: docs/operating.md#${key} in berth.`,
     });
     if (alarmTopicArn) {
       const notify = { bind: () => ({ alarmActionArn: alarmTopicArn }) };

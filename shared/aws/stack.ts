@@ -71,15 +71,13 @@ export async function countMessages(aws: StackAccess, QueueUrl: string): Promise
 export interface Alarm {
   name: string;
   firing: boolean;
-  description: string;
 }
 
 export async function describeAlarms(aws: StackAccess, AlarmNames: string[]): Promise<Alarm[]> {
   const pages = await allPages(aws, aws.cloudWatch, cloudWatch.DescribeAlarmsCommand, { AlarmNames });
   const alarms = pages.flatMap((page) => page.MetricAlarms ?? []);
-  return alarms.map(({ AlarmName = '', StateValue, AlarmDescription = '' }) => ({
+  return alarms.map(({ AlarmName = '', StateValue }) => ({
     name: AlarmName,
     firing: StateValue === 'ALARM',
-    description: AlarmDescription,
   }));
 }

@@ -12,7 +12,7 @@ interface Status {
   details?: { kind?: string; name?: string };
 }
 
-/** For the refusals that somebody has to act on. */
+/** A 401 or a 403 lasts until somebody acts, so the message says how. */
 function remedyFor(status: number, request: KubeRequest): string {
   if (status === 401) return " Check berth's credentials or access entry.";
   if (status !== 403) return '';
@@ -24,6 +24,8 @@ function remedyFor(status: number, request: KubeRequest): string {
 export class ApiFailure extends Failure {
   /** The object that a 404 is about. A 404 from a proxy, or for a wrong path, names none. */
   readonly subject: Status['details'];
+  /** The message without berth's remedy. */
+  readonly answer: string;
 
   constructor(request: KubeRequest, { status, retryAfter = '' }: KubeResponse, body: string) {
     let parsed: Status = {};
@@ -37,10 +39,9 @@ export class ApiFailure extends Failure {
     const reason = typeof parsed.message === 'string' ? `: ${parsed.message.slice(0, 500)}` : '';
     const asked = `${request.method} ${request.path.split('?')[0]}`;
     const retryAfterMs = /^\d+$/.test(retryAfter) ? Number(retryAfter) * SECOND : undefined;
-    super(kind, `Kubernetes answered ${status} to ${asked}${reason}.${remedy}`, {
-      code: String(status),
-      retryAfterMs,
-    });
+    const answer = `Kubernetes answered ${status} to ${asked}${reason}.`;
+    super(kind, answer + remedy, { code: String(status), retryAfterMs });
+    this.answer = answer;
     this.subject = parsed.kind === 'Status' ? parsed.details : undefined;
   }
 }

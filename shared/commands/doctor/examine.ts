@@ -12,6 +12,7 @@ import type { CallContext } from '../../core/retry.ts';
 import { parseSettings, type Settings, type SettingsInput } from '../../core/settings.ts';
 import { OUTPUT, stackName } from '../../core/stack-names.ts';
 import { Kube, NODES } from '../../kube/api.ts';
+import { ApiFailure } from '../../kube/http.ts';
 import type { KubeTarget } from '../../kube/transport.ts';
 import { openInventory } from '../../cluster/connect.ts';
 import { chooseInstallation, findInstallations } from '../installation.ts';
@@ -23,7 +24,7 @@ import { checkRbac } from './rbac.ts';
 import { checkServices } from './services.ts';
 import { asStack, checkAlarms, checkDeadLetters, checkDeployment, checkWatcher, noStack } from './stack.ts';
 
-/** The order of the checks, and what each needs of those before it. No fault stops the others. */
+/** Runs the checks in order, and passes on what later checks need. A failed check does not stop the rest. */
 
 export interface ExamineOptions extends Partial<SettingsInput> {
   clusterName: string;
@@ -55,12 +56,9 @@ const isDenial = (error: unknown): boolean => hasCode(error, ...DENIED, 'Authori
 /** An error says nothing about the installation, so the check is neither passed nor failed. */
 function notChecked(error: unknown, needs: string): CheckResult {
   if (!(error instanceof Failure || error instanceof ConfigurationError)) throw error;
-  // That remedy is for berth's own role. Here it is the caller who lacks the right.
-  const message = error.message.replace(
-    / (Apply what "berth rbac" prints|Run this as a user who [^.]*)\./,
-    '',
-  );
-  if (!isDenial(error)) return inconclusive(`Not checked. ${message}`, 'Try again.');
+  if (!isDenial(error)) return inconclusive(`Not checked. ${error.message}`, 'Try again.');
+  // An ApiFailure's own remedy is for berth's role, but here the caller lacks the right.
+  const message = error instanceof ApiFailure ? error.answer : error.message;
   const remedy = `Run this as somebody who has ${needs}.`;
   return inconclusive(`Not checked, for lack of permission. ${message}`, remedy);
 }
@@ -158,7 +156,7 @@ async function checkStack(
   }
 }
 
-/** An earlier release needed no right to list Services, so the lack of it leaves the exit code alone. */
+/** The right to list Services is optional for `doctor`, so a denial is a warning and does not change the exit code. */
 async function checkServicesOf(kube: Kube, inventory: Inventory, settings: Settings): Promise<CheckResult[]> {
   try {
     const cluster = { name: settings.clusterName, uid: await kube.clusterUid(), kube };

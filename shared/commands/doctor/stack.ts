@@ -6,6 +6,7 @@ import {
   type StackAccess,
 } from '../../aws/stack.ts';
 import type { Published } from '../../aws/installations.ts';
+import { type AlarmKey, ALARMS } from '../../core/alarms.ts';
 import { MINUTE } from '../../core/clock.ts';
 import { metricDimensions } from '../../core/deployment.ts';
 import { ignoring } from '../../core/failure.ts';
@@ -16,11 +17,11 @@ import { type CheckResult, fail, inconclusive, pass, warning } from '../checks.t
 
 /** Whether the deployed stack is the right one, and at work. */
 
-/** As for the alarm: three runs of `watch`. */
+/** Three runs of `watch`, as in the alarm watcher-silent. */
 const SILENCE = 15 * MINUTE;
 
-/** The other two, watcher-silent and dead-letters, are checked at their source. */
-const ALARMS = ['queue-old', 'services-unready', 'sweep-failing', 'brake-engaged', 'orphans-remain'];
+/** These alarms have checks of their own, which read the metric and the queues. */
+const CHECKED_DIRECTLY = ['watcher-silent', 'dead-letters'];
 
 export function noStack(name: string, region: string): CheckResult {
   return fail(
@@ -115,7 +116,9 @@ export async function checkDeadLetters(aws: StackAccess, { outputs }: Stack): Pr
 
 export async function checkAlarms(aws: StackAccess, { name, outputs }: Stack): Promise<CheckResult[]> {
   const prefix = outputs[OUTPUT.sweepFunction]?.replace(/-sweep$/, '') ?? name;
-  const names = ALARMS.map((each) => `${prefix}-${each}`);
+  const names = Object.keys(ALARMS)
+    .filter((key) => !CHECKED_DIRECTLY.includes(key))
+    .map((each) => `${prefix}-${each}`);
   const alarms = await describeAlarms(aws, names);
   if (alarms.length === 0) {
     return [inconclusive(`Not checked: CloudWatch has none of the alarms of ${name}.`)];
@@ -123,7 +126,7 @@ export async function checkAlarms(aws: StackAccess, { name, outputs }: Stack): P
   const firing = alarms.filter((alarm) => alarm.firing);
   if (firing.length === 0) return [pass('None is firing.')];
   return firing.map((alarm) => {
-    const message = `${alarm.name} is firing. ${alarm.description.replace(/ Runbook:.*/, '')}`;
-    return fail(message, `See docs/operating.md#${alarm.name.slice(prefix.length + 1)}.`);
+    const key = alarm.name.slice(prefix.length + 1) as AlarmKey;
+    return fail(`${alarm.name} is firing. ${ALARMS[key]}`, `See docs/operating.md#${key}.`);
   });
 }
