@@ -10,6 +10,7 @@ import { awsConfigFor, regionOf } from '../connect/account.ts';
 import { doctorClients } from '../connect/aws-clients.ts';
 import { type ContextTarget, kubeTarget } from '../connect/kubeconfig.ts';
 import { commandContext, contextFor } from '../connect/session.ts';
+import { locate } from '../connect/vpc.ts';
 import { MARKS, outputOption, type OutputOptions, printJson } from '../output/format.ts';
 import { type Cell, table } from '../output/table.ts';
 import {
@@ -62,7 +63,13 @@ async function doctor(options: Pick<ExamineOptions, 'mode'> & CommonOptions & Ou
     {
       clients,
       kube: () => context ?? kubeTarget(options),
-      context: context && { contextCluster: context.eks.name, clusterRegion: () => regionOf(context, ctx) },
+      locate: (aws) =>
+        locate(aws, {
+          ...options,
+          clusterName,
+          contextCluster: context?.eks.name,
+          clusterRegion: context && (() => regionOf(context, ctx)),
+        }),
     },
     ctx,
   );

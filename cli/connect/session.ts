@@ -12,8 +12,8 @@ import { isWanted } from '../../shared/model/service.ts';
 import { confirmContext, findClusterName, PASS_NAME } from './cluster-name.ts';
 import type { ClusterConnector } from '../../shared/cluster/connect.ts';
 import { kubeconfigConnector } from '../../shared/cluster/connectors.ts';
-import { chooseInstallation, findInstallations, requireNamed } from '../../shared/commands/installation.ts';
-import { findVpc } from '../../shared/commands/vpc.ts';
+import { requireNamed } from './installation.ts';
+import { locate } from './vpc.ts';
 import { checkSettings, type CommonOptions, settingsFrom } from '../commands/flags/settings.ts';
 import { awsConfigFor, regionOf } from './account.ts';
 import { awsClients, type AwsConfig } from './aws-clients.ts';
@@ -82,18 +82,18 @@ async function open(
     options.clusterName || (context ? await findClusterName(aws, context, options.stack !== false) : '');
   const live = purpose.mayBeGone ? undefined : context;
   if (live && options.clusterName && !options.vpcId) await confirmContext(aws, live, clusterName);
-  const stacks = await findInstallations(aws, clusterName, options.stack);
   const isContext =
     context && (!purpose.mayBeGone || !options.clusterName || context.eks.name === clusterName);
-  const { vpcId } = await findVpc(aws, {
+  const locator = await locate(aws, {
     clusterName,
     vpcId: options.vpcId,
-    installations: stacks.found,
+    stack: options.stack,
     contextCluster: live?.eks.name,
     clusterRegion: isContext ? () => regionOf(context, ctx) : undefined,
   });
-  if (options.stack) requireNamed(stacks, options.stack, clusterName);
-  const { installation, doubt } = chooseInstallation(stacks, vpcId);
+  const { vpcId } = await locator.findVpc();
+  if (options.stack) requireNamed(locator.stacks, options.stack, clusterName);
+  const { installation, doubt } = locator.stackIn(vpcId);
   if (doubt) log.warn(`${doubt}. Going by the flags and the defaults`);
   if (live?.eks.name && live.eks.name !== clusterName) {
     log.warn(

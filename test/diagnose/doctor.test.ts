@@ -8,6 +8,7 @@ import {
   examine,
   type ExamineOptions,
 } from '../../shared/commands/doctor/examine.ts';
+import { locate } from '../../cli/connect/vpc.ts';
 import type { Transport } from '../../shared/kube/transport.ts';
 import { accessDenied, awsError } from '../../demo/world/cloud.ts';
 import { launchNode, serviceManifest } from '../../demo/world/fixtures.ts';
@@ -98,7 +99,9 @@ async function doctor(options: Partial<ExamineOptions> = {}, access: Partial<Doc
   });
   const kube = () => ({ server: 'https://cluster.invalid', transport });
   const target = { clusterName: 'prod', vpcId: world.cloud.layout.vpcId, ...options };
-  const findings = await world.clock.run(examine(target, { clients, kube, ...access }, world.ctx));
+  const findings = await world.clock.run(
+    examine(target, { clients, kube, locate: (aws) => locate(aws, target), ...access }, world.ctx),
+  );
   const others = findings.filter(({ verdict }) => verdict !== 'pass');
   return {
     findings,

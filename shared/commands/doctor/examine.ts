@@ -15,9 +15,7 @@ import { Kube, NODES } from '../../kube/api.ts';
 import { ApiFailure } from '../../kube/http.ts';
 import type { KubeTarget } from '../../kube/transport.ts';
 import { openInventory } from '../../cluster/connect.ts';
-import { chooseInstallation, findInstallations } from '../installation.ts';
 import { ClusterSnapshot } from '../../cluster/snapshot.ts';
-import { findVpc, type VpcQuestion } from '../vpc.ts';
 import { type CheckResult, fail, inconclusive, pass, skip, warning } from '../checks.ts';
 import { checkNodes, checkQuotas, checkSubnets } from './network.ts';
 import { checkRbac } from './rbac.ts';
@@ -34,12 +32,18 @@ export interface ExamineOptions extends Partial<SettingsInput> {
 
 export type DoctorClients = VpcClients & Pick<Clients, 'sts'> & StackClients & Pick<SsmAccess, 'ssm'>;
 
-/** Either may throw a ConfigurationError, which is a finding like any other. */
+/** Where a cluster is in an account. */
+export interface Locator {
+  findVpc(): Promise<{ vpcId: string; source: 'flag' | 'eks' | 'stack' }>;
+  /** `doubt` says why no stack was chosen, although there may be one. */
+  stackIn(vpcId: string): { installation?: Published; doubt?: string };
+}
+
+/** A ConfigurationError from `clients` or `kube` becomes a finding. */
 export interface DoctorConnections {
   clients(): Promise<DoctorClients>;
   kube(): KubeTarget;
-  /** What the context says of its cluster, to explain why EKS does not have the one that was named. */
-  context?: Pick<VpcQuestion, 'contextCluster' | 'clusterRegion'>;
+  locate(aws: Account): Promise<Locator>;
 }
 
 export interface DoctorFinding extends CheckResult {
@@ -79,10 +83,10 @@ async function checkCredentials(access: DoctorConnections, ctx: CallContext): Pr
   }
 }
 
-async function checkVpc(aws: Account, question: VpcQuestion): Promise<Checked<string>> {
-  const { clusterName } = question;
+async function checkVpc(locator: Locator, options: ExamineOptions): Promise<Checked<string>> {
+  const { clusterName } = options;
   try {
-    const { vpcId, source } = await findVpc(aws, question);
+    const { vpcId, source } = await locator.findVpc();
     const messages = {
       flag: `${vpcId} exists.`,
       eks: `EKS has ${clusterName} in ${vpcId}.`,
@@ -91,7 +95,7 @@ async function checkVpc(aws: Account, question: VpcQuestion): Promise<Checked<st
     return [pass(messages[source]), vpcId];
   } catch (error) {
     if (error instanceof ConfigurationError) return [fail(error.message)];
-    return [notChecked(error, 'ec2:DescribeVpcs'), question.vpcId];
+    return [notChecked(error, 'ec2:DescribeVpcs'), options.vpcId];
   }
 }
 
@@ -177,13 +181,12 @@ export async function examine(
   const { clusterName } = options;
   const stackless = options.stack === false && skip('Left out by --no-stack.');
   const [credentials, aws] = await checkCredentials(access, ctx);
-  const stacks = aws ? await findInstallations(aws, clusterName, options.stack) : { found: [] };
-  const question = { ...options, installations: stacks.found, ...access.context };
+  const locator = aws && (await access.locate(aws));
   const [[vpc, vpcId], [cluster, kube]] = await Promise.all([
-    aws ? checkVpc(aws, question) : ([without('credentials')] as Checked<string>),
+    locator ? checkVpc(locator, options) : ([without('credentials')] as Checked<string>),
     checkCluster(access, ctx, aws, clusterName),
   ]);
-  const { installation, doubt } = vpcId ? chooseInstallation(stacks, vpcId) : {};
+  const { installation, doubt } = locator && vpcId ? locator.stackIn(vpcId) : {};
   const [deployed, stack]: Checked<Stack> =
     aws && !stackless
       ? await checkStack(aws, options, vpcId, installation)

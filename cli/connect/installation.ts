@@ -1,20 +1,20 @@
 // Which stack, if any, serves a cluster.
 import { isEqual } from 'es-toolkit';
-import { credentialsTrouble } from '../aws/credentials.ts';
-import { listInstallations, type Published, type SsmAccess } from '../aws/installations.ts';
-import { asFailure, ConfigurationError } from '../core/failure.ts';
-import { listSome } from '../core/text.ts';
+import { credentialsTrouble } from '../../shared/aws/credentials.ts';
+import { listInstallations, type Published, type SsmAccess } from '../../shared/aws/installations.ts';
+import { asFailure, ConfigurationError } from '../../shared/core/failure.ts';
+import { listSome } from '../../shared/core/text.ts';
 
 export interface Installations {
   found: Published[];
-  /** Why there may be others. */
+  /** Why some stacks may be missing from `found`. */
   doubt?: string;
 }
 
-/** A VPC whose only way to AWS is by endpoints may have none for Parameter Store. */
+/** Give up early: a VPC that reaches AWS only through endpoints may have no endpoint for Parameter Store. */
 const RETRY_FOR_MS = 3000;
 
-/** A command works without them, as for a stack that is too old to publish. `stack` is a name, or false for none. */
+/** Never throws, because a command can go by its flags instead. `stack` is a stack's name, or false for none. */
 export async function findInstallations(
   aws: SsmAccess,
   clusterName: string,
@@ -26,7 +26,7 @@ export async function findInstallations(
     return { found: all.filter(({ name, stackName }) => !stack || stack === name || stack === stackName) };
   } catch (error) {
     const failure = asFailure(error);
-    // The next call meets the same, and that is the place to say so.
+    // The next AWS call fails on the same credentials, and reports them.
     if (credentialsTrouble(failure)) return { found: [] };
     return {
       found: [],
@@ -35,14 +35,11 @@ export async function findInstallations(
   }
 }
 
-export interface ChosenInstallation {
-  installation?: Published;
-  /** Why none was chosen, although there may be one. */
-  doubt?: string;
-}
-
-/** The stack in the VPC. Beside a sweeper, it is the controller. */
-export function chooseInstallation({ found, doubt }: Installations, vpcId: string): ChosenInstallation {
+/** Chooses the stack that serves the VPC. A controller's stack wins over a sweeper's. */
+export function chooseInstallation(
+  { found, doubt }: Installations,
+  vpcId: string,
+): { installation?: Published; doubt?: string } {
   const here = found.filter(({ settings }) => settings.vpcId === vpcId);
   const controllers = here.filter(({ settings }) => settings.mode === 'controller');
   const [first, ...others] = controllers.length > 0 ? controllers : here;

@@ -1,18 +1,21 @@
 import { DescribeVpcsCommand } from '@aws-sdk/client-ec2';
 import { uniq } from 'es-toolkit';
-import { call } from '../aws/call.ts';
-import type { Clients } from '../aws/clients.ts';
-import { credentialsTrouble } from '../aws/credentials.ts';
-import { describeCluster, listClusters } from '../aws/eks.ts';
-import { DENIED } from '../aws/errors.ts';
-import { asFailure, ConfigurationError, Failure, hasCode } from '../core/failure.ts';
-import type { Installation } from '../core/installation.ts';
-import type { CallContext } from '../core/retry.ts';
-import { listSome } from '../core/text.ts';
+import { call } from '../../shared/aws/call.ts';
+import type { Clients } from '../../shared/aws/clients.ts';
+import { credentialsTrouble } from '../../shared/aws/credentials.ts';
+import { describeCluster, listClusters } from '../../shared/aws/eks.ts';
+import { DENIED } from '../../shared/aws/errors.ts';
+import type { SsmAccess } from '../../shared/aws/installations.ts';
+import { asFailure, ConfigurationError, Failure, hasCode } from '../../shared/core/failure.ts';
+import type { Installation } from '../../shared/core/installation.ts';
+import type { CallContext } from '../../shared/core/retry.ts';
+import { listSome } from '../../shared/core/text.ts';
+import type { Locator } from '../../shared/commands/doctor/examine.ts';
+import { chooseInstallation, findInstallations, type Installations } from './installation.ts';
 
 type Access = CallContext & Pick<Clients, 'ec2' | 'eks'>;
 
-export interface VpcQuestion {
+interface VpcQuestion {
   clusterName: string;
   vpcId?: string;
   /** The stacks for clusters of this name. */
@@ -23,7 +26,7 @@ export interface VpcQuestion {
   clusterRegion?: () => Promise<string | undefined>;
 }
 
-export interface FoundVpc {
+interface FoundVpc {
   vpcId: string;
   source: 'flag' | 'eks' | 'stack';
 }
@@ -67,7 +70,7 @@ async function noSuchCluster(aws: Access, question: VpcQuestion): Promise<string
   );
 }
 
-/** Gives a denial back, because a stack may know the VPC. */
+/** Returns a denial instead of throwing it, because a stack may still know the VPC. */
 async function askEks(aws: Access, name: string): Promise<string | Failure | undefined> {
   try {
     return (await describeCluster(aws, name))?.vpcId;
@@ -84,8 +87,8 @@ async function askEks(aws: Access, name: string): Promise<string | Failure | und
   }
 }
 
-/** The VPC that was named, else EKS's, else the stack's. In a wrong one every listing is empty, like a clean account's. */
-export async function findVpc(aws: Access, question: VpcQuestion): Promise<FoundVpc> {
+/** Takes the VPC from the flag, else from EKS, else from the stack. It must exist: a wrong VPC would look like a clean one. */
+async function findVpc(aws: Access, question: VpcQuestion): Promise<FoundVpc> {
   const { clusterName, vpcId, installations = [] } = question;
   if (vpcId) {
     await confirmVpc(aws, vpcId, question);
@@ -109,4 +112,17 @@ export async function findVpc(aws: Access, question: VpcQuestion): Promise<Found
       ? `You may not ask EKS for the VPC of ${clusterName} (${answer.message}). ${PASS_VPC}, or get the rights that "berth iam" prints.`
       : await noSuchCluster(aws, question),
   );
+}
+
+/** Reads the stacks that serve clusters of this name. `stack` is a stack's name, or false to look for none. */
+export async function locate(
+  aws: Access & SsmAccess,
+  question: Omit<VpcQuestion, 'installations'> & { stack?: string | false },
+): Promise<Locator & { stacks: Installations }> {
+  const stacks = await findInstallations(aws, question.clusterName, question.stack);
+  return {
+    stacks,
+    findVpc: () => findVpc(aws, { ...question, installations: stacks.found }),
+    stackIn: (vpcId) => chooseInstallation(stacks, vpcId),
+  };
 }
