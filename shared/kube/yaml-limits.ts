@@ -10,11 +10,17 @@ const MAX_TOKENS = 500_000;
 export const MAX_DOCUMENT_BYTES: number = MAX_MIB * 2 ** 20;
 export const TOO_MANY_BYTES: string = `is larger than ${MAX_MIB} MiB`;
 
-/** Why a text must not be given to the parser, if so: the end of a sentence about it. */
+/** Which limit a document is past, if any. The result ends a sentence about the document. */
+export function whyOverLimit(length: number, tokens: number): string | undefined {
+  if (length > MAX_DOCUMENT_BYTES) return TOO_MANY_BYTES;
+  return tokens > MAX_TOKENS ? `has more than ${MAX_TOKENS.toLocaleString('en-US')} YAML tokens` : undefined;
+}
+
+/** Checks a whole text against the limits, without parsing it. */
 export function whyTooLarge(text: string): string | undefined {
-  if (text.length > MAX_DOCUMENT_BYTES) return TOO_MANY_BYTES;
-  if (text.length < MAX_TOKENS / 4) return undefined;
-  const tokens = new Lexer().lex(text);
-  for (let count = 0; count <= MAX_TOKENS; count++) if (tokens.next().done) return undefined;
-  return `has more than ${MAX_TOKENS.toLocaleString('en-US')} YAML tokens`;
+  const lexemes = new Lexer().lex(text);
+  for (let tokens = 0; ; tokens++) {
+    const why = whyOverLimit(text.length, tokens);
+    if (why || lexemes.next().done) return why;
+  }
 }

@@ -22,23 +22,32 @@ function annotated(count: number, pair: (index: number) => string) {
 
 const fill = (unit: string, mib = 31.9) => unit.repeat((mib * MIB) / unit.length);
 
-/** As `kubectl get services,configmaps` prints them. */
+/** The items that `kubectl get services,configmaps` prints. */
 function clusterDump() {
-  const items = Array.from({ length: 10_000 }, (_, index) => [
+  return Array.from({ length: 10_000 }, (_, index) => [
     { apiVersion: 'v1', kind: 'Service', ...serviceManifest(`web-${index}`) },
     { apiVersion: 'v1', kind: 'ConfigMap', data: { notes: 'x'.repeat(2000) } },
-  ]);
-  return { apiVersion: 'v1', items: items.flat(), kind: 'List' };
+  ]).flat();
 }
 
 /** Each input with the exit code that it must give: 0 accepted, 1 Services refused, 2 not read. */
 const INPUTS: [name: string, code: number, text: () => string][] = [
   [
-    'a YAML List of 10,000 Services',
+    '10,000 Services in YAML',
     0,
-    () => stringify(clusterDump(), { indentSeq: false, aliasDuplicateObjects: false }),
+    () =>
+      clusterDump()
+        .map((item) => stringify(item))
+        .join('---\n'),
   ],
-  ['a JSON List of 10,000 Services', 0, () => JSON.stringify(clusterDump(), null, 4)],
+  [
+    '10,000 Services in JSON',
+    0,
+    () =>
+      clusterDump()
+        .map((item) => JSON.stringify(item, null, 2))
+        .join('\n'),
+  ],
   ['2 MB of brackets', 2, () => `${HEAD}a: ${'['.repeat(2_000_000)}`],
   ['a list of 8 MiB', 2, () => `${HEAD}a: [${fill('1,', 8)}]`],
   ['nesting, just within the limit', 2, () => `${HEAD}a: ${'['.repeat(499_000)}`],
@@ -57,7 +66,7 @@ const INPUTS: [name: string, code: number, text: () => string][] = [
   ],
   ['32 MiB of empty Services', 2, () => fill('kind: Service\n---\n')],
   ['32 MiB of empty documents', 2, () => fill('---\n')],
-  ['32 MiB of empty List items', 0, () => `kind: ServiceList\nitems:\n${fill('-\n')}`],
+  ['32 MiB of empty List items', 2, () => `kind: ServiceList\nitems:\n${fill('-\n')}`],
   ['32 MiB of carriage returns', 2, () => fill('\r')],
 ];
 

@@ -12,7 +12,7 @@ const service = (name: string, port: number | string = 80) => ({
   spec: { type: 'LoadBalancer', ports: [{ port }] },
 });
 
-describe('a List that is too large to parse whole is read item by item', () => {
+describe('a List that is larger than a document may be', () => {
   const notes = {
     apiVersion: 'v1',
     kind: 'ConfigMap',
@@ -22,21 +22,19 @@ describe('a List that is too large to parse whole is read item by item', () => {
     structuredClone(each),
   );
   const list = { apiVersion: 'v1', items, kind: 'List', metadata: { resourceVersion: '' } };
-  const kindless = items.map((item) =>
-    'spec' in item ? { ...item, kind: undefined, apiVersion: undefined } : item,
-  );
 
   test.each([
     ["kubectl's YAML", stringify(list, { indentSeq: false })],
-    ['indented YAML after another document', `kind: Other\n---\n${stringify(list)}`],
-    ['a YAML array', stringify(items)],
     ["kubectl's JSON", JSON.stringify(list, null, 4)],
-    ['a JSON array', JSON.stringify(items, null, 2)],
-    [
-      "the API server's ServiceList",
-      JSON.stringify({ ...list, kind: 'ServiceList', items: kindless }, null, 1),
-    ],
-  ])('%s', async (_, text) => {
+  ])('is refused as %s, with the remedy', async (_, text) => {
+    await expect(piped(text)).rejects.toThrow(/:1: .*larger than 8 MiB.*jq '\.items\[\]'/);
+  });
+
+  test.each([
+    ['as jq prints them', items.map((item) => JSON.stringify(item, null, 2)).join('\n')],
+    ['with nothing between them', items.map((item) => JSON.stringify(item)).join('')],
+    ['as YAML documents', items.map((item) => stringify(item)).join('---\n')],
+  ])('is read if its items come %s', async (_, text) => {
     const line = text.slice(0, text.indexOf('eighty')).split('\n').length;
     expect(await piped(text)).toMatchObject([
       { name: 'first', errors: [], object: service('first') },
@@ -45,10 +43,6 @@ describe('a List that is too large to parse whole is read item by item', () => {
         errors: [{ line, message: expect.stringContaining('spec.ports[0].port is "eighty"') }],
       },
     ]);
-  });
-
-  test('unless it is cut off', async () => {
-    await expect(piped(JSON.stringify(list).slice(0, -1))).rejects.toThrow('not valid YAML or JSON');
   });
 });
 
@@ -72,10 +66,11 @@ test.each([
     /:1: .*more than 500,000 YAML tokens/,
   ],
   [
-    'a list of 8 MiB',
-    `${SERVICE}---\nkind: Service\na: [${'1,'.repeat(2 ** 22)}]`,
+    'a string of 8 MiB',
+    `${SERVICE}---\nkind: Service\na: ${'1,'.repeat(2 ** 22)}`,
     /:9: .*larger than 8 MiB/,
   ],
+  ['too many documents', '---\n'.repeat(100_001), /more than 100,000 documents/],
   ['too many Services', `[${'{kind: Service},'.repeat(10_001)}]`, /more than 10,000 Services/],
   [
     'Services that aliases make enormous',

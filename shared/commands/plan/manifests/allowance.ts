@@ -13,7 +13,7 @@ export class Allowance {
   #services = 0;
   #values = 0;
 
-  /** Counts one more Service, and says why it is too much, if it is. */
+  /** Counts a Service. Returns a message if the manifests are now past a limit. */
   spend(service: object): string | undefined {
     if (++this.#services > MAX_SERVICES) return over(MAX_SERVICES, 'Services');
     const pending = [service];

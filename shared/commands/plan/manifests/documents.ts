@@ -1,16 +1,14 @@
 import { memoize, uniq } from 'es-toolkit';
 import * as yaml from 'yaml';
 import { messageOf } from '../../../core/failure.ts';
-import { whyTooLarge } from '../../../kube/yaml-limits.ts';
 import { type TextFile, unreadable } from './files.ts';
-import { type Piece, piecesOf } from './pieces.ts';
+import { syntaxOf } from './syntax.ts';
 
 export type FieldPath = readonly PropertyKey[];
 
 /** One YAML or JSON document. */
 export interface Parsed {
   value: unknown;
-  inServiceList?: boolean;
   /** The line of a field in its file, or of the nearest parent that is there. */
   lineOf(path: FieldPath): number;
   /** A scalar as it was typed. */
@@ -19,11 +17,8 @@ export interface Parsed {
   repeatsIn(path: FieldPath): string[];
 }
 
-/** Far more than anybody writes, and far less than it takes to fill memory. */
+/** Stops an alias bomb before it fills the memory. Real manifests have far fewer aliases. */
 const MAX_ALIASES = 10_000;
-
-/** Parsing takes about a second for each MiB, so in a longer text only what may be a Service is parsed. */
-const PARSE_ALL_BELOW = 2 ** 20;
 
 /** kubectl reads YAML 1.1, in which `on` and `no` are booleans, but leaves dates, `1:30` and `e1` as text. */
 function asKubectl(tags: yaml.Tags): yaml.Tags {
@@ -62,33 +57,23 @@ const LIKELY_CAUSES: [RegExp, string][] = [
   [/^[ \t]*\/\//m, 'Neither has comments that start with //.'],
 ];
 
-function remedyFor({ code }: yaml.YAMLError, piece: string): string {
+function remedyFor({ code }: yaml.YAMLError, source: string): string {
   if (code === 'BAD_ALIAS') return 'Put the value in quotes, as in "*".';
-  return LIKELY_CAUSES.find(([sign]) => sign.test(piece))?.[1] ?? '';
+  return LIKELY_CAUSES.find(([sign]) => sign.test(source))?.[1] ?? '';
 }
 
-function parse(file: string, { text: piece, inServiceList }: Piece, linesBefore: number): Parsed[] {
-  const tooLarge = whyTooLarge(piece);
-  if (tooLarge) {
-    throw unreadable(
-      `${file}:${linesBefore + 1}`,
-      `This document ${tooLarge}. Split it, or pass only the Services.`,
-    );
-  }
-  const lineCounter = new yaml.LineCounter();
-  const lineAt = (offset: number): number => linesBefore + lineCounter.linePos(offset).line;
-  const documents = yaml.parseAllDocuments(piece, {
-    version: '1.1',
-    customTags: asKubectl,
-    uniqueKeys: false,
-    prettyErrors: false,
-    logLevel: 'error',
-    lineCounter,
-  });
-  return documents.map((document): Parsed => {
+const OPTIONS = { version: '1.1', customTags: asKubectl, uniqueKeys: false, logLevel: 'error' } as const;
+
+export function* documentsOf(input: TextFile): Generator<Parsed> {
+  const { file } = input;
+  const lines = new yaml.LineCounter();
+  const lineAt = (offset: number): number => lines.linePos(offset).line;
+  for (const { token, source } of syntaxOf(input, lines)) {
+    const [document] = new yaml.Composer(OPTIONS).compose([token], true);
+    if (!document) continue;
     const [error] = document.errors;
     if (error) {
-      const why = `This is not valid YAML or JSON: ${error.message.slice(0, 200)}. ${remedyFor(error, piece)}`;
+      const why = `This is not valid YAML or JSON: ${error.message.slice(0, 200)}. ${remedyFor(error, source)}`;
       throw unreadable(`${file}:${lineAt(error.pos[0])}`, why.trim());
     }
     const locate = locator(document);
@@ -102,9 +87,8 @@ function parse(file: string, { text: piece, inServiceList }: Piece, linesBefore:
         : `This is not valid YAML: ${messageOf(reason).slice(0, 200)}.`;
       throw unreadable(`${file}:${lineOf([])}`, why);
     }
-    return {
+    yield {
       value,
-      inServiceList,
       lineOf,
       sourceOf(path) {
         const { node } = locate(path);
@@ -117,20 +101,5 @@ function parse(file: string, { text: piece, inServiceList }: Piece, linesBefore:
         return uniq(keys.filter((key) => seen.has(key) || !seen.add(key)));
       },
     };
-  });
-}
-
-/** A List's frame shows whether the List is complete. */
-function mustParse({ text, isFrame, inServiceList }: Piece): boolean {
-  if (isFrame) return true;
-  return (inServiceList ? /\bmetadata\b/ : /kind["']?\s*:\s*["']?Service(List)?\b|[&]\w/).test(text);
-}
-
-export function* documentsOf({ file, text: whole }: TextFile): Generator<Parsed> {
-  const text = whole.replaceAll(/^%YAML .*/gm, '');
-  let [linesBefore, counted] = [0, 0];
-  for (const piece of piecesOf(text)) {
-    for (; counted < piece.offset; counted++) if (text[counted] === '\n') linesBefore++;
-    if (text.length < PARSE_ALL_BELOW || mustParse(piece)) yield* parse(file, piece, linesBefore);
   }
 }

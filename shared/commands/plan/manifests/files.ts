@@ -22,7 +22,7 @@ export function unreadable(where: string, why: string): ConfigurationError {
 const tooLarge = (file: string): ConfigurationError =>
   unreadable(file, `It is larger than ${MAX_MIB} MiB. Split it, or pass only the Services.`);
 
-/** In blocks, because one replacement of millions of line ends takes gigabytes. */
+/** The parser does not take a lone CR for a line end. Replacing millions of them in one call takes gigabytes. */
 function withLineFeeds(text: string): string {
   return text.replaceAll(/[^]{1,65536}\n?/g, (block) => block.split(/\r\n?/).join('\n'));
 }

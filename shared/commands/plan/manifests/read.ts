@@ -32,7 +32,7 @@ export interface Manifest {
 
 const MAX_MESSAGES = 20;
 
-/** So many messages about one Service are one mistake repeated, and a million of them would fill the memory. */
+/** Keeps the first messages about a Service and counts the rest, because one repeated mistake can give a million. */
 export function abridged(all: LocatedMessage[]): LocatedMessage[] {
   if (all.length <= MAX_MESSAGES + 1) return all;
   return [...all.slice(0, MAX_MESSAGES), { message: `And ${all.length - MAX_MESSAGES} more.` }];
@@ -115,10 +115,10 @@ function readService(file: string, document: Parsed, at: FieldPath, given: Mappi
 }
 
 /** The objects in a document, which may be a list of them. */
-function objectsIn({ value, inServiceList }: Parsed): [FieldPath, unknown][] {
+function objectsIn({ value }: Parsed): [FieldPath, unknown][] {
   const { items, kind, apiVersion = 'v1' } = isMapping(value) ? value : {};
   // The API server leaves the kind out of the items of a ServiceList.
-  const implied = (inServiceList || kind === 'ServiceList') && { apiVersion, kind: 'Service' };
+  const implied = kind === 'ServiceList' && { apiVersion, kind: 'Service' };
   const complete = (item: unknown): unknown => isMapping(item) && { ...implied, ...item };
   if (Array.isArray(value)) return value.map((item, index) => [[index], complete(item)]);
   return Array.isArray(items)
