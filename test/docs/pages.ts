@@ -2,9 +2,13 @@ import { readdirSync, readFileSync } from 'node:fs';
 
 const ROOT = new URL('../../', import.meta.url);
 
-/** The README and the manual, by their paths in the repository. */
+/** The README, the changelog and the manual, by their paths in the repository. */
 export function pages(): [path: string, text: string][] {
-  const paths = ['README.md', ...readdirSync(new URL('docs', ROOT)).map((name) => `docs/${name}`)];
+  const paths = [
+    'README.md',
+    'CHANGELOG.md',
+    ...readdirSync(new URL('docs', ROOT)).map((name) => `docs/${name}`),
+  ];
   return paths.map((path) => [path, readFileSync(new URL(path, ROOT), 'utf8')]);
 }
 
