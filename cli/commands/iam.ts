@@ -1,10 +1,11 @@
-import { Argument, Command, InvalidArgumentError, Option } from 'commander';
+import { Argument, Command, Option } from 'commander';
 import { kebabCase } from 'es-toolkit';
 import { ConfigurationError } from '../../shared/core/failure.ts';
 import { policyDocument } from '../iam/document.ts';
 import { type PolicyRequest, VERB_POLICIES, type VerbFlags } from '../iam/verbs.ts';
 import { printJson } from '../output/format.ts';
 import { checkOrganization, parseRole, REGION } from './flags/accounts.ts';
+import { matching } from './flags/pattern.ts';
 import { checkSettings } from './flags/settings.ts';
 
 type IamOptions = Partial<Omit<PolicyRequest, 'partition'>>;
@@ -27,13 +28,6 @@ function verbsWith(flag: keyof VerbFlags): string {
   return Object.keys(VERB_POLICIES)
     .filter((verb) => VERB_POLICIES[verb]?.flags?.includes(flag))
     .join(', ');
-}
-
-function matching(pattern: RegExp, remedy: string): (text: string) => string {
-  return (text) => {
-    if (pattern.test(text)) return text;
-    throw new InvalidArgumentError(remedy);
-  };
 }
 
 function partitionOf(region: string): string {

@@ -1,16 +1,14 @@
-import { InvalidArgumentError } from 'commander';
 import { ConfigurationError } from '../../../shared/core/failure.ts';
+import { matching } from './pattern.ts';
 
 /** Which accounts and regions a scan covers. */
 
 export const REGION = /^[a-z]+(-[a-z]+)+-\d+$/;
 
-export function parseRole(text: string): string {
-  if (/^[\w+=,.@-][\w+=,.@/-]*$/.test(text)) return text;
-  throw new InvalidArgumentError(
-    "Give the role's name, such as ReadOnly, and not its ARN: it differs in each account.",
-  );
-}
+export const parseRole = matching(
+  /^[\w+=,.@-][\w+=,.@/-]*$/,
+  "Give the role's name, such as ReadOnly, and not its ARN: it differs in each account.",
+);
 
 export function checkOrganization({ organization, role }: { organization?: boolean; role?: string }): void {
   if (organization && !role) {

@@ -1,8 +1,9 @@
-import { type Command, InvalidArgumentError, Option } from 'commander';
+import { type Command, Option } from 'commander';
 import { uniqBy } from 'es-toolkit';
 import { ConfigurationError } from '../../../shared/core/failure.ts';
 import type { ServiceFilter } from '../../../shared/commands/status/status.ts';
 import { DNS_LABEL, fullName, parseFullName } from '../../../shared/model/service.ts';
+import { matching } from './pattern.ts';
 
 /** Which Services a verb looks at. */
 
@@ -10,10 +11,10 @@ export interface ScopeOptions {
   namespace?: string;
 }
 
-export function parseNamespace(text: string): string {
-  if (DNS_LABEL.test(text)) return text;
-  throw new InvalidArgumentError('A namespace has up to 63 lower-case letters, digits and hyphens.');
-}
+export const parseNamespace = matching(
+  DNS_LABEL,
+  'A namespace has up to 63 lower-case letters, digits and hyphens.',
+);
 
 export function withScope(command: Command): Command {
   const all = new Option('-A, --all-namespaces', 'look in all namespaces, which is the default');

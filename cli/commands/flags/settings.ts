@@ -5,6 +5,7 @@ import { fromText } from '../../../shared/core/setting-values.ts';
 import { parseSettings, SETTINGS, type Settings } from '../../../shared/core/settings.ts';
 import { pairs } from '../../../shared/annotations/values.ts';
 import { durationOption } from './duration.ts';
+import { matching } from './pattern.ts';
 
 /** The flags that several verbs share. */
 
@@ -72,10 +73,10 @@ function withGroup(command: Command, heading: string, options: Option[]): Comman
   return command;
 }
 
-function parseStackName(text: string): string {
-  if (/^[A-Za-z][A-Za-z0-9-]{0,127}$/.test(text)) return text;
-  throw new InvalidArgumentError("A stack's name has letters, digits and hyphens, and starts with a letter.");
-}
+const parseStackName = matching(
+  /^[A-Za-z][A-Za-z0-9-]{0,127}$/,
+  "A stack's name has letters, digits and hyphens, and starts with a letter.",
+);
 
 /** A flag's default must not hide the stack's setting. Where there is no stack, the settings have the same defaults. */
 function dropDefaults(command: Command): void {
