@@ -2,6 +2,7 @@ import { sortBy, uniqBy } from 'es-toolkit';
 import pMap from 'p-map';
 import { SECOND } from '../core/clock.ts';
 import { Failure, messageOf } from '../core/failure.ts';
+import { repeat } from '../core/repeat.ts';
 import type { CallContext } from '../core/retry.ts';
 import { SERVICES } from '../kube/api.ts';
 import { requestRetry } from '../kube/writes.ts';
@@ -22,24 +23,23 @@ import { connect, type Runtime } from '../cluster/connect.ts';
 
 export interface RetryResult {
   service: string;
-  /** The reason of its `berth/Ready` condition beforehand. */
+  /** The reason in the Service's `berth/Ready` condition before the retry. */
   before?: string;
   /**
-   * That reason afterwards. Or `Gone` once berth has released the Service, `Unanswered` if berth has not tried it,
-   * and `Skipped` if it was not asked to.
+   * The reason after the retry. Or `Gone` if berth has released the Service, `Unanswered` if berth has not tried
+   * the Service yet, and `Skipped` if the command did not ask berth to.
    */
   outcome: string;
   message: string;
 }
 
 export interface RetryOptions {
-  /** These Services. If there are none, all that are Blocked or Invalid. */
+  /** If empty, the command takes every Service that is Blocked or Invalid. */
   names: ServiceName[];
   namespace?: string;
   waitMs: number;
 }
 
-const POLL_MS = SECOND;
 const AT_ONCE = { concurrency: 10 };
 
 export const hasSucceeded = ({ outcome }: RetryResult): boolean =>
@@ -51,11 +51,8 @@ function resultOf(before: Service, after: Service | undefined): RetryResult {
     return { ...base, outcome: 'Gone', message: 'berth has cleaned up after it.' };
   }
   if (awaitsRetry(after) || !after.ready) {
-    return {
-      ...base,
-      outcome: 'Unanswered',
-      message: 'berth has not tried it yet. See whether it runs, with "berth doctor".',
-    };
+    const message = 'berth has not tried it yet. See whether it runs, with "berth doctor".';
+    return { ...base, outcome: 'Unanswered', message };
   }
   return { ...base, outcome: after.ready.reason ?? '', message: after.ready.message ?? '' };
 }
@@ -93,13 +90,17 @@ export async function retryServices(
   const asked = await pMap(names.length > 0 ? uniqBy(names, fullName) : await refused(), ask, AT_ONCE);
 
   const until = clock.now() + waitMs;
-  const follow = async (before: Service): Promise<RetryResult> => {
-    for (let told = 'Unanswered'; ; await clock.sleep(POLL_MS * Math.ceil(asked.length / 10), ctx.signal)) {
-      const result = resultOf(before, await kube.get(SERVICES, before));
-      if (hasSucceeded(result) || isRefusal(result.outcome) || clock.now() >= until) return result;
-      if (result.outcome !== told) log.info(`${result.service} is ${result.outcome}: ${result.message}`);
-      told = result.outcome;
-    }
+  const follow = (before: Service): Promise<RetryResult> => {
+    const look = async (): Promise<RetryResult> => resultOf(before, await kube.get(SERVICES, before));
+    let logged = 'Unanswered';
+    return repeat(ctx, until, look, (result) => {
+      if (hasSucceeded(result) || isRefusal(result.outcome)) return undefined;
+      if (result.outcome !== logged) log.info(`${result.service} is ${result.outcome}: ${result.message}`);
+      logged = result.outcome;
+      return SECOND * Math.ceil(asked.length / 10);
+    });
   };
-  return pMap(asked, (each) => ('outcome' in each ? each : follow(each)));
+  const results = await pMap(asked, (each) => ('outcome' in each ? each : follow(each)));
+  if (ctx.signal?.aborted) throw new Failure('transient', 'Interrupted.');
+  return results;
 }

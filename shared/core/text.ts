@@ -25,6 +25,10 @@ export function listSome(items: string[], most = 6): string {
   return items.slice(0, most).join(', ') + more;
 }
 
+export function withFullStop(text: string): string {
+  return text.replace(/\.?$/, '.');
+}
+
 export function counted(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? '' : 's'}`;
 }

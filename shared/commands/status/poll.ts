@@ -1,17 +1,17 @@
 import { SECOND } from '../../core/clock.ts';
 import type { ServiceReport } from './status.ts';
 import { Failure } from '../../core/failure.ts';
+import { repeat } from '../../core/repeat.ts';
 import type { CallContext } from '../../core/retry.ts';
 
-/** Validation over time. All durations are in milliseconds. */
-
+/** `wait` and `interval` are in milliseconds. */
 export interface PollOptions {
   wait: number;
   count: number;
   interval: number;
 }
 
-/** One look at the Services. It succeeds if there is no `error` and each of them is served. */
+/** One look at the Services. A round succeeds if it has no `error` and every Service is served. */
 export interface Round {
   services: ServiceReport[];
   error?: string;
@@ -26,7 +26,7 @@ export interface Progress {
   lastFailure?: Round;
 }
 
-/** Past the wait, a round may take this much longer than the first did before it makes no more calls. */
+/** A round that outlasts the wait is cut short once it has taken this much longer than the first round. */
 const OVERTIME = 30 * SECOND;
 
 export function succeeded({ services, error }: Round): boolean {
@@ -34,7 +34,7 @@ export function succeeded({ services, error }: Round): boolean {
 }
 
 /** Looks at once, then after each interval, and a last time as the wait runs out. */
-export async function poll(
+export function poll(
   look: (ctx: CallContext) => Promise<Round>,
   { wait, count, interval }: PollOptions,
   ctx: CallContext,
@@ -44,26 +44,22 @@ export async function poll(
   const start = clock.now();
   const end = start + wait;
   let deadline = Infinity;
-  let before: Progress | undefined;
-  for (;;) {
+  const attempt = async (before?: Progress): Promise<Progress> => {
     const last = await look({ ...ctx, deadline }).catch((error: unknown): Round => {
       if (!(error instanceof Failure)) throw error;
       return { services: [], error: error.message };
     });
     const ok = succeeded(last);
-    // A round that was cut short says less than the one before it.
+    // A round that was cut short says less than the previous round.
     if (before && !ok && (signal?.aborted || clock.now() >= deadline)) return before;
 
     const successes = ok ? (before?.successes ?? 0) + 1 : 0;
     const rounds = (before?.rounds ?? 0) + 1;
     const lastFailure = ok ? before?.lastFailure : last;
     const progress = { passed: successes >= count, rounds, successes, last, lastFailure };
-    if (signal?.aborted) return progress;
-    onRound(progress);
-    if (progress.passed || clock.now() >= end) return progress;
+    if (!signal?.aborted) onRound(progress);
     if (!before) deadline = end + (clock.now() - start) + OVERTIME;
-    await clock.sleep(Math.min(interval, end - clock.now()), signal);
-    if (signal?.aborted) return progress;
-    before = progress;
-  }
+    return progress;
+  };
+  return repeat(ctx, end, attempt, ({ passed }) => (passed ? undefined : interval));
 }

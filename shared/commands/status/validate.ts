@@ -5,15 +5,14 @@ import type { AwsRuntime } from '../../cluster/connect.ts';
 import { poll, type PollOptions, type Progress, type Round, succeeded } from './poll.ts';
 import { inspectServices, noServices, type ServiceFilter, type ServiceReport } from './status.ts';
 
-function strictly(report: ServiceReport): ServiceReport {
+function withDoubtsAsFailures(report: ServiceReport): ServiceReport {
   const checks = report.checks.map((check) =>
     check.verdict === 'warn' || check.verdict === 'unknown' ? { ...check, verdict: 'fail' as const } : check,
   );
   return { ...report, checks, served: checks.every(({ verdict }) => verdict !== 'fail') };
 }
 
-/** What failed in a round, in one line. */
-function fault({ services, error }: Round): string | undefined {
+function describeFailure({ services, error }: Round): string | undefined {
   const [first, ...others] = services.filter(({ served }) => !served);
   const check = first?.checks.find(({ verdict }) => verdict === 'fail');
   if (!first || !check) return error;
@@ -21,7 +20,7 @@ function fault({ services, error }: Round): string | undefined {
   return `${all}${fullName(first)} failed the ${check.name} check: ${check.message}`;
 }
 
-/** The round to report, and why the validation has not passed, if it has not. */
+/** The round to report, and the reason if the validation failed. */
 export interface Conclusion {
   services: ServiceReport[];
   failure?: string;
@@ -31,14 +30,14 @@ function conclude({ passed, successes, last, lastFailure }: Progress, options: P
   const { wait, count } = options;
   if (passed) return { services: last.services };
   const { services } = lastFailure ?? last;
-  const why = lastFailure && fault(lastFailure);
+  const why = lastFailure && describeFailure(lastFailure);
   if (wait === 0) return { services, failure: why };
   const streak = count > 1 ? ` with ${successes} of ${count} successes in a row` : '';
   const ending = why ? `Last failure: ${why}` : 'Nothing failed: raise --wait.';
   return { services, failure: `The wait ended${streak}. ${ending}` };
 }
 
-/** Checks the Services until they pass or the wait ends. `open` calls AWS, and an error there ends no wait either. */
+/** Checks the Services until they pass or the wait ends. If `open` fails, the next round calls it again. */
 export async function validate(
   open: () => Promise<AwsRuntime>,
   ctx: CallContext,
@@ -55,12 +54,12 @@ export async function validate(
     const services = await inspectServices(runtime, limited, filter);
     if (!strict) return { services };
     const none = noServices(runtime.settings.loadBalancerClass, filter.namespace);
-    return { services: services.map(strictly), error: services.length === 0 ? none : undefined };
+    return { services: services.map(withDoubtsAsFailures), error: services.length === 0 ? none : undefined };
   };
   const progress = await poll(look, options, ctx, ({ last, successes }) => {
     if (wait === 0) return;
     if (succeeded(last)) log.info(`Success ${successes} of ${count}`);
-    else log.warn(fault(last) ?? '');
+    else log.warn(describeFailure(last) ?? '');
   });
   const { passed, rounds, successes } = progress;
   return { passed, rounds, successes, ...conclude(progress, options) };
