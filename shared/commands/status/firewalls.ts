@@ -2,7 +2,7 @@ import { uniq } from 'es-toolkit';
 import ipaddr from 'ipaddr.js';
 import { listSome } from '../../core/text.ts';
 import { covers, type Rule } from '../../model/aws.ts';
-import { contains, isIpv6, parseCidr } from '../../model/cidr.ts';
+import { isIpv6, isWithin, parseCidr } from '../../model/cidr.ts';
 import { type CheckResult, fail, inconclusive, warning } from '../checks.ts';
 
 /** Checks security groups by the rules that they hold, whoever wrote them. */
@@ -34,17 +34,12 @@ export function isCidr(peer: string): boolean {
   return parseCidr(peer) !== undefined;
 }
 
-function within(inner: string, outer: string): boolean {
-  const [address = '', bits] = inner.split('/');
-  return contains(outer, address) && Number(bits) >= Number(outer.split('/')[1]);
-}
-
 /** `maybe` where it depends on a prefix list's entries, or on the very address within a range. */
 function matches(allowed: string[], { groups, cidrs }: FlowEnd): 'yes' | 'maybe' | 'no' {
   const ranges = allowed.filter(isCidr);
   if (allowed.some((each) => groups.includes(each))) return 'yes';
-  if (cidrs.length > 0 && cidrs.every((cidr) => ranges.some((range) => within(cidr, range)))) return 'yes';
-  const partly = cidrs.some((cidr) => ranges.some((range) => within(cidr, range) || within(range, cidr)));
+  if (cidrs.length > 0 && cidrs.every((cidr) => ranges.some((range) => isWithin(cidr, range)))) return 'yes';
+  const partly = cidrs.some((cidr) => ranges.some((range) => isWithin(cidr, range) || isWithin(range, cidr)));
   return partly || allowed.some((each) => each.startsWith('pl-')) ? 'maybe' : 'no';
 }
 
