@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
-import { carryOut, openOperator, propose } from '../../shared/commands/handover/services.ts';
+import type { Verb } from '../../shared/commands/handover/record.ts';
+import { carryOut, type Entry, openOperator, propose } from '../../shared/commands/handover/services.ts';
 import { Failure } from '../../shared/core/failure.ts';
-import { counted } from '../../shared/core/text.ts';
-import type { Handover } from '../../shared/model/kubernetes.ts';
+import { counted, withFullStop } from '../../shared/core/text.ts';
 import { refuseIfClusterMisplaced } from '../../shared/commands/misplaced.ts';
 import { openSession } from '../connect/session.ts';
 import { outcomeTable, proposalText } from '../output/adopt.ts';
@@ -12,8 +12,6 @@ import { announced } from '../output/progress.ts';
 import { durationOption } from './flags/duration.ts';
 import { parseNamespace, scopeFrom, type ScopeOptions } from './flags/services.ts';
 import { type CommonOptions, withControllerSettings, withTarget } from './flags/settings.ts';
-
-/** What `adopt` and `hand-back` share: show, ask, do, and report. */
 
 export interface HandoverOptions extends CommonOptions, ScopeOptions {
   yes?: boolean;
@@ -29,11 +27,10 @@ export function withHandoverFlags(command: Command, namespaceHelp: string): Comm
     .addOption(durationOption('--timeout', 'how long to wait for each Service', '30m'));
 }
 
-export async function handOver(
-  verb: Handover['verb'],
-  names: string[],
-  options: HandoverOptions,
-): Promise<void> {
+const isUnfinished = ({ proposal, failure }: Entry): boolean => !!proposal && !!failure;
+
+/** Runs `adopt` or `hand-back`: shows the preview, asks, hands the Services over, and reports. */
+export async function handOver(verb: Verb, names: string[], options: HandoverOptions): Promise<void> {
   const log = stderrLog();
   const session = await openSession(options, log);
   const { runtime, ctx, kube } = session;
@@ -42,11 +39,8 @@ export async function handOver(
   await refuseIfClusterMisplaced(runtime, ctx);
   const operator = await openOperator(runtime, ctx);
   const { clusterName, vpcId } = runtime.settings;
-  let entries = await announced(
-    log,
-    `Reading ${vpcId} and the cluster ${clusterName}`,
-    propose(operator, verb, scope),
-  );
+  const reading = `Reading ${vpcId} and the cluster ${clusterName}`;
+  let entries = await announced(log, reading, propose(operator, verb, scope));
   if (ctx.signal.aborted) throw new Failure('transient', 'Interrupted.');
   if (entries.length === 0) {
     const where = scope.namespace ? `the namespace ${scope.namespace}` : clusterName;
@@ -60,11 +54,8 @@ export async function handOver(
     if (!options.yes) await confirm(ctx.signal, { question, done: 'changed' });
     entries = await carryOut(operator, verb, entries, options.timeout);
     if (ctx.signal.aborted && entries.some(({ failure }) => failure)) {
-      if (entries.some(({ proposal, failure }) => proposal && failure)) {
-        log.warn('Traffic goes on flowing. Run the same command to finish');
-      } else {
-        console.log(outcomeTable(entries, verb));
-      }
+      if (entries.some(isUnfinished)) log.warn('Traffic goes on flowing. Run the same command to finish');
+      else console.log(outcomeTable(entries, verb));
       throw new Failure('transient', 'Interrupted.');
     }
     console.log(outcomeTable(entries, verb));
@@ -72,15 +63,11 @@ export async function handOver(
     console.log('Nothing was changed.');
   }
 
-  const failed = entries.filter(({ failure }) => failure);
-  if (failed.length === 0) return;
+  const failures = entries.flatMap(({ failure }) => failure?.message ?? []);
+  if (failures.length === 0) return;
   const why =
-    entries.length === 1
-      ? failed[0]?.failure?.message
-      : `${failed.length} of ${entries.length} Services were left.`;
+    entries.length === 1 ? failures.join() : `${failures.length} of ${entries.length} Services were left.`;
   const undo = verb === 'adopt' ? ', and "berth hand-back" undoes it' : '';
-  const again = failed.some(({ proposal }) => proposal)
-    ? ` The same command finishes what has begun${undo}.`
-    : '';
-  throw new Failure('blocked', `${why?.replace(/\.?$/, '.')}${again}`);
+  const again = entries.some(isUnfinished) ? ` The same command finishes what has begun${undo}.` : '';
+  throw new Failure('blocked', `${withFullStop(why)}${again}`);
 }

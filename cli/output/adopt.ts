@@ -1,11 +1,9 @@
+import type { Verb } from '../../shared/commands/handover/record.ts';
 import type { Entry } from '../../shared/commands/handover/services.ts';
 import { printable } from '../../shared/core/text.ts';
-import type { Handover } from '../../shared/model/kubernetes.ts';
 import { CONTROLLER_NAMES } from '../../shared/model/origin.ts';
 import { fullName } from '../../shared/model/service.ts';
 import { type Cell, paint, type Screen, table, widthOf, wrap } from './table.ts';
-
-type Verb = Handover['verb'];
 
 const NOTHING_TO_DO: Record<Verb, string> = {
   adopt: "is berth's already",
@@ -18,7 +16,7 @@ function section(title: string, lines: string[], screen: Screen): string[] {
   return lines.length > 0 ? [`  ${title}:`, ...lines.flatMap(indented)] : [];
 }
 
-/** What a verb is about to do with one Service, or why it will not. */
+/** What a verb is about to do with one Service, or why the verb refuses. */
 export function proposalText(
   { name, proposal, failure }: Entry,
   verb: Verb,

@@ -7,12 +7,10 @@ import { DENIED } from '../aws/errors.ts';
 import { toPairs } from '../aws/pairs.ts';
 import { toPermission } from '../aws/security-groups.ts';
 
-/**
- * Finds out whether IAM allows a write, without changing anything. EC2 has a dry run for that. ELB has none, so it
- * gets a request that asks for no change, or that cites something which does not exist. IAM answers first.
- */
+// Finds out whether IAM allows a write, without changing anything. EC2 has a dry run for that. ELB has none, so a
+// probe asks ELB for no change, or names a resource that does not exist. IAM answers before ELB reads the request.
 
-/** The resources that the writes will be made on. A policy may depend on their names and tags. */
+/** The resources that a command will write to. A policy may depend on their names and tags. */
 export interface Subjects {
   loadBalancerArn: string;
   /** Ports that have a listener, and the target group behind each. */
@@ -27,7 +25,7 @@ type Probe = (aws: Aws, subjects: Subjects) => Promise<unknown>[];
 
 const KEY = 'berth/permission-check';
 const NO_ID = '0'.repeat(16);
-/** From an address that is reserved for documentation. */
+/** 192.0.2.1 is reserved for documentation. */
 const RULE = toPermission({ protocol: 'tcp', from: 9, to: 9, source: '192.0.2.1/32' });
 
 const tagRequests = ({ groupsToTag }: Subjects): ec2.CreateTagsRequest[] =>
@@ -75,13 +73,9 @@ const PROBES = {
   },
   'elasticloadbalancing:CreateListener': (aws, { loadBalancerArn, paths }) =>
     paths.map(({ port, targetGroupArn }) => {
-      const command = new elb.CreateListenerCommand({
-        LoadBalancerArn: loadBalancerArn,
-        Protocol: 'TCP',
-        Port: port,
-        DefaultActions: [{ Type: 'forward', TargetGroupArn: targetGroupArn.replace(/[^/]+$/, NO_ID) }],
-      });
-      return call(aws, aws.elb, command);
+      const forward = { Type: 'forward', TargetGroupArn: targetGroupArn.replace(/[^/]+$/, NO_ID) } as const;
+      const input = { LoadBalancerArn: loadBalancerArn, Port: port, DefaultActions: [forward] };
+      return call(aws, aws.elb, new elb.CreateListenerCommand({ ...input, Protocol: 'TCP' }));
     }),
   'elasticloadbalancing:DeleteListener': (aws, { loadBalancerArn }) => {
     const ListenerArn = `${loadBalancerArn.replace(':loadbalancer/', ':listener/')}/${NO_ID}`;
@@ -91,7 +85,7 @@ const PROBES = {
 
 export type ProbedAction = keyof typeof PROBES;
 
-/** Any refusal but a denial has got past IAM. A throttled or lost call tells nothing, and so fails. */
+/** Any other refusal shows that IAM allowed the call. A throttled or lost call shows nothing, so the probe fails. */
 function isDenial(error: unknown): boolean {
   const failure = asFailure(error);
   if (failure.kind === 'throttled' || failure.kind === 'transient') throw failure;

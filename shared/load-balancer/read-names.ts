@@ -4,7 +4,7 @@ import type { LoadBalancer, ObservedState, TargetGroup } from '../model/aws.ts';
 import { describeRef } from '../model/describe.ts';
 import { type DesiredState, findTargetGroup } from '../model/desired.ts';
 import { type Diagnostic, diagnostic, nameTaken } from '../model/diagnostic.ts';
-import { CONTROLLER_NAMES, PEERS } from '../model/origin.ts';
+import { CONTROLLER_NAMES, PEER_IDS } from '../model/origin.ts';
 import { sameOwner } from '../model/owner-tags.ts';
 import { type Ref, refTo } from '../model/steps.ts';
 import { ownerOf } from '../peers/owner.ts';
@@ -14,7 +14,7 @@ function nameInUse(
   ref: Ref,
   { controller, cluster, object }: Owner & Pick<Required<Owner>, 'object'>,
 ): Diagnostic {
-  const adoptable = object.kind === 'Service' && PEERS.some((each) => each === controller);
+  const adoptable = object.kind === 'Service' && PEER_IDS.some((each) => each === controller);
   const message =
     `The name of ${describeRef(ref)} is taken: ${CONTROLLER_NAMES[controller]} has it for the ${object.kind} ` +
     `${quote(object.name)} of the cluster ${quote(cluster.name)}. berth leaves it alone. Choose another name`;

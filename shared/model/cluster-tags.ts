@@ -21,7 +21,7 @@ export function clustersIn(tags: Tags): string[] {
   ]);
 }
 
-/** How the names start that other controllers generate for this object. */
+/** How other controllers start the names of an object's resources: `k8s-shop-web-` for `shop/web`. */
 export function generatedPrefix(object: string): string {
   const length = object.includes('/') ? 8 : 17;
   const parts = object.split('/').map((part) => part.replaceAll(/[.-]/g, '').slice(0, length));
@@ -32,5 +32,5 @@ export function isGeneratedFor(name: string, object: string): boolean {
   return name.startsWith(generatedPrefix(object));
 }
 
-/** On the groups of AWS Load Balancer Controller, and of the cloud provider's NLBs. */
+/** Both AWS Load Balancer Controller and the cloud provider describe an NLB's security group with this text. */
 export const MANAGED_GROUP_DESCRIPTION = '[k8s] Managed SecurityGroup for LoadBalancer';

@@ -1,8 +1,9 @@
 import { compact } from 'es-toolkit';
 import { TAG, type Tags } from './tags.ts';
 
-export const PEERS = ['cloud-provider', 'load-balancer-controller'] as const;
-export type Peer = (typeof PEERS)[number];
+/** The controllers from which berth adopts NLBs. Tags and conditions store these ids. */
+export const PEER_IDS = ['cloud-provider', 'load-balancer-controller'] as const;
+export type PeerId = (typeof PEER_IDS)[number];
 
 export const CONTROLLER_NAMES = {
   berth: 'berth',
@@ -11,14 +12,14 @@ export const CONTROLLER_NAMES = {
   'auto-mode': 'EKS Auto Mode',
 } as const;
 
-/** Where an adopted NLB came from, and the defaults of that controller which AWS does not remember. */
+/** Where an adopted NLB came from, and that controller's defaults, which berth cannot read from AWS later. */
 export interface Origin {
-  controller: Peer;
+  controller: PeerId;
   /** The class that the Service had, if any. */
   class?: string;
-  /** Whom the NLB admits while the Service names no source, if that is not everybody. */
+  /** The clients that the NLB admits while the Service has no source ranges. Absent for everybody. */
   sources?: string[];
-  /** The traffic policy, and the protocol, port and interval of its health check, as in `Cluster:TCP:traffic-port:30`. */
+  /** The traffic policy and the health check's protocol, port and interval, as in `Cluster:TCP:traffic-port:30`. */
   check?: string;
 }
 
@@ -31,7 +32,7 @@ export function originTag({ sources, ...rest }: Origin): Tags {
 export function originOf(tags: Tags): Origin | undefined {
   const pairs = tags[TAG.adoptedFrom]?.split(' ').map((pair) => pair.split('=')) ?? [];
   const fields = Object.fromEntries(pairs) as Partial<Record<keyof Origin, string>>;
-  const controller = PEERS.find((each) => each === fields.controller);
+  const controller = PEER_IDS.find((each) => each === fields.controller);
   return controller && { ...fields, controller, sources: fields.sources?.split('+') };
 }
 

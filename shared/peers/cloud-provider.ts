@@ -1,6 +1,8 @@
 // The cloud provider admits an NLB's clients and health checks by address, in rules that name the NLB.
 import { compact } from 'es-toolkit';
-import { FOREIGN_TAG } from '../model/tags.ts';
+import type { Rule } from '../model/aws.ts';
+import type { ResourceKind } from '../model/steps.ts';
+import { FOREIGN_TAG, type Tags } from '../model/tags.ts';
 import { CLUSTER_PREFIX, clustersIn, MANAGED_GROUP_DESCRIPTION } from '../model/cluster-tags.ts';
 import {
   balancersIn,
@@ -13,10 +15,36 @@ import {
   type TargetGroupResource,
 } from '../model/resources.ts';
 
-const NAMED = /^kubernetes\.io\/rule\/nlb\/(client|health)=(\S+)$/;
-const MTU = 'kubernetes.io/rule/nlb/mtu';
+export const PROVIDER_FINALIZER = 'service.kubernetes.io/load-balancer-cleanup';
+const SERVICE_TAG = 'kubernetes.io/service-name';
 
-/** It names a load balancer after its Service's uid. */
+/** The descriptions of the cloud provider's node rules. The NLB's name follows `client` and `health`. */
+export const PROVIDER_RULE = {
+  client: 'kubernetes.io/rule/nlb/client=',
+  health: 'kubernetes.io/rule/nlb/health=',
+  mtu: 'kubernetes.io/rule/nlb/mtu',
+};
+const NAMED = /^kubernetes\.io\/rule\/nlb\/(client|health)=(\S+)$/;
+
+/** The rules in a security group that go with one NLB. The shared MTU rule goes with the last NLB to admit its source. */
+export function providerRulesIn(ingress: Rule[], balancerName: string): Rule[] {
+  const isOwn = ({ description }: Rule): boolean =>
+    description === PROVIDER_RULE.client + balancerName ||
+    description === PROVIDER_RULE.health + balancerName;
+  const others = ingress.filter((each) => each.description?.startsWith(PROVIDER_RULE.client) && !isOwn(each));
+  const isOwnMtu = ({ description, source }: Rule): boolean =>
+    description === PROVIDER_RULE.mtu && !others.some((each) => each.source === source);
+  return ingress.some(isOwn) ? ingress.filter((rule) => isOwn(rule) || isOwnMtu(rule)) : [];
+}
+
+export function providerTags(kind: ResourceKind, service: string, cluster: string): Tags {
+  return {
+    [CLUSTER_PREFIX + cluster]: 'owned',
+    ...(kind !== 'security-group' && { [SERVICE_TAG]: service }),
+  };
+}
+
+/** The cloud provider names a load balancer after the Service's uid. */
 export function providerName(serviceUid: string): string {
   return `a${serviceUid.replaceAll('-', '')}`.slice(0, 32);
 }
@@ -32,8 +60,8 @@ export function balancerNameIn({ rule }: RuleResource): string | undefined {
 
 function serviceIn(resource: Resource): string | undefined {
   if (resource.kind === 'load-balancer' && !['network', 'classic'].includes(resource.type)) return undefined;
-  if (resource.kind !== 'security-group') return resource.tags['kubernetes.io/service-name'];
-  // Its groups carry only the cluster's tag, as the nodes' groups do.
+  if (resource.kind !== 'security-group') return resource.tags[SERVICE_TAG];
+  // The cloud provider's security groups carry only the cluster's tag, as the nodes' groups do.
   const { name, description, tags } = resource;
   const [, balancer, service] = /^Security group for Kubernetes ELB (\S+) \((\S+)\)$/.exec(description) ?? [];
   if (balancer) return name === `k8s-elb-${balancer}` ? service : undefined;
@@ -57,8 +85,8 @@ function reaches({ port, healthCheck }: TargetGroupResource, { rule }: RuleResou
 }
 
 /**
- * Adds each rule to the set of its NLB. It gets a set of its own if that NLB is gone, or if another relies
- * on it: EC2 holds one rule for a port and a source, under the name of whichever NLB came first.
+ * Adds each rule to the set of its NLB. A rule gets a set of its own if its NLB is gone, or if another NLB relies on
+ * the rule: EC2 holds one rule for a port and a source, under the name of whichever NLB came first.
  */
 export function withProviderRules(sets: ResourceSet[], all: Resource[]): ResourceSet[] {
   const controller = 'cloud-provider';
@@ -76,7 +104,7 @@ export function withProviderRules(sets: ResourceSet[], all: Resource[]): Resourc
   };
 
   const named = rulesIn(groups, ({ description = '' }) => NAMED.test(description));
-  const apart = new Map<string, ResourceSet>();
+  const separate = new Map<string, ResourceSet>();
   for (const rule of named) {
     const balancer = balancers.get(balancerNameIn(rule) ?? '');
     const set = setOf.get(balancer?.id ?? '');
@@ -89,12 +117,12 @@ export function withProviderRules(sets: ResourceSet[], all: Resource[]): Resourc
     }
     const users = compact([balancer, ...others]);
     const key = [owner.cluster.name, balancerNameIn(rule), ...users.map(({ id }) => id)].join(' ');
-    const resources = [...(apart.get(key)?.resources ?? []), rule];
-    apart.set(key, { owner: { ...owner, object: undefined, exemption: undefined }, users, resources });
+    const resources = [...(separate.get(key)?.resources ?? []), rule];
+    separate.set(key, { owner: { ...owner, object: undefined, exemption: undefined }, users, resources });
   }
 
   // One rule for each source lets path MTU discovery through, for all the NLBs that admit that source.
-  const shared = rulesIn(groups, ({ description }) => description === MTU).flatMap((mtu) => {
+  const shared = rulesIn(groups, ({ description }) => description === PROVIDER_RULE.mtu).flatMap((mtu) => {
     const users = named.filter(
       ({ groupId, rule }) =>
         groupId === mtu.groupId && rule.source === mtu.rule.source && rule.description?.includes('/client='),
@@ -102,5 +130,5 @@ export function withProviderRules(sets: ResourceSet[], all: Resource[]): Resourc
     const owner = ownerOfRule(mtu);
     return owner ? { owner, resources: [mtu], users } : [];
   });
-  return [...sets, ...apart.values(), ...shared];
+  return [...sets, ...separate.values(), ...shared];
 }

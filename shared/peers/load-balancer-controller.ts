@@ -1,8 +1,20 @@
-// AWS Load Balancer Controller and EKS Auto Mode tag the cluster, the object, and the resource's role for it.
+// AWS Load Balancer Controller and EKS Auto Mode tag each resource with its cluster, its object and its role.
 import type { Service } from '../model/kubernetes.ts';
 import { FULL_NAME } from '../model/service.ts';
+import type { ResourceKind } from '../model/steps.ts';
 import type { Tags } from '../model/tags.ts';
 import type { ObjectKind, Owner, Resource } from '../model/resources.ts';
+
+export const CONTROLLER_CLASS = 'service.k8s.aws/nlb';
+export const AUTO_MODE_CLASS = 'eks.amazonaws.com/nlb';
+/** The values of the annotation `type` with which a Service that has no class asks for the controller. */
+export const CONTROLLER_TYPES = ['external', 'nlb-ip'];
+export const CONTROLLER_FINALIZER = 'service.k8s.aws/resources';
+/** Followed by the name of a TargetGroupBinding. */
+export const CONTROLLER_GATE = 'target-health.elbv2.k8s.aws/';
+export const CONTROLLER_RULE_DESCRIPTION = 'elbv2.k8s.aws/targetGroupBinding=shared';
+export const STACK_TAG = 'service.k8s.aws/stack';
+const CLUSTER_TAG = 'elbv2.k8s.aws/cluster';
 
 const STACKS = [
   {
@@ -12,7 +24,7 @@ const STACKS = [
   },
   {
     controller: 'load-balancer-controller',
-    cluster: 'elbv2.k8s.aws/cluster',
+    cluster: CLUSTER_TAG,
     prefixes: ['service.k8s.aws', 'ingress.k8s.aws', 'gateway.k8s.aws.nlb', 'gateway.k8s.aws.alb'],
   },
 ] as const;
@@ -26,8 +38,15 @@ const KINDS: Record<string, ObjectKind | undefined> = {
 
 type OwnerObject = NonNullable<Owner['object']>;
 
-export const CONTROLLER_FINALIZER = 'service.k8s.aws/resources';
-export const CONTROLLER_RULE_DESCRIPTION = 'elbv2.k8s.aws/targetGroupBinding=shared';
+export function controllerTags(kind: ResourceKind, service: string, cluster: string, port?: number): Tags {
+  const roles = {
+    'load-balancer': 'LoadBalancer',
+    'security-group': 'ManagedLBSecurityGroup',
+    listener: String(port),
+    'target-group': `${service}:${port}`,
+  };
+  return { [CLUSTER_TAG]: cluster, [STACK_TAG]: service, 'service.k8s.aws/resource': roles[kind] };
+}
 
 function objectIn(key: string, name: string): OwnerObject | undefined {
   const kind = KINDS[/^(service|ingress|gateway|aga)\.[\w.]+\/stack$/.exec(key)?.[1] ?? ''];
@@ -38,7 +57,7 @@ export function describeObject({ kind, name }: OwnerObject): string {
   return `${kind.startsWith('I') ? 'an' : 'a'} ${kind} (${name})`;
 }
 
-/** Other objects' names may hold dots, and an IngressGroup has no namespace. */
+/** Unlike a Service's name, the name of any other object may hold dots, and an IngressGroup has no namespace. */
 export function isWellNamed({ kind, name }: OwnerObject): boolean {
   if (kind === 'Service') return FULL_NAME.test(name);
   const parts = name.split('/');
@@ -79,18 +98,14 @@ export function otherObjectsIn(tags: Tags): OwnerObject[] {
 }
 
 export function isControllerBackendGroup({ kind, tags }: Resource): boolean {
-  return (
-    kind === 'security-group' &&
-    'elbv2.k8s.aws/cluster' in tags &&
-    tags['elbv2.k8s.aws/resource'] === 'backend-sg'
-  );
+  return kind === 'security-group' && CLUSTER_TAG in tags && tags['elbv2.k8s.aws/resource'] === 'backend-sg';
 }
 
 /** The controller makes its backend group before it adds its finalizer, so the class and the type count too. */
 export function isServedByController({ finalizers, spec, annotations }: Service): boolean {
   const type = annotations['service.beta.kubernetes.io/aws-load-balancer-type'] ?? '';
   const asks = spec.loadBalancerClass
-    ? spec.loadBalancerClass === 'service.k8s.aws/nlb'
-    : ['external', 'nlb-ip'].includes(type);
+    ? spec.loadBalancerClass === CONTROLLER_CLASS
+    : CONTROLLER_TYPES.includes(type);
   return asks || finalizers.includes(CONTROLLER_FINALIZER);
 }

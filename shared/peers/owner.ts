@@ -26,7 +26,7 @@ function foreignOwner(resource: Resource): Owner | undefined {
     return { ...owner, object: other, exemption };
   }
   if (!(owner.object && isWellNamed(owner.object)) && !isControllerBackendGroup(resource)) {
-    // The nodes' groups have the cluster's tag too, and are no controller's.
+    // The nodes' security groups have the cluster's tag too, but belong to no controller.
     if (resource.kind === 'security-group' && resource.description !== MANAGED_GROUP_DESCRIPTION) {
       return undefined;
     }
@@ -54,15 +54,16 @@ function berthOwner(resource: Resource): Owner | undefined {
   }
   const name = resource.tags[TAG.service] ?? '';
   // People hand a retained NLB to another controller by adding its tags, and leave berth's.
-  const heir = foreignOwner(resource)?.object;
+  const newOwner = foreignOwner(resource)?.object;
   const exemption =
-    heir && `${resource.name} also has another controller's tags, for the ${heir.kind} ${heir.name}`;
+    newOwner &&
+    `${resource.name} also has another controller's tags, for the ${newOwner.kind} ${newOwner.name}`;
   return (
     parseFullName(name) && { controller: 'berth', cluster, object: { kind: 'Service', name }, exemption }
   );
 }
 
-/** Which controller made a resource, for which cluster and which object. Undefined if none did. */
+/** Which controller made a resource, for which cluster and which object. Undefined if no controller made it. */
 export function ownerOf(resource: Resource): Owner | undefined {
   return TAG.cluster in resource.tags ? berthOwner(resource) : foreignOwner(resource);
 }

@@ -7,7 +7,7 @@ import type { NodeRules } from '../../model/desired.ts';
 import { addresseeOf } from '../../model/handover.ts';
 import type { Service } from '../../model/kubernetes.ts';
 import { ownerFor } from '../../model/names.ts';
-import { CONTROLLER_NAMES, type Origin, originTag, type Peer } from '../../model/origin.ts';
+import { type Origin, originTag, type PeerId } from '../../model/origin.ts';
 import { wantsLoadBalancer, READINESS_GATE } from '../../model/service.ts';
 import { TAG } from '../../model/tags.ts';
 import { readAdmissions, readSubnetRanges } from '../../node-rules/read-senders.ts';
@@ -18,32 +18,31 @@ import { preservesClientIp } from '../../annotations/attributes.ts';
 import type { ServiceConfig } from '../../sources/service/config.ts';
 import { combinedError, parseService } from '../../sources/service/parse.ts';
 import { isLocal } from '../../targets/wanted.ts';
-import { TYPE } from './annotations.ts';
 import { withTags } from './as-adopted.ts';
 import { checkFeatures, findPeer } from './candidates.ts';
 import { compare } from './differences.ts';
-import type { Proposal } from './drive.ts';
-import { CONTROLLER_GATE, hasGate } from './gates.ts';
-import { type Nlb, readNlb, readProtection } from './nlb.ts';
-import { placeRules, readPeersRules } from './node-rules.ts';
-import { listResources, refuse, resumption } from './proposal.ts';
-import { checkToRemember } from './provider.ts';
-import { berthsTags, type Owners, partsOf, planTagsForBerth } from './tags.ts';
+import { type Nlb, partsOf, readNlb, readProtection } from './nlb.ts';
+import { placeRules } from './node-rules.ts';
+import type { Subject } from './peer.ts';
+import { PEERS } from './peers/all.ts';
+import { listResources, type Proposal, proposeToResume, refuse } from './proposal.ts';
+import { newRecord } from './record.ts';
+import { berthsTags, planTagsForBerth } from './tags.ts';
 
 const MAX_TAG_VALUE = 256;
 
-/** Whom the other controller admits by default, if that is not everybody. For an internal NLB it may be the VPC. */
+/** The clients that the peer admits by default, such as the VPC for an internal NLB. Undefined for everybody. */
 function defaultSources(
   nlb: Nlb,
   config: ServiceConfig,
-  peers: NodeRules,
+  peersRules: NodeRules,
   subnets: string[],
 ): string[] | undefined {
   if (config.sources.length > 0 || config.values.securityGroups) return undefined;
   const seesClients = config.listeners.some(({ targetGroup }) =>
     preservesClientIp(targetGroup, targetGroup.attributes),
   );
-  const ofClients = [...peers.values()]
+  const ofClients = [...peersRules.values()]
     .flat()
     .filter(
       (rule) =>
@@ -56,27 +55,22 @@ function defaultSources(
   return sources.length > 0 && !sources.some((each) => EVERYONE.includes(each)) ? sources : undefined;
 }
 
-function originFor(service: Service, { paths }: Nlb, peer: Peer, sources: string[] | undefined): Origin {
-  const check =
-    peer === 'cloud-provider' && paths[0]
-      ? checkToRemember(service, paths[0].targetGroup.healthCheck)
-      : undefined;
-  const origin = { controller: peer, class: service.spec.loadBalancerClass, check };
-  return (originTag({ ...origin, sources })[TAG.adoptedFrom] ?? '').length > MAX_TAG_VALUE
-    ? origin
-    : { ...origin, sources };
+/** Leaves the sources out if the origin's tag has no room for them. */
+function withSources(origin: Origin, sources: string[] | undefined): Origin {
+  const tag = originTag({ ...origin, sources })[TAG.adoptedFrom] ?? '';
+  return tag.length > MAX_TAG_VALUE ? origin : { ...origin, sources };
 }
 
-function checkRoom(nlb: Nlb, owners: Owners, isGated: boolean): void {
-  const full = partsOf(nlb).find(
-    (part) => Object.keys({ ...part.tags, ...berthsTags(part, owners, '') }).length > MAX_TAGS,
+function checkRoom(subject: Subject, origin: Origin, isGated: boolean): void {
+  const full = partsOf(subject.nlb).find(
+    (part) => Object.keys({ ...part.tags, ...berthsTags(part, subject, origin) }).length > MAX_TAGS,
   );
   if (full) {
     refuse(
       `${full.on.name} has no room for berth's tags beside its own: AWS allows ${MAX_TAGS}. Remove some first.`,
     );
   }
-  const needed = nlb.paths.length * 2;
+  const needed = subject.nlb.paths.length * 2;
   if (isGated && needed > MAX_LISTENERS) {
     refuse(
       `Its pods have readiness gates, so the adoption needs ${needed} listeners, and AWS allows ${MAX_LISTENERS}. Roll the pods without the gate first.`,
@@ -84,22 +78,20 @@ function checkRoom(nlb: Nlb, owners: Owners, isGated: boolean): void {
   }
 }
 
-function notesOn(service: Service, nlb: Nlb, peer: Peer, isGated: boolean): string[] {
+function notesOn({ service, nlb }: Subject, isGated: boolean, peersNotes: string[]): string[] {
   const isUdpOnNodes = nlb.paths.some(
     ({ targetGroup }) => targetGroup.protocol === 'UDP' && targetGroup.targetType === 'instance',
   );
   return compact([
     isGated && `New pods get no readiness gate until their template lists ${READINESS_GATE}.`,
-    peer === 'load-balancer-controller' &&
-      hasNoGroups(nlb.loadBalancer) &&
-      `It takes over ten minutes, because ${CONTROLLER_NAMES[peer]} remembers its rules for that long.`,
+    ...peersNotes,
     isLocal(service) &&
       isUdpOnNodes &&
       'Its UDP ports have no health check while the class changes. If the command dies in that moment, run it again at once.',
   ]);
 }
 
-/** Reads only. Resolves to undefined if the Service is berth's already, and fails if it cannot be adopted. */
+/** Reads only. Resolves to undefined if the Service is berth's already, and fails if berth cannot adopt the Service. */
 export async function proposeAdoption(
   snapshot: ClusterSnapshot,
   service: Service,
@@ -107,12 +99,12 @@ export async function proposeAdoption(
 ): Promise<Proposal | undefined> {
   const { settings, cluster, inventory } = snapshot;
   const { loadBalancerClass } = settings;
-  const manifest = (peer: Peer): string[] => [
+  const manifest = (id: PeerId): string[] => [
     `spec.loadBalancerClass: ${loadBalancerClass}`,
-    ...(peer === 'cloud-provider' ? [`${TYPE}: external`] : []),
+    ...PEERS[id].manifest,
   ];
   if (service.handover) {
-    const resumed = resumption(service, service.handover);
+    const resumed = proposeToResume(service, service.handover);
     if (resumed.record.verb !== 'adopt') {
       refuse('It is being handed back. Finish that with "berth hand-back" first.');
     }
@@ -121,7 +113,7 @@ export async function proposeAdoption(
         'Its adoption was begun with another --cluster-name, --vpc-id or --load-balancer-class. Use the same.',
       );
     }
-    // Until the first change, the Service is checked afresh: it may have been edited since.
+    // Until the adoption has changed something, check the Service afresh: somebody may have edited it.
     const { annotations, checks, origin } = resumed.record;
     const hasBegun =
       Object.keys({ ...annotations, ...checks }).length > 0 || wantsLoadBalancer(service, settings);
@@ -129,56 +121,41 @@ export async function proposeAdoption(
   }
   if (wantsLoadBalancer(service, settings)) return undefined;
 
-  const [{ id: arn }, peer] = findPeer(service, await balancers(), cluster.name, settings.vpcId);
+  const [{ id: arn }, controller] = findPeer(service, await balancers(), snapshot);
   const nlb = await readNlb(inventory, arn, service);
-  await checkFeatures(snapshot, service, nlb, peer);
+  const [peer, subject] = [PEERS[controller], { snapshot, service, nlb }];
+  await checkFeatures(subject, controller);
   const parsed = parseService({ ...service, spec: { ...service.spec, loadBalancerClass } }, settings);
   if (!parsed.config) refuse(`berth would find it Invalid: ${combinedError(parsed).message}`);
-  const [kept] = (await inventory.owned(ownerFor(service, cluster))).loadBalancers;
+  const owner = ownerFor(service, cluster);
+  const [kept] = (await inventory.owned(owner)).loadBalancers;
   if (kept) refuse(`berth has another NLB for a Service of this name, ${kept.name}. Delete that first.`);
 
-  const peers = await readPeersRules(snapshot, service, nlb, peer);
+  const peersRules = await peer.readRules(subject);
   const subnets = await readSubnetRanges(snapshot, nlb.loadBalancer);
-  const origin = originFor(service, nlb, peer, defaultSources(nlb, parsed.config, peers, subnets));
-  const owners = { service, cluster, origin };
-  const isGated =
-    peer === 'load-balancer-controller' && (await hasGate(cluster.kube, service, CONTROLLER_GATE));
-  checkRoom(nlb, owners, isGated);
+  const { check, isGated = false, notes = [] } = await peer.previewAdoption(subject);
+  const sources = defaultSources(nlb, parsed.config, peersRules, subnets);
+  const origin = withSources({ controller, class: service.spec.loadBalancerClass, check }, sources);
+  checkRoom(subject, origin, isGated);
 
-  const adopted = await withTags(snapshot, planTagsForBerth(nlb, owners, loadBalancerClass));
+  const adopted = await withTags(snapshot, planTagsForBerth(subject, peer, origin));
   const { desired, refusal, plan, warnings } = await assess(adopted, parsed);
   if (!desired) refuse(`berth could not serve it with this NLB: ${refusal?.message}`);
   const unadmitted = warnings.find(({ code }) => code === 'NoNodeSecurityGroup');
   if (unadmitted) refuse(unadmitted.message);
-  const admissions = await readAdmissions(
-    adopted,
-    parsed,
-    await adopted.inventory.owned(ownerFor(service, cluster)),
-  );
-  const required = await placeRules(adopted, service, admissions);
-  const { conflicts, differences } = await compare(snapshot, nlb, desired, plan, {
-    required,
-    peers,
-    subnets,
-  });
+  const admissions = await readAdmissions(adopted, parsed, await adopted.inventory.owned(owner));
+  const required = await placeRules({ snapshot: adopted, service }, admissions);
+  const { conflicts, differences } = await compare(subject, desired, plan, { required, peersRules, subnets });
   if (conflicts.length > 0) refuse(conflicts.join(' '));
 
-  const rules = [...peers].map(([id, some]) => `${counted(some.length, 'rule')} in ${id}`);
+  const rules = [...peersRules].map(([id, some]) => `${counted(some.length, 'rule')} in ${id}`);
+  const protects = !(await readProtection(inventory, arn));
   return {
     service,
-    record: {
-      verb: 'adopt',
-      loadBalancerArn: arn,
-      addressee: addresseeOf(settings),
-      hostname: nlb.loadBalancer.dnsName,
-      origin,
-      protects: !(await readProtection(inventory, arn)),
-      annotations: {},
-      checks: {},
-    },
+    record: { ...newRecord('adopt', nlb.loadBalancer, settings, origin), protects },
     resources: [...listResources(nlb), ...rules],
     differences,
-    manifest: manifest(peer),
-    notes: [...warnings.map(({ message }) => message), ...notesOn(service, nlb, peer, isGated)],
+    manifest: manifest(controller),
+    notes: [...warnings.map(({ message }) => message), ...notesOn(subject, isGated, notes)],
   };
 }

@@ -34,14 +34,8 @@ class Retagged extends Inventory {
   }
 }
 
-/** Lets the planner say what berth would do with an NLB, before it has berth's tags. */
-export async function withTags(
-  { settings, cluster, inventory }: ClusterSnapshot,
-  steps: Step[],
-): Promise<ClusterSnapshot> {
-  return new ClusterSnapshot(
-    settings,
-    cluster,
-    new Retagged(inventory, await inventory.securityGroups(), steps),
-  );
+/** Lets the planner say what berth would do with an NLB that does not have berth's tags yet. */
+export async function withTags(live: ClusterSnapshot, steps: Step[]): Promise<ClusterSnapshot> {
+  const inventory = new Retagged(live.inventory, await live.inventory.securityGroups(), steps);
+  return new ClusterSnapshot(live.settings, live.cluster, inventory);
 }

@@ -2,7 +2,7 @@ import { isEqual, sortBy } from 'es-toolkit';
 import { quote } from '../../core/text.ts';
 import type { Service } from '../../model/kubernetes.ts';
 import { ownerHashIn } from '../../model/names.ts';
-import { CONTROLLER_NAMES, type Peer, PEERS } from '../../model/origin.ts';
+import { CONTROLLER_NAMES, PEER_IDS, type PeerId } from '../../model/origin.ts';
 import {
   fullName,
   namesTargetGroups,
@@ -12,17 +12,17 @@ import {
 import type { ClusterSnapshot } from '../../cluster/snapshot.ts';
 import { isGeneratedFor } from '../../model/cluster-tags.ts';
 import { ownerOf } from '../../peers/owner.ts';
-import { asResources, type Balancer, balancersIn } from '../../model/resources.ts';
+import { asResources, type Balancer } from '../../model/resources.ts';
 import { AWS_PREFIX } from '../../annotations/annotations.ts';
-import { listBindings } from './bindings.ts';
-import type { Nlb } from './nlb.ts';
+import type { Subject } from './peer.ts';
+import { PEERS } from './peers/all.ts';
 import { refuse } from './proposal.ts';
 
-/** Which Services can be adopted at all, whatever berth would make of their annotations. */
+// Which Services can be adopted at all, whatever berth would make of their annotations.
 
 const NEW_SERVICE = 'Move it with a second Service, which gets a new DNS name: see docs/migrating.md.';
 
-/** For `--all`: those that are another controller's and have an address of ELB's, or whose adoption has begun. */
+/** For `--all`: other controllers' Services that have an ELB hostname, and Services whose adoption has begun. */
 export function candidatesAmong(services: Service[], snapshot: ClusterSnapshot): Service[] {
   const isCandidate = (each: Service): boolean =>
     each.handover
@@ -34,12 +34,8 @@ export function candidatesAmong(services: Service[], snapshot: ClusterSnapshot):
 }
 
 /** The load balancer at the Service's address, and its controller. */
-export function findPeer(
-  service: Service,
-  balancers: Balancer[],
-  clusterName: string,
-  vpcId: string,
-): [Balancer, Peer] {
+export function findPeer(service: Service, all: Balancer[], snapshot: ClusterSnapshot): [Balancer, PeerId] {
+  const [clusterName, { vpcId }] = [snapshot.cluster.name, snapshot.settings];
   const { hostname, spec } = service;
   if (service.terminating) refuse('It is being deleted.');
   if (spec.type !== 'LoadBalancer') {
@@ -50,31 +46,28 @@ export function findPeer(
       'It has no load balancer yet, so there is no DNS name to keep. Create it anew with the class of berth.',
     );
   }
-  const found = balancers.find(({ dnsName }) => dnsName.toLowerCase() === hostname.toLowerCase());
+  const found = all.find(({ dnsName }) => dnsName.toLowerCase() === hostname.toLowerCase());
   if (!found) {
     refuse(`No load balancer in ${vpcId} has its address ${quote(hostname)}. Check --vpc-id and --region.`);
   }
   if (found.type !== 'network') {
-    refuse(
-      `${found.name} is a ${found.type === 'classic' ? 'Classic' : found.type} load balancer, and berth serves only NLBs. ${NEW_SERVICE}`,
-    );
+    const type = found.type === 'classic' ? 'Classic' : found.type;
+    refuse(`${found.name} is a ${type} load balancer, and berth serves only NLBs. ${NEW_SERVICE}`);
   }
 
   const owner = ownerOf(found);
   if (owner?.controller === 'auto-mode') {
     refuse(`${found.name} is EKS Auto Mode's, which cannot be kept from deleting it. ${NEW_SERVICE}`);
   }
-  const peer = PEERS.find((each) => each === owner?.controller);
+  const peer = PEER_IDS.find((each) => each === owner?.controller);
   if (!owner || !peer || owner.exemption) {
     const why =
       owner?.exemption ??
       `its tags are ${owner ? `those of ${CONTROLLER_NAMES[owner.controller]}` : "no controller's"}`;
     refuse(`${found.name} cannot be adopted: ${why}. ${NEW_SERVICE}`);
   }
-  if (
-    owner.cluster.name !== clusterName ||
-    !isEqual(owner.object, { kind: 'Service', name: fullName(service) })
-  ) {
+  const isForService = isEqual(owner.object, { kind: 'Service', name: fullName(service) });
+  if (owner.cluster.name !== clusterName || !isForService) {
     const tagged = `${quote(owner.object?.name ?? '')} of the cluster ${quote(owner.cluster.name)}`;
     refuse(`${found.name} is tagged for ${tagged}. Check --cluster-name and --context.`);
   }
@@ -82,18 +75,12 @@ export function findPeer(
 }
 
 /** Refuses what berth has no way to serve. */
-export async function checkFeatures(
-  { cluster }: ClusterSnapshot,
-  service: Service,
-  nlb: Nlb,
-  peer: Peer,
-): Promise<void> {
+export async function checkFeatures(subject: Subject, peer: PeerId): Promise<void> {
+  const { service, nlb } = subject;
   const { listeners, targetGroups, loadBalancer } = nlb;
   const { annotations } = service;
-  if (
-    listeners.some(({ protocol }) => protocol.includes('QUIC')) ||
-    annotations[`${AWS_PREFIX}quic-enabled-ports`]
-  ) {
+  const hasQuic = listeners.some(({ protocol }) => protocol.includes('QUIC'));
+  if (hasQuic || annotations[`${AWS_PREFIX}quic-enabled-ports`]) {
     refuse(
       'It uses QUIC listeners, which berth does not make. Remove quic-enabled-ports first, or leave the Service where it is.',
     );
@@ -110,26 +97,20 @@ export async function checkFeatures(
       'A listener has weights or rules, and berth forwards each port to one target group. Remove the actions annotation or the rules first.',
     );
   }
-  const all = peer === 'load-balancer-controller' ? await listBindings(cluster.kube, service.namespace) : [];
-  const bindings = all.filter(({ targetGroupArn }) => targetGroups.some(({ arn }) => arn === targetGroupArn));
   const multiCluster =
     annotations[`${AWS_PREFIX}multi-cluster-target-group`]?.trim().toLowerCase() === 'true';
-  if (multiCluster || bindings.some((each) => each.multiCluster || each.stack !== service.name)) {
+  if (multiCluster || (await PEERS[peer].sharesTargetGroups?.(subject))) {
     refuse(
       "Its target groups are shared with other clusters or bindings, whose targets berth's would lack. Give those a group of their own first.",
     );
   }
-  const stranger = asResources({ targetGroups }).find((each) => {
+  const foreign = asResources({ targetGroups }).find((each) => {
     const isFindable = isGeneratedFor(each.name, fullName(service)) || ownerHashIn(each.name);
     return !isFindable || ownerOf(each)?.object?.name !== fullName(service);
   });
-  if (stranger) {
+  if (foreign) {
     refuse(
-      `The target group ${stranger.name} lacks the name or the tags that ${CONTROLLER_NAMES[peer]} gives this Service's. Take it off ${loadBalancer.name} first.`,
+      `The target group ${foreign.name} lacks the name or the tags that ${CONTROLLER_NAMES[peer]} gives this Service's. Take it off ${loadBalancer.name} first.`,
     );
   }
-}
-
-export async function readBalancers({ inventory }: ClusterSnapshot): Promise<Balancer[]> {
-  return balancersIn(await inventory.resources());
 }

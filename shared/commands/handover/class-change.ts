@@ -4,36 +4,34 @@ import { SECOND } from '../../core/clock.ts';
 import { Failure, hasCode } from '../../core/failure.ts';
 import { withoutDeadline } from '../../core/retry.ts';
 import { Kube } from '../../kube/api.ts';
+import { PROVIDER_FINALIZER } from '../../peers/cloud-provider.ts';
 import { CONTROLLER_FINALIZER } from '../../peers/load-balancer-controller.ts';
 import { ANNOTATIONS } from '../../annotations/annotations.ts';
-import { type Overrides, setAside, TARGET_TYPE, TYPE, unclaimed, usersValues } from './annotations.ts';
-import type { LiveHandover } from './handover.ts';
+import { setAside, TARGET_TYPE, TYPE, usersValues } from './annotations.ts';
+import type { LiveHandover, Overrides } from './handover.ts';
 import { checkTrafficPorts } from './health-checks.ts';
+import type { Peer } from './peer.ts';
 
-/** Kubernetes lets a class change only with the type, so the Service leaves the type LoadBalancer and comes back. */
-
-export const PROVIDER_FINALIZER = 'service.kubernetes.io/load-balancer-cleanup';
+// Kubernetes lets the class change only with the type, so the Service leaves the type LoadBalancer and comes back.
+// Any controller in the cluster may react to that, whichever one is the peer.
 
 const SOURCE_RANGES = ANNOTATIONS.sourceRanges.name;
 
-export interface ClassChange {
-  /** Absent for none. */
+interface ClassChange {
+  /** Absent to remove the class. */
   to?: string;
-  /** Set with the first patch. */
+  /** Annotations for the patch that leaves the type. */
   leaving?: Overrides;
-  /** Set with the second, over the user's own values. */
+  /** Annotations for the patch that comes back. They win over the user's own values. */
   arriving?: Overrides;
 }
 
 const portKey = ({ protocol, port }: V1ServicePort): string => `${protocol} ${port}`;
 
 /** Saves what Kubernetes will drop, and gives the first patch. */
-async function prepareToLeave(
-  handover: LiveHandover,
-  change: ClassChange,
-): Promise<{ metadata: object; spec: object }> {
-  await checkTrafficPorts(handover);
-  const annotations = { ...unclaimed(handover), ...change.leaving, [SOURCE_RANGES]: null };
+async function prepareToLeave(handover: LiveHandover, peer: Peer, change: ClassChange): Promise<object> {
+  await checkTrafficPorts(handover, peer);
+  const annotations = { ...peer.unclaimed, ...change.leaving, [SOURCE_RANGES]: null };
   const { ports = [], ...spec } = handover.object.spec ?? {};
   await handover.save({
     // An earlier attempt may have saved ranges that the user has removed since.
@@ -46,15 +44,11 @@ async function prepareToLeave(
       portsWithoutNodePort: ports.filter(({ nodePort }) => !nodePort).map(portKey),
     },
   });
-  const hasNodePorts = ports.some(({ nodePort }) => nodePort);
+  const type = ports.some(({ nodePort }) => nodePort) ? 'NodePort' : 'ClusterIP';
   return {
     // With its finalizer, AWS Load Balancer Controller would clean up after a Service that is no longer its own.
     metadata: { annotations, finalizers: without(handover.service.finalizers, CONTROLLER_FINALIZER) },
-    spec: {
-      type: hasNodePorts ? 'NodePort' : 'ClusterIP',
-      loadBalancerClass: null,
-      loadBalancerSourceRanges: null,
-    },
+    spec: { type, loadBalancerClass: null, loadBalancerSourceRanges: null },
   };
 }
 
@@ -112,10 +106,11 @@ export function hasClass({ service: { spec } }: LiveHandover, name: string | und
   return spec.type === 'LoadBalancer' && spec.loadBalancerClass === name;
 }
 
-/** Gives the Service a class, from wherever an earlier attempt has left it. */
-export async function changeClass(handover: LiveHandover, change: ClassChange): Promise<void> {
-  const leaving = handover.service.spec.type === 'LoadBalancer' && (await prepareToLeave(handover, change));
-  // Ctrl-C does not come between these three writes.
+/** Also finishes a change that an earlier run left halfway. */
+export async function changeClass(handover: LiveHandover, peer: Peer, change: ClassChange): Promise<void> {
+  const leaving =
+    handover.service.spec.type === 'LoadBalancer' && (await prepareToLeave(handover, peer, change));
+  // Ctrl-C must not come between the next three writes.
   const kube = new Kube(handover.kube.transport, withoutDeadline(handover.ctx));
   if (leaving) await handover.patch(leaving, kube);
   await arrive(handover, change, kube);

@@ -5,23 +5,22 @@ import { type Attributes, hasNoGroups, PROXY_PROTOCOL, type Rule } from '../../m
 import { describePorts, describeStep } from '../../model/describe.ts';
 import type { DesiredState, NodeRules } from '../../model/desired.ts';
 import { allSteps, type Plan } from '../../model/plan.ts';
-import type { ClusterSnapshot } from '../../cluster/snapshot.ts';
 import { ANNOTATIONS } from '../../annotations/annotations.ts';
 import { defaultAttributes, PRESERVE_CLIENT_IP } from '../../annotations/attributes.ts';
 import { admits } from '../../node-rules/rules.ts';
 import { planCheck } from './health-checks.ts';
-import type { Nlb, Path } from './nlb.ts';
+import type { Path } from './nlb.ts';
+import type { Subject } from './peer.ts';
 
-/** Compares a live NLB with what berth would make of the Service. The other controller ignores some annotations, and people edit by hand. */
+// Compares a live NLB with what berth would make of the Service. A peer ignores some annotations, and people edit NLBs.
 
-export interface Comparison {
-  /** What clients or pods would notice. Each stops the adoption. */
+interface Comparison {
+  /** Changes that clients or pods would notice. Any conflict stops the adoption. */
   conflicts: string[];
   differences: string[];
 }
 
 type Field = keyof typeof ANNOTATIONS;
-
 type Value = string | boolean | undefined;
 
 function conflict(what: string, live: Value, asked: Value, field: Field): string | undefined {
@@ -40,35 +39,24 @@ function comparePath({ listener, targetGroup }: Path, read: Attributes, want: De
   const attributes: Attributes = { ...successor.defaults, ...successor.attributes };
   const changed = Object.keys(attributes).filter((key) => live[key] !== attributes[key]);
   const critical = changed.filter((key) => key === PROXY_PROTOCOL || key === PRESERVE_CLIENT_IP);
-  const tls = listener.protocol === 'TLS' && asked.protocol === 'TLS';
-  const certificates = (all: string[]): string => uniq(all).sort().join(', ');
+  const sorted = ({ certificates }: { certificates: string[] }): string =>
+    uniq(certificates).sort().join(', ');
+  const protocolField = asked.protocol === 'TCP_UDP' ? 'tcpUdpListener' : 'certificates';
+  const fieldOf = (key: string): Field =>
+    key === PROXY_PROTOCOL ? 'proxyProtocol' : 'targetGroupAttributes';
+  const inTls = [
+    conflict(`The certificate ${of}`, sorted(listener), sorted(asked), 'certificates'),
+    conflict(`The TLS policy ${of}`, listener.sslPolicy, asked.sslPolicy, 'sslPolicy'),
+    conflict(`The ALPN policy ${of}`, listener.alpnPolicy ?? 'None', asked.alpnPolicy, 'alpnPolicy'),
+    conflict(`The backend protocol ${of}`, targetGroup.protocol, backend.protocol, 'backendProtocol'),
+  ];
   return {
     conflicts: compact([
-      conflict(
-        `The protocol ${of}`,
-        listener.protocol,
-        asked.protocol,
-        asked.protocol === 'TCP_UDP' ? 'tcpUdpListener' : 'certificates',
-      ),
-      tls &&
-        conflict(
-          `The certificate ${of}`,
-          certificates(listener.certificates),
-          certificates(asked.certificates),
-          'certificates',
-        ),
-      tls && conflict(`The TLS policy ${of}`, listener.sslPolicy, asked.sslPolicy, 'sslPolicy'),
-      tls && conflict(`The ALPN policy ${of}`, listener.alpnPolicy ?? 'None', asked.alpnPolicy, 'alpnPolicy'),
-      tls &&
-        conflict(`The backend protocol ${of}`, targetGroup.protocol, backend.protocol, 'backendProtocol'),
+      conflict(`The protocol ${of}`, listener.protocol, asked.protocol, protocolField),
+      ...(listener.protocol === 'TLS' && asked.protocol === 'TLS' ? inTls : []),
       conflict(`The target type ${of}`, targetGroup.targetType, backend.targetType, 'targetType'),
       ...(targetGroup.targetType === backend.targetType ? critical : []).map((key) =>
-        conflict(
-          `${key} ${of}`,
-          live[key],
-          attributes[key],
-          key === PROXY_PROTOCOL ? 'proxyProtocol' : 'targetGroupAttributes',
-        ),
+        conflict(`${key} ${of}`, live[key], attributes[key], fieldOf(key)),
       ),
     ]),
     differences: [
@@ -83,38 +71,28 @@ function comparePath({ listener, targetGroup }: Path, read: Attributes, want: De
 
 const describeRules = (rules: Rule[]): string =>
   listSome(uniq(rules.map((each) => `${each.source} to ${describePorts(each)}`)));
-const beyond = (rules: Rule[], others: Rule[]): Rule[] =>
+const notAdmittedBy = (rules: Rule[], others: Rule[]): Rule[] =>
   rules.filter((rule) => !rule.protocol.startsWith('icmp') && !others.some((each) => admits(each, rule)));
 
-/** `required` is what berth's node rules would be, `peers` the other controller's, and `subnets` the NLB's ranges. */
-export interface Firewall {
+/** `required` holds the node rules that berth would make, and `subnets` the ranges of the NLB's subnets. */
+interface Firewall {
   required: NodeRules;
-  peers: NodeRules;
+  peersRules: NodeRules;
   subnets: string[];
 }
 
-async function compareClients(
-  { inventory }: ClusterSnapshot,
-  nlb: Nlb,
-  want: DesiredState,
-  firewall: Firewall,
-): Promise<string[]> {
+async function compareClients(subject: Subject, want: DesiredState, firewall: Firewall): Promise<string[]> {
+  const { loadBalancer, securityGroups } = subject.nlb;
+  const ingressOf = (groups: { ingress: Rule[] }[]): Rule[] => groups.flatMap(({ ingress }) => ingress);
   const ofClients = (rules: NodeRules): Rule[] =>
     [...rules.values()].flat().filter(({ source }) => !firewall.subnets.includes(source));
-  const groups = await inventory.securityGroups();
-  const [live, asked] = hasNoGroups(nlb.loadBalancer)
-    ? [
-        [
-          ...ofClients(firewall.peers),
-          ...groups.filter(({ id }) => firewall.required.has(id)).flatMap(({ ingress }) => ingress),
-        ],
-        ofClients(firewall.required),
-      ]
-    : [
-        nlb.securityGroups.flatMap(({ ingress }) => ingress),
-        [want.securityGroup, ...want.userSecurityGroups].flatMap((each) => each?.ingress ?? []),
-      ];
-  const [gained, lost] = [beyond(asked, live), hasNoGroups(nlb.loadBalancer) ? [] : beyond(live, asked)];
+  const groups = await subject.snapshot.inventory.securityGroups();
+  const onTargets = ingressOf(groups.filter(({ id }) => firewall.required.has(id)));
+  const [live, asked] = hasNoGroups(loadBalancer)
+    ? [[...ofClients(firewall.peersRules), ...onTargets], ofClients(firewall.required)]
+    : [ingressOf(securityGroups), ingressOf(compact([want.securityGroup, ...want.userSecurityGroups]))];
+  const gained = notAdmittedBy(asked, live);
+  const lost = hasNoGroups(loadBalancer) ? [] : notAdmittedBy(live, asked);
   const remedy = `Make spec.loadBalancerSourceRanges, or ${ANNOTATIONS.securityGroups.name}, say what the NLB has.`;
   return compact([
     gained.length > 0 && `berth would admit ${describeRules(gained)}, which is closed now. ${remedy}`,
@@ -123,27 +101,24 @@ async function compareClients(
 }
 
 export async function compare(
-  snapshot: ClusterSnapshot,
-  nlb: Nlb,
+  subject: Subject,
   want: DesiredState,
   plan: Plan,
   firewall: Firewall,
 ): Promise<Comparison> {
-  const { loadBalancer, listeners, paths } = nlb;
+  const { loadBalancer, listeners, paths } = subject.nlb;
+  const [asked, { aws }] = [want.loadBalancer, subject.snapshot.inventory];
   const sorted = (all: (string | number)[]): string => all.map(String).sort().join(', ');
   const [livePorts, askedPorts] = [listeners, want.listeners].map((all) =>
     sorted(all.map(({ port }) => port)),
   );
-  const [liveSubnets, askedSubnets] = [loadBalancer, want.loadBalancer].map(({ subnetMappings }) =>
+  const [liveSubnets, askedSubnets] = [loadBalancer, asked].map(({ subnetMappings }) =>
     sorted(subnetMappings.map(({ subnetId }) => subnetId)),
   );
+  const [liveFilter, askedFilter] = [loadBalancer.filtersPrivateLink, asked.filtersPrivateLink];
   const ofPaths = await Promise.all(
     paths.map(async (path) =>
-      comparePath(
-        path,
-        await readAttributes(snapshot.inventory.aws, 'target-group', path.targetGroup.arn),
-        want,
-      ),
+      comparePath(path, await readAttributes(aws, 'target-group', path.targetGroup.arn), want),
     ),
   );
   const onFront = allSteps(plan).filter(
@@ -155,21 +130,11 @@ export async function compare(
       livePorts !== askedPorts &&
         `The NLB listens on ${livePorts}, and the Service has ${askedPorts}. Wait for its controller, or remove the listeners that it did not make.`,
       conflict('The list of subnets', liveSubnets, askedSubnets, 'subnets'),
-      conflict(
-        'The address type',
-        loadBalancer.ipAddressType,
-        want.loadBalancer.ipAddressType,
-        'ipAddressType',
-      ),
+      conflict('The address type', loadBalancer.ipAddressType, asked.ipAddressType, 'ipAddressType'),
       !hasNoGroups(loadBalancer) &&
-        conflict(
-          'The PrivateLink filter',
-          loadBalancer.filtersPrivateLink,
-          want.loadBalancer.filtersPrivateLink,
-          'filterPrivateLink',
-        ),
+        conflict('The PrivateLink filter', liveFilter, askedFilter, 'filterPrivateLink'),
       ...ofPaths.flatMap(({ conflicts }) => conflicts),
-      ...(await compareClients(snapshot, nlb, want, firewall)),
+      ...(await compareClients(subject, want, firewall)),
     ]),
     differences: [...ofPaths.flatMap(({ differences }) => differences), ...onFront.map(describeStep)],
   };

@@ -1,67 +1,87 @@
+import { isEqual } from 'es-toolkit';
 import { MINUTE, SECOND } from '../../core/clock.ts';
 import { Failure } from '../../core/failure.ts';
 import { withFields } from '../../core/log.ts';
-import type { Service } from '../../model/kubernetes.ts';
+import { repeat } from '../../core/repeat.ts';
+import { withoutDeadline } from '../../core/retry.ts';
+import { withFullStop } from '../../core/text.ts';
+import { Kube } from '../../kube/api.ts';
 import { fullName } from '../../model/service.ts';
-import { LiveHandover, type Operator } from './handover.ts';
-import type { HandoverRecord } from './record.ts';
+import { LiveHandover, type Run, type Turn } from './handover.ts';
 
-/** What a command found, before it changed anything. */
-export interface Proposal {
-  service: Service;
-  record: HandoverRecord;
-  /** What changes hands. */
-  resources: string[];
-  /** What will differ afterwards. */
-  differences: string[];
-  /** The lines to change in the Service's manifest. */
-  manifest: string[];
-  notes: string[];
-}
+/** Does all that is safe now, going only by what it reads. So any later round, or later run, can carry on. */
+type Round = (handover: LiveHandover) => Promise<Turn>;
 
-/** How one round ends: read everything again, wait, or finish with these words. */
-export type Turn = 'again' | { waitFor: string; seconds?: number } | { done: string };
+/** The code of a failure that has left the Service as it was. */
+export const NOT_BEGUN = 'NotBegun';
 
-/** Does all that can be done now, going only by what it reads. So any later round, or run, can carry on. */
-export type Round = (handover: LiveHandover) => Promise<Turn>;
+const LOG_AGAIN_MS = 20 * SECOND;
+const WITHDRAW_WITHIN_MS = 10 * SECOND;
 
-const REPEAT_MS = 20 * SECOND;
-
-function isPassing({ kind, code = '' }: Failure): boolean {
+function isWorthRetrying({ kind, code = '' }: Failure): boolean {
   const isRefused = /^4\d\d$/.test(code) && code !== '409' && code !== '429';
   return kind !== 'blocked' && kind !== 'invalid' && !isRefused;
 }
 
-/** Runs rounds until the handover is done. Resolves to its last words. */
-export async function drive(
-  operator: Operator,
-  { service, record }: Proposal,
-  round: Round,
-  timeoutMs: number,
-): Promise<string> {
-  const { clock, signal } = operator.ctx;
-  const log = withFields(operator.runtime.log, { key: fullName(service) });
-  const began = clock.now();
-  let said = { text: '', at: 0 };
-  for (;;) {
-    const turn = await LiveHandover.read(operator, service, record)
+async function runRounds(run: Run, round: Round): Promise<string> {
+  const { ctx, runtime } = run.operator;
+  const log = withFields(runtime.log, { key: fullName(run.service) });
+  const began = ctx.clock.now();
+  const attempt = (): Promise<Turn> =>
+    LiveHandover.read(run)
       .then(round)
       .catch((error: unknown): Turn => {
-        if (!(error instanceof Failure) || !isPassing(error) || signal?.aborted) throw error;
+        if (!(error instanceof Failure) || !isWorthRetrying(error) || ctx.signal?.aborted) throw error;
         return error.code === '409' ? 'again' : { waitFor: `another try: ${error.message}` };
       });
-    if (turn !== 'again' && 'done' in turn) return turn.done;
+  let logged = { text: '', at: 0 };
+  const last = await repeat(ctx, began + run.timeoutMs, attempt, (turn) => {
+    if (turn === 'again') return SECOND / 4;
+    if ('done' in turn) return undefined;
+    const now = ctx.clock.now();
+    if (turn.waitFor !== logged.text || now - logged.at >= LOG_AGAIN_MS) {
+      logged = { text: turn.waitFor, at: now };
+      log.info(`(${Math.ceil((began + run.timeoutMs - now) / SECOND)}s left) Waiting for ${turn.waitFor}`);
+    }
+    return (turn.seconds ?? (now - began < MINUTE ? 2 : 5)) * SECOND;
+  });
+  if (last !== 'again' && 'done' in last) return last.done;
+  if (ctx.signal?.aborted) throw new Failure('transient', 'Interrupted.');
+  const awaited = last === 'again' ? 'its changes to show' : last.waitFor;
+  throw new Failure('blocked', `The time is up while waiting for ${withFullStop(awaited)}`);
+}
 
-    const { waitFor = 'its changes to show', seconds = clock.now() - began < MINUTE ? 2 : 5 } =
-      turn === 'again' ? { seconds: 0.25 } : turn;
-    const left = began + timeoutMs - clock.now();
-    if (left <= 0) {
-      throw new Failure('blocked', `The time is up while waiting for ${waitFor.replace(/\.?$/, '.')}`);
-    }
-    if (turn !== 'again' && (waitFor !== said.text || clock.now() - said.at >= REPEAT_MS)) {
-      said = { text: waitFor, at: clock.now() };
-      log.info(`(${Math.ceil(left / SECOND)}s left) Waiting for ${waitFor}`);
-    }
-    await clock.sleep(Math.min(seconds * SECOND, left), signal);
+/** Whether the condition holds only adopt's question to berth, or berth's answer. Another run may have gone further. */
+function isOnlyQuestion({ stage, record, run }: LiveHandover): boolean {
+  const isUnchanged = isEqual(record, JSON.parse(JSON.stringify(run.record)));
+  return record.verb === 'adopt' && (stage === 'Requested' || (stage === 'Holding' && isUnchanged));
+}
+
+/** Takes adopt's question back, even after Ctrl-C. Resolves to whether the Service is as it was. */
+async function withdraw({ operator, service, record }: Run): Promise<boolean> {
+  const ctx = withoutDeadline(operator.ctx);
+  const cluster = { ...operator.cluster, kube: new Kube(operator.cluster.kube.transport, ctx) };
+  const run = { operator: { ...operator, ctx, cluster }, service, record, timeoutMs: WITHDRAW_WITHIN_MS };
+  const round: Round = async (handover) => {
+    if (isOnlyQuestion(handover)) await handover.end();
+    else if (handover.stage) throw new Failure('blocked', 'Another run has gone further.');
+    return { done: 'withdrawn' };
+  };
+  // If the withdrawal fails too, the caller reports the first failure.
+  return runRounds(run, round).then(Boolean, () => false);
+}
+
+/** Runs rounds until the handover is done. A failure or Ctrl-C during the opening checks leaves nothing changed. */
+export async function drive(run: Run, round: Round): Promise<string> {
+  const earlier = run.service.handover;
+  const isNew = !earlier || (earlier.verb === 'adopt' && earlier.stage === 'Requested');
+  try {
+    return await runRounds(run, round);
+  } catch (error) {
+    if (!(error instanceof Failure) || run.passedChecks || !isNew) throw error;
+    const mayHaveAsked = earlier ?? run.hasKubernetesRights;
+    if (mayHaveAsked && !(await withdraw(run))) throw error;
+    const why = run.operator.ctx.signal?.aborted ? 'Interrupted.' : withFullStop(error.message);
+    throw new Failure('blocked', `${why} Nothing was changed.`, { code: NOT_BEGUN, cause: error });
   }
 }

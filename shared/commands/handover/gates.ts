@@ -6,10 +6,6 @@ import type { Service } from '../../model/kubernetes.ts';
 import { selectorText } from '../../model/service.ts';
 import type { LiveHandover } from './handover.ts';
 
-/** A readiness gate that no controller tends any more would keep its pod unready for ever. */
-
-export const CONTROLLER_GATE = 'target-health.elbv2.k8s.aws/';
-
 interface GatedPod {
   name: string;
   uid: string;
@@ -23,12 +19,8 @@ const GATED_PODS: Kind<GatedPod> = {
     const gates = (spec?.readinessGates ?? []).map(({ conditionType }) => conditionType);
     const isOpen = (gate: string): boolean =>
       !!status?.conditions?.some((each) => each.type === gate && each.status === 'True');
-    return {
-      name: metadata?.name ?? '',
-      uid: metadata?.uid ?? '',
-      gates,
-      closed: gates.filter((gate) => !isOpen(gate)),
-    };
+    const closed = gates.filter((gate) => !isOpen(gate));
+    return { name: metadata?.name ?? '', uid: metadata?.uid ?? '', gates, closed };
   },
 };
 
@@ -41,6 +33,7 @@ export async function hasGate(kube: Kube, service: Service, prefix: string): Pro
   return (await podsOf(kube, service)).some(({ gates }) => gates.some((gate) => gate.startsWith(prefix)));
 }
 
+/** A readiness gate that no controller tends any more would keep its pod unready for ever. */
 export async function openGates(
   { kube, service, ctx, log }: LiveHandover,
   isStranded: (gate: string) => boolean,
@@ -53,11 +46,9 @@ export async function openGates(
       .map((type) => ({ type, status: 'True', reason: 'HandedOver', message, lastTransitionTime }));
     if (conditions.length === 0) continue;
     const path = `${pathOf(PODS, service.namespace, name)}/status`;
-    // The pod may have gone, or been replaced by one of the same name.
-    await ignoring(
-      ['404', '422'],
-      kube.request('PATCH', path, { metadata: { uid }, status: { conditions } }),
-    );
+    const body = { metadata: { uid }, status: { conditions } };
+    // The pod may have gone, or been replaced by a pod of the same name.
+    await ignoring(['404', '422'], kube.request('PATCH', path, body));
     log.info(`open the readiness gate of pod ${name}`);
   }
 }

@@ -1,14 +1,15 @@
 import type { V1Service } from '@kubernetes/client-node';
-import { isEqual, once } from 'es-toolkit';
+import { isEqual, once, without } from 'es-toolkit';
 import { applyWhole } from '../../aws/apply.ts';
 import type { Inventory } from '../../aws/inventory.ts';
+import { SECOND } from '../../core/clock.ts';
 import { Failure } from '../../core/failure.ts';
 import { type Log, withFields } from '../../core/log.ts';
 import type { CallContext } from '../../core/retry.ts';
 import { type Kind, type Kube, pathOf, SERVICES } from '../../kube/api.ts';
 import { decodeService } from '../../kube/decode.ts';
 import { setHandover } from '../../kube/writes.ts';
-import type { HandoverStage, Service, ServiceName } from '../../model/kubernetes.ts';
+import type { HandoverStage, Service } from '../../model/kubernetes.ts';
 import { fullName } from '../../model/service.ts';
 import type { Step } from '../../model/steps.ts';
 import { type AwsRuntime, type Cluster, openInventory } from '../../cluster/connect.ts';
@@ -16,16 +17,35 @@ import { ClusterSnapshot } from '../../cluster/snapshot.ts';
 import { type Nlb, readNlb } from './nlb.ts';
 import { type HandoverRecord, recordOf } from './record.ts';
 
-export const MERGE_PATCH = 'application/merge-patch+json';
-
+const MERGE_PATCH = 'application/merge-patch+json';
 const WHOLE_SERVICES: Kind<V1Service> = { ...SERVICES, decode: (json: V1Service) => json };
 
-/** What a command works with, for all its Services. */
+/** The operator's connections, which all of a command's Services share. */
 export interface Operator {
   runtime: AwsRuntime;
   ctx: CallContext;
   cluster: Cluster;
 }
+
+/** One run of a command on one Service. The optional fields only save calls and time waits: no step depends on them. */
+export interface Run {
+  operator: Operator;
+  service: Service;
+  /** The record to use until the Service has one. */
+  record: HandoverRecord;
+  timeoutMs: number;
+  hasKubernetesRights?: boolean;
+  passedChecks?: boolean;
+  waiting?: { at: HandoverStage | undefined; since: number };
+}
+
+/** Annotations to set. `null` removes one. */
+export type Overrides = Record<string, string | null>;
+
+/** How a round ends: read everything again, wait, or finish with this message. */
+export type Turn = 'again' | { waitFor: string; seconds?: number } | { done: string };
+
+export const BERTHS_ANSWER: Turn = { waitFor: 'berth to answer', seconds: 1 };
 
 export function freshSnapshot({ runtime, ctx, cluster }: Operator): ClusterSnapshot {
   return new ClusterSnapshot(runtime.settings, cluster, openInventory(runtime, ctx));
@@ -33,6 +53,7 @@ export function freshSnapshot({ runtime, ctx, cluster }: Operator): ClusterSnaps
 
 /** One reading of a Service that is changing hands, and the ways to change it. Each write updates the reading. */
 export class LiveHandover {
+  readonly run: Run;
   readonly snapshot: ClusterSnapshot;
   readonly inventory: Inventory;
   readonly kube: Kube;
@@ -42,7 +63,9 @@ export class LiveHandover {
   service: Service;
   record: HandoverRecord;
 
-  private constructor(operator: Operator, object: V1Service, first: HandoverRecord) {
+  private constructor(run: Run, object: V1Service) {
+    const { operator } = run;
+    this.run = run;
     this.snapshot = freshSnapshot(operator);
     this.inventory = this.snapshot.inventory;
     this.kube = operator.cluster.kube;
@@ -50,17 +73,12 @@ export class LiveHandover {
     this.object = object;
     this.service = decodeService(object);
     this.log = withFields(operator.runtime.log, { key: fullName(this.service) });
-    this.record = this.service.handover ? recordOf(this.service.handover) : first;
+    this.record = this.service.handover ? recordOf(this.service.handover) : run.record;
   }
 
-  /** `first` is the record to go by until the Service has one. */
-  static async read(
-    operator: Operator,
-    name: ServiceName & { uid: string },
-    first: HandoverRecord,
-  ): Promise<LiveHandover> {
-    const object = await operator.cluster.kube.get(WHOLE_SERVICES, name);
-    if (object?.metadata?.uid === name.uid) return new LiveHandover(operator, object, first);
+  static async read(run: Run): Promise<LiveHandover> {
+    const object = await run.operator.cluster.kube.get(WHOLE_SERVICES, run.service);
+    if (object?.metadata?.uid === run.service.uid) return new LiveHandover(run, object);
     throw new Failure('blocked', 'The Service has been deleted. "berth sweep" shows what it has left.');
   }
 
@@ -72,8 +90,11 @@ export class LiveHandover {
     return this.service.handover?.stage;
   }
 
-  get fromProvider(): boolean {
-    return this.record.origin.controller === 'cloud-provider';
+  /** Whether this run has waited so long at the present stage. */
+  hasWaited(seconds: number): boolean {
+    const { run, stage, ctx } = this;
+    if (!run.waiting || run.waiting.at !== stage) run.waiting = { at: stage, since: ctx.clock.now() };
+    return ctx.clock.now() - run.waiting.since >= seconds * SECOND;
   }
 
   annotation(name: string): string | null {
@@ -85,7 +106,7 @@ export class LiveHandover {
     this.service = decodeService(object);
   }
 
-  /** Stores the record. What it says of the Service is true of the version that this leaves in the reading. */
+  /** Stores the record. Fails if the Service was edited, so the record always matches the Service that was read. */
   async save(changes: Partial<HandoverRecord>, stage = this.stage ?? 'Requested'): Promise<void> {
     const record = { ...this.record, ...changes };
     await setHandover(this.kube, this.service, { stage, record: JSON.stringify(record) });
@@ -93,15 +114,16 @@ export class LiveHandover {
     await this.reread();
   }
 
+  async advance(stage: HandoverStage, changes: Partial<HandoverRecord> = {}): Promise<Turn> {
+    await this.save(changes, stage);
+    return 'again';
+  }
+
   /** Takes in changes to the status and the finalizers. Fails if somebody has edited the Service meanwhile. */
   async reread(kube = this.kube): Promise<void> {
-    const edited = (each?: V1Service): unknown => [
-      each?.metadata?.uid,
-      each?.metadata?.annotations,
-      each?.spec,
-    ];
+    const editable = ({ metadata, spec }: V1Service): unknown => [metadata?.uid, metadata?.annotations, spec];
     const object = await kube.get(WHOLE_SERVICES, this.service);
-    if (!object || !isEqual(edited(object), edited(this.object))) {
+    if (!object || !isEqual(editable(object), editable(this.object))) {
       throw new Failure('conflict', 'the Service was edited');
     }
     this.#take(object);
@@ -119,7 +141,13 @@ export class LiveHandover {
     this.#take(await kube.request('PATCH', pathOf(SERVICES, namespace, name), body, MERGE_PATCH));
   }
 
-  /** Kubernetes empties the address when the type changes, and the cloud provider may do so again. */
+  async dropFinalizer(name: string): Promise<void> {
+    if (!this.service.finalizers.includes(name)) return;
+    await this.patch({ metadata: { finalizers: without(this.service.finalizers, name) } });
+    this.log.info(`remove the finalizer ${name}`);
+  }
+
+  /** Kubernetes clears the hostname when the type changes, and the cloud provider may clear it again. */
   async publish(kube = this.kube): Promise<void> {
     const { namespace, name, uid, hostname } = this.service;
     if (hostname === this.record.hostname) return;

@@ -1,5 +1,4 @@
 import { compact, isEqual, isUndefined, omitBy } from 'es-toolkit';
-import { SECOND } from '../../core/clock.ts';
 import { type HealthCheck, hasNoGroups, type TargetGroup } from '../../model/aws.ts';
 import { isIpv6, parseCidr } from '../../model/cidr.ts';
 import { refTo, type Step } from '../../model/steps.ts';
@@ -8,18 +7,11 @@ import { healthCheckRanges } from '../../node-rules/rules.ts';
 import type { LiveHandover } from './handover.ts';
 import { backendBehind, bridgingGroup } from './nlb.ts';
 import { grantOnTargets } from './node-rules.ts';
+import type { Peer } from './peer.ts';
 
-/** For a sync of the cloud provider's that began just before it was told to stop. */
-const SYNC_MS = 5 * SECOND;
-
-/** A listing may still show the check from before it was set aside, so a step that ends that does not go by one. */
-export function setCheck(targetGroup: TargetGroup, to: HealthCheck): Step {
-  return {
-    kind: 'set-health-check',
-    on: refTo('target-group', targetGroup),
-    from: targetGroup.healthCheck,
-    to,
-  };
+/** Unconditional, for restoring a check: AWS may still list the check from before the handover replaced it. */
+export function setCheck(group: TargetGroup, to: HealthCheck): Step {
+  return { kind: 'set-health-check', on: refTo('target-group', group), from: group.healthCheck, to };
 }
 
 export function planCheck(targetGroup: TargetGroup, to: HealthCheck): Step[] {
@@ -27,17 +19,18 @@ export function planCheck(targetGroup: TargetGroup, to: HealthCheck): Step[] {
   return same ? [] : [setCheck(targetGroup, to)];
 }
 
-async function sourcesOfChecks(handover: LiveHandover): Promise<string[]> {
-  const { snapshot, fromProvider } = handover;
+/** Lets these checks, by target group ARN, reach the targets. berth revokes the rule of a check that is not in use. */
+async function admitChecks(
+  handover: LiveHandover,
+  peer: Peer,
+  checks: Map<string, HealthCheck>,
+): Promise<void> {
   const nlb = await handover.nlb();
-  if (fromProvider || hasNoGroups(nlb.loadBalancer)) return readSubnetRanges(snapshot, nlb.loadBalancer);
-  return compact([bridgingGroup(nlb, snapshot.cluster)]);
-}
-
-/** Admits the NLB to these checks. berth takes back a rule for a check that is set aside. */
-async function admitCheck(handover: LiveHandover, checks: Map<string, HealthCheck>): Promise<void> {
-  const [{ paths }, sources] = await Promise.all([handover.nlb(), sourcesOfChecks(handover)]);
-  const admissions = paths.flatMap((path) => {
+  const sources =
+    peer.admitsByAddress || hasNoGroups(nlb.loadBalancer)
+      ? await readSubnetRanges(handover.snapshot, nlb.loadBalancer)
+      : compact([bridgingGroup(nlb, handover.snapshot.cluster)]);
+  const admissions = nlb.paths.flatMap((path) => {
     const healthCheck = checks.get(path.targetGroup.arn);
     if (!healthCheck) return [];
     const backend = { ...backendBehind(path), healthCheck };
@@ -51,10 +44,10 @@ async function admitCheck(handover: LiveHandover, checks: Map<string, HealthChec
 }
 
 /**
- * With the policy Local, nothing answers on the health check port while the type is not LoadBalancer. If that lasted,
- * the NLB would send to every node, and those without a pod would drop. A TCP node port tells the same, and stays.
+ * With the policy Local, nothing answers on the health check port while the type is not LoadBalancer. With every node
+ * unhealthy, the NLB would also send to nodes without a pod. So check the TCP node port meanwhile, which stays open.
  */
-export async function checkTrafficPorts(handover: LiveHandover): Promise<void> {
+export async function checkTrafficPorts(handover: LiveHandover, peer: Peer): Promise<void> {
   const { healthCheckNodePort } = handover.service.spec;
   const affected = (await handover.nlb()).paths
     .map(({ targetGroup }) => targetGroup)
@@ -65,31 +58,25 @@ export async function checkTrafficPorts(handover: LiveHandover): Promise<void> {
   const saved = Object.fromEntries(affected.map(({ arn, healthCheck }) => [arn, healthCheck]));
   await handover.save({ checks: { ...handover.record.checks, ...saved } });
 
-  const plain = ({ healthCheck }: TargetGroup): HealthCheck => ({
-    ...healthCheck,
-    protocol: 'TCP',
-    port: 'traffic-port',
-    path: undefined,
-    successCodes: undefined,
-  });
-  await admitCheck(handover, new Map(affected.map((each) => [each.arn, plain(each)])));
-  // The cloud provider replaces a target group whose check has another protocol than its own.
-  if (handover.fromProvider) await handover.ctx.clock.sleep(SYNC_MS, handover.ctx.signal);
+  const onTrafficPort = { protocol: 'TCP', port: 'traffic-port', path: undefined, successCodes: undefined };
+  const plain = ({ healthCheck }: TargetGroup): HealthCheck => ({ ...healthCheck, ...onTrafficPort });
+  await admitChecks(handover, peer, new Map(affected.map((each) => [each.arn, plain(each)])));
+  // A sync that is still running could replace a target group whose check has changed.
+  if (peer.lastSyncMs > 0) await handover.ctx.clock.sleep(peer.lastSyncMs, handover.ctx.signal);
   await handover.perform(affected.flatMap((each) => planCheck(each, plain(each))));
 }
 
-/** Puts back the checks that `checkTrafficPorts` set aside, unless their port is another Service's by now. */
-export async function restoreChecks(handover: LiveHandover): Promise<void> {
+/** Puts back the checks that `checkTrafficPorts` replaced, unless the Service has lost that health check port. */
+export async function restoreChecks(handover: LiveHandover, peer: Peer): Promise<void> {
   const saved = Object.entries(handover.record.checks);
   if (saved.length === 0) return;
-  const valid = new Map(
-    saved.filter(([, { port }]) => port === String(handover.service.spec.healthCheckNodePort)),
-  );
+  const ownPort = String(handover.service.spec.healthCheckNodePort);
+  const valid = new Map(saved.filter(([, { port }]) => port === ownPort));
   const steps = (await handover.nlb()).targetGroups.flatMap((each): Step[] => {
     const to = valid.get(each.arn);
     return to ? [setCheck(each, to)] : [];
   });
-  await admitCheck(handover, valid);
+  await admitChecks(handover, peer, valid);
   await handover.perform(steps);
   await handover.save({ checks: {} });
 }

@@ -1,39 +1,46 @@
 import { readAttributes } from '../../aws/attributes.ts';
 import type { Inventory } from '../../aws/inventory.ts';
 import { Failure } from '../../core/failure.ts';
-import {
-  DELETION_PROTECTION,
-  type Listener,
-  type LoadBalancer,
-  type SecurityGroup,
-  type Tagged,
-  type TargetGroup,
-} from '../../model/aws.ts';
+import { DELETION_PROTECTION } from '../../model/aws.ts';
+import type { Listener, LoadBalancer, SecurityGroup, Tagged, TargetGroup } from '../../model/aws.ts';
 import { backendOf } from '../../model/desired.ts';
 import type { Service } from '../../model/kubernetes.ts';
 import type { ClusterIdentity } from '../../model/names.ts';
 import { findBackendGroup } from '../../model/owner-tags.ts';
 import { fullName } from '../../model/service.ts';
-import { type Ref, refTo } from '../../model/steps.ts';
-import { TAG } from '../../model/tags.ts';
+import { type Ref, refTo, type Step } from '../../model/steps.ts';
+import { TAG, type Tags } from '../../model/tags.ts';
 import { isGeneratedFor, MANAGED_GROUP_DESCRIPTION } from '../../model/cluster-tags.ts';
 import type { CheckedBackend } from '../../node-rules/placement.ts';
+import { STACK_TAG } from '../../peers/load-balancer-controller.ts';
 
-/** A Service port's way through the NLB. */
+/** The listener on a Service's port, and the target group behind it. */
 export interface Path {
   listener: Tagged<Listener>;
   targetGroup: Tagged<TargetGroup>;
 }
 
-/** An NLB and all that hangs on it, whoever's tags they have. */
+/** An NLB with its listeners and groups, whichever controller's tags they have. */
 export interface Nlb {
   loadBalancer: Tagged<LoadBalancer>;
   listeners: Tagged<Listener>[];
   targetGroups: Tagged<TargetGroup>[];
   securityGroups: SecurityGroup[];
-  /** The one of those that a controller made for this Service alone. */
+  /** The security group that a controller made for this Service alone. */
   frontGroup?: SecurityGroup;
   paths: Path[];
+}
+
+/** A resource of the NLB's that carries its owner's tags. */
+export interface Part {
+  on: Ref;
+  tags: Tags;
+  /** The Service port, for a listener or a target group. */
+  port?: number;
+}
+
+export function hasPort({ spec }: Service, port: number): boolean {
+  return spec.ports.some((each) => each.port === port);
 }
 
 export async function readNlb(inventory: Inventory, arn: string, service: Service): Promise<Nlb> {
@@ -56,13 +63,12 @@ export async function readNlb(inventory: Inventory, arn: string, service: Servic
   const securityGroups = groups.filter(({ id }) => loadBalancer.securityGroups.includes(id));
   const frontGroup = securityGroups.find(
     (each) =>
-      [each.tags[TAG.service], each.tags['service.k8s.aws/stack']].includes(name) ||
+      [each.tags[TAG.service], each.tags[STACK_TAG]].includes(name) ||
       (each.description === MANAGED_GROUP_DESCRIPTION && isGeneratedFor(each.name, name)),
   );
   const paths = listeners.flatMap((listener) => {
     const targetGroup = targetGroups.find((each) => each.arn === listener.targetGroupArn);
-    const isServed = service.spec.ports.some(({ port }) => port === listener.port);
-    return targetGroup && isServed ? { listener, targetGroup } : [];
+    return targetGroup && hasPort(service, listener.port) ? { listener, targetGroup } : [];
   });
   return { loadBalancer, listeners, targetGroups, securityGroups, frontGroup, paths };
 }
@@ -71,7 +77,7 @@ export function backendBehind({ listener, targetGroup }: Path): CheckedBackend {
   return { ...backendOf(targetGroup), servicePort: listener.port, healthCheck: targetGroup.healthCheck };
 }
 
-/** While an NLB carries berth's backend group: one of its groups that stays when another controller takes that off. */
+/** A security group that stays on the NLB when a peer removes berth's backend group. Undefined if that is gone. */
 export function bridgingGroup(
   { securityGroups, frontGroup }: Nlb,
   cluster: ClusterIdentity,
@@ -80,8 +86,32 @@ export function bridgingGroup(
   return backendGroup && (frontGroup ?? securityGroups.find((each) => each !== backendGroup))?.id;
 }
 
-export function refToListener({ protocol, port, arn }: Listener): Ref {
+function refToListener({ protocol, port, arn }: Listener): Ref {
   return refTo('listener', { name: `${protocol}:${port}`, arn });
+}
+
+/** The NLB comes last, so that a controller which finds the NLB by its tags finds the other parts too. */
+export function partsOf({ loadBalancer, frontGroup, paths }: Nlb): Part[] {
+  return [
+    ...paths.flatMap(({ listener, targetGroup }) => [
+      { on: refTo('target-group', targetGroup), tags: targetGroup.tags, port: listener.port },
+      { on: refToListener(listener), tags: listener.tags, port: listener.port },
+    ]),
+    ...(frontGroup ? [{ on: refTo('security-group', frontGroup), tags: frontGroup.tags }] : []),
+    { on: refTo('load-balancer', loadBalancer), tags: loadBalancer.tags },
+  ];
+}
+
+/** Deletes the temporary listeners: those on a port that the Service lacks, which forward to a chosen target group. */
+export function planRemovalOfExtraListeners(
+  { listeners, targetGroups }: Nlb,
+  service: Service,
+  isChosen: (targetGroup: Tagged<TargetGroup>) => boolean,
+): Step[] {
+  const arns = targetGroups.filter(isChosen).map(({ arn }) => arn);
+  return listeners
+    .filter(({ port, targetGroupArn = '' }) => arns.includes(targetGroupArn) && !hasPort(service, port))
+    .map((listener) => ({ kind: 'delete', on: refToListener(listener) }));
 }
 
 export async function readProtection({ aws }: Inventory, arn: string): Promise<boolean> {

@@ -1,74 +1,63 @@
 import { setRuleDescriptions } from '../../aws/rule-descriptions.ts';
-import { covers, hasNoGroups, type Rule, ruleId, type SecurityGroup } from '../../model/aws.ts';
-import { parseCidr } from '../../model/cidr.ts';
+import { covers, type Rule, ruleId, type SecurityGroup } from '../../model/aws.ts';
 import { describePorts } from '../../model/describe.ts';
 import { NAMED_PORT, type NodeRules } from '../../model/desired.ts';
-import type { Service } from '../../model/kubernetes.ts';
-import type { Peer } from '../../model/origin.ts';
 import { directRulesIn } from '../../model/owner-tags.ts';
+import { refTo, ruleSteps, type Step } from '../../model/steps.ts';
 import { assessCluster } from '../../engine/assess-cluster.ts';
 import { readBackends } from '../../targets/read-backends.ts';
 import { readRequiredNodeRules } from '../../node-rules/read-required.ts';
-import type { ClusterSnapshot } from '../../cluster/snapshot.ts';
-import { CONTROLLER_RULE_DESCRIPTION } from '../../peers/load-balancer-controller.ts';
 import { planNodeRules } from '../../node-rules/plan.ts';
 import { admits, healthCheckRanges, trafficPorts, trafficRanges } from '../../node-rules/rules.ts';
 import type { Admission } from '../../node-rules/placement.ts';
 import type { LiveHandover } from './handover.ts';
-import { backendBehind, type Nlb, type Path } from './nlb.ts';
+import { backendBehind, type Path } from './nlb.ts';
+import type { Subject } from './peer.ts';
 
-/** The rules on the targets' security groups. EC2 holds one for each port and source, and its description says whose it is. */
+// The rules in the targets' security groups. EC2 holds one rule for each port and source, whose description names its owner.
 
-export const PROVIDER_RULE = {
-  client: (name: string): string => `kubernetes.io/rule/nlb/client=${name}`,
-  health: (name: string): string => `kubernetes.io/rule/nlb/health=${name}`,
-  mtu: 'kubernetes.io/rule/nlb/mtu',
-};
+type Place = Pick<Subject, 'snapshot' | 'service'>;
+type Ports = Omit<Rule, 'source'>;
 
 export function selectRules(all: NodeRules, chosen: (rule: Rule, groupId: string) => boolean): NodeRules {
   const selected = [...all].map(([id, rules]) => [id, rules.filter((rule) => chosen(rule, id))] as const);
   return new Map(selected.filter(([, rules]) => rules.length > 0));
 }
 
-const rulesOf = (groups: SecurityGroup[]): NodeRules =>
-  new Map(groups.map(({ id, ingress }) => [id, ingress]));
+export function rulesOf(groups: SecurityGroup[]): NodeRules {
+  return new Map(groups.map(({ id, ingress }) => [id, ingress]));
+}
 
-/** Which security groups must hold the admissions' rules. Each has berth's description. */
-export async function placeRules(
-  snapshot: ClusterSnapshot,
-  service: Service,
-  admissions: Admission[],
-): Promise<NodeRules> {
-  const backends = await readBackends(snapshot, service, {
-    types: admissions.map(({ targetType }) => targetType),
-  });
+export function planRevocation(rules: NodeRules): Step[] {
+  return [...rules].flatMap(([id, some]) =>
+    ruleSteps('revoke', refTo('security-group', { name: id, id }), some),
+  );
+}
+
+/** The admissions' rules with berth's description, by the security group that must hold them. */
+export async function placeRules({ snapshot, service }: Place, admissions: Admission[]): Promise<NodeRules> {
+  const types = admissions.map(({ targetType }) => targetType);
+  const backends = await readBackends(snapshot, service, { types });
   return (await readRequiredNodeRules(snapshot, service, admissions, backends)).ranges;
 }
 
-/** Grants those rules, unless wider ones are there. */
+/** Grants each of the admissions' rules, unless a wider rule exists. */
 export async function grantOnTargets(handover: LiveHandover, admissions: Admission[]): Promise<void> {
   const groups = await handover.inventory.securityGroups();
   const present = rulesOf(groups);
   const missing = selectRules(
-    await placeRules(handover.snapshot, handover.service, admissions),
+    await placeRules(handover, admissions),
     (rule, id) => !present.get(id)?.some((each) => admits(each, rule)),
   );
   await handover.perform(planNodeRules(missing, groups, ''));
 }
 
 /** The ports of a path's targets, for traffic and for health checks. */
-export async function rangesOf(
-  snapshot: ClusterSnapshot,
-  service: Service,
-  path: Path,
-): Promise<Omit<Rule, 'source'>[]> {
+export async function targetPortsOf({ snapshot, service }: Place, path: Path): Promise<Ports[]> {
   const backend = backendBehind(path);
-  const ports = trafficPorts(
-    backend,
-    service,
-    backend.port === NAMED_PORT ? await snapshot.slices(service) : [],
-  );
-  // A check on this port may be set aside, or be listed as if it were.
+  const slices = backend.port === NAMED_PORT ? await snapshot.slices(service) : [];
+  const ports = trafficPorts(backend, service, slices);
+  // The handover may have replaced the check on this port for now, or AWS may still list the replacement.
   const local = backend.targetType === 'instance' ? service.spec.healthCheckNodePort : undefined;
   return [
     ...trafficRanges(backend, ports),
@@ -77,70 +66,25 @@ export async function rangesOf(
   ];
 }
 
-async function onItsPorts(
-  snapshot: ClusterSnapshot,
-  service: Service,
-  { paths }: Nlb,
-): Promise<(rule: Rule) => boolean> {
-  const ranges = (await Promise.all(paths.map((path) => rangesOf(snapshot, service, path)))).flat();
+export async function coversTargetPorts(subject: Subject): Promise<(rule: Rule) => boolean> {
+  const ranges = (await Promise.all(subject.nlb.paths.map((path) => targetPortsOf(subject, path)))).flat();
   return (rule) => ranges.some((range) => covers(rule, range));
 }
 
-function providersRules(groups: SecurityGroup[], name: string): NodeRules {
-  const all = rulesOf(groups);
-  const own = [PROVIDER_RULE.client(name), PROVIDER_RULE.health(name)];
-  const isOthersClient = ({ description = '' }: Rule): boolean =>
-    description.startsWith(PROVIDER_RULE.client('')) && !own.includes(description);
-  // The rule for path MTU discovery is shared, and goes with the last NLB that admits its source.
-  const isLastUser = (mtu: Rule, id: string): boolean =>
-    !all.get(id)?.some((each) => each.source === mtu.source && isOthersClient(each));
-  const holders = selectRules(all, ({ description = '' }) => own.includes(description));
-  return selectRules(
-    all,
-    (rule, id) =>
-      own.includes(rule.description ?? '') ||
-      (rule.description === PROVIDER_RULE.mtu && holders.has(id) && isLastUser(rule, id)),
-  );
-}
-
-/** The rules by address that the other controller made for an NLB. Those that cite a group of its own stay its own. */
-export async function readPeersRules(
-  snapshot: ClusterSnapshot,
-  service: Service,
-  nlb: Nlb,
-  peer: Peer,
-): Promise<NodeRules> {
-  const groups = await snapshot.inventory.securityGroups();
-  if (peer === 'cloud-provider') return providersRules(groups, nlb.loadBalancer.name);
-  if (!hasNoGroups(nlb.loadBalancer)) return new Map();
-  const [ofTargets, isUsed] = await Promise.all([
-    placeRules(snapshot, service, nlb.paths.map(backendBehind)),
-    onItsPorts(snapshot, service, nlb),
-  ]);
-  return selectRules(
-    rulesOf(groups),
-    (rule, id) =>
-      ofTargets.has(id) &&
-      rule.description === CONTROLLER_RULE_DESCRIPTION &&
-      !!parseCidr(rule.source) &&
-      isUsed(rule),
-  );
-}
-
-/** berth's direct rules for an NLB, less those that a Service which stays with berth needs too. */
+/** berth's direct rules for an NLB, except those that another of berth's Services needs too. */
 export async function readOwnRules(handover: LiveHandover): Promise<NodeRules> {
   const { snapshot, inventory, service } = handover;
   const all = directRulesIn(await inventory.securityGroups(), snapshot.cluster);
   if (all.size === 0) return all;
   const [nlb, { ranges }] = await Promise.all([handover.nlb(), assessCluster(snapshot)]);
-  const isUsed = await onItsPorts(snapshot, service, nlb);
+  const isUsed = await coversTargetPorts({ snapshot, service, nlb });
   const used = selectRules(all, isUsed);
-  const isItsMtu = ({ protocol, source }: Rule, id: string): boolean =>
+  const isUsedMtu = ({ protocol, source }: Rule, id: string): boolean =>
     protocol.startsWith('icmp') && !!used.get(id)?.some((each) => each.source === source);
   return selectRules(
     all,
     (rule, id) =>
-      (isUsed(rule) || isItsMtu(rule, id)) && !ranges.get(id)?.some((each) => ruleId(each) === ruleId(rule)),
+      (isUsed(rule) || isUsedMtu(rule, id)) && !ranges.get(id)?.some((each) => ruleId(each) === ruleId(rule)),
   );
 }
 
@@ -154,9 +98,8 @@ export async function redescribe(
     const described = some.map((rule) => ({ ...rule, description: describe(rule) }));
     await setRuleDescriptions(handover.inventory.aws, id, described);
     for (const each of described) {
-      handover.log.info(
-        `describe ${describePorts(each)} from ${each.source} in ${id} as "${each.description}"`,
-      );
+      const rule = `${describePorts(each)} from ${each.source} in ${id}`;
+      handover.log.info(`describe ${rule} as "${each.description}"`);
     }
   }
   return rules.size > 0;

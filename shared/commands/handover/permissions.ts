@@ -1,24 +1,25 @@
+import type { V1SelfSubjectAccessReview } from '@kubernetes/client-node';
 import { compact, uniq, uniqBy } from 'es-toolkit';
 import pMap from 'p-map';
 import { deniedAmong, type Subjects } from '../../iam/probes.ts';
 import { Failure } from '../../core/failure.ts';
-import type { Handover } from '../../model/kubernetes.ts';
 import { readSubnetRanges } from '../../node-rules/read-senders.ts';
 import { assessCluster } from '../../engine/assess-cluster.ts';
 import type { LiveHandover } from './handover.ts';
-import { backendBehind } from './nlb.ts';
-import { placeRules, readPeersRules } from './node-rules.ts';
+import { backendBehind, partsOf } from './nlb.ts';
+import { placeRules } from './node-rules.ts';
+import type { Peer } from './peer.ts';
 import { isProtected } from './protection.ts';
-import { BINDING_RULE, HANDOVER_WRITES, NAMESPACE_RULES } from './rights.ts';
-import { partsOf } from './tags.ts';
+import type { Verb } from './record.ts';
+import { HANDOVER_WRITES, NAMESPACE_RULES } from './rights.ts';
 
-/** Whether the operator has the rights for a handover. Each check fails with what is missing, and changes nothing. */
+// Each check runs once in a run, changes nothing, and fails with the rights that the operator lacks.
 
-/** A review stores nothing, although it is a POST. */
-export async function requireKubernetesRights({ kube, service, fromProvider }: LiveHandover): Promise<void> {
+/** An access review is a POST, but stores nothing. */
+export async function checkKubernetesRights({ run, kube, service }: LiveHandover, peer: Peer): Promise<void> {
+  if (run.hasKubernetesRights) return;
   const { namespace } = service;
-  const rules = [...NAMESPACE_RULES, ...(fromProvider ? [] : [BINDING_RULE])];
-  const rights = rules.flatMap(({ apiGroups: [group], resources, verbs }) =>
+  const rights = [...NAMESPACE_RULES, ...peer.rbac].flatMap(({ apiGroups: [group], resources, verbs }) =>
     resources.flatMap((path) => verbs.map((verb) => ({ group, path, verb }))),
   );
   const [apiVersion, kind] = ['authorization.k8s.io/v1', 'SelfSubjectAccessReview'];
@@ -26,55 +27,45 @@ export async function requireKubernetesRights({ kube, service, fromProvider }: L
     const [resource, subresource] = path.split('/');
     const spec = { resourceAttributes: { namespace, group, resource, subresource, verb } };
     const url = `/apis/${apiVersion}/selfsubjectaccessreviews`;
-    const { status } = await kube.request<{ status?: { allowed?: boolean } }>('POST', url, {
-      apiVersion,
-      kind,
-      spec,
-    });
+    const { status } = await kube.request<V1SelfSubjectAccessReview>('POST', url, { apiVersion, kind, spec });
     return !status?.allowed && `${verb} ${path}`;
   });
   const lacking = compact(answers);
-  if (lacking.length === 0) return;
+  run.hasKubernetesRights = lacking.length === 0;
+  if (run.hasKubernetesRights) return;
   const message = `You may not ${lacking.join(', ')} in the namespace ${namespace}. Use a context that may.`;
   throw new Failure('blocked', message);
 }
 
-async function subjectsOf(handover: LiveHandover): Promise<Subjects> {
-  const { snapshot, service, record } = handover;
+async function subjectsOf(handover: LiveHandover, peer: Peer): Promise<Subjects> {
+  const { snapshot, service } = handover;
   const nlb = await handover.nlb();
-  const rules = await Promise.all([
-    placeRules(snapshot, service, nlb.paths.map(backendBehind)),
-    readPeersRules(snapshot, service, nlb, record.origin.controller),
-  ]);
-  const oneOfEachKind = uniqBy(partsOf(nlb), ({ on }) => on.kind).filter(
-    ({ on }) => on.kind !== 'security-group',
-  );
+  const subject = { snapshot, service, nlb };
+  const backends = nlb.paths.map(backendBehind);
+  const rules = await Promise.all([placeRules(subject, backends), peer.readRules(subject)]);
+  const inElb = partsOf(nlb).filter(({ on }) => on.kind !== 'security-group');
   return {
     loadBalancerArn: nlb.loadBalancer.arn,
     paths: nlb.paths
       .slice(0, 1)
       .map(({ listener, targetGroup }) => ({ port: listener.port, targetGroupArn: targetGroup.arn })),
-    tagged: new Map(oneOfEachKind.map(({ on, tags }) => [on.id ?? '', tags])),
+    tagged: new Map(uniqBy(inElb, ({ on }) => on.kind).map(({ on, tags }) => [on.id ?? '', tags])),
     groupsToTag: compact([nlb.frontGroup?.id]),
     groupsWithRules: uniq(rules.flatMap((each) => [...each.keys()])),
   };
 }
 
-/** Makes the reads that only a later step would, so that a denied one fails now. */
-async function readAhead(handover: LiveHandover, verb: Handover['verb']): Promise<void> {
-  const { snapshot } = handover;
+/** The last of the opening checks. */
+export async function checkAwsRights(handover: LiveHandover, peer: Peer, verb: Verb): Promise<void> {
+  const { run, snapshot, inventory } = handover;
+  if (run.passedChecks) return;
   const { loadBalancer } = await handover.nlb();
-  await Promise.all([
-    isProtected(handover),
-    readSubnetRanges(snapshot, loadBalancer),
-    verb === 'hand-back' && assessCluster(snapshot),
-  ]);
-}
-
-export async function requireAwsRights(handover: LiveHandover, verb: Handover['verb']): Promise<void> {
-  await readAhead(handover, verb);
-  const denied = await deniedAmong(handover.inventory.aws, HANDOVER_WRITES[verb], await subjectsOf(handover));
-  if (denied.length === 0) return;
+  // Only later steps need these reads. Make them now, so that a denied read fails before any change.
+  const ofCluster = verb === 'hand-back' && assessCluster(snapshot);
+  await Promise.all([isProtected(handover), readSubnetRanges(snapshot, loadBalancer), ofCluster]);
+  const denied = await deniedAmong(inventory.aws, HANDOVER_WRITES[verb], await subjectsOf(handover, peer));
+  run.passedChecks = denied.length === 0;
+  if (run.passedChecks) return;
   const remedy = `Use credentials that have what "berth iam ${verb}" prints.`;
   throw new Failure('blocked', `AWS denies you ${denied.join(', ')}. ${remedy}`);
 }

@@ -2,12 +2,21 @@ import { Failure } from '../../core/failure.ts';
 import { timestamp } from '../../kube/writes.ts';
 import { describeRef } from '../../model/describe.ts';
 import type { Handover, Service } from '../../model/kubernetes.ts';
-import type { Proposal } from './drive.ts';
-import type { Nlb } from './nlb.ts';
-import { recordOf } from './record.ts';
-import { partsOf } from './tags.ts';
+import { type Nlb, partsOf } from './nlb.ts';
+import { type HandoverRecord, recordOf } from './record.ts';
 
-/** What the proposals of both verbs share. */
+/** What a command found before it changed anything. */
+export interface Proposal {
+  service: Service;
+  record: HandoverRecord;
+  /** What changes hands. */
+  resources: string[];
+  /** What will differ afterwards. */
+  differences: string[];
+  /** The lines to change in the Service's manifest. */
+  manifest: string[];
+  notes: string[];
+}
 
 export function refuse(why: string): never {
   throw new Failure('blocked', why);
@@ -23,15 +32,9 @@ export function listResources(nlb: Nlb): string[] {
   ];
 }
 
-export function resumption(service: Service, handover: Handover): Proposal {
+export function proposeToResume(service: Service, handover: Handover): Proposal {
   const record = recordOf(handover);
   const note = `berth ${record.verb} began on it earlier, and has been at the stage ${handover.stage} since ${timestamp(handover.since)}.`;
-  return {
-    service,
-    record,
-    resources: [`the NLB at ${record.hostname}`],
-    differences: [],
-    manifest: [],
-    notes: [note],
-  };
+  const resources = [`the NLB at ${record.hostname}`];
+  return { service, record, resources, differences: [], manifest: [], notes: [note] };
 }

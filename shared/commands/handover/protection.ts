@@ -4,6 +4,7 @@ import { annotationOf } from '../../annotations/read.ts';
 import { annotate, usersAttributes } from './annotations.ts';
 import type { LiveHandover } from './handover.ts';
 import { readProtection } from './nlb.ts';
+import type { Peer } from './peer.ts';
 
 export async function setProtection(handover: LiveHandover, on: boolean): Promise<void> {
   const { loadBalancer } = await handover.nlb();
@@ -15,11 +16,11 @@ export function isProtected({ inventory, record }: LiveHandover): Promise<boolea
   return readProtection(inventory, record.loadBalancerArn);
 }
 
-/** Ends the protection that the handover switched on, and no other. */
-export async function restoreProtection(handover: LiveHandover): Promise<void> {
+/** Switches deletion protection off only if the handover switched it on. */
+export async function restoreProtection(handover: LiveHandover, peer: Peer): Promise<void> {
   await annotate(handover, usersAttributes(handover));
   const isAsked = annotationOf(handover.service, 'attributes')?.[DELETION_PROTECTION] === 'true';
   if (isAsked || !handover.record.protects) return;
-  // For the cloud provider it was switched on for certain, whatever a reading that lags may say.
-  if (handover.fromProvider || (await isProtected(handover))) await setProtection(handover, false);
+  // If the command itself switched protection on, do not trust a reading, which may lag.
+  if (peer.protectsInAws || (await isProtected(handover))) await setProtection(handover, false);
 }

@@ -1,8 +1,10 @@
 import * as z from 'zod';
 import { Failure } from '../../core/failure.ts';
-import { HANDOVER_CONDITION } from '../../model/handover.ts';
+import type { Settings } from '../../core/settings.ts';
+import type { LoadBalancer } from '../../model/aws.ts';
+import { addresseeOf, HANDOVER_CONDITION } from '../../model/handover.ts';
 import type { Handover } from '../../model/kubernetes.ts';
-import { PEERS } from '../../model/origin.ts';
+import { CONTROLLER_NAMES, type Origin, PEER_IDS } from '../../model/origin.ts';
 
 const healthCheck = z.object({
   protocol: z.string(),
@@ -22,14 +24,14 @@ const schema = z.object({
   addressee: z.string(),
   hostname: z.string(),
   origin: z.object({
-    controller: z.enum(PEERS),
+    controller: z.enum(PEER_IDS),
     class: z.string().optional(),
     sources: z.array(z.string()).optional(),
     check: z.string().optional(),
   }),
-  /** Whether deletion protection is the handover's own, to be switched off at its end. */
+  /** Whether the handover switched deletion protection on, and so must switch it off at the end. */
   protects: z.boolean(),
-  /** The user's own values of the annotations that the handover has changed. `null` if there was none. */
+  /** The user's own values of the annotations that the handover has changed. `null` if the user had not set one. */
   annotations: z.record(z.string(), z.string().nullable()).default({}),
   /** The fields that Kubernetes drops while the type is not LoadBalancer. */
   spec: z
@@ -48,6 +50,16 @@ const schema = z.object({
 });
 
 export type HandoverRecord = z.infer<typeof schema>;
+export type Verb = HandoverRecord['verb'];
+
+export function newRecord(verb: Verb, nlb: LoadBalancer, settings: Settings, origin: Origin): HandoverRecord {
+  const header = { verb, loadBalancerArn: nlb.arn, addressee: addresseeOf(settings) };
+  return { ...header, hostname: nlb.dnsName, origin, protects: false, annotations: {}, checks: {} };
+}
+
+export function handedBack({ origin, hostname }: HandoverRecord): string {
+  return `handed back to ${CONTROLLER_NAMES[origin.controller]}, at ${hostname}`;
+}
 
 export function recordOf({ record }: Handover): HandoverRecord {
   try {

@@ -1,15 +1,13 @@
 import type { ProbedAction } from '../../iam/probes.ts';
 import type { PolicyRule } from '../../kube/rbac.ts';
-import type { Handover } from '../../model/kubernetes.ts';
+import type { Verb } from './record.ts';
 
-/** What the operator needs for `berth adopt` and `berth hand-back`. The functions have none of these writes. */
-
-type Verb = Handover['verb'];
+// The rights that the operator needs for `berth adopt` and `berth hand-back`.
 
 const elb = (...actions: string[]): string[] => actions.map((action) => `elasticloadbalancing:${action}`);
 const ec2 = (...actions: string[]): string[] => actions.map((action) => `ec2:${action}`);
 
-/** Beside what every verb needs to find the cluster, these are enough for `--dry-run`. */
+/** Enough for `--dry-run`, together with the reads that every verb needs to find the cluster. */
 export const HANDOVER_READS: string[] = [
   ...ec2(
     'DescribeAddresses',
@@ -44,21 +42,15 @@ const SHARED_WRITES: ProbedAction[] = [
   'elasticloadbalancing:RemoveTags',
 ];
 
-/** On the NLB, its listeners, target groups and security group, whoever's tags they have, and on the targets' groups. */
+/** Needed on every part of the NLB, whichever controller's tags it has, and on the targets' security groups. */
 export const HANDOVER_WRITES: Record<Verb, ProbedAction[]> = {
   adopt: [...SHARED_WRITES, 'elasticloadbalancing:CreateListener'],
   'hand-back': [...SHARED_WRITES, 'ec2:RevokeSecurityGroupIngress', 'elasticloadbalancing:SetSecurityGroups'],
 };
 
-/** In the Service's namespace. */
+/** Needed in the Service's namespace, whichever the peer is. */
 export const NAMESPACE_RULES: PolicyRule[] = [
   { apiGroups: [''], resources: ['services'], verbs: ['get', 'patch'] },
   { apiGroups: [''], resources: ['services/status', 'pods/status'], verbs: ['patch'] },
   { apiGroups: [''], resources: ['pods'], verbs: ['list'] },
 ];
-
-export const BINDING_RULE: PolicyRule = {
-  apiGroups: ['elbv2.k8s.aws'],
-  resources: ['targetgroupbindings'],
-  verbs: ['list', 'patch', 'delete'],
-};

@@ -3,31 +3,34 @@ import pMap from 'p-map';
 import { Failure } from '../../core/failure.ts';
 import { type CallContext, paced } from '../../core/retry.ts';
 import { SERVICES } from '../../kube/api.ts';
-import type { Handover, Service, ServiceName } from '../../model/kubernetes.ts';
+import type { ServiceName } from '../../model/kubernetes.ts';
+import { type Balancer, balancersIn } from '../../model/resources.ts';
 import { type AwsRuntime, connect } from '../../cluster/connect.ts';
 import { adopt } from './adopt.ts';
 import { proposeAdoption } from './adopt-proposal.ts';
-import { candidatesAmong, readBalancers } from './candidates.ts';
-import type { Proposal } from './drive.ts';
+import { candidatesAmong } from './candidates.ts';
+import { drive, NOT_BEGUN } from './drive.ts';
 import { handBack } from './hand-back.ts';
 import { proposeHandBack } from './hand-back-proposal.ts';
 import { freshSnapshot, type Operator } from './handover.ts';
-import { NOT_BEGUN } from './opening.ts';
+import { PEERS } from './peers/all.ts';
+import type { Proposal } from './proposal.ts';
+import type { Verb } from './record.ts';
 
-/** Both verbs for several Services. What goes wrong with one stops no other. */
+// Runs a verb on several Services. A failure of one Service does not stop the others.
 
-type Verb = Handover['verb'];
+const ROUNDS = { adopt, 'hand-back': handBack };
 
-/** A failure without a proposal is a refusal, which has changed nothing. With neither, there is nothing to do. */
+/** A failure without a proposal is a refusal, which has changed nothing. With neither, the Service needs no work. */
 export interface Entry {
   name: ServiceName;
   proposal?: Proposal;
   failure?: Failure;
-  /** How it ended, if it did. */
+  /** The closing message, once the handover has finished. */
   done?: string;
 }
 
-/** Each waits minutes for health checks, and polls meanwhile within one rate limit. */
+/** A handover waits minutes for health checks, and all of them poll within one rate limit. */
 const AT_ONCE = 5;
 
 export async function openOperator(runtime: AwsRuntime, ctx: CallContext): Promise<Operator> {
@@ -41,7 +44,7 @@ function failed(entry: Entry, error: unknown): Entry {
   return error.code === NOT_BEGUN ? { name: entry.name, failure: error } : { ...entry, failure: error };
 }
 
-/** Reads only. Without names, it takes every Service that another controller serves. */
+/** Reads only. Without names, takes every Service that another controller serves. */
 export async function propose(
   operator: Operator,
   verb: Verb,
@@ -49,23 +52,17 @@ export async function propose(
 ): Promise<Entry[]> {
   const snapshot = freshSnapshot(operator);
   const { kube } = operator.cluster;
-  const balancers = once(() => readBalancers(snapshot));
-  const proposeFor = (service: Service | undefined): Promise<Proposal | undefined> => {
+  const balancers = once(async (): Promise<Balancer[]> => balancersIn(await snapshot.inventory.resources()));
+  const proposeFor = async (name: ServiceName): Promise<Entry> => {
+    const service = await kube.get(SERVICES, name);
     if (!service) throw new Failure('blocked', 'There is no such Service.');
-    return verb === 'adopt'
-      ? proposeAdoption(snapshot, service, balancers)
-      : proposeHandBack(snapshot, service);
+    if (verb === 'adopt') return { name, proposal: await proposeAdoption(snapshot, service, balancers) };
+    return { name, proposal: await proposeHandBack(snapshot, service) };
   };
   const chosen =
     names.length > 0 ? names : candidatesAmong(await kube.list(SERVICES, { namespace }), snapshot);
   const one = (name: ServiceName): Promise<Entry> =>
-    kube
-      .get(SERVICES, name)
-      .then(proposeFor)
-      .then(
-        (proposal) => ({ name, proposal }),
-        (error: unknown) => failed({ name }, error),
-      );
+    proposeFor(name).catch((error) => failed({ name }, error));
   return pMap(chosen, one, { concurrency: AT_ONCE });
 }
 
@@ -78,7 +75,9 @@ export function carryOut(
 ): Promise<Entry[]> {
   const one = async (entry: Entry): Promise<Entry> => {
     if (!entry.proposal) return entry;
-    return (verb === 'adopt' ? adopt : handBack)(operator, entry.proposal, timeoutMs).then(
+    const { service, record } = entry.proposal;
+    const peer = PEERS[record.origin.controller];
+    return drive({ operator, service, record, timeoutMs }, (handover) => ROUNDS[verb](handover, peer)).then(
       (done) => ({ ...entry, done }),
       (error: unknown) => failed(entry, error),
     );

@@ -1,26 +1,28 @@
+import { compact } from 'es-toolkit';
 import type { Settings } from '../../core/settings.ts';
 import { PROXY_PROTOCOL } from '../../model/aws.ts';
 import { parseCidr } from '../../model/cidr.ts';
 import type { Service } from '../../model/kubernetes.ts';
+import { CONTROLLER_NAMES } from '../../model/origin.ts';
+import { AUTO_MODE_CLASS, CONTROLLER_CLASS, CONTROLLER_TYPES } from '../../peers/load-balancer-controller.ts';
 import { ANNOTATIONS } from '../../annotations/annotations.ts';
 import type { ServiceConfig } from '../../sources/service/config.ts';
 import { NODE_HEALTH_PORT } from '../../sources/service/health-check.ts';
 import type { AnnotationValues } from '../../annotations/read.ts';
 import type { FieldMessage } from './report.ts';
 
-/** How berth differs from the controller that a Service was written for. Their side is from their sources. */
+// How berth differs from the controller that a Service was written for, going by that controller's source code.
 
-type Peer = 'lbc' | 'provider-nlb' | 'provider-classic' | 'auto-mode';
+const LBC = CONTROLLER_NAMES['load-balancer-controller'];
 
-const LBC = 'AWS Load Balancer Controller';
-
-const PEER_NAMES: Record<Peer, string> = {
-  lbc: LBC,
-  'provider-nlb': "the cloud provider's NLB mode",
-  'provider-classic': "the cloud provider's Classic Load Balancers",
-  'auto-mode': 'EKS Auto Mode',
+/** The cloud provider counts twice, because it also makes Classic Load Balancers. */
+const WRITTEN_FOR = {
+  ...CONTROLLER_NAMES,
+  'cloud-provider': `${CONTROLLER_NAMES['cloud-provider']}'s NLB mode`,
+  classic: `${CONTROLLER_NAMES['cloud-provider']}'s Classic Load Balancers`,
 };
 
+type WrittenFor = Exclude<keyof typeof WRITTEN_FOR, 'berth'>;
 type Field = keyof AnnotationValues;
 
 interface Compared {
@@ -33,43 +35,46 @@ interface Compared {
   checksNodes: boolean;
 }
 
-type Difference = (compared: Compared) => FieldMessage | false | undefined;
+/** Falsy if the difference does not apply to the Service. */
+type Difference = FieldMessage | false | undefined;
 
 const name = (field: Field): string => ANNOTATIONS[field].name;
-const on = (field: Field, message: string): FieldMessage => ({ field: name(field), message });
-const protocols = ({ spec }: Service): Set<string> => new Set(spec.ports.map(({ protocol }) => protocol));
 
-const scheme: Difference = ({ config, values, typed }) => {
+/** In the message, `$0` stands for the annotation's full name. */
+function on(field: Field, message: string): FieldMessage {
+  return { field: name(field), message: message.replace('$0', name(field)) };
+}
+
+function inScheme({ config, values, typed }: Compared): Difference {
   const theirs = ['', 'false'].includes(typed('internal')) ? 'internet-facing' : 'internal';
   const ours = config.scheme ?? 'internal';
   if (ours === theirs) return undefined;
   const change = `The load balancer is ${ours} under berth, and ${theirs} under the cloud provider`;
   if (!config.scheme) {
-    return on('scheme', `${change}. To stay public, set ${name('scheme')}: internet-facing.`);
+    return on('scheme', `${change}. To stay public, set $0: internet-facing.`);
   }
   return values.scheme
-    ? on('scheme', `${change}, which does not read ${name('scheme')}.`)
-    : on('internal', `${change}, for which ${name('internal')} is true unless it is exactly "false".`);
-};
+    ? on('scheme', `${change}, which does not read $0.`)
+    : on('internal', `${change}, for which $0 is true unless it is exactly "false".`);
+}
 
-const nodeCheck: Difference = ({ checksNodes }) =>
-  checksNodes &&
-  on(
-    'healthProtocol',
+function inHealthChecks({ service, config, values, checksNodes }: Compared): Difference[] {
+  const onNodes =
     `Health checks ask kube-proxy (HTTP on ${NODE_HEALTH_PORT}) instead of connecting to the traffic port. ` +
-      `To keep that, set ${name('healthProtocol')}: TCP.`,
+    'To keep that, set $0: TCP.';
+  const message =
+    'With proxy protocol on, health checks connect to the traffic port instead of asking kube-proxy over HTTP.';
+  const isLocal = service.spec.externalTrafficPolicy === 'Local' && config.targetType === 'instance';
+  const isProxied = config.listeners.some(
+    ({ targetGroup }) => targetGroup.attributes[PROXY_PROTOCOL] === 'true',
   );
+  return [
+    checksNodes && on('healthProtocol', onNodes),
+    isLocal && isProxied && !values.healthProtocol && { message },
+  ];
+}
 
-const localWithProxy: Difference = ({ service, config, values }) =>
-  service.spec.externalTrafficPolicy === 'Local' &&
-  config.targetType === 'instance' &&
-  !values.healthProtocol &&
-  config.listeners.some(({ targetGroup }) => targetGroup.attributes[PROXY_PROTOCOL] === 'true') && {
-    message:
-      'With proxy protocol on, health checks connect to the traffic port instead of asking kube-proxy over HTTP.',
-  };
-
-/** What the cloud provider does not read, and so only starts to count under berth. */
+/** The annotations that the cloud provider ignores, and that take effect under berth. */
 const NEW_TO_PROVIDER: Field[] = [
   'name',
   'ipv6Addresses',
@@ -86,139 +91,124 @@ const NEW_TO_PROVIDER: Field[] = [
   'filterPrivateLink',
 ];
 
-const PROVIDER: Difference[] = [
-  scheme,
-  ({ config }) =>
+function fromProvider(compared: Compared): Difference[] {
+  const { service, config, values, typed } = compared;
+  const { ports, loadBalancerIP, sessionAffinity } = service.spec;
+  const ignored = NEW_TO_PROVIDER.filter((field) => values[field] !== undefined);
+  const refused = loadBalancerIP
+    ? 'spec.loadBalancerIP'
+    : sessionAffinity === 'ClientIP' && 'spec.sessionAffinity';
+  return [
+    inScheme(compared),
     config.targetType === 'ip' &&
-    on(
-      'targetType',
-      `Traffic goes straight to the pods. The cloud provider ignores ${name('targetType')} and uses node ports.`,
-    ),
-  ({ values }) =>
+      on(
+        'targetType',
+        'Traffic goes straight to the pods. The cloud provider ignores $0 and uses node ports.',
+      ),
     values.ipAddressType === 'dualstack' &&
-    on(
-      'ipAddressType',
-      `The NLB also has IPv6 addresses. The cloud provider ignores ${name('ipAddressType')}.`,
-    ),
-  ({ values }) => {
-    const names = NEW_TO_PROVIDER.filter((field) => values[field] !== undefined).map(name);
-    const message = `berth honours ${names.join(', ')}, which the cloud provider ignores.`;
-    return names.length > 0 && { field: names[0], message };
-  },
-  ({ values, typed }) =>
+      on('ipAddressType', 'The NLB also has IPv6 addresses. The cloud provider ignores $0.'),
+    ignored[0] &&
+      on(ignored[0], `berth honours ${ignored.map(name).join(', ')}, which the cloud provider ignores.`),
     values.certificates &&
-    /\s/.test(typed('sslPorts')) &&
-    on(
-      'sslPorts',
-      `Every port in ${name('sslPorts')} terminates TLS. The cloud provider skips those typed with a space.`,
-    ),
-  ({ values }) =>
+      /\s/.test(typed('sslPorts')) &&
+      on('sslPorts', 'Every port in $0 terminates TLS. The cloud provider skips those typed with a space.'),
     Object.values(values.tags ?? {}).some((value) => value.includes('=')) &&
-    on('tags', `A value in ${name('tags')} keeps its "=". The cloud provider cuts it off there.`),
-  ({ service }) =>
-    protocols(service).size > 1 && {
+      on('tags', 'A value in $0 keeps its "=". The cloud provider cuts it off there.'),
+    new Set(ports.map(({ protocol }) => protocol)).size > 1 && {
       message: 'berth serves TCP and UDP together, which the cloud provider refuses.',
     },
-  ({ service: { spec } }) => {
-    const field = spec.loadBalancerIP
-      ? 'spec.loadBalancerIP'
-      : spec.sessionAffinity === 'ClientIP' && 'spec.sessionAffinity';
-    return field && { field, message: `berth serves it despite ${field}, which the cloud provider refuses.` };
-  },
-  nodeCheck,
-  localWithProxy,
-];
+    refused && {
+      field: refused,
+      message: `berth serves it despite ${refused}, which the cloud provider refuses.`,
+    },
+    ...inHealthChecks(compared),
+  ];
+}
 
-const DIFFERENCES: Record<Peer, Difference[]> = {
-  'provider-nlb': [
-    ...PROVIDER,
-    ({ values }) =>
-      values.proxyProtocol &&
+function fromProvidersNlb(compared: Compared): Difference[] {
+  const { service, values } = compared;
+  const message =
+    'The NLB has a security group, which holds the source ranges. The cloud provider puts them on the nodes.';
+  return [
+    ...fromProvider(compared),
+    values.proxyProtocol &&
       on(
         'proxyProtocol',
-        `${name('proxyProtocol')} turns proxy protocol v2 on. The cloud provider ignores it on an NLB, so the ` +
-          'pods may not expect the header.',
+        '$0 turns proxy protocol v2 on. The cloud provider ignores it on an NLB, so the pods may not expect the header.',
       ),
-    ({ service, values }) =>
-      service.spec.externalTrafficPolicy !== 'Local' &&
+    service.spec.externalTrafficPolicy !== 'Local' &&
       !values.healthInterval && { message: 'Health checks run every 10 s instead of every 30 s.' },
-    ({ values }) =>
-      values.securityGroups
-        ? on(
-            'securityGroups',
-            `The NLB gets the groups in ${name('securityGroups')}, which the cloud provider ignores by default.`,
-          )
-        : {
-            message:
-              'The NLB has a security group, which holds the source ranges. The cloud provider puts them on the nodes.',
-          },
-  ],
-  'provider-classic': [
-    () => ({
-      message:
-        "berth makes an NLB, not a Classic Load Balancer: it passes connections on with the client's address.",
-    }),
-    ...PROVIDER,
-    ({ values }) =>
-      values.proxyProtocol &&
+    values.securityGroups
+      ? on('securityGroups', 'The NLB gets the groups in $0, which the cloud provider ignores by default.')
+      : { message },
+  ];
+}
+
+function fromClassic(compared: Compared): Difference[] {
+  const message =
+    "berth makes an NLB, not a Classic Load Balancer: it passes connections on with the client's address.";
+  return [
+    { message },
+    ...fromProvider(compared),
+    compared.values.proxyProtocol &&
       on(
         'proxyProtocol',
-        `${name('proxyProtocol')} means version 2 on an NLB and version 1 on Classic. The pods must read version 2.`,
+        '$0 means version 2 on an NLB and version 1 on Classic. The pods must read version 2.',
       ),
-    ({ values }) =>
-      /^https?$/.test(values.backendProtocol ?? '') &&
-      on('backendProtocol', `An NLB adds no X-Forwarded headers, whatever ${name('backendProtocol')} says.`),
-  ],
-  lbc: [
-    ({ typed }) =>
-      !!parseCidr(typed('internal')) &&
-      on('internal', `berth reads a CIDR in ${name('internal')} as true. ${LBC} refuses it.`),
-    ({ values }) =>
-      values.sslPorts?.includes('*') &&
-      on('sslPorts', `berth reads * in ${name('sslPorts')} as every TCP port. ${LBC} refuses it.`),
-    ({ config, values }) =>
-      !values.tcpUdpListener &&
+    /^https?$/.test(compared.values.backendProtocol ?? '') &&
+      on('backendProtocol', 'An NLB adds no X-Forwarded headers, whatever $0 says.'),
+  ];
+}
+
+function fromController(compared: Compared): Difference[] {
+  const { config, values, typed } = compared;
+  const tags = typed('tags').split(',');
+  return [
+    !!parseCidr(typed('internal')) && on('internal', `berth reads a CIDR in $0 as true. ${LBC} refuses it.`),
+    values.sslPorts?.includes('*') &&
+      on('sslPorts', `berth reads * in $0 as every TCP port. ${LBC} refuses it.`),
+    !values.tcpUdpListener &&
       config.listeners.some(({ protocol }) => protocol === 'TCP_UDP') && {
         message: `TCP and UDP on one port are both served. ${LBC} serves only the first, unless told otherwise.`,
       },
-    ({ typed }) =>
-      typed('tags')
-        .split(',')
-        .some((item) => item.trim() && !item.includes('=')) &&
-      on('tags', `A key alone in ${name('tags')} gets an empty value. ${LBC} refuses it.`),
-    nodeCheck,
-    localWithProxy,
-  ],
-  'auto-mode': [
-    ({ config, values }) =>
-      config.targetType === 'instance' &&
-      !values.targetType &&
-      on(
-        'targetType',
-        `Traffic goes to node ports, where Auto Mode defaults to pods. To keep that, set ${name('targetType')}: ip.`,
-      ),
-  ],
-};
-
-/** In a Service that has berth's class already, the `type` annotation still tells where it came from. */
-function peerOf({ spec: { loadBalancerClass }, annotations }: Service, ownClass: string): Peer | undefined {
-  if (loadBalancerClass === 'service.k8s.aws/nlb') return 'lbc';
-  if (loadBalancerClass === 'eks.amazonaws.com/nlb') return 'auto-mode';
-  if (loadBalancerClass && loadBalancerClass !== ownClass) return undefined;
-  const type = annotations[name('type')];
-  if (type === 'external' || type === 'nlb-ip') return 'lbc';
-  if (type === 'nlb') return 'provider-nlb';
-  if (loadBalancerClass) return undefined;
-  // Its webhook claims a Service with no class, and only it reads the target type.
-  return annotations[name('targetType')] ? 'lbc' : 'provider-classic';
+    tags.some((item) => item.trim() && !item.includes('=')) &&
+      on('tags', `A key alone in $0 gets an empty value. ${LBC} refuses it.`),
+    ...inHealthChecks(compared),
+  ];
 }
 
-/** Says whose a Service of type LoadBalancer is, and what makes it berth's. */
+function fromAutoMode({ config, values }: Compared): Difference[] {
+  const message = 'Traffic goes to node ports, where Auto Mode defaults to pods. To keep that, set $0: ip.';
+  return [config.targetType === 'instance' && !values.targetType && on('targetType', message)];
+}
+
+const DIFFERENCES: Record<WrittenFor, (compared: Compared) => Difference[]> = {
+  'cloud-provider': fromProvidersNlb,
+  classic: fromClassic,
+  'load-balancer-controller': fromController,
+  'auto-mode': fromAutoMode,
+};
+
+/** If the Service has berth's class already, the annotation `type` still tells where the Service came from. */
+function writtenFor({ spec, annotations }: Service, ownClass: string): WrittenFor | undefined {
+  if (spec.loadBalancerClass === CONTROLLER_CLASS) return 'load-balancer-controller';
+  if (spec.loadBalancerClass === AUTO_MODE_CLASS) return 'auto-mode';
+  if (spec.loadBalancerClass && spec.loadBalancerClass !== ownClass) return undefined;
+  const type = annotations[name('type')] ?? '';
+  if (CONTROLLER_TYPES.includes(type)) return 'load-balancer-controller';
+  if (type === 'nlb') return 'cloud-provider';
+  if (spec.loadBalancerClass) return undefined;
+  // AWS Load Balancer Controller's webhook claims Services with no class, and the cloud provider reads no target type.
+  return annotations[name('targetType')] ? 'load-balancer-controller' : 'classic';
+}
+
+/** Says which controller a Service of type LoadBalancer is for, and how to make the Service berth's. */
 export function notBerths(service: Service, ownClass: string): string {
-  const peer = peerOf(service, ownClass);
+  const peer = writtenFor(service, ownClass);
   const { loadBalancerClass } = service.spec;
-  const written = peer ? `Written for ${PEER_NAMES[peer]}` : `Written for the class ${loadBalancerClass}`;
-  const webhook = peer?.startsWith('provider') ? `, unless the webhook of ${LBC} claims it` : '';
+  const written = peer ? `Written for ${WRITTEN_FOR[peer]}` : `Written for the class ${loadBalancerClass}`;
+  const isProviders = peer === 'cloud-provider' || peer === 'classic';
+  const webhook = isProviders ? `, unless the webhook of ${LBC} claims it` : '';
   return `${written}${webhook}. berth serves it only with loadBalancerClass: ${ownClass}.`;
 }
 
@@ -227,10 +217,10 @@ export function differencesFromPeer(
   config: ServiceConfig,
   settings: Pick<Settings, 'loadBalancerClass' | 'nodeHealthCheck'>,
 ): FieldMessage[] {
-  const peer = peerOf(service, settings.loadBalancerClass);
+  const peer = writtenFor(service, settings.loadBalancerClass);
   const checksNodes =
     settings.nodeHealthCheck && config.listeners.some(({ targetGroup }) => targetGroup.health.nodeCheck);
   const typed = (field: Field): string => service.annotations[name(field)] ?? '';
   const compared = { service, config, values: config.values, typed, checksNodes };
-  return (peer ? DIFFERENCES[peer] : []).flatMap((difference) => difference(compared) || []);
+  return peer ? compact(DIFFERENCES[peer](compared)) : [];
 }

@@ -1,18 +1,18 @@
 import type { V1Lease, V1ObjectMeta } from '@kubernetes/client-node';
-import { MINUTE } from '../../core/clock.ts';
-import { Failure, hasCode, ignoring, messageOf } from '../../core/failure.ts';
-import { type Kind, type Kube, pathOf } from '../../kube/api.ts';
-import type { ServiceName } from '../../model/kubernetes.ts';
-import { type LiveHandover, MERGE_PATCH } from './handover.ts';
+import { MINUTE } from '../core/clock.ts';
+import { Failure, hasCode, ignoring, messageOf } from '../core/failure.ts';
+import type { Log } from '../core/log.ts';
+import { type Kind, type Kube, pathOf } from '../kube/api.ts';
+import type { ServiceName } from '../model/kubernetes.ts';
 
-/** AWS Load Balancer Controller's own objects: the TargetGroupBindings that fill its target groups, and its lease. */
+// AWS Load Balancer Controller's own objects: the TargetGroupBindings that fill its target groups, and its lease.
 
-export interface Binding extends ServiceName {
+interface Binding extends ServiceName {
   targetGroupArn: string;
-  /** The Service that the controller made it for, unless a user made it. */
+  /** The Service that the controller made the binding for. Absent if a user made the binding. */
   stack?: string;
   multiCluster: boolean;
-  /** Whether the controller has registered its targets and written its rules. */
+  /** Whether the controller has registered the binding's targets and written its rules. */
   isSynced: boolean;
   terminating: boolean;
 }
@@ -37,19 +37,20 @@ const BINDINGS: Kind<Binding> = {
   }),
 };
 
-/** Of a namespace. There are none where the controller's definitions are not installed. */
+/** Empty if the controller's custom resource definitions are not installed. */
 export async function listBindings(kube: Kube, namespace: string): Promise<Binding[]> {
   return (await ignoring(['404'], kube.list(BINDINGS, { namespace }))) ?? [];
 }
 
-export async function bindingsOf({ kube, service }: LiveHandover): Promise<Binding[]> {
+export async function bindingsOf(kube: Kube, service: ServiceName): Promise<Binding[]> {
   return (await listBindings(kube, service.namespace)).filter(({ stack }) => stack === service.name);
 }
 
-async function removeFinalizer({ kube, log }: LiveHandover, { namespace, name }: Binding): Promise<void> {
+async function removeFinalizer(kube: Kube, log: Log, { namespace, name }: Binding): Promise<void> {
   const path = pathOf(BINDINGS, namespace, name);
+  const body = { metadata: { finalizers: null } };
   try {
-    await ignoring(['404'], kube.request('PATCH', path, { metadata: { finalizers: null } }, MERGE_PATCH));
+    await ignoring(['404'], kube.request('PATCH', path, body, 'application/merge-patch+json'));
   } catch (error) {
     if (!hasCode(error, '500') || !messageOf(error).includes('failed calling webhook')) throw error;
     const message =
@@ -60,19 +61,19 @@ async function removeFinalizer({ kube, log }: LiveHandover, { namespace, name }:
   log.warn(`Removed the finalizer of TargetGroupBinding ${name}, because its controller has not`);
 }
 
-/** The controller then empties the target group and takes back its rules. With `force`, one that is still there goes without that. */
+/** The controller then empties each target group and revokes its rules. `force` removes a terminating binding without that. */
 export async function deleteBindings(
-  handover: LiveHandover,
+  { kube, log }: { kube: Kube; log: Log },
   bindings: Binding[],
   { force }: { force: boolean },
 ): Promise<void> {
   for (const binding of bindings) {
     const { namespace, name, terminating } = binding;
     if (!terminating) {
-      await ignoring(['404'], handover.kube.request('DELETE', pathOf(BINDINGS, namespace, name)));
-      handover.log.info(`delete TargetGroupBinding ${name}`);
+      await ignoring(['404'], kube.request('DELETE', pathOf(BINDINGS, namespace, name)));
+      log.info(`delete TargetGroupBinding ${name}`);
     } else if (force) {
-      await removeFinalizer(handover, binding);
+      await removeFinalizer(kube, log, binding);
     }
   }
 }
@@ -83,7 +84,7 @@ const LEASES: Kind<V1Lease> = {
   decode: (json: V1Lease) => json,
 };
 
-/** When the running controller became the leader, or `stopped`. Undefined if it has no lease that can be read. */
+/** When the running controller became the leader, or `stopped`. Undefined if no lease can be read. */
 export async function controllerRunsSince(kube: Kube): Promise<number | 'stopped' | undefined> {
   const fieldSelector = 'metadata.name=aws-load-balancer-controller-leader';
   const [lease] = (await ignoring(['403', '404'], kube.list(LEASES, { fieldSelector }))) ?? [];

@@ -1,0 +1,73 @@
+import type { ClusterSnapshot } from '../../cluster/snapshot.ts';
+import type { Kube } from '../../kube/api.ts';
+import type { PolicyRule } from '../../kube/rbac.ts';
+import type { NodeRules } from '../../model/desired.ts';
+import type { Service } from '../../model/kubernetes.ts';
+import type { Origin } from '../../model/origin.ts';
+import type { Step } from '../../model/steps.ts';
+import type { Tags } from '../../model/tags.ts';
+import type { ServiceConfig } from '../../sources/service/config.ts';
+import type { LiveHandover, Overrides, Turn } from './handover.ts';
+import type { Nlb, Part } from './nlb.ts';
+
+/** A Service and its NLB, as a preview reads them. */
+export interface Subject {
+  snapshot: ClusterSnapshot;
+  service: Service;
+  nlb: Nlb;
+}
+
+/** Resolves to a Turn if the round must end here, and to undefined if the round may go on. */
+type Wait = (handover: LiveHandover) => Promise<Turn | undefined>;
+
+/** The controller on the other side of a handover. A peer leaves out the optional steps that it does not need. */
+export interface Peer {
+  /** The tags by which the peer finds a part of its NLB. */
+  tagsOf(part: Part, serviceName: string, clusterName: string): Tags;
+  /** The node rules that the peer made for the NLB, and that berth takes over. */
+  readRules(subject: Subject): Promise<NodeRules>;
+  /** Whether the peer's node rules name addresses even if the NLB has security groups. */
+  admitsByAddress: boolean;
+  /** Annotations with which no controller claims the Service while it has no class. */
+  unclaimed: Overrides;
+  /** How long a sync of the peer's may go on after the Service was marked as `unclaimed`. */
+  lastSyncMs: number;
+  /** Whether `protect` switches deletion protection on by itself, rather than through an annotation. */
+  protectsInAws: boolean;
+  /** The rights that the operator needs on the peer's own objects. */
+  rbac: PolicyRule[];
+
+  // adopt, in order
+  /** Whether other clusters or bindings register targets in the NLB's target groups. */
+  sharesTargetGroups?(subject: Subject): Promise<boolean>;
+  /** `check` goes into the origin. `isGated` says whether the pods have the peer's readiness gate. */
+  previewAdoption(subject: Subject): Promise<{ check?: string; isGated?: boolean; notes?: string[] }>;
+  /** The lines that an adopted Service's manifest needs beside the class. */
+  manifest: string[];
+  /** Stops the peer from deleting the NLB. Resolves to annotations that must be set as the type changes. */
+  protect(handover: LiveHandover): Promise<Overrides>;
+  /** Undoes what the old manifest, or the peer's last sync, has put back since the class changed. */
+  keepOff(handover: LiveHandover): Promise<void>;
+  planBeforeListenersMove?(handover: LiveHandover): Promise<Step[]>;
+  /** Removes what still ties the Service to the peer. */
+  letGo: Wait;
+
+  // hand-back, in order
+  /** Refuses a Service that the peer would break. Gives the changes that the peer needs in AWS. */
+  previewReturn(subject: Subject, config: ServiceConfig, origin: Origin): Step[];
+  notesOnReturn?(kube: Kube): Promise<string[]>;
+  /** The annotations that the peer needs in order to leave the NLB as it is. */
+  annotationsFor(nlb: Nlb, annotations: Overrides, origin: Origin): Overrides;
+  /** Waits until the peer can see its tags on the NLB. berth serves the Service meanwhile. */
+  awaitTags?: Wait;
+  /** Adds the node rules that keep traffic flowing until the peer has made its own. */
+  bridgeRules?(handover: LiveHandover): Promise<void>;
+  /** Removes what an earlier adoption left of the peer's objects. */
+  clearLeftovers?: Wait;
+  /** The annotations to set together with the peer's class. */
+  arrivingWith(handover: LiveHandover): Promise<Overrides>;
+  /** Puts the NLB into the state that the peer expects. */
+  receive(handover: LiveHandover): Promise<void>;
+  /** At the stage Returned: waits until the peer serves the Service, and ends the handover. */
+  awaitTakeover?(handover: LiveHandover): Promise<Turn>;
+}

@@ -1,0 +1,184 @@
+import { ANNOTATIONS } from '../../../annotations/annotations.ts';
+import { MINUTE, SECOND } from '../../../core/clock.ts';
+import { Failure } from '../../../core/failure.ts';
+import { type HealthCheck, hasNoGroups, type Rule, ruleId } from '../../../model/aws.ts';
+import type { NodeRules } from '../../../model/desired.ts';
+import type { Service } from '../../../model/kubernetes.ts';
+import type { Origin } from '../../../model/origin.ts';
+import { findBackendGroup } from '../../../model/owner-tags.ts';
+import { refTo, type Step } from '../../../model/steps.ts';
+import { readSubnetRanges } from '../../../node-rules/read-senders.ts';
+import { planNodeRules } from '../../../node-rules/plan.ts';
+import * as provider from '../../../peers/cloud-provider.ts';
+import type { ServiceConfig } from '../../../sources/service/config.ts';
+import { combinedError, parseService } from '../../../sources/service/parse.ts';
+import { directRules } from '../../../node-rules/rules.ts';
+import { clientsOf } from '../../../sources/service/source-ranges.ts';
+import { isLocal } from '../../../targets/wanted.ts';
+import { annotate, override, TARGET_TYPE, TYPE, usersValues } from '../annotations.ts';
+import type { LiveHandover } from '../handover.ts';
+import { planCheck, setCheck } from '../health-checks.ts';
+import { backendBehind } from '../nlb.ts';
+import { placeRules, planRevocation, readOwnRules, redescribe, selectRules } from '../node-rules.ts';
+import type { Peer } from '../peer.ts';
+import { refuse } from '../proposal.ts';
+import { setProtection } from '../protection.ts';
+
+const { PROVIDER_FINALIZER, PROVIDER_RULE } = provider;
+
+/** The cloud provider waits five minutes at most before it tries a failed sync again. */
+const RETRY_MS = 6 * MINUTE;
+/** The cloud provider ignores the type `external`. With a target type too, the Service would ask for another controller. */
+const UNCLAIMED = { [TYPE]: 'external', [TARGET_TYPE]: null };
+
+/** The cloud provider replaces a target group at once if its check has the wrong protocol or interval. */
+function wantedCheck(
+  service: Service,
+  config: ServiceConfig,
+  origin: Origin,
+  have: HealthCheck,
+): HealthCheck {
+  const { values } = config;
+  const local = isLocal(service);
+  const [policy, ...remembered] = origin.check?.split(':') ?? [];
+  const defaults = local ? ['HTTP', '', '10'] : ['TCP', 'traffic-port', '30'];
+  const [usualProtocol = '', usualPort = '', usualInterval] =
+    policy === service.spec.externalTrafficPolicy ? remembered : defaults;
+  const protocol = (!local && values.healthProtocol) || usualProtocol;
+  const interval = values.healthInterval ?? Number(usualInterval);
+  const asked = values.healthPort && config.listeners[0]?.targetGroup.health.check.port;
+  const port = asked || (local ? String(service.spec.healthCheckNodePort) : usualPort);
+  const path = values.healthPath ?? (port === 'traffic-port' ? '/' : '/healthz');
+  return {
+    ...have,
+    protocol,
+    port,
+    interval,
+    timeout: Math.min(have.timeout, interval),
+    path: protocol === 'TCP' ? undefined : path,
+    successCodes: protocol === 'TCP' ? undefined : (have.successCodes ?? '200-399'),
+  };
+}
+
+async function wantedRules(handover: LiveHandover, config: ServiceConfig): Promise<NodeRules> {
+  const { snapshot, service, record } = handover;
+  const { loadBalancer, paths } = await handover.nlb();
+  const clients = clientsOf(config, record.origin);
+  const subnets = await readSubnetRanges(snapshot, loadBalancer);
+  const senders = { clients, subnets, preservesClientIp: true, dualStack: false, pathMtuDiscovery: true };
+  const admissions = paths.map((path) => {
+    const healthCheck = wantedCheck(service, config, record.origin, path.targetGroup.healthCheck);
+    const backend = { ...backendBehind(path), healthCheck };
+    return { ...backend, rules: directRules(backend, [backend.port], senders) };
+  });
+  const describe = ({ protocol, source, from }: Rule): string => {
+    if (protocol.startsWith('icmp')) return PROVIDER_RULE.mtu;
+    const isClient = clients.includes(source) && admissions.some(({ port }) => port === from);
+    return PROVIDER_RULE[isClient ? 'client' : 'health'] + loadBalancer.name;
+  };
+  const placed = await placeRules(handover, admissions);
+  return new Map(
+    [...placed].map(([id, rules]) => [id, rules.map((rule) => ({ ...rule, description: describe(rule) }))]),
+  );
+}
+
+/** The cloud provider never changes an NLB's security groups, and berth must be able to delete its backend group. */
+async function planWithoutBackendGroup({ inventory, snapshot, nlb }: LiveHandover): Promise<Step[]> {
+  const { loadBalancer, securityGroups } = await nlb();
+  const backendGroup = findBackendGroup(await inventory.securityGroups(), snapshot.cluster);
+  if (hasNoGroups(loadBalancer) || !loadBalancer.securityGroups.includes(backendGroup?.id ?? '')) return [];
+  const from = securityGroups.map((each) => refTo('security-group', each));
+  const to = from.filter(({ id }) => id !== backendGroup?.id);
+  const on = refTo('load-balancer', loadBalancer);
+  return [{ kind: 'set-security-groups', on, from, to, filtersPrivateLink: loadBalancer.filtersPrivateLink }];
+}
+
+/** Afterwards the cloud provider's first sync changes nothing that serves. */
+async function prepareNlb(handover: LiveHandover, config: ServiceConfig): Promise<void> {
+  const { service, record, inventory } = handover;
+  const [wanted, own] = await Promise.all([wantedRules(handover, config), readOwnRules(handover)]);
+  const twinOf = (rule: Rule): Rule | undefined =>
+    [...wanted.values()].flat().find((each) => ruleId(each) === ruleId(rule));
+  await handover.perform(planNodeRules(wanted, await inventory.securityGroups(), ''));
+  await handover.perform([
+    ...(await handover.nlb()).paths.map(({ targetGroup }) =>
+      setCheck(targetGroup, wantedCheck(service, config, record.origin, targetGroup.healthCheck)),
+    ),
+    ...(await planWithoutBackendGroup(handover)),
+    ...planRevocation(selectRules(own, (rule) => !twinOf(rule))),
+  ]);
+  const kept = selectRules(own, (rule) => !!twinOf(rule));
+  await redescribe(handover, kept, (rule) => twinOf(rule)?.description ?? '');
+}
+
+function whyCannotServe({ spec }: Service, { values, targetType }: ServiceConfig): string | undefined {
+  if (targetType === 'ip') return 'has no IP targets';
+  const protocols = new Set(spec.ports.map(({ protocol }) => protocol));
+  if (protocols.size > 1) return 'does not serve TCP and UDP in one Service';
+  const ignored = (['securityGroups', 'prefixLists'] as const).find((field) => values[field] !== undefined);
+  return ignored && `would ignore ${ANNOTATIONS[ignored].name}, and let more clients in`;
+}
+
+export const cloudProvider: Peer = {
+  tagsOf: ({ on }, service, cluster) => provider.providerTags(on.kind, service, cluster),
+  async readRules({ snapshot, nlb }) {
+    const groups = await snapshot.inventory.securityGroups();
+    const own = groups.map(
+      ({ id, ingress }) => [id, provider.providerRulesIn(ingress, nlb.loadBalancer.name)] as const,
+    );
+    return new Map(own.filter(([, rules]) => rules.length > 0));
+  },
+  admitsByAddress: true,
+  unclaimed: UNCLAIMED,
+  lastSyncMs: 5 * SECOND,
+  protectsInAws: true,
+  rbac: [],
+
+  async previewAdoption({ service, nlb }) {
+    const have = nlb.paths[0]?.targetGroup.healthCheck;
+    return {
+      check: have && [service.spec.externalTrafficPolicy, have.protocol, have.port, have.interval].join(':'),
+    };
+  },
+  manifest: [`${TYPE}: external`],
+  /** When the type changes, the cloud provider deletes the NLB that it finds by name. Either write alone prevents that. */
+  async protect(handover) {
+    await setProtection(handover, true);
+    await override(handover, UNCLAIMED);
+    return {};
+  },
+  keepOff: (handover) => annotate(handover, { [TYPE]: 'external' }),
+  async letGo(handover) {
+    const { service, ctx } = handover;
+    const waited = ctx.clock.now() - (service.handover?.since ?? 0);
+    // While the finalizer is there, the cloud provider may retry a deletion that only the protection holds back.
+    if (service.finalizers.includes(PROVIDER_FINALIZER) && waited < RETRY_MS) {
+      return { waitFor: 'the cloud provider to drop its finalizer' };
+    }
+    await handover.dropFinalizer(PROVIDER_FINALIZER);
+    return undefined;
+  },
+
+  previewReturn({ service, nlb }, config, origin) {
+    const cannot = whyCannotServe(service, config);
+    if (cannot) refuse(`Undo the edit first: the cloud provider ${cannot}.`);
+    if (nlb.loadBalancer.name !== provider.providerName(service.uid)) {
+      refuse(
+        'The Service has been made anew since its adoption, and the cloud provider finds an NLB by the uid.',
+      );
+    }
+    return nlb.paths.flatMap(({ targetGroup }) =>
+      planCheck(targetGroup, wantedCheck(service, config, origin, targetGroup.healthCheck)),
+    );
+  },
+  annotationsFor: () => ({ [TYPE]: 'nlb' }),
+  // The cloud provider must not sync the Service before `receive` has prepared the NLB.
+  arrivingWith: async () => UNCLAIMED,
+  async receive(handover) {
+    if (handover.annotation(TYPE) === 'nlb') return;
+    const parsed = parseService(handover.service, handover.snapshot.settings);
+    if (!parsed.config) throw new Failure('blocked', combinedError(parsed).message);
+    await prepareNlb(handover, parsed.config);
+    await annotate(handover, { ...usersValues(handover, [TARGET_TYPE]), [TYPE]: 'nlb' });
+  },
+};

@@ -1,0 +1,216 @@
+import { ANNOTATIONS } from '../../../annotations/annotations.ts';
+import { MINUTE } from '../../../core/clock.ts';
+import { counted } from '../../../core/text.ts';
+import { covers, hasNoGroups, transportsOf } from '../../../model/aws.ts';
+import { parseCidr } from '../../../model/cidr.ts';
+import { CONTROLLER_NAMES, isAdopted, originTag } from '../../../model/origin.ts';
+import { findBackendGroup } from '../../../model/owner-tags.ts';
+import { refTo, type Step } from '../../../model/steps.ts';
+import {
+  bindingsOf,
+  controllerRunsSince,
+  deleteBindings,
+  listBindings,
+} from '../../../peers/controller-objects.ts';
+import * as controller from '../../../peers/load-balancer-controller.ts';
+import { hasOwnNodeRules } from '../../../sources/service/returned.ts';
+import { override, protectedAttributes, TARGET_TYPE, TYPE, usersValues } from '../annotations.ts';
+import { hasGate, openGates } from '../gates.ts';
+import type { LiveHandover, Turn } from '../handover.ts';
+import { restoreChecks } from '../health-checks.ts';
+import { backendBehind, bridgingGroup, planRemovalOfExtraListeners } from '../nlb.ts';
+import * as rules from '../node-rules.ts';
+import type { Peer } from '../peer.ts';
+import { refuse } from '../proposal.ts';
+import { handedBack } from '../record.ts';
+
+const NAME = CONTROLLER_NAMES['load-balancer-controller'];
+const { CONTROLLER_FINALIZER, CONTROLLER_GATE, CONTROLLER_RULE_DESCRIPTION } = controller;
+
+/** The controller caches a security group's rules for ten minutes, and tags for twenty. */
+const RULE_CACHE_MS = 10.5 * MINUTE;
+const TAG_CACHE_MS = 20.5 * MINUTE;
+/** A deleted binding that stays longer shows that the controller is not running. Each run of the command waits anew. */
+const CLEAN_UP_SECONDS = 60;
+const TAKEN_WITHIN_SECONDS = 20;
+/** Below the ports that berth's own temporary listeners take. */
+const HIGHEST_PORT = 65_000;
+
+/**
+ * AWS calls a target unused once no listener names its group, and the controller then closes the readiness gate of
+ * every pod. So a temporary listener names each old target group until the group's binding is gone.
+ */
+async function planKeepAlive({ kube, service, record, nlb }: LiveHandover): Promise<Step[]> {
+  const { loadBalancer, listeners, paths, securityGroups } = await nlb();
+  const alone = paths.filter(
+    ({ targetGroup: { arn, targetType } }) =>
+      targetType === 'ip' && listeners.filter(({ targetGroupArn }) => targetGroupArn === arn).length === 1,
+  );
+  if (alone.length === 0 || !(await hasGate(kube, service, CONTROLLER_GATE))) return [];
+
+  const ingress = securityGroups.flatMap((each) => each.ingress);
+  const isAdmitted = (port: number): boolean =>
+    transportsOf('TCP_UDP').some((protocol) =>
+      ingress.some((rule) => covers(rule, { protocol, from: port, to: port })),
+    );
+  const free = Array.from({ length: 1000 }, (_, index) => HIGHEST_PORT - index)
+    .filter((port) => !listeners.some((each) => each.port === port))
+    .toSorted((a, b) => Number(isAdmitted(a)) - Number(isAdmitted(b)));
+  return alone.map(({ listener, targetGroup }, index): Step => {
+    const settings = { ...listener, port: free[index] ?? HIGHEST_PORT };
+    return {
+      kind: 'create-listener',
+      on: refTo('listener', { name: `${settings.protocol}:${settings.port}` }),
+      loadBalancer: refTo('load-balancer', loadBalancer),
+      targetGroup: refTo('target-group', targetGroup),
+      settings,
+      tags: originTag({ controller: record.origin.controller }),
+    };
+  });
+}
+
+async function letGo(handover: LiveHandover): Promise<Turn | undefined> {
+  const { record, ctx, kube, service } = handover;
+  const [nlb, bindings] = await Promise.all([handover.nlb(), bindingsOf(kube, service)]);
+  if (bindings.length > 0) {
+    // The controller would revoke the rules that its cache shows as its own, which are berth's by now.
+    if (hasNoGroups(nlb.loadBalancer) && ctx.clock.now() - (record.changedAt ?? 0) < RULE_CACHE_MS) {
+      return { waitFor: `${NAME} to forget its rules, which takes ten minutes` };
+    }
+    const force = bindings.every((each) => each.terminating) && handover.hasWaited(CLEAN_UP_SECONDS);
+    await deleteBindings(handover, bindings, { force });
+    return { waitFor: `${counted(bindings.length, 'TargetGroupBinding')} to go`, seconds: 1 };
+  }
+  const tended = (await listBindings(kube, service.namespace)).map(({ name }) => CONTROLLER_GATE + name);
+  await openGates(handover, (gate) => gate.startsWith(CONTROLLER_GATE) && !tended.includes(gate));
+  await handover.perform(planRemovalOfExtraListeners(nlb, service, isAdopted));
+  return undefined;
+}
+
+/** berth's node rules stay until the controller has made its own, or until the command can give it berth's. */
+async function awaitTakeover(handover: LiveHandover): Promise<Turn> {
+  const { service, snapshot, record, kube } = handover;
+  const [{ paths, securityGroups }, bindings] = await Promise.all([
+    handover.nlb(),
+    bindingsOf(kube, service),
+  ]);
+  const done = handedBack(record);
+  const synced = bindings.filter((each) => each.isSynced).map((each) => each.targetGroupArn);
+  const hasTaken =
+    service.finalizers.includes(CONTROLLER_FINALIZER) &&
+    !findBackendGroup(securityGroups, snapshot.cluster) &&
+    paths.every(({ targetGroup }) => synced.includes(targetGroup.arn));
+  if (!hasTaken) {
+    if (!handover.hasWaited(TAKEN_WITHIN_SECONDS)) return { waitFor: `${NAME} to take the Service` };
+    const more = securityGroups.length > 0 ? '' : ", and then run this again to give it berth's node rules";
+    return {
+      done: `${done}. It has yet to take the Service, and until then no target changes: start it${more}`,
+    };
+  }
+  const own = await rules.readOwnRules(handover);
+  if (await hasOwnNodeRules(snapshot, service)) await handover.perform(rules.planRevocation(own));
+  else await rules.redescribe(handover, own, () => CONTROLLER_RULE_DESCRIPTION);
+  await handover.end();
+  return { done };
+}
+
+export const loadBalancerController: Peer = {
+  tagsOf: ({ on, port }, service, cluster) => controller.controllerTags(on.kind, service, cluster, port),
+  /** Only the rules by address. A rule that names one of the controller's groups stays the controller's. */
+  async readRules(subject) {
+    const { snapshot, nlb } = subject;
+    if (!hasNoGroups(nlb.loadBalancer)) return new Map();
+    const [groups, ofTargets, isUsed] = await Promise.all([
+      snapshot.inventory.securityGroups(),
+      rules.placeRules(subject, nlb.paths.map(backendBehind)),
+      rules.coversTargetPorts(subject),
+    ]);
+    return rules.selectRules(
+      rules.rulesOf(groups.filter(({ id }) => ofTargets.has(id))),
+      (rule) => rule.description === CONTROLLER_RULE_DESCRIPTION && !!parseCidr(rule.source) && isUsed(rule),
+    );
+  },
+  admitsByAddress: false,
+  unclaimed: { [TYPE]: null },
+  lastSyncMs: 0,
+  protectsInAws: false,
+  rbac: [
+    { apiGroups: ['elbv2.k8s.aws'], resources: ['targetgroupbindings'], verbs: ['list', 'patch', 'delete'] },
+  ],
+
+  async sharesTargetGroups({ snapshot, service, nlb }) {
+    return (await listBindings(snapshot.cluster.kube, service.namespace))
+      .filter(({ targetGroupArn }) => nlb.targetGroups.some(({ arn }) => arn === targetGroupArn))
+      .some(({ multiCluster, stack }) => multiCluster || stack !== service.name);
+  },
+  async previewAdoption({ snapshot, service, nlb }) {
+    const slow = `It takes over ten minutes, because ${NAME} remembers its rules for that long.`;
+    const isGated = await hasGate(snapshot.cluster.kube, service, CONTROLLER_GATE);
+    return { isGated, notes: hasNoGroups(nlb.loadBalancer) ? [slow] : [] };
+  },
+  manifest: [],
+  // The controller switches deletion protection off in order to delete an NLB, unless the annotation asks for it.
+  protect: async (handover) => protectedAttributes(handover),
+  async keepOff(handover) {
+    await override(handover, protectedAttributes(handover));
+    await handover.dropFinalizer(CONTROLLER_FINALIZER);
+  },
+  planBeforeListenersMove: planKeepAlive,
+  letGo,
+
+  previewReturn(_, { listeners, values }) {
+    if (values.tcpUdpListener || !listeners.some(({ protocol }) => protocol === 'TCP_UDP')) return [];
+    const { name } = ANNOTATIONS.tcpUdpListener;
+    return refuse(`Undo the edit first: ${NAME} serves TCP and UDP on one port only with ${name}.`);
+  },
+  async notesOnReturn(kube) {
+    const since = await controllerRunsSince(kube);
+    const running = `${NAME} is running, and remembers tags for 20 minutes. Stop it first, or restart it when asked, or the hand-back waits that long.`;
+    const unknown =
+      `Stop ${NAME} first, and start it afterwards. It remembers tags for 20 minutes, and would make a second NLB. ` +
+      'berth finds no lease of it, and so cannot tell whether it is running.';
+    return since === 'stopped' ? [] : [since === undefined ? unknown : running];
+  },
+  annotationsFor({ loadBalancer, paths }, annotations, origin) {
+    const isTyped = annotations[TYPE] === 'nlb-ip';
+    const hasScheme = annotations[ANNOTATIONS.scheme.name] ?? annotations[ANNOTATIONS.internal.name];
+    return {
+      ...(!hasScheme && { [ANNOTATIONS.scheme.name]: loadBalancer.scheme }),
+      ...(!isTyped && { [TARGET_TYPE]: paths[0]?.targetGroup.targetType ?? 'instance' }),
+      ...(!isTyped && !origin.class && { [TYPE]: 'external' }),
+    };
+  },
+  /** With the NLB's old tags in its cache, the controller would make a second NLB. */
+  async awaitTags({ kube, ctx, record: { changedAt = 0 } }) {
+    const since = await controllerRunsSince(kube);
+    const isStale =
+      typeof since === 'number' && since < changedAt && ctx.clock.now() - changedAt < TAG_CACHE_MS;
+    const waitFor = `${NAME} to forget the NLB's old tags, which takes 20 minutes. Restart or stop it to skip this`;
+    return isStale ? { waitFor } : undefined;
+  },
+  /** The controller swaps the NLB's backend group before it admits its own. So admit a group that stays on the NLB. */
+  async bridgeRules(handover) {
+    const nlb = await handover.nlb();
+    const source = bridgingGroup(nlb, handover.snapshot.cluster);
+    if (!source) return;
+    const admissions = nlb.paths.map(async (path) => ({
+      ...backendBehind(path),
+      rules: (await rules.targetPortsOf(handover, path)).map((range) => ({ ...range, source })),
+    }));
+    await rules.grantOnTargets(handover, await Promise.all(admissions));
+  },
+  /** A binding from before the adoption has the name that the controller is about to need. */
+  async clearLeftovers(handover) {
+    const serving = (await handover.nlb()).paths.map(({ targetGroup }) => targetGroup.arn);
+    const bindings = await bindingsOf(handover.kube, handover.service);
+    const stale = bindings.filter(({ targetGroupArn }) => !serving.includes(targetGroupArn));
+    await deleteBindings(handover, stale, { force: true });
+    return stale.length > 0 ? 'again' : undefined;
+  },
+  async arrivingWith(handover) {
+    const annotations = { ...handover.service.annotations, ...usersValues(handover, [TYPE]) };
+    return this.annotationsFor(await handover.nlb(), annotations, handover.record.origin);
+  },
+  receive: (handover) => restoreChecks(handover, loadBalancerController),
+  awaitTakeover,
+};
