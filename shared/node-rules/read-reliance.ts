@@ -4,7 +4,14 @@ import { unlessGone } from '../aws/call.ts';
 import { DENIED } from '../aws/errors.ts';
 import type { Inventory } from '../aws/inventory.ts';
 import { ignoring } from '../core/failure.ts';
-import { isActive, type LoadBalancer, type Rule, type TargetGroup, usesRule } from '../model/aws.ts';
+import {
+  isActive,
+  type LoadBalancer,
+  type RegisteredTarget,
+  type Rule,
+  type TargetGroup,
+  usesRule,
+} from '../model/aws.ts';
 import { ACCEPTS_TAG, serviceAccepted } from '../model/binding.ts';
 import type { NodeRules } from '../model/desired.ts';
 
@@ -13,9 +20,11 @@ interface PlacedRule {
   rule: Rule;
 }
 
-/** A target of another cluster's, and a rule that admits its load balancer to it. */
+/** A target, and a rule that admits the target's load balancer. */
 export interface Reliance extends PlacedRule {
   targetGroup: string;
+  targetGroupArn: string;
+  target: RegisteredTarget;
   state: string;
 }
 
@@ -39,18 +48,29 @@ async function relianceOf(
   // An address from a delegated prefix is listed on no interface, and may be behind any group.
   const isBehind = (groupId: string, id: string): boolean =>
     (instances.get(id)?.interfaces[0]?.groups ?? addresses?.get(id))?.includes(groupId) ?? isIp;
-  return targets.flatMap(({ id, port, state }) =>
+  const { name: targetGroup, arn: targetGroupArn } = group;
+  return targets.flatMap((target) =>
     rules
-      .filter(({ groupId, rule }) => isBehind(groupId, id) && usesRule({ ...group, port }, rule))
-      .map(({ groupId, rule }) => ({ groupId, rule, targetGroup: group.name, state })),
+      .filter(
+        ({ groupId, rule }) =>
+          isBehind(groupId, target.id) && usesRule({ ...group, port: target.port }, rule),
+      )
+      .map(({ groupId, rule }) => ({
+        groupId,
+        rule,
+        targetGroup,
+        targetGroupArn,
+        target,
+        state: target.state,
+      })),
   );
 }
 
-/** The targets that rely on this cluster's `rules`, in target groups that other clusters have bound. */
-export async function readReliance(
+/** The targets that rely on `rules`. `choose` gets the target groups whose load balancer a rule admits. */
+export async function readRelyingTargets(
   inventory: Inventory,
-  clusterName: string,
   rules: PlacedRule[],
+  choose: (groups: TargetGroup[]) => TargetGroup[] | Promise<TargetGroup[]>,
 ): Promise<Reliance[]> {
   if (rules.length === 0) return [];
   const loadBalancers = inventory.inVpc(await inventory.loadBalancers());
@@ -60,11 +80,21 @@ export async function readReliance(
   };
   const reached = (await inventory.targetGroups()).filter((each) => rulesFor(each).length > 0);
   const found: Reliance[][] = [];
-  for (const group of await inventory.tagged(reached)) {
-    if (!(ACCEPTS_TAG in group.tags) || serviceAccepted(group.tags, clusterName)) continue;
-    found.push(await relianceOf(inventory, group, rulesFor(group)));
-  }
+  for (const group of await choose(reached)) found.push(await relianceOf(inventory, group, rulesFor(group)));
   return found.flat();
+}
+
+/** The targets that rely on this cluster's `rules`, in target groups that other clusters have bound. */
+export function readReliance(
+  inventory: Inventory,
+  clusterName: string,
+  rules: PlacedRule[],
+): Promise<Reliance[]> {
+  return readRelyingTargets(inventory, rules, async (groups) =>
+    (await inventory.tagged(groups)).filter(
+      ({ tags }) => ACCEPTS_TAG in tags && !serviceAccepted(tags, clusterName),
+    ),
+  );
 }
 
 /** Leaves out the rules that another cluster relies on. */

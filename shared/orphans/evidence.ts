@@ -57,7 +57,7 @@ export interface Policy {
 export interface Evidence extends Policy {
   owner: OwnerEvidence;
   isProtected: boolean;
-  /** The targets that get new connections, in every group behind the set's load balancers. */
+  /** The targets that get new connections, behind the set's load balancers or through its direct rules. */
   targets: TargetEvidence[];
   /** The name of another cluster's target group that serves through one of the set's rules. */
   sharedWith?: string;

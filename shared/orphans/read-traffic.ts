@@ -6,13 +6,20 @@ import { instancesInService } from '../aws/classic.ts';
 import type { Inventory } from '../aws/inventory.ts';
 import { ignoring } from '../core/failure.ts';
 import { PODS } from '../kube/api.ts';
-import { isActive } from '../model/aws.ts';
+import { isActive, type RegisteredTarget } from '../model/aws.ts';
+import { serviceAccepted } from '../model/binding.ts';
 import { parseAddress } from '../model/cidr.ts';
 import { directRuleDescription } from '../model/names.ts';
 import type { Evidence, TargetEvidence } from './evidence.ts';
-import { balancersIn, ofKind, type ResourceSet } from '../model/resources.ts';
+import {
+  balancersIn,
+  ofKind,
+  type Resource,
+  type ResourceSet,
+  type RuleResource,
+} from '../model/resources.ts';
 import { isHeldByNode } from '../targets/own-targets.ts';
-import { readReliance } from '../node-rules/read-reliance.ts';
+import { readReliance, readRelyingTargets } from '../node-rules/read-reliance.ts';
 import type { ClusterSnapshot } from '../cluster/snapshot.ts';
 
 /** A target whose first checks are under way, or are switched off, may be serving too. */
@@ -20,7 +27,11 @@ const SERVING = ['healthy', 'initial', 'unavailable'];
 
 type Registration = Pick<TargetEvidence, 'target' | 'targetGroupArn'> & { isHealthy: () => Promise<boolean> };
 
-async function registrations(inventory: Inventory, { resources }: ResourceSet): Promise<Registration[]> {
+function registrationOf(targetGroupArn: string, { state, id, port, zone }: RegisteredTarget): Registration {
+  return { target: { id, port, zone }, targetGroupArn, isHealthy: async () => SERVING.includes(state) };
+}
+
+async function targetsBehind(inventory: Inventory, resources: Resource[]): Promise<Registration[]> {
   const balancers = balancersIn(resources);
   // A listener may forward to a group that somebody else made.
   const groups = (await inventory.targetGroups()).filter(({ arn, loadBalancerArns }) =>
@@ -29,10 +40,7 @@ async function registrations(inventory: Inventory, { resources }: ResourceSet): 
   const found: Registration[] = [];
   for (const { arn } of groups) {
     const targets = ((await unlessGone(inventory.targets(arn))) ?? []).filter(isActive);
-    for (const { state, id, port, zone } of targets) {
-      const isHealthy = async (): Promise<boolean> => SERVING.includes(state);
-      found.push({ target: { id, port, zone }, targetGroupArn: arn, isHealthy });
-    }
+    found.push(...targets.map((each) => registrationOf(arn, each)));
   }
   for (const { name, instances = [] } of balancers) {
     const inService = once(() => unlessGone(instancesInService(inventory.aws, name)));
@@ -43,14 +51,29 @@ async function registrations(inventory: Inventory, { resources }: ResourceSet): 
   return found;
 }
 
+/** berth's rules for bound target groups and for NLBs without security groups. */
+function directRulesOf({ owner, resources }: ResourceSet): RuleResource[] {
+  const description = directRuleDescription(owner.cluster);
+  return ofKind('rule', resources).filter(({ rule }) => rule.description === description);
+}
+
+/**
+ * The targets that other people's load balancers reach through the set's direct rules. Tags play no part, because a
+ * bound group goes on serving after its owner has removed the consent tag. The set's `users` are judged by themselves.
+ */
+async function targetsThroughRules(inventory: Inventory, set: ResourceSet): Promise<Registration[]> {
+  const relying = await readRelyingTargets(inventory, directRulesOf(set), (groups) =>
+    groups.filter(({ loadBalancerArns }) => !set.users.some(({ id }) => loadBalancerArns.includes(id))),
+  );
+  return relying.map(({ targetGroupArn, target }) => registrationOf(targetGroupArn, target));
+}
+
 /** The name of another cluster's target group that serves through one of the set's direct rules. */
 export async function findOtherClusterUsingRules(
   inventory: Inventory,
   set: ResourceSet,
 ): Promise<string | undefined> {
-  const own = directRuleDescription(set.owner.cluster);
-  const rules = ofKind('rule', set.resources).filter(({ rule }) => rule.description === own);
-  const relying = await readReliance(inventory, set.owner.cluster.name, rules);
+  const relying = await readReliance(inventory, set.owner.cluster.name, directRulesOf(set));
   return relying.find(({ state }) => SERVING.includes(state))?.targetGroup;
 }
 
@@ -63,16 +86,11 @@ async function isOwnAddress(snapshot: ClusterSnapshot, address: string): Promise
   return !!pods?.some(({ finished }) => !finished);
 }
 
-/** `proven` is the set's own cluster, if it has answered. Without `proven`, no target counts as the cluster's own. */
-export async function readTargets(
+async function examineTargets(
   inventory: Inventory,
-  set: ResourceSet,
+  all: Registration[],
   proven?: ClusterSnapshot,
 ): Promise<TargetEvidence[]> {
-  // An Ingress's front NLB has the Ingress's own ALB as its target.
-  const all = (await registrations(inventory, set)).filter(
-    ({ target }) => !set.resources.some(({ id }) => id === target.id),
-  );
   const nodes = new Set(
     (proven && all.length > 0 ? await proven.nodes() : []).map(({ instanceId }) => instanceId),
   );
@@ -93,6 +111,33 @@ export async function readTargets(
   };
   // Stryker disable next-line ObjectLiteral: the limit only spares the API server
   return pMap(all, examine, { concurrency: 4 });
+}
+
+/** `proven` is the set's own cluster, if it has answered. Without `proven`, no target counts as the cluster's own. */
+export async function readTargets(
+  inventory: Inventory,
+  set: ResourceSet,
+  proven?: ClusterSnapshot,
+): Promise<TargetEvidence[]> {
+  const all = [
+    ...(await targetsBehind(inventory, set.resources)),
+    ...(await targetsThroughRules(inventory, set)),
+  ];
+  // An Ingress's front NLB has the Ingress's own ALB as its target.
+  const outside = all.filter(({ target }) => !set.resources.some(({ id }) => id === target.id));
+  return examineTargets(inventory, outside, proven);
+}
+
+/** The ids of the healthy targets in the target groups that accept the inventory's cluster. */
+export async function readHealthyBoundTargets(
+  inventory: Inventory,
+  resources: Resource[],
+): Promise<string[]> {
+  const groups = ofKind('target-group', resources).filter(({ tags }) =>
+    serviceAccepted(tags, inventory.clusterName),
+  );
+  const targets = await examineTargets(inventory, await targetsBehind(inventory, groups));
+  return targets.filter(({ health }) => health === 'healthy').map(({ target }) => target.id);
 }
 
 /** Who is served by the set's load balancers, or through its rules. */

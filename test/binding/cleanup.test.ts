@@ -4,7 +4,7 @@ import { METRIC } from '../../shared/core/deployment.ts';
 import { sweepOnce } from '../../shared/commands/sweep/sweep.ts';
 import { accessDenied } from '../../demo/world/cloud.ts';
 import { launchPod } from '../../demo/world/fixtures.ts';
-import { addNlb, controllerNlb } from '../../demo/world/other-controllers.ts';
+import { addNlb, controllerNlb, OWNED } from '../../demo/world/other-controllers.ts';
 import { addStranger, ownersGroup, setConsent } from '../../demo/world/owners.ts';
 import { leftovers } from '../../demo/world/trace.ts';
 import type { World } from '../../demo/world/world.ts';
@@ -26,9 +26,9 @@ const sweepAndDelete = (world: World) =>
     sweepOnce(runtimeOf(world, AT_ONCE), world.ctx, () => ({ until: world.clock.now() + MINUTE })),
   );
 
-async function forceDeleted() {
+async function forceDeleted(annotations = {}) {
   const site = await besideEdge();
-  await site.world.create('web', {}, bound('80=edge-web'));
+  await site.world.create('web', {}, { ...bound('80=edge-web'), ...annotations });
   await site.world.stop();
   site.world.cluster.forceDelete('web');
   return site;
@@ -119,7 +119,9 @@ describe('berth sweep --delete says what it could not empty', () => {
     ['DeregisterTargets', 'edge-web'],
     ['DescribeTargetHealth', 'the bound target groups'],
   ])('when %s is denied', async (action, what) => {
-    const { world, arn, targets } = await forceDeleted();
+    // With rules of berth's, the sweep would already fail on reading whom they serve.
+    const { world, arn, targets } = await forceDeleted({ 'manage-backend-security-group-rules': 'false' });
+    for (const id of world.runningInstances()) world.cloud.instances.update(id, { tags: OWNED });
     world.cloud.fail(action, accessDenied('elb', action), { times: Infinity });
     const { blockers } = await sweepAndDelete(world);
     expect(blockers).toContainEqual(

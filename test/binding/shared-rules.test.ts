@@ -55,6 +55,8 @@ test("the deployed sweep leaves the rule after blue's deletion, until green has 
     }
   };
   world.cloud.eksClusters.delete('prod');
+  const blues = world.runningInstances().filter((id) => id !== green.Targets[0]!.Id);
+  for (const id of blues) world.cloud.terminateInstance(id);
   await anHour();
   expect(isAdmitted()).toBe(true);
 
@@ -101,12 +103,26 @@ test('a teardown keeps it for a target that came while the list was being read',
 
 test("the cluster's own targets, and another's that fail their checks, do not keep it", async () => {
   const own = await abandoned({ accepts: 'prod/default/api' });
+  own.world.cloud.elb.DeregisterTargets(own.green);
+  own.world.cloud.elb.RegisterTargets({
+    ...own.green,
+    Targets: [{ Id: own.world.runningInstances()[0], Port: 31000 }],
+  });
   const failing = await abandoned();
   failing.world.cloud.health.set(failing.green.Targets[0]!.Id, 'unhealthy');
   for (const { world, isAdmitted } of [own, failing]) {
     await teardown(world);
     expect(isAdmitted()).toBe(false);
   }
+});
+
+test('a sweep keeps it for a machine that is no node, since a second cluster may have the same name', async () => {
+  const { world, green, isAdmitted } = await abandoned({ accepts: 'prod/default/api' });
+  const { findings } = await remove(world);
+  expect(findings).toMatchObject([
+    { verdict: 'unknown', evidence: expect.stringContaining(green.Targets[0]!.Id) },
+  ]);
+  expect(isAdmitted()).toBe(true);
 });
 
 test("another controller's orphaned NLB is not kept for a bound target on its old node port", async () => {

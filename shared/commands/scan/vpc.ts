@@ -9,6 +9,7 @@ import { INGRESS_KINDS } from '../../model/ingress.ts';
 import { fullName } from '../../model/service.ts';
 import { judgeSet } from '../../orphans/read-evidence.ts';
 import { ownerLookupFor } from '../../orphans/read-owners.ts';
+import { readHealthyBoundTargets } from '../../orphans/read-traffic.ts';
 import {
   type Judged,
   type Reading,
@@ -158,7 +159,9 @@ async function scanCluster(site: Site, name: string): Promise<Omit<ClusterScan, 
     : 'its VPC no longer exists';
   const gone = await assuming('gone', `the cluster shows no sign of life: ${where}`);
   const served = gone.findings.filter((each) => isBerths(each) && each.evidence.owner.state === 'suspected');
-  const target = served.map(({ decision }) => decision.servedTarget).find(Boolean);
+  const target =
+    served.map(({ decision }) => decision.servedTarget).find(Boolean) ??
+    (await readHealthyBoundTargets(reading.inventory, reading.resources))[0];
   return target ? silent(`the cluster may be running (its target ${target} is healthy)`) : gone;
 }
 

@@ -10,6 +10,7 @@ import { deletionPolicyOf } from '../../orphans/decide.ts';
 import { judgeSet } from '../../orphans/read-evidence.ts';
 import { doubtAboutIdentity, isProvenByTags } from '../../orphans/read-identity.ts';
 import { evidenceFromCluster } from '../../orphans/read-owners.ts';
+import { readHealthyBoundTargets } from '../../orphans/read-traffic.ts';
 import { type Judged, type Reading, judgeAll, failFastIfSilent } from '../../orphans/read-vpc.ts';
 import { clustersIn } from '../../model/cluster-tags.ts';
 import type { OwnerEvidence, Policy } from '../../orphans/evidence.ts';
@@ -112,16 +113,17 @@ function chooseCluster(
   return { clusterUid: chosen, twin: force ? undefined : uids.find((each) => each !== chosen) };
 }
 
-/** A healthy target that shows the cluster to be running: behind berth's own NLB, or on an instance tagged for the cluster. */
-async function signOfLife({ inventory }: Reading, findings: Finding[]): Promise<string | undefined> {
-  for (const { owner, decision } of findings) {
-    const id = decision.servedTarget;
-    const tags = id?.startsWith('i-') && (await inventory.instances([id])).get(id)?.tags;
-    if (id && (owner.controller === 'berth' || clustersIn(tags || {}).includes(inventory.clusterName))) {
-      return id;
-    }
-  }
-  return undefined;
+/** A healthy target that shows the cluster to be running: served by berth's resources, or on an instance with its tag. */
+async function signOfLife(
+  { inventory, resources }: Reading,
+  findings: Finding[],
+): Promise<string | undefined> {
+  const served = (some: Finding[]): string[] => compact(some.map(({ decision }) => decision.servedTarget));
+  const [own] = served(findings.filter(isBerths));
+  if (own) return own;
+  const ids = [...served(findings), ...(await readHealthyBoundTargets(inventory, resources))];
+  const instances = await inventory.instances(ids.filter((id) => id.startsWith('i-')));
+  return ids.find((id) => clustersIn(instances.get(id)?.tags ?? {}).includes(inventory.clusterName));
 }
 
 /** Reads the VPC, and the cluster if it answers, and writes nothing. */
