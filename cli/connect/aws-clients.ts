@@ -8,11 +8,14 @@ import { SQSClient } from '@aws-sdk/client-sqs';
 import { SSMClient } from '@aws-sdk/client-ssm';
 import { STSClient } from '@aws-sdk/client-sts';
 import { fromIni } from '@aws-sdk/credential-provider-ini';
+import { defaultProvider } from '@aws-sdk/credential-provider-node';
 import { CLIENT_OPTIONS, type Clients, type VpcClients } from '../../shared/aws/clients.ts';
 import { accountFromSts } from '../../shared/aws/sts.ts';
-import { ConfigurationError, messageOf } from '../../shared/core/failure.ts';
+import { ConfigurationError, Failure, messageOf } from '../../shared/core/failure.ts';
 import type { DoctorClients } from '../../shared/commands/doctor/examine.ts';
 import type { ConnectionOptions } from '../commands/flags/settings.ts';
+import { wasInterrupted } from './interruption.ts';
+import { askMfaCode } from './mfa.ts';
 
 export type AwsConfig = typeof CLIENT_OPTIONS & {
   region: string;
@@ -29,23 +32,22 @@ export async function awsConfig(
   { region, profile }: ConnectionOptions,
   lastResort?: string,
 ): Promise<AwsConfig> {
-  const ec2 = new EC2Client({
-    ...CLIENT_OPTIONS,
-    region: region || process.env.AWS_REGION || process.env.AWS_DEFAULT_REGION || undefined,
-    profile,
-    // From a mistyped profile the default chain would go on to the machine's role, in whatever account.
-    credentials: profile ? fromIni({ profile }) : undefined,
-  });
-  const resolved = await ec2.config.region().catch((error: unknown) => {
+  const given = region || process.env.AWS_REGION || process.env.AWS_DEFAULT_REGION || undefined;
+  const resolved = await new EC2Client({ region: given, profile }).config.region().catch((error: unknown) => {
     if (lastResort) return lastResort;
     throw missing('usable AWS region', error, 'Pass --region, or set AWS_REGION.');
   });
-  await ec2.config.credentials().catch((error: unknown) => {
+  const config = { ...CLIENT_OPTIONS, region: resolved, profile };
+  // From a mistyped profile the default chain would go on to the machine's role, in whatever account.
+  const provider = (profile ? fromIni : defaultProvider)({ profile, mfaCodeProvider: askMfaCode });
+  // A client's provider remembers the credentials. All clients share this one, so that a role is assumed once.
+  const { credentials } = new EC2Client({ ...config, credentials: provider }).config;
+  await credentials().catch((error: unknown) => {
+    if (wasInterrupted()) throw new Failure('transient', 'Interrupted.');
     const flags = profile ? 'Check --profile' : 'Pass --profile, set AWS_PROFILE';
     throw missing('AWS credentials', error, `${flags}, or log in again.`);
   });
-  // One provider for all, so that a role is assumed once.
-  return { ...CLIENT_OPTIONS, region: resolved, profile, credentials: ec2.config.credentials };
+  return { ...config, credentials };
 }
 
 export function awsClients(options: AwsConfig): VpcClients & Pick<Clients, 'sts'> & { ssm: SSMClient } {

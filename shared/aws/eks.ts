@@ -1,4 +1,5 @@
 import { DescribeClusterCommand, ListClustersCommand } from '@aws-sdk/client-eks';
+import { partition } from '@aws-sdk/core/client';
 import { SignatureV4 } from '@smithy/signature-v4';
 import { ignoring } from '../core/failure.ts';
 import type { CallContext } from '../core/retry.ts';
@@ -54,7 +55,7 @@ export async function whyEksCannotTell(aws: EksAccess, arn: string): Promise<str
 export async function eksToken(eks: Clients['eks'], clusterName: string, now: number): Promise<string> {
   const { credentials, sha256 } = eks.config;
   const region = await eks.config.region();
-  const hostname = `sts.${region}.amazonaws.com${region.startsWith('cn-') ? '.cn' : ''}`;
+  const hostname = `sts.${region}.${partition(region).dnsSuffix}`;
   const signer = new SignatureV4({ service: 'sts', region, credentials, sha256 });
   const { query = {} } = await signer.presign(
     {
@@ -76,8 +77,12 @@ export function askEks(aws: EksReader, clusterName: string): Promise<EksCluster 
   return ignoring(['AccessDenied'], describeCluster(aws, clusterName));
 }
 
+/** Such as `https://AB12.gr7.eu-west-1.eks.amazonaws.com`. The region in the host tells the partition. */
 export function isEksAddress(server: string): boolean {
-  return /\.(eks\.amazonaws\.com(\.cn)?|api\.aws)(:443)?\/?$/i.test(server);
+  const host = server.toLowerCase().replace(/(:443)?\/?$/, '');
+  const [, region = ''] = /\.([a-z]+(?:-[a-z]+)+-\d+)\./.exec(host) ?? [];
+  const { dnsSuffix, dualStackDnsSuffix } = partition(region);
+  return host.endsWith(`.eks.${dnsSuffix}`) || host.endsWith(`.${dualStackDnsSuffix}`);
 }
 
 export function servesAt(cluster: EksCluster | undefined, server: string | undefined): boolean {

@@ -6,6 +6,8 @@ import {
   OrganizationsClient,
 } from '@aws-sdk/client-organizations';
 import { expect, test } from '@jest/globals';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { toPairs } from '../../shared/aws/pairs.ts';
 import type { ScanReport } from '../../shared/commands/scan/report.ts';
@@ -127,6 +129,46 @@ test(
         { account: created.CreateAccountStatus!.AccountId, reason: expect.stringContaining('AccessDenied') },
       ],
     });
+  }),
+);
+
+test(
+  'a profile with mfa_serial asks for its code once, on stderr',
+  inWorld(async (world) => {
+    const directory = mkdtempSync(join(tmpdir(), 'berth-mfa-'));
+    const env = { AWS_CONFIG_FILE: join(directory, 'config'), AWS_ACCESS_KEY_ID: undefined };
+    const role = (name: string) =>
+      `[profile ${name}]\nrole_arn=arn:aws:iam::123456789012:role/${name}\nsource_profile=me\nmfa_serial=device-${name}\n`;
+    const me = '[profile me]\naws_access_key_id=me\naws_secret_access_key=test\n';
+    writeFileSync(env.AWS_CONFIG_FILE, me + role('dev') + role('prod'));
+    const run = async (flags: string[], input: string, more = {}) => {
+      const first = world.proxy.calls.length;
+      const outcome = await berth(world, ['scan', '-o', 'json', ...flags], {
+        env: { ...env, ...more },
+        input,
+      });
+      const logins = world.proxy.calls.slice(first).filter(({ action }) => action === 'AssumeRole');
+      return { ...outcome, codes: logins.map(({ params }) => `${params.SerialNumber} ${params.TokenCode}`) };
+    };
+    try {
+      const both = await run(['--profile', 'dev,prod'], '111111\n222222\n');
+      expect(both).toMatchObject({ code: 0, codes: ['device-dev 111111', 'device-prod 222222'] });
+      expect([JSON.parse(both.stdout).unread, both.stderr]).toEqual([
+        [],
+        expect.stringContaining('device-dev'),
+      ]);
+      expect(await run([], '333333', { AWS_PROFILE: 'dev' })).toMatchObject({
+        code: 0,
+        codes: ['device-dev 333333'],
+      });
+      expect(await run(['--profile', 'dev,prod'], '444444\n')).toMatchObject({
+        code: 1,
+        codes: ['device-dev 444444'],
+      });
+      expect(await run(['--profile', 'dev'], '')).toMatchObject({ code: 2, codes: [] });
+    } finally {
+      rmSync(directory, { recursive: true });
+    }
   }),
 );
 
