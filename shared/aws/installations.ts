@@ -1,4 +1,5 @@
 import { GetParametersByPathCommand, type SSMClient } from '@aws-sdk/client-ssm';
+import { attempt } from 'es-toolkit';
 import * as z from 'zod';
 import { Failure, messageOf } from '../core/failure.ts';
 import { type Installation, installationsPath } from '../core/installation.ts';
@@ -21,31 +22,33 @@ const schema = z.object({
   deadLetterQueueUrls: z.array(z.string()),
 });
 
-function decode(name: string, text: string): Installation | undefined {
-  let json: unknown;
-  try {
-    json = JSON.parse(text);
-  } catch {
-    return undefined;
-  }
+/** Undefined for a parameter that no stack wrote. A stack of a later version may have settings that cannot be read. */
+function decode(name: string, text: string): Installation | Failure | undefined {
+  const [, json] = attempt((): unknown => JSON.parse(text));
   const { data } = schema.safeParse(json);
   try {
     return data && { ...data, settings: parseSettings(data.settings) };
   } catch (error) {
-    throw new Failure('blocked', `In the parameter ${name}, ${messageOf(error)}`);
+    return new Failure('blocked', `In the parameter ${name}, ${messageOf(error)}`);
   }
 }
 
-/** The stacks for clusters of this name in the region. A parameter that no stack wrote is passed over. */
+/** The stacks for clusters of this name in the region. Throws if there are stacks and none can be read. */
 export async function listInstallations(aws: SsmAccess, clusterName: string): Promise<Published[]> {
   const pages = await allPages(aws, aws.ssm, GetParametersByPathCommand, {
     Path: installationsPath(clusterName),
   });
-  return pages
-    .flatMap(({ Parameters = [] }) => Parameters)
-    .flatMap(({ Name = '', Value = '', LastModifiedDate }) => {
-      const found = decode(Name, Value);
-      const publishedAt = LastModifiedDate?.getTime() ?? 0;
-      return found?.settings.clusterName === clusterName ? { ...found, publishedAt } : [];
-    });
+  const found: Published[] = [];
+  const failures: Failure[] = [];
+  for (const { Name = '', Value = '', LastModifiedDate } of pages.flatMap(
+    ({ Parameters = [] }) => Parameters,
+  )) {
+    const decoded = decode(Name, Value);
+    if (decoded instanceof Failure) failures.push(decoded);
+    else if (decoded?.settings.clusterName === clusterName) {
+      found.push({ ...decoded, publishedAt: LastModifiedDate?.getTime() ?? 0 });
+    }
+  }
+  if (found.length === 0 && failures[0]) throw failures[0];
+  return found;
 }
