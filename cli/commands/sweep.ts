@@ -60,7 +60,7 @@ export const command: Command = withTarget(new Command('sweep'))
   .addOption(
     listOption(
       '--only <names>',
-      'only these objects, as namespace/name or an IngressGroup, or these shared security groups',
+      'only these: namespace/name, an IngressGroup, a shared security group, Kind:name, or type:id as scan prints it',
     ),
   )
   .option('--include-unused', 'with --only, also what those objects no longer use')

@@ -17,6 +17,8 @@ const VALUE =
   /^\s*([\d.,:/%$()\s-]+(e[+-]?\d+)?|true|false|(\d+[ /-])?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[ /-]?\d+)\s*$/i;
 
 function asText(text: string, { column }: { column?: string | number }): string {
+  // A command's quoting already keeps formulas out, and one more apostrophe would end a quoted argument.
+  if (column === 'command') return printable(text);
   // An account id survives as a number, unless it starts with a zero.
   const isValue = column === 'account' ? text.startsWith('0') : VALUE.test(text);
   const safe = printable(text).replaceAll(FORMULA, "$1'");

@@ -5,17 +5,18 @@ import { type AwsRuntime, openInventory } from '../cluster/connect.ts';
 import { judgeSet } from './read-evidence.ts';
 import { type OwnerLookup, ownerLookupFor } from './read-owners.ts';
 import { readCluster, type Judged, type Reading, redecide, judgeAll, splitOffUnused } from './read-vpc.ts';
-import type { Policy } from './evidence.ts';
+import { clusterSays, type Policy } from './evidence.ts';
 import { lastRestore } from './findings.ts';
 import { exemptIfIngress } from './ingresses.ts';
-import { namesCluster, resourceSets, selectorOf } from './resource-sets.ts';
+import { namesCluster, resourceSets } from './resource-sets.ts';
+import { selectedIn, selectorOfResource, unselectedUser } from './selection.ts';
 import { isBerths, type ResourceSet } from '../model/resources.ts';
 
 export type Collected = Judged & Pick<OwnerLookup, 'doubt'>;
 
 /** What a person has named. */
 export interface Selection {
-  /** Objects, and the security groups of what is shared. Everything else is left out. */
+  /** The values of `--only`: names of objects and ids of resources. Everything else is left out. */
   only?: string[];
   /** Whether what those objects no longer use may go. */
   includeUnused?: boolean;
@@ -53,11 +54,17 @@ export async function collect(
   const policy: Policy = { actor: 'sweep', now: ctx.clock.now(), graceSeconds, includeForeign, brake };
   const owners = ownerLookupFor(reading, deletedArn);
 
-  const chosen = reading.sets.filter((set) => only?.includes(selectorOf(set)) ?? true);
+  const chosen = reading.sets.filter((set) => selectedIn(set, only).length > 0);
   const { findings, failure } = await judgeAll({ ...reading, sets: chosen }, policy, async (set) => {
-    const owner = await owners.evidenceFor(set, only && includeUnused ? 'given-up' : undefined);
+    const said = await owners.evidenceFor(set, only && includeUnused ? 'given-up' : undefined);
+    const user = said.state !== 'in-use' && unselectedUser(set, only);
+    const owner = user
+      ? clusterSays('unknown', `${said.text}, but --only leaves out ${selectorOfResource(user)}`)
+      : said;
     return judgeSet(reading, set, owner, policy);
   });
-  const restoredAt = lastRestore(findings);
-  return { ...reading, failure, doubt: owners.doubt, findings: redecide(findings, { restoredAt }) };
+  // Narrow each set only after the decision, because a resource that is left out may be what keeps the set.
+  const decided = redecide(findings, { restoredAt: lastRestore(findings) });
+  const selected = decided.map((each) => ({ ...each, resources: selectedIn(each, only) }));
+  return { ...reading, failure, doubt: owners.doubt, findings: selected };
 }

@@ -43,14 +43,17 @@ const TYPES: Record<string, ReportedResource['type']> = {
   gateway: 'gwlb',
 };
 
+export function typeOf(resource: Resource): ReportedResource['type'] {
+  return resource.kind === 'load-balancer' ? (TYPES[resource.type] ?? 'alb') : resource.kind;
+}
+
 function reported(resource: Resource): ReportedResource {
-  const isBalancer = resource.kind === 'load-balancer';
   return {
-    type: isBalancer ? (TYPES[resource.type] ?? 'alb') : resource.kind,
+    type: typeOf(resource),
     id: resource.kind === 'rule' ? resource.groupId : resource.id,
     name: resource.name,
     // AWS gives a creation time only for load balancers.
-    createdAt: isBalancer ? new Date(resource.createdAt).toISOString() : null,
+    createdAt: resource.kind === 'load-balancer' ? new Date(resource.createdAt).toISOString() : null,
     monthlyCost: monthlyDollars(resource),
   };
 }

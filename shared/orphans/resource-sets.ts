@@ -150,12 +150,6 @@ export function resourceSets(all: Resource[], separate = new Set<string>()): Res
   }));
 }
 
-/** What a person calls a set by: its object or, for what is shared, the security group. */
-export function selectorOf({ owner, resources }: ResourceSet): string {
-  const last = resources.at(-1);
-  return owner.object?.name ?? (last?.kind === 'rule' ? last.groupId : (last?.id ?? ''));
-}
-
 export function namesCluster({ owner }: ResourceSet, name: string): boolean {
   return [owner.cluster.name, ...(owner.otherClusters ?? [])].includes(name);
 }

@@ -1,7 +1,8 @@
 import { describe, expect, test } from '@jest/globals';
 import type { Rule } from '../../shared/model/aws.ts';
 import { backendGroupName, NODE_RULE_DESCRIPTION } from '../../shared/model/names.ts';
-import { namesCluster, resourceSets, selectorOf } from '../../shared/orphans/resource-sets.ts';
+import { namesCluster, resourceSets } from '../../shared/orphans/resource-sets.ts';
+import { selectorOf } from '../../shared/orphans/selection.ts';
 import { asResources, type Resource } from '../../shared/model/resources.ts';
 import {
   BACKEND,

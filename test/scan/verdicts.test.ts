@@ -89,7 +89,9 @@ describe("berth's own", () => {
     world.cluster.forceDelete('web');
     expect((await finding('default/live')).evidence).toBe('Service default/live uses it');
     const { command } = await finding();
-    expect(command).toMatch(/--load-balancer-class edge\/nlb --delete --grace 0s --only default\/web$/);
+    expect(command).toMatch(
+      /--load-balancer-class edge\/nlb --delete --grace 0s --only nlb:\S+ --only target-group:\S+ --only security-group:\S+$/,
+    );
     await runPrinted(world, command!);
     expect(balancers(world)).toBe(1);
   });

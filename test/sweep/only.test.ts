@@ -38,6 +38,39 @@ describe('--only', () => {
     expect(world.cluster.services().map(({ metadata }) => metadata.name)).toEqual(['api']);
   });
 
+  test.each([
+    ['default/web', 0, 0],
+    ['Service:default/web', 0, 1],
+    ['Ingress:default/web', 1, 0],
+  ])('%s leaves %i NLB and %i ALB of that name', async (selector, nlbs, albs) => {
+    const arns = [peers.controllerNlb(world, 'web').arn, controllerAlb(world, 'default/web').arn];
+    await remove(world, ALL, { only: [selector] });
+    expect(arns.map((arn) => Number(!!world.cloud.loadBalancers.get(arn)))).toEqual([nlbs, albs]);
+  });
+
+  test('takes no resource by a bare id, which could be the name of an IngressGroup', async () => {
+    const { name } = peers.providerClassic(world, 'web');
+    const { arn, group } = peers.controllerNlb(world, 'api');
+    await remove(world, ALL, { only: [name, arn, group] });
+    expect(world.cloud.writes).toEqual([]);
+  });
+
+  test('keeps a part whose load balancer is left out, and says which', async () => {
+    const { name, group } = peers.controllerNlb(world, 'web');
+    expect((await remove(world, ALL, { only: [`security-group:${group}`] })).findings).toMatchObject([
+      { verdict: 'unknown', evidence: expect.stringContaining(`nlb:${name}/`), resources: [{ id: group }] },
+    ]);
+    expect(world.cloud.writes).toEqual([]);
+  });
+
+  test('keeps a load balancer for the tag berth/retained on a part that is left out', async () => {
+    const { name } = peers.providerClassic(world, 'web');
+    const { id, tags } = world.cloud.securityGroups.all().find((each) => each.name.startsWith('k8s-elb-'))!;
+    world.cloud.securityGroups.update(id, { tags: { ...tags, 'berth/retained': 'true' } });
+    const { findings } = await remove(world, ALL, { only: [`classic:${name}`] });
+    expect([findings[0]?.verdict, world.cloud.writes]).toEqual(['kept', []]);
+  });
+
   test('says so if nothing has the name', async () => {
     peers.controllerNlb(world, 'web');
     const only = ['default/wbe'];

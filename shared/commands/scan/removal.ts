@@ -4,7 +4,7 @@ import { toPermission } from '../../aws/security-groups.ts';
 import { CLUSTER_NAME, DEFAULT_CLASS } from '../../core/settings.ts';
 import { type Finding, isLeak } from '../../orphans/findings.ts';
 import { ingressKindOf } from '../../orphans/ingresses.ts';
-import { selectorOf } from '../../orphans/resource-sets.ts';
+import { selectorOfResource } from '../../orphans/selection.ts';
 import { isBerths, type Resource } from '../../model/resources.ts';
 import type { RegionContext } from './context.ts';
 import type { ClusterScan } from './vpc.ts';
@@ -12,9 +12,13 @@ import type { ClusterScan } from './vpc.ts';
 /** A command as its parts: the program and verb, and each flag with its value. It may be broken between them. */
 export type Command = string[];
 
-/** For a POSIX shell, in which nothing between single quotes is special. */
+/**
+ * For a POSIX shell, in which nothing between single quotes is special. A spreadsheet may start a cell, and so a
+ * formula, after a semicolon. The `''` after each semicolon prevents that, and means nothing to the shell.
+ */
 function quoted(text: string): string {
-  return /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", String.raw`'\''`)}'`;
+  if (/^[\w@%+=:,./-]+$/.test(text)) return text;
+  return `'${text.replaceAll("'", String.raw`'\''`).replaceAll(';', ";''")}'`;
 }
 
 const flag = (name: string, value: string | undefined): string[] =>
@@ -33,7 +37,9 @@ function awsCommands(resource: Resource): Command[] {
     case 'target-group':
       return [['aws elbv2 delete-target-group', ...flag('target-group-arn', id)]];
     case 'rule': {
-      const permissions = flag('ip-permissions', JSON.stringify([toPermission(resource.rule)]));
+      // EC2 finds a rule without its description, which is anybody's free text.
+      const permission = toPermission({ ...resource.rule, description: undefined });
+      const permissions = flag('ip-permissions', JSON.stringify([permission]));
       return [
         ['aws ec2 revoke-security-group-ingress', ...flag('group-id', resource.groupId), ...permissions],
       ];
@@ -72,7 +78,8 @@ function sweepOnly(target: string[], { context, loadBalancerClass }: ClusterScan
     !leaks.every(isBerths) && '--include-foreign',
     leaks.some(({ owner }) => ingressKindOf(owner)) && '--include-ingress',
     leaks.some(({ evidence }) => evidence.owner.state === 'suspected') && '--include-unused',
-    ...uniq(leaks.map(selectorOf)).flatMap((each) => flag('only', each)),
+    // By id: an object's name may come to cover resources that the report did not list as leaks.
+    ...leaks.flatMap(({ resources }) => resources.flatMap((each) => flag('only', selectorOfResource(each)))),
   ]);
 }
 

@@ -18,6 +18,7 @@ import { strandedIn } from '../../bindings/read.ts';
 import type { AwsRuntime } from '../../cluster/connect.ts';
 import { clustersIn } from '../../model/cluster-tags.ts';
 import type { Decision } from '../../orphans/decide.ts';
+import { namesService } from '../../orphans/selection.ts';
 import { isProvenByTags } from '../../orphans/read-identity.ts';
 import { balancersIn, isBerths, serviceOf } from '../../model/resources.ts';
 import { emptyBoundGroups } from '../../sources/service/bindings.ts';
@@ -106,7 +107,9 @@ async function deleteOrphans(
       for (const each of findings.filter(isBerths)) {
         if (each.decision.action === 'delete') deleted.add(serviceOf(each.owner));
       }
-      const services = all.filter((each) => selection.only?.includes(fullName(each)) ?? true);
+      const services = all.filter(
+        (each) => deleted.has(fullName(each)) || namesService(fullName(each), selection.only),
+      );
       return removeFinalizers(
         runtime,
         { ...current, services, findings: deleter.remaining(findings) },
@@ -127,7 +130,7 @@ async function sweepStranded(
   if (!snapshot) return [];
   const stranded = await strandedIn(snapshot, resources, services);
   const blockers: Blocker[] = [];
-  for (const { service, step } of stranded.filter((each) => only?.includes(each.service) ?? true)) {
+  for (const { service, step } of stranded.filter((each) => namesService(each.service, only))) {
     // The reading may be minutes old.
     const name = parseFullName(service);
     if (name && (await snapshot.cluster.kube.get(SERVICES, name))) continue;
