@@ -1,7 +1,7 @@
 import { Command, Option } from 'commander';
-import { ConfigurationError, Failure } from '../../shared/core/failure.ts';
 import { inspectServices, noServices, type ServiceReport } from '../../shared/commands/status/status.ts';
-import { fullName } from '../../shared/model/service.ts';
+import { ConfigurationError, Failure } from '../../shared/core/failure.ts';
+import { fullName } from '../../shared/model/kubernetes.ts';
 import { openSession } from '../connect/session.ts';
 import { outputOption, type OutputOptions, printJson } from '../output/format.ts';
 import { stderrLog } from '../output/log.ts';

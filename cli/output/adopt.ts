@@ -1,8 +1,8 @@
 import type { Verb } from '../../shared/commands/handover/record.ts';
 import type { Entry } from '../../shared/commands/handover/services.ts';
 import { printable } from '../../shared/core/text.ts';
+import { fullName } from '../../shared/model/kubernetes.ts';
 import { CONTROLLER_NAMES } from '../../shared/model/origin.ts';
-import { fullName } from '../../shared/model/service.ts';
 import { type Cell, paint, type Screen, table, widthOf, wrap } from './table.ts';
 
 const NOTHING_TO_DO: Record<Verb, string> = {

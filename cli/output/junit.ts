@@ -1,8 +1,8 @@
 import XMLBuilder from 'fast-xml-builder';
-import { printable } from '../../shared/core/text.ts';
 import type { CheckResult } from '../../shared/commands/checks.ts';
 import type { ServiceReport } from '../../shared/commands/status/status.ts';
-import { fullName } from '../../shared/model/service.ts';
+import { printable } from '../../shared/core/text.ts';
+import { fullName } from '../../shared/model/kubernetes.ts';
 
 type Case = CheckResult & { name: string };
 

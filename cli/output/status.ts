@@ -1,8 +1,8 @@
-import type { ClusterSummary } from '../../shared/commands/status/fleet.ts';
-import { counted, listSome, printable } from '../../shared/core/text.ts';
 import { worst } from '../../shared/commands/checks.ts';
+import type { ClusterSummary } from '../../shared/commands/status/fleet.ts';
 import type { ServiceReport } from '../../shared/commands/status/status.ts';
-import { fullName } from '../../shared/model/service.ts';
+import { counted, listSome, printable } from '../../shared/core/text.ts';
+import { fullName } from '../../shared/model/kubernetes.ts';
 import { isRefusal } from '../../shared/model/status.ts';
 import { MARKS } from './format.ts';
 import { type Cell, paint, paragraph, type Screen, table } from './table.ts';

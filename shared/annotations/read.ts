@@ -2,7 +2,7 @@ import { closest, distance } from 'fastest-levenshtein';
 import { quote } from '../core/text.ts';
 import type { TargetType } from '../model/aws.ts';
 import { about, type Diagnostic, diagnostic, type Diagnostics } from '../model/diagnostic.ts';
-import type { Labels, Service } from '../model/kubernetes.ts';
+import type { Labels } from '../model/kubernetes.ts';
 import { type Annotation, ANNOTATIONS, AWS_PREFIX, UNSUPPORTED } from './annotations.ts';
 import { BadValue } from './values.ts';
 
@@ -15,12 +15,6 @@ export type AnnotationValues = {
     ? Record<string, ValueOf<Table[K]>>
     : ValueOf<Table[K]>;
 };
-
-/** What each part of the parser reads, and where it reports. */
-export interface ParseContext extends Diagnostics {
-  service: Service;
-  values: AnnotationValues;
-}
 
 /** Kubernetes' limit, which a manifest that was never applied may exceed. */
 const MAX_NAME_LENGTH = 317;
@@ -73,8 +67,13 @@ export function wrongValue(field: string, text: string, accepts: string, detail 
   return about('InvalidValue', field, rest);
 }
 
-/** Reads one annotation, for a caller that needs no more of the Service. */
-export function annotationOf<K extends keyof Table>({ annotations }: Service, field: K): AnnotationValues[K] {
+type Annotated = { annotations: Labels };
+
+/** Reads one annotation. Undefined if it is absent or invalid. */
+export function annotationOf<K extends keyof Table>(
+  { annotations }: Annotated,
+  field: K,
+): AnnotationValues[K] {
   const { name } = ANNOTATIONS[field];
   return readAnnotations({ [name]: annotations[name] ?? '' }).values[field];
 }
@@ -106,4 +105,8 @@ export function readAnnotations(annotations: Labels): Diagnostics & { values: An
 
 export function targetTypeOf(values: AnnotationValues): TargetType {
   return values.type === 'nlb-ip' ? 'ip' : (values.targetType ?? 'instance');
+}
+
+export function isMultiCluster(object: Annotated): boolean {
+  return annotationOf(object, 'multiCluster') === true;
 }

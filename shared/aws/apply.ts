@@ -1,7 +1,8 @@
 import { difference } from 'es-toolkit';
+import pMap from 'p-map';
 import { asFailure, Failure, hasCode } from '../core/failure.ts';
 import type { Log } from '../core/log.ts';
-import type { LoadBalancer } from '../model/aws.ts';
+import type { LoadBalancer, Weighted } from '../model/aws.ts';
 import { describeStep } from '../model/describe.ts';
 import { sameOwner } from '../model/owner-tags.ts';
 import { isSetting, type Ref, standsAlone, type Step, type TargetRefusal } from '../model/steps.ts';
@@ -31,8 +32,8 @@ export interface Applied {
   refused: TargetRefusal[];
   /** The NLB, if this plan created it. */
   loadBalancer?: LoadBalancer;
-  /** The ARNs of the target groups that it created, by name. */
-  targetGroups: Map<string, string>;
+  /** The ids of the target groups and security groups that it created, by name. */
+  ids: Map<string, string>;
 }
 
 interface Run {
@@ -67,12 +68,15 @@ async function perform(run: Run, step: Step): Promise<unknown> {
   const { aws, created, applied } = run;
   const id = (ref = step.on): Promise<string> => created.id(ref);
   const ids = (refs: Ref[]): Promise<string[]> => Promise.all(refs.map((ref) => id(ref)));
+  const arns = (forward: Weighted<Ref>[]): Promise<Weighted<string>[]> =>
+    pMap(forward, async (each) => ({ ...each, targetGroup: await id(each.targetGroup) }), { concurrency: 1 });
   switch (step.kind) {
     case 'create-security-group': {
       const group = await securityGroups.createSecurityGroup(aws, step.on.name, step.description, step.tags);
       if (!sameOwner(group.tags, step.tags)) throw nameTakenFailure(step.on);
-      // The plan took the security group to be empty, and would leave its rules as they are.
+      // The plan assumed an empty security group, and so would leave these rules in place.
       if (group.ingress.length > 0) throw new Failure('not-visible', 'it exists, but was not listed');
+      applied.ids.set(step.on.name, group.id);
       return created.add(step.on, group.id);
     }
     case 'grant':
@@ -102,7 +106,7 @@ async function perform(run: Run, step: Step): Promise<unknown> {
       return loadBalancers.setIpAddressType(aws, await id(), step.to);
     case 'create-target-group': {
       const { arn } = await targetGroups.createTargetGroup(aws, step.spec);
-      applied.targetGroups.set(step.on.name, arn);
+      applied.ids.set(step.on.name, arn);
       return created.addUnconfirmed(step.on, arn, step.spec.tags);
     }
     case 'set-health-check':
@@ -114,18 +118,12 @@ async function perform(run: Run, step: Step): Promise<unknown> {
       return targets.length > 0 && applied.refused.push({ step: { ...step, targets }, reason });
     }
     case 'create-listener': {
-      const [loadBalancer, targetGroup] = [await id(step.loadBalancer), await id(step.targetGroup)];
-      const arn = await listeners.createListener(aws, loadBalancer, step.settings, targetGroup, step.tags);
+      const [loadBalancer, forward] = [await id(step.loadBalancer), await arns(step.forward)];
+      const arn = await listeners.createListener(aws, loadBalancer, step.settings, forward, step.tags);
       return created.add(step.on, arn);
     }
     case 'modify-listener':
-      return listeners.modifyListener(
-        aws,
-        await id(),
-        step.to,
-        await id(step.targetGroup),
-        step.standby && (await id(step.standby)),
-      );
+      return listeners.modifyListener(aws, await id(), step.to, await arns(step.forward.to));
     case 'add-certificates':
       return listeners.addCertificates(aws, await id(), step.certificates);
     case 'remove-certificates':
@@ -176,7 +174,7 @@ function goesOn(step: Step, failed: FailedStep): boolean {
   return !isSetting(step) || step.on !== failed.step.on;
 }
 
-/** The code of a denial that may only mean that IAM saw no tags, which berth's rights depend on. */
+/** The code of a denial that may only mean that IAM did not see the resource's tags, on which berth's rights depend. */
 export const DENIED_UNSEEN = 'DeniedUnseen';
 
 /** IAM may not see the tags of something that was only just made, or is already gone. */
@@ -206,7 +204,7 @@ async function attempt(run: Run, step: Step): Promise<void> {
  * failure it goes on only with the steps that `survives` picks.
  */
 export async function apply(aws: Aws, steps: Step[], log: Log, survives = goesOn): Promise<Applied> {
-  const applied: Applied = { done: [], failed: [], refused: [], targetGroups: new Map() };
+  const applied: Applied = { done: [], failed: [], refused: [], ids: new Map() };
   const record = (done: Step): void => {
     applied.done.push(done);
     log.info(describeStep(done), { action: done.kind, resource: done.on.id ?? done.on.name });
@@ -222,7 +220,7 @@ export async function apply(aws: Aws, steps: Step[], log: Log, survives = goesOn
   return applied;
 }
 
-/** For a step that counts only if all of it is done. Resolves to why it was not. */
+/** Applies one step, and counts a target that AWS refuses as a failure. Resolves to the failure, if there is one. */
 export async function applyWhole(aws: Aws, step: Step, log: Log): Promise<Failure | undefined> {
   const {
     failure,

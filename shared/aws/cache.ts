@@ -4,7 +4,7 @@ import { type Clock, MINUTE, SECOND } from '../core/clock.ts';
 import type { Instance, Subnet, Tagged, TargetGroup } from '../model/aws.ts';
 import type { ClusterIdentity } from '../model/names.ts';
 
-/** Of things that are asked for together. One reader at a time, so that the next finds the first one's answers. */
+/** A cache that is read in batches. Readers take turns, so that the second finds the first one's answers. */
 export type Remembered<V extends object> = { values: LRUCache<string, V>; reading: Mutex };
 
 /** What a warm function remembers of things that seldom change. Any of it may vanish at any time. */
@@ -13,13 +13,13 @@ export interface AwsCache {
   instances: Remembered<Instance>;
   /** The security groups of each pod address. */
   addresses: Remembered<string[]>;
-  /** By owner. They only ever spare a listing before nodes that have joined are registered. */
+  /** By owner. Used only to register new nodes without listing the target groups. */
   targetGroups: LRUCache<string, Tagged<TargetGroup>[]>;
-  /** Whose an NLB with a name of its own is, by ARN. It only ever spares reading the tags of another's. */
+  /** The owner of each NLB whose name berth did not generate, by ARN. Used only to skip other owners' NLBs. */
   owners: LRUCache<string, string>;
-  /** By uid. */
+  /** The clusters that have no backend group, by uid. */
   withoutBackendGroup: LRUCache<string, ClusterIdentity>;
-  /** Nothing that it holds was read before this. */
+  /** When the cache was last emptied. */
   since: number;
 }
 

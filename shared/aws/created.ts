@@ -1,8 +1,7 @@
 import { once } from 'es-toolkit';
 import { Failure } from '../core/failure.ts';
 import { retry, UNTIL_VISIBLE } from '../core/retry.ts';
-import { describeRef } from '../model/describe.ts';
-import { nameTaken } from '../model/diagnostic.ts';
+import { describeRef, nameTaken } from '../model/describe.ts';
 import { sameOwner } from '../model/owner-tags.ts';
 import type { Ref, Step } from '../model/steps.ts';
 import type { Tags } from '../model/tags.ts';

@@ -1,5 +1,6 @@
 import { groupBy, memoize, once } from 'es-toolkit';
 import type {
+  Attributes,
   Instance,
   Listener,
   LoadBalancer,
@@ -10,12 +11,13 @@ import type {
   Tagged,
   TargetGroup,
 } from '../model/aws.ts';
+import { generatedPrefix } from '../model/cluster-tags.ts';
+import { fullName } from '../model/kubernetes.ts';
 import { type ClusterIdentity, ownerHash, ownerHashIn, type ServiceOwner } from '../model/names.ts';
 import { belongsTo, findBackendGroup, ownerId, serviceOwnerOf } from '../model/owner-tags.ts';
-import { fullName } from '../model/service.ts';
-import type { Tags } from '../model/tags.ts';
-import { generatedPrefix } from '../model/cluster-tags.ts';
 import { asResources, type Resource } from '../model/resources.ts';
+import type { Tags } from '../model/tags.ts';
+import { readAttributes } from './attributes.ts';
 import type { AwsCache } from './cache.ts';
 import type { Aws } from './call.ts';
 import { listClassic } from './classic.ts';
@@ -66,6 +68,9 @@ export class Inventory {
   readonly tags: Lookup<Tags> = batched(async (arns) => this.#listed?.tags ?? readTags(this.aws, arns));
   readonly targets = memoize((arn: string): Promise<RegisteredTarget[]> => listTargets(this.aws, arn));
 
+  readonly groupAttributes: (arn: string) => Promise<Attributes> = memoize((arn: string) =>
+    readAttributes(this.aws, 'target-group', arn),
+  );
   readonly listeners = memoize((arn: string): Promise<Listener[]> => listListeners(this.aws, arn));
 
   readonly freshSubnets: () => Promise<Subnet[]> = once(async () => {
@@ -74,13 +79,13 @@ export class Inventory {
     return subnets;
   });
 
-  /** As remembered, if that `suffices`. */
+  /** The cached subnets if `suffices` accepts them, and otherwise a fresh list. */
   async subnets(suffices: (subnets: Subnet[]) => boolean): Promise<Subnet[]> {
     const remembered = this.#cache.subnets.get(this.aws.vpcId);
     return remembered && suffices(remembered) ? remembered : this.freshSubnets();
   }
 
-  /** A yes holds for a second, which is less than it takes to ask for the group. Many first Services come at once. */
+  /** Caches "no backend group" for one second, because a cluster's first Services often come together. */
   async lacksBackendGroup(cluster: ClusterIdentity): Promise<boolean> {
     const { withoutBackendGroup } = this.#cache;
     if (withoutBackendGroup.has(cluster.uid)) return true;
@@ -93,7 +98,7 @@ export class Inventory {
     this.targets.cache.clear();
   }
 
-  /** For an NLB that is changing hands. */
+  /** Drops the cached owner of an NLB that is changing hands. */
   forgetOwner(arn: string): void {
     this.#cache.owners.delete(arn);
   }
@@ -160,7 +165,7 @@ export class Inventory {
     return found;
   }
 
-  /** What an earlier invocation found, if this function still knows. */
+  /** The target groups that an earlier invocation found, if they are still cached. */
   rememberedTargetGroups(owner: ServiceOwner): Tagged<TargetGroup>[] {
     return this.#cache.targetGroups.get(ownerId(owner)) ?? [];
   }

@@ -1,6 +1,5 @@
 import * as elb from '@aws-sdk/client-elastic-load-balancing-v2';
-import { partition } from 'es-toolkit';
-import type { Listener, ListenerSettings } from '../model/aws.ts';
+import { type Listener, type ListenerSettings, servingIn, type Weighted } from '../model/aws.ts';
 import type { Tags } from '../model/tags.ts';
 import { allPages, type Aws, call, unlessGone, writeElb } from './call.ts';
 import { toPairs } from './pairs.ts';
@@ -17,7 +16,7 @@ async function toListener(aws: Aws, found: elb.Listener): Promise<Listener> {
   const forwards = DefaultActions.flatMap<elb.TargetGroupTuple>(
     ({ TargetGroupArn, ForwardConfig }) => ForwardConfig?.TargetGroups ?? { TargetGroupArn },
   );
-  const [standbys, serving] = partition(forwards, ({ Weight }) => Weight === 0);
+
   const defaultCertificate = Certificates[0]?.CertificateArn ?? '';
   return {
     arn,
@@ -26,8 +25,9 @@ async function toListener(aws: Aws, found: elb.Listener): Promise<Listener> {
     certificates: protocol === 'TLS' ? [defaultCertificate, ...(await furtherCertificates(aws, arn))] : [],
     sslPolicy: found.SslPolicy,
     alpnPolicy: found.AlpnPolicy?.[0],
-    targetGroupArn: serving.length === 1 ? serving[0]?.TargetGroupArn : undefined,
-    standbyArn: standbys[0]?.TargetGroupArn,
+    forward: forwards.flatMap(({ TargetGroupArn: targetGroup, Weight: weight = 1 }) =>
+      targetGroup ? { targetGroup, weight } : [],
+    ),
   };
 }
 
@@ -42,16 +42,17 @@ export async function listListeners(aws: Aws, LoadBalancerArn: string): Promise<
 
 type ListenerInput = Omit<elb.CreateListenerInput, 'LoadBalancerArn'>;
 
-function toInput(settings: ListenerSettings, TargetGroupArn: string, standbyArn?: string): ListenerInput {
-  const TargetGroups = [
-    { TargetGroupArn, Weight: 1 },
-    { TargetGroupArn: standbyArn, Weight: 0 },
-  ];
+function toInput(settings: ListenerSettings, forward: Weighted<string>[]): ListenerInput {
+  const TargetGroups = forward.map(({ targetGroup, weight }) => ({
+    TargetGroupArn: targetGroup,
+    Weight: weight,
+  }));
+  const [sole] = forward.length === 1 ? servingIn(forward) : [];
   return {
     Port: settings.port,
     Protocol: settings.protocol as elb.ProtocolEnum,
     DefaultActions: [
-      { Type: 'forward', ...(standbyArn ? { ForwardConfig: { TargetGroups } } : { TargetGroupArn }) },
+      { Type: 'forward', ...(sole ? { TargetGroupArn: sole } : { ForwardConfig: { TargetGroups } }) },
     ],
     ...(settings.protocol === 'TLS' && {
       Certificates: [{ CertificateArn: settings.certificates[0] }],
@@ -65,10 +66,10 @@ export async function createListener(
   aws: Aws,
   LoadBalancerArn: string,
   settings: ListenerSettings,
-  targetGroupArn: string,
+  forward: Weighted<string>[],
   tags: Tags,
 ): Promise<string> {
-  const input = { LoadBalancerArn, ...toInput(settings, targetGroupArn), Tags: toPairs(tags) };
+  const input = { LoadBalancerArn, ...toInput(settings, forward), Tags: toPairs(tags) };
   return (await writeElb(aws, new elb.CreateListenerCommand(input))).Listeners?.[0]?.ListenerArn ?? '';
 }
 
@@ -76,13 +77,9 @@ export async function modifyListener(
   aws: Aws,
   ListenerArn: string,
   settings: ListenerSettings,
-  targetGroupArn: string,
-  standbyArn?: string,
+  forward: Weighted<string>[],
 ): Promise<void> {
-  await writeElb(
-    aws,
-    new elb.ModifyListenerCommand({ ListenerArn, ...toInput(settings, targetGroupArn, standbyArn) }),
-  );
+  await writeElb(aws, new elb.ModifyListenerCommand({ ListenerArn, ...toInput(settings, forward) }));
 }
 
 /** AWS takes one certificate a call. */

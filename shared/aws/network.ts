@@ -1,8 +1,7 @@
 import * as ec2 from '@aws-sdk/client-ec2';
 import { compact, partition, sortBy } from 'es-toolkit';
-import { type Instance, type NetworkInterface, SCHEMES, type Subnet } from '../model/aws.ts';
+import { hasRole, type Instance, type NetworkInterface, SCHEMES, type Subnet } from '../model/aws.ts';
 import { isIpv6 } from '../model/cidr.ts';
-import { hasRole } from '../load-balancer/subnets.ts';
 import { allPages, type Aws, call, inVpc, type VpcQuery } from './call.ts';
 import { fromPairs } from './pairs.ts';
 

@@ -1,18 +1,17 @@
 import { compact } from 'es-toolkit';
 import type { Settings } from '../core/settings.ts';
 import { type Tagged, type TargetGroup, transportsOf } from '../model/aws.ts';
-import { type Backend, NAMED_PORT } from '../model/desired.ts';
-import type { RecordedGroup, Service, ServicePort } from '../model/kubernetes.ts';
+import { type Backend, NAMED_PORT, type Workload } from '../model/backend.ts';
+import type { RecordedGroup } from '../model/binding.ts';
+import type { BoundGroupSpec } from '../model/intent.ts';
+import type { ServicePort } from '../model/kubernetes.ts';
 import { TAG } from '../model/tags.ts';
-import type { BindingEntry } from '../sources/service/binding-entries.ts';
 
 /** Whether a port of a Service can be put behind a target group that somebody else has configured, and how. */
 
-type Group = Tagged<TargetGroup>;
-
 const OVER_TCP = ['TCP', 'TLS', 'HTTP', 'HTTPS'];
 
-/** The ports, of those with one number, whose traffic the group carries. */
+/** Of the Service ports that share a number, those whose traffic the group carries. */
 function carried({ protocol }: TargetGroup, ports: ServicePort[]): ServicePort[] {
   return compact(
     transportsOf(protocol).map((each) => ports.find((port) => port.protocol.toLowerCase() === each)),
@@ -20,9 +19,8 @@ function carried({ protocol }: TargetGroup, ports: ServicePort[]): ServicePort[]
 }
 
 export function whyUnfit(
-  group: Group,
-  { ports }: BindingEntry,
-  { spec }: Service,
+  group: Tagged<TargetGroup>,
+  { ports, service }: BoundGroupSpec,
   site: Pick<Settings, 'vpcId'>,
 ): string | undefined {
   const { protocol, targetType, ipAddressType, vpcId, tags } = group;
@@ -36,7 +34,7 @@ export function whyUnfit(
   }
 
   const [{ port }] = ports;
-  const numbered = protocol === 'TCP_UDP' ? spec.ports.filter((each) => each.port === port) : ports;
+  const numbered = protocol === 'TCP_UDP' ? service.ports.filter((each) => each.port === port) : ports;
   const [first, second = first] = carried(group, numbered);
   if (!first || (protocol === 'TCP_UDP' && second === first)) {
     const has = numbered.map((each) => each.protocol).join(' and ');
@@ -44,33 +42,34 @@ export function whyUnfit(
   }
   const field = targetType === 'ip' ? 'targetPort' : 'nodePort';
   if (first[field] === undefined) {
-    const remedy =
-      spec.type === 'ClusterIP' ? 'Make the Service a NodePort' : 'Set allocateLoadBalancerNodePorts to true';
+    const remedy = service.isClusterIp
+      ? 'Make the Service a NodePort'
+      : 'Set allocateLoadBalancerNodePorts to true';
     return `has instance targets, and port ${port} has no nodePort. ${remedy}, or name a group with ip targets`;
   }
   if (typeof first[field] === 'number' && first[field] !== second?.[field]) {
     return `carries TCP and UDP to one port, so give both the same ${field}`;
   }
   const family = ipAddressType === 'ipv6' ? 'IPv6' : 'IPv4';
-  return spec.ipFamilies.includes(family)
+  return service.ipFamilies.includes(family)
     ? undefined
     : `has ${family} targets. Add ${family} to spec.ipFamilies, or name another group`;
 }
 
 /** Undefined if the group has instance targets and the port has no node port, or is gone. */
 export function backendFor(
-  group: Group,
+  group: TargetGroup,
   { port, nodeLabels }: Pick<RecordedGroup, 'port' | 'nodeLabels'>,
-  { spec }: Service,
+  service: Workload,
 ): Backend | undefined {
   const { targetType, ipAddressType } = group;
   const protocol = OVER_TCP.includes(group.protocol) ? 'TCP' : group.protocol;
-  const common = { servicePort: port, protocol, targetType, ipAddressType };
+  const common = { service, servicePort: port, protocol, targetType, ipAddressType };
   // Each target is registered with a port of its own, so the group's port means nothing.
   if (targetType === 'ip') return { ...common, port: NAMED_PORT };
   const [{ nodePort } = { nodePort: undefined }] = carried(
     group,
-    spec.ports.filter((each) => each.port === port),
+    service.ports.filter((each) => each.port === port),
   );
   return nodePort === undefined ? undefined : { ...common, port: nodePort, nodeLabels };
 }

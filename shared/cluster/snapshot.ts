@@ -1,23 +1,31 @@
 import { compact, groupBy, memoize, once } from 'es-toolkit';
 import pMap from 'p-map';
 import type { Inventory } from '../aws/inventory.ts';
-import { Failure, ignoring } from '../core/failure.ts';
+import { Failure } from '../core/failure.ts';
 import { type CallContext, paced } from '../core/retry.ts';
 import type { Settings } from '../core/settings.ts';
 import { NODES, PODS, SERVICES, SLICES } from '../kube/api.ts';
 import { listIngresses } from '../kube/ingresses.ts';
-import type { IngressKind } from '../model/ingress.ts';
-import type { EndpointSlice, Node, Pod, Service, ServiceName } from '../model/kubernetes.ts';
 import type { Instance } from '../model/aws.ts';
-import { fullName, selectorText } from '../model/service.ts';
-import { isTargetNode } from '../targets/node-pool.ts';
-import { endpointsOf } from '../targets/wanted.ts';
+import type { Workload } from '../model/backend.ts';
+import type { IngressKind } from '../model/ingress.ts';
+import {
+  type EndpointSlice,
+  endpointsOf,
+  fullName,
+  type Node,
+  type Pod,
+  selectorText,
+  type ServiceName,
+} from '../model/kubernetes.ts';
+import { isTargetNode } from '../model/nodes.ts';
+import type { Service } from '../model/service.ts';
 import { type AwsRuntime, type Cluster, connect, openInventory } from './connect.ts';
 
 /** With more unready pods, one list of the Service's pods is cheaper. */
 const MAX_POD_READS = 3;
 
-/** One invocation's reading of a live cluster and its VPC. Nothing in `observe/` writes. */
+/** One invocation's reading of a live cluster and its VPC. Each list is read once, when first needed. */
 export class ClusterSnapshot {
   readonly settings: Settings;
   readonly cluster: Cluster;
@@ -57,17 +65,14 @@ export class ClusterSnapshot {
   }
 
   /** A slice does not say whether a pod is unready for its containers or for a gate. */
-  async unreadyPods({ namespace, selector }: Service, slices: EndpointSlice[]): Promise<Pod[]> {
+  async unreadyPods({ namespace, selector }: Workload, slices: EndpointSlice[]): Promise<Pod[]> {
     const { kube } = this.cluster;
     const unready = endpointsOf(slices).filter(({ serving, terminating }) => !serving && !terminating);
     const names = new Set(unready.flatMap(({ pod }) => pod ?? []));
     const labelSelector = selectorText(selector);
-    // Format 1 did not ask for the right to list pods.
-    const listed =
-      names.size > MAX_POD_READS &&
-      labelSelector &&
-      (await ignoring(['403'], kube.list(PODS, { namespace, labelSelector })));
-    if (listed) return listed.filter(({ name }) => names.has(name));
+    if (names.size > MAX_POD_READS && labelSelector) {
+      return (await kube.list(PODS, { namespace, labelSelector })).filter(({ name }) => names.has(name));
+    }
     return compact(await pMap(names, (name) => kube.get(PODS, { namespace, name }), { concurrency: 10 }));
   }
 }

@@ -1,14 +1,14 @@
 // With a wrong cluster name or VPC, berth finds nothing of a healthy Service's, and would call it broken.
 import { DescribeInstancesCommand } from '@aws-sdk/client-ec2';
 import { call } from '../aws/call.ts';
+import type { AwsRuntime } from '../cluster/connect.ts';
+import { type ClusterSnapshot, openSnapshot } from '../cluster/snapshot.ts';
 import { ConfigurationError, Failure } from '../core/failure.ts';
 import type { CallContext } from '../core/retry.ts';
 import { printable } from '../core/text.ts';
-import type { Service } from '../model/kubernetes.ts';
+import { fullName } from '../model/kubernetes.ts';
 import { clusterOf } from '../model/owner-tags.ts';
-import { fullName, holdsFinalizer } from '../model/service.ts';
-import type { AwsRuntime } from '../cluster/connect.ts';
-import { type ClusterSnapshot, openSnapshot } from '../cluster/snapshot.ts';
+import { holdsFinalizer, type Service } from '../model/service.ts';
 
 /** What berth has made for the cluster, or where its nodes are. It is never the lack of something. */
 interface Sign {

@@ -1,16 +1,16 @@
 import { compact, difference } from 'es-toolkit';
 import { unlessGone } from '../aws/call.ts';
 import { addTags } from '../aws/tags.ts';
+import type { AwsRuntime } from '../cluster/connect.ts';
 import { ConfigurationError, Failure, messageOf } from '../core/failure.ts';
 import type { CallContext } from '../core/retry.ts';
 import { releaseService } from '../kube/writes.ts';
-import type { Service } from '../model/kubernetes.ts';
-import { fullName, isClaimed, isReady } from '../model/service.ts';
-import { TAG } from '../model/tags.ts';
-import type { AwsRuntime } from '../cluster/connect.ts';
-import { markable } from '../orphans/marks.ts';
+import { fullName } from '../model/kubernetes.ts';
 import { type Resource, type ResourceSet, serviceOf } from '../model/resources.ts';
+import { isClaimed, isReady, type Service } from '../model/service.ts';
+import { TAG } from '../model/tags.ts';
 import { read } from '../orphans/collect.ts';
+import { markable } from '../orphans/marks.ts';
 
 export interface Released {
   service: string;

@@ -1,23 +1,23 @@
 import { sortBy, uniqBy } from 'es-toolkit';
 import pMap from 'p-map';
+import { connect, type Runtime } from '../cluster/connect.ts';
 import { SECOND } from '../core/clock.ts';
 import { Failure, messageOf } from '../core/failure.ts';
 import { repeat } from '../core/repeat.ts';
 import type { CallContext } from '../core/retry.ts';
 import { SERVICES } from '../kube/api.ts';
 import { requestRetry } from '../kube/writes.ts';
-import { isHeld } from '../model/handover.ts';
-import type { Service, ServiceName } from '../model/kubernetes.ts';
+import { fullName, type ServiceName } from '../model/kubernetes.ts';
 import {
   awaitsRetry,
-  fullName,
   holdsFinalizer,
   isClaimed,
+  isHeld,
   isWanted,
   RETRY_ANNOTATION,
+  type Service,
 } from '../model/service.ts';
 import { isRefusal } from '../model/status.ts';
-import { connect, type Runtime } from '../cluster/connect.ts';
 
 // `berth retry`: changes the annotation `berth/retry` with the operator's own rights, and waits for berth's answer.
 
@@ -46,15 +46,15 @@ export const hasSucceeded = ({ outcome }: RetryResult): boolean =>
   outcome === 'Serving' || outcome === 'Gone';
 
 function resultOf(before: Service, after: Service | undefined): RetryResult {
-  const base = { service: fullName(before), before: before.ready?.reason };
+  const base = { service: fullName(before), before: before.reported?.state };
   if (after?.uid !== before.uid || (isClaimed(before) && !isClaimed(after))) {
     return { ...base, outcome: 'Gone', message: 'berth has cleaned up after it.' };
   }
-  if (awaitsRetry(after) || !after.ready) {
+  if (awaitsRetry(after) || !after.reported) {
     const message = 'berth has not tried it yet. See whether it runs, with "berth doctor".';
     return { ...base, outcome: 'Unanswered', message };
   }
-  return { ...base, outcome: after.ready.reason ?? '', message: after.ready.message ?? '' };
+  return { ...base, outcome: after.reported.state, message: after.reported.message };
 }
 
 export async function retryServices(
@@ -70,7 +70,7 @@ export async function retryServices(
   const isBerths = (service: Service): boolean => isWanted(service, settings) || holdsFinalizer(service);
   const refused = async (): Promise<Service[]> =>
     sortBy(await kube.list(SERVICES, { namespace }), [fullName]).filter(
-      (each) => isBerths(each) && isRefusal(each.ready?.reason),
+      (each) => isBerths(each) && isRefusal(each.reported?.state),
     );
   const ask = async (name: ServiceName): Promise<Service | RetryResult> => {
     const skipped = (message: string): RetryResult => ({

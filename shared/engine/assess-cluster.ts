@@ -1,95 +1,145 @@
+// Observes and plans what a cluster's owners share: the backend group and the node rules. The reconciler, the drift
+// check, `plan` and the dry runs all call this.
+import { groupBy } from 'es-toolkit';
 import pMap from 'p-map';
+import { ClusterSnapshot } from '../cluster/snapshot.ts';
+import { BACKEND_GROUP_PENDING } from '../load-balancer/plan/plan.ts';
+import { NOTHING_OWNED, readOwned } from '../load-balancer/read.ts';
 import type { SecurityGroup } from '../model/aws.ts';
-import type { NodeRules } from '../model/desired.ts';
-import { isHeld } from '../model/handover.ts';
-import type { Service } from '../model/kubernetes.ts';
-import { ownerFor } from '../model/names.ts';
+import { isBound } from '../model/group.ts';
+import { type Intent, isFrozen } from '../model/intent.ts';
+import { backendGroupName } from '../model/names.ts';
 import { backendGroupTags, findBackendGroup } from '../model/owner-tags.ts';
-import { isWanted } from '../model/service.ts';
+import { NO_PLAN, type Plan } from '../model/plan.ts';
+import type { NodeRules } from '../model/rules.ts';
+import { isUnsettled } from '../model/status.ts';
 import { refTo, type Step } from '../model/steps.ts';
+import { planTags } from '../model/tag-steps.ts';
 import { planAllNodeRules } from '../node-rules/plan.ts';
-import { planTags } from '../load-balancer/plan/tags-and-attributes.ts';
-import type { RequiredNodeRules } from '../node-rules/placement.ts';
-import { parseService } from '../sources/service/parse.ts';
-import { isUnsettled } from '../targets/wanted.ts';
-import { mayLackGroups, readAdmissions } from '../node-rules/read-senders.ts';
-import { readBackends } from '../targets/read-backends.ts';
-import { readBindings } from '../bindings/read.ts';
-import { readBoundAdmissions } from '../node-rules/bound-rules.ts';
-import { readRequiredNodeRules } from '../node-rules/read-required.ts';
-import type { ClusterSnapshot } from '../cluster/snapshot.ts';
-import { type KnownNeeds, readSpareRules } from '../node-rules/read-spare.ts';
+import { placeRules, type RequiredRules } from '../node-rules/read-placement.ts';
+import { type Admission, directRulesOf, mayLackGroups, readAdmissions } from '../node-rules/read-senders.ts';
+import { readSpareRules } from '../node-rules/read-spare.ts';
+import { listResources } from './observe.ts';
 
-/** What the wanted Services need of the cluster's own reconcile. */
-export interface ClusterNeeds {
-  wanted: Service[];
-  backendGroup: SecurityGroup | undefined;
-  needsBackendGroup: boolean;
-  ranges: NodeRules;
+export interface ClusterAssessment {
+  /** Whether any owner asks berth for anything. If none does, the backend group is an orphan. */
+  hasOwners: boolean;
+  backendGroup?: SecurityGroup;
+  /** The rules of each owner that needs some. */
+  needs: Map<Intent, RequiredRules>;
+  /** All those rules together. */
+  required: NodeRules;
   /** berth's direct rules that nothing needs any more. */
   spare: NodeRules;
-  /** For each Service, the rules that it needs, and the targets that have no security group to choose. */
-  groupsOf: Map<Service, RequiredNodeRules>;
+  plan: Plan;
 }
 
-export async function assessCluster(snapshot: ClusterSnapshot): Promise<ClusterNeeds> {
-  const { settings, cluster, inventory } = snapshot;
-  const backendGroup = findBackendGroup(await inventory.securityGroups(), cluster);
-  const wanted = (await snapshot.services()).filter((service) => isWanted(service, settings));
-  const needs: ClusterNeeds = {
-    wanted,
-    backendGroup,
-    needsBackendGroup: false,
-    ranges: new Map(),
-    spare: new Map(),
-    groupsOf: new Map(),
-  };
-  const known: KnownNeeds = { required: needs.ranges, anywhere: [], lasting: [], loadBalancers: new Set() };
-
-  const add = async (listed: Service): Promise<void> => {
-    const service = parseService(listed, settings);
-    needs.needsBackendGroup ||= service.config?.usesBackendGroup === true;
-    if (isHeld(service)) return;
-    if (service.handover) inventory.forgetOwner(service.handover.loadBalancerArn);
-    // A Service that has what it asks for needs no reading of its resources.
-    const settled = !service.handover && (!backendGroup || (service.entries && !isUnsettled(service)));
-    const owned =
-      settled && !(await mayLackGroups(snapshot, service))
-        ? undefined
-        : await inventory.owned(ownerFor(service, cluster));
-    const { groups } = await readBindings(snapshot, service);
-    const forBound = await readBoundAdmissions(snapshot, service, groups);
-    known.lasting.push(...forBound.flatMap(({ rules = [] }) => rules));
-    for (const arn of groups.flatMap(({ loadBalancerArns }) => loadBalancerArns)) {
-      known.loadBalancers.add(arn);
-    }
-    const toAdmit = [...(await readAdmissions(snapshot, service, owned)), ...forBound];
-    // Direct rules are deleted with the backend group, so they need one although no NLB may carry it.
-    needs.needsBackendGroup ||= toAdmit.some(({ rules }) => rules);
-    known.anywhere.push(...toAdmit.flatMap(({ rules = [] }) => rules));
-    if (toAdmit.length > 0) for (const { arn } of owned?.loadBalancers ?? []) known.loadBalancers.add(arn);
-    const types = toAdmit.map(({ targetType }) => targetType);
-    const backends = await readBackends(snapshot, service, { types });
-    const required = await readRequiredNodeRules(snapshot, service, toAdmit, backends);
-    if (toAdmit.length > 0) needs.groupsOf.set(listed, required);
-    for (const [id, ranges] of required.ranges) {
-      needs.ranges.set(id, [...(needs.ranges.get(id) ?? []), ...ranges]);
-    }
-  };
-  await pMap(wanted, add, { concurrency: 100 });
-  return { ...needs, spare: await readSpareRules(snapshot, known) };
+interface OwnerNeeds {
+  intent: Intent;
+  admissions: Admission[];
+  required: RequiredRules;
+  /** The admissions of its bound groups. */
+  bound: Admission[];
+  /** The ARNs of the load balancers that these rules are for. */
+  fronts: string[];
 }
 
-/** What a backend group that exists has yet to get: its node rules, and its tags. */
-export async function planBackendGroup(
-  { cluster, settings, inventory }: ClusterSnapshot,
-  needs: ClusterNeeds,
-  backendGroup: SecurityGroup,
+async function readNeeds(
+  snapshot: ClusterSnapshot,
+  intent: Intent,
+  hasBackendGroup: boolean,
+): Promise<OwnerNeeds> {
+  // If an owner has what it asks for, its intent says all that its resources would.
+  const isSettled =
+    !intent.handover && (!hasBackendGroup || (!isFrozen(intent) && !isUnsettled(intent.facts.reported)));
+  const owned =
+    isSettled && !(await mayLackGroups(snapshot, intent)) ? NOTHING_OWNED : await readOwned(snapshot, intent);
+  const listed = await listResources(snapshot, intent, owned);
+  const admissions = await readAdmissions(snapshot, intent, listed);
+  const boundGroups = listed.targetGroups.filter(isBound);
+  return {
+    intent,
+    admissions,
+    required: await placeRules(snapshot, admissions),
+    bound: admissions.filter(({ backend }) => boundGroups.some((group) => group.backend === backend)),
+    fronts: [
+      ...boundGroups.flatMap(({ loadBalancerArns }) => loadBalancerArns),
+      ...(admissions.length > 0 ? owned.loadBalancers.map(({ arn }) => arn) : []),
+    ],
+  };
+}
+
+/** The node rules that are missing or spare, given the backend group's id. */
+export async function planRules(
+  { inventory }: ClusterSnapshot,
+  { needs, spare }: Pick<ClusterAssessment, 'needs' | 'spare'>,
+  backendGroupId: string,
 ): Promise<Step[]> {
-  const ofServices = needs.wanted.flatMap((service) => needs.groupsOf.get(service)?.ranges ?? []);
+  return planAllNodeRules(
+    [...needs.values()].map(({ rules }) => rules),
+    spare,
+    await inventory.securityGroups(),
+    backendGroupId,
+  );
+}
+
+async function planCluster(
+  snapshot: ClusterSnapshot,
+  found: Omit<ClusterAssessment, 'plan'>,
+  needsBackendGroup: boolean,
+): Promise<Plan> {
+  const { cluster, settings } = snapshot;
+  const { hasOwners, backendGroup } = found;
+  const on = refTo('security-group', backendGroup ?? { name: backendGroupName(cluster) });
   const tags = backendGroupTags(cluster, settings.defaultTags);
-  return [
-    ...planAllNodeRules(ofServices, needs.spare, await inventory.securityGroups(), backendGroup.id),
-    ...planTags(refTo('security-group', backendGroup), backendGroup.tags, tags),
-  ];
+  const rules = await planRules(snapshot, found, on.id ?? on.name);
+  if (!hasOwners) return { steps: rules, waitingFor: [] };
+  if (backendGroup) return { steps: [...rules, ...planTags(on, backendGroup.tags, tags)], waitingFor: [] };
+  if (!needsBackendGroup) return NO_PLAN;
+  const description = `berth: marks the load balancers of ${cluster.name}`;
+  // The rules cite the backend group by its id, which only its creation gives.
+  return {
+    steps: [{ kind: 'create-security-group', on, description, tags }],
+    waitingFor: [{ ...BACKEND_GROUP_PENDING, deferred: rules }],
+  };
+}
+
+/** `intents` must be those of all the cluster's objects, or a rule that only a missing one needs would look spare. */
+export async function assessCluster(
+  snapshot: ClusterSnapshot,
+  intents: Intent[],
+): Promise<ClusterAssessment> {
+  const backendGroup = findBackendGroup(await snapshot.inventory.securityGroups(), snapshot.cluster);
+  const served = intents.filter(({ mode }) => mode === 'serve');
+  const all = await pMap(served, (intent) => readNeeds(snapshot, intent, !!backendGroup), {
+    concurrency: 100,
+  });
+  const placed = groupBy(
+    all.flatMap(({ required }) => [...required.rules]),
+    ([id]) => id,
+  );
+  const required = new Map(
+    Object.entries(placed).map(([id, entries]) => [id, entries.flatMap(([, rules]) => rules)]),
+  );
+  const direct = directRulesOf(all.flatMap(({ admissions }) => admissions));
+  const spare = await readSpareRules(snapshot, intents, {
+    required,
+    anywhere: direct,
+    lasting: directRulesOf(all.flatMap(({ bound }) => bound)),
+    loadBalancers: new Set(all.flatMap(({ fronts }) => fronts)),
+  });
+  const needs = new Map(
+    all.filter(({ admissions }) => admissions.length > 0).map((each) => [each.intent, each.required]),
+  );
+  const found = {
+    hasOwners: intents.some(({ mode }) => mode !== 'remove'),
+    backendGroup,
+    needs,
+    required,
+    spare,
+  };
+  // Direct rules are deleted with the backend group, so they need that group although no NLB may carry it.
+  const needsBackendGroup =
+    direct.length > 0 || intents.some(({ loadBalancer }) => loadBalancer?.usesBackendGroup);
+  return { ...found, plan: await planCluster(snapshot, found, needsBackendGroup) };
 }

@@ -1,25 +1,41 @@
-import type { Inventory } from '../aws/inventory.ts';
+import { Inventory } from '../aws/inventory.ts';
+import { ClusterSnapshot } from '../cluster/snapshot.ts';
 import type { Log } from '../core/log.ts';
 import type { Settings } from '../core/settings.ts';
-import type { ClusterSnapshot } from '../cluster/snapshot.ts';
-import { backoffSeconds } from '../queue/backoff.ts';
-import { requestWithin } from '../queue/messages.ts';
-import type { QueueMessage } from '../queue/ports.ts';
-import type { ReconcileRequest, ReconcileScope } from '../queue/requests.ts';
+import type { Group } from '../model/group.ts';
+import type { Intent, OwnerRef } from '../model/intent.ts';
+import type { FollowUp, Work } from '../model/work.ts';
+import type { Assessment } from './assess.ts';
 
-/** One reconcile of one owner: a Service, or the cluster. */
+/** One reconcile of one owner. Nothing in it changes while the reconcile runs. */
 export interface ReconcileContext {
-  request: ReconcileRequest;
-  settings: Settings;
-  inventory: Inventory;
-  log: Log;
-  /** For the delay queue. They are sent before the request is acknowledged. */
-  followUps: QueueMessage[];
+  readonly owner: OwnerRef;
+  readonly work: Work;
+  readonly settings: Settings;
+  readonly inventory: Inventory;
+  readonly log: Log;
 }
 
 /** A reconcile in the cluster that answers. */
 export interface LiveContext extends ReconcileContext {
-  snapshot: ClusterSnapshot;
+  readonly snapshot: ClusterSnapshot;
+  /** What the owners that use a namespace's pods ask for, freshly read. */
+  readonly intentsIn: (namespace: string) => Promise<Intent[]>;
+}
+
+/** What the engine needs of the Kubernetes object behind an intent. */
+export interface Source {
+  /** Translated from the object alone, at no call. */
+  intent: Intent;
+  /** The intent again, after AWS has been asked about anything that the object may have recorded wrongly. */
+  confirm(): Promise<Intent>;
+  /** Whether the object already records these target groups as they are. */
+  hasRecorded(targetGroups: Group[]): boolean;
+  /**
+   * Records on the object whatever a later reconcile needs in order to clean up after the assessment's plan. It comes
+   * before any write to AWS. Without an assessment, it only claims the object.
+   */
+  claim(assessment?: Assessment): Promise<FollowUp[]>;
 }
 
 export function now({ inventory }: ReconcileContext): number {
@@ -27,37 +43,11 @@ export function now({ inventory }: ReconcileContext): number {
 }
 
 /** How many reconciles in a row have asked for this one. */
-export function attemptOf({ request }: ReconcileContext): number {
-  return request.retry?.attempt ?? 0;
+export function attemptOf({ work }: ReconcileContext): number {
+  return work.retry?.attempt ?? 0;
 }
 
-/** Three retries take 14 s, by when AWS's listings and IAM show what an earlier reconcile has written. */
+/** Three retries take 14 s. By then AWS's listings and IAM show what an earlier reconcile has written. */
 export function mayStillLag(context: ReconcileContext): boolean {
   return attemptOf(context) < 3;
-}
-
-/** Asks for this reconcile again after the backoff. `since` is when the trouble began. */
-export function requeue(
-  context: ReconcileContext,
-  scope: ReconcileScope,
-  since = context.request.retry?.since ?? now(context),
-): void {
-  const attempt = attemptOf(context) + 1;
-  const health = scope === 'health' ? context.request.health : undefined;
-  const request = {
-    ...context.request,
-    scope,
-    retry: { attempt, since },
-    health,
-    obstacle: undefined,
-  };
-  context.followUps.push(requestWithin(request, backoffSeconds(attempt), now(context)));
-}
-
-/** Asks for the cluster's own reconcile. All who ask within a second get the same one. */
-export function requestClusterReconcile(context: ReconcileContext): void {
-  const { clusterUid, swept, correlationId, freshSince } = context.request;
-  const ofDeletedCluster = clusterUid && { clusterUid, swept };
-  const request: ReconcileRequest = { v: 1, scope: 'full', correlationId, freshSince, ...ofDeletedCluster };
-  context.followUps.push(requestWithin(request, 1, now(context)));
 }

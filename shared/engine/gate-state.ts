@@ -1,32 +1,25 @@
 import { groupBy, minBy } from 'es-toolkit';
-import {
-  isActive,
-  isAttached,
-  type ObservedTargetGroup,
-  type RegisteredTarget,
-  targetLabel,
-} from '../model/aws.ts';
-import { isFilled } from '../model/binding.ts';
-import { backendOf } from '../model/desired.ts';
-import { isHealthy, isInitial } from '../model/health.ts';
-import type { EndpointSlice, Pod, Service } from '../model/kubernetes.ts';
-import { ownerFor } from '../model/names.ts';
-import { namesTargetGroups } from '../model/service.ts';
-import { isRefusal } from '../model/status.ts';
-import { TAG } from '../model/tags.ts';
 import { readBindings } from '../bindings/read.ts';
 import type { ClusterSnapshot } from '../cluster/snapshot.ts';
-import { parseService } from '../sources/service/parse.ts';
+import { isActive, isAttached, type RegisteredTarget, targetLabel } from '../model/aws.ts';
+import type { Workload } from '../model/backend.ts';
+import { type Group, isFilled, ownGroup } from '../model/group.ts';
+import { isHealthy, isInitial } from '../model/health.ts';
+import { type Intent, isFrozen, workloadsOf } from '../model/intent.ts';
+import type { EndpointSlice, Pod } from '../model/kubernetes.ts';
+import { ownerFor } from '../model/names.ts';
+import { isRefusal } from '../model/status.ts';
+import { NOTHING_READ } from '../targets/backends.ts';
 import { ADD_THE_ZONE, failedChecks } from '../targets/reach.ts';
 import type { TargetState } from '../targets/states.ts';
-import { hasTargetsOf, isSynced, NO_BACKENDS, wantedTargets } from '../targets/wanted.ts';
-import type { AwaitedGroup } from './outcome.ts';
+import { wantedTargets } from '../targets/wanted.ts';
+import type { AwaitedGroup } from './health-poll.ts';
 
 /** Whether a pod's readiness gate can open, and if not, why. */
 
 /** A registered pod's gate waits for AWS alone. */
 export const REGISTERED = ['ZoneNotEnabled', 'TargetUnhealthy', 'TargetInitial'] as const;
-/** Of a pod's states in its Services and ports, the first in this list counts. */
+/** A pod has one state for each port that it serves. The state that comes first in this list counts. */
 const REASONS = [
   'ContainersNotReady',
   'NotRegistered',
@@ -53,13 +46,13 @@ const state = (reason: GateState['reason'], message: string, ...awaited: Awaited
 
 const NO_GROUP = state('NoTargetGroup', 'The pod is in no target group, so there is nothing to wait for.');
 
-export function combined(states: GateState[]): GateState {
+export function strictest(states: GateState[]): GateState {
   const first = minBy(states, ({ reason }) => REASONS.indexOf(reason)) ?? NO_GROUP;
   return { ...first, awaited: states.flatMap(({ awaited }) => awaited) };
 }
 
 function stateIn(
-  targetGroup: ObservedTargetGroup,
+  targetGroup: Group,
   registered: RegisteredTarget[],
   labels: string[],
   where: string,
@@ -90,46 +83,65 @@ function stateIn(
       );
 }
 
-/** In one Service. `known` are target groups that this reconcile has changed since they were read. */
+/** Whether the owner may have a target group of pods. A bound group's type is known only once it is recorded. */
+export function mayTargetPods(intent: Intent): boolean {
+  const isOfPods = ({ targetType }: { targetType: string }): boolean => targetType === 'ip';
+  return (
+    isFrozen(intent) ||
+    intent.facts.boundGroups.some(isOfPods) ||
+    intent.targetGroups.some((spec) => spec.source === 'bound' || isOfPods(spec.backend))
+  );
+}
+
+/** The pod's state for one owner. `known` are the target groups that this reconcile has changed since reading them. */
 export async function gateStateOf(
   snapshot: ClusterSnapshot,
-  service: Service,
+  intent: Intent,
   pod: Pod,
   allSlices: EndpointSlice[],
   known: TargetState[],
 ): Promise<GateState> {
   const { inventory, cluster } = snapshot;
-  const slices = allSlices
-    .filter((slice) => slice.service === service.name)
-    .map((slice) => ({ ...slice, endpoints: slice.endpoints.filter((each) => each.pod === pod.name) }))
-    .filter(({ endpoints }) => endpoints.length > 0);
-  // The record may be about to gain a group with IP targets.
-  const byIp = hasTargetsOf(service, 'ip') || namesTargetGroups(service);
-  if (slices.length === 0 || (!byIp && service.ready?.reason !== 'Invalid')) return NO_GROUP;
+  const {
+    owner,
+    facts: { reported },
+  } = intent;
+  const slicesOf = ({ namespace, name }: Workload): EndpointSlice[] =>
+    allSlices
+      .filter((slice) => slice.namespace === namespace && slice.service === name)
+      .map((slice) => ({ ...slice, endpoints: slice.endpoints.filter((each) => each.pod === pod.name) }))
+      .filter(({ endpoints }) => endpoints.length > 0);
+  // An Invalid owner keeps the target groups that it had, whatever it asks for now.
+  if (
+    workloadsOf(intent).flatMap(slicesOf).length === 0 ||
+    (!mayTargetPods(intent) && reported?.state !== 'Invalid')
+  ) {
+    return NO_GROUP;
+  }
   if (!pod.containersReady) return state('ContainersNotReady', "The pod's containers are not ready.");
 
-  const owned = await inventory.ownedTargetGroups(ownerFor(service, cluster));
-  const { groups } = await readBindings(snapshot, parseService(service, snapshot.settings));
-  const attached = [...owned.filter((each) => isSynced(each, service)), ...groups.filter(isFilled)].filter(
-    isAttached,
+  const own = (await inventory.ownedTargetGroups(ownerFor(owner, cluster))).map((each) =>
+    ownGroup(each, intent),
   );
-  // A Service that cannot be served must not hold up the pods' rollout for ever.
-  if (attached.length === 0 && !isRefusal(service.ready?.reason)) {
-    return state('NotRegistered', `The Service ${service.name} has no target group yet.`);
+  const attached = [...own, ...(await readBindings(snapshot, intent)).groups]
+    .filter(isFilled)
+    .filter(isAttached);
+  // An owner that cannot be served must not hold up the pods' rollout for ever.
+  if (attached.length === 0 && !isRefusal(reported?.state)) {
+    return state('NotRegistered', `The ${owner.kind} ${owner.name} has no target group yet.`);
   }
-  const backends = { ...NO_BACKENDS, slices, pods: [pod] };
-  const inGroup = async (targetGroup: ObservedTargetGroup): Promise<GateState> => {
-    if (targetGroup.targetType !== 'ip') return NO_GROUP;
-    const [{ arn }, backend] = [targetGroup, backendOf(targetGroup)];
+  const inGroup = async (group: Group): Promise<GateState> => {
+    const { arn, backend, targetType } = group;
+    const slices = slicesOf(backend.service);
+    if (targetType !== 'ip' || slices.length === 0) return NO_GROUP;
     const registered = known.find(({ on }) => on.id === arn)?.registered ?? (await inventory.targets(arn));
-    const labels = wantedTargets(backend, service, backends).targets.map(targetLabel);
-    return stateIn(targetGroup, registered, labels, `${service.name}:${backend.servicePort}`);
+    const labels = wantedTargets(backend, { ...NOTHING_READ, slices, pods: [pod] }).targets.map(targetLabel);
+    return stateIn(group, registered, labels, `${backend.service.name}:${backend.servicePort}`);
   };
-  // In a move, a port has two target groups. A pod may listen on only the old or the new port, so either will do.
-  const inPort = async (targetGroups: ObservedTargetGroup[]): Promise<GateState> => {
-    const states = await Promise.all(targetGroups.map(inGroup));
-    return states.find(opens) ?? combined(states);
+  // In a move, two target groups have one role. A pod may listen on only the old or the new port, so either will do.
+  const inRole = async (groups: Group[]): Promise<GateState> => {
+    const states = await Promise.all(groups.map(inGroup));
+    return states.find(opens) ?? strictest(states);
   };
-  const ports = Object.values(groupBy(attached, ({ arn, tags }) => tags[TAG.port] ?? arn));
-  return combined(await Promise.all(ports.map(inPort)));
+  return strictest(await Promise.all(Object.values(groupBy(attached, ({ role }) => role)).map(inRole)));
 }

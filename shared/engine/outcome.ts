@@ -1,35 +1,35 @@
+// Turns how a reconcile ended into what berth reports, and when it tries again.
+import { compact } from 'es-toolkit';
 import { DENIED_UNSEEN } from '../aws/apply.ts';
-import { MINUTE } from '../core/clock.ts';
 import { asFailure, errorFields, Failure, messageOf } from '../core/failure.ts';
-import type { Fields } from '../core/log.ts';
-import type { RegisteredTarget } from '../model/aws.ts';
-import { type Diagnostic, diagnostic, waitsForHealth } from '../model/diagnostic.ts';
-import type { Service } from '../model/kubernetes.ts';
-import { isRefusal, isReported, refusedStatus, type ServiceStatus, statusOf } from '../model/status.ts';
-import { mayStillLag, now, type ReconcileContext, requeue } from './context.ts';
+import { concerning, type Diagnostic, waitsForHealth } from '../model/diagnostic.ts';
+import {
+  isRefusal,
+  isReported,
+  refusedStatus,
+  type Reported,
+  type Status,
+  statusOf,
+} from '../model/status.ts';
+import type { FollowUp, Result } from '../model/work.ts';
+import { mayStillLag, now, type ReconcileContext } from './context.ts';
+import { retryOf } from './follow-ups.ts';
+import { type AwaitedHealth, awaitHealth, OVERDUE_MS } from './health-poll.ts';
 
-export interface AwaitedGroup {
-  arn: string;
-  registered: RegisteredTarget[];
-  /** Whether it keeps targets that are on their way out. */
-  holds?: boolean;
-}
-
-/** The target groups whose health a reconcile waits for, and whether it changed anything in AWS. */
-export interface Awaited {
-  groups: AwaitedGroup[];
-  changed: boolean;
-}
-
-/** How a reconcile ended. `hostname` is there once the NLB's name can be published. */
-export type Outcome = { hostname?: string; awaited?: Awaited } &
+export type Outcome = {
+  /** Set once the load balancer's name can be published. */
+  hostname?: string;
+  awaited?: AwaitedHealth;
+  /** Follow-ups that are due whatever the kind of outcome calls for. */
+  next?: FollowUp[];
+} &
   /** There is nothing to report. */
   (
     | { kind: 'done' }
-    | { kind: 'serving'; status: ServiceStatus }
-    /** `since` is there if AWS records when the wait began. */
+    | { kind: 'serving'; status: Status }
+    /** `since` is set if AWS records when the wait began. */
     | { kind: 'waiting'; cause: Diagnostic; since?: number }
-    /** `failure` is there if it was AWS that refused. */
+    /** `failure` is set if it was AWS that refused. */
     | { kind: 'refused'; cause: Diagnostic; failure?: Failure }
     | { kind: 'failed'; failure: Failure }
   );
@@ -40,96 +40,109 @@ export function failed(error: unknown): Outcome {
   return { kind: 'failed', failure: asFailure(error) };
 }
 
-export const OVERDUE_MS = 10 * MINUTE;
-
-const overdue = (cause: Diagnostic): ServiceStatus =>
-  statusOf('Blocked', cause, `For over ten minutes: ${cause.message}`);
-
-/** What the Service's condition should say, if anything new. */
-type NewStatus = ServiceStatus | undefined;
-
-/** A passing fault is no news for a Service that has a condition already. */
-function meanwhile({ message }: Diagnostic, service?: Service): NewStatus {
-  if (service?.ready) return undefined;
-  return statusOf('Waiting', diagnostic('CallFailed', `${message}. Trying again.`));
+export function followedBy(outcome: Outcome, ...more: (FollowUp | false | undefined)[]): Outcome {
+  return { ...outcome, next: [...(outcome.next ?? []), ...compact(more)] };
 }
 
-function retryQuietly(context: ReconcileContext, cause: Diagnostic, service?: Service): NewStatus {
-  if (now(context) - (context.request.retry?.since ?? NaN) >= OVERDUE_MS) return overdue(cause);
-  requeue(context, context.request.scope);
-  return meanwhile(cause, service);
+/** The outcome of work that has thrown. Any error but a `Failure` is a bug, and is logged as one. */
+export function thrown({ log }: ReconcileContext, error: unknown): Outcome {
+  if (!(error instanceof Failure)) log.error(messageOf(error), errorFields(error));
+  return failed(error);
+}
+
+export function hasRetriedTooLong(context: ReconcileContext): boolean {
+  return now(context) - (context.work.retry?.since ?? NaN) >= OVERDUE_MS;
+}
+
+const settled = (status: Status): Result => ({ status, next: [] });
+
+const overdue = (cause: Diagnostic): Result =>
+  settled(statusOf('Blocked', cause, `For over ten minutes: ${cause.message}`));
+
+/** A passing fault is no news for an owner that has a condition already. */
+function quietly(retry: FollowUp, cause: Diagnostic, reported?: Reported): Result {
+  const status = statusOf('Waiting', { ...cause, code: 'CallFailed' }, `${cause.message}. Trying again.`);
+  return { status: reported ? undefined : status, next: [retry] };
+}
+
+function retryQuietly(context: ReconcileContext, cause: Diagnostic, reported?: Reported): Result {
+  return hasRetriedTooLong(context) ? overdue(cause) : quietly(retryOf(context), cause, reported);
 }
 
 /** A sweep's request starts a new chain of retries, so a wait is also timed by the condition that names it. */
-function wait(context: ReconcileContext, cause: Diagnostic, service?: Service, since = NaN): ServiceStatus {
-  const said = service && isReported(service, cause) ? service.ready : undefined;
-  // Earlier retries were for something else, such as provisioning.
-  const retried = waitsForHealth(cause) ? undefined : context.request.retry?.since;
-  const starts = [since, retried ?? NaN, Date.parse(said?.lastTransitionTime ?? '')];
-  if (said?.reason === 'Blocked' || starts.some((start) => now(context) - start >= OVERDUE_MS)) {
-    return overdue(cause);
-  }
-  const provisioning = cause.code === 'Provisioning';
-  if (!waitsForHealth(cause)) requeue(context, provisioning ? 'provisioning' : 'full');
-  return statusOf(provisioning ? 'Provisioning' : 'Waiting', cause);
+function wait(context: ReconcileContext, cause: Diagnostic, reported?: Reported, since?: number): Result {
+  const said = isReported(reported, cause) ? reported : undefined;
+  const isLongAgo = (start = NaN): boolean => now(context) - start >= OVERDUE_MS;
+  if (said?.state === 'Blocked' || isLongAgo(since) || isLongAgo(said?.since)) return overdue(cause);
+  // Polls end a wait for health. Any earlier retries were for something else, such as provisioning.
+  if (waitsForHealth(cause)) return settled(statusOf('Waiting', cause));
+  if (hasRetriedTooLong(context)) return overdue(cause);
+  return cause.code === 'Provisioning'
+    ? { status: statusOf('Provisioning', cause), next: [retryOf(context, 'provisioning')] }
+    : { status: statusOf('Waiting', cause), next: [retryOf(context, 'full')] };
 }
 
-function respondToFailure(context: ReconcileContext, failure: Failure, service?: Service): NewStatus {
-  const cause = diagnostic('CallFailed', failure.message);
+function afterFailure(context: ReconcileContext, failure: Failure, reported?: Reported): Result {
+  const cause = concerning('CallFailed', failure.code ?? failure.kind, failure.message);
   switch (failure.kind) {
     case 'invalid':
-      return statusOf('Invalid', cause);
+      return settled(statusOf('Invalid', cause));
     case 'blocked':
-      if (failure.code !== DENIED_UNSEEN || !mayStillLag(context)) {
-        return statusOf('Blocked', cause);
-      }
-      requeue(context, 'full');
-      return meanwhile(cause, service);
+      return failure.code === DENIED_UNSEEN && mayStillLag(context)
+        ? quietly(retryOf(context, 'full'), cause, reported)
+        : settled(statusOf('Blocked', cause));
     case 'throttled':
-      // Many Services can keep a rate limit busy for longer than ten minutes, with nothing wrong.
-      requeue(context, context.request.scope, now(context));
-      return meanwhile(cause, service);
+      // Many owners can keep a rate limit busy for longer than ten minutes, with nothing wrong.
+      return quietly(retryOf(context, undefined, now(context)), cause, reported);
     case 'not-visible':
     case 'transient':
-      return retryQuietly(context, cause, service);
+      return retryQuietly(context, cause, reported);
     case 'conflict':
-      return wait(context, cause, service);
+      return wait(context, cause, reported);
   }
 }
 
-/** Requeues if that can help. */
-export function respond(context: ReconcileContext, outcome: Outcome, service?: Service): NewStatus {
+function after(context: ReconcileContext, outcome: Outcome, reported?: Reported): Result {
   switch (outcome.kind) {
     case 'done':
-      return undefined;
+      return { next: [] };
     case 'serving':
-      return outcome.status;
+      return settled(outcome.status);
     case 'waiting':
-      if (outcome.cause.code === 'NotListed') return retryQuietly(context, outcome.cause, service);
-      return wait(context, outcome.cause, service, outcome.since);
+      return outcome.cause.code === 'NotListed'
+        ? retryQuietly(context, outcome.cause, reported)
+        : wait(context, outcome.cause, reported, outcome.since);
     case 'refused':
-      return refusedStatus(outcome.cause);
+      return settled(refusedStatus(outcome.cause));
     case 'failed':
-      return respondToFailure(context, outcome.failure, service);
+      return afterFailure(context, outcome.failure, reported);
   }
 }
 
-export function fieldsOf(outcome: Outcome): Fields {
-  return 'failure' in outcome && outcome.failure ? errorFields(outcome.failure) : {};
+/** `reported` is what the owner's conditions say now. */
+export function resultOf(context: ReconcileContext, outcome: Outcome, reported?: Reported): Result {
+  const { status, next } = after(context, outcome, reported);
+  const { hostname, awaited } = outcome;
+  const failure = 'failure' in outcome ? outcome.failure : undefined;
+  if (!status && (outcome.kind === 'failed' || outcome.kind === 'waiting')) {
+    logRetry(context, (outcome.kind === 'failed' ? outcome.failure : outcome.cause).message, failure);
+  }
+  const poll = awaited ? awaitHealth(context, awaited, (status ?? reported)?.state) : [];
+  return {
+    status: status && { ...status, hostname, failure },
+    next: [...(outcome.next ?? []), ...next, ...poll],
+  };
 }
 
-/** For an outcome that no condition is going to show. */
-export function logOutcome({ log, request }: ReconcileContext, outcome: Outcome, status: NewStatus): void {
-  if (outcome.kind === 'done' || outcome.kind === 'serving') return;
-  const { message } = outcome.kind === 'failed' ? outcome.failure : outcome.cause;
-  if (status && isRefusal(status.reason)) log.warn(status.message, fieldsOf(outcome));
-  else log[request.retry ? 'debug' : 'info'](`Will try again: ${message}`, fieldsOf(outcome));
+function logRetry({ log, work }: ReconcileContext, message: string, failure?: Failure): void {
+  log[work.retry ? 'debug' : 'info'](`Will try again: ${message}`, failure && errorFields(failure));
 }
 
-/** Any error but a `Failure` is a bug, which is logged as one. */
-export function attempt({ log }: ReconcileContext, work: Promise<Outcome>): Promise<Outcome> {
-  return work.catch((error: unknown) => {
-    if (!(error instanceof Failure)) log.error(messageOf(error), errorFields(error));
-    return failed(error);
-  });
+/** For an outcome that no condition is going to show. Logs it, and gives the follow-ups that it calls for. */
+export function logged(context: ReconcileContext, outcome: Outcome): FollowUp[] {
+  const { status, next } = resultOf(context, outcome);
+  if (status && isRefusal(status.state)) {
+    context.log.warn(status.message, status.failure && errorFields(status.failure));
+  } else if (status) logRetry(context, status.diagnostics[0]?.message ?? status.message, status.failure);
+  return next;
 }

@@ -1,14 +1,20 @@
+import { groupBy } from 'es-toolkit';
+import { ClusterSnapshot } from '../cluster/snapshot.ts';
 import { MINUTE } from '../core/clock.ts';
-import { SERVICES, SLICES } from '../kube/api.ts';
-import { setGate } from '../kube/writes.ts';
-import type { Pod, Service } from '../model/kubernetes.ts';
-import { isWanted } from '../model/service.ts';
-import { requestWithin } from '../queue/messages.ts';
+import { SLICES } from '../kube/api.ts';
+import { setGate } from '../kube/gates.ts';
+import { type Intent, workloadsOf } from '../model/intent.ts';
+import type { Pod } from '../model/kubernetes.ts';
+import type { FollowUp, Result } from '../model/work.ts';
+import { followUpWithin } from '../queue/backoff.ts';
+import type { Backends } from '../targets/backends.ts';
+import { readBackends } from '../targets/read-backends.ts';
 import type { TargetState } from '../targets/states.ts';
-import { type LiveContext, now } from './context.ts';
-import { combined, type GateState, gateStateOf, opens, REGISTERED } from './gate-state.ts';
-import type { AwaitedGroup } from './outcome.ts';
-import { warn } from '../sources/service/report.ts';
+import { type LiveContext, now, type ReconcileContext } from './context.ts';
+import { warn } from './events.ts';
+import { type GateState, gateStateOf, mayTargetPods, opens, REGISTERED, strictest } from './gate-state.ts';
+import type { AwaitedGroup } from './health-poll.ts';
+import { followedBy, type Outcome, thrown } from './outcome.ts';
 
 /**
  * Readiness gates without a webhook. No event tells when a gated pod's containers become ready, so such
@@ -18,23 +24,17 @@ const POLL_SECONDS = 4;
 /** For pods whose containers have not come up in ten minutes, and may never. */
 const SLOW_POLL_SECONDS = 30;
 
-export function requestGateCheck(context: LiveContext, seconds = POLL_SECONDS): void {
-  const { service, correlationId } = context.request;
-  const request = { v: 1, service, scope: 'gates', correlationId } as const;
-  context.followUps.push(requestWithin(request, seconds, now(context)));
-}
-
 /** Whether berth has found the pod in all its target groups. */
-export function isRegistered({ gateStatus, containersReady }: Pod): boolean {
+function isRegistered({ gateStatus, containersReady }: Pod): boolean {
   return containersReady && REGISTERED.some((reason) => reason === gateStatus?.reason);
 }
 
-/** Among more pods than this, those that only await their first health checks are not told so one by one. */
+/** With more closed gates than this, berth does not write to each pod that only awaits its first health checks. */
 const MAX_ROUTINE_REPORTS = 10;
 
 async function reportGate(
   context: LiveContext,
-  service: Service,
+  { owner }: Intent,
   pod: Pod,
   state: GateState,
   among: number,
@@ -51,42 +51,84 @@ async function reportGate(
   if (reason === 'ZoneNotEnabled' || reason === 'TargetUnhealthy') {
     await warn(
       context,
-      service,
+      owner,
       'GateClosed',
       `The readiness gate of pod ${pod.name} stays closed. ${message}`,
     );
   }
 }
 
-/**
- * Opens a pod's gate for good once it is healthy in the target groups of every Service that selects it.
- * Resolves to the target groups that closed gates wait for.
- */
-export async function syncReadinessGates(
+export function gateCheck(context: ReconcileContext, seconds = POLL_SECONDS): FollowUp {
+  return followUpWithin(context.owner, { kind: 'gates' }, seconds, now(context));
+}
+
+/** Opens a pod's gate for good once the pod is healthy in the target groups of every owner that sends traffic to it. */
+export async function syncGates(
   context: LiveContext,
-  service: Service,
+  intent: Intent,
   pods: Pod[],
   known: TargetState[] = [],
-): Promise<AwaitedGroup[]> {
-  const { snapshot, settings } = context;
+): Promise<{ awaited: AwaitedGroup[]; next: FollowUp[] }> {
+  const { snapshot } = context;
   const closed = pods.filter(({ gate }) => gate === 'closed');
-  if (closed.length === 0) return [];
-  const [{ kube }, { namespace }] = [snapshot.cluster, service];
-  const services = (await kube.list(SERVICES, { namespace })).filter((each) => isWanted(each, settings));
-  const isAlone = services.every(({ name }) => name === service.name);
-  const slices = await (isAlone ? snapshot.slices(service) : kube.list(SLICES, { namespace }));
   const awaited: AwaitedGroup[] = [];
   const polled: Pod[] = [];
-  for (const pod of closed) {
-    const state = combined(
-      await Promise.all(services.map((each) => gateStateOf(snapshot, each, pod, slices, known))),
-    );
-    await reportGate(context, service, pod, state, closed.length);
-    awaited.push(...state.awaited);
-    // A Service without a target group syncs the gates itself when it gets one, or is refused.
-    if (state.reason === 'ContainersNotReady') polled.push(pod);
+  for (const [namespace, some] of Object.entries(groupBy(closed, (pod) => pod.namespace))) {
+    const intents = (await context.intentsIn(namespace)).filter(({ mode }) => mode !== 'remove');
+    const [service, other] = intents.flatMap(workloadsOf);
+    const slices = other
+      ? await snapshot.cluster.kube.list(SLICES, { namespace })
+      : service
+        ? await snapshot.slices(service)
+        : [];
+    for (const pod of some) {
+      const state = strictest(
+        await Promise.all(intents.map((each) => gateStateOf(snapshot, each, pod, slices, known))),
+      );
+      await reportGate(context, intent, pod, state, closed.length);
+      awaited.push(...state.awaited);
+      // An owner without a target group syncs the gates itself when it gets one, or is refused.
+      if (state.reason === 'ContainersNotReady') polled.push(pod);
+    }
   }
-  const eager = polled.some(({ createdAt }) => now(context) - createdAt < 10 * MINUTE);
-  if (polled.length > 0) requestGateCheck(context, eager ? POLL_SECONDS : SLOW_POLL_SECONDS);
-  return awaited;
+  const isEager = polled.some(({ createdAt }) => now(context) - createdAt < 10 * MINUTE);
+  return {
+    awaited,
+    next: polled.length > 0 ? [gateCheck(context, isEager ? POLL_SECONDS : SLOW_POLL_SECONDS)] : [],
+  };
+}
+
+/** Syncs the gates after a change of targets. If that fails, the outcome is the failure, with its follow-ups kept. */
+export async function withGates(
+  context: LiveContext,
+  intent: Intent,
+  backends: Backends,
+  states: TargetState[],
+  outcome: Outcome,
+): Promise<Outcome> {
+  try {
+    const { awaited, next } = await syncGates(
+      context,
+      intent,
+      [...backends.values()].flatMap(({ pods }) => pods),
+      states,
+    );
+    const all = outcome.awaited && { ...outcome.awaited, groups: [...outcome.awaited.groups, ...awaited] };
+    return followedBy({ ...outcome, awaited: all }, ...next);
+  } catch (error) {
+    return { ...thrown(context, error), next: outcome.next };
+  }
+}
+
+/** The pods of the owner's Services that are not Ready. */
+export async function readUnreadyPods(snapshot: ClusterSnapshot, intent: Intent): Promise<Pod[]> {
+  return [...(await readBackends(snapshot, [], workloadsOf(intent))).values()].flatMap(({ pods }) => pods);
+}
+
+/** Syncs the gates without reading AWS. Undefined if a pod is ready to be registered. */
+export async function pollGates(context: LiveContext, intent: Intent): Promise<Result | undefined> {
+  const pods = (await readUnreadyPods(context.snapshot, intent)).filter((pod) => !isRegistered(pod));
+  const canRegister = pods.some(({ gate, containersReady }) => gate === 'closed' && containersReady);
+  if (canRegister && intent.facts.isClaimed && mayTargetPods(intent)) return undefined;
+  return { next: (await syncGates(context, intent, pods)).next };
 }

@@ -1,17 +1,15 @@
 import type { V1EndpointSlice, V1Node, V1Pod, V1Service } from '@kubernetes/client-node';
-import { recordIn } from '../model/binding.ts';
-import { parseAddress } from '../model/cidr.ts';
-import { HANDOVER_CONDITION, handoverIn } from '../model/handover.ts';
-import type { Condition, EndpointSlice, Node, Pod, Service } from '../model/kubernetes.ts';
-import {
-  BINDINGS_CONDITION,
-  DIAGNOSTICS_CONDITION,
-  READINESS_GATE,
-  READY_CONDITION,
-  RETRIED_CONDITION,
-} from '../model/service.ts';
-import { idsInFormat1 } from '../model/status.ts';
 import { concernsBerth } from '../annotations/read.ts';
+import { parseAddress } from '../model/cidr.ts';
+import {
+  type Condition,
+  type EndpointSlice,
+  type Node,
+  type Pod,
+  READINESS_GATE,
+} from '../model/kubernetes.ts';
+import type { Service } from '../model/service.ts';
+import { readConditions } from './conditions.ts';
 
 /** Cuts the API server's JSON down to what berth reads, so that a large cluster fits in a small function. */
 
@@ -21,13 +19,6 @@ export const SERVICE_NAME_LABEL = 'kubernetes.io/service-name';
 const time = (value: Date | string | undefined): number => new Date(value ?? 0).getTime();
 
 export function decodeService({ metadata = {}, spec = {}, status }: V1Service): Service {
-  const [ready, diagnostics, handover, bound, retried] = [
-    READY_CONDITION,
-    DIAGNOSTICS_CONDITION,
-    HANDOVER_CONDITION,
-    BINDINGS_CONDITION,
-    RETRIED_CONDITION,
-  ].map((name) => status?.conditions?.find(({ type }) => type === name) as Condition | undefined);
   const annotations = Object.entries(metadata.annotations ?? {}).filter(([name]) => concernsBerth(name));
   return {
     namespace: metadata.namespace ?? 'default',
@@ -57,13 +48,7 @@ export function decodeService({ metadata = {}, spec = {}, status }: V1Service): 
     },
     selector: spec.selector ?? {},
     hostname: status?.loadBalancer?.ingress?.[0]?.hostname,
-    ready,
-    diagnosticIds: ready ? (diagnostics?.message?.split(' ') ?? idsInFormat1(ready)) : [],
-    diagnosed: ready &&
-      diagnostics && { code: diagnostics.reason ?? '', at: time(diagnostics.lastTransitionTime) },
-    ...(handover && { handover: handoverIn(handover) }),
-    ...(bound && { bound: recordIn(bound) }),
-    ...(retried && { retried: retried.message }),
+    ...readConditions((status?.conditions ?? []) as unknown as Condition[]),
   };
 }
 

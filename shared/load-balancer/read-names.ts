@@ -1,14 +1,16 @@
 import type { Inventory } from '../aws/inventory.ts';
 import { quote } from '../core/text.ts';
-import type { LoadBalancer, ObservedState, TargetGroup } from '../model/aws.ts';
-import { describeRef } from '../model/describe.ts';
-import { type DesiredState, findTargetGroup } from '../model/desired.ts';
-import { type Diagnostic, diagnostic, nameTaken } from '../model/diagnostic.ts';
+import type { LoadBalancer, ServiceResources, TargetGroup } from '../model/aws.ts';
+import { describeRef, nameTaken } from '../model/describe.ts';
+import type { DesiredState } from '../model/desired.ts';
+import { concerning, type Diagnostic, diagnostic } from '../model/diagnostic.ts';
+import { findGroup, isTakenOver, type ObservedState } from '../model/group.ts';
+import type { Intent } from '../model/intent.ts';
 import { CONTROLLER_NAMES, PEER_IDS } from '../model/origin.ts';
 import { sameOwner } from '../model/owner-tags.ts';
+import { asResources, type Owner } from '../model/resources.ts';
 import { type Ref, refTo } from '../model/steps.ts';
 import { ownerOf } from '../peers/owner.ts';
-import { asResources, type Owner } from '../model/resources.ts';
 
 function nameInUse(
   ref: Ref,
@@ -19,16 +21,16 @@ function nameInUse(
     `The name of ${describeRef(ref)} is taken: ${CONTROLLER_NAMES[controller]} has it for the ${object.kind} ` +
     `${quote(object.name)} of the cluster ${quote(cluster.name)}. berth leaves it alone. Choose another name`;
   const adopt = ', or have that Service keep its NLB under berth: see "berth adopt --help"';
-  return diagnostic('NameTaken', `${message}${adoptable ? adopt : ''}.`);
+  return concerning('NameTaken', ref.name, `${message}${adoptable ? adopt : ''}.`);
 }
 
-/** A repeated create may put its tags on somebody else's resource, so a name that is listed is checked first. */
+/** A repeated create may put its tags on somebody else's resource, so berth first checks who has a listed name. */
 export async function nameInTheWay(
   inventory: Inventory,
   want: DesiredState,
   have: ObservedState,
 ): Promise<Diagnostic | undefined> {
-  const missing = want.targetGroups.filter((each) => !findTargetGroup(have.targetGroups, each));
+  const missing = want.targetGroups.filter((each) => !findGroup(have.targetGroups, each));
   const fresh = missing.map((each) => refTo('target-group', each));
   if (!have.loadBalancer) fresh.unshift(refTo('load-balancer', want.loadBalancer));
   for (const ref of fresh) {
@@ -42,4 +44,12 @@ export async function nameInTheWay(
     return owner?.object ? nameInUse(ref, { ...owner, object: owner.object }) : nameTaken(ref);
   }
   return undefined;
+}
+
+/** A retained NLB that another controller has taken over is not the owner's to inherit. */
+export function takenByAnother(owned: ServiceResources, intent: Intent): Diagnostic | undefined {
+  const inherited = asResources(owned).filter((each) => !isTakenOver(each, intent));
+  const why = inherited.map((each) => ownerOf(each)?.exemption).find(Boolean);
+  const remedy = 'remove the berth/ tags from it and its groups, or rename the Service';
+  return why ? diagnostic('NameTaken', `${why}. berth leaves it alone: ${remedy}.`) : undefined;
 }

@@ -1,76 +1,119 @@
-import { minBy, zipWith } from 'es-toolkit';
-
+// Reads what AWS has for one owner.
+import { minBy } from 'es-toolkit';
 import { readAttributes } from '../aws/attributes.ts';
-import type { Inventory } from '../aws/inventory.ts';
+import { Inventory } from '../aws/inventory.ts';
+import { describeElasticIps } from '../aws/network.ts';
 import { overlapping } from '../aws/overlap.ts';
+import { ClusterSnapshot } from '../cluster/snapshot.ts';
 import { Failure } from '../core/failure.ts';
-import type * as aws from '../model/aws.ts';
-import type { Service } from '../model/kubernetes.ts';
+import {
+  type AttributeOwner,
+  type Attributes,
+  type LoadBalancer,
+  type ObservedListener,
+  type ServiceResources,
+  type Subnet,
+  subnetsCalled,
+  type Tagged,
+} from '../model/aws.ts';
+import { type Group, isBound, type ObservedState, ownGroup } from '../model/group.ts';
+import { type Intent, ownSpecs } from '../model/intent.ts';
+import { ownerFor } from '../model/names.ts';
 import { TAG } from '../model/tags.ts';
-import type { ServiceConfig } from '../sources/service/config.ts';
+import { needsSubnets, newElasticIps, type Site } from './subnet-mappings.ts';
 
-/** What the bulk listings show, at no further call. */
-export function fromListings(owned: aws.ServiceResources, service: Service): aws.ObservedState {
-  const { loadBalancers, targetGroups, securityGroups } = owned;
-  // Stale listings and a quick edit can leave a Service two NLBs. The one that clients know, or use, counts.
+export const NOTHING_OWNED: ServiceResources = { loadBalancers: [], targetGroups: [], securityGroups: [] };
+
+/** Everything that carries the owner's tags. An owner that has only bound groups has nothing to look for. */
+export async function readOwned(
+  { inventory, cluster }: ClusterSnapshot,
+  intent: Intent,
+): Promise<ServiceResources> {
+  if (intent.handover) inventory.forgetOwner(intent.handover.loadBalancerArn);
+  return intent.isBoundAlone ? NOTHING_OWNED : inventory.owned(ownerFor(intent.owner, cluster));
+}
+
+/** What the listings show, at no further call. */
+export function fromListings(
+  { loadBalancers, targetGroups, securityGroups }: ServiceResources,
+  intent: Intent,
+): ObservedState {
+  // Stale listings and a quick edit can leave an owner two NLBs. The NLB that clients know, or use, counts.
   const loadBalancer =
-    loadBalancers.find(({ dnsName }) => dnsName === service.hostname) ??
+    loadBalancers.find(({ dnsName }) => dnsName === intent.facts.published) ??
     loadBalancers.find(({ arn }) => targetGroups.some((each) => each.loadBalancerArns.includes(arn))) ??
     minBy(loadBalancers, ({ createdAt }) => createdAt);
-  return { loadBalancer, targetGroups, securityGroup: securityGroups[0] };
-}
-
-export function withTargets<T extends aws.ObservedTargetGroup>(inventory: Inventory, all: T[]): Promise<T[]> {
-  return overlapping(inventory.aws, all, async (each) => ({
-    ...each,
-    targets: await inventory.targets(each.arn),
-  }));
-}
-
-/** Reads the rest. Without a config nothing but targets will be planned, so nothing else is read. */
-export async function observe(
-  inventory: Inventory,
-  seen: aws.ObservedState,
-  config: ServiceConfig | undefined,
-): Promise<aws.ObservedState> {
-  // Attributes that berth has never set, and is not asked to, are none of its business.
-  const attributesOf = async (
-    owner: aws.AttributeOwner,
-    { arn, tags }: aws.Tagged<{ arn: string }>,
-    asked: aws.Attributes = {},
-  ): Promise<aws.Attributes | undefined> => {
-    const needed = config && (TAG.attributes in tags || Object.keys(asked).length > 0);
-    return needed ? readAttributes(inventory.aws, owner, arn) : undefined;
+  return {
+    loadBalancer,
+    targetGroups: targetGroups.map((each) => ownGroup(each, intent)),
+    securityGroup: securityGroups[0],
   };
-  const asked = new Map(config?.listeners.map((each) => [each.port, each]));
+}
 
-  const readListener = async (each: aws.ObservedListener): Promise<aws.ObservedListener> => {
+/** Adds the listeners and the attributes. */
+export async function withSettings(
+  inventory: Inventory,
+  listed: ObservedState,
+  intent: Intent,
+): Promise<ObservedState> {
+  // berth reads a resource's attributes only if it has set some, or is asked to.
+  const attributesOf = async (
+    kind: AttributeOwner,
+    { arn, tags }: Tagged<{ arn: string }>,
+    asked: Attributes = {},
+  ): Promise<Attributes | undefined> =>
+    TAG.attributes in tags || Object.keys(asked).length > 0
+      ? readAttributes(inventory.aws, kind, arn)
+      : undefined;
+
+  const readListener = async (each: ObservedListener): Promise<ObservedListener> => {
     // Only TCP listeners have attributes, and asking for those of a TLS listener fails.
     if (!each.protocol.startsWith('TCP')) return { ...each, attributes: {} };
-    const attributes = await attributesOf('listener', each, asked.get(each.port)?.attributes);
-    return { ...each, attributes };
+    const asked = intent.listeners.find(({ port }) => port === each.port);
+    return { ...each, attributes: await attributesOf('listener', each, asked?.attributes) };
   };
-  const readListeners = async (arn: string): Promise<aws.ObservedListener[]> => {
-    const listed = await inventory.listeners(arn);
-    const tagged = await inventory.tagged(listed);
-    if (tagged.length === listed.length) return overlapping(inventory.aws, tagged, readListener);
+  const readListeners = async (arn: string): Promise<ObservedListener[]> => {
+    const found = await inventory.listeners(arn);
+    const tagged = await inventory.tagged(found);
+    if (tagged.length === found.length) return overlapping(inventory.aws, tagged, readListener);
     throw new Failure('not-visible', 'A listener is listed but has no tags yet');
   };
-  const readTargetGroup = async (each: aws.ObservedTargetGroup): Promise<aws.ObservedTargetGroup> => {
-    const wanted = asked.get(Number(each.tags[TAG.port]))?.targetGroup.attributes;
-    return { ...each, attributes: await attributesOf('target-group', each, wanted) };
+  const readGroup = async (each: Group): Promise<Group> => {
+    if (isBound(each)) return each;
+    const asked = ownSpecs(intent).find(({ role }) => role === each.role);
+    return { ...each, attributes: await attributesOf('target-group', each, asked?.attributes) };
   };
 
-  const { loadBalancer } = seen;
-  const [filled, configured, listeners, attributes] = await Promise.all([
-    withTargets(inventory, seen.targetGroups),
-    overlapping(inventory.aws, seen.targetGroups, readTargetGroup),
-    config && loadBalancer && readListeners(loadBalancer.arn),
-    loadBalancer && attributesOf('load-balancer', loadBalancer, config?.attributes),
+  const { loadBalancer } = listed;
+  const [targetGroups, listeners, attributes] = await Promise.all([
+    overlapping(inventory.aws, listed.targetGroups, readGroup),
+    loadBalancer && readListeners(loadBalancer.arn),
+    loadBalancer && attributesOf('load-balancer', loadBalancer, intent.loadBalancer?.attributes),
   ]);
-  const targetGroups = zipWith(filled, configured, (each, { attributes: read }) => ({
-    ...each,
-    attributes: read,
-  }));
-  return { ...seen, targetGroups, loadBalancer: loadBalancer && { ...loadBalancer, listeners, attributes } };
+  return {
+    ...listed,
+    targetGroups,
+    loadBalancer: loadBalancer && { ...loadBalancer, listeners, attributes },
+  };
+}
+
+/** The subnets and Elastic IPs that berth needs in order to place the NLB. */
+export async function readSite(
+  inventory: Inventory,
+  { loadBalancer: spec, facts }: Intent,
+  existing: LoadBalancer | undefined,
+): Promise<Site> {
+  if (!spec || !needsSubnets(spec, existing)) return { subnets: [], elasticIps: new Map() };
+  const current = existing?.subnetMappings.map(({ subnetId }) => subnetId);
+  const isKnown = (all: Subnet[], name: string): boolean =>
+    subnetsCalled(all, name).some(({ id }) => current?.includes(id) ?? true);
+  const [subnets, elasticIps] = await Promise.all([
+    // A Blocked owner gets a fresh list. So does an owner that names a subnet which the cache or the NLB lacks.
+    inventory.subnets(
+      (all) =>
+        facts.reported?.state !== 'Blocked' && (spec.subnets ?? []).every((name) => isKnown(all, name)),
+    ),
+    describeElasticIps(inventory.aws, newElasticIps(spec, existing)),
+  ]);
+  return { subnets, elasticIps };
 }

@@ -1,39 +1,46 @@
 import { sortBy } from 'es-toolkit';
-import { AUTO_ASSIGNED, isSwap, type LoadBalancer, type Subnet, type SubnetMapping } from '../model/aws.ts';
+import { ANNOTATIONS } from '../annotations/annotations.ts';
+import {
+  AUTO_ASSIGNED,
+  isSwap,
+  type LoadBalancer,
+  type Subnet,
+  type SubnetMapping,
+  subnetOf,
+} from '../model/aws.ts';
 import { inAny } from '../model/cidr.ts';
 import { about, type Diagnostic, isDiagnostic } from '../model/diagnostic.ts';
-import { ANNOTATIONS } from '../annotations/annotations.ts';
-import type { AnnotationValues } from '../annotations/read.ts';
-import { discoverSubnets, findSubnets, type SubnetNeeds, subnetOf, whyRefused } from './subnets.ts';
+import { ADDRESSES, type LoadBalancerSpec, type Placement } from '../model/intent.ts';
+import { discoverSubnets, findSubnets, type SubnetNeeds, whyRefused } from './subnets.ts';
 
 /** Safety rule 3: the DNS name never changes by surprise. */
-export function needsNewLoadBalancer(field: keyof AnnotationValues, change: string): Diagnostic {
+export function needsNewLoadBalancer(field: keyof typeof ANNOTATIONS, change: string): Diagnostic {
   const rest =
     `${change}. That needs a new NLB, with a new DNS name. Undo the edit, create a second Service with the ` +
     'new settings, and delete this one once clients have moved.';
   return about('NeedsNewLoadBalancer', ANNOTATIONS[field].name, rest);
 }
 
-export const ADDRESSES = [
-  ['eipAllocations', 'allocationId'],
-  ['privateIpv4Addresses', 'privateIpv4'],
-  ['ipv6Addresses', 'ipv6'],
-  ['sourceNatPrefixes', 'sourceNatPrefix'],
-] as const;
-
-/** Whether the VPC's subnets must be read. An NLB that exists stays where it is unless told otherwise. */
-export function needsSubnets(values: AnnotationValues, existing: LoadBalancer | undefined): boolean {
-  return !existing || !!values.subnets || ADDRESSES.some(([field]) => values[field]);
+/** What the VPC offers an NLB. */
+export interface Site {
+  subnets: Subnet[];
+  /** Whether each Elastic IP that the NLB is to gain is in use. An Elastic IP that does not exist is absent. */
+  elasticIps: ReadonlyMap<string, boolean>;
 }
 
-function withAddresses(chosen: Subnet[], values: AnnotationValues): SubnetMapping[] | Diagnostic {
+/** Whether the VPC's subnets must be read. An NLB that exists stays where it is unless told otherwise. */
+export function needsSubnets(spec: Placement, existing: LoadBalancer | undefined): boolean {
+  return !existing || !!spec.subnets || ADDRESSES.some(([field]) => spec[field]);
+}
+
+function withAddresses(chosen: Subnet[], spec: Placement): SubnetMapping[] | Diagnostic {
   const mappings: SubnetMapping[] = [];
   for (const [index, { id, zone, cidrs }] of chosen.entries()) {
     const mapping: SubnetMapping = { subnetId: id, zone };
     const inSubnet = (each: string): boolean =>
       each !== AUTO_ASSIGNED && inAny(cidrs, each.replace(/\/.*/, ''));
     for (const [field, property] of ADDRESSES) {
-      const given = values[field];
+      const given = spec[field];
       if (!given) continue;
       mapping[property] = field === 'eipAllocations' ? given[index] : given.find(inSubnet);
       // One `auto_assigned` stands for every subnet that has no prefix of its own in the list.
@@ -52,19 +59,16 @@ function withAddresses(chosen: Subnet[], values: AnnotationValues): SubnetMappin
 }
 
 /** The Elastic IPs that an existing NLB is asked to gain. */
-export function newElasticIps(
-  values: AnnotationValues | undefined,
-  existing: LoadBalancer | undefined,
-): string[] {
+export function newElasticIps(spec: Placement, existing: LoadBalancer | undefined): string[] {
   const held = existing?.subnetMappings.map(({ allocationId }) => allocationId);
-  return values?.eipAllocations?.filter((id) => held && !held.includes(id)) ?? [];
+  return spec.eipAllocations?.filter((id) => held && !held.includes(id)) ?? [];
 }
 
 /** A swap leaves the zone before AWS sees the new subnet, so berth first checks what it can. */
 export function unfitForSwap(
   wanted: SubnetMapping[],
   { subnetMappings: current }: LoadBalancer,
-  { subnets, elasticIps }: { subnets: Subnet[]; elasticIps: ReadonlyMap<string, boolean> },
+  { subnets, elasticIps }: Site,
   dualStack: boolean,
 ): Diagnostic | undefined {
   for (const { subnetId, zone, allocationId: id, privateIpv4 } of wanted.filter((each) =>
@@ -87,7 +91,7 @@ export function unfitForSwap(
 
 /** Where the NLB should be: its subnets, and any addresses chosen in them. */
 export function chooseSubnetMappings(
-  values: AnnotationValues,
+  spec: LoadBalancerSpec,
   existing: LoadBalancer | undefined,
   subnets: Subnet[],
   needs: SubnetNeeds,
@@ -96,13 +100,13 @@ export function chooseSubnetMappings(
   const fit = (mapping: SubnetMapping): SubnetMapping => ({
     ...mapping,
     ipv6: needs.dualStack ? mapping.ipv6 : undefined,
-    sourceNatPrefix: values.ipv6SourceNat ? (mapping.sourceNatPrefix ?? AUTO_ASSIGNED) : undefined,
+    sourceNatPrefix: spec.ipv6SourceNat ? (mapping.sourceNatPrefix ?? AUTO_ASSIGNED) : undefined,
   });
-  if (existing && !needsSubnets(values, existing)) return existing.subnetMappings.map(fit);
+  if (existing && !needsSubnets(spec, existing)) return existing.subnetMappings.map(fit);
   const current = sortBy(existing?.subnetMappings ?? [], ['zone']);
-  const names = values.subnets ?? (existing && current.map(({ subnetId }) => subnetId));
+  const names = spec.subnets ?? (existing && current.map(({ subnetId }) => subnetId));
   const chosen = names ? findSubnets(subnets, names) : discoverSubnets(subnets, needs);
-  const wanted = isDiagnostic(chosen) ? chosen : withAddresses(chosen, values);
+  const wanted = isDiagnostic(chosen) ? chosen : withAddresses(chosen, spec);
   if (isDiagnostic(wanted)) return wanted;
 
   const mappings: SubnetMapping[] = [];

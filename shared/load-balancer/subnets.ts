@@ -1,20 +1,15 @@
 import { sortBy, uniqBy } from 'es-toolkit';
-import { quote } from '../core/text.ts';
-import type { Scheme, Subnet } from '../model/aws.ts';
-import { inAny, isIpv6 } from '../model/cidr.ts';
-import { about, type Diagnostic, diagnostic, isDiagnostic } from '../model/diagnostic.ts';
 import { ANNOTATIONS } from '../annotations/annotations.ts';
+import { quote } from '../core/text.ts';
+import { hasRole, ROLE_TAG, type Scheme, type Subnet, subnetsCalled } from '../model/aws.ts';
+import { isIpv6 } from '../model/cidr.ts';
+import { about, type Diagnostic, diagnostic, isDiagnostic } from '../model/diagnostic.ts';
 
-const ROLE_TAG = { internal: 'kubernetes.io/role/internal-elb', 'internet-facing': 'kubernetes.io/role/elb' };
 const CLUSTER_TAG = 'kubernetes.io/cluster/';
 const MIN_FREE_ADDRESSES = 8;
 
 /** Local and Wavelength Zones have a second number in their names, as in us-west-2-lax-1a. */
 const ORDINARY_ZONE = /^[a-z-]+-\d+[a-z]$/;
-
-export function hasRole({ tags }: Subnet, scheme: Scheme): boolean {
-  return tags[ROLE_TAG[scheme]] === '1' || tags[ROLE_TAG[scheme]] === '';
-}
 
 export interface SubnetNeeds {
   clusterName: string;
@@ -74,14 +69,6 @@ export function findEach<T>(
   const ambiguous = `the Name tag of ${count} ${noun.replace('security ', '')}s. Use an id`;
   const trouble = count > 0 ? ambiguous : `no ${noun} of this VPC`;
   return about('UnknownResource', field, `lists ${quote(unclear)}, which is ${trouble}.`);
-}
-
-export function subnetsCalled(subnets: Subnet[], idOrName: string): Subnet[] {
-  return subnets.filter(({ id, tags }) => id === idOrName || tags.Name === idOrName);
-}
-
-export function subnetOf(subnets: Subnet[], address: string): Subnet | undefined {
-  return subnets.find(({ cidrs }) => inAny(cidrs, address));
 }
 
 /** The subnets that the annotation names, in its order. */

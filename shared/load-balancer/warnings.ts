@@ -1,112 +1,149 @@
 // Warnings about what berth will build as asked, but is known to fail.
 import { compact, difference, uniq } from 'es-toolkit';
-import { listSome } from '../core/text.ts';
-import { DELETION_PROTECTION, hasNoGroups, type ObservedState } from '../model/aws.ts';
-import { EVERYONE } from '../model/cidr.ts';
-import type { DesiredState, DesiredTargetGroup } from '../model/desired.ts';
-import { type Diagnostic, diagnostic } from '../model/diagnostic.ts';
-import { sameOwner } from '../model/owner-tags.ts';
-import { TAG } from '../model/tags.ts';
 import { ANNOTATIONS, AWS_PREFIX } from '../annotations/annotations.ts';
 import { PRESERVE_CLIENT_IP, preservesClientIp, SECONDARY_IPS } from '../annotations/attributes.ts';
-import type { ServiceConfig } from '../sources/service/config.ts';
+import { listSome } from '../core/text.ts';
+import { DELETION_PROTECTION, hasNoGroups, type ServiceResources } from '../model/aws.ts';
+import { isUncheckable } from '../model/backend.ts';
+import { EVERYONE } from '../model/cidr.ts';
+import type { DesiredState } from '../model/desired.ts';
+import { concerning, type Diagnostic, diagnostic } from '../model/diagnostic.ts';
+import type { ObservedState } from '../model/group.ts';
+import { type Intent, isFrozen, type LoadBalancerSpec } from '../model/intent.ts';
+import { endpointsOf } from '../model/kubernetes.ts';
+import { sameOwner } from '../model/owner-tags.ts';
+import { TAG } from '../model/tags.ts';
+import { type Backends, stateOf } from '../targets/backends.ts';
 import { poolOf } from '../targets/node-pool.ts';
-import type { BackendState } from '../targets/wanted.ts';
 
 export function uncheckableUdp(port: number): Diagnostic {
   const message =
     `UDP port ${port} has no usable health check: AWS checks over TCP or HTTP only, and by default on the ` +
     `traffic port. Set ${ANNOTATIONS.healthPort.name} to a TCP port of the same pods.`;
-  return diagnostic('HealthCheck', message);
+  return concerning('HealthCheck', String(port), message);
 }
 
-export function isUncheckable({
-  backend,
-  healthCheck,
-}: Pick<DesiredTargetGroup, 'backend' | 'healthCheck'>): boolean {
-  return backend.protocol === 'UDP' && healthCheck.port === 'traffic-port';
-}
-
-function uncoveredZones(want: DesiredState, backends: BackendState): Diagnostic[] {
+function uncoveredZones(want: DesiredState, backends: Backends): Diagnostic[] {
   const covered = want.loadBalancer.subnetMappings.map(({ zone }) => zone).sort();
   const zones = want.targetGroups.flatMap(({ backend, wanted }) =>
     backend.targetType === 'ip'
       ? wanted.targets.flatMap(({ id, zone }) => (!zone && wanted.answering.get(id)) || [])
-      : poolOf(backends, backend.nodeLabels).runningZones,
+      : poolOf(stateOf(backends, backend.service), backend.nodeLabels).runningZones,
   );
   const uncovered = difference(uniq(zones), covered).sort();
   const { name } = ANNOTATIONS.subnets;
   const message =
     `Targets in ${uncovered.join(', ')} get no traffic, because the NLB is only in ${covered.join(', ')}. ` +
     `List a subnet of every zone in ${name}.`;
-  return uncovered.length > 0 ? [diagnostic('UncoveredZones', message, name)] : [];
-}
-
-export function noNodeSecurityGroup(targets: string[], clusterName: string): Diagnostic[] {
-  const message =
-    `berth cannot tell which security group should admit the NLB to ${listSome(targets.toSorted())}. ` +
-    `Tag one of their groups kubernetes.io/cluster/${clusterName}, or set nodeSecurityGroupId.`;
-  return targets.length > 0 ? [diagnostic('NoNodeSecurityGroup', message)] : [];
-}
-
-/** Whether a warning about the annotations is true of this NLB. Two of them take it to have security groups. */
-export function holdsFor({ field }: Diagnostic, { loadBalancer }: ObservedState): boolean {
-  const aboutGroups = [ANNOTATIONS.manageNodeRules.name, `${AWS_PREFIX}disable-nlb-sg`];
-  return !hasNoGroups(loadBalancer) || !aboutGroups.includes(field ?? '');
+  return uncovered.length > 0 ? [diagnostic('UncoveredZones', message, name, uncovered.join())] : [];
 }
 
 /** Without security groups only the targets can filter, and only if they see the clients' addresses. */
-function unfiltered({ sources, values }: ServiceConfig, want: DesiredState): Diagnostic[] {
+function unfiltered(
+  { nodeRules }: Intent,
+  { sources, ipAddressType }: LoadBalancerSpec,
+  want: DesiredState,
+): Diagnostic[] {
   if (sources.length === 0 || sources.some((each) => EVERYONE.includes(each))) return [];
   const blind = want.targetGroups.filter(
     ({ backend, attributes }) => !preservesClientIp(backend, attributes),
   );
-  const why =
-    values.manageNodeRules === false
-      ? `${ANNOTATIONS.manageNodeRules.name} is false. Put them in the targets' security groups yourself`
-      : blind.length > 0
-        ? `the targets of port ${listSome(blind.map(({ role }) => role))} do not see the clients' addresses. Set ${PRESERVE_CLIENT_IP}=true in ${ANNOTATIONS.targetGroupAttributes.name}`
-        : values.ipAddressType === 'dualstack' &&
-          "clients of the other address family reach the targets from the NLB's own address";
+  const why = !nodeRules.areManaged
+    ? `${ANNOTATIONS.manageNodeRules.name} is false. Put them in the targets' security groups yourself`
+    : blind.length > 0
+      ? `the targets of port ${listSome(blind.map(({ role }) => role))} do not see the clients' addresses. Set ${PRESERVE_CLIENT_IP}=true in ${ANNOTATIONS.targetGroupAttributes.name}`
+      : ipAddressType === 'dualstack' &&
+        "clients of the other address family reach the targets from the NLB's own address";
   const message = `The source ranges do not keep everybody else out: the NLB has no security group, and ${why}.`;
-  return why ? [diagnostic('NoEffect', message, 'spec.loadBalancerSourceRanges')] : [];
+  return why ? [diagnostic('NoEffect', message, 'spec.loadBalancerSourceRanges', 'unfiltered')] : [];
 }
 
-/** `changingHands` is for a handover, which has protection and listeners of its own. */
+/** What the NLB has, the owner does not ask for, and berth leaves as it is. */
+function leftAsItIs(
+  { handover }: Intent,
+  spec: LoadBalancerSpec,
+  want: DesiredState,
+  have: ObservedState['loadBalancer'],
+): Diagnostic[] {
+  // A handover has protection and listeners of its own.
+  const foreign = have?.listeners?.filter(({ tags }) => !handover && !sameOwner(tags, have.tags)) ?? [];
+  const ports = listSome(foreign.map(({ port }) => String(port)));
+  const keepsProtection =
+    !handover &&
+    have?.attributes?.[DELETION_PROTECTION] === 'true' &&
+    spec.attributes[DELETION_PROTECTION] !== 'true';
+  const keepsSecondaryIps =
+    SECONDARY_IPS in spec.attributes && !(SECONDARY_IPS in want.loadBalancer.attributes);
+  const keepsElasticIps =
+    !spec.eipAllocations && want.loadBalancer.subnetMappings.some((each) => each.allocationId);
+  const left = (subject: string, message: string): Diagnostic => concerning('LeftAsItIs', subject, message);
+  return compact([
+    ports &&
+      left(`listeners ${ports}`, `The NLB has listeners that berth did not make, and leaves: ${ports}.`),
+    keepsProtection &&
+      left(
+        DELETION_PROTECTION,
+        `Deletion protection stays on, because berth never switches it off; the NLB will be tagged ${TAG.retained} ` +
+          'when the Service goes. To end that, switch it off in AWS.',
+      ),
+    keepsSecondaryIps &&
+      left(
+        SECONDARY_IPS,
+        `The NLB keeps ${SECONDARY_IPS}=${have?.attributes?.[SECONDARY_IPS]}: AWS cannot lower it.`,
+      ),
+    keepsElasticIps &&
+      left(
+        'Elastic IPs',
+        `The NLB keeps its Elastic IPs without ${ANNOTATIONS.eipAllocations.name}: AWS cannot take them off.`,
+      ),
+  ]);
+}
+
+function skippedEndpoints({ targetGroups }: DesiredState, backends: Backends): Diagnostic[] {
+  const skips = targetGroups.some(
+    ({ backend }) =>
+      backend.targetType === 'ip' &&
+      endpointsOf(stateOf(backends, backend.service).slices).some(({ pod }) => !pod),
+  );
+  const message =
+    'Endpoints that are not pods are not registered as IP targets. Use instance targets for them.';
+  return skips ? [concerning('LeftAsItIs', 'endpoints', message)] : [];
+}
+
 export function stateWarnings(
-  config: ServiceConfig,
+  intent: Intent,
   want: DesiredState,
   { loadBalancer: have }: ObservedState,
-  backends: BackendState,
-  changingHands = false,
+  backends: Backends,
 ): Diagnostic[] {
-  const foreign = have?.listeners?.filter(({ tags }) => !changingHands && !sameOwner(tags, have.tags)) ?? [];
-  const keepsProtection =
-    !changingHands &&
-    have?.attributes?.[DELETION_PROTECTION] === 'true' &&
-    config.attributes[DELETION_PROTECTION] !== 'true';
-  const keepsElasticIps =
-    !config.values.eipAllocations && want.loadBalancer.subnetMappings.some((each) => each.allocationId);
-  const endpoints = backends.slices.flatMap((slice) => slice.endpoints);
-  const skipsEndpoints = config.targetType === 'ip' && endpoints.some(({ pod }) => !pod);
-  const leftAsItIs = compact([
-    foreign.length > 0 &&
-      `The NLB has listeners that berth did not make, and leaves: ${listSome(foreign.map(({ port }) => String(port)))}.`,
-    keepsProtection &&
-      `Deletion protection stays on, because berth never switches it off; the NLB will be tagged ${TAG.retained} ` +
-        'when the Service goes. To end that, switch it off in AWS.',
-    SECONDARY_IPS in config.attributes &&
-      !(SECONDARY_IPS in want.loadBalancer.attributes) &&
-      `The NLB keeps ${SECONDARY_IPS}=${have?.attributes?.[SECONDARY_IPS]}: AWS cannot lower it.`,
-    keepsElasticIps &&
-      `The NLB keeps its Elastic IPs without ${ANNOTATIONS.eipAllocations.name}: AWS cannot take them off.`,
-    skipsEndpoints &&
-      'Endpoints that are not pods are not registered as IP targets. Use instance targets for them.',
-  ]);
+  const { loadBalancer: spec } = intent;
+  if (!spec) return [];
   return [
     ...want.targetGroups.filter(isUncheckable).map(({ backend }) => uncheckableUdp(backend.servicePort)),
     ...uncoveredZones(want, backends),
-    ...(hasNoGroups(have) ? unfiltered(config, want) : []),
-    ...leftAsItIs.map((message) => diagnostic('LeftAsItIs', message)),
+    ...(hasNoGroups(have) ? unfiltered(intent, spec, want) : []),
+    ...leftAsItIs(intent, spec, want, have),
+    ...skippedEndpoints(want, backends),
   ];
+}
+
+/**
+ * The translator's warnings that apply. A frozen owner gets one Warning, for its errors. The warnings about security
+ * groups are skipped if the NLB has none.
+ */
+export function applicableWarnings(intent: Intent, { loadBalancer }: ObservedState): Diagnostic[] {
+  const aboutGroups = [ANNOTATIONS.manageNodeRules.name, `${AWS_PREFIX}disable-nlb-sg`];
+  return intent.warnings.filter(
+    ({ field = '' }) => !isFrozen(intent) && !(hasNoGroups(loadBalancer) && aboutGroups.includes(field)),
+  );
+}
+
+export function surplusWarnings(
+  { loadBalancers }: ServiceResources,
+  { loadBalancer }: ObservedState,
+): Diagnostic[] {
+  const rest = 'is tagged for this Service and not used. It goes with the Service; you may delete it now.';
+  return loadBalancers
+    .filter(({ arn }) => arn !== loadBalancer?.arn)
+    .map(({ name }) => concerning('LeftAsItIs', name, `A second NLB, ${name}, ${rest}`));
 }

@@ -1,3 +1,4 @@
+import { inAny } from './cidr.ts';
 import type { Tags } from './tags.ts';
 
 /** AWS resources as berth sees them. */
@@ -131,10 +132,24 @@ export interface ListenerSettings {
 
 export interface Listener extends ListenerSettings {
   arn: string;
-  /** Absent unless one target group takes all its traffic. */
-  targetGroupArn?: string;
-  /** A second target group, at weight 0. */
-  standbyArn?: string;
+  forward: Weighted<string>[];
+}
+
+/** A target group and its share of a listener's new connections. At weight 0 it gets none, but AWS checks its health. */
+export interface Weighted<T> {
+  targetGroup: T;
+  weight: number;
+}
+
+/** The target groups that get connections. */
+export function servingIn<T>(forward: Weighted<T>[]): T[] {
+  return forward.filter(({ weight }) => weight > 0).map(({ targetGroup }) => targetGroup);
+}
+
+/** The ARN of the target group that gets all of a listener's connections, if one does. */
+export function soleGroupOf({ forward }: Listener): string | undefined {
+  const [first, second] = servingIn(forward);
+  return second ? undefined : first;
 }
 
 export const MAX_LISTENERS = 50;
@@ -146,7 +161,7 @@ export interface ServiceResources {
   securityGroups: SecurityGroup[];
 }
 
-/** The optional parts take a call of their own. Where one was not read, a plan takes it to be right. */
+/** Each optional part costs a call. A plan assumes that a part which was not read is right. */
 export type ObservedListener = Tagged<Listener> & { attributes?: Attributes };
 export type ObservedLoadBalancer = Tagged<LoadBalancer> & {
   attributes?: Attributes;
@@ -156,12 +171,6 @@ export type ObservedTargetGroup = Tagged<TargetGroup> & {
   attributes?: Attributes;
   targets?: RegisteredTarget[];
 };
-
-export interface ObservedState {
-  loadBalancer?: ObservedLoadBalancer;
-  targetGroups: ObservedTargetGroup[];
-  securityGroup?: SecurityGroup;
-}
 
 export type AttributeOwner = 'load-balancer' | 'listener' | 'target-group';
 
@@ -183,7 +192,7 @@ export function targetLabel({ id, port }: Target): string {
 
 /**
  * A draining target is on its way out: it needs no deregistering, and registering brings it back.
- * One that is `unhealthy.draining` is only shedding its connections, and is still registered.
+ * A target that is `unhealthy.draining` is only shedding its connections, and is still registered.
  */
 export function isActive({ state }: RegisteredTarget): boolean {
   return state !== 'draining';
@@ -211,7 +220,7 @@ export function usesRule(targetGroup: TargetGroup, rule: PortRange): boolean {
   return carriesTraffic(targetGroup, rule) || covers(rule, { protocol: 'tcp', from: port, to: port });
 }
 
-/** An NLB that was created without security groups can never get one. berth makes none such, but adopts them. */
+/** An NLB that was created without security groups can never get one. berth only adopts such NLBs. */
 export function hasNoGroups(loadBalancer: { securityGroups: string[] } | undefined): boolean {
   return loadBalancer?.securityGroups.length === 0;
 }
@@ -223,3 +232,24 @@ export function isSwap({ subnetId, zone }: SubnetMapping, current: SubnetMapping
 
 export const PROXY_PROTOCOL = 'proxy_protocol_v2.enabled';
 export const DEREGISTRATION_DELAY = 'deregistration_delay.timeout_seconds';
+
+/** The tags that mark a subnet for load balancers. */
+export const ROLE_TAG = {
+  internal: 'kubernetes.io/role/internal-elb',
+  'internet-facing': 'kubernetes.io/role/elb',
+};
+
+export function hasRole({ tags }: Subnet, scheme: Scheme): boolean {
+  return tags[ROLE_TAG[scheme]] === '1' || tags[ROLE_TAG[scheme]] === '';
+}
+
+export function activeTargets({ targets = [] }: ObservedTargetGroup): RegisteredTarget[] {
+  return targets.filter(isActive);
+}
+export function subnetsCalled(subnets: Subnet[], idOrName: string): Subnet[] {
+  return subnets.filter(({ id, tags }) => id === idOrName || tags.Name === idOrName);
+}
+
+export function subnetOf(subnets: Subnet[], address: string): Subnet | undefined {
+  return subnets.find(({ cidrs }) => inAny(cidrs, address));
+}

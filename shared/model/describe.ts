@@ -1,7 +1,16 @@
 import { groupBy } from 'es-toolkit';
 import { listSome } from '../core/text.ts';
-import { type HealthCheck, type PortRange, type Rule, type SubnetMapping, targetLabel } from './aws.ts';
-import { type Backend, NAMED_PORT } from './desired.ts';
+import {
+  type HealthCheck,
+  type PortRange,
+  type Rule,
+  servingIn,
+  type SubnetMapping,
+  targetLabel,
+  type Weighted,
+} from './aws.ts';
+import { type Backend, NAMED_PORT } from './backend.ts';
+import { concerning, type Diagnostic } from './diagnostic.ts';
 import type { Change, Ref, Step } from './steps.ts';
 
 export function describeRef({ kind, name }: { kind: string; name: string }): string {
@@ -26,6 +35,15 @@ export function describeCheck({ protocol, port, path }: HealthCheck): string {
 export function describeBackend({ protocol, targetType, port }: Backend): string {
   if (targetType === 'instance') return `${protocol} to node port ${port}`;
   return `${protocol} to ${port === NAMED_PORT ? "the pods' named port" : `pod port ${port}`}`;
+}
+
+/** Such as " at weight 10". Empty for a target group that gets all the connections. */
+export function describeWeight<T>({ weight }: Weighted<T>, all: Weighted<T>[]): string {
+  return weight > 0 && servingIn(all).length === 1 ? '' : ` at weight ${weight}`;
+}
+
+function describeForward(all: Weighted<Ref>[]): string {
+  return all.map((each) => each.targetGroup.name + describeWeight(each, all)).join(', ');
 }
 
 /** The fields that differ, each as `name old → new`. */
@@ -71,9 +89,9 @@ export function describeStep(step: Step): string {
     case 'deregister':
       return `deregister ${listSome(step.targets.map(targetLabel))} from ${on}`;
     case 'create-listener':
-      return `create ${on} to ${step.targetGroup.name}`;
+      return `create ${on} to ${describeForward(step.forward)}`;
     case 'modify-listener':
-      return `change ${on}: ${[differences(step), `to ${step.targetGroup.name}`, step.standby && `${step.standby.name} at weight 0`].filter(Boolean).join(', ')}`;
+      return `change ${on}: ${[differences(step), `to ${describeForward(step.forward.to)}`].filter(Boolean).join(', ')}`;
     case 'add-certificates':
       return `add ${listSome(step.certificates)} to ${on}`;
     case 'remove-certificates':
@@ -87,4 +105,11 @@ export function describeStep(step: Step): string {
     case 'delete':
       return `delete ${on}`;
   }
+}
+
+export function nameTaken(ref: Ref): Diagnostic {
+  const message =
+    `The name of ${describeRef(ref)} is taken by one whose tags do not say that it is this Service's. ` +
+    'berth leaves it alone: delete it, or choose another name.';
+  return concerning('NameTaken', ref.name, message);
 }

@@ -1,5 +1,4 @@
-import { describeRef } from './describe.ts';
-import type { Ref } from './steps.ts';
+import { uniq } from 'es-toolkit';
 
 /** Errors that only an edit of the Service can mend. */
 type InvalidCode = 'InvalidValue' | 'InvalidCombination' | 'NeedsNewLoadBalancer' | RejectionCode;
@@ -49,13 +48,15 @@ type WarningCode =
   | 'NoNodeSecurityGroup'
   | (typeof TARGET_WARNINGS)[number];
 
-/** An error, a warning or a wait. Code goes by `code` and `field`; `message` is for people. */
+/** An error, a warning or a wait. Code goes by `code`, `field` and `subject`. `message` is only for people. */
 export interface Diagnostic {
   code: InvalidCode | (typeof BLOCKED)[number] | WaitCode | WarningCode;
   /** The annotation, or the field such as `spec.ports`, that it is about. */
   field?: string;
+  /** Tells diagnostics with the same code and field apart: a port, a resource's name, an AWS error code. */
+  subject?: string;
   message: string;
-  /** What `berth/Diagnostics` lists for it, if that is not the hash of its message. */
+  /** Replaces the id that would follow from the code, field and subject. */
   id?: string;
 }
 
@@ -65,13 +66,29 @@ export interface Diagnostics {
   warnings: Diagnostic[];
 }
 
-export function diagnostic(code: Diagnostic['code'], message: string, field?: string): Diagnostic {
-  return { code, field, message };
+export function diagnostic(
+  code: Diagnostic['code'],
+  message: string,
+  field?: string,
+  subject?: string,
+): Diagnostic {
+  return { code, field, subject, message };
+}
+
+/** A diagnostic about a port or a resource, rather than a field. */
+export function concerning(code: Diagnostic['code'], subject: string, message: string): Diagnostic {
+  return { code, subject, message };
+}
+
+/** Several errors as one, because an owner that is refused gets one Warning. */
+export function combined(errors: Diagnostic[]): Diagnostic | undefined {
+  const [first] = errors;
+  return first && { ...first, message: uniq(errors.map(({ message }) => message)).join(' ') };
 }
 
 /** A diagnostic whose message starts with the name of its field. */
-export function about(code: Diagnostic['code'], field: string, rest: string): Diagnostic {
-  return { code, field, message: `${field} ${rest}` };
+export function about(code: Diagnostic['code'], field: string, rest: string, subject?: string): Diagnostic {
+  return { code, field, subject, message: `${field} ${rest}` };
 }
 
 export function isDiagnostic(value: object): value is Diagnostic {
@@ -82,17 +99,14 @@ export function isBlocking({ code }: Diagnostic): boolean {
   return BLOCKED.some((each) => each === code);
 }
 
+export function isRejection({ code }: Diagnostic): boolean {
+  return REJECTIONS.some((each) => each === code);
+}
+
 export function waitsForHealth({ code }: Diagnostic): boolean {
   return HEALTH_WAITS.some((each) => each === code);
 }
 
 export function isAboutTargets(code: string | undefined): boolean {
   return ['NoUsableTarget', 'Moving', ...HEALTH_WAITS, ...TARGET_WARNINGS].includes(code ?? '');
-}
-
-export function nameTaken(ref: Ref): Diagnostic {
-  const message =
-    `The name of ${describeRef(ref)} is taken by one whose tags do not say that it is this Service's. ` +
-    'berth leaves it alone: delete it, or choose another name.';
-  return diagnostic('NameTaken', message);
 }

@@ -1,41 +1,34 @@
 import { digest } from '../core/text.ts';
-import {
-  type Condition,
-  type Handover,
-  HANDOVER_STAGES,
-  type HandoverHeader,
-  type Service,
-} from './kubernetes.ts';
 
-/** `berth adopt` and `berth hand-back` keep their progress in this condition, where the controller sees it too. */
-export const HANDOVER_CONDITION = 'berth/Handover';
+/**
+ * - `Requested`: the command asks berth to leave the Service alone.
+ * - `Holding`: berth has agreed, and only the command writes.
+ * - `Serving`: berth serves the Service, while the other controller has yet to let go, or to take over.
+ * - `Returned`: the Service is the other controller's, and may still need berth's node rules.
+ */
+export const HANDOVER_STAGES = ['Requested', 'Holding', 'Serving', 'Returned'] as const;
 
+export type HandoverStage = (typeof HANDOVER_STAGES)[number];
+
+/** The part of the condition's message that the controller reads. */
+export interface HandoverHeader {
+  verb: 'adopt' | 'hand-back';
+  loadBalancerArn: string;
+  /** Which berth is to answer. */
+  addressee: string;
+  /** The fields that Kubernetes drops while the Service is between two classes. */
+  spec?: { healthCheckNodePort?: number };
+}
+
+export interface Handover extends HandoverHeader {
+  stage: HandoverStage;
+  /** When it reached that stage. */
+  since: number;
+  /** The whole message, in JSON. */
+  record: string;
+}
+
+/** Names the installation that is to answer a handover. */
 export function addresseeOf(settings: Record<'clusterName' | 'vpcId' | 'loadBalancerClass', string>): string {
   return digest([settings.clusterName, settings.vpcId, settings.loadBalancerClass], 10);
-}
-
-function headerIn(record: string): Partial<HandoverHeader> {
-  try {
-    return (JSON.parse(record) as Partial<HandoverHeader> | null) ?? {};
-  } catch {
-    return {};
-  }
-}
-
-/** A condition that cannot be read holds the Service: doing nothing is the safe mistake. */
-export function handoverIn({ reason, message: record = '', lastTransitionTime = '' }: Condition): Handover {
-  const { verb, loadBalancerArn = '', addressee = '' } = headerIn(record);
-  return {
-    verb: verb === 'hand-back' ? verb : 'adopt',
-    loadBalancerArn,
-    addressee,
-    stage: HANDOVER_STAGES.find((each) => each === reason) ?? 'Holding',
-    since: Date.parse(lastTransitionTime) || 0,
-    record,
-  };
-}
-
-/** Whether berth must leave the Service and its resources alone. Deleting the Service ends that. */
-export function isHeld({ handover, terminating }: Service): boolean {
-  return !terminating && (handover?.stage === 'Requested' || handover?.stage === 'Holding');
 }

@@ -1,6 +1,6 @@
 import { partition } from 'es-toolkit';
 import { isActive, type RegisteredTarget, targetLabel } from './aws.ts';
-import type { WantedTargets } from './desired.ts';
+import type { WantedTargets } from './backend.ts';
 
 /** Which targets carry traffic, and when others can take over (safety rule 10). */
 
@@ -20,8 +20,8 @@ export function liveTargets(registered: RegisteredTarget[] = [], wanted?: Wanted
 }
 
 /**
- * Whether traffic is no worse off with the successors. If every target fails its check, as UDP ones
- * often do, the NLB sends to them all, so successors that have been checked are as good.
+ * Whether traffic is no worse off with the successors. An NLB whose targets all fail their check, as UDP
+ * targets often do, sends to them all. Successors that have been checked are then as good as their predecessors.
  */
 export function canTakeOver(successors: RegisteredTarget[], predecessors: RegisteredTarget[]): boolean {
   if (predecessors.length === 0 || successors.some(isHealthy)) return true;

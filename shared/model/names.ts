@@ -1,6 +1,6 @@
 import { digest } from '../core/text.ts';
-import type { Backend } from './desired.ts';
-import type { Service, ServiceName } from './kubernetes.ts';
+import type { OwnGroupSpec } from './intent.ts';
+import type { ServiceName } from './kubernetes.ts';
 
 /** Resource names are stored state: changing a formula here would strand every existing resource. */
 
@@ -29,10 +29,15 @@ export function loadBalancerName(owner: ServiceOwner, scheme: string): string {
   return elbName(owner, ['network', scheme]);
 }
 
-/** `taken` are names to avoid: a target group that was handed back and adopted again keeps the one that berth gave it. */
-export function targetGroupName(owner: ServiceOwner, backend: Backend, taken: string[] = []): string {
-  const { servicePort, protocol, port, targetType, ipAddressType } = backend;
-  const immutable = [servicePort, protocol, port, targetType, ipAddressType];
+/** Avoids the names in `taken`: a target group that was handed back and adopted again still has berth's name. */
+export function targetGroupName(
+  owner: ServiceOwner,
+  { role, backend }: Pick<OwnGroupSpec, 'role' | 'backend'>,
+  taken: string[] = [],
+): string {
+  const { protocol, port, targetType, ipAddressType } = backend;
+  // A role that is a port is hashed as a number.
+  const immutable = [Number(role) || role, protocol, port, targetType, ipAddressType];
   const name = elbName(owner, immutable);
   return taken.includes(name) ? elbName(owner, [...immutable, 'successor']) : name;
 }
@@ -50,14 +55,14 @@ export function backendGroupName(cluster: ClusterIdentity): string {
   return `berth-backend-${cluster.name}-${digest([cluster.uid], 10)}`;
 }
 
-/** Rules have no tags of berth's. This description, on a rule that cites the backend group, marks its own. */
+/** berth does not tag rules. It knows a rule that cites the backend group by this description. */
 export const NODE_RULE_DESCRIPTION = 'berth: traffic and health checks from load balancers';
 
-/** A direct rule cites anything but the backend group, so its description has to say whose it is. */
+/** A direct rule cites anything but the backend group, so its description has to name the cluster. */
 export function directRuleDescription({ uid }: { uid?: string }): string {
   return `berth: load balancers of cluster ${digest([uid], 10)}`;
 }
 
-export function ownerFor({ namespace, name }: Service, cluster: ClusterIdentity): ServiceOwner {
+export function ownerFor({ namespace, name }: ServiceName, cluster: ClusterIdentity): ServiceOwner {
   return { clusterUid: cluster.uid, namespace, name };
 }

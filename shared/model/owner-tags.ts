@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
 import type { SecurityGroup } from './aws.ts';
-import type { NodeRules } from './desired.ts';
-import { backendGroupName, directRuleDescription, type ClusterIdentity, type ServiceOwner } from './names.ts';
-import { fullName, parseFullName } from './service.ts';
+import { fullName, parseFullName } from './kubernetes.ts';
+import { backendGroupName, type ClusterIdentity, directRuleDescription, type ServiceOwner } from './names.ts';
+import type { NodeRules } from './rules.ts';
 import { TAG, type Tags } from './tags.ts';
 
 export function clusterTags({ name, uid, arn }: ClusterIdentity): Tags {

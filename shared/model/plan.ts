@@ -6,8 +6,8 @@ export interface Wait extends Diagnostic {
   deferred: Step[];
   /** The target groups whose health ends it. */
   awaited?: Ref[];
-  /** For a move: when it began, and the target group that serves meanwhile. */
-  move?: { since: number; from: Ref; to: Ref };
+  /** For a move: when it began, and the target groups that serve meanwhile. */
+  move?: { since: number; from: Ref[]; to: Ref };
   /** When it ends by itself. */
   until?: number;
 }
@@ -24,14 +24,21 @@ export interface Plan {
   waitingFor: Wait[];
 }
 
-/** For a reader who asks what is still to do, and not what can be done now. */
+export const NO_PLAN: Plan = { steps: [], waitingFor: [] };
+
+/** Every step that is still to do, now or after a wait. */
 export function allSteps({ steps, waitingFor }: Plan): Step[] {
   return [...steps, ...waitingFor.flatMap(({ deferred }) => deferred)];
 }
 
-/** What stands between AWS and the Service. A target group that only drains does not. */
+/** The steps that AWS still lacks. A replaced target group that is only draining is no drift. */
 export function driftOf({ steps, waitingFor }: Plan): Step[] {
   return allSteps({ steps, waitingFor: waitingFor.filter(({ code }) => code !== 'Draining') });
+}
+
+/** What the waits for health or for a time say. */
+export function describeWaits({ waitingFor }: Plan): string[] {
+  return waitingFor.filter(({ awaited, until }) => awaited ?? until).map(({ message }) => message);
 }
 
 /** The wait that only the cluster's own reconcile can end, if there is one. */

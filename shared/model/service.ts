@@ -1,16 +1,46 @@
 import { digest } from '../core/text.ts';
-import type { Service, ServiceName } from './kubernetes.ts';
+import type { BindingRecord } from './binding.ts';
+import type { Handover } from './handover.ts';
+import type { Labels, ServiceName, ServicePort } from './kubernetes.ts';
+import type { Reported } from './status.ts';
+
+/** A Service, cut down to the fields that berth reads. Only sources and commands see one: the engine gets an `Intent`. */
+export interface Service extends ServiceName {
+  uid: string;
+  resourceVersion: string;
+  createdAt: number;
+  terminating: boolean;
+  finalizers: string[];
+  annotations: Labels;
+  spec: {
+    type: string;
+    loadBalancerClass?: string;
+    ports: ServicePort[];
+    externalTrafficPolicy: string;
+    healthCheckNodePort?: number;
+    loadBalancerSourceRanges: string[];
+    ipFamilies: string[];
+    sessionAffinity?: string;
+    loadBalancerIP?: string;
+  };
+  /** Outside `spec`, whose hash is stored state. */
+  selector: Labels;
+  hostname?: string;
+  /** The conditions `berth/Ready` and `berth/Diagnostics`. */
+  reported?: Reported;
+  /** The condition `berth/Handover`. */
+  handover?: Handover;
+  /** The condition `berth/TargetGroups`. */
+  bound?: BindingRecord;
+  /** The condition `berth/Retried`: the last value of `berth/retry` that berth has acted on. */
+  retried?: string;
+}
 
 export const FINALIZER = 'berth/load-balancer';
-export const READY_CONDITION = 'berth/Ready';
-export const DIAGNOSTICS_CONDITION = 'berth/Diagnostics';
-export const BINDINGS_CONDITION = 'berth/TargetGroups';
-export const RETRIED_CONDITION = 'berth/Retried';
-export const READINESS_GATE = 'berth/target-healthy';
 export const TARGET_GROUPS_ANNOTATION = 'berth/target-groups';
 export const RETRY_ANNOTATION = 'berth/retry';
 
-/** Whether an NLB that berth has for the Service is to stay. */
+/** Whether the Service asks berth for an NLB, or may keep the NLB that it has. */
 export function wantsLoadBalancer(service: Service, settings: { loadBalancerClass: string }): boolean {
   const { type, loadBalancerClass } = service.spec;
   return type === 'LoadBalancer' && loadBalancerClass === settings.loadBalancerClass && !service.terminating;
@@ -28,7 +58,7 @@ export function isWanted(service: Service, settings: { loadBalancerClass: string
   );
 }
 
-/** The value of `berth/retry`, as much of it as the condition holds. */
+/** The value of `berth/retry`, cut to the length that the condition stores. */
 export function retryAskedOf({ annotations }: Service): string | undefined {
   return annotations[RETRY_ANNOTATION]?.trim().slice(0, 256) || undefined;
 }
@@ -41,9 +71,9 @@ export function holdsFinalizer(service: Service): boolean {
   return service.finalizers.includes(FINALIZER);
 }
 
-/** Whether berth has written to a Service. One that was invalid from the start has a condition and no finalizer. */
+/** Whether berth has written to a Service. A Service that was invalid from the start has a condition and no finalizer. */
 export function isClaimed(service: Service): boolean {
-  return holdsFinalizer(service) || service.ready !== undefined || service.bound !== undefined;
+  return holdsFinalizer(service) || service.reported !== undefined || service.bound !== undefined;
 }
 
 /** Whether the controller has to hear of a Service that it does not serve. */
@@ -52,29 +82,7 @@ export function needsAttention(service: Service): boolean {
 }
 
 export function isReady(service: Service): boolean {
-  return service.ready?.status === 'True';
-}
-
-export function fullName({ namespace, name }: ServiceName): string {
-  return `${namespace}/${name}`;
-}
-
-/** As kubectl and the API take it. */
-export function selectorText(selector: Service['selector']): string {
-  return Object.entries(selector)
-    .map((term) => term.join('='))
-    .sort()
-    .join(',');
-}
-
-const LABEL = '[a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?';
-export const DNS_LABEL = new RegExp(`^${LABEL}$`);
-export const FULL_NAME = new RegExp(`^(${LABEL})/(${LABEL})$`);
-
-/** Reads `namespace/name`, as found in a tag or a reconcile request. */
-export function parseFullName(text: string): ServiceName | undefined {
-  const [, namespace, name] = FULL_NAME.exec(text) ?? [];
-  return namespace && name ? { namespace, name } : undefined;
+  return service.reported?.isServing ?? false;
 }
 
 /** Changes when, and only when, something that berth reads changes. Services have no `generation`. */
@@ -82,4 +90,23 @@ export function revision(service: Service): string {
   const annotations = Object.entries(service.annotations).sort(([a], [b]) => (a < b ? -1 : 1));
   const handover = service.handover ? [service.handover.stage] : [];
   return digest([service.uid, service.terminating, service.spec, annotations, ...handover], 10);
+}
+
+/** Whether berth must leave the Service and its resources alone. Deleting the Service ends that. */
+export function isHeld({ handover, terminating }: Service): boolean {
+  return !terminating && (handover?.stage === 'Requested' || handover?.stage === 'Holding');
+}
+
+/** Whether a Service has bound target groups and no NLB of its own. Until that is recorded, the finalizer tells. */
+export function isBoundAlone(service: Service): boolean {
+  if (!namesTargetGroups(service)) return false;
+  return service.spec.type !== 'LoadBalancer' || (service.bound?.alone ?? !holdsFinalizer(service));
+}
+
+/** Whether an installation with another class setting fills the Service's target groups. */
+export function isBoundByAnother({ bound, spec, terminating }: Service, ownClass: string): boolean {
+  const recorded = bound?.class;
+  return (
+    !terminating && recorded !== undefined && recorded === spec.loadBalancerClass && recorded !== ownClass
+  );
 }

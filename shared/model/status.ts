@@ -1,18 +1,31 @@
-import { digest, listSome } from '../core/text.ts';
-import type { LoadBalancer } from './aws.ts';
-import { type BoundGroup, isFilled } from './binding.ts';
+// What berth says of an owner, in its conditions `berth/Ready` and `berth/Diagnostics`.
+import { Failure } from '../core/failure.ts';
+import { digest } from '../core/text.ts';
 import { type Diagnostic, isAboutTargets, isBlocking } from './diagnostic.ts';
-import type { Condition, Service } from './kubernetes.ts';
-import { isReady } from './service.ts';
 
-/** Only `Serving` makes `berth/Ready` True. */
-type StatusReason = 'Serving' | 'Provisioning' | 'Waiting' | 'Blocked' | 'Invalid';
-
-/** What berth's two conditions say: `berth/Ready` tells people, and `berth/Diagnostics` lists ids for code. */
-export interface ServiceStatus {
-  reason: StatusReason;
+/** What a reconcile has to report. */
+export interface Status {
+  /** The reason of `berth/Ready`. Only `Serving` makes that condition True. */
+  state: 'Serving' | 'Provisioning' | 'Waiting' | 'Blocked' | 'Invalid';
   message: string;
   diagnostics: Diagnostic[];
+  /** The load balancer's DNS name, once it resolves. */
+  hostname?: string;
+  /** The failed call behind the status, if there is one. */
+  failure?: Failure;
+}
+
+/** What an earlier reconcile has reported. */
+export interface Reported {
+  isServing: boolean;
+  state: string;
+  message: string;
+  /** When the owner became Serving or stopped being so, or when its present wait began. */
+  since?: number;
+  /** The ids of the diagnostics that the message tells of. */
+  ids: string[];
+  /** The code of the first diagnostic, and when berth reported it. */
+  cause?: { code: string; at: number };
 }
 
 const MAX_MESSAGE_LENGTH = 4000;
@@ -23,64 +36,60 @@ export function shortened(message: string): string {
   return message.length > MAX_MESSAGE_LENGTH ? `${message.slice(0, MAX_MESSAGE_LENGTH)}…` : message;
 }
 
-export function statusOf(reason: StatusReason, cause: Diagnostic, message = cause.message): ServiceStatus {
-  return { reason, message: shortened(message), diagnostics: [cause] };
+export function statusOf(state: Status['state'], cause: Diagnostic, message = cause.message): Status {
+  return { state, message: shortened(message), diagnostics: [cause] };
 }
 
-/** Whether a reason says that berth has given up until somebody acts. */
-export function isRefusal(reason: string | undefined): boolean {
-  return reason === 'Blocked' || reason === 'Invalid';
+/** Whether berth has given up until somebody acts. */
+export function isRefusal(state: string | undefined): boolean {
+  return state === 'Blocked' || state === 'Invalid';
 }
 
-export function refusedStatus(error: Diagnostic): ServiceStatus {
+export function refusedStatus(error: Diagnostic): Status {
   return statusOf(isBlocking(error) ? 'Blocked' : 'Invalid', error);
 }
 
-function whoServes(own: LoadBalancer | undefined, bound: BoundGroup[]): string {
-  const kindOf = ({ type }: LoadBalancer): string => (type === 'application' ? 'ALB' : 'NLB');
-  const groups = bound
-    .filter(isFilled)
-    .map(({ name, binding: { loadBalancer: front } }) =>
-      front ? `${name} (${kindOf(front)} ${front.name})` : name,
-    );
-  const fills = `It fills the target ${groups.length > 1 ? 'groups' : 'group'} ${listSome(groups)}.`;
-  if (!own) return fills;
-  return `The ${own.scheme} NLB ${own.name} serves this Service.${groups.length > 0 ? ` ${fills}` : ''}`;
+/** An id leaves out the message, so that rewording a message changes no state. */
+function idOf({ id, code, field, subject }: Diagnostic): string {
+  return id ?? digest([code, field, subject], 9);
 }
 
-/** Events expire, so the condition carries the warnings too. */
-export function servingStatus(
-  own: LoadBalancer | undefined,
-  warnings: Diagnostic[],
-  bound: BoundGroup[] = [],
-): ServiceStatus {
-  const notes = warnings.map(({ code, message }) => (code === 'Moving' ? message : `Warning: ${message}`));
-  const message = [whoServes(own, bound), ...notes].join(' ');
-  return { reason: 'Serving', message: shortened(message), diagnostics: warnings };
+/** The id that formats 1 and 2 stored. It is one character shorter than today's. */
+export function idOfMessage(message: string): string {
+  return digest([shortened(message)], 8);
 }
-
-const idOfText = (message: string): string => digest([shortened(message)], 8);
 
 export function idsOf(diagnostics: Diagnostic[]): string[] {
-  return diagnostics.slice(0, MAX_IDS).map(({ id, message }) => id ?? idOfText(message));
+  return diagnostics.slice(0, MAX_IDS).map(idOf);
 }
 
-export function isReported({ diagnosticIds: ids }: Service, ...diagnostics: Diagnostic[]): boolean {
-  return ids.length === MAX_IDS || idsOf(diagnostics).every((id) => ids.includes(id));
+export function isReported(reported: Reported | undefined, ...diagnostics: Diagnostic[]): boolean {
+  const ids = reported?.ids ?? [];
+  const isListed = (each: Diagnostic): boolean =>
+    ids.includes(idOf(each)) || (!each.id && ids.includes(idOfMessage(each.message)));
+  return ids.length === MAX_IDS || diagnostics.every(isListed);
 }
 
-/** Whether the condition tells of something that a change of nodes, pods or health may end. */
-export function hasTargetNews({ diagnosed }: Service): boolean {
-  return isAboutTargets(diagnosed?.code);
+/** Whether the conditions hold this state for the same causes, in whatever words. */
+export function hasState(reported: Reported | undefined, { state, diagnostics }: Status): boolean {
+  return (
+    reported?.state === state &&
+    reported.isServing === (state === 'Serving') &&
+    isReported(reported, ...diagnostics)
+  );
 }
 
-export function hasStatus(service: Service, { reason, message, diagnostics }: ServiceStatus): boolean {
-  const sameWords = service.ready?.reason === reason && service.ready.message === message;
-  return sameWords && isReady(service) === (reason === 'Serving') && isReported(service, ...diagnostics);
+/** Whether the conditions need no write. */
+export function hasStatus(reported: Reported | undefined, status: Status): boolean {
+  return hasState(reported, status) && reported?.message === status.message;
 }
 
-/** Format 1 had no `berth/Diagnostics`. This recovers its ids from the words that it wrote in `berth/Ready`. */
-export function idsInFormat1({ reason, message = '' }: Condition): string[] {
-  if (reason === 'Serving') return message.split(' Warning: ').slice(1).map(idOfText);
-  return [idOfText(message.replace(/^For over ten minutes: /, ''))];
+/** Whether the conditions tell of a problem that a change of nodes, pods or health may end. */
+export function reportsTargetProblem(reported: Reported | undefined): boolean {
+  return isAboutTargets(reported?.cause?.code);
+}
+
+/** An owner that is not Serving, or is in a move, may still have target groups that it no longer asks for. */
+export function isUnsettled(reported: Reported | undefined): boolean {
+  return !reported?.isServing || reportsTargetProblem(reported);
 }

@@ -4,7 +4,7 @@ import { TAG, type Tags } from './tags.ts';
 
 export type ResourceKind = 'load-balancer' | 'listener' | 'target-group' | 'security-group';
 
-/** A resource. One that an earlier step of the plan creates has no id yet. */
+/** A resource. It has no id yet if an earlier step of the plan creates it. */
 export interface Ref {
   kind: ResourceKind;
   name: string;
@@ -44,11 +44,11 @@ export type Step = { on: Ref } & (
   | {
       kind: 'create-listener';
       loadBalancer: Ref;
-      targetGroup: Ref;
+      forward: aws.Weighted<Ref>[];
       settings: aws.ListenerSettings;
       tags: Tags;
     }
-  | ({ kind: 'modify-listener'; targetGroup: Ref; standby?: Ref } & Change<aws.ListenerSettings>)
+  | ({ kind: 'modify-listener'; forward: Change<aws.Weighted<Ref>[]> } & Change<aws.ListenerSettings>)
   | { kind: 'add-certificates'; certificates: string[] }
   | { kind: 'remove-certificates'; certificates: string[] }
   | ({ kind: 'set-attributes' } & Change<aws.Attributes>)
@@ -69,7 +69,7 @@ export function ruleSteps(kind: 'grant' | 'revoke', on: Ref, rules: aws.Rule[]):
 const tagKeys = (step: Step): string[] =>
   step.kind === 'tag' ? Object.keys(step.to) : step.kind === 'untag' ? step.keys : [];
 
-/** Whether a step syncs an existing target group's targets, or the labels that select them. No other trouble may hold it up. */
+/** Whether a step syncs an existing target group's targets, or the labels that select them. Nothing may hold that up. */
 export function syncsTargets(step: Step): boolean {
   return ('targets' in step || tagKeys(step).includes(TAG.nodeLabels)) && step.on.id !== undefined;
 }
@@ -93,7 +93,7 @@ export function isSetting({ kind }: Step): boolean {
   return SETTINGS.includes(kind);
 }
 
-/** Whether a step writes a tag that steers later reconciles, and is no setting of the user's. */
+/** Whether a step writes a tag that steers later reconciles, rather than a setting of the user's. */
 export function isOwnRecord(step: Step): boolean {
   return [TAG.move, TAG.leftSubnet, TAG.nodeLabels].some((key) => tagKeys(step).includes(key));
 }

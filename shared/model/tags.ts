@@ -37,3 +37,8 @@ export const FOREIGN_TAG = {
   /** On a security group: what it served, written before the only other sign of that is deleted. */
   madeFor: 'berth/made-for',
 } as const;
+
+/** NaN for anything but an ISO time. `Date.parse` alone would find a date in almost any text. */
+export function timeIn(text = ''): number {
+  return /^\d{4}-\d\d-\d\dT/.test(text) ? Date.parse(text) : NaN;
+}

@@ -1,8 +1,7 @@
 import { partition, uniqBy } from 'es-toolkit';
 import { covers, type Rule, ruleId, type SecurityGroup } from '../model/aws.ts';
-import { BACKEND_GROUP, type NodeRules } from '../model/desired.ts';
+import { admitsWanted, BACKEND_GROUP, type NodeRules, roomFor } from '../model/rules.ts';
 import { type Ref, refTo, ruleSteps, type Step } from '../model/steps.ts';
-import { admitsWanted, roomFor } from '../load-balancer/plan/security-group.ts';
 
 function refToGroup(all: SecurityGroup[], id: string): Ref {
   return refTo('security-group', all.find((each) => each.id === id) ?? { name: id, id });
@@ -20,18 +19,18 @@ export function planNodeRules(required: NodeRules, all: SecurityGroup[], backend
 }
 
 /**
- * The rules that admit the backend group come first. Each Service's direct rules then have a step of their own, so
- * that one with too many holds up no other. What is spare goes last, unless its room is needed.
+ * The rules that admit the backend group come first. Each owner's direct rules then have a step of their own, so
+ * that an owner with too many holds up no other. Spare rules go last, unless new rules need their room.
  */
 export function planAllNodeRules(
-  ofServices: NodeRules[],
+  ofOwners: NodeRules[],
   spare: NodeRules,
   all: SecurityGroup[],
   backendGroupId: string,
 ): Step[] {
   const shared: NodeRules = new Map();
   const planned = new Set<string>();
-  const direct = ofServices.map((required): NodeRules => {
+  const direct = ofOwners.map((required): NodeRules => {
     const own: NodeRules = new Map();
     for (const [id, rules] of required) {
       const fresh = rules.filter((rule) => !planned.has(`${id} ${ruleId(rule)}`));
@@ -61,7 +60,7 @@ export function planAllNodeRules(
   return [...grants.map(withRoom), ...revokes];
 }
 
-/** Safety rule 5: a rule stays while the one that replaces it could not be added. Nothing else holds a step up. */
+/** Safety rule 5: an old rule stays if berth could not add its replacement. Nothing else holds a step up. */
 export function survivesFailure(step: Step, { step: failed }: { step: Step }): boolean {
   if (step.kind !== 'revoke' || failed.kind !== 'grant' || step.on.id !== failed.on.id) return true;
   return !step.rules.some((rule) => admitsWanted(rule, failed.rules));

@@ -13,7 +13,7 @@ import {
   usesRule,
 } from '../model/aws.ts';
 import { ACCEPTS_TAG, serviceAccepted } from '../model/binding.ts';
-import type { NodeRules } from '../model/desired.ts';
+import type { NodeRules } from '../model/rules.ts';
 
 interface PlacedRule {
   groupId: string;

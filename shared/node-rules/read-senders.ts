@@ -1,116 +1,181 @@
-import { uniq } from 'es-toolkit';
+// Finds out who sends to each of an owner's backends, and so which rules its targets need.
+import { compact, differenceBy, partition, uniq } from 'es-toolkit';
 import pMap from 'p-map';
-import { readAttributes } from '../aws/attributes.ts';
+import { PRESERVE_CLIENT_IP, preservesClientIp } from '../annotations/attributes.ts';
 import { unlessGone } from '../aws/call.ts';
+import { ClusterSnapshot } from '../cluster/snapshot.ts';
 import {
-  type Attributes,
+  covers,
   hasNoGroups,
   type LoadBalancer,
-  type ServiceResources,
-  type Subnet,
+  type Rule,
+  ruleId,
+  subnetsCalled,
   type Tagged,
-  type TargetGroup,
 } from '../model/aws.ts';
-import { backendOf } from '../model/desired.ts';
-import { originOf, isAdopted } from '../model/origin.ts';
+import { type Backend, NO_PORT, portsOf } from '../model/backend.ts';
+import { EVERYONE } from '../model/cidr.ts';
+import { type Group, isBound, isFilled, type ObservedState } from '../model/group.ts';
+import { clientsOf, type Intent, ownSpecs } from '../model/intent.ts';
+import { isAdopted, originOf } from '../model/origin.ts';
 import { directRulesIn, findBackendGroup, isRecorded } from '../model/owner-tags.ts';
-import { TAG } from '../model/tags.ts';
-import { PRESERVE_CLIENT_IP, preservesClientIp } from '../annotations/attributes.ts';
-import { directRules, standingRules, trafficPorts } from './rules.ts';
-import { type Admission, backendsToAdmit, type CheckedBackend, servingGroups } from './placement.ts';
-import type { ParsedService } from '../sources/service/parse.ts';
-import { clientsOf } from '../sources/service/source-ranges.ts';
-import { subnetsCalled } from '../load-balancer/subnets.ts';
-import { fromListings } from '../load-balancer/read.ts';
-import type { ClusterSnapshot } from '../cluster/snapshot.ts';
+import { BACKEND_GROUP } from '../model/rules.ts';
+import { TAG, type Tags } from '../model/tags.ts';
+import { receiverOf, rulesFor, type Senders, trafficRanges } from './rules.ts';
 
-type Configured = CheckedBackend & { attributes?: Attributes };
+/** The rules that one backend's targets need, wherever those targets are. */
+export interface Admission {
+  backend: Backend;
+  rules: Rule[];
+}
 
-/** The ranges of the subnets that an NLB is in, and of those that it is to gain. */
+/** A target group that exists, or that the owner asks for. */
+type Fronted = Pick<Group, 'backend' | 'healthCheck' | 'attributes'> & { arn?: string; tags?: Tags };
+
+/** The ranges of the subnets that a load balancer is in, and of those that it is to gain. */
 export async function readSubnetRanges(
   { inventory }: ClusterSnapshot,
   { subnetMappings }: LoadBalancer,
   coming: string[] = [],
 ): Promise<string[]> {
   const names = [...subnetMappings.map(({ subnetId }) => subnetId), ...coming];
-  const subnets = await inventory.subnets((all: Subnet[]) =>
+  const subnets = await inventory.subnets((all) =>
     names.every((name) => subnetsCalled(all, name).length > 0),
   );
   return uniq(names.flatMap((name) => subnetsCalled(subnets, name)).flatMap(({ cidrs }) => cidrs));
 }
 
-/** An edit of `preserve_client_ip` changes whom the targets must admit, so what AWS has now counts too. */
-async function asItIs({ inventory }: ClusterSnapshot, targetGroup: Tagged<TargetGroup>): Promise<Configured> {
+async function readDirectRules({ inventory, cluster }: ClusterSnapshot): Promise<Rule[]> {
+  return [...directRulesIn(await inventory.securityGroups(), cluster).values()].flat();
+}
+
+/** A group that berth made has AWS's default unless berth has set the attribute, which the group's tags record. */
+async function seesClients(
+  { inventory }: ClusterSnapshot,
+  { arn, tags = {}, backend, attributes }: Fronted,
+): Promise<boolean> {
   const mayDiffer =
-    isAdopted(targetGroup) || isRecorded(targetGroup.tags[TAG.attributes], PRESERVE_CLIENT_IP);
-  const attributes = mayDiffer
-    ? await unlessGone(readAttributes(inventory.aws, 'target-group', targetGroup.arn))
-    : undefined;
-  return { ...backendOf(targetGroup), healthCheck: targetGroup.healthCheck, attributes };
+    !(TAG.cluster in tags) || isAdopted({ tags }) || isRecorded(tags[TAG.attributes], PRESERVE_CLIENT_IP);
+  if (!arn) return preservesClientIp(backend, attributes);
+  return preservesClientIp(backend, mayDiffer ? await unlessGone(inventory.groupAttributes(arn)) : {});
 }
 
-async function readDirectAdmissions(
+async function admit(
   snapshot: ClusterSnapshot,
-  service: ParsedService,
-  loadBalancer: Tagged<LoadBalancer>,
-  targetGroups: Tagged<TargetGroup>[],
-): Promise<Admission[]> {
-  const { config } = service;
-  if (config?.values.manageNodeRules === false) return [];
-  const backends: Configured[] = [
-    ...(config?.listeners ?? []).map(({ targetGroup }) => ({
-      ...targetGroup,
-      healthCheck: targetGroup.health.check,
-    })),
-    ...(await pMap(servingGroups(targetGroups, service), (each) => asItIs(snapshot, each), {
-      concurrency: 4,
-    })),
-  ];
-  const byName = service.spec.ports.some(({ targetPort }) => typeof targetPort === 'string');
-  const slices =
-    byName && backends.some((each) => each.targetType === 'ip') ? await snapshot.slices(service) : [];
-  const portsOf = (backend: CheckedBackend): number[] => trafficPorts(backend, service, slices);
-
-  // With security groups of the user's own, the Service's source ranges have not been read.
-  if (!config || config.values.securityGroups) {
-    const present = [...directRulesIn(await snapshot.inventory.securityGroups(), snapshot.cluster).values()];
-    return backends.map((each) => ({ ...each, rules: standingRules(each, portsOf(each), present.flat()) }));
-  }
-  const origin = originOf(loadBalancer.tags);
-  const senders = {
-    clients: clientsOf(config, origin),
-    subnets: await readSubnetRanges(snapshot, loadBalancer, config.values.subnets),
-    dualStack: [loadBalancer, config.values].some(({ ipAddressType }) => ipAddressType === 'dualstack'),
-    pathMtuDiscovery: config.values.pathMtuDiscovery ?? origin?.controller === 'cloud-provider',
-  };
-  return backends.map((each) => ({
-    ...each,
-    rules: directRules(each, portsOf(each), {
-      ...senders,
-      preservesClientIp: preservesClientIp(each, each.attributes),
-    }),
-  }));
+  { backend, healthCheck }: Fronted,
+  senders: Senders,
+): Promise<Admission> {
+  const hasNamedPort =
+    backend.targetType === 'ip' && portsOf(backend).some(({ targetPort }) => typeof targetPort === 'string');
+  const slices = senders.kind !== 'group' && hasNamedPort ? await snapshot.slices(backend.service) : [];
+  return { backend, rules: rulesFor(senders, receiverOf(backend, healthCheck, slices), snapshot.settings) };
 }
 
-/** Whom a Service's targets must admit. Without `owned`, it is taken to have what it asks for, security groups included. */
+/** Undefined if berth keeps no rules for the owner's own NLB. */
+async function sendersOfOwn(
+  snapshot: ClusterSnapshot,
+  intent: Intent,
+  nlb: Tagged<LoadBalancer> | undefined,
+  group: Fronted,
+): Promise<Senders | undefined> {
+  const { loadBalancer: spec } = intent;
+  if (!nlb || !hasNoGroups(nlb)) {
+    // An NLB that is giving up the backend group needs the rules until it has done so.
+    const backendGroup = findBackendGroup(await snapshot.inventory.securityGroups(), snapshot.cluster);
+    const isCarried = !!group.arn && !!backendGroup && !!nlb?.securityGroups.includes(backendGroup.id);
+    return spec?.usesBackendGroup || isCarried ? { kind: 'group', id: BACKEND_GROUP } : undefined;
+  }
+  if (spec && !intent.nodeRules.areManaged) return undefined;
+  // An owner that names its own security groups has no source ranges, and is refused on such an NLB.
+  if (!spec || spec.securityGroups) return { kind: 'unchanged', rules: await readDirectRules(snapshot) };
+  const [origin, preserves] = [originOf(nlb.tags), await seesClients(snapshot, group)];
+  return {
+    kind: 'addresses',
+    clients: preserves ? clientsOf(spec, origin) : [],
+    subnets: await readSubnetRanges(snapshot, nlb, spec.subnets),
+    // A client of the other address family arrives from the NLB's own address.
+    translates: !preserves || [nlb, spec].some(({ ipAddressType }) => ipAddressType === 'dualstack'),
+    pathMtuDiscovery: spec.pathMtuDiscovery ?? origin?.controller === 'cloud-provider',
+  };
+}
+
+/** Undefined if berth keeps no rules for the bound group. */
+async function sendersOfBound(
+  snapshot: ClusterSnapshot,
+  { nodeRules }: Intent,
+  group: Group,
+): Promise<Senders | undefined> {
+  const { front, backend, healthCheck } = group;
+  if (!nodeRules.areManaged || !front || backend.port === NO_PORT) return undefined;
+  const [id] = front.securityGroups.toSorted();
+  if (id) return { kind: 'group', id };
+  // Invalid source ranges leave the clients as they are (safety rule 6).
+  const presentClients = async (): Promise<string[]> => {
+    const traffic = trafficRanges(receiverOf(backend, healthCheck, await snapshot.slices(backend.service)));
+    const rules = (await readDirectRules(snapshot)).filter((rule) =>
+      traffic.some((range) => covers(range, rule)),
+    );
+    return uniq(rules.map(({ source }) => source));
+  };
+  const preserves = await seesClients(snapshot, group);
+  const asked = nodeRules.boundClients?.length === 0 ? EVERYONE : nodeRules.boundClients;
+  const clients = preserves ? (asked ?? (await presentClients())) : [];
+  return {
+    kind: 'addresses',
+    clients,
+    subnets: await readSubnetRanges(snapshot, front),
+    translates: true,
+    sharesRanges: true,
+  };
+}
+
+/**
+ * For the target groups that the owner asks for, and those that it has. Both need their rules while the one replaces
+ * the other. A bound group keeps its rules for as long as it is recorded, since its targets may serve until then.
+ */
 export async function readAdmissions(
   snapshot: ClusterSnapshot,
-  service: ParsedService,
-  owned?: ServiceResources,
+  intent: Intent,
+  { loadBalancer, targetGroups }: ObservedState,
 ): Promise<Admission[]> {
-  const loadBalancer = owned && fromListings(owned, service).loadBalancer;
-  if (loadBalancer && hasNoGroups(loadBalancer)) {
-    return readDirectAdmissions(snapshot, service, loadBalancer, owned.targetGroups);
-  }
-  const backendGroup = findBackendGroup(await snapshot.inventory.securityGroups(), snapshot.cluster);
-  return backendsToAdmit(service, owned, backendGroup?.id);
+  const [bound, own] = partition(targetGroups, isBound);
+  const asked = ownSpecs(intent).map(({ backend, health, attributes }) => ({
+    backend,
+    healthCheck: health.check,
+    attributes,
+  }));
+  const admitAll = <G extends Fronted>(
+    groups: G[],
+    read: (group: G) => Promise<Senders | undefined>,
+  ): Promise<(Admission | undefined)[]> =>
+    pMap(groups, (group) => read(group).then((senders) => senders && admit(snapshot, group, senders)), {
+      concurrency: 4,
+    });
+  return compact([
+    ...(await admitAll<Fronted>([...asked, ...own.filter(isFilled)], (group) =>
+      sendersOfOwn(snapshot, intent, loadBalancer, group),
+    )),
+    ...(await admitAll(bound, (group) => sendersOfBound(snapshot, intent, group))),
+  ]);
 }
 
-/** Whether a Service's NLB may be one without security groups. In a cluster that has no direct rule, it costs no call. */
-export async function mayLackGroups(
-  { inventory, cluster }: ClusterSnapshot,
-  { hostname }: ParsedService,
+/** Whether the owner's NLB may be one without security groups. In a cluster that has no direct rule, this costs no call. */
+export async function mayLackGroups(snapshot: ClusterSnapshot, { facts }: Intent): Promise<boolean> {
+  if ((await readDirectRules(snapshot)).length === 0) return false;
+  return (await snapshot.inventory.loadBalancers()).some(
+    (each) => hasNoGroups(each) && each.dnsName === facts.ownHostname,
+  );
+}
+
+/** Whether the cluster has a direct rule that these admissions lack. Only the cluster's reconcile knows who needs it. */
+export async function hasOtherDirectRules(
+  snapshot: ClusterSnapshot,
+  admissions: Admission[],
 ): Promise<boolean> {
-  if (directRulesIn(await inventory.securityGroups(), cluster).size === 0) return false;
-  return (await inventory.loadBalancers()).some((each) => hasNoGroups(each) && each.dnsName === hostname);
+  return differenceBy(await readDirectRules(snapshot), directRulesOf(admissions), ruleId).length > 0;
+}
+
+/** A direct rule cites anything but the backend group. */
+export function directRulesOf(admissions: Admission[]): Rule[] {
+  return admissions.flatMap(({ rules }) => rules).filter(({ source }) => source !== BACKEND_GROUP);
 }

@@ -1,15 +1,16 @@
-import { covers, hasNoGroups, type Rule, ruleId, type TargetGroup, usesRule } from '../model/aws.ts';
-import { NAMED_PORT, type NodeRules } from '../model/desired.ts';
-import { clusterOf, directRulesIn } from '../model/owner-tags.ts';
-import { TAG } from '../model/tags.ts';
-import { timeIn } from '../orphans/marks.ts';
-import { withoutSharedRules } from './read-reliance.ts';
 import type { ClusterSnapshot } from '../cluster/snapshot.ts';
+import { covers, hasNoGroups, type Rule, ruleId, type TargetGroup, usesRule } from '../model/aws.ts';
+import { NAMED_PORT } from '../model/backend.ts';
+import type { Intent } from '../model/intent.ts';
+import { clusterOf, directRulesIn } from '../model/owner-tags.ts';
+import { type NodeRules, selectRules } from '../model/rules.ts';
+import { TAG, timeIn } from '../model/tags.ts';
+import { withoutSharedRules } from './read-reliance.ts';
 
-/** What the cluster's Services need, as far as berth has worked it out. */
+/** What the cluster's owners need, as far as berth has worked it out. */
 export interface KnownNeeds {
   required: NodeRules;
-  /** The direct rules that they need wherever their targets are. */
+  /** The owners' direct rules, whichever security groups their targets are in. */
   anywhere: Rule[];
   /** The rules for bound target groups. They are few, and stay while a Service has no wanted target behind them. */
   lasting: Rule[];
@@ -17,22 +18,17 @@ export interface KnownNeeds {
   loadBalancers: Set<string>;
 }
 
-function without(rules: NodeRules, stays: (rule: Rule, groupId: string) => boolean): NodeRules {
-  const rest = [...rules].map(([id, all]) => [id, all.filter((rule) => !stays(rule, id))] as const);
-  return new Map(rest.filter(([, all]) => all.length > 0));
-}
-
 /**
- * Whether a rule may serve a load balancer whose needs berth has not worked out: one that is changing hands,
- * released or orphaned, or another controller's, since EC2 holds one rule for all who need it.
+ * Whether a rule may serve a load balancer whose needs berth has not worked out. Such a load balancer is
+ * changing hands, released, orphaned or another controller's. EC2 holds only one rule for all who need it.
  */
 async function readOthersUse(
   snapshot: ClusterSnapshot,
+  intents: Intent[],
   known: Set<string>,
 ): Promise<(rule: Rule) => boolean> {
   const { inventory, cluster } = snapshot;
-  const [services, loadBalancers, targetGroups] = await Promise.all([
-    snapshot.services(),
+  const [loadBalancers, targetGroups] = await Promise.all([
     inventory.loadBalancers(),
     inventory.targetGroups(),
   ]);
@@ -45,15 +41,14 @@ async function readOthersUse(
     targetGroups.filter(({ loadBalancerArns }) => loadBalancerArns.some((arn) => arns.includes(arn)));
   const kept = behind([
     ...own.map(({ arn }) => arn),
-    ...services.flatMap(({ handover }) => handover?.loadBalancerArn ?? []),
+    ...intents.flatMap(({ handover }) => handover?.loadBalancerArn ?? []),
   ]);
   const published = behind(
     unknown
-      .filter(({ dnsName }) => services.some(({ hostname }) => hostname === dnsName))
+      .filter(({ dnsName }) => intents.some(({ facts }) => facts.published === dnsName))
       .map(({ arn }) => arn),
   );
-  // A handover sets the check on this port aside for a moment.
-  const checked = services.flatMap(({ handover, spec }) => (handover && spec.healthCheckNodePort) ?? []);
+  const checked = intents.flatMap(({ handover }) => handover?.checkPort ?? []);
   return (rule) =>
     checked.some((port) => covers(rule, { protocol: 'tcp', from: port, to: port })) ||
     [...kept, ...published].some((each) => usesRule(each, rule)) ||
@@ -61,19 +56,26 @@ async function readOthersUse(
 }
 
 /** berth's direct rules that nothing needs any more. */
-export async function readSpareRules(snapshot: ClusterSnapshot, needs: KnownNeeds): Promise<NodeRules> {
+export async function readSpareRules(
+  snapshot: ClusterSnapshot,
+  intents: Intent[],
+  needs: KnownNeeds,
+): Promise<NodeRules> {
   const present = directRulesIn(await snapshot.inventory.securityGroups(), snapshot.cluster);
   const anywhere = new Set(needs.anywhere.map(ruleId));
   const lasting = new Set(needs.lasting.map(ruleId));
-  const unneeded = without(present, (rule, id) => {
-    if (lasting.has(ruleId(rule))) return true;
+  const unneeded = selectRules(present, (rule, id) => {
+    if (lasting.has(ruleId(rule))) return false;
     const onItsPorts = (needs.required.get(id) ?? []).filter((each) => covers(rule, each));
-    // Where nobody has a target on these ports, the last ones may still be draining, or about to come back.
+    // If no owner has a target behind this group, the last targets may still be draining, or about to come back.
     return onItsPorts.length > 0
-      ? onItsPorts.some(({ source }) => source === rule.source)
-      : anywhere.has(ruleId(rule));
+      ? !onItsPorts.some(({ source }) => source === rule.source)
+      : !anywhere.has(ruleId(rule));
   });
   if (unneeded.size === 0) return unneeded;
-  const unused = without(unneeded, await readOthersUse(snapshot, needs.loadBalancers));
-  return withoutSharedRules(snapshot.inventory, unused);
+  const servesOthers = await readOthersUse(snapshot, intents, needs.loadBalancers);
+  return withoutSharedRules(
+    snapshot.inventory,
+    selectRules(unneeded, (rule) => !servesOthers(rule)),
+  );
 }

@@ -1,75 +1,124 @@
+// Which rules the targets of one backend need. `rulesFor` is the only function that makes a node rule.
 import { uniq } from 'es-toolkit';
-import { covers, type PortRange, type Rule, transportsOf } from '../model/aws.ts';
-import { isIpv6, isWithin } from '../model/cidr.ts';
-import { NAMED_PORT } from '../model/desired.ts';
-import type { EndpointSlice, Service } from '../model/kubernetes.ts';
-import type { CheckedBackend } from './placement.ts';
-import { pathMtuRule } from '../sources/service/source-ranges.ts';
-import { portIn } from '../targets/wanted.ts';
+import type { Settings } from '../core/settings.ts';
+import { covers, type HealthCheck, type PortRange, type Rule, transportsOf } from '../model/aws.ts';
+import { type Backend, NAMED_PORT, NODE_HEALTH_PORT, portsOf } from '../model/backend.ts';
+import { isIpv6 } from '../model/cidr.ts';
+import { type EndpointSlice, portIn } from '../model/kubernetes.ts';
+import { admits, BACKEND_GROUP, pathMtuRule, rangesOf, rulesFrom } from '../model/rules.ts';
 
-/** An NLB without security groups filters nothing, and no rule can name it. Its targets admit addresses instead. */
+/** Whom the targets must admit. It follows from the load balancer in front, whoever made that. */
+export type Senders =
+  /** The backend group, or a security group of somebody else's load balancer. */
+  | { kind: 'group'; id: string }
+  /** An NLB without security groups filters nothing, and no rule can cite it. */
+  | {
+      kind: 'addresses';
+      /** Whom the owner admits, if the targets see the clients' own addresses. */
+      clients: string[];
+      /** The ranges of the NLB's subnets, which health checks come from. */
+      subnets: string[];
+      /** Whether traffic comes from those ranges too, because the NLB replaces some clients' addresses. */
+      translates: boolean;
+      /** Whether the subnets get the fixed ranges of a group, so that Services behind one NLB share the rules. */
+      sharesRanges?: boolean;
+      pathMtuDiscovery?: boolean;
+    }
+  /** A frozen owner's senders are unknown, so it keeps those of the present rules that it uses (safety rule 6). */
+  | { kind: 'unchanged'; rules: Rule[] };
 
-export interface Senders {
-  /** Whom the Service admits. */
-  clients: string[];
-  /** The ranges of the NLB's subnets. */
-  subnets: string[];
-  preservesClientIp: boolean;
-  dualStack: boolean;
-  pathMtuDiscovery: boolean;
+/** A backend, and the ports on which a load balancer reaches its targets. */
+export interface Receiver {
+  backend: Backend;
+  /** Named target ports are among these only if the EndpointSlices were read. */
+  trafficPorts: number[];
+  /** A number, or `traffic-port`. */
+  checkPort: string;
 }
 
-/** The ports on which a backend's targets take traffic. */
-export function trafficPorts(backend: CheckedBackend, service: Service, slices: EndpointSlice[]): number[] {
-  const named = service.spec.ports.filter(
-    ({ port, targetPort }) => port === backend.servicePort && typeof targetPort === 'string',
+export function receiverOf(
+  backend: Backend,
+  { port: checkPort }: Pick<HealthCheck, 'port'>,
+  slices: EndpointSlice[] = [],
+): Receiver {
+  const fixed = backend.port === NAMED_PORT ? [] : [backend.port];
+  const ofPods = (backend.targetType === 'ip' ? portsOf(backend) : []).flatMap(({ name, targetPort }) => {
+    if (typeof targetPort === 'string') return slices.flatMap((slice) => portIn(slice, name) ?? []);
+    return backend.port === NAMED_PORT ? targetPort : [];
+  });
+  return { backend, trafficPorts: uniq([...fixed, ...ofPods]), checkPort };
+}
+
+export function trafficRanges({ backend, trafficPorts }: Receiver): PortRange[] {
+  return rangesOf(transportsOf(backend.protocol), trafficPorts);
+}
+
+export function checkRanges({ checkPort, trafficPorts }: Receiver): PortRange[] {
+  return rangesOf(['tcp'], Number(checkPort) ? [Number(checkPort)] : trafficPorts);
+}
+
+/** These ranges do not depend on a Service's ports, so the rules do not grow with the Services and nothing races. */
+function fixedRanges({ backend, checkPort }: Receiver, [low, high]: Settings['nodePortRange']): PortRange[] {
+  const allPorts = (protocol: string): PortRange => ({ protocol, from: 0, to: 65535 });
+  const transports = transportsOf(backend.protocol);
+  if (backend.targetType === 'ip') return uniq([...transports, 'tcp']).map(allPorts);
+
+  const checked = Number(checkPort) || backend.port;
+  // In a preview, a number above 65535 stands for a node port that Kubernetes has yet to allocate.
+  const isOutside = (port: number): boolean => port < low || (port > high && port <= 65535);
+  return [
+    { protocol: 'tcp', from: low, to: high },
+    { protocol: 'udp', from: low, to: high },
+    ...rangesOf(['tcp'], [NODE_HEALTH_PORT]),
+    ...(isOutside(backend.port) ? transports.map(allPorts) : []),
+    ...(isOutside(checked) && checked !== NODE_HEALTH_PORT ? [allPorts('tcp')] : []),
+  ];
+}
+
+/** Somebody else's load balancer is admitted only for the kinds of traffic that it sends. */
+function usedFixedRanges(receiver: Receiver, nodePortRange: Settings['nodePortRange']): PortRange[] {
+  const protocols = [...transportsOf(receiver.backend.protocol), 'tcp'];
+  const checksNode = receiver.checkPort === String(NODE_HEALTH_PORT);
+  return fixedRanges(receiver, nodePortRange).filter(
+    ({ protocol, from }) => protocols.includes(protocol) && (from !== NODE_HEALTH_PORT || checksNode),
   );
-  const found = backend.targetType === 'ip' ? named : [];
-  const ports = found.flatMap(({ name }) => slices.flatMap((slice) => portIn(slice, name) ?? []));
-  return uniq(backend.port === NAMED_PORT ? ports : [backend.port, ...ports]);
 }
 
-function rangesOf(protocols: string[], ports: number[]): PortRange[] {
-  return protocols.flatMap((protocol) => ports.map((port) => ({ protocol, from: port, to: port })));
-}
-
-export function trafficRanges({ protocol }: CheckedBackend, ports: number[]): PortRange[] {
-  return rangesOf(transportsOf(protocol), ports);
-}
-
-export function healthCheckRanges({ healthCheck }: CheckedBackend, ports: number[]): PortRange[] {
-  const port = Number(healthCheck.port);
-  return rangesOf(['tcp'], port ? [port] : ports);
-}
-
-/** What the security groups of a backend's targets must admit. */
-export function directRules(backend: CheckedBackend, ports: number[], senders: Senders): Rule[] {
-  const ipv6 = backend.ipAddressType === 'ipv6';
-  const inFamily = (source: string): boolean => source.startsWith('pl-') || isIpv6(source) === ipv6;
-  const from = (sources: string[], ranges: PortRange[]): Rule[] =>
-    ranges.flatMap((range) => sources.filter(inFamily).map((source) => ({ ...range, source })));
-  const clients = senders.preservesClientIp ? senders.clients : [];
-  const traffic = trafficRanges(backend, ports);
-  const ofClients = from(clients, traffic);
-  // A client of the other address family arrives from the NLB's own address.
-  const translated = !senders.preservesClientIp || senders.dualStack ? traffic : [];
-  const ofNlb = from(senders.subnets, [...translated, ...healthCheckRanges(backend, ports)]).filter(
-    (rule) => !ofClients.some((each) => admits(each, rule)),
-  );
-  const tooBig = senders.pathMtuDiscovery ? clients.filter(inFamily).map(pathMtuRule) : [];
-  return [...ofClients, ...ofNlb, ...tooBig];
-}
-
-/** Whether a rule lets through all that another does. */
-export function admits(rule: Rule, other: Rule): boolean {
-  return covers(rule, other) && (rule.source === other.source || isWithin(other.source, rule.source));
-}
-
-/** For a Service that cannot be read: those of the rules in place that its backend uses (safety rule 6). */
-export function standingRules(backend: CheckedBackend, ports: number[], present: Rule[]): Rule[] {
-  const used = [...trafficRanges(backend, ports), ...healthCheckRanges(backend, ports)];
-  const rules = present.filter((rule) => used.some((range) => covers(rule, range)));
-  const isTheirMtu = ({ protocol, source }: Rule): boolean =>
-    protocol.startsWith('icmp') && rules.some((each) => each.source === source);
-  return [...rules, ...present.filter(isTheirMtu)];
+/** The inbound rules that the security groups of a backend's targets need. */
+export function rulesFor(
+  senders: Senders,
+  receiver: Receiver,
+  { nodePortRange }: Pick<Settings, 'nodePortRange'>,
+): Rule[] {
+  const [traffic, checks] = [trafficRanges(receiver), checkRanges(receiver)];
+  switch (senders.kind) {
+    case 'group':
+      return rulesFrom(
+        [senders.id],
+        (senders.id === BACKEND_GROUP ? fixedRanges : usedFixedRanges)(receiver, nodePortRange),
+      );
+    case 'addresses': {
+      const isInFamily = (source: string): boolean =>
+        source.startsWith('pl-') || isIpv6(source) === (receiver.backend.ipAddressType === 'ipv6');
+      const [clients, subnets] = [senders.clients.filter(isInFamily), senders.subnets.filter(isInFamily)];
+      const ofClients = rulesFrom(clients, traffic);
+      if (senders.sharesRanges) {
+        return [...rulesFrom(subnets, usedFixedRanges(receiver, nodePortRange)), ...ofClients];
+      }
+      const ofNlb = rulesFrom(subnets, [...(senders.translates ? traffic : []), ...checks]);
+      return [
+        ...ofClients,
+        ...ofNlb.filter((rule) => !ofClients.some((each) => admits(each, rule))),
+        ...(senders.pathMtuDiscovery ? clients.map(pathMtuRule) : []),
+      ];
+    }
+    case 'unchanged': {
+      const used = senders.rules.filter((rule) =>
+        [...traffic, ...checks].some((range) => covers(rule, range)),
+      );
+      const isTheirMtuRule = ({ protocol, source }: Rule): boolean =>
+        protocol.startsWith('icmp') && used.some((each) => each.source === source);
+      return [...used, ...senders.rules.filter(isTheirMtuRule)];
+    }
+  }
 }

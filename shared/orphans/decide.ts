@@ -1,11 +1,11 @@
 // Safety rules 2, 4 and 9: the one rule that says what becomes of a set of resources.
 import { MINUTE, SECOND } from '../core/clock.ts';
-import type { Service } from '../model/kubernetes.ts';
-import { FOREIGN_TAG, TAG } from '../model/tags.ts';
-import type { Evidence, Policy, TargetEvidence } from './evidence.ts';
-import { isControllerBackendGroup } from '../peers/load-balancer-controller.ts';
-import { isBraked, markable, markedAt, timeIn } from './marks.ts';
 import { balancersIn, type Owner, type ResourceSet } from '../model/resources.ts';
+import type { Service } from '../model/service.ts';
+import { FOREIGN_TAG, TAG, timeIn } from '../model/tags.ts';
+import { isControllerBackendGroup } from '../peers/load-balancer-controller.ts';
+import type { Evidence, Policy, TargetEvidence } from './evidence.ts';
+import { isBraked, markable, markedAt } from './marks.ts';
 
 export interface Decision {
   /** `mark` starts the grace period, and `wait` means that the grace period is still running. */

@@ -1,12 +1,11 @@
 import type { Target } from '../model/aws.ts';
-import { isHeld } from '../model/handover.ts';
 import type { Ingress } from '../model/ingress.ts';
-import type { Service } from '../model/kubernetes.ts';
-import { fullName, holdsFinalizer, isWanted, wantsLoadBalancer } from '../model/service.ts';
+import { fullName } from '../model/kubernetes.ts';
+import { balancersIn, ofKind, type ResourceSet, serviceOf } from '../model/resources.ts';
+import { holdsFinalizer, isHeld, isWanted, type Service, wantsLoadBalancer } from '../model/service.ts';
 import { TAG } from '../model/tags.ts';
 import { balancerNameIn, providerName } from '../peers/cloud-provider.ts';
 import { isServedByController } from '../peers/load-balancer-controller.ts';
-import { balancersIn, ofKind, type ResourceSet, serviceOf } from '../model/resources.ts';
 import { unusedBy, whyUnused } from './unused.ts';
 
 /** What is known of the object, or the cluster, that a set of resources was made for. */

@@ -1,10 +1,10 @@
 // What was made for an Ingress, an IngressGroup or a Gateway.
 import { maxBy } from 'es-toolkit';
 import { type Ingress, INGRESS_KINDS, type IngressKind } from '../model/ingress.ts';
-import { fullName } from '../model/service.ts';
-import { clusterSays, type OwnerEvidence } from './evidence.ts';
-import { describeObject, isControllerBackendGroup } from '../peers/load-balancer-controller.ts';
+import { fullName } from '../model/kubernetes.ts';
 import { balancersIn, type Owner, type ResourceSet } from '../model/resources.ts';
+import { describeObject, isControllerBackendGroup } from '../peers/load-balancer-controller.ts';
+import { clusterSays, type OwnerEvidence } from './evidence.ts';
 
 const CONTROLLERS_FINALIZER = /^(group\.ingress|ingress|gateway)\.k8s\.aws\//;
 

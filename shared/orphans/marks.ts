@@ -1,19 +1,14 @@
 // The tag `berth/orphaned-at` holds when an orphan was first seen. A sweep whose brake is on adds a word to it.
 import { uniq } from 'es-toolkit';
 import { MINUTE, SECOND } from '../core/clock.ts';
-import { FOREIGN_TAG, TAG } from '../model/tags.ts';
-import type { Policy } from './evidence.ts';
 import type { Resource, ResourceSet, RuleResource } from '../model/resources.ts';
+import { FOREIGN_TAG, TAG, timeIn } from '../model/tags.ts';
+import type { Policy } from './evidence.ts';
 
 const BRAKED = ' braked';
 
 /** An old mark lapses, because the Service may have come and gone while no sweep was running. */
 const MARK_LASTS_MS = 24 * 60 * MINUTE;
-
-/** NaN for anything but an ISO time. `Date.parse` alone would find a date in almost any text. */
-export function timeIn(text = ''): number {
-  return /^\d{4}-\d\d-\d\dT/.test(text) ? Date.parse(text) : NaN;
-}
 
 /** Rules take no mark. A set of rules alone needs no grace period, since its load balancer is already gone. */
 export function markable({ resources }: ResourceSet): Exclude<Resource, RuleResource>[] {

@@ -1,19 +1,20 @@
+import { isMultiCluster } from '../annotations/read.ts';
 import { readAttributes } from '../aws/attributes.ts';
 import { unlessGone } from '../aws/call.ts';
 import type { Inventory } from '../aws/inventory.ts';
 import { isClassic } from '../aws/tags.ts';
+import type { ClusterSnapshot } from '../cluster/snapshot.ts';
 import { DELETION_PROTECTION } from '../model/aws.ts';
-import type { Service, ServiceName } from '../model/kubernetes.ts';
+import type { ServiceName } from '../model/kubernetes.ts';
 import { directRulesIn } from '../model/owner-tags.ts';
+import { asResources, balancersIn, isBerths, type ResourceSet } from '../model/resources.ts';
+import type { Service } from '../model/service.ts';
 import { isNewlyRetained, isRetained } from './decide.ts';
 import { evidenceFromServices, type OwnerEvidence, type Policy } from './evidence.ts';
 import { type Finding, findingOf, unexamined } from './findings.ts';
-import { resourceSets } from './resource-sets.ts';
-import { asResources, balancersIn, isBerths, type ResourceSet } from '../model/resources.ts';
-import { isMultiCluster } from '../targets/wanted.ts';
 import { evidenceFromEks } from './read-identity.ts';
-import type { ClusterSnapshot } from '../cluster/snapshot.ts';
 import { readTargets, readUse } from './read-traffic.ts';
+import { resourceSets } from './resource-sets.ts';
 
 /** Where the evidence came from. The deleter reads the same sources again. */
 export interface Sources {
@@ -89,7 +90,7 @@ export async function readOwnSet(
   clusterUid: string,
   name?: ServiceName,
 ): Promise<ResourceSet | undefined> {
-  if (name) return resourceSets(asResources(await inventory.owned({ clusterUid, ...name })))[0];
+  if (name) return resourceSets(asResources(await inventory.owned({ ...name, clusterUid })))[0];
   const find = (sets: ResourceSet[]): ResourceSet | undefined =>
     sets.find(
       ({ owner }) =>

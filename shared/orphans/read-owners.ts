@@ -1,16 +1,16 @@
 // Does the owner of a set still exist? The cluster that answers is asked, or else EKS.
 import { memoize, once } from 'es-toolkit';
 import { askEks } from '../aws/eks.ts';
+import type { ClusterSnapshot } from '../cluster/snapshot.ts';
 import type { Ingress } from '../model/ingress.ts';
-import type { Service } from '../model/kubernetes.ts';
+import { isBerths, type Owner, type ResourceSet } from '../model/resources.ts';
+import type { Service } from '../model/service.ts';
 import { clusterSays, evidenceFromServices, type OwnerEvidence } from './evidence.ts';
 import { evidenceFromIngresses, ingressKindOf, ingressKindsFor } from './ingresses.ts';
 import { markable, recordedArn } from './marks.ts';
-import { isBerths, type Owner, type ResourceSet } from '../model/resources.ts';
 import { evidenceForOwn } from './read-evidence.ts';
 import { doubtAboutIdentity, evidenceFromEks } from './read-identity.ts';
 import type { Reading } from './read-vpc.ts';
-import type { ClusterSnapshot } from '../cluster/snapshot.ts';
 
 /** What a cluster's objects say of a set. Ingresses for which `counts` is false are ignored. */
 export async function evidenceFromCluster(

@@ -4,13 +4,13 @@ import pMap from 'p-map';
 import { unlessGone } from '../aws/call.ts';
 import { instancesInService } from '../aws/classic.ts';
 import type { Inventory } from '../aws/inventory.ts';
+import type { ClusterSnapshot } from '../cluster/snapshot.ts';
 import { ignoring } from '../core/failure.ts';
 import { PODS } from '../kube/api.ts';
 import { isActive, type RegisteredTarget } from '../model/aws.ts';
 import { serviceAccepted } from '../model/binding.ts';
 import { parseAddress } from '../model/cidr.ts';
 import { directRuleDescription } from '../model/names.ts';
-import type { Evidence, TargetEvidence } from './evidence.ts';
 import {
   balancersIn,
   ofKind,
@@ -18,9 +18,9 @@ import {
   type ResourceSet,
   type RuleResource,
 } from '../model/resources.ts';
-import { isHeldByNode } from '../targets/own-targets.ts';
 import { readReliance, readRelyingTargets } from '../node-rules/read-reliance.ts';
-import type { ClusterSnapshot } from '../cluster/snapshot.ts';
+import { isHeldByNode } from '../targets/read-foreign.ts';
+import type { Evidence, TargetEvidence } from './evidence.ts';
 
 /** A target whose first checks are under way, or are switched off, may be serving too. */
 const SERVING = ['healthy', 'initial', 'unavailable'];

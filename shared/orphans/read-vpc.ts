@@ -1,18 +1,18 @@
 // From one reading of a VPC and a cluster to a finding for each set. The sweeps, teardown and the scan share this.
 import { compact, partition } from 'es-toolkit';
 import pMap from 'p-map';
+import { connect, type Runtime } from '../cluster/connect.ts';
+import { ClusterSnapshot } from '../cluster/snapshot.ts';
 import { SECOND } from '../core/clock.ts';
 import { asFailure, type Failure } from '../core/failure.ts';
 import type { CallContext } from '../core/retry.ts';
-import { fullName } from '../model/service.ts';
-import { clusterSays, type Policy } from './evidence.ts';
-import { keepWhatOthersNeed, type Finding, findingOf, unexamined } from './findings.ts';
-import { resourceSets } from './resource-sets.ts';
+import { fullName } from '../model/kubernetes.ts';
 import { isBerths, type Resource, type ResourceSet, serviceOf } from '../model/resources.ts';
-import { unusedBy } from './unused.ts';
-import { connect, type Runtime } from '../cluster/connect.ts';
+import { clusterSays, type Policy } from './evidence.ts';
+import { type Finding, findingOf, keepWhatOthersNeed, unexamined } from './findings.ts';
 import type { Sources } from './read-evidence.ts';
-import { ClusterSnapshot } from '../cluster/snapshot.ts';
+import { resourceSets } from './resource-sets.ts';
+import { unusedBy } from './unused.ts';
 
 /** One reading of the VPC and then the cluster. */
 export interface Reading extends Sources {

@@ -1,13 +1,9 @@
 import { groupBy, sortBy } from 'es-toolkit';
 import { hasNoGroups, type Rule, usesRule } from '../model/aws.ts';
+import { NAMED_PORT } from '../model/backend.ts';
 import { ACCEPTS_TAG } from '../model/binding.ts';
-import { NAMED_PORT } from '../model/desired.ts';
-import { directRuleDescription, NODE_RULE_DESCRIPTION } from '../model/names.ts';
-import { FOREIGN_TAG } from '../model/tags.ts';
-import { isProviderName, withProviderRules } from '../peers/cloud-provider.ts';
 import { clustersIn, isGeneratedFor } from '../model/cluster-tags.ts';
-import { CONTROLLER_RULE_DESCRIPTION } from '../peers/load-balancer-controller.ts';
-import { ownerOf } from '../peers/owner.ts';
+import { directRuleDescription, NODE_RULE_DESCRIPTION } from '../model/names.ts';
 import {
   type Balancer,
   balancersIn,
@@ -20,6 +16,10 @@ import {
   type SecurityGroupResource,
   serviceOf,
 } from '../model/resources.ts';
+import { FOREIGN_TAG } from '../model/tags.ts';
+import { isProviderName, withProviderRules } from '../peers/cloud-provider.ts';
+import { CONTROLLER_RULE_DESCRIPTION } from '../peers/load-balancer-controller.ts';
+import { ownerOf } from '../peers/owner.ts';
 
 /** Whether the controller wrote a rule that cites its security group. A user may have written such rules too. */
 function isControllersRule({ controller, object }: Owner, { protocol, description }: Rule): boolean {

@@ -1,8 +1,8 @@
 // What another controller made for a Service that still exists, and that the Service no longer uses.
-import type { Service } from '../model/kubernetes.ts';
+import { type Balancer, balancersIn, type Resource, type ResourceSet } from '../model/resources.ts';
+import type { Service } from '../model/service.ts';
 import { isProviderName, providerName } from '../peers/cloud-provider.ts';
 import { isServedByController } from '../peers/load-balancer-controller.ts';
-import { type Balancer, balancersIn, type Resource, type ResourceSet } from '../model/resources.ts';
 
 /** AWS Load Balancer Controller also serves a Service of another type, if its annotation asks. */
 export function mayWantLoadBalancer(service: Service): boolean {

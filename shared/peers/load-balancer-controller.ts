@@ -1,9 +1,9 @@
 // AWS Load Balancer Controller and EKS Auto Mode tag each resource with its cluster, its object and its role.
-import type { Service } from '../model/kubernetes.ts';
-import { FULL_NAME } from '../model/service.ts';
+import { FULL_NAME } from '../model/kubernetes.ts';
+import type { ObjectKind, Owner, Resource } from '../model/resources.ts';
+import type { Service } from '../model/service.ts';
 import type { ResourceKind } from '../model/steps.ts';
 import type { Tags } from '../model/tags.ts';
-import type { ObjectKind, Owner, Resource } from '../model/resources.ts';
 
 export const CONTROLLER_CLASS = 'service.k8s.aws/nlb';
 export const AUTO_MODE_CLASS = 'eks.amazonaws.com/nlb';

@@ -1,9 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
+import { clustersIn, MANAGED_GROUP_DESCRIPTION } from '../model/cluster-tags.ts';
+import { parseFullName } from '../model/kubernetes.ts';
 import { clusterOf, findBackendGroup } from '../model/owner-tags.ts';
-import { parseFullName } from '../model/service.ts';
+import type { Owner, Resource } from '../model/resources.ts';
 import { TAG } from '../model/tags.ts';
 import { providerOwner } from './cloud-provider.ts';
-import { clustersIn, MANAGED_GROUP_DESCRIPTION } from '../model/cluster-tags.ts';
 import {
   describeObject,
   isControllerBackendGroup,
@@ -11,7 +12,6 @@ import {
   otherObjectsIn,
   stackOwner,
 } from './load-balancer-controller.ts';
-import type { Owner, Resource } from '../model/resources.ts';
 
 function foreignOwner(resource: Resource): Owner | undefined {
   const { tags } = resource;

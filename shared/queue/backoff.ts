@@ -1,6 +1,8 @@
 import { MINUTE, SECOND } from '../core/clock.ts';
 import { digest } from '../core/text.ts';
-import { messageGroupOf, type ReconcileRequest } from './requests.ts';
+import type { OwnerRef } from '../model/intent.ts';
+import type { FollowUp, Work } from '../model/work.ts';
+import { messageGroupOf } from './requests.ts';
 
 /** 2 s, doubling to 30 s. */
 export function backoffSeconds(attempt: number): number {
@@ -12,7 +14,7 @@ export function redeliverySeconds(receives: number): number {
   return Math.min(2 ** receives, 120);
 }
 
-/** AWS's first health checks take up to a few minutes. Each of these grids is part of the one before, so polls merge. */
+/** AWS's first health checks take up to a few minutes. Each period is a multiple of the shorter ones, so polls merge. */
 export function healthPollSeconds(waitedMs: number, isUrgent = false): number {
   if (waitedMs >= 4 * MINUTE) return 32;
   return (waitedMs >= 20 * SECOND ? 8 : 4) / (isUrgent ? 2 : 1);
@@ -23,9 +25,9 @@ export function healthPollSeconds(waitedMs: number, isUrgent = false): number {
  * Services that are due together come in one batch and share its listings. Registering targets is limited
  * by a bucket that fills in five seconds, so those retries are spread out by a hash of the Service's name.
  */
-export function nextSlot(request: ReconcileRequest, seconds: number, now: number): number {
+export function followUpWithin(owner: OwnerRef, work: Work, seconds: number, now: number): FollowUp {
   const period = seconds * 1000;
-  const spread = request.scope === 'targets' || request.scope === 'joined';
-  const offset = spread ? Number.parseInt(digest([messageGroupOf(request)], 8), 16) % period : 0;
-  return (Math.floor((now - offset) / period) + 1) * period + offset;
+  const spread = work.kind === 'targets' || work.kind === 'joined';
+  const offset = spread ? Number.parseInt(digest([messageGroupOf(owner)], 8), 16) % period : 0;
+  return { owner, work, at: (Math.floor((now - offset) / period) + 1) * period + offset };
 }

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { EVENT, EVENT_SOURCE } from '../core/deployment.ts';
 import { quote } from '../core/text.ts';
-import { DNS_LABEL } from '../model/service.ts';
+import { DNS_LABEL } from '../model/kubernetes.ts';
 import { BadMessage, parseWith } from './bad-message.ts';
 
 const label = z.string().regex(DNS_LABEL, 'must be a Kubernetes name');

@@ -1,15 +1,31 @@
+import * as z from 'zod';
 import { SECOND } from '../core/clock.ts';
-import { nextSlot } from './backoff.ts';
-import { parseJson } from './bad-message.ts';
+import { digest } from '../core/text.ts';
+import { FULL_NAME } from '../model/kubernetes.ts';
+import type { FollowUp } from '../model/work.ts';
+import { parseJson, parseWith } from './bad-message.ts';
 import { parseEvent, type ReceivedEvent } from './events.ts';
 import type { QueueMessage } from './ports.ts';
-import {
-  deduplicationId,
-  type DelayedMessage,
-  messageGroupOf,
-  parseDelayed,
-  type ReconcileRequest,
-} from './requests.ts';
+import { extrasOf, messageGroupOf, type ReconcileRequest, storedRequest, toStored } from './requests.ts';
+
+/** `cause` tells one reason to reconcile from another. SQS drops a repeat of it for five minutes. */
+const cause = z.string().max(256);
+
+const delayedSchema = z.discriminatedUnion('type', [
+  z.object({ v: z.literal(1), type: z.literal('hint'), hint: storedRequest, cause }),
+  z.object({
+    v: z.literal(1),
+    type: z.literal('nodes'),
+    scope: z.enum(['joined', 'targets']).catch('targets'),
+    /** Absent until `route` has given each Service its turn. */
+    turn: z.object({ services: z.array(z.string().regex(FULL_NAME)), due: z.number() }).optional(),
+    correlationId: z.string().max(128),
+    cause,
+  }),
+]);
+
+/** One of berth's own messages in the delay queue. `hint` is the stored name of a reconcile request. */
+export type DelayedMessage = z.infer<typeof delayedSchema>;
 
 /** What the delay queue holds: events from the bus, and berth's own messages. */
 export type Routable = ReceivedEvent | DelayedMessage;
@@ -18,15 +34,18 @@ export type Routable = ReceivedEvent | DelayedMessage;
 export function parseRoutable(body: string, clusterName: string): Routable {
   const json = parseJson(body);
   const isEvent = typeof json === 'object' && json !== null && 'detail-type' in json;
-  return isEvent ? parseEvent(json, clusterName) : parseDelayed(json);
+  return isEvent ? parseEvent(json, clusterName) : parseWith(delayedSchema, json);
 }
 
-/** A reconcile request for the FIFO queue. */
-export function requestMessage(request: ReconcileRequest, cause: string, now: number): QueueMessage {
+/** A reconcile request for the work queue. */
+export function requestMessage(request: ReconcileRequest, why: string, now: number): QueueMessage {
+  const { owner, work } = request;
+  const groupId = messageGroupOf(owner);
+  const poll = work.kind === 'health' && [work.poll.targetGroups, work.poll.seen];
   return {
-    body: JSON.stringify({ ...request, at: now }),
-    groupId: messageGroupOf(request),
-    deduplicationId: deduplicationId(request, cause),
+    body: JSON.stringify(toStored({ ...request, at: now })),
+    groupId,
+    deduplicationId: digest([groupId, owner.clusterUid, work.kind, why, poll, ...extrasOf(work)], 64),
   };
 }
 
@@ -35,17 +54,13 @@ const MAX_DELAY_SECONDS = 900;
 type WithCause = (cause: string) => DelayedMessage;
 
 /**
- * A message for the delay queue. It comes out no sooner than `due` and is deduplicated on it, so the one
- * that survives is handled after every one that it stands for was sent.
+ * A message for the delay queue. It comes out no sooner than `due`, and is deduplicated on that time. So the
+ * message that survives is handled after all its duplicates were sent.
  */
 export function delayedMessage(build: WithCause, due: number, now: number): QueueMessage {
   const reached = Math.min(due, now + MAX_DELAY_SECONDS * SECOND);
-  return sentAt(now, { body: JSON.stringify(build(`due ${reached}`)), due: reached });
-}
-
-/** With the delay that is left. */
-export function sentAt(now: number, message: QueueMessage): QueueMessage {
-  return { ...message, delaySeconds: Math.max(0, Math.ceil(((message.due ?? now) - now) / SECOND)) };
+  const delaySeconds = Math.max(0, Math.ceil((reached - now) / SECOND));
+  return { body: JSON.stringify(build(`due ${reached}`)), due: reached, delaySeconds };
 }
 
 /** All the changes of nodes in one second come out of the delay queue with one cause, and so merge. */
@@ -54,11 +69,11 @@ export function nodesChanged(scope: 'joined' | 'targets', correlationId: string,
   return delayedMessage((cause) => ({ v: 1, type: 'nodes', scope, correlationId, cause }), due, now);
 }
 
-export function requestAt(request: ReconcileRequest, due: number, now: number): QueueMessage {
-  const hint = { ...request, at: undefined };
-  return delayedMessage((cause) => ({ v: 1, type: 'hint', hint, cause }), due, now);
-}
-
-export function requestWithin(request: ReconcileRequest, seconds: number, now: number): QueueMessage {
-  return requestAt(request, nextSlot(request, seconds, now), now);
+export function followUpMessage(
+  { owner, work, at }: FollowUp,
+  correlationId: string,
+  now: number,
+): QueueMessage {
+  const hint = toStored({ owner, work, correlationId });
+  return delayedMessage((cause) => ({ v: 1, type: 'hint', hint, cause }), at, now);
 }

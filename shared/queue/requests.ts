@@ -1,131 +1,144 @@
+// Reconcile requests: their stored form, and how several become one.
 import { compact, maxBy, minBy } from 'es-toolkit';
 import * as z from 'zod';
-import { digest } from '../core/text.ts';
-import { FULL_NAME } from '../model/service.ts';
+import type { OwnerRef } from '../model/intent.ts';
+import { FULL_NAME, fullName, parseFullName } from '../model/kubernetes.ts';
+import { detailsOf, type Task, type Work } from '../model/work.ts';
 import { parseJson, parseWith } from './bad-message.ts';
 
-/** Queued messages outlive a deployment, so a later release must go on reading this format. */
-
-/** How much a reconcile needs to look at. It may always decide to look at more. */
-const SCOPES = [
-  'full',
-  /** Only whether the NLB has become active. */
-  'provisioning',
-  /** Only the targets. */
-  'targets',
-  /** Only nodes that joined, which can be registered without reading the targets first. */
-  'joined',
-  /** Only pods that wait at the readiness gate. */
-  'gates',
-  /** Only whether the health of some targets has changed. */
-  'health',
-] as const;
-
-export type ReconcileScope = (typeof SCOPES)[number];
-
-const healthSchema = z.object({
-  targetGroups: z.array(z.string()),
-  /** A hash of their targets' states, and when berth first saw them so. */
-  seen: z.string(),
-  since: z.number(),
-  /** Targets that may stop at any moment are waiting to be deregistered. */
-  urgent: z.boolean().optional(),
-});
-export type HealthPoll = z.infer<typeof healthSchema>;
-
-const requestSchema = z.object({
-  v: z.literal(1),
-  /** `namespace/name`. Absent for the cluster's own reconcile, which keeps the backend group. */
-  service: z.string().regex(FULL_NAME).optional(),
-  /** Absent for whichever cluster answers now. */
-  clusterUid: z.string().min(1).max(256).optional(),
-  // A scope from a later release, met after a rollback, is covered by a full reconcile.
-  scope: z.enum(SCOPES).catch('full'),
-  /** From a sweep whose brake is off. Only such a reconcile deletes what is merely orphaned. */
-  swept: z.boolean().optional(),
-  /** From a sweep whose brake is on. The orphan's grace period stops. */
-  braked: z.boolean().optional(),
-  /** How many reconciles in a row have asked for another, and when the first did. */
-  retry: z.object({ attempt: z.int().min(1), since: z.number() }).optional(),
-  health: healthSchema.optional(),
-  /** From the cluster's own reconcile: why it cannot make what this Service is waiting for. */
-  obstacle: z.string().optional(),
-  /** From a sweep: the bound target groups in which a Service that is gone has left targets. */
-  stranded: z.array(z.string()).optional(),
-  /** From a sweep, to the cluster's own reconcile: a change of nodes was missed, and is to be passed to `route`. */
-  nodes: z.boolean().optional(),
-  /** After `berth retry`: nothing that was cached before this time may be used. */
-  freshSince: z.number().optional(),
+export interface ReconcileRequest {
+  owner: OwnerRef;
+  work: Work;
   /** Follows one change from its event to its writes, in the logs. */
+  correlationId: string;
+  /** When the request entered the work queue. A reconcile that began later has seen its cause. */
+  at?: number;
+}
+
+const KINDS = ['full', 'provisioning', 'targets', 'joined', 'gates', 'health'] as const;
+
+/** Queued messages outlive a deployment, so every later release must read this form. `Work` explains the fields. */
+export const storedRequest = z.object({
+  v: z.literal(1),
+  /** `namespace/name`. Absent for the cluster's own reconcile. */
+  service: z.string().regex(FULL_NAME).optional(),
+  clusterUid: z.string().min(1).max(256).optional(),
+  // After a rollback, a full reconcile covers a scope that only the later release knows.
+  scope: z.enum(KINDS).catch('full'),
+  swept: z.boolean().optional(),
+  braked: z.boolean().optional(),
+  retry: z.object({ attempt: z.int().min(1), since: z.number() }).optional(),
+  health: z
+    .object({
+      targetGroups: z.array(z.string()),
+      seen: z.string(),
+      since: z.number(),
+      urgent: z.boolean().optional(),
+    })
+    .optional(),
+  obstacle: z.string().optional(),
+  stranded: z.array(z.string()).optional(),
+  nodes: z.boolean().optional(),
+  freshSince: z.number().optional(),
   correlationId: z.string().max(128),
-  /** When it entered the FIFO queue. A reconcile that began later has seen its cause. */
   at: z.number().optional(),
 });
 
-export type ReconcileRequest = z.infer<typeof requestSchema>;
+export type StoredRequest = z.infer<typeof storedRequest>;
 
-/** `cause` tells one reason to reconcile from another; SQS drops a repeat of it for five minutes. */
-const cause = z.string().max(256);
-
-const delayedSchema = z.discriminatedUnion('type', [
-  z.object({ v: z.literal(1), type: z.literal('hint'), hint: requestSchema, cause }),
-  z.object({
-    v: z.literal(1),
-    type: z.literal('nodes'),
-    scope: z.enum(['joined', 'targets']).catch('targets'),
-    /** Absent until `route` has shared the Services out. */
-    turn: z.object({ services: z.array(z.string().regex(FULL_NAME)), due: z.number() }).optional(),
-    correlationId: z.string().max(128),
-    cause,
-  }),
-]);
-
-/** A message in the delay queue. `hint` is the stored name of a reconcile request. */
-export type DelayedMessage = z.infer<typeof delayedSchema>;
-
-export const parseRequest = (body: string): ReconcileRequest => parseWith(requestSchema, parseJson(body));
-export const parseDelayed = (json: unknown): DelayedMessage => parseWith(delayedSchema, json);
-
-/** The FIFO group, which gives each owner one writer. It leaves out the cluster uid, which a request may lack. */
-export function messageGroupOf(request: Pick<ReconcileRequest, 'service'>): string {
-  return request.service ?? 'cluster';
+/** The owner with this `namespace/name`, or the cluster if there is no name. */
+export function ownerNamed(service?: string, clusterUid?: string): OwnerRef {
+  const name = parseFullName(service ?? '');
+  return name ? { kind: 'Service', ...name, clusterUid } : { kind: 'Cluster', clusterUid };
 }
 
-export function deduplicationId(request: ReconcileRequest, why: string): string {
-  const { clusterUid, scope, braked, swept, health, obstacle, stranded, nodes, freshSince } = request;
-  const details = compact([health?.targetGroups, health?.seen, obstacle, stranded, nodes, freshSince]);
-  return digest([messageGroupOf(request), clusterUid, scope, braked ? 'braked' : swept, why, ...details], 64);
+function taskIn({ scope, health, swept, braked, obstacle, stranded, nodes }: StoredRequest): Task {
+  if (scope === 'health') return health ? { kind: scope, poll: health } : { kind: 'targets' };
+  if (scope !== 'full') return { kind: scope };
+  const brake = braked ? 'on' : swept ? 'off' : undefined;
+  return { kind: scope, brake, obstacle, stranded, missedNodes: nodes };
 }
 
-const COVERS: Record<ReconcileScope, readonly ReconcileScope[]> = {
-  full: SCOPES,
+export function fromStored(stored: StoredRequest): ReconcileRequest {
+  const { service, clusterUid, retry, freshSince, correlationId, at } = stored;
+  return {
+    owner: ownerNamed(service, clusterUid),
+    work: { ...taskIn(stored), retry, freshSince },
+    correlationId,
+    at,
+  };
+}
+
+export function toStored({ owner, work, correlationId, at }: ReconcileRequest): StoredRequest {
+  const { brake, obstacle, stranded, missedNodes } = detailsOf(work);
+  return {
+    v: 1,
+    service: owner.kind === 'Cluster' ? undefined : fullName(owner),
+    clusterUid: owner.clusterUid,
+    scope: work.kind,
+    swept: brake === 'off' || undefined,
+    braked: brake === 'on' || undefined,
+    retry: work.retry,
+    health: work.kind === 'health' ? work.poll : undefined,
+    obstacle,
+    stranded,
+    nodes: missedNodes,
+    freshSince: work.freshSince,
+    correlationId,
+    at,
+  };
+}
+
+/** Throws a `BadMessage`. */
+export function parseRequest(body: string): ReconcileRequest {
+  return fromStored(parseWith(storedRequest, parseJson(body)));
+}
+
+/** The FIFO group, which gives each owner one writer. It leaves out the cluster's uid, which a request may lack. */
+export function messageGroupOf(owner: OwnerRef): string {
+  return owner.kind === 'Cluster' ? 'cluster' : fullName(owner);
+}
+
+/** What the work asks for beyond its kind. No other reconcile can stand in for work that has extras. */
+export function extrasOf(work: Work): unknown[] {
+  const { brake, obstacle, stranded, missedNodes } = detailsOf(work);
+
+  return compact([brake, obstacle, stranded, missedNodes, work.freshSince]);
+}
+
+const COVERS: Record<Work['kind'], readonly Work['kind'][]> = {
+  full: KINDS,
   targets: ['targets', 'joined', 'gates', 'health'],
-  // Another poll may be of other target groups.
+  // Another poll may read other target groups.
   health: [],
   joined: ['joined'],
   gates: ['gates'],
   provisioning: ['provisioning'],
 };
 
-export function scopeCovers(wide: ReconcileScope, narrow: ReconcileScope): boolean {
+export function kindCovers(wide: Work['kind'], narrow: Work['kind']): boolean {
   return COVERS[wide].includes(narrow);
 }
 
-/** One request that stands for several with the same owner. A fresh request restarts the backoff. */
-export function mergeRequests(all: [ReconcileRequest, ...ReconcileRequest[]]): ReconcileRequest {
-  const [first] = all;
-  const coversAll = (wide: ReconcileScope): boolean => all.every(({ scope }) => scopeCovers(wide, scope));
-  const scope =
-    all.length === 1 ? first.scope : ([first.scope, 'targets' as const].find(coversAll) ?? 'full');
+function mergeTasks(first: Work, all: Work[]): Task {
+  const coversAll = (wide: Work['kind']): boolean => all.every(({ kind }) => kindCovers(wide, kind));
+  if (all.length === 1 || (first.kind !== 'full' && coversAll(first.kind))) return first;
+  if (coversAll('targets')) return { kind: 'targets' };
+  const details = all.map(detailsOf);
+  return {
+    kind: 'full',
+    brake: (['on', 'off'] as const).find((value) => details.some(({ brake }) => brake === value)),
+    obstacle: details.find(({ obstacle }) => obstacle)?.obstacle,
+    stranded: details.find(({ stranded }) => stranded)?.stranded,
+    missedNodes: details.some(({ missedNodes }) => missedNodes),
+  };
+}
+
+/** The work that stands for several requests for one owner. A request that is no retry restarts the backoff. */
+export function mergeWork(all: [Work, ...Work[]]): Work {
   const retries = all.flatMap(({ retry }) => retry ?? []);
   return {
-    ...first,
-    scope,
-    swept: all.some(({ swept }) => swept) || undefined,
-    braked: all.some(({ braked }) => braked) || undefined,
-    obstacle: all.find(({ obstacle }) => obstacle)?.obstacle,
-    stranded: all.find(({ stranded }) => stranded)?.stranded,
-    nodes: all.some(({ nodes }) => nodes) || undefined,
+    ...mergeTasks(all[0], all),
     freshSince: maxBy(all, ({ freshSince = 0 }) => freshSince).freshSince,
     retry: retries.length === all.length ? minBy(retries, ({ since }) => since) : undefined,
   };

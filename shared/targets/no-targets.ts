@@ -1,11 +1,11 @@
 import { uniq } from 'es-toolkit';
-import { listSome } from '../core/text.ts';
-import type { Backend } from '../model/desired.ts';
-import type { Service } from '../model/kubernetes.ts';
-import { selectorText } from '../model/service.ts';
 import { ANNOTATIONS } from '../annotations/annotations.ts';
-import { exclusionOf, poolOf } from './node-pool.ts';
-import { type BackendState, endpointsOf, podAddresses } from './wanted.ts';
+import { listSome } from '../core/text.ts';
+import { type Backend, portsOf } from '../model/backend.ts';
+import { endpointsOf, selectorText } from '../model/kubernetes.ts';
+import { exclusionOf } from '../model/nodes.ts';
+import { type BackendState, podAddresses } from './backends.ts';
+import { poolOf } from './node-pool.ts';
 
 /** Why a target group has nothing to register, with the remedy. */
 
@@ -46,16 +46,12 @@ export interface Trouble {
 
 export const blocked = (reason: string): Trouble => ({ code: 'NoUsableTarget', reason });
 
-/** Undefined if there is simply no ready pod, as after scaling to zero. `holds` if its old targets still run. */
-export function whyNoPod(
-  backend: Backend,
-  service: Service,
-  backends: BackendState,
-  holds: boolean,
-): Trouble | undefined {
+/** Undefined if there is simply no ready pod, as after scaling to zero. `holds` says that the old targets still run. */
+export function whyNoPod(backend: Backend, backends: BackendState, holds: boolean): Trouble | undefined {
   const { slices, pods, neighbours } = backends;
+  const { service } = backend;
   if (podAddresses(slices, pods).length > 0) {
-    const { targetPort } = service.spec.ports.find(({ port }) => port === backend.servicePort) ?? {};
+    const { targetPort } = portsOf(backend)[0] ?? {};
     const hasFamily = slices.some(({ addressType }) => addressType.toLowerCase() === backend.ipAddressType);
     if (hasFamily && typeof targetPort === 'string') {
       return blocked(

@@ -1,37 +1,15 @@
 import { groupBy, uniq } from 'es-toolkit';
+import { selects } from '../annotations/node-selector.ts';
 import type { Instance } from '../model/aws.ts';
 import type { Node } from '../model/kubernetes.ts';
-import { answersNodeCheck } from '../sources/service/health-check.ts';
-import { selects } from '../annotations/node-selector.ts';
+import { isTargetNode } from '../model/nodes.ts';
 
 /** Which nodes are instance targets. It is worked out once for each reading of the cluster, not for each Service. */
 
-const REMOVAL_TAINTS = [
-  'ToBeDeletedByClusterAutoscaler',
-  'karpenter.sh/disrupted',
-  'karpenter.sh/disruption',
-];
-
-const EXCLUDE_LABEL = 'node.kubernetes.io/exclude-from-external-load-balancers';
-
-/**
- * Why a node is no instance target, if it is not. Readiness is left to the health check, so that a fault
- * in the control plane empties nothing.
- */
-export function exclusionOf({
-  instanceId,
-  labels,
-  terminating,
-  taints,
-}: Node): 'fargate' | 'no-instance' | 'excluded' | 'leaving' | undefined {
-  if (labels['eks.amazonaws.com/compute-type'] === 'fargate') return 'fargate';
-  if (instanceId === undefined) return 'no-instance';
-  if (EXCLUDE_LABEL in labels) return 'excluded';
-  return terminating || taints.some((taint) => REMOVAL_TAINTS.includes(taint)) ? 'leaving' : undefined;
-}
-
-export function isTargetNode(node: Node): node is Node & { instanceId: string } {
-  return exclusionOf(node) === undefined;
+/** kube-proxy has served its health port since 1.7. */
+function answersNodeCheck({ kubeletVersion }: Node): boolean {
+  const [, major, minor] = /^v?(\d+)\.(\d+)/.exec(kubeletVersion) ?? [];
+  return !(Number(major) < 1 || (Number(major) === 1 && Number(minor) < 7));
 }
 
 /** The nodes that one set of labels selects, by instance id. */
@@ -45,7 +23,7 @@ export interface NodePool {
   firewalls: { groups: string[]; ids: string[] }[];
   /** Whether kube-proxy's health port answers on them all. */
   answersNodeCheck: boolean;
-  /** Of every node's instance, selected or not. */
+  /** The zone of every node's instance, selected or not. */
   zones: ReadonlyMap<string, string | undefined>;
 }
 
@@ -78,7 +56,7 @@ function buildPool({ nodes, instances }: Reading, nodeLabels: string | undefined
 
 const pools = new WeakMap<Reading['instances'], Map<string | undefined, NodePool>>();
 
-/** `instances` must be those of these very nodes: the result is remembered by it. */
+/** The result is cached by `instances`, so that map must belong to these nodes alone. */
 export function poolOf(reading: Reading, nodeLabels?: string): NodePool {
   const known = pools.get(reading.instances) ?? new Map<string | undefined, NodePool>();
   const pool = known.get(nodeLabels) ?? buildPool(reading, nodeLabels);

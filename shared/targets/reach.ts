@@ -1,18 +1,17 @@
 import { compact, uniq } from 'es-toolkit';
-import { listSome } from '../core/text.ts';
+import { ANNOTATIONS } from '../annotations/annotations.ts';
+import { listSome, withFullStop } from '../core/text.ts';
 import { type RegisteredTarget, targetLabel } from '../model/aws.ts';
+import { isUncheckable, NODE_HEALTH_PORT } from '../model/backend.ts';
 import { describeCheck } from '../model/describe.ts';
-import { type Diagnostic, diagnostic } from '../model/diagnostic.ts';
+import { concerning, type Diagnostic } from '../model/diagnostic.ts';
 import { heldTargets, isHealthy, isInitial, liveTargets } from '../model/health.ts';
-import type { Service } from '../model/kubernetes.ts';
+import { endpointsOf } from '../model/kubernetes.ts';
 import type { Wait } from '../model/plan.ts';
 import type { TargetRefusal } from '../model/steps.ts';
-import { ANNOTATIONS } from '../annotations/annotations.ts';
-import { NODE_HEALTH_PORT } from '../sources/service/health-check.ts';
+import { type Backends, type BackendState, stateOf } from './backends.ts';
 import { blocked, type Trouble, USE_IP_TARGETS, whyNoNode, whyNoPod } from './no-targets.ts';
 import type { TargetState } from './states.ts';
-import { type BackendState, endpointsOf, isLocal } from './wanted.ts';
-import { isUncheckable } from '../load-balancer/warnings.ts';
 
 /** Whether a connection could reach each port, and if not, why. */
 export interface Reach {
@@ -24,7 +23,6 @@ export interface Reach {
 }
 
 interface Port extends TargetState {
-  service: Service;
   backends: BackendState;
 }
 
@@ -45,9 +43,9 @@ const hasReadyEndpoint = ({ backends }: Port): boolean =>
   endpointsOf(backends.slices).some(({ ready }) => ready);
 
 function whyEmpty(port: Port): Trouble | undefined {
-  const { backend, service, backends, wanted, registered } = port;
+  const { backend, backends, wanted, registered } = port;
   if (backend.targetType === 'ip') {
-    return whyNoPod(backend, service, backends, heldTargets(registered, wanted).length > 0);
+    return whyNoPod(backend, backends, heldTargets(registered, wanted).length > 0);
   }
   if (wanted.undecided.length > 0) {
     const reason = `EC2 does not list ${listSome(wanted.undecided.toSorted())} as running in this VPC.`;
@@ -62,9 +60,9 @@ function wantedAmong({ registered, wanted }: TargetState): RegisteredTarget[] {
   return registered.filter((each) => labels.has(targetLabel(each)));
 }
 
-/** Why none of the wanted targets takes traffic. Undefined if one does, or if there is no pod to reach. */
+/** Why none of the wanted targets takes traffic. Undefined if some target does, or if there is no pod to reach. */
 function troubleOf(port: Port): Trouble | undefined {
-  const { backend, service, wanted, refusal } = port;
+  const { backend, wanted, refusal } = port;
   if (wanted.targets.length === 0) return whyEmpty(port);
   const targets = wantedAmong(port);
   const live = liveTargets(targets, wanted);
@@ -75,9 +73,9 @@ function troubleOf(port: Port): Trouble | undefined {
       onNodes && backend.ipAddressType === 'ipv6'
         ? ` IPv6 instance targets need a primary IPv6 address: ${USE_IP_TARGETS}.`
         : '';
-    return blocked(`AWS refuses its targets. ${refusal.replace(/\.?$/, '.')}${hint}`);
+    return blocked(`AWS refuses its targets. ${withFullStop(refusal)}${hint}`);
   }
-  if (onNodes && isLocal(service) && !wanted.targets.some(({ id }) => wanted.answering.has(id))) {
+  if (onNodes && backend.service.isLocal && !wanted.targets.some(({ id }) => wanted.answering.has(id))) {
     const reason =
       'The traffic policy is Local, and no ready pod runs on a node that is a target: move a pod there, or use Cluster.';
     return hasReadyEndpoint(port) ? blocked(reason) : undefined;
@@ -101,7 +99,7 @@ function judgeServing(port: Port, reach: Reach): void {
   const { backend, wanted, registered } = port;
   const [trouble, held] = [troubleOf(port), heldTargets(registered, wanted)];
   const say = (code: Diagnostic['code'], rest: string): Diagnostic =>
-    diagnostic(code, `Port ${backend.servicePort} ${rest} ${trouble?.reason}`);
+    concerning(code, String(backend.servicePort), `Port ${backend.servicePort} ${rest} ${trouble?.reason}`);
   const mayHeal = trouble?.code === 'TargetsPending' || trouble?.code === 'NoHealthyTarget';
   if (wanted.targets.length > 0 && (mayHeal || held.length > 0)) reach.awaited.push(port);
   if (!trouble) return;
@@ -111,7 +109,7 @@ function judgeServing(port: Port, reach: Reach): void {
     // Draining nodes are routine. A Service that selects no pod has had a bad edit.
     if (backend.targetType === 'ip' && wanted.targets.length === 0 && trouble.code === 'NoUsableTarget') {
       reach.faults.push(say('NoUsableTarget', keeps));
-    } else if (trouble.code !== 'TargetsPending' && !(isLocal(port.service) && wanted.targets.length > 0)) {
+    } else if (trouble.code !== 'TargetsPending' && !(backend.service.isLocal && wanted.targets.length > 0)) {
       reach.warnings.push(say('LastTargetsKept', keeps));
     }
     return;
@@ -146,22 +144,21 @@ function whyStalled(port: Port): string | undefined {
 function refusalWarning({ step, reason }: TargetRefusal): Diagnostic {
   const targets = listSome(step.targets.map(targetLabel).sort());
   const verb = step.kind === 'register' ? 'refused' : 'would not deregister';
-  return diagnostic('TargetsRefused', `AWS ${verb} the targets ${targets}. ${reason}`);
+  return concerning(
+    'TargetsRefused',
+    `${step.kind} ${targets}`,
+    `AWS ${verb} the targets ${targets}. ${reason}`,
+  );
 }
 
 export function judgeReach(
-  service: Service,
-  backends: BackendState,
+  backends: Backends,
   states: TargetState[],
-  {
-    waitingFor = [],
-    refused = [],
-    zones,
-  }: { waitingFor?: Wait[]; refused?: TargetRefusal[]; zones?: string[] },
+  { waitingFor = [], refused = [] }: { waitingFor?: Wait[]; refused?: TargetRefusal[] },
 ): Reach {
   const reach: Reach = { faults: [], warnings: [], awaited: [] };
   for (const state of states) {
-    const port = { ...state, service, backends, zones: state.zones ?? zones };
+    const port = { ...state, backends: stateOf(backends, state.backend.service) };
     const { name } = state.on;
     if (waitingFor.some(({ awaited }) => awaited?.some((each) => each.name === name))) {
       reach.awaited.push(state);
@@ -173,7 +170,7 @@ export function judgeReach(
     }
     const stalled = whyStalled(port);
     const message = stalled ? `${moving.message} ${stalled}` : moving.message;
-    reach.warnings.push(diagnostic(stalled ? 'MoveStalled' : moving.code, message, name));
+    reach.warnings.push(concerning(stalled ? 'MoveStalled' : moving.code, name, message));
   }
   reach.warnings.push(...refused.map(refusalWarning));
   return reach;

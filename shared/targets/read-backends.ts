@@ -1,37 +1,75 @@
-import { partition } from 'es-toolkit';
-import { ignoring } from '../core/failure.ts';
+// Reads the nodes, pods and targets behind some target groups.
+import { partition, uniqBy } from 'es-toolkit';
+import pMap from 'p-map';
+import { Inventory } from '../aws/inventory.ts';
+import { overlapping } from '../aws/overlap.ts';
+import { ClusterSnapshot } from '../cluster/snapshot.ts';
 import { PODS } from '../kube/api.ts';
-import type { ObservedTargetGroup, Subnet } from '../model/aws.ts';
-import type { Binding } from '../model/binding.ts';
+import { subnetOf } from '../model/aws.ts';
+import type { Backend, Workload } from '../model/backend.ts';
+import { type Group, isDraining } from '../model/group.ts';
 import { isHealthy } from '../model/health.ts';
-import type { Service } from '../model/kubernetes.ts';
-import { subnetOf } from '../load-balancer/subnets.ts';
-import { type BackendState, endpointsOf, isDraining, isMultiCluster, podAddresses } from './wanted.ts';
-import { othersAmong } from './own-targets.ts';
-import type { ClusterSnapshot } from '../cluster/snapshot.ts';
+import { endpointsOf, fullName, type Pod } from '../model/kubernetes.ts';
+import { type Backends, type BackendState, podAddresses, stateOf } from './backends.ts';
+import { othersAmong } from './read-foreign.ts';
 
-export interface BackendNeeds {
-  /** The target types of the target groups in question. */
-  types: string[];
-  /** Whether to read the pods even for instance targets, for warnings and readiness gates. */
-  pods?: boolean;
-  /** Whether some remembered subnets will do to place the NLB. Absent if it needs none. */
-  subnetsSuffice?: (subnets: Subnet[]) => boolean;
+async function readState(
+  snapshot: ClusterSnapshot,
+  service: Workload,
+  types: string[],
+  withPods: boolean,
+): Promise<BackendState> {
+  const [byInstance, byIp] = [types.includes('instance'), types.includes('ip')];
+  const [nodes, slices] = await Promise.all([
+    byInstance ? snapshot.nodes() : [],
+    byIp || withPods ? snapshot.slices(service) : [],
+  ]);
+  const pods = await snapshot.unreadyPods(service, slices);
+  const addresses = byIp ? podAddresses(slices, pods) : [];
+  const [instances, subnets] = await Promise.all([
+    byInstance ? snapshot.targetInstances() : new Map(),
+    addresses.length > 0
+      ? snapshot.inventory.subnets((all) => addresses.every((each) => subnetOf(all, each)))
+      : [],
+  ]);
+  return { nodes, instances, slices, pods, subnets };
+}
+
+/** Instance targets need no pods. `podsOf` names the Services whose pods are read anyway, for warnings and gates. */
+export async function readBackends(
+  snapshot: ClusterSnapshot,
+  backends: Backend[],
+  podsOf: Workload[] = [],
+): Promise<Backends> {
+  const read = async (service: Workload): Promise<[string, BackendState]> => {
+    const isIt = (each: Workload): boolean => fullName(each) === fullName(service);
+    const types = backends.filter((each) => isIt(each.service)).map(({ targetType }) => targetType);
+    return [fullName(service), await readState(snapshot, service, types, podsOf.some(isIt))];
+  };
+  return new Map(await pMap(uniqBy([...backends.map(({ service }) => service), ...podsOf], fullName), read));
+}
+
+/** Adds the registered targets and their health. It costs one call for each group. */
+export function withTargets(inventory: Inventory, groups: Group[]): Promise<Group[]> {
+  return overlapping(inventory.aws, groups, async (each) => ({
+    ...each,
+    targets: await inventory.targets(each.arn),
+  }));
 }
 
 /**
- * Adds the namespace's pods if a port may depend on healthy targets that no endpoint names, as after a change
- * of selector. A pod keeps only an address that is such a target, since addresses are reused.
+ * The namespace's pods, if a port may depend on healthy targets that no endpoint names, as after a change of
+ * selector. Addresses are reused, so each pod keeps only an address that is such a target.
  */
-async function withNeighbours(
+async function readNeighbours(
   { cluster }: ClusterSnapshot,
-  { namespace }: Service,
-  backends: BackendState,
-  targetGroups: ObservedTargetGroup[],
-): Promise<BackendState> {
-  const named = new Set(endpointsOf(backends.slices).map(({ address }) => address));
-  const wanted = new Set(podAddresses(backends.slices, backends.pods));
-  const unnamed = targetGroups
+  { namespace }: Workload,
+  state: BackendState,
+  groups: Group[],
+): Promise<Pod[] | undefined> {
+  const named = new Set(endpointsOf(state.slices).map(({ address }) => address));
+  const wanted = new Set(podAddresses(state.slices, state.pods));
+  const unnamed = groups
     .filter((each) => each.targetType === 'ip' && !isDraining(each))
     .flatMap(({ targets = [] }) => {
       const [staying, leaving] = partition(targets.filter(isHealthy), ({ id }) => wanted.has(id));
@@ -39,66 +77,46 @@ async function withNeighbours(
         ? leaving.map(({ id }) => id).filter((id) => !named.has(id))
         : [];
     });
-  if (unnamed.length === 0) return backends;
-  // Without the right to list pods, which format 1 did not ask for, the targets must still follow the endpoints.
-  const pods = await ignoring(['403'], cluster.kube.list(PODS, { namespace }));
-  const neighbours = pods?.map((pod) => ({
-    ...pod,
-    addresses: pod.addresses.filter((each) => unnamed.includes(each)),
-  }));
-  return { ...backends, neighbours };
+  if (unnamed.length === 0) return state.neighbours;
+  const pods = await cluster.kube.list(PODS, { namespace });
+  return pods.map((pod) => ({ ...pod, addresses: pod.addresses.filter((each) => unnamed.includes(each)) }));
 }
 
-/** Adds the targets that are somebody else's, where the cluster's own are to go and those are to stay. */
-async function withOthers(
+/** The targets that are not this cluster's, if berth must leave those while it deregisters its own. */
+async function readForeign(
   snapshot: ClusterSnapshot,
-  service: Service,
-  backends: BackendState,
-  targetGroups: (ObservedTargetGroup & { binding?: Binding })[],
-): Promise<BackendState> {
-  const isShared = isMultiCluster(service);
-  const mixed = targetGroups.filter(
-    ({ binding }) => isShared || (binding?.state === 'dropped' && binding.mixed),
+  service: Workload,
+  state: BackendState,
+  groups: Group[],
+): Promise<BackendState['foreign']> {
+  const shared = groups.filter(
+    (each) => service.isMultiCluster || (each.care === 'empty' && each.mayHoldForeignTargets),
   );
-  if (mixed.length === 0) return backends;
-  const named = new Set(endpointsOf(backends.slices).flatMap(({ pod, address }) => (pod ? address : [])));
-  const targets = mixed.flatMap((each) => each.targets ?? []).filter(({ id }) => !named.has(id));
-  return { ...backends, others: await othersAmong(snapshot, service.namespace, targets) };
+  if (shared.length === 0) return state.foreign;
+  const named = new Set(endpointsOf(state.slices).flatMap(({ pod, address }) => (pod ? address : [])));
+  const targets = shared.flatMap((each) => each.targets ?? []).filter(({ id }) => !named.has(id));
+  return othersAmong(snapshot, service.namespace, targets);
 }
 
-/** Adds what berth has to know only because of the targets that are registered. */
+/** Adds what berth has to know only because of the targets that are registered in these groups. */
 export async function withRegistered(
   snapshot: ClusterSnapshot,
-  service: Service,
-  backends: BackendState,
-  targetGroups: ObservedTargetGroup[],
-): Promise<BackendState> {
-  return withOthers(
-    snapshot,
-    service,
-    await withNeighbours(snapshot, service, backends, targetGroups),
-    targetGroups,
-  );
-}
-
-export async function readBackends(
-  snapshot: ClusterSnapshot,
-  service: Service,
-  needs: BackendNeeds,
-): Promise<BackendState> {
-  const [byInstance, byIp] = [needs.types.includes('instance'), needs.types.includes('ip')];
-  const [nodes, slices] = await Promise.all([
-    byInstance ? snapshot.nodes() : [],
-    byIp || needs.pods ? snapshot.slices(service) : [],
-  ]);
-  const pods = await snapshot.unreadyPods(service, slices);
-
-  const addresses = byIp ? podAddresses(slices, pods) : [];
-  const suffices = (subnets: Subnet[]): boolean =>
-    (needs.subnetsSuffice?.(subnets) ?? true) && addresses.every((address) => subnetOf(subnets, address));
-  const [instances, subnets] = await Promise.all([
-    byInstance ? snapshot.targetInstances() : new Map(),
-    addresses.length > 0 || needs.subnetsSuffice ? snapshot.inventory.subnets(suffices) : [],
-  ]);
-  return { nodes, instances, slices, pods, subnets };
+  backends: Backends,
+  groups: Group[],
+): Promise<Backends> {
+  const extended = new Map(backends);
+  for (const service of uniqBy(
+    groups.map(({ backend }) => backend.service),
+    fullName,
+  )) {
+    const state = stateOf(backends, service);
+    const its = groups.filter(({ backend }) => fullName(backend.service) === fullName(service));
+    const neighbours = await readNeighbours(snapshot, service, state, its);
+    extended.set(fullName(service), {
+      ...state,
+      neighbours,
+      foreign: await readForeign(snapshot, service, state, its),
+    });
+  }
+  return extended;
 }

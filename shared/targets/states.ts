@@ -3,29 +3,23 @@ import {
   type HealthCheck,
   isActive,
   isAttached,
-  type ObservedTargetGroup,
+  type LoadBalancer,
   type RegisteredTarget,
   targetLabel,
 } from '../model/aws.ts';
-import type { Binding } from '../model/binding.ts';
-import {
-  type Backend,
-  backendOf,
-  type DesiredState,
-  findTargetGroup,
-  type TargetsByArn,
-  type WantedTargets,
-} from '../model/desired.ts';
+import type { Backend, WantedTargets } from '../model/backend.ts';
+import type { DesiredTargetGroup } from '../model/desired.ts';
+import { findGroup, type Group, isFilled } from '../model/group.ts';
 import { type Ref, refTo, type Step, type TargetRefusal } from '../model/steps.ts';
 
-/** A target group as a reconcile has left it: what was read, and what was done since. It takes no further call. */
+/** A target group as a reconcile has left it: what was read, changed by the steps that were done since. */
 export interface TargetState {
   on: Ref;
   backend: Backend;
   healthCheck: HealthCheck;
   wanted: WantedTargets;
   registered: RegisteredTarget[];
-  /** The zones of its load balancer, if that is not the Service's own NLB. */
+  /** The zones of the load balancer in front. */
   zones?: string[];
   /** AWS's reason, if it would not register some of the wanted targets. */
   refusal?: string;
@@ -39,8 +33,9 @@ export interface Done {
 export const NOTHING_DONE: Done = { done: [], refused: [] };
 
 function startsChecks(step: Step, name: string): boolean {
-  if (step.kind === 'modify-listener' && step.standby?.name === name) return true;
-  return step.kind === 'set-subnets' || ('targetGroup' in step && step.targetGroup.name === name);
+  const forward =
+    step.kind === 'modify-listener' ? step.forward.to : step.kind === 'create-listener' ? step.forward : [];
+  return step.kind === 'set-subnets' || forward.some(({ targetGroup }) => targetGroup.name === name);
 }
 
 function after({ done, refused }: Done, state: TargetState): TargetState {
@@ -50,7 +45,7 @@ function after({ done, refused }: Done, state: TargetState): TargetState {
     if (startsChecks(step, name)) {
       registered = registered.map((each) => (each.state === 'unused' ? { ...each, state: 'initial' } : each));
     }
-    // A new check may be the very cure.
+    // The new check may be what makes the targets pass.
     if (step.kind === 'set-health-check' && step.on.name === name) {
       registered = registered.map((each) =>
         each.state === 'unhealthy' ? { ...each, state: 'initial' } : each,
@@ -64,28 +59,34 @@ function after({ done, refused }: Done, state: TargetState): TargetState {
   return { ...state, registered, refusal };
 }
 
-/** Of the desired target groups, and of the others that a listener still names. */
+/** The states of the desired target groups, and of the other `groups` that a listener names and berth fills. */
 export function targetStates(
-  desired: DesiredState | undefined,
-  have: (ObservedTargetGroup & { binding?: Binding })[],
-  targets: TargetsByArn,
+  desired: DesiredTargetGroup[],
+  groups: Group[],
   done: Done,
+  front?: Pick<LoadBalancer, 'subnetMappings'>,
 ): TargetState[] {
-  const states = (desired?.targetGroups ?? []).map((each): TargetState => {
-    const found = findTargetGroup(have, each);
-    return { ...each, on: refTo('target-group', found ?? each), registered: found?.targets ?? [] };
+  const zonesOf = (loadBalancer = front): string[] | undefined =>
+    loadBalancer?.subnetMappings.map(({ zone }) => zone);
+  const states = desired.map((each): TargetState => {
+    const found = findGroup(groups, each);
+    return {
+      ...each,
+      on: refTo('target-group', found ?? each),
+      registered: found?.targets ?? [],
+      zones: zonesOf(),
+    };
   });
-  for (const each of have.filter(isAttached)) {
-    const wanted = targets.get(each.arn);
-    if (!wanted || each.binding?.state === 'dropped' || states.some(({ on }) => on.id === each.arn)) continue;
-    const { healthCheck, targets: registered = [] } = each;
+  for (const each of groups.filter(isAttached)) {
+    const { backend, healthCheck, wanted, targets: registered = [] } = each;
+    if (!wanted || !isFilled(each) || states.some(({ on }) => on.id === each.arn)) continue;
     states.push({
       on: refTo('target-group', each),
-      backend: backendOf(each),
+      backend,
       healthCheck,
       wanted,
       registered,
-      zones: each.binding?.loadBalancer?.subnetMappings.map(({ zone }) => zone),
+      zones: zonesOf(each.front),
     });
   }
   return states.map((state) => after(done, state));

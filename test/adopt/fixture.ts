@@ -1,8 +1,3 @@
-import { carryOut, openOperator, propose } from '../../shared/commands/handover/services.ts';
-import { MINUTE, SECOND } from '../../shared/core/clock.ts';
-import type { Handover } from '../../shared/model/kubernetes.ts';
-import { parseFullName } from '../../shared/model/service.ts';
-import type { AwsRuntime } from '../../shared/cluster/connect.ts';
 import type { KubeObject } from '../../demo/world/cluster.ts';
 import { instanceOf, launchNode, launchPod, serviceManifest } from '../../demo/world/fixtures.ts';
 import { holds } from '../../demo/world/kube/endpoints.ts';
@@ -15,6 +10,11 @@ import {
 } from '../../demo/world/peers/load-balancer-controller.ts';
 import { traceService } from '../../demo/world/trace.ts';
 import { World, type WorldOptions } from '../../demo/world/world.ts';
+import type { AwsRuntime } from '../../shared/cluster/connect.ts';
+import { carryOut, openOperator, propose } from '../../shared/commands/handover/services.ts';
+import { MINUTE, SECOND } from '../../shared/core/clock.ts';
+import type { Handover } from '../../shared/model/handover.ts';
+import { parseFullName } from '../../shared/model/kubernetes.ts';
 
 export const OFFICE = '198.51.100.0/24';
 const [CLIENT, STRANGER] = ['198.51.100.9', '203.0.113.7'];

@@ -1,8 +1,8 @@
 import { chunk, range } from 'es-toolkit';
+import { launchPod, serviceManifest } from '../../demo/world/fixtures.ts';
 import { SECOND } from '../../shared/core/clock.ts';
 import { RESERVE_SECONDS, TIMEOUT_SECONDS } from '../../shared/core/deployment.ts';
-import { READINESS_GATE as GATE } from '../../shared/model/service.ts';
-import { launchPod, serviceManifest } from '../../demo/world/fixtures.ts';
+import { READINESS_GATE as GATE } from '../../shared/model/kubernetes.ts';
 import { byAction, type Figure } from './figures.ts';
 import { assertAllServe, lambdaWorld, oneByOne, secondsUntil } from './lambda-world.ts';
 

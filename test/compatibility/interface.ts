@@ -1,4 +1,5 @@
 // What programs written against a release depend on, as one line for each promise.
+import { CONDITION } from '../../shared/kube/conditions.ts';
 import type { Command } from 'commander';
 import { PROPS } from '../../infra/props.ts';
 import * as exported from '../../infra/index.ts';
@@ -9,15 +10,8 @@ import { parseSettings } from '../../shared/core/settings.ts';
 import { MAX_USER_TAGS } from '../../shared/core/user-tags.ts';
 import { RBAC_GROUP } from '../../shared/kube/rbac.ts';
 import { ACCEPTS_TAG } from '../../shared/model/binding.ts';
-import { HANDOVER_CONDITION } from '../../shared/model/handover.ts';
-import {
-  BINDINGS_CONDITION,
-  DIAGNOSTICS_CONDITION,
-  FINALIZER,
-  READINESS_GATE,
-  READY_CONDITION,
-  RETRIED_CONDITION,
-} from '../../shared/model/service.ts';
+import { READINESS_GATE } from '../../shared/model/kubernetes.ts';
+import { FINALIZER } from '../../shared/model/service.ts';
 import { FOREIGN_TAG, TAG } from '../../shared/model/tags.ts';
 import { evaluate } from '../infra/evaluate.ts';
 import { ENV, REQUIRED, synthesize, templateOf } from '../infra/synthesize.ts';
@@ -122,13 +116,7 @@ export async function publicInterface(): Promise<string[]> {
     ...Object.values(METRIC).map((name) => `metric ${name}`),
     ...Object.values(EVENT).map((name) => `event ${name}`),
     `finalizer ${FINALIZER}`,
-    ...[
-      READY_CONDITION,
-      DIAGNOSTICS_CONDITION,
-      BINDINGS_CONDITION,
-      HANDOVER_CONDITION,
-      RETRIED_CONDITION,
-    ].map((type) => `condition ${type}`),
+    ...Object.values(CONDITION).map((type) => `condition ${type}`),
     `readiness gate ${READINESS_GATE}`,
     `Kubernetes group ${RBAC_GROUP}`,
     `${MAX_USER_TAGS} user tags`,

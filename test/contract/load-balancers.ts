@@ -23,6 +23,7 @@ import {
   TAGS,
   targetGroup,
   targetGroups,
+  only,
   TCP_80,
   type Cases,
   type Site,
@@ -188,9 +189,9 @@ export const LOAD_BALANCER_CASES: Cases = {
 
   async 'a listener reads back as it was made, and a repeat gives the same one'(site) {
     const { balancer, group, listener } = await chain(site);
-    expect(await createListener(site.aws, balancer.arn, TCP_80, group.arn, TAGS)).toBe(listener);
+    expect(await createListener(site.aws, balancer.arn, TCP_80, only(group.arn), TAGS)).toBe(listener);
     expect(await listListeners(site.aws, balancer.arn)).toMatchObject([
-      { ...TCP_80, arn: listener, targetGroupArn: group.arn },
+      { ...TCP_80, arn: listener, forward: only(group.arn) },
     ]);
   },
 
@@ -199,7 +200,13 @@ export const LOAD_BALANCER_CASES: Cases = {
       await chain(site),
       await targetGroup(site, { name: 'udp', protocol: 'UDP' }),
     ];
-    const second = createListener(site.aws, balancer.arn, { ...TCP_80, protocol: 'UDP' }, udp.arn, TAGS);
+    const second = createListener(
+      site.aws,
+      balancer.arn,
+      { ...TCP_80, protocol: 'UDP' },
+      only(udp.arn),
+      TAGS,
+    );
     await expect(second).rejects.toMatchObject({ code: 'DuplicateListener' });
   },
 
@@ -209,7 +216,7 @@ export const LOAD_BALANCER_CASES: Cases = {
       site.aws,
       balancer.arn,
       { ...TCP_80, port: 53, protocol: 'UDP' },
-      group.arn,
+      only(group.arn),
       TAGS,
     );
     await expect(udp).rejects.toMatchObject({ kind: 'invalid' });
@@ -220,9 +227,9 @@ export const LOAD_BALANCER_CASES: Cases = {
       await chain(site),
       await targetGroup(site, { name: 'both', protocol: 'TCP_UDP' }),
     ];
-    await modifyListener(site.aws, listener, { ...TCP_80, protocol: 'TCP_UDP' }, both.arn);
+    await modifyListener(site.aws, listener, { ...TCP_80, protocol: 'TCP_UDP' }, only(both.arn));
     expect(await listListeners(site.aws, balancer.arn)).toMatchObject([
-      { protocol: 'TCP_UDP', targetGroupArn: both.arn },
+      { protocol: 'TCP_UDP', forward: only(both.arn) },
     ]);
   },
 
@@ -243,7 +250,7 @@ export const LOAD_BALANCER_CASES: Cases = {
       site.aws,
       balancer.arn,
       { ...tls, certificates: [main] },
-      group.arn,
+      only(group.arn),
       TAGS,
     );
     await addCertificates(site.aws, arn, [kept, dropped]);

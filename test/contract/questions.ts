@@ -14,6 +14,7 @@ import {
   type Site,
   TAGS,
   targetGroup,
+  only,
   TCP_80,
   TCP_CHECK,
 } from './site.ts';
@@ -55,7 +56,7 @@ export const TAG_QUESTIONS: Question[] = [
       const refusals = ['DuplicateLoadBalancerName', 'DuplicateTargetGroupName', 'DuplicateListener'];
       await ignoring(refusals, loadBalancer(site, { tags }));
       await ignoring(refusals, targetGroup(site, { tags }));
-      await ignoring(refusals, createListener(site.aws, balancer.arn, TCP_80, group.arn, tags));
+      await ignoring(refusals, createListener(site.aws, balancer.arn, TCP_80, only(group.arn), tags));
       const found = [];
       for (const arn of [balancer.arn, group.arn, listener]) {
         found.push((await readTags(site.aws, [arn])).get(arn));
@@ -96,7 +97,7 @@ export const HEALTH_QUESTIONS: Question<LiveSite>[] = [
       // Nothing answers on this port, so traffic cannot come from a check that has passed unreported.
       const healthCheck = { ...TCP_CHECK, port: '9', interval: 30, unhealthyThreshold: 10 };
       const { arn } = await targetGroup(site, { port: WEB_PORT, healthCheck });
-      await createListener(aws, balancer.arn, TCP_80, arn, TAGS);
+      await createListener(aws, balancer.arn, TCP_80, only(arn), TAGS);
       await register(aws, arn, [{ id, port: WEB_PORT }]);
       const state = async () => (await listTargets(aws, arn))[0]?.state;
       return answersWhileInitial(site, state, () => site.answers(balancer.dnsName));

@@ -9,7 +9,8 @@ import { createLoadBalancer, listLoadBalancers } from '../../shared/aws/load-bal
 import { createSecurityGroup, listSecurityGroups } from '../../shared/aws/security-groups.ts';
 import { createTargetGroup, listTargetGroups } from '../../shared/aws/target-groups.ts';
 import type { HealthCheck, SubnetMapping } from '../../shared/model/aws.ts';
-import type { Backend, DesiredLoadBalancer, DesiredTargetGroup } from '../../shared/model/desired.ts';
+import type { Backend } from '../../shared/model/backend.ts';
+import type { DesiredLoadBalancer, DesiredTargetGroup } from '../../shared/model/desired.ts';
 
 /** What each cloud gives a case: berth's access to it, and a VPC with three zones and one node group. */
 export interface Site {
@@ -114,10 +115,17 @@ export function targetGroup({ aws, suffix }: Site, changes: Partial<DesiredTarge
   return createTargetGroup(aws, { ...asked, backend: asked } as unknown as DesiredTargetGroup);
 }
 
+/** A listener's list of one target group. */
+export const only = (targetGroup: string) => [{ targetGroup, weight: 1 }];
+
 export const TCP_80 = { port: 80, protocol: 'TCP', certificates: [] };
 
 /** A load balancer that listens on TCP 80, and the target group behind it. */
 export async function chain(site: Site, changes: Partial<DesiredTargetGroup & Backend> = {}) {
   const [balancer, group] = [await loadBalancer(site), await targetGroup(site, changes)];
-  return { balancer, group, listener: await createListener(site.aws, balancer.arn, TCP_80, group.arn, TAGS) };
+  return {
+    balancer,
+    group,
+    listener: await createListener(site.aws, balancer.arn, TCP_80, only(group.arn), TAGS),
+  };
 }

@@ -15,6 +15,7 @@ import {
   TAGS,
   targetGroup,
   targetGroups,
+  only,
   TCP_80,
   TCP_CHECK,
   type Cases,
@@ -99,7 +100,7 @@ export const TARGET_GROUP_CASES: Cases = {
 
   async 'a target group serves only one load balancer'(site) {
     const [{ group }, other] = [await chain(site), await loadBalancer(site, { name: 'other' })];
-    const second = createListener(site.aws, other.arn, TCP_80, group.arn, TAGS);
+    const second = createListener(site.aws, other.arn, TCP_80, only(group.arn), TAGS);
     await expect(second).rejects.toMatchObject({ code: 'TargetGroupAssociationLimit' });
   },
 

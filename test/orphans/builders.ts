@@ -1,10 +1,5 @@
 // Resources, objects and findings as plain data, with only the fields that a case is about.
 import type { Rule } from '../../shared/model/aws.ts';
-import type { Service } from '../../shared/model/kubernetes.ts';
-import type { Tags } from '../../shared/model/tags.ts';
-import type { Decision } from '../../shared/orphans/decide.ts';
-import type { Evidence, OwnerEvidence } from '../../shared/orphans/evidence.ts';
-import type { Finding } from '../../shared/orphans/findings.ts';
 import {
   type Balancer,
   type Owner,
@@ -14,6 +9,11 @@ import {
   type SecurityGroupResource,
   type TargetGroupResource,
 } from '../../shared/model/resources.ts';
+import type { Service } from '../../shared/model/service.ts';
+import type { Tags } from '../../shared/model/tags.ts';
+import type { Decision } from '../../shared/orphans/decide.ts';
+import type { Evidence, OwnerEvidence } from '../../shared/orphans/evidence.ts';
+import type { Finding } from '../../shared/orphans/findings.ts';
 
 export const NOW = Date.parse('2026-06-01T09:00:00Z');
 export const MANAGED = '[k8s] Managed SecurityGroup for LoadBalancer';

@@ -1,9 +1,9 @@
 // Which set berth's direct rules belong to, and which NLBs they have to wait for.
 import { expect, test } from '@jest/globals';
-import { NAMED_PORT } from '../../shared/model/desired.ts';
+import { NAMED_PORT } from '../../shared/model/backend.ts';
 import { backendGroupName, directRuleDescription } from '../../shared/model/names.ts';
-import { resourceSets } from '../../shared/orphans/resource-sets.ts';
 import type { Balancer, Resource } from '../../shared/model/resources.ts';
+import { resourceSets } from '../../shared/orphans/resource-sets.ts';
 import { BACKEND, BERTHS, group, nlb, OWNED, rule, targetGroup } from './builders.ts';
 
 const CLUSTER = { name: 'prod', uid: 'u1' };

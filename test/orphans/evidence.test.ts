@@ -1,9 +1,9 @@
 import { describe, expect, test } from '@jest/globals';
 import type { Ingress } from '../../shared/model/ingress.ts';
-import type { Service } from '../../shared/model/kubernetes.ts';
+import type { ResourceSet } from '../../shared/model/resources.ts';
+import type { Service } from '../../shared/model/service.ts';
 import { evidenceFromServices } from '../../shared/orphans/evidence.ts';
 import { evidenceFromIngresses, exemptIfIngress } from '../../shared/orphans/ingresses.ts';
-import type { ResourceSet } from '../../shared/model/resources.ts';
 import { unusedBy } from '../../shared/orphans/unused.ts';
 import {
   group,

@@ -1,16 +1,17 @@
 import { describe, expect, test } from '@jest/globals';
 import { MINUTE } from '../../shared/core/clock.ts';
+import type { Resource, ResourceSet } from '../../shared/model/resources.ts';
+import { timeIn } from '../../shared/model/tags.ts';
 import { decide, type Decision } from '../../shared/orphans/decide.ts';
 import type { Evidence, OwnerEvidence } from '../../shared/orphans/evidence.ts';
 import {
-  keepWhatOthersNeed,
   findingOf,
   isPendingDeletion,
+  keepWhatOthersNeed,
   lastRestore,
   unexamined,
 } from '../../shared/orphans/findings.ts';
-import { markedAt, markFor, recordedArn, timeIn } from '../../shared/orphans/marks.ts';
-import type { Resource, ResourceSet } from '../../shared/model/resources.ts';
+import { markedAt, markFor, recordedArn } from '../../shared/orphans/marks.ts';
 import {
   BACKEND,
   evidence,

@@ -3,6 +3,9 @@ import { expect, test } from '@jest/globals';
 import { MINUTE } from '../../shared/core/clock.ts';
 import { openSnapshot } from '../../shared/cluster/snapshot.ts';
 import { finalize, finalizeDeletedCluster } from '../../shared/controller/reconcile/finalize.ts';
+import type { Outcome } from '../../shared/engine/outcome.ts';
+import { messageGroupOf, ownerNamed } from '../../shared/queue/requests.ts';
+import { liveContext } from '../../shared/sources/service/source.ts';
 import { accessDenied } from '../../demo/world/cloud.ts';
 import { serviceManifest } from '../../demo/world/fixtures.ts';
 import { addService } from '../../demo/world/other-controllers.ts';
@@ -12,19 +15,14 @@ import { served, terminateInstances } from '../sweep/fixture.ts';
 async function contextIn(world: World, service?: string) {
   const snapshot = await openSnapshot(world.runtime, world.ctx, false);
   const { settings, inventory } = snapshot;
-  const request = { v: 1, service, scope: 'full', correlationId: 'test', swept: true } as const;
-  return {
-    request,
-    settings,
-    inventory,
+  const work = { kind: 'full', brake: 'off' } as const;
+  return liveContext(
+    { owner: ownerNamed(service), work, settings, inventory, log: world.runtime.log },
     snapshot,
-    log: world.runtime.log,
-    followUps: [] as { body: string }[],
-  };
+  );
 }
 
-const owners = (followUps: { body: string }[]) =>
-  followUps.map(({ body }) => /"service":"(.*?)"/.exec(body)?.[1] ?? 'cluster');
+const owners = ({ next = [] }: Outcome) => next.map(({ owner }) => messageGroupOf(owner));
 const otherClass = { loadBalancerClass: 'other/nlb' };
 
 // prettier-ignore
@@ -47,8 +45,9 @@ test.each<[string, (world: World) => unknown, string, string[], string[]]>([
   arrange(world);
   const context = await contextIn(world, `default/${name}`);
   const service = (await context.snapshot.services()).find((each) => each.name === name);
-  expect(await world.clock.run(finalize(context as never, { namespace: 'default', name }, service))).toEqual({ kind: 'done' });
-  expect(owners(context.followUps)).toEqual(followUps);
+  const outcome = await world.clock.run(finalize(context, { namespace: 'default', name }, service));
+  expect(outcome.kind).toBe('done');
+  expect(owners(outcome)).toEqual(followUps);
   expect(world.cluster.events().slice(events).map(({ reason }) => reason)).toEqual(reasons);
 });
 
@@ -60,10 +59,8 @@ test("a deleted cluster's Service asks for itself after the grace period, and fo
     world.cloud.eksClusters.set('prod', cluster);
     const context = await contextIn(world, service);
     world.cloud.eksClusters.delete('prod');
-    const { kind } = await world.clock.run(
-      finalizeDeletedCluster(context as never, world.cluster.uid, undefined),
-    );
-    return [kind, ...owners(context.followUps)].join(' ');
+    const outcome = await world.clock.run(finalizeDeletedCluster(context, world.cluster.uid, undefined));
+    return [outcome.kind, ...owners(outcome)].join(' ');
   };
   expect([await reconcile('default/web'), await reconcile()]).toEqual(['done default/web', 'done cluster']);
   await world.clock.advance(10 * MINUTE);

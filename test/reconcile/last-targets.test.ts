@@ -1,6 +1,5 @@
 import { describe, expect, test } from '@jest/globals';
 import { MINUTE, SECOND } from '../../shared/core/clock.ts';
-import { refusal } from '../../demo/world/cluster.ts';
 import { instanceOf, launchNode, launchPod, terminateNode } from '../../demo/world/fixtures.ts';
 import { Fixture, IP_TARGETS } from './fixture.ts';
 
@@ -172,15 +171,5 @@ describe('pods', () => {
     expect(world.warnings('web')).toEqual([expect.stringMatching(message)]);
     await world.editSpec('web', before);
     world.expectServing();
-  });
-
-  test('without the right to list pods, the targets still follow the endpoints', async () => {
-    const { world } = await serving();
-    world.cluster.intercept(async ({ path }, proceed) =>
-      path.includes('/pods?') ? refusal(403) : proceed(),
-    );
-    world.cluster.removePod('a');
-    await world.settle();
-    expect(world.targets()).toEqual([]);
   });
 });

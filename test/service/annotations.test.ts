@@ -96,7 +96,7 @@ test.each([
 });
 
 test('a tag typed with a separate accent is one letter to AWS', () => {
-  expect(configOf({ 'additional-resource-tags': 'owner=Zoe\u0308' }).userTags).toEqual({ owner: 'Zoë' });
+  expect(configOf({ 'additional-resource-tags': 'owner=Zoe\u0308' }).tags).toEqual({ owner: 'Zoë' });
 });
 
 test('the one wrong item of a list is named', () => {

@@ -291,7 +291,7 @@ describe('tags', () => {
       {},
       { env: 'prod' },
     );
-    expect(config?.userTags).toEqual({ env: 'prod', team: 'edge' });
+    expect(config?.tags).toEqual({ env: 'prod', team: 'edge' });
     expect(warnings).toEqual([expect.stringContaining('"env" has no effect')]);
   });
 

@@ -1,8 +1,8 @@
 import { type Command, Option } from 'commander';
 import { uniqBy } from 'es-toolkit';
-import { ConfigurationError } from '../../../shared/core/failure.ts';
 import type { ServiceFilter } from '../../../shared/commands/status/status.ts';
-import { DNS_LABEL, fullName, parseFullName } from '../../../shared/model/service.ts';
+import { ConfigurationError } from '../../../shared/core/failure.ts';
+import { DNS_LABEL, fullName, parseFullName } from '../../../shared/model/kubernetes.ts';
 import { matching } from './pattern.ts';
 
 /** Which Services a verb looks at. */

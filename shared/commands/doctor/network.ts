@@ -2,14 +2,14 @@ import type { Inventory } from '../../aws/inventory.ts';
 import { readQuotas } from '../../aws/load-balancers.ts';
 import type { Settings } from '../../core/settings.ts';
 import { counted, listSome } from '../../core/text.ts';
-import { decodeService } from '../../kube/decode.ts';
-import { SCHEMES, type SecurityGroup } from '../../model/aws.ts';
+import { discoverSubnets } from '../../load-balancer/subnets.ts';
+import { hasRole, SCHEMES, type SecurityGroup } from '../../model/aws.ts';
 import { isIpv6 } from '../../model/cidr.ts';
 import { isDiagnostic } from '../../model/diagnostic.ts';
 import type { Node } from '../../model/kubernetes.ts';
-import { type CheckedBackend, isNodeRule, requiredNodeRules } from '../../node-rules/placement.ts';
-import { discoverSubnets, hasRole } from '../../load-balancer/subnets.ts';
-import { isTargetNode } from '../../targets/node-pool.ts';
+import { isTargetNode } from '../../model/nodes.ts';
+import { chooseGroup, isNodeRule } from '../../node-rules/read-placement.ts';
+import { poolOf } from '../../targets/node-pool.ts';
 import { type CheckResult, fail, inconclusive, pass, warning } from '../checks.ts';
 
 /** Whether the VPC and the account have what a new Service needs. */
@@ -38,16 +38,6 @@ export async function checkSubnets(inventory: Inventory, { clusterName }: Settin
   return found.map((each) => (each.verdict === 'fail' ? { ...each, verdict: 'warn' } : each));
 }
 
-/** Any instance target group will do to learn which security groups berth would choose. */
-const ANY_PORT: CheckedBackend = {
-  servicePort: 80,
-  protocol: 'TCP',
-  port: 30000,
-  targetType: 'instance',
-  ipAddressType: 'ipv4',
-  healthCheck: { port: 'traffic-port' },
-};
-
 function crowded({ id, ingress }: SecurityGroup): CheckResult[] {
   const others = ingress.filter((rule) => !isNodeRule(rule) && !isIpv6(rule.source));
   if (others.length + NODE_RULES <= RULES_PER_GROUP) return [];
@@ -70,18 +60,12 @@ export async function checkNodes(
     inventory.instances(nodes.map(({ instanceId }) => instanceId)),
     inventory.securityGroups(),
   ]);
-  const inputs = {
-    nodes,
-    instances,
-    slices: [],
-    pods: [],
-    subnets: [],
-    securityGroups,
-    podGroups: new Map(),
-    hosts: instances,
-  };
-  const { ranges, withoutGroup } = requiredNodeRules(decodeService({}), [ANY_PORT], inputs, settings);
-  const chosen = securityGroups.filter(({ id }) => ranges.has(id));
+  const choices = poolOf({ nodes, instances }).firewalls.map(({ groups, ids }) => ({
+    ids,
+    id: chooseGroup(groups, securityGroups, settings),
+  }));
+  const withoutGroup = choices.flatMap(({ id, ids }) => (id ? [] : ids));
+  const chosen = securityGroups.filter((group) => choices.some(({ id }) => id === group.id));
   const absent = nodes.filter(({ instanceId }) => instances.get(instanceId)?.state !== 'running');
 
   const faults = chosen.flatMap(crowded);
@@ -98,7 +82,7 @@ export async function checkNodes(
     const remedy = `Tag one of their groups kubernetes.io/cluster/${clusterName}, or set nodeSecurityGroupId (here: --node-security-group).`;
     faults.push(fail(message, remedy));
   }
-  if (nodeSecurityGroupId && chosen.length > 0 && !ranges.has(nodeSecurityGroupId)) {
+  if (nodeSecurityGroupId && chosen.length > 0 && !chosen.some(({ id }) => id === nodeSecurityGroupId)) {
     const message = `No node is in ${nodeSecurityGroupId}, so berth passes it over.`;
     faults.push(warning(message, "Name one of the nodes' groups."));
   }

@@ -1,11 +1,11 @@
 import { sortBy } from 'es-toolkit';
+import type { ClusterSnapshot } from '../../cluster/snapshot.ts';
 import { MINUTE } from '../../core/clock.ts';
 import { counted } from '../../core/text.ts';
-import type { Service } from '../../model/kubernetes.ts';
-import { fullName, holdsFinalizer, isReady, isWanted } from '../../model/service.ts';
-import { whyMisplaced } from '../misplaced.ts';
-import type { ClusterSnapshot } from '../../cluster/snapshot.ts';
+import { fullName } from '../../model/kubernetes.ts';
+import { holdsFinalizer, isReady, isWanted, type Service } from '../../model/service.ts';
 import { type CheckResult, fail, pass, warning } from '../checks.ts';
+import { whyMisplaced } from '../misplaced.ts';
 
 /** What the controller says of each Service. `berth validate` is what checks their paths. */
 
@@ -15,26 +15,26 @@ const NOTICED_WITHIN = 10 * MINUTE;
 const MOST_LISTED = 10;
 
 function trouble(service: Service, now: number): CheckResult {
-  const { ready, createdAt } = service;
+  const { reported, createdAt } = service;
   const name = fullName(service);
-  if (!ready) {
+  if (!reported) {
     return now - createdAt < NOTICED_WITHIN
       ? warning(`berth has yet to report on ${name}.`, 'Wait a few minutes.')
       : fail(`berth has never reported on ${name}.`, 'See that berth runs, and may patch services/status.');
   }
-  const message = `${name} is ${ready.reason}: ${ready.message}`;
-  if (ready.reason === 'Blocked') return fail(message, `Mend that, and run "berth retry ${name}".`);
+  const message = `${name} is ${reported.state}: ${reported.message}`;
+  if (reported.state === 'Blocked') return fail(message, `Mend that, and run "berth retry ${name}".`);
   // What a Service's owner must do is no fault of the installation.
   return warning(
     message,
-    ready.reason === 'Invalid' ? 'Correct its manifest.' : `See "berth status ${name}".`,
+    reported.state === 'Invalid' ? 'Correct its manifest.' : `See "berth status ${name}".`,
   );
 }
 
 export async function checkServices(snapshot: ClusterSnapshot, now: number): Promise<CheckResult[]> {
   const { settings } = snapshot;
   const all = await snapshot.services();
-  const isStuck = (each: Service): boolean => holdsFinalizer(each) && each.ready?.reason === 'Blocked';
+  const isStuck = (each: Service): boolean => holdsFinalizer(each) && each.reported?.state === 'Blocked';
   const services = all.filter((each) => isWanted(each, settings) || isStuck(each));
   if (services.length === 0) return [pass(`No Service has the class ${settings.loadBalancerClass}.`)];
   const misplaced = await whyMisplaced(snapshot, services);

@@ -1,28 +1,29 @@
 import { compact, uniq } from 'es-toolkit';
+import { preservesClientIp } from '../../annotations/attributes.ts';
+import type { ClusterSnapshot } from '../../cluster/snapshot.ts';
 import { counted } from '../../core/text.ts';
 import { MAX_TAGS } from '../../core/user-tags.ts';
+import { assess } from '../../engine/assess.ts';
 import { carriesTraffic, hasNoGroups, MAX_LISTENERS } from '../../model/aws.ts';
 import { EVERYONE, parseCidr } from '../../model/cidr.ts';
-import type { NodeRules } from '../../model/desired.ts';
+import { combined } from '../../model/diagnostic.ts';
 import { addresseeOf } from '../../model/handover.ts';
-import type { Service } from '../../model/kubernetes.ts';
+import { type Intent, ownSpecs } from '../../model/intent.ts';
+import { READINESS_GATE } from '../../model/kubernetes.ts';
 import { ownerFor } from '../../model/names.ts';
 import { type Origin, originTag, type PeerId } from '../../model/origin.ts';
-import { wantsLoadBalancer, READINESS_GATE } from '../../model/service.ts';
-import { TAG } from '../../model/tags.ts';
-import { readAdmissions, readSubnetRanges } from '../../node-rules/read-senders.ts';
-import { assess } from '../../engine/assess.ts';
-import type { ClusterSnapshot } from '../../cluster/snapshot.ts';
 import type { Balancer } from '../../model/resources.ts';
-import { preservesClientIp } from '../../annotations/attributes.ts';
-import type { ServiceConfig } from '../../sources/service/config.ts';
-import { combinedError, parseService } from '../../sources/service/parse.ts';
-import { isLocal } from '../../targets/wanted.ts';
-import { withTags } from './as-adopted.ts';
+import type { NodeRules } from '../../model/rules.ts';
+import { type Service, wantsLoadBalancer } from '../../model/service.ts';
+import { TAG } from '../../model/tags.ts';
+import { placeRules } from '../../node-rules/read-placement.ts';
+import { readSubnetRanges } from '../../node-rules/read-senders.ts';
+import { workloadOf } from '../../sources/service/parse-context.ts';
+import { translate } from '../../sources/service/translate.ts';
+import { Preview, Projected } from '../preview.ts';
 import { checkFeatures, findPeer } from './candidates.ts';
 import { compare } from './differences.ts';
 import { type Nlb, partsOf, readNlb, readProtection } from './nlb.ts';
-import { placeRules } from './node-rules.ts';
 import type { Subject } from './peer.ts';
 import { PEERS } from './peers/all.ts';
 import { listResources, type Proposal, proposeToResume, refuse } from './proposal.ts';
@@ -34,13 +35,13 @@ const MAX_TAG_VALUE = 256;
 /** The clients that the peer admits by default, such as the VPC for an internal NLB. Undefined for everybody. */
 function defaultSources(
   nlb: Nlb,
-  config: ServiceConfig,
+  intent: Intent,
   peersRules: NodeRules,
   subnets: string[],
 ): string[] | undefined {
-  if (config.sources.length > 0 || config.values.securityGroups) return undefined;
-  const seesClients = config.listeners.some(({ targetGroup }) =>
-    preservesClientIp(targetGroup, targetGroup.attributes),
+  if (intent.loadBalancer?.sources.length || intent.loadBalancer?.securityGroups) return undefined;
+  const seesClients = ownSpecs(intent).some(({ backend, attributes }) =>
+    preservesClientIp(backend, attributes),
   );
   const ofClients = [...peersRules.values()]
     .flat()
@@ -85,7 +86,7 @@ function notesOn({ service, nlb }: Subject, isGated: boolean, peersNotes: string
   return compact([
     isGated && `New pods get no readiness gate until their template lists ${READINESS_GATE}.`,
     ...peersNotes,
-    isLocal(service) &&
+    workloadOf(service).isLocal &&
       isUdpOnNodes &&
       'Its UDP ports have no health check while the class changes. If the command dies in that moment, run it again at once.',
   ]);
@@ -125,26 +126,31 @@ export async function proposeAdoption(
   const nlb = await readNlb(inventory, arn, service);
   const [peer, subject] = [PEERS[controller], { snapshot, service, nlb }];
   await checkFeatures(subject, controller);
-  const parsed = parseService({ ...service, spec: { ...service.spec, loadBalancerClass } }, settings);
-  if (!parsed.config) refuse(`berth would find it Invalid: ${combinedError(parsed).message}`);
-  const owner = ownerFor(service, cluster);
-  const [kept] = (await inventory.owned(owner)).loadBalancers;
+  const intent = translate(
+    { ...service, handover: undefined, spec: { ...service.spec, loadBalancerClass } },
+    settings,
+  );
+  if (!intent.loadBalancer) refuse(`berth would find it Invalid: ${combined(intent.errors)?.message}`);
+  const [kept] = (await inventory.owned(ownerFor(service, cluster))).loadBalancers;
   if (kept) refuse(`berth has another NLB for a Service of this name, ${kept.name}. Delete that first.`);
 
   const peersRules = await peer.readRules(subject);
   const subnets = await readSubnetRanges(snapshot, nlb.loadBalancer);
   const { check, isGated = false, notes = [] } = await peer.previewAdoption(subject);
-  const sources = defaultSources(nlb, parsed.config, peersRules, subnets);
+  const sources = defaultSources(nlb, intent, peersRules, subnets);
   const origin = withSources({ controller, class: service.spec.loadBalancerClass, check }, sources);
   checkRoom(subject, origin, isGated);
 
-  const adopted = await withTags(snapshot, planTagsForBerth(subject, peer, origin));
-  const { desired, refusal, plan, warnings } = await assess(adopted, parsed);
+  const adopted = new Preview(
+    snapshot,
+    [],
+    new Projected(inventory, planTagsForBerth(subject, peer, origin)),
+  );
+  const { desired, refusal, plan, warnings, admissions, backends } = await assess(adopted, intent);
   if (!desired) refuse(`berth could not serve it with this NLB: ${refusal?.message}`);
   const unadmitted = warnings.find(({ code }) => code === 'NoNodeSecurityGroup');
   if (unadmitted) refuse(unadmitted.message);
-  const admissions = await readAdmissions(adopted, parsed, await adopted.inventory.owned(owner));
-  const required = await placeRules({ snapshot: adopted, service }, admissions);
+  const { rules: required } = await placeRules(adopted, admissions, backends);
   const { conflicts, differences } = await compare(subject, desired, plan, { required, peersRules, subnets });
   if (conflicts.length > 0) refuse(conflicts.join(' '));
 

@@ -52,7 +52,7 @@ async function awaitListeners({ service, nlb }: LiveHandover): Promise<Turn | un
   const served = listeners.filter(({ port }) => hasPort(service, port));
   const left = served.length - paths.filter(({ targetGroup }) => !isAdopted(targetGroup)).length;
   if (left === 0) return undefined;
-  const says = service.ready && !isReady(service) ? `. berth says: ${service.ready.message}` : '';
+  const says = service.reported && !isReady(service) ? `. berth says: ${service.reported.message}` : '';
   return { waitFor: `berth's own targets to turn healthy behind ${counted(left, 'listener')}${says}` };
 }
 

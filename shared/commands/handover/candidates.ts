@@ -1,19 +1,20 @@
 import { isEqual, sortBy } from 'es-toolkit';
+import { AWS_PREFIX } from '../../annotations/annotations.ts';
+import type { ClusterSnapshot } from '../../cluster/snapshot.ts';
 import { quote } from '../../core/text.ts';
-import type { Service } from '../../model/kubernetes.ts';
+import { soleGroupOf } from '../../model/aws.ts';
+import { isGeneratedFor } from '../../model/cluster-tags.ts';
+import { fullName } from '../../model/kubernetes.ts';
 import { ownerHashIn } from '../../model/names.ts';
 import { CONTROLLER_NAMES, PEER_IDS, type PeerId } from '../../model/origin.ts';
+import { asResources, type Balancer } from '../../model/resources.ts';
 import {
-  fullName,
   namesTargetGroups,
+  type Service,
   TARGET_GROUPS_ANNOTATION,
   wantsLoadBalancer,
 } from '../../model/service.ts';
-import type { ClusterSnapshot } from '../../cluster/snapshot.ts';
-import { isGeneratedFor } from '../../model/cluster-tags.ts';
 import { ownerOf } from '../../peers/owner.ts';
-import { asResources, type Balancer } from '../../model/resources.ts';
-import { AWS_PREFIX } from '../../annotations/annotations.ts';
 import type { Subject } from './peer.ts';
 import { PEERS } from './peers/all.ts';
 import { refuse } from './proposal.ts';
@@ -89,8 +90,8 @@ export async function checkFeatures(subject: Subject, peer: PeerId): Promise<voi
     refuse(`It has the annotation ${TARGET_GROUPS_ANNOTATION}. Adopt it without, and add that afterwards.`);
   }
   const isWeighted =
-    listeners.some(({ targetGroupArn, standbyArn }) => !targetGroupArn || standbyArn) ||
-    targetGroups.some(({ arn }) => !listeners.some(({ targetGroupArn }) => targetGroupArn === arn)) ||
+    listeners.some((each) => !soleGroupOf(each) || each.forward.length > 1) ||
+    targetGroups.some(({ arn }) => !listeners.some((each) => soleGroupOf(each) === arn)) ||
     Object.keys(annotations).some((name) => name.startsWith('service.beta.kubernetes.io/actions.'));
   if (isWeighted) {
     refuse(

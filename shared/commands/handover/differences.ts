@@ -1,13 +1,13 @@
 import { compact, difference, uniq } from 'es-toolkit';
+import { ANNOTATIONS } from '../../annotations/annotations.ts';
+import { defaultAttributes, PRESERVE_CLIENT_IP } from '../../annotations/attributes.ts';
 import { readAttributes } from '../../aws/attributes.ts';
 import { listSome } from '../../core/text.ts';
 import { type Attributes, hasNoGroups, PROXY_PROTOCOL, type Rule } from '../../model/aws.ts';
 import { describePorts, describeStep } from '../../model/describe.ts';
-import type { DesiredState, NodeRules } from '../../model/desired.ts';
+import type { DesiredState } from '../../model/desired.ts';
 import { allSteps, type Plan } from '../../model/plan.ts';
-import { ANNOTATIONS } from '../../annotations/annotations.ts';
-import { defaultAttributes, PRESERVE_CLIENT_IP } from '../../annotations/attributes.ts';
-import { admits } from '../../node-rules/rules.ts';
+import { admits, type NodeRules } from '../../model/rules.ts';
 import { planCheck } from './health-checks.ts';
 import type { Path } from './nlb.ts';
 import type { Subject } from './peer.ts';
@@ -31,7 +31,7 @@ function conflict(what: string, live: Value, asked: Value, field: Field): string
 
 function comparePath({ listener, targetGroup }: Path, read: Attributes, want: DesiredState): Comparison {
   const asked = want.listeners.find(({ port }) => port === listener.port);
-  const successor = want.targetGroups.find(({ role }) => role === asked?.role);
+  const successor = want.targetGroups.find(({ role }) => role === asked?.forward[0]?.role);
   if (!asked || !successor) return { conflicts: [], differences: [] };
   const { backend } = successor;
   const live: Attributes = { ...defaultAttributes('target-group', targetGroup), ...read };

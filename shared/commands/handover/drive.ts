@@ -6,7 +6,7 @@ import { repeat } from '../../core/repeat.ts';
 import { withoutDeadline } from '../../core/retry.ts';
 import { withFullStop } from '../../core/text.ts';
 import { Kube } from '../../kube/api.ts';
-import { fullName } from '../../model/service.ts';
+import { fullName } from '../../model/kubernetes.ts';
 import { LiveHandover, type Run, type Turn } from './handover.ts';
 
 /** Does all that is safe now, going only by what it reads. So any later round, or later run, can carry on. */

@@ -1,9 +1,8 @@
 import type { V1Pod } from '@kubernetes/client-node';
 import { ignoring } from '../../core/failure.ts';
 import { type Kind, type Kube, pathOf, PODS } from '../../kube/api.ts';
-import { timestamp } from '../../kube/writes.ts';
-import type { Service } from '../../model/kubernetes.ts';
-import { selectorText } from '../../model/service.ts';
+import { selectorText, timestamp } from '../../model/kubernetes.ts';
+import type { Service } from '../../model/service.ts';
 import type { LiveHandover } from './handover.ts';
 
 interface GatedPod {

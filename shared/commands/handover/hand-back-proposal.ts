@@ -1,16 +1,17 @@
+import type { ClusterSnapshot } from '../../cluster/snapshot.ts';
+import { assess } from '../../engine/assess.ts';
 import { describeStep } from '../../model/describe.ts';
-import { findTargetGroup } from '../../model/desired.ts';
-import type { Service } from '../../model/kubernetes.ts';
+import { findGroup } from '../../model/group.ts';
+import { READINESS_GATE } from '../../model/kubernetes.ts';
 import { CONTROLLER_NAMES, type Origin, originOf } from '../../model/origin.ts';
 import {
   namesTargetGroups,
-  READINESS_GATE,
+  type Service,
   TARGET_GROUPS_ANNOTATION,
   wantsLoadBalancer,
 } from '../../model/service.ts';
-import { assess } from '../../engine/assess.ts';
-import type { ClusterSnapshot } from '../../cluster/snapshot.ts';
 import { parseService } from '../../sources/service/parse.ts';
+import { readIntent } from '../../sources/service/source.ts';
 import { hasGate } from './gates.ts';
 import { readNlb } from './nlb.ts';
 import { PEERS } from './peers/all.ts';
@@ -38,14 +39,13 @@ export async function proposeHandBack(
   }
   if (!wantsLoadBalancer(service, settings)) return undefined;
 
-  const parsed = parseService(service, settings);
-  const { observed, desired, refusal } = await assess(snapshot, parsed);
+  const { observed, desired, refusal } = await assess(snapshot, await readIntent(snapshot, service));
   const origin = observed.loadBalancer && originOf(observed.loadBalancer.tags);
   if (!observed.loadBalancer || !origin) {
     refuse('It has no NLB that berth adopted, so there is no controller to give one back to.');
   }
   const [peer, name] = [PEERS[origin.controller], CONTROLLER_NAMES[origin.controller]];
-  if (!desired || !parsed.config) {
+  if (!desired) {
     refuse(`Mend it first, because ${name} would apply it as it is: ${refusal?.message}`);
   }
   if (namesTargetGroups(service)) {
@@ -53,9 +53,9 @@ export async function proposeHandBack(
   }
 
   const nlb = await readNlb(inventory, observed.loadBalancer.arn, service);
-  const changes = peer.previewReturn({ snapshot, service, nlb }, parsed.config, origin);
+  const changes = peer.previewReturn({ snapshot, service, nlb }, parseService(service, settings), origin);
   const isBuilt = desired.targetGroups.every((each) => {
-    const found = findTargetGroup(observed.targetGroups, each);
+    const found = findGroup(observed.targetGroups, each);
     return nlb.paths.some(({ targetGroup }) => targetGroup.arn === found?.arn);
   });
   if (!isBuilt) {

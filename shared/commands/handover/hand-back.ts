@@ -1,7 +1,8 @@
 import { Failure } from '../../core/failure.ts';
 import { releaseService } from '../../kube/writes.ts';
+import { READINESS_GATE } from '../../model/kubernetes.ts';
 import { isAdopted } from '../../model/origin.ts';
-import { isClaimed, READINESS_GATE, wantsLoadBalancer } from '../../model/service.ts';
+import { isClaimed, wantsLoadBalancer } from '../../model/service.ts';
 import { TAG } from '../../model/tags.ts';
 import { changeClass, hasClass } from './class-change.ts';
 import { openGates } from './gates.ts';

@@ -1,9 +1,10 @@
 import { compact, isEqual, isUndefined, omitBy } from 'es-toolkit';
-import { type HealthCheck, hasNoGroups, type TargetGroup } from '../../model/aws.ts';
+import { hasNoGroups, type HealthCheck, type TargetGroup } from '../../model/aws.ts';
 import { isIpv6, parseCidr } from '../../model/cidr.ts';
+import { rulesFrom } from '../../model/rules.ts';
 import { refTo, type Step } from '../../model/steps.ts';
 import { readSubnetRanges } from '../../node-rules/read-senders.ts';
-import { healthCheckRanges } from '../../node-rules/rules.ts';
+import { checkRanges, receiverOf } from '../../node-rules/rules.ts';
 import type { LiveHandover } from './handover.ts';
 import { backendBehind, bridgingGroup } from './nlb.ts';
 import { grantOnTargets } from './node-rules.ts';
@@ -33,12 +34,11 @@ async function admitChecks(
   const admissions = nlb.paths.flatMap((path) => {
     const healthCheck = checks.get(path.targetGroup.arn);
     if (!healthCheck) return [];
-    const backend = { ...backendBehind(path), healthCheck };
-    const ranges = healthCheckRanges(backend, [backend.port]);
+    const backend = backendBehind(path, handover.service);
     const inFamily = sources.filter(
       (each) => !parseCidr(each) || isIpv6(each) === (backend.ipAddressType === 'ipv6'),
     );
-    return { ...backend, rules: ranges.flatMap((range) => inFamily.map((source) => ({ ...range, source }))) };
+    return { backend, rules: rulesFrom(inFamily, checkRanges(receiverOf(backend, healthCheck))) };
   });
   await grantOnTargets(handover, admissions);
 }

@@ -1,18 +1,25 @@
 import { readAttributes } from '../../aws/attributes.ts';
 import type { Inventory } from '../../aws/inventory.ts';
 import { Failure } from '../../core/failure.ts';
-import { DELETION_PROTECTION } from '../../model/aws.ts';
-import type { Listener, LoadBalancer, SecurityGroup, Tagged, TargetGroup } from '../../model/aws.ts';
-import { backendOf } from '../../model/desired.ts';
-import type { Service } from '../../model/kubernetes.ts';
+import {
+  DELETION_PROTECTION,
+  type Listener,
+  type LoadBalancer,
+  type SecurityGroup,
+  soleGroupOf,
+  type Tagged,
+  type TargetGroup,
+} from '../../model/aws.ts';
+import type { Backend } from '../../model/backend.ts';
+import { isGeneratedFor, MANAGED_GROUP_DESCRIPTION } from '../../model/cluster-tags.ts';
+import { fullName } from '../../model/kubernetes.ts';
 import type { ClusterIdentity } from '../../model/names.ts';
 import { findBackendGroup } from '../../model/owner-tags.ts';
-import { fullName } from '../../model/service.ts';
+import type { Service } from '../../model/service.ts';
 import { type Ref, refTo, type Step } from '../../model/steps.ts';
 import { TAG, type Tags } from '../../model/tags.ts';
-import { isGeneratedFor, MANAGED_GROUP_DESCRIPTION } from '../../model/cluster-tags.ts';
-import type { CheckedBackend } from '../../node-rules/placement.ts';
 import { STACK_TAG } from '../../peers/load-balancer-controller.ts';
+import { workloadOf } from '../../sources/service/parse-context.ts';
 
 /** The listener on a Service's port, and the target group behind it. */
 export interface Path {
@@ -51,7 +58,7 @@ export async function readNlb(inventory: Inventory, arn: string, service: Servic
     inventory.targetGroups(),
   ]);
   const isBehind = (each: TargetGroup): boolean =>
-    each.loadBalancerArns.includes(arn) || listed.some(({ targetGroupArn }) => targetGroupArn === each.arn);
+    each.loadBalancerArns.includes(arn) || listed.some((listener) => soleGroupOf(listener) === each.arn);
   const [[loadBalancer], listeners, targetGroups] = await Promise.all([
     inventory.tagged(all.filter((each) => each.arn === arn)),
     inventory.tagged(listed),
@@ -67,14 +74,23 @@ export async function readNlb(inventory: Inventory, arn: string, service: Servic
       (each.description === MANAGED_GROUP_DESCRIPTION && isGeneratedFor(each.name, name)),
   );
   const paths = listeners.flatMap((listener) => {
-    const targetGroup = targetGroups.find((each) => each.arn === listener.targetGroupArn);
+    const targetGroup = targetGroups.find((each) => each.arn === soleGroupOf(listener));
     return targetGroup && hasPort(service, listener.port) ? { listener, targetGroup } : [];
   });
   return { loadBalancer, listeners, targetGroups, securityGroups, frontGroup, paths };
 }
 
-export function backendBehind({ listener, targetGroup }: Path): CheckedBackend {
-  return { ...backendOf(targetGroup), servicePort: listener.port, healthCheck: targetGroup.healthCheck };
+export function backendBehind({ listener, targetGroup }: Path, service: Service): Backend {
+  const { protocol, port, targetType, ipAddressType, tags } = targetGroup;
+  return {
+    service: workloadOf(service),
+    servicePort: listener.port,
+    protocol,
+    port,
+    targetType,
+    ipAddressType,
+    nodeLabels: tags[TAG.nodeLabels],
+  };
 }
 
 /** A security group that stays on the NLB when a peer removes berth's backend group. Undefined if that is gone. */
@@ -110,7 +126,7 @@ export function planRemovalOfExtraListeners(
 ): Step[] {
   const arns = targetGroups.filter(isChosen).map(({ arn }) => arn);
   return listeners
-    .filter(({ port, targetGroupArn = '' }) => arns.includes(targetGroupArn) && !hasPort(service, port))
+    .filter((listener) => arns.includes(soleGroupOf(listener) ?? '') && !hasPort(service, listener.port))
     .map((listener) => ({ kind: 'delete', on: refToListener(listener) }));
 }
 

@@ -1,15 +1,17 @@
+import { compact } from 'es-toolkit';
 import { setRuleDescriptions } from '../../aws/rule-descriptions.ts';
-import { covers, type Rule, ruleId, type SecurityGroup } from '../../model/aws.ts';
-import { describePorts } from '../../model/describe.ts';
-import { NAMED_PORT, type NodeRules } from '../../model/desired.ts';
-import { directRulesIn } from '../../model/owner-tags.ts';
-import { refTo, ruleSteps, type Step } from '../../model/steps.ts';
 import { assessCluster } from '../../engine/assess-cluster.ts';
-import { readBackends } from '../../targets/read-backends.ts';
-import { readRequiredNodeRules } from '../../node-rules/read-required.ts';
+import { covers, type PortRange, type Rule, ruleId, type SecurityGroup } from '../../model/aws.ts';
+import { NAMED_PORT } from '../../model/backend.ts';
+import { describePorts } from '../../model/describe.ts';
+import { directRulesIn } from '../../model/owner-tags.ts';
+import { admits, type NodeRules, rangesOf, selectRules } from '../../model/rules.ts';
+import { refTo, ruleSteps, type Step } from '../../model/steps.ts';
 import { planNodeRules } from '../../node-rules/plan.ts';
-import { admits, healthCheckRanges, trafficPorts, trafficRanges } from '../../node-rules/rules.ts';
-import type { Admission } from '../../node-rules/placement.ts';
+import { placeRules } from '../../node-rules/read-placement.ts';
+import type { Admission } from '../../node-rules/read-senders.ts';
+import { checkRanges, receiverOf, trafficRanges } from '../../node-rules/rules.ts';
+import { readIntents } from '../../sources/service/source.ts';
 import type { LiveHandover } from './handover.ts';
 import { backendBehind, type Path } from './nlb.ts';
 import type { Subject } from './peer.ts';
@@ -17,12 +19,6 @@ import type { Subject } from './peer.ts';
 // The rules in the targets' security groups. EC2 holds one rule for each port and source, whose description names its owner.
 
 type Place = Pick<Subject, 'snapshot' | 'service'>;
-type Ports = Omit<Rule, 'source'>;
-
-export function selectRules(all: NodeRules, chosen: (rule: Rule, groupId: string) => boolean): NodeRules {
-  const selected = [...all].map(([id, rules]) => [id, rules.filter((rule) => chosen(rule, id))] as const);
-  return new Map(selected.filter(([, rules]) => rules.length > 0));
-}
 
 export function rulesOf(groups: SecurityGroup[]): NodeRules {
   return new Map(groups.map(({ id, ingress }) => [id, ingress]));
@@ -34,11 +30,14 @@ export function planRevocation(rules: NodeRules): Step[] {
   );
 }
 
-/** The admissions' rules with berth's description, by the security group that must hold them. */
-export async function placeRules({ snapshot, service }: Place, admissions: Admission[]): Promise<NodeRules> {
-  const types = admissions.map(({ targetType }) => targetType);
-  const backends = await readBackends(snapshot, service, { types });
-  return (await readRequiredNodeRules(snapshot, service, admissions, backends)).ranges;
+/** The security groups of an NLB's targets, each with an empty list of rules. */
+export async function groupsOfTargets({ snapshot, service, nlb }: Subject): Promise<NodeRules> {
+  return (
+    await placeRules(
+      snapshot,
+      nlb.paths.map((path) => ({ backend: backendBehind(path, service), rules: [] })),
+    )
+  ).rules;
 }
 
 /** Grants each of the admissions' rules, unless a wider rule exists. */
@@ -46,24 +45,23 @@ export async function grantOnTargets(handover: LiveHandover, admissions: Admissi
   const groups = await handover.inventory.securityGroups();
   const present = rulesOf(groups);
   const missing = selectRules(
-    await placeRules(handover, admissions),
+    (await placeRules(handover.snapshot, admissions)).rules,
     (rule, id) => !present.get(id)?.some((each) => admits(each, rule)),
   );
   await handover.perform(planNodeRules(missing, groups, ''));
 }
 
 /** The ports of a path's targets, for traffic and for health checks. */
-export async function targetPortsOf({ snapshot, service }: Place, path: Path): Promise<Ports[]> {
-  const backend = backendBehind(path);
-  const slices = backend.port === NAMED_PORT ? await snapshot.slices(service) : [];
-  const ports = trafficPorts(backend, service, slices);
+export async function targetPortsOf({ snapshot, service }: Place, path: Path): Promise<PortRange[]> {
+  const backend = backendBehind(path, service);
+  const receiver = receiverOf(
+    backend,
+    path.targetGroup.healthCheck,
+    backend.port === NAMED_PORT ? await snapshot.slices(service) : [],
+  );
   // The handover may have replaced the check on this port for now, or AWS may still list the replacement.
   const local = backend.targetType === 'instance' ? service.spec.healthCheckNodePort : undefined;
-  return [
-    ...trafficRanges(backend, ports),
-    ...healthCheckRanges(backend, ports),
-    ...(local ? [{ protocol: 'tcp', from: local, to: local }] : []),
-  ];
+  return [...trafficRanges(receiver), ...checkRanges(receiver), ...rangesOf(['tcp'], compact([local]))];
 }
 
 export async function coversTargetPorts(subject: Subject): Promise<(rule: Rule) => boolean> {
@@ -76,7 +74,8 @@ export async function readOwnRules(handover: LiveHandover): Promise<NodeRules> {
   const { snapshot, inventory, service } = handover;
   const all = directRulesIn(await inventory.securityGroups(), snapshot.cluster);
   if (all.size === 0) return all;
-  const [nlb, { ranges }] = await Promise.all([handover.nlb(), assessCluster(snapshot)]);
+  const [nlb, intents] = await Promise.all([handover.nlb(), readIntents(snapshot)]);
+  const { required } = await assessCluster(snapshot, intents);
   const isUsed = await coversTargetPorts({ snapshot, service, nlb });
   const used = selectRules(all, isUsed);
   const isUsedMtu = ({ protocol, source }: Rule, id: string): boolean =>
@@ -84,7 +83,8 @@ export async function readOwnRules(handover: LiveHandover): Promise<NodeRules> {
   return selectRules(
     all,
     (rule, id) =>
-      (isUsed(rule) || isUsedMtu(rule, id)) && !ranges.get(id)?.some((each) => ruleId(each) === ruleId(rule)),
+      (isUsed(rule) || isUsedMtu(rule, id)) &&
+      !required.get(id)?.some((each) => ruleId(each) === ruleId(rule)),
   );
 }
 

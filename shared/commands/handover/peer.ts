@@ -1,12 +1,12 @@
 import type { ClusterSnapshot } from '../../cluster/snapshot.ts';
 import type { Kube } from '../../kube/api.ts';
 import type { PolicyRule } from '../../kube/rbac.ts';
-import type { NodeRules } from '../../model/desired.ts';
-import type { Service } from '../../model/kubernetes.ts';
 import type { Origin } from '../../model/origin.ts';
+import type { NodeRules } from '../../model/rules.ts';
+import type { Service } from '../../model/service.ts';
 import type { Step } from '../../model/steps.ts';
 import type { Tags } from '../../model/tags.ts';
-import type { ServiceConfig } from '../../sources/service/config.ts';
+import type { ParsedService } from '../../sources/service/parse.ts';
 import type { LiveHandover, Overrides, Turn } from './handover.ts';
 import type { Nlb, Part } from './nlb.ts';
 
@@ -54,7 +54,7 @@ export interface Peer {
 
   // hand-back, in order
   /** Refuses a Service that the peer would break. Gives the changes that the peer needs in AWS. */
-  previewReturn(subject: Subject, config: ServiceConfig, origin: Origin): Step[];
+  previewReturn(subject: Subject, config: ParsedService, origin: Origin): Step[];
   notesOnReturn?(kube: Kube): Promise<string[]>;
   /** The annotations that the peer needs in order to leave the NLB as it is. */
   annotationsFor(nlb: Nlb, annotations: Overrides, origin: Origin): Overrides;

@@ -1,13 +1,14 @@
 import type { V1SelfSubjectAccessReview } from '@kubernetes/client-node';
 import { compact, uniq, uniqBy } from 'es-toolkit';
 import pMap from 'p-map';
-import { deniedAmong, type Subjects } from '../../iam/probes.ts';
 import { Failure } from '../../core/failure.ts';
-import { readSubnetRanges } from '../../node-rules/read-senders.ts';
 import { assessCluster } from '../../engine/assess-cluster.ts';
+import { deniedAmong, type Subjects } from '../../iam/probes.ts';
+import { readSubnetRanges } from '../../node-rules/read-senders.ts';
+import { readIntents } from '../../sources/service/source.ts';
 import type { LiveHandover } from './handover.ts';
-import { backendBehind, partsOf } from './nlb.ts';
-import { placeRules } from './node-rules.ts';
+import { partsOf } from './nlb.ts';
+import { groupsOfTargets } from './node-rules.ts';
 import type { Peer } from './peer.ts';
 import { isProtected } from './protection.ts';
 import type { Verb } from './record.ts';
@@ -41,8 +42,8 @@ async function subjectsOf(handover: LiveHandover, peer: Peer): Promise<Subjects>
   const { snapshot, service } = handover;
   const nlb = await handover.nlb();
   const subject = { snapshot, service, nlb };
-  const backends = nlb.paths.map(backendBehind);
-  const rules = await Promise.all([placeRules(subject, backends), peer.readRules(subject)]);
+
+  const rules = await Promise.all([groupsOfTargets(subject), peer.readRules(subject)]);
   const inElb = partsOf(nlb).filter(({ on }) => on.kind !== 'security-group');
   return {
     loadBalancerArn: nlb.loadBalancer.arn,
@@ -61,7 +62,7 @@ export async function checkAwsRights(handover: LiveHandover, peer: Peer, verb: V
   if (run.passedChecks) return;
   const { loadBalancer } = await handover.nlb();
   // Only later steps need these reads. Make them now, so that a denied read fails before any change.
-  const ofCluster = verb === 'hand-back' && assessCluster(snapshot);
+  const ofCluster = verb === 'hand-back' && assessCluster(snapshot, await readIntents(snapshot));
   await Promise.all([isProtected(handover), readSubnetRanges(snapshot, loadBalancer), ofCluster]);
   const denied = await deniedAmong(inventory.aws, HANDOVER_WRITES[verb], await subjectsOf(handover, peer));
   run.passedChecks = denied.length === 0;

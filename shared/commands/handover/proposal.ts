@@ -1,7 +1,8 @@
 import { Failure } from '../../core/failure.ts';
-import { timestamp } from '../../kube/writes.ts';
 import { describeRef } from '../../model/describe.ts';
-import type { Handover, Service } from '../../model/kubernetes.ts';
+import type { Handover } from '../../model/handover.ts';
+import { timestamp } from '../../model/kubernetes.ts';
+import type { Service } from '../../model/service.ts';
 import { type Nlb, partsOf } from './nlb.ts';
 import { type HandoverRecord, recordOf } from './record.ts';
 

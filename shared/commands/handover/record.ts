@@ -1,9 +1,9 @@
 import * as z from 'zod';
 import { Failure } from '../../core/failure.ts';
 import type { Settings } from '../../core/settings.ts';
+import { CONDITION } from '../../kube/conditions.ts';
 import type { LoadBalancer } from '../../model/aws.ts';
-import { addresseeOf, HANDOVER_CONDITION } from '../../model/handover.ts';
-import type { Handover } from '../../model/kubernetes.ts';
+import { addresseeOf, type Handover } from '../../model/handover.ts';
 import { CONTROLLER_NAMES, type Origin, PEER_IDS } from '../../model/origin.ts';
 
 const healthCheck = z.object({
@@ -65,7 +65,7 @@ export function recordOf({ record }: Handover): HandoverRecord {
   try {
     return schema.parse(JSON.parse(record));
   } catch (error) {
-    const message = `Its condition ${HANDOVER_CONDITION} cannot be read. Use the release of berth that began the handover.`;
+    const message = `Its condition ${CONDITION.handover} cannot be read. Use the release of berth that began the handover.`;
     throw new Failure('blocked', message, { cause: error });
   }
 }

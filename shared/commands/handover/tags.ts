@@ -1,9 +1,9 @@
 import { annotationOf } from '../../annotations/read.ts';
-import { planTag, planUntag } from '../../load-balancer/plan/tags-and-attributes.ts';
+import { fullName } from '../../model/kubernetes.ts';
 import { type Origin, originTag } from '../../model/origin.ts';
 import { clusterTags } from '../../model/owner-tags.ts';
-import { fullName } from '../../model/service.ts';
 import type { Step } from '../../model/steps.ts';
+import { planTag, planUntag } from '../../model/tag-steps.ts';
 import { TAG, type Tags } from '../../model/tags.ts';
 import type { LiveHandover } from './handover.ts';
 import { type Nlb, type Part, partsOf } from './nlb.ts';

@@ -1,6 +1,6 @@
 import { uniq } from 'es-toolkit';
 import { ANNOTATIONS } from '../../annotations/annotations.ts';
-import type { ServiceConfig } from '../../sources/service/config.ts';
+import type { ListenerSettings } from '../../model/aws.ts';
 import type { FieldMessage } from './report.ts';
 
 /** Where the NLB would be, as far as that is known. */
@@ -9,8 +9,8 @@ export interface NlbPlace {
   account?: string;
 }
 
-export function certificatesOf(config: ServiceConfig | undefined): string[] {
-  return uniq(config?.listeners.flatMap(({ certificates }) => certificates) ?? []);
+export function certificatesOf(listeners: ListenerSettings[]): string[] {
+  return uniq(listeners.flatMap(({ certificates }) => certificates));
 }
 
 /** An NLB takes only certificates of its own account and region. One in IAM has no region. */

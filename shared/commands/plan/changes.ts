@@ -1,4 +1,4 @@
-import { difference } from 'es-toolkit';
+import { difference, uniqBy } from 'es-toolkit';
 import {
   type HealthCheck,
   type ListenerSettings,
@@ -6,8 +6,9 @@ import {
   type SubnetMapping,
   type Target,
   targetLabel,
+  type Weighted,
 } from '../../model/aws.ts';
-import { describeBackend, describeCheck, describePorts } from '../../model/describe.ts';
+import { describeBackend, describeCheck, describePorts, describeWeight } from '../../model/describe.ts';
 import type { Change, Ref, Step } from '../../model/steps.ts';
 import { TAG, type Tags } from '../../model/tags.ts';
 import type { Field, ResourceChange } from './report.ts';
@@ -51,6 +52,19 @@ function checkValues(check: HealthCheck): Values {
 
 function listenerValues({ protocol, certificates, sslPolicy, alpnPolicy }: ListenerSettings): Values {
   return { protocol, 'default certificate': certificates[0], 'TLS policy': sslPolicy, ALPN: alpnPolicy };
+}
+
+/** The target groups that a listener gains or reweights, and those that it loses. */
+function compareForward({ from, to }: Change<Weighted<Ref>[]>, nameOf: NameOf): Field[] {
+  const label = (each: Weighted<Ref>, all: Weighted<Ref>[]): string =>
+    `target group${describeWeight(each, all)}`;
+  const isSame = (a: Weighted<Ref>, b: Weighted<Ref>): boolean => a.targetGroup.id === b.targetGroup.id;
+  const gained = to.filter((each) => !from.some((old) => isSame(old, each) && old.weight === each.weight));
+  const lost = from.filter((old) => !to.some((each) => isSame(old, each)));
+  return [
+    ...gained.map((each) => ({ name: label(each, to), to: nameOf(each.targetGroup) })),
+    ...lost.map((each) => ({ name: label(each, from), from: nameOf(each.targetGroup) })),
+  ];
 }
 
 /** Of a new resource's tags, those that the user chose. */
@@ -106,16 +120,15 @@ function fieldsOf(step: Step, nameOf: NameOf): Field[] {
       return removing('target', step.targets.map(targetLabel));
     case 'create-listener':
       return [
-        ...adding('target group', [nameOf(step.targetGroup)]),
+        ...compareForward({ from: [], to: step.forward }, nameOf),
         ...compare({ protocol: step.settings.protocol }, listenerValues(step.settings)),
         ...chosenTags(step.tags),
       ];
-    case 'modify-listener': {
-      const settings = compare(listenerValues(step.from), listenerValues(step.to));
-      if (step.standby) return [...settings, ...adding('target group at weight 0', [nameOf(step.standby)])];
-      const moves = !step.targetGroup.id || settings.length === 0;
-      return [...settings, ...adding('target group', moves ? [nameOf(step.targetGroup)] : [])];
-    }
+    case 'modify-listener':
+      return [
+        ...compare(listenerValues(step.from), listenerValues(step.to)),
+        ...compareForward(step.forward, nameOf),
+      ];
     case 'add-certificates':
       return adding('certificate', step.certificates);
     case 'remove-certificates':
@@ -166,5 +179,8 @@ export function changesOf(steps: Step[]): ResourceChange[] {
     else change.fields.push(...fieldsOf(step, nameOf));
     changes.set(key, change);
   }
-  return [...changes.values()].map((change) => ({ ...change, fields: withoutRecords(change.fields) }));
+  return [...changes.values()].map((change) => ({
+    ...change,
+    fields: withoutRecords(uniqBy(change.fields, (field) => JSON.stringify(field))),
+  }));
 }

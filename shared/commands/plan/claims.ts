@@ -1,7 +1,8 @@
 // What only one Service can have. Each is planned on its own, so a clash shows only when they are compared.
 import { uniqBy } from 'es-toolkit';
-import type { Service } from '../../model/kubernetes.ts';
 import { ANNOTATIONS } from '../../annotations/annotations.ts';
+import { boundSpecs } from '../../model/intent.ts';
+import type { Service } from '../../model/service.ts';
 import type { ParsedService } from '../../sources/service/parse.ts';
 import type { Manifest } from './manifests/read.ts';
 import { located, refused, type ServicePlan } from './report.ts';
@@ -15,9 +16,9 @@ export interface Claim {
 
 export function claimsOf(
   { spec }: Service,
-  { config, entries = [] }: Pick<ParsedService, 'config' | 'entries'>,
+  { loadBalancer, targetGroups = [] }: Partial<ParsedService>,
 ): Claim[] {
-  const { name, eipAllocations = [], privateIpv4Addresses = [], ipv6Addresses = [] } = config?.values ?? {};
+  const { name, eipAllocations = [], privateIpv4Addresses = [], ipv6Addresses = [] } = loadBalancer ?? {};
   const all = (field: string, noun: string, values: (string | number | undefined)[]): Claim[] =>
     values.flatMap((value) => (value ? { field, what: `the ${noun} ${value}` } : []));
   const chosen = (port: number | undefined): number | undefined =>
@@ -27,7 +28,7 @@ export function claimsOf(
     ...all(
       ANNOTATIONS.targetGroups.name,
       'target group',
-      entries.map(({ group }) => (group.split('/')[1] ?? group).toLowerCase()),
+      boundSpecs({ targetGroups }).map(({ group }) => (group.split('/')[1] ?? group).toLowerCase()),
     ),
     ...all(ANNOTATIONS.eipAllocations.name, 'Elastic IP', eipAllocations),
     ...all(ANNOTATIONS.privateIpv4Addresses.name, 'address', privateIpv4Addresses),

@@ -1,47 +1,22 @@
-import { stepsOf } from '../../orphans/delete/steps.ts';
-import type { Service } from '../../model/kubernetes.ts';
-import { backendGroupName } from '../../model/names.ts';
-import { backendGroupTags } from '../../model/owner-tags.ts';
-import { fullName, isWanted } from '../../model/service.ts';
-import { refTo, type Step } from '../../model/steps.ts';
+// What the cluster's own reconcile would do: at once, and when the Services' plans have been carried out.
+import { compact, uniqBy } from 'es-toolkit';
+import { ClusterSnapshot } from '../../cluster/snapshot.ts';
+import { readUnusedBackendGroup } from '../../controller/reconcile/cluster.ts';
+import { ignoring } from '../../core/failure.ts';
+import type { Assessment } from '../../engine/assess.ts';
 import { assessCluster } from '../../engine/assess-cluster.ts';
-import { readOwnSet, judgeOwnSet } from '../../orphans/read-evidence.ts';
-import type { ClusterSnapshot } from '../../cluster/snapshot.ts';
+import { type Intent, isFrozen } from '../../model/intent.ts';
+import { fullName } from '../../model/kubernetes.ts';
+import { allSteps } from '../../model/plan.ts';
+import type { ResourceSet } from '../../model/resources.ts';
+import type { Service } from '../../model/service.ts';
+import type { Step } from '../../model/steps.ts';
+import { stepsOf } from '../../orphans/delete/steps.ts';
 import type { Policy } from '../../orphans/evidence.ts';
 import type { Finding } from '../../orphans/findings.ts';
-import type { ResourceSet } from '../../model/resources.ts';
-import { planNodeRules } from '../../node-rules/plan.ts';
-import { planTags } from '../../load-balancer/plan/tags-and-attributes.ts';
-import { Preview } from './snapshot.ts';
-import { withinRange } from './stand-ins.ts';
-import type { Subject } from './subjects.ts';
-
-/** What the subjects need of the backend group and of the rules on the nodes. */
-async function provision(snapshot: ClusterSnapshot, subjects: Subject[]): Promise<Step[]> {
-  const { cluster, settings, inventory } = snapshot;
-  const inRange = (port: number | undefined): number | undefined => withinRange(port, settings.nodePortRange);
-  const allocated = ({ spec, ...rest }: Service): Service => ({
-    ...rest,
-    spec: {
-      ...spec,
-      ports: spec.ports.map((port) => ({ ...port, nodePort: inRange(port.nodePort) })),
-      healthCheckNodePort: inRange(spec.healthCheckNodePort),
-    },
-  });
-  const edits = subjects.flatMap(({ before, after }) =>
-    after ? { before, after: after === before ? after : allocated(after) } : [],
-  );
-  const needs = await assessCluster(new Preview(snapshot, edits));
-  const { backendGroup: group } = needs;
-  if (!group && !needs.needsBackendGroup) return [];
-
-  const on = refTo('security-group', group ?? { name: backendGroupName(cluster) });
-  const tags = backendGroupTags(cluster, settings.defaultTags);
-  const own: Step[] = group
-    ? planTags(on, group.tags, tags)
-    : [{ kind: 'create-security-group', on, description: '', tags }];
-  return [...own, ...planNodeRules(needs.ranges, await inventory.securityGroups(), on.id ?? on.name)];
-}
+import { judgeOwnSet } from '../../orphans/read-evidence.ts';
+import { readIntents } from '../../sources/service/source.ts';
+import { Preview, Projected } from '../preview.ts';
 
 /** What the reconciler would decide once the grace period is over. */
 export function previewDecision(
@@ -60,17 +35,46 @@ export function previewDecision(
   return judgeOwnSet({ inventory, snapshot, services }, set, policy);
 }
 
-/** The backend group goes once no Service wants a load balancer, and none is left that carries it. */
-async function removal(snapshot: ClusterSnapshot, subjects: Subject[], gone: string[]): Promise<Step[]> {
-  const set = await readOwnSet(snapshot.inventory, snapshot.cluster.uid);
-  if (!set?.users.every(({ id }) => gone.includes(id))) return [];
-  const planned = subjects.map(({ name }) => fullName(name));
-  const others = (await snapshot.services()).filter((service) => !planned.includes(fullName(service)));
-  return stepsOf(await previewDecision(snapshot, set, others));
+/** Once an owner has finished, it records only the bound groups that it names, unless one of those does not work. */
+function whenFinished(intent: Intent, assessment: Assessment | undefined): Intent {
+  if (!assessment || assessment.groupProblem || isFrozen(intent)) return intent;
+  return { ...intent, facts: { ...intent.facts, boundGroups: [] } };
 }
 
-/** The steps of the cluster's own reconcile, once the subjects have changed and the ids in `gone` are deleted. */
-export function planCluster(snapshot: ClusterSnapshot, subjects: Subject[], gone: string[]): Promise<Step[]> {
-  const wanted = subjects.some(({ after }) => after && isWanted(after, snapshot.settings));
-  return wanted ? provision(snapshot, subjects) : removal(snapshot, subjects, gone);
+async function stepsFor(snapshot: ClusterSnapshot, intents: Intent[]): Promise<Step[]> {
+  const { hasOwners, plan } = await assessCluster(snapshot, intents);
+  const unused = hasOwners ? undefined : await readUnusedBackendGroup(snapshot);
+  return unused
+    ? stepsOf(await previewDecision(snapshot, unused, await snapshot.services()))
+    : allSteps(plan);
+}
+
+/** What the engine has planned for one Service. A Service that is gone has no intent. */
+export interface Planned {
+  intent?: Intent;
+  assessment?: Assessment;
+  /** Those for now, and those that are deferred. */
+  steps: Step[];
+}
+
+export async function planCluster(preview: ClusterSnapshot, planned: Planned[]): Promise<Step[]> {
+  const subjects = compact(planned.map(({ intent }) => intent));
+  const others = await ignoring(['403'], readIntents(preview));
+  if (!others) {
+    // Somebody who may not list every Service cannot tell which rules the other Services need.
+    return allSteps((await assessCluster(preview, subjects)).plan).filter(({ kind }) => kind !== 'revoke');
+  }
+  const among = (some: Intent[]): Intent[] => uniqBy([...some, ...others], ({ owner }) => fullName(owner));
+  const finished = planned.flatMap(({ intent, assessment }) =>
+    intent ? whenFinished(intent, assessment) : [],
+  );
+  const afterwards = new Preview(
+    preview,
+    [],
+    new Projected(
+      preview.inventory,
+      planned.flatMap(({ steps }) => steps),
+    ),
+  );
+  return [...(await stepsFor(preview, among(subjects))), ...(await stepsFor(afterwards, among(finished)))];
 }

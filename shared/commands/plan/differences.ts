@@ -1,14 +1,15 @@
 import { compact } from 'es-toolkit';
+import { ANNOTATIONS } from '../../annotations/annotations.ts';
+import { type AnnotationValues, targetTypeOf } from '../../annotations/read.ts';
 import type { Settings } from '../../core/settings.ts';
 import { PROXY_PROTOCOL } from '../../model/aws.ts';
+import { NODE_HEALTH_PORT } from '../../model/backend.ts';
 import { parseCidr } from '../../model/cidr.ts';
-import type { Service } from '../../model/kubernetes.ts';
+import { ownSpecs } from '../../model/intent.ts';
 import { CONTROLLER_NAMES } from '../../model/origin.ts';
+import type { Service } from '../../model/service.ts';
 import { AUTO_MODE_CLASS, CONTROLLER_CLASS, CONTROLLER_TYPES } from '../../peers/load-balancer-controller.ts';
-import { ANNOTATIONS } from '../../annotations/annotations.ts';
-import type { ServiceConfig } from '../../sources/service/config.ts';
-import { NODE_HEALTH_PORT } from '../../sources/service/health-check.ts';
-import type { AnnotationValues } from '../../annotations/read.ts';
+import type { ParsedService } from '../../sources/service/parse.ts';
 import type { FieldMessage } from './report.ts';
 
 // How berth differs from the controller that a Service was written for, going by that controller's source code.
@@ -27,7 +28,7 @@ type Field = keyof AnnotationValues;
 
 interface Compared {
   service: Service;
-  config: ServiceConfig;
+  config: ParsedService;
   values: AnnotationValues;
   /** An annotation as it was typed, or an empty string. */
   typed: (field: Field) => string;
@@ -47,10 +48,10 @@ function on(field: Field, message: string): FieldMessage {
 
 function inScheme({ config, values, typed }: Compared): Difference {
   const theirs = ['', 'false'].includes(typed('internal')) ? 'internet-facing' : 'internal';
-  const ours = config.scheme ?? 'internal';
+  const ours = config.loadBalancer?.scheme ?? 'internal';
   if (ours === theirs) return undefined;
   const change = `The load balancer is ${ours} under berth, and ${theirs} under the cloud provider`;
-  if (!config.scheme) {
+  if (!config.loadBalancer?.scheme) {
     return on('scheme', `${change}. To stay public, set $0: internet-facing.`);
   }
   return values.scheme
@@ -64,10 +65,8 @@ function inHealthChecks({ service, config, values, checksNodes }: Compared): Dif
     'To keep that, set $0: TCP.';
   const message =
     'With proxy protocol on, health checks connect to the traffic port instead of asking kube-proxy over HTTP.';
-  const isLocal = service.spec.externalTrafficPolicy === 'Local' && config.targetType === 'instance';
-  const isProxied = config.listeners.some(
-    ({ targetGroup }) => targetGroup.attributes[PROXY_PROTOCOL] === 'true',
-  );
+  const isLocal = service.spec.externalTrafficPolicy === 'Local' && targetTypeOf(values) === 'instance';
+  const isProxied = ownSpecs(config).some(({ attributes }) => attributes[PROXY_PROTOCOL] === 'true');
   return [
     checksNodes && on('healthProtocol', onNodes),
     isLocal && isProxied && !values.healthProtocol && { message },
@@ -92,7 +91,7 @@ const NEW_TO_PROVIDER: Field[] = [
 ];
 
 function fromProvider(compared: Compared): Difference[] {
-  const { service, config, values, typed } = compared;
+  const { service, values, typed } = compared;
   const { ports, loadBalancerIP, sessionAffinity } = service.spec;
   const ignored = NEW_TO_PROVIDER.filter((field) => values[field] !== undefined);
   const refused = loadBalancerIP
@@ -100,7 +99,7 @@ function fromProvider(compared: Compared): Difference[] {
     : sessionAffinity === 'ClientIP' && 'spec.sessionAffinity';
   return [
     inScheme(compared),
-    config.targetType === 'ip' &&
+    targetTypeOf(values) === 'ip' &&
       on(
         'targetType',
         'Traffic goes straight to the pods. The cloud provider ignores $0 and uses node ports.',
@@ -177,9 +176,9 @@ function fromController(compared: Compared): Difference[] {
   ];
 }
 
-function fromAutoMode({ config, values }: Compared): Difference[] {
+function fromAutoMode({ values }: Compared): Difference[] {
   const message = 'Traffic goes to node ports, where Auto Mode defaults to pods. To keep that, set $0: ip.';
-  return [config.targetType === 'instance' && !values.targetType && on('targetType', message)];
+  return [targetTypeOf(values) === 'instance' && !values.targetType && on('targetType', message)];
 }
 
 const DIFFERENCES: Record<WrittenFor, (compared: Compared) => Difference[]> = {
@@ -214,12 +213,11 @@ export function notBerths(service: Service, ownClass: string): string {
 
 export function differencesFromPeer(
   service: Service,
-  config: ServiceConfig,
+  config: ParsedService,
   settings: Pick<Settings, 'loadBalancerClass' | 'nodeHealthCheck'>,
 ): FieldMessage[] {
   const peer = writtenFor(service, settings.loadBalancerClass);
-  const checksNodes =
-    settings.nodeHealthCheck && config.listeners.some(({ targetGroup }) => targetGroup.health.nodeCheck);
+  const checksNodes = settings.nodeHealthCheck && ownSpecs(config).some(({ health }) => health.nodeCheck);
   const typed = (field: Field): string => service.annotations[name(field)] ?? '';
   const compared = { service, config, values: config.values, typed, checksNodes };
   return peer ? compact(DIFFERENCES[peer](compared)) : [];

@@ -1,10 +1,10 @@
 import type { V1ObjectMeta, V1Service, V1ServicePort, V1ServiceSpec } from '@kubernetes/client-node';
-import { differenceBy } from 'es-toolkit';
+import { differenceBy, upperFirst } from 'es-toolkit';
+import { concernsBerth } from '../../annotations/read.ts';
 import { quote } from '../../core/text.ts';
 import { decodeService } from '../../kube/decode.ts';
 import { about, type Diagnostic } from '../../model/diagnostic.ts';
-import type { Service } from '../../model/kubernetes.ts';
-import { concernsBerth } from '../../annotations/read.ts';
+import type { Service } from '../../model/service.ts';
 import { standInPort, UNKNOWN } from './stand-ins.ts';
 
 // The client declares classes, and these are plain JSON.
@@ -75,7 +75,23 @@ function withNodePorts(spec: Spec, live: Spec | undefined): Port[] {
   });
 }
 
-function refusals(manifest: Spec, spec: Spec, live: Spec | undefined): Diagnostic[] {
+/** What to do in place of changing a Service's class. */
+function classRemedy(
+  service: string,
+  from: string | undefined,
+  to: string | undefined,
+  ownClass: string,
+): string {
+  if (to === ownClass) {
+    return `Run "berth adopt ${service}", which changes the class and keeps the NLB and its DNS name.`;
+  }
+  const second = 'create a second Service under another name, and delete this one once clients have moved.';
+  return from === ownClass
+    ? `If berth adopted the NLB, run "berth hand-back ${service}". Otherwise ${second}`
+    : upperFirst(second);
+}
+
+function refusals(manifest: Spec, spec: Spec, live: Spec | undefined, remedy: string): Diagnostic[] {
   if (spec.type !== 'LoadBalancer') {
     const rest = 'needs spec.type to be LoadBalancer. Kubernetes refuses it otherwise.';
     return (['loadBalancerClass', 'loadBalancerSourceRanges'] as const)
@@ -84,13 +100,16 @@ function refusals(manifest: Spec, spec: Spec, live: Spec | undefined): Diagnosti
   }
   if (live?.type !== 'LoadBalancer' || live.loadBalancerClass === spec.loadBalancerClass) return [];
   const [from, to] = [live, spec].map(({ loadBalancerClass: name }) => (name ? quote(name) : 'none'));
-  const rest =
-    `would change from ${from} to ${to}, and Kubernetes does not let it change in place. ` +
-    'Create a second Service under another name, and delete this one once clients have moved.';
+  const rest = `would change from ${from} to ${to}, and Kubernetes does not let it change in place. ${remedy}`;
   return [about('InvalidValue', 'spec.loadBalancerClass', rest)];
 }
 
-export function applyManifest(manifest: V1Service, namespace: string, live?: V1Service): AppliedManifest {
+export function applyManifest(
+  manifest: V1Service,
+  namespace: string,
+  ownClass: string,
+  live?: V1Service,
+): AppliedManifest {
   const others = setByOthers(live);
   const asked = manifest.spec ?? {};
   const added = differenceBy(others.spec.ports ?? [], asked.ports ?? [], ({ port }) => port);
@@ -110,9 +129,15 @@ export function applyManifest(manifest: V1Service, namespace: string, live?: V1S
     ...(others.spec.loadBalancerSourceRanges && !asked.loadBalancerSourceRanges ? ['the source ranges'] : []),
     ...added.map(({ port }) => `port ${port}`),
   ];
+  const remedy = classRemedy(
+    `${namespace}/${metadata.name}`,
+    live?.spec?.loadBalancerClass,
+    spec.loadBalancerClass,
+    ownClass,
+  );
   return {
     service: decodeService({ metadata, spec, status: live?.status }),
-    errors: refusals(asked, spec, live?.spec),
+    errors: refusals(asked, spec, live?.spec, remedy),
     notes:
       staying.length > 0 ? [`kubectl apply keeps what was set by other means: ${staying.join(', ')}.`] : [],
   };

@@ -1,15 +1,16 @@
-import { uniq } from 'es-toolkit';
+import { zipWith } from 'es-toolkit';
+import { ANNOTATIONS } from '../../annotations/annotations.ts';
+import { targetTypeOf } from '../../annotations/read.ts';
 import type { Settings } from '../../core/settings.ts';
 import { listSome } from '../../core/text.ts';
+import { chooseHealthCheck } from '../../load-balancer/desired-groups.ts';
+import { uncheckableUdp } from '../../load-balancer/warnings.ts';
 import { describeBackend } from '../../model/describe.ts';
 import { about, type Diagnostic } from '../../model/diagnostic.ts';
-import { fullName, isWanted } from '../../model/service.ts';
-import { ANNOTATIONS } from '../../annotations/annotations.ts';
-import type { ServiceConfig } from '../../sources/service/config.ts';
-import { chooseHealthCheck } from '../../sources/service/health-check.ts';
+import { boundSpecs, clientsOf, type LoadBalancerSpec, ownSpecs } from '../../model/intent.ts';
+import { fullName } from '../../model/kubernetes.ts';
+import { isWanted, type Service } from '../../model/service.ts';
 import { type ParsedService, parseService } from '../../sources/service/parse.ts';
-import { uncheckableUdp } from '../../load-balancer/warnings.ts';
-
 import { certificatesOf, foreignCertificates, type NlbPlace } from './certificates.ts';
 import { type Claimant, claimsOf, withoutClashes } from './claims.ts';
 import { differencesFromPeer, notBerths } from './differences.ts';
@@ -30,27 +31,31 @@ type OfflineSettings = Pick<Settings, 'loadBalancerClass' | 'defaultTags' | 'nod
 
 export const INTERNAL_BY_DEFAULT = `A new NLB is internal by default. A public one needs ${ANNOTATIONS.scheme.name}: internet-facing.`;
 
-function outlineOf(config: ServiceConfig, { nodeHealthCheck }: OfflineSettings): Outline {
+function outlineOf(
+  parsed: ParsedService,
+  spec: LoadBalancerSpec,
+  { nodeHealthCheck }: OfflineSettings,
+): Outline {
   return {
-    scheme: config.scheme ?? 'internal',
-    ipAddressType: config.values.ipAddressType ?? 'ipv4',
-    targetType: config.targetType,
-    sources: config.values.securityGroups ?? uniq(config.ingress.map(({ source }) => source)),
-    listeners: config.listeners.map(({ port, protocol, attributes, targetGroup }) => ({
+    scheme: spec.scheme ?? 'internal',
+    ipAddressType: spec.ipAddressType,
+    targetType: targetTypeOf(parsed.values),
+    sources: spec.securityGroups ?? clientsOf(spec),
+    listeners: zipWith(parsed.listeners, ownSpecs(parsed), ({ port, protocol, attributes }, targetGroup) => ({
       port,
       protocol,
-      backend: describeBackend(targetGroup),
+      backend: describeBackend(targetGroup.backend),
       healthCheck: chooseHealthCheck(targetGroup.health, nodeHealthCheck, undefined).check,
       attributes: { ...attributes, ...targetGroup.attributes },
     })),
-    attributes: config.attributes,
-    tags: config.userTags,
+    attributes: spec.attributes,
+    tags: spec.tags,
   };
 }
 
 /** With no NLB to take the scheme from, the default decides. */
-function schemeErrors({ scheme, values }: ServiceConfig): Diagnostic[] {
-  if (!values.eipAllocations || scheme) return [];
+function schemeErrors({ scheme, eipAllocations }: LoadBalancerSpec): Diagnostic[] {
+  if (!eipAllocations || scheme) return [];
   const rest = 'needs the scheme internet-facing, and the default is internal.';
   return [about('InvalidCombination', ANNOTATIONS.eipAllocations.name, rest)];
 }
@@ -58,31 +63,32 @@ function schemeErrors({ scheme, values }: ServiceConfig): Diagnostic[] {
 /** A Service of type LoadBalancer is checked as if it had berth's class. */
 function check(
   base: ServicePlan,
-  service: ParsedService,
+  service: Service,
+  parsed: ParsedService,
   manifest: Manifest,
   settings: OfflineSettings,
 ): ServicePlan {
-  const { config } = service;
+  const { loadBalancer: spec } = parsed;
   const ours = isWanted({ ...service, terminating: false }, settings);
-  const bound = service.entries?.map(({ ports: [{ port }], group }) => `${group} from port ${port}`) ?? [];
+  const bound = boundSpecs(parsed).map(({ ports: [{ port }], group }) => `${group} from port ${port}`);
   const fills = `It fills ${listSome(bound, 50)}. Only a plan against AWS shows whether each group exists, fits and accepts it.`;
-  const refusals = config
-    ? [...schemeErrors(config), ...foreignCertificates(certificatesOf(config), settings)]
-    : service.errors;
+  const refusals = spec
+    ? [...schemeErrors(spec), ...foreignCertificates(certificatesOf(parsed.listeners), settings)]
+    : parsed.errors;
   const errors = [...base.errors, ...located(refusals, manifest)];
-  const outline = config && outlineOf(config, settings);
+  const outline = spec && outlineOf(parsed, spec, settings);
   const uncheckable = (outline?.listeners ?? [])
     .filter(({ protocol, healthCheck }) => protocol === 'UDP' && healthCheck.port === 'traffic-port')
     .map(({ port }) => uncheckableUdp(port));
-  const differences = config ? differencesFromPeer(service, config, settings) : [];
+  const differences = spec ? differencesFromPeer(service, parsed, settings) : [];
   const defaulted =
-    config && !config.scheme && !differences.some(({ field }) => field === ANNOTATIONS.scheme.name);
+    spec && !spec.scheme && !differences.some(({ field }) => field === ANNOTATIONS.scheme.name);
   return {
     ...base,
     action: errors.length > 0 ? 'refuse' : 'accept',
     outline: errors.length > 0 ? undefined : outline,
     errors,
-    warnings: [...base.warnings, ...located([...service.warnings, ...uncheckable], manifest)],
+    warnings: [...base.warnings, ...located([...parsed.warnings, ...uncheckable], manifest)],
     differences: located(differences, manifest),
     notes: notes(
       !ours && notBerths(service, settings.loadBalancerClass),
@@ -96,12 +102,12 @@ function planManifest(manifest: Manifest, fallbackNamespace: string, settings: O
   const namespace = manifest.namespace ?? fallbackNamespace;
   const base = blankPlan(fullName({ namespace, name: manifest.name }), manifest);
   if (!manifest.object) return { plan: { ...base, action: 'refuse' }, claims: [] };
-  const { service, errors: refusals } = applyManifest(manifest.object, namespace);
+  const { service, errors: refusals } = applyManifest(manifest.object, namespace, settings.loadBalancerClass);
   const errors = [...base.errors, ...located(refusals, manifest)];
   const { type } = service.spec;
   if (type === 'LoadBalancer' || isWanted(service, settings)) {
     const parsed = parseService(service, settings);
-    const plan = check({ ...base, errors }, parsed, manifest, settings);
+    const plan = check({ ...base, errors }, service, parsed, manifest, settings);
     return { plan: withoutStandIns(plan), claims: claimsOf(service, parsed), manifest };
   }
   const annotated = Object.keys(service.annotations).length > 0;

@@ -16,11 +16,6 @@ export function isStandIn(port: number): boolean {
   return port >= FIRST_STAND_IN;
 }
 
-/** For the node rules, which ask only whether a port is in the node port range. */
-export function withinRange(port: number | undefined, [low]: [number, number]): number | undefined {
-  return port !== undefined && isStandIn(port) ? low : port;
-}
-
 export function withoutStandIns<T extends object>(data: T): T {
   return JSON.parse(JSON.stringify(data), (_, value: unknown) =>
     typeof value === 'string' ? value.replaceAll(STAND_INS, UNKNOWN) : value,

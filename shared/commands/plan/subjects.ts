@@ -1,14 +1,14 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { V1Service } from '@kubernetes/client-node';
 import { keyBy, sortBy, uniqBy } from 'es-toolkit';
-import { isDeepStrictEqual } from 'node:util';
 import pMap from 'p-map';
+import type { ClusterSnapshot } from '../../cluster/snapshot.ts';
 import { SERVICES } from '../../kube/api.ts';
 import { decodeService } from '../../kube/decode.ts';
-import type { Service, ServiceName } from '../../model/kubernetes.ts';
+import { fullName, type ServiceName } from '../../model/kubernetes.ts';
 import { serviceOwnerOf } from '../../model/owner-tags.ts';
-import { fullName, holdsFinalizer, isWanted, namesTargetGroups } from '../../model/service.ts';
-import type { ClusterSnapshot } from '../../cluster/snapshot.ts';
-import { asksFor } from '../../targets/wanted.ts';
+import { holdsFinalizer, isWanted, namesTargetGroups, type Service } from '../../model/service.ts';
+import { asksFor } from '../../sources/service/interests.ts';
 import { applyManifest } from './kubectl-apply.ts';
 import type { Manifest } from './manifests/read.ts';
 import { blankPlan, located, notes, type ServicePlan } from './report.ts';
@@ -72,9 +72,12 @@ async function subjectOf(snapshot: ClusterSnapshot, manifest: Manifest, name: Se
   if (!manifest.object) return { name, manifest, base };
   const live = await snapshot.cluster.kube.get(RAW_SERVICES, name);
   const before = live && decodeService(live);
-  const applied = applyManifest(manifest.object, name.namespace, live);
-  const { service: after, errors: refusals, notes: said } = applied;
   const { loadBalancerClass } = snapshot.settings;
+  const {
+    service: after,
+    errors: refusals,
+    notes: said,
+  } = applyManifest(manifest.object, name.namespace, loadBalancerClass, live);
   const ours = [before, after].some(
     (each) =>
       each && (each.spec.loadBalancerClass === loadBalancerClass || isWanted(each, snapshot.settings)),

@@ -6,22 +6,22 @@ import { Inventory } from '../../aws/inventory.ts';
 import { CALLS_AT_ONCE } from '../../aws/region.ts';
 import { asFailure, type Failure } from '../../core/failure.ts';
 import { INGRESS_KINDS } from '../../model/ingress.ts';
-import { fullName } from '../../model/service.ts';
+import { fullName } from '../../model/kubernetes.ts';
+import { balancersIn, isBerths, type ResourceSet } from '../../model/resources.ts';
+import { clusterSays, type OwnerEvidence, type Policy } from '../../orphans/evidence.ts';
+import { type Finding, findingOf, keepWhatOthersNeed, unexamined } from '../../orphans/findings.ts';
+import { ingressKindsFor } from '../../orphans/ingresses.ts';
 import { judgeSet } from '../../orphans/read-evidence.ts';
 import { ownerLookupFor } from '../../orphans/read-owners.ts';
 import { readHealthyBoundTargets } from '../../orphans/read-traffic.ts';
 import {
+  judgeAll,
   type Judged,
   type Reading,
-  type VpcReading,
-  judgeAll,
   splitOffUnused,
+  type VpcReading,
 } from '../../orphans/read-vpc.ts';
-import { clusterSays, type OwnerEvidence, type Policy } from '../../orphans/evidence.ts';
-import { keepWhatOthersNeed, type Finding, findingOf, unexamined } from '../../orphans/findings.ts';
-import { ingressKindsFor } from '../../orphans/ingresses.ts';
 import { resourceSets } from '../../orphans/resource-sets.ts';
-import { balancersIn, isBerths, type ResourceSet } from '../../model/resources.ts';
 import { type Answer, askCluster } from './ask.ts';
 import type { RegionContext } from './context.ts';
 import { VpcTraces } from './life.ts';

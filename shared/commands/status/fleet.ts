@@ -1,4 +1,4 @@
-import { fullName } from '../../model/service.ts';
+import { fullName } from '../../model/kubernetes.ts';
 import type { ServiceReport } from './status.ts';
 
 /** One line of `berth status --all-contexts`, which also prints this as JSON. */

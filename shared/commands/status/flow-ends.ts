@@ -1,9 +1,9 @@
 import { compact, uniq } from 'es-toolkit';
+import type { ClusterSnapshot } from '../../cluster/snapshot.ts';
 import type { ObservedTargetGroup, Subnet, TargetType } from '../../model/aws.ts';
 import { isIpv6 } from '../../model/cidr.ts';
-import type { EndpointSlice } from '../../model/kubernetes.ts';
-import type { ClusterSnapshot } from '../../cluster/snapshot.ts';
-import { groupsOnHost } from '../../node-rules/placement.ts';
+import { type EndpointSlice, endpointsOf } from '../../model/kubernetes.ts';
+import { groupsOnHost } from '../../node-rules/read-placement.ts';
 import type { FlowEnd } from './firewalls.ts';
 
 /** Finds the security groups and addresses of registered targets, wanted or not. */
@@ -16,8 +16,8 @@ async function podEnds(
   const listed = await snapshot.inventory.addressGroups(addresses);
   const nodes = addresses.every((address) => listed.has(address)) ? [] : await snapshot.nodes();
   const instanceOf = new Map(nodes.map(({ name, instanceId }) => [name, instanceId]));
-  const endpoints = slices.flatMap((slice) => slice.endpoints);
-  const hosts = new Map(endpoints.map(({ address, node = '' }) => [address, instanceOf.get(node)]));
+
+  const hosts = new Map(endpointsOf(slices).map(({ address, node = '' }) => [address, instanceOf.get(node)]));
   const instances = await snapshot.inventory.instances(compact([...hosts.values()]));
   return addresses.flatMap((address): [string, FlowEnd][] => {
     const groups = listed.get(address) ?? groupsOnHost(instances.get(hosts.get(address) ?? ''), address);

@@ -1,21 +1,18 @@
-import { readAttributes } from '../../aws/attributes.ts';
-import { hasNoGroups } from '../../model/aws.ts';
-import type { BoundGroup } from '../../model/binding.ts';
-import type { ClusterSnapshot } from '../../cluster/snapshot.ts';
 import { PRESERVE_CLIENT_IP } from '../../annotations/attributes.ts';
-import { sourceRangesOf } from '../../sources/service/source-ranges.ts';
+import type { ClusterSnapshot } from '../../cluster/snapshot.ts';
+import { hasNoGroups, type Listener, soleGroupOf } from '../../model/aws.ts';
+import type { Group } from '../../model/group.ts';
 import { pass, type PathNode, pathNode, warning } from '../checks.ts';
 import { checkLoadBalancer, frontFirewall } from './path-front.ts';
 import { outboundFault, type PathInput, targetGroupNode } from './path-targets.ts';
 
-/** The way to a bound group. Its listeners are its owner's, so there is nothing that they should be but there. */
+/** The path to a bound group. berth checks only that a listener exists, because the listeners are not berth's. */
 export async function boundNode(
   snapshot: ClusterSnapshot,
   shared: Omit<PathInput, 'loadBalancer'>,
-  group: BoundGroup,
+  group: Group,
 ): Promise<PathNode> {
-  const { aws } = snapshot.inventory;
-  const { loadBalancer, backend } = group.binding;
+  const { front: loadBalancer, backend } = group;
   if (!loadBalancer) {
     return pathNode(
       'load-balancer',
@@ -26,23 +23,24 @@ export async function boundNode(
   const isAlb = loadBalancer.type === 'application';
   const attributes = isAlb
     ? { [PRESERVE_CLIENT_IP]: 'false' }
-    : await readAttributes(aws, 'target-group', group.arn);
+    : await snapshot.inventory.groupAttributes(group.arn);
   const [input, targetGroup] = [
     { ...shared, loadBalancer, desired: undefined },
     { ...group, attributes },
   ];
   const clientsBeyond = (admitted: string[]): string[] =>
-    hasNoGroups(loadBalancer) ? (sourceRangesOf(shared.service) ?? []) : admitted;
+    hasNoGroups(loadBalancer) ? (shared.intent.nodeRules.boundClients ?? []) : admitted;
 
   const listeners = await snapshot.inventory.listeners(loadBalancer.arn);
+  const isStandby = ({ forward }: Listener): boolean =>
+    forward.some(({ targetGroup: arn, weight }) => arn === group.arn && weight === 0);
   const next = listeners
-    .filter(({ targetGroupArn, standbyArn }) => [targetGroupArn, standbyArn].includes(group.arn))
+    .filter((listener) => soleGroupOf(listener) === group.arn || isStandby(listener))
     .map((listener) => {
       const [firewall, clients] = frontFirewall(input, listener, targetGroup);
-      const result =
-        listener.standbyArn === group.arn
-          ? warning('gives it the weight 0')
-          : pass(`to port ${backend.servicePort} of the Service`);
+      const result = isStandby(listener)
+        ? warning('gives it the weight 0')
+        : pass(`to port ${backend.servicePort} of the Service`);
       return pathNode('listeners', `listener ${listener.protocol}:${listener.port}`, result, [
         firewall,
         targetGroupNode(input, targetGroup, clientsBeyond(clients)),

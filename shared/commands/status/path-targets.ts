@@ -1,5 +1,7 @@
 import { compact, uniq } from 'es-toolkit';
+import { defaultAttributes, PRESERVE_CLIENT_IP } from '../../annotations/attributes.ts';
 import { listSome } from '../../core/text.ts';
+import type { Assessment } from '../../engine/assess.ts';
 import {
   isActive,
   type LoadBalancer,
@@ -14,10 +16,10 @@ import {
 } from '../../model/aws.ts';
 import { EVERYONE, isIpv6 } from '../../model/cidr.ts';
 import { describeCheck } from '../../model/describe.ts';
-import type { Service } from '../../model/kubernetes.ts';
+import { endpointsOf } from '../../model/kubernetes.ts';
 import { allSteps } from '../../model/plan.ts';
-import type { Assessment } from '../../engine/assess.ts';
-import { defaultAttributes, PRESERVE_CLIENT_IP } from '../../annotations/attributes.ts';
+import type { Service } from '../../model/service.ts';
+import { stateOf } from '../../targets/backends.ts';
 import {
   type CheckResult,
   fail,
@@ -117,10 +119,10 @@ function checkFirewall(
 
 /** Under the policy Local, the check is there to fail on the nodes that have no pod. */
 function hasNoLocalPod({ service, backends }: PathInput, { id }: Target): boolean {
-  const node = backends.nodes.find(({ instanceId }) => instanceId === id);
+  const { nodes, slices } = stateOf(backends, service);
+  const node = nodes.find(({ instanceId }) => instanceId === id);
   if (service.spec.externalTrafficPolicy !== 'Local' || !node) return false;
-  const endpoints = backends.slices.flatMap((slice) => slice.endpoints);
-  return !endpoints.some((each) => each.ready && each.node === node.name);
+  return !endpointsOf(slices).some((each) => each.ready && each.node === node.name);
 }
 
 function checkHealth(input: PathInput, target: RegisteredTarget, anyHealthy: boolean): CheckResult {

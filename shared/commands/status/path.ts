@@ -1,17 +1,18 @@
 import { compact, uniq } from 'es-toolkit';
 import pMap from 'p-map';
-import { listSome } from '../../core/text.ts';
-import { type Listener, type LoadBalancer, type ObservedTargetGroup, transportsOf } from '../../model/aws.ts';
-import { isBoundAlone } from '../../model/binding.ts';
-import { describeStep } from '../../model/describe.ts';
-import { findTargetGroup } from '../../model/desired.ts';
-import type { Service } from '../../model/kubernetes.ts';
-import { driftOf } from '../../model/plan.ts';
-import { fullName, isReady, READY_CONDITION } from '../../model/service.ts';
-import { isReported } from '../../model/status.ts';
-import { assess, type Assessment, frontOf } from '../../engine/assess.ts';
 import type { ClusterSnapshot } from '../../cluster/snapshot.ts';
-import { parseService } from '../../sources/service/parse.ts';
+import { listSome } from '../../core/text.ts';
+import { assess, type Assessment, frontOf } from '../../engine/assess.ts';
+import { CONDITION } from '../../kube/conditions.ts';
+import { type Listener, type LoadBalancer, soleGroupOf, transportsOf } from '../../model/aws.ts';
+import { describeStep } from '../../model/describe.ts';
+import { findGroup, type Group, isBound } from '../../model/group.ts';
+import { type EndpointSlice, endpointsOf, fullName } from '../../model/kubernetes.ts';
+import { describeWaits, driftOf, type Wait } from '../../model/plan.ts';
+import type { Service } from '../../model/service.ts';
+import { isReported } from '../../model/status.ts';
+import { readIntent } from '../../sources/service/source.ts';
+import { stateOf } from '../../targets/backends.ts';
 import { type CheckResult, fail, pass, type PathNode, pathNode, skip, warning } from '../checks.ts';
 import { readFlowEnds } from './flow-ends.ts';
 import { boundNode } from './path-bound.ts';
@@ -23,22 +24,27 @@ import { type PathInput, targetGroupNode } from './path-targets.ts';
 const MOST_STEPS_TOLD = 5;
 
 function checkStatus(service: Service, loadBalancer: LoadBalancer | undefined): CheckResult {
-  const { ready, hostname } = service;
-  if (!ready) {
-    return fail(`It has no ${READY_CONDITION} condition yet. If that lasts, run "berth doctor".`);
+  const { reported, hostname } = service;
+  if (!reported) {
+    return fail(`It has no ${CONDITION.ready} condition yet. If that lasts, run "berth doctor".`);
   }
-  if (!isReady(service)) return fail(`${ready.reason}: ${ready.message}`);
-  if (service.spec.type !== 'LoadBalancer') return pass(ready.message ?? '');
+  if (!reported.isServing) return fail(`${reported.state}: ${reported.message}`);
+  if (service.spec.type !== 'LoadBalancer') return pass(reported.message);
   if (!hostname) return fail('Its status has no hostname.');
   return loadBalancer && loadBalancer.dnsName !== hostname
     ? fail(`Its status names ${hostname}, but its NLB is at ${loadBalancer.dnsName}.`)
     : pass(hostname);
 }
 
-function checkListener(input: PathInput, listener: Listener, targetGroup?: ObservedTargetGroup): CheckResult {
-  const { port, protocol, targetGroupArn } = listener;
-  const moving = input.plan.waitingFor.find(({ move }) => move && move.from.id === targetGroupArn);
-  if (moving) return warning(`moving to target group ${moving.move?.to.name} once that is healthy`);
+/** The move away from a listener's target group, if one is under way. */
+function moveOf({ plan }: PathInput, listener: Listener): Wait['move'] {
+  return plan.waitingFor.find(({ move }) => move?.from.some(({ id }) => id === soleGroupOf(listener)))?.move;
+}
+
+function checkListener(input: PathInput, listener: Listener, targetGroup?: Group): CheckResult {
+  const { port, protocol } = listener;
+  const move = moveOf(input, listener);
+  if (move) return warning(`moving to target group ${move.to.name} once that is healthy`);
   const want = input.desired?.listeners.find((each) => each.port === port);
   const unserved = input.service.spec.ports.find(
     (each) => each.port === port && !transportsOf(protocol).includes(each.protocol.toLowerCase()),
@@ -47,10 +53,12 @@ function checkListener(input: PathInput, listener: Listener, targetGroup?: Obser
     return fail(`the Service asks for ${want?.protocol ?? unserved?.protocol}`);
   }
   if (!targetGroup) {
-    return fail(`forwards to ${targetGroupArn ?? 'no single target group'}, not to a group of this Service`);
+    return fail(
+      `forwards to ${soleGroupOf(listener) ?? 'no single target group'}, not to a group of this Service`,
+    );
   }
-  const forwards = input.desired?.targetGroups.find(({ role }) => role === want?.role);
-  if (forwards && findTargetGroup(input.observed.targetGroups, forwards) !== targetGroup) {
+  const forwards = input.desired?.targetGroups.find(({ role }) => role === want?.forward[0]?.role);
+  if (forwards && findGroup(input.observed.targetGroups, forwards) !== targetGroup) {
     return fail(`should forward to ${forwards.name}`);
   }
   return pass(`to ${targetGroup.protocol} on the targets`);
@@ -59,11 +67,12 @@ function checkListener(input: PathInput, listener: Listener, targetGroup?: Obser
 function listenerNode(input: PathInput, port: number, listeners: Listener[]): PathNode {
   const listener = listeners.find((each) => each.port === port);
   if (!listener) return pathNode('listeners', `listener ${port}`, fail('there is none'));
-  const targetGroup = input.observed.targetGroups.find(({ arn }) => arn === listener.targetGroupArn);
+  const targetGroup = input.observed.targetGroups.find(
+    (each) => each.arn === soleGroupOf(listener) && !isBound(each),
+  );
   const [firewall, clients] = frontFirewall(input, listener, targetGroup);
-  const { move } =
-    input.plan.waitingFor.find((each) => each.move && each.move.from.id === targetGroup?.arn) ?? {};
-  const successor = input.observed.targetGroups.find(({ arn }) => arn === move?.to.id);
+
+  const successor = input.observed.targetGroups.find(({ arn }) => arn === moveOf(input, listener)?.to.id);
   const next = [
     firewall,
     ...compact([targetGroup, successor]).map((each) => targetGroupNode(input, each, clients)),
@@ -73,24 +82,23 @@ function listenerNode(input: PathInput, port: number, listeners: Listener[]): Pa
 }
 
 /** kube-proxy passes its health check with no pod behind it, so healthy nodes do not show this. */
-function checkEndpoints({ backends }: Assessment): CheckResult {
-  const ready = backends.slices.flatMap(({ endpoints }) => endpoints.filter((each) => each.ready));
+function checkEndpoints(slices: EndpointSlice[]): CheckResult {
+  const ready = endpointsOf(slices).filter((each) => each.ready);
   const count = new Set(ready.map(({ pod, address }) => pod ?? address)).size;
   if (count > 0) return pass(`${count} ready`);
   return warning("No endpoint is ready, so nothing answers. Check the Service's selector and its pods.");
 }
 
 function checkDrift(service: Service, assessment: Assessment): CheckResult {
-  const { plan, closedGroups, refusal = assessment.bindingProblem } = assessment;
+  const { plan, closedGroups, refusal = assessment.groupProblem } = assessment;
   if (refusal) {
-    return isReported(service, refusal)
+    return isReported(service.reported, refusal)
       ? skip('Not checked while berth refuses the Service.')
       : fail(refusal.message);
   }
   const steps = driftOf(plan);
-  const waits = plan.waitingFor
-    .filter(({ awaited, until }) => awaited ?? until)
-    .map(({ message }) => ` ${message}`)
+  const waits = describeWaits(plan)
+    .map((message) => ` ${message}`)
     .join('');
   const changes = compact([
     plan.waitingFor.some(({ code }) => code === 'BackendGroupPending') &&
@@ -114,21 +122,22 @@ export interface ServicePath {
 
 export async function tracePath(snapshot: ClusterSnapshot, service: Service): Promise<ServicePath> {
   const { inventory } = snapshot;
-  const assessment = await assess(snapshot, parseService(service, snapshot.settings));
-  const { observed, backends } = assessment;
+  const assessment = await assess(snapshot, await readIntent(snapshot, service));
+  const { intent, observed, backends } = assessment;
+  const { slices } = stateOf(backends, service);
   const { loadBalancer } = observed;
   const path = (...next: PathNode[]): ServicePath => ({
     assessment,
     root: pathNode('status', fullName(service), checkStatus(service, frontOf(assessment)), next),
   });
-  const endpoints = pathNode('endpoints', 'endpoints', checkEndpoints(assessment));
+  const endpoints = pathNode('endpoints', 'endpoints', checkEndpoints(slices));
   const drift = pathNode('drift', 'drift', checkDrift(service, assessment));
-  const bound = assessment.bound.filter(({ binding }) => binding.state !== 'dropped');
+  const bound = observed.targetGroups.filter((each) => isBound(each) && each.care !== 'empty');
   if (!loadBalancer && (bound.length === 0 || assessment.desired)) {
-    const none = isBoundAlone(service)
+    const none = intent.isBoundAlone
       ? 'no target group is bound'
       : `there is none for this Service in ${inventory.aws.vpcId}`;
-    const isRefused = assessment.refusal ?? assessment.bindingProblem;
+    const isRefused = assessment.refusal ?? assessment.groupProblem;
     return path(pathNode('load-balancer', 'NLB', fail(none)), endpoints, ...(isRefused ? [drift] : []));
   }
 
@@ -138,7 +147,7 @@ export async function tracePath(snapshot: ClusterSnapshot, service: Service): Pr
     inventory.securityGroups(),
     inventory.freshSubnets(),
   ]);
-  const peers = await readFlowEnds(snapshot, [...observed.targetGroups, ...bound], backends.slices, subnets);
+  const peers = await readFlowEnds(snapshot, observed.targetGroups, slices, subnets);
   const shared = { ...assessment, service, securityGroups, subnets, peers };
   const fronts = await pMap(bound, (group) => boundNode(snapshot, shared, group), { concurrency: 4 });
   if (loadBalancer) {

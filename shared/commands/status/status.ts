@@ -1,20 +1,20 @@
 import { compact, sortBy } from 'es-toolkit';
 import pMap from 'p-map';
+import type { AwsRuntime } from '../../cluster/connect.ts';
+import { openSnapshot } from '../../cluster/snapshot.ts';
 import { Failure } from '../../core/failure.ts';
 import type { CallContext } from '../../core/retry.ts';
 import type { Settings } from '../../core/settings.ts';
-import { SERVICES } from '../../kube/api.ts';
-import { timestamp } from '../../kube/writes.ts';
-import { isActive, isAttached, type Scheme } from '../../model/aws.ts';
-import type { Handover, Service, ServiceName } from '../../model/kubernetes.ts';
-import { fullName, holdsFinalizer, isWanted } from '../../model/service.ts';
-import { isRefusal } from '../../model/status.ts';
 import { frontOf, reachOf } from '../../engine/assess.ts';
-import type { AwsRuntime } from '../../cluster/connect.ts';
-import { refuseIfMisplaced } from '../misplaced.ts';
-import { openSnapshot } from '../../cluster/snapshot.ts';
+import { SERVICES } from '../../kube/api.ts';
+import { activeTargets, isAttached, type Scheme } from '../../model/aws.ts';
+import type { Handover } from '../../model/handover.ts';
+import { fullName, type ServiceName, timestamp } from '../../model/kubernetes.ts';
+import { holdsFinalizer, isWanted, type Service } from '../../model/service.ts';
+import { isRefusal } from '../../model/status.ts';
 import { type Check, checksOf, fail, flattenPath, type PathNode, pathNode, warning } from '../checks.ts';
-import { tracePath, type ServicePath } from './path.ts';
+import { refuseIfMisplaced } from '../misplaced.ts';
+import { type ServicePath, tracePath } from './path.ts';
 
 /** How one Service stands. `berth status` and `berth validate` print this, also as JSON. */
 export interface ServiceReport extends ServiceName {
@@ -68,7 +68,7 @@ type Inspected = ServiceName & Partial<Service>;
 
 function report(service: Inspected, path: PathNode): ServiceReport {
   const { namespace, name, hostname } = service;
-  const condition = service.ready?.reason;
+  const condition = service.reported?.state;
   const [checks, broken] = [checksOf(path), brokenNode(path, condition)];
   return { namespace, name, served: !broken, hostname, condition, broken, checks, advice: [], path };
 }
@@ -82,8 +82,8 @@ function unwanted(service: Service, settings: Settings): ServiceReport {
   const state = service.terminating ? 'It is being deleted.' : `Its type is ${type}.`;
   if (isLeaving(service, settings)) {
     const awaited =
-      service.ready?.status === 'False'
-        ? service.ready.message
+      service.reported && !service.reported.isServing
+        ? service.reported.message
         : `berth has yet to ${service.bound?.alone ? 'deregister its targets' : 'remove its NLB'}.`;
     return obstructed(service, 'leaving', `${state} ${awaited}`);
   }
@@ -114,14 +114,13 @@ function withHandover({ handover }: Service, found: ServiceReport): ServiceRepor
 
 function traced(service: Service, { root, assessment }: ServicePath): ServiceReport {
   const loadBalancer = frontOf(assessment);
-  const targetGroups = [...assessment.observed.targetGroups, ...assessment.bound];
-  const targets = targetGroups.filter(isAttached).flatMap((each) => each.targets?.filter(isActive) ?? []);
+  const targets = assessment.observed.targetGroups.filter(isAttached).flatMap(activeTargets);
   const healthy = targets.filter(({ state }) => state === 'healthy').length;
   return {
     ...report(service, root),
     scheme: loadBalancer?.scheme,
     targets: loadBalancer && { healthy, total: targets.length },
-    advice: [...reachOf(service, assessment).warnings, ...assessment.warnings].map(({ message }) => message),
+    advice: [...reachOf(assessment).warnings, ...assessment.warnings].map(({ message }) => message),
   };
 }
 

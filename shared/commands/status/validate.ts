@@ -1,7 +1,7 @@
+import type { AwsRuntime } from '../../cluster/connect.ts';
 import type { Log } from '../../core/log.ts';
 import type { CallContext } from '../../core/retry.ts';
-import { fullName } from '../../model/service.ts';
-import type { AwsRuntime } from '../../cluster/connect.ts';
+import { fullName } from '../../model/kubernetes.ts';
 import { poll, type PollOptions, type Progress, type Round, succeeded } from './poll.ts';
 import { inspectServices, noServices, type ServiceFilter, type ServiceReport } from './status.ts';
 

@@ -1,30 +1,32 @@
 // `berth sweep`: a sweep with no queue behind it. A person runs it, so it has no brake.
 import { uniq } from 'es-toolkit';
 import { applyWhole } from '../../aws/apply.ts';
-import { type Blocker, blockerOf } from '../../orphans/delete/blockers.ts';
-import { Deleter } from '../../orphans/delete/deleter.ts';
-import { deleteUntilDone, type Deletion } from '../../orphans/delete/loop.ts';
-import type { WaitOptions } from '../../orphans/delete/rounds.ts';
+import { strandedIn } from '../../bindings/read-stranded.ts';
+import type { AwsRuntime } from '../../cluster/connect.ts';
+import { removeFinalizer } from '../../controller/reconcile/finalize.ts';
 import { asFailure, Failure } from '../../core/failure.ts';
 import { withFields } from '../../core/log.ts';
 import type { CallContext } from '../../core/retry.ts';
 import { listSome } from '../../core/text.ts';
-import { SERVICES } from '../../kube/api.ts';
-import { isBoundByAnother } from '../../model/binding.ts';
-import { describeRef, describeStep } from '../../model/describe.ts';
-import { fullName, isClaimed, isWanted, parseFullName } from '../../model/service.ts';
-import { TAG } from '../../model/tags.ts';
-import { strandedIn } from '../../bindings/read.ts';
-import type { AwsRuntime } from '../../cluster/connect.ts';
-import { clustersIn } from '../../model/cluster-tags.ts';
-import type { Decision } from '../../orphans/decide.ts';
-import { namesService } from '../../orphans/selection.ts';
-import { isProvenByTags } from '../../orphans/read-identity.ts';
-import { balancersIn, isBerths, serviceOf } from '../../model/resources.ts';
-import { emptyBoundGroups } from '../../sources/service/bindings.ts';
-import { removeFinalizer } from '../../controller/reconcile/finalize.ts';
 import { DONE } from '../../engine/outcome.ts';
+import { SERVICES } from '../../kube/api.ts';
+import { clustersIn } from '../../model/cluster-tags.ts';
+import { describeRef, describeStep } from '../../model/describe.ts';
+import { fullName, parseFullName } from '../../model/kubernetes.ts';
+import { balancersIn, isBerths, serviceOf } from '../../model/resources.ts';
+import { isBoundByAnother, isClaimed, isWanted } from '../../model/service.ts';
+import { TAG } from '../../model/tags.ts';
 import { collect, type Collected, type Selection } from '../../orphans/collect.ts';
+import type { Decision } from '../../orphans/decide.ts';
+import { type Blocker, blockerOf } from '../../orphans/delete/blockers.ts';
+import { Deleter } from '../../orphans/delete/deleter.ts';
+import { deleteUntilDone, type Deletion } from '../../orphans/delete/loop.ts';
+import type { WaitOptions } from '../../orphans/delete/rounds.ts';
+import { isProvenByTags } from '../../orphans/read-identity.ts';
+import { namesService } from '../../orphans/selection.ts';
+import { emptyBoundGroups } from '../../sources/service/bindings.ts';
+import { liveContext } from '../../sources/service/source.ts';
+import { refOf } from '../../sources/service/translate.ts';
 
 /** A mistyped name or the wrong kubeconfig finds no orphan, which must not pass for a clean VPC. */
 async function failureIfUnconfirmed(
@@ -72,15 +74,11 @@ async function removeFinalizers(
     const mayBeOthers = !service.terminating && service.spec.loadBalancerClass && !deleted.has(key);
     if (finding ? !isSettled(finding.decision) : mayBeOthers) continue;
     if (isBoundByAnother(service, settings.loadBalancerClass)) continue;
-    const request = { v: 1, service: key, scope: 'full', correlationId: 'sweep' } as const;
-    const context = {
-      request,
-      settings,
-      inventory,
+    const log = withFields(runtime.log, { key });
+    const context = liveContext(
+      { owner: refOf(service), work: { kind: 'full' }, settings, inventory, log },
       snapshot,
-      log: withFields(runtime.log, { key }),
-      followUps: [],
-    };
+    );
     const release = async (): Promise<void> => {
       const emptying = service.bound ? await emptyBoundGroups(context, service) : DONE;
       if (emptying.kind === 'waiting') throw new Failure('conflict', emptying.cause.message);

@@ -1,23 +1,24 @@
 import { compact, uniq } from 'es-toolkit';
 import { describeCluster } from '../../aws/eks.ts';
+import type { AwsRuntime } from '../../cluster/connect.ts';
 import { asFailure, ConfigurationError, hasCode, messageOf } from '../../core/failure.ts';
 import type { CallContext } from '../../core/retry.ts';
 import { listSome } from '../../core/text.ts';
+import { clustersIn } from '../../model/cluster-tags.ts';
 import { describeRef } from '../../model/describe.ts';
-import { fullName, isWanted } from '../../model/service.ts';
-import type { AwsRuntime } from '../../cluster/connect.ts';
+import { fullName } from '../../model/kubernetes.ts';
+import { balancersIn, isBerths, type ResourceSet, serviceOf } from '../../model/resources.ts';
+import { isWanted } from '../../model/service.ts';
+import { read } from '../../orphans/collect.ts';
 import { deletionPolicyOf } from '../../orphans/decide.ts';
+import type { OwnerEvidence, Policy } from '../../orphans/evidence.ts';
+import { type Finding, keepWhatOthersNeed } from '../../orphans/findings.ts';
 import { judgeSet } from '../../orphans/read-evidence.ts';
 import { doubtAboutIdentity, isProvenByTags } from '../../orphans/read-identity.ts';
 import { evidenceFromCluster } from '../../orphans/read-owners.ts';
 import { readHealthyBoundTargets } from '../../orphans/read-traffic.ts';
 import { type Judged, type Reading, judgeAll, failFastIfSilent } from '../../orphans/read-vpc.ts';
-import { clustersIn } from '../../model/cluster-tags.ts';
-import type { OwnerEvidence, Policy } from '../../orphans/evidence.ts';
-import { keepWhatOthersNeed, type Finding } from '../../orphans/findings.ts';
-import { balancersIn, isBerths, type ResourceSet, serviceOf } from '../../model/resources.ts';
 import { mayWantLoadBalancer } from '../../orphans/unused.ts';
-import { read } from '../../orphans/collect.ts';
 
 export interface TeardownOptions {
   clusterUid?: string;

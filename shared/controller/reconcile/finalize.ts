@@ -1,30 +1,26 @@
 // What the reconciler does for resources that no wanted Service claims.
 import { compact } from 'es-toolkit';
+import type { ClusterSnapshot } from '../../cluster/snapshot.ts';
+import { hasCode } from '../../core/failure.ts';
+import { type LiveContext, now, type ReconcileContext } from '../../engine/context.ts';
+import { announce, warn } from '../../engine/events.ts';
+import { clusterReconcile } from '../../engine/follow-ups.ts';
+import { DONE, failed, followedBy, type Outcome } from '../../engine/outcome.ts';
+import { readUnreadyPods, syncGates } from '../../engine/readiness-gates.ts';
+import { releaseService } from '../../kube/writes.ts';
+import { concerning } from '../../model/diagnostic.ts';
+import type { ServiceName } from '../../model/kubernetes.ts';
+import type { ResourceSet } from '../../model/resources.ts';
+import { isBoundByAnother, isClaimed, type Service } from '../../model/service.ts';
+import { detailsOf, type FollowUp } from '../../model/work.ts';
+import type { Decision } from '../../orphans/decide.ts';
 import type { Blocker } from '../../orphans/delete/blockers.ts';
 import { Deleter } from '../../orphans/delete/deleter.ts';
-import { hasCode } from '../../core/failure.ts';
-import { releaseService } from '../../kube/writes.ts';
-import { isBoundByAnother } from '../../model/binding.ts';
-import { diagnostic } from '../../model/diagnostic.ts';
-import type { Service, ServiceName } from '../../model/kubernetes.ts';
-import { isClaimed, parseFullName } from '../../model/service.ts';
-import { readOwnSet, type Sources, judgeOwnSet } from '../../orphans/read-evidence.ts';
-import type { ClusterSnapshot } from '../../cluster/snapshot.ts';
-import type { Decision } from '../../orphans/decide.ts';
 import type { Policy } from '../../orphans/evidence.ts';
 import type { Finding } from '../../orphans/findings.ts';
-import type { ResourceSet } from '../../model/resources.ts';
-import { requestAt } from '../../queue/messages.ts';
+import { judgeOwnSet, readOwnSet, type Sources } from '../../orphans/read-evidence.ts';
 import { emptyBoundGroups, emptyStrandedGroups } from '../../sources/service/bindings.ts';
-import {
-  type LiveContext,
-  now,
-  type ReconcileContext,
-  requestClusterReconcile,
-} from '../../engine/context.ts';
-import { DONE, failed, type Outcome } from '../../engine/outcome.ts';
-import { syncReadinessGates } from '../../engine/readiness-gates.ts';
-import { announce, warn } from '../../sources/service/report.ts';
+import { refOf, translate } from '../../sources/service/translate.ts';
 
 function outcomeOf([blocker]: Blocker[]): Outcome {
   if (!blocker?.failure) return DONE;
@@ -34,7 +30,7 @@ function outcomeOf([blocker]: Blocker[]): Outcome {
   const message = interfaces
     ? `Waiting for AWS to release the network interfaces of ${what}.`
     : `Waiting to delete ${what}: ${why}`;
-  return { kind: 'waiting', cause: diagnostic('DeletionPending', message) };
+  return { kind: 'waiting', cause: concerning('DeletionPending', what, message) };
 }
 
 /** Decides on a set and carries the decision out. The second observation of an orphan is a sweep's to make. */
@@ -43,8 +39,8 @@ export async function deleteResources(
   sources: Sources,
   set: ResourceSet,
 ): Promise<[Outcome, Finding]> {
-  const { request, settings, log } = context;
-  const brake = request.braked ? 'on' : request.swept ? 'off' : 'unknown';
+  const { work, settings, log } = context;
+  const { brake = 'unknown' } = detailsOf(work);
   const policy: Policy = {
     actor: 'reconciler',
     now: now(context),
@@ -63,20 +59,23 @@ export async function removeFinalizer(
   context: LiveContext,
   service: Service,
   decision: Decision | undefined,
-): Promise<void> {
-  const { snapshot } = context;
-  await syncReadinessGates(
-    context,
-    service,
-    await snapshot.unreadyPods(service, await snapshot.slices(service)),
-  );
+): Promise<FollowUp[]> {
+  const { snapshot, settings } = context;
+  const intent = translate(service, settings);
+  const { next } = await syncGates(context, intent, await readUnreadyPods(snapshot, intent));
   const [reason, message] =
     decision?.action === 'retain' || decision?.action === 'keep'
       ? ['Retained', `The NLB is retained: ${decision.why}. A new Service of this name takes it over.`]
       : ['Removed', 'Everything that berth made for this Service is removed.'];
-  await announce(context, service, { type: 'Normal', reason, message, occasion: service.resourceVersion });
+  await announce(context, intent.owner, {
+    type: 'Normal',
+    reason,
+    message,
+    occasion: service.resourceVersion,
+  });
   await releaseService(snapshot.cluster.kube, service);
   context.log.info('Released the Service');
+  return next;
 }
 
 /** Deletes or retains what berth made for a Service that no longer wants an NLB. */
@@ -102,24 +101,27 @@ export async function finalize(
   name: ServiceName,
   service: Service | undefined,
 ): Promise<Outcome> {
-  const { request, settings } = context;
+  const { work, settings } = context;
+  const { stranded } = detailsOf(work);
   if (service && isBoundByAnother(service, settings.loadBalancerClass)) return DONE;
   const emptying = service?.bound ? await emptyBoundGroups(context, service) : DONE;
-  if (!service && request.stranded) await emptyStrandedGroups(context, name, request.stranded);
+  if (!service && stranded) await emptyStrandedGroups(context, name, stranded);
   const [outcome, decision] = await giveUpResources(context, name, service);
-  if (outcome.kind !== 'done') return outcome;
+  if (outcome.kind !== 'done') return { ...outcome, next: emptying.next };
   if (emptying.kind !== 'done') return emptying;
 
   const claimed = service && isClaimed(service);
   if (decision?.verdict === 'in-use') {
     if (claimed) {
-      await warn(context, service, 'Unrecognised', `berth leaves the NLB as it is: ${decision.why}.`);
+      await warn(context, refOf(service), 'Unrecognised', `berth leaves the NLB as it is: ${decision.why}.`);
     }
     return DONE;
   }
-  if (claimed) await removeFinalizer(context, service, decision);
-  if (claimed || !decision || decision.action === 'delete') requestClusterReconcile(context);
-  return DONE;
+  const next = claimed ? await removeFinalizer(context, service, decision) : [];
+  return followedBy(
+    { ...DONE, next },
+    (claimed || !decision || decision.action === 'delete') && clusterReconcile(context),
+  );
 }
 
 /** For the resources of a cluster that does not answer. It needs no Kubernetes API: only EKS can give evidence. */
@@ -128,15 +130,13 @@ export async function finalizeDeletedCluster(
   uid: string,
   snapshot: ClusterSnapshot | undefined,
 ): Promise<Outcome> {
-  const { request, inventory } = context;
-  const name = parseFullName(request.service ?? '');
+  const { owner, work, inventory } = context;
+  const name = owner.kind === 'Cluster' ? undefined : owner;
   const set = await readOwnSet(inventory, uid, name);
   if (!set) return DONE;
   const [outcome, { decision }] = await deleteResources(context, { inventory, snapshot, services: [] }, set);
   // With the watch gone, the next sweep may be a quarter of an hour away, and a VPC's deletion is waiting.
-  if (decision.due) {
-    context.followUps.push(requestAt({ ...request, retry: undefined }, decision.due, now(context)));
-  }
-  if (name && decision.action === 'delete' && outcome.kind === 'done') requestClusterReconcile(context);
-  return outcome;
+  const whenDue = !!decision.due && { owner, work: { ...work, retry: undefined }, at: decision.due };
+  const isDeleted = !!name && decision.action === 'delete' && outcome.kind === 'done';
+  return followedBy(outcome, whenDue, isDeleted && clusterReconcile(context));
 }

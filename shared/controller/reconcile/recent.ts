@@ -1,24 +1,23 @@
 import { LRUCache } from 'lru-cache';
-import { scopeCovers, type ReconcileRequest, type ReconcileScope } from '../../queue/requests.ts';
+import type { Work } from '../../model/work.ts';
+import { extrasOf, kindCovers, type ReconcileRequest } from '../../queue/requests.ts';
 
 /** Allows for the clocks of two functions. */
 const SKEW_MS = 100;
 
-/** When this function last began a reconcile of each owner. Forgetting costs only reconciles that find nothing. */
+/** When this function last began a reconcile of each owner. Forgetting that costs only reconciles that find nothing. */
 export class RecentReconciles {
-  readonly #began = new LRUCache<string, Map<ReconcileScope, number>>({ max: 5000 });
+  readonly #began = new LRUCache<string, Map<Work['kind'], number>>({ max: 5000 });
 
-  record(owner: string, scope: ReconcileScope, at: number): void {
-    this.#began.set(owner, (this.#began.get(owner) ?? new Map<ReconcileScope, number>()).set(scope, at));
+  record(owner: string, kind: Work['kind'], at: number): void {
+    this.#began.set(owner, (this.#began.get(owner) ?? new Map<Work['kind'], number>()).set(kind, at));
   }
 
-  /** Whether a reconcile that began after the request was sent has looked at all that it asks for. */
-  cover(owner: string, { scope, at, ...request }: ReconcileRequest): boolean {
-    const { swept, braked, obstacle, stranded, nodes, freshSince } = request;
-    if ([swept, braked, obstacle, stranded, nodes, freshSince].some(Boolean) || at === undefined) {
-      return false;
-    }
-    const recent = [...(this.#began.get(owner) ?? [])];
-    return recent.some(([done, began]) => scopeCovers(done, scope) && began > at + SKEW_MS);
+  /** Whether a reconcile that began after the request was sent has looked at all that the request asks for. */
+  cover(owner: string, { work, at }: ReconcileRequest): boolean {
+    if (at === undefined || extrasOf(work).length > 0) return false;
+    return [...(this.#began.get(owner) ?? [])].some(
+      ([done, began]) => kindCovers(done, work.kind) && began > at + SKEW_MS,
+    );
   }
 }

@@ -1,9 +1,9 @@
 import { sortBy, sumBy } from 'es-toolkit';
 import { SECOND } from '../../core/clock.ts';
 import { GROUPS_PER_TURN, REGISTER_BURST } from '../../core/deployment.ts';
-import type { Service } from '../../model/kubernetes.ts';
-import { fullName } from '../../model/service.ts';
-import { groupsOnNodes } from '../../targets/wanted.ts';
+import { fullName } from '../../model/kubernetes.ts';
+import type { Service } from '../../model/service.ts';
+import { groupsOnNodes } from '../../sources/service/interests.ts';
 
 /**
  * A change of nodes touches every target group on them, and ELB takes only four such calls a second. So

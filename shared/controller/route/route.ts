@@ -1,24 +1,25 @@
 import { once, uniqBy } from 'es-toolkit';
+import { connect, type Runtime } from '../../cluster/connect.ts';
 import { SECOND } from '../../core/clock.ts';
 import { EVENT } from '../../core/deployment.ts';
 import { asFailure, errorFields } from '../../core/failure.ts';
 import { type CallContext, withoutDeadline } from '../../core/retry.ts';
 import { SERVICES } from '../../kube/api.ts';
-import type { Service } from '../../model/kubernetes.ts';
-import { fullName, isWanted } from '../../model/service.ts';
-import { connect, type Runtime } from '../../cluster/connect.ts';
+import { fullName } from '../../model/kubernetes.ts';
+import { isWanted, type Service } from '../../model/service.ts';
 import { BadMessage } from '../../queue/bad-message.ts';
 import type { ReceivedEvent } from '../../queue/events.ts';
 import {
   delayedMessage,
+  type DelayedMessage,
   nodesChanged,
   parseRoutable,
   requestMessage,
   type Routable,
 } from '../../queue/messages.ts';
 import type { BatchResult, Queue, QueueMessage } from '../../queue/ports.ts';
-import type { DelayedMessage, ReconcileRequest } from '../../queue/requests.ts';
-import { followsNodes } from '../../targets/wanted.ts';
+import { fromStored, ownerNamed } from '../../queue/requests.ts';
+import { followsNodes } from '../../sources/service/interests.ts';
 import { nodeTurns, type Turn } from './node-turns.ts';
 
 export interface RouteRuntime extends Runtime {
@@ -49,8 +50,11 @@ function fromEvent({ log }: RouteRuntime, event: ReceivedEvent, now: number): Ro
     return { delay: [nodesChanged(event.detail.scope, correlationId, now)] };
   }
   const { detail } = event;
-  const scope = 'scope' in detail ? detail.scope : 'full';
-  const request: ReconcileRequest = { v: 1, service: fullName(detail), scope, correlationId };
+  const request = {
+    owner: ownerNamed(fullName(detail)),
+    work: { kind: 'scope' in detail ? detail.scope : 'full' },
+    correlationId,
+  } as const;
   // Two overlapping runs of `watch` publish each change, with the same version.
   const cause = detail.resourceVersion
     ? `version ${'uid' in detail ? detail.uid : ''} ${detail.resourceVersion}`
@@ -71,7 +75,9 @@ function requestsFor(
   services: string[],
   now: number,
 ): QueueMessage[] {
-  return services.map((service) => requestMessage({ v: 1, service, scope, correlationId }, cause, now));
+  return services.map((service) =>
+    requestMessage({ owner: ownerNamed(service), work: { kind: scope }, correlationId }, cause, now),
+  );
 }
 
 function waitForTurn(message: NodesMessage, turn: Turn, now: number): QueueMessage {
@@ -94,7 +100,7 @@ function fromNodes(
   if (services.length === 0) return {};
   // The cluster's own reconcile adds the rules to a new node's security group.
   const cluster = requestMessage(
-    { v: 1, scope: 'full', correlationId: message.correlationId },
+    { owner: { kind: 'Cluster' }, work: { kind: 'full' }, correlationId: message.correlationId },
     message.cause,
     now,
   );
@@ -110,7 +116,9 @@ export async function route(runtime: RouteRuntime, bodies: string[], ctx: CallCo
   const onNodes = once(() => servicesOnNodes(runtime, ctx));
   const convert = async (message: Routable): Promise<Routed> => {
     if ('detail-type' in message) return fromEvent(runtime, message, clock.now());
-    if (message.type === 'hint') return { work: [requestMessage(message.hint, message.cause, clock.now())] };
+    if (message.type === 'hint') {
+      return { work: [requestMessage(fromStored(message.hint), message.cause, clock.now())] };
+    }
     if (message.turn) return fromTurn(message, message.turn, clock.now());
     return fromNodes(runtime, message, await onNodes(), clock.now());
   };

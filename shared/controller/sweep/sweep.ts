@@ -1,23 +1,24 @@
 import { compact, groupBy } from 'es-toolkit';
-import { stepsOf } from '../../orphans/delete/steps.ts';
+import { strandedIn } from '../../bindings/read-stranded.ts';
+import type { AwsRuntime } from '../../cluster/connect.ts';
+import type { ClusterSnapshot } from '../../cluster/snapshot.ts';
 import { MINUTE } from '../../core/clock.ts';
 import { METRIC, type RecordMetric } from '../../core/deployment.ts';
 import { type CallContext, paced } from '../../core/retry.ts';
 import { listSome } from '../../core/text.ts';
-import type { Service } from '../../model/kubernetes.ts';
-import { fullName, holdsFinalizer, isReady, isWanted, needsAttention } from '../../model/service.ts';
-import { strandedIn } from '../../bindings/read.ts';
-import type { AwsRuntime } from '../../cluster/connect.ts';
-import { arnInDeletionEvent } from '../../orphans/read-identity.ts';
-import { redecide } from '../../orphans/read-vpc.ts';
-import type { ClusterSnapshot } from '../../cluster/snapshot.ts';
+import { fullName } from '../../model/kubernetes.ts';
+import { balancersIn, isBerths, serviceOf } from '../../model/resources.ts';
+import { holdsFinalizer, isReady, isWanted, needsAttention, type Service } from '../../model/service.ts';
+import type { FullTask } from '../../model/work.ts';
+import { collect, type Collected } from '../../orphans/collect.ts';
+import { stepsOf } from '../../orphans/delete/steps.ts';
 import { countBalancers, type Finding } from '../../orphans/findings.ts';
 import { isBraked } from '../../orphans/marks.ts';
-import { balancersIn, isBerths, serviceOf } from '../../model/resources.ts';
+import { arnInDeletionEvent } from '../../orphans/read-identity.ts';
+import { redecide } from '../../orphans/read-vpc.ts';
 import { requestMessage } from '../../queue/messages.ts';
 import type { Queue } from '../../queue/ports.ts';
-import type { ReconcileRequest } from '../../queue/requests.ts';
-import { collect, type Collected } from '../../orphans/collect.ts';
+import { ownerNamed, type ReconcileRequest } from '../../queue/requests.ts';
 import { findDrift } from './drift.ts';
 import { countPendingDeletion, sweepForeign } from './foreign.ts';
 
@@ -27,25 +28,27 @@ export interface SweepRuntime extends AwsRuntime {
   metric: RecordMetric;
 }
 
-type Request = Pick<
-  ReconcileRequest,
-  'service' | 'scope' | 'swept' | 'braked' | 'clusterUid' | 'stranded' | 'nodes'
->;
+type SweepRequest = Omit<ReconcileRequest, 'correlationId'>;
 
-/** A reconcile deletes an orphan only if its request says `swept`. Under the brake, none does. */
-function orphanRequest(finding: Finding, braked: boolean): Request | undefined {
+/** A request for a full reconcile of the Service with this `namespace/name`, or else of the cluster. */
+function full(service?: string, details: Omit<FullTask, 'kind'> = {}, clusterUid?: string): SweepRequest {
+  return { owner: ownerNamed(service, clusterUid), work: { kind: 'full', ...details } };
+}
+
+/** A reconcile deletes an orphan only if its request says that the brake is off. */
+function orphanRequest(finding: Finding, braked: boolean): SweepRequest | undefined {
   const { owner, users, resources, evidence, decision } = finding;
-  const request = { service: serviceOf(owner), scope: 'full' } as const;
+  const service = serviceOf(owner);
   // The drift check finds the marks on what a Service of this stack uses.
   if (!isBerths(finding) || decision.verdict === 'in-use' || stepsOf(finding).length === 0) return undefined;
-  if (evidence.owner.source === 'eks') return { ...request, swept: true, clusterUid: owner.cluster.uid };
+  if (evidence.owner.source === 'eks') return full(service, { brake: 'off' }, owner.cluster.uid);
   // The reconcile that deletes its last user asks for the backend group's.
   if (decision.action === 'keep' || evidence.owner.state === 'given-up') {
-    return users.length > 0 ? undefined : request;
+    return users.length > 0 ? undefined : full(service);
   }
-  if (braked) return { ...request, braked };
-  if (decision.action === 'mark' && !resources.some(isBraked)) return request;
-  return { ...request, swept: true };
+  if (braked) return full(service, { brake: 'on' });
+  if (decision.action === 'mark' && !resources.some(isBraked)) return full(service);
+  return full(service, { brake: 'off' });
 }
 
 async function driftRequests(
@@ -53,34 +56,30 @@ async function driftRequests(
   snapshot: ClusterSnapshot,
   { resources, services }: Collected,
   braked: boolean,
-): Promise<Request[]> {
+): Promise<SweepRequest[]> {
   // Stryker disable next-line all: this only sizes the drift check, which the benchmark measures
   const bulkCalls = 3 + Math.ceil(resources.filter(({ kind }) => kind !== 'security-group').length / 19);
   const unheld = new Set(services.filter((each) => !holdsFinalizer(each)).map(fullName));
-  return (await findDrift(snapshot, bulkCalls, log)).map(({ why, ...request }) => {
-    const { service } = request;
+  return (await findDrift(snapshot, bulkCalls, log)).map(({ why, service, missedNodes }) => {
     log.debug(`Asking for a reconcile: ${why}`, { key: service ?? 'cluster' });
-    // `swept` also makes a reconcile look for what a new, invalid Service inherits. No other request needs it,
+    // `brake` also makes a reconcile look for what a new, invalid Service inherits. No other request needs it,
     // and it would let the reconcile delete, uncounted, if the Service went meanwhile.
-    return { ...request, ...(!braked && unheld.has(service ?? '') && { swept: true }) };
+    return full(service, { missedNodes, brake: !braked && unheld.has(service ?? '') ? 'off' : undefined });
   });
 }
 
 async function strandedRequests(
   snapshot: ClusterSnapshot,
   { resources, services }: Collected,
-): Promise<Request[]> {
+): Promise<SweepRequest[]> {
   const byService = groupBy(await strandedIn(snapshot, resources, services), ({ service }) => service);
-  return Object.entries(byService).map(([service, all]) => ({
-    service,
-    scope: 'full',
-    stranded: all.flatMap(({ step }) => step.on.id ?? []),
-  }));
+  return Object.entries(byService).map(([service, all]) =>
+    full(service, { stranded: all.flatMap(({ step }) => step.on.id ?? []) }),
+  );
 }
 
 function countUnready(services: Service[], { settings }: SweepRuntime, now: number): number {
-  const since = ({ ready, createdAt }: Service): number =>
-    Date.parse(ready?.lastTransitionTime ?? '') || createdAt;
+  const since = ({ reported, createdAt }: Service): number => reported?.since ?? createdAt;
   return services.filter(
     (each) => isWanted(each, settings) && !isReady(each) && now - since(each) >= 10 * MINUTE,
   ).length;
@@ -128,10 +127,10 @@ export async function sweep(
 ): Promise<void> {
   const { settings, work, metric } = runtime;
   const { clock } = ctx;
-  const send = async (requests: Request[]): Promise<void> =>
+  const send = async (requests: SweepRequest[]): Promise<void> =>
     work?.send(
       requests.map((each) =>
-        requestMessage({ v: 1, ...each, correlationId }, `sweep ${correlationId}`, clock.now()),
+        requestMessage({ ...each, correlationId }, `sweep ${correlationId}`, clock.now()),
       ),
       ctx,
     );
@@ -156,7 +155,7 @@ export async function sweep(
     await send(compact(findings.map((each) => orphanRequest(each, braked))));
     if (snapshot && work) {
       const unfinished = services.filter((each) => needsAttention(each) && !isWanted(each, settings));
-      await send(unfinished.map((each) => ({ service: fullName(each), scope: 'full' })));
+      await send(unfinished.map((each) => full(fullName(each))));
       await send(await driftRequests(runtime, snapshot, result, braked));
       if (!braked) await send(await strandedRequests(snapshot, result));
       metric(METRIC.unreadyServices, countUnready(services, runtime, clock.now()));

@@ -1,22 +1,15 @@
 import { groupBy, isEqual, maxBy, sortBy, sumBy, uniq } from 'es-toolkit';
+import { labelsIn, selects } from '../../annotations/node-selector.ts';
+import { annotationOf } from '../../annotations/read.ts';
 import { EVENT } from '../../core/deployment.ts';
 import type { Settings } from '../../core/settings.ts';
 import { digest } from '../../core/text.ts';
-import type { EndpointSlice, Node, Service, ServiceName } from '../../model/kubernetes.ts';
-import { fullName, holdsFinalizer, isWanted, needsAttention, revision } from '../../model/service.ts';
-import { hasTargetNews, isRefusal } from '../../model/status.ts';
+import { type EndpointSlice, fullName, type Node, type ServiceName } from '../../model/kubernetes.ts';
+import { isTargetNode } from '../../model/nodes.ts';
+import { holdsFinalizer, isWanted, needsAttention, revision, type Service } from '../../model/service.ts';
+import { isRefusal, isUnsettled, reportsTargetProblem } from '../../model/status.ts';
 import type { BerthEvent } from '../../queue/events.ts';
-import { isTargetNode } from '../../targets/node-pool.ts';
-import { labelsIn, selects } from '../../annotations/node-selector.ts';
-import { annotationOf } from '../../annotations/read.ts';
-import {
-  followsNodes,
-  followsPods,
-  groupsOnNodes,
-  hasTargetsOf,
-  isLocal,
-  isUnsettled,
-} from '../../targets/wanted.ts';
+import { followsNodes, followsPods, groupsOnNodes, hasTargetsOf } from '../../sources/service/interests.ts';
 
 /** What is remembered of one kind of object, and which event a change to it deserves. */
 export interface Tracker<T, Kept> {
@@ -43,7 +36,7 @@ const MAX_REPAIRS = 3;
 /** Whether somebody has taken away or changed what berth wrote. `berth release` removes both finalizer and condition. */
 function isDamaged(before: Service, after: Service): boolean {
   const lostFinalizer = holdsFinalizer(before) && !holdsFinalizer(after);
-  const lostCondition = !!before.ready && !after.ready;
+  const lostCondition = !!before.reported && !after.reported;
   const lostHostname = !!before.hostname && before.hostname !== after.hostname;
   return lostFinalizer !== lostCondition || (lostHostname && !lostFinalizer);
 }
@@ -52,7 +45,8 @@ function isDamaged(before: Service, after: Service): boolean {
 function followsMore(before: Service, after: Service): boolean {
   const types = ['instance', 'ip'] as const;
   return (
-    !isUnsettled(before) && types.some((type) => hasTargetsOf(after, type) && !hasTargetsOf(before, type))
+    !isUnsettled(before.reported) &&
+    types.some((type) => hasTargetsOf(after, type) && !hasTargetsOf(before, type))
   );
 }
 
@@ -71,7 +65,7 @@ export class Changes {
     keep: (service) => (isWanted(service, this.#settings) || needsAttention(service) ? service : undefined),
     compare: (before, after) => {
       const service = after ?? before;
-      // One that was no longer wanted has had its event; its going is berth's own doing.
+      // A Service that was no longer wanted has had its event. It goes because berth has removed the finalizer.
       const changed =
         before && after
           ? revision(before) !== revision(after) ||
@@ -97,12 +91,12 @@ export class Changes {
       const [was, is] = [before, after].map((node) =>
         node && isTargetNode(node) ? node.instanceId : undefined,
       );
-      // A node that is no target matters to a Service that has none, or that keeps it for want of another.
+      // A node that cannot be a target still matters to a Service that has no target, or keeps this node as its last.
       const matters =
         was !== is ||
         (before && after
           ? was && this.#selectorsNotice(before, after)
-          : this.#servicesOnNodes().some(hasTargetNews));
+          : this.#servicesOnNodes().some(({ reported }) => reportsTargetProblem(reported)));
       if (!matters || this.portsOnNodes() === 0) return undefined;
       const scope = is && !was ? 'joined' : 'targets';
       return { 'detail-type': EVENT.nodes, detail: { cluster: this.#settings.clusterName, scope } };
@@ -173,9 +167,9 @@ export class Changes {
     return count <= MAX_REPAIRS;
   }
 
-  /** With the Local policy, health checks follow pods from target to target. berth acts if they come from or go to none. */
+  /** With the Local policy, health checks follow pods between target nodes. berth acts only if a pod is on no such node. */
   #hostsMatter(service: Service, before: string[], after: string[]): boolean {
-    if (!isLocal(service) || isEqual(before, after)) return false;
+    if (service.spec.externalTrafficPolicy !== 'Local' || isEqual(before, after)) return false;
     const isTarget = (name: string): boolean => {
       const node = this.nodes.known.get(name);
       return !!node && isTargetNode(node) && selects(annotationOf(service, 'nodeLabels'), node.labels);
@@ -200,8 +194,8 @@ export class Changes {
     // A Service that is refused, or in a move, goes on with a selector that its annotation no longer shows.
     return this.#servicesOnNodes().some(
       (service) =>
-        isRefusal(service.ready?.reason) ||
-        hasTargetNews(service) ||
+        isRefusal(service.reported?.state) ||
+        reportsTargetProblem(service.reported) ||
         labelsIn(annotationOf(service, 'nodeLabels')).some((key) => changed.includes(key)),
     );
   }

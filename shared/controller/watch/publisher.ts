@@ -3,7 +3,7 @@ import { EVENT, REGISTER_BURST } from '../../core/deployment.ts';
 import { asFailure, errorFields, type Failure } from '../../core/failure.ts';
 import type { Log } from '../../core/log.ts';
 import { type CallContext, withoutDeadline } from '../../core/retry.ts';
-import { fullName } from '../../model/service.ts';
+import { fullName } from '../../model/kubernetes.ts';
 import { backoffSeconds } from '../../queue/backoff.ts';
 import type { BerthEvent } from '../../queue/events.ts';
 import type { Bus } from '../../queue/ports.ts';

@@ -1,89 +1,18 @@
-import { difference } from 'es-toolkit';
+// Plans an NLB's listeners, and moves each to new target groups only once those are healthy.
 import { isDeepStrictEqual } from 'node:util';
-import {
-  type Listener,
-  type ListenerSettings,
-  MAX_LISTENERS,
-  type ObservedListener,
-  type ObservedState,
-} from '../../model/aws.ts';
+import { compact, difference, differenceWith, partition } from 'es-toolkit';
+import { MAX_LISTENERS, servingIn, soleGroupOf } from '../../model/aws.ts';
 import { describeBackend } from '../../model/describe.ts';
-import type { DesiredListener, DesiredState } from '../../model/desired.ts';
-import { type Diagnostic, diagnostic } from '../../model/diagnostic.ts';
+import type { DesiredState } from '../../model/desired.ts';
+import { concerning, type Diagnostic } from '../../model/diagnostic.ts';
+import type { ObservedState } from '../../model/group.ts';
 import { moveTime } from '../../model/moves.ts';
 import { sameOwner } from '../../model/owner-tags.ts';
 import type { Plan, Wait } from '../../model/plan.ts';
 import { type Ref, refTo, type Step } from '../../model/steps.ts';
-import { ownListeners, type Route } from './routes.ts';
-import { planSettings } from './tags-and-attributes.ts';
+import { planListener, removal } from './listener.ts';
+import { ownListeners, type Route, type Share } from './routes.ts';
 import { chooseWarmUps, type WarmUp } from './warm-up.ts';
-
-function listenerRef({ protocol, port, arn }: ListenerSettings & { arn?: string }): Ref {
-  return { kind: 'listener', name: `${protocol}:${port}`, id: arn };
-}
-
-/** The part that one call sets. Further certificates have calls of their own. */
-function settingsOf(listener: ListenerSettings): ListenerSettings {
-  const { port, protocol, certificates, sslPolicy, alpnPolicy } = listener;
-  return protocol === 'TLS'
-    ? { port, protocol, certificates: certificates.slice(0, 1), sslPolicy, alpnPolicy: alpnPolicy ?? 'None' }
-    : { port, protocol, certificates: [] };
-}
-
-const removal = (listener: Listener): Step => ({ kind: 'delete', on: listenerRef(listener) });
-
-/** AWS's default quota, which leaves out the default certificate. */
-const MAX_LISTED_CERTIFICATES = 25;
-
-/**
- * AWS serves the default certificate only if none in the list matches the name. Where there is a list, the
- * default must be in it too, or an ECDSA certificate would shadow an RSA one for the same name.
- */
-function planCertificates(on: Ref, have: string[], want: string[]): { adds: Step[]; removes: Step[] } {
-  const listsDefault = want.length > 1 && want.length <= MAX_LISTED_CERTIFICATES;
-  const added = difference(listsDefault ? want : want.slice(1), have.slice(1));
-  const removed = want.length > 0 ? difference(have.slice(1), want) : [];
-  return {
-    adds: added.length > 0 ? [{ kind: 'add-certificates', on, certificates: added }] : [],
-    removes: removed.length > 0 ? [{ kind: 'remove-certificates', on, certificates: removed }] : [],
-  };
-}
-
-interface Forwarding {
-  targetGroup: Ref;
-  standby?: Ref;
-}
-
-function forwardsTo(have: Listener, { targetGroup, standby }: Forwarding): boolean {
-  const exist = targetGroup.id !== undefined && (!standby || standby.id !== undefined);
-  return exist && have.targetGroupArn === targetGroup.id && have.standbyArn === standby?.id;
-}
-
-function planListener(
-  loadBalancer: Ref,
-  have: ObservedListener | undefined,
-  want: DesiredListener,
-  to: Forwarding,
-): Step[] {
-  const on = listenerRef(have ?? want);
-  const settings = settingsOf(want);
-  const { adds, removes } = planCertificates(on, have?.certificates ?? [], want.certificates);
-  const rest = [...removes, ...planSettings(on, have, want)];
-  if (!have) {
-    const { targetGroup } = to;
-    return [
-      { kind: 'create-listener', on, loadBalancer, targetGroup, settings, tags: want.tags },
-      ...adds,
-      ...rest,
-    ];
-  }
-  const isRight = forwardsTo(have, to) && isDeepStrictEqual(settingsOf(have), settings);
-  const modify: Step[] = isRight
-    ? []
-    : [{ kind: 'modify-listener', on, ...to, from: settingsOf(have), to: settings }];
-  // A default certificate that is still wanted joins the list before another takes its place.
-  return have.protocol === 'TLS' ? [...adds, ...modify, ...rest] : [...modify, ...adds, ...rest];
-}
 
 /** Safety rule 7: a listener that somebody else made is never changed, even on a port that the Service wants. */
 export function foreignListenerInTheWay(want: DesiredState, have: ObservedState): Diagnostic | undefined {
@@ -92,52 +21,95 @@ export function foreignListenerInTheWay(want: DesiredState, have: ObservedState)
   const taken = want.listeners.find(({ port }) => foreign?.some((each) => each.port === port));
   if (!taken) return undefined;
   const message = `Port ${taken.port} of ${loadBalancer?.name} has a listener that berth did not make.`;
-  return diagnostic('ForeignListener', `${message} Delete it, and berth makes its own.`);
+  return concerning('ForeignListener', String(taken.port), `${message} Delete it, and berth makes its own.`);
 }
 
-/** Points a port's listener at the desired target group. */
-function planFinal(
-  loadBalancer: Ref,
-  want: DesiredState,
-  { listener, desired, existing, found }: Route,
-): Step[] {
-  const to = { targetGroup: refTo('target-group', found ?? desired) };
-  // A dual-stack NLB's listener cannot be changed to carry UDP, but with source NAT a new one can.
+const refOf = ({ found, desired }: Share): Ref => refTo('target-group', found ?? desired);
+
+/** Points a listener at the target groups that it should have in the end. */
+function planFinal(loadBalancer: Ref, want: DesiredState, { listener, existing, shares }: Route): Step[] {
+  const to = shares.map((share) => ({ targetGroup: refOf(share), weight: share.weight }));
+  // A dual-stack NLB's listener cannot be changed to carry UDP, but with source NAT a new listener can.
   const udpWithNat = want.loadBalancer.ipv6SourceNat && listener.protocol.endsWith('UDP');
   return udpWithNat && existing && existing.protocol !== listener.protocol
     ? [removal(existing), ...planListener(loadBalancer, undefined, listener, to)]
     : planListener(loadBalancer, existing, listener, to);
 }
 
-/** Keeps a port's listener on its current target group, and has AWS check the successor. */
+/** Keeps a listener on its current target groups, and has AWS check the new ones. */
 function planWarming(
   loadBalancer: Ref,
-  route: Route,
-  warmUp: WarmUp,
-  { from, to }: { from: Ref; to: Ref },
+  { listener, existing, current, shares }: Route,
+  warmUps: Map<Share, WarmUp>,
 ): Step[] {
-  const { listener, existing } = route;
-  const forwarding = { targetGroup: from, standby: warmUp.kind === 'standby' ? to : undefined };
+  const forward = [
+    ...current.map(({ targetGroup, weight }) => ({
+      targetGroup: refTo('target-group', targetGroup),
+      weight,
+    })),
+    ...shares
+      .filter((each) => warmUps.get(each)?.kind === 'standby')
+      .map((each) => ({ targetGroup: refOf(each), weight: 0 })),
+  ];
   // A new certificate need not wait for the move. A new protocol has to.
-  const asItIs = { ...listener, ...existing, attributes: {}, defaults: {} };
+  const asItIs = { ...listener, ...existing, forward: listener.forward, attributes: {}, defaults: {} };
   const kept = planListener(
     loadBalancer,
     existing,
     existing?.protocol === listener.protocol ? listener : asItIs,
-    forwarding,
+    forward,
   );
-  if (warmUp.kind !== 'listener') return kept;
-  // Its protocol matters only to its creation, which proves that AWS accepts the final one.
-  return warmUp.existing
-    ? kept
-    : [...kept, ...planListener(loadBalancer, undefined, warmUp.listener, { targetGroup: to })];
+  const temporary = shares.flatMap((share) => {
+    const warmUp = warmUps.get(share);
+    // An existing temporary listener is never changed. Creating it has proved that AWS accepts the new protocol.
+    if (warmUp?.kind !== 'listener' || warmUp.existing) return [];
+    return planListener(loadBalancer, undefined, warmUp.listener, [{ targetGroup: refOf(share), weight: 1 }]);
+  });
+  return [...kept, ...temporary];
 }
 
-function moveMessage({ desired }: Route, { kind }: WarmUp, to: Ref): string {
-  const move = `Port ${desired.role} is moving to target group ${to.name} (${describeBackend(desired.backend)})`;
-  return kind === 'no-room'
-    ? `${move}, which needs a temporary listener. The NLB has no room for one: remove a port, or undo the edit.`
-    : `${move}. The old one serves until the new one is healthy.`;
+/** The wait for one new target group. Its temporary listener goes once the wait is over. */
+function moveWait({ listener, current }: Route, share: Share, warmUp: WarmUp, now: number): Wait {
+  const to = refOf(share);
+  const from = servingIn(current).map((each) => refTo('target-group', each));
+  const moving = `Port ${listener.port} is moving to target group ${to.name} (${describeBackend(share.desired.backend)})`;
+  const cause =
+    warmUp.kind === 'no-room'
+      ? concerning(
+          'MoveStalled',
+          to.name,
+          `${moving}, which needs a temporary listener. The NLB has no room for one: remove a port, or undo the edit.`,
+        )
+      : concerning('Moving', to.name, `${moving}. The old one serves until the new one is healthy.`);
+  return {
+    ...cause,
+    deferred: warmUp.kind === 'listener' && warmUp.existing ? [removal(warmUp.existing)] : [],
+    awaited: [to],
+    move: { since: moveTime(share.found?.tags ?? {}, 'warming-since') ?? now, from, to },
+  };
+}
+
+function planRoute(
+  loadBalancer: Ref,
+  want: DesiredState,
+  route: Route,
+  warmUps: Map<Share, WarmUp>,
+  now: number,
+): Plan {
+  const final = planFinal(loadBalancer, want, route);
+  const [first, ...others] = route.shares.flatMap((share) => {
+    const warmUp = warmUps.get(share);
+    return warmUp ? moveWait(route, share, warmUp, now) : [];
+  });
+  if (!first) return { steps: final, waitingFor: [] };
+  const steps = planWarming(loadBalancer, route, warmUps);
+  const replaced = difference(servingIn(route.current), compact(route.shares.map(({ found }) => found)));
+  const deferred = [
+    ...differenceWith(final, steps, isDeepStrictEqual),
+    ...first.deferred,
+    ...replaced.map((each): Step => ({ kind: 'delete', on: refTo('target-group', each) })),
+  ];
+  return { steps, waitingFor: [{ ...first, deferred }, ...others] };
 }
 
 export function planListeners(
@@ -153,31 +125,13 @@ export function planListeners(
     (each) => each?.ingress ?? [],
   );
   const warmUps = chooseWarmUps(routes, have?.listeners ?? [], own, rules);
-
-  const waitingFor: Wait[] = [];
-  const changes = routes.flatMap((route) => {
-    const { desired, found, current } = route;
-    // Where the listeners were not read, a target group that is attached shows that its listener is there.
-    if (have && !have.listeners && found?.loadBalancerArns.includes(have.arn)) return [];
-    const [warmUp, final] = [warmUps.get(route), planFinal(loadBalancer, want, route)];
-    if (!warmUp || !current) return final;
-    const since = moveTime(found?.tags ?? {}, 'warming-since') ?? now;
-    const move = { since, from: refTo('target-group', current), to: refTo('target-group', found ?? desired) };
-    const steps = planWarming(loadBalancer, route, warmUp, move);
-    const temporary = warmUp.kind === 'listener' && warmUp.existing ? [removal(warmUp.existing)] : [];
-    const rest = final.filter((step) => !steps.some((each) => isDeepStrictEqual(each, step)));
-    const deferred: Step[] = [...rest, ...temporary, { kind: 'delete', on: move.from }];
-    waitingFor.push({
-      ...diagnostic(
-        warmUp.kind === 'no-room' ? 'MoveStalled' : 'Moving',
-        moveMessage(route, warmUp, move.to),
-      ),
-      deferred,
-      awaited: [move.to],
-      move,
-    });
-    return steps;
-  });
+  // If the listeners were not read, target groups that are attached show that their listener is there.
+  const seemsRight = ({ shares }: Route): boolean =>
+    !!have && !have.listeners && shares.every(({ found }) => found?.loadBalancerArns.includes(have.arn));
+  const plans = routes
+    .filter((route) => !seemsRight(route))
+    .map((route) => planRoute(loadBalancer, want, route, warmUps, now));
+  const changes = plans.flatMap(({ steps }) => steps);
 
   const inUse = [...warmUps.values()].flatMap((each) => (each.kind === 'listener' && each.existing) || []);
   const unwanted = difference(own, inUse).filter(
@@ -187,11 +141,13 @@ export function planListeners(
   // listener stays until its port has moved: a target group that no listener names loses its health.
   const creates = changes.filter(({ kind }) => kind === 'create-listener').length;
   const isFull = (have?.listeners?.length ?? 0) + creates > MAX_LISTENERS;
-  const early = unwanted.filter(
-    ({ targetGroupArn }) => isFull && !routes.some(({ found }) => found?.arn === targetGroupArn),
+  const wantedArns = routes.flatMap(({ shares }) => shares.flatMap(({ found }) => found?.arn ?? []));
+  const [early, late] = partition(
+    unwanted,
+    (each) => isFull && !wantedArns.includes(soleGroupOf(each) ?? ''),
   );
   return {
-    steps: [...early.map(removal), ...changes, ...difference(unwanted, early).map(removal)],
-    waitingFor,
+    steps: [...early.map(removal), ...changes, ...late.map(removal)],
+    waitingFor: plans.flatMap(({ waitingFor }) => waitingFor),
   };
 }

@@ -1,15 +1,9 @@
 import { partition, without } from 'es-toolkit';
 import { listSome } from '../../core/text.ts';
-import {
-  hasNoGroups,
-  isAttached,
-  type ObservedState,
-  type ObservedTargetGroup,
-  type ServiceResources,
-} from '../../model/aws.ts';
-import type { DesiredState, TargetsByArn } from '../../model/desired.ts';
+import { hasNoGroups, isAttached, type ServiceResources } from '../../model/aws.ts';
+import type { DesiredState } from '../../model/desired.ts';
 import { diagnostic, type Diagnostic } from '../../model/diagnostic.ts';
-import { isAdopted } from '../../model/origin.ts';
+import { isBound, type ObservedState } from '../../model/group.ts';
 import type { Phases, Plan } from '../../model/plan.ts';
 import {
   isOwnRecord,
@@ -20,25 +14,24 @@ import {
   standsAlone,
   type Step,
 } from '../../model/steps.ts';
+import { planUntag } from '../../model/tag-steps.ts';
 import { TAG } from '../../model/tags.ts';
+import { planTargetSync } from '../../targets/plan.ts';
 import { planListeners } from './listeners.ts';
 import { planLoadBalancer } from './load-balancer.ts';
 import { planDrained, planRetirement } from './retire.ts';
 import { routesOf } from './routes.ts';
 import { planSecurityGroup } from './security-group.ts';
 import { planReturn, planSubnets } from './subnets.ts';
-import { planUntag } from './tags-and-attributes.ts';
-import { planTargetGroups, planTargetSync } from './target-groups.ts';
+import { planTargetGroups } from './target-groups.ts';
 
 export interface PlanInput {
-  /** Absent if the Service is to have no NLB, or is refused and keeps serving as it was (safety rule 6). */
+  /** Absent if the owner is to have no NLB, or is refused and keeps serving as it was (safety rule 6). */
   desired?: DesiredState;
   observed: ObservedState;
-  /** All that carries the Service's tags, a surplus NLB included. */
+  /** All that carries the owner's tags, a surplus NLB included. */
   owned: ServiceResources;
-  /** Somebody else's target groups, of which only the targets may change. */
-  bound: ObservedTargetGroup[];
-  targets: TargetsByArn;
+
   /** It has no id while it does not exist. */
   backendGroup: Ref;
   /** The node security groups that lack a rule. */
@@ -57,7 +50,7 @@ export const BACKEND_GROUP_PENDING = diagnostic(
 
 const REPOINTING: Step['kind'][] = ['modify-listener', 'set-health-check', 'set-security-groups', 'delete'];
 
-/** A temporary listener starts health checks, and so counts too. */
+/** Whether a step may send traffic or health checks to another port. Creating a temporary listener does. */
 function repoints(step: Step, want: DesiredState | undefined): boolean {
   if (step.kind !== 'create-listener') return REPOINTING.includes(step.kind);
   return !want?.listeners.some(({ port }) => port === step.settings.port);
@@ -73,8 +66,9 @@ function changesSenders({ kind, on }: Step): boolean {
 }
 
 /**
- * AWS forwards UDP to IPv4 targets only once the NLB has given up IPv6, which its IPv6 target groups must
- * do first. So `lastSteps` come early if it has no such group, and otherwise new UDP ports come after them.
+ * AWS forwards UDP to IPv4 targets only once the NLB has given up IPv6, and the NLB can do so only
+ * once its IPv6 target groups are gone. So `lastSteps` come early if there is no such group. Otherwise new UDP ports
+ * come after `lastSteps`.
  */
 function aroundIpv6(
   want: DesiredState,
@@ -87,7 +81,9 @@ function aroundIpv6(
   if (have.loadBalancer?.ipAddressType !== 'dualstack' || want.loadBalancer.ipAddressType !== 'ipv4') {
     return asUsual;
   }
-  if (!have.targetGroups.some((each) => each.ipAddressType === 'ipv6' && isAttached(each))) {
+  if (
+    !have.targetGroups.some((each) => !isBound(each) && each.ipAddressType === 'ipv6' && isAttached(each))
+  ) {
     return subnetsWait ? asUsual : { early: lastSteps, late: [], listenerSteps };
   }
   const newUdp = listenerSteps.filter(
@@ -99,25 +95,28 @@ function aroundIpv6(
 }
 
 function planResources(want: DesiredState, input: PlanInput): Plan {
-  const { observed: have, targets, backendGroup, keepsSettings, now } = input;
+  const { observed: have, backendGroup, keepsSettings, now } = input;
   const attached = [
     ...(want.securityGroup ? [refTo('security-group', have.securityGroup ?? want.securityGroup)] : []),
     ...want.userSecurityGroups.map((group) => refTo('security-group', group)),
     ...(want.usesBackendGroup ? [backendGroup] : []),
   ];
-  const routes = routesOf(want, have, targets);
+  const routes = routesOf(want, have);
   const securityGroup = planSecurityGroup(have.securityGroup, want.securityGroup);
-  const subnets = have.loadBalancer && planSubnets(have.loadBalancer, want.loadBalancer, routes, targets);
+  const subnets = have.loadBalancer && planSubnets(have.loadBalancer, want.loadBalancer, routes);
   const loadBalancer = planLoadBalancer(have.loadBalancer, want.loadBalancer, attached, subnets?.steps ?? []);
   const listeners = planListeners(want, have, routes, now);
   const retirement = planRetirement(
-    have.targetGroups.filter((each) => !(input.keepsAdopted && isAdopted(each))),
+    have.targetGroups.filter(
+      ({ source }) => source === 'own' || (source === 'adopted' && !input.keepsAdopted),
+    ),
     routes,
     now,
   );
-  // A target group that is being replaced serves until its listener has moved, which may be held up.
-  const outgoing = have.targetGroups.filter(
-    (each) => isAttached(each) && !routes.some(({ found }) => found === each),
+  // Bound groups have only their targets planned. So do groups that are being replaced, which serve until the move.
+  const configured = routes.flatMap(({ shares }) => shares.map(({ found }) => found));
+  const others = have.targetGroups.filter(
+    (each) => !configured.includes(each) && (isBound(each) || isAttached(each)),
   );
 
   const waits = [...(subnets?.waitingFor ?? []), ...listeners.waitingFor];
@@ -129,7 +128,7 @@ function planResources(want: DesiredState, input: PlanInput): Plan {
     !!subnets?.waitingFor.length,
   );
   const steps = [
-    ...planTargetSync(outgoing, targets),
+    ...planTargetSync(others),
     ...securityGroup.early,
     ...loadBalancer.early,
     ...early,
@@ -145,17 +144,20 @@ function planResources(want: DesiredState, input: PlanInput): Plan {
   return { steps: steps.filter((step) => !isKept(step)), waitingFor: [...waits, ...retirement.waitingFor] };
 }
 
-function planRefused({ observed, targets, now }: PlanInput): Plan {
+function planRefused({ observed, now }: PlanInput): Plan {
   const { targetGroups, loadBalancer } = observed;
   const steps = [
-    ...planTargetSync(targetGroups, targets),
+    ...planTargetSync(targetGroups),
     ...planReturn(loadBalancer),
-    ...planDrained(targetGroups, now),
+    ...planDrained(
+      targetGroups.filter((each) => !isBound(each)),
+      now,
+    ),
   ];
   return { steps, waitingFor: [] };
 }
 
-/** The Service has been seen, so nothing of it is an orphan. The marks go first, since a later step may fail. */
+/** The owner exists, so none of its resources is an orphan. The marks go first, since a later step may fail. */
 function unmarkingFirst(owned: ServiceResources, planned: Step[]): Step[] {
   const rest = planned.flatMap((step): Step[] => {
     if (step.kind !== 'untag') return [step];
@@ -166,10 +168,10 @@ function unmarkingFirst(owned: ServiceResources, planned: Step[]): Step[] {
 }
 
 /** The steps that turn what is into what should be, in an order that never breaks a path in use. */
-export function plan(input: PlanInput): Plan {
+export function planOwner(input: PlanInput): Plan {
   const { desired, owned, backendGroup, closedGroups } = input;
   const { steps: changes, waitingFor } = desired ? planResources(desired, input) : planRefused(input);
-  const all = [...planTargetSync(input.bound, input.targets), ...unmarkingFirst(owned, changes)];
+  const all = unmarkingFirst(owned, changes);
   const deferFrom = (first: number, cause: Diagnostic): Plan => {
     const isDue = (step: Step, index: number): boolean => first < 0 || index < first || standsAlone(step);
     const [steps, deferred] = partition(all, isDue);

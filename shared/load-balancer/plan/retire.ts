@@ -1,40 +1,47 @@
 import { SECOND } from '../../core/clock.ts';
-import { DEREGISTRATION_DELAY, isActive, isAttached, type ObservedTargetGroup } from '../../model/aws.ts';
-import { diagnostic } from '../../model/diagnostic.ts';
+import { DEREGISTRATION_DELAY, isActive, isAttached, servingIn } from '../../model/aws.ts';
+import { concerning } from '../../model/diagnostic.ts';
+import type { Group } from '../../model/group.ts';
 import { moveTag, moveTime } from '../../model/moves.ts';
 import { isAdopted } from '../../model/origin.ts';
 import type { Plan } from '../../model/plan.ts';
 import { refTo, type Step } from '../../model/steps.ts';
-import { TAG } from '../../model/tags.ts';
-import type { Route } from './routes.ts';
-import { planTag } from './tags-and-attributes.ts';
+import { planTag } from '../../model/tag-steps.ts';
+import { isWarming, type Route } from './routes.ts';
 
-/** Deletes the target groups that no port wants. One that a listener has left keeps its open connections first. */
+/** Deletes the target groups that no port wants. A group that a listener has left drains first. */
 
-/** Undefined if it has no connections to keep: its port is gone, or it never served. */
-function drainsUntil(targetGroup: ObservedTargetGroup, routes: Route[], now: number): number | undefined {
+/** Undefined if the group has no connections to keep, because its port is gone or it never served. */
+function drainsUntil(targetGroup: Group, routes: Route[], now: number): number | undefined {
   const { tags, targets } = targetGroup;
-  const route = routes.find(({ desired }) => desired.role === tags[TAG.port]);
-  // The controller that made an adopted one deregisters its targets, whose connections go on.
-  if (!route || (targets?.some(isActive) === false && !isAdopted(targetGroup))) return undefined;
-  const { attributes, defaults } = route.desired;
+  const successor = routes
+    .flatMap(({ shares }) => shares)
+    .find(({ desired }) => desired.role === targetGroup.role);
+  // The controller that made an adopted group deregisters its targets, but their connections go on.
+  if (!successor || (targets?.some(isActive) === false && !isAdopted(targetGroup))) return undefined;
+  const { attributes, defaults } = successor.desired;
   const fromNow = now + Number(attributes[DEREGISTRATION_DELAY] ?? defaults[DEREGISTRATION_DELAY]) * SECOND;
-  if (route.current === targetGroup) return fromNow;
+  if (routes.some(({ current }) => servingIn(current).includes(targetGroup))) return fromNow;
   return moveTime(tags, 'warming-since') ? undefined : (moveTime(tags, 'draining-until') ?? fromNow);
 }
 
-function isDrained(targetGroup: ObservedTargetGroup, now: number): boolean {
+function isDrained(targetGroup: Group, now: number): boolean {
   return !isAttached(targetGroup) && (moveTime(targetGroup.tags, 'draining-until') ?? Infinity) <= now;
 }
 
-const deletion = (targetGroup: ObservedTargetGroup, now: number): Step => ({
+const deletion = (targetGroup: Group, now: number): Step => ({
   kind: 'delete',
   on: refTo('target-group', targetGroup),
   ...(isDrained(targetGroup, now) && { drained: true }),
 });
 
-export function planRetirement(have: ObservedTargetGroup[], routes: Route[], now: number): Plan {
-  const inUse = new Set(routes.flatMap(({ found, current, isWarming }) => [found, isWarming && current]));
+export function planRetirement(have: Group[], routes: Route[], now: number): Plan {
+  const inUse = new Set(
+    routes.flatMap((route) => [
+      ...route.shares.map(({ found }) => found),
+      ...(isWarming(route) ? servingIn(route.current) : []),
+    ]),
+  );
   const plan: Plan = { steps: [], waitingFor: [] };
   for (const targetGroup of have.filter((each) => !inUse.has(each))) {
     const until = drainsUntil(targetGroup, routes, now) ?? now;
@@ -47,7 +54,7 @@ export function planRetirement(have: ObservedTargetGroup[], routes: Route[], now
     );
     const message = `Target group ${targetGroup.name} has been replaced. It keeps its open connections until ${new Date(until).toISOString()}.`;
     plan.waitingFor.push({
-      ...diagnostic('Draining', message),
+      ...concerning('Draining', targetGroup.name, message),
       deferred: [deletion(targetGroup, now)],
       until,
     });
@@ -55,7 +62,7 @@ export function planRetirement(have: ObservedTargetGroup[], routes: Route[], now
   return plan;
 }
 
-/** For a Service that is refused, of which nothing else is deleted. */
-export function planDrained(have: ObservedTargetGroup[], now: number): Step[] {
+/** A refused owner loses nothing but the replaced groups that have drained. */
+export function planDrained(have: Group[], now: number): Step[] {
   return have.filter((each) => isDrained(each, now)).map((each) => deletion(each, now));
 }

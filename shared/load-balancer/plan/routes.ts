@@ -1,39 +1,40 @@
-import { difference, differenceBy, uniq } from 'es-toolkit';
+// Matches each wanted listener with what AWS has, and decides whether it may move to its target groups yet.
+import { difference, differenceBy, intersection, uniq } from 'es-toolkit';
 import {
-  isActive,
-  targetLabel,
+  activeTargets,
   type ObservedListener,
-  type ObservedState,
-  type ObservedTargetGroup,
   PROXY_PROTOCOL,
   type RegisteredTarget,
+  servingIn,
+  targetLabel,
   transportsOf,
+  type Weighted,
 } from '../../model/aws.ts';
-import {
-  type DesiredListener,
-  type DesiredState,
-  type DesiredTargetGroup,
-  findTargetGroup,
-  type TargetsByArn,
-  type WantedTargets,
-} from '../../model/desired.ts';
+import type { WantedTargets } from '../../model/backend.ts';
+import type { DesiredListener, DesiredState, DesiredTargetGroup } from '../../model/desired.ts';
+import { findGroup, type Group, isBound, type ObservedState } from '../../model/group.ts';
 import { canTakeOver, isHealthy, liveTargets } from '../../model/health.ts';
 import { sameOwner } from '../../model/owner-tags.ts';
-import { TAG } from '../../model/tags.ts';
 
-/** Matches each wanted port with what AWS has, and decides whether its listener may move yet. */
+/** One of the target groups that a listener should forward to. */
+export interface Share {
+  desired: DesiredTargetGroup;
+  weight: number;
+  /** The desired group, if it exists. */
+  found?: Group;
+  /** Whether the group is new to the listener, and waits to get its weight. */
+  isWarming: boolean;
+}
 
 export interface Route {
   listener: DesiredListener;
-  desired: DesiredTargetGroup;
-  /** The listener and the desired target group, if they exist. */
   existing?: ObservedListener;
-  found?: ObservedTargetGroup;
-  /** The target group that the listener forwards to now. */
-  current?: ObservedTargetGroup;
-  /** Whether `current` must go on serving, because the desired target group cannot yet. */
-  isWarming: boolean;
+  shares: Share[];
+  /** The owner's target groups that get the listener's connections now. They go on doing so while a share warms up. */
+  current: Weighted<Group>[];
 }
+
+export const isWarming = ({ shares }: Route): boolean => shares.some((each) => each.isWarming);
 
 export function ownListeners(want: DesiredState, { loadBalancer }: ObservedState): ObservedListener[] {
   return loadBalancer?.listeners?.filter(({ tags }) => sameOwner(tags, want.loadBalancer.tags)) ?? [];
@@ -46,16 +47,19 @@ function healthyZones(
   return uniq(targets.filter(isHealthy).map(({ id }) => wanted?.answering.get(id)));
 }
 
-/** Whether the desired target group serves wherever the current one does, as far as it has targets there. */
-function hasWarmedUp(
-  { desired, found }: Route,
-  predecessors: RegisteredTarget[],
-  old?: WantedTargets,
-): boolean {
+/** Whether a new group may take connections from an old one: it must serve in every zone where both have targets. */
+function canRelieve({ desired, found }: Omit<Share, 'isWarming'>, old: Group): boolean {
+  // The targets that the old group is about to get may be healthy before the new group's are.
+  const coming = differenceBy(old.wanted?.targets ?? [], activeTargets(old), targetLabel);
+  const predecessors = liveTargets(
+    [...(old.targets ?? []), ...coming.map((each) => ({ ...each, state: 'initial' }))],
+    old.wanted,
+  );
+  if (predecessors.length === 0) return true;
   const successors = liveTargets(found?.targets, desired.wanted);
   const covered = new Set(desired.wanted.targets.map(({ id }) => desired.wanted.answering.get(id)));
-  const cold = difference(healthyZones(predecessors, old), healthyZones(successors, desired.wanted));
-  // The pods would get garbage, or miss a header that they expect.
+  const cold = difference(healthyZones(predecessors, old.wanted), healthyZones(successors, desired.wanted));
+  // Until the attribute is set, the pods would miss the header that they expect.
   const lacksProxyProtocol =
     desired.attributes[PROXY_PROTOCOL] === 'true' && found?.attributes?.[PROXY_PROTOCOL] !== 'true';
   return (
@@ -65,31 +69,48 @@ function hasWarmedUp(
   );
 }
 
-function mustWait(route: Route, targets: TargetsByArn): boolean {
-  const { listener, desired, existing, found, current } = route;
-  if (!existing || !current || current === found || current.tags[TAG.port] !== desired.role) return false;
-  const stillWanted = transportsOf(existing.protocol).some((each) =>
-    transportsOf(listener.protocol).includes(each),
+function routeOf(
+  listener: DesiredListener,
+  existing: ObservedListener | undefined,
+  want: DesiredState,
+  have: ObservedState,
+): Route {
+  const shares = listener.forward.flatMap(({ role, weight }) => {
+    const desired = want.targetGroups.find((each) => each.role === role);
+    return desired ? { desired, weight, found: findGroup(have.targetGroups, desired) } : [];
+  });
+  const current = (existing?.forward ?? []).flatMap(({ targetGroup: arn, weight }) => {
+    const targetGroup = have.targetGroups.find((each) => each.arn === arn && !isBound(each));
+    return targetGroup && weight > 0 ? { targetGroup, weight } : [];
+  });
+  const newcomers = shares.filter(
+    ({ found, weight }) => weight > 0 && !servingIn(current).some((each) => each === found),
   );
-  const old = targets.get(current.arn);
-  // The targets that it is about to get may be healthy before the successor's are.
-  const coming = differenceBy(old?.targets ?? [], current.targets?.filter(isActive) ?? [], targetLabel);
-  const predecessors = liveTargets(
-    [...(current.targets ?? []), ...coming.map((each) => ({ ...each, state: 'initial' }))],
-    old,
+  // Only traffic that is still wanted is kept: that of a role which the listener lists, on a transport which it keeps.
+  const keepsTransport =
+    !!existing && intersection(transportsOf(existing.protocol), transportsOf(listener.protocol)).length > 0;
+  const predecessors = servingIn(current).filter(
+    ({ role }) => keepsTransport && listener.forward.some((each) => each.role === role),
   );
-  return stillWanted && predecessors.length > 0 && !hasWarmedUp(route, predecessors, old);
+  const mustWait =
+    have.loadBalancer?.state !== 'provisioning' &&
+    newcomers.some((share) => predecessors.some((old) => !canRelieve(share, old)));
+  return {
+    listener,
+    existing,
+    current,
+    shares: shares.map((share) => ({ ...share, isWarming: mustWait && newcomers.includes(share) })),
+  };
 }
 
-export function routesOf(want: DesiredState, have: ObservedState, targets: TargetsByArn): Route[] {
+export function routesOf(want: DesiredState, have: ObservedState): Route[] {
   const own = ownListeners(want, have);
-  return want.listeners.flatMap((listener) => {
-    const desired = want.targetGroups.find(({ role }) => role === listener.role);
-    if (!desired) return [];
-    const existing = own.find(({ port }) => port === listener.port);
-    const found = findTargetGroup(have.targetGroups, desired);
-    const current = have.targetGroups.find(({ arn }) => arn === existing?.targetGroupArn);
-    const route = { listener, desired, existing, found, current, isWarming: false };
-    return { ...route, isWarming: have.loadBalancer?.state !== 'provisioning' && mustWait(route, targets) };
-  });
+  return want.listeners.map((listener) =>
+    routeOf(
+      listener,
+      own.find(({ port }) => port === listener.port),
+      want,
+      have,
+    ),
+  );
 }

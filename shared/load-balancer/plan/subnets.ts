@@ -3,33 +3,31 @@ import {
   AUTO_ASSIGNED,
   isSwap,
   type ObservedLoadBalancer,
+  servingIn,
   type SubnetMapping,
   targetLabel,
 } from '../../model/aws.ts';
-import type { DesiredLoadBalancer, TargetsByArn } from '../../model/desired.ts';
-import { diagnostic } from '../../model/diagnostic.ts';
+import type { DesiredLoadBalancer } from '../../model/desired.ts';
+import { concerning } from '../../model/diagnostic.ts';
 import { canTakeOver, heldTargets, liveTargets } from '../../model/health.ts';
 import { leftSubnet, leftSubnetTag } from '../../model/moves.ts';
 import type { Plan, Wait } from '../../model/plan.ts';
 import { refTo, type Step } from '../../model/steps.ts';
+import { planUntag } from '../../model/tag-steps.ts';
 import { TAG } from '../../model/tags.ts';
 import type { Route } from './routes.ts';
-import { planUntag } from './tags-and-attributes.ts';
 
 /** Changes an NLB's subnets. Targets in a zone that it has left get no traffic, even with cross-zone balancing. */
 
 const zoneOf = ({ zone }: SubnetMapping): string => zone;
 
 /** The wait for a port that would have no healthy target without these zones, if there is such a port. */
-function zonesInUse(
-  zones: string[],
-  routes: Route[],
-  targets: TargetsByArn,
-): Omit<Wait, 'deferred'> | undefined {
-  for (const { desired, current, found, isWarming } of routes) {
-    for (const targetGroup of new Set([current, isWarming ? undefined : found])) {
-      const wanted = targetGroup === found ? desired.wanted : targetGroup && targets.get(targetGroup.arn);
-      if (!targetGroup || !wanted) continue;
+function zonesInUse(zones: string[], routes: Route[]): Omit<Wait, 'deferred'> | undefined {
+  for (const { listener, current, shares } of routes) {
+    const arriving = shares.flatMap(({ found, isWarming }) => (found && !isWarming ? found : []));
+    for (const targetGroup of new Set([...servingIn(current), ...arriving])) {
+      const wanted = shares.find(({ found }) => found === targetGroup)?.desired.wanted ?? targetGroup.wanted;
+      if (!wanted) continue;
       // A target that this plan deregisters cannot stand in for a zone.
       const { targets: registered = [] } = targetGroup;
       const staying = intersectionBy(
@@ -42,9 +40,12 @@ function zonesInUse(
       const [elsewhere, cut] = partition(live, ({ id }) => isElsewhere(id));
       if (canTakeOver(elsewhere, cut)) continue;
       const message =
-        `The subnet change takes the NLB out of ${zones.join(', ')}, and port ${desired.role} has no healthy ` +
+        `The subnet change takes the NLB out of ${zones.join(', ')}, and port ${listener.port} has no healthy ` +
         'target in its other zones. The change goes ahead once there is one.';
-      return { ...diagnostic('ZoneInUse', message), awaited: [refTo('target-group', targetGroup)] };
+      return {
+        ...concerning('ZoneInUse', String(listener.port), message),
+        awaited: [refTo('target-group', targetGroup)],
+      };
     }
   }
   return undefined;
@@ -56,7 +57,7 @@ function missingSubnet({ tags, subnetMappings }: ObservedLoadBalancer): SubnetMa
   return differenceBy(left ? [left] : [], subnetMappings, zoneOf);
 }
 
-/** For a Service that is refused in the middle of a swap. */
+/** Takes the NLB back to the subnet that it has left, if its owner is refused in the middle of a swap. */
 export function planReturn(have: ObservedLoadBalancer | undefined): Step[] {
   if (!have) return [];
   const [on, from, missing] = [refTo('load-balancer', have), have.subnetMappings, missingSubnet(have)];
@@ -64,12 +65,7 @@ export function planReturn(have: ObservedLoadBalancer | undefined): Step[] {
 }
 
 /** Adds zones, then leaves zones, then swaps one subnet at a time. Switching source NAT off is not part of this. */
-export function planSubnets(
-  have: ObservedLoadBalancer,
-  want: DesiredLoadBalancer,
-  routes: Route[],
-  targets: TargetsByArn,
-): Plan {
+export function planSubnets(have: ObservedLoadBalancer, want: DesiredLoadBalancer, routes: Route[]): Plan {
   const on = refTo('load-balancer', have);
   const steps: Step[] = [];
   let at = have.subnetMappings;
@@ -84,7 +80,7 @@ export function planSubnets(
   const left: string[] = [];
   const leave = (mappings: SubnetMapping[]): void => {
     left.push(...mappings.map(zoneOf));
-    const cause = !wait && mappings.length > 0 && zonesInUse(left, routes, targets);
+    const cause = !wait && mappings.length > 0 && zonesInUse(left, routes);
     if (cause) wait = { ...cause, from: steps.length };
   };
 

@@ -1,38 +1,12 @@
-import { omit, without } from 'es-toolkit';
+import { omit } from 'es-toolkit';
 import { type Attributes, DELETION_PROTECTION } from '../../model/aws.ts';
 import type { DesiredSettings } from '../../model/desired.ts';
 import { isRecorded } from '../../model/owner-tags.ts';
-import type { Change, Ref, Step } from '../../model/steps.ts';
+import type { Ref, Step } from '../../model/steps.ts';
+import { differing, planTags } from '../../model/tag-steps.ts';
 import { TAG, type Tags } from '../../model/tags.ts';
 
-/** Plans the tags and attributes of one resource. */
-
-// The ARN stays: a run that reaches the cluster by kubeconfig may not know it. The subnet steps keep their own tag.
-const REMOVABLE: string[] = without(Object.values(TAG), TAG.clusterArn, TAG.leftSubnet, TAG.adoptedFrom);
-
-function differing(have: Tags, want: Tags): Change<Tags> | undefined {
-  const to = Object.fromEntries(Object.entries(want).filter(([key, value]) => have[key] !== value));
-  const from = Object.fromEntries(Object.entries(have).filter(([key]) => Object.hasOwn(to, key)));
-  return Object.keys(to).length > 0 ? { from, to } : undefined;
-}
-
-export function planTag(on: Ref, have: Tags, want: Tags): Step[] {
-  const change = differing(have, want);
-  return change ? [{ kind: 'tag', on, ...change }] : [];
-}
-
-export function planUntag(on: Ref, have: Tags, keys: string[]): Step[] {
-  const present = keys.filter((key) => Object.hasOwn(have, key));
-  return present.length > 0 ? [{ kind: 'untag', on, keys: present }] : [];
-}
-
-/** Tags that others added stay. Old ones go before the record of them is rewritten. */
-export function planTags(on: Ref, have: Tags, want: Tags): Step[] {
-  const stale = Object.keys(have).filter(
-    (key) => !Object.hasOwn(want, key) && (REMOVABLE.includes(key) || isRecorded(have[TAG.userTags], key)),
-  );
-  return [...planUntag(on, have, stale), ...planTag(on, have, want)];
-}
+/** Plans the attributes of one resource, and the tags that record them. */
 
 function planAttributes(on: Ref, have: Attributes, want: Attributes): Step[] {
   // Safety rule 4: deletion protection is never switched off.
@@ -42,7 +16,7 @@ function planAttributes(on: Ref, have: Attributes, want: Attributes): Step[] {
 }
 
 /**
- * Resets what berth set and the Service no longer asks for, then rewrites the record in the tags, then
+ * Resets what berth set and the owner no longer asks for, then rewrites the record in the tags, then
  * sets the rest. In this order a crash never leaves an attribute that the record does not know.
  * A resource that is `undefined` is about to be created, with its tags and AWS's defaults.
  */
@@ -57,7 +31,7 @@ export function planSettings(
   const dropped = Object.entries(want.defaults).filter(
     ([key]) => !Object.hasOwn(want.attributes, key) && isRecorded(have.tags[TAG.attributes], key),
   );
-  // A read that lags may show the default too soon, and once the record has gone nothing looks again.
+  // A lagging read may show the default too soon. berth resets the attribute anyway, because it never looks again.
   const doubted = dropped
     .filter(([key, value]) => have.attributes?.[key] === value && !isRecorded(want.tags[TAG.attributes], key))
     .map(([key]) => key);

@@ -1,41 +1,14 @@
-import { differenceBy, omit, pick } from 'es-toolkit';
 import { isDeepStrictEqual } from 'node:util';
-import {
-  isActive,
-  type ObservedTargetGroup,
-  PROXY_PROTOCOL,
-  type RegisteredTarget,
-  targetLabel,
-} from '../../model/aws.ts';
-import type { DesiredTargetGroup, TargetsByArn, WantedTargets } from '../../model/desired.ts';
-import { heldTargets } from '../../model/health.ts';
+import { omit, pick, uniqBy } from 'es-toolkit';
+import { type ObservedTargetGroup, PROXY_PROTOCOL } from '../../model/aws.ts';
+import type { DesiredTargetGroup } from '../../model/desired.ts';
 import { moveTag, moveTime } from '../../model/moves.ts';
-import { type Ref, refTo, type Step } from '../../model/steps.ts';
+import { refTo, type Step } from '../../model/steps.ts';
+import { planTags } from '../../model/tag-steps.ts';
 import { TAG, type Tags } from '../../model/tags.ts';
+import { planTargets } from '../../targets/plan.ts';
 import type { Route } from './routes.ts';
-import { planSettings, planTags } from './tags-and-attributes.ts';
-
-/** Registers before it deregisters (safety rule 5), and leaves a port's last working targets (safety rule 10). */
-function planTargets(on: Ref, registered: RegisteredTarget[] | undefined, wanted: WantedTargets): Step[] {
-  if (!registered) return [];
-  const active = registered.filter(isActive);
-  const missing = differenceBy(wanted.targets, active, targetLabel);
-  const extra = differenceBy(active, [...wanted.targets, ...heldTargets(active, wanted)], targetLabel)
-    .filter(({ id }) => !wanted.undecided.includes(id) && !wanted.spared?.has(id))
-    .map(({ id, port, zone }) => ({ id, port, zone }));
-  const steps: Step[] = [];
-  if (missing.length > 0) steps.push({ kind: 'register', on, targets: missing });
-  if (extra.length > 0) steps.push({ kind: 'deregister', on, targets: extra });
-  return steps;
-}
-
-/** Changes nothing but targets. */
-export function planTargetSync(have: ObservedTargetGroup[], targets: TargetsByArn): Step[] {
-  return have.flatMap((each) => {
-    const wanted = targets.get(each.arn);
-    return wanted ? planTargets(refTo('target-group', each), each.targets, wanted) : [];
-  });
-}
+import { planSettings } from './tags-and-attributes.ts';
 
 function planTargetGroup(have: ObservedTargetGroup | undefined, want: DesiredTargetGroup): Step[] {
   const on = refTo('target-group', have ?? want);
@@ -55,7 +28,10 @@ function planTargetGroup(have: ObservedTargetGroup | undefined, want: DesiredTar
 }
 
 export function planTargetGroups(routes: Route[], now: number): Step[] {
-  const tagged = routes.map(({ desired, found, isWarming }) => {
+  const all = routes.flatMap(({ shares }) => shares);
+  const tagged = uniqBy(all, ({ desired }) => desired).map(({ desired, found }) => {
+    // Two listeners may share a group.
+    const isWarming = all.some((each) => each.desired === desired && each.isWarming);
     const move = isWarming && moveTag('warming-since', moveTime(found?.tags ?? {}, 'warming-since') ?? now);
     return { found, spec: { ...desired, tags: { ...desired.tags, ...move } } };
   });

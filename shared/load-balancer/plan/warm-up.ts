@@ -1,10 +1,18 @@
 import { omit } from 'es-toolkit';
-import { covers, MAX_LISTENERS, type ObservedListener, type Rule, transportsOf } from '../../model/aws.ts';
-import { backendOf, type DesiredListener } from '../../model/desired.ts';
+import {
+  covers,
+  MAX_LISTENERS,
+  type ObservedListener,
+  type Rule,
+  servingIn,
+  soleGroupOf,
+  transportsOf,
+} from '../../model/aws.ts';
+import type { DesiredListener } from '../../model/desired.ts';
 import { TAG } from '../../model/tags.ts';
-import type { Route } from './routes.ts';
+import type { Route, Share } from './routes.ts';
 
-/** AWS checks a target group's health only once a listener names it. This finds a successor such a listener. */
+/** AWS checks a target group's health only once a listener names it. This finds such a listener for each new group. */
 
 export type WarmUp =
   /** A temporary listener, which may exist already. */
@@ -15,7 +23,7 @@ export type WarmUp =
 
 const HIGHEST_PORT = 65535;
 
-/** A port that the NLB's security groups admit nobody to, or else nobody who cannot reach the real port too. */
+/** A port that the NLB's security groups keep closed, or else open only to clients of the real port. */
 function closedPort(
   { port: real, protocol }: DesiredListener,
   taken: Set<number>,
@@ -37,11 +45,9 @@ function closedPort(
 }
 
 /** One action cannot mix protocols, or IPv4 with IPv6. */
-function canStandBy({ current, desired: { backend } }: Route): boolean {
-  return (
-    !!current &&
-    backendOf(current).protocol === backend.protocol &&
-    current.ipAddressType === backend.ipAddressType
+function canStandBy({ current }: Route, { desired: { backend } }: Share): boolean {
+  return servingIn(current).every(
+    ({ protocol, ipAddressType }) => protocol === backend.protocol && ipAddressType === backend.ipAddressType,
   );
 }
 
@@ -51,19 +57,27 @@ export function chooseWarmUps(
   all: ObservedListener[],
   own: ObservedListener[],
   rules: Rule[],
-): Map<Route, WarmUp> {
+): Map<Share, WarmUp> {
   const wanted = routes.map(({ listener }) => listener.port);
   const taken = new Set([...wanted, ...all.map(({ port }) => port)]);
-  const temporaryOf = ({ found }: Route): ObservedListener | undefined =>
-    found && own.find(({ port, targetGroupArn }) => targetGroupArn === found.arn && !wanted.includes(port));
-  const warming = routes.filter(({ isWarming }) => isWarming);
-  let room = MAX_LISTENERS - wanted.length - (all.length - own.length) - warming.filter(temporaryOf).length;
+  const temporaryOf = ({ found }: Share): ObservedListener | undefined =>
+    found && own.find((each) => soleGroupOf(each) === found.arn && !wanted.includes(each.port));
+  const warming = routes.flatMap((route) =>
+    route.shares.filter((share) => share.isWarming).map((share) => ({ route, share })),
+  );
+  let room =
+    MAX_LISTENERS -
+    wanted.length -
+    (all.length - own.length) -
+    warming.filter(({ share }) => temporaryOf(share)).length;
 
-  const choose = (route: Route): WarmUp => {
-    if (route.found && route.existing?.standbyArn === route.found.arn) return { kind: 'standby' };
-    const existing = temporaryOf(route);
+  const choose = (route: Route, share: Share): WarmUp => {
+    if (route.existing?.forward.some(({ targetGroup }) => targetGroup === share.found?.arn)) {
+      return { kind: 'standby' };
+    }
+    const existing = temporaryOf(share);
     const port = existing?.port ?? (room > 0 ? closedPort(route.listener, taken, rules) : undefined);
-    if (port === undefined) return { kind: canStandBy(route) ? 'standby' : 'no-room' };
+    if (port === undefined) return { kind: canStandBy(route, share) ? 'standby' : 'no-room' };
     if (!existing) room--;
     taken.add(port);
     const tags = omit(route.listener.tags, [TAG.attributes]);
@@ -74,5 +88,5 @@ export function chooseWarmUps(
       listener: { ...route.listener, port, certificates, attributes: {}, tags },
     };
   };
-  return new Map(warming.map((route) => [route, choose(route)]));
+  return new Map(warming.map(({ route, share }) => [share, choose(route, share)]));
 }

@@ -1,21 +1,21 @@
-import { compact, keyBy, omit } from 'es-toolkit';
 import { isDeepStrictEqual } from 'node:util';
+import { compact, keyBy, omit } from 'es-toolkit';
 import { readClassicTags } from '../../aws/classic.ts';
 import { isClassic, readTags } from '../../aws/tags.ts';
+import type { ClusterSnapshot } from '../../cluster/snapshot.ts';
 import { Failure } from '../../core/failure.ts';
 import { SERVICES } from '../../kube/api.ts';
 import { listIngresses } from '../../kube/ingresses.ts';
-import type { Service } from '../../model/kubernetes.ts';
-import { parseFullName, revision } from '../../model/service.ts';
+import { parseFullName } from '../../model/kubernetes.ts';
+import { balancersIn, serviceOf } from '../../model/resources.ts';
+import { revision, type Service } from '../../model/service.ts';
 import { FOREIGN_TAG, TAG, type Tags } from '../../model/tags.ts';
-import type { Sources } from '../read-evidence.ts';
-import { evidenceFromEks } from '../read-identity.ts';
-import type { ClusterSnapshot } from '../../cluster/snapshot.ts';
-import { readUse } from '../read-traffic.ts';
 import { decide } from '../decide.ts';
 import type { Finding } from '../findings.ts';
 import { evidenceFromIngresses, ingressKindOf, ingressKindsFor } from '../ingresses.ts';
-import { balancersIn, serviceOf } from '../../model/resources.ts';
+import type { Sources } from '../read-evidence.ts';
+import { evidenceFromEks } from '../read-identity.ts';
+import { readUse } from '../read-traffic.ts';
 
 const changed = (message: string): Failure => new Failure('transient', message);
 

@@ -1,12 +1,12 @@
 import { groupBy, partition } from 'es-toolkit';
-import { type Ref, refTo, type Step } from '../../model/steps.ts';
-import { FOREIGN_TAG, TAG, type Tags } from '../../model/tags.ts';
 import { isGeneratedFor } from '../../model/cluster-tags.ts';
-import type { Finding } from '../findings.ts';
-import { isControllerBackendGroup } from '../../peers/load-balancer-controller.ts';
-import { markable, markFor } from '../marks.ts';
 import { balancersIn, ofKind, type Resource, type ResourceSet, serviceOf } from '../../model/resources.ts';
-import { planTag, planUntag } from '../../load-balancer/plan/tags-and-attributes.ts';
+import { type Ref, refTo, type Step } from '../../model/steps.ts';
+import { planTag, planUntag } from '../../model/tag-steps.ts';
+import { FOREIGN_TAG, TAG, type Tags } from '../../model/tags.ts';
+import { isControllerBackendGroup } from '../../peers/load-balancer-controller.ts';
+import type { Finding } from '../findings.ts';
+import { markable, markFor } from '../marks.ts';
 
 /** Writes down what a security group served, before the load balancer or the rules that show it are deleted. */
 function recordOfUse({ owner, resources, users }: Finding, resource: Resource): Tags {

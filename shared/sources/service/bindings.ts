@@ -1,58 +1,71 @@
+// Keeps a Service's record of its bound target groups, and empties the groups that it gives up.
 import { compact } from 'es-toolkit';
-import { type Applied, applyWhole } from '../../aws/apply.ts';
+import { applyWhole } from '../../aws/apply.ts';
 import { overlapping } from '../../aws/overlap.ts';
+import { readStranded } from '../../bindings/read-stranded.ts';
 import { listSome } from '../../core/text.ts';
-import { setBindingRecord } from '../../kube/writes.ts';
-import { type BoundGroup, isSameRecord, recordOf } from '../../model/binding.ts';
-import { diagnostic } from '../../model/diagnostic.ts';
-import type { BindingRecord, Service, ServiceName } from '../../model/kubernetes.ts';
-import { fullName } from '../../model/service.ts';
-import type { Step } from '../../model/steps.ts';
-import type { Assessment } from '../../engine/assess.ts';
-import { assessLeaving, readStranded } from '../../bindings/read.ts';
-import { type LiveContext, requestClusterReconcile, requeue } from '../../engine/context.ts';
+import { assessLeaving } from '../../engine/assess.ts';
+import type { LiveContext } from '../../engine/context.ts';
+import { clusterReconcile } from '../../engine/follow-ups.ts';
 import { DONE, type Outcome } from '../../engine/outcome.ts';
+import { setBindingRecord } from '../../kube/writes.ts';
+import type { BindingRecord } from '../../model/binding.ts';
+import { concerning } from '../../model/diagnostic.ts';
+import { type Group, isBound } from '../../model/group.ts';
+import { fullName, type ServiceName } from '../../model/kubernetes.ts';
+import { namesTargetGroups, type Service } from '../../model/service.ts';
+import type { Step } from '../../model/steps.ts';
+import type { FollowUp } from '../../model/work.ts';
+import { translate } from './translate.ts';
 
-/** Keeps the Service's record of its bound target groups, and empties those that it gives up. */
+/** What the Service must remember of these groups. Undefined if there is nothing. */
+export function recordOf(service: Service, all: Group[], alone: boolean): BindingRecord | undefined {
+  const groups = all
+    .filter(isBound)
+    .map(({ arn, backend, mayHoldForeignTargets: mixed = false, droppedAt }) => {
+      const { servicePort: port, targetType, nodeLabels } = backend;
+      return { arn, port, targetType, nodeLabels, mixed, droppedAt };
+    });
+  const isNeeded = groups.length > 0 || (service.bound && namesTargetGroups(service));
+  return isNeeded ? { class: service.spec.loadBalancerClass, alone, groups } : undefined;
+}
 
-/** Comes before any registration, so that whatever berth has filled can be found again after a crash. */
-export async function recordBindings(
+export function hasRecord({ bound }: Service, record: BindingRecord | undefined): boolean {
+  return JSON.stringify(bound) === JSON.stringify(record);
+}
+
+/** Comes before any registration, so that berth can find whatever it has filled after a crash. */
+export async function writeRecord(
   context: LiveContext,
   service: Service,
   record: BindingRecord | undefined,
-): Promise<void> {
-  if (isSameRecord(record, service.bound)) return;
+): Promise<FollowUp[]> {
+  if (hasRecord(service, record)) return [];
   await setBindingRecord(context.snapshot.cluster.kube, service, record);
   // The node rules follow the record.
-  requestClusterReconcile(context);
+  return [clusterReconcile(context)];
 }
 
-/** The record says what is left to do in a group, so the group is read again until that is nothing. */
-export function recheckRecord(
-  context: LiveContext,
-  { bound }: Assessment,
-  { done, refused, failure }: Applied,
-): void {
-  const isUnfinished = ({ arn, binding }: BoundGroup): boolean =>
-    binding.state === 'dropped' ||
-    (binding.mixed && done.some(({ kind, on }) => kind === 'deregister' && on.id === arn));
-  if (!failure && refused.length === 0 && bound.some(isUnfinished)) requeue(context, 'full');
-}
-
-async function deregister({ inventory, log }: LiveContext, steps: Step[]): Promise<void> {
-  const failures = await overlapping(inventory.aws, steps, (step) => applyWhole(inventory.aws, step, log), 1);
-  const [failure] = compact(failures);
+async function deregisterAll({ inventory, log }: LiveContext, steps: Step[]): Promise<void> {
+  const [failure] = compact(
+    await overlapping(inventory.aws, steps, (step) => applyWhole(inventory.aws, step, log), 1),
+  );
   if (failure) throw failure;
 }
 
 /** For a Service that berth is about to release. */
 export async function emptyBoundGroups(context: LiveContext, service: Service): Promise<Outcome> {
-  const { steps, left } = await assessLeaving(context.snapshot, service);
-  await deregister(context, steps);
-  if (left.length === 0) return DONE;
-  await recordBindings(context, service, recordOf(service, left, true));
-  const message = `Waiting for the targets to leave ${listSome(left.map(({ name }) => name))}.`;
-  return { kind: 'waiting', cause: diagnostic('DeletionPending', message) };
+  const { steps, left } = await assessLeaving(context.snapshot, translate(service, context.settings));
+  await deregisterAll(context, steps);
+  // If the Service goes, a sweep finds any target that a lagging listing has hidden. If it stays, nothing would.
+  if (left.length === 0 || service.terminating) return DONE;
+  const next = await writeRecord(context, service, recordOf(service, left, true));
+  const names = listSome(left.map(({ name }) => name));
+  return {
+    kind: 'waiting',
+    cause: concerning('DeletionPending', names, `Waiting for the targets to leave ${names}.`),
+    next,
+  };
 }
 
 /** For a Service that is gone without its finalizer having run. */
@@ -66,7 +79,7 @@ export async function emptyStrandedGroups(
     (await inventory.targetGroups()).filter(({ arn }) => arns.includes(arn)),
   );
   const stranded = await readStranded(snapshot, groups, (accepted) => fullName(accepted) === fullName(name));
-  await deregister(
+  await deregisterAll(
     context,
     stranded.map(({ step }) => step),
   );

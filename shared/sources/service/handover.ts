@@ -1,49 +1,65 @@
+// The controller's part in `berth adopt` and `berth hand-back`.
+import { ClusterSnapshot } from '../../cluster/snapshot.ts';
 import { ignoring } from '../../core/failure.ts';
+import type { LiveContext } from '../../engine/context.ts';
+import { clusterReconcile } from '../../engine/follow-ups.ts';
 import { setHandover } from '../../kube/writes.ts';
-import { addresseeOf, isHeld } from '../../model/handover.ts';
-import type { Service } from '../../model/kubernetes.ts';
-import type { Assessment } from '../../engine/assess.ts';
-import { hasOwnNodeRules } from './returned.ts';
-import { type LiveContext, requestClusterReconcile } from '../../engine/context.ts';
+import { carriesTraffic, hasNoGroups } from '../../model/aws.ts';
+import { NAMED_PORT } from '../../model/backend.ts';
+import { addresseeOf } from '../../model/handover.ts';
+import { directRulesIn, findBackendGroup } from '../../model/owner-tags.ts';
+import type { Service } from '../../model/service.ts';
+import type { FollowUp } from '../../model/work.ts';
+import { CONTROLLER_FINALIZER, CONTROLLER_RULE_DESCRIPTION } from '../../peers/load-balancer-controller.ts';
 
-/**
- * Whether some of the tags that a handover has written do not show. berth would make a second NLB, or take a listener
- * off a target group that it does not know to be serving.
- */
-export function isPartlySeen({ handover, spec }: Service, { observed, refusal }: Assessment): boolean {
-  if (!handover) return false;
-  const { loadBalancer, targetGroups } = observed;
-  if (!loadBalancer || refusal?.code === 'ForeignListener') return true;
-  return (loadBalancer.listeners ?? []).some(
-    ({ port, targetGroupArn }) =>
-      spec.ports.some((each) => each.port === port) &&
-      !targetGroups.some(({ arn }) => arn === targetGroupArn),
+/** Whether AWS Load Balancer Controller has taken a Service back so far that no rule of berth's is needed for it. */
+export async function hasOwnNodeRules(
+  { inventory, cluster }: ClusterSnapshot,
+  { handover, finalizers }: Service,
+): Promise<boolean> {
+  if (!finalizers.includes(CONTROLLER_FINALIZER)) return false;
+  const [loadBalancers, targetGroups, securityGroups] = await Promise.all([
+    inventory.loadBalancers(),
+    inventory.targetGroups(),
+    inventory.securityGroups(),
+  ]);
+  const loadBalancer = loadBalancers.find(({ arn }) => arn === handover?.loadBalancerArn);
+  if (!loadBalancer || hasNoGroups(loadBalancer)) return false;
+  const carried = loadBalancer.securityGroups;
+  if (carried.includes(findBackendGroup(securityGroups, cluster)?.id ?? '')) return false;
+
+  const serving = targetGroups.filter(({ loadBalancerArns }) => loadBalancerArns.includes(loadBalancer.arn));
+  const bridged = [...directRulesIn(securityGroups, cluster)].filter(([, rules]) =>
+    rules.some(({ source }) => carried.includes(source)),
   );
+  return bridged.every(([id]) => {
+    const theirs = (securityGroups.find((each) => each.id === id)?.ingress ?? []).filter(
+      ({ source, description }) => description === CONTROLLER_RULE_DESCRIPTION && carried.includes(source),
+    );
+    return serving.every((each) =>
+      theirs.some((rule) => each.port === NAMED_PORT || carriesTraffic(each, rule)),
+    );
+  });
 }
 
-/**
- * The controller's part in `berth adopt` and `berth hand-back`. Resolves to whether it must leave the Service alone.
- * Reconciles of one Service never overlap, so its answer also tells the command that none is under way.
- */
-export async function attendHandover(context: LiveContext, service: Service): Promise<boolean> {
+/** Reconciles of one Service never overlap, so the answer `Holding` also tells the command that none is under way. */
+export async function attendHandover(context: LiveContext, service: Service): Promise<FollowUp[]> {
   const { snapshot, inventory, settings, log } = context;
-  const { handover } = service;
-  if (!handover) return false;
+  const { handover, terminating } = service;
+  if (!handover) return [];
   inventory.forgetOwner(handover.loadBalancerArn);
-  if (settings.mode !== 'controller' || handover.addressee !== addresseeOf(settings)) return isHeld(service);
+  if (settings.mode !== 'controller' || handover.addressee !== addresseeOf(settings)) return [];
 
   const { kube } = snapshot.cluster;
-  if (handover.stage === 'Requested' && !service.terminating) {
+  if (handover.stage === 'Requested' && !terminating) {
     await setHandover(kube, service, { ...handover, stage: 'Holding' });
     log.info(`Leaving the Service to berth ${handover.verb}`);
-  } else if (
-    handover.stage === 'Returned' &&
-    (service.terminating || (await hasOwnNodeRules(snapshot, service)))
-  ) {
-    // A rule of berth's would keep the other controller from deleting the security group that it cites.
-    await ignoring(['404'], setHandover(kube, service, undefined));
-    log.info('The other controller has taken the Service over');
-    requestClusterReconcile(context);
   }
-  return isHeld(service);
+  if (handover.stage !== 'Returned' || !(terminating || (await hasOwnNodeRules(snapshot, service)))) {
+    return [];
+  }
+  await ignoring(['404'], setHandover(kube, service, undefined));
+  log.info('The other controller has taken the Service over');
+  // A rule of berth's would keep the other controller from deleting the security group that the rule cites.
+  return [clusterReconcile(context)];
 }

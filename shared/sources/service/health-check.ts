@@ -1,20 +1,11 @@
+import { ANNOTATIONS } from '../../annotations/annotations.ts';
+import { targetTypeOf, wrongValue } from '../../annotations/read.ts';
 import { digest } from '../../core/text.ts';
 import type { HealthCheck } from '../../model/aws.ts';
+import { NODE_HEALTH_PORT } from '../../model/backend.ts';
 import { about, diagnostic } from '../../model/diagnostic.ts';
-import type { Node } from '../../model/kubernetes.ts';
-import { ANNOTATIONS } from '../../annotations/annotations.ts';
-import { type ParseContext, targetTypeOf, wrongValue } from '../../annotations/read.ts';
-
-/** Where kube-proxy answers `/healthz`. */
-export const NODE_HEALTH_PORT = 10256;
-
-export interface HealthConfig {
-  check: HealthCheck;
-  /** The check on kube-proxy, where that may stand in for `check`. */
-  nodeCheck?: HealthCheck;
-  /** A hash of what the user said about health. While it stays, a target group keeps its default. */
-  basis: string;
-}
+import type { HealthSpec } from '../../model/intent.ts';
+import type { ParseContext } from './parse-context.ts';
 
 function namedPort({ service, values, errors }: ParseContext, name: string): string {
   if (name === 'traffic-port' || (/^\d+$/.test(name) && Number(name) >= 1 && Number(name) <= 65535)) {
@@ -29,7 +20,7 @@ function namedPort({ service, values, errors }: ParseContext, name: string): str
   return 'traffic-port';
 }
 
-export function readHealth(context: ParseContext, proxyProtocol: boolean): HealthConfig {
+export function readHealth(context: ParseContext, proxyProtocol: boolean): HealthSpec {
   const { service, values, errors, warnings } = context;
   const { externalTrafficPolicy, healthCheckNodePort } = service.spec;
   const { healthProtocol, healthPort, healthPath, successCodes, healthTimeout } = values;
@@ -81,21 +72,4 @@ export function readHealth(context: ParseContext, proxyProtocol: boolean): Healt
   const thresholds = [values.healthyThreshold, values.unhealthyThreshold];
   const basis = digest([externalTrafficPolicy, proxyProtocol, said, thresholds], 8);
   return { check, nodeCheck, basis };
-}
-
-/** kube-proxy has served its health port since 1.7. */
-export function answersNodeCheck({ kubeletVersion }: Node): boolean {
-  const [, major, minor] = /^v?(\d+)\.(\d+)/.exec(kubeletVersion) ?? [];
-  return !(Number(major) < 1 || (Number(major) === 1 && Number(minor) < 7));
-}
-
-/** Picks the check. `bornWith` is the tag that an earlier call returned, if the target group exists. */
-export function chooseHealthCheck(
-  { check, nodeCheck, basis }: HealthConfig,
-  nodesAnswer: boolean,
-  bornWith: string | undefined,
-): { check: HealthCheck; tag: string } {
-  const useNodeCheck = bornWith?.endsWith(`:${basis}`) ? bornWith.startsWith('node:') : nodesAnswer;
-  if (nodeCheck && useNodeCheck) return { check: nodeCheck, tag: `node:${basis}` };
-  return { check, tag: `plain:${basis}` };
 }

@@ -1,34 +1,29 @@
-import { difference, omit, uniqBy } from 'es-toolkit';
+import { difference, omit, pick, uniqBy } from 'es-toolkit';
 import { closest } from 'fastest-levenshtein';
+import { ANNOTATIONS } from '../../annotations/annotations.ts';
+import { CROSS_ZONE, knownAttributes } from '../../annotations/attributes.ts';
+import type { AnnotationValues } from '../../annotations/read.ts';
 import { quote } from '../../core/text.ts';
 import { MAX_TAGS, MAX_USER_TAGS } from '../../core/user-tags.ts';
 import { type AttributeOwner, type Attributes, DELETION_PROTECTION, type Scheme } from '../../model/aws.ts';
-import { isBoundAlone } from '../../model/binding.ts';
-import { about, type Diagnostic, diagnostic, type Diagnostics } from '../../model/diagnostic.ts';
-import type { Service } from '../../model/kubernetes.ts';
+import { about, concerning, type Diagnostic, diagnostic } from '../../model/diagnostic.ts';
+import { ADDRESSES, type Intent, type LoadBalancerSpec } from '../../model/intent.ts';
+import { isBoundAlone, type Service } from '../../model/service.ts';
 import type { Tags } from '../../model/tags.ts';
-import { ANNOTATIONS } from '../../annotations/annotations.ts';
-import { CROSS_ZONE, knownAttributes } from '../../annotations/attributes.ts';
-import { type BindingEntry, readBoundAlone, readEntries } from './binding-entries.ts';
-import { checkCombinations, type ServiceConfig } from './config.ts';
-import { readListeners } from './listeners.ts';
-import {
-  type AnnotationValues,
-  type ParseContext,
-  readAnnotations,
-  targetTypeOf,
-} from '../../annotations/read.ts';
-import { ingressOf, readSourceRanges } from './source-ranges.ts';
+import { KEEPS_OWN_NLB, readBoundAlone, readBoundGroups } from './bound-groups.ts';
+import { checkCombinations } from './combinations.ts';
+import { type ParseContext, startParsing } from './parse-context.ts';
+import { readPorts } from './ports.ts';
+import { readSourceRanges } from './source-ranges.ts';
 
-/** A Service with its annotations and ports read, once for all who need them. `config` is absent if there are errors, or it is to have no NLB. */
-export interface ParsedService extends Service, Diagnostics {
-  config?: ServiceConfig;
-  /** The target groups that it names. Absent if there are errors. */
-  entries?: BindingEntry[];
-}
+/** What a Service asks for, and the annotations that it was read from. */
+export type ParsedService = Pick<
+  Intent,
+  'errors' | 'warnings' | 'loadBalancer' | 'listeners' | 'targetGroups'
+> & { values: AnnotationValues };
 
-const noEffect = (field: keyof AnnotationValues, rest: string): Diagnostic =>
-  about('NoEffect', ANNOTATIONS[field].name, `has no effect${rest}.`);
+const noEffect = (field: keyof AnnotationValues, rest: string, subject?: string): Diagnostic =>
+  about('NoEffect', ANNOTATIONS[field].name, `has no effect${rest}.`, subject);
 
 function readScheme({ values: { scheme, internal }, warnings }: ParseContext): Scheme | undefined {
   const older = internal === undefined ? undefined : internal ? 'internal' : 'internet-facing';
@@ -51,7 +46,7 @@ function readAttributes({ values, errors, warnings }: ParseContext): Attributes 
   for (const [key, value] of Object.entries(values.attributes ?? {})) {
     if (attributes[key] === value) continue;
     const winner = key === CROSS_ZONE ? ANNOTATIONS.crossZone : ANNOTATIONS.accessLog;
-    warnings.push(noEffect('attributes', ` on ${key}: ${winner.name} wins`));
+    warnings.push(noEffect('attributes', ` on ${key}: ${winner.name} wins`, key));
   }
   if (values.accessLog === false && attributes['access_logs.s3.enabled'] === 'true') {
     warnings.push(noEffect('accessLog', ': attributes switches access logs on'));
@@ -69,7 +64,7 @@ function unknownAttributes(owner: AttributeOwner, attributes: Attributes): Diagn
     const message =
       `berth does not know the attribute ${key}: it goes to AWS unchecked, and removing it will not restore ` +
       `its default. The nearest is ${closest(key, known)}.`;
-    return diagnostic('UnknownName', message);
+    return concerning('UnknownName', key, message);
   });
 }
 
@@ -82,52 +77,75 @@ function checkTags({ values, errors, warnings }: ParseContext, userTags: Tags): 
   }
   for (const [key, value] of Object.entries(values.tags ?? {})) {
     const message = `The additional tag ${quote(key)} has no effect: a default tag of the stack has the same key.`;
-    if (userTags[key] !== value) warnings.push(diagnostic('NoEffect', message, name));
+    if (userTags[key] !== value) warnings.push(diagnostic('NoEffect', message, name, key));
   }
 }
 
-/** Validates a Service with no cluster and no AWS. */
-export function parseService(service: Service, settings: { defaultTags: Tags }): ParsedService {
-  if (isBoundAlone(service)) return { ...service, ...readBoundAlone(service), config: undefined };
-  const { values, ...diagnostics } = readAnnotations(service.annotations);
-  // With a value missing, the checks below would blame the annotations that depend on it.
-  if (diagnostics.errors.length > 0) {
-    return { ...service, ...diagnostics, config: undefined, entries: undefined };
-  }
-
-  const context = { service, values, ...diagnostics };
-  const listeners = readListeners(context);
-  const scheme = readScheme(context);
-  const sources = readSourceRanges(context);
-  const attributes = readAttributes(context);
-  const config: ServiceConfig = {
-    values,
+function readLoadBalancer(context: ParseContext, defaultTags: Tags): LoadBalancerSpec {
+  const { service, values } = context;
+  const [scheme, sources, attributes] = [
+    readScheme(context),
+    readSourceRanges(context),
+    readAttributes(context),
+  ];
+  return {
+    ...pick(values, [
+      'name',
+      'subnets',
+      ...ADDRESSES.map(([field]) => field),
+      'securityGroups',
+      'pathMtuDiscovery',
+    ]),
     scheme,
-    targetType: targetTypeOf(values),
-    listeners,
-    sources,
-    ingress: ingressOf({ values, sources, listeners }),
-    // A handover asks for protection only for its own duration, and berth could not switch it off again.
-    attributes: service.handover ? omit(attributes, [DELETION_PROTECTION]) : attributes,
-    userTags: { ...values.tags, ...settings.defaultTags },
+    ipAddressType: values.ipAddressType ?? 'ipv4',
+    ipv6SourceNat: values.ipv6SourceNat ?? false,
     usesBackendGroup: !values.securityGroups || values.manageNodeRules === true,
+    sources,
+    filtersPrivateLink: values.filterPrivateLink ?? true,
+    // A handover asks for protection only while it lasts, and berth could not switch protection off again.
+    attributes: service.handover ? omit(attributes, [DELETION_PROTECTION]) : attributes,
+    tags: { ...values.tags, ...defaultTags },
+    deletionPolicy: values.deletionPolicy ?? 'delete',
   };
-  const entries = readEntries(context);
-  checkCombinations(context, config);
-  context.warnings.push(
-    ...unknownAttributes('load-balancer', config.attributes),
-    ...listeners.flatMap(({ attributes }) => unknownAttributes('listener', attributes)),
-    ...listeners.flatMap(({ targetGroup }) => unknownAttributes('target-group', targetGroup.attributes)),
-  );
-  checkTags(context, config.userTags);
-
-  const distinct = (all: Diagnostic[]): Diagnostic[] => uniqBy(all, ({ message }) => message);
-  const [errors, warnings] = [distinct(context.errors), distinct(context.warnings)];
-  const read = errors.length === 0 ? { config, entries } : { config: undefined, entries: undefined };
-  return { ...service, errors, warnings, ...read };
 }
 
-/** All the errors as one, since an invalid Service gets one Warning. */
-export function combinedError({ errors }: ParsedService): Diagnostic {
-  return { code: 'InvalidValue', ...errors[0], message: errors.map(({ message }) => message).join(' ') };
+function readWithLoadBalancer(service: Service, defaultTags: Tags): ParsedService {
+  const context = startParsing(service);
+  // With a value missing, the checks below would blame the annotations that depend on it.
+  if (context.errors.length > 0) return { ...context, listeners: [], targetGroups: [] };
+  const ports = readPorts(context);
+  const loadBalancer = readLoadBalancer(context, defaultTags);
+  const bound = readBoundGroups(context);
+  checkCombinations(context, loadBalancer, ports);
+  const [listeners, own] = [
+    ports.map(({ listener }) => listener),
+    ports.map(({ targetGroup }) => targetGroup),
+  ];
+  context.warnings.push(
+    ...unknownAttributes('load-balancer', loadBalancer.attributes),
+    ...listeners.flatMap(({ attributes }) => unknownAttributes('listener', attributes)),
+    ...own.flatMap(({ attributes }) => unknownAttributes('target-group', attributes)),
+  );
+  checkTags(context, loadBalancer.tags);
+  if (bound.length > 0) context.warnings.push(KEEPS_OWN_NLB);
+  return { ...context, loadBalancer, listeners, targetGroups: [...own, ...bound] };
+}
+
+/** Validates a Service as if berth served it, with no cluster and no AWS. */
+export function parseService(
+  service: Service,
+  { defaultTags }: { defaultTags: Tags },
+  isAlone = isBoundAlone(service),
+): ParsedService {
+  const read: ParsedService = isAlone
+    ? { ...readBoundAlone(service), listeners: [] }
+    : readWithLoadBalancer(service, defaultTags);
+  // The ports of one Service share most settings, and so repeat one another's diagnostics.
+  const distinct = (all: Diagnostic[]): Diagnostic[] => uniqBy(all, (each) => JSON.stringify(each));
+  const [errors, warnings] = [distinct(read.errors), distinct(read.warnings)];
+  const asked =
+    errors.length > 0
+      ? { listeners: [], targetGroups: [] }
+      : pick(read, ['loadBalancer', 'listeners', 'targetGroups']);
+  return { ...asked, values: read.values, errors, warnings };
 }

@@ -1,62 +1,67 @@
-import { messageOf } from '../../core/failure.ts';
-import { createEvent, type ServiceEvent, setStatus, timestamp } from '../../kube/writes.ts';
-import type { Service } from '../../model/kubernetes.ts';
-import { awaitsRetry, isReady } from '../../model/service.ts';
-import { hasStatus, isRefusal, type ServiceStatus, shortened } from '../../model/status.ts';
+// Writes a reconcile's status to the Service: its conditions, its hostname, and an Event.
+import { errorFields, messageOf } from '../../core/failure.ts';
 import { type LiveContext, now } from '../../engine/context.ts';
-import { fieldsOf, type Outcome } from '../../engine/outcome.ts';
+import { announce } from '../../engine/events.ts';
+import { retryOf } from '../../engine/follow-ups.ts';
+import { failed, resultOf } from '../../engine/outcome.ts';
+import { gateCheck } from '../../engine/readiness-gates.ts';
+import { setStatus } from '../../kube/writes.ts';
+import { isRejection } from '../../model/diagnostic.ts';
+import { timestamp } from '../../model/kubernetes.ts';
+import { awaitsRetry, type Service } from '../../model/service.ts';
+import { hasState, hasStatus, isRefusal, type Status } from '../../model/status.ts';
+import { type FollowUp, type Result, widened } from '../../model/work.ts';
+import { refOf, reportedOf } from './translate.ts';
 
-/** Best effort: a namespace that is being deleted takes no Events. Resolves to whether it was news. */
-export async function announce(
-  { snapshot, log }: LiveContext,
-  service: Service,
-  event: ServiceEvent,
-): Promise<boolean> {
-  try {
-    return await createEvent(snapshot.cluster.kube, service, { ...event, message: shortened(event.message) });
-  } catch (error) {
-    log.debug('Could not record an Event', { error: messageOf(error) });
-    return false;
-  }
-}
-
-export async function warn(
-  context: LiveContext,
-  service: Service,
-  reason: string,
-  message: string,
-): Promise<void> {
-  if (await announce(context, service, { type: 'Warning', reason, message })) context.log.warn(message);
-}
-
-/** Sets the conditions, and the hostname if the outcome has one. Writes and logs only what changes. */
-export async function report(
-  context: LiveContext,
-  service: Service,
-  status: ServiceStatus,
-  outcome: Outcome,
-): Promise<void> {
-  const { ready } = service;
-  const { reason, message } = status;
+/** Writes and logs only what has changed. */
+async function write(context: LiveContext, service: Service, given: Status): Promise<void> {
+  const reported = reportedOf(service);
+  // Kubernetes lets no other type of Service have a hostname.
+  const status = service.spec.type === 'LoadBalancer' ? given : { ...given, hostname: undefined };
+  const { state, message, failure, hostname = service.hostname } = status;
   // A new wait starts the clock again: its ten minutes are counted from here.
-  const newWait = (reason === 'Waiting' || reason === 'Provisioning') && !hasStatus(service, status);
-  const sameState = isReady(service) === (reason === 'Serving') && !newWait;
-  const since = (sameState && ready?.lastTransitionTime) || timestamp(now(context));
-  const hostname = outcome.hostname ?? service.hostname;
+  const isNewWait = (state === 'Waiting' || state === 'Provisioning') && !hasState(reported, status);
+  const since =
+    (reported?.isServing === (state === 'Serving') && !isNewWait && reported.since) || now(context);
   const moved = hostname !== service.hostname;
   // The time of AWS's latest rejection says when to try again.
-  const rejectedAgain = outcome.kind === 'refused' && !!outcome.failure && reason === 'Invalid';
-  const changed = moved || rejectedAgain || awaitsRetry(service) || !hasStatus(service, status);
-  const type = isRefusal(reason) ? 'Warning' : 'Normal';
+  const isRejectedAgain = state === 'Invalid' && !!failure && status.diagnostics.some(isRejection);
+  const changed = moved || isRejectedAgain || awaitsRetry(service) || !hasStatus(reported, status);
+  const type = isRefusal(state) ? 'Warning' : 'Normal';
   if (changed) {
-    await setStatus(context.snapshot.cluster.kube, service, status, since, moved ? hostname : undefined);
-    context.log[type === 'Warning' ? 'warn' : 'info'](`${ready?.reason ?? 'New'} → ${reason}: ${message}`, {
-      ...fieldsOf(outcome),
+    await setStatus(context.snapshot.cluster.kube, service, status, since);
+    context.log[type === 'Warning' ? 'warn' : 'info'](`${reported?.state ?? 'New'} → ${state}: ${message}`, {
+      ...(failure && errorFields(failure)),
       ...(moved && { hostname: { from: service.hostname, to: hostname } }),
     });
   }
   // A Warning that still holds is offered again, in case the first has expired or was never stored.
   if (changed || type === 'Warning') {
-    await announce(context, service, { type, reason, message, occasion: since });
+    await announce(context, refOf(service), { type, reason: state, message, occasion: timestamp(since) });
+  }
+}
+
+/** Resolves to all of the result's follow-ups, and those that reporting calls for. */
+export async function report(
+  context: LiveContext,
+  service: Service,
+  { status, next }: Result,
+): Promise<FollowUp[]> {
+  if (!status) return next;
+  const reported = reportedOf(service);
+  // Gates open once a Service is refused, but berth reads that from the condition which it is about to write.
+  const all =
+    isRefusal(status.state) && reported?.state !== status.state ? [...next, gateCheck(context)] : next;
+  try {
+    await write(context, service, status);
+    return all;
+  } catch (error) {
+    context.log.warn(`Could not report "${status.message}": ${messageOf(error)}`, errorFields(error));
+    const full: LiveContext = { ...context, work: widened(context.work) };
+    if (status.hostname || status.state === 'Serving') {
+      return [...all, ...resultOf(full, failed(error), reported).next];
+    }
+    // Any other state has a retry or a sweep coming, which will report it.
+    return status.state === 'Invalid' ? [...all, retryOf(full)] : all;
   }
 }

@@ -1,25 +1,27 @@
 import { ANNOTATIONS } from '../../../annotations/annotations.ts';
+import { targetTypeOf } from '../../../annotations/read.ts';
 import { MINUTE, SECOND } from '../../../core/clock.ts';
 import { Failure } from '../../../core/failure.ts';
-import { type HealthCheck, hasNoGroups, type Rule, ruleId } from '../../../model/aws.ts';
-import type { NodeRules } from '../../../model/desired.ts';
-import type { Service } from '../../../model/kubernetes.ts';
+import { hasNoGroups, type HealthCheck, type Rule, ruleId } from '../../../model/aws.ts';
+import { combined } from '../../../model/diagnostic.ts';
+import { clientsOf, ownSpecs } from '../../../model/intent.ts';
 import type { Origin } from '../../../model/origin.ts';
 import { findBackendGroup } from '../../../model/owner-tags.ts';
+import { type NodeRules, selectRules } from '../../../model/rules.ts';
+import type { Service } from '../../../model/service.ts';
 import { refTo, type Step } from '../../../model/steps.ts';
-import { readSubnetRanges } from '../../../node-rules/read-senders.ts';
 import { planNodeRules } from '../../../node-rules/plan.ts';
+import { placeRules } from '../../../node-rules/read-placement.ts';
+import { readSubnetRanges } from '../../../node-rules/read-senders.ts';
+import { receiverOf, rulesFor } from '../../../node-rules/rules.ts';
 import * as provider from '../../../peers/cloud-provider.ts';
-import type { ServiceConfig } from '../../../sources/service/config.ts';
-import { combinedError, parseService } from '../../../sources/service/parse.ts';
-import { directRules } from '../../../node-rules/rules.ts';
-import { clientsOf } from '../../../sources/service/source-ranges.ts';
-import { isLocal } from '../../../targets/wanted.ts';
+import { type ParsedService, parseService } from '../../../sources/service/parse.ts';
+import { workloadOf } from '../../../sources/service/parse-context.ts';
 import { annotate, override, TARGET_TYPE, TYPE, usersValues } from '../annotations.ts';
 import type { LiveHandover } from '../handover.ts';
 import { planCheck, setCheck } from '../health-checks.ts';
 import { backendBehind } from '../nlb.ts';
-import { placeRules, planRevocation, readOwnRules, redescribe, selectRules } from '../node-rules.ts';
+import { planRevocation, readOwnRules, redescribe } from '../node-rules.ts';
 import type { Peer } from '../peer.ts';
 import { refuse } from '../proposal.ts';
 import { setProtection } from '../protection.ts';
@@ -34,19 +36,19 @@ const UNCLAIMED = { [TYPE]: 'external', [TARGET_TYPE]: null };
 /** The cloud provider replaces a target group at once if its check has the wrong protocol or interval. */
 function wantedCheck(
   service: Service,
-  config: ServiceConfig,
+  config: ParsedService,
   origin: Origin,
   have: HealthCheck,
 ): HealthCheck {
   const { values } = config;
-  const local = isLocal(service);
+  const local = workloadOf(service).isLocal;
   const [policy, ...remembered] = origin.check?.split(':') ?? [];
   const defaults = local ? ['HTTP', '', '10'] : ['TCP', 'traffic-port', '30'];
   const [usualProtocol = '', usualPort = '', usualInterval] =
     policy === service.spec.externalTrafficPolicy ? remembered : defaults;
   const protocol = (!local && values.healthProtocol) || usualProtocol;
   const interval = values.healthInterval ?? Number(usualInterval);
-  const asked = values.healthPort && config.listeners[0]?.targetGroup.health.check.port;
+  const asked = values.healthPort && ownSpecs(config)[0]?.health.check.port;
   const port = asked || (local ? String(service.spec.healthCheckNodePort) : usualPort);
   const path = values.healthPath ?? (port === 'traffic-port' ? '/' : '/healthz');
   return {
@@ -60,23 +62,23 @@ function wantedCheck(
   };
 }
 
-async function wantedRules(handover: LiveHandover, config: ServiceConfig): Promise<NodeRules> {
+async function wantedRules(handover: LiveHandover, config: ParsedService): Promise<NodeRules> {
   const { snapshot, service, record } = handover;
   const { loadBalancer, paths } = await handover.nlb();
-  const clients = clientsOf(config, record.origin);
+  const clients = config.loadBalancer ? clientsOf(config.loadBalancer, record.origin) : [];
   const subnets = await readSubnetRanges(snapshot, loadBalancer);
-  const senders = { clients, subnets, preservesClientIp: true, dualStack: false, pathMtuDiscovery: true };
+  const senders = { kind: 'addresses', clients, subnets, translates: false, pathMtuDiscovery: true } as const;
   const admissions = paths.map((path) => {
     const healthCheck = wantedCheck(service, config, record.origin, path.targetGroup.healthCheck);
-    const backend = { ...backendBehind(path), healthCheck };
-    return { ...backend, rules: directRules(backend, [backend.port], senders) };
+    const backend = backendBehind(path, service);
+    return { backend, rules: rulesFor(senders, receiverOf(backend, healthCheck), snapshot.settings) };
   });
   const describe = ({ protocol, source, from }: Rule): string => {
     if (protocol.startsWith('icmp')) return PROVIDER_RULE.mtu;
-    const isClient = clients.includes(source) && admissions.some(({ port }) => port === from);
+    const isClient = clients.includes(source) && admissions.some(({ backend }) => backend.port === from);
     return PROVIDER_RULE[isClient ? 'client' : 'health'] + loadBalancer.name;
   };
-  const placed = await placeRules(handover, admissions);
+  const { rules: placed } = await placeRules(snapshot, admissions);
   return new Map(
     [...placed].map(([id, rules]) => [id, rules.map((rule) => ({ ...rule, description: describe(rule) }))]),
   );
@@ -94,7 +96,7 @@ async function planWithoutBackendGroup({ inventory, snapshot, nlb }: LiveHandove
 }
 
 /** Afterwards the cloud provider's first sync changes nothing that serves. */
-async function prepareNlb(handover: LiveHandover, config: ServiceConfig): Promise<void> {
+async function prepareNlb(handover: LiveHandover, config: ParsedService): Promise<void> {
   const { service, record, inventory } = handover;
   const [wanted, own] = await Promise.all([wantedRules(handover, config), readOwnRules(handover)]);
   const twinOf = (rule: Rule): Rule | undefined =>
@@ -111,8 +113,8 @@ async function prepareNlb(handover: LiveHandover, config: ServiceConfig): Promis
   await redescribe(handover, kept, (rule) => twinOf(rule)?.description ?? '');
 }
 
-function whyCannotServe({ spec }: Service, { values, targetType }: ServiceConfig): string | undefined {
-  if (targetType === 'ip') return 'has no IP targets';
+function whyCannotServe({ spec }: Service, { values }: ParsedService): string | undefined {
+  if (targetTypeOf(values) === 'ip') return 'has no IP targets';
   const protocols = new Set(spec.ports.map(({ protocol }) => protocol));
   if (protocols.size > 1) return 'does not serve TCP and UDP in one Service';
   const ignored = (['securityGroups', 'prefixLists'] as const).find((field) => values[field] !== undefined);
@@ -177,8 +179,9 @@ export const cloudProvider: Peer = {
   async receive(handover) {
     if (handover.annotation(TYPE) === 'nlb') return;
     const parsed = parseService(handover.service, handover.snapshot.settings);
-    if (!parsed.config) throw new Failure('blocked', combinedError(parsed).message);
-    await prepareNlb(handover, parsed.config);
+    const error = combined(parsed.errors);
+    if (error) throw new Failure('blocked', error.message);
+    await prepareNlb(handover, parsed);
     await annotate(handover, { ...usersValues(handover, [TARGET_TYPE]), [TYPE]: 'nlb' });
   },
 };

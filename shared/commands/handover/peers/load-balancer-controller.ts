@@ -1,10 +1,11 @@
 import { ANNOTATIONS } from '../../../annotations/annotations.ts';
 import { MINUTE } from '../../../core/clock.ts';
 import { counted } from '../../../core/text.ts';
-import { covers, hasNoGroups, transportsOf } from '../../../model/aws.ts';
+import { covers, hasNoGroups, soleGroupOf, transportsOf } from '../../../model/aws.ts';
 import { parseCidr } from '../../../model/cidr.ts';
 import { CONTROLLER_NAMES, isAdopted, originTag } from '../../../model/origin.ts';
 import { findBackendGroup } from '../../../model/owner-tags.ts';
+import { rulesFrom, selectRules } from '../../../model/rules.ts';
 import { refTo, type Step } from '../../../model/steps.ts';
 import {
   bindingsOf,
@@ -13,7 +14,7 @@ import {
   listBindings,
 } from '../../../peers/controller-objects.ts';
 import * as controller from '../../../peers/load-balancer-controller.ts';
-import { hasOwnNodeRules } from '../../../sources/service/returned.ts';
+import { hasOwnNodeRules } from '../../../sources/service/handover.ts';
 import { override, protectedAttributes, TARGET_TYPE, TYPE, usersValues } from '../annotations.ts';
 import { hasGate, openGates } from '../gates.ts';
 import type { LiveHandover, Turn } from '../handover.ts';
@@ -44,7 +45,7 @@ async function planKeepAlive({ kube, service, record, nlb }: LiveHandover): Prom
   const { loadBalancer, listeners, paths, securityGroups } = await nlb();
   const alone = paths.filter(
     ({ targetGroup: { arn, targetType } }) =>
-      targetType === 'ip' && listeners.filter(({ targetGroupArn }) => targetGroupArn === arn).length === 1,
+      targetType === 'ip' && listeners.filter((each) => soleGroupOf(each) === arn).length === 1,
   );
   if (alone.length === 0 || !(await hasGate(kube, service, CONTROLLER_GATE))) return [];
 
@@ -62,7 +63,7 @@ async function planKeepAlive({ kube, service, record, nlb }: LiveHandover): Prom
       kind: 'create-listener',
       on: refTo('listener', { name: `${settings.protocol}:${settings.port}` }),
       loadBalancer: refTo('load-balancer', loadBalancer),
-      targetGroup: refTo('target-group', targetGroup),
+      forward: [{ targetGroup: refTo('target-group', targetGroup), weight: 1 }],
       settings,
       tags: originTag({ controller: record.origin.controller }),
     };
@@ -122,10 +123,10 @@ export const loadBalancerController: Peer = {
     if (!hasNoGroups(nlb.loadBalancer)) return new Map();
     const [groups, ofTargets, isUsed] = await Promise.all([
       snapshot.inventory.securityGroups(),
-      rules.placeRules(subject, nlb.paths.map(backendBehind)),
+      rules.groupsOfTargets(subject),
       rules.coversTargetPorts(subject),
     ]);
-    return rules.selectRules(
+    return selectRules(
       rules.rulesOf(groups.filter(({ id }) => ofTargets.has(id))),
       (rule) => rule.description === CONTROLLER_RULE_DESCRIPTION && !!parseCidr(rule.source) && isUsed(rule),
     );
@@ -194,8 +195,8 @@ export const loadBalancerController: Peer = {
     const source = bridgingGroup(nlb, handover.snapshot.cluster);
     if (!source) return;
     const admissions = nlb.paths.map(async (path) => ({
-      ...backendBehind(path),
-      rules: (await rules.targetPortsOf(handover, path)).map((range) => ({ ...range, source })),
+      backend: backendBehind(path, handover.service),
+      rules: rulesFrom([source], await rules.targetPortsOf(handover, path)),
     }));
     await rules.grantOnTargets(handover, await Promise.all(admissions));
   },

@@ -1,6 +1,6 @@
 import { sumBy } from 'es-toolkit';
 import * as z from 'zod';
-import { DNS_LABEL } from '../../../model/service.ts';
+import { DNS_LABEL } from '../../../model/kubernetes.ts';
 
 /** What the API server demands of the fields of a Service that berth reads. An empty field is an absent one. */
 

@@ -1,29 +1,27 @@
 import { difference } from 'es-toolkit';
-import { listSome } from '../../core/text.ts';
-import { type Attributes, type ListenerSettings, MAX_LISTENERS, PROXY_PROTOCOL } from '../../model/aws.ts';
-import { type Backend, NAMED_PORT } from '../../model/desired.ts';
-import { about, type Diagnostic, diagnostic } from '../../model/diagnostic.ts';
-import type { ServicePort } from '../../model/kubernetes.ts';
 import { ANNOTATIONS } from '../../annotations/annotations.ts';
 import { PRESERVE_CLIENT_IP } from '../../annotations/attributes.ts';
-import { type HealthConfig, readHealth } from './health-check.ts';
-import { type ParseContext, targetTypeOf, wrongValue } from '../../annotations/read.ts';
+import { targetTypeOf, wrongValue } from '../../annotations/read.ts';
+import { listSome } from '../../core/text.ts';
+import { type Attributes, MAX_LISTENERS, PROXY_PROTOCOL } from '../../model/aws.ts';
+import { NAMED_PORT } from '../../model/backend.ts';
+import { about, type Diagnostic, diagnostic } from '../../model/diagnostic.ts';
+import type { ListenerSpec, OwnGroupSpec } from '../../model/intent.ts';
+import type { ServicePort } from '../../model/kubernetes.ts';
+import { readHealth } from './health-check.ts';
+import type { ParseContext } from './parse-context.ts';
 
-export interface TargetGroupConfig extends Backend {
-  attributes: Attributes;
-  health: HealthConfig;
-}
-
-export interface ListenerConfig extends ListenerSettings {
-  attributes: Attributes;
-  targetGroup: TargetGroupConfig;
+/** A Service's listener forwards to one target group. */
+export interface Port {
+  listener: ListenerSpec;
+  targetGroup: OwnGroupSpec;
 }
 
 /** The one or two Service ports behind a listener. */
 type Shared = [ServicePort, ...ServicePort[]];
 
-const aboutPorts = (code: Diagnostic['code'], message: string): Diagnostic =>
-  diagnostic(code, message, 'spec.ports');
+const aboutPorts = (code: Diagnostic['code'], port: number, message: string): Diagnostic =>
+  diagnostic(code, message, 'spec.ports', String(port));
 
 function byNumber({ service, values, errors, warnings }: ParseContext): Shared[] {
   const shared = new Map<number, Shared>();
@@ -31,13 +29,13 @@ function byNumber({ service, values, errors, warnings }: ParseContext): Shared[]
     const first = shared.get(port.port);
     if (port.protocol !== 'TCP' && port.protocol !== 'UDP') {
       const { code, message } = wrongValue(`The protocol of port ${port.port}`, port.protocol, 'TCP, UDP');
-      errors.push(aboutPorts(code, message));
+      errors.push(aboutPorts(code, port.port, message));
     } else if (!first) {
       shared.set(port.port, [port]);
     } else if (values.tcpUdpListener === false) {
       const { name } = ANNOTATIONS.tcpUdpListener;
       const message = `${port.protocol} port ${port.port} is not served, because ${name} is false.`;
-      warnings.push(diagnostic('NoEffect', message, name));
+      warnings.push(diagnostic('NoEffect', message, name, String(port.port)));
     } else {
       first.push(port);
     }
@@ -48,7 +46,8 @@ function byNumber({ service, values, errors, warnings }: ParseContext): Shared[]
 function backendPort({ values, errors }: ParseContext, [port, other]: Shared): number {
   const field = targetTypeOf(values) === 'instance' ? 'nodePort' : 'targetPort';
   const [backend, otherBackend] = [port[field], other?.[field]];
-  const refuse = (message: string): number => errors.push(aboutPorts('InvalidCombination', message));
+  const refuse = (message: string): number =>
+    errors.push(aboutPorts('InvalidCombination', port.port, message));
   if (backend === undefined || (other && otherBackend === undefined)) {
     refuse(
       `Port ${port.port} has no nodePort, which instance targets need. ` +
@@ -74,7 +73,7 @@ function terminatesTls({ values, errors, warnings }: ParseContext, ports: Shared
     errors.push(wrongValue(ANNOTATIONS.sslPorts.name, sslPorts?.join(',') ?? '', 'TCP ports', detail));
   } else if (ports.length > 1) {
     warnings.push(
-      aboutPorts('NoEffect', `Port ${port} does not terminate TLS, because it also carries UDP.`),
+      aboutPorts('NoEffect', port, `Port ${port} does not terminate TLS, because it also carries UDP.`),
     );
   }
   return false;
@@ -96,8 +95,8 @@ function targetGroupAttributes({ values, errors }: ParseContext, port: number, p
   return attributes;
 }
 
-function readListener(context: ParseContext, ports: Shared): ListenerConfig {
-  const { service, values } = context;
+function readPort(context: ParseContext, ports: Shared): Port {
+  const { service, workload, values } = context;
   const [{ port }] = ports;
   const targetType = targetTypeOf(values);
   const transport = ports.length > 1 ? 'TCP_UDP' : ports[0].protocol;
@@ -107,10 +106,11 @@ function readListener(context: ParseContext, ports: Shared): ListenerConfig {
   const listenerAttributes = values.listenerAttributes?.[`${protocol}-${port}`];
   if (tls && listenerAttributes) {
     const rest = `for TLS-${port} has no effect: a TLS listener has no attributes.`;
-    context.warnings.push(about('NoEffect', ANNOTATIONS.listenerAttributes.name, rest));
+    context.warnings.push(about('NoEffect', ANNOTATIONS.listenerAttributes.name, rest, String(port)));
   }
   const families = values.ipAddressType === 'dualstack' ? service.spec.ipFamilies : [];
-  return {
+  const role = String(port);
+  const listener = {
     port,
     protocol,
     certificates: tls ? (values.certificates ?? []) : [],
@@ -119,21 +119,23 @@ function readListener(context: ParseContext, ports: Shared): ListenerConfig {
       alpnPolicy: values.alpnPolicy ?? 'None',
     }),
     attributes: (!tls && listenerAttributes) || {},
-    targetGroup: {
-      servicePort: port,
-      protocol: tls && values.backendProtocol === 'ssl' ? 'TLS' : transport,
-      port: backendPort(context, ports),
-      targetType,
-      ipAddressType: families.includes('IPv6') ? 'ipv6' : 'ipv4',
-      nodeLabels: targetType === 'instance' ? values.nodeLabels : undefined,
-      attributes,
-      health: readHealth(context, attributes[PROXY_PROTOCOL] === 'true'),
-    },
+    forward: [{ role, weight: 1 }],
   };
+  const backend = {
+    service: workload,
+    servicePort: port,
+    protocol: tls && values.backendProtocol === 'ssl' ? 'TLS' : transport,
+    port: backendPort(context, ports),
+    targetType,
+    ipAddressType: families.includes('IPv6') ? 'ipv6' : 'ipv4',
+    nodeLabels: targetType === 'instance' ? values.nodeLabels : undefined,
+  };
+  const health = readHealth(context, attributes[PROXY_PROTOCOL] === 'true');
+  return { listener, targetGroup: { source: 'own', role, backend, attributes, health } };
 }
 
 /** Annotations that point at a port which is not there. */
-function checkPortReferences(context: ParseContext, listeners: ListenerConfig[]): void {
+function checkPortReferences(context: ParseContext, listeners: ListenerSpec[]): void {
   const { service, values, errors, warnings } = context;
   const numbers = listeners.map(({ port }) => String(port));
   const known = [...numbers, ...service.spec.ports.map(({ name }) => name).filter(Boolean), '*'];
@@ -154,13 +156,14 @@ function checkPortReferences(context: ParseContext, listeners: ListenerConfig[])
   warnOfStrays(ANNOTATIONS.proxyProtocolPorts.name, values.proxyProtocolPorts?.map(String) ?? [], numbers);
 }
 
-export function readListeners(context: ParseContext): ListenerConfig[] {
+export function readPorts(context: ParseContext): Port[] {
   const { service, errors } = context;
-  const listeners = byNumber(context).map((ports) => readListener(context, ports));
+  const ports = byNumber(context).map((shared) => readPort(context, shared));
+  const listeners = ports.map(({ listener }) => listener);
   if (service.spec.ports.length === 0 || listeners.length > MAX_LISTENERS) {
     const rest = `has ${listeners.length} ports, and an NLB takes 1 to ${MAX_LISTENERS}. Use one Service for each ${MAX_LISTENERS}.`;
     errors.push(about('InvalidValue', 'spec.ports', rest));
   }
   checkPortReferences(context, listeners);
-  return listeners;
+  return ports;
 }

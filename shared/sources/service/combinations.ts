@@ -1,34 +1,23 @@
-import { quote } from '../../core/text.ts';
-import { type Attributes, AUTO_ASSIGNED, type Rule, type Scheme, type TargetType } from '../../model/aws.ts';
-import { about, type Diagnostic, diagnostic } from '../../model/diagnostic.ts';
-import type { Tags } from '../../model/tags.ts';
 import { ANNOTATIONS } from '../../annotations/annotations.ts';
 import { DENY_IGW_TRAFFIC } from '../../annotations/attributes.ts';
-import type { ListenerConfig } from './listeners.ts';
-import type { AnnotationValues, ParseContext } from '../../annotations/read.ts';
-import { ADDRESSES } from '../../load-balancer/subnet-mappings.ts';
-
-/** What a valid Service asks for, before anything is looked up in AWS. */
-export interface ServiceConfig {
-  values: AnnotationValues;
-  /** Absent if the Service does not say. */
-  scheme?: Scheme;
-  targetType: TargetType;
-  listeners: ListenerConfig[];
-  /** The source ranges and prefix lists that it names. */
-  sources: string[];
-  ingress: Rule[];
-  attributes: Attributes;
-  userTags: Tags;
-  /** Whether the NLB carries the shared backend group, which the node rules admit. */
-  usesBackendGroup: boolean;
-}
+import { type AnnotationValues, targetTypeOf } from '../../annotations/read.ts';
+import { quote } from '../../core/text.ts';
+import { AUTO_ASSIGNED } from '../../model/aws.ts';
+import { about, type Diagnostic, diagnostic } from '../../model/diagnostic.ts';
+import { ADDRESSES, type LoadBalancerSpec } from '../../model/intent.ts';
+import type { ParseContext } from './parse-context.ts';
+import type { Port } from './ports.ts';
 
 const MAX_SECURITY_GROUPS = 5;
 
 /** Checks the annotations that mean something only beside another. */
-export function checkCombinations({ service, errors, warnings }: ParseContext, config: ServiceConfig): void {
-  const { values, scheme, targetType, listeners } = config;
+export function checkCombinations(
+  { service, values, errors, warnings }: ParseContext,
+  spec: LoadBalancerSpec,
+  ports: Port[],
+): void {
+  const { scheme } = spec;
+  const targetType = targetTypeOf(values);
   const checker =
     (list: Diagnostic[], code: Diagnostic['code']) =>
     (field: keyof AnnotationValues, met: boolean, rest: string): void => {
@@ -42,14 +31,15 @@ export function checkCombinations({ service, errors, warnings }: ParseContext, c
   needs('ipv6Addresses', dualStack, 'needs ip-address-type dualstack');
   needs('ipv6SourceNat', dualStack, 'needs ip-address-type dualstack');
   needs('sourceNatPrefixes', !!values.ipv6SourceNat, 'needs enable-prefix-for-ipv6-source-nat on');
-  const udp = listeners.find(
-    ({ protocol, targetGroup }) => protocol.endsWith('UDP') && targetGroup.ipAddressType !== 'ipv6',
-  );
+  const udp = ports.find(
+    ({ listener, targetGroup }) =>
+      listener.protocol.endsWith('UDP') && targetGroup.backend.ipAddressType !== 'ipv6',
+  )?.listener;
   const needsIpv6 =
     `is dualstack, and AWS then forwards UDP port ${udp?.port} only to IPv6 targets. ` +
     'Add IPv6 to spec.ipFamilies, or use ipv4';
   needs('ipAddressType', !dualStack || !udp, needsIpv6);
-  const denies = DENY_IGW_TRAFFIC in config.attributes;
+  const denies = DENY_IGW_TRAFFIC in spec.attributes;
   expects(
     'attributes',
     dualStack || !denies,
@@ -64,10 +54,10 @@ export function checkCombinations({ service, errors, warnings }: ParseContext, c
       `lists ${given} for ${subnets} subnets. Give one for each`,
     );
   }
-  const room = MAX_SECURITY_GROUPS - Number(config.usesBackendGroup);
+  const room = MAX_SECURITY_GROUPS - Number(spec.usesBackendGroup);
   needs('securityGroups', (values.securityGroups?.length ?? 0) <= room, `takes at most ${room} groups`);
 
-  const tls = listeners.some(({ protocol }) => protocol === 'TLS');
+  const tls = ports.some(({ listener }) => listener.protocol === 'TLS');
   for (const field of ['sslPorts', 'sslPolicy', 'alpnPolicy'] as const) {
     expects(field, tls, 'has no effect: no port terminates TLS. Set ssl-cert');
   }
@@ -97,7 +87,7 @@ export function checkCombinations({ service, errors, warnings }: ParseContext, c
     const remedy = 'Use the eip-allocations or private-ipv4-addresses annotation.';
     ignored('spec.loadBalancerIP', `has no effect. ${remedy}`);
   }
-  const sticky = listeners.every(({ targetGroup }) => targetGroup.attributes['stickiness.enabled']);
+  const sticky = ports.every(({ targetGroup }) => targetGroup.attributes['stickiness.enabled']);
   if (sessionAffinity === 'ClientIP' && !sticky) {
     const remedy = 'Add target-group-attributes: stickiness.enabled=true.';
     ignored('spec.sessionAffinity', `does not reach the NLB. ${remedy}`);

@@ -24,6 +24,7 @@ export async function strangersAmong(
   targets: RegisteredTarget[],
 ): Promise<Set<string>> {
   const podAddresses = once(async () => {
+    // The sweeper's role may not list pods.
     const pods = await ignoring(['403'], snapshot.cluster.kube.list(PODS, { namespace }));
     return new Set(pods?.flatMap(({ finished, addresses }) => (finished ? [] : addresses)));
   });
@@ -40,8 +41,8 @@ export async function strangersAmong(
 }
 
 /**
- * The same, less what is nobody's any more: a terminated instance, or a failing address in the VPC that no
- * interface has. A node or pod that has left this cluster can only be told by that.
+ * Like `strangersAmong`, but without the targets that no longer exist: a terminated instance, or a failing address
+ * in the VPC that no interface has. Nothing else shows that a target used to be this cluster's node or pod.
  */
 export async function othersAmong(
   snapshot: ClusterSnapshot,

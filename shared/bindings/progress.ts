@@ -1,0 +1,84 @@
+// How far berth has come in taking a bound target group over, or in leaving it.
+import { differenceBy } from 'es-toolkit';
+import { SECOND } from '../core/clock.ts';
+import { listSome } from '../core/text.ts';
+import { activeTargets, hasNoGroups, targetLabel } from '../model/aws.ts';
+import type { WantedTargets } from '../model/backend.ts';
+import { concerning, diagnostic, type Diagnostic } from '../model/diagnostic.ts';
+import { type Group, isBound, isFilled } from '../model/group.ts';
+import type { Intent } from '../model/intent.ts';
+import type { Step } from '../model/steps.ts';
+import { type Backends, stateOf } from '../targets/backends.ts';
+import { servesAny, wantedIn, wantedTargets } from '../targets/wanted.ts';
+
+/** A target that was registered just before its group was dropped may take this long to be listed. */
+const LISTED_WITHIN_MS = 14 * SECOND;
+
+/** Brings the bound groups up to date with the targets that were read. Leaves out a dropped group that is empty. */
+export function withProgress(groups: Group[], backends: Backends, now: number): Group[] {
+  const wantedOf = ({ backend }: Group): WantedTargets =>
+    wantedTargets(backend, stateOf(backends, backend.service));
+  const serves = (group: Group): boolean => servesAny(group, wantedOf(group));
+  const awaitsSuccessor = (group: Group): boolean => {
+    const successors = groups.filter(
+      ({ isNamed, backend }) => isNamed && backend.servicePort === group.backend.servicePort,
+    );
+    return successors.length > 0 && serves(group) && !successors.some(serves);
+  };
+
+  return groups.flatMap((group): Group | [] => {
+    if (!isBound(group) || !group.targets || group.care === 'leave') return group;
+    if (group.care === 'fill') {
+      const holdsOthers =
+        group.mayHoldForeignTargets &&
+        differenceBy(activeTargets(group), wantedOf(group).targets, targetLabel).length > 0;
+      return { ...group, mayHoldForeignTargets: holdsOthers || group.backend.service.isMultiCluster };
+    }
+    // Safety rule 10: a port's old group serves until its new group does.
+    if (awaitsSuccessor(group)) return { ...group, care: 'fill', droppedAt: undefined };
+    const { droppedAt = now } = group;
+    const spared = wantedIn(group, backends)?.spared;
+    const isEmptied =
+      now - droppedAt >= LISTED_WITHIN_MS && activeTargets(group).every(({ id }) => spared?.has(id));
+    return isEmptied ? [] : { ...group, droppedAt };
+  });
+}
+
+/** Whether a bound group has foreign targets to lose, or is being emptied. Only a full reconcile records progress. */
+export function isUnderWay({ care, mayHoldForeignTargets, backend }: Group): boolean {
+  return care === 'empty' || (care === 'fill' && !!mayHoldForeignTargets && !backend.service.isMultiCluster);
+}
+
+/** Whether a later reconcile must read a bound group again, to record what these steps have done. */
+export function awaitsRecord(group: Group, done: Step[]): boolean {
+  const hasLostTargets = done.some(({ kind, on }) => kind === 'deregister' && on.id === group.arn);
+  return isBound(group) && (group.care === 'empty' || (!!group.mayHoldForeignTargets && hasLostTargets));
+}
+
+/** What an owner may expect of its bound groups, and does not get. */
+export function boundWarnings({ isBoundAlone, nodeRules }: Intent, groups: Group[]): Diagnostic[] {
+  const filtering = groups
+    .filter((each) => isBound(each) && !hasNoGroups(each.front))
+    .map(({ name }) => name);
+  const ignoresRanges = isBoundAlone && filtering.length > 0 && !!nodeRules.boundClients?.length;
+  const noEffect =
+    `The Service's source ranges have no effect on ${listSome(filtering)}. ` +
+    "Limit the clients in the load balancer's own security groups.";
+  // If the Service has no target at all, nothing else says why the foreign targets are still there.
+  const keeping = groups.filter(
+    (each) =>
+      isUnderWay(each) && isFilled(each) && each.wanted?.spared?.size && each.wanted.targets.length === 0,
+  );
+  return [
+    ...(ignoresRanges
+      ? [diagnostic('NoEffect', noEffect, 'spec.loadBalancerSourceRanges', listSome(filtering))]
+      : []),
+    ...keeping.map(({ name }) =>
+      concerning(
+        'LastTargetsKept',
+        name,
+        `Target group ${name} keeps the targets that berth found there, until this Service has a healthy one.`,
+      ),
+    ),
+  ];
+}

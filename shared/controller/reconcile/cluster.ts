@@ -1,0 +1,48 @@
+// One reconcile of the cluster: its backend group and node rules, or their removal once no owner is left.
+import { ClusterSnapshot } from '../../cluster/snapshot.ts';
+import { assessCluster } from '../../engine/assess-cluster.ts';
+import type { LiveContext } from '../../engine/context.ts';
+import { ensureCluster } from '../../engine/ensure-cluster.ts';
+import { clusterReconcile } from '../../engine/follow-ups.ts';
+import { DONE, followedBy, type Outcome, thrown } from '../../engine/outcome.ts';
+import { SERVICES } from '../../kube/api.ts';
+import type { ResourceSet } from '../../model/resources.ts';
+import { isWanted } from '../../model/service.ts';
+import { readOwnSet } from '../../orphans/read-evidence.ts';
+import { findOtherClusterUsingRules } from '../../orphans/read-traffic.ts';
+import { readIntents } from '../../sources/service/source.ts';
+import { deleteResources } from './finalize.ts';
+
+/** Undefined if there is no backend group, or if a load balancer or another cluster still uses it or its rules. */
+export async function readUnusedBackendGroup({
+  inventory,
+  cluster,
+}: ClusterSnapshot): Promise<ResourceSet | undefined> {
+  const set = await readOwnSet(inventory, cluster.uid);
+  return set && set.users.length === 0 && !(await findOtherClusterUsingRules(inventory, set))
+    ? set
+    : undefined;
+}
+
+async function removeBackendGroup(context: LiveContext, set: ResourceSet): Promise<Outcome> {
+  const { snapshot, settings, inventory } = context;
+  const sources = { inventory, snapshot, services: await snapshot.services() };
+  const outcome = await deleteResources(context, sources, set).then(
+    ([deleted]) => deleted,
+    (error: unknown) => thrown(context, error),
+  );
+  // A Service that came meanwhile may have seen the rules just before they went.
+  const services = await snapshot.cluster.kube.list(SERVICES);
+  return followedBy(
+    outcome,
+    services.some((service) => isWanted(service, settings)) && clusterReconcile(context),
+  );
+}
+
+export async function reconcileCluster(context: LiveContext): Promise<Outcome> {
+  const { snapshot, settings } = context;
+  const assessment = await assessCluster(snapshot, await readIntents(snapshot));
+  const unused = assessment.hasOwners ? undefined : await readUnusedBackendGroup(snapshot);
+  if (unused) return removeBackendGroup(context, unused);
+  return settings.mode === 'sweeper' ? DONE : ensureCluster(context, assessment);
+}

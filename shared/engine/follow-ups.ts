@@ -1,0 +1,80 @@
+// The later reconciles that a reconcile can ask for.
+import { compact } from 'es-toolkit';
+import type { Applied } from '../aws/apply.ts';
+import type { Intent } from '../model/intent.ts';
+import type { Plan } from '../model/plan.ts';
+import { detailsOf, type FollowUp, type Task, type Work } from '../model/work.ts';
+import { backoffSeconds, followUpWithin } from '../queue/backoff.ts';
+import type { TargetState } from '../targets/states.ts';
+import { attemptOf, now, type ReconcileContext } from './context.ts';
+
+/** The same task, without what held only for one attempt. */
+function taskAgain(work: Work): Task {
+  return work.kind === 'full' ? { kind: 'full', brake: work.brake, stranded: work.stranded } : work;
+}
+
+/** This owner's next attempt, after the backoff. `since` is when the trouble began. */
+export function retryOf(
+  context: ReconcileContext,
+  kind?: 'full' | 'provisioning' | 'targets',
+  since = context.work.retry?.since ?? now(context),
+): FollowUp {
+  const { owner, work } = context;
+  const attempt = attemptOf(context) + 1;
+  const task = kind && kind !== work.kind ? { kind } : taskAgain(work);
+  return followUpWithin(
+    owner,
+    { ...task, retry: { attempt, since }, freshSince: work.freshSince },
+    backoffSeconds(attempt),
+    now(context),
+  );
+}
+
+/** The cluster's own reconcile. All who ask for it within a second get the same one. */
+export function clusterReconcile(context: ReconcileContext): FollowUp {
+  const {
+    owner: { clusterUid },
+    work,
+  } = context;
+  // A sweep's word that a cluster is gone holds for that cluster's backend group too.
+  const brake = clusterUid ? detailsOf(work).brake : undefined;
+  return followUpWithin(
+    { kind: 'Cluster', clusterUid },
+    { kind: 'full', brake, freshSince: work.freshSince },
+    1,
+    now(context),
+  );
+}
+
+/** A reconcile for the time when the first replaced target group has drained. */
+export function whenDrained({ owner }: ReconcileContext, { waitingFor }: Plan): FollowUp[] {
+  const at = Math.min(...waitingFor.flatMap(({ until }) => until ?? []));
+  return at < Infinity ? [{ owner, work: { kind: 'full' }, at }] : [];
+}
+
+/** berth looks again for an instance that is not running yet for about two minutes. After that, sweeps do. */
+const RECHECKS = 7;
+
+const TARGETS_REFUSED = ['NoUsableTarget', 'TargetsRefused', 'MoveStalled'];
+
+/** The retries that a change of targets calls for. */
+export function recheckTargets(
+  context: ReconcileContext,
+  { facts }: Intent,
+  { refused, failure, failed, done }: Applied,
+  states: TargetState[],
+): FollowUp[] {
+  // ELB may refuse a new instance for a moment. A target that ELB has refused before waits for the sweeps.
+  const isNewRefusal =
+    refused.length > 0 &&
+    (!!context.work.retry || !TARGETS_REFUSED.includes(facts.reported?.cause?.code ?? ''));
+  const undecided = states.some(
+    ({ backend, wanted }) => backend.targetType === 'instance' && wanted.undecided.length > 0,
+  );
+  // At the quota, the targets that have just left make room for those that were turned away.
+  const atQuota = failed.some((each) => each.failure.kind === 'blocked' && each.step.kind === 'register');
+  return compact([
+    !failure && (undecided || isNewRefusal) && attemptOf(context) < RECHECKS && retryOf(context, 'targets'),
+    atQuota && done.some(({ kind }) => kind === 'deregister') && retryOf(context, 'full'),
+  ]);
+}

@@ -1,0 +1,86 @@
+// The one place that reads berth's conditions. Everything else goes by the facts that come out.
+import { attempt } from 'es-toolkit';
+import * as z from 'zod';
+import { type Handover, HANDOVER_STAGES, type HandoverHeader } from '../model/handover.ts';
+import type { Condition } from '../model/kubernetes.ts';
+import type { Service } from '../model/service.ts';
+import { idOfMessage, type Reported } from '../model/status.ts';
+
+export const CONDITION = {
+  ready: 'berth/Ready',
+  diagnostics: 'berth/Diagnostics',
+  bindings: 'berth/TargetGroups',
+  retried: 'berth/Retried',
+  handover: 'berth/Handover',
+} as const;
+
+const timeOf = ({ lastTransitionTime = '' }: Condition): number | undefined =>
+  Date.parse(lastTransitionTime) || undefined;
+
+const jsonIn = ({ message = '' }: Condition): unknown => attempt((): unknown => JSON.parse(message))[1];
+
+/** Format 1 had no `berth/Diagnostics`. This recovers the ids from the words that it stored in `berth/Ready`. */
+function idsInFormat1({ reason, message = '' }: Condition): string[] {
+  if (reason === 'Serving') return message.split(' Warning: ').slice(1).map(idOfMessage);
+  return [idOfMessage(message.replace(/^For over ten minutes: /, ''))];
+}
+
+function reportedIn(ready: Condition, diagnostics: Condition | undefined): Reported {
+  return {
+    isServing: ready.status === 'True',
+    state: ready.reason ?? '',
+    message: ready.message ?? '',
+    since: timeOf(ready),
+    ids: diagnostics?.message?.split(' ') ?? idsInFormat1(ready),
+    cause: diagnostics && { code: diagnostics.reason ?? '', at: timeOf(diagnostics) ?? 0 },
+  };
+}
+
+/** A condition that cannot be read holds the Service, because doing nothing is the safe mistake. */
+function handoverIn(condition: Condition): Handover {
+  const {
+    verb,
+    loadBalancerArn = '',
+    addressee = '',
+    spec,
+  } = (jsonIn(condition) ?? {}) as Partial<HandoverHeader>;
+  return {
+    verb: verb === 'hand-back' ? verb : 'adopt',
+    loadBalancerArn,
+    addressee,
+    spec,
+    stage: HANDOVER_STAGES.find((each) => each === condition.reason) ?? 'Holding',
+    since: timeOf(condition) ?? 0,
+    record: condition.message ?? '',
+  };
+}
+
+const bindingRecord = z.object({
+  class: z.string().optional(),
+  alone: z.boolean(),
+  groups: z.array(
+    z.object({
+      arn: z.string(),
+      port: z.int(),
+      targetType: z.string(),
+      nodeLabels: z.string().optional(),
+      mixed: z.boolean(),
+      droppedAt: z.number().optional(),
+    }),
+  ),
+});
+
+export function readConditions(
+  all: Condition[],
+): Pick<Service, 'reported' | 'handover' | 'bound' | 'retried'> {
+  const find = (name: keyof typeof CONDITION): Condition | undefined =>
+    all.find(({ type }) => type === CONDITION[name]);
+  const [ready, handover, bindings] = [find('ready'), find('handover'), find('bindings')];
+  return {
+    reported: ready && reportedIn(ready, find('diagnostics')),
+    handover: handover && handoverIn(handover),
+    // A record that cannot be read is written anew, from the annotation.
+    bound: bindings && bindingRecord.safeParse(jsonIn(bindings)).data,
+    retried: find('retried')?.message,
+  };
+}

@@ -1,0 +1,116 @@
+// The target groups that berth should make and keep for an owner.
+import { uniq } from 'es-toolkit';
+import { ANNOTATIONS } from '../annotations/annotations.ts';
+import { defaultAttributes } from '../annotations/attributes.ts';
+import type { Settings } from '../core/settings.ts';
+import { hasNoGroups, type HealthCheck } from '../model/aws.ts';
+import { type Backend, portsOf } from '../model/backend.ts';
+import type { DesiredTargetGroup } from '../model/desired.ts';
+import { about, concerning, type Diagnostic } from '../model/diagnostic.ts';
+import { findGroup, isBound, type ObservedState } from '../model/group.ts';
+import { type HealthSpec, type Intent, type OwnGroupSpec, ownSpecs } from '../model/intent.ts';
+import { portIn } from '../model/kubernetes.ts';
+import { type ClusterIdentity, ownerFor, targetGroupName } from '../model/names.ts';
+import { isAdopted } from '../model/origin.ts';
+import { recordKeys } from '../model/owner-tags.ts';
+import { TAG, type Tags } from '../model/tags.ts';
+import { type Backends, type BackendState, stateOf } from '../targets/backends.ts';
+import { poolOf } from '../targets/node-pool.ts';
+import { wantedTargets } from '../targets/wanted.ts';
+
+interface GroupInputs {
+  settings: Pick<Settings, 'nodeHealthCheck'>;
+  cluster: ClusterIdentity;
+  observed: ObservedState;
+  backends: Backends;
+}
+
+/** Picks the check. `bornWith` is the tag that an earlier call returned, if the target group exists. */
+export function chooseHealthCheck(
+  { check, nodeCheck, basis }: HealthSpec,
+  nodesAnswer: boolean,
+  bornWith: string | undefined,
+): { check: HealthCheck; tag: string } {
+  const useNodeCheck = bornWith?.endsWith(`:${basis}`) ? bornWith.startsWith('node:') : nodesAnswer;
+  if (nodeCheck && useNodeCheck) return { check: nodeCheck, tag: `node:${basis}` };
+  return { check, tag: `plain:${basis}` };
+}
+
+/** Only the EndpointSlices show whether two named target ports are the same port. */
+function podPortsDiffer(backend: Backend, { slices }: BackendState): Diagnostic | undefined {
+  const { servicePort: port, targetType, protocol } = backend;
+  if (targetType !== 'ip' || protocol !== 'TCP_UDP') return undefined;
+  const numbers = slices
+    .map((slice) => uniq(portsOf(backend).flatMap(({ name }) => portIn(slice, name) ?? [])))
+    .find((each) => each.length > 1);
+  const message =
+    `TCP and UDP on port ${port} share one listener, which has one backend port, but the pods use ` +
+    `${numbers?.join(' and ')}. Give both the same container port, or move one to another Service port.`;
+  return numbers && concerning('PodPortsDiffer', String(port), message);
+}
+
+/** Node labels that select no node are most likely mistyped, so they do not replace labels that select some. */
+function labelsSelectNothing(
+  backend: Backend,
+  state: BackendState,
+  { targetGroups }: ObservedState,
+): Diagnostic | undefined {
+  const selectsSome = ({ nodeLabels }: Backend): boolean => poolOf(state, nodeLabels).selected.size > 0;
+  if (!backend.nodeLabels || selectsSome(backend)) return undefined;
+  const wouldEmpty = targetGroups.some(
+    (each) => !isBound(each) && each.targetType === 'instance' && selectsSome(each.backend),
+  );
+  const rest =
+    `selects no node with ${backend.nodeLabels}, which would leave the Service without targets. ` +
+    'It keeps the nodes that it has until you correct the labels or add such a node.';
+  return wouldEmpty ? about('NoUsableTarget', ANNOTATIONS.nodeLabels.name, rest) : undefined;
+}
+
+function desiredGroup(
+  { owner }: Intent,
+  spec: OwnGroupSpec,
+  tags: Tags,
+  { settings, cluster, backends, observed }: GroupInputs,
+): DesiredTargetGroup {
+  const { role, backend, attributes } = spec;
+  const { loadBalancer, targetGroups } = observed;
+  const state = stateOf(backends, backend.service);
+  const name = targetGroupName(
+    ownerFor(owner, cluster),
+    spec,
+    targetGroups.filter(isAdopted).map((each) => each.name),
+  );
+  // An adopted NLB goes on checking the traffic port, which its targets are known to answer and to admit.
+  const staysPlain = !!loadBalancer && (isAdopted(loadBalancer) || hasNoGroups(loadBalancer));
+  const nodesAnswer = settings.nodeHealthCheck && !staysPlain && poolOf(state).answersNodeCheck;
+  const bornWith = findGroup(targetGroups, { ...spec, name })?.tags[TAG.healthDefault];
+  const { check, tag } = chooseHealthCheck(spec.health, nodesAnswer, bornWith);
+  return {
+    role,
+    backend,
+    name,
+    healthCheck: check,
+    attributes,
+    defaults: defaultAttributes('target-group', backend),
+    wanted: wantedTargets(backend, state),
+    tags: {
+      ...tags,
+      ...recordKeys(TAG.attributes, attributes),
+      [TAG.port]: role,
+      [TAG.healthDefault]: tag,
+      ...(backend.nodeLabels && { [TAG.nodeLabels]: backend.nodeLabels }),
+    },
+  };
+}
+
+export function desiredGroups(
+  intent: Intent,
+  tags: Tags,
+  inputs: GroupInputs,
+): DesiredTargetGroup[] | Diagnostic {
+  const conflicts = ownSpecs(intent).map(({ backend }) => {
+    const state = stateOf(inputs.backends, backend.service);
+    return podPortsDiffer(backend, state) ?? labelsSelectNothing(backend, state, inputs.observed);
+  });
+  return conflicts.find(Boolean) ?? ownSpecs(intent).map((spec) => desiredGroup(intent, spec, tags, inputs));
+}

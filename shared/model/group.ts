@@ -1,0 +1,114 @@
+// An owner's existing target groups. Own, adopted and bound groups are one list.
+import {
+  isAttached,
+  type LoadBalancer,
+  type ObservedLoadBalancer,
+  type ObservedTargetGroup,
+  type SecurityGroup,
+} from './aws.ts';
+import { type Backend, NAMED_PORT, type WantedTargets, type Workload } from './backend.ts';
+import type { DesiredTargetGroup } from './desired.ts';
+import { type Intent, ownSpecs } from './intent.ts';
+import { moveTime } from './moves.ts';
+import { isAdopted } from './origin.ts';
+import { TAG, type Tags } from './tags.ts';
+
+export interface Group extends ObservedTargetGroup {
+  /** berth may change anything of an own group. It replaces an adopted group, and changes only a bound group's targets. */
+  source: 'own' | 'adopted' | 'bound';
+  /** As in `OwnGroupSpec`. A group without the role's tag has its ARN here. */
+  role: string;
+  backend: Backend;
+  /** What berth does with the targets: keeps them in step with the backend, deregisters them, or leaves them. */
+  care: 'fill' | 'empty' | 'leave';
+  /** The targets that the group should hold. Absent until the backends are read, and if `care` is `leave`. */
+  wanted?: WantedTargets;
+  /** The load balancer that forwards to a bound group. */
+  front?: LoadBalancer;
+  /** Whether the owner names this bound group. If not, the group is on its way out. */
+  isNamed?: boolean;
+  mayHoldForeignTargets?: boolean;
+  /** When berth began to empty a bound group. */
+  droppedAt?: number;
+}
+
+/** What AWS has for one owner. */
+export interface ObservedState {
+  loadBalancer?: ObservedLoadBalancer;
+  targetGroups: Group[];
+  securityGroup?: SecurityGroup;
+}
+
+export const isBound = ({ source }: Group): boolean => source === 'bound';
+export const isFilled = ({ care }: Group): boolean => care === 'fill';
+
+/** False for a retained resource, and for one that an earlier Service of the same name made. */
+export function isTakenOver({ tags }: { tags: Tags }, { owner }: Intent): boolean {
+  return tags[TAG.serviceUid] === owner.uid && !(TAG.retained in tags);
+}
+
+/** A target group that a listener has left keeps its targets, and so its open connections, until it is deleted. */
+export function isDraining(targetGroup: ObservedTargetGroup): boolean {
+  return !isAttached(targetGroup) && moveTime(targetGroup.tags, 'draining-until') !== undefined;
+}
+
+function careFor(found: ObservedTargetGroup, { ports }: Workload, intent: Intent): Group['care'] {
+  const isInherited = found.tags[TAG.serviceUid] !== intent.owner.uid;
+  // An earlier Service's node port may belong to another Service by now.
+  if (
+    isInherited &&
+    found.targetType === 'instance' &&
+    !ports.some(({ nodePort }) => nodePort === found.port)
+  ) {
+    return 'empty';
+  }
+  return isTakenOver(found, intent) && !isDraining(found) ? 'fill' : 'leave';
+}
+
+/** A target group with the owner's tags. Its backend comes from AWS, so a frozen owner's targets still follow. */
+export function ownGroup(found: ObservedTargetGroup, intent: Intent): Group {
+  const { arn, tags, protocol, port, targetType, ipAddressType } = found;
+  const role = tags[TAG.port] ?? arn;
+  const asked = ownSpecs(intent).find((each) => each.role === role)?.backend;
+  const { service, servicePort } = asked ?? { service: intent.workload, servicePort: Number(role) };
+  return {
+    ...found,
+    source: isAdopted(found) ? 'adopted' : 'own',
+    role,
+    backend: {
+      service,
+      servicePort,
+      protocol,
+      port,
+      targetType,
+      ipAddressType,
+      nodeLabels: tags[TAG.nodeLabels],
+    },
+    care: careFor(found, service, intent),
+  };
+}
+
+/**
+ * The own group that has this role and backend. A name is a hash of both, so it also finds a group that has lost
+ * its role's tag. An adopted group never matches, because its old controller empties it on letting go.
+ */
+export function findGroup(
+  all: Group[],
+  { name, role, backend }: Pick<DesiredTargetGroup, 'name' | 'role' | 'backend'>,
+): Group | undefined {
+  const own = all.filter(({ source }) => source === 'own');
+  const fixed = ['protocol', 'targetType', 'ipAddressType'] as const;
+  const alike = own.filter(
+    (each) => each.role === role && fixed.every((field) => each[field] === backend[field]),
+  );
+  // Each IP target has its own port, so a target port that gains or loses a name needs no new group.
+  const renamed = alike.filter(
+    ({ port }) => backend.targetType === 'ip' && [port, backend.port].includes(NAMED_PORT),
+  );
+  return (
+    own.find((each) => each.name === name) ??
+    alike.find(({ port }) => port === backend.port) ??
+    renamed.find(({ tags }) => !(TAG.move in tags)) ??
+    renamed[0]
+  );
+}

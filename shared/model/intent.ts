@@ -1,0 +1,168 @@
+// The engine's input. A translator turns a Kubernetes object into an `Intent`, and the engine sees nothing else of it.
+import { uniqBy } from 'es-toolkit';
+import type { Attributes, HealthCheck, ListenerSettings, Scheme } from './aws.ts';
+import type { Backend, Workload } from './backend.ts';
+import type { RecordedGroup } from './binding.ts';
+import { EVERYONE, isIpv6 } from './cidr.ts';
+import type { Diagnostic, Diagnostics } from './diagnostic.ts';
+import { fullName, type ServiceName, type ServicePort } from './kubernetes.ts';
+import type { Origin } from './origin.ts';
+import type { Reported } from './status.ts';
+import type { Tags } from './tags.ts';
+
+export interface ObjectRef extends ServiceName {
+  kind: 'Service';
+}
+
+/** Whose resources a reconcile is about. `clusterUid` is set if the owner is not in the cluster that answers. */
+export type OwnerRef = (ObjectRef | { kind: 'Cluster' }) & { clusterUid?: string };
+
+/** What one owner asks for. */
+export interface Intent extends Diagnostics {
+  owner: ObjectRef & { uid: string };
+  /** `hold`: a handover is under way, and nothing is planned. `remove`: the owner asks berth for nothing. */
+  mode: 'serve' | 'hold' | 'remove';
+  /**
+   * Any error freezes the owner: the three fields below are then empty, and what exists keeps serving as it
+   * was, with targets that follow the nodes and pods (safety rule 6).
+   */
+  errors: Diagnostic[];
+  loadBalancer?: LoadBalancerSpec;
+  listeners: ListenerSpec[];
+  targetGroups: TargetGroupSpec[];
+  /** Whether the owner has only bound target groups, and no load balancer of its own. */
+  isBoundAlone: boolean;
+  /** The Service behind an existing target group whose role `targetGroups` does not list. */
+  workload: Workload;
+  nodeRules: {
+    /** False if the user keeps the rules that admit a load balancer which lacks the backend group. */
+    areManaged: boolean;
+    /** The source ranges for bound target groups. An empty list admits everybody. Absent if the ranges are invalid. */
+    boundClients?: string[];
+  };
+  /** Set while another controller may write to the owner's NLB too. */
+  handover?: {
+    loadBalancerArn: string;
+    /** Whether the other controller has yet to let go of the target groups that it made. */
+    keepsAdopted: boolean;
+    /** The port of a health check that the handover may set aside for a moment. */
+    checkPort?: number;
+  };
+  facts: Facts;
+}
+
+/** What earlier reconciles have recorded on the owner, and which version of it this is. */
+export interface Facts {
+  /** Whether the owner holds berth's finalizer, and so may have resources in AWS. */
+  isClaimed: boolean;
+  /** The DNS name in the owner's status. */
+  published?: string;
+  /** The same, unless that name belongs to the load balancer of a bound group. */
+  ownHostname?: string;
+  reported?: Reported;
+  /** The bound target groups that berth has begun to fill. */
+  boundGroups: RecordedGroup[];
+  /** Changes with every write to the object. */
+  resourceVersion: string;
+  /** Changes only with the configuration. */
+  revision: string;
+}
+
+/** The NLB's subnets, by id or Name tag, and the addresses that it is to have in them. Absent means any. */
+export interface Placement {
+  subnets?: string[];
+  eipAllocations?: string[];
+  privateIpv4Addresses?: string[];
+  ipv6Addresses?: string[];
+  sourceNatPrefixes?: string[];
+}
+
+export interface LoadBalancerSpec extends Placement {
+  /** Absent if berth is to generate the name. */
+  name?: string;
+  /** Absent if the owner does not say. An existing NLB then keeps its scheme, and a new one is internal. */
+  scheme?: Scheme;
+  ipAddressType: 'ipv4' | 'dualstack';
+  ipv6SourceNat: boolean;
+  /** The user's own security groups, in place of one that berth makes. */
+  securityGroups?: string[];
+  /** Whether the NLB carries the backend group, which the node rules admit. */
+  usesBackendGroup: boolean;
+  /** The source ranges and prefix lists that the owner names. */
+  sources: string[];
+  pathMtuDiscovery?: boolean;
+  filtersPrivateLink: boolean;
+  attributes: Attributes;
+  /** The user's tags, for every resource of the owner. */
+  tags: Tags;
+  deletionPolicy: 'delete' | 'retain';
+}
+
+export interface ListenerSpec extends ListenerSettings {
+  attributes: Attributes;
+  /** The roles of the target groups that share its connections. One group is a list of one. */
+  forward: { role: string; weight: number }[];
+}
+
+export type TargetGroupSpec = OwnGroupSpec | BoundGroupSpec;
+
+/** A target group that berth makes and configures. */
+export interface OwnGroupSpec {
+  source: 'own';
+  /** Tells the owner's target groups apart, and is stored in the tag `berth/port`. A Service uses its port. */
+  role: string;
+  backend: Backend;
+  attributes: Attributes;
+  health: HealthSpec;
+}
+
+/** Somebody else's target group, of which berth changes only the targets. Its type and protocol are read from AWS. */
+export interface BoundGroupSpec {
+  source: 'bound';
+  /** An ARN or a name. */
+  group: string;
+  service: Workload;
+  ports: [ServicePort, ...ServicePort[]];
+  nodeLabels?: string;
+}
+
+export interface HealthSpec {
+  check: HealthCheck;
+  /** A check on kube-proxy, if that may take the place of `check`. */
+  nodeCheck?: HealthCheck;
+  /** A hash of what the user said about health. A target group keeps its default check until this changes. */
+  basis: string;
+}
+
+export function ownSpecs({ targetGroups }: Pick<Intent, 'targetGroups'>): OwnGroupSpec[] {
+  return targetGroups.filter((each) => each.source === 'own');
+}
+
+export function boundSpecs({ targetGroups }: Pick<Intent, 'targetGroups'>): BoundGroupSpec[] {
+  return targetGroups.filter((each) => each.source === 'bound');
+}
+
+/** The Services that the owner sends traffic to. */
+export function workloadsOf(intent: Intent): Workload[] {
+  const named = intent.targetGroups.map((each) => (each.source === 'own' ? each.backend : each).service);
+  return uniqBy([intent.workload, ...named], fullName);
+}
+
+export function isFrozen({ errors }: Intent): boolean {
+  return errors.length > 0;
+}
+
+/** Whom the NLB admits. If the owner names no source, that is everybody, or whomever an adopted NLB admitted. */
+export function clientsOf(spec: LoadBalancerSpec, origin?: Origin): string[] {
+  if (spec.securityGroups) return [];
+  const all = spec.sources.length > 0 ? spec.sources : (origin?.sources ?? EVERYONE);
+  return all.filter((each) => spec.ipAddressType === 'dualstack' || !isIpv6(each));
+}
+
+/** Each list of addresses in a `Placement`, and the field of a subnet mapping that it fills. */
+export const ADDRESSES = [
+  ['eipAllocations', 'allocationId'],
+  ['privateIpv4Addresses', 'privateIpv4'],
+  ['ipv6Addresses', 'ipv6'],
+  ['sourceNatPrefixes', 'sourceNatPrefix'],
+] as const;

@@ -1,0 +1,133 @@
+// Finds the security groups in which an owner's node rules belong.
+import { compact, sortBy, uniq } from 'es-toolkit';
+import { ClusterSnapshot } from '../cluster/snapshot.ts';
+import type { Settings } from '../core/settings.ts';
+import { listSome } from '../core/text.ts';
+import type { Instance, Rule, SecurityGroup } from '../model/aws.ts';
+import type { Backend } from '../model/backend.ts';
+import { inAny } from '../model/cidr.ts';
+import { concerning, type Diagnostic } from '../model/diagnostic.ts';
+import { endpointsOf } from '../model/kubernetes.ts';
+import { directRuleDescription, NODE_RULE_DESCRIPTION } from '../model/names.ts';
+import { findBackendGroup } from '../model/owner-tags.ts';
+import { BACKEND_GROUP, type NodeRules } from '../model/rules.ts';
+import { type Backends, type BackendState, stateOf } from '../targets/backends.ts';
+import { nodeNamed, type NodePool, poolOf } from '../targets/node-pool.ts';
+import { readBackends } from '../targets/read-backends.ts';
+import { wantedTargets } from '../targets/wanted.ts';
+import { planNodeRules } from './plan.ts';
+import type { Admission } from './read-senders.ts';
+
+export interface RequiredRules {
+  rules: NodeRules;
+  /** The targets for which berth cannot choose a security group. */
+  withoutGroup: string[];
+}
+
+/** The security groups of a pod address that no interface lists. Such an address comes from a delegated prefix, or from a range that is routed to the node. */
+export function groupsOnHost(host: Instance | undefined, address: string): string[] | undefined {
+  const interfaces = host?.interfaces ?? [];
+  return (interfaces.find(({ prefixes }) => inAny(prefixes, address)) ?? interfaces[0])?.groups;
+}
+
+export const isNodeRule = ({ description }: Rule): boolean => description === NODE_RULE_DESCRIPTION;
+
+const indexes = new WeakMap<SecurityGroup[], Map<string, SecurityGroup>>();
+
+function groupWithId(groups: SecurityGroup[], id: string): SecurityGroup | undefined {
+  const index = indexes.get(groups) ?? new Map(groups.map((group) => [group.id, group]));
+  indexes.set(groups, index);
+  return index.get(id);
+}
+
+/** The one of a target's security groups that gets the rules. */
+export function chooseGroup(
+  attached: string[],
+  groups: SecurityGroup[],
+  settings: Settings,
+): string | undefined {
+  const { nodeSecurityGroupId: chosen, clusterName } = settings;
+  if (chosen && attached.includes(chosen)) return chosen;
+  if (attached.length === 1) return attached[0];
+  const clusterTag = `kubernetes.io/cluster/${clusterName}`;
+  const candidates = attached
+    .flatMap((id) => groupWithId(groups, id) ?? [])
+    .filter(({ tags }) => clusterTag in tags);
+  const tagged = sortBy(candidates, ['id']);
+  return (tagged.find(({ ingress }) => ingress.some(isNodeRule)) ?? tagged[0])?.id;
+}
+
+/** The security groups on the targets' interfaces. An instance target is reached on its primary interface. */
+async function readFirewalls(
+  snapshot: ClusterSnapshot,
+  backend: Backend,
+  state: BackendState,
+): Promise<NodePool['firewalls']> {
+  if (backend.targetType !== 'ip') return poolOf(state, backend.nodeLabels).firewalls;
+  const { targets } = wantedTargets(backend, state);
+  const listed = await snapshot.inventory.addressGroups(targets.map(({ id }) => id));
+  const unlisted = endpointsOf(state.slices).filter(({ address }) => !listed.has(address));
+  const nodes = targets.every(({ id }) => listed.has(id)) ? [] : await snapshot.nodes();
+  const hostOf = new Map(unlisted.map(({ address, node }) => [address, nodeNamed(nodes, node)?.instanceId]));
+  const hosts = await snapshot.inventory.instances(uniq(compact(targets.map(({ id }) => hostOf.get(id)))));
+  return targets.flatMap(({ id, zone }) => {
+    // A pod outside the VPC, as on a hybrid node, has no security group.
+    if (!listed.has(id) && zone === 'all' && !hostOf.get(id)) return [];
+    return { ids: [id], groups: listed.get(id) ?? groupsOnHost(hosts.get(hostOf.get(id) ?? ''), id) ?? [] };
+  });
+}
+
+/** Which security groups must hold the admissions' rules. Each rule gets the description by which berth knows it. */
+export async function placeRules(
+  snapshot: ClusterSnapshot,
+  admissions: Admission[],
+  backends?: Backends,
+): Promise<RequiredRules> {
+  const states =
+    backends ??
+    (await readBackends(
+      snapshot,
+      admissions.map(({ backend }) => backend),
+    ));
+  const securityGroups = await snapshot.inventory.securityGroups();
+  const direct = directRuleDescription(snapshot.cluster);
+  const described = (rule: Rule): Rule => ({
+    ...rule,
+    description: rule.source === BACKEND_GROUP ? NODE_RULE_DESCRIPTION : direct,
+  });
+  const placed: NodeRules = new Map();
+  const withoutGroup = new Set<string>();
+  for (const { backend, rules } of admissions) {
+    const ids = new Set<string>();
+    for (const { groups, ids: targets } of await readFirewalls(
+      snapshot,
+      backend,
+      stateOf(states, backend.service),
+    )) {
+      const id = chooseGroup(groups, securityGroups, snapshot.settings);
+      if (id) ids.add(id);
+      else for (const target of targets) withoutGroup.add(target);
+    }
+    for (const id of ids) placed.set(id, [...(placed.get(id) ?? []), ...rules.map(described)]);
+  }
+  return { rules: placed, withoutGroup: [...withoutGroup] };
+}
+
+/** The ids of the security groups that lack a required rule. */
+export async function groupsLackingRules(
+  { inventory, cluster }: ClusterSnapshot,
+  { rules }: RequiredRules,
+): Promise<string[]> {
+  const groups = await inventory.securityGroups();
+  return planNodeRules(rules, groups, findBackendGroup(groups, cluster)?.id ?? '').flatMap(
+    ({ on }) => on.id ?? [],
+  );
+}
+
+export function placementWarnings({ withoutGroup }: RequiredRules, clusterName: string): Diagnostic[] {
+  const targets = listSome(withoutGroup.toSorted());
+  const message =
+    `berth cannot tell which security group should admit the NLB to ${targets}. ` +
+    `Tag one of their groups kubernetes.io/cluster/${clusterName}, or set nodeSecurityGroupId.`;
+  return withoutGroup.length > 0 ? [concerning('NoNodeSecurityGroup', targets, message)] : [];
+}

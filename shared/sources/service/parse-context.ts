@@ -1,0 +1,35 @@
+import { type AnnotationValues, isMultiCluster, readAnnotations } from '../../annotations/read.ts';
+import type { Workload } from '../../model/backend.ts';
+import type { Diagnostics } from '../../model/diagnostic.ts';
+import type { Service } from '../../model/service.ts';
+
+/** What each part of the Service's parser reads, and where it reports. */
+export interface ParseContext extends Diagnostics {
+  service: Service;
+  workload: Workload;
+  values: AnnotationValues;
+}
+
+export function workloadOf(service: Service): Workload {
+  const {
+    namespace,
+    name,
+    selector,
+    spec: { ports, ipFamilies, type, externalTrafficPolicy },
+  } = service;
+  return {
+    namespace,
+    name,
+    ports,
+    selector,
+    ipFamilies,
+    isClusterIp: type === 'ClusterIP',
+    isLocal: externalTrafficPolicy === 'Local',
+    isMultiCluster: isMultiCluster(service),
+  };
+}
+
+/** Reads the Service's annotations, or only those that are given. */
+export function startParsing(service: Service, annotations = service.annotations): ParseContext {
+  return { service, workload: workloadOf(service), ...readAnnotations(annotations) };
+}

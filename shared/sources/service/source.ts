@@ -1,0 +1,59 @@
+// A Service, as the engine's source of an intent.
+import { ClusterSnapshot } from '../../cluster/snapshot.ts';
+import type { LiveContext, ReconcileContext, Source } from '../../engine/context.ts';
+import { SERVICES } from '../../kube/api.ts';
+import { addFinalizer } from '../../kube/writes.ts';
+import type { Intent } from '../../model/intent.ts';
+import { ownerFor } from '../../model/names.ts';
+import { namesTargetGroups, type Service, wantsLoadBalancer } from '../../model/service.ts';
+import { resourcesOf } from '../../model/steps.ts';
+import { hasRecord, recordOf, writeRecord } from './bindings.ts';
+import { translate } from './translate.ts';
+
+/** A Service that names target groups gets no NLB, but keeps one that it has. Only AWS can tell whether it has one. */
+export async function readIntent(
+  { settings, cluster, inventory }: ClusterSnapshot,
+  service: Service,
+): Promise<Intent> {
+  if (!namesTargetGroups(service) || !wantsLoadBalancer(service, settings)) {
+    return translate(service, settings);
+  }
+  return translate(
+    service,
+    settings,
+    resourcesOf(await inventory.owned(ownerFor(service, cluster))).length === 0,
+  );
+}
+
+/** The intents of all the Services, berth's or not. */
+export async function readIntents(snapshot: ClusterSnapshot): Promise<Intent[]> {
+  return (await snapshot.services()).map((each) => translate(each, snapshot.settings));
+}
+
+export function liveContext(context: ReconcileContext, snapshot: ClusterSnapshot): LiveContext {
+  const intentsIn = async (namespace: string): Promise<Intent[]> =>
+    (await snapshot.cluster.kube.list(SERVICES, { namespace })).map((each) =>
+      translate(each, context.settings),
+    );
+  return { ...context, snapshot, intentsIn };
+}
+
+export function sourceOf(context: LiveContext, service: Service): Source {
+  const { snapshot, settings } = context;
+  const intent = translate(service, settings);
+  return {
+    intent,
+    confirm: () => readIntent(snapshot, service),
+    hasRecorded: (groups) => hasRecord(service, recordOf(service, groups, intent.isBoundAlone)),
+    async claim(assessment) {
+      const record = assessment
+        ? recordOf(service, assessment.observed.targetGroups, assessment.intent.isBoundAlone)
+        : service.bound;
+      const next = await writeRecord(context, service, record);
+      if (!assessment || assessment.desired || assessment.plan.steps.length > 0 || record) {
+        await addFinalizer(snapshot.cluster.kube, service);
+      }
+      return next;
+    },
+  };
+}

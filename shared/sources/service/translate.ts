@@ -1,0 +1,68 @@
+// Turns a Service into an intent. Nothing here makes a call.
+import { omit } from 'es-toolkit';
+import { annotationOf } from '../../annotations/read.ts';
+import type { Settings } from '../../core/settings.ts';
+import type { Facts, Intent } from '../../model/intent.ts';
+import {
+  awaitsRetry,
+  holdsFinalizer,
+  isBoundAlone,
+  isBoundByAnother,
+  isHeld,
+  isWanted,
+  revision,
+  type Service,
+} from '../../model/service.ts';
+import { isRefusal, type Reported } from '../../model/status.ts';
+import { parseService } from './parse.ts';
+import { workloadOf } from './parse-context.ts';
+import { sourceRangesOf } from './source-ranges.ts';
+
+export function refOf({ namespace, name, uid }: Service): Intent['owner'] {
+  return { kind: 'Service', namespace, name, uid };
+}
+
+/** After `berth retry`, a refusal is forgotten, and with it the waits that had run out and the rejections that stood. */
+export function reportedOf(service: Service): Reported | undefined {
+  const { reported } = service;
+  if (!reported || !awaitsRetry(service) || !isRefusal(reported.state)) return reported;
+  return { isServing: false, state: 'Waiting', message: reported.message, ids: [] };
+}
+
+function factsOf(service: Service, ownClass: string): Facts {
+  const { hostname, bound, resourceVersion } = service;
+  return {
+    isClaimed: holdsFinalizer(service),
+    published: hostname,
+    ownHostname: bound?.alone ? undefined : hostname,
+    reported: reportedOf(service),
+    boundGroups: (!isBoundByAnother(service, ownClass) && bound?.groups) || [],
+    resourceVersion,
+    revision: revision(service),
+  };
+}
+
+const NOTHING = { errors: [], warnings: [], listeners: [], targetGroups: [] };
+
+/** `isAlone` overrides what the Service has recorded about having an NLB beside its bound target groups. */
+export function translate(service: Service, settings: Settings, isAlone = isBoundAlone(service)): Intent {
+  const { handover, spec } = service;
+  const wanted = isWanted(service, settings);
+  return {
+    owner: refOf(service),
+    mode: isHeld(service) ? 'hold' : wanted ? 'serve' : 'remove',
+    ...(wanted ? omit(parseService(service, settings, isAlone), ['values']) : NOTHING),
+    isBoundAlone: isAlone,
+    workload: workloadOf(service),
+    nodeRules: {
+      areManaged: annotationOf(service, 'manageNodeRules') !== false,
+      boundClients: sourceRangesOf(service),
+    },
+    handover: handover && {
+      loadBalancerArn: handover.loadBalancerArn,
+      keepsAdopted: handover.verb === 'adopt',
+      checkPort: spec.healthCheckNodePort ?? handover.spec?.healthCheckNodePort,
+    },
+    facts: factsOf(service, settings.loadBalancerClass),
+  };
+}

@@ -1,0 +1,31 @@
+import { differenceBy } from 'es-toolkit';
+import { isActive, type RegisteredTarget, targetLabel } from '../model/aws.ts';
+import type { WantedTargets } from '../model/backend.ts';
+import type { Group } from '../model/group.ts';
+import { heldTargets } from '../model/health.ts';
+import { type Ref, refTo, type Step } from '../model/steps.ts';
+
+/** Registers before it deregisters (safety rule 5), and leaves a port's last working targets (safety rule 10). */
+export function planTargets(
+  on: Ref,
+  registered: RegisteredTarget[] | undefined,
+  wanted: WantedTargets,
+): Step[] {
+  if (!registered) return [];
+  const active = registered.filter(isActive);
+  const missing = differenceBy(wanted.targets, active, targetLabel);
+  const extra = differenceBy(active, [...wanted.targets, ...heldTargets(active, wanted)], targetLabel)
+    .filter(({ id }) => !wanted.undecided.includes(id) && !wanted.spared?.has(id))
+    .map(({ id, port, zone }) => ({ id, port, zone }));
+  const steps: Step[] = [];
+  if (missing.length > 0) steps.push({ kind: 'register', on, targets: missing });
+  if (extra.length > 0) steps.push({ kind: 'deregister', on, targets: extra });
+  return steps;
+}
+
+/** Changes nothing but targets. */
+export function planTargetSync(groups: Group[]): Step[] {
+  return groups.flatMap((each) =>
+    each.wanted ? planTargets(refTo('target-group', each), each.targets, each.wanted) : [],
+  );
+}
