@@ -1,3 +1,4 @@
+import { partition } from '@aws-sdk/core/client';
 import { Argument, Command, Option } from 'commander';
 import { kebabCase } from 'es-toolkit';
 import { ConfigurationError } from '../../shared/core/failure.ts';
@@ -30,10 +31,6 @@ function verbsWith(flag: keyof VerbFlags): string {
     .join(', ');
 }
 
-function partitionOf(region: string): string {
-  return region.startsWith('cn-') ? 'aws-cn' : region.startsWith('us-gov-') ? 'aws-us-gov' : 'aws';
-}
-
 function iam(verb: string, options: IamOptions): void {
   const policy = VERB_POLICIES[verb];
   const stray = FLAG_KEYS.find((key) => options[key] && !policy?.flags?.includes(key));
@@ -51,7 +48,7 @@ function iam(verb: string, options: IamOptions): void {
     vpcId: vpcId || '*',
     region,
     account,
-    partition: partitionOf(region),
+    partition: partition(region).name,
   };
   const document = policyDocument(policy?.statements(request) ?? []);
   // The cloud provider puts the cluster's name in a tag's key, where IAM takes no wildcard.

@@ -1,3 +1,4 @@
+import { partition } from '@aws-sdk/core/client';
 import * as z from 'zod';
 import { CLUSTER_NAME } from '../core/settings.ts';
 
@@ -35,7 +36,13 @@ const NAMES = [
   new RegExp(`(?:^|@)(?<name>[\\w-]+)\\.${REGION}\\.eksctl\\.io$`),
 ];
 
-const ENDPOINT = new RegExp(`\\.${REGION}\\.(?:eks\\.amazonaws\\.com(?:\\.cn)?|api\\.aws)(?::443)?/?$`);
+/** The region in an EKS endpoint, such as `https://AB12.gr7.eu-west-1.eks.amazonaws.com`. Undefined for any other server. */
+function regionInEndpoint(server: string): string | undefined {
+  const [, region = '', suffix] =
+    new RegExp(`\\.${REGION}\\.([a-z\\d.-]+)(?::443)?/?$`).exec(server.toLowerCase()) ?? [];
+  const { dnsSuffix, dualStackDnsSuffix } = partition(region);
+  return suffix === `eks.${dnsSuffix}` || suffix === dualStackDnsSuffix ? region : undefined;
+}
 
 /** The last one counts, as for the plugin. */
 function flag(words: string[], ...names: string[]): string | undefined {
@@ -79,7 +86,7 @@ export function eksClaimOf({ names, server, plugin }: ContextEntries): EksClaim 
     ...rest,
     name: name && CLUSTER_NAME.test(name) ? name : undefined,
     account: named.account,
-    region: ENDPOINT.exec(server.toLowerCase())?.groups?.region ?? named.region,
+    region: regionInEndpoint(server) ?? named.region,
   };
 }
 

@@ -20,7 +20,12 @@ const STACKS = [
   {
     controller: 'auto-mode',
     cluster: 'eks:eks-cluster-name',
-    prefixes: ['service.eks.amazonaws.com', 'ingress.eks.amazonaws.com'],
+    prefixes: [
+      'service.eks.amazonaws.com',
+      'ingress.eks.amazonaws.com',
+      'gateway.eks.amazonaws.com.nlb',
+      'gateway.eks.amazonaws.com.alb',
+    ],
   },
   {
     controller: 'load-balancer-controller',

@@ -1,5 +1,5 @@
 import { readdirSync } from 'node:fs';
-import { expect, test } from '@jest/globals';
+import { expect, jest, test } from '@jest/globals';
 import type { Command } from 'commander';
 import { policyDocument } from '../../cli/iam/document.ts';
 import { type PolicyRequest, VERB_POLICIES } from '../../cli/iam/verbs.ts';
@@ -23,6 +23,20 @@ const EVERY_FLAG = {
 };
 const policy = (verb: string, flags: Partial<PolicyRequest> = {}) =>
   policyDocument(VERB_POLICIES[verb]!.statements({ partition: 'aws', ...ENV, ...REQUIRED, ...flags }));
+
+test.each([
+  ['eu-west-1', 'aws'],
+  ['cn-north-1', 'aws-cn'],
+  ['us-gov-west-1', 'aws-us-gov'],
+  ['eusc-de-east-1', 'aws-eusc'],
+])('a policy for %s has ARNs in the partition %s', async (region, partition) => {
+  const log = jest.spyOn(console, 'log').mockImplementation(() => {});
+  const iam = commands.find((each) => each.name() === 'iam')!;
+  await iam.parseAsync(['teardown', '--region', region], { from: 'user' });
+  const printed = log.mock.calls.join();
+  log.mockRestore();
+  expect(new Set(printed.match(/(?<=arn:)[\w-]+/g))).toEqual(new Set([partition]));
+});
 
 test('every verb has a policy', () => {
   expect(Object.keys(VERB_POLICIES).sort()).toEqual(commands.map((each) => each.name()).sort());

@@ -36,6 +36,11 @@ test.each<[string, Partial<Parameters<typeof eksClaimOf>[0]>, object]>([
     { region: 'cn-north-1' },
   ],
   [
+    'an endpoint in the European Sovereign Cloud',
+    { server: 'https://ab.gr7.eusc-de-east-1.eks.amazonaws.eu' },
+    { region: 'eusc-de-east-1' },
+  ],
+  [
     'the AWS CLI',
     {
       plugin: plugin('aws --region eu-west-1 eks get-token --cluster-name prod --output json', {

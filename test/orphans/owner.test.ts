@@ -19,10 +19,10 @@ import {
 const LBC = 'load-balancer-controller';
 const ALB = { type: 'application' };
 const ingress = (role: string, name?: string) => stack(role, 'ingress.k8s.aws', name);
-const auto = (prefix: string) => ({
+const auto = (prefix: string, type = '') => ({
   'eks:eks-cluster-name': 'prod',
-  [`${prefix}.eks.amazonaws.com/stack`]: 'shop/web',
-  [`${prefix}.eks.amazonaws.com/resource`]: 'LoadBalancer',
+  [`${prefix}.eks.amazonaws.com${type}/stack`]: 'shop/web',
+  [`${prefix}.eks.amazonaws.com${type}/resource`]: 'LoadBalancer',
 });
 const classicGroup = (name: string, description: string) => group(name, OWNED, { description });
 const DESCRIBED = 'Security group for Kubernetes ELB a12 (shop/web)';
@@ -72,6 +72,8 @@ test.each<[string, Resource, string]>([
   ['keys that only resemble a stack', nlb('x', { ...stack('LoadBalancer'), 'my-ingress.a/stack': 'b', 'ingress.a/stacks': 'b' }), `${LBC} prod Service shop/web`],
   ["Auto Mode's NLB", nlb('x', auto('service')), 'auto-mode prod Service shop/web'],
   ["Auto Mode's ALB", nlb('x', auto('ingress'), ALB), 'auto-mode prod Ingress shop/web'],
+  ["Auto Mode's NLB for a Gateway", nlb('x', auto('gateway', '.nlb')), 'auto-mode prod Gateway shop/web'],
+  ["Auto Mode's ALB for a Gateway", nlb('x', auto('gateway', '.alb'), ALB), 'auto-mode prod Gateway shop/web'],
 
   ["the provider's NLB", nlb('x', PROVIDERS), 'cloud-provider prod Service shop/web'],
   ["the provider's Classic", nlb('x', PROVIDERS, { type: 'classic' }), 'cloud-provider prod Service shop/web'],
