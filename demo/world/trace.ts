@@ -104,7 +104,22 @@ export function traceService(site: Site, service: KubeObject, packet: Packet = {
     return broken('listener', `nothing listens on ${protocol} ${port}`);
   }
   if (!servicePort) return broken('backend', `the Service has no ${protocol} port ${port}`);
-  const group = cloud.targetGroups.get(listener.targetGroupArn)!;
+  // A connection may go to any group that has a weight, so each of those groups must lead to a backend.
+  const traces = listener.forward
+    .filter(({ weight }) => weight > 0)
+    .map(({ arn }) => traceGroup(site, service, servicePort, balancer, cloud.targetGroups.get(arn)!, from));
+  return traces.find(({ ok }) => !ok) ?? traces[0] ?? broken('listener', 'every weight is 0');
+}
+
+/** From a target group onwards. A load balancer may forward to the Service without being the Service's own. */
+export function traceGroup(
+  site: Site,
+  service: KubeObject,
+  servicePort: any,
+  balancer: LoadBalancer,
+  group: TargetGroup,
+  from: string,
+): Trace {
   const targets = registered(group).filter(
     ({ zone }) => zone === 'all' || balancer.mappings.some((each) => each.zone === zone),
   );

@@ -48,7 +48,10 @@ const CASES: [string, Start['peer'], Prepare, RegExp][] = [
     'controller',
     (world) =>
       world.cloud.listeners.update(listener(world).id, {
-        standbyArn: addTargetGroup(world, 'canary', { app: 'canary' }).arn,
+        forward: [
+          ...listener(world).forward,
+          { arn: addTargetGroup(world, 'canary', { app: 'canary' }).arn, weight: 0 },
+        ],
       }),
     /has weights or rules/,
   ],

@@ -39,7 +39,7 @@ function outline({ cloud }: World): string {
     cloud.loadBalancers
       .all()
       .map(({ name, tags, attributes, mappings }) => [name, tags, attributes, mappings]),
-    cloud.listeners.all().map(({ port, tags, standbyArn }) => [port, tags, standbyArn]),
+    cloud.listeners.all().map(({ port, tags, forward }) => [port, tags, forward]),
     cloud.targetGroups
       .all()
       .map(({ name, tags, healthCheck, targets }) => [name, tags, healthCheck, targets]),

@@ -75,8 +75,8 @@ describe.each(FORMATS_SINCE_2)('after an upgrade from %s', (format) => {
       await world.clock.advance(7 * MINUTE);
       world.expectServing();
       expect(world.cloud.targetGroups.all().map(({ id }) => id)).toEqual([successor]);
-      expect(world.cloud.listeners.all().map(({ port, standbyArn }) => [port, standbyArn])).toEqual([
-        [80, undefined],
+      expect(world.cloud.listeners.all().map(({ port, forward }) => [port, forward.length])).toEqual([
+        [80, 1],
       ]);
       expect([outages, actions(world, /^Create/), world.warnings('web')]).toEqual([[], [], []]);
     });

@@ -265,9 +265,12 @@ describe('with 50 listeners', () => {
     const { world, old, outages } = await serving([IP_TARGETS, { ports }]);
     world.edit('web', {}, { ports: ports.with(0, { ...ports[0]!, targetPort: 9090 }) });
     await world.clock.advance(20 * SECOND);
-    expect(world.listener()).toMatchObject({ targetGroupArn: old.id, standbyArn: expect.any(String) });
+    expect(world.listener().forward).toEqual([
+      { arn: old.id, weight: 1 },
+      { arn: expect.any(String), weight: 0 },
+    ]);
     await world.settle();
-    expect([world.group().port, world.listener().standbyArn, outages]).toEqual([9090, undefined, []]);
+    expect([world.group().port, world.listener().forward.length, outages]).toEqual([9090, 1, []]);
   });
 
   test('a successor of another protocol waits for room, and the old group serves on', async () => {

@@ -6,6 +6,7 @@ import {
   checkBatch,
   listenerOf,
   loadBalancerOf,
+  missing,
   seenListener,
   seenLoadBalancer,
   targetGroupOf,
@@ -14,7 +15,7 @@ import {
 import { checkRange } from './elb-target-groups.ts';
 import { invalid, refuse } from './errors.ts';
 import { elbPage } from './paging.ts';
-import type { Listener, LoadBalancer } from './records.ts';
+import type { Listener, LoadBalancer, Share } from './records.ts';
 import { toList, withElbTags } from './tags.ts';
 
 /** The target group protocols that each listener protocol can forward to. */
@@ -84,10 +85,30 @@ function checkTargetGroup(aws: Account, balancer: LoadBalancer, protocol: string
 }
 
 /** Health checks start when a listener first names a target group, at any weight. */
-function attach(aws: Account, { targetGroupArn, standbyArn }: Partial<Listener>) {
-  for (const arn of [targetGroupArn, standbyArn]) {
-    if (arn && !userOf(aws, arn)) aws.targetGroups.update(arn, { attachedAt: aws.clock.now() });
+function attach(aws: Account, { forward }: Pick<Listener, 'forward'>) {
+  for (const { arn } of forward) {
+    if (!userOf(aws, arn)) aws.targetGroups.update(arn, { attachedAt: aws.clock.now() });
   }
+}
+
+/** Documented for an Application Load Balancer, and only reported for an NLB. */
+const GROUPS_PER_ACTION = 5;
+
+function parseForward({ TargetGroupArn, ForwardConfig }: ELB.Action): Share[] {
+  const listed = ForwardConfig?.TargetGroups ?? (TargetGroupArn ? [{ TargetGroupArn }] : []);
+  if (TargetGroupArn && (listed.length !== 1 || listed[0]!.TargetGroupArn !== TargetGroupArn)) {
+    invalid('With TargetGroupArn, ForwardConfig can name only the same target group');
+  }
+  if (listed.length > GROUPS_PER_ACTION) {
+    invalid(`An action takes at most ${GROUPS_PER_ACTION} target groups`);
+  }
+  if (new Set(listed.map((each) => each.TargetGroupArn)).size < listed.length) {
+    invalid('An action cannot name a target group twice');
+  }
+  return listed.map(({ TargetGroupArn: arn = '', Weight = 1 }) => ({
+    arn,
+    weight: checkRange('Weight', Weight, 0, 999),
+  }));
 }
 
 function parseListener(aws: Account, balancer: LoadBalancer, input: Request, before?: Listener) {
@@ -96,22 +117,15 @@ function parseListener(aws: Account, balancer: LoadBalancer, input: Request, bef
     refuse('UnsupportedProtocolException', `The protocol '${protocol}' is not supported`);
   }
   const [action] = input.DefaultActions ?? [];
-  const weighted = action?.ForwardConfig?.TargetGroups ?? [];
-  const targetGroupArn = action
-    ? (action.TargetGroupArn ?? weighted.find(({ Weight }) => Weight !== 0)?.TargetGroupArn)
-    : before?.targetGroupArn;
-  const standbyArn = action
-    ? weighted.find(({ Weight }) => Weight === 0)?.TargetGroupArn
-    : before?.standbyArn;
-  if (targetGroupArn || balancer.type === 'network') {
-    const group = checkTargetGroup(aws, balancer, protocol, targetGroupArn);
-    const standby = standbyArn ? checkTargetGroup(aws, balancer, protocol, standbyArn) : group;
-    if (standby.protocol !== group.protocol || standby.ipAddressType !== group.ipAddressType) {
-      refuse('InvalidConfigurationRequestException', 'One action cannot mix protocols or IP address types');
-    }
+  const forward = action ? parseForward(action) : (before?.forward ?? []);
+  if (forward.length === 0 && balancer.type === 'network') missing('TargetGroup', undefined);
+  const groups = forward.map(({ arn }) => checkTargetGroup(aws, balancer, protocol, arn));
+  if (new Set(groups.map((each) => `${each.protocol} ${each.ipAddressType}`)).size > 1) {
+    refuse('InvalidConfigurationRequestException', 'One action cannot mix protocols or IP address types');
   }
+  const targetGroupArn = forward.find(({ weight }) => weight > 0)?.arn;
   const port = checkRange('Port', input.Port ?? before?.port, 1, 65535);
-  return { port, protocol, targetGroupArn, standbyArn, ...parseTls(aws, protocol, input, before) };
+  return { port, protocol, forward, targetGroupArn, ...parseTls(aws, protocol, input, before) };
 }
 
 const siblings = (aws: Account, arn: string) =>
@@ -121,20 +135,22 @@ function duplicate(): never {
   refuse('DuplicateListenerException', 'A listener already exists on this port for this load balancer');
 }
 
-function describe({ targetGroupArn: TargetGroupArn, standbyArn, ...listener }: Listener) {
-  const weighted = [
-    { TargetGroupArn, Weight: 1 },
-    { TargetGroupArn: standbyArn, Weight: 0 },
-  ];
-  const forward = standbyArn
-    ? { Type: 'forward', ForwardConfig: { TargetGroups: weighted } }
-    : { Type: 'forward', TargetGroupArn, ForwardConfig: { TargetGroups: [{ TargetGroupArn }] } };
+function describeAction({ forward, targetGroupArn: TargetGroupArn }: Listener) {
+  if (forward.length === 0) return { Type: 'fixed-response' };
+  if (forward.length === 1 && TargetGroupArn) {
+    return { Type: 'forward', TargetGroupArn, ForwardConfig: { TargetGroups: [{ TargetGroupArn }] } };
+  }
+  const TargetGroups = forward.map(({ arn, weight }) => ({ TargetGroupArn: arn, Weight: weight }));
+  return { Type: 'forward', ForwardConfig: { TargetGroups } };
+}
+
+function describe(listener: Listener) {
   return {
     ListenerArn: listener.id,
     LoadBalancerArn: listener.loadBalancerArn,
     Port: listener.port,
     Protocol: listener.protocol,
-    DefaultActions: [TargetGroupArn ? forward : { Type: 'fixed-response' }],
+    DefaultActions: [describeAction(listener)],
     ...(listener.certificate && {
       Certificates: [{ CertificateArn: listener.certificate }],
       SslPolicy: listener.sslPolicy,

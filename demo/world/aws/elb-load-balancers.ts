@@ -54,10 +54,8 @@ function store(aws: Account, balancer: LoadBalancer) {
   }
   const misfit = (message: string) => refuse('InvalidConfigurationRequestException', message);
   const before = aws.loadBalancers.get(id);
-  for (const { protocol, targetGroupArn } of aws.listeners
-    .all()
-    .filter((each) => each.loadBalancerArn === id)) {
-    const ipv6 = aws.targetGroups.get(targetGroupArn)?.ipAddressType === 'ipv6';
+  for (const { protocol, forward } of aws.listeners.all().filter((each) => each.loadBalancerArn === id)) {
+    const ipv6 = forward.some(({ arn }) => aws.targetGroups.get(arn)?.ipAddressType === 'ipv6');
     if (ipAddressType === 'ipv4' && ipv6) misfit('A load balancer with IPv6 target groups must be dualstack');
     if (!protocol.endsWith('UDP')) continue;
     if (ipAddressType === 'dualstack' && !ipv6) {

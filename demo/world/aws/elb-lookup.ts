@@ -25,8 +25,7 @@ export const seenListener = (aws: Account, arn?: string) =>
 /** The load balancer that forwards to a target group. There is at most one. */
 export const userOf = (aws: Account, targetGroupArn: string) =>
   aws.loadBalancers.get(
-    aws.listeners.find((each) => each.targetGroupArn === targetGroupArn || each.standbyArn === targetGroupArn)
-      ?.loadBalancerArn,
+    aws.listeners.find(({ forward }) => forward.some(({ arn }) => arn === targetGroupArn))?.loadBalancerArn,
   );
 
 export function checkName(name = '') {

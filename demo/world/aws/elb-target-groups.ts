@@ -71,9 +71,7 @@ function parseHealthCheck(
 
 function describe(groups: TargetGroup[], listeners: Iterable<Listener>) {
   const users = new Map(
-    [...listeners].flatMap((each) =>
-      [each.targetGroupArn, each.standbyArn].map((arn) => [arn, each.loadBalancerArn] as const),
-    ),
+    [...listeners].flatMap((each) => each.forward.map(({ arn }) => [arn, each.loadBalancerArn] as const)),
   );
   return groups.map(({ healthCheck: check, ...group }) => ({
     TargetGroupArn: group.id,
@@ -148,7 +146,7 @@ export const targetGroupOperations = {
       const { id } = seenLoadBalancer(aws, user);
       const used = listeners
         .filter((each) => each.loadBalancerArn === id)
-        .flatMap((each) => [each.targetGroupArn, each.standbyArn]);
+        .flatMap(({ forward }) => forward.map(({ arn }) => arn));
       chosen = all.filter((each) => used.includes(each.id));
     }
     const { rows, next } = elbPage(aws, chosen, input);

@@ -97,10 +97,10 @@ function checkQuotas(aws: Account, group: TargetGroup) {
     aws.listeners
       .all()
       .filter((each) => each.loadBalancerArn === balancer.id)
-      .map((each) => each.targetGroupArn),
+      .flatMap(({ forward }) => forward.map(({ arn }) => arn)),
   );
   const targets = [...arns].flatMap((arn) =>
-    arn ? registered(arn === group.id ? group : aws.targetGroups.get(arn)!) : [],
+    registered(arn === group.id ? group : aws.targetGroups.get(arn)!),
   );
   const crossZone = balancer.attributes['load_balancing.cross_zone.enabled'] === 'true';
   if (targets.length > targetsPerLoadBalancer || (crossZone && targets.length > targetsPerZone)) full();

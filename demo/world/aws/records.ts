@@ -148,14 +148,20 @@ export interface TargetGroup extends Tagged {
   attachedAt?: number;
 }
 
+/** One target group of a forward action. A group of weight 0 has its health checked, and gets no connections. */
+export interface Share {
+  arn: string;
+  weight: number;
+}
+
 export interface Listener extends Tagged {
   loadBalancerArn: string;
   port: number;
   protocol: string;
-  /** Absent only on an Application Load Balancer's fixed responses and redirects. */
+  /** Empty only on an Application Load Balancer's fixed responses and redirects. */
+  forward: Share[];
+  /** The first group in `forward` that gets connections. Most listeners have no other. */
   targetGroupArn?: string;
-  /** A second target group, at weight 0. */
-  standbyArn?: string;
   certificate?: string;
   extraCertificates: string[];
   sslPolicy?: string;
