@@ -22,32 +22,23 @@ function annotated(count: number, pair: (index: number) => string) {
 
 const fill = (unit: string, mib = 31.9) => unit.repeat((mib * MIB) / unit.length);
 
-/** The items that `kubectl get services,configmaps` prints. */
+/** As `kubectl get services,configmaps` prints them. */
 function clusterDump() {
-  return Array.from({ length: 10_000 }, (_, index) => [
+  const items = Array.from({ length: 10_000 }, (_, index) => [
     { apiVersion: 'v1', kind: 'Service', ...serviceManifest(`web-${index}`) },
     { apiVersion: 'v1', kind: 'ConfigMap', data: { notes: 'x'.repeat(2000) } },
-  ]).flat();
+  ]);
+  return { apiVersion: 'v1', items: items.flat(), kind: 'List' };
 }
 
 /** Each input with the exit code that it must give: 0 accepted, 1 Services refused, 2 not read. */
 const INPUTS: [name: string, code: number, text: () => string][] = [
   [
-    '10,000 Services in YAML',
+    'a YAML List of 10,000 Services',
     0,
-    () =>
-      clusterDump()
-        .map((item) => stringify(item))
-        .join('---\n'),
+    () => stringify(clusterDump(), { indentSeq: false, aliasDuplicateObjects: false }),
   ],
-  [
-    '10,000 Services in JSON',
-    0,
-    () =>
-      clusterDump()
-        .map((item) => JSON.stringify(item, null, 2))
-        .join('\n'),
-  ],
+  ['a JSON List of 10,000 Services', 0, () => JSON.stringify(clusterDump(), null, 4)],
   ['2 MB of brackets', 2, () => `${HEAD}a: ${'['.repeat(2_000_000)}`],
   ['a list of 8 MiB', 2, () => `${HEAD}a: [${fill('1,', 8)}]`],
   ['nesting, just within the limit', 2, () => `${HEAD}a: ${'['.repeat(499_000)}`],

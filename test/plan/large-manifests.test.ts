@@ -12,7 +12,7 @@ const service = (name: string, port: number | string = 80) => ({
   spec: { type: 'LoadBalancer', ports: [{ port }] },
 });
 
-describe('a List that is larger than a document may be', () => {
+describe('a List that is larger than a document may be is read item by item', () => {
   const notes = {
     apiVersion: 'v1',
     kind: 'ConfigMap',
@@ -22,19 +22,24 @@ describe('a List that is larger than a document may be', () => {
     structuredClone(each),
   );
   const list = { apiVersion: 'v1', items, kind: 'List', metadata: { resourceVersion: '' } };
+  const kindless = items.map((item) =>
+    'spec' in item ? { ...item, kind: undefined, apiVersion: undefined } : item,
+  );
 
   test.each([
     ["kubectl's YAML", stringify(list, { indentSeq: false })],
+    ['indented YAML after another document', `kind: Other\n---\n${stringify(list)}`],
+    ['a YAML array', stringify(items)],
     ["kubectl's JSON", JSON.stringify(list, null, 4)],
-  ])('is refused as %s, with the remedy', async (_, text) => {
-    await expect(piped(text)).rejects.toThrow(/:1: .*larger than 8 MiB.*jq '\.items\[\]'/);
-  });
-
-  test.each([
-    ['as jq prints them', items.map((item) => JSON.stringify(item, null, 2)).join('\n')],
-    ['with nothing between them', items.map((item) => JSON.stringify(item)).join('')],
-    ['as YAML documents', items.map((item) => stringify(item)).join('---\n')],
-  ])('is read if its items come %s', async (_, text) => {
+    ['a JSON array', JSON.stringify(items, null, 2)],
+    [
+      "the API server's ServiceList",
+      JSON.stringify({ ...list, kind: 'ServiceList', items: kindless }, null, 1),
+    ],
+    ['its items as jq prints them', items.map((item) => JSON.stringify(item, null, 2)).join('\n')],
+    ['its items with nothing between them', items.map((item) => JSON.stringify(item)).join('')],
+    ['its items as YAML documents', items.map((item) => stringify(item)).join('---\n')],
+  ])('%s', async (_, text) => {
     const line = text.slice(0, text.indexOf('eighty')).split('\n').length;
     expect(await piped(text)).toMatchObject([
       { name: 'first', errors: [], object: service('first') },
@@ -43,6 +48,15 @@ describe('a List that is larger than a document may be', () => {
         errors: [{ line, message: expect.stringContaining('spec.ports[0].port is "eighty"') }],
       },
     ]);
+  });
+
+  test('unless it is cut off', async () => {
+    await expect(piped(JSON.stringify(list).slice(0, -1))).rejects.toThrow('not valid YAML or JSON');
+  });
+
+  test('unless one item is too large', async () => {
+    const text = `items:\n- kind: Other\n- a: ${'x'.repeat(2 ** 23)}`;
+    await expect(piped(text)).rejects.toThrow(/:3: .*larger than 8 MiB/);
   });
 });
 

@@ -2,12 +2,12 @@ import { memoize, uniq } from 'es-toolkit';
 import * as yaml from 'yaml';
 import { messageOf } from '../../../core/failure.ts';
 import { type TextFile, unreadable } from './files.ts';
-import { syntaxOf } from './syntax.ts';
+import { type Syntax, syntaxOf } from './syntax.ts';
 
 export type FieldPath = readonly PropertyKey[];
 
 /** One YAML or JSON document. */
-export interface Parsed {
+export interface Parsed extends Pick<Syntax, 'inServiceList'> {
   value: unknown;
   /** The line of a field in its file, or of the nearest parent that is there. */
   lineOf(path: FieldPath): number;
@@ -68,7 +68,7 @@ export function* documentsOf(input: TextFile): Generator<Parsed> {
   const { file } = input;
   const lines = new yaml.LineCounter();
   const lineAt = (offset: number): number => lines.linePos(offset).line;
-  for (const { token, source } of syntaxOf(input, lines)) {
+  for (const { token, source, inServiceList } of syntaxOf(input, lines)) {
     const [document] = new yaml.Composer(OPTIONS).compose([token], true);
     if (!document) continue;
     const [error] = document.errors;
@@ -89,6 +89,7 @@ export function* documentsOf(input: TextFile): Generator<Parsed> {
     }
     yield {
       value,
+      inServiceList,
       lineOf,
       sourceOf(path) {
         const { node } = locate(path);

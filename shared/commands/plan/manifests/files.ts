@@ -6,7 +6,6 @@ import { ConfigurationError, messageOf } from '../../../core/failure.ts';
 import { printable } from '../../../core/text.ts';
 
 const MAX_MIB = 32;
-const MAX_BYTES = MAX_MIB * 2 ** 20;
 
 export interface TextFile {
   /** The path as the user gave it, or `<stdin>`. */
@@ -19,9 +18,6 @@ export function unreadable(where: string, why: string): ConfigurationError {
   return new ConfigurationError(printable(`${where}: ${why}`));
 }
 
-const tooLarge = (file: string): ConfigurationError =>
-  unreadable(file, `It is larger than ${MAX_MIB} MiB. Split it, or pass only the Services.`);
-
 /** The parser does not take a lone CR for a line end. Replacing millions of them in one call takes gigabytes. */
 function withLineFeeds(text: string): string {
   return text.replaceAll(/[^]{1,65536}\n?/g, (block) => block.split(/\r\n?/).join('\n'));
@@ -32,7 +28,9 @@ async function readText(file: string, stream: AsyncIterable<Buffer>): Promise<Te
   let size = 0;
   for await (const chunk of stream) {
     size += chunk.length;
-    if (size > MAX_BYTES) throw tooLarge(file);
+    if (size > MAX_MIB * 2 ** 20) {
+      throw unreadable(file, `It is larger than ${MAX_MIB} MiB. Split it, or pass only the Services.`);
+    }
     chunks.push(chunk);
   }
   const text = legacyHookDecode(Buffer.concat(chunks));
@@ -67,10 +65,7 @@ export async function* readFiles(path: string, stdin: () => AsyncIterable<Buffer
     if (path === '-') return yield await readText('<stdin>', stdin());
     const files = (await stat(path)).isDirectory() ? await filesUnder(path) : [path];
     if (files.length === 0) throw unreadable(path, 'It holds no .yaml, .yml or .json file.');
-    for (const file of files) {
-      if ((await stat(file)).size > MAX_BYTES) throw tooLarge(file);
-      yield await readText(file, createReadStream(file));
-    }
+    for (const file of files) yield await readText(file, createReadStream(file));
   } catch (error) {
     if (error instanceof ConfigurationError) throw error;
     const { code = '', path: culprit = path } = error as NodeJS.ErrnoException;

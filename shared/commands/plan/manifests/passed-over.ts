@@ -7,7 +7,7 @@ export interface PassedOver {
   line: number;
 }
 
-/** By kind, its API groups. Istio has a Gateway too, which makes no load balancer. */
+/** The API groups of each kind. Istio has a Gateway too, which makes no load balancer. */
 const KINDS = new Map([
   ['Ingress', ['networking.k8s.io', 'extensions']],
   ['Gateway', ['gateway.networking.k8s.io']],
@@ -20,19 +20,21 @@ const MOST_LISTED = 1000;
 const short = (value: unknown): string | undefined =>
   typeof value === 'string' && value ? value.slice(0, 253) : undefined;
 
+/** An object's name and namespace, from fields that nothing has checked yet. */
+export function nameOf({ metadata }: { metadata?: unknown }): { name: string; namespace?: string } {
+  const { name, namespace } = (metadata ?? {}) as Record<string, unknown>;
+  return { name: short(name) ?? '(unnamed)', namespace: short(namespace) };
+}
+
 export class PassedOverList {
   readonly listed: PassedOver[] = [];
   count = 0;
 
-  consider(object: unknown, file: string, line: () => number): void {
-    const {
-      kind = '',
-      apiVersion,
-      metadata,
-    } = (object || {}) as { kind?: string; apiVersion?: unknown; metadata?: Record<string, unknown> | null };
-    if (!KINDS.get(kind)?.includes(short(apiVersion)?.split('/')[0] ?? '')) return;
+  consider(object: Record<string, unknown>, file: string, line: () => number): void {
+    const kind = short(object.kind) ?? '';
+    if (!KINDS.get(kind)?.includes(short(object.apiVersion)?.split('/')[0] ?? '')) return;
     if (++this.count > MOST_LISTED) return;
-    const [namespace, name = '(unnamed)'] = [short(metadata?.namespace), short(metadata?.name)];
+    const { name, namespace } = nameOf(object);
     this.listed.push({ kind, name: namespace ? `${namespace}/${name}` : name, file, line: line() });
   }
 }

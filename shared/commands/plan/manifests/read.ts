@@ -1,12 +1,12 @@
 import type { V1Service } from '@kubernetes/client-node';
 import { closest } from 'fastest-levenshtein';
+import { concernsBerth } from '../../../annotations/read.ts';
 import { ConfigurationError } from '../../../core/failure.ts';
 import { printable, quote } from '../../../core/text.ts';
-import { concernsBerth } from '../../../annotations/read.ts';
 import { Allowance } from './allowance.ts';
 import { documentsOf, type FieldPath, type Parsed } from './documents.ts';
-import { readFiles, type TextFile, unreadable } from './files.ts';
-import { PassedOverList } from './passed-over.ts';
+import { readFiles, unreadable } from './files.ts';
+import { nameOf, PassedOverList } from './passed-over.ts';
 import { serviceSchema, SPEC_FIELDS } from './schema.ts';
 
 /** Something to tell the author of a Service, with its line if it came from a file. */
@@ -15,15 +15,15 @@ export interface LocatedMessage {
   line?: number;
 }
 
-/** A Service as a file has it. */
+/** A Service as it is written in a file. */
 export interface Manifest {
   file: string;
   line: number;
   name: string;
   namespace?: string;
-  /** Without defaults or status. Absent if it does not have the shape of a Service. */
+  /** Without defaults or status. Absent if the object does not have the shape of a Service. */
   object?: V1Service;
-  /** Why Kubernetes would refuse it. */
+  /** Why Kubernetes would refuse the Service. */
   errors: LocatedMessage[];
   warnings: LocatedMessage[];
   /** The line of each annotation that berth reads and of each spec field, as `spec.ports`. */
@@ -83,12 +83,10 @@ function annotationsAsText(
 }
 
 function readService(file: string, document: Parsed, at: FieldPath, given: Mapping): Manifest {
-  const { name, namespace } = isMapping(given.metadata) ? given.metadata : {};
   const manifest: Manifest = {
     file,
     line: document.lineOf(at),
-    name: typeof name === 'string' && name ? name.slice(0, 253) : '(unnamed)',
-    namespace: typeof namespace === 'string' && namespace ? namespace.slice(0, 253) : undefined,
+    ...nameOf(given),
     errors: [],
     warnings: [],
     lines: new Map(),
@@ -115,11 +113,11 @@ function readService(file: string, document: Parsed, at: FieldPath, given: Mappi
 }
 
 /** The objects in a document, which may be a list of them. */
-function objectsIn({ value }: Parsed): [FieldPath, unknown][] {
+function objectsIn({ value, inServiceList }: Parsed): [FieldPath, Mapping | false][] {
   const { items, kind, apiVersion = 'v1' } = isMapping(value) ? value : {};
   // The API server leaves the kind out of the items of a ServiceList.
-  const implied = kind === 'ServiceList' && { apiVersion, kind: 'Service' };
-  const complete = (item: unknown): unknown => isMapping(item) && { ...implied, ...item };
+  const implied = (inServiceList || kind === 'ServiceList') && { apiVersion, kind: 'Service' };
+  const complete = (item: unknown): Mapping | false => isMapping(item) && { ...implied, ...item };
   if (Array.isArray(value)) return value.map((item, index) => [[index], complete(item)]);
   return Array.isArray(items)
     ? items.map((item, index) => [['items', index], complete(item)])
@@ -130,24 +128,10 @@ function objectsIn({ value }: Parsed): [FieldPath, unknown][] {
  * Whether an object is meant as a Service, so that a mistyped kind is reported instead of passed over.
  * Knative and others have a kind Service too, in an API group of their own.
  */
-function isService(value: unknown): value is Mapping {
-  const { kind, apiVersion, spec } = isMapping(value) ? value : {};
+function isService({ kind, apiVersion, spec }: Mapping): boolean {
   if (typeof apiVersion === 'string' && /\..*\//.test(apiVersion.slice(0, 300))) return false;
   const balanced = apiVersion !== undefined && isMapping(spec) && spec.type === 'LoadBalancer';
   return balanced || (typeof kind === 'string' && kind.trim().toLowerCase() === 'service');
-}
-
-function* servicesIn(source: TextFile, allowance: Allowance, others: PassedOverList): Generator<Manifest> {
-  for (const document of documentsOf(source)) {
-    for (const [at, value] of objectsIn(document)) {
-      others.consider(value, source.file, () => document.lineOf(at));
-      if (!isService(value)) continue;
-      const excess = allowance.spend(value);
-      if (excess) throw unreadable(`${source.file}:${document.lineOf(at)}`, excess);
-      const manifest = readService(source.file, document, at, value);
-      yield { ...manifest, errors: abridged(manifest.errors), warnings: abridged(manifest.warnings) };
-    }
-  }
 }
 
 /**
@@ -164,7 +148,21 @@ export async function readManifests(
   for (const path of new Set(paths)) {
     let hasObjects = false;
     for await (const source of readFiles(path, stdin)) {
-      for (const manifest of servicesIn(source, allowance, others)) manifests.push(manifest);
+      for (const document of documentsOf(source)) {
+        for (const [at, value] of objectsIn(document)) {
+          if (!value) continue;
+          others.consider(value, source.file, () => document.lineOf(at));
+          if (!isService(value)) continue;
+          const excess = allowance.spend(value);
+          if (excess) throw unreadable(`${source.file}:${document.lineOf(at)}`, excess);
+          const manifest = readService(source.file, document, at, value);
+          manifests.push({
+            ...manifest,
+            errors: abridged(manifest.errors),
+            warnings: abridged(manifest.warnings),
+          });
+        }
+      }
       hasObjects ||= /^[^#\n]*\bkind["']?\s*:/m.test(source.text);
     }
     // Otherwise a `helm template` that failed in a pipe would pass for a chart without faults.
