@@ -34,7 +34,7 @@ export function isCidr(peer: string): boolean {
   return parseCidr(peer) !== undefined;
 }
 
-/** `maybe` where it depends on a prefix list's entries, or on the very address within a range. */
+/** `maybe` if the answer depends on a prefix list's entries, or on the exact address within a range. */
 function matches(allowed: string[], { groups, cidrs }: FlowEnd): 'yes' | 'maybe' | 'no' {
   const ranges = allowed.filter(isCidr);
   if (allowed.some((each) => groups.includes(each))) return 'yes';
@@ -63,13 +63,11 @@ export function checkIngress(rules: Rule[], flow: Flow, loadBalancer: FlowEnd): 
 }
 
 function isPrivate(cidr: string): boolean {
-  const [address] = ipaddr.parseCIDR(cidr);
-  const ranges = ['private', 'carrierGradeNat', 'uniqueLocal'];
-  return ranges.includes(address.range());
+  return ['private', 'carrierGradeNat', 'uniqueLocal'].includes(ipaddr.parseCIDR(cidr)[0].range());
 }
 
 /**
- * The same for a flow that keeps its client's address. A rule that cites the NLB's group still matches, but a
+ * As `checkIngress`, for a flow that keeps its client's address. A rule that cites the NLB's group still matches, but a
  * rule for the VPC's range passes the health checks and drops every client from the internet.
  */
 export function checkPreserved(

@@ -4,11 +4,11 @@ import type { ServiceReport } from './status.ts';
 /** One line of `berth status --all-contexts`, which also prints this as JSON. */
 export interface ClusterSummary {
   context: string;
-  /** `skipped` is for a context that nothing shows to be a cluster in AWS. */
+  /** `skipped` is for a context that is not known to be a cluster in AWS. */
   state: 'served' | 'broken' | 'unreadable' | 'skipped';
   cluster?: string;
   region?: string;
-  /** Of the stack, if it has published its settings. */
+  /** The stack's version, if the stack has published its settings. */
   version?: string;
   services?: { served: number; total: number };
   /** The Services that are not served, as `namespace/name`. */

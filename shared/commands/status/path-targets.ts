@@ -1,14 +1,13 @@
-import { compact, uniq } from 'es-toolkit';
-import { defaultAttributes, PRESERVE_CLIENT_IP } from '../../annotations/attributes.ts';
+import { compact, groupBy, partition, uniq } from 'es-toolkit';
+import { preservesClientIp } from '../../annotations/attributes.ts';
 import { listSome } from '../../core/text.ts';
 import type { Assessment } from '../../engine/assess.ts';
 import {
+  hasNoGroups,
   isActive,
   type LoadBalancer,
-  type ObservedTargetGroup,
   type RegisteredTarget,
   type Rule,
-  type SecurityGroup,
   type Subnet,
   type Target,
   targetLabel,
@@ -16,6 +15,7 @@ import {
 } from '../../model/aws.ts';
 import { EVERYONE, isIpv6 } from '../../model/cidr.ts';
 import { describeCheck } from '../../model/describe.ts';
+import { type Group, isBound } from '../../model/group.ts';
 import { endpointsOf } from '../../model/kubernetes.ts';
 import { allSteps } from '../../model/plan.ts';
 import type { Service } from '../../model/service.ts';
@@ -47,7 +47,6 @@ import {
 export interface PathInput extends Assessment {
   service: Service;
   loadBalancer: LoadBalancer;
-  securityGroups: SecurityGroup[];
   subnets: Subnet[];
   /** By target id. A target whose interface was not found is absent. */
   peers: ReadonlyMap<string, FlowEnd>;
@@ -65,7 +64,7 @@ export function rulesOf({ securityGroups }: PathInput, ids: string[], side: 'ing
   return securityGroups.filter(({ id }) => ids.includes(id)).flatMap((each) => each[side]);
 }
 
-function flowsTo({ protocol, healthCheck }: ObservedTargetGroup, { port }: Target): Flow[] {
+function flowsTo({ protocol, healthCheck }: Group, { port }: Target): Flow[] {
   return [
     ...transportsOf(protocol).map((transport) => ({ protocol: transport, port })),
     { protocol: 'tcp', port: Number(healthCheck.port) || port, isHealthCheck: true },
@@ -78,46 +77,42 @@ function combined(faults: (CheckResult | undefined)[]): CheckResult | undefined 
 }
 
 /** What keeps the NLB's own security groups from letting traffic out to the targets, if anything does. */
-export function outboundFault(input: PathInput, targetGroup: ObservedTargetGroup): CheckResult | undefined {
+export function outboundFault(input: PathInput, group: Group): CheckResult | undefined {
   const rules = rulesOf(input, input.loadBalancer.securityGroups, 'egress');
   return combined(
-    (targetGroup.targets ?? []).filter(isActive).flatMap((target) => {
+    (group.targets ?? []).filter(isActive).flatMap((target) => {
       const peer = input.peers.get(target.id);
-      return peer ? flowsTo(targetGroup, target).map((flow) => checkEgress(rules, flow, peer)) : [];
+      return peer ? flowsTo(group, target).map((flow) => checkEgress(rules, flow, peer)) : [];
     }),
   );
 }
 
-function checkFirewall(
-  input: PathInput,
-  targetGroup: ObservedTargetGroup,
-  target: Target,
-  clients: string[],
-): CheckResult {
-  const { loadBalancer, subnets, peers } = input;
+function checkFirewall(input: PathInput, group: Group, target: Target, admitted: string[]): CheckResult {
+  const { loadBalancer, subnets, peers, intent } = input;
   const attached = peers.get(target.id)?.groups;
   if (!attached) return inconclusive('EC2 lists no interface for these targets in this VPC');
 
   const rules = rulesOf(input, attached, 'ingress');
-  const ipv6 = targetGroup.ipAddressType === 'ipv6';
+  const ipv6 = group.ipAddressType === 'ipv6';
   const peer = (ranges: string[]): FlowEnd => ({
     groups: loadBalancer.securityGroups,
     cidrs: ranges.filter((each) => isCidr(each) && isIpv6(each) === ipv6),
   });
   const own = subnets.filter(({ id }) => loadBalancer.subnetMappings.some(({ subnetId }) => subnetId === id));
+  const clients =
+    isBound(group) && hasNoGroups(loadBalancer) ? (intent.nodeRules.boundClients ?? []) : admitted;
   const clientEnd = peer(clients.length > 0 && clients.every(isCidr) ? clients : EVERYONE);
   const isPublic = loadBalancer.scheme === 'internet-facing';
-  const attributes = { ...defaultAttributes('target-group', targetGroup), ...targetGroup.attributes };
-  const flows = flowsTo(targetGroup, target);
+  const flows = flowsTo(group, target);
   const faults = flows.map((flow) =>
-    attributes[PRESERVE_CLIENT_IP] === 'true' && !flow.isHealthCheck
+    preservesClientIp(group, group.attributes) && !flow.isHealthCheck
       ? checkPreserved(rules, flow, clientEnd, { isPublic, ipv6 })
       : checkIngress(rules, flow, peer(own.flatMap(({ cidrs }) => cidrs))),
   );
   return combined(faults) ?? pass(`admits ${flows.map(describeFlow).join(' and ')}`);
 }
 
-/** Under the policy Local, the check is there to fail on the nodes that have no pod. */
+/** Under the policy Local, the health check is meant to fail on a node that has no pod. */
 function hasNoLocalPod({ service, backends }: PathInput, { id }: Target): boolean {
   const { nodes, slices } = stateOf(backends, service);
   const node = nodes.find(({ instanceId }) => instanceId === id);
@@ -135,10 +130,10 @@ function checkHealth(input: PathInput, target: RegisteredTarget, anyHealthy: boo
   return (anyHealthy ? warning : fail)(reason ? `${state} (${reason})` : state);
 }
 
-function checkTargets({ plan }: PathInput, targetGroup: ObservedTargetGroup): CheckResult {
+function checkTargets({ plan }: PathInput, group: Group): CheckResult {
   const planned = (kind: 'register' | 'deregister'): string[] =>
     allSteps(plan).flatMap((step) =>
-      step.kind === kind && step.on.id === targetGroup.arn ? step.targets.map(targetLabel) : [],
+      step.kind === kind && step.on.id === group.arn ? step.targets.map(targetLabel) : [],
     );
   const [missing, extra] = [planned('register'), planned('deregister')];
   const faults = [
@@ -146,41 +141,27 @@ function checkTargets({ plan }: PathInput, targetGroup: ObservedTargetGroup): Ch
     ...(extra.length > 0 ? [`should not hold ${listSome(extra)}`] : []),
   ];
   if (faults.length > 0) return fail(faults.join(', and '));
-  if (!targetGroup.targets?.some(isActive)) {
-    return fail(
-      `has no target: ${targetGroup.targetType === 'ip' ? 'no pod is ready' : 'no node qualifies'}`,
-    );
+  if (!group.targets?.some(isActive)) {
+    return fail(`has no target: ${group.targetType === 'ip' ? 'no pod is ready' : 'no node qualifies'}`);
   }
-  return pass(`${targetGroup.targetType} targets, checked by ${describeCheck(targetGroup.healthCheck)}`);
+  return pass(`${group.targetType} targets, checked by ${describeCheck(group.healthCheck)}`);
 }
 
-/** `clients` are the sources that the NLB admits. Targets behind the same firewall hang from one node. */
-export function targetGroupNode(
-  input: PathInput,
-  targetGroup: ObservedTargetGroup,
-  clients: string[],
-): PathNode {
-  const targets = (targetGroup.targets ?? []).toSorted((a, b) =>
-    a.id.localeCompare(b.id, 'en', { numeric: true }),
-  );
+/** `clients` are the sources that the NLB admits. Targets behind the same firewall share a parent in the path. */
+export function targetGroupNode(input: PathInput, group: Group, clients: string[]): PathNode {
+  const targets = (group.targets ?? []).toSorted((a, b) => a.id.localeCompare(b.id, 'en', { numeric: true }));
   const anyHealthy = targets.some(({ state }) => state === 'healthy');
-  const firewalls = new Map<string, PathNode>();
-  const draining: PathNode[] = [];
-  for (const target of targets) {
-    const leaf = pathNode('health', targetLabel(target), checkHealth(input, target, anyHealthy));
-    if (!isActive(target)) {
-      draining.push(leaf);
-      continue;
-    }
-    const attached = input.peers.get(target.id)?.groups.toSorted() ?? [];
-    const key = `${attached.join()} ${target.port}`;
-    const name = `target firewall ${groupsCalled(input, attached)}`.trim();
-    const firewall =
-      firewalls.get(key) ??
-      pathNode('target-firewall', name, checkFirewall(input, targetGroup, target, clients));
-    firewall.next.push(leaf);
-    firewalls.set(key, firewall);
-  }
-  const next = [...firewalls.values(), ...draining];
-  return pathNode('targets', `target group ${targetGroup.name}`, checkTargets(input, targetGroup), next);
+  const leaf = (target: RegisteredTarget): PathNode =>
+    pathNode('health', targetLabel(target), checkHealth(input, target, anyHealthy));
+  const attached = ({ id }: Target): string[] => input.peers.get(id)?.groups.toSorted() ?? [];
+  const [active, draining] = partition(targets, isActive);
+  const alike = groupBy(active, (target) => `${attached(target).join()} ${target.port}`);
+  const firewalls = Object.values(alike).flatMap((behind) => {
+    const [first] = behind;
+    if (!first) return [];
+    const name = `target firewall ${groupsCalled(input, attached(first))}`.trim();
+    return pathNode('target-firewall', name, checkFirewall(input, group, first, clients), behind.map(leaf));
+  });
+  const next = [...firewalls, ...draining.map(leaf)];
+  return pathNode('targets', `target group ${group.name}`, checkTargets(input, group), next);
 }

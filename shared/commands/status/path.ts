@@ -1,23 +1,20 @@
-import { compact, uniq } from 'es-toolkit';
+import { compact } from 'es-toolkit';
 import pMap from 'p-map';
 import type { ClusterSnapshot } from '../../cluster/snapshot.ts';
 import { listSome } from '../../core/text.ts';
-import { assess, type Assessment, frontOf } from '../../engine/assess.ts';
+import { type Assessment, frontOf } from '../../engine/assess.ts';
 import { CONDITION } from '../../kube/conditions.ts';
-import { type Listener, type LoadBalancer, soleGroupOf, transportsOf } from '../../model/aws.ts';
+import type { LoadBalancer } from '../../model/aws.ts';
 import { describeStep } from '../../model/describe.ts';
-import { findGroup, type Group, isBound } from '../../model/group.ts';
+import { isBound } from '../../model/group.ts';
 import { type EndpointSlice, endpointsOf, fullName } from '../../model/kubernetes.ts';
-import { describeWaits, driftOf, type Wait } from '../../model/plan.ts';
+import { describeWaits, driftOf } from '../../model/plan.ts';
 import type { Service } from '../../model/service.ts';
 import { isReported } from '../../model/status.ts';
-import { readIntent } from '../../sources/service/source.ts';
 import { stateOf } from '../../targets/backends.ts';
 import { type CheckResult, fail, pass, type PathNode, pathNode, skip, warning } from '../checks.ts';
 import { readFlowEnds } from './flow-ends.ts';
-import { boundNode } from './path-bound.ts';
-import { checkLoadBalancer, frontFirewall } from './path-front.ts';
-import { type PathInput, targetGroupNode } from './path-targets.ts';
+import { boundNode, ownNode } from './path-front.ts';
 
 /** Follows a wanted Service from its status to its targets, as AWS has them now. */
 
@@ -36,52 +33,7 @@ function checkStatus(service: Service, loadBalancer: LoadBalancer | undefined): 
     : pass(hostname);
 }
 
-/** The move away from a listener's target group, if one is under way. */
-function moveOf({ plan }: PathInput, listener: Listener): Wait['move'] {
-  return plan.waitingFor.find(({ move }) => move?.from.some(({ id }) => id === soleGroupOf(listener)))?.move;
-}
-
-function checkListener(input: PathInput, listener: Listener, targetGroup?: Group): CheckResult {
-  const { port, protocol } = listener;
-  const move = moveOf(input, listener);
-  if (move) return warning(`moving to target group ${move.to.name} once that is healthy`);
-  const want = input.desired?.listeners.find((each) => each.port === port);
-  const unserved = input.service.spec.ports.find(
-    (each) => each.port === port && !transportsOf(protocol).includes(each.protocol.toLowerCase()),
-  );
-  if (unserved || (want && want.protocol !== protocol)) {
-    return fail(`the Service asks for ${want?.protocol ?? unserved?.protocol}`);
-  }
-  if (!targetGroup) {
-    return fail(
-      `forwards to ${soleGroupOf(listener) ?? 'no single target group'}, not to a group of this Service`,
-    );
-  }
-  const forwards = input.desired?.targetGroups.find(({ role }) => role === want?.forward[0]?.role);
-  if (forwards && findGroup(input.observed.targetGroups, forwards) !== targetGroup) {
-    return fail(`should forward to ${forwards.name}`);
-  }
-  return pass(`to ${targetGroup.protocol} on the targets`);
-}
-
-function listenerNode(input: PathInput, port: number, listeners: Listener[]): PathNode {
-  const listener = listeners.find((each) => each.port === port);
-  if (!listener) return pathNode('listeners', `listener ${port}`, fail('there is none'));
-  const targetGroup = input.observed.targetGroups.find(
-    (each) => each.arn === soleGroupOf(listener) && !isBound(each),
-  );
-  const [firewall, clients] = frontFirewall(input, listener, targetGroup);
-
-  const successor = input.observed.targetGroups.find(({ arn }) => arn === moveOf(input, listener)?.to.id);
-  const next = [
-    firewall,
-    ...compact([targetGroup, successor]).map((each) => targetGroupNode(input, each, clients)),
-  ];
-  const result = checkListener(input, listener, targetGroup);
-  return pathNode('listeners', `listener ${listener.protocol}:${port}`, result, next);
-}
-
-/** kube-proxy passes its health check with no pod behind it, so healthy nodes do not show this. */
+/** kube-proxy passes its health check with no pod behind it, so healthy nodes do not prove that a pod is ready. */
 function checkEndpoints(slices: EndpointSlice[]): CheckResult {
   const ready = endpointsOf(slices).filter((each) => each.ready);
   const count = new Set(ready.map(({ pod, address }) => pod ?? address)).size;
@@ -115,21 +67,17 @@ function checkDrift(service: Service, assessment: Assessment): CheckResult {
   return fail(`berth has yet to ${changes.slice(0, MOST_STEPS_TOLD).join('; ')}${more}.${waits}${aboutTags}`);
 }
 
-export interface ServicePath {
-  root: PathNode;
-  assessment: Assessment;
-}
-
-export async function tracePath(snapshot: ClusterSnapshot, service: Service): Promise<ServicePath> {
+export async function tracePath(
+  snapshot: ClusterSnapshot,
+  service: Service,
+  assessment: Assessment,
+): Promise<PathNode> {
   const { inventory } = snapshot;
-  const assessment = await assess(snapshot, await readIntent(snapshot, service));
   const { intent, observed, backends } = assessment;
   const { slices } = stateOf(backends, service);
   const { loadBalancer } = observed;
-  const path = (...next: PathNode[]): ServicePath => ({
-    assessment,
-    root: pathNode('status', fullName(service), checkStatus(service, frontOf(assessment)), next),
-  });
+  const status = checkStatus(service, frontOf(assessment));
+  const path = (...next: PathNode[]): PathNode => pathNode('status', fullName(service), status, next);
   const endpoints = pathNode('endpoints', 'endpoints', checkEndpoints(slices));
   const drift = pathNode('drift', 'drift', checkDrift(service, assessment));
   const bound = observed.targetGroups.filter((each) => isBound(each) && each.care !== 'empty');
@@ -141,21 +89,10 @@ export async function tracePath(snapshot: ClusterSnapshot, service: Service): Pr
     return path(pathNode('load-balancer', 'NLB', fail(none)), endpoints, ...(isRefused ? [drift] : []));
   }
 
-  // An invalid Service keeps serving as it was, but `assess` has no use for its listeners.
-  const [listeners, securityGroups, subnets] = await Promise.all([
-    loadBalancer ? (loadBalancer.listeners ?? inventory.listeners(loadBalancer.arn)) : [],
-    inventory.securityGroups(),
-    inventory.freshSubnets(),
-  ]);
+  const subnets = await inventory.freshSubnets();
   const peers = await readFlowEnds(snapshot, observed.targetGroups, slices, subnets);
-  const shared = { ...assessment, service, securityGroups, subnets, peers };
-  const fronts = await pMap(bound, (group) => boundNode(snapshot, shared, group), { concurrency: 4 });
-  if (loadBalancer) {
-    const ports = uniq(service.spec.ports.map(({ port }) => port));
-    const next = ports.map((port) => listenerNode({ ...shared, loadBalancer }, port, listeners));
-    fronts.unshift(
-      pathNode('load-balancer', `NLB ${loadBalancer.name}`, checkLoadBalancer(loadBalancer), next),
-    );
-  }
-  return path(...fronts, endpoints, drift);
+  const shared = { ...assessment, service, subnets, peers };
+  const own = loadBalancer ? [await ownNode(inventory, { ...shared, loadBalancer })] : [];
+  const others = await pMap(bound, (group) => boundNode(inventory, shared, group), { concurrency: 4 });
+  return path(...own, ...others, endpoints, drift);
 }

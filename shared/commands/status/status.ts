@@ -1,20 +1,21 @@
 import { compact, sortBy } from 'es-toolkit';
 import pMap from 'p-map';
 import type { AwsRuntime } from '../../cluster/connect.ts';
-import { openSnapshot } from '../../cluster/snapshot.ts';
+import { type ClusterSnapshot, openSnapshot } from '../../cluster/snapshot.ts';
 import { Failure } from '../../core/failure.ts';
 import type { CallContext } from '../../core/retry.ts';
 import type { Settings } from '../../core/settings.ts';
-import { frontOf, reachOf } from '../../engine/assess.ts';
+import { assess, frontOf, reachOf } from '../../engine/assess.ts';
 import { SERVICES } from '../../kube/api.ts';
 import { activeTargets, isAttached, type Scheme } from '../../model/aws.ts';
 import type { Handover } from '../../model/handover.ts';
 import { fullName, type ServiceName, timestamp } from '../../model/kubernetes.ts';
 import { holdsFinalizer, isWanted, type Service } from '../../model/service.ts';
 import { isRefusal } from '../../model/status.ts';
+import { readIntent } from '../../sources/service/source.ts';
 import { type Check, checksOf, fail, flattenPath, type PathNode, pathNode, warning } from '../checks.ts';
 import { refuseIfMisplaced } from '../misplaced.ts';
-import { type ServicePath, tracePath } from './path.ts';
+import { tracePath } from './path.ts';
 
 /** How one Service stands. `berth status` and `berth validate` print this, also as JSON. */
 export interface ServiceReport extends ServiceName {
@@ -22,11 +23,11 @@ export interface ServiceReport extends ServiceName {
   served: boolean;
   hostname?: string;
   scheme?: Scheme;
-  /** Over all of its ports, less the targets that are draining. */
+  /** Counted over all the Service's ports, without the draining targets. */
   targets?: { healthy: number; total: number };
-  /** The reason of its `berth/Ready` condition. */
+  /** The reason of the `berth/Ready` condition. */
   condition?: string;
-  /** Why its path could not be followed: it is missing, is not berth's to serve, or a read failed. */
+  /** Why berth could not follow the path: the Service is missing, is not berth's to serve, or a read failed. */
   obstacle?: 'missing' | 'foreign' | 'leaving' | 'changing-hands' | 'unreadable';
   /** A `berth adopt` or `berth hand-back` that has not finished. */
   handover?: Pick<Handover, 'verb' | 'stage'> & { since: string };
@@ -38,16 +39,16 @@ export interface ServiceReport extends ServiceName {
 }
 
 export interface ServiceFilter {
-  /** These Services. If there are none, all the wanted ones. */
+  /** The Services to inspect. If the list is empty, berth inspects every Service that it serves. */
   names?: ServiceName[];
   namespace?: string;
-  /** Whether to include those that berth has yet to clean up after, and those that are changing hands. */
+  /** Whether to include the Services that await cleanup or are changing hands. */
   leaving?: boolean;
 }
 
-const SERVICES_AT_ONCE = 8;
+const AT_ONCE = { concurrency: 8 };
 
-/** More than these take long enough to look like a hang. */
+/** Checking more Services than this takes long enough to look like a hang. */
 const MANY_SERVICES = 10;
 
 function isLeaving(service: Service, { loadBalancerClass }: Settings): boolean {
@@ -56,7 +57,7 @@ function isLeaving(service: Service, { loadBalancerClass }: Settings): boolean {
   return holdsFinalizer(service) && itsClass === loadBalancerClass;
 }
 
-/** Unless berth refuses the Service, a failing status only reflects a fault further on. */
+/** Unless berth refuses the Service, a failing status only reflects a fault later in the path. */
 function brokenNode(path: PathNode, condition: string | undefined): ServiceReport['broken'] {
   const [first, second] = flattenPath(path).filter(({ verdict }) => verdict === 'fail');
   const broken = first === path && !isRefusal(condition) ? (second ?? first) : first;
@@ -73,8 +74,13 @@ function report(service: Inspected, path: PathNode): ServiceReport {
   return { namespace, name, served: !broken, hostname, condition, broken, checks, advice: [], path };
 }
 
-function obstructed(service: Inspected, obstacle: ServiceReport['obstacle'], why: string): ServiceReport {
-  return { ...report(service, pathNode('status', fullName(service), fail(why))), obstacle };
+function obstructed(
+  service: Inspected,
+  obstacle: ServiceReport['obstacle'],
+  why: string,
+  result = fail,
+): ServiceReport {
+  return { ...report(service, pathNode('status', fullName(service), result(why))), served: false, obstacle };
 }
 
 function unwanted(service: Service, settings: Settings): ServiceReport {
@@ -100,11 +106,6 @@ function describeHandover({ verb, stage, since }: Handover): string {
   return `"berth ${verb}" has been at the stage ${stage} since ${timestamp(since)}. ${next} run it again.`;
 }
 
-function changingHands(service: Service, handover: Handover): ServiceReport {
-  const path = pathNode('status', fullName(service), warning(describeHandover(handover)));
-  return { ...report(service, path), served: false, obstacle: 'changing-hands' };
-}
-
 function withHandover({ handover }: Service, found: ServiceReport): ServiceReport {
   if (!handover) return found;
   const { verb, stage, since } = handover;
@@ -112,19 +113,20 @@ function withHandover({ handover }: Service, found: ServiceReport): ServiceRepor
   return { ...found, advice, handover: { verb, stage, since: timestamp(since) } };
 }
 
-function traced(service: Service, { root, assessment }: ServicePath): ServiceReport {
+async function traced(snapshot: ClusterSnapshot, service: Service): Promise<ServiceReport> {
+  const assessment = await assess(snapshot, await readIntent(snapshot, service));
   const loadBalancer = frontOf(assessment);
   const targets = assessment.observed.targetGroups.filter(isAttached).flatMap(activeTargets);
   const healthy = targets.filter(({ state }) => state === 'healthy').length;
   return {
-    ...report(service, root),
+    ...report(service, await tracePath(snapshot, service, assessment)),
     scheme: loadBalancer?.scheme,
     targets: loadBalancer && { healthy, total: targets.length },
     advice: [...reachOf(assessment).warnings, ...assessment.warnings].map(({ message }) => message),
   };
 }
 
-/** One fresh reading of the cluster and the VPC. It writes nothing. */
+/** Reads the cluster and the VPC afresh, and writes nothing. */
 export async function inspectServices(
   runtime: AwsRuntime,
   ctx: CallContext,
@@ -136,10 +138,12 @@ export async function inspectServices(
 
   const follow = async (service: Service): Promise<ServiceReport> => {
     const { handover } = service;
-    if (handover && handover.stage !== 'Serving') return changingHands(service, handover);
+    if (handover && handover.stage !== 'Serving') {
+      return obstructed(service, 'changing-hands', describeHandover(handover), warning);
+    }
     if (!isWanted(service, settings)) return unwanted(service, settings);
     try {
-      return traced(service, await tracePath(snapshot, service));
+      return await traced(snapshot, service);
     } catch (error) {
       if (!(error instanceof Failure)) throw error;
       return obstructed(service, 'unreadable', `It could not be checked. ${error.message}`);
@@ -147,14 +151,13 @@ export async function inspectServices(
   };
   const inspect = async (service: Service): Promise<ServiceReport> =>
     withHandover(service, await follow(service));
-  const atOnce = { concurrency: SERVICES_AT_ONCE };
 
   if (names.length > 0) {
-    const found = await pMap(names, (name) => cluster.kube.get(SERVICES, name), atOnce);
+    const found = await pMap(names, (name) => cluster.kube.get(SERVICES, name), AT_ONCE);
     await refuseIfMisplaced(snapshot, compact(found));
     const inspectNamed = async (name: ServiceName, index: number): Promise<ServiceReport> =>
       found[index] ? inspect(found[index]) : obstructed(name, 'missing', 'There is no such Service.');
-    return pMap(names, inspectNamed, atOnce);
+    return pMap(names, inspectNamed, AT_ONCE);
   }
   const all = sortBy(await cluster.kube.list(SERVICES, { namespace }), [fullName]);
   const services = all.filter(
@@ -164,7 +167,7 @@ export async function inspectServices(
   if (services.length > MANY_SERVICES) {
     runtime.log.info(`Checking ${services.length} Services, at a pace that ELB allows`);
   }
-  return pMap(services, inspect, atOnce);
+  return pMap(services, inspect, AT_ONCE);
 }
 
 export function noServices(loadBalancerClass: string, namespace: string | undefined): string {
