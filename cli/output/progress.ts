@@ -1,4 +1,4 @@
-import type { WaitOptions } from '../../shared/orphans/delete/rounds.ts';
+import type { WaitOptions } from '../../shared/orphans/delete/loop.ts';
 import { type Clock, SECOND } from '../../shared/core/clock.ts';
 import type { Log } from '../../shared/core/log.ts';
 import { listSome } from '../../shared/core/text.ts';

@@ -25,7 +25,7 @@ function declare<T>(name: string, parser: value.Parser<T>, fallback: string, hel
   return { name: name.includes('/') ? name : AWS_PREFIX + name, parser, default: fallback, help };
 }
 
-const { boolean, integer, list, matching, oneOf, onOff, parser } = value;
+const { boolean, integer, list, lowerCased, matching, oneOf, onOff, parser } = value;
 
 const customName = parser(
   '1 to 32 letters, digits or inner hyphens, not starting with internal-, nor shaped like a generated name',
@@ -39,14 +39,9 @@ const idOrName = (prefix: string): value.Parser<string> =>
   parser(`${prefix}-… ids or names`, (text) =>
     new RegExp(`^${prefix}-[0-9a-f]+$`, 'i').test(text) ? text.toLowerCase() : text,
   );
-const portOrName = (accepts: string, pattern: RegExp): value.Parser<string> =>
-  parser(accepts, (text) => (pattern.test(text) ? text.toLowerCase() : undefined));
 const certificate = matching(
   'ACM or IAM certificate ARNs',
   /^arn:aws[a-z-]*:(acm:[a-z0-9-]+:\d{12}:certificate|iam::\d{12}:server-certificate)\/[\w+=.@/-]+$/,
-);
-const anyWord = parser('tcp, ssl', (text) =>
-  /^[\w+/.-]{1,32}$/.test(text) ? text.toLowerCase() : undefined,
 );
 const natPrefix = parser(`IPv6 prefixes of length 80, or ${AUTO_ASSIGNED}`, (text) =>
   text.toLowerCase() === AUTO_ASSIGNED ? AUTO_ASSIGNED : text.endsWith('/80') ? parseCidr(text) : undefined,
@@ -107,9 +102,9 @@ export const ANNOTATIONS = {
   deletionPolicy: declare('berth/deletion-policy', oneOf('delete', 'retain'), 'delete', '`retain` keeps the NLB, without targets, for the next Service of the same name.'),
 
   certificates: declare('ssl-cert', list(certificate), 'none', 'Turns TLS on. The first is the default certificate. Of several, all are in the SNI list.'),
-  sslPorts: declare('ssl-ports', list(portOrName('port numbers, port names or *', /^(\*|[a-z0-9-]{1,63})$/i)), 'every TCP port', 'The ports that terminate TLS.'),
+  sslPorts: declare('ssl-ports', list(lowerCased('port numbers, port names or *', /^(\*|[a-z0-9-]{1,63})$/i)), 'every TCP port', 'The ports that terminate TLS.'),
   sslPolicy: declare('ssl-negotiation-policy', matching('the name of an ELB security policy', /^[\w.-]{1,128}$/), 'ELBSecurityPolicy-2016-08', 'For TLS listeners.'),
-  backendProtocol: declare('backend-protocol', anyWord, 'tcp', '`ssl` encrypts again behind a TLS listener. Any other value is read as `tcp`, with a warning.'),
+  backendProtocol: declare('backend-protocol', lowerCased('tcp, ssl', /^[\w+/.-]{1,32}$/), 'tcp', '`ssl` encrypts again behind a TLS listener. Any other value is read as `tcp`, with a warning.'),
   alpnPolicy: declare('alpn-policy', oneOf('HTTP1Only', 'HTTP2Only', 'HTTP2Optional', 'HTTP2Preferred', 'None'), 'None', 'For TLS listeners.'),
   tcpUdpListener: declare('enable-tcp-udp-listener', boolean, 'true', 'TCP and UDP on one port become one TCP_UDP listener. With `false`, only the first is served.'),
   listenerAttributes: { ...declare('listener-attributes', attributes('listener'), 'none', 'For one listener, as in `listener-attributes.TCP-80`.'), suffix: { form: '<PROTOCOL>-<port>', pattern: /^(TCP|UDP|TLS|TCP_UDP)-\d{1,5}$/i } },
@@ -127,7 +122,7 @@ export const ANNOTATIONS = {
   nodeLabels: declare('target-node-labels', nodeSelector, 'every node', 'Limits instance targets to the nodes with all these labels.'),
 
   healthProtocol: declare('healthcheck-protocol', oneOf('TCP', 'HTTP', 'HTTPS'), 'see Health checks', 'The protocol of the check.'),
-  healthPort: declare('healthcheck-port', portOrName('a port number, a Service port name or traffic-port', /^[a-z0-9-]{1,63}$/i), 'see Health checks', 'The port of the check.'),
+  healthPort: declare('healthcheck-port', lowerCased('a port number, a Service port name or traffic-port', /^[a-z0-9-]{1,63}$/i), 'see Health checks', 'The port of the check.'),
   healthPath: declare('healthcheck-path', matching('a path that starts with /', /^\/[!-~]{0,1023}$/), 'see Health checks', 'For HTTP and HTTPS checks.'),
   healthInterval: declare('healthcheck-interval', integer(5, 300), '10', 'Seconds between checks.'),
   healthTimeout: declare('healthcheck-timeout', integer(2, 120), '10; 6 with the Local policy', 'Seconds, at most the interval.'),

@@ -1,4 +1,4 @@
-import { omitBy } from 'es-toolkit';
+import { mapValues, omitBy } from 'es-toolkit';
 import { quote } from '../core/text.ts';
 import {
   type AttributeOwner,
@@ -14,7 +14,7 @@ export const CROSS_ZONE = 'load_balancing.cross_zone.enabled';
 
 export const SECONDARY_IPS = 'secondary_ips.auto_assigned.per_subnet';
 export const DENY_IGW_TRAFFIC = 'ipv6.deny_all_igw_traffic';
-export const LOG_BUCKET = 'access_logs.s3.bucket';
+const LOG_BUCKET = 'access_logs.s3.bucket';
 
 /** Some defaults depend on the load balancer's scheme, or on the kind of target group. */
 export interface Traits {
@@ -84,19 +84,17 @@ export function acceptedBy(owner: AttributeOwner, key: string): string | undefin
 }
 
 export function defaultAttributes(owner: AttributeOwner, traits: Traits = {}): Attributes {
-  const value = ({ default: fallback }: Known): string =>
-    typeof fallback === 'string' ? fallback : String(fallback(traits));
-  return Object.fromEntries(Object.entries(KNOWN[owner]).map(([key, each]) => [key, value(each)]));
+  return mapValues(KNOWN[owner], (each) =>
+    typeof each.default === 'string' ? each.default : String(each.default(traits)),
+  );
 }
 
 /** Whether a target group's targets see the clients' own addresses. */
 export function preservesClientIp(traits: Traits, values: Attributes = {}): boolean {
-  return (
-    (values[PRESERVE_CLIENT_IP] ?? defaultAttributes('target-group', traits)[PRESERVE_CLIENT_IP]) === 'true'
-  );
+  return { ...defaultAttributes('target-group', traits), ...values }[PRESERVE_CLIENT_IP] === 'true';
 }
 
-/** Leaves out the values that AWS refuses for an NLB with these attributes, as it would the whole call. */
+/** Leaves out the values that AWS refuses for an NLB with these attributes. One such value fails the whole call. */
 export function settable(values: Attributes, current: Attributes = {}, dualStack: boolean): Attributes {
   const isRefused = (value: string, key: string): boolean =>
     (key === LOG_BUCKET && value === '') ||
@@ -105,7 +103,7 @@ export function settable(values: Attributes, current: Attributes = {}, dualStack
   return omitBy(values, isRefused) as Attributes;
 }
 
-/** Known keys are checked here. Others go to AWS as they are, since it adds keys faster than berth does. */
+/** Checks the known keys. Other keys go to AWS unchecked, because AWS adds keys faster than berth does. */
 export function attributes(owner: AttributeOwner): Parser<Attributes> {
   const check = (key: string, value: string | undefined): [string, string] => {
     if (value === undefined) throw new BadValue(`${quote(key)} has no value`);

@@ -3,8 +3,8 @@ import type { Labels } from '../model/kubernetes.ts';
 import { BadValue, pairs, parser } from './values.ts';
 
 /**
- * A selector is kept as its terms, `key=value` or `key`, joined by spaces. That fits in a tag, so a
- * target group keeps to its nodes whatever becomes of the annotation.
+ * A selector is kept as its terms, `key=value` or `key`, joined by spaces. That form fits in a tag, so a
+ * target group keeps its nodes even if the annotation becomes invalid.
  */
 export const nodeSelector = parser('label=value pairs; a label alone matches any value', (text) => {
   const terms = pairs(text).map(([key, value]) => (value === undefined ? key : `${key}=${value}`));

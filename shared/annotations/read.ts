@@ -9,7 +9,7 @@ import { BadValue } from './values.ts';
 type Table = typeof ANNOTATIONS;
 type ValueOf<A> = A extends Annotation<infer T> ? T : never;
 
-/** The annotations that a Service sets validly. A per-port one is a record by suffix, in upper case. */
+/** The annotations that a Service sets validly. A per-port annotation is a record by suffix, in upper case. */
 export type AnnotationValues = {
   [K in keyof Table]?: Table[K] extends { suffix: object }
     ? Record<string, ValueOf<Table[K]>>
@@ -26,7 +26,7 @@ export function displayName({ name, suffix }: Annotation<unknown>): string {
   return suffix ? `${name}.${suffix.form}` : name;
 }
 
-/** Whether berth reads an annotation, if only to say that it is misspelt. */
+/** Whether berth reads an annotation, even if only to report a misspelt name. */
 export function concernsBerth(name: string): boolean {
   return /^(berth\/|service\.(beta|alpha)\.kubernetes\.io\/(aws-|actions\.|load-?balancer))|aws-load-balancer/i.test(
     name,
@@ -70,12 +70,9 @@ export function wrongValue(field: string, text: string, accepts: string, detail 
 type Annotated = { annotations: Labels };
 
 /** Reads one annotation. Undefined if it is absent or invalid. */
-export function annotationOf<K extends keyof Table>(
-  { annotations }: Annotated,
-  field: K,
-): AnnotationValues[K] {
+export function annotationOf<K extends keyof Table>(object: Annotated, field: K): AnnotationValues[K] {
   const { name } = ANNOTATIONS[field];
-  return readAnnotations({ [name]: annotations[name] ?? '' }).values[field];
+  return readAnnotations({ [name]: object.annotations[name] ?? '' }).values[field];
 }
 
 export function readAnnotations(annotations: Labels): Diagnostics & { values: AnnotationValues } {

@@ -2,7 +2,7 @@ import { uniq } from 'es-toolkit';
 import { quote } from '../core/text.ts';
 import { isIpv6, parseAddress, parseCidr } from '../model/cidr.ts';
 
-/** Parsers for annotation values, which read them as people type them. */
+/** Parsers for annotation values. Each forgives case and spaces where it can. */
 
 export interface Parser<T> {
   /** Completes "accepted: …", in Warnings and in the reference. */
@@ -11,7 +11,7 @@ export interface Parser<T> {
   parse(text: string): T;
 }
 
-/** Its message, if any, says which part of the value is wrong. */
+/** The message, if any, says which part of the value is wrong. */
 export class BadValue extends Error {}
 
 export function parser<T>(accepts: string, read: (text: string) => T | undefined): Parser<T> {
@@ -35,9 +35,13 @@ export function matching(accepts: string, pattern: RegExp): Parser<string> {
   return parser(accepts, (text) => (pattern.test(text) ? text : undefined));
 }
 
+/** As `matching`, and the result is in lower case. */
+export function lowerCased(accepts: string, pattern: RegExp): Parser<string> {
+  return parser(accepts, (text) => (pattern.test(text) ? text.toLowerCase() : undefined));
+}
+
 export function id(prefix: string): Parser<string> {
-  const pattern = new RegExp(`^${prefix}-[0-9a-f]{1,32}$`, 'i');
-  return parser(`${prefix}-… ids`, (text) => (pattern.test(text) ? text.toLowerCase() : undefined));
+  return lowerCased(`${prefix}-… ids`, new RegExp(`^${prefix}-[0-9a-f]{1,32}$`, 'i'));
 }
 
 export function integer(min: number, max: number): Parser<number> {
@@ -80,17 +84,12 @@ export function list<T>(item: Parser<T>): Parser<T[]> {
   return { accepts: `a list of ${item.accepts}`, parse: (text) => uniq(items(text).map(parseItem)) };
 }
 
-export type KeyValue = [key: string, value: string | undefined];
-
 /** `key=value` pairs. The first `=` splits, and a key may stand alone. */
-export function pairs(text: string): KeyValue[] {
-  const unescape = (part: string): string => part.trim().replaceAll(/\\(.)/g, '$1');
-  const found = items(text).map((item): KeyValue => {
-    const [, key = '', value] = /^((?:\\.?|[^=\\])*)(?:=(.*))?$/s.exec(item) ?? [];
-    return [unescape(key), value === undefined ? undefined : unescape(value)];
-  });
+export function pairs(text: string): [key: string, value: string | undefined][] {
+  const unescape = (part?: string): string | undefined => part?.trim().replaceAll(/\\(.)/g, '$1');
   const seen = new Map<string, string | undefined>();
-  for (const [key, value] of found) {
+  for (const item of items(text)) {
+    const [, key, value] = /^((?:\\.?|[^=\\])*)(?:=(.*))?$/s.exec(item)?.map(unescape) ?? [];
     if (!key) throw new BadValue('a pair has no key');
     if (seen.has(key) && seen.get(key) !== value) throw new BadValue(`${quote(key)} has two values`);
     seen.set(key, value);

@@ -9,7 +9,7 @@ export type CheckVerdict = 'pass' | 'warn' | 'fail' | 'unknown' | 'skip';
 export interface CheckResult {
   verdict: CheckVerdict;
   message: string;
-  /** What to do about it. Only `berth doctor` gives one. */
+  /** Only `berth doctor` gives a remedy. */
   remedy?: string;
 }
 
@@ -49,8 +49,8 @@ export interface Check extends CheckResult {
 
 const WORST_FIRST: CheckVerdict[] = ['fail', 'warn', 'unknown', 'pass', 'skip'];
 
-/** The checks without which there is nothing further to look at. */
-const LEADING_ON: CheckName[] = ['status', 'load-balancer', 'listeners', 'targets'];
+/** If one of these checks fails, the path ends there. */
+const PREREQUISITES: CheckName[] = ['status', 'load-balancer', 'listeners', 'targets'];
 
 export function pathNode(
   check: CheckName,
@@ -61,21 +61,21 @@ export function pathNode(
   return { check, name, ...result, next };
 }
 
-/** Those that have the worst verdict. */
+/** The results that have the worst verdict. */
 export function worst<T extends CheckResult>(all: T[]): T[] {
   const verdict = WORST_FIRST.find((each) => all.some((one) => one.verdict === each));
   return all.filter((each) => each.verdict === verdict);
 }
 
-/** In the order in which a packet meets them. */
+/** The nodes in the order in which a packet meets them. */
 export function flattenPath(root: PathNode): PathNode[] {
   return [root, ...root.next.flatMap(flattenPath)];
 }
 
-/** Each check takes the verdict of its worst nodes. One that has none lies behind a broken node. */
+/** Each check takes the verdict of its worst nodes. A check with no node may lie behind a broken node. */
 export function checksOf(root: PathNode): Check[] {
   const nodes = flattenPath(root);
-  const deadEnd = nodes.findLast(({ verdict, check }) => verdict === 'fail' && LEADING_ON.includes(check));
+  const deadEnd = nodes.findLast(({ verdict, check }) => verdict === 'fail' && PREREQUISITES.includes(check));
   return CHECKS.map((name) => {
     const own = worst(nodes.filter(({ check }) => check === name));
     if (!own[0]) {

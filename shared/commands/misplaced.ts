@@ -1,5 +1,6 @@
-// With a wrong cluster name or VPC, berth finds nothing of a healthy Service's, and would call it broken.
+// With a wrong cluster name or VPC, berth finds none of a healthy Service's resources, and would call the Service broken.
 import { DescribeInstancesCommand } from '@aws-sdk/client-ec2';
+import { compact } from 'es-toolkit';
 import { call } from '../aws/call.ts';
 import type { AwsRuntime } from '../cluster/connect.ts';
 import { type ClusterSnapshot, openSnapshot } from '../cluster/snapshot.ts';
@@ -10,7 +11,7 @@ import { fullName } from '../model/kubernetes.ts';
 import { clusterOf } from '../model/owner-tags.ts';
 import { holdsFinalizer, type Service } from '../model/service.ts';
 
-/** What berth has made for the cluster, or where its nodes are. It is never the lack of something. */
+/** A resource that berth made for the cluster, or one of the cluster's nodes. A missing resource is not evidence. */
 interface Sign {
   what: string;
   clusterName?: string;
@@ -54,7 +55,7 @@ async function nodes(snapshot: ClusterSnapshot): Promise<Sign[]> {
   );
 }
 
-/** Why the cluster that answers is not the one of this name in this VPC, if something shows that it is not. */
+/** Why the cluster that answers is not the named cluster in this VPC. Undefined without such evidence. */
 export async function whyMisplaced(
   snapshot: ClusterSnapshot,
   services: Service[],
@@ -71,17 +72,15 @@ export async function whyMisplaced(
     const [sign] = signs;
     if (!sign) continue;
     if (signs.some(fits)) return undefined;
-    const wrong = [
-      {
-        says: 'was made for the cluster',
-        flag: '--cluster-name',
-        given: clusterName,
-        actual: sign.clusterName ?? clusterName,
-      },
-      { says: 'is in', flag: '--vpc-id', given: vpcId, actual: sign.vpcId },
-    ].filter(({ given, actual }) => given !== actual);
-    const facts = wrong.map(({ says, given, actual }) => `${says} ${actual}, not ${given}`).join(', and ');
-    const flags = wrong.map(({ flag, actual }) => `${flag} ${actual}`).join(' ');
+    const { clusterName: itsName = clusterName, vpcId: itsVpc } = sign;
+    const facts = compact([
+      itsName !== clusterName && `was made for the cluster ${itsName}, not ${clusterName}`,
+      itsVpc !== vpcId && `is in ${itsVpc}, not ${vpcId}`,
+    ]).join(', and ');
+    const flags = compact([
+      itsName !== clusterName && `--cluster-name ${itsName}`,
+      itsVpc !== vpcId && `--vpc-id ${itsVpc}`,
+    ]).join(' ');
     return printable(`${sign.what} ${facts}. Pass ${flags}, or another --context.`);
   }
   return undefined;
@@ -92,7 +91,7 @@ export async function refuseIfMisplaced(snapshot: ClusterSnapshot, services: Ser
   if (why) throw new ConfigurationError(why);
 }
 
-/** For a command that has not read the cluster yet. If it cannot be read, that is for the command to say. */
+/** For a command that has not read the cluster yet. The command itself reports a cluster that cannot be read. */
 export async function refuseIfClusterMisplaced(runtime: AwsRuntime, ctx: CallContext): Promise<void> {
   try {
     const snapshot = await openSnapshot(runtime, ctx, false);

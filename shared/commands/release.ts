@@ -66,12 +66,11 @@ export async function release(
     const service = fullName(each);
     const found = own.find((candidate) => serviceOf(candidate.owner) === service);
     if (!found && !isClaimed(each)) continue;
-    const resources = found?.resources ?? [];
-    try {
-      results.push({ service, resources, result: await releaseOne(each, found) });
-    } catch (error) {
-      results.push({ service, resources, result: 'failed', error: messageOf(error) });
-    }
+    const outcome = await releaseOne(each, found).then(
+      (result) => ({ result }),
+      (error: unknown) => ({ result: 'failed' as const, error: messageOf(error) }),
+    );
+    results.push({ service, resources: found?.resources ?? [], ...outcome });
   }
 
   return {

@@ -7,7 +7,7 @@ import type { ClusterSnapshot } from '../cluster/snapshot.ts';
 import { DELETION_PROTECTION } from '../model/aws.ts';
 import type { ServiceName } from '../model/kubernetes.ts';
 import { directRulesIn } from '../model/owner-tags.ts';
-import { asResources, balancersIn, isBerths, type ResourceSet } from '../model/resources.ts';
+import { asResources, balancersIn, isBerths, type Resource, type ResourceSet } from '../model/resources.ts';
 import type { Service } from '../model/service.ts';
 import { isNewlyRetained, isRetained } from './decide.ts';
 import { evidenceFromServices, type OwnerEvidence, type Policy } from './evidence.ts';
@@ -91,17 +91,15 @@ export async function readOwnSet(
   name?: ServiceName,
 ): Promise<ResourceSet | undefined> {
   if (name) return resourceSets(asResources(await inventory.owned({ ...name, clusterUid })))[0];
-  const find = (sets: ResourceSet[]): ResourceSet | undefined =>
-    sets.find(
-      ({ owner }) =>
-        owner.cluster.name === inventory.clusterName && owner.cluster.uid === clusterUid && !owner.object,
+  const cluster = { name: inventory.clusterName, uid: clusterUid };
+  const sharedSetIn = (resources: Resource[]): ResourceSet | undefined =>
+    resourceSets(resources).find(
+      ({ owner }) => owner.cluster.name === cluster.name && owner.cluster.uid === clusterUid && !owner.object,
     );
   const securityGroups = await inventory.securityGroups();
-  if (!find(resourceSets(asResources({ securityGroups })))) return undefined;
+  if (!sharedSetIn(asResources({ securityGroups }))) return undefined;
   // Only the target groups and the tags show which NLBs use a direct rule.
-  const hasDirectRules =
-    directRulesIn(securityGroups, { name: inventory.clusterName, uid: clusterUid }).size > 0;
-  if (hasDirectRules) return find(resourceSets(await inventory.resources()));
+  if (directRulesIn(securityGroups, cluster).size > 0) return sharedSetIn(await inventory.resources());
   const loadBalancers = (await inventory.loadBalancers()).map((each) => ({ ...each, tags: {} }));
-  return find(resourceSets(asResources({ loadBalancers, securityGroups })));
+  return sharedSetIn(asResources({ loadBalancers, securityGroups }));
 }

@@ -119,10 +119,8 @@ export async function readTargets(
   set: ResourceSet,
   proven?: ClusterSnapshot,
 ): Promise<TargetEvidence[]> {
-  const all = [
-    ...(await targetsBehind(inventory, set.resources)),
-    ...(await targetsThroughRules(inventory, set)),
-  ];
+  const behind = await targetsBehind(inventory, set.resources);
+  const all = [...behind, ...(await targetsThroughRules(inventory, set))];
   // An Ingress's front NLB has the Ingress's own ALB as its target.
   const outside = all.filter(({ target }) => !set.resources.some(({ id }) => id === target.id));
   return examineTargets(inventory, outside, proven);

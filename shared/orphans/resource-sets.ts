@@ -62,18 +62,14 @@ function madeBeforehand({ owner, resources }: ResourceSet): Resource | undefined
   });
 }
 
-/** The consent tag shows that somebody has taken a target group, and its load balancer, from the controller. */
-function acceptingBinding(set: ResourceSet, accepting: Resource[]): Resource | undefined {
-  const isIn = (id: string): boolean => set.resources.some((each) => each.id === id);
-  return ofKind('target-group', accepting).find(({ id, loadBalancerArns }) =>
-    [id, ...loadBalancerArns].some(isIn),
-  );
-}
-
 /** Exempts another controller's set if the set may be a user's own. */
 function withExemption(set: ResourceSet, accepting: Resource[]): ResourceSet {
   if (isBerths(set) || set.owner.exemption) return set;
-  const [early, group] = [madeBeforehand(set), acceptingBinding(set, accepting)];
+  const early = madeBeforehand(set);
+  // The consent tag shows that somebody has taken a target group, and its load balancer, from the controller.
+  const group = ofKind('target-group', accepting).find(({ id, loadBalancerArns }) =>
+    set.resources.some((each) => each.id === id || loadBalancerArns.includes(each.id)),
+  );
   const exemption = early
     ? `nothing shows that the controller made or adopted ${early.name}: it may have been made beforehand with the controller's tags`
     : group && `target group ${group.name} has the tag ${ACCEPTS_TAG}, so a Service may be bound to it`;

@@ -1,12 +1,5 @@
 // What `berth sweep --only` selects. A name selects all of an object's resources, and an id selects one resource.
-import {
-  balancersIn,
-  isBerths,
-  ofKind,
-  type Owner,
-  type Resource,
-  type ResourceSet,
-} from '../model/resources.ts';
+import { balancersIn, isBerths, ofKind, type Resource, type ResourceSet } from '../model/resources.ts';
 import { typeOf } from './report.ts';
 
 /** What a person calls a set by: its object or, for what is shared, the security group. */
@@ -27,7 +20,7 @@ export function selectorOfResource(resource: Resource): string {
 }
 
 /** Whether `only` has the object's name, alone or after its kind, as in `Ingress:shop/web`. */
-function names({ kind, name }: NonNullable<Owner['object']>, only: string[]): boolean {
+function names({ kind, name }: { kind: string; name: string }, only: string[]): boolean {
   return only.includes(name) || only.includes(`${kind}:${name}`);
 }
 

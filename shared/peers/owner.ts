@@ -30,17 +30,11 @@ function foreignOwner(resource: Resource): Owner | undefined {
     if (resource.kind === 'security-group' && resource.description !== MANAGED_GROUP_DESCRIPTION) {
       return undefined;
     }
-    return {
-      ...owner,
-      object: undefined,
-      exemption: "it has the cluster's tag, but not a controller's full set for a Service",
-    };
+    const exemption = "it has the cluster's tag, but not a controller's full set for a Service";
+    return { ...owner, object: undefined, exemption };
   }
   if (clusters.length > 1) {
-    return {
-      ...owner,
-      exemption: `it is tagged for ${clusters.map((name) => `the cluster ${name}`).join(' and ')}`,
-    };
+    return { ...owner, exemption: `it is tagged for the cluster ${clusters.join(' and the cluster ')}` };
   }
   const stack = tags['aws:cloudformation:stack-name'];
   return { ...owner, exemption: stack && `the CloudFormation stack ${stack} manages it` };
@@ -53,14 +47,13 @@ function berthOwner(resource: Resource): Owner | undefined {
     return { controller: 'berth', cluster };
   }
   const name = resource.tags[TAG.service] ?? '';
+  if (!parseFullName(name)) return undefined;
   // People hand a retained NLB to another controller by adding its tags, and leave berth's.
   const newOwner = foreignOwner(resource)?.object;
   const exemption =
     newOwner &&
     `${resource.name} also has another controller's tags, for the ${newOwner.kind} ${newOwner.name}`;
-  return (
-    parseFullName(name) && { controller: 'berth', cluster, object: { kind: 'Service', name }, exemption }
-  );
+  return { controller: 'berth', cluster, object: { kind: 'Service', name }, exemption };
 }
 
 /** Which controller made a resource, for which cluster and which object. Undefined if no controller made it. */

@@ -1,7 +1,7 @@
 import { expect, test } from '@jest/globals';
 import type { Blocker } from '../../shared/orphans/delete/blockers.ts';
 import type { Deleter } from '../../shared/orphans/delete/deleter.ts';
-import { inRounds } from '../../shared/orphans/delete/rounds.ts';
+import { inRounds } from '../../shared/orphans/delete/loop.ts';
 import { SECOND } from '../../shared/core/clock.ts';
 import { Failure } from '../../shared/core/failure.ts';
 import { EPOCH, VirtualClock } from '../../demo/world/clock.ts';

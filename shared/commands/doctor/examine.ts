@@ -1,4 +1,5 @@
 import { GetCallerIdentityCommand } from '@aws-sdk/client-sts';
+import { attempt } from 'es-toolkit';
 import { call } from '../../aws/call.ts';
 import type { Clients, VpcClients } from '../../aws/clients.ts';
 import { credentialsTrouble } from '../../aws/credentials.ts';
@@ -11,7 +12,7 @@ import { ConfigurationError, Failure, hasCode } from '../../core/failure.ts';
 import type { CallContext } from '../../core/retry.ts';
 import { parseSettings, type Settings, type SettingsInput } from '../../core/settings.ts';
 import { OUTPUT, stackName } from '../../core/stack-names.ts';
-import { Kube, NODES } from '../../kube/api.ts';
+import { Kube } from '../../kube/api.ts';
 import { ApiFailure } from '../../kube/http.ts';
 import type { KubeTarget } from '../../kube/transport.ts';
 import { openInventory } from '../../cluster/connect.ts';
@@ -26,13 +27,13 @@ import { asStack, checkAlarms, checkDeadLetters, checkDeployment, checkWatcher, 
 
 export interface ExamineOptions extends Partial<SettingsInput> {
   clusterName: string;
-  /** False where there is no stack to look for. */
+  /** False if there is no stack to look for. */
   stack?: string | false;
 }
 
 export type DoctorClients = VpcClients & Pick<Clients, 'sts'> & StackClients & Pick<SsmAccess, 'ssm'>;
 
-/** Where a cluster is in an account. */
+/** Finds a cluster's VPC and stack in an account. */
 export interface Locator {
   findVpc(): Promise<{ vpcId: string; source: 'flag' | 'eks' | 'stack' }>;
   /** `doubt` says why no stack was chosen, although there may be one. */
@@ -54,6 +55,8 @@ type Account = CallContext & DoctorClients;
 
 /** What a check found, and what later checks can use of it. */
 type Checked<T> = [CheckResult, T?];
+
+const without = (what: string): CheckResult => inconclusive(`Not checked without ${what}.`);
 
 const isDenial = (error: unknown): boolean => hasCode(error, ...DENIED, 'AuthorizationError', '403');
 
@@ -83,7 +86,8 @@ async function checkCredentials(access: DoctorConnections, ctx: CallContext): Pr
   }
 }
 
-async function checkVpc(locator: Locator, options: ExamineOptions): Promise<Checked<string>> {
+async function checkVpc(locator: Locator | undefined, options: ExamineOptions): Promise<Checked<string>> {
+  if (!locator) return [without('credentials')];
   const { clusterName } = options;
   try {
     const { vpcId, source } = await locator.findVpc();
@@ -99,7 +103,7 @@ async function checkVpc(locator: Locator, options: ExamineOptions): Promise<Chec
   }
 }
 
-/** A cluster outside EKS may share its name with one inside, and a tunnel has an address of its own. */
+/** A mismatch is only a warning: a cluster outside EKS may have the same name, and a tunnel has its own address. */
 async function checkEndpoint(aws: Account, server: string, name: string): Promise<CheckResult | undefined> {
   const described = await describeCluster(aws, name).catch(() => undefined);
   if (!described?.endpoint || servesAt(described, server)) return undefined;
@@ -113,13 +117,9 @@ async function checkCluster(
   aws: Account | undefined,
   clusterName: string,
 ): Promise<Checked<Kube>> {
-  let target: KubeTarget;
-  try {
-    target = access.kube();
-  } catch (error) {
-    if (!(error instanceof ConfigurationError)) throw error;
-    return [fail(error.message)];
-  }
+  const [unusable, target] = attempt<KubeTarget, Error>(() => access.kube());
+  if (unusable instanceof ConfigurationError) return [fail(unusable.message)];
+  if (unusable) throw unusable;
   const { server, transport } = target;
   const kube = new Kube(transport, ctx);
   try {
@@ -161,17 +161,15 @@ async function checkStack(
 }
 
 /** The right to list Services is optional for `doctor`, so a denial is a warning and does not change the exit code. */
-async function checkServicesOf(kube: Kube, inventory: Inventory, settings: Settings): Promise<CheckResult[]> {
+async function checkServicesOf(inventory: Inventory, settings: Settings, kube: Kube): Promise<CheckResult[]> {
   try {
     const cluster = { name: settings.clusterName, uid: await kube.clusterUid(), kube };
-    return await checkServices(new ClusterSnapshot(settings, cluster, inventory), kube.ctx.clock.now());
+    return await checkServices(new ClusterSnapshot(settings, cluster, inventory));
   } catch (error) {
     if (!isDenial(error)) throw error;
     return [{ ...notChecked(error, 'the right to list services'), verdict: 'warn' }];
   }
 }
-
-const without = (what: string): CheckResult => inconclusive(`Not checked without ${what}.`);
 
 export async function examine(
   options: ExamineOptions,
@@ -183,7 +181,7 @@ export async function examine(
   const [credentials, aws] = await checkCredentials(access, ctx);
   const locator = aws && (await access.locate(aws));
   const [[vpc, vpcId], [cluster, kube]] = await Promise.all([
-    locator ? checkVpc(locator, options) : ([without('credentials')] as Checked<string>),
+    checkVpc(locator, options),
     checkCluster(access, ctx, aws, clusterName),
   ]);
   const { installation, doubt } = locator && vpcId ? locator.stackIn(vpcId) : {};
@@ -203,26 +201,25 @@ export async function examine(
     needless || (inventory && settings ? check(inventory, settings) : without('the VPC'));
   const inStack = <T>(check: (aws: Account, stack: Stack, clusterName: string) => T): CheckResult | T =>
     stackless || (aws && stack ? check(aws, stack, clusterName) : without('the stack'));
-  const nodes = async (inventory: Inventory, settings: Settings): Promise<CheckResult[]> =>
-    kube ? checkNodes(inventory, await kube.list(NODES), settings) : [without('the cluster')];
-  const services = async (inventory: Inventory, settings: Settings): Promise<CheckResult[]> =>
-    kube ? checkServicesOf(kube, inventory, settings) : [without('the cluster')];
+  const inCluster = <T>(
+    check: (inventory: Inventory, settings: Settings, kube: Kube) => T,
+  ): CheckResult | T => inVpc((...place) => (kube ? check(...place, kube) : without('the cluster')));
   const rbac = kube ? checkRbac(kube, wanted) : without('the cluster');
 
-  type Row = [
-    check: string,
-    result: CheckResult | CheckResult[] | Promise<CheckResult | CheckResult[]>,
-    needs?: string,
-  ];
-  const checks: Row[] = [
+  type Results = CheckResult | CheckResult[];
+  const checks: [check: string, result: Results | Promise<Results>, needs?: string][] = [
     ['credentials', credentials],
     ['vpc', vpc],
     ['cluster', cluster],
     ['rbac', rbac, 'the right to create subjectaccessreviews'],
     ['subnets', inVpc(checkSubnets), 'ec2:DescribeSubnets and ec2:DescribeRouteTables'],
-    ['nodes', inVpc(nodes), 'the right to list nodes, ec2:DescribeInstances and ec2:DescribeSecurityGroups'],
+    [
+      'nodes',
+      inCluster(checkNodes),
+      'the right to list nodes, ec2:DescribeInstances and ec2:DescribeSecurityGroups',
+    ],
     ['quotas', inVpc(checkQuotas), 'elasticloadbalancing:Describe*'],
-    ['services', inVpc(services)],
+    ['services', inCluster(checkServicesOf)],
     ['stack', [deployed, ...unsure]],
     ['watcher', needless || inStack(checkWatcher), 'cloudwatch:GetMetricStatistics'],
     ['dead-letters', needless || inStack(checkDeadLetters), 'sqs:GetQueueAttributes'],

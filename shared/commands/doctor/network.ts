@@ -2,11 +2,11 @@ import type { Inventory } from '../../aws/inventory.ts';
 import { readQuotas } from '../../aws/load-balancers.ts';
 import type { Settings } from '../../core/settings.ts';
 import { counted, listSome } from '../../core/text.ts';
+import { type Kube, NODES } from '../../kube/api.ts';
 import { discoverSubnets } from '../../load-balancer/subnets.ts';
 import { hasRole, SCHEMES, type SecurityGroup } from '../../model/aws.ts';
 import { isIpv6 } from '../../model/cidr.ts';
 import { isDiagnostic } from '../../model/diagnostic.ts';
-import type { Node } from '../../model/kubernetes.ts';
 import { isTargetNode } from '../../model/nodes.ts';
 import { chooseGroup, isNodeRule } from '../../node-rules/read-placement.ts';
 import { poolOf } from '../../targets/node-pool.ts';
@@ -20,7 +20,7 @@ const NODE_RULES = 5;
 
 const NEARLY_FULL = 0.8;
 
-/** Many clusters need only one scheme, so only having neither is a fault. */
+/** Many clusters need only one scheme, so the check fails only if neither scheme has subnets. */
 export async function checkSubnets(inventory: Inventory, { clusterName }: Settings): Promise<CheckResult[]> {
   const subnets = await inventory.freshSubnets();
   const found = SCHEMES.map((scheme): CheckResult => {
@@ -47,9 +47,10 @@ function crowded({ id, ingress }: SecurityGroup): CheckResult[] {
 
 export async function checkNodes(
   inventory: Inventory,
-  all: Node[],
   settings: Settings,
+  kube: Kube,
 ): Promise<CheckResult[]> {
+  const all = await kube.list(NODES);
   const { vpcId, clusterName, nodeSecurityGroupId } = settings;
   const nodes = all.filter(isTargetNode);
   if (nodes.length === 0) {
@@ -60,12 +61,10 @@ export async function checkNodes(
     inventory.instances(nodes.map(({ instanceId }) => instanceId)),
     inventory.securityGroups(),
   ]);
-  const choices = poolOf({ nodes, instances }).firewalls.map(({ groups, ids }) => ({
-    ids,
-    id: chooseGroup(groups, securityGroups, settings),
-  }));
-  const withoutGroup = choices.flatMap(({ id, ids }) => (id ? [] : ids));
-  const chosen = securityGroups.filter((group) => choices.some(({ id }) => id === group.id));
+  const { firewalls } = poolOf({ nodes, instances });
+  const choices = firewalls.map(({ groups }) => chooseGroup(groups, securityGroups, settings));
+  const withoutGroup = firewalls.flatMap(({ ids }, index) => (choices[index] ? [] : ids));
+  const chosen = securityGroups.filter(({ id }) => choices.includes(id));
   const absent = nodes.filter(({ instanceId }) => instances.get(instanceId)?.state !== 'running');
 
   const faults = chosen.flatMap(crowded);

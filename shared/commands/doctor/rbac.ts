@@ -44,12 +44,12 @@ async function denied(kube: Kube, kind: string, subject: object, rights: Right[]
 }
 
 async function callerIsInGroup(kube: Kube): Promise<boolean> {
-  // Kubernetes has this since 1.28.
+  // Kubernetes has SelfSubjectReview since 1.28.
   const self = await ignoring(['403', '404'], review(kube, 'authentication.k8s.io/v1', 'SelfSubjectReview'));
   return self?.userInfo?.groups?.includes(RBAC_GROUP) ?? false;
 }
 
-/** Asks what berth's group may do. The caller, as a rule an administrator, would be allowed everything. */
+/** Asks what berth's group may do. The caller's own rights say nothing, because the caller is usually an administrator. */
 export async function checkRbac(kube: Kube, settings: RoleSettings): Promise<CheckResult> {
   const { mode, includeIngress } = settings;
   const rights = rightsOf(settings);
@@ -63,7 +63,7 @@ export async function checkRbac(kube: Kube, settings: RoleSettings): Promise<Che
   if (ofGroup?.length) return lacking(ofGroup);
   if (ofGroup) return pass(`The group ${RBAC_GROUP} has all ${rights.length} rights of the ${mode}.`);
 
-  // What a member may not do, the group may not do. The reverse does not hold.
+  // If a member lacks a right, the group lacks it too. But a member may have a right through another binding.
   const isMember = await callerIsInGroup(kube);
   const missing = isMember ? await denied(kube, 'SelfSubjectAccessReview', {}, rights) : [];
   if (missing.length > 0) return lacking(missing);

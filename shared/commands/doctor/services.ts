@@ -7,7 +7,7 @@ import { holdsFinalizer, isReady, isWanted, type Service } from '../../model/ser
 import { type CheckResult, fail, pass, warning } from '../checks.ts';
 import { whyMisplaced } from '../misplaced.ts';
 
-/** What the controller says of each Service. `berth validate` is what checks their paths. */
+/** What the controller says of each Service. `berth validate` checks the paths. */
 
 /** Two runs of `watch`. */
 const NOTICED_WITHIN = 10 * MINUTE;
@@ -24,15 +24,13 @@ function trouble(service: Service, now: number): CheckResult {
   }
   const message = `${name} is ${reported.state}: ${reported.message}`;
   if (reported.state === 'Blocked') return fail(message, `Mend that, and run "berth retry ${name}".`);
-  // What a Service's owner must do is no fault of the installation.
-  return warning(
-    message,
-    reported.state === 'Invalid' ? 'Correct its manifest.' : `See "berth status ${name}".`,
-  );
+  // A mistake in a Service is no fault of the installation, so it is only a warning.
+  const remedy = reported.state === 'Invalid' ? 'Correct its manifest.' : `See "berth status ${name}".`;
+  return warning(message, remedy);
 }
 
-export async function checkServices(snapshot: ClusterSnapshot, now: number): Promise<CheckResult[]> {
-  const { settings } = snapshot;
+export async function checkServices(snapshot: ClusterSnapshot): Promise<CheckResult[]> {
+  const { settings, inventory } = snapshot;
   const all = await snapshot.services();
   const isStuck = (each: Service): boolean => holdsFinalizer(each) && each.reported?.state === 'Blocked';
   const services = all.filter((each) => isWanted(each, settings) || isStuck(each));
@@ -40,16 +38,10 @@ export async function checkServices(snapshot: ClusterSnapshot, now: number): Pro
   const misplaced = await whyMisplaced(snapshot, services);
   if (misplaced) return [fail(misplaced)];
 
-  const found = sortBy(
-    services.filter((each) => !isReady(each)),
-    [fullName],
-  ).map((each) => trouble(each, now));
-  if (found.length === 0) return [pass(`berth reports ${counted(services.length, 'Service')} as Serving.`)];
-  const worstFirst = sortBy(found, [({ verdict }) => Number(verdict !== 'fail')]);
-  const rest = worstFirst.length - MOST_LISTED;
-  if (rest <= 0) return worstFirst;
-  return [
-    ...worstFirst.slice(0, MOST_LISTED),
-    warning(`And ${rest} more.`, '"berth status" lists them all.'),
-  ];
+  const unready = sortBy(services, [fullName]).filter((each) => !isReady(each));
+  if (unready.length === 0) return [pass(`berth reports ${counted(services.length, 'Service')} as Serving.`)];
+  const found = unready.map((each) => trouble(each, inventory.aws.clock.now()));
+  const listed = sortBy(found, [({ verdict }) => Number(verdict !== 'fail')]).slice(0, MOST_LISTED);
+  const rest = found.length - listed.length;
+  return rest > 0 ? [...listed, warning(`And ${rest} more.`, '"berth status" lists them all.')] : listed;
 }

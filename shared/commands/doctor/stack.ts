@@ -15,7 +15,7 @@ import { counted } from '../../core/text.ts';
 import { version } from '../../core/version.ts';
 import { type CheckResult, fail, inconclusive, pass, warning } from '../checks.ts';
 
-/** Whether the deployed stack is the right one, and at work. */
+/** Whether the deployed stack serves this cluster, and is running. */
 
 /** Three runs of `watch`, as in the alarm watcher-silent. */
 const SILENCE = 15 * MINUTE;
@@ -31,14 +31,8 @@ export function noStack(name: string, region: string): CheckResult {
 }
 
 /** What a stack has published, in the shape of a BerthStack. Terraform keeps no status in AWS. */
-export function asStack({
-  name,
-  version,
-  settings,
-  metricStack,
-  deadLetterQueueUrls,
-  publishedAt,
-}: Published): Stack {
+export function asStack(published: Published): Stack {
+  const { name, version, settings, metricStack, deadLetterQueueUrls, publishedAt } = published;
   const outputs = {
     [OUTPUT.version]: version,
     [OUTPUT.clusterName]: settings.clusterName,
@@ -69,9 +63,7 @@ export function checkDeployment(stack: Stack, clusterName: string, vpcId: string
     const remedy = 'Check --cluster-name, --vpc-id and --stack, or deploy it with the right settings.';
     return fail(`${name} serves ${itsCluster} in ${itsVpc}.`, remedy);
   }
-  if (status.includes('ROLLBACK')) {
-    return warning(`${state} It runs as before its last update.`, seeEvents);
-  }
+  if (status.includes('ROLLBACK')) return warning(`${state} It runs as before its last update.`, seeEvents);
   const message = `${name} runs berth ${itsVersion} as a ${outputs[OUTPUT.mode]}`;
   if (itsVersion === version()) return pass(`${message}.`);
   const remedy = 'Use one version for both, or "berth validate" may see drift where there is none.';

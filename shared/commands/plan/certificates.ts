@@ -13,7 +13,7 @@ export function certificatesOf(listeners: ListenerSettings[]): string[] {
   return uniq(listeners.flatMap(({ certificates }) => certificates));
 }
 
-/** An NLB takes only certificates of its own account and region. One in IAM has no region. */
+/** An NLB takes only certificates of its own account and region. An IAM certificate has no region. */
 export function foreignCertificates(arns: string[], place: NlbPlace): FieldMessage[] {
   const parsed = arns.map((arn) => {
     const [, , , region, account] = arn.split(':');

@@ -1,4 +1,4 @@
-// What only one Service can have. Each is planned on its own, so a clash shows only when they are compared.
+// What only one Service can have. berth plans each Service alone, so a clash shows only when the plans are compared.
 import { uniqBy } from 'es-toolkit';
 import { ANNOTATIONS } from '../../annotations/annotations.ts';
 import { boundSpecs } from '../../model/intent.ts';
@@ -18,28 +18,21 @@ export function claimsOf(
   { spec }: Service,
   { loadBalancer, targetGroups = [] }: Partial<ParsedService>,
 ): Claim[] {
-  const { name, eipAllocations = [], privateIpv4Addresses = [], ipv6Addresses = [] } = loadBalancer ?? {};
-  const all = (field: string, noun: string, values: (string | number | undefined)[]): Claim[] =>
-    values.flatMap((value) => (value ? { field, what: `the ${noun} ${value}` } : []));
-  const chosen = (port: number | undefined): number | undefined =>
-    port && !isStandIn(port) ? port : undefined;
-  const claims = [
-    ...all(ANNOTATIONS.name.name, 'NLB name', [name]),
-    ...all(
-      ANNOTATIONS.targetGroups.name,
-      'target group',
-      boundSpecs({ targetGroups }).map(({ group }) => (group.split('/')[1] ?? group).toLowerCase()),
-    ),
-    ...all(ANNOTATIONS.eipAllocations.name, 'Elastic IP', eipAllocations),
-    ...all(ANNOTATIONS.privateIpv4Addresses.name, 'address', privateIpv4Addresses),
-    ...all(ANNOTATIONS.ipv6Addresses.name, 'address', ipv6Addresses),
-    ...all(
-      'spec.ports',
-      'node port',
-      spec.ports.map(({ nodePort }) => chosen(nodePort)),
-    ),
-    ...all('spec.healthCheckNodePort', 'node port', [chosen(spec.healthCheckNodePort)]),
+  const groups = boundSpecs({ targetGroups }).map(({ group }) =>
+    (group.split('/')[1] ?? group).toLowerCase(),
+  );
+  const exclusive: [field: string, noun: string, values?: (string | number | undefined)[]][] = [
+    [ANNOTATIONS.name.name, 'NLB name', [loadBalancer?.name]],
+    [ANNOTATIONS.targetGroups.name, 'target group', groups],
+    [ANNOTATIONS.eipAllocations.name, 'Elastic IP', loadBalancer?.eipAllocations],
+    [ANNOTATIONS.privateIpv4Addresses.name, 'address', loadBalancer?.privateIpv4Addresses],
+    [ANNOTATIONS.ipv6Addresses.name, 'address', loadBalancer?.ipv6Addresses],
+    ['spec.ports', 'node port', spec.ports.map(({ nodePort }) => nodePort)],
+    ['spec.healthCheckNodePort', 'node port', [spec.healthCheckNodePort]],
   ];
+  const claims = exclusive.flatMap(([field, noun, values = []]) =>
+    values.flatMap((value) => (value && !isStandIn(value) ? { field, what: `the ${noun} ${value}` } : [])),
+  );
   return uniqBy(claims, ({ what }) => what);
 }
 
@@ -49,7 +42,7 @@ export interface Claimant {
   manifest?: Manifest;
 }
 
-/** Refuses each Service that asks for what another has, or asks for first. `held` is by `namespace/name`. */
+/** Refuses each Service that asks for what another Service holds or has asked for first. `held` is by `namespace/name`. */
 export function withoutClashes(claimants: Claimant[], held = new Map<string, Claim[]>()): ServicePlan[] {
   const owners = new Map<string, { service: string; says: string }>();
   for (const [service, claims] of held) {

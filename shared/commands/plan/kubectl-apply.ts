@@ -1,5 +1,5 @@
 import type { V1ObjectMeta, V1Service, V1ServicePort, V1ServiceSpec } from '@kubernetes/client-node';
-import { differenceBy, upperFirst } from 'es-toolkit';
+import { attempt, differenceBy, isUndefined, omit, omitBy, upperFirst } from 'es-toolkit';
 import { concernsBerth } from '../../annotations/read.ts';
 import { quote } from '../../core/text.ts';
 import { decodeService } from '../../kube/decode.ts';
@@ -15,7 +15,7 @@ type Spec = Omit<V1ServiceSpec, 'ports'> & { ports?: Port[] };
 /** A manifest as the API server would store it after `kubectl apply`. */
 export interface AppliedManifest {
   service: Service;
-  /** Why the API server would refuse it. */
+  /** Why the API server would refuse the manifest. */
   errors: Diagnostic[];
   notes: string[];
 }
@@ -25,27 +25,17 @@ const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 const sameSocket = (a: Port, b: Port): boolean =>
   a.port === b.port && (a.protocol ?? 'TCP') === (b.protocol ?? 'TCP');
 
-const given = <T extends object>(fields: T | undefined): Partial<T> =>
-  Object.fromEntries(Object.entries(fields ?? {}).filter(([, value]) => value !== undefined)) as Partial<T>;
-
 const without = <T extends object>(fields: T | undefined, others: object | undefined): Partial<T> =>
-  Object.fromEntries(Object.entries(fields ?? {}).filter(([key]) => !(key in (others ?? {})))) as Partial<T>;
-
-function lastApplied({ metadata }: V1Service): V1Service | undefined {
-  try {
-    return (JSON.parse(metadata?.annotations?.[LAST_APPLIED] ?? '') as V1Service | null) ?? undefined;
-  } catch {
-    return undefined;
-  }
-}
+  omit(fields ?? ({} as T), Object.keys(others ?? {}) as (keyof T)[]) as Partial<T>;
 
 /**
- * `kubectl apply` removes only what it applied before, so what was set by other means stays. Where it has left
- * no record, as under Helm, the manifest is taken to be the whole Service.
+ * `kubectl apply` removes only what it applied before, so what was set by other means stays. If kubectl has left
+ * no record, as under Helm, berth takes the manifest to be the whole Service.
  */
 function setByOthers(live: V1Service | undefined): { annotations: object; spec: Spec } {
-  const last = live && lastApplied(live);
-  if (!last) return { annotations: {}, spec: given({ ipFamilies: live?.spec?.ipFamilies }) };
+  const record = live?.metadata?.annotations?.[LAST_APPLIED] ?? '';
+  const [, last] = attempt(() => JSON.parse(record) as V1Service | null);
+  if (!live || !last) return { annotations: {}, spec: { ipFamilies: live?.spec?.ipFamilies } };
   const ports = live.spec?.ports?.filter(({ port }) => !last.spec?.ports?.some((each) => each.port === port));
   return {
     annotations: without(live.metadata?.annotations, last.metadata?.annotations),
@@ -76,12 +66,7 @@ function withNodePorts(spec: Spec, live: Spec | undefined): Port[] {
 }
 
 /** What to do in place of changing a Service's class. */
-function classRemedy(
-  service: string,
-  from: string | undefined,
-  to: string | undefined,
-  ownClass: string,
-): string {
+function classRemedy(service: string, ownClass: string, from?: string, to?: string): string {
   if (to === ownClass) {
     return `Run "berth adopt ${service}", which changes the class and keeps the NLB and its DNS name.`;
   }
@@ -113,7 +98,11 @@ export function applyManifest(
   const others = setByOthers(live);
   const asked = manifest.spec ?? {};
   const added = differenceBy(others.spec.ports ?? [], asked.ports ?? [], ({ port }) => port);
-  const spec: Spec = { ...others.spec, ...given(asked), ports: [...(asked.ports ?? []), ...added] };
+  const spec: Spec = {
+    ...others.spec,
+    ...omitBy(asked, isUndefined),
+    ports: [...(asked.ports ?? []), ...added],
+  };
   if (spec.type === 'LoadBalancer' || spec.type === 'NodePort') spec.ports = withNodePorts(spec, live?.spec);
   if (spec.type === 'LoadBalancer') {
     spec.healthCheckNodePort =
@@ -129,12 +118,8 @@ export function applyManifest(
     ...(others.spec.loadBalancerSourceRanges && !asked.loadBalancerSourceRanges ? ['the source ranges'] : []),
     ...added.map(({ port }) => `port ${port}`),
   ];
-  const remedy = classRemedy(
-    `${namespace}/${metadata.name}`,
-    live?.spec?.loadBalancerClass,
-    spec.loadBalancerClass,
-    ownClass,
-  );
+  const name = `${namespace}/${metadata.name}`;
+  const remedy = classRemedy(name, ownClass, live?.spec?.loadBalancerClass, spec.loadBalancerClass);
   return {
     service: decodeService({ metadata, spec, status: live?.status }),
     errors: refusals(asked, spec, live?.spec, remedy),

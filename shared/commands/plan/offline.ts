@@ -23,6 +23,7 @@ import {
   type Outline,
   type PlanReport,
   planReport,
+  refused,
   type ServicePlan,
 } from './report.ts';
 import { withoutStandIns } from './stand-ins.ts';
@@ -31,11 +32,7 @@ type OfflineSettings = Pick<Settings, 'loadBalancerClass' | 'defaultTags' | 'nod
 
 export const INTERNAL_BY_DEFAULT = `A new NLB is internal by default. A public one needs ${ANNOTATIONS.scheme.name}: internet-facing.`;
 
-function outlineOf(
-  parsed: ParsedService,
-  spec: LoadBalancerSpec,
-  { nodeHealthCheck }: OfflineSettings,
-): Outline {
+function outlineOf(parsed: ParsedService, spec: LoadBalancerSpec, settings: OfflineSettings): Outline {
   return {
     scheme: spec.scheme ?? 'internal',
     ipAddressType: spec.ipAddressType,
@@ -45,7 +42,7 @@ function outlineOf(
       port,
       protocol,
       backend: describeBackend(targetGroup.backend),
-      healthCheck: chooseHealthCheck(targetGroup.health, nodeHealthCheck, undefined).check,
+      healthCheck: chooseHealthCheck(targetGroup.health, settings.nodeHealthCheck, undefined).check,
       attributes: { ...attributes, ...targetGroup.attributes },
     })),
     attributes: spec.attributes,
@@ -75,7 +72,6 @@ function check(
   const refusals = spec
     ? [...schemeErrors(spec), ...foreignCertificates(certificatesOf(parsed.listeners), settings)]
     : parsed.errors;
-  const errors = [...base.errors, ...located(refusals, manifest)];
   const outline = spec && outlineOf(parsed, spec, settings);
   const uncheckable = (outline?.listeners ?? [])
     .filter(({ protocol, healthCheck }) => protocol === 'UDP' && healthCheck.port === 'traffic-port')
@@ -83,11 +79,10 @@ function check(
   const differences = spec ? differencesFromPeer(service, parsed, settings) : [];
   const defaulted =
     spec && !spec.scheme && !differences.some(({ field }) => field === ANNOTATIONS.scheme.name);
-  return {
+  const plan: ServicePlan = {
     ...base,
-    action: errors.length > 0 ? 'refuse' : 'accept',
-    outline: errors.length > 0 ? undefined : outline,
-    errors,
+    action: base.errors.length > 0 ? 'refuse' : 'accept',
+    outline: base.errors.length > 0 ? undefined : outline,
     warnings: [...base.warnings, ...located([...parsed.warnings, ...uncheckable], manifest)],
     differences: located(differences, manifest),
     notes: notes(
@@ -96,6 +91,7 @@ function check(
       bound.length > 0 && fills,
     ),
   };
+  return refused(plan, located(refusals, manifest));
 }
 
 function planManifest(manifest: Manifest, fallbackNamespace: string, settings: OfflineSettings): Claimant {
@@ -105,23 +101,17 @@ function planManifest(manifest: Manifest, fallbackNamespace: string, settings: O
   const { service, errors: refusals } = applyManifest(manifest.object, namespace, settings.loadBalancerClass);
   const errors = [...base.errors, ...located(refusals, manifest)];
   const { type } = service.spec;
-  if (type === 'LoadBalancer' || isWanted(service, settings)) {
-    const parsed = parseService(service, settings);
-    const plan = check({ ...base, errors }, service, parsed, manifest, settings);
-    return { plan: withoutStandIns(plan), claims: claimsOf(service, parsed), manifest };
-  }
+  const parsed =
+    type === 'LoadBalancer' || isWanted(service, settings) ? parseService(service, settings) : undefined;
   const annotated = Object.keys(service.annotations).length > 0;
   const note = annotated && `Its type is ${type}, so berth reads none of its load balancer annotations.`;
-  const plan: ServicePlan = {
-    ...base,
-    action: errors.length > 0 ? 'refuse' : 'skip',
-    errors,
-    notes: notes(note),
-  };
-  return { plan: withoutStandIns(plan), claims: claimsOf(service, {}), manifest };
+  const plan: ServicePlan = parsed
+    ? check({ ...base, errors }, service, parsed, manifest, settings)
+    : { ...base, action: errors.length > 0 ? 'refuse' : 'skip', errors, notes: notes(note) };
+  return { plan: withoutStandIns(plan), claims: claimsOf(service, parsed ?? {}), manifest };
 }
 
-/** Checks manifests with no cluster and no AWS. `namespace` is for those that name none. */
+/** Checks manifests with no cluster and no AWS. `namespace` is for the manifests that name no namespace. */
 export function planOffline(manifests: Manifest[], namespace: string, settings: OfflineSettings): PlanReport {
   const claimants = manifests.map((manifest) => planManifest(manifest, namespace, settings));
   return planReport(withoutClashes(claimants), [], true);

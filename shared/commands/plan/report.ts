@@ -6,9 +6,9 @@ import type { Tags } from '../../model/tags.ts';
 import type { PassedOver } from './manifests/passed-over.ts';
 import { abridged, type LocatedMessage, type Manifest } from './manifests/read.ts';
 
-/** What `berth plan` finds. `--output json` prints it as it is, so scripts depend on these names. */
+/** What `berth plan` finds. `--output json` prints these types unchanged, so scripts depend on these names. */
 
-/** One value of a resource. It has no `from` if it is new, and no `to` if it goes. */
+/** One value of a resource. A new value has no `from`, and a removed value has no `to`. */
 export interface Field {
   name: string;
   from?: string;
@@ -46,7 +46,7 @@ export interface ServicePlan {
   service: string;
   file?: string;
   line?: number;
-  /** `skip` is for a Service that is not berth's, and `accept` for one that is valid offline. */
+  /** `skip` is for a Service that is not berth's, and `accept` for a Service that is valid offline. */
   action: 'create' | 'change' | 'delete' | 'retain' | 'none' | 'refuse' | 'skip' | 'accept';
   changes: ResourceChange[];
   outline?: Outline;
@@ -70,7 +70,7 @@ export interface PlanReport {
 
 export type FieldMessage = Pick<Diagnostic, 'field' | 'message'>;
 
-/** Puts each diagnostic on the line of its field. A per-port annotation goes on after the field's name. */
+/** Puts each diagnostic on the line of its field. A per-port annotation's name starts with the field's name. */
 export function located(diagnostics: FieldMessage[], manifest?: Manifest): LocatedMessage[] {
   const lines = [...(manifest?.lines ?? [])];
   const lineOf = (field?: string): number | undefined =>

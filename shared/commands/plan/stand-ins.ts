@@ -1,6 +1,6 @@
 /**
- * Kubernetes picks node ports when a manifest is applied. Until then the planner works with stand-ins,
- * which no real port or id can be mistaken for, and which are put into words before anybody sees them.
+ * Kubernetes picks node ports when a manifest is applied. Until then the planner works with stand-ins: numbers
+ * that no real port or id has. The report shows each stand-in as "(known after apply)".
  */
 
 export const UNKNOWN = '(known after apply)';
@@ -12,8 +12,8 @@ export function standInPort(index: number): number {
   return FIRST_STAND_IN + index;
 }
 
-export function isStandIn(port: number): boolean {
-  return port >= FIRST_STAND_IN;
+export function isStandIn(value: number | string): boolean {
+  return typeof value === 'number' && value >= FIRST_STAND_IN;
 }
 
 export function withoutStandIns<T extends object>(data: T): T {

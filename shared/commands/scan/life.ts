@@ -28,10 +28,8 @@ export class VpcTraces {
   /** The names of the clusters that have an instance or a control plane here. */
   async clusters(): Promise<string[]> {
     const [machines, controlPlanes] = await Promise.all([this.#machines(), this.#controlPlanes()]);
-    return uniq([
-      ...controlPlanes.map(({ cluster }) => cluster),
-      ...machines.flatMap(({ tags }) => clustersIn(tags)),
-    ]);
+    const tagged = machines.flatMap(({ tags }) => clustersIn(tags));
+    return uniq([...controlPlanes.map(({ cluster }) => cluster), ...tagged]);
   }
 
   /** For a name that EKS does not have in this VPC. `sets` are the sets tagged for that name. */

@@ -34,9 +34,8 @@ export async function scanRegion(
   const vpcIds = uniq(compact([...vpcOwners.keys(), ...used]));
   const clusters = (await pMap(vpcIds, scanOne, { concurrency: CALLS_AT_ONCE })).flat();
 
-  const balancers = clusters
-    .flatMap(({ findings }) => findings)
-    .flatMap(({ resources }) => balancersIn(resources));
+  const findings = clusters.flatMap((each) => each.findings);
+  const balancers = findings.flatMap(({ resources }) => balancersIn(resources));
   const traffic = await readTraffic(ctx, clients.cloudWatch, balancers).catch((error: unknown) => {
     log.warn(`No traffic figures for ${place.account} in ${place.region}: ${messageOf(error)}`);
     return new Map<string, Traffic>();

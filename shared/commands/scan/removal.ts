@@ -53,16 +53,10 @@ function awsCommands(resource: Resource): Command[] {
 function teardowns(target: string[], cluster: ClusterScan, leaks: Finding[]): Command[] {
   const uidsOf = (findings: Finding[]): string[] =>
     uniq(compact(findings.map(({ owner }) => owner.cluster.uid)));
-  const teardown = (uid?: string): Command => [
-    'berth teardown',
-    ...target,
-    ...flag('cluster-uid', uid),
-    '--include-foreign',
-    '--include-ingress',
-  ];
   const all = uidsOf(cluster.findings);
-  if (all.length < 2) return [teardown()];
-  return (leaks.every(isBerths) ? uidsOf(leaks) : all).map(teardown);
+  const uids = all.length < 2 ? [undefined] : leaks.every(isBerths) ? uidsOf(leaks) : all;
+  const includes = ['--include-foreign', '--include-ingress'];
+  return uids.map((uid) => ['berth teardown', ...target, ...flag('cluster-uid', uid), ...includes]);
 }
 
 /** The scan was the first observation, and the sweep gathers its evidence anew, so it needs no grace period. */
@@ -102,8 +96,6 @@ export function commandsFor(region: RegionContext, cluster: ClusterScan, finding
     ...account,
     ...flag('kubeconfig', region.kubeconfig),
   ];
-  return [
-    ...manual,
-    ...(state === 'gone' ? teardowns(target, cluster, byBerth) : [sweepOnly(target, cluster, byBerth)]),
-  ];
+  const own = state === 'gone' ? teardowns(target, cluster, byBerth) : [sweepOnly(target, cluster, byBerth)];
+  return [...manual, ...own];
 }

@@ -1,5 +1,5 @@
 // What `berth scan` prints. People's scripts rely on the JSON and CSV forms.
-import { groupBy, orderBy, sumBy } from 'es-toolkit';
+import { groupBy, sortBy, sumBy } from 'es-toolkit';
 import { type Traffic, TRAFFIC_DAYS } from '../../aws/metrics.ts';
 import { type Finding, isLeak } from '../../orphans/findings.ts';
 import { entryOf, type SweepEntry, type SweepVerdict, type Total, totalOf } from '../../orphans/report.ts';
@@ -92,16 +92,12 @@ export function reportCluster(
       command: commands.join(' && ') || null,
     };
   });
-  const sorted = orderBy(
-    findings,
-    [
-      ({ verdict }) => RANKS.indexOf(verdict),
-      'monthlyCost',
-      (each) => Number(!each.name),
-      (each) => each.name ?? '',
-    ],
-    ['asc', 'desc', 'asc', 'asc'],
-  );
+  const sorted = sortBy(findings, [
+    ({ verdict }) => RANKS.indexOf(verdict),
+    ({ monthlyCost }) => -monthlyCost,
+    (each) => Number(!each.name),
+    (each) => each.name ?? '',
+  ]);
   const commands = commandsFor(context, cluster, cluster.findings);
   return { account, region, profile, name, vpcId, state, note, findings: sorted, commands };
 }
@@ -109,12 +105,11 @@ export function reportCluster(
 /** By account, then region, then cluster, with the one whose leaks cost most first at each level. */
 export function inOrder(clusters: ScannedCluster[], [level, ...below] = LEVELS): ScannedCluster[] {
   if (!level) return clusters;
-  const groups = Object.entries(groupBy(clusters, level));
-  return orderBy(
-    groups,
-    [([, each]) => leakedBy(each).monthlyCost, ([, each]) => leakedBy(each).resources, ([key]) => key],
-    ['desc', 'desc', 'asc'],
-  ).flatMap(([, each]) => inOrder(each, below));
+  return sortBy(Object.entries(groupBy(clusters, level)), [
+    ([, each]) => -leakedBy(each).monthlyCost,
+    ([, each]) => -leakedBy(each).resources,
+    ([key]) => key,
+  ]).flatMap(([, each]) => inOrder(each, below));
 }
 
 const LEVELS: ((cluster: ScannedCluster) => string)[] = [

@@ -33,7 +33,7 @@ export async function scan(context: ScanContext, { logins, regions, role }: Scan
     const { account = null, region = null, profile = null } = place;
     result.unread.push({ account, region, profile, reason });
   };
-  const orUnread = <T>(place: Partial<Place>, work: Promise<T[]>, lead = ''): Promise<T[]> =>
+  const orUnread = <T>(place: Partial<Place>, work: Promise<T>, lead = ''): Promise<T | never[]> =>
     work.catch((error: unknown) => {
       noteUnread(place, lead + messageOf(error));
       return [];
@@ -63,7 +63,7 @@ export async function scan(context: ScanContext, { logins, regions, role }: Scan
     return regions === 'all' ? listRegions({ ...ctx, ...clients }) : (regions ?? [login.region]);
   };
 
-  const scanPlace = async (place: Place, login: Login): Promise<never[]> => {
+  const scanPlace = async (place: Place, login: Login): Promise<void> => {
     const { clusters, reasons } = await scanRegion(context, place, login.clients(place.region));
     result.clusters.push(...clusters);
     for (const reason of reasons) noteUnread(place, reason);
@@ -72,7 +72,6 @@ export async function scan(context: ScanContext, { logins, regions, role }: Scan
     log.info(
       `${place.account} ${place.region}: ${leaks} among those of ${counted(clusters.length, 'cluster')}`,
     );
-    return [];
   };
 
   // Two profiles may lead to one account.

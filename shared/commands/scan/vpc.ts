@@ -60,10 +60,7 @@ function policyAt(now: number): Policy {
   return { actor: 'sweep', now, graceSeconds: 0, includeForeign: true, brake: 'none' };
 }
 
-async function publishersIn(
-  name: string,
-  { reading: { snapshot, services } }: Answer,
-): Promise<[string, string][]> {
+async function publishersIn(name: string, { snapshot, services }: Reading): Promise<[string, string][]> {
   const lists = await Promise.allSettled(INGRESS_KINDS.map(async (kind) => snapshot?.ingresses(kind)));
   const objects = [
     ...services.map((each) => ({
@@ -73,18 +70,14 @@ async function publishersIn(
     })),
     ...lists.flatMap((list) => (list.status === 'fulfilled' && list.value) || []),
   ];
-  return objects.flatMap((each) =>
-    each.hostnames.map((hostname): [string, string] => [
-      hostname,
-      `${each.kind} ${fullName(each)} of the cluster ${name}`,
-    ]),
-  );
+  return objects.flatMap((each) => {
+    const publisher = `${each.kind} ${fullName(each)} of the cluster ${name}`;
+    return each.hostnames.map((hostname): [string, string] => [hostname, publisher]);
+  });
 }
 
 function publisherOf({ resources }: ResourceSet, publishers: Publishers): string | undefined {
-  return balancersIn(resources)
-    .map(({ dnsName }) => publishers.get(dnsName))
-    .find(Boolean);
+  return balancersIn(resources).flatMap(({ dnsName }) => publishers.get(dnsName) ?? [])[0];
 }
 
 /** `orElse` gives the evidence for a set about which neither the cluster nor EKS can tell. */
@@ -94,24 +87,17 @@ function judgeSets(
   orElse?: (set: ResourceSet) => OwnerEvidence,
 ): Promise<Judged> {
   const owners = ownerLookupFor(reading);
-  const evidenceFor = async (set: ResourceSet): Promise<OwnerEvidence> => {
+  const judgeOne = async (set: ResourceSet): Promise<Finding> => {
     // Somebody who may list Services and not Ingresses still learns about Services.
     const kinds = set.owner.exemption ? [] : ingressKindsFor(set);
-    const refusal = await Promise.all(kinds.map(async (kind) => reading.snapshot?.ingresses(kind))).then(
-      () => undefined,
-      asFailure,
+    const said = await Promise.all(kinds.map(async (kind) => reading.snapshot?.ingresses(kind))).then(
+      () => owners.evidenceFor(set, 'suspected'),
+      (error: unknown) => clusterSays('unknown', asFailure(error).message),
     );
-    const said = refusal
-      ? clusterSays('unknown', refusal.message)
-      : await owners.evidenceFor(set, 'suspected');
-    return said.state === 'unknown' && orElse ? orElse(set) : said;
-  };
-  const judgeOne = async (set: ResourceSet): Promise<Finding> => {
-    const owner = await evidenceFor(set);
+    const owner = said.state === 'unknown' && orElse ? orElse(set) : said;
     // No further call could show the set to be a leak.
-    return owner.state === 'unknown'
-      ? findingOf(set, unexamined(policy, owner))
-      : judgeSet(reading, set, owner, policy);
+    if (owner.state === 'unknown') return findingOf(set, unexamined(policy, owner));
+    return judgeSet(reading, set, owner, policy);
   };
   return judgeAll({ ...reading, failure: undefined }, policy, judgeOne, CALLS_AT_ONCE);
 }
@@ -182,10 +168,9 @@ export async function scanVpc(region: RegionContext, vpcId: string): Promise<Clu
   const answerOf = memoize((name: string) => askCluster(region, readingOf(name), traces));
   const publishers = once(async () => {
     const everyone = region.contexts.length > 0 ? union(names, await traces.clusters()) : [];
-    const published = await pMap(everyone, async (name) => publishersIn(name, await answerOf(name)), {
-      concurrency: CLUSTERS_AT_ONCE,
-    });
-    return new Map(published.flat());
+    const ask = async (name: string): Promise<[string, string][]> =>
+      publishersIn(name, (await answerOf(name)).reading);
+    return new Map((await pMap(everyone, ask, { concurrency: CLUSTERS_AT_ONCE })).flat());
   });
 
   const scanOne = async (name: string): Promise<ClusterScan> => {

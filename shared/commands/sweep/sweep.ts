@@ -20,8 +20,7 @@ import { collect, type Collected, type Selection } from '../../orphans/collect.t
 import type { Decision } from '../../orphans/decide.ts';
 import { type Blocker, blockerOf } from '../../orphans/delete/blockers.ts';
 import { Deleter } from '../../orphans/delete/deleter.ts';
-import { deleteUntilDone, type Deletion } from '../../orphans/delete/loop.ts';
-import type { WaitOptions } from '../../orphans/delete/rounds.ts';
+import { deleteUntilDone, type Deletion, type WaitOptions } from '../../orphans/delete/loop.ts';
 import { isProvenByTags } from '../../orphans/read-identity.ts';
 import { namesService } from '../../orphans/selection.ts';
 import { emptyBoundGroups } from '../../sources/service/bindings.ts';
@@ -29,27 +28,21 @@ import { liveContext } from '../../sources/service/source.ts';
 import { refOf } from '../../sources/service/translate.ts';
 
 /** A mistyped name or the wrong kubeconfig finds no orphan, which must not pass for a clean VPC. */
-async function failureIfUnconfirmed(
-  { snapshot, sets, findings, resources, doubt }: Collected,
-  clusterName: string,
-): Promise<Failure | undefined> {
+async function failureIfUnconfirmed(collected: Collected): Promise<Failure | undefined> {
+  const { snapshot, sets, findings, resources, doubt } = collected;
   if (!snapshot) return undefined;
   const isTagged = isProvenByTags(sets, snapshot);
   const unknown = findings.filter(({ decision }) => decision.verdict === 'unknown' && !decision.servedTarget);
   if (isTagged && unknown.every(isBerths)) return undefined;
   const why = (await doubt()) ?? (isTagged ? undefined : unknown.find(isBerths)?.decision.why);
   if (!why) return undefined;
-  const names = uniq(
-    balancersIn(resources).flatMap(({ tags }) => tags[TAG.cluster] ?? clustersIn(tags)),
-  ).sort();
+  const names = uniq(balancersIn(resources).flatMap(({ tags }) => tags[TAG.cluster] ?? clustersIn(tags)));
   const others =
-    names.length > 0 && !names.includes(clusterName)
-      ? ` The VPC's load balancers are tagged for: ${listSome(names)}.`
+    names.length > 0 && !names.includes(snapshot.settings.clusterName)
+      ? ` The VPC's load balancers are tagged for: ${listSome(names.sort())}.`
       : '';
-  return new Failure(
-    'blocked',
-    `berth could not tell what is orphaned: ${why}. Check --cluster-name and --context.${others}`,
-  );
+  const message = `berth could not tell what is orphaned: ${why}. Check --cluster-name and --context.`;
+  return new Failure('blocked', message + others);
 }
 
 /** Whether the Service's finalizer has nothing left to guard. A set in its grace period is an earlier Service's. */
@@ -105,14 +98,10 @@ async function deleteOrphans(
       for (const each of findings.filter(isBerths)) {
         if (each.decision.action === 'delete') deleted.add(serviceOf(each.owner));
       }
-      const services = all.filter(
-        (each) => deleted.has(fullName(each)) || namesService(fullName(each), selection.only),
-      );
-      return removeFinalizers(
-        runtime,
-        { ...current, services, findings: deleter.remaining(findings) },
-        deleted,
-      );
+      const isChosen = (name: string): boolean => deleted.has(name) || namesService(name, selection.only);
+      const services = all.filter((each) => isChosen(fullName(each)));
+      const left = { ...current, services, findings: deleter.remaining(findings) };
+      return removeFinalizers(runtime, left, deleted);
     },
   });
   return { ...result, failure: result.failure ?? current.failure };
@@ -148,9 +137,7 @@ export async function sweepOnce(
   selection: Selection = {},
 ): Promise<Deletion> {
   const first = await onReading(collect(runtime, ctx, selection));
-  const unsure = first.failure
-    ? undefined
-    : await failureIfUnconfirmed(first, runtime.settings.clusterName).catch(asFailure);
+  const unsure = first.failure ? undefined : await failureIfUnconfirmed(first).catch(asFailure);
   const result = wait
     ? await deleteOrphans(runtime, ctx, first, wait(), selection)
     : { ...first, removed: [], blockers: [] };

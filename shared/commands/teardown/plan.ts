@@ -54,9 +54,8 @@ export async function decideForTeardown(reading: Reading, scope: TeardownScope):
   const policy: Policy = { actor: 'teardown', now, graceSeconds: 0, includeForeign, brake: 'none', force };
   const proven = snapshot?.cluster.uid === clusterUid && provenUid === clusterUid ? snapshot : undefined;
   // A cluster that is not proven to have the name may well have objects of the same names, with other addresses.
-  const addresses = new Set(
-    reading.sets.flatMap(({ resources }) => balancersIn(resources).map(({ dnsName }) => dnsName)),
-  );
+  const balancers = balancersIn(reading.sets.flatMap(({ resources }) => resources));
+  const addresses = new Set(balancers.map(({ dnsName }) => dnsName));
   const counts = (terminating: boolean, hostnames: string[], mayWantOne = true): boolean =>
     !terminating &&
     (!!provenUid || (hostnames.length > 0 ? hostnames.some((each) => addresses.has(each)) : mayWantOne));
@@ -95,9 +94,8 @@ function chooseCluster(
 ): Pick<TeardownScope, 'clusterUid' | 'twin'> {
   const uids = uniq(compact([...sets.map(({ owner }) => owner.cluster.uid), provenUid]));
   const choices = uids.map((uid) => {
-    const balancers = balancersIn(
-      sets.flatMap(({ owner, resources }) => (owner.cluster.uid === uid ? resources : [])),
-    );
+    const own = sets.filter(({ owner }) => owner.cluster.uid === uid);
+    const balancers = own.flatMap(({ resources }) => balancersIn(resources));
     return `\n  ${uid}  ${uid === provenUid ? 'answers now; ' : ''}${listSome(balancers.map(describeRef), 3) || 'no load balancer'}`;
   });
   if (!clusterUid && uids.length > 1) {
@@ -163,18 +161,13 @@ export async function planTeardown(
     refusal: remedy && !options.force ? `${note} ${remedy}` : undefined,
   });
 
-  const users = findings.flatMap(
-    ({ owner, evidence }) =>
-      (owner.object &&
-        !owner.exemption &&
-        (owner.controller === 'berth' || settings.includeForeign) &&
-        evidence.owner.state === 'in-use' &&
-        (evidence.owner.service ?? evidence.owner.ingress)) ||
-      [],
-  );
-  const live = uniq([...services.filter((each) => isThisOne && isWanted(each, settings)), ...users]).map(
-    fullName,
-  );
+  const users = findings.flatMap(({ owner, evidence: { owner: said } }) => {
+    const isCovered =
+      owner.object && !owner.exemption && (owner.controller === 'berth' || settings.includeForeign);
+    return isCovered && said.state === 'in-use' ? (said.service ?? said.ingress ?? []) : [];
+  });
+  const wanted = services.filter((each) => isThisOne && isWanted(each, settings));
+  const live = uniq([...wanted, ...users]).map(fullName);
   if (live.length > 0) {
     const remedy =
       'Delete them or the cluster first, or pass --force. A running controller will make their load balancers again.';
@@ -184,10 +177,8 @@ export async function planTeardown(
   if (isThisOne) return plan('The cluster answers, and no live Service uses any of these.');
   if (provenUid) return plan(`The cluster that answers has the uid ${provenUid}, so these are another's.`);
   if (failure && hasCode(failure, '401', '403')) {
-    return plan(
-      `The cluster is there, but does not say what is in use. ${failure.message}`,
-      atStake && 'Or pass --force.',
-    );
+    const denied = `The cluster is there, but does not say what is in use. ${failure.message}`;
+    return plan(denied, atStake && 'Or pass --force.');
   }
 
   // A cluster that cannot be asked is not a dead cluster: a private endpoint is as silent as a deleted one.
@@ -207,7 +198,6 @@ export async function planTeardown(
     return plan(`${note} Nor could EKS be asked (${messageOf(eks.reason)}).`, remedy);
   }
   const alive = await signOfLife(reading, findings);
-  return alive
-    ? plan(`${note} Its target ${alive} is healthy, so it may still be running.`, remedy)
-    : plan(note);
+  if (!alive) return plan(note);
+  return plan(`${note} Its target ${alive} is healthy, so it may still be running.`, remedy);
 }
