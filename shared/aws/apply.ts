@@ -2,7 +2,7 @@ import { difference } from 'es-toolkit';
 import pMap from 'p-map';
 import { asFailure, Failure, hasCode } from '../core/failure.ts';
 import type { Log } from '../core/log.ts';
-import type { LoadBalancer, Weighted } from '../model/aws.ts';
+import type { LoadBalancer, Tagged, Weighted } from '../model/aws.ts';
 import { describeStep } from '../model/describe.ts';
 import { sameOwner } from '../model/owner-tags.ts';
 import { isSetting, type Ref, standsAlone, type Step, type TargetRefusal } from '../model/steps.ts';
@@ -31,7 +31,7 @@ export interface Applied {
   failure?: Failure;
   refused: TargetRefusal[];
   /** The NLB, if this plan created it. */
-  loadBalancer?: LoadBalancer;
+  loadBalancer?: Tagged<LoadBalancer>;
   /** The ids of the target groups and security groups that it created, by name. */
   ids: Map<string, string>;
 }
@@ -85,13 +85,11 @@ async function perform(run: Run, step: Step): Promise<unknown> {
       return securityGroups.revoke(aws, await id(), step.rules);
     case 'grant-egress':
       return securityGroups.grantEgress(aws, await id());
-    case 'create-load-balancer':
-      applied.loadBalancer = await loadBalancers.createLoadBalancer(
-        aws,
-        step.spec,
-        await ids(step.securityGroups),
-      );
-      return created.addUnconfirmed(step.on, applied.loadBalancer.arn, step.spec.tags);
+    case 'create-load-balancer': {
+      const made = await loadBalancers.createLoadBalancer(aws, step.spec, await ids(step.securityGroups));
+      applied.loadBalancer = { ...made, tags: step.spec.tags };
+      return created.addUnconfirmed(step.on, made.arn, step.spec.tags);
+    }
     case 'set-security-groups':
       return loadBalancers.setSecurityGroups(aws, await id(), await ids(step.to), step.filtersPrivateLink);
     case 'set-subnets':

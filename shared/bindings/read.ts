@@ -1,12 +1,10 @@
-import { ClusterSnapshot } from '../cluster/snapshot.ts';
-import { boundSpecs, type Intent } from '../model/intent.ts';
+import type { OwnerInCluster } from '../cluster/snapshot.ts';
+import { boundSpecs } from '../model/intent.ts';
 import { type Bindings, isCalled, resolveBindings } from './resolve.ts';
 
 /** The owner's bound target groups, from the listings and their tags. */
-export async function readBindings(
-  { inventory, settings }: ClusterSnapshot,
-  intent: Intent,
-): Promise<Bindings> {
+export async function readBindings({ snapshot, intent }: OwnerInCluster): Promise<Bindings> {
+  const { inventory, settings } = snapshot;
   const names = [
     ...boundSpecs(intent).map(({ group }) => group),
     ...intent.facts.boundGroups.map(({ arn }) => arn),

@@ -9,6 +9,7 @@ import { listIngresses } from '../kube/ingresses.ts';
 import type { Instance } from '../model/aws.ts';
 import type { Workload } from '../model/backend.ts';
 import type { IngressKind } from '../model/ingress.ts';
+import type { Intent } from '../model/intent.ts';
 import {
   type EndpointSlice,
   endpointsOf,
@@ -30,6 +31,8 @@ export class ClusterSnapshot {
   readonly settings: Settings;
   readonly cluster: Cluster;
   readonly inventory: Inventory;
+  /** When the reading began. */
+  readonly readAt: number;
   readonly #bulk: boolean;
 
   /** `bulk` suits a caller that looks at every Service: it lists all EndpointSlices once. */
@@ -37,6 +40,7 @@ export class ClusterSnapshot {
     this.settings = settings;
     this.cluster = cluster;
     this.inventory = inventory;
+    this.readAt = inventory.aws.clock.now();
     this.#bulk = bulk;
   }
 
@@ -75,6 +79,12 @@ export class ClusterSnapshot {
     }
     return compact(await pMap(names, (name) => kube.get(PODS, { namespace, name }), { concurrency: 10 }));
   }
+}
+
+/** One owner, and the cluster in which to look for what it has. */
+export interface OwnerInCluster {
+  snapshot: ClusterSnapshot;
+  intent: Intent;
 }
 
 /** For a command that only reads. It is paced, because the controller draws on the same rate limit. */

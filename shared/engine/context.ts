@@ -1,5 +1,5 @@
 import { Inventory } from '../aws/inventory.ts';
-import { ClusterSnapshot } from '../cluster/snapshot.ts';
+import { ClusterSnapshot, type OwnerInCluster } from '../cluster/snapshot.ts';
 import type { Log } from '../core/log.ts';
 import type { Settings } from '../core/settings.ts';
 import type { Group } from '../model/group.ts';
@@ -14,6 +14,8 @@ export interface ReconcileContext {
   readonly settings: Settings;
   readonly inventory: Inventory;
   readonly log: Log;
+  /** Absent for the cluster, and for an object that is gone. Translated from the object alone, at no call. */
+  readonly intent?: Intent;
 }
 
 /** A reconcile in the cluster that answers. */
@@ -23,10 +25,11 @@ export interface LiveContext extends ReconcileContext {
   readonly intentsIn: (namespace: string) => Promise<Intent[]>;
 }
 
-/** What the engine needs of the Kubernetes object behind an intent. */
-export interface Source {
-  /** Translated from the object alone, at no call. */
-  intent: Intent;
+export type OwnerContext = LiveContext & OwnerInCluster;
+
+/** Adds what the engine needs of the Kubernetes object behind the intent. */
+export interface SourceContext extends LiveContext {
+  readonly intent: Intent;
   /** The intent again, after AWS has been asked about anything that the object may have recorded wrongly. */
   confirm(): Promise<Intent>;
   /** Whether the object already records these target groups as they are. */

@@ -4,17 +4,15 @@ import { type Applied, apply, type FailedStep } from '../aws/apply.ts';
 import { hasCode } from '../core/failure.ts';
 import { withFullStop } from '../core/text.ts';
 import { type Rule, ruleId } from '../model/aws.ts';
-import type { Intent } from '../model/intent.ts';
-import { backendGroupName } from '../model/names.ts';
 import { BACKEND_GROUP } from '../model/rules.ts';
 import { hasStatus, isReported, refusedStatus } from '../model/status.ts';
 import type { Step } from '../model/steps.ts';
 import type { FollowUp } from '../model/work.ts';
 import { survivesFailure } from '../node-rules/plan.ts';
-import { isNodeRule, placementWarnings, type RequiredRules } from '../node-rules/read-placement.ts';
+import { isNodeRule, type RequiredRules } from '../node-rules/read-placement.ts';
 import { followUpWithin } from '../queue/backoff.ts';
-import { type ClusterAssessment, planRules } from './assess-cluster.ts';
-import { type LiveContext, now } from './context.ts';
+import type { ClusterAssessment } from './assess-cluster.ts';
+import { type LiveContext, now, type OwnerContext } from './context.ts';
 import { warn } from './events.ts';
 import { DONE, failed, type Outcome } from './outcome.ts';
 import { nodeRulesRefused } from './verdict.ts';
@@ -39,34 +37,42 @@ function holdsUp({ step }: FailedStep, { rules }: RequiredRules): boolean {
 
 /** The backend group has no Kubernetes object. So an owner that it holds up is asked to say so in its own condition. */
 async function tellOwner(
-  context: LiveContext,
-  { owner, facts: { reported } }: Intent,
+  context: OwnerContext,
   required: RequiredRules,
   failures: FailedStep[],
 ): Promise<FollowUp[]> {
+  const { reported } = context.intent.facts;
   const found = failures.find((each) => holdsUp(each, required));
   if (found && found.failure.kind !== 'blocked' && found.failure.kind !== 'invalid') return [];
   const obstacle = found && explained(found);
-  if (obstacle) await warn(context, owner, 'NodeRules', obstacle);
+  if (obstacle) await warn(context, 'NodeRules', obstacle);
   const isNews = obstacle
     ? reported?.state !== 'Invalid' && !hasStatus(reported, refusedStatus(nodeRulesRefused(obstacle)))
     : reported?.cause?.code === 'NodeRulesRefused' ||
-      (reported?.isServing &&
-        !isReported(reported, ...placementWarnings(required, context.settings.clusterName)));
-  return isNews ? [followUpWithin(owner, { kind: 'full', obstacle }, 1, now(context))] : [];
+      (reported?.isServing && !isReported(reported, ...required.warnings));
+  return isNews ? [followUpWithin(context.intent.owner, { kind: 'full', obstacle }, 1, now(context))] : [];
 }
 
-export async function ensureCluster(context: LiveContext, assessment: ClusterAssessment): Promise<Outcome> {
-  const { snapshot, inventory, log } = context;
-  const perform = (steps: Step[]): Promise<Applied> => apply(inventory.aws, steps, log, survivesFailure);
-  const first = await perform(assessment.plan.steps);
-  const created = first.ids.get(backendGroupName(snapshot.cluster));
-  const { failed: failures, failure } = created
-    ? await perform(await planRules(snapshot, assessment, created))
-    : first;
+export async function ensureCluster(
+  context: LiveContext,
+  { needs, plan }: ClusterAssessment,
+): Promise<Outcome> {
+  const perform = (steps: Step[]): Promise<Applied> =>
+    apply(context.inventory.aws, steps, context.log, survivesFailure);
+  const first = await perform(plan.steps);
+  // The rules that waited for the backend group cite it by name, until its creation gives the id.
+  const withIds = (step: Step): Step =>
+    step.kind === 'grant'
+      ? {
+          ...step,
+          rules: step.rules.map((rule) => ({ ...rule, source: first.ids.get(rule.source) ?? rule.source })),
+        }
+      : step;
+  const deferred = plan.waitingFor.flatMap((wait) => wait.deferred.map(withIds));
+  const { failed: failures, failure } = first.ids.size > 0 ? await perform(deferred) : first;
   const next: FollowUp[] = [];
-  for (const [intent, required] of assessment.needs) {
-    next.push(...(await tellOwner(context, intent, required, failures)));
+  for (const each of needs) {
+    next.push(...(await tellOwner({ ...context, intent: each.intent }, each, failures)));
   }
   return { ...(failure ? failed(failure) : DONE), next };
 }

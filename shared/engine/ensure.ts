@@ -2,32 +2,31 @@
 import { apply } from '../aws/apply.ts';
 import { type Result, widened } from '../model/work.ts';
 import { conclude } from './conclude.ts';
-import type { LiveContext, Source } from './context.ts';
-import { isUnlisted, NOT_LISTED } from './guards.ts';
+import type { SourceContext } from './context.ts';
+import { isUnlisted } from './guards.ts';
 import { resultOf, thrown } from './outcome.ts';
 import { assessAsNeeded, lookBriefly, turnAwayEarly } from './shortcuts.ts';
+import { UNLISTED } from './verdict.ts';
 
 /** Makes AWS match the owner. It looks only as far as the work asks, unless that shows the need for more. */
-export async function reconcileOwner(context: LiveContext, source: Source): Promise<Result> {
-  const attempt = <T>(within: LiveContext, work: Promise<T>): Promise<T | Result> =>
-    work.catch((error: unknown) => resultOf(within, thrown(within, error), source.intent.facts.reported));
-  const brief = await attempt(context, lookBriefly(context, source));
+export async function reconcileOwner(context: SourceContext): Promise<Result> {
+  const brief = await lookBriefly(context).catch((error: unknown) =>
+    resultOf(context, thrown(context, error)),
+  );
   if (brief) return brief;
   const full = { ...context, work: widened(context.work) };
-  return attempt(full, ensure(full, source));
+  return ensure(full).catch((error: unknown) => resultOf(full, thrown(full, error)));
 }
 
-async function ensure(context: LiveContext, source: Source): Promise<Result> {
-  const early = await turnAwayEarly(context, source);
+async function ensure(given: SourceContext): Promise<Result> {
+  const early = await turnAwayEarly(given);
   if (early) return early;
 
-  const intent = await source.confirm();
-  const assessment = await assessAsNeeded(context, intent);
-  if (isUnlisted(assessment.plan)) {
-    return resultOf(context, { kind: 'waiting', cause: NOT_LISTED }, intent.facts.reported);
-  }
+  const context = { ...given, intent: await given.confirm() };
+  const assessment = await assessAsNeeded(context);
+  if (isUnlisted(assessment.plan)) return resultOf(context, UNLISTED);
 
-  const afterClaim = await source.claim(assessment);
+  const afterClaim = await context.claim(assessment);
   const applied = await apply(context.inventory.aws, assessment.plan.steps, context.log);
   const { status, next } = await conclude(context, assessment, applied);
   return { status, next: [...afterClaim, ...next] };

@@ -1,12 +1,11 @@
 // The later reconciles that a reconcile can ask for.
 import { compact } from 'es-toolkit';
 import type { Applied } from '../aws/apply.ts';
-import type { Intent } from '../model/intent.ts';
 import type { Plan } from '../model/plan.ts';
 import { detailsOf, type FollowUp, type Task, type Work } from '../model/work.ts';
 import { backoffSeconds, followUpWithin } from '../queue/backoff.ts';
 import type { TargetState } from '../targets/states.ts';
-import { attemptOf, now, type ReconcileContext } from './context.ts';
+import { attemptOf, now, type OwnerContext, type ReconcileContext } from './context.ts';
 
 /** The same task, without what held only for one attempt. */
 function taskAgain(work: Work): Task {
@@ -58,16 +57,11 @@ const RECHECKS = 7;
 const TARGETS_REFUSED = ['NoUsableTarget', 'TargetsRefused', 'MoveStalled'];
 
 /** The retries that a change of targets calls for. */
-export function recheckTargets(
-  context: ReconcileContext,
-  { facts }: Intent,
-  { refused, failure, failed, done }: Applied,
-  states: TargetState[],
-): FollowUp[] {
+export function recheckTargets(context: OwnerContext, applied: Applied, states: TargetState[]): FollowUp[] {
+  const { refused, failure, failed, done } = applied;
+  const isKnown = TARGETS_REFUSED.includes(context.intent.facts.reported?.cause?.code ?? '');
   // ELB may refuse a new instance for a moment. A target that ELB has refused before waits for the sweeps.
-  const isNewRefusal =
-    refused.length > 0 &&
-    (!!context.work.retry || !TARGETS_REFUSED.includes(facts.reported?.cause?.code ?? ''));
+  const isNewRefusal = refused.length > 0 && (!!context.work.retry || !isKnown);
   const undecided = states.some(
     ({ backend, wanted }) => backend.targetType === 'instance' && wanted.undecided.length > 0,
   );

@@ -1,6 +1,6 @@
 import { groupBy, minBy } from 'es-toolkit';
 import { readBindings } from '../bindings/read.ts';
-import type { ClusterSnapshot } from '../cluster/snapshot.ts';
+import type { OwnerInCluster } from '../cluster/snapshot.ts';
 import { isActive, isAttached, type RegisteredTarget, targetLabel } from '../model/aws.ts';
 import type { Workload } from '../model/backend.ts';
 import { type Group, isFilled, ownGroup } from '../model/group.ts';
@@ -51,14 +51,9 @@ export function strictest(states: GateState[]): GateState {
   return { ...first, awaited: states.flatMap(({ awaited }) => awaited) };
 }
 
-function stateIn(
-  targetGroup: Group,
-  registered: RegisteredTarget[],
-  labels: string[],
-  where: string,
-): GateState {
+function stateIn(group: Group, registered: RegisteredTarget[], labels: string[], where: string): GateState {
   const own = registered.filter((each) => isActive(each) && labels.includes(targetLabel(each)));
-  const awaited = { arn: targetGroup.arn, registered };
+  const awaited = { arn: group.arn, registered };
   if (own.length < labels.length) {
     return state(
       'NotRegistered',
@@ -78,7 +73,7 @@ function stateIn(
       )
     : state(
         'TargetUnhealthy',
-        `The pod fails the health check of ${where}. ${failedChecks(targetGroup, own)}`,
+        `The pod fails the health check of ${where}. ${failedChecks(group, own)}`,
         awaited,
       );
 }
@@ -95,17 +90,13 @@ export function mayTargetPods(intent: Intent): boolean {
 
 /** The pod's state for one owner. `known` are the target groups that this reconcile has changed since reading them. */
 export async function gateStateOf(
-  snapshot: ClusterSnapshot,
-  intent: Intent,
+  { snapshot, intent }: OwnerInCluster,
   pod: Pod,
   allSlices: EndpointSlice[],
   known: TargetState[],
 ): Promise<GateState> {
   const { inventory, cluster } = snapshot;
-  const {
-    owner,
-    facts: { reported },
-  } = intent;
+  const [{ owner }, { reported }] = [intent, intent.facts];
   const slicesOf = ({ namespace, name }: Workload): EndpointSlice[] =>
     allSlices
       .filter((slice) => slice.namespace === namespace && slice.service === name)
@@ -123,7 +114,7 @@ export async function gateStateOf(
   const own = (await inventory.ownedTargetGroups(ownerFor(owner, cluster))).map((each) =>
     ownGroup(each, intent),
   );
-  const attached = [...own, ...(await readBindings(snapshot, intent)).groups]
+  const attached = [...own, ...(await readBindings({ snapshot, intent })).groups]
     .filter(isFilled)
     .filter(isAttached);
   // An owner that cannot be served must not hold up the pods' rollout for ever.

@@ -7,11 +7,10 @@ import { MINUTE } from '../core/clock.ts';
 import { digest } from '../core/text.ts';
 import { isActive, type RegisteredTarget, targetLabel } from '../model/aws.ts';
 import { heldTargets, isInitial } from '../model/health.ts';
-import type { Intent } from '../model/intent.ts';
 import { detailsOf, type FollowUp, type HealthPoll, type Result } from '../model/work.ts';
 import { followUpWithin, healthPollSeconds } from '../queue/backoff.ts';
 import type { TargetState } from '../targets/states.ts';
-import { now, type ReconcileContext } from './context.ts';
+import { now, type OwnerContext, type ReconcileContext } from './context.ts';
 
 export interface AwaitedGroup {
   arn: string;
@@ -59,12 +58,8 @@ export function awaitedAfter({ done, ids }: Applied, states: TargetState[]): Awa
 }
 
 /** Asks for the next poll if nothing has changed. Undefined if something has, or if berth has waited long enough. */
-export async function pollHealth(
-  context: ReconcileContext,
-  { facts }: Intent,
-  poll: HealthPoll,
-): Promise<Result | undefined> {
-  if (now(context) - poll.since >= patience(facts.reported?.state)) return undefined;
+export async function pollHealth(context: OwnerContext, poll: HealthPoll): Promise<Result | undefined> {
+  if (now(context) - poll.since >= patience(context.intent.facts.reported?.state)) return undefined;
   const read = async (arn: string): Promise<RegisteredTarget[]> =>
     (await unlessGone(context.inventory.targets(arn))) ?? [];
   const seen = fingerprint(await Promise.all(poll.targetGroups.map(read)));
@@ -72,11 +67,8 @@ export async function pollHealth(
 }
 
 /** The poll that a reconcile leaves, if one can help. `state` is the owner's state after the reconcile. */
-export function awaitHealth(
-  context: ReconcileContext,
-  { groups, changed }: AwaitedHealth,
-  state: string | undefined,
-): FollowUp[] {
+export function awaitHealth(context: ReconcileContext, awaited: AwaitedHealth, state?: string): FollowUp[] {
+  const { groups, changed } = awaited;
   const first = detailsOf(context.work).promptedBy ?? context.work;
   const isRoutine = first.kind === 'full' && !first.retry;
   const polled = sortBy(

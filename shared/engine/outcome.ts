@@ -3,14 +3,7 @@ import { compact } from 'es-toolkit';
 import { DENIED_UNSEEN } from '../aws/apply.ts';
 import { asFailure, errorFields, Failure, messageOf } from '../core/failure.ts';
 import { concerning, type Diagnostic, waitsForHealth } from '../model/diagnostic.ts';
-import {
-  isRefusal,
-  isReported,
-  refusedStatus,
-  type Reported,
-  type Status,
-  statusOf,
-} from '../model/status.ts';
+import { isRefusal, isReported, refusedStatus, type Status, statusOf } from '../model/status.ts';
 import type { FollowUp, Result } from '../model/work.ts';
 import { mayStillLag, now, type ReconcileContext } from './context.ts';
 import { retryOf } from './follow-ups.ts';
@@ -60,17 +53,18 @@ const overdue = (cause: Diagnostic): Result =>
   settled(statusOf('Blocked', cause, `For over ten minutes: ${cause.message}`));
 
 /** A passing fault is no news for an owner that has a condition already. */
-function quietly(retry: FollowUp, cause: Diagnostic, reported?: Reported): Result {
+function quietly({ intent }: ReconcileContext, cause: Diagnostic, retry: FollowUp): Result {
   const status = statusOf('Waiting', { ...cause, code: 'CallFailed' }, `${cause.message}. Trying again.`);
-  return { status: reported ? undefined : status, next: [retry] };
+  return { status: intent?.facts.reported ? undefined : status, next: [retry] };
 }
 
-function retryQuietly(context: ReconcileContext, cause: Diagnostic, reported?: Reported): Result {
-  return hasRetriedTooLong(context) ? overdue(cause) : quietly(retryOf(context), cause, reported);
+function retryQuietly(context: ReconcileContext, cause: Diagnostic): Result {
+  return hasRetriedTooLong(context) ? overdue(cause) : quietly(context, cause, retryOf(context));
 }
 
 /** A sweep's request starts a new chain of retries, so a wait is also timed by the condition that names it. */
-function wait(context: ReconcileContext, cause: Diagnostic, reported?: Reported, since?: number): Result {
+function wait(context: ReconcileContext, cause: Diagnostic, since?: number): Result {
+  const reported = context.intent?.facts.reported;
   const said = isReported(reported, cause) ? reported : undefined;
   const isLongAgo = (start = NaN): boolean => now(context) - start >= OVERDUE_MS;
   if (said?.state === 'Blocked' || isLongAgo(since) || isLongAgo(said?.since)) return overdue(cause);
@@ -82,27 +76,27 @@ function wait(context: ReconcileContext, cause: Diagnostic, reported?: Reported,
     : { status: statusOf('Waiting', cause), next: [retryOf(context, 'full')] };
 }
 
-function afterFailure(context: ReconcileContext, failure: Failure, reported?: Reported): Result {
+function afterFailure(context: ReconcileContext, failure: Failure): Result {
   const cause = concerning('CallFailed', failure.code ?? failure.kind, failure.message);
   switch (failure.kind) {
     case 'invalid':
       return settled(statusOf('Invalid', cause));
     case 'blocked':
       return failure.code === DENIED_UNSEEN && mayStillLag(context)
-        ? quietly(retryOf(context, 'full'), cause, reported)
+        ? quietly(context, cause, retryOf(context, 'full'))
         : settled(statusOf('Blocked', cause));
     case 'throttled':
       // Many owners can keep a rate limit busy for longer than ten minutes, with nothing wrong.
-      return quietly(retryOf(context, undefined, now(context)), cause, reported);
+      return quietly(context, cause, retryOf(context, undefined, now(context)));
     case 'not-visible':
     case 'transient':
-      return retryQuietly(context, cause, reported);
+      return retryQuietly(context, cause);
     case 'conflict':
-      return wait(context, cause, reported);
+      return wait(context, cause);
   }
 }
 
-function after(context: ReconcileContext, outcome: Outcome, reported?: Reported): Result {
+function after(context: ReconcileContext, outcome: Outcome): Result {
   switch (outcome.kind) {
     case 'done':
       return { next: [] };
@@ -110,24 +104,25 @@ function after(context: ReconcileContext, outcome: Outcome, reported?: Reported)
       return settled(outcome.status);
     case 'waiting':
       return outcome.cause.code === 'NotListed'
-        ? retryQuietly(context, outcome.cause, reported)
-        : wait(context, outcome.cause, reported, outcome.since);
+        ? retryQuietly(context, outcome.cause)
+        : wait(context, outcome.cause, outcome.since);
     case 'refused':
       return settled(refusedStatus(outcome.cause));
     case 'failed':
-      return afterFailure(context, outcome.failure, reported);
+      return afterFailure(context, outcome.failure);
   }
 }
 
-/** `reported` is what the owner's conditions say now. */
-export function resultOf(context: ReconcileContext, outcome: Outcome, reported?: Reported): Result {
-  const { status, next } = after(context, outcome, reported);
+export function resultOf(context: ReconcileContext, outcome: Outcome): Result {
+  const { status, next } = after(context, outcome);
   const { hostname, awaited } = outcome;
   const failure = 'failure' in outcome ? outcome.failure : undefined;
   if (!status && (outcome.kind === 'failed' || outcome.kind === 'waiting')) {
     logRetry(context, (outcome.kind === 'failed' ? outcome.failure : outcome.cause).message, failure);
   }
-  const poll = awaited ? awaitHealth(context, awaited, (status ?? reported)?.state) : [];
+  const poll = awaited
+    ? awaitHealth(context, awaited, (status ?? context.intent?.facts.reported)?.state)
+    : [];
   return {
     status: status && { ...status, hostname, failure },
     next: [...(outcome.next ?? []), ...next, ...poll],

@@ -1,16 +1,16 @@
 import { groupBy } from 'es-toolkit';
-import { ClusterSnapshot } from '../cluster/snapshot.ts';
+import type { OwnerInCluster } from '../cluster/snapshot.ts';
 import { MINUTE } from '../core/clock.ts';
 import { SLICES } from '../kube/api.ts';
 import { setGate } from '../kube/gates.ts';
-import { type Intent, workloadsOf } from '../model/intent.ts';
+import { workloadsOf } from '../model/intent.ts';
 import type { Pod } from '../model/kubernetes.ts';
 import type { FollowUp, Result } from '../model/work.ts';
 import { followUpWithin } from '../queue/backoff.ts';
-import type { Backends } from '../targets/backends.ts';
+import { type Backends, podsIn } from '../targets/backends.ts';
 import { readBackends } from '../targets/read-backends.ts';
 import type { TargetState } from '../targets/states.ts';
-import { type LiveContext, now, type ReconcileContext } from './context.ts';
+import { now, type OwnerContext, type ReconcileContext } from './context.ts';
 import { warn } from './events.ts';
 import { type GateState, gateStateOf, mayTargetPods, opens, REGISTERED, strictest } from './gate-state.ts';
 import type { AwaitedGroup } from './health-poll.ts';
@@ -32,13 +32,7 @@ function isRegistered({ gateStatus, containersReady }: Pod): boolean {
 /** With more closed gates than this, berth does not write to each pod that only awaits its first health checks. */
 const MAX_ROUTINE_REPORTS = 10;
 
-async function reportGate(
-  context: LiveContext,
-  { owner }: Intent,
-  pod: Pod,
-  state: GateState,
-  among: number,
-): Promise<void> {
+async function reportGate(context: OwnerContext, pod: Pod, state: GateState, among: number): Promise<void> {
   const { reason, message } = state;
   // Kubernetes itself says that a new pod's containers are not ready.
   const isRoutine =
@@ -49,12 +43,7 @@ async function reportGate(
   }
   if (opens(state)) context.log.info(`Readiness gate of pod ${pod.name}: closed → open`, { reason });
   if (reason === 'ZoneNotEnabled' || reason === 'TargetUnhealthy') {
-    await warn(
-      context,
-      owner,
-      'GateClosed',
-      `The readiness gate of pod ${pod.name} stays closed. ${message}`,
-    );
+    await warn(context, 'GateClosed', `The readiness gate of pod ${pod.name} stays closed. ${message}`);
   }
 }
 
@@ -62,13 +51,15 @@ export function gateCheck(context: ReconcileContext, seconds = POLL_SECONDS): Fo
   return followUpWithin(context.owner, { kind: 'gates' }, seconds, now(context));
 }
 
+/** What the gates that stay closed are waiting for. */
+type GatesLeft = { awaited: AwaitedGroup[]; next: FollowUp[] };
+
 /** Opens a pod's gate for good once the pod is healthy in the target groups of every owner that sends traffic to it. */
 export async function syncGates(
-  context: LiveContext,
-  intent: Intent,
+  context: OwnerContext,
   pods: Pod[],
   known: TargetState[] = [],
-): Promise<{ awaited: AwaitedGroup[]; next: FollowUp[] }> {
+): Promise<GatesLeft> {
   const { snapshot } = context;
   const closed = pods.filter(({ gate }) => gate === 'closed');
   const awaited: AwaitedGroup[] = [];
@@ -83,9 +74,9 @@ export async function syncGates(
         : [];
     for (const pod of some) {
       const state = strictest(
-        await Promise.all(intents.map((each) => gateStateOf(snapshot, each, pod, slices, known))),
+        await Promise.all(intents.map((each) => gateStateOf({ snapshot, intent: each }, pod, slices, known))),
       );
-      await reportGate(context, intent, pod, state, closed.length);
+      await reportGate(context, pod, state, closed.length);
       awaited.push(...state.awaited);
       // An owner without a target group syncs the gates itself when it gets one, or is refused.
       if (state.reason === 'ContainersNotReady') polled.push(pod);
@@ -100,19 +91,13 @@ export async function syncGates(
 
 /** Syncs the gates after a change of targets. If that fails, the outcome is the failure, with its follow-ups kept. */
 export async function withGates(
-  context: LiveContext,
-  intent: Intent,
+  context: OwnerContext,
   backends: Backends,
   states: TargetState[],
   outcome: Outcome,
 ): Promise<Outcome> {
   try {
-    const { awaited, next } = await syncGates(
-      context,
-      intent,
-      [...backends.values()].flatMap(({ pods }) => pods),
-      states,
-    );
+    const { awaited, next } = await syncGates(context, podsIn(backends), states);
     const all = outcome.awaited && { ...outcome.awaited, groups: [...outcome.awaited.groups, ...awaited] };
     return followedBy({ ...outcome, awaited: all }, ...next);
   } catch (error) {
@@ -121,14 +106,15 @@ export async function withGates(
 }
 
 /** The pods of the owner's Services that are not Ready. */
-export async function readUnreadyPods(snapshot: ClusterSnapshot, intent: Intent): Promise<Pod[]> {
-  return [...(await readBackends(snapshot, [], workloadsOf(intent))).values()].flatMap(({ pods }) => pods);
+export async function readUnreadyPods({ snapshot, intent }: OwnerInCluster): Promise<Pod[]> {
+  return podsIn(await readBackends(snapshot, [], workloadsOf(intent)));
 }
 
 /** Syncs the gates without reading AWS. Undefined if a pod is ready to be registered. */
-export async function pollGates(context: LiveContext, intent: Intent): Promise<Result | undefined> {
-  const pods = (await readUnreadyPods(context.snapshot, intent)).filter((pod) => !isRegistered(pod));
+export async function pollGates(context: OwnerContext): Promise<Result | undefined> {
+  const { intent } = context;
+  const pods = (await readUnreadyPods(context)).filter((pod) => !isRegistered(pod));
   const canRegister = pods.some(({ gate, containersReady }) => gate === 'closed' && containersReady);
   if (canRegister && intent.facts.isClaimed && mayTargetPods(intent)) return undefined;
-  return { next: (await syncGates(context, intent, pods)).next };
+  return { next: (await syncGates(context, pods)).next };
 }

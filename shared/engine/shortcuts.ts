@@ -1,12 +1,11 @@
 // The ways in which a reconcile saves calls. None of them writes anything that the full plan would not.
 import { BACKEND_GROUP_PENDING } from '../load-balancer/plan/plan.ts';
 import { combined } from '../model/diagnostic.ts';
-import type { Intent } from '../model/intent.ts';
 import { ownerFor, ownerHash, ownerHashIn } from '../model/names.ts';
 import { TAG } from '../model/tags.ts';
 import { detailsOf, type Result } from '../model/work.ts';
 import { assess, type Assessment } from './assess.ts';
-import { type LiveContext, mayStillLag, type Source } from './context.ts';
+import { mayStillLag, type OwnerContext, type SourceContext } from './context.ts';
 import { clusterReconcile } from './follow-ups.ts';
 import { pollHealth } from './health-poll.ts';
 import { followedBy, resultOf } from './outcome.ts';
@@ -15,44 +14,41 @@ import { syncTargets } from './sync-targets.ts';
 import { provisioning, waitForCluster } from './verdict.ts';
 
 /** An NLB takes minutes to become active. Until then one listing tells all there is to know. */
-async function stillProvisioning(
-  context: LiveContext,
-  { owner, facts, loadBalancer: spec }: Intent,
-): Promise<Result | undefined> {
+async function stillProvisioning(context: OwnerContext): Promise<Result | undefined> {
+  const { owner, facts, loadBalancer: spec } = context.intent;
   if (facts.reported?.state !== 'Provisioning') return undefined;
   const hash = ownerHash(ownerFor(owner, context.snapshot.cluster));
   const found = (await context.inventory.loadBalancers()).find(
     ({ name }) => name === spec?.name || ownerHashIn(name) === hash,
   );
-  return found?.state === 'provisioning' ? resultOf(context, provisioning(found), facts.reported) : undefined;
+  return found?.state === 'provisioning' ? resultOf(context, provisioning(found)) : undefined;
 }
 
 /** Does the work that needs no full reading. Undefined if a full reconcile is needed. */
-export async function lookBriefly(context: LiveContext, source: Source): Promise<Result | undefined> {
+export async function lookBriefly(context: SourceContext): Promise<Result | undefined> {
   const { work } = context;
   switch (work.kind) {
     case 'full':
       return undefined;
     case 'provisioning':
-      return stillProvisioning(context, source.intent);
+      return stillProvisioning(context);
     case 'health':
-      return (await pollHealth(context, source.intent, work.poll)) ?? syncTargets(context, source);
+      return (await pollHealth(context, work.poll)) ?? syncTargets(context);
     case 'gates':
-      return (await pollGates(context, source.intent)) ?? syncTargets(context, source);
+      return (await pollGates(context)) ?? syncTargets(context);
     case 'targets':
     case 'joined':
-      return syncTargets(context, source);
+      return syncTargets(context);
   }
 }
 
 /** Answers a new owner without reading its resources, if it is invalid or the cluster has no backend group yet. */
-export async function turnAwayEarly(context: LiveContext, source: Source): Promise<Result | undefined> {
-  const { snapshot, inventory, work } = context;
-  const { intent } = source;
+export async function turnAwayEarly(context: SourceContext): Promise<Result | undefined> {
+  const { snapshot, inventory, work, intent } = context;
   const { isClaimed, published, reported } = intent.facts;
   // A sweep asks about an invalid owner because it may have inherited resources.
   const error = !isClaimed && !published && !detailsOf(work).brake && combined(intent.errors);
-  if (error) return resultOf(context, { kind: 'refused', cause: error }, reported);
+  if (error) return resultOf(context, { kind: 'refused', cause: error });
 
   if (
     reported ||
@@ -61,24 +57,24 @@ export async function turnAwayEarly(context: LiveContext, source: Source): Promi
   ) {
     return undefined;
   }
-  await source.claim();
-  const outcome = waitForCluster(context, intent, BACKEND_GROUP_PENDING);
+  await context.claim();
+  const outcome = waitForCluster(context, BACKEND_GROUP_PENDING);
   return resultOf(context, followedBy(outcome, !detailsOf(work).obstacle && clusterReconcile(context)));
 }
 
 /** An NLB that was built, and only awaited its first health checks, needs no second reading of its listeners. */
-export async function assessAsNeeded(context: LiveContext, intent: Intent): Promise<Assessment> {
-  const { snapshot, work } = context;
+export async function assessAsNeeded(context: OwnerContext): Promise<Assessment> {
+  const { work, intent } = context;
   const trustsListings = !mayStillLag(context);
   if (
     detailsOf(work).promptedBy?.kind === 'health' &&
     intent.facts.reported?.cause?.code === 'TargetsPending'
   ) {
-    const quick = await assess(snapshot, intent, { depth: 'targets', trustsListings });
+    const quick = await assess(context, { depth: 'targets', trustsListings });
     const { plan, observed, refusal } = quick;
     // Some warnings depend on the NLB's attributes.
     const hasAttributes = observed.loadBalancer?.tags[TAG.attributes] !== undefined;
     if (!refusal && !hasAttributes && plan.steps.length + plan.waitingFor.length === 0) return quick;
   }
-  return assess(snapshot, intent, { trustsListings });
+  return assess(context, { trustsListings });
 }

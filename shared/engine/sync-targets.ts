@@ -3,17 +3,19 @@ import { chunk, compact } from 'es-toolkit';
 import { type Applied, apply } from '../aws/apply.ts';
 import { isUnderWay } from '../bindings/progress.ts';
 import { readBindings } from '../bindings/read.ts';
+import type { OwnerInCluster } from '../cluster/snapshot.ts';
 import { SECOND } from '../core/clock.ts';
 import { GROUPS_PER_TURN } from '../core/deployment.ts';
 import { asBlocked } from '../core/failure.ts';
 import { isAttached, type Tagged, type TargetGroup } from '../model/aws.ts';
-import { combined, type Diagnostic } from '../model/diagnostic.ts';
+import type { Workload } from '../model/backend.ts';
+import { combined } from '../model/diagnostic.ts';
 import { findGroup, type Group, isBound, isFilled, ownGroup } from '../model/group.ts';
-import { type Intent, isFrozen, ownSpecs, workloadsOf } from '../model/intent.ts';
-import { ownerFor, type ServiceOwner, targetGroupName } from '../model/names.ts';
+import { isFrozen, ownSpecs, workloadsOf } from '../model/intent.ts';
+import { ownerFor, targetGroupName } from '../model/names.ts';
 import { isReported, reportsTargetProblem } from '../model/status.ts';
-import type { Result } from '../model/work.ts';
-import { groupsLackingRules, placementWarnings, placeRules } from '../node-rules/read-placement.ts';
+import type { Result, Work } from '../model/work.ts';
+import { placeRules, type RequiredRules } from '../node-rules/read-placement.ts';
 import { mayLackGroups, readAdmissions } from '../node-rules/read-senders.ts';
 import type { Backends } from '../targets/backends.ts';
 import { planTargetSync } from '../targets/plan.ts';
@@ -21,16 +23,17 @@ import { judgeReach } from '../targets/reach.ts';
 import { readBackends, withRegistered, withTargets } from '../targets/read-backends.ts';
 import { type TargetState, targetStates } from '../targets/states.ts';
 import { withWanted } from '../targets/wanted.ts';
-import type { LiveContext, Source } from './context.ts';
+import type { OwnerContext, SourceContext } from './context.ts';
 import { warnOfTargets } from './events.ts';
 import { clusterReconcile, recheckTargets, retryOf } from './follow-ups.ts';
 import { awaitedAfter } from './health-poll.ts';
-import { DONE, failed, followedBy, resultOf } from './outcome.ts';
+import { DONE, failed, resultOf } from './outcome.ts';
 import { withGates } from './readiness-gates.ts';
 
 /** Whether the owner lacks a target group, or has one too many. If so, the listing lags or an edit is under way. */
-function isChanging(have: Group[], intent: Intent, owner: ServiceOwner): boolean {
+function isChanging({ snapshot, intent }: OwnerInCluster, have: Group[]): boolean {
   if (!intent.loadBalancer) return false;
+  const owner = ownerFor(intent.owner, snapshot.cluster);
   const found = ownSpecs(intent).map((spec) =>
     findGroup(have, { ...spec, name: targetGroupName(owner, spec) }),
   );
@@ -40,12 +43,10 @@ function isChanging(have: Group[], intent: Intent, owner: ServiceOwner): boolean
 }
 
 /** The owner's own groups that berth fills. For nodes that have joined, the cached list will do if it still fits. */
-async function ownGroups(
-  { inventory, work }: LiveContext,
-  intent: Intent,
-  owner: ServiceOwner,
-): Promise<Group[]> {
+async function ownGroups(context: OwnerContext): Promise<Group[]> {
+  const { snapshot, inventory, work, intent } = context;
   if (intent.isBoundAlone) return [];
+  const owner = ownerFor(intent.owner, snapshot.cluster);
   const asGroups = (all: Tagged<TargetGroup>[]): Group[] => all.map((each) => ownGroup(each, intent));
   const fits = (group: Group): boolean =>
     isAttached(group) &&
@@ -55,24 +56,17 @@ async function ownGroups(
     );
   if (work.kind === 'joined' && !work.retry && intent.facts.reported?.isServing && intent.loadBalancer) {
     const cached = asGroups(inventory.rememberedTargetGroups(owner));
-    if (cached.every(fits) && !isChanging(cached, intent, owner)) return cached;
+    if (cached.every(fits) && !isChanging(context, cached)) return cached;
   }
   return asGroups(await inventory.ownedTargetGroups(owner)).filter(isFilled);
 }
 
 /** Undefined unless the owner has just the target groups that it asks for, has recorded, and has reported on. */
-async function settledGroups(context: LiveContext, source: Source): Promise<Group[] | undefined> {
-  const { intent } = source;
-  const owner = ownerFor(intent.owner, context.snapshot.cluster);
-  const [own, { groups: bound, problems }] = await Promise.all([
-    ownGroups(context, intent, owner),
-    readBindings(context.snapshot, intent),
-  ]);
+async function settledGroups(context: SourceContext): Promise<Group[] | undefined> {
+  const [own, { groups: bound, problems }] = await Promise.all([ownGroups(context), readBindings(context)]);
   const isKnown =
-    source.hasRecorded(bound) && isReported(intent.facts.reported, ...compact([combined(problems)]));
-  return isKnown && !bound.some(isUnderWay) && !isChanging(own, intent, owner)
-    ? [...own, ...bound]
-    : undefined;
+    context.hasRecorded(bound) && isReported(context.intent.facts.reported, ...compact([combined(problems)]));
+  return isKnown && !bound.some(isUnderWay) && !isChanging(context, own) ? [...own, ...bound] : undefined;
 }
 
 /** Registering is idempotent, so for nodes that have joined it is cheaper to register all than to ask first. */
@@ -80,20 +74,21 @@ function assumeEmpty(groups: Group[]): Group[] {
   return groups.map((each) => (each.targetType === 'instance' ? { ...each, targets: [] } : each));
 }
 
+type Synced = { applied: Applied; states: TargetState[]; backends: Backends };
+
 /**
  * Reads and changes a few target groups at a time. An owner with many ports then stays within ELB's rate limit, and
  * keeps what it has done if its time runs out.
  */
-async function syncInTurns(
-  context: LiveContext,
-  listed: Group[],
-  selected: Backends,
-): Promise<{ applied: Applied; states: TargetState[]; backends: Backends }> {
-  const { snapshot, inventory, settings, work, log } = context;
+async function syncInTurns(context: OwnerContext, listed: Group[]): Promise<Synced> {
+  const { snapshot, inventory, settings, work, intent, log } = context;
+  const needsPods = ({ isLocal }: Workload): boolean =>
+    work.kind === 'gates' || (isLocal && work.kind !== 'joined');
   const { clock, signal, deadline } = inventory.aws;
   const applied: Applied = { done: [], failed: [], refused: [], ids: new Map() };
   const states: TargetState[] = [];
-  let [backends, nextTurn] = [selected, 0];
+  let backends = await readBackends(snapshot, listed, workloadsOf(intent).filter(needsPods));
+  let nextTurn = 0;
   for (const some of chunk(listed, GROUPS_PER_TURN)) {
     if (nextTurn > clock.now()) await clock.sleep(Math.min(nextTurn, deadline) - clock.now(), signal);
     const began = clock.now();
@@ -111,80 +106,57 @@ async function syncInTurns(
   return { applied, states, backends };
 }
 
-/** A new pod may bring a security group of its own. Gives the warnings about pods whose group berth cannot tell. */
-async function checkNodeRules(
-  { snapshot }: LiveContext,
-  intent: Intent,
+/** A new pod may bring a security group of its own. Undefined if only the cluster's reconcile can tell the rules. */
+async function placeForNewPods(
+  context: OwnerContext,
   groups: Group[],
   backends: Backends,
-): Promise<{ lacksRules: boolean; warnings: Diagnostic[] }> {
-  // Only the cluster's reconcile reads enough to know the rules of such an owner.
-  if (
-    isFrozen(intent) ||
-    !intent.facts.reported?.isServing ||
-    (intent.loadBalancer && (await mayLackGroups(snapshot, intent)))
-  ) {
-    return { lacksRules: true, warnings: [] };
-  }
-  const required = await placeRules(
+): Promise<RequiredRules | undefined> {
+  const { snapshot, intent } = context;
+  if (isFrozen(intent) || !intent.facts.reported?.isServing) return undefined;
+  if (intent.loadBalancer && (await mayLackGroups(context))) return undefined;
+  return placeRules(
     snapshot,
-    await readAdmissions(snapshot, intent, { targetGroups: groups.filter(isBound) }),
+    await readAdmissions(context, { targetGroups: groups.filter(isBound) }),
     backends,
   );
-  return {
-    lacksRules: (await groupsLackingRules(snapshot, required)).length > 0,
-    warnings: placementWarnings(required, snapshot.cluster.name),
-  };
 }
 
 /** Undefined if a full reconcile is needed. */
-export async function syncTargets(context: LiveContext, source: Source): Promise<Result | undefined> {
-  const { snapshot, work } = context;
-  const { intent } = source;
+export async function syncTargets(context: SourceContext): Promise<Result | undefined> {
+  const { work, intent } = context;
   const { isClaimed, published, reported } = intent.facts;
   if (!isClaimed) return intent.loadBalancer || published ? undefined : { next: [] };
   // The problem that the condition tells of may have ended, and only a full reconcile may say so.
   if (!isFrozen(intent) && reportsTargetProblem(reported)) return undefined;
-  const groups = await settledGroups(context, source);
+  const groups = await settledGroups(context);
   if (!groups) return undefined;
 
-  const [filled, joined] = [groups.filter(isFilled), work.kind === 'joined'];
-  const podsOf = workloadsOf(intent).filter(({ isLocal }) => work.kind === 'gates' || (isLocal && !joined));
-  const selected = await readBackends(
-    snapshot,
-    filled.map(({ backend }) => backend),
-    podsOf,
-  );
-  const { applied, states, backends } = await syncInTurns(context, filled, selected);
+  const filled = groups.filter(isFilled);
+  const { applied, states, backends } = await syncInTurns(context, filled);
+  const next = recheckTargets(context, applied, states);
+  const ofPods = states.filter(({ backend }) => backend.targetType === 'ip');
+  const hasNewPods = ofPods.length > 0 && applied.done.some(({ kind }) => kind === 'register');
+  const required = hasNewPods ? await placeForNewPods(context, groups, backends) : undefined;
+  if (hasNewPods && required?.closedGroups.length !== 0) next.push(clusterReconcile(context));
 
-  const hasNewPods =
-    filled.some(({ targetType }) => targetType === 'ip') &&
-    applied.done.some(({ kind }) => kind === 'register');
-  const rules = hasNewPods ? await checkNodeRules(context, intent, groups, backends) : undefined;
-  const reach = judgeReach(
+  // For nodes that have joined, the instance targets were not read.
+  const { faults, warnings, awaited } = judgeReach(
     backends,
-    states.filter(({ backend }) => !joined || backend.targetType === 'ip'),
+    work.kind === 'joined' ? ofPods : states,
     applied,
   );
-  await warnOfTargets(context, intent, reach.warnings);
-  const hasNews =
-    reported?.isServing &&
-    !isReported(reported, ...reach.faults, ...reach.warnings, ...(rules?.warnings ?? []));
+  await warnOfTargets(context, warnings);
+  const isNews = !isReported(reported, ...faults, ...warnings, ...(required?.warnings ?? []));
+  if (isNews && reported?.isServing && !applied.failure) next.push(retryOf(context, 'full'));
   const outcome = applied.failure
     ? failed(asBlocked(applied.failure))
-    : followedBy(
-        { ...DONE, awaited: awaitedAfter(applied, reach.awaited) },
-        hasNews && retryOf(context, 'full'),
-      );
-  const followed = followedBy(
-    outcome,
-    rules?.lacksRules && clusterReconcile(context),
-    ...recheckTargets(context, intent, applied, states),
-  );
+    : { ...DONE, awaited: awaitedAfter(applied, awaited) };
   // A retry that reads nothing would register in every target group again, and might never reach the last.
-  const retried: LiveContext =
-    applied.failure && filled.length > GROUPS_PER_TURN
-      ? { ...context, work: { ...work, kind: 'targets' } }
-      : context;
-  return resultOf(retried, await withGates(context, intent, backends, states, followed), reported);
+  const retried: Work =
+    applied.failure && filled.length > GROUPS_PER_TURN ? { ...work, kind: 'targets' } : work;
+  return resultOf(
+    { ...context, work: retried },
+    await withGates(context, backends, states, { ...outcome, next }),
+  );
 }

@@ -1,40 +1,35 @@
 // Says how a full reconcile has left an owner.
-import { partition } from 'es-toolkit';
-import { type Applied, isRefusedSetting } from '../aws/apply.ts';
+import { compact, partition } from 'es-toolkit';
+import { type Applied, type FailedStep, isRefusedSetting } from '../aws/apply.ts';
 import { RESTORED } from '../aws/load-balancers.ts';
 import { MINUTE } from '../core/clock.ts';
 import { Failure } from '../core/failure.ts';
 import { listSome } from '../core/text.ts';
 import type { LoadBalancer } from '../model/aws.ts';
 import {
+  combined,
   concerning,
   diagnostic,
   type Diagnostic,
   isBlocking,
-  type RejectionCode,
   waitsForHealth,
 } from '../model/diagnostic.ts';
-import { type Group, isBound, isFilled } from '../model/group.ts';
-import type { Intent } from '../model/intent.ts';
+import { isBound, isFilled, type ObservedState } from '../model/group.ts';
 import { clusterWaitOf } from '../model/plan.ts';
 import { shortened, type Status } from '../model/status.ts';
 import { detailsOf } from '../model/work.ts';
-import type { Reach } from '../targets/reach.ts';
-import { type Assessment, frontOf } from './assess.ts';
-import { mayStillLag, now, type ReconcileContext } from './context.ts';
+import { type Assessment, frontOf, reachOf } from './assess.ts';
+import { mayStillLag, now, type OwnerContext } from './context.ts';
 import { retryOf } from './follow-ups.ts';
 import { NOT_LISTED } from './guards.ts';
 import { OVERDUE_MS } from './health-poll.ts';
 import { failed, followedBy, hasRetriedTooLong, type Outcome } from './outcome.ts';
 import { rejection } from './rejection.ts';
 
-export interface Findings {
-  assessment: Assessment;
-  applied: Applied;
-  reach: Reach;
-}
+/** An assessment whose plan has been applied. `observed` includes an NLB that the plan has created. */
+export type Findings = Assessment & { applied: Applied; reach: ReturnType<typeof reachOf> };
 
-const UNLISTED: Outcome = { kind: 'waiting', cause: NOT_LISTED };
+export const UNLISTED: Outcome = { kind: 'waiting', cause: NOT_LISTED };
 
 export function provisioning({ name }: LoadBalancer): Outcome {
   return { kind: 'waiting', cause: concerning('Provisioning', name, `NLB ${name} is provisioning.`) };
@@ -43,17 +38,14 @@ export function provisioning({ name }: LoadBalancer): Outcome {
 export const nodeRulesRefused = (message: string): Diagnostic => diagnostic('NodeRulesRefused', message);
 
 /** The owner waits for the cluster's own reconcile. If that reconcile has said why it cannot help, so does the owner. */
-export function waitForCluster(
-  { work }: ReconcileContext,
-  { facts: { reported } }: Intent,
-  cause: Diagnostic,
-): Outcome {
+export function waitForCluster({ work, intent }: OwnerContext, cause: Diagnostic): Outcome {
+  const { reported } = intent.facts;
   const known =
     detailsOf(work).obstacle ?? (reported?.cause?.code === 'NodeRulesRefused' ? reported.message : undefined);
   return known ? { kind: 'refused', cause: nodeRulesRefused(known) } : { kind: 'waiting', cause };
 }
 
-function whoServes(own: LoadBalancer | undefined, targetGroups: Group[]): string {
+function whoServes({ loadBalancer: own, targetGroups }: ObservedState): string {
   const kindOf = ({ type }: LoadBalancer): string => (type === 'application' ? 'ALB' : 'NLB');
   const groups = targetGroups
     .filter((each) => isBound(each) && isFilled(each))
@@ -64,34 +56,20 @@ function whoServes(own: LoadBalancer | undefined, targetGroups: Group[]): string
 }
 
 /** Events expire, so the condition carries the warnings too. */
-export function servingStatus(
-  own: LoadBalancer | undefined,
-  targetGroups: Group[],
-  warnings: Diagnostic[],
-): Status {
+export function servingStatus(observed: ObservedState, warnings: Diagnostic[]): Status {
   const notes = warnings.map(({ code, message }) => (code === 'Moving' ? message : `Warning: ${message}`));
-  return {
-    state: 'Serving',
-    message: shortened([whoServes(own, targetGroups), ...notes].join(' ')),
-    diagnostics: warnings,
-  };
+  const message = shortened([whoServes(observed), ...notes].join(' '));
+  return { state: 'Serving', message, diagnostics: warnings };
 }
 
-function outcomeOfTraffic(context: ReconcileContext, { assessment, applied, reach }: Findings): Outcome {
-  const {
-    plan: { waitingFor },
-    warnings,
-    observed,
-  } = assessment;
+function outcomeOfTraffic(context: OwnerContext, { plan, warnings, observed, reach }: Findings): Outcome {
+  const { waitingFor } = plan;
   const blocking = reach.faults.find(isBlocking);
   if (blocking) return { kind: 'refused', cause: blocking };
   const cause = reach.faults[0] ?? waitingFor.find(waitsForHealth);
   if (cause) {
     const closed = warnings.find(({ code }) => code === 'NoNodeSecurityGroup');
-    return {
-      kind: 'waiting',
-      cause: closed ? { ...cause, message: `${cause.message} ${closed.message}` } : cause,
-    };
+    return { kind: 'waiting', cause: combined(compact([cause, closed])) ?? cause };
   }
   // The old target group serves during a move, so the owner stays Serving unless the move is overdue.
   for (const { move } of waitingFor) {
@@ -100,19 +78,14 @@ function outcomeOfTraffic(context: ReconcileContext, { assessment, applied, reac
       return { kind: 'waiting', cause: stalled, since: move.since };
     }
   }
-  const loadBalancer = applied.loadBalancer ?? observed.loadBalancer;
-  return {
-    kind: 'serving',
-    status: servingStatus(loadBalancer, observed.targetGroups, [...reach.warnings, ...warnings]),
-  };
+  return { kind: 'serving', status: servingStatus(observed, [...reach.warnings, ...warnings]) };
 }
 
 /** The hostname is published only once it resolves, because resolvers remember that a name did not. */
-function outcomeOfState(context: ReconcileContext, findings: Findings): Outcome {
-  const { assessment, applied } = findings;
-  const clusterWait = clusterWaitOf(assessment.plan);
-  if (clusterWait) return waitForCluster(context, assessment.intent, clusterWait);
-  const loadBalancer = applied.loadBalancer ?? frontOf(assessment);
+function outcomeOfState(context: OwnerContext, findings: Findings): Outcome {
+  const clusterWait = clusterWaitOf(findings.plan);
+  if (clusterWait) return waitForCluster(context, clusterWait);
+  const loadBalancer = frontOf(findings);
   if (!loadBalancer) return UNLISTED;
   const { name, state, stateReason = 'it gives no reason', dnsName } = loadBalancer;
   if (state === 'provisioning') return provisioning(loadBalancer);
@@ -122,48 +95,38 @@ function outcomeOfState(context: ReconcileContext, findings: Findings): Outcome 
 }
 
 /** Whether AWS says that a request does not fit the NLB, which a lagging listing may have shown in an earlier state. */
-function mayComeOfLag(context: ReconcileContext, { observed }: Assessment, { code }: Failure): boolean {
-  if (code !== 'InvalidConfigurationRequest' || !observed.loadBalancer) return false;
+function mayComeOfLag(context: OwnerContext, { observed, applied }: Findings, { code }: Failure): boolean {
+  if (code !== 'InvalidConfigurationRequest' || !observed.loadBalancer || applied.loadBalancer) return false;
   // The retries of a new NLB may have been spent on waiting for it to be listed.
   return mayStillLag(context) || now(context) - observed.loadBalancer.createdAt < MINUTE;
 }
 
-function outcomeOfFailure(
-  context: ReconcileContext,
-  assessment: Assessment,
-  code: RejectionCode,
-  failure: Failure,
-): Outcome {
-  const { intent } = assessment;
+function outcomeOfFailure(context: OwnerContext, findings: Findings, step: FailedStep): Outcome {
+  const { failure } = step;
   if (failure.kind !== 'invalid') return failed(failure);
-  if (intent.facts.reported?.state !== 'Invalid' && mayComeOfLag(context, assessment, failure)) {
+  if (context.intent.facts.reported?.state !== 'Invalid' && mayComeOfLag(context, findings, failure)) {
     return failed(new Failure('not-visible', failure.message, failure));
   }
-  return { kind: 'refused', cause: rejection(code, failure.message, intent, context.settings), failure };
+  const ofStep = failure.code === RESTORED ? 'SubnetRejected' : 'RejectedByAws';
+  const code = isRefusedSetting(step) ? 'SettingRejected' : ofStep;
+  return { kind: 'refused', cause: rejection(context, code, failure.message), failure };
 }
 
-export function outcomeOf(context: ReconcileContext, findings: Findings): Outcome {
-  const { assessment, applied } = findings;
-  const { refusal, rejectedSetting, groupProblem, desired } = assessment;
+export function outcomeOf(context: OwnerContext, findings: Findings): Outcome {
+  const { applied, refusal, rejectedSetting, groupProblem, desired } = findings;
   const [[setting], [other]] = partition(applied.failed, isRefusedSetting);
-  if (other) {
-    const code = other.failure.code === RESTORED ? 'SubnetRejected' : 'RejectedByAws';
-    return refusal ? failed(other.failure) : outcomeOfFailure(context, assessment, code, other.failure);
-  }
+  if (other) return refusal ? failed(other.failure) : outcomeOfFailure(context, findings, other);
   if (refusal) return { kind: 'refused', cause: refusal };
 
   const outcome = outcomeOfState(context, findings);
   const standing = rejectedSetting ?? groupProblem;
   const sideFault: Outcome | undefined = setting
-    ? outcomeOfFailure(context, assessment, 'SettingRejected', setting.failure)
+    ? outcomeOfFailure(context, findings, setting)
     : standing && { kind: 'refused', cause: standing };
   if (!sideFault) return outcome;
   // The condition names the setting or the target group. Everything that does not depend on it goes on.
   if (outcome === UNLISTED && !desired) return sideFault;
-  const needsRetry =
-    outcome.kind === 'waiting' &&
-    !waitsForHealth(outcome.cause) &&
-    !outcome.since &&
-    !hasRetriedTooLong(context);
+  const isWaiting = outcome.kind === 'waiting' && !waitsForHealth(outcome.cause) && !outcome.since;
+  const needsRetry = isWaiting && !hasRetriedTooLong(context);
   return followedBy({ ...sideFault, hostname: outcome.hostname }, needsRetry && retryOf(context, 'full'));
 }

@@ -18,8 +18,9 @@ import { type Backends, type BackendState, stateOf } from '../targets/backends.t
 import { poolOf } from '../targets/node-pool.ts';
 import { wantedTargets } from '../targets/wanted.ts';
 
-interface GroupInputs {
-  settings: Pick<Settings, 'nodeHealthCheck'>;
+export interface GroupInputs {
+  intent: Intent;
+  settings: Settings;
   cluster: ClusterIdentity;
   observed: ObservedState;
   backends: Backends;
@@ -66,20 +67,13 @@ function labelsSelectNothing(
   return wouldEmpty ? about('NoUsableTarget', ANNOTATIONS.nodeLabels.name, rest) : undefined;
 }
 
-function desiredGroup(
-  { owner }: Intent,
-  spec: OwnGroupSpec,
-  tags: Tags,
-  { settings, cluster, backends, observed }: GroupInputs,
-): DesiredTargetGroup {
+function desiredGroup(inputs: GroupInputs, spec: OwnGroupSpec, tags: Tags): DesiredTargetGroup {
+  const { intent, settings, cluster, backends, observed } = inputs;
   const { role, backend, attributes } = spec;
   const { loadBalancer, targetGroups } = observed;
   const state = stateOf(backends, backend.service);
-  const name = targetGroupName(
-    ownerFor(owner, cluster),
-    spec,
-    targetGroups.filter(isAdopted).map((each) => each.name),
-  );
+  const taken = targetGroups.filter(isAdopted).map((each) => each.name);
+  const name = targetGroupName(ownerFor(intent.owner, cluster), spec, taken);
   // An adopted NLB goes on checking the traffic port, which its targets are known to answer and to admit.
   const staysPlain = !!loadBalancer && (isAdopted(loadBalancer) || hasNoGroups(loadBalancer));
   const nodesAnswer = settings.nodeHealthCheck && !staysPlain && poolOf(state).answersNodeCheck;
@@ -103,14 +97,11 @@ function desiredGroup(
   };
 }
 
-export function desiredGroups(
-  intent: Intent,
-  tags: Tags,
-  inputs: GroupInputs,
-): DesiredTargetGroup[] | Diagnostic {
-  const conflicts = ownSpecs(intent).map(({ backend }) => {
+export function desiredGroups(inputs: GroupInputs, tags: Tags): DesiredTargetGroup[] | Diagnostic {
+  const specs = ownSpecs(inputs.intent);
+  const conflicts = specs.map(({ backend }) => {
     const state = stateOf(inputs.backends, backend.service);
     return podPortsDiffer(backend, state) ?? labelsSelectNothing(backend, state, inputs.observed);
   });
-  return conflicts.find(Boolean) ?? ownSpecs(intent).map((spec) => desiredGroup(intent, spec, tags, inputs));
+  return conflicts.find(Boolean) ?? specs.map((spec) => desiredGroup(inputs, spec, tags));
 }

@@ -2,13 +2,11 @@
 import { pick, uniq, xor } from 'es-toolkit';
 import { ANNOTATIONS } from '../annotations/annotations.ts';
 import { defaultAttributes, settable } from '../annotations/attributes.ts';
-import type { Settings } from '../core/settings.ts';
 import {
   type Attributes,
   DELETION_PROTECTION,
   hasNoGroups,
   type ListenerSettings,
-  type LoadBalancer,
   type Rule,
   type Scheme,
   type SecurityGroup,
@@ -18,32 +16,24 @@ import {
 import type { DesiredLoadBalancer, DesiredState } from '../model/desired.ts';
 import { about, type Diagnostic, isDiagnostic } from '../model/diagnostic.ts';
 import type { ObservedState } from '../model/group.ts';
-import { clientsOf, type Intent, type ListenerSpec, type LoadBalancerSpec } from '../model/intent.ts';
+import { clientsOf, type LoadBalancerSpec } from '../model/intent.ts';
 import { fullName } from '../model/kubernetes.ts';
-import { type ClusterIdentity, loadBalancerName, ownerFor, securityGroupName } from '../model/names.ts';
+import { loadBalancerName, ownerFor, securityGroupName } from '../model/names.ts';
 import { isAdopted, type Origin, originOf } from '../model/origin.ts';
 import { clusterTags, isRecorded, recordKeys } from '../model/owner-tags.ts';
 import { pathMtuRule, rangesOf, rulesFrom } from '../model/rules.ts';
 import { TAG, type Tags } from '../model/tags.ts';
-import type { Backends } from '../targets/backends.ts';
-import { desiredGroups } from './desired-groups.ts';
+import { desiredGroups, type GroupInputs } from './desired-groups.ts';
 import { chooseSubnetMappings, needsNewLoadBalancer, type Site, unfitForSwap } from './subnet-mappings.ts';
 import { findEach } from './subnets.ts';
 
-export interface DesiredInputs {
-  settings: Settings;
-  cluster: ClusterIdentity;
-  observed: ObservedState;
-  backends: Backends;
+export interface DesiredInputs extends GroupInputs {
+  spec: LoadBalancerSpec;
   site: Site;
   securityGroups: SecurityGroup[];
 }
 
-function ownerTags(
-  { owner }: Intent,
-  { tags, deletionPolicy }: LoadBalancerSpec,
-  cluster: ClusterIdentity,
-): Tags {
+function ownerTags({ intent: { owner }, spec: { tags, deletionPolicy }, cluster }: DesiredInputs): Tags {
   return {
     ...tags,
     ...recordKeys(TAG.userTags, tags),
@@ -70,12 +60,8 @@ function standingProtection(existing: ObservedState['loadBalancer']): Attributes
 }
 
 /** Why the NLB cannot have these settings. An edit that needs a new NLB is refused (safety rule 3). */
-function whyImpossible(
-  spec: LoadBalancerSpec,
-  listeners: ListenerSpec[],
-  scheme: Scheme,
-  existing: LoadBalancer | undefined,
-): Diagnostic | undefined {
+function whyImpossible({ spec, intent, observed }: DesiredInputs, scheme: Scheme): Diagnostic | undefined {
+  const existing = observed.loadBalancer;
   if (existing && existing.scheme !== scheme) {
     return needsNewLoadBalancer('scheme', `asks for ${scheme}, and the NLB is ${existing.scheme}`);
   }
@@ -91,7 +77,7 @@ function whyImpossible(
   if (spec.eipAllocations && scheme === 'internal') {
     return about('InvalidCombination', ANNOTATIONS.eipAllocations.name, 'needs the scheme internet-facing.');
   }
-  const udp = listeners.find(({ protocol }) => protocol.endsWith('UDP'));
+  const udp = intent.listeners.find(({ protocol }) => protocol.endsWith('UDP'));
   if (!udp || spec.ipAddressType !== 'dualstack' || !existing?.ipv6SourceNat || spec.ipv6SourceNat) {
     return undefined;
   }
@@ -99,11 +85,8 @@ function whyImpossible(
   return about('InvalidCombination', ANNOTATIONS.ipv6SourceNat.name, rest);
 }
 
-function desiredMappings(
-  spec: LoadBalancerSpec,
-  scheme: Scheme,
-  { cluster, observed, site }: DesiredInputs,
-): SubnetMapping[] | Diagnostic {
+function desiredMappings(inputs: DesiredInputs, scheme: Scheme): SubnetMapping[] | Diagnostic {
+  const { spec, cluster, observed, site } = inputs;
   const existing = observed.loadBalancer;
   const needs = { clusterName: cluster.name, scheme, dualStack: spec.ipAddressType === 'dualstack' };
   // Other controllers pair Elastic IPs with subnets in another order. An adopted NLB that has them all keeps its pairs.
@@ -115,16 +98,11 @@ function desiredMappings(
   return chooseSubnetMappings(spec, existing, site.subnets, needs);
 }
 
-function desiredLoadBalancer(
-  intent: Intent,
-  spec: LoadBalancerSpec,
-  tags: Tags,
-  inputs: DesiredInputs,
-): DesiredLoadBalancer | Diagnostic {
+function desiredLoadBalancer(inputs: DesiredInputs, tags: Tags): DesiredLoadBalancer | Diagnostic {
+  const { intent, spec } = inputs;
   const existing = inputs.observed.loadBalancer;
   const scheme = spec.scheme ?? existing?.scheme ?? 'internal';
-  const subnetMappings =
-    whyImpossible(spec, intent.listeners, scheme, existing) ?? desiredMappings(spec, scheme, inputs);
+  const subnetMappings = whyImpossible(inputs, scheme) ?? desiredMappings(inputs, scheme);
   if (isDiagnostic(subnetMappings)) return subnetMappings;
   // An NLB gives up IPv6 last, so it still has IPv6 when its subnets and attributes change.
   const hasIpv6 = spec.ipAddressType === 'dualstack' || existing?.ipAddressType === 'dualstack';
@@ -156,18 +134,15 @@ export function ingressOf(spec: LoadBalancerSpec, listeners: ListenerSettings[],
 }
 
 /** What AWS should hold for an owner that asks for a load balancer, or why that cannot be had. */
-export function desiredState(
-  intent: Intent,
-  spec: LoadBalancerSpec,
-  inputs: DesiredInputs,
-): DesiredState | Diagnostic {
+export function desiredState(inputs: DesiredInputs): DesiredState | Diagnostic {
+  const { intent, spec } = inputs;
   const existing = inputs.observed.loadBalancer;
-  const tags = ownerTags(intent, spec, inputs.cluster);
+  const tags = ownerTags(inputs);
   const userSecurityGroups = findSecurityGroups(spec.securityGroups ?? [], inputs.securityGroups);
   if (isDiagnostic(userSecurityGroups)) return userSecurityGroups;
-  const loadBalancer = desiredLoadBalancer(intent, spec, tags, inputs);
+  const loadBalancer = desiredLoadBalancer(inputs, tags);
   if (isDiagnostic(loadBalancer)) return loadBalancer;
-  const targetGroups = desiredGroups(intent, tags, inputs);
+  const targetGroups = desiredGroups(inputs, tags);
   if (isDiagnostic(targetGroups)) return targetGroups;
 
   const securityGroup = {

@@ -1,10 +1,9 @@
 // Reads what AWS has for one owner.
 import { minBy } from 'es-toolkit';
 import { readAttributes } from '../aws/attributes.ts';
-import { Inventory } from '../aws/inventory.ts';
 import { describeElasticIps } from '../aws/network.ts';
 import { overlapping } from '../aws/overlap.ts';
-import { ClusterSnapshot } from '../cluster/snapshot.ts';
+import type { OwnerInCluster } from '../cluster/snapshot.ts';
 import { Failure } from '../core/failure.ts';
 import {
   type AttributeOwner,
@@ -25,10 +24,8 @@ import { needsSubnets, newElasticIps, type Site } from './subnet-mappings.ts';
 export const NOTHING_OWNED: ServiceResources = { loadBalancers: [], targetGroups: [], securityGroups: [] };
 
 /** Everything that carries the owner's tags. An owner that has only bound groups has nothing to look for. */
-export async function readOwned(
-  { inventory, cluster }: ClusterSnapshot,
-  intent: Intent,
-): Promise<ServiceResources> {
+export async function readOwned({ snapshot, intent }: OwnerInCluster): Promise<ServiceResources> {
+  const { inventory, cluster } = snapshot;
   if (intent.handover) inventory.forgetOwner(intent.handover.loadBalancerArn);
   return intent.isBoundAlone ? NOTHING_OWNED : inventory.owned(ownerFor(intent.owner, cluster));
 }
@@ -52,10 +49,10 @@ export function fromListings(
 
 /** Adds the listeners and the attributes. */
 export async function withSettings(
-  inventory: Inventory,
+  { snapshot, intent }: OwnerInCluster,
   listed: ObservedState,
-  intent: Intent,
 ): Promise<ObservedState> {
+  const { inventory } = snapshot;
   // berth reads a resource's attributes only if it has set some, or is asked to.
   const attributesOf = async (
     kind: AttributeOwner,
@@ -98,11 +95,8 @@ export async function withSettings(
 }
 
 /** The subnets and Elastic IPs that berth needs in order to place the NLB. */
-export async function readSite(
-  inventory: Inventory,
-  { loadBalancer: spec, facts }: Intent,
-  existing: LoadBalancer | undefined,
-): Promise<Site> {
+export async function readSite({ snapshot, intent }: OwnerInCluster, existing?: LoadBalancer): Promise<Site> {
+  const [{ inventory }, { loadBalancer: spec, facts }] = [snapshot, intent];
   if (!spec || !needsSubnets(spec, existing)) return { subnets: [], elasticIps: new Map() };
   const current = existing?.subnetMappings.map(({ subnetId }) => subnetId);
   const isKnown = (all: Subnet[], name: string): boolean =>

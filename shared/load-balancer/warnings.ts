@@ -23,7 +23,16 @@ export function uncheckableUdp(port: number): Diagnostic {
   return concerning('HealthCheck', String(port), message);
 }
 
-function uncoveredZones(want: DesiredState, backends: Backends): Diagnostic[] {
+/** An owner that can have the load balancer that it asks for. */
+export interface Granted {
+  intent: Intent;
+  spec: LoadBalancerSpec;
+  want: DesiredState;
+  observed: ObservedState;
+  backends: Backends;
+}
+
+function uncoveredZones({ want, backends }: Granted): Diagnostic[] {
   const covered = want.loadBalancer.subnetMappings.map(({ zone }) => zone).sort();
   const zones = want.targetGroups.flatMap(({ backend, wanted }) =>
     backend.targetType === 'ip'
@@ -39,16 +48,18 @@ function uncoveredZones(want: DesiredState, backends: Backends): Diagnostic[] {
 }
 
 /** Without security groups only the targets can filter, and only if they see the clients' addresses. */
-function unfiltered(
-  { nodeRules }: Intent,
-  { sources, ipAddressType }: LoadBalancerSpec,
-  want: DesiredState,
-): Diagnostic[] {
-  if (sources.length === 0 || sources.some((each) => EVERYONE.includes(each))) return [];
+function unfiltered({ intent, spec: { sources, ipAddressType }, want, observed }: Granted): Diagnostic[] {
+  if (
+    !hasNoGroups(observed.loadBalancer) ||
+    sources.length === 0 ||
+    sources.some((each) => EVERYONE.includes(each))
+  ) {
+    return [];
+  }
   const blind = want.targetGroups.filter(
     ({ backend, attributes }) => !preservesClientIp(backend, attributes),
   );
-  const why = !nodeRules.areManaged
+  const why = !intent.nodeRules.areManaged
     ? `${ANNOTATIONS.manageNodeRules.name} is false. Put them in the targets' security groups yourself`
     : blind.length > 0
       ? `the targets of port ${listSome(blind.map(({ role }) => role))} do not see the clients' addresses. Set ${PRESERVE_CLIENT_IP}=true in ${ANNOTATIONS.targetGroupAttributes.name}`
@@ -59,12 +70,12 @@ function unfiltered(
 }
 
 /** What the NLB has, the owner does not ask for, and berth leaves as it is. */
-function leftAsItIs(
-  { handover }: Intent,
-  spec: LoadBalancerSpec,
-  want: DesiredState,
-  have: ObservedState['loadBalancer'],
-): Diagnostic[] {
+function leftAsItIs({
+  intent: { handover },
+  spec,
+  want,
+  observed: { loadBalancer: have },
+}: Granted): Diagnostic[] {
   // A handover has protection and listeners of its own.
   const foreign = have?.listeners?.filter(({ tags }) => !handover && !sameOwner(tags, have.tags)) ?? [];
   const ports = listSome(foreign.map(({ port }) => String(port)));
@@ -99,8 +110,8 @@ function leftAsItIs(
   ]);
 }
 
-function skippedEndpoints({ targetGroups }: DesiredState, backends: Backends): Diagnostic[] {
-  const skips = targetGroups.some(
+function skippedEndpoints({ want, backends }: Granted): Diagnostic[] {
+  const skips = want.targetGroups.some(
     ({ backend }) =>
       backend.targetType === 'ip' &&
       endpointsOf(stateOf(backends, backend.service).slices).some(({ pod }) => !pod),
@@ -110,20 +121,12 @@ function skippedEndpoints({ targetGroups }: DesiredState, backends: Backends): D
   return skips ? [concerning('LeftAsItIs', 'endpoints', message)] : [];
 }
 
-export function stateWarnings(
-  intent: Intent,
-  want: DesiredState,
-  { loadBalancer: have }: ObservedState,
-  backends: Backends,
-): Diagnostic[] {
-  const { loadBalancer: spec } = intent;
-  if (!spec) return [];
+export function stateWarnings(granted: Granted): Diagnostic[] {
   return [
-    ...want.targetGroups.filter(isUncheckable).map(({ backend }) => uncheckableUdp(backend.servicePort)),
-    ...uncoveredZones(want, backends),
-    ...(hasNoGroups(have) ? unfiltered(intent, spec, want) : []),
-    ...leftAsItIs(intent, spec, want, have),
-    ...skippedEndpoints(want, backends),
+    ...granted.want.targetGroups
+      .filter(isUncheckable)
+      .map(({ backend }) => uncheckableUdp(backend.servicePort)),
+    ...[uncoveredZones, unfiltered, leftAsItIs, skippedEndpoints].flatMap((check) => check(granted)),
   ];
 }
 

@@ -3,6 +3,7 @@ import type { SecurityGroup } from './aws.ts';
 import { fullName, parseFullName } from './kubernetes.ts';
 import { backendGroupName, type ClusterIdentity, directRuleDescription, type ServiceOwner } from './names.ts';
 import type { NodeRules } from './rules.ts';
+import { type Ref, refTo } from './steps.ts';
 import { TAG, type Tags } from './tags.ts';
 
 export function clusterTags({ name, uid, arn }: ClusterIdentity): Tags {
@@ -75,4 +76,9 @@ export function directRulesIn(all: SecurityGroup[], cluster: ClusterIdentity): N
 export function findBackendGroup(all: SecurityGroup[], cluster: ClusterIdentity): SecurityGroup | undefined {
   const name = backendGroupName(cluster);
   return all.find((each) => each.name === name && sameOwner(each.tags, clusterTags(cluster)));
+}
+
+/** The reference has no id while the backend group does not exist. */
+export function refToBackendGroup(all: SecurityGroup[], cluster: ClusterIdentity): Ref {
+  return refTo('security-group', findBackendGroup(all, cluster) ?? { name: backendGroupName(cluster) });
 }

@@ -20,8 +20,9 @@ import type { Admission } from './read-senders.ts';
 
 export interface RequiredRules {
   rules: NodeRules;
-  /** The targets for which berth cannot choose a security group. */
-  withoutGroup: string[];
+  /** The ids of the security groups that lack one of the rules. */
+  closedGroups: string[];
+  warnings: Diagnostic[];
 }
 
 /** The security groups of a pod address that no interface lists. Such an address comes from a delegated prefix, or from a range that is routed to the node. */
@@ -83,12 +84,7 @@ export async function placeRules(
   admissions: Admission[],
   backends?: Backends,
 ): Promise<RequiredRules> {
-  const states =
-    backends ??
-    (await readBackends(
-      snapshot,
-      admissions.map(({ backend }) => backend),
-    ));
+  const states = backends ?? (await readBackends(snapshot, admissions));
   const securityGroups = await snapshot.inventory.securityGroups();
   const direct = directRuleDescription(snapshot.cluster);
   const described = (rule: Rule): Rule => ({
@@ -110,21 +106,16 @@ export async function placeRules(
     }
     for (const id of ids) placed.set(id, [...(placed.get(id) ?? []), ...rules.map(described)]);
   }
-  return { rules: placed, withoutGroup: [...withoutGroup] };
-}
-
-/** The ids of the security groups that lack a required rule. */
-export async function groupsLackingRules(
-  { inventory, cluster }: ClusterSnapshot,
-  { rules }: RequiredRules,
-): Promise<string[]> {
-  const groups = await inventory.securityGroups();
-  return planNodeRules(rules, groups, findBackendGroup(groups, cluster)?.id ?? '').flatMap(
-    ({ on }) => on.id ?? [],
+  const grants = planNodeRules(
+    placed,
+    securityGroups,
+    findBackendGroup(securityGroups, snapshot.cluster)?.id ?? '',
   );
+  const closedGroups = grants.flatMap(({ on }) => on.id ?? []);
+  return { rules: placed, closedGroups, warnings: unplaced([...withoutGroup], snapshot.cluster.name) };
 }
 
-export function placementWarnings({ withoutGroup }: RequiredRules, clusterName: string): Diagnostic[] {
+function unplaced(withoutGroup: string[], clusterName: string): Diagnostic[] {
   const targets = listSome(withoutGroup.toSorted());
   const message =
     `berth cannot tell which security group should admit the NLB to ${targets}. ` +

@@ -1,9 +1,9 @@
 // Finds out who sends to each of an owner's backends, and so which rules its targets need.
-import { compact, differenceBy, partition, uniq } from 'es-toolkit';
+import { differenceBy, isString, pick, uniq } from 'es-toolkit';
 import pMap from 'p-map';
 import { PRESERVE_CLIENT_IP, preservesClientIp } from '../annotations/attributes.ts';
 import { unlessGone } from '../aws/call.ts';
-import { ClusterSnapshot } from '../cluster/snapshot.ts';
+import { ClusterSnapshot, type OwnerInCluster } from '../cluster/snapshot.ts';
 import {
   covers,
   hasNoGroups,
@@ -16,7 +16,7 @@ import {
 import { type Backend, NO_PORT, portsOf } from '../model/backend.ts';
 import { EVERYONE } from '../model/cidr.ts';
 import { type Group, isBound, isFilled, type ObservedState } from '../model/group.ts';
-import { clientsOf, type Intent, ownSpecs } from '../model/intent.ts';
+import { clientsOf, ownSpecs } from '../model/intent.ts';
 import { isAdopted, originOf } from '../model/origin.ts';
 import { directRulesIn, findBackendGroup, isRecorded } from '../model/owner-tags.ts';
 import { BACKEND_GROUP } from '../model/rules.ts';
@@ -27,6 +27,8 @@ import { receiverOf, rulesFor, type Senders, trafficRanges } from './rules.ts';
 export interface Admission {
   backend: Backend;
   rules: Rule[];
+  /** The load balancer in front, if that is not the owner's own. */
+  front?: LoadBalancer;
 }
 
 /** A target group that exists, or that the owner asks for. */
@@ -50,33 +52,19 @@ async function readDirectRules({ inventory, cluster }: ClusterSnapshot): Promise
 }
 
 /** A group that berth made has AWS's default unless berth has set the attribute, which the group's tags record. */
-async function seesClients(
-  { inventory }: ClusterSnapshot,
-  { arn, tags = {}, backend, attributes }: Fronted,
-): Promise<boolean> {
+async function seesClients({ inventory }: ClusterSnapshot, group: Fronted): Promise<boolean> {
+  const { arn, tags = {}, backend, attributes } = group;
+  if (!arn) return preservesClientIp(backend, attributes);
   const mayDiffer =
     !(TAG.cluster in tags) || isAdopted({ tags }) || isRecorded(tags[TAG.attributes], PRESERVE_CLIENT_IP);
-  if (!arn) return preservesClientIp(backend, attributes);
   return preservesClientIp(backend, mayDiffer ? await unlessGone(inventory.groupAttributes(arn)) : {});
-}
-
-async function admit(
-  snapshot: ClusterSnapshot,
-  { backend, healthCheck }: Fronted,
-  senders: Senders,
-): Promise<Admission> {
-  const hasNamedPort =
-    backend.targetType === 'ip' && portsOf(backend).some(({ targetPort }) => typeof targetPort === 'string');
-  const slices = senders.kind !== 'group' && hasNamedPort ? await snapshot.slices(backend.service) : [];
-  return { backend, rules: rulesFor(senders, receiverOf(backend, healthCheck, slices), snapshot.settings) };
 }
 
 /** Undefined if berth keeps no rules for the owner's own NLB. */
 async function sendersOfOwn(
-  snapshot: ClusterSnapshot,
-  intent: Intent,
-  nlb: Tagged<LoadBalancer> | undefined,
+  { snapshot, intent }: OwnerInCluster,
   group: Fronted,
+  nlb?: Tagged<LoadBalancer>,
 ): Promise<Senders | undefined> {
   const { loadBalancer: spec } = intent;
   if (!nlb || !hasNoGroups(nlb)) {
@@ -101,10 +89,10 @@ async function sendersOfOwn(
 
 /** Undefined if berth keeps no rules for the bound group. */
 async function sendersOfBound(
-  snapshot: ClusterSnapshot,
-  { nodeRules }: Intent,
+  { snapshot, intent }: OwnerInCluster,
   group: Group,
 ): Promise<Senders | undefined> {
+  const { nodeRules } = intent;
   const { front, backend, healthCheck } = group;
   if (!nodeRules.areManaged || !front || backend.port === NO_PORT) return undefined;
   const [id] = front.securityGroups.toSorted();
@@ -133,37 +121,34 @@ async function sendersOfBound(
  * For the target groups that the owner asks for, and those that it has. Both need their rules while the one replaces
  * the other. A bound group keeps its rules for as long as it is recorded, since its targets may serve until then.
  */
-export async function readAdmissions(
-  snapshot: ClusterSnapshot,
-  intent: Intent,
-  { loadBalancer, targetGroups }: ObservedState,
-): Promise<Admission[]> {
-  const [bound, own] = partition(targetGroups, isBound);
-  const asked = ownSpecs(intent).map(({ backend, health, attributes }) => ({
-    backend,
-    healthCheck: health.check,
-    attributes,
+export async function readAdmissions(subject: OwnerInCluster, have: ObservedState): Promise<Admission[]> {
+  const { snapshot, intent } = subject;
+  const admit = async (group: Fronted | Group): Promise<Admission[]> => {
+    const { backend, healthCheck } = group;
+    const isOthers = 'source' in group && isBound(group);
+    const senders = await (isOthers
+      ? sendersOfBound(subject, group)
+      : sendersOfOwn(subject, group, have.loadBalancer));
+    if (!senders) return [];
+    const isNamed =
+      backend.targetType === 'ip' && portsOf(backend).some(({ targetPort }) => isString(targetPort));
+    const slices = senders.kind !== 'group' && isNamed ? await snapshot.slices(backend.service) : [];
+    const rules = rulesFor(senders, receiverOf(backend, healthCheck, slices), snapshot.settings);
+    return [{ backend, rules, front: isOthers ? group.front : undefined }];
+  };
+  const asked = ownSpecs(intent).map((spec) => ({
+    ...pick(spec, ['backend', 'attributes']),
+    healthCheck: spec.health.check,
   }));
-  const admitAll = <G extends Fronted>(
-    groups: G[],
-    read: (group: G) => Promise<Senders | undefined>,
-  ): Promise<(Admission | undefined)[]> =>
-    pMap(groups, (group) => read(group).then((senders) => senders && admit(snapshot, group, senders)), {
-      concurrency: 4,
-    });
-  return compact([
-    ...(await admitAll<Fronted>([...asked, ...own.filter(isFilled)], (group) =>
-      sendersOfOwn(snapshot, intent, loadBalancer, group),
-    )),
-    ...(await admitAll(bound, (group) => sendersOfBound(snapshot, intent, group))),
-  ]);
+  const existing = have.targetGroups.filter((each) => isFilled(each) || isBound(each));
+  return (await pMap([...asked, ...existing], admit, { concurrency: 4 })).flat();
 }
 
 /** Whether the owner's NLB may be one without security groups. In a cluster that has no direct rule, this costs no call. */
-export async function mayLackGroups(snapshot: ClusterSnapshot, { facts }: Intent): Promise<boolean> {
+export async function mayLackGroups({ snapshot, intent }: OwnerInCluster): Promise<boolean> {
   if ((await readDirectRules(snapshot)).length === 0) return false;
   return (await snapshot.inventory.loadBalancers()).some(
-    (each) => hasNoGroups(each) && each.dnsName === facts.ownHostname,
+    (each) => hasNoGroups(each) && each.dnsName === intent.facts.ownHostname,
   );
 }
 

@@ -5,17 +5,16 @@ import type { Intent } from '../model/intent.ts';
 import { clusterOf, directRulesIn } from '../model/owner-tags.ts';
 import { type NodeRules, selectRules } from '../model/rules.ts';
 import { TAG, timeIn } from '../model/tags.ts';
+import type { RequiredRules } from './read-placement.ts';
 import { withoutSharedRules } from './read-reliance.ts';
+import { type Admission, directRulesOf } from './read-senders.ts';
 
-/** What the cluster's owners need, as far as berth has worked it out. */
-export interface KnownNeeds {
-  required: NodeRules;
-  /** The owners' direct rules, whichever security groups their targets are in. */
-  anywhere: Rule[];
-  /** The rules for bound target groups. They are few, and stay while a Service has no wanted target behind them. */
-  lasting: Rule[];
-  /** The ARNs of the load balancers whose needs these are. */
-  loadBalancers: Set<string>;
+/** What one owner needs of the node rules. */
+export interface OwnerNeeds extends RequiredRules {
+  intent: Intent;
+  admissions: Admission[];
+  /** The ARNs of the load balancers that the rules are for. */
+  fronts: string[];
 }
 
 /**
@@ -59,21 +58,23 @@ async function readOthersUse(
 export async function readSpareRules(
   snapshot: ClusterSnapshot,
   intents: Intent[],
-  needs: KnownNeeds,
+  needs: OwnerNeeds[],
 ): Promise<NodeRules> {
   const present = directRulesIn(await snapshot.inventory.securityGroups(), snapshot.cluster);
-  const anywhere = new Set(needs.anywhere.map(ruleId));
-  const lasting = new Set(needs.lasting.map(ruleId));
+  const admissions = needs.flatMap((each) => each.admissions);
+  const anywhere = new Set(directRulesOf(admissions).map(ruleId));
+  // The rules for bound groups are few, and stay while an owner has no wanted target behind them.
+  const lasting = new Set(directRulesOf(admissions.filter(({ front }) => front)).map(ruleId));
   const unneeded = selectRules(present, (rule, id) => {
     if (lasting.has(ruleId(rule))) return false;
-    const onItsPorts = (needs.required.get(id) ?? []).filter((each) => covers(rule, each));
+    const onItsPorts = needs.flatMap(({ rules }) => rules.get(id) ?? []).filter((each) => covers(rule, each));
     // If no owner has a target behind this group, the last targets may still be draining, or about to come back.
     return onItsPorts.length > 0
       ? !onItsPorts.some(({ source }) => source === rule.source)
       : !anywhere.has(ruleId(rule));
   });
   if (unneeded.size === 0) return unneeded;
-  const servesOthers = await readOthersUse(snapshot, intents, needs.loadBalancers);
+  const servesOthers = await readOthersUse(snapshot, intents, new Set(needs.flatMap(({ fronts }) => fronts)));
   return withoutSharedRules(
     snapshot.inventory,
     selectRules(unneeded, (rule) => !servesOthers(rule)),

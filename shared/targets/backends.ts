@@ -40,6 +40,10 @@ export function stateOf(backends: Backends, service: ServiceName): BackendState 
   return backends.get(fullName(service)) ?? NOTHING_READ;
 }
 
+export function podsIn(backends: Backends): Pod[] {
+  return [...backends.values()].flatMap(({ pods }) => pods);
+}
+
 /** A gated pod cannot become ready until it is registered, so its containers decide. */
 function takesTraffic({ pod, ready, terminating }: Endpoint, pods: Pod[]): boolean {
   if (!pod || terminating) return false;

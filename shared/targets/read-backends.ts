@@ -38,9 +38,10 @@ async function readState(
 /** Instance targets need no pods. `podsOf` names the Services whose pods are read anyway, for warnings and gates. */
 export async function readBackends(
   snapshot: ClusterSnapshot,
-  backends: Backend[],
+  groups: { backend: Backend }[],
   podsOf: Workload[] = [],
 ): Promise<Backends> {
+  const backends = groups.map(({ backend }) => backend);
   const read = async (service: Workload): Promise<[string, BackendState]> => {
     const isIt = (each: Workload): boolean => fullName(each) === fullName(service);
     const types = backends.filter((each) => isIt(each.service)).map(({ targetType }) => targetType);

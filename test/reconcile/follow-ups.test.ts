@@ -2,10 +2,14 @@
 import { expect, test } from '@jest/globals';
 import { MINUTE } from '../../shared/core/clock.ts';
 import { openSnapshot } from '../../shared/cluster/snapshot.ts';
-import { finalize, finalizeDeletedCluster } from '../../shared/controller/reconcile/finalize.ts';
+import {
+  finalize,
+  finalizeAbsent,
+  finalizeDeletedCluster,
+} from '../../shared/controller/reconcile/finalize.ts';
 import type { Outcome } from '../../shared/engine/outcome.ts';
 import { messageGroupOf, ownerNamed } from '../../shared/queue/requests.ts';
-import { liveContext } from '../../shared/sources/service/source.ts';
+import { liveContext, serviceContext } from '../../shared/sources/service/source.ts';
 import { accessDenied } from '../../demo/world/cloud.ts';
 import { serviceManifest } from '../../demo/world/fixtures.ts';
 import { addService } from '../../demo/world/other-controllers.ts';
@@ -45,7 +49,7 @@ test.each<[string, (world: World) => unknown, string, string[], string[]]>([
   arrange(world);
   const context = await contextIn(world, `default/${name}`);
   const service = (await context.snapshot.services()).find((each) => each.name === name);
-  const outcome = await world.clock.run(finalize(context, { namespace: 'default', name }, service));
+  const outcome = await world.clock.run(service ? finalize(serviceContext(context, service)) : finalizeAbsent(context, { namespace: 'default', name }));
   expect(outcome.kind).toBe('done');
   expect(owners(outcome)).toEqual(followUps);
   expect(world.cluster.events().slice(events).map(({ reason }) => reason)).toEqual(reasons);

@@ -16,7 +16,6 @@ import type { Balancer } from '../../model/resources.ts';
 import type { NodeRules } from '../../model/rules.ts';
 import { type Service, wantsLoadBalancer } from '../../model/service.ts';
 import { TAG } from '../../model/tags.ts';
-import { placeRules } from '../../node-rules/read-placement.ts';
 import { readSubnetRanges } from '../../node-rules/read-senders.ts';
 import { workloadOf } from '../../sources/service/parse-context.ts';
 import { translate } from '../../sources/service/translate.ts';
@@ -146,11 +145,11 @@ export async function proposeAdoption(
     [],
     new Projected(inventory, planTagsForBerth(subject, peer, origin)),
   );
-  const { desired, refusal, plan, warnings, admissions, backends } = await assess(adopted, intent);
+  const { desired, refusal, plan, warnings, rules: required } = await assess({ snapshot: adopted, intent });
   if (!desired) refuse(`berth could not serve it with this NLB: ${refusal?.message}`);
   const unadmitted = warnings.find(({ code }) => code === 'NoNodeSecurityGroup');
   if (unadmitted) refuse(unadmitted.message);
-  const { rules: required } = await placeRules(adopted, admissions, backends);
+
   const { conflicts, differences } = await compare(subject, desired, plan, { required, peersRules, subnets });
   if (conflicts.length > 0) refuse(conflicts.join(' '));
 

@@ -39,7 +39,10 @@ export async function proposeHandBack(
   }
   if (!wantsLoadBalancer(service, settings)) return undefined;
 
-  const { observed, desired, refusal } = await assess(snapshot, await readIntent(snapshot, service));
+  const { observed, desired, refusal } = await assess({
+    snapshot,
+    intent: await readIntent(snapshot, service),
+  });
   const origin = observed.loadBalancer && originOf(observed.loadBalancer.tags);
   if (!observed.loadBalancer || !origin) {
     refuse('It has no NLB that berth adopted, so there is no controller to give one back to.');

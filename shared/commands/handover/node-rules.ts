@@ -75,7 +75,7 @@ export async function readOwnRules(handover: LiveHandover): Promise<NodeRules> {
   const all = directRulesIn(await inventory.securityGroups(), snapshot.cluster);
   if (all.size === 0) return all;
   const [nlb, intents] = await Promise.all([handover.nlb(), readIntents(snapshot)]);
-  const { required } = await assessCluster(snapshot, intents);
+  const { needs } = await assessCluster(snapshot, intents);
   const isUsed = await coversTargetPorts({ snapshot, service, nlb });
   const used = selectRules(all, isUsed);
   const isUsedMtu = ({ protocol, source }: Rule, id: string): boolean =>
@@ -84,7 +84,7 @@ export async function readOwnRules(handover: LiveHandover): Promise<NodeRules> {
     all,
     (rule, id) =>
       (isUsed(rule) || isUsedMtu(rule, id)) &&
-      !required.get(id)?.some((each) => ruleId(each) === ruleId(rule)),
+      !needs.some(({ rules }) => rules.get(id)?.some((each) => ruleId(each) === ruleId(rule))),
   );
 }
 

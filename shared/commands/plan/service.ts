@@ -48,7 +48,7 @@ async function planServed(
   { base, manifest }: Subject,
   intent: Intent,
 ): Promise<SubjectPlan> {
-  const assessment = await assess(snapshot, intent);
+  const assessment = await assess({ snapshot, intent });
   const { plan, observed, refusal = assessment.groupProblem } = assessment;
   const steps = driftOf(plan);
   const reach = reachOf(assessment, { done: plan.steps, refused: [] });
@@ -161,7 +161,7 @@ async function planRemoved(
     steps: [],
     plan: planNothing(snapshot, subject),
   };
-  const leaving = intent ? (await assessLeaving(snapshot, intent)).steps : [];
+  const leaving = intent ? (await assessLeaving({ snapshot, intent })).steps : [];
   return { intent, steps: [...steps, ...leaving], plan: withChanges(plan, changesOf(leaving)) };
 }
 

@@ -8,7 +8,6 @@ import { asFailure, Failure } from '../../core/failure.ts';
 import { withFields } from '../../core/log.ts';
 import type { CallContext } from '../../core/retry.ts';
 import { listSome } from '../../core/text.ts';
-import { DONE } from '../../engine/outcome.ts';
 import { SERVICES } from '../../kube/api.ts';
 import { clustersIn } from '../../model/cluster-tags.ts';
 import { describeRef, describeStep } from '../../model/describe.ts';
@@ -23,9 +22,9 @@ import { Deleter } from '../../orphans/delete/deleter.ts';
 import { deleteUntilDone, type Deletion, type WaitOptions } from '../../orphans/delete/loop.ts';
 import { isProvenByTags } from '../../orphans/read-identity.ts';
 import { namesService } from '../../orphans/selection.ts';
+import { ownerNamed } from '../../queue/requests.ts';
 import { emptyBoundGroups } from '../../sources/service/bindings.ts';
-import { liveContext } from '../../sources/service/source.ts';
-import { refOf } from '../../sources/service/translate.ts';
+import { liveContext, serviceContext } from '../../sources/service/source.ts';
 
 /** A mistyped name or the wrong kubeconfig finds no orphan, which must not pass for a clean VPC. */
 async function failureIfUnconfirmed(collected: Collected): Promise<Failure | undefined> {
@@ -68,14 +67,15 @@ async function removeFinalizers(
     if (finding ? !isSettled(finding.decision) : mayBeOthers) continue;
     if (isBoundByAnother(service, settings.loadBalancerClass)) continue;
     const log = withFields(runtime.log, { key });
-    const context = liveContext(
-      { owner: refOf(service), work: { kind: 'full' }, settings, inventory, log },
+    const live = liveContext(
+      { owner: ownerNamed(key), work: { kind: 'full' }, settings, inventory, log },
       snapshot,
     );
+    const context = serviceContext(live, service);
     const release = async (): Promise<void> => {
-      const emptying = service.bound ? await emptyBoundGroups(context, service) : DONE;
+      const emptying = await emptyBoundGroups(context);
       if (emptying.kind === 'waiting') throw new Failure('conflict', emptying.cause.message);
-      await removeFinalizer(context, service, finding?.decision);
+      await removeFinalizer(context, finding?.decision);
     };
     await release().catch((error: unknown) => blockers.push(blockerOf(key, `Service ${key}`, error)));
   }

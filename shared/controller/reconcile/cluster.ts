@@ -27,9 +27,8 @@ export async function readUnusedBackendGroup({
 async function removeBackendGroup(context: LiveContext, set: ResourceSet): Promise<Outcome> {
   const { snapshot, settings, inventory } = context;
   const sources = { inventory, snapshot, services: await snapshot.services() };
-  const outcome = await deleteResources(context, sources, set).then(
-    ([deleted]) => deleted,
-    (error: unknown) => thrown(context, error),
+  const outcome = await deleteResources(context, sources, set).catch((error: unknown) =>
+    thrown(context, error),
   );
   // A Service that came meanwhile may have seen the rules just before they went.
   const services = await snapshot.cluster.kube.list(SERVICES);

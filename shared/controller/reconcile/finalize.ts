@@ -17,10 +17,9 @@ import type { Decision } from '../../orphans/decide.ts';
 import type { Blocker } from '../../orphans/delete/blockers.ts';
 import { Deleter } from '../../orphans/delete/deleter.ts';
 import type { Policy } from '../../orphans/evidence.ts';
-import type { Finding } from '../../orphans/findings.ts';
 import { judgeOwnSet, readOwnSet, type Sources } from '../../orphans/read-evidence.ts';
 import { emptyBoundGroups, emptyStrandedGroups } from '../../sources/service/bindings.ts';
-import { refOf, translate } from '../../sources/service/translate.ts';
+import type { ServiceContext } from '../../sources/service/translate.ts';
 
 function outcomeOf([blocker]: Blocker[]): Outcome {
   if (!blocker?.failure) return DONE;
@@ -33,12 +32,15 @@ function outcomeOf([blocker]: Blocker[]): Outcome {
   return { kind: 'waiting', cause: concerning('DeletionPending', what, message) };
 }
 
+/** `decision` is absent if the owner has nothing in AWS. */
+type Decided = Outcome & { decision?: Decision };
+
 /** Decides on a set and carries the decision out. The second observation of an orphan is a sweep's to make. */
 export async function deleteResources(
   context: ReconcileContext,
   sources: Sources,
   set: ResourceSet,
-): Promise<[Outcome, Finding]> {
+): Promise<Decided> {
   const { work, settings, log } = context;
   const { brake = 'unknown' } = detailsOf(work);
   const policy: Policy = {
@@ -50,24 +52,20 @@ export async function deleteResources(
     brake,
   };
   const finding = await judgeOwnSet(sources, set, policy);
+  const { decision } = finding;
   // The reconcile that deletes a backend group's last user asks for the group's.
-  if (finding.decision.action === 'delete' && set.users.length > 0) return [DONE, finding];
-  return [outcomeOf(await new Deleter(log).execute(sources, [finding])), finding];
+  if (decision.action === 'delete' && set.users.length > 0) return { ...DONE, decision };
+  return { ...outcomeOf(await new Deleter(log).execute(sources, [finding])), decision };
 }
 
-export async function removeFinalizer(
-  context: LiveContext,
-  service: Service,
-  decision: Decision | undefined,
-): Promise<FollowUp[]> {
-  const { snapshot, settings } = context;
-  const intent = translate(service, settings);
-  const { next } = await syncGates(context, intent, await readUnreadyPods(snapshot, intent));
+export async function removeFinalizer(context: ServiceContext, decision?: Decision): Promise<FollowUp[]> {
+  const { snapshot, service } = context;
+  const { next } = await syncGates(context, await readUnreadyPods(context));
   const [reason, message] =
     decision?.action === 'retain' || decision?.action === 'keep'
       ? ['Retained', `The NLB is retained: ${decision.why}. A new Service of this name takes it over.`]
       : ['Removed', 'Everything that berth made for this Service is removed.'];
-  await announce(context, intent.owner, {
+  await announce(context, {
     type: 'Normal',
     reason,
     message,
@@ -78,65 +76,59 @@ export async function removeFinalizer(
   return next;
 }
 
-/** Deletes or retains what berth made for a Service that no longer wants an NLB. */
+/** Deletes or retains what berth made for a Service that is gone, or that no longer wants an NLB. */
 export async function giveUpResources(
-  context: LiveContext,
+  context: LiveContext & { service?: Service },
   name: ServiceName,
-  service: Service | undefined,
-): Promise<[Outcome, Decision?]> {
-  const { snapshot, inventory } = context;
+): Promise<Decided> {
+  const { snapshot, inventory, service } = context;
   const set = await readOwnSet(inventory, snapshot.cluster.uid, name);
-  if (!set) return [DONE];
-  const [outcome, { decision }] = await deleteResources(
-    context,
-    { inventory, snapshot, services: compact([service]) },
-    set,
-  );
-  return [outcome, decision];
+  return set ? deleteResources(context, { inventory, snapshot, services: compact([service]) }, set) : DONE;
 }
 
-/** For a Service that is absent or not wanted: leaves its bound groups, gives up its resources, and removes the finalizer. */
-export async function finalize(
-  context: LiveContext,
-  name: ServiceName,
-  service: Service | undefined,
-): Promise<Outcome> {
-  const { work, settings } = context;
-  const { stranded } = detailsOf(work);
-  if (service && isBoundByAnother(service, settings.loadBalancerClass)) return DONE;
-  const emptying = service?.bound ? await emptyBoundGroups(context, service) : DONE;
-  if (!service && stranded) await emptyStrandedGroups(context, name, stranded);
-  const [outcome, decision] = await giveUpResources(context, name, service);
+const mayFreeBackendGroup = (decision?: Decision): boolean => !decision || decision.action === 'delete';
+
+/** For a Service that is gone: empties the groups that it has left targets in, and gives up its resources. */
+export async function finalizeAbsent(context: LiveContext, name: ServiceName): Promise<Outcome> {
+  await emptyStrandedGroups(context, name);
+  const { decision, ...outcome } = await giveUpResources(context, name);
+  return followedBy(
+    outcome,
+    outcome.kind === 'done' && mayFreeBackendGroup(decision) && clusterReconcile(context),
+  );
+}
+
+/** For a Service that asks for nothing: leaves its bound groups, gives up its resources, and removes the finalizer. */
+export async function finalize(context: ServiceContext): Promise<Outcome> {
+  const { service, settings } = context;
+  if (isBoundByAnother(service, settings.loadBalancerClass)) return DONE;
+  const emptying = await emptyBoundGroups(context);
+  const { decision, ...outcome } = await giveUpResources(context, service);
   if (outcome.kind !== 'done') return { ...outcome, next: emptying.next };
   if (emptying.kind !== 'done') return emptying;
-
-  const claimed = service && isClaimed(service);
-  if (decision?.verdict === 'in-use') {
-    if (claimed) {
-      await warn(context, refOf(service), 'Unrecognised', `berth leaves the NLB as it is: ${decision.why}.`);
-    }
-    return DONE;
+  if (!isClaimed(service)) {
+    return followedBy(DONE, mayFreeBackendGroup(decision) && clusterReconcile(context));
   }
-  const next = claimed ? await removeFinalizer(context, service, decision) : [];
-  return followedBy(
-    { ...DONE, next },
-    (claimed || !decision || decision.action === 'delete') && clusterReconcile(context),
-  );
+  if (decision?.verdict !== 'in-use') {
+    return followedBy(DONE, ...(await removeFinalizer(context, decision)), clusterReconcile(context));
+  }
+  await warn(context, 'Unrecognised', `berth leaves the NLB as it is: ${decision.why}.`);
+  return DONE;
 }
 
 /** For the resources of a cluster that does not answer. It needs no Kubernetes API: only EKS can give evidence. */
 export async function finalizeDeletedCluster(
   context: ReconcileContext,
   uid: string,
-  snapshot: ClusterSnapshot | undefined,
+  snapshot?: ClusterSnapshot,
 ): Promise<Outcome> {
   const { owner, work, inventory } = context;
   const name = owner.kind === 'Cluster' ? undefined : owner;
   const set = await readOwnSet(inventory, uid, name);
   if (!set) return DONE;
-  const [outcome, { decision }] = await deleteResources(context, { inventory, snapshot, services: [] }, set);
+  const { decision, ...outcome } = await deleteResources(context, { inventory, snapshot, services: [] }, set);
   // With the watch gone, the next sweep may be a quarter of an hour away, and a VPC's deletion is waiting.
-  const whenDue = !!decision.due && { owner, work: { ...work, retry: undefined }, at: decision.due };
-  const isDeleted = !!name && decision.action === 'delete' && outcome.kind === 'done';
+  const whenDue = !!decision?.due && { owner, work: { ...work, retry: undefined }, at: decision.due };
+  const isDeleted = !!name && decision?.action === 'delete' && outcome.kind === 'done';
   return followedBy(outcome, whenDue, isDeleted && clusterReconcile(context));
 }

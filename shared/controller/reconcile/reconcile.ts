@@ -17,7 +17,7 @@ import { messageGroupOf } from '../../queue/requests.ts';
 import { liveContext } from '../../sources/service/source.ts';
 import { type Job, jobsOf, readBatch } from './batch.ts';
 import { reconcileCluster } from './cluster.ts';
-import { finalizeDeletedCluster } from './finalize.ts';
+import { finalizeAbsent, finalizeDeletedCluster } from './finalize.ts';
 import { RecentReconciles } from './recent.ts';
 import { reconcileService } from './service.ts';
 
@@ -40,9 +40,9 @@ async function reconcileJob(
   if (connection.status === 'rejected') throw connection.reason;
   if (!snapshot) return [];
   const live = liveContext(context, snapshot);
-  return owner.kind === 'Cluster'
-    ? logged(live, await reconcileCluster(live))
-    : reconcileService(live, owner, await service);
+  if (owner.kind === 'Cluster') return logged(live, await reconcileCluster(live));
+  const found = await service;
+  return found ? reconcileService(live, found) : logged(live, await finalizeAbsent(live, owner));
 }
 
 function messagesFor({ work, correlationId }: Job, next: FollowUp[], now: number): QueueMessage[] {

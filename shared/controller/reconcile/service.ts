@@ -1,47 +1,39 @@
 // One reconcile of one Service: translate it, hand the intent to the engine, and report the result.
-import type { LiveContext, Source } from '../../engine/context.ts';
+import type { LiveContext, SourceContext } from '../../engine/context.ts';
 import { reconcileOwner } from '../../engine/ensure.ts';
 import { logged, resultOf, thrown } from '../../engine/outcome.ts';
-import type { ServiceName } from '../../model/kubernetes.ts';
 import { holdsFinalizer, type Service, wantsLoadBalancer } from '../../model/service.ts';
 import type { FollowUp } from '../../model/work.ts';
 import { attendHandover } from '../../sources/service/handover.ts';
 import { report } from '../../sources/service/report.ts';
-import { sourceOf } from '../../sources/service/source.ts';
-import { reportedOf } from '../../sources/service/translate.ts';
+import { serviceContext } from '../../sources/service/source.ts';
+import type { ServiceContext } from '../../sources/service/translate.ts';
 import { finalize, giveUpResources } from './finalize.ts';
 
-async function serve(context: LiveContext, service: Service, source: Source): Promise<FollowUp[]> {
-  const next = await report(context, service, await reconcileOwner(context, source));
-  if (wantsLoadBalancer(service, context.settings) || context.work.kind !== 'full') return next;
+async function serve(context: ServiceContext & SourceContext): Promise<FollowUp[]> {
+  const { service, settings, work } = context;
+  const next = await report(context, await reconcileOwner(context));
+  if (wantsLoadBalancer(service, settings) || work.kind !== 'full') return next;
   // A Service of another type is served in others' target groups, and loses any NLB that it had.
-  const outcome = await giveUpResources(context, service, service).then(
-    ([given]) => given,
-    (error: unknown) => thrown(context, error),
-  );
+  const outcome = await giveUpResources(context, service).catch((error: unknown) => thrown(context, error));
   return [...next, ...logged(context, outcome)];
 }
 
-async function remove(context: LiveContext, name: ServiceName, service?: Service): Promise<FollowUp[]> {
-  const outcome = await finalize(context, name, service).catch((error: unknown) => thrown(context, error));
-  if (!service || !holdsFinalizer(service)) return logged(context, outcome);
-  return report(context, service, resultOf(context, outcome, reportedOf(service)));
+async function remove(context: ServiceContext): Promise<FollowUp[]> {
+  const outcome = await finalize(context).catch((error: unknown) => thrown(context, error));
+  return holdsFinalizer(context.service)
+    ? report(context, resultOf(context, outcome))
+    : logged(context, outcome);
 }
 
-/** `service` is absent if the cluster answers that there is no Service of this name. */
-export async function reconcileService(
-  context: LiveContext,
-  name: ServiceName,
-  service?: Service,
-): Promise<FollowUp[]> {
-  if (!service) return remove(context, name);
-  const source = sourceOf(context, service);
-  switch (source.intent.mode) {
+export async function reconcileService(live: LiveContext, service: Service): Promise<FollowUp[]> {
+  const context = serviceContext(live, service);
+  switch (context.intent.mode) {
     case 'serve':
-      return context.settings.mode === 'sweeper' ? [] : serve(context, service, source);
+      return live.settings.mode === 'sweeper' ? [] : serve(context);
     case 'hold':
-      return attendHandover(context, service);
+      return attendHandover(context);
     case 'remove':
-      return [...(await attendHandover(context, service)), ...(await remove(context, name, service))];
+      return [...(await attendHandover(context)), ...(await remove(context))];
   }
 }

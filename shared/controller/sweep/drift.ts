@@ -82,10 +82,7 @@ function reasonToReconcile(service: Service, assessment: Assessment, depth: Dept
   if (reach?.faults.length) return 'a port has no usable target';
   // The listings show only some of the warnings, so they can tell of a new one but not of one that has ended.
   const upToDate = reach
-    ? hasStatus(
-        reported,
-        servingStatus(observed.loadBalancer, observed.targetGroups, [...reach.warnings, ...warnings]),
-      )
+    ? hasStatus(reported, servingStatus(observed, [...reach.warnings, ...warnings]))
     : isReported(reported, ...warnings);
   const published =
     holdsFinalizer(service) && (service.hostname === front.dnsName || service.spec.type !== 'LoadBalancer');
@@ -123,7 +120,7 @@ export async function findDrift(snapshot: ClusterSnapshot, bulkCalls: number, lo
 
   const check = async (service: Service, depth: Depth): Promise<void> => {
     try {
-      const assessment = await assess(snapshot, await readIntent(snapshot, service), { depth });
+      const assessment = await assess({ snapshot, intent: await readIntent(snapshot, service) }, { depth });
       loadBalancerArns.set(service, assessment.observed.loadBalancer?.arn);
       const why = reasonToReconcile(service, assessment, depth);
       if (why) drift.set(service, { service: fullName(service), why });

@@ -15,8 +15,8 @@ import { type Group, isBound } from '../../model/group.ts';
 import { fullName, type ServiceName } from '../../model/kubernetes.ts';
 import { namesTargetGroups, type Service } from '../../model/service.ts';
 import type { Step } from '../../model/steps.ts';
-import type { FollowUp } from '../../model/work.ts';
-import { translate } from './translate.ts';
+import { detailsOf, type FollowUp } from '../../model/work.ts';
+import type { ServiceContext } from './translate.ts';
 
 /** What the Service must remember of these groups. Undefined if there is nothing. */
 export function recordOf(service: Service, all: Group[], alone: boolean): BindingRecord | undefined {
@@ -35,13 +35,9 @@ export function hasRecord({ bound }: Service, record: BindingRecord | undefined)
 }
 
 /** Comes before any registration, so that berth can find whatever it has filled after a crash. */
-export async function writeRecord(
-  context: LiveContext,
-  service: Service,
-  record: BindingRecord | undefined,
-): Promise<FollowUp[]> {
-  if (hasRecord(service, record)) return [];
-  await setBindingRecord(context.snapshot.cluster.kube, service, record);
+export async function writeRecord(context: ServiceContext, record?: BindingRecord): Promise<FollowUp[]> {
+  if (hasRecord(context.service, record)) return [];
+  await setBindingRecord(context.snapshot.cluster.kube, context.service, record);
   // The node rules follow the record.
   return [clusterReconcile(context)];
 }
@@ -54,12 +50,14 @@ async function deregisterAll({ inventory, log }: LiveContext, steps: Step[]): Pr
 }
 
 /** For a Service that berth is about to release. */
-export async function emptyBoundGroups(context: LiveContext, service: Service): Promise<Outcome> {
-  const { steps, left } = await assessLeaving(context.snapshot, translate(service, context.settings));
+export async function emptyBoundGroups(context: ServiceContext): Promise<Outcome> {
+  const { service } = context;
+  if (!service.bound) return DONE;
+  const { steps, left } = await assessLeaving(context);
   await deregisterAll(context, steps);
   // If the Service goes, a sweep finds any target that a lagging listing has hidden. If it stays, nothing would.
   if (left.length === 0 || service.terminating) return DONE;
-  const next = await writeRecord(context, service, recordOf(service, left, true));
+  const next = await writeRecord(context, recordOf(service, left, true));
   const names = listSome(left.map(({ name }) => name));
   return {
     kind: 'waiting',
@@ -69,11 +67,9 @@ export async function emptyBoundGroups(context: LiveContext, service: Service): 
 }
 
 /** For a Service that is gone without its finalizer having run. */
-export async function emptyStrandedGroups(
-  context: LiveContext,
-  name: ServiceName,
-  arns: string[],
-): Promise<void> {
+export async function emptyStrandedGroups(context: LiveContext, name: ServiceName): Promise<void> {
+  const { stranded: arns } = detailsOf(context.work);
+  if (!arns) return;
   const { snapshot, inventory } = context;
   const groups = await inventory.tagged(
     (await inventory.targetGroups()).filter(({ arn }) => arns.includes(arn)),

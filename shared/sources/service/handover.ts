@@ -1,7 +1,6 @@
 // The controller's part in `berth adopt` and `berth hand-back`.
 import { ClusterSnapshot } from '../../cluster/snapshot.ts';
 import { ignoring } from '../../core/failure.ts';
-import type { LiveContext } from '../../engine/context.ts';
 import { clusterReconcile } from '../../engine/follow-ups.ts';
 import { setHandover } from '../../kube/writes.ts';
 import { carriesTraffic, hasNoGroups } from '../../model/aws.ts';
@@ -11,6 +10,7 @@ import { directRulesIn, findBackendGroup } from '../../model/owner-tags.ts';
 import type { Service } from '../../model/service.ts';
 import type { FollowUp } from '../../model/work.ts';
 import { CONTROLLER_FINALIZER, CONTROLLER_RULE_DESCRIPTION } from '../../peers/load-balancer-controller.ts';
+import type { ServiceContext } from './translate.ts';
 
 /** Whether AWS Load Balancer Controller has taken a Service back so far that no rule of berth's is needed for it. */
 export async function hasOwnNodeRules(
@@ -43,8 +43,8 @@ export async function hasOwnNodeRules(
 }
 
 /** Reconciles of one Service never overlap, so the answer `Holding` also tells the command that none is under way. */
-export async function attendHandover(context: LiveContext, service: Service): Promise<FollowUp[]> {
-  const { snapshot, inventory, settings, log } = context;
+export async function attendHandover(context: ServiceContext): Promise<FollowUp[]> {
+  const { service, snapshot, inventory, settings, log } = context;
   const { handover, terminating } = service;
   if (!handover) return [];
   inventory.forgetOwner(handover.loadBalancerArn);

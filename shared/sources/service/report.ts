@@ -1,6 +1,6 @@
 // Writes a reconcile's status to the Service: its conditions, its hostname, and an Event.
 import { errorFields, messageOf } from '../../core/failure.ts';
-import { type LiveContext, now } from '../../engine/context.ts';
+import { now } from '../../engine/context.ts';
 import { announce } from '../../engine/events.ts';
 import { retryOf } from '../../engine/follow-ups.ts';
 import { failed, resultOf } from '../../engine/outcome.ts';
@@ -8,14 +8,14 @@ import { gateCheck } from '../../engine/readiness-gates.ts';
 import { setStatus } from '../../kube/writes.ts';
 import { isRejection } from '../../model/diagnostic.ts';
 import { timestamp } from '../../model/kubernetes.ts';
-import { awaitsRetry, type Service } from '../../model/service.ts';
+import { awaitsRetry } from '../../model/service.ts';
 import { hasState, hasStatus, isRefusal, type Status } from '../../model/status.ts';
 import { type FollowUp, type Result, widened } from '../../model/work.ts';
-import { refOf, reportedOf } from './translate.ts';
+import type { ServiceContext } from './translate.ts';
 
 /** Writes and logs only what has changed. */
-async function write(context: LiveContext, service: Service, given: Status): Promise<void> {
-  const reported = reportedOf(service);
+async function write(context: ServiceContext, given: Status): Promise<void> {
+  const [{ service }, { reported }] = [context, context.intent.facts];
   // Kubernetes lets no other type of Service have a hostname.
   const status = service.spec.type === 'LoadBalancer' ? given : { ...given, hostname: undefined };
   const { state, message, failure, hostname = service.hostname } = status;
@@ -37,29 +37,25 @@ async function write(context: LiveContext, service: Service, given: Status): Pro
   }
   // A Warning that still holds is offered again, in case the first has expired or was never stored.
   if (changed || type === 'Warning') {
-    await announce(context, refOf(service), { type, reason: state, message, occasion: timestamp(since) });
+    await announce(context, { type, reason: state, message, occasion: timestamp(since) });
   }
 }
 
 /** Resolves to all of the result's follow-ups, and those that reporting calls for. */
-export async function report(
-  context: LiveContext,
-  service: Service,
-  { status, next }: Result,
-): Promise<FollowUp[]> {
+export async function report(context: ServiceContext, { status, next }: Result): Promise<FollowUp[]> {
   if (!status) return next;
-  const reported = reportedOf(service);
+  const { reported } = context.intent.facts;
   // Gates open once a Service is refused, but berth reads that from the condition which it is about to write.
   const all =
     isRefusal(status.state) && reported?.state !== status.state ? [...next, gateCheck(context)] : next;
   try {
-    await write(context, service, status);
+    await write(context, status);
     return all;
   } catch (error) {
     context.log.warn(`Could not report "${status.message}": ${messageOf(error)}`, errorFields(error));
-    const full: LiveContext = { ...context, work: widened(context.work) };
+    const full = { ...context, work: widened(context.work) };
     if (status.hostname || status.state === 'Serving') {
-      return [...all, ...resultOf(full, failed(error), reported).next];
+      return [...all, ...resultOf(full, failed(error)).next];
     }
     // Any other state has a retry or a sweep coming, which will report it.
     return status.state === 'Invalid' ? [...all, retryOf(full)] : all;

@@ -1,6 +1,6 @@
 // A Service, as the engine's source of an intent.
 import { ClusterSnapshot } from '../../cluster/snapshot.ts';
-import type { LiveContext, ReconcileContext, Source } from '../../engine/context.ts';
+import type { LiveContext, ReconcileContext, SourceContext } from '../../engine/context.ts';
 import { SERVICES } from '../../kube/api.ts';
 import { addFinalizer } from '../../kube/writes.ts';
 import type { Intent } from '../../model/intent.ts';
@@ -8,7 +8,7 @@ import { ownerFor } from '../../model/names.ts';
 import { namesTargetGroups, type Service, wantsLoadBalancer } from '../../model/service.ts';
 import { resourcesOf } from '../../model/steps.ts';
 import { hasRecord, recordOf, writeRecord } from './bindings.ts';
-import { translate } from './translate.ts';
+import { type ServiceContext, translate } from './translate.ts';
 
 /** A Service that names target groups gets no NLB, but keeps one that it has. Only AWS can tell whether it has one. */
 export async function readIntent(
@@ -38,20 +38,19 @@ export function liveContext(context: ReconcileContext, snapshot: ClusterSnapshot
   return { ...context, snapshot, intentsIn };
 }
 
-export function sourceOf(context: LiveContext, service: Service): Source {
-  const { snapshot, settings } = context;
-  const intent = translate(service, settings);
+export function serviceContext(live: LiveContext, service: Service): ServiceContext & SourceContext {
+  const context = { ...live, service, intent: translate(service, live.settings) };
   return {
-    intent,
-    confirm: () => readIntent(snapshot, service),
-    hasRecorded: (groups) => hasRecord(service, recordOf(service, groups, intent.isBoundAlone)),
+    ...context,
+    confirm: () => readIntent(live.snapshot, service),
+    hasRecorded: (groups) => hasRecord(service, recordOf(service, groups, context.intent.isBoundAlone)),
     async claim(assessment) {
-      const record = assessment
-        ? recordOf(service, assessment.observed.targetGroups, assessment.intent.isBoundAlone)
-        : service.bound;
-      const next = await writeRecord(context, service, record);
-      if (!assessment || assessment.desired || assessment.plan.steps.length > 0 || record) {
-        await addFinalizer(snapshot.cluster.kube, service);
+      const { observed, intent, desired, plan } = assessment ?? {};
+      const record =
+        observed && intent ? recordOf(service, observed.targetGroups, intent.isBoundAlone) : service.bound;
+      const next = await writeRecord(context, record);
+      if (desired || plan?.steps.length !== 0 || record) {
+        await addFinalizer(live.snapshot.cluster.kube, service);
       }
       return next;
     },

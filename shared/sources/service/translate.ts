@@ -1,7 +1,8 @@
 // Turns a Service into an intent. Nothing here makes a call.
-import { omit } from 'es-toolkit';
+import { omit, pick } from 'es-toolkit';
 import { annotationOf } from '../../annotations/read.ts';
 import type { Settings } from '../../core/settings.ts';
+import type { OwnerContext } from '../../engine/context.ts';
 import type { Facts, Intent } from '../../model/intent.ts';
 import {
   awaitsRetry,
@@ -18,12 +19,11 @@ import { parseService } from './parse.ts';
 import { workloadOf } from './parse-context.ts';
 import { sourceRangesOf } from './source-ranges.ts';
 
-export function refOf({ namespace, name, uid }: Service): Intent['owner'] {
-  return { kind: 'Service', namespace, name, uid };
-}
+/** A reconcile of a Service that exists. */
+export type ServiceContext = OwnerContext & { readonly service: Service };
 
 /** After `berth retry`, a refusal is forgotten, and with it the waits that had run out and the rejections that stood. */
-export function reportedOf(service: Service): Reported | undefined {
+function reportedOf(service: Service): Reported | undefined {
   const { reported } = service;
   if (!reported || !awaitsRetry(service) || !isRefusal(reported.state)) return reported;
   return { isServing: false, state: 'Waiting', message: reported.message, ids: [] };
@@ -49,7 +49,7 @@ export function translate(service: Service, settings: Settings, isAlone = isBoun
   const { handover, spec } = service;
   const wanted = isWanted(service, settings);
   return {
-    owner: refOf(service),
+    owner: { kind: 'Service', ...pick(service, ['namespace', 'name', 'uid']) },
     mode: isHeld(service) ? 'hold' : wanted ? 'serve' : 'remove',
     ...(wanted ? omit(parseService(service, settings, isAlone), ['values']) : NOTHING),
     isBoundAlone: isAlone,
