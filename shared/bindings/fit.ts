@@ -21,7 +21,7 @@ function carried({ protocol }: TargetGroup, ports: ServicePort[]): ServicePort[]
 export function whyUnfit(
   group: Tagged<TargetGroup>,
   { ports, service }: BoundGroupSpec,
-  site: Pick<Settings, 'vpcId'>,
+  site: Settings,
 ): string | undefined {
   const { protocol, targetType, ipAddressType, vpcId, tags } = group;
   if (vpcId && vpcId !== site.vpcId) return `is in ${vpcId}. Name one in the cluster's VPC, ${site.vpcId}`;
@@ -67,9 +67,7 @@ export function backendFor(
   const common = { service, servicePort: port, protocol, targetType, ipAddressType };
   // Each target is registered with a port of its own, so the group's port means nothing.
   if (targetType === 'ip') return { ...common, port: NAMED_PORT };
-  const [{ nodePort } = { nodePort: undefined }] = carried(
-    group,
-    service.ports.filter((each) => each.port === port),
-  );
+  const numbered = service.ports.filter((each) => each.port === port);
+  const nodePort = carried(group, numbered)[0]?.nodePort;
   return nodePort === undefined ? undefined : { ...common, port: nodePort, nodeLabels };
 }

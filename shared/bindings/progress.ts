@@ -5,7 +5,7 @@ import { listSome } from '../core/text.ts';
 import { activeTargets, hasNoGroups, targetLabel } from '../model/aws.ts';
 import type { WantedTargets } from '../model/backend.ts';
 import { concerning, diagnostic, type Diagnostic } from '../model/diagnostic.ts';
-import { type Group, isBound, isFilled } from '../model/group.ts';
+import { type Group, isBound } from '../model/group.ts';
 import type { Intent } from '../model/intent.ts';
 import type { Step } from '../model/steps.ts';
 import { type Backends, stateOf } from '../targets/backends.ts';
@@ -57,28 +57,15 @@ export function awaitsRecord(group: Group, done: Step[]): boolean {
 
 /** What an owner may expect of its bound groups, and does not get. */
 export function boundWarnings({ isBoundAlone, nodeRules }: Intent, groups: Group[]): Diagnostic[] {
-  const filtering = groups
-    .filter((each) => isBound(each) && !hasNoGroups(each.front))
-    .map(({ name }) => name);
-  const ignoresRanges = isBoundAlone && filtering.length > 0 && !!nodeRules.boundClients?.length;
-  const noEffect =
-    `The Service's source ranges have no effect on ${listSome(filtering)}. ` +
-    "Limit the clients in the load balancer's own security groups.";
   // If the Service has no target at all, nothing else says why the foreign targets are still there.
-  const keeping = groups.filter(
-    (each) =>
-      isUnderWay(each) && isFilled(each) && each.wanted?.spared?.size && each.wanted.targets.length === 0,
-  );
-  return [
-    ...(ignoresRanges
-      ? [diagnostic('NoEffect', noEffect, 'spec.loadBalancerSourceRanges', listSome(filtering))]
-      : []),
-    ...keeping.map(({ name }) =>
-      concerning(
-        'LastTargetsKept',
-        name,
-        `Target group ${name} keeps the targets that berth found there, until this Service has a healthy one.`,
-      ),
-    ),
-  ];
+  const warnings = groups.filter(isUnderWay).flatMap(({ name, care, wanted }) => {
+    const message = `Target group ${name} keeps the targets that berth found there, until this Service has a healthy one.`;
+    const keeps = care === 'fill' && wanted?.spared?.size && wanted.targets.length === 0;
+    return keeps ? concerning('LastTargetsKept', name, message) : [];
+  });
+  const filtering = groups.filter((each) => isBound(each) && !hasNoGroups(each.front));
+  if (!isBoundAlone || filtering.length === 0 || !nodeRules.boundClients?.length) return warnings;
+  const names = listSome(filtering.map(({ name }) => name));
+  const message = `The Service's source ranges have no effect on ${names}. Limit the clients in the load balancer's own security groups.`;
+  return [diagnostic('NoEffect', message, 'spec.loadBalancerSourceRanges', names), ...warnings];
 }

@@ -4,7 +4,7 @@ import { ANNOTATIONS } from '../annotations/annotations.ts';
 import type { Settings } from '../core/settings.ts';
 import { quote } from '../core/text.ts';
 import type { LoadBalancer, Tagged, TargetGroup } from '../model/aws.ts';
-import { type Backend, NO_PORT } from '../model/backend.ts';
+import { type Backend, backendOf, NO_PORT } from '../model/backend.ts';
 import { ACCEPTS_TAG, consentFor } from '../model/binding.ts';
 import { about, diagnostic, type Diagnostic } from '../model/diagnostic.ts';
 import type { Group } from '../model/group.ts';
@@ -19,7 +19,6 @@ export interface Bindings {
 }
 
 type Found = Tagged<TargetGroup>;
-type Site = Pick<Settings, 'clusterName' | 'vpcId'>;
 
 const { name: FIELD } = ANNOTATIONS.targetGroups;
 
@@ -28,22 +27,14 @@ export function isCalled({ arn, name }: TargetGroup, text: string): boolean {
 }
 
 export function namedTwice(group: string): Diagnostic {
-  return about(
-    'InvalidValue',
-    FIELD,
-    `names the target group ${group} twice. A group serves one port.`,
-    group,
-  );
+  const rest = `names the target group ${group} twice. A group serves one port.`;
+  return about('InvalidValue', FIELD, rest, group);
 }
 
-function lacksConsent(
-  { arn, name, tags }: Found,
-  { owner, facts }: Intent,
-  { clusterName }: Site,
-): Diagnostic | undefined {
-  const [wanted, actual] = [consentFor(clusterName, owner), tags[ACCEPTS_TAG]];
+function lacksConsent({ arn, name, tags }: Found, intent: Intent, site: Settings): Diagnostic | undefined {
+  const [wanted, actual] = [consentFor(site.clusterName, intent.owner), tags[ACCEPTS_TAG]];
   if (actual === wanted) return undefined;
-  const state = facts.boundGroups.some((each) => each.arn === arn)
+  const state = intent.facts.boundGroups.some((each) => each.arn === arn)
     ? 'no longer accepts this Service, so berth has stopped changing its targets'
     : 'does not accept this Service, so berth leaves it alone';
   const present = actual === undefined ? '' : ` Its tag now says ${quote(actual)}.`;
@@ -55,7 +46,7 @@ function problemOf(
   spec: BoundGroupSpec,
   found: Found | undefined,
   intent: Intent,
-  site: Site,
+  site: Settings,
 ): Diagnostic | undefined {
   if (!found) {
     const message = `There is no target group ${spec.group} in this account and region. Correct ${FIELD}, or create the group.`;
@@ -77,13 +68,10 @@ function withUnused(groups: Group[], problems: Diagnostic[]): Bindings {
     named.filter(({ front }) => !front),
     ({ backend }) => named.some((other) => other.front && other.backend.servicePort === backend.servicePort),
   );
-  const unused = ({ name }: Group): Diagnostic =>
-    diagnostic(
-      'TargetGroupUnused',
-      `No load balancer forwards to target group ${name}, so it gets no traffic. Name it in a listener.`,
-      FIELD,
-      name,
-    );
+  const unused = ({ name }: Group): Diagnostic => {
+    const message = `No load balancer forwards to target group ${name}, so it gets no traffic. Name it in a listener.`;
+    return diagnostic('TargetGroupUnused', message, FIELD, name);
+  };
   return { groups, problems: [...problems, ...needed.map(unused)], warnings: spare.map(unused) };
 }
 
@@ -92,7 +80,7 @@ export function resolveBindings(
   intent: Intent,
   all: Found[],
   loadBalancers: LoadBalancer[],
-  site: Site,
+  site: Settings,
 ): Bindings {
   const { workload, facts } = intent;
   const [groups, problems]: [Group[], Diagnostic[]] = [[], []];
@@ -121,15 +109,7 @@ export function resolveBindings(
     const stays = isFrozen(intent) || troubled.has(recorded.port) || troubled.has(recorded.arn);
     // A group is emptied if the Service has given up its node port, because another Service may have that port by now.
     const backend = backendFor(found, recorded, workload);
-    const { protocol, targetType, ipAddressType } = found;
-    const portless = {
-      service: workload,
-      servicePort: recorded.port,
-      protocol,
-      port: NO_PORT,
-      targetType,
-      ipAddressType,
-    };
+    const portless = { ...backendOf(found, workload, recorded.port), port: NO_PORT };
     if (!lacksConsent(found, intent, site)) {
       bind(found, backend ?? portless, stays && backend ? 'fill' : 'empty');
     } else if (stays) bind(found, backend ?? portless, 'leave');

@@ -48,12 +48,8 @@ export async function assessCluster(
   const served = intents.filter(({ mode }) => mode === 'serve').map((intent) => ({ snapshot, intent }));
   const all = await pMap(served, (each) => readNeeds(each, !!backendGroup), { concurrency: 100 });
   const required = all.map(({ rules }) => rules);
-  const rules = planAllNodeRules(
-    required,
-    await readSpareRules(snapshot, intents, all),
-    groups,
-    on.id ?? on.name,
-  );
+  const spare = await readSpareRules(snapshot, intents, all);
+  const rules = planAllNodeRules(required, spare, groups, on.id ?? on.name);
 
   const hasOwners = intents.some(({ mode }) => mode !== 'remove');
   const needs = all.filter(({ admissions }) => admissions.length > 0);
@@ -70,7 +66,8 @@ export async function assessCluster(
     return planned([]);
   }
   const description = `berth: marks the load balancers of ${cluster.name}`;
-  return planned([{ kind: 'create-security-group', on, description, tags }], {
+  const create: Step = { kind: 'create-security-group', on, description, tags };
+  return planned([create], {
     ...BACKEND_GROUP_PENDING,
     deferred: rules,
   });

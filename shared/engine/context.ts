@@ -34,11 +34,10 @@ export interface SourceContext extends LiveContext {
   confirm(): Promise<Intent>;
   /** Whether the object already records these target groups as they are. */
   hasRecorded(targetGroups: Group[]): boolean;
-  /**
-   * Records on the object whatever a later reconcile needs in order to clean up after the assessment's plan. It comes
-   * before any write to AWS. Without an assessment, it only claims the object.
-   */
-  claim(assessment?: Assessment): Promise<FollowUp[]>;
+  /** Records on the object the target groups that berth may not tag, so that berth finds them again after a crash. */
+  record(assessment: Assessment): Promise<FollowUp[]>;
+  /** Adds berth's finalizer. */
+  claim(): Promise<void>;
 }
 
 export function now({ inventory }: ReconcileContext): number {

@@ -26,8 +26,10 @@ async function ensure(given: SourceContext): Promise<Result> {
   const assessment = await assessAsNeeded(context);
   if (isUnlisted(assessment.plan)) return resultOf(context, UNLISTED);
 
-  const afterClaim = await context.claim(assessment);
-  const applied = await apply(context.inventory.aws, assessment.plan.steps, context.log);
+  const { desired, plan } = assessment;
+  const afterRecord = await context.record(assessment);
+  if (desired || plan.steps.length > 0) await context.claim();
+  const applied = await apply(context.inventory.aws, plan.steps, context.log);
   const { status, next } = await conclude(context, assessment, applied);
-  return { status, next: [...afterClaim, ...next] };
+  return { status, next: [...afterRecord, ...next] };
 }

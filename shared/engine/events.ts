@@ -12,11 +12,9 @@ import type { OwnerContext } from './context.ts';
 
 /** Best effort, because a namespace that is being deleted takes no Events. Resolves to whether the Event is new. */
 export async function announce({ snapshot, intent, log }: OwnerContext, event: OwnerEvent): Promise<boolean> {
+  const message = shortened(event.message);
   try {
-    return await createEvent(snapshot.cluster.kube, intent.owner, {
-      ...event,
-      message: shortened(event.message),
-    });
+    return await createEvent(snapshot.cluster.kube, intent.owner, { ...event, message });
   } catch (error) {
     log.debug('Could not record an Event', { error: messageOf(error) });
     return false;

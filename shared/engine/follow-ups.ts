@@ -21,25 +21,18 @@ export function retryOf(
   const { owner, work } = context;
   const attempt = attemptOf(context) + 1;
   const task = kind && kind !== work.kind ? { kind } : taskAgain(work);
-  return followUpWithin(
-    owner,
-    { ...task, retry: { attempt, since }, freshSince: work.freshSince },
-    backoffSeconds(attempt),
-    now(context),
-  );
+  const again = { ...task, retry: { attempt, since }, freshSince: work.freshSince };
+  return followUpWithin(owner, again, backoffSeconds(attempt), now(context));
 }
 
 /** The cluster's own reconcile. All who ask for it within a second get the same one. */
 export function clusterReconcile(context: ReconcileContext): FollowUp {
-  const {
-    owner: { clusterUid },
-    work,
-  } = context;
+  const [{ clusterUid }, { freshSince }] = [context.owner, context.work];
   // A sweep's word that a cluster is gone holds for that cluster's backend group too.
-  const brake = clusterUid ? detailsOf(work).brake : undefined;
+  const brake = clusterUid ? detailsOf(context.work).brake : undefined;
   return followUpWithin(
     { kind: 'Cluster', clusterUid },
-    { kind: 'full', brake, freshSince: work.freshSince },
+    { kind: 'full', brake, freshSince },
     1,
     now(context),
   );

@@ -81,11 +81,8 @@ function stateIn(group: Group, registered: RegisteredTarget[], labels: string[],
 /** Whether the owner may have a target group of pods. A bound group's type is known only once it is recorded. */
 export function mayTargetPods(intent: Intent): boolean {
   const isOfPods = ({ targetType }: { targetType: string }): boolean => targetType === 'ip';
-  return (
-    isFrozen(intent) ||
-    intent.facts.boundGroups.some(isOfPods) ||
-    intent.targetGroups.some((spec) => spec.source === 'bound' || isOfPods(spec.backend))
-  );
+  const asks = intent.targetGroups.some((spec) => spec.source === 'bound' || isOfPods(spec.backend));
+  return asks || isFrozen(intent) || intent.facts.boundGroups.some(isOfPods);
 }
 
 /** The pod's state for one owner. `known` are the target groups that this reconcile has changed since reading them. */
@@ -102,13 +99,9 @@ export async function gateStateOf(
       .filter((slice) => slice.namespace === namespace && slice.service === name)
       .map((slice) => ({ ...slice, endpoints: slice.endpoints.filter((each) => each.pod === pod.name) }))
       .filter(({ endpoints }) => endpoints.length > 0);
+  if (workloadsOf(intent).flatMap(slicesOf).length === 0) return NO_GROUP;
   // An Invalid owner keeps the target groups that it had, whatever it asks for now.
-  if (
-    workloadsOf(intent).flatMap(slicesOf).length === 0 ||
-    (!mayTargetPods(intent) && reported?.state !== 'Invalid')
-  ) {
-    return NO_GROUP;
-  }
+  if (!mayTargetPods(intent) && reported?.state !== 'Invalid') return NO_GROUP;
   if (!pod.containersReady) return state('ContainersNotReady', "The pod's containers are not ready.");
 
   const own = (await inventory.ownedTargetGroups(ownerFor(owner, cluster))).map((each) =>

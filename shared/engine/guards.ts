@@ -31,10 +31,8 @@ export function unlessRejected(subject: OwnerInCluster): OwnerInCluster {
   const { snapshot, intent } = subject;
   const standing = standingRejection(subject);
   if (!standing || standing.code === 'SettingRejected') return subject;
-  return {
-    snapshot,
-    intent: { ...intent, loadBalancer: undefined, listeners: [], targetGroups: boundSpecs(intent) },
-  };
+  const targetGroups = boundSpecs(intent);
+  return { snapshot, intent: { ...intent, loadBalancer: undefined, listeners: [], targetGroups } };
 }
 
 export async function allow(subject: OwnerInCluster, seen: Observation): Promise<Allowed> {

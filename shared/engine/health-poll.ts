@@ -71,10 +71,8 @@ export function awaitHealth(context: ReconcileContext, awaited: AwaitedHealth, s
   const { groups, changed } = awaited;
   const first = detailsOf(context.work).promptedBy ?? context.work;
   const isRoutine = first.kind === 'full' && !first.retry;
-  const polled = sortBy(
-    uniqBy(groups, ({ arn }) => arn),
-    ['arn'],
-  ).slice(0, MAX_POLLED);
+  const distinct = uniqBy(groups, ({ arn }) => arn);
+  const polled = sortBy(distinct, ['arn']).slice(0, MAX_POLLED);
   const isStarting = polled.some(({ registered }) => registered.some(isInitial));
   // Sweeps look after a Blocked owner. It is polled only for the outcome of something that has just happened.
   if (polled.length === 0 || (state === 'Blocked' && !changed && (isRoutine || !isStarting))) return [];

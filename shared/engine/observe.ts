@@ -62,7 +62,7 @@ export async function observe(subject: OwnerInCluster, depth: Depth): Promise<Ob
   const observed = { ...configured, targetGroups };
   const admissions = await readAdmissions(subject, observed);
   const required = await placeRules(snapshot, admissions, backends);
-  const ofResources = [...boundWarnings(intent, targetGroups), ...surplusWarnings(owned, observed)];
+  const more = [boundWarnings(intent, targetGroups), surplusWarnings(owned, observed), required.warnings];
   const found = {
     owned,
     observed,
@@ -70,7 +70,7 @@ export async function observe(subject: OwnerInCluster, depth: Depth): Promise<Ob
     site,
     securityGroups,
     admissions,
-    groupProblem: combined(problems),
+    ...required,
   };
-  return { ...found, ...required, warnings: [...warnings, ...ofResources, ...required.warnings] };
+  return { ...found, groupProblem: combined(problems), warnings: [...warnings, ...more.flat()] };
 }

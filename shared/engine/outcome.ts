@@ -15,17 +15,15 @@ export type Outcome = {
   awaited?: AwaitedHealth;
   /** Follow-ups that are due whatever the kind of outcome calls for. */
   next?: FollowUp[];
-} &
-  /** There is nothing to report. */
-  (
-    | { kind: 'done' }
-    | { kind: 'serving'; status: Status }
-    /** `since` is set if AWS records when the wait began. */
-    | { kind: 'waiting'; cause: Diagnostic; since?: number }
-    /** `failure` is set if it was AWS that refused. */
-    | { kind: 'refused'; cause: Diagnostic; failure?: Failure }
-    | { kind: 'failed'; failure: Failure }
-  );
+} & (
+  | { kind: 'done' }
+  | { kind: 'serving'; status: Status }
+  /** `since` is set if AWS records when the wait began. */
+  | { kind: 'waiting'; cause: Diagnostic; since?: number }
+  /** `failure` is set if it was AWS that refused. */
+  | { kind: 'refused'; cause: Diagnostic; failure?: Failure }
+  | { kind: 'failed'; failure: Failure }
+);
 
 export const DONE: Outcome = { kind: 'done' };
 
@@ -115,18 +113,14 @@ function after(context: ReconcileContext, outcome: Outcome): Result {
 
 export function resultOf(context: ReconcileContext, outcome: Outcome): Result {
   const { status, next } = after(context, outcome);
-  const { hostname, awaited } = outcome;
+  const { hostname, awaited, next: due = [] } = outcome;
   const failure = 'failure' in outcome ? outcome.failure : undefined;
   if (!status && (outcome.kind === 'failed' || outcome.kind === 'waiting')) {
     logRetry(context, (outcome.kind === 'failed' ? outcome.failure : outcome.cause).message, failure);
   }
-  const poll = awaited
-    ? awaitHealth(context, awaited, (status ?? context.intent?.facts.reported)?.state)
-    : [];
-  return {
-    status: status && { ...status, hostname, failure },
-    next: [...(outcome.next ?? []), ...next, ...poll],
-  };
+  const { state } = status ?? context.intent?.facts.reported ?? {};
+  const poll = awaited ? awaitHealth(context, awaited, state) : [];
+  return { status: status && { ...status, hostname, failure }, next: [...due, ...next, ...poll] };
 }
 
 function logRetry({ log, work }: ReconcileContext, message: string, failure?: Failure): void {

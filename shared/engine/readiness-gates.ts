@@ -1,4 +1,5 @@
 import { groupBy } from 'es-toolkit';
+import pMap from 'p-map';
 import type { OwnerInCluster } from '../cluster/snapshot.ts';
 import { MINUTE } from '../core/clock.ts';
 import { SLICES } from '../kube/api.ts';
@@ -66,15 +67,13 @@ export async function syncGates(
   const polled: Pod[] = [];
   for (const [namespace, some] of Object.entries(groupBy(closed, (pod) => pod.namespace))) {
     const intents = (await context.intentsIn(namespace)).filter(({ mode }) => mode !== 'remove');
-    const [service, other] = intents.flatMap(workloadsOf);
-    const slices = other
-      ? await snapshot.cluster.kube.list(SLICES, { namespace })
-      : service
-        ? await snapshot.slices(service)
-        : [];
+    const [first = context.intent.workload, second] = intents.flatMap(workloadsOf);
+    const slices = await (second
+      ? snapshot.cluster.kube.list(SLICES, { namespace })
+      : snapshot.slices(first));
     for (const pod of some) {
       const state = strictest(
-        await Promise.all(intents.map((each) => gateStateOf({ snapshot, intent: each }, pod, slices, known))),
+        await pMap(intents, (intent) => gateStateOf({ snapshot, intent }, pod, slices, known)),
       );
       await reportGate(context, pod, state, closed.length);
       awaited.push(...state.awaited);
@@ -83,10 +82,8 @@ export async function syncGates(
     }
   }
   const isEager = polled.some(({ createdAt }) => now(context) - createdAt < 10 * MINUTE);
-  return {
-    awaited,
-    next: polled.length > 0 ? [gateCheck(context, isEager ? POLL_SECONDS : SLOW_POLL_SECONDS)] : [],
-  };
+  const seconds = isEager ? POLL_SECONDS : SLOW_POLL_SECONDS;
+  return { awaited, next: polled.length > 0 ? [gateCheck(context, seconds)] : [] };
 }
 
 /** Syncs the gates after a change of targets. If that fails, the outcome is the failure, with its follow-ups kept. */

@@ -50,13 +50,8 @@ export async function turnAwayEarly(context: SourceContext): Promise<Result | un
   const error = !isClaimed && !published && !detailsOf(work).brake && combined(intent.errors);
   if (error) return resultOf(context, { kind: 'refused', cause: error });
 
-  if (
-    reported ||
-    !intent.loadBalancer?.usesBackendGroup ||
-    !(await inventory.lacksBackendGroup(snapshot.cluster))
-  ) {
-    return undefined;
-  }
+  if (reported || !intent.loadBalancer?.usesBackendGroup) return undefined;
+  if (!(await inventory.lacksBackendGroup(snapshot.cluster))) return undefined;
   await context.claim();
   const outcome = waitForCluster(context, BACKEND_GROUP_PENDING);
   return resultOf(context, followedBy(outcome, !detailsOf(work).obstacle && clusterReconcile(context)));
@@ -66,10 +61,8 @@ export async function turnAwayEarly(context: SourceContext): Promise<Result | un
 export async function assessAsNeeded(context: OwnerContext): Promise<Assessment> {
   const { work, intent } = context;
   const trustsListings = !mayStillLag(context);
-  if (
-    detailsOf(work).promptedBy?.kind === 'health' &&
-    intent.facts.reported?.cause?.code === 'TargetsPending'
-  ) {
+  const isBuilt = intent.facts.reported?.cause?.code === 'TargetsPending';
+  if (isBuilt && detailsOf(work).promptedBy?.kind === 'health') {
     const quick = await assess(context, { depth: 'targets', trustsListings });
     const { plan, observed, refusal } = quick;
     // Some warnings depend on the NLB's attributes.

@@ -115,11 +115,8 @@ async function placeForNewPods(
   const { snapshot, intent } = context;
   if (isFrozen(intent) || !intent.facts.reported?.isServing) return undefined;
   if (intent.loadBalancer && (await mayLackGroups(context))) return undefined;
-  return placeRules(
-    snapshot,
-    await readAdmissions(context, { targetGroups: groups.filter(isBound) }),
-    backends,
-  );
+  const admissions = await readAdmissions(context, { targetGroups: groups.filter(isBound) });
+  return placeRules(snapshot, admissions, backends);
 }
 
 /** Undefined if a full reconcile is needed. */
@@ -141,11 +138,8 @@ export async function syncTargets(context: SourceContext): Promise<Result | unde
   if (hasNewPods && required?.closedGroups.length !== 0) next.push(clusterReconcile(context));
 
   // For nodes that have joined, the instance targets were not read.
-  const { faults, warnings, awaited } = judgeReach(
-    backends,
-    work.kind === 'joined' ? ofPods : states,
-    applied,
-  );
+  const read = work.kind === 'joined' ? ofPods : states;
+  const { faults, warnings, awaited } = judgeReach(backends, read, applied);
   await warnOfTargets(context, warnings);
   const isNews = !isReported(reported, ...faults, ...warnings, ...(required?.warnings ?? []));
   if (isNews && reported?.isServing && !applied.failure) next.push(retryOf(context, 'full'));
@@ -155,8 +149,6 @@ export async function syncTargets(context: SourceContext): Promise<Result | unde
   // A retry that reads nothing would register in every target group again, and might never reach the last.
   const retried: Work =
     applied.failure && filled.length > GROUPS_PER_TURN ? { ...work, kind: 'targets' } : work;
-  return resultOf(
-    { ...context, work: retried },
-    await withGates(context, backends, states, { ...outcome, next }),
-  );
+  const gated = await withGates(context, backends, states, { ...outcome, next });
+  return resultOf({ ...context, work: retried }, gated);
 }

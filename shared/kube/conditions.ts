@@ -38,12 +38,8 @@ function reportedIn(ready: Condition, diagnostics: Condition | undefined): Repor
 
 /** A condition that cannot be read holds the Service, because doing nothing is the safe mistake. */
 function handoverIn(condition: Condition): Handover {
-  const {
-    verb,
-    loadBalancerArn = '',
-    addressee = '',
-    spec,
-  } = (jsonIn(condition) ?? {}) as Partial<HandoverHeader>;
+  const header = (jsonIn(condition) ?? {}) as Partial<HandoverHeader>;
+  const { verb, loadBalancerArn = '', addressee = '', spec } = header;
   return {
     verb: verb === 'hand-back' ? verb : 'adopt',
     loadBalancerArn,

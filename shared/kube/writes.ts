@@ -104,10 +104,6 @@ export async function requestRetry(
   value: string,
 ): Promise<void> {
   const metadata = { uid, annotations: { [RETRY_ANNOTATION]: value } };
-  await kube.request(
-    'PATCH',
-    pathOf(SERVICES, namespace, name),
-    { metadata },
-    'application/merge-patch+json',
-  );
+  const path = pathOf(SERVICES, namespace, name);
+  await kube.request('PATCH', path, { metadata }, 'application/merge-patch+json');
 }

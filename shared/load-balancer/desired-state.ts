@@ -126,11 +126,8 @@ function desiredLoadBalancer(inputs: DesiredInputs, tags: Tags): DesiredLoadBala
 /** The rules of the NLB's own security group. */
 export function ingressOf(spec: LoadBalancerSpec, listeners: ListenerSettings[], origin?: Origin): Rule[] {
   const clients = clientsOf(spec, origin);
-  const traffic = rulesFrom(
-    clients,
-    listeners.flatMap(({ protocol, port }) => rangesOf(transportsOf(protocol), [port])),
-  );
-  return spec.pathMtuDiscovery ? [...traffic, ...clients.map(pathMtuRule)] : traffic;
+  const ranges = listeners.flatMap(({ protocol, port }) => rangesOf(transportsOf(protocol), [port]));
+  return [...rulesFrom(clients, ranges), ...(spec.pathMtuDiscovery ? clients.map(pathMtuRule) : [])];
 }
 
 /** What AWS should hold for an owner that asks for a load balancer, or why that cannot be had. */

@@ -40,11 +40,8 @@ export function fromListings(
     loadBalancers.find(({ dnsName }) => dnsName === intent.facts.published) ??
     loadBalancers.find(({ arn }) => targetGroups.some((each) => each.loadBalancerArns.includes(arn))) ??
     minBy(loadBalancers, ({ createdAt }) => createdAt);
-  return {
-    loadBalancer,
-    targetGroups: targetGroups.map((each) => ownGroup(each, intent)),
-    securityGroup: securityGroups[0],
-  };
+  const groups = targetGroups.map((each) => ownGroup(each, intent));
+  return { loadBalancer, targetGroups: groups, securityGroup: securityGroups[0] };
 }
 
 /** Adds the listeners and the attributes. */
@@ -81,17 +78,13 @@ export async function withSettings(
     return { ...each, attributes: await attributesOf('target-group', each, asked?.attributes) };
   };
 
-  const { loadBalancer } = listed;
+  const { loadBalancer: nlb } = listed;
   const [targetGroups, listeners, attributes] = await Promise.all([
     overlapping(inventory.aws, listed.targetGroups, readGroup),
-    loadBalancer && readListeners(loadBalancer.arn),
-    loadBalancer && attributesOf('load-balancer', loadBalancer, intent.loadBalancer?.attributes),
+    nlb && readListeners(nlb.arn),
+    nlb && attributesOf('load-balancer', nlb, intent.loadBalancer?.attributes),
   ]);
-  return {
-    ...listed,
-    targetGroups,
-    loadBalancer: loadBalancer && { ...loadBalancer, listeners, attributes },
-  };
+  return { ...listed, targetGroups, loadBalancer: nlb && { ...nlb, listeners, attributes } };
 }
 
 /** The subnets and Elastic IPs that berth needs in order to place the NLB. */

@@ -49,13 +49,8 @@ function uncoveredZones({ want, backends }: Granted): Diagnostic[] {
 
 /** Without security groups only the targets can filter, and only if they see the clients' addresses. */
 function unfiltered({ intent, spec: { sources, ipAddressType }, want, observed }: Granted): Diagnostic[] {
-  if (
-    !hasNoGroups(observed.loadBalancer) ||
-    sources.length === 0 ||
-    sources.some((each) => EVERYONE.includes(each))
-  ) {
-    return [];
-  }
+  const isOpen = sources.length === 0 || sources.some((each) => EVERYONE.includes(each));
+  if (isOpen || !hasNoGroups(observed.loadBalancer)) return [];
   const blind = want.targetGroups.filter(
     ({ backend, attributes }) => !preservesClientIp(backend, attributes),
   );
@@ -111,14 +106,11 @@ function leftAsItIs({
 }
 
 function skippedEndpoints({ want, backends }: Granted): Diagnostic[] {
-  const skips = want.targetGroups.some(
-    ({ backend }) =>
-      backend.targetType === 'ip' &&
-      endpointsOf(stateOf(backends, backend.service).slices).some(({ pod }) => !pod),
-  );
+  const ofPods = want.targetGroups.filter(({ backend }) => backend.targetType === 'ip');
+  const endpoints = ofPods.flatMap(({ backend }) => endpointsOf(stateOf(backends, backend.service).slices));
   const message =
     'Endpoints that are not pods are not registered as IP targets. Use instance targets for them.';
-  return skips ? [concerning('LeftAsItIs', 'endpoints', message)] : [];
+  return endpoints.some(({ pod }) => !pod) ? [concerning('LeftAsItIs', 'endpoints', message)] : [];
 }
 
 export function stateWarnings(granted: Granted): Diagnostic[] {

@@ -1,6 +1,8 @@
 // What a target group sends traffic to.
-import type { HealthCheck, Target } from './aws.ts';
+import { pick } from 'es-toolkit';
+import type { HealthCheck, Tagged, Target, TargetGroup } from './aws.ts';
 import type { Labels, ServiceName, ServicePort } from './kubernetes.ts';
+import { TAG } from './tags.ts';
 
 /** A Service in its role as a backend: all that berth needs in order to choose targets. */
 export interface Workload extends ServiceName {
@@ -35,6 +37,12 @@ export const NO_PORT = 0;
 
 /** Where kube-proxy answers `/healthz`. */
 export const NODE_HEALTH_PORT = 10256;
+
+/** The backend of a target group that exists. */
+export function backendOf(group: Tagged<TargetGroup>, service: Workload, servicePort: number): Backend {
+  const fixed = pick(group, ['protocol', 'port', 'targetType', 'ipAddressType']);
+  return { ...fixed, service, servicePort, nodeLabels: group.tags[TAG.nodeLabels] };
+}
 
 /** The one or two ports of the Service that a backend stands for. TCP and UDP may share a number. */
 export function portsOf({ service, servicePort }: Backend): ServicePort[] {

@@ -6,7 +6,7 @@ import {
   type ObservedTargetGroup,
   type SecurityGroup,
 } from './aws.ts';
-import { type Backend, NAMED_PORT, type WantedTargets, type Workload } from './backend.ts';
+import { type Backend, backendOf, NAMED_PORT, type WantedTargets, type Workload } from './backend.ts';
 import type { DesiredTargetGroup } from './desired.ts';
 import { type Intent, ownSpecs } from './intent.ts';
 import { moveTime } from './moves.ts';
@@ -55,37 +55,18 @@ export function isDraining(targetGroup: ObservedTargetGroup): boolean {
 function careFor(found: ObservedTargetGroup, { ports }: Workload, intent: Intent): Group['care'] {
   const isInherited = found.tags[TAG.serviceUid] !== intent.owner.uid;
   // An earlier Service's node port may belong to another Service by now.
-  if (
-    isInherited &&
-    found.targetType === 'instance' &&
-    !ports.some(({ nodePort }) => nodePort === found.port)
-  ) {
-    return 'empty';
-  }
+  const isOpen = found.targetType !== 'instance' || ports.some(({ nodePort }) => nodePort === found.port);
+  if (isInherited && !isOpen) return 'empty';
   return isTakenOver(found, intent) && !isDraining(found) ? 'fill' : 'leave';
 }
 
 /** A target group with the owner's tags. Its backend comes from AWS, so a frozen owner's targets still follow. */
 export function ownGroup(found: ObservedTargetGroup, intent: Intent): Group {
-  const { arn, tags, protocol, port, targetType, ipAddressType } = found;
-  const role = tags[TAG.port] ?? arn;
+  const role = found.tags[TAG.port] ?? found.arn;
   const asked = ownSpecs(intent).find((each) => each.role === role)?.backend;
-  const { service, servicePort } = asked ?? { service: intent.workload, servicePort: Number(role) };
-  return {
-    ...found,
-    source: isAdopted(found) ? 'adopted' : 'own',
-    role,
-    backend: {
-      service,
-      servicePort,
-      protocol,
-      port,
-      targetType,
-      ipAddressType,
-      nodeLabels: tags[TAG.nodeLabels],
-    },
-    care: careFor(found, service, intent),
-  };
+  const backend = backendOf(found, asked?.service ?? intent.workload, asked?.servicePort ?? Number(role));
+  const care = careFor(found, backend.service, intent);
+  return { ...found, source: isAdopted(found) ? 'adopted' : 'own', role, backend, care };
 }
 
 /**

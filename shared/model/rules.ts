@@ -1,6 +1,6 @@
 // Inbound rules of security groups: what they admit, and how one replaces another.
 import { partition } from 'es-toolkit';
-import { covers, type PortRange, type Rule } from './aws.ts';
+import { covers, type PortRange, type Rule, type SecurityGroup } from './aws.ts';
 import { isIpv6, isWithin, overlap, parseCidr } from './cidr.ts';
 
 /** As a rule's source, this stands for the backend group, which may have no id yet. */
@@ -59,4 +59,13 @@ export function roomFor(missing: Rule[], unwanted: Rule[], have: Rule[]): Rule[]
   const isFull = have.length + missing.length > RULES_PER_GROUP;
   const isSure = isFull && fits && missing.every(({ source }) => parseCidr(source));
   return [spare, isSure ? needed : []].filter((batch) => batch.length > 0);
+}
+
+const indexes = new WeakMap<SecurityGroup[], Map<string, SecurityGroup>>();
+
+/** Indexes each listing once, because a large cluster looks up a group for every pod. */
+export function groupWithId(groups: SecurityGroup[], id: string): SecurityGroup | undefined {
+  const index = indexes.get(groups) ?? new Map(groups.map((group) => [group.id, group]));
+  indexes.set(groups, index);
+  return index.get(id);
 }

@@ -72,11 +72,8 @@ export function isReported(reported: Reported | undefined, ...diagnostics: Diagn
 
 /** Whether the conditions hold this state for the same causes, in whatever words. */
 export function hasState(reported: Reported | undefined, { state, diagnostics }: Status): boolean {
-  return (
-    reported?.state === state &&
-    reported.isServing === (state === 'Serving') &&
-    isReported(reported, ...diagnostics)
-  );
+  const isSame = reported?.state === state && reported.isServing === (state === 'Serving');
+  return isSame && isReported(reported, ...diagnostics);
 }
 
 /** Whether the conditions need no write. */

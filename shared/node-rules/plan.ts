@@ -1,16 +1,16 @@
 import { partition, uniqBy } from 'es-toolkit';
 import { covers, type Rule, ruleId, type SecurityGroup } from '../model/aws.ts';
-import { admitsWanted, BACKEND_GROUP, type NodeRules, roomFor } from '../model/rules.ts';
+import { admitsWanted, BACKEND_GROUP, groupWithId, type NodeRules, roomFor } from '../model/rules.ts';
 import { type Ref, refTo, ruleSteps, type Step } from '../model/steps.ts';
 
 function refToGroup(all: SecurityGroup[], id: string): Ref {
-  return refTo('security-group', all.find((each) => each.id === id) ?? { name: id, id });
+  return refTo('security-group', groupWithId(all, id) ?? { name: id, id });
 }
 
 /** Grants the required rules that nobody's rule covers yet. */
 export function planNodeRules(required: NodeRules, all: SecurityGroup[], backendGroupId: string): Step[] {
   return [...required].flatMap(([id, needed]) => {
-    const present = all.find((each) => each.id === id)?.ingress ?? [];
+    const present = groupWithId(all, id)?.ingress ?? [];
     const rules = uniqBy(needed, ruleId)
       .map((rule) => (rule.source === BACKEND_GROUP ? { ...rule, source: backendGroupId } : rule))
       .filter((rule) => !present.some((each) => each.source === rule.source && covers(each, rule)));
@@ -47,7 +47,7 @@ export function planAllNodeRules(
 
   const withRoom = (step: Step): Step => {
     const { id = '' } = step.on;
-    const [unwanted, have] = [spare.get(id), all.find((each) => each.id === id)?.ingress ?? []];
+    const [unwanted, have] = [spare.get(id), groupWithId(all, id)?.ingress ?? []];
     return unwanted && step.kind === 'grant'
       ? { ...step, makeRoom: roomFor(missingIn(id), unwanted, have) }
       : step;

@@ -9,10 +9,10 @@ import { inAny } from '../model/cidr.ts';
 import { concerning, type Diagnostic } from '../model/diagnostic.ts';
 import { endpointsOf } from '../model/kubernetes.ts';
 import { directRuleDescription, NODE_RULE_DESCRIPTION } from '../model/names.ts';
-import { findBackendGroup } from '../model/owner-tags.ts';
-import { BACKEND_GROUP, type NodeRules } from '../model/rules.ts';
-import { type Backends, type BackendState, stateOf } from '../targets/backends.ts';
-import { nodeNamed, type NodePool, poolOf } from '../targets/node-pool.ts';
+import { refToBackendGroup } from '../model/owner-tags.ts';
+import { BACKEND_GROUP, groupWithId, type NodeRules } from '../model/rules.ts';
+import { type Backends, stateOf } from '../targets/backends.ts';
+import { type Firewall, nodeNamed, poolOf } from '../targets/node-pool.ts';
 import { readBackends } from '../targets/read-backends.ts';
 import { wantedTargets } from '../targets/wanted.ts';
 import { planNodeRules } from './plan.ts';
@@ -25,7 +25,7 @@ export interface RequiredRules {
   warnings: Diagnostic[];
 }
 
-/** The security groups of a pod address that no interface lists. Such an address comes from a delegated prefix, or from a range that is routed to the node. */
+/** For a pod whose address no interface lists, because it is from a delegated prefix or is routed to the node. */
 export function groupsOnHost(host: Instance | undefined, address: string): string[] | undefined {
   const interfaces = host?.interfaces ?? [];
   return (interfaces.find(({ prefixes }) => inAny(prefixes, address)) ?? interfaces[0])?.groups;
@@ -33,15 +33,7 @@ export function groupsOnHost(host: Instance | undefined, address: string): strin
 
 export const isNodeRule = ({ description }: Rule): boolean => description === NODE_RULE_DESCRIPTION;
 
-const indexes = new WeakMap<SecurityGroup[], Map<string, SecurityGroup>>();
-
-function groupWithId(groups: SecurityGroup[], id: string): SecurityGroup | undefined {
-  const index = indexes.get(groups) ?? new Map(groups.map((group) => [group.id, group]));
-  indexes.set(groups, index);
-  return index.get(id);
-}
-
-/** The one of a target's security groups that gets the rules. */
+/** Which of a target's security groups gets the rules. */
 export function chooseGroup(
   attached: string[],
   groups: SecurityGroup[],
@@ -62,8 +54,9 @@ export function chooseGroup(
 async function readFirewalls(
   snapshot: ClusterSnapshot,
   backend: Backend,
-  state: BackendState,
-): Promise<NodePool['firewalls']> {
+  backends: Backends,
+): Promise<Firewall[]> {
+  const state = stateOf(backends, backend.service);
   if (backend.targetType !== 'ip') return poolOf(state, backend.nodeLabels).firewalls;
   const { targets } = wantedTargets(backend, state);
   const listed = await snapshot.inventory.addressGroups(targets.map(({ id }) => id));
@@ -95,23 +88,15 @@ export async function placeRules(
   const withoutGroup = new Set<string>();
   for (const { backend, rules } of admissions) {
     const ids = new Set<string>();
-    for (const { groups, ids: targets } of await readFirewalls(
-      snapshot,
-      backend,
-      stateOf(states, backend.service),
-    )) {
+    for (const { groups, ids: targets } of await readFirewalls(snapshot, backend, states)) {
       const id = chooseGroup(groups, securityGroups, snapshot.settings);
       if (id) ids.add(id);
       else for (const target of targets) withoutGroup.add(target);
     }
     for (const id of ids) placed.set(id, [...(placed.get(id) ?? []), ...rules.map(described)]);
   }
-  const grants = planNodeRules(
-    placed,
-    securityGroups,
-    findBackendGroup(securityGroups, snapshot.cluster)?.id ?? '',
-  );
-  const closedGroups = grants.flatMap(({ on }) => on.id ?? []);
+  const { id: backendGroupId = '' } = refToBackendGroup(securityGroups, snapshot.cluster);
+  const closedGroups = planNodeRules(placed, securityGroups, backendGroupId).flatMap(({ on }) => on.id ?? []);
   return { rules: placed, closedGroups, warnings: unplaced([...withoutGroup], snapshot.cluster.name) };
 }
 

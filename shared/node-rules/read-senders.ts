@@ -108,13 +108,8 @@ async function sendersOfBound(
   const preserves = await seesClients(snapshot, group);
   const asked = nodeRules.boundClients?.length === 0 ? EVERYONE : nodeRules.boundClients;
   const clients = preserves ? (asked ?? (await presentClients())) : [];
-  return {
-    kind: 'addresses',
-    clients,
-    subnets: await readSubnetRanges(snapshot, front),
-    translates: true,
-    sharesRanges: true,
-  };
+  const subnets = await readSubnetRanges(snapshot, front);
+  return { kind: 'addresses', clients, subnets, translates: true, sharesRanges: true };
 }
 
 /**

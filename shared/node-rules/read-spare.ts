@@ -42,10 +42,9 @@ async function readOthersUse(
     ...own.map(({ arn }) => arn),
     ...intents.flatMap(({ handover }) => handover?.loadBalancerArn ?? []),
   ]);
+  const hostnames = intents.map(({ facts }) => facts.published);
   const published = behind(
-    unknown
-      .filter(({ dnsName }) => intents.some(({ facts }) => facts.published === dnsName))
-      .map(({ arn }) => arn),
+    unknown.filter(({ dnsName }) => hostnames.includes(dnsName)).map(({ arn }) => arn),
   );
   const checked = intents.flatMap(({ handover }) => handover?.checkPort ?? []);
   return (rule) =>
@@ -75,8 +74,6 @@ export async function readSpareRules(
   });
   if (unneeded.size === 0) return unneeded;
   const servesOthers = await readOthersUse(snapshot, intents, new Set(needs.flatMap(({ fronts }) => fronts)));
-  return withoutSharedRules(
-    snapshot.inventory,
-    selectRules(unneeded, (rule) => !servesOthers(rule)),
-  );
+  const unused = selectRules(unneeded, (rule) => !servesOthers(rule));
+  return withoutSharedRules(snapshot.inventory, unused);
 }

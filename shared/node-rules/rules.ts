@@ -36,17 +36,13 @@ export interface Receiver {
   checkPort: string;
 }
 
-export function receiverOf(
-  backend: Backend,
-  { port: checkPort }: Pick<HealthCheck, 'port'>,
-  slices: EndpointSlice[] = [],
-): Receiver {
+export function receiverOf(backend: Backend, check: HealthCheck, slices: EndpointSlice[] = []): Receiver {
   const fixed = backend.port === NAMED_PORT ? [] : [backend.port];
   const ofPods = (backend.targetType === 'ip' ? portsOf(backend) : []).flatMap(({ name, targetPort }) => {
     if (typeof targetPort === 'string') return slices.flatMap((slice) => portIn(slice, name) ?? []);
     return backend.port === NAMED_PORT ? targetPort : [];
   });
-  return { backend, trafficPorts: uniq([...fixed, ...ofPods]), checkPort };
+  return { backend, trafficPorts: uniq([...fixed, ...ofPods]), checkPort: check.port };
 }
 
 export function trafficRanges({ backend, trafficPorts }: Receiver): PortRange[] {
@@ -76,35 +72,25 @@ function fixedRanges({ backend, checkPort }: Receiver, [low, high]: Settings['no
 }
 
 /** Somebody else's load balancer is admitted only for the kinds of traffic that it sends. */
-function usedFixedRanges(receiver: Receiver, nodePortRange: Settings['nodePortRange']): PortRange[] {
-  const protocols = [...transportsOf(receiver.backend.protocol), 'tcp'];
-  const checksNode = receiver.checkPort === String(NODE_HEALTH_PORT);
-  return fixedRanges(receiver, nodePortRange).filter(
-    ({ protocol, from }) => protocols.includes(protocol) && (from !== NODE_HEALTH_PORT || checksNode),
-  );
+function isUsedBy({ backend, checkPort }: Receiver, { protocol, from }: PortRange): boolean {
+  if (from === NODE_HEALTH_PORT) return checkPort === String(NODE_HEALTH_PORT);
+  return protocol === 'tcp' || transportsOf(backend.protocol).includes(protocol);
 }
 
 /** The inbound rules that the security groups of a backend's targets need. */
-export function rulesFor(
-  senders: Senders,
-  receiver: Receiver,
-  { nodePortRange }: Pick<Settings, 'nodePortRange'>,
-): Rule[] {
+export function rulesFor(senders: Senders, receiver: Receiver, { nodePortRange }: Settings): Rule[] {
   const [traffic, checks] = [trafficRanges(receiver), checkRanges(receiver)];
+  const fixed = fixedRanges(receiver, nodePortRange);
+  const used = fixed.filter((range) => isUsedBy(receiver, range));
   switch (senders.kind) {
     case 'group':
-      return rulesFrom(
-        [senders.id],
-        (senders.id === BACKEND_GROUP ? fixedRanges : usedFixedRanges)(receiver, nodePortRange),
-      );
+      return rulesFrom([senders.id], senders.id === BACKEND_GROUP ? fixed : used);
     case 'addresses': {
       const isInFamily = (source: string): boolean =>
         source.startsWith('pl-') || isIpv6(source) === (receiver.backend.ipAddressType === 'ipv6');
       const [clients, subnets] = [senders.clients.filter(isInFamily), senders.subnets.filter(isInFamily)];
       const ofClients = rulesFrom(clients, traffic);
-      if (senders.sharesRanges) {
-        return [...rulesFrom(subnets, usedFixedRanges(receiver, nodePortRange)), ...ofClients];
-      }
+      if (senders.sharesRanges) return [...rulesFrom(subnets, used), ...ofClients];
       const ofNlb = rulesFrom(subnets, [...(senders.translates ? traffic : []), ...checks]);
       return [
         ...ofClients,
@@ -113,12 +99,12 @@ export function rulesFor(
       ];
     }
     case 'unchanged': {
-      const used = senders.rules.filter((rule) =>
+      const kept = senders.rules.filter((rule) =>
         [...traffic, ...checks].some((range) => covers(rule, range)),
       );
       const isTheirMtuRule = ({ protocol, source }: Rule): boolean =>
-        protocol.startsWith('icmp') && used.some((each) => each.source === source);
-      return [...used, ...senders.rules.filter(isTheirMtuRule)];
+        protocol.startsWith('icmp') && kept.some((each) => each.source === source);
+      return [...kept, ...senders.rules.filter(isTheirMtuRule)];
     }
   }
 }

@@ -61,12 +61,8 @@ function taskIn({ scope, health, swept, braked, obstacle, stranded, nodes }: Sto
 
 export function fromStored(stored: StoredRequest): ReconcileRequest {
   const { service, clusterUid, retry, freshSince, correlationId, at } = stored;
-  return {
-    owner: ownerNamed(service, clusterUid),
-    work: { ...taskIn(stored), retry, freshSince },
-    correlationId,
-    at,
-  };
+  const work = { ...taskIn(stored), retry, freshSince };
+  return { owner: ownerNamed(service, clusterUid), work, correlationId, at };
 }
 
 export function toStored({ owner, work, correlationId, at }: ReconcileRequest): StoredRequest {
@@ -102,7 +98,6 @@ export function messageGroupOf(owner: OwnerRef): string {
 /** What the work asks for beyond its kind. No other reconcile can stand in for work that has extras. */
 export function extrasOf(work: Work): unknown[] {
   const { brake, obstacle, stranded, missedNodes } = detailsOf(work);
-
   return compact([brake, obstacle, stranded, missedNodes, work.freshSince]);
 }
 

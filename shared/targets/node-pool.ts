@@ -12,6 +12,9 @@ function answersNodeCheck({ kubeletVersion }: Node): boolean {
   return !(Number(major) < 1 || (Number(major) === 1 && Number(minor) < 7));
 }
 
+/** Some targets, and the security groups that they are all behind. */
+export type Firewall = { groups: string[]; ids: string[] };
+
 /** The nodes that one set of labels selects, by instance id. */
 export interface NodePool {
   selected: ReadonlySet<string>;
@@ -20,7 +23,7 @@ export interface NodePool {
   undecided: string[];
   runningZones: string[];
   /** The running instances, by the security groups of their primary interface. */
-  firewalls: { groups: string[]; ids: string[] }[];
+  firewalls: Firewall[];
   /** Whether kube-proxy's health port answers on them all. */
   answersNodeCheck: boolean;
   /** The zone of every node's instance, selected or not. */

@@ -144,11 +144,8 @@ function whyStalled(port: Port): string | undefined {
 function refusalWarning({ step, reason }: TargetRefusal): Diagnostic {
   const targets = listSome(step.targets.map(targetLabel).sort());
   const verb = step.kind === 'register' ? 'refused' : 'would not deregister';
-  return concerning(
-    'TargetsRefused',
-    `${step.kind} ${targets}`,
-    `AWS ${verb} the targets ${targets}. ${reason}`,
-  );
+  const message = `AWS ${verb} the targets ${targets}. ${reason}`;
+  return concerning('TargetsRefused', `${step.kind} ${targets}`, message);
 }
 
 export function judgeReach(

@@ -1,39 +1,17 @@
 // Reads the nodes, pods and targets behind some target groups.
-import { partition, uniqBy } from 'es-toolkit';
+import { groupBy, partition, uniqBy } from 'es-toolkit';
 import pMap from 'p-map';
 import { Inventory } from '../aws/inventory.ts';
 import { overlapping } from '../aws/overlap.ts';
 import { ClusterSnapshot } from '../cluster/snapshot.ts';
 import { PODS } from '../kube/api.ts';
-import { subnetOf } from '../model/aws.ts';
+import { type Subnet, subnetOf } from '../model/aws.ts';
 import type { Backend, Workload } from '../model/backend.ts';
 import { type Group, isDraining } from '../model/group.ts';
 import { isHealthy } from '../model/health.ts';
 import { endpointsOf, fullName, type Pod } from '../model/kubernetes.ts';
-import { type Backends, type BackendState, podAddresses, stateOf } from './backends.ts';
+import { type Backends, type BackendState, NOTHING_READ, podAddresses } from './backends.ts';
 import { othersAmong } from './read-foreign.ts';
-
-async function readState(
-  snapshot: ClusterSnapshot,
-  service: Workload,
-  types: string[],
-  withPods: boolean,
-): Promise<BackendState> {
-  const [byInstance, byIp] = [types.includes('instance'), types.includes('ip')];
-  const [nodes, slices] = await Promise.all([
-    byInstance ? snapshot.nodes() : [],
-    byIp || withPods ? snapshot.slices(service) : [],
-  ]);
-  const pods = await snapshot.unreadyPods(service, slices);
-  const addresses = byIp ? podAddresses(slices, pods) : [];
-  const [instances, subnets] = await Promise.all([
-    byInstance ? snapshot.targetInstances() : new Map(),
-    addresses.length > 0
-      ? snapshot.inventory.subnets((all) => addresses.every((each) => subnetOf(all, each)))
-      : [],
-  ]);
-  return { nodes, instances, slices, pods, subnets };
-}
 
 /** Instance targets need no pods. `podsOf` names the Services whose pods are read anyway, for warnings and gates. */
 export async function readBackends(
@@ -45,7 +23,18 @@ export async function readBackends(
   const read = async (service: Workload): Promise<[string, BackendState]> => {
     const isIt = (each: Workload): boolean => fullName(each) === fullName(service);
     const types = backends.filter((each) => isIt(each.service)).map(({ targetType }) => targetType);
-    return [fullName(service), await readState(snapshot, service, types, podsOf.some(isIt))];
+    const [nodes, slices] = await Promise.all([
+      types.includes('instance') ? snapshot.nodes() : [],
+      types.includes('ip') || podsOf.some(isIt) ? snapshot.slices(service) : [],
+    ]);
+    const pods = await snapshot.unreadyPods(service, slices);
+    const addresses = types.includes('ip') ? podAddresses(slices, pods) : [];
+    const holdAll = (all: Subnet[]): boolean => addresses.every((each) => subnetOf(all, each));
+    const [instances, subnets] = await Promise.all([
+      types.includes('instance') ? snapshot.targetInstances() : new Map(),
+      addresses.length > 0 ? snapshot.inventory.subnets(holdAll) : [],
+    ]);
+    return [fullName(service), { nodes, instances, slices, pods, subnets }];
   };
   return new Map(await pMap(uniqBy([...backends.map(({ service }) => service), ...podsOf], fullName), read));
 }
@@ -64,7 +53,6 @@ export function withTargets(inventory: Inventory, groups: Group[]): Promise<Grou
  */
 async function readNeighbours(
   { cluster }: ClusterSnapshot,
-  { namespace }: Workload,
   state: BackendState,
   groups: Group[],
 ): Promise<Pod[] | undefined> {
@@ -79,24 +67,23 @@ async function readNeighbours(
         : [];
     });
   if (unnamed.length === 0) return state.neighbours;
-  const pods = await cluster.kube.list(PODS, { namespace });
+  const pods = await cluster.kube.list(PODS, { namespace: groups[0]?.backend.service.namespace });
   return pods.map((pod) => ({ ...pod, addresses: pod.addresses.filter((each) => unnamed.includes(each)) }));
 }
 
 /** The targets that are not this cluster's, if berth must leave those while it deregisters its own. */
 async function readForeign(
   snapshot: ClusterSnapshot,
-  service: Workload,
   state: BackendState,
   groups: Group[],
 ): Promise<BackendState['foreign']> {
   const shared = groups.filter(
-    (each) => service.isMultiCluster || (each.care === 'empty' && each.mayHoldForeignTargets),
+    (each) => each.backend.service.isMultiCluster || (each.care === 'empty' && each.mayHoldForeignTargets),
   );
-  if (shared.length === 0) return state.foreign;
+  if (!shared[0]) return state.foreign;
   const named = new Set(endpointsOf(state.slices).flatMap(({ pod, address }) => (pod ? address : [])));
   const targets = shared.flatMap((each) => each.targets ?? []).filter(({ id }) => !named.has(id));
-  return othersAmong(snapshot, service.namespace, targets);
+  return othersAmong(snapshot, shared[0].backend.service.namespace, targets);
 }
 
 /** Adds what berth has to know only because of the targets that are registered in these groups. */
@@ -106,18 +93,10 @@ export async function withRegistered(
   groups: Group[],
 ): Promise<Backends> {
   const extended = new Map(backends);
-  for (const service of uniqBy(
-    groups.map(({ backend }) => backend.service),
-    fullName,
-  )) {
-    const state = stateOf(backends, service);
-    const its = groups.filter(({ backend }) => fullName(backend.service) === fullName(service));
-    const neighbours = await readNeighbours(snapshot, service, state, its);
-    extended.set(fullName(service), {
-      ...state,
-      neighbours,
-      foreign: await readForeign(snapshot, service, state, its),
-    });
+  for (const [name, its] of Object.entries(groupBy(groups, ({ backend }) => fullName(backend.service)))) {
+    const state = backends.get(name) ?? NOTHING_READ;
+    const neighbours = await readNeighbours(snapshot, state, its);
+    extended.set(name, { ...state, neighbours, foreign: await readForeign(snapshot, state, its) });
   }
   return extended;
 }

@@ -70,24 +70,13 @@ export function targetStates(
     loadBalancer?.subnetMappings.map(({ zone }) => zone);
   const states = desired.map((each): TargetState => {
     const found = findGroup(groups, each);
-    return {
-      ...each,
-      on: refTo('target-group', found ?? each),
-      registered: found?.targets ?? [],
-      zones: zonesOf(),
-    };
+    const on = refTo('target-group', found ?? each);
+    return { ...each, on, registered: found?.targets ?? [], zones: zonesOf() };
   });
   for (const each of groups.filter(isAttached)) {
-    const { backend, healthCheck, wanted, targets: registered = [] } = each;
+    const { wanted, targets: registered = [] } = each;
     if (!wanted || !isFilled(each) || states.some(({ on }) => on.id === each.arn)) continue;
-    states.push({
-      on: refTo('target-group', each),
-      backend,
-      healthCheck,
-      wanted,
-      registered,
-      zones: zonesOf(each.front),
-    });
+    states.push({ ...each, on: refTo('target-group', each), wanted, registered, zones: zonesOf(each.front) });
   }
   return states.map((state) => after(done, state));
 }

@@ -10,7 +10,7 @@ import {
   type Tagged,
   type TargetGroup,
 } from '../../model/aws.ts';
-import type { Backend } from '../../model/backend.ts';
+import { type Backend, backendOf } from '../../model/backend.ts';
 import { isGeneratedFor, MANAGED_GROUP_DESCRIPTION } from '../../model/cluster-tags.ts';
 import { fullName } from '../../model/kubernetes.ts';
 import type { ClusterIdentity } from '../../model/names.ts';
@@ -81,16 +81,7 @@ export async function readNlb(inventory: Inventory, arn: string, service: Servic
 }
 
 export function backendBehind({ listener, targetGroup }: Path, service: Service): Backend {
-  const { protocol, port, targetType, ipAddressType, tags } = targetGroup;
-  return {
-    service: workloadOf(service),
-    servicePort: listener.port,
-    protocol,
-    port,
-    targetType,
-    ipAddressType,
-    nodeLabels: tags[TAG.nodeLabels],
-  };
+  return backendOf(targetGroup, workloadOf(service), listener.port);
 }
 
 /** A security group that stays on the NLB when a peer removes berth's backend group. Undefined if that is gone. */

@@ -31,11 +31,8 @@ async function removeBackendGroup(context: LiveContext, set: ResourceSet): Promi
     thrown(context, error),
   );
   // A Service that came meanwhile may have seen the rules just before they went.
-  const services = await snapshot.cluster.kube.list(SERVICES);
-  return followedBy(
-    outcome,
-    services.some((service) => isWanted(service, settings)) && clusterReconcile(context),
-  );
+  const hasCome = (await snapshot.cluster.kube.list(SERVICES)).some((each) => isWanted(each, settings));
+  return followedBy(outcome, hasCome && clusterReconcile(context));
 }
 
 export async function reconcileCluster(context: LiveContext): Promise<Outcome> {

@@ -47,7 +47,7 @@ export async function deleteResources(
     actor: 'reconciler',
     now: now(context),
     graceSeconds: settings.graceSeconds,
-    // Stryker disable next-line BooleanLiteral: the reconciler only ever weighs berth's own
+    // Stryker disable next-line BooleanLiteral: the reconciler only ever judges berth's own
     includeForeign: false,
     brake,
   };
@@ -65,12 +65,7 @@ export async function removeFinalizer(context: ServiceContext, decision?: Decisi
     decision?.action === 'retain' || decision?.action === 'keep'
       ? ['Retained', `The NLB is retained: ${decision.why}. A new Service of this name takes it over.`]
       : ['Removed', 'Everything that berth made for this Service is removed.'];
-  await announce(context, {
-    type: 'Normal',
-    reason,
-    message,
-    occasion: service.resourceVersion,
-  });
+  await announce(context, { type: 'Normal', reason, message, occasion: service.resourceVersion });
   await releaseService(snapshot.cluster.kube, service);
   context.log.info('Released the Service');
   return next;
@@ -92,10 +87,8 @@ const mayFreeBackendGroup = (decision?: Decision): boolean => !decision || decis
 export async function finalizeAbsent(context: LiveContext, name: ServiceName): Promise<Outcome> {
   await emptyStrandedGroups(context, name);
   const { decision, ...outcome } = await giveUpResources(context, name);
-  return followedBy(
-    outcome,
-    outcome.kind === 'done' && mayFreeBackendGroup(decision) && clusterReconcile(context),
-  );
+  if (outcome.kind !== 'done') return outcome;
+  return followedBy(DONE, mayFreeBackendGroup(decision) && clusterReconcile(context));
 }
 
 /** For a Service that asks for nothing: leaves its bound groups, gives up its resources, and removes the finalizer. */

@@ -7,6 +7,7 @@ import { type CallContext, withoutDeadline } from '../../core/retry.ts';
 import { SERVICES } from '../../kube/api.ts';
 import { fullName } from '../../model/kubernetes.ts';
 import { isWanted, type Service } from '../../model/service.ts';
+import type { Work } from '../../model/work.ts';
 import { BadMessage } from '../../queue/bad-message.ts';
 import type { ReceivedEvent } from '../../queue/events.ts';
 import {
@@ -50,11 +51,8 @@ function fromEvent({ log }: RouteRuntime, event: ReceivedEvent, now: number): Ro
     return { delay: [nodesChanged(event.detail.scope, correlationId, now)] };
   }
   const { detail } = event;
-  const request = {
-    owner: ownerNamed(fullName(detail)),
-    work: { kind: 'scope' in detail ? detail.scope : 'full' },
-    correlationId,
-  } as const;
+  const work: Work = { kind: 'scope' in detail ? detail.scope : 'full' };
+  const request = { owner: ownerNamed(fullName(detail)), work, correlationId };
   // Two overlapping runs of `watch` publish each change, with the same version.
   const cause = detail.resourceVersion
     ? `version ${'uid' in detail ? detail.uid : ''} ${detail.resourceVersion}`
@@ -99,11 +97,8 @@ function fromNodes(
 ): Routed {
   if (services.length === 0) return {};
   // The cluster's own reconcile adds the rules to a new node's security group.
-  const cluster = requestMessage(
-    { owner: { kind: 'Cluster' }, work: { kind: 'full' }, correlationId: message.correlationId },
-    message.cause,
-    now,
-  );
+  const { correlationId, cause } = message;
+  const cluster = requestMessage({ owner: ownerNamed(), work: { kind: 'full' }, correlationId }, cause, now);
   const turns = nodeTurns(services, settings.targetGroupsPerSecond, now);
   return turns.length > 0
     ? { work: [cluster], delay: turns.map((turn) => waitForTurn(message, turn, now)) }

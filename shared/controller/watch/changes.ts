@@ -44,10 +44,8 @@ function isDamaged(before: Service, after: Service): boolean {
 /** A bound group's target type shows only once berth has recorded it. Until then its nodes or pods went unwatched. */
 function followsMore(before: Service, after: Service): boolean {
   const types = ['instance', 'ip'] as const;
-  return (
-    !isUnsettled(before.reported) &&
-    types.some((type) => hasTargetsOf(after, type) && !hasTargetsOf(before, type))
-  );
+  const hasNewType = types.some((type) => hasTargetsOf(after, type) && !hasTargetsOf(before, type));
+  return hasNewType && !isUnsettled(before.reported);
 }
 
 /** Tells changes in what berth reads from heartbeats, and from berth's own writes. */
@@ -131,11 +129,8 @@ export class Changes {
           (before && after && before.name !== after.name)
         : after?.unready && after.unready !== before?.unready;
       if (!changed) return undefined;
-      return this.#endpointsChanged(
-        slice,
-        after ? after.resourceVersion : `after ${slice.resourceVersion}`,
-        byIp,
-      );
+      const version = after ? after.resourceVersion : `after ${slice.resourceVersion}`;
+      return this.#endpointsChanged(slice, version, byIp);
     },
   };
 

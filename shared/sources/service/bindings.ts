@@ -13,7 +13,7 @@ import type { BindingRecord } from '../../model/binding.ts';
 import { concerning } from '../../model/diagnostic.ts';
 import { type Group, isBound } from '../../model/group.ts';
 import { fullName, type ServiceName } from '../../model/kubernetes.ts';
-import { namesTargetGroups, type Service } from '../../model/service.ts';
+import { holdsFinalizer, namesTargetGroups, type Service } from '../../model/service.ts';
 import type { Step } from '../../model/steps.ts';
 import { detailsOf, type FollowUp } from '../../model/work.ts';
 import type { ServiceContext } from './translate.ts';
@@ -36,8 +36,10 @@ export function hasRecord({ bound }: Service, record: BindingRecord | undefined)
 
 /** Comes before any registration, so that berth can find whatever it has filled after a crash. */
 export async function writeRecord(context: ServiceContext, record?: BindingRecord): Promise<FollowUp[]> {
-  if (hasRecord(context.service, record)) return [];
-  await setBindingRecord(context.snapshot.cluster.kube, context.service, record);
+  const { service, snapshot } = context;
+  // Writing the record also puts back a finalizer that somebody has removed.
+  if (hasRecord(service, record) && (!record || holdsFinalizer(service))) return [];
+  await setBindingRecord(snapshot.cluster.kube, service, record);
   // The node rules follow the record.
   return [clusterReconcile(context)];
 }
@@ -59,11 +61,8 @@ export async function emptyBoundGroups(context: ServiceContext): Promise<Outcome
   if (left.length === 0 || service.terminating) return DONE;
   const next = await writeRecord(context, recordOf(service, left, true));
   const names = listSome(left.map(({ name }) => name));
-  return {
-    kind: 'waiting',
-    cause: concerning('DeletionPending', names, `Waiting for the targets to leave ${names}.`),
-    next,
-  };
+  const cause = concerning('DeletionPending', names, `Waiting for the targets to leave ${names}.`);
+  return { kind: 'waiting', cause, next };
 }
 
 /** For a Service that is gone without its finalizer having run. */
@@ -75,8 +74,6 @@ export async function emptyStrandedGroups(context: LiveContext, name: ServiceNam
     (await inventory.targetGroups()).filter(({ arn }) => arns.includes(arn)),
   );
   const stranded = await readStranded(snapshot, groups, (accepted) => fullName(accepted) === fullName(name));
-  await deregisterAll(
-    context,
-    stranded.map(({ step }) => step),
-  );
+  const steps = stranded.map(({ step }) => step);
+  await deregisterAll(context, steps);
 }

@@ -1,4 +1,4 @@
-import { pick, pickBy, uniq } from 'es-toolkit';
+import { omit, pick, uniq } from 'es-toolkit';
 import { ANNOTATIONS } from '../../annotations/annotations.ts';
 import { isDeclared, wrongValue } from '../../annotations/read.ts';
 import { namedTwice } from '../../bindings/resolve.ts';
@@ -43,10 +43,7 @@ const ABOUT_TARGETS = Object.values(
 export function readBoundAlone(service: Service): ParseContext & { targetGroups: BoundGroupSpec[] } {
   const { annotations, spec } = service;
   const idle = Object.keys(annotations).filter((name) => isDeclared(name) && !ABOUT_TARGETS.includes(name));
-  const read = startParsing(
-    service,
-    pickBy(annotations, (_, name) => !idle.includes(name)) as Service['annotations'],
-  );
+  const read = startParsing(service, omit(annotations, idle));
   const targetGroups = read.errors.length === 0 ? readBoundGroups(read) : [];
   askedRanges(read);
 

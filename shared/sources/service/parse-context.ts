@@ -1,3 +1,4 @@
+import { pick } from 'es-toolkit';
 import { type AnnotationValues, isMultiCluster, readAnnotations } from '../../annotations/read.ts';
 import type { Workload } from '../../model/backend.ts';
 import type { Diagnostics } from '../../model/diagnostic.ts';
@@ -11,20 +12,11 @@ export interface ParseContext extends Diagnostics {
 }
 
 export function workloadOf(service: Service): Workload {
-  const {
-    namespace,
-    name,
-    selector,
-    spec: { ports, ipFamilies, type, externalTrafficPolicy },
-  } = service;
   return {
-    namespace,
-    name,
-    ports,
-    selector,
-    ipFamilies,
-    isClusterIp: type === 'ClusterIP',
-    isLocal: externalTrafficPolicy === 'Local',
+    ...pick(service, ['namespace', 'name', 'selector']),
+    ...pick(service.spec, ['ports', 'ipFamilies']),
+    isClusterIp: service.spec.type === 'ClusterIP',
+    isLocal: service.spec.externalTrafficPolicy === 'Local',
     isMultiCluster: isMultiCluster(service),
   };
 }

@@ -83,19 +83,12 @@ function checkTags({ values, errors, warnings }: ParseContext, userTags: Tags): 
 
 function readLoadBalancer(context: ParseContext, defaultTags: Tags): LoadBalancerSpec {
   const { service, values } = context;
-  const [scheme, sources, attributes] = [
-    readScheme(context),
-    readSourceRanges(context),
-    readAttributes(context),
-  ];
+  const addresses = ADDRESSES.map(([field]) => field);
+  const scheme = readScheme(context);
+  const sources = readSourceRanges(context);
+  const attributes = readAttributes(context);
   return {
-    ...pick(values, [
-      'name',
-      'subnets',
-      ...ADDRESSES.map(([field]) => field),
-      'securityGroups',
-      'pathMtuDiscovery',
-    ]),
+    ...pick(values, ['name', 'subnets', 'securityGroups', 'pathMtuDiscovery', ...addresses]),
     scheme,
     ipAddressType: values.ipAddressType ?? 'ipv4',
     ipv6SourceNat: values.ipv6SourceNat ?? false,
@@ -117,10 +110,8 @@ function readWithLoadBalancer(service: Service, defaultTags: Tags): ParsedServic
   const loadBalancer = readLoadBalancer(context, defaultTags);
   const bound = readBoundGroups(context);
   checkCombinations(context, loadBalancer, ports);
-  const [listeners, own] = [
-    ports.map(({ listener }) => listener),
-    ports.map(({ targetGroup }) => targetGroup),
-  ];
+  const listeners = ports.map(({ listener }) => listener);
+  const own = ports.map(({ targetGroup }) => targetGroup);
   context.warnings.push(
     ...unknownAttributes('load-balancer', loadBalancer.attributes),
     ...listeners.flatMap(({ attributes }) => unknownAttributes('listener', attributes)),
@@ -143,9 +134,8 @@ export function parseService(
   // The ports of one Service share most settings, and so repeat one another's diagnostics.
   const distinct = (all: Diagnostic[]): Diagnostic[] => uniqBy(all, (each) => JSON.stringify(each));
   const [errors, warnings] = [distinct(read.errors), distinct(read.warnings)];
-  const asked =
-    errors.length > 0
-      ? { listeners: [], targetGroups: [] }
-      : pick(read, ['loadBalancer', 'listeners', 'targetGroups']);
-  return { ...asked, values: read.values, errors, warnings };
+  const frozen = { values: read.values, errors, warnings, listeners: [], targetGroups: [] };
+  return errors.length > 0
+    ? frozen
+    : { ...frozen, ...pick(read, ['loadBalancer', 'listeners', 'targetGroups']) };
 }

@@ -11,18 +11,11 @@ import { hasRecord, recordOf, writeRecord } from './bindings.ts';
 import { type ServiceContext, translate } from './translate.ts';
 
 /** A Service that names target groups gets no NLB, but keeps one that it has. Only AWS can tell whether it has one. */
-export async function readIntent(
-  { settings, cluster, inventory }: ClusterSnapshot,
-  service: Service,
-): Promise<Intent> {
-  if (!namesTargetGroups(service) || !wantsLoadBalancer(service, settings)) {
-    return translate(service, settings);
-  }
-  return translate(
-    service,
-    settings,
-    resourcesOf(await inventory.owned(ownerFor(service, cluster))).length === 0,
-  );
+export async function readIntent(snapshot: ClusterSnapshot, service: Service): Promise<Intent> {
+  const { settings, cluster, inventory } = snapshot;
+  const mayBeEither = namesTargetGroups(service) && wantsLoadBalancer(service, settings);
+  const owned = mayBeEither ? await inventory.owned(ownerFor(service, cluster)) : undefined;
+  return translate(service, settings, owned && resourcesOf(owned).length === 0);
 }
 
 /** The intents of all the Services, berth's or not. */
@@ -44,15 +37,8 @@ export function serviceContext(live: LiveContext, service: Service): ServiceCont
     ...context,
     confirm: () => readIntent(live.snapshot, service),
     hasRecorded: (groups) => hasRecord(service, recordOf(service, groups, context.intent.isBoundAlone)),
-    async claim(assessment) {
-      const { observed, intent, desired, plan } = assessment ?? {};
-      const record =
-        observed && intent ? recordOf(service, observed.targetGroups, intent.isBoundAlone) : service.bound;
-      const next = await writeRecord(context, record);
-      if (desired || plan?.steps.length !== 0 || record) {
-        await addFinalizer(live.snapshot.cluster.kube, service);
-      }
-      return next;
-    },
+    claim: () => addFinalizer(live.snapshot.cluster.kube, service),
+    record: ({ observed, intent }) =>
+      writeRecord(context, recordOf(service, observed.targetGroups, intent.isBoundAlone)),
   };
 }
