@@ -114,7 +114,7 @@ function withHandover({ handover }: Service, found: ServiceReport): ServiceRepor
 }
 
 async function traced(snapshot: ClusterSnapshot, service: Service): Promise<ServiceReport> {
-  const assessment = await assess(snapshot, await readIntent(snapshot, service));
+  const assessment = await assess({ snapshot, intent: await readIntent(snapshot, service) });
   const loadBalancer = frontOf(assessment);
   const targets = assessment.observed.targetGroups.filter(isAttached).flatMap(activeTargets);
   const healthy = targets.filter(({ state }) => state === 'healthy').length;
