@@ -23,16 +23,10 @@ async function hasten(queueUrl: string, failed: SQSRecord[], ctx: CallContext): 
     receiptHandle,
     seconds: redeliverySeconds(Number(attributes.ApproximateReceiveCount)),
   }));
-  try {
-    await showAfter(
-      { ...withoutDeadline(ctx), signal: AbortSignal.timeout(HASTEN_WITHIN_MS) },
-      sqs,
-      queueUrl,
-      messages,
-    );
-  } catch (error) {
-    runtime.log.warn(`Could not bring a retry forward: ${messageOf(error)}`, errorFields(error));
-  }
+  const hurried = { ...withoutDeadline(ctx), signal: AbortSignal.timeout(HASTEN_WITHIN_MS) };
+  await showAfter(hurried, sqs, queueUrl, messages).catch((error: unknown) =>
+    runtime.log.warn(`Could not bring a retry forward: ${messageOf(error)}`, errorFields(error)),
+  );
 }
 
 /** Hands over the whole batch, whose messages share their reads, and tells SQS which ones to deliver again. */

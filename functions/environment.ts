@@ -50,12 +50,10 @@ export function wiring(): NonNullable<Deployment['wiring']> {
   return deployment.wiring;
 }
 
-export type Handler<Event, Result = void> = MiddyfiedHandler<Event, Result>;
-
 /** Makes a Lambda handler whose calls end before its timeout does. */
 export function lambda<Event, Result>(
   work: (event: Event, ctx: CallContext, context: Context) => Promise<Result>,
-): Handler<Event, Result> {
+): MiddyfiedHandler<Event, Result> {
   return middy<Event, Result>()
     .use(injectLambdaContext(logger))
     .handler((event, context) => {

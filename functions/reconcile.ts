@@ -1,4 +1,4 @@
-import type { SQSBatchResponse, SQSEvent } from 'aws-lambda';
+import type { SQSEvent } from 'aws-lambda';
 import { emptyCache } from '../shared/aws/cache.ts';
 import { sqsQueue } from '../shared/aws/sqs.ts';
 import { systemClock } from '../shared/core/clock.ts';
@@ -6,7 +6,7 @@ import { RecentReconciles } from '../shared/controller/reconcile/recent.ts';
 import { reconcile } from '../shared/controller/reconcile/reconcile.ts';
 import { processBatch, sqs } from './batch.ts';
 import { clients } from './clients.ts';
-import { type Handler, lambda, runtime, wiring } from './environment.ts';
+import { lambda, runtime, wiring } from './environment.ts';
 
 const reconciler = {
   ...runtime,
@@ -16,6 +16,6 @@ const reconciler = {
   recent: new RecentReconciles(),
 };
 
-export const handler: Handler<SQSEvent, SQSBatchResponse> = lambda((event, ctx) =>
+export const handler = lambda((event: SQSEvent, ctx) =>
   processBatch(wiring().workQueueUrl, event, ctx, (bodies) => reconcile(reconciler, bodies, ctx)),
 );

@@ -1,8 +1,8 @@
-import type { SQSBatchResponse, SQSEvent } from 'aws-lambda';
+import type { SQSEvent } from 'aws-lambda';
 import { sqsQueue } from '../shared/aws/sqs.ts';
 import { route } from '../shared/controller/route/route.ts';
 import { processBatch, sqs } from './batch.ts';
-import { lambda, runtime, wiring, type Handler } from './environment.ts';
+import { lambda, runtime, wiring } from './environment.ts';
 
 const router = {
   ...runtime,
@@ -10,6 +10,6 @@ const router = {
   delay: sqsQueue(sqs, wiring().delayQueueUrl),
 };
 
-export const handler: Handler<SQSEvent, SQSBatchResponse> = lambda((event, ctx) =>
+export const handler = lambda((event: SQSEvent, ctx) =>
   processBatch(wiring().delayQueueUrl, event, ctx, (bodies) => route(router, bodies, ctx)),
 );

@@ -2,9 +2,9 @@ import { EventBridgeClient } from '@aws-sdk/client-eventbridge';
 import { CLIENT_OPTIONS } from '../shared/aws/clients.ts';
 import { eventBus } from '../shared/aws/eventbridge.ts';
 import { watch } from '../shared/controller/watch/watch.ts';
-import { lambda, runtime, wiring, type Handler } from './environment.ts';
+import { lambda, runtime, wiring } from './environment.ts';
 import { metric } from './metrics.ts';
 
 const bus = eventBus(new EventBridgeClient(CLIENT_OPTIONS), wiring().busName);
 
-export const handler: Handler<unknown> = lambda((_, ctx) => watch({ ...runtime, bus, metric }, ctx));
+export const handler = lambda((_, ctx) => watch({ ...runtime, bus, metric }, ctx));

@@ -1,7 +1,7 @@
 import { Duration } from 'aws-cdk-lib';
 import * as cloudwatch from 'aws-cdk-lib/aws-cloudwatch';
-import type { IFunction } from 'aws-cdk-lib/aws-lambda';
 import type { Construct } from 'constructs';
+import { zipObject } from 'es-toolkit';
 import { type AlarmKey, ALARMS } from '../shared/core/alarms.ts';
 import {
   METRIC,
@@ -11,7 +11,7 @@ import {
   WATCH_EVERY_SECONDS,
 } from '../shared/core/deployment.ts';
 import type { Configuration } from './configuration.ts';
-import type { ControllerParts } from './triggers.ts';
+import type { ControllerParts, Parts } from './triggers.ts';
 
 const SWEEP_PERIOD = Duration.seconds(SWEEP_EVERY_SECONDS);
 
@@ -44,15 +44,18 @@ function absent(metric: cloudwatch.IMetric, evaluationPeriods: number): cloudwat
 }
 
 /** A missing sample keeps the state: a sweep that fails has not shown that the trouble is over. */
-function present(
-  metric: cloudwatch.IMetric,
-  evaluationPeriods: number,
-  threshold = 1,
-): cloudwatch.AlarmProps {
-  return { metric, evaluationPeriods, threshold, treatMissingData: cloudwatch.TreatMissingData.IGNORE };
+function present(metric: cloudwatch.IMetric, evaluationPeriods: number): cloudwatch.AlarmProps {
+  return { metric, evaluationPeriods, threshold: 1, treatMissingData: cloudwatch.TreatMissingData.IGNORE };
 }
 
-function sweepAlarms(configuration: Configuration, sweep: IFunction): Alarms {
+/** An idle queue stops reporting, and an idle queue is fine. */
+function eitherQueue(label: string, metrics: cloudwatch.IMetric[], threshold: number): cloudwatch.AlarmProps {
+  const usingMetrics = zipObject(['first', 'second'], metrics);
+  const metric = new cloudwatch.MathExpression({ expression: 'MAX([first, second])', usingMetrics, label });
+  return { ...present(metric, 1), threshold, treatMissingData: cloudwatch.TreatMissingData.NOT_BREACHING };
+}
+
+function sweepAlarms({ configuration, sweep }: Parts): Alarms {
   const successes = new cloudwatch.MathExpression({
     expression: 'runs - errors',
     usingMetrics: { runs: sweep.metricInvocations(), errors: sweep.metricErrors() },
@@ -68,47 +71,22 @@ function sweepAlarms(configuration: Configuration, sweep: IFunction): Alarms {
 
 function controllerAlarms(configuration: Configuration, { queues }: ControllerParts): Alarms {
   const alive = berthMetric(METRIC.watchAlive, configuration, 'Sum', Duration.seconds(WATCH_EVERY_SECONDS));
-  const greater = (
-    label: string,
-    first: cloudwatch.IMetric,
-    second: cloudwatch.IMetric,
-  ): cloudwatch.IMetric =>
-    new cloudwatch.MathExpression({
-      expression: 'MAX([first, second])',
-      usingMetrics: { first, second },
-      label,
-    });
-  // An idle queue stops reporting, and an idle queue is fine.
-  const idleIsFine = { treatMissingData: cloudwatch.TreatMissingData.NOT_BREACHING };
-  const deadLetters = greater(
-    'Dead letters',
-    queues.workDeadLetters.metricApproximateNumberOfMessagesVisible(),
-    queues.deadLetters.metricApproximateNumberOfMessagesVisible(),
+  const deadLetters = [queues.workDeadLetters, queues.deadLetters].map((queue) =>
+    queue.metricApproximateNumberOfMessagesVisible(),
   );
-  const age = greater(
-    'Seconds in a queue',
-    queues.work.metricApproximateAgeOfOldestMessage(),
-    queues.delay.metricApproximateAgeOfOldestMessage(),
-  );
+  const ages = [queues.work, queues.delay].map((queue) => queue.metricApproximateAgeOfOldestMessage());
   return {
     'watcher-silent': absent(alive, 3),
-    'dead-letters': { ...present(deadLetters, 1), ...idleIsFine },
-    'queue-old': { ...present(age, 1, 900), ...idleIsFine },
+    'dead-letters': eitherQueue('Dead letters', deadLetters, 1),
+    'queue-old': eitherQueue('Seconds in a queue', ages, 900),
     'services-unready': present(berthMetric(METRIC.unreadyServices, configuration, 'Minimum'), 1),
   };
 }
 
-export function createAlarms(
-  scope: Construct,
-  configuration: Configuration,
-  sweep: IFunction,
-  controller: ControllerParts | undefined,
-): cloudwatch.Alarm[] {
+export function createAlarms(scope: Construct, parts: Parts): cloudwatch.Alarm[] {
+  const { configuration, controller } = parts;
   const { name, alarmTopicArn } = configuration;
-  const alarms = {
-    ...(controller && controllerAlarms(configuration, controller)),
-    ...sweepAlarms(configuration, sweep),
-  };
+  const alarms = { ...(controller && controllerAlarms(configuration, controller)), ...sweepAlarms(parts) };
   return Object.entries(alarms).map(([key, props]) => {
     const alarm = new cloudwatch.Alarm(scope, key, {
       ...props,

@@ -5,8 +5,9 @@ import { PolicyStatement } from 'aws-cdk-lib/aws-iam';
 import type { Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
 import { Construct } from 'constructs';
 import { describeResources, manageOwnResources, removeForeignOrphans } from '../shared/iam/policies.ts';
-import type { Statement } from '../shared/iam/statements.ts';
+import type { Site, Statement } from '../shared/iam/statements.ts';
 import type { ClusterAccess, Deployment } from '../shared/core/deployment.ts';
+import type { Settings } from '../shared/core/settings.ts';
 import { version } from '../shared/core/version.ts';
 import { createAlarms } from './alarms.ts';
 import { configure, type Configuration } from './configuration.ts';
@@ -20,10 +21,11 @@ import { createQueues, type Queues } from './queues.ts';
 import { startSchedules } from './schedules.ts';
 import { triggerController, triggerSweep } from './triggers.ts';
 
+type Messaging = { bus: EventBus; queues: Queues };
+type Loop = Record<'watch' | 'route' | 'reconcile', LambdaFunction>;
+
 /** The functions by name. Sweeper mode has only `sweep`. */
-export type BerthFunctions = Readonly<
-  { sweep: LambdaFunction } & Partial<Record<'watch' | 'route' | 'reconcile', LambdaFunction>>
->;
+export type BerthFunctions = Readonly<{ sweep: LambdaFunction } & Partial<Loop>>;
 
 /**
  * berth for one cluster: its functions, bus, queues, roles and alarms. Keep it out of the cluster's
@@ -71,31 +73,33 @@ export class Berth extends Construct {
     const site = { configuration, deployment, network: placeInVpc(this, configuration) };
 
     const sweep = createFunction(this, 'sweep', site);
-    const removals = settings.includeForeign ? removeForeignOrphans(stack, settings) : [];
+    const removals = settings.includeForeign ? removeForeignOrphans(siteOf(stack, settings)) : [];
     grantOverVpc(sweep, [describeResources('sweep', settings), ...removals]);
     if (messaging) {
       sweep.addToRolePolicy(allow('SendHints', ['sqs:SendMessage'], [messaging.queues.work.queueArn]));
     }
 
-    const loop = messaging && createLoop(this, site, messaging.bus, messaging.queues);
-    const controller = messaging && loop && { ...messaging, ...loop };
-    if (controller) triggerController(this, configuration, controller);
-    triggerSweep(this, configuration, sweep, controller);
-    publishSettings(this, configuration, messaging?.queues);
-    startSchedules(this, configuration, sweep, controller);
+    const loop = messaging && createLoop(this, site, messaging);
+    const controller = messaging && loop && { ...messaging, ...loop, busName: name };
+    const parts = { configuration, sweep, controller };
+    if (controller) triggerController(this, controller);
+    triggerSweep(this, parts);
+    publishSettings(this, parts);
+    startSchedules(this, parts);
 
-    const functions = { ...loop, sweep };
-    const alarms = createAlarms(this, configuration, sweep, controller);
-    if (configuration.dashboard) {
-      createDashboard(this, configuration, { alarms, functions, queues: messaging?.queues });
-    }
+    this.functions = { ...loop, sweep };
+    const alarms = createAlarms(this, parts);
+    if (configuration.dashboard) createDashboard(this, parts, this.functions, alarms);
 
-    this.functions = functions;
     this.alarms = alarms;
     this.bus = messaging?.bus;
     this.queues = messaging?.queues;
     this.securityGroupId = site.network?.securityGroupId;
   }
+}
+
+function siteOf({ partition, region, account }: Stack, settings: Settings): Site & Settings {
+  return { ...settings, partition, region, account };
 }
 
 function clusterAccess(stack: Stack, { settings, kubeconfigSecretArn }: Configuration): ClusterAccess {
@@ -105,24 +109,21 @@ function clusterAccess(stack: Stack, { settings, kubeconfigSecretArn }: Configur
 }
 
 /** The three functions that carry a change from the cluster to AWS. */
-function createLoop(
-  scope: Construct,
-  site: FunctionSite,
-  bus: EventBus,
-  { work, delay }: Queues,
-): Record<'watch' | 'route' | 'reconcile', LambdaFunction> {
+function createLoop(scope: Construct, site: FunctionSite, { bus, queues }: Messaging): Loop {
   const watch = createFunction(scope, 'watch', site);
   watch.addToRolePolicy(allow('PublishChanges', ['events:PutEvents'], [bus.eventBusArn]));
 
   const route = createFunction(scope, 'route', site);
-  route.addToRolePolicy(allow('SendHints', ['sqs:SendMessage'], [work.queueArn, delay.queueArn]));
+  route.addToRolePolicy(
+    allow('SendHints', ['sqs:SendMessage'], [queues.work.queueArn, queues.delay.queueArn]),
+  );
 
   const reconcile = createFunction(scope, 'reconcile', site);
-  reconcile.addToRolePolicy(allow('SendHints', ['sqs:SendMessage'], [delay.queueArn]));
+  reconcile.addToRolePolicy(allow('SendHints', ['sqs:SendMessage'], [queues.delay.queueArn]));
   const { settings } = site.configuration;
   grantOverVpc(reconcile, [
     describeResources('reconcile', settings),
-    ...manageOwnResources(Stack.of(scope), settings),
+    ...manageOwnResources(siteOf(Stack.of(scope), settings)),
   ]);
 
   return { watch, route, reconcile };

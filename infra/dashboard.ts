@@ -1,73 +1,59 @@
 import { Stack } from 'aws-cdk-lib';
-import {
-  AlarmStatusWidget,
-  Dashboard,
-  GraphWidget,
-  LogQueryWidget,
-  type Alarm,
-  type IMetric,
-} from 'aws-cdk-lib/aws-cloudwatch';
+import * as cloudwatch from 'aws-cdk-lib/aws-cloudwatch';
 import type { Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
+import type { IQueue } from 'aws-cdk-lib/aws-sqs';
 import type { Construct } from 'constructs';
+import { identity, keyBy } from 'es-toolkit';
 import { METRIC } from '../shared/core/deployment.ts';
 import { berthMetric } from './alarms.ts';
-import type { Configuration } from './configuration.ts';
-import type { Queues } from './queues.ts';
+import type { Parts } from './triggers.ts';
 
-function graph(title: string, left: IMetric[]): GraphWidget {
-  return new GraphWidget({ title, left, width: 8, leftYAxis: { min: 0, showUnits: false } });
+/** One line for each entry of `sources`, labelled with the entry's key. */
+function graph<T>(
+  title: string,
+  sources: Record<string, T>,
+  metricOf: (source: T, options: { label: string }) => cloudwatch.IMetric,
+): cloudwatch.GraphWidget {
+  const left = Object.entries(sources).map(([label, source]) => metricOf(source, { label }));
+  return new cloudwatch.GraphWidget({ title, left, width: 8, leftYAxis: { min: 0, showUnits: false } });
 }
 
 export function createDashboard(
   scope: Construct,
-  configuration: Configuration,
-  watched: { alarms: Alarm[]; functions: Record<string, LambdaFunction>; queues: Queues | undefined },
+  { configuration, controller }: Parts,
+  functions: Record<string, LambdaFunction>,
+  alarms: cloudwatch.Alarm[],
 ): void {
-  const { alarms, queues } = watched;
-  const functions = Object.entries(watched.functions);
-  const findings = [METRIC.orphans, METRIC.brakeEngaged, ...(queues ? [METRIC.unreadyServices] : [])];
+  const findings = [METRIC.orphans, METRIC.brakeEngaged, ...(controller ? [METRIC.unreadyServices] : [])];
 
-  const dashboard = new Dashboard(scope, 'Dashboard', {
+  const dashboard = new cloudwatch.Dashboard(scope, 'Dashboard', {
     // Dashboards belong to the account, not to a region.
     dashboardName: `${configuration.name}-${Stack.of(scope).region}`,
   });
-  dashboard.addWidgets(new AlarmStatusWidget({ title: 'Alarms', alarms, width: 24, height: 3 }));
+  dashboard.addWidgets(new cloudwatch.AlarmStatusWidget({ title: 'Alarms', alarms, width: 24, height: 3 }));
   dashboard.addWidgets(
-    graph(
-      'Found by sweeps',
-      findings.map((metric) => berthMetric(metric, configuration, 'Maximum')),
+    graph('Found by sweeps', keyBy(findings, identity), (name) =>
+      berthMetric(name, configuration, 'Maximum'),
     ),
-    graph(
-      'Invocations',
-      functions.map(([label, fn]) => fn.metricInvocations({ label })),
-    ),
-    graph(
-      'Errors',
-      functions.map(([label, fn]) => fn.metricErrors({ label })),
-    ),
+    graph('Invocations', functions, (fn, options) => fn.metricInvocations(options)),
+    graph('Errors', functions, (fn, options) => fn.metricErrors(options)),
   );
-  if (queues) {
-    const waiting = Object.entries({ work: queues.work, delay: queues.delay });
-    const dead = Object.entries({ work: queues.workDeadLetters, other: queues.deadLetters });
+  if (controller) {
+    const { work, delay, workDeadLetters, deadLetters } = controller.queues;
+    const visible = (queue: IQueue, options: object): cloudwatch.IMetric =>
+      queue.metricApproximateNumberOfMessagesVisible(options);
+    const age = (queue: IQueue, options: object): cloudwatch.IMetric =>
+      queue.metricApproximateAgeOfOldestMessage(options);
     dashboard.addWidgets(
-      graph(
-        'Reconcile requests waiting',
-        waiting.map(([label, queue]) => queue.metricApproximateNumberOfMessagesVisible({ label })),
-      ),
-      graph(
-        'Oldest reconcile request, in seconds',
-        waiting.map(([label, queue]) => queue.metricApproximateAgeOfOldestMessage({ label })),
-      ),
-      graph(
-        'Dead letters',
-        dead.map(([label, queue]) => queue.metricApproximateNumberOfMessagesVisible({ label })),
-      ),
+      graph('Reconcile requests waiting', { work, delay }, visible),
+      graph('Oldest reconcile request, in seconds', { work, delay }, age),
+      graph('Dead letters', { work: workDeadLetters, other: deadLetters }, visible),
     );
   }
   dashboard.addWidgets(
-    new LogQueryWidget({
+    new cloudwatch.LogQueryWidget({
       title: 'Warnings and errors',
-      logGroupNames: functions.map(([, fn]) => fn.logGroup.logGroupName),
+      logGroupNames: Object.values(functions).map((fn) => fn.logGroup.logGroupName),
       queryLines: [
         'fields @timestamp, level, key, message',
         "filter level in ['WARN', 'ERROR']",

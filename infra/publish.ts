@@ -3,16 +3,12 @@ import { CfnParameter } from 'aws-cdk-lib/aws-ssm';
 import type { Construct } from 'constructs';
 import { type Installation, installationsPath } from '../shared/core/installation.ts';
 import { version } from '../shared/core/version.ts';
-import type { Configuration } from './configuration.ts';
-import type { Queues } from './queues.ts';
+import type { Parts } from './triggers.ts';
 
 /** A parameter, and not an output, because Terraform and a stack of the user's own must publish it too. */
-export function publishSettings(
-  scope: Construct,
-  configuration: Configuration,
-  queues: Queues | undefined,
-): void {
+export function publishSettings(scope: Construct, { configuration, controller }: Parts): void {
   const { name, settings, metricStack } = configuration;
+  const queues = controller?.queues;
   const installation: Installation = {
     name,
     version: version(),

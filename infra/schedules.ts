@@ -4,8 +4,7 @@ import { LambdaFunction } from 'aws-cdk-lib/aws-events-targets';
 import type { IFunction } from 'aws-cdk-lib/aws-lambda';
 import type { Construct } from 'constructs';
 import { SWEEP_EVERY_SECONDS, WATCH_EVERY_SECONDS } from '../shared/core/deployment.ts';
-import type { Configuration } from './configuration.ts';
-import { type ControllerParts, EVENTBRIDGE } from './triggers.ts';
+import { EVENTBRIDGE, type Parts } from './triggers.ts';
 
 const DAY_SECONDS = 24 * 60 * 60;
 const EMPTY_BATCH = RuleTargetInput.fromObject({ Records: [] });
@@ -28,12 +27,7 @@ function admitInAdvance(fn: IFunction): void {
 }
 
 /** Call this last: the schedules wait for all that is in `scope` so far, such as the access entries. */
-export function startSchedules(
-  scope: Construct,
-  { subnetIds }: Configuration,
-  sweep: IFunction,
-  controller: ControllerParts | undefined,
-): void {
+export function startSchedules(scope: Construct, { configuration, sweep, controller }: Parts): void {
   const needed = scope.node.children;
   const every = (seconds: number, id: string, functions: IFunction[], event?: RuleTargetInput): void => {
     const period = Duration.seconds(seconds);
@@ -47,5 +41,5 @@ export function startSchedules(
   const { watch, route, reconcile } = controller;
   every(WATCH_EVERY_SECONDS, 'WatchSchedule', [watch]);
   // After 14 idle days Lambda takes a function out of its VPC, and its next invocation fails.
-  if (subnetIds) every(DAY_SECONDS, 'KeepActive', [route, reconcile], EMPTY_BATCH);
+  if (configuration.subnetIds) every(DAY_SECONDS, 'KeepActive', [route, reconcile], EMPTY_BATCH);
 }

@@ -23,46 +23,38 @@ const MAX_EVENT_AGE = Duration.seconds(SWEEP_EVERY_SECONDS);
 
 export interface ControllerParts {
   bus: EventBus;
+  busName: string;
   queues: Queues;
   watch: IFunction;
   route: IFunction;
   reconcile: IFunction;
 }
 
+/** What the construct has made before it adds triggers, schedules and alarms. */
+export interface Parts {
+  configuration: Configuration;
+  sweep: IFunction;
+  controller: ControllerParts | undefined;
+}
+
 /** moto's CloudFormation needs the bus's literal name. A name implies no dependency, so the rule declares one. */
-function ruleOnBus(
-  scope: Construct,
-  id: string,
-  { bus, name }: { bus: EventBus; name: string },
-  pattern: EventPattern,
-  target: IRuleTarget,
-): Rule {
-  const eventBus = EventBus.fromEventBusName(bus, id, name);
-  const rule = new Rule(scope, id, {
-    eventBus,
-    eventPattern: { source: [EVENT_SOURCE], ...pattern },
-    targets: [target],
-  });
+function ruleOnBus(scope: Construct, id: string, { bus, busName }: ControllerParts, props: RuleProps): Rule {
+  const rule = new Rule(scope, id, { ...props, eventBus: EventBus.fromEventBusName(bus, id, busName) });
   rule.node.addDependency(bus);
   return rule;
 }
 
 /** A failed sweep leaves no dead letter: the next sweep is its retry, and an alarm counts the failures. */
-export function triggerSweep(
-  scope: Construct,
-  { name, settings, kubeconfigSecretArn }: Configuration,
-  sweep: IFunction,
-  controller: ControllerParts | undefined,
-): void {
+export function triggerSweep(scope: Construct, { configuration, sweep, controller }: Parts): void {
+  const { settings, kubeconfigSecretArn } = configuration;
   sweep.configureAsyncInvoke({ maxEventAge: MAX_EVENT_AGE, retryAttempts: 0 });
-  const target = new LambdaFunction(sweep, { maxEventAge: MAX_EVENT_AGE });
-  if (controller) {
-    ruleOnBus(scope, 'SweepRequests', { bus: controller.bus, name }, { detailType: [EVENT.sweep] }, target);
-  }
+  const targets = [new LambdaFunction(sweep, { maxEventAge: MAX_EVENT_AGE })];
+  const requests = { source: [EVENT_SOURCE], detailType: [EVENT.sweep] };
+  if (controller) ruleOnBus(scope, 'SweepRequests', controller, { eventPattern: requests, targets });
   if (kubeconfigSecretArn) return;
 
-  const rule = (id: string, eventPattern: RuleProps['eventPattern']): Rule =>
-    new Rule(scope, id, { eventPattern, targets: [target] });
+  const rule = (id: string, eventPattern: EventPattern): Rule =>
+    new Rule(scope, id, { eventPattern, targets });
   // Any cluster's deletion matches. The sweep asks EKS about its own cluster, so an extra sweep is harmless.
   rule('ClusterDeletion', {
     source: ['aws.eks'],
@@ -80,19 +72,13 @@ export function triggerSweep(
   });
 }
 
-export function triggerController(scope: Construct, { name }: Configuration, parts: ControllerParts): void {
-  const { bus, queues, watch, route, reconcile } = parts;
+export function triggerController(scope: Construct, parts: ControllerParts): void {
+  const { queues, route, reconcile } = parts;
 
-  restartOnCrash(scope, watch, { bus, name });
+  restartOnCrash(scope, parts);
 
-  const types = [EVENT.service, EVENT.endpoints, EVENT.nodes];
-  const changes = ruleOnBus(
-    scope,
-    'Changes',
-    { bus, name },
-    { detailType: types },
-    queueTarget(queues, name),
-  );
+  const eventPattern = { source: [EVENT_SOURCE], detailType: [EVENT.service, EVENT.endpoints, EVENT.nodes] };
+  const changes = ruleOnBus(scope, 'Changes', parts, { eventPattern, targets: [queueTarget(parts)] });
   changes.node.addDependency(queues.delay, queues.deadLetters);
 
   consume(route, queues.delay, CONCURRENCY.route);
@@ -103,24 +89,28 @@ export function triggerController(scope: Construct, { name }: Configuration, par
  * Lambda would retry a failed run only after a minute. With retries off, Lambda reports the failure to the bus at once,
  * and a rule starts a new run. Only scheduled runs are restarted, so a function that always fails does not loop.
  */
-function restartOnCrash(scope: Construct, watch: IFunction, site: { bus: EventBus; name: string }): void {
+function restartOnCrash(scope: Construct, parts: ControllerParts): void {
+  const { watch, bus } = parts;
   const maxEventAge = Duration.seconds(WATCH_EVERY_SECONDS);
   // The function may put events on the bus already, which is the right that Lambda uses.
-  const onFailure = { bind: () => ({ destination: site.bus.eventBusArn }) };
+  const onFailure = { bind: () => ({ destination: bus.eventBusArn }) };
   watch.configureAsyncInvoke({ maxEventAge, retryAttempts: 0, onFailure });
-  const pattern = {
+  const eventPattern = {
     source: ['lambda'],
     detailType: ['Lambda Function Invocation Result - Failure'],
     detail: { requestPayload: { source: ['aws.events'] } },
   };
-  ruleOnBus(scope, 'WatchRestart', site, pattern, new LambdaFunction(watch, { maxEventAge }));
+  ruleOnBus(scope, 'WatchRestart', parts, {
+    eventPattern,
+    targets: [new LambdaFunction(watch, { maxEventAge })],
+  });
 }
 
 /**
  * Events reach `route` through a queue, because only a queue can limit its concurrency without reserving any.
  * CDK's own target cites the rule's ARN in the queues' policies, so the rule would start before it may send.
  */
-function queueTarget({ delay, deadLetters }: Queues, busName: string): IRuleTarget {
+function queueTarget({ queues: { delay, deadLetters }, busName }: ControllerParts): IRuleTarget {
   const rules = Stack.of(delay).formatArn({ service: 'events', resource: `rule/${busName}/*` });
   for (const queue of [delay, deadLetters]) {
     queue.addToResourcePolicy(

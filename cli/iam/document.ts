@@ -1,11 +1,6 @@
 import { isEqual, omit, uniqWith } from 'es-toolkit';
 import type { Conditions, Statement } from '../../shared/iam/statements.ts';
 
-export interface PolicyDocument {
-  Version: '2012-10-17';
-  Statement: Statement[];
-}
-
 /** With no cluster named, `*` stands where its name would, and only StringLike reads that as any name. */
 function withWildcards(conditions: Conditions): Conditions {
   const result: Conditions = {};
@@ -18,7 +13,7 @@ function withWildcards(conditions: Conditions): Conditions {
   return result;
 }
 
-export function policyDocument(statements: Statement[]): PolicyDocument {
+export function policyDocument(statements: Statement[]): { Version: string; Statement: Statement[] } {
   const distinct = uniqWith(statements, (a, b) => isEqual(omit(a, ['Sid']), omit(b, ['Sid'])));
   return {
     Version: '2012-10-17',

@@ -1,16 +1,17 @@
 // What each verb needs in AWS. test/e2e/iam.test.ts holds these to the calls that the verbs make.
-import { difference, partition } from 'es-toolkit';
+import { difference } from 'es-toolkit';
 import { HANDOVER_READS, HANDOVER_WRITES } from '../../shared/commands/handover/rights.ts';
 import {
   changeBoundTargets,
   describeResources,
+  handOverResources,
   manageOwnResources,
   markOwnResources,
   removeForeignOrphans,
   removeOwnResources,
   tagOwnResources,
 } from '../../shared/iam/policies.ts';
-import { allow, arnIn, type ArnScope, ec2, elb, type Statement } from '../../shared/iam/statements.ts';
+import { allow, arnIn, ec2, elb, type Site, type Statement } from '../../shared/iam/statements.ts';
 import { installationsPath } from '../../shared/core/installation.ts';
 
 /** The flags of a verb that change what it needs. */
@@ -24,11 +25,7 @@ export interface VerbFlags {
   role?: string;
 }
 
-/** Any of the names and ids may be `*`. */
-export interface PolicyRequest extends ArnScope, VerbFlags {
-  clusterName: string;
-  vpcId: string;
-}
+export type PolicyRequest = Site & VerbFlags;
 
 interface VerbPolicy {
   flags?: (keyof VerbFlags)[];
@@ -36,40 +33,39 @@ interface VerbPolicy {
 }
 
 function findCluster(request: PolicyRequest): Statement[] {
-  const cluster = arnIn(request, { service: 'eks', resource: `cluster/${request.clusterName}` });
   return [
-    allow('FindCluster', ['eks:DescribeCluster'], [cluster]),
+    allow('FindCluster', ['eks:DescribeCluster'], [arnIn(request, 'eks', `cluster/${request.clusterName}`)]),
     allow('ListClustersAndVpcs', ['ec2:DescribeVpcs', 'eks:ListClusters'], ['*']),
   ];
 }
 
 function findStack(request: PolicyRequest): Statement[] {
-  const path = arnIn(request, {
-    service: 'ssm',
-    resource: `parameter${installationsPath(request.clusterName)}`,
-  });
+  const path = arnIn(request, 'ssm', `parameter${installationsPath(request.clusterName)}`);
   return [...findCluster(request), allow('ReadSettings', ['ssm:GetParametersByPath'], [path, `${path}/*`])];
 }
 
 const READ_ORPHANS = describeResources('sweep', { mode: 'sweeper', includeForeign: false });
+const READ_PLANS = describeResources('reconcile', { mode: 'controller', includeForeign: false });
 
-function previewing(request: PolicyRequest): Statement[] {
-  return [
-    ...findStack(request),
-    describeResources('reconcile', { mode: 'controller', includeForeign: false }),
-  ];
-}
+const PREVIEWING: VerbPolicy = { statements: (request) => [...findStack(request), READ_PLANS] };
 
 function foreign(request: PolicyRequest): Statement[] {
-  const { includeForeign, includeIngress = false } = request;
-  return includeForeign ? removeForeignOrphans(request, { ...request, includeIngress }) : [];
+  return request.includeForeign ? removeForeignOrphans(request) : [];
 }
 
 function removing(request: PolicyRequest): Statement[] {
   return [
     allow('ExplainBlockers', ec2('DescribeNetworkInterfaces'), ['*']),
-    ...removeOwnResources(request, request),
+    ...removeOwnResources(request),
     ...foreign(request),
+  ];
+}
+
+function sweeping(request: PolicyRequest): Statement[] {
+  return [
+    ...removing(request),
+    ...markOwnResources(request),
+    changeBoundTargets(request, ['DeregisterTargets']),
   ];
 }
 
@@ -87,13 +83,9 @@ function scan(request: PolicyRequest): Statement[] {
     ...ec2('DescribeNetworkInterfaces', 'DescribeSubnets', 'DescribeVpcs'),
     'autoscaling:DescribeAutoScalingGroups',
   ];
-  const roles = arnIn(request, { service: 'iam', region: '', account: '*', resource: `role/${role}` });
+  const roles = arnIn({ ...request, region: '', account: '*' }, 'iam', `role/${role}`);
   return [
-    allow(
-      'FindClusters',
-      ['eks:DescribeCluster'],
-      [arnIn(request, { service: 'eks', resource: 'cluster/*' })],
-    ),
+    allow('FindClusters', ['eks:DescribeCluster'], [arnIn(request, 'eks', 'cluster/*')]),
     READ_ORPHANS,
     allow('ReadSignsOfLife', [...signsOfLife, 'cloudwatch:GetMetricData'], ['*']),
     ...(allRegions ? [allow('ListRegions', ec2('DescribeRegions'), ['*'])] : []),
@@ -120,11 +112,7 @@ function doctor(request: PolicyRequest): Statement[] {
     ...findStack(request),
     allow('ReadVpc', vpc, ['*']),
     allow('ReadStack', stack, ['*']),
-    allow(
-      'CountDeadLetters',
-      ['sqs:GetQueueAttributes'],
-      [arnIn(request, { service: 'sqs', resource: '*-dead-letters*' })],
-    ),
+    allow('CountDeadLetters', ['sqs:GetQueueAttributes'], [arnIn(request, 'sqs', '*-dead-letters*')]),
   ];
 }
 
@@ -136,34 +124,16 @@ function release(request: PolicyRequest): Statement[] {
   return [
     ...findStack(request),
     allow('ReadVpc', listings, ['*']),
-    ...(request.dryRun ? [] : [tagOwnResources(request, request)]),
+    ...(request.dryRun ? [] : [tagOwnResources(request)]),
   ];
 }
 
-/** A resource has one controller's tags before and the other's after, so no tag can limit these writes. */
 function handover(verb: keyof typeof HANDOVER_WRITES): VerbPolicy {
-  const statements = (request: PolicyRequest): Statement[] => {
-    const arns = (service: string, ...kinds: string[]): string[] =>
-      kinds.map((kind) => arnIn(request, { service, resource: `${kind}/*` }));
-    const [onRules, rest] = partition(HANDOVER_WRITES[verb], (action) => action.endsWith('Ingress'));
-    const [onGroups, onBalancing] = partition(rest, (action) => action.startsWith('ec2:'));
-    const vpc = arnIn(request, { service: 'ec2', account: '*', resource: `vpc/${request.vpcId}` });
-    const writes = [
-      allow(
-        'HandOverBalancing',
-        onBalancing,
-        arns('elasticloadbalancing', 'loadbalancer/net', 'listener/net', 'targetgroup'),
-      ),
-      allow('HandOverGroups', onGroups, arns('ec2', 'security-group')),
-      allow('HandOverRules', onRules, arns('ec2', 'security-group'), { ArnLike: { 'ec2:Vpc': vpc } }),
-      allow('NewRules', ec2('AuthorizeSecurityGroupIngress'), arns('ec2', 'security-group-rule')),
-    ];
-    return [
-      ...findStack(request),
-      allow('ReadVpc', HANDOVER_READS, ['*']),
-      ...(request.dryRun ? [] : writes),
-    ];
-  };
+  const statements = (request: PolicyRequest): Statement[] => [
+    ...findStack(request),
+    allow('ReadVpc', HANDOVER_READS, ['*']),
+    ...(request.dryRun ? [] : handOverResources(request, HANDOVER_WRITES[verb])),
+  ];
   return { flags: ['dryRun'], statements };
 }
 
@@ -171,8 +141,8 @@ const NONE: VerbPolicy = { statements: () => [] };
 
 export const VERB_POLICIES: Record<string, VerbPolicy> = {
   scan: { flags: ['allRegions', 'organization', 'role'], statements: scan },
-  status: { statements: previewing },
-  validate: { statements: previewing },
+  status: PREVIEWING,
+  validate: PREVIEWING,
   doctor: { statements: doctor },
   retry: { statements: findStack },
   run: {
@@ -180,11 +150,11 @@ export const VERB_POLICIES: Record<string, VerbPolicy> = {
     statements: (request) => [
       ...findCluster(request),
       describeResources('sweep', { mode: 'controller', includeForeign: false }),
-      ...manageOwnResources(request, request),
+      ...manageOwnResources(request),
       ...foreign(request),
     ],
   },
-  plan: { statements: previewing },
+  plan: PREVIEWING,
   adopt: handover('adopt'),
   'hand-back': handover('hand-back'),
   sweep: {
@@ -192,13 +162,7 @@ export const VERB_POLICIES: Record<string, VerbPolicy> = {
     statements: (request) => [
       ...findStack(request),
       READ_ORPHANS,
-      ...(request.delete
-        ? [
-            ...removing(request),
-            ...markOwnResources(request, request),
-            changeBoundTargets(request, request, ['DeregisterTargets']),
-          ]
-        : []),
+      ...(request.delete ? sweeping(request) : []),
     ],
   },
   teardown: {

@@ -1,4 +1,4 @@
-import { mapValues } from 'es-toolkit';
+import { mapKeys, mapValues } from 'es-toolkit';
 import { zipSync } from 'fflate';
 import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
@@ -20,11 +20,11 @@ function archiveOf(name: string): Uint8Array {
   return zipSync(files, { mtime: new Date(2020, 0, 1), os: 3, attrs: 0o100644 << 16 });
 }
 
-type Files = [path: string, content: string | Uint8Array][];
+type Files = Record<string, string | Uint8Array>;
 
 function write(name: string, files: Files): Promise<void> {
   return replace(name, async (folder) => {
-    for (const [path, content] of files) {
+    for (const [path, content] of Object.entries(files)) {
       await mkdir(dirname(join(folder, path)), { recursive: true });
       await writeFile(join(folder, path), content);
     }
@@ -39,22 +39,17 @@ export async function buildExports(): Promise<void> {
     archives,
     (bytes, name) => `${name}-${createHash('sha256').update(bytes).digest('hex').slice(0, 16)}.zip`,
   );
-  const code = Object.entries(archives) as [keyof typeof archives, Uint8Array][];
-  const templates: Files = code.map(([name, bytes]) => [`code/${names[name]}`, bytes]);
-  const modules: Files = [];
+  const templates: Files = mapKeys(archives, (_, name) => `code/${names[name]}`);
+  const modules: Files = {};
 
   for (const mode of ['controller', 'sweeper'] as const) {
     const blueprint = blueprintOf(mode);
-    templates.push([
-      `${mode}.json`,
-      `${JSON.stringify(cloudFormationOf(blueprint, mode, names), undefined, 1)}\n`,
-    ]);
-    for (const [file, text] of Object.entries(terraformOf(blueprint, mode))) {
-      modules.push([`${mode}/${file}`, text]);
-    }
+    templates[`${mode}.json`] = `${JSON.stringify(cloudFormationOf(blueprint, mode, names), undefined, 1)}\n`;
+    for (const [file, text] of Object.entries(terraformOf(blueprint, mode)))
+      modules[`${mode}/${file}`] = text;
     const used = Object.values(blueprint.resources).map(functionIn);
-    for (const [name, bytes] of code) {
-      if (used.includes(name)) modules.push([`${mode}/code/${name}.zip`, bytes]);
+    for (const [name, bytes] of Object.entries(archives)) {
+      if (used.includes(name)) modules[`${mode}/code/${name}.zip`] = bytes;
     }
   }
   await Promise.all([write('cloudformation', templates), write('terraform', modules)]);

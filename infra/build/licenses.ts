@@ -21,8 +21,6 @@ async function licenseOf(directory: string): Promise<string> {
   const files = (await readdir(directory)).filter((name) => /^(licen[cs]e|notice)/i.test(name));
   const texts = await Promise.all(files.map((name) => readFile(join(directory, name), 'utf8')));
   if (texts.length > 0) return texts.join('\n').trim();
-  const manifest = JSON.parse(await readFile(join(directory, 'package.json'), 'utf8')) as {
-    license?: string;
-  };
-  return `Licence: ${manifest.license ?? 'not stated'}`;
+  const manifest = await readFile(join(directory, 'package.json'), 'utf8');
+  return `Licence: ${(JSON.parse(manifest) as { license?: string }).license ?? 'not stated'}`;
 }

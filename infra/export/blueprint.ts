@@ -39,7 +39,7 @@ class Variants {
     return this.#cached(this.#switches.filter((each) => turned.includes(each)).join());
   }
 
-  /** The inputs without which this one does nothing. */
+  /** The inputs that must be turned before the input `name` has an effect. */
   #before(name: InputName): InputName[] {
     const parent = PROPS[name].shapes?.with as InputName | undefined;
     return parent ? [...this.#before(parent), parent] : [];
@@ -47,10 +47,8 @@ class Variants {
 
   /** Every value that a part takes, with no input turned and with each. */
   all(part: Part): Value[] {
-    const templates = [[], ...this.#switches.map((name) => [...this.#before(name), name])].map((turned) =>
-      this.#with(turned),
-    );
-    return templates.map(part).filter((value) => value !== MOOT);
+    const turnings = [[], ...this.#switches.map((name) => [...this.#before(name), name])];
+    return turnings.map((turned) => part(this.#with(turned))).filter((value) => value !== MOOT);
   }
 
   /** A choice among all the combinations of the inputs that a part depends on. */
@@ -97,7 +95,7 @@ class Variants {
     );
   }
 
-  /** When something exists. */
+  /** The inputs under which a resource or an output exists. */
   when(exists: (template: Synthesized) => unknown): When {
     const [only, ...others] = casesOf(this.choose((template) => (exists(template) ? true : undefined)));
     if (!only || others.length > 0) {
@@ -116,10 +114,8 @@ function resourceOf(variants: Variants, id: string): Resource {
     (pick: (resource: Synthesized['Resources'][string]) => Value): Part =>
     ({ Resources }) =>
       Resources[id] ? pick(Resources[id]) : MOOT;
-  const [type, path] = variants.all(part(({ Type, Metadata }) => [Type, Metadata['aws:cdk:path']]))[0] as [
-    string,
-    string,
-  ];
+  const type = variants.merge(part(({ Type }) => Type)) as string;
+  const path = variants.all(part(({ Metadata }) => Metadata['aws:cdk:path']))[0] as string;
   const properties = variants.merge(part(({ Properties = {} }) => Properties)) as Fields;
   // The permission for a schedule's first run knows a rule by the start of its name.
   if (type === 'AWS::Events::Rule') properties.Name = `${refer(NAME)}-${id.slice(-8)}`;

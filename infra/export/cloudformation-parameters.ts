@@ -9,6 +9,9 @@ export const parameterName = (input: string): string => upperFirst(input);
 
 const PORT = '([1-9]\\d{0,3}|[1-5]\\d{4}|6[0-4]\\d{3}|65[0-4]\\d\\d|655[0-2]\\d|6553[0-5])';
 const TAG = ` *"(?!(?i:${RESERVED_TAG.replaceAll('$', '"')}))${TAG_CHARACTER}{1,128}" *: *"${TAG_CHARACTER}{0,256}" *`;
+const TAGS = `\\{(${TAG}(,${TAG})*)?\\}`;
+const TAGS_RULE =
+  'JSON such as {"team":"edge"}, with no key that is reserved for AWS, berth or another controller';
 
 /** The values go into JSON as they are, so each pattern admits only what is valid there. */
 function parameterOf(name: InputName, input: Setting): object {
@@ -27,22 +30,12 @@ function parameterOf(name: InputName, input: Setting): object {
       return { ...base, AllowedValues: ['true', 'false'] };
     case 'list':
       return { ...base, Type: 'CommaDelimitedList', ...constrained(`(${pattern})?`) };
-    case 'ports':
-      return {
-        ...base,
-        Default: (fallback as number[]).join('-'),
-        ...constrained(`${PORT}-${PORT}`, 'two ports such as 30000-32767'),
-      };
-    case 'tags': {
-      const what =
-        'JSON such as {"team":"edge"}, with no key that is reserved for AWS, berth or another controller';
-      return {
-        ...base,
-        Default: '{}',
-        MaxLength: MAX_TAGS_LENGTH,
-        ...constrained(`\\{(${TAG}(,${TAG})*)?\\}`, what),
-      };
+    case 'ports': {
+      const Default = (fallback as number[]).join('-');
+      return { ...base, Default, ...constrained(`${PORT}-${PORT}`, 'two ports such as 30000-32767') };
     }
+    case 'tags':
+      return { ...base, Default: '{}', MaxLength: MAX_TAGS_LENGTH, ...constrained(TAGS, TAGS_RULE) };
     case 'number':
     case 'text':
       if (choices) return { ...base, AllowedValues: choices.map(String) };
@@ -82,21 +75,16 @@ export function conditionOf(name: InputName, { kind }: Setting): object {
 
 /** CloudFormation checks these before it makes anything. */
 export function rulesOf(mode: Mode): Record<string, object> {
-  const isEmpty = (name: InputName): object => ({
-    [PROPS[name].kind === 'list' ? 'Fn::EachMemberEquals' : 'Fn::Equals']: [{ Ref: parameterName(name) }, ''],
-  });
-  const rules = inputsOf(mode).flatMap(([name, { needs }]) => {
-    if (!needs) return [];
-    const assertion = {
-      Assert: { 'Fn::Not': [isEmpty(needs as InputName)] },
-      AssertDescription: `${parameterName(name)} needs ${parameterName(needs)}`,
-    };
-    return [
-      [
-        `${parameterName(name)}Needs`,
-        { RuleCondition: { 'Fn::Not': [isEmpty(name)] }, Assertions: [assertion] },
-      ],
-    ];
-  });
-  return Object.fromEntries(rules) as Record<string, object>;
+  const isGiven = (name: InputName): object => {
+    const equals = PROPS[name].kind === 'list' ? 'Fn::EachMemberEquals' : 'Fn::Equals';
+    return { 'Fn::Not': [{ [equals]: [{ Ref: parameterName(name) }, ''] }] };
+  };
+  const rules: Record<string, object> = {};
+  for (const [name, { needs }] of inputsOf(mode)) {
+    if (!needs) continue;
+    const AssertDescription = `${parameterName(name)} needs ${parameterName(needs)}`;
+    const Assertions = [{ Assert: isGiven(needs as InputName), AssertDescription }];
+    rules[`${parameterName(name)}Needs`] = { RuleCondition: isGiven(name), Assertions };
+  }
+  return rules;
 }

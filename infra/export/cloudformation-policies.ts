@@ -26,10 +26,8 @@ function split(id: string, policy: Resource): [string, Resource][] {
     // CloudFormation takes no function in a key, but it takes a whole document as text.
     const PolicyDocument = hasVariableKey(document) ? new Encoded(document) : document;
     const properties = { ...policy.properties, PolicyName: id + condition, PolicyDocument };
-    return [
-      id + condition,
-      { ...policy, properties, when: [...policy.when, ...(statements[0]?.when ?? [])] },
-    ];
+    const when = [...policy.when, ...(statements[0]?.when ?? [])];
+    return [id + condition, { ...policy, properties, when }];
   });
 }
 

@@ -17,6 +17,7 @@ import {
   type Blueprint,
   Choice,
   Encoded,
+  type Fields,
   isFields,
   mayBeAbsent,
   NAME,
@@ -50,7 +51,7 @@ const replacing = (text: unknown, from: string, to: string): object => ({
 });
 
 class Renderer {
-  /** Those that have been used. */
+  /** The conditions that the rendered values use. */
   readonly conditions: Record<string, object> = {};
   readonly #mode: Mode;
 
@@ -81,11 +82,8 @@ class Renderer {
 
   #reference(name: string): unknown {
     if (name === NAME) {
-      return this.#if(
-        'name',
-        { Ref: 'Name' },
-        concat(['berth-', replacing({ Ref: 'ClusterName' }, '.', '-')]),
-      );
+      const usual = concat(['berth-', replacing({ Ref: 'ClusterName' }, '.', '-')]);
+      return this.#if('name', { Ref: 'Name' }, usual);
     }
     if (name.includes('.')) return { 'Fn::GetAtt': name.split('.') };
     return { Ref: name in PROPS ? parameterName(name) : name };
@@ -108,20 +106,7 @@ class Renderer {
   #json(value: Value): unknown {
     if (value === refer(SETTINGS)) return this.#json(settingsOf(this.#mode));
     if (value instanceof Choice) return this.#if(value.input, this.#json(value.yes), this.#json(value.no));
-    if (Array.isArray(value)) {
-      return this.#members(
-        '[',
-        value.map((each) => ['', each]),
-        ']',
-      );
-    }
-    if (isFields(value)) {
-      return this.#members(
-        '{',
-        Object.entries(value).map(([key, each]) => [`${JSON.stringify(key)}:`, each]),
-        '}',
-      );
-    }
+    if (Array.isArray(value) || isFields(value)) return this.#members(value);
     const [before, name = '', after] = typeof value === 'string' ? piecesOf(value) : [];
     const kind = before === '' && after === '' && name in PROPS ? PROPS[name as InputName].kind : 'text';
     if (kind === 'ports') return concat(['[', replacing(this.#reference(name), '-', ','), ']']);
@@ -129,21 +114,23 @@ class Renderer {
   }
 
   /** What may be left out brings its own comma, so something that is always there comes first. */
-  #members(open: string, members: [lead: string, value: Value][], close: string): unknown {
+  #members(whole: Value[] | Fields): unknown {
+    const isList = Array.isArray(whole);
+    const leadOf = (key: string): string => (isList ? '' : `${JSON.stringify(key)}:`);
     const member = (lead: string, value: Value): unknown => {
       if (value instanceof Choice) {
         return this.#if(value.input, member(lead, value.yes), member(lead, value.no));
       }
       return value === undefined ? '' : concat([this.#text(lead), this.#json(value)]);
     };
-    const [optional, fixed] = partition(members, ([, value]) => mayBeAbsent(value));
+    const [optional, fixed] = partition(Object.entries(whole), ([, value]) => mayBeAbsent(value));
     if (fixed.length === 0 && optional.length > 0) {
       throw new Error('The export cannot write JSON that may be empty.');
     }
-    const parts = [...fixed, ...optional].map(([lead, value], index) =>
-      member(`${index > 0 ? ',' : ''}${lead}`, value),
+    const parts = [...fixed, ...optional].map(([key, value], index) =>
+      member(`${index > 0 ? ',' : ''}${leadOf(key)}`, value),
     );
-    return concat([open, ...parts, close]);
+    return concat(isList ? ['[', ...parts, ']'] : ['{', ...parts, '}']);
   }
 }
 

@@ -1,9 +1,22 @@
 // Writes HCL, laid out as `terraform fmt` does.
+import { snakeCase } from 'es-toolkit';
 import { Choice, Encoded, type Fields, isFields, mayBeAbsent, piecesOf, type Value } from './values.ts';
+import { PROPS } from '../props.ts';
 import type { InputName } from './inputs.ts';
 
 /** An expression that is already written. */
 export const raw = (expression: string): string => `\${=${expression.replaceAll('}', '\0')}}`;
+
+export const variable = (input: string): string => `var.${snakeCase(input)}`;
+
+/** True if an input is given, or a flag is true. With `is` false, the opposite. */
+export function given(input: InputName, is = true): string {
+  const { kind } = PROPS[input];
+  if (kind === 'flag') return `${is ? '' : '!'}${variable(input)}`;
+  return kind === 'list'
+    ? `length(${variable(input)}) ${is ? '>' : '=='} 0`
+    : `${variable(input)} ${is ? '!=' : '=='} null`;
+}
 
 /** A nested block. It is left out where its body is. */
 export class Block {
@@ -19,13 +32,6 @@ export class Block {
 /** A block's name in a body is its header, so the key is only a label. */
 export interface Body {
   [name: string]: Value | Block | Block[];
-}
-
-export interface Scope {
-  /** The expression for what a string refers to. */
-  reference(name: string): string;
-  /** True if an input is given, or a flag is true. */
-  given(input: InputName, is?: boolean): string;
 }
 
 const indent = (text: string): string => text.replaceAll(/^(?=.)/gm, '  ');
@@ -47,16 +53,17 @@ function assignments(entries: [string, string][]): string[] {
 const MAX_INLINE = 80;
 
 export class Hcl {
-  readonly #scope: Scope;
+  readonly #reference: (name: string) => string;
 
-  constructor(scope: Scope) {
-    this.#scope = scope;
+  /** `reference` gives the expression for a name that a string refers to. */
+  constructor(reference: (name: string) => string) {
+    this.#reference = reference;
   }
 
   #text(text: string): string {
     const pieces = piecesOf(text).map((piece, index) => {
       if (index % 2 === 0) return JSON.stringify(piece).slice(1, -1).replaceAll('%{', '%%{');
-      return piece.startsWith('=') ? piece.slice(1).replaceAll('\0', '}') : this.#scope.reference(piece);
+      return piece.startsWith('=') ? piece.slice(1).replaceAll('\0', '}') : this.#reference(piece);
     });
     if (pieces.length === 3 && !pieces[0] && !pieces[2]) return pieces[1] ?? '';
     return `"${pieces.map((piece, index) => (index % 2 ? `\${${piece}}` : piece)).join('')}"`;
@@ -90,7 +97,7 @@ export class Hcl {
     if (value instanceof Choice) {
       const branch = (each: Value): string =>
         each instanceof Choice ? `(${this.expression(each)})` : this.expression(each);
-      return `${this.#scope.given(value.input)} ? ${branch(value.yes)} : ${branch(value.no)}`;
+      return `${given(value.input)} ? ${branch(value.yes)} : ${branch(value.no)}`;
     }
     if (Array.isArray(value)) return this.#list(value);
     return isFields(value) ? this.#object(value) : String(value);
@@ -100,7 +107,7 @@ export class Hcl {
     if (body === undefined) return '';
     if (body instanceof Choice) {
       if (body.no !== undefined) throw new Error(`The export cannot write two forms of the block ${header}.`);
-      const for_each = raw(`${this.#scope.given(body.input)} ? [true] : []`);
+      const for_each = raw(`${given(body.input)} ? [true] : []`);
       return this.block(
         new Block(`dynamic "${header}"`, { for_each, content: new Block('content', body.yes) }),
       );

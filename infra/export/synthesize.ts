@@ -62,16 +62,14 @@ export function templateOf(props: BerthProps): Synthesized {
   }
 }
 
+type Intrinsic = { Ref?: string; 'Fn::GetAtt'?: string[]; 'Fn::Join'?: [string, Value[]] };
+
 /** CloudFormation's functions become references in text, and text that holds JSON becomes that JSON. */
 function fromCloudFormation(value: Value): Value {
   const flatten = (each: Value): Value => {
     if (Array.isArray(each)) return each.map(flatten);
     if (!isFields(each)) return each;
-    const {
-      Ref,
-      'Fn::GetAtt': attribute,
-      'Fn::Join': joined,
-    } = each as { Ref?: string; 'Fn::GetAtt'?: string[]; 'Fn::Join'?: [string, Value[]] };
+    const { Ref, 'Fn::GetAtt': attribute, 'Fn::Join': joined } = each as Intrinsic;
     if (joined) return (joined[1].map(flatten) as string[]).join(joined[0]);
     const name = Ref ?? attribute?.join('.');
     return name ? refer(name) : mapValues(each, flatten);

@@ -1,5 +1,5 @@
 // Each of CloudFormation's resources as those of Terraform's AWS provider.
-import { mapKeys, snakeCase } from 'es-toolkit';
+import { mapKeys, omit, snakeCase } from 'es-toolkit';
 import { functionIn } from './blueprint.ts';
 import { Block, type Body, raw } from './hcl.ts';
 import { Choice, Encoded, type Fields, isFields, NAME, refer, type Resource, type Value } from './values.ts';
@@ -7,22 +7,20 @@ import { Choice, Encoded, type Fields, isFields, NAME, refer, type Resource, typ
 interface Translation {
   type: string;
   /** The attribute for CloudFormation's `Ref`, and for each `GetAtt` that is not the same in snake case. */
-  attributes: Record<string, string>;
-  /** A property that it does not name keeps its name, in snake case. */
-  body(properties: Fields, resource: Resource): Body;
+  attributes?: Record<string, string>;
+  /** A property that `body` does not name keeps its name, in snake case. */
+  body: (properties: Fields, resource: Resource) => Body;
   /** Further resources, by type, for what CloudFormation keeps in one. `own` refers to an attribute of the first. */
-  more?(properties: Fields, own: (attribute: string) => string): [type: string, body: Body][];
+  more?: (properties: Fields, own: (attribute: string) => string) => { type: string; body: Body }[];
 }
 
 const snake = (fields: Value): Fields => mapKeys(fields as Fields, (_, key) => snakeCase(String(key)));
 const json = (value: Value): Value => value && new Encoded(value);
 
-/** Applies `change` to what a value is where it is not left out. */
-function each(value: Value, change: (fields: Fields) => Body): Value {
-  if (value instanceof Choice) {
-    return new Choice(value.input, each(value.yes, change), each(value.no, change));
-  }
-  return isFields(value) ? (change(value) as Fields) : undefined;
+/** Applies `change` to each case of a value. A case in which the value is left out becomes `absent`. */
+function each(value: Value, change: (fields: Fields) => Body | Value, absent?: Value): Value {
+  if (!(value instanceof Choice)) return isFields(value) ? (change(value) as Value) : absent;
+  return new Choice(value.input, each(value.yes, change, absent), each(value.no, change, absent));
 }
 
 const block = (name: string, value: Value, change: (fields: Fields) => Body = snake): Block =>
@@ -71,7 +69,6 @@ const ROLE_PREFIX = raw('substr(local.name, 0, 26)');
 export const TRANSLATIONS: Record<string, Translation> = {
   'AWS::CloudWatch::Alarm': {
     type: 'aws_cloudwatch_metric_alarm',
-    attributes: {},
     body: ({ Dimensions, Metrics, OKActions, ...rest }) => ({
       ...snake(rest),
       ok_actions: OKActions,
@@ -79,7 +76,7 @@ export const TRANSLATIONS: Record<string, Translation> = {
       queries: (Metrics as Value[] | undefined)?.map((query) => block('metric_query', query, metricQuery)),
     }),
   },
-  'AWS::CloudWatch::Dashboard': { type: 'aws_cloudwatch_dashboard', attributes: {}, body: snake },
+  'AWS::CloudWatch::Dashboard': { type: 'aws_cloudwatch_dashboard', body: snake },
   'AWS::EC2::SecurityGroup': {
     type: 'aws_security_group',
     attributes: { GroupId: 'id' },
@@ -93,31 +90,28 @@ export const TRANSLATIONS: Record<string, Translation> = {
   },
   'AWS::EC2::SecurityGroupIngress': {
     type: 'aws_vpc_security_group_ingress_rule',
-    attributes: {},
     body: ({ GroupId, SourceSecurityGroupId, ...rest }) => ({
       security_group_id: GroupId,
       referenced_security_group_id: SourceSecurityGroupId,
       ...snake(rest),
     }),
   },
-  'AWS::EKS::AccessEntry': { type: 'aws_eks_access_entry', attributes: {}, body: snake },
+  'AWS::EKS::AccessEntry': { type: 'aws_eks_access_entry', body: snake },
   'AWS::Events::EventBus': { type: 'aws_cloudwatch_event_bus', attributes: { Ref: 'name' }, body: snake },
   'AWS::Events::Rule': {
     type: 'aws_cloudwatch_event_rule',
-    attributes: {},
-    body: ({ EventPattern, Targets: _targets, ...rest }) => ({
-      ...snake(rest),
+    body: ({ EventPattern, ...rest }) => ({
+      ...snake(omit(rest, ['Targets'])),
       event_pattern: json(EventPattern),
     }),
     more: ({ Targets, EventBusName }, own) =>
-      (Targets as Fields[]).map((target) => [
-        'aws_cloudwatch_event_target',
-        { rule: own('name'), event_bus_name: EventBusName, ...eventTarget(target) },
-      ]),
+      (Targets as Fields[]).map((target) => ({
+        type: 'aws_cloudwatch_event_target',
+        body: { rule: own('name'), event_bus_name: EventBusName, ...eventTarget(target) },
+      })),
   },
   'AWS::IAM::Policy': {
     type: 'aws_iam_role_policy',
-    attributes: {},
     body: ({ PolicyDocument, PolicyName, Roles, ...rest }) => ({
       name: PolicyName,
       role: only(Roles),
@@ -136,7 +130,6 @@ export const TRANSLATIONS: Record<string, Translation> = {
   },
   'AWS::Lambda::EventInvokeConfig': {
     type: 'aws_lambda_function_event_invoke_config',
-    attributes: {},
     body: ({ DestinationConfig, ...rest }) => ({
       ...snake(rest),
       destinations: block('destination_config', DestinationConfig, ({ OnFailure }) => ({
@@ -146,7 +139,6 @@ export const TRANSLATIONS: Record<string, Translation> = {
   },
   'AWS::Lambda::EventSourceMapping': {
     type: 'aws_lambda_event_source_mapping',
-    attributes: {},
     body: ({ ScalingConfig, ...rest }) => ({
       ...snake(rest),
       scaling: block('scaling_config', ScalingConfig),
@@ -155,19 +147,10 @@ export const TRANSLATIONS: Record<string, Translation> = {
   'AWS::Lambda::Function': {
     type: 'aws_lambda_function',
     attributes: { Ref: 'function_name' },
-    body: (properties, resource) => {
-      const {
-        Code: _code,
-        RecursiveLoop: _loop,
-        Environment,
-        LoggingConfig,
-        TracingConfig,
-        VpcConfig,
-        ...rest
-      } = properties;
+    body: ({ Environment, LoggingConfig, TracingConfig, VpcConfig, ...rest }, resource) => {
       const file = `"\${path.module}/code/${functionIn(resource)}.zip"`;
       return {
-        ...snake(rest),
+        ...snake(omit(rest, ['Code', 'RecursiveLoop'])),
         filename: raw(file),
         source_code_hash: raw(`filebase64sha256(${file})`),
         environment: block('environment', Environment),
@@ -176,16 +159,18 @@ export const TRANSLATIONS: Record<string, Translation> = {
           ...snake(config),
         })),
         // Without the block, the provider would leave tracing on after it was turned off.
-        tracing: new Block('tracing_config', { mode: tracingMode(TracingConfig) }),
+        tracing: new Block('tracing_config', {
+          mode: each(TracingConfig, ({ Mode }) => Mode, 'PassThrough'),
+        }),
         vpc: block('vpc_config', VpcConfig),
       };
     },
-    more: ({ RecursiveLoop: recursive_loop }, own) =>
-      recursive_loop
-        ? [['aws_lambda_function_recursion_config', { function_name: own('function_name'), recursive_loop }]]
-        : [],
+    more: ({ RecursiveLoop: recursive_loop }, own) => {
+      const body = { function_name: own('function_name'), recursive_loop };
+      return recursive_loop ? [{ type: 'aws_lambda_function_recursion_config', body }] : [];
+    },
   },
-  'AWS::Lambda::Permission': { type: 'aws_lambda_permission', attributes: {}, body: snake },
+  'AWS::Lambda::Permission': { type: 'aws_lambda_permission', body: snake },
   'AWS::Logs::LogGroup': {
     type: 'aws_cloudwatch_log_group',
     attributes: { Ref: 'name' },
@@ -204,7 +189,6 @@ export const TRANSLATIONS: Record<string, Translation> = {
   },
   'AWS::SQS::QueuePolicy': {
     type: 'aws_sqs_queue_policy',
-    attributes: {},
     body: ({ Queues, PolicyDocument, ...rest }) => ({
       queue_url: only(Queues),
       ...snake(rest),
@@ -213,15 +197,8 @@ export const TRANSLATIONS: Record<string, Translation> = {
   },
   'AWS::SSM::Parameter': {
     type: 'aws_ssm_parameter',
-    attributes: {},
+
     // It holds no secret, and `value` would hide every change from a plan.
     body: ({ Value: insecure_value, ...rest }) => ({ ...snake(rest), insecure_value }),
   },
 };
-
-function tracingMode(config: Value): Value {
-  if (config instanceof Choice) {
-    return new Choice(config.input, tracingMode(config.yes), tracingMode(config.no));
-  }
-  return isFields(config) ? config.Mode : 'PassThrough';
-}

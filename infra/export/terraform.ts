@@ -2,12 +2,12 @@
 import { snakeCase, uniq } from 'es-toolkit';
 import { OUTPUT } from '../../shared/core/stack-names.ts';
 import { version } from '../../shared/core/version.ts';
-import { Block, type Body, Hcl, raw } from './hcl.ts';
+import { Block, type Body, given, Hcl, raw, variable } from './hcl.ts';
 import { PROPS } from '../props.ts';
 import type { Mode } from './inputs.ts';
 import { settingsOf } from './synthesize.ts';
 import { TRANSLATIONS } from './terraform-resources.ts';
-import { given, variable, variablesOf } from './terraform-variables.ts';
+import { variablesOf } from './terraform-variables.ts';
 import { type Blueprint, NAME, type Resource, SETTINGS, type When } from './values.ts';
 
 const PSEUDO: Record<string, string> = {
@@ -34,77 +34,52 @@ function labelOf({ path }: Resource): string {
   return snakeCase(path.replace(/AllowEventRule\w*?Berth([a-z]+)Function\w*/, '$1'));
 }
 
-class Module {
-  readonly #resources: Blueprint['resources'];
-  readonly hcl = new Hcl({ given, reference: (name) => this.#reference(name) });
+const addressOf = (resource: Resource): string => `${translationOf(resource).type}.${labelOf(resource)}`;
 
-  constructor({ resources }: Blueprint) {
-    this.#resources = resources;
-  }
+function attributeOf(resource: Resource, name: string): string {
+  const address = addressOf(resource);
+  return resource.when.length > 0 ? `one(${address}[*].${name})` : `${address}.${name}`;
+}
 
-  #resource(id: string): Resource {
-    const resource = this.#resources[id];
-    if (!resource) throw new Error(`The template refers to ${id}, which the export does not know.`);
-    return resource;
-  }
+function resourceIn({ resources }: Blueprint, id: string): Resource {
+  if (!resources[id]) throw new Error(`The template refers to ${id}, which the export does not know.`);
+  return resources[id];
+}
 
-  #address(resource: Resource): string {
-    return `${translationOf(resource).type}.${labelOf(resource)}`;
-  }
+function referenceIn(blueprint: Blueprint, name: string): string {
+  if (PSEUDO[name]) return PSEUDO[name];
+  if (name in PROPS) return variable(name);
+  const [id = '', attribute = 'Ref'] = name.split('.');
+  const resource = resourceIn(blueprint, id);
+  const expression = attributeOf(
+    resource,
+    translationOf(resource).attributes?.[attribute] ?? snakeCase(attribute),
+  );
+  // CloudFormation's ARN of a log group covers its streams, and the provider's does not.
+  return resource.type === 'AWS::Logs::LogGroup' && attribute === 'Arn'
+    ? `"\${${expression}}:*"`
+    : expression;
+}
 
-  #attribute(resource: Resource, name: string): string {
-    return resource.when.length > 0
-      ? `one(${this.#address(resource)}[*].${name})`
-      : `${this.#address(resource)}.${name}`;
-  }
+/** The Terraform resources that one of CloudFormation's becomes. The main resource comes first. */
+function partsOf(resource: Resource): { type: string; label: string; body: Body }[] {
+  const { type, body, more } = translationOf(resource);
+  const label = labelOf(resource);
+  const others = more?.(resource.properties, (name) => raw(attributeOf(resource, name))) ?? [];
+  return [
+    { type, label, body: body(resource.properties, resource) },
+    ...others.map((other, index) => ({ ...other, label: index > 0 ? `${label}_${index + 1}` : label })),
+  ];
+}
 
-  #reference(name: string): string {
-    if (PSEUDO[name]) return PSEUDO[name];
-    if (name in PROPS) return variable(name);
-    const [id = '', attribute = 'Ref'] = name.split('.');
-    const resource = this.#resource(id);
-    const expression = this.#attribute(
-      resource,
-      translationOf(resource).attributes[attribute] ?? snakeCase(attribute),
-    );
-    // CloudFormation's ARN of a log group covers its streams, and the provider's does not.
-    return resource.type === 'AWS::Logs::LogGroup' && attribute === 'Arn'
-      ? `"\${${expression}}:*"`
-      : expression;
-  }
-
-  #others(resource: Resource): [type: string, label: string, body: Body][] {
-    const more =
-      translationOf(resource).more?.(resource.properties, (name) => raw(this.#attribute(resource, name))) ??
-      [];
-    return more.map(([type, body], index) => [
-      type,
-      `${labelOf(resource)}${index > 0 ? `_${index + 1}` : ''}`,
-      body,
-    ]);
-  }
-
-  blocks(resource: Resource): Block[] {
-    const translation = translationOf(resource);
-    const count = resource.when.length > 0 ? raw(`${conditionOf(resource.when)} ? 1 : 0`) : undefined;
-    const needed = resource.dependsOn
-      .map((id) => this.#resource(id))
-      .flatMap((each) => [
-        this.#address(each),
-        ...this.#others(each).map(([type, label]) => `${type}.${label}`),
-      ]);
-    const depends_on = needed.length > 0 ? uniq(needed).sort().map(raw) : undefined;
-    return [
-      new Block(`resource "${translation.type}" "${labelOf(resource)}"`, {
-        count,
-        ...translation.body(resource.properties, resource),
-        depends_on,
-      }),
-      ...this.#others(resource).map(
-        ([type, label, body]) => new Block(`resource "${type}" "${label}"`, { count, ...body }),
-      ),
-    ];
-  }
+function blocksOf(blueprint: Blueprint, resource: Resource): Block[] {
+  const count = resource.when.length > 0 ? raw(`${conditionOf(resource.when)} ? 1 : 0`) : undefined;
+  const needed = resource.dependsOn.flatMap((id) => partsOf(resourceIn(blueprint, id)));
+  const addresses = uniq(needed.map(({ type, label }) => `${type}.${label}`)).sort();
+  return partsOf(resource).map(({ type, label, body }, index) => {
+    const depends_on = index === 0 && needed.length > 0 ? addresses.map(raw) : undefined;
+    return new Block(`resource "${type}" "${label}"`, { count, ...body, depends_on });
+  });
 }
 
 function preamble(mode: Mode): Block[] {
@@ -130,21 +105,19 @@ const VERSIONS = new Block('terraform', {
 
 /** The module's files, by name. */
 export function terraformOf(blueprint: Blueprint, mode: Mode): Record<string, string> {
-  const module = new Module(blueprint);
+  const hcl = new Hcl((name) => referenceIn(blueprint, name));
   const outputs = Object.entries(blueprint.outputs).map(([key, { value, when }]) => {
-    const expression = module.hcl.expression(LISTS.includes(key) ? (value as string).split(',') : value);
+    const expression = hcl.expression(LISTS.includes(key) ? (value as string).split(',') : value);
     return new Block(`output "${snakeCase(key)}"`, {
       value: raw(when.length > 0 ? `${conditionOf(when)} ? ${expression} : null` : expression),
     });
   });
   const heading = `# berth ${version()}, as a ${mode}. Generated from its CDK construct: do not edit.`;
   const file = (blocks: Block[]): string =>
-    `${[heading, ...blocks.map((each) => module.hcl.block(each))].join('\n\n')}\n`;
+    `${[heading, ...blocks.map((each) => hcl.block(each))].join('\n\n')}\n`;
+  const resources = Object.values(blueprint.resources).flatMap((each) => blocksOf(blueprint, each));
   return {
-    'main.tf': file([
-      ...preamble(mode),
-      ...Object.values(blueprint.resources).flatMap((each) => module.blocks(each)),
-    ]),
+    'main.tf': file([...preamble(mode), ...resources]),
     'variables.tf': file(variablesOf(mode)),
     'outputs.tf': file(outputs),
     'versions.tf': file([VERSIONS]),

@@ -57,7 +57,7 @@ export function mayBeAbsent(value: Value): boolean {
 /** All of these must hold. */
 export type When = { input: InputName; is: boolean }[];
 
-/** Each case in which a value is there, and what it is then. */
+/** Each case in which a value is present, with the value in that case. */
 export function casesOf(value: Value): { when: When; value: Value }[] {
   if (!(value instanceof Choice)) return value === undefined ? [] : [{ when: [], value }];
   const branch = (is: boolean): ReturnType<typeof casesOf> =>

@@ -1,26 +1,26 @@
 // What berth's roles may do, as IAM's JSON. The stack attaches these, and `berth iam` prints them.
+import { partition } from 'es-toolkit';
 import type { Settings } from '../core/settings.ts';
 import { ACCEPTS_TAG } from '../model/binding.ts';
+import { CLUSTER_PREFIX } from '../model/cluster-tags.ts';
 import { TAG } from '../model/tags.ts';
-import { allow, arnIn, type ArnScope, ec2, elb, type Statement } from './statements.ts';
+import { allow, arnIn, type Conditions, ec2, elb, type Site, type Statement } from './statements.ts';
 
-interface ArnPatterns {
-  elb(...resources: string[]): string[];
-  groups: string[];
-  rules: string[];
-  vpc: string;
-}
+const CREATED = ['loadbalancer/net', 'targetgroup'];
+const WITH_LISTENERS = ['loadbalancer/net', 'listener/net', 'targetgroup'];
 
-function arnPatterns(where: ArnScope, vpcId: string): ArnPatterns {
-  return {
-    elb: (...resources) =>
-      resources.map((resource) => arnIn(where, { service: 'elasticloadbalancing', resource })),
-    groups: [arnIn(where, { service: 'ec2', resource: 'security-group/*' })],
-    rules: [arnIn(where, { service: 'ec2', resource: 'security-group-rule/*' })],
-    // The ARN of a shared VPC holds its owner's account.
-    vpc: arnIn(where, { service: 'ec2', account: '*', resource: `vpc/${vpcId}` }),
-  };
-}
+const balancingOf = (site: Site, ...kinds: string[]): string[] =>
+  kinds.map((kind) => arnIn(site, 'elasticloadbalancing', `${kind}/*`));
+const groupsOf = (site: Site): string[] => [arnIn(site, 'ec2', 'security-group/*')];
+const rulesOf = (site: Site): string[] => [arnIn(site, 'ec2', 'security-group-rule/*')];
+const ownKinds = (site: Site): string[] => [...balancingOf(site, ...CREATED), ...groupsOf(site)];
+
+/** The ARN of a shared VPC holds its owner's account. */
+const vpcOf = (site: Site): string => arnIn({ ...site, account: '*' }, 'ec2', `vpc/${site.vpcId}`);
+const inVpc = (site: Site): Conditions => ({ ArnLike: { 'ec2:Vpc': vpcOf(site) } });
+const ownedBy = ({ clusterName }: Site): Conditions => ({
+  StringEquals: { [`aws:ResourceTag/${TAG.cluster}`]: clusterName },
+});
 
 const FINDING_ORPHANS = [
   ...ec2('DescribeInstances', 'DescribeSecurityGroups'),
@@ -55,136 +55,110 @@ export function describeResources(
   return allow('ReadVpc', [...FINDING_ORPHANS, ...classic, ...(plans ? PLANNING : []), ...interfaces], ['*']);
 }
 
-type Site = Pick<Settings, 'clusterName' | 'vpcId'>;
-
-const ownedBy = (clusterName: string): Record<string, string> => ({
-  [`aws:ResourceTag/${TAG.cluster}`]: clusterName,
-});
-
-const ownKinds = (scope: ArnPatterns): string[] => [
-  ...scope.elb('loadbalancer/net/*', 'targetgroup/*'),
-  ...scope.groups,
-];
-
-/** Adds tags to what the cluster owns, and cannot give it to another. */
-export function tagOwnResources(
-  where: ArnScope,
-  { clusterName, vpcId }: Site,
-  more: string[] = [],
-): Statement {
-  return allow(
-    'TagOwn',
-    [...elb('AddTags'), ...ec2('CreateTags')],
-    [...ownKinds(arnPatterns(where, vpcId)), ...more],
-    {
-      StringEquals: ownedBy(clusterName),
-      StringEqualsIfExists: { [`aws:RequestTag/${TAG.cluster}`]: clusterName },
-    },
-  );
-}
-
-/** For a command that marks berth's orphans, clears marks, and empties what it retains. */
-export function markOwnResources(where: ArnScope, site: Site): Statement[] {
-  const actions = [...elb('DeregisterTargets', 'RemoveTags'), ...ec2('DeleteTags')];
-  return [
-    tagOwnResources(where, site),
-    allow('UnmarkOrRetainOwn', actions, ownKinds(arnPatterns(where, site.vpcId)), {
-      StringEquals: ownedBy(site.clusterName),
-    }),
-  ];
-}
-
-/** The owner's consent, as far as IAM can check it: the tag names this cluster. berth checks the Service. */
-export function changeBoundTargets(
-  where: ArnScope,
-  { clusterName, vpcId }: Site,
-  actions: string[],
-): Statement {
-  return allow('BoundTargets', elb(...actions), arnPatterns(where, vpcId).elb('targetgroup/*'), {
-    StringLike: { [`aws:ResourceTag/${ACCEPTS_TAG}`]: `${clusterName}/*` },
+/** Adds tags to the cluster's own resources, but cannot give a resource to another cluster. */
+export function tagOwnResources(site: Site, more: string[] = []): Statement {
+  return allow('TagOwn', [...elb('AddTags'), ...ec2('CreateTags')], [...ownKinds(site), ...more], {
+    ...ownedBy(site),
+    StringEqualsIfExists: { [`aws:RequestTag/${TAG.cluster}`]: site.clusterName },
   });
 }
 
-/** For a command that deletes what berth made, with its rules on the nodes. */
-export function removeOwnResources(where: ArnScope, { clusterName, vpcId }: Site): Statement[] {
-  const scope = arnPatterns(where, vpcId);
+/** For a command that marks berth's orphans, clears marks, and empties retained target groups. */
+export function markOwnResources(site: Site): Statement[] {
+  const actions = [...elb('DeregisterTargets', 'RemoveTags'), ...ec2('DeleteTags')];
+  return [tagOwnResources(site), allow('UnmarkOrRetainOwn', actions, ownKinds(site), ownedBy(site))];
+}
+
+/** The owner's consent, as far as IAM can check it: the tag names this cluster. berth checks the Service. */
+export function changeBoundTargets(site: Site, actions: string[]): Statement {
+  return allow('BoundTargets', elb(...actions), balancingOf(site, 'targetgroup'), {
+    StringLike: { [`aws:ResourceTag/${ACCEPTS_TAG}`]: `${site.clusterName}/*` },
+  });
+}
+
+function revokeInVpc(site: Site): Statement {
+  return allow('RevokeInVpc', ec2('RevokeSecurityGroupIngress'), groupsOf(site), inVpc(site));
+}
+
+/** For a command that deletes berth's resources and node rules. */
+export function removeOwnResources(site: Site): Statement[] {
   const actions = [...elb('DeleteLoadBalancer', 'DeleteTargetGroup'), ...ec2('DeleteSecurityGroup')];
+  return [allow('DeleteOwn', actions, ownKinds(site), ownedBy(site)), revokeInVpc(site)];
+}
+
+/** A resource has one controller's tags before a handover and the other's after, so no tag can limit these writes. */
+export function handOverResources(site: Site, writes: readonly string[]): Statement[] {
+  const [onRules, rest] = partition(writes, (action) => action.endsWith('Ingress'));
+  const [onGroups, onBalancing] = partition(rest, (action) => action.startsWith('ec2:'));
   return [
-    allow('DeleteOwn', actions, ownKinds(scope), { StringEquals: ownedBy(clusterName) }),
-    allow('RevokeInVpc', ec2('RevokeSecurityGroupIngress'), scope.groups, {
-      ArnLike: { 'ec2:Vpc': scope.vpc },
-    }),
+    allow('HandOverBalancing', onBalancing, balancingOf(site, ...WITH_LISTENERS)),
+    allow('HandOverGroups', onGroups, groupsOf(site)),
+    allow('HandOverRules', onRules, groupsOf(site), inVpc(site)),
+    allow('NewRules', ec2('AuthorizeSecurityGroupIngress'), rulesOf(site)),
   ];
 }
+
+const CHANGING_BALANCERS = elb(
+  'AddListenerCertificates',
+  'CreateListener',
+  'DeleteListener',
+  'DeleteLoadBalancer',
+  'DeleteTargetGroup',
+  'DeregisterTargets',
+  'ModifyListener',
+  'ModifyListenerAttributes',
+  'ModifyLoadBalancerAttributes',
+  'ModifyTargetGroup',
+  'ModifyTargetGroupAttributes',
+  'RegisterTargets',
+  'RemoveListenerCertificates',
+  'RemoveTags',
+  'SetIpAddressType',
+  'SetSecurityGroups',
+  'SetSubnets',
+);
+const CHANGING_GROUPS = ec2('AuthorizeSecurityGroupEgress', 'DeleteSecurityGroup', 'DeleteTags');
 
 /**
  * The writes of `reconcile`. The cluster tag is the key to a resource, so it can be set only by the
  * call that creates the resource. Only ingress rules and bound targets reach further.
  */
-export function manageOwnResources(where: ArnScope, { clusterName, vpcId }: Site): Statement[] {
-  const scope = arnPatterns(where, vpcId);
-  const requested = { [`aws:RequestTag/${TAG.cluster}`]: clusterName };
-  const owned = ownedBy(clusterName);
-  const balancing = scope.elb('loadbalancer/net/*', 'listener/net/*', 'targetgroup/*');
+export function manageOwnResources(site: Site): Statement[] {
+  const requested = { [`aws:RequestTag/${TAG.cluster}`]: site.clusterName };
+  const balancing = balancingOf(site, ...WITH_LISTENERS);
+  const groups = groupsOf(site);
   const creates = ['CreateLoadBalancer', 'CreateTargetGroup'];
 
   return [
-    allow('CreateTagged', [...elb(...creates), ...ec2('CreateSecurityGroup')], ownKinds(scope), {
+    allow('CreateTagged', [...elb(...creates), ...ec2('CreateSecurityGroup')], ownKinds(site), {
       StringEquals: requested,
     }),
-    allow('CreateGroupInVpc', ec2('CreateSecurityGroup'), [scope.vpc]),
+    allow('CreateGroupInVpc', ec2('CreateSecurityGroup'), [vpcOf(site)]),
     allow('TagBalancingOnCreate', elb('AddTags'), balancing, {
       StringEquals: { ...requested, 'elasticloadbalancing:CreateAction': [...creates, 'CreateListener'] },
     }),
-    allow('TagGroupOnCreate', ec2('CreateTags'), scope.groups, {
+    allow('TagGroupOnCreate', ec2('CreateTags'), groups, {
       StringEquals: { ...requested, 'ec2:CreateAction': 'CreateSecurityGroup' },
     }),
+    allow('ChangeOwn', [...CHANGING_BALANCERS, ...CHANGING_GROUPS], [...balancing, ...groups], ownedBy(site)),
+    tagOwnResources(site, balancingOf(site, 'listener/net')),
+    changeBoundTargets(site, ['DeregisterTargets', 'RegisterTargets']),
     allow(
-      'ChangeOwn',
-      [
-        ...elb(
-          'AddListenerCertificates',
-          'CreateListener',
-          'DeleteListener',
-          'DeleteLoadBalancer',
-          'DeleteTargetGroup',
-          'DeregisterTargets',
-          'ModifyListener',
-          'ModifyListenerAttributes',
-          'ModifyLoadBalancerAttributes',
-          'ModifyTargetGroup',
-          'ModifyTargetGroupAttributes',
-          'RegisterTargets',
-          'RemoveListenerCertificates',
-          'RemoveTags',
-          'SetIpAddressType',
-          'SetSecurityGroups',
-          'SetSubnets',
-        ),
-        ...ec2('AuthorizeSecurityGroupEgress', 'DeleteSecurityGroup', 'DeleteTags'),
-      ],
-      [...balancing, ...scope.groups],
-      { StringEquals: owned },
+      'IngressInVpc',
+      ec2('AuthorizeSecurityGroupIngress', 'RevokeSecurityGroupIngress'),
+      groups,
+      inVpc(site),
     ),
-    tagOwnResources(where, { clusterName, vpcId }, scope.elb('listener/net/*')),
-    changeBoundTargets(where, { clusterName, vpcId }, ['DeregisterTargets', 'RegisterTargets']),
-    allow('IngressInVpc', ec2('AuthorizeSecurityGroupIngress', 'RevokeSecurityGroupIngress'), scope.groups, {
-      ArnLike: { 'ec2:Vpc': scope.vpc },
-    }),
     // Authorizing is checked against the new rule as well as against its security group.
-    allow('NewRules', ec2('AuthorizeSecurityGroupEgress', 'AuthorizeSecurityGroupIngress'), scope.rules),
-    ...neededByElb(where),
+    allow('NewRules', ec2('AuthorizeSecurityGroupEgress', 'AuthorizeSecurityGroupIngress'), rulesOf(site)),
+    ...neededByElb(site),
   ];
 }
 
 /** berth calls none of these. ELB does, with the caller's permissions, to make a load balancer or check a target. */
-function neededByElb(where: ArnScope): Statement[] {
+function neededByElb(site: Site): Statement[] {
   const service = 'elasticloadbalancing.amazonaws.com';
-  const role = arnIn(where, {
-    service: 'iam',
-    region: '',
-    resource: `role/aws-service-role/${service}/*`,
-  });
+  const role = arnIn({ ...site, region: '' }, 'iam', `role/aws-service-role/${service}/*`);
   const reads = ec2(
     'DescribeAccountAttributes',
     'DescribeAvailabilityZones',
@@ -202,13 +176,10 @@ function neededByElb(where: ArnScope): Statement[] {
 }
 
 /** The writes of `sweep` under `includeForeign`. Auto Mode's resources are only reported, so it has none. */
-export function removeForeignOrphans(
-  where: ArnScope,
-  { clusterName, vpcId, includeIngress }: Site & Pick<Settings, 'includeIngress'>,
-): Statement[] {
-  const scope = arnPatterns(where, vpcId);
-  const inVpc = { ArnLike: { 'ec2:Vpc': scope.vpc } };
-  const balancing = scope.elb('loadbalancer/*', 'targetgroup/*');
+export function removeForeignOrphans(site: Site & { includeIngress?: boolean }): Statement[] {
+  const { clusterName, includeIngress } = site;
+  const balancing = balancingOf(site, 'loadbalancer', 'targetgroup');
+  const groups = groupsOf(site);
   const forIngresses = {
     Ingress: 'ingress.k8s.aws/stack',
     GatewayNlb: 'gateway.k8s.aws.nlb/stack',
@@ -224,7 +195,7 @@ export function removeForeignOrphans(
     },
     {
       sid: 'Provider',
-      tag: `kubernetes.io/cluster/${clusterName}`,
+      tag: CLUSTER_PREFIX + clusterName,
       value: 'owned',
       objects: { Provider: 'kubernetes.io/service-name' },
     },
@@ -257,15 +228,15 @@ export function removeForeignOrphans(
       return [
         ...forObjects,
         // The cloud provider's security groups, and the controller's shared one, name no Service.
-        allow(`Delete${sid}Groups`, ec2('DeleteSecurityGroup'), scope.groups, { ...ofCluster, ...inVpc }),
+        allow(`Delete${sid}Groups`, ec2('DeleteSecurityGroup'), groups, { ...ofCluster, ...inVpc(site) }),
         // DeleteTags has no condition key for the VPC.
-        allow(`Mark${sid}Groups`, ec2('CreateTags', 'DeleteTags'), scope.groups, {
+        allow(`Mark${sid}Groups`, ec2('CreateTags', 'DeleteTags'), groups, {
           ...ofCluster,
           ...marksOnly,
           Null: someKey,
         }),
       ];
     }),
-    allow('RevokeInVpc', ec2('RevokeSecurityGroupIngress'), scope.groups, inVpc),
+    revokeInVpc(site),
   ];
 }

@@ -17,17 +17,9 @@ export function allow(Sid: string, Action: string[], Resource: string[], Conditi
 export const elb = (...actions: string[]): string[] => actions.map((each) => `elasticloadbalancing:${each}`);
 export const ec2 = (...actions: string[]): string[] => actions.map((each) => `ec2:${each}`);
 
-/** Where resources are. A CDK stack is one. */
-export interface ArnScope {
-  partition: string;
-  region: string;
-  account: string;
-}
+/** Where a cluster's resources are. Any of the names and ids may be `*`. */
+export type Site = Record<'partition' | 'region' | 'account' | 'clusterName' | 'vpcId', string>;
 
-export function arnIn(
-  scope: ArnScope,
-  parts: Partial<ArnScope> & { service: string; resource: string },
-): string {
-  const { service, resource, region = scope.region, account = scope.account } = parts;
-  return `arn:${scope.partition}:${service}:${region}:${account}:${resource}`;
+export function arnIn({ partition, region, account }: Site, service: string, resource: string): string {
+  return `arn:${partition}:${service}:${region}:${account}:${resource}`;
 }
