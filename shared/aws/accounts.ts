@@ -27,12 +27,9 @@ export async function assumeRole(
   sts: STSClient,
   RoleArn: string,
 ): Promise<AwsCredentialIdentity> {
-  const { Credentials } = await call(
-    ctx,
-    sts,
-    new AssumeRoleCommand({ RoleArn, RoleSessionName: 'berth-scan' }),
-  );
-  const { AccessKeyId, SecretAccessKey, SessionToken, Expiration } = Credentials ?? {};
+  const command = new AssumeRoleCommand({ RoleArn, RoleSessionName: 'berth-scan' });
+  const { AccessKeyId, SecretAccessKey, SessionToken, Expiration } =
+    (await call(ctx, sts, command)).Credentials ?? {};
   if (!AccessKeyId || !SecretAccessKey) throw new Failure('transient', 'AssumeRole returned no credentials');
   return {
     accessKeyId: AccessKeyId,

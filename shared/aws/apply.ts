@@ -1,4 +1,4 @@
-import { difference } from 'es-toolkit';
+import { without } from 'es-toolkit';
 import pMap from 'p-map';
 import { asFailure, Failure, hasCode } from '../core/failure.ts';
 import type { Log } from '../core/log.ts';
@@ -32,7 +32,7 @@ export interface Applied {
   refused: TargetRefusal[];
   /** The NLB, if this plan created it. */
   loadBalancer?: Tagged<LoadBalancer>;
-  /** The ids of the target groups and security groups that it created, by name. */
+  /** The ids of the target groups and security groups that this plan created, by name. */
   ids: Map<string, string>;
 }
 
@@ -92,14 +92,12 @@ async function perform(run: Run, step: Step): Promise<unknown> {
     }
     case 'set-security-groups':
       return loadBalancers.setSecurityGroups(aws, await id(), await ids(step.to), step.filtersPrivateLink);
-    case 'set-subnets':
-      return loadBalancers
-        .setSubnets(aws, await id(), step.to, step.ipv6SourceNat)
-        .catch(async (error: unknown) => {
-          throw step.restore
-            ? await loadBalancers.restoreSubnets(aws, await id(), step.restore, error)
-            : error;
-        });
+    case 'set-subnets': {
+      const arn = await id();
+      return loadBalancers.setSubnets(aws, arn, step.to, step.ipv6SourceNat).catch(async (error: unknown) => {
+        throw step.restore ? await loadBalancers.restoreSubnets(aws, arn, step.restore, error) : error;
+      });
+    }
     case 'set-ip-address-type':
       return loadBalancers.setIpAddressType(aws, await id(), step.to);
     case 'create-target-group': {
@@ -141,20 +139,14 @@ async function perform(run: Run, step: Step): Promise<unknown> {
 /** The part of a step that took effect, if any did. */
 function accepted(step: Step, { refused }: Applied): Step | undefined {
   if (!('targets' in step)) return step;
-  const targets = difference(
-    step.targets,
-    refused.flatMap((each) => each.step.targets),
-  );
+  const targets = without(step.targets, ...refused.flatMap((each) => each.step.targets));
   return targets.length > 0 ? { ...step, targets } : undefined;
 }
 
 /** The part of a step that is left, since making room may have revoked its rules. */
 function outstanding(step: Step, { done }: Applied): Step | undefined {
   if (step.kind !== 'revoke') return step;
-  const rules = difference(
-    step.rules,
-    done.flatMap((each) => (each.kind === 'revoke' ? each.rules : [])),
-  );
+  const rules = without(step.rules, ...done.flatMap((each) => (each.kind === 'revoke' ? each.rules : [])));
   return rules.length > 0 ? { ...step, rules } : undefined;
 }
 
@@ -220,12 +212,8 @@ export async function apply(aws: Aws, steps: Step[], log: Log, survives = goesOn
 
 /** Applies one step, and counts a target that AWS refuses as a failure. Resolves to the failure, if there is one. */
 export async function applyWhole(aws: Aws, step: Step, log: Log): Promise<Failure | undefined> {
-  const {
-    failure,
-    refused: [refusal],
-  } = await apply(aws, [step], log);
-  return (
-    failure ??
-    (refusal && new Failure('conflict', `Could not ${describeStep(refusal.step)}. ${refusal.reason}`))
-  );
+  const { failure, refused } = await apply(aws, [step], log);
+  const [refusal] = refused;
+  if (failure || !refusal) return failure;
+  return new Failure('conflict', `Could not ${describeStep(refusal.step)}. ${refusal.reason}`);
 }

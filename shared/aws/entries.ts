@@ -2,7 +2,7 @@ import { chunk } from 'es-toolkit';
 import { type CallContext, DEFAULT_ATTEMPTS, retry } from '../core/retry.ts';
 import { classifyCode } from './errors.ts';
 
-export interface Rejected<T> {
+interface Rejected<T> {
   entry: T;
   code: string;
   message: string;

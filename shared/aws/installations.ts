@@ -1,5 +1,5 @@
-import { GetParametersByPathCommand, type SSMClient } from '@aws-sdk/client-ssm';
-import { attempt } from 'es-toolkit';
+import { GetParametersByPathCommand, type Parameter, type SSMClient } from '@aws-sdk/client-ssm';
+import { attempt, partition } from 'es-toolkit';
 import * as z from 'zod';
 import { Failure, messageOf } from '../core/failure.ts';
 import { type Installation, installationsPath } from '../core/installation.ts';
@@ -23,32 +23,29 @@ const schema = z.object({
 });
 
 /** Undefined for a parameter that no stack wrote. A stack of a later version may have settings that cannot be read. */
-function decode(name: string, text: string): Installation | Failure | undefined {
-  const [, json] = attempt((): unknown => JSON.parse(text));
+function decode({ Name, Value = '', LastModifiedDate }: Parameter): Published | Failure | undefined {
+  const [, json] = attempt((): unknown => JSON.parse(Value));
   const { data } = schema.safeParse(json);
   try {
-    return data && { ...data, settings: parseSettings(data.settings) };
+    return (
+      data && {
+        ...data,
+        settings: parseSettings(data.settings),
+        publishedAt: LastModifiedDate?.getTime() ?? 0,
+      }
+    );
   } catch (error) {
-    return new Failure('blocked', `In the parameter ${name}, ${messageOf(error)}`);
+    return new Failure('blocked', `In the parameter ${Name}, ${messageOf(error)}`);
   }
 }
 
 /** The stacks for clusters of this name in the region. Throws if there are stacks and none can be read. */
 export async function listInstallations(aws: SsmAccess, clusterName: string): Promise<Published[]> {
-  const pages = await allPages(aws, aws.ssm, GetParametersByPathCommand, {
-    Path: installationsPath(clusterName),
-  });
-  const found: Published[] = [];
-  const failures: Failure[] = [];
-  for (const { Name = '', Value = '', LastModifiedDate } of pages.flatMap(
-    ({ Parameters = [] }) => Parameters,
-  )) {
-    const decoded = decode(Name, Value);
-    if (decoded instanceof Failure) failures.push(decoded);
-    else if (decoded?.settings.clusterName === clusterName) {
-      found.push({ ...decoded, publishedAt: LastModifiedDate?.getTime() ?? 0 });
-    }
-  }
+  const Path = installationsPath(clusterName);
+  const pages = await allPages(aws, aws.ssm, GetParametersByPathCommand, { Path });
+  const decoded = pages.flatMap(({ Parameters = [] }) => Parameters.flatMap((each) => decode(each) ?? []));
+  const [failures, readable] = partition(decoded, (each) => each instanceof Failure);
+  const found = readable.filter(({ settings }) => settings.clusterName === clusterName);
   if (found.length === 0 && failures[0]) throw failures[0];
   return found;
 }

@@ -2,10 +2,7 @@ import { groupBy, memoize, once } from 'es-toolkit';
 import type {
   Attributes,
   Instance,
-  Listener,
   LoadBalancer,
-  RegisteredTarget,
-  SecurityGroup,
   ServiceResources,
   Subnet,
   Tagged,
@@ -56,24 +53,20 @@ export class Inventory {
   }
 
   /** Of the VPC. */
-  readonly securityGroups: () => Promise<SecurityGroup[]> = once(() => listSecurityGroups(this.aws));
+  readonly securityGroups = once(() => listSecurityGroups(this.aws));
   /** Of the whole region. */
-  readonly loadBalancers: () => Promise<LoadBalancer[]> = once(
-    async () => this.#listed?.loadBalancers ?? listLoadBalancers(this.aws),
-  );
+  readonly loadBalancers = once(async () => this.#listed?.loadBalancers ?? listLoadBalancers(this.aws));
   /** Of the whole region. */
-  readonly targetGroups: () => Promise<TargetGroup[]> = once(
-    async () => this.#listed?.targetGroups ?? listTargetGroups(this.aws),
-  );
+  readonly targetGroups = once(async () => this.#listed?.targetGroups ?? listTargetGroups(this.aws));
   readonly tags: Lookup<Tags> = batched(async (arns) => this.#listed?.tags ?? readTags(this.aws, arns));
-  readonly targets = memoize((arn: string): Promise<RegisteredTarget[]> => listTargets(this.aws, arn));
+  readonly targets = memoize((arn: string) => listTargets(this.aws, arn));
 
   readonly groupAttributes: (arn: string) => Promise<Attributes> = memoize((arn: string) =>
     readAttributes(this.aws, 'target-group', arn),
   );
-  readonly listeners = memoize((arn: string): Promise<Listener[]> => listListeners(this.aws, arn));
+  readonly listeners = memoize((arn: string) => listListeners(this.aws, arn));
 
-  readonly freshSubnets: () => Promise<Subnet[]> = once(async () => {
+  readonly freshSubnets = once(async () => {
     const subnets = await listSubnets(this.aws);
     this.#cache.subnets.set(this.aws.vpcId, subnets);
     return subnets;
@@ -133,18 +126,16 @@ export class Inventory {
     return [...asResources({ ...tagged, securityGroups }), ...classic];
   }
 
-  /** By the owner's hash in the name, or else by what `otherwise` makes of the name. */
-  #byHash<T extends { name: string; vpcId: string }>(
-    all: T[],
-    otherwise: (name: string) => string = () => '',
-  ): Record<string, T[]> {
-    return groupBy(this.inVpc(all), ({ name }) => ownerHashIn(name) ?? otherwise(name));
-  }
-
+  /** By the owner's hash in the name, or else by the name's prefix. */
   readonly #targetGroupsByHash = once(async () =>
-    this.#byHash(await this.targetGroups(), (name) => name.replace(/[^-]*$/, '')),
+    groupBy(
+      this.inVpc(await this.targetGroups()),
+      ({ name }) => ownerHashIn(name) ?? name.replace(/[^-]*$/, ''),
+    ),
   );
-  readonly #loadBalancersByHash = once(async () => this.#byHash(await this.loadBalancers()));
+  readonly #loadBalancersByHash = once(async () =>
+    groupBy(this.inVpc(await this.loadBalancers()), ({ name }) => ownerHashIn(name) ?? ''),
+  );
   readonly #securityGroupsByOwner = once(async () =>
     groupBy(await this.securityGroups(), ({ tags }) => {
       const owner = serviceOwnerOf(tags, this.clusterName);
@@ -152,15 +143,12 @@ export class Inventory {
     }),
   );
 
-  /** ELB has no tag filter. A name that berth or a peer would give the owner's makes a candidate, and the tags confirm it. */
+  /** ELB has no tag filter. So find candidates by the names that berth or a peer would give, and confirm by tags. */
   async ownedTargetGroups(owner: ServiceOwner): Promise<Tagged<TargetGroup>[]> {
     const byHash = await this.#targetGroupsByHash();
-    const candidates = [ownerHash(owner), generatedPrefix(fullName(owner))].flatMap(
-      (key) => byHash[key] ?? [],
-    );
-    const found = (await this.tagged(candidates)).filter(({ tags }) =>
-      belongsTo(tags, this.clusterName, owner),
-    );
+    const keys = [ownerHash(owner), generatedPrefix(fullName(owner))];
+    const candidates = await this.tagged(keys.flatMap((key) => byHash[key] ?? []));
+    const found = candidates.filter(({ tags }) => belongsTo(tags, this.clusterName, owner));
     this.#cache.targetGroups.set(ownerId(owner), found);
     return found;
   }

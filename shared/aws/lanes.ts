@@ -3,7 +3,7 @@ import type { Step } from '../model/steps.ts';
 /** Steps on one resource, in order. */
 type Lane = Step[];
 
-/** Steps with the same answer, on different resources, do not depend on one another. */
+/** Steps of the same family do not depend on one another, if they are on different resources. */
 function familyOf({ kind, on }: Step): string | undefined {
   if (on.kind !== 'target-group' && on.kind !== 'listener') return undefined;
   // One call confirms all new target groups, and a deletion may free the port that the next step takes.

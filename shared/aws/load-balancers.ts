@@ -1,4 +1,5 @@
 import * as elb from '@aws-sdk/client-elastic-load-balancing-v2';
+import { pick } from 'es-toolkit';
 import { asBlocked, asFailure, Failure } from '../core/failure.ts';
 import { type Attempts, UNTIL_VISIBLE } from '../core/retry.ts';
 import type { LoadBalancer, SubnetMapping } from '../model/aws.ts';
@@ -130,13 +131,9 @@ export async function restoreSubnets(
   try {
     await setSubnets(aws, arn, mappings);
     const message = `${failure.message}. The NLB is back in its old subnet, and stays there until you edit the Service.`;
-    return new Failure('invalid', message, {
-      requestId: failure.requestId,
-      cause: failure.cause,
-      code: RESTORED,
-    });
+    return new Failure('invalid', message, { ...pick(failure, ['requestId', 'cause']), code: RESTORED });
   } catch {
-    // AWS refuses both, so it is still busy leaving the zone.
+    // AWS refuses both, so the NLB is still busy leaving the zone.
     return new Failure('conflict', failure.message, failure);
   }
 }

@@ -51,14 +51,12 @@ export async function readTraffic(
 ): Promise<Map<string, Traffic>> {
   const now = ctx.clock.now();
   const span = { StartTime: new Date(now - TRAFFIC_DAYS * DAY), EndTime: new Date(now) };
-  const pages = [];
+  const series = [];
   for (const MetricDataQueries of chunk(balancers.flatMap(queriesFor), QUERIES_IN_A_CALL)) {
-    pages.push(...(await allPages(ctx, client, GetMetricDataCommand, { ...span, MetricDataQueries })));
+    const pages = await allPages(ctx, client, GetMetricDataCommand, { ...span, MetricDataQueries });
+    series.push(...pages.flatMap((page) => page.MetricDataResults ?? []));
   }
-  const results = groupBy(
-    pages.flatMap((page) => page.MetricDataResults ?? []),
-    ({ Id = '' }) => Id,
-  );
+  const results = groupBy(series, ({ Id = '' }) => Id);
 
   const traffic = new Map<string, Traffic>();
   for (const [index, { id }] of balancers.entries()) {

@@ -44,9 +44,14 @@ function toSubnet({ Ipv6CidrBlockAssociationSet: blocks = [], ...found }: ec2.Su
   };
 }
 
-export async function listSubnets(aws: Aws): Promise<Subnet[]> {
+export async function describeSubnets(aws: Aws): Promise<Subnet[]> {
   const pages = await allPages(aws, aws.ec2, ec2.DescribeSubnetsCommand, inVpc(aws));
-  const subnets = pages.flatMap((page) => page.Subnets ?? []).map(toSubnet);
+  return pages.flatMap((page) => page.Subnets ?? []).map(toSubnet);
+}
+
+/** Also reads the route tables, unless the subnets' tags settle both schemes. */
+export async function listSubnets(aws: Aws): Promise<Subnet[]> {
+  const subnets = await describeSubnets(aws);
   const settled = SCHEMES.every((scheme) => subnets.some((each) => hasRole(each, scheme)));
   return settled ? subnets : withRoutes(aws, subnets);
 }
@@ -76,20 +81,21 @@ function toInstance({ NetworkInterfaces = [], ...found }: ec2.Instance): Instanc
   };
 }
 
+export async function listInstances(aws: Aws, query: VpcQuery): Promise<Instance[]> {
+  const pages = await allPages(aws, aws.ec2, ec2.DescribeInstancesCommand, { ...query, ...WITH_AUTO_MODE });
+  const reservations = pages.flatMap((page) => page.Reservations ?? []);
+  return reservations.flatMap(({ Instances = [] }) => Instances.map(toInstance));
+}
+
 /** By filter, because asking by id fails for all if one is unknown. */
 export async function describeInstances(aws: Aws, ids: string[]): Promise<Map<string, Instance>> {
-  const input = { ...inVpc(aws, 'instance-id', ids), ...WITH_AUTO_MODE };
-  const pages = await allPages(aws, aws.ec2, ec2.DescribeInstancesCommand, input);
-  const reservations = pages.flatMap((page) => page.Reservations ?? []);
-  const instances = reservations.flatMap(({ Instances = [] }) => Instances.map(toInstance));
+  const instances = await listInstances(aws, inVpc(aws, 'instance-id', ids));
   return new Map(instances.map((instance) => [instance.id, instance]));
 }
 
-async function describeInterfaces(aws: Aws, query: VpcQuery): Promise<ec2.NetworkInterface[]> {
-  const pages = await allPages(aws, aws.ec2, ec2.DescribeNetworkInterfacesCommand, {
-    ...query,
-    ...WITH_AUTO_MODE,
-  });
+export async function describeInterfaces(aws: Aws, query: VpcQuery): Promise<ec2.NetworkInterface[]> {
+  const input = { ...query, ...WITH_AUTO_MODE };
+  const pages = await allPages(aws, aws.ec2, ec2.DescribeNetworkInterfacesCommand, input);
   return pages.flatMap((page) => page.NetworkInterfaces ?? []);
 }
 
@@ -106,7 +112,7 @@ export async function describeAddresses(aws: Aws, addresses: string[]): Promise<
   return found;
 }
 
-export interface InterfaceUse {
+interface InterfaceUse {
   id: string;
   /** The name of the load balancer that ELB made it for. */
   balancer?: string;

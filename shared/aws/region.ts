@@ -30,11 +30,10 @@ export async function listElb(access: RegionAccess): Promise<ElbListing> {
     listTargetGroups(aws),
     listClassic(aws, () => true),
   ]);
-  const batches = chunk(
-    [...loadBalancers, ...targetGroups].map(({ arn }) => arn),
-    TAGS_BATCH,
-  );
-  const tags = await pMap(batches, (arns) => readTags(aws, arns), { concurrency: CALLS_AT_ONCE });
+  const arns = [...loadBalancers, ...targetGroups].map(({ arn }) => arn);
+  const tags = await pMap(chunk(arns, TAGS_BATCH), (batch) => readTags(aws, batch), {
+    concurrency: CALLS_AT_ONCE,
+  });
   return { loadBalancers, targetGroups, classic, tags: new Map(tags.flatMap((each) => [...each])) };
 }
 

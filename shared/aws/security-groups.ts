@@ -26,13 +26,8 @@ function toRules(permission: ec2.IpPermission): Rule[] {
   ];
 }
 
-export function toPermission({
-  protocol,
-  from,
-  to,
-  source,
-  description: Description,
-}: Rule): ec2.IpPermission {
+export function toPermission(rule: Rule): ec2.IpPermission {
+  const { protocol, from, to, source, description: Description } = rule;
   const ports = { IpProtocol: protocol, ...(protocol !== '-1' && { FromPort: from, ToPort: to }) };
   if (source.startsWith('sg-')) return { ...ports, UserIdGroupPairs: [{ GroupId: source, Description }] };
   if (source.startsWith('pl-')) return { ...ports, PrefixListIds: [{ PrefixListId: source, Description }] };

@@ -68,10 +68,7 @@ export async function countMessages(aws: StackAccess, QueueUrl: string): Promise
   return Number((await call(aws, aws.sqs, command)).Attributes?.ApproximateNumberOfMessages);
 }
 
-export interface Alarm {
-  name: string;
-  firing: boolean;
-}
+export type Alarm = { name: string; firing: boolean };
 
 export async function describeAlarms(aws: StackAccess, AlarmNames: string[]): Promise<Alarm[]> {
   const pages = await allPages(aws, aws.cloudWatch, cloudWatch.DescribeAlarmsCommand, { AlarmNames });

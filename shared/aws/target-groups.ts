@@ -46,10 +46,6 @@ function healthInput(check: HealthCheck): Omit<elb.ModifyTargetGroupInput, 'Targ
   };
 }
 
-function toDescriptions(targets: Target[]): elb.TargetDescription[] {
-  return targets.map(({ id, port, zone }) => ({ Id: id, Port: port, AvailabilityZone: zone }));
-}
-
 export async function listTargetGroups(aws: Aws): Promise<TargetGroup[]> {
   const pages = await allPages(aws, aws.elb, elb.DescribeTargetGroupsCommand, { PageSize: 400 });
   return pages.flatMap((page) => page.TargetGroups ?? []).map(toTargetGroup);
@@ -107,7 +103,7 @@ async function sendTargets(
   let callsLeft = MAX_REFUSED_CALLS;
   for (let batch; callsLeft > 0 && (batch = batches.shift());) {
     try {
-      await send(toDescriptions(batch));
+      await send(batch.map(({ id, port, zone }) => ({ Id: id, Port: port, AvailabilityZone: zone })));
     } catch (error) {
       if (!hasCode(error, 'InvalidTarget', 'ValidationError')) throw error;
       callsLeft--;
@@ -116,7 +112,7 @@ async function sendTargets(
       const [bad, rest] = partition(batch, ({ id }) => batch?.length === 1 || words.has(id));
       refused.targets.push(...bad);
       const parts = chunk(rest, bad.length > 0 ? BATCH_SIZE : Math.ceil(rest.length / 2));
-      // By chance, so that the next try reaches the targets that this one has no calls left for.
+      // The order is random, so that a later reconcile reaches the targets for which no calls are left now.
       batches.unshift(...(aws.random() < 0.5 ? parts : parts.toReversed()));
     }
   }

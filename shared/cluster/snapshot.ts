@@ -14,13 +14,11 @@ import {
   type EndpointSlice,
   endpointsOf,
   fullName,
-  type Node,
   type Pod,
   selectorText,
   type ServiceName,
 } from '../model/kubernetes.ts';
 import { isTargetNode } from '../model/nodes.ts';
-import type { Service } from '../model/service.ts';
 import { type AwsRuntime, type Cluster, connect, openInventory } from './connect.ts';
 
 /** With more unready pods, one list of the Service's pods is cheaper. */
@@ -44,12 +42,12 @@ export class ClusterSnapshot {
     this.#bulk = bulk;
   }
 
-  readonly services: () => Promise<Service[]> = once(() => this.cluster.kube.list(SERVICES));
-  readonly nodes: () => Promise<Node[]> = once(() => this.cluster.kube.list(NODES));
+  readonly services = once(() => this.cluster.kube.list(SERVICES));
+  readonly nodes = once(() => this.cluster.kube.list(NODES));
   readonly ingresses = memoize((kind: IngressKind) => listIngresses(this.cluster.kube, kind));
 
   /** The instances of the nodes that can be targets. */
-  readonly targetInstances: () => Promise<ReadonlyMap<string, Instance>> = once(async () => {
+  readonly targetInstances = once(async (): Promise<ReadonlyMap<string, Instance>> => {
     const nodes = await this.nodes();
     return this.inventory.instances(nodes.filter(isTargetNode).map(({ instanceId }) => instanceId));
   });

@@ -22,7 +22,7 @@ export const SLICES: Kind<EndpointSlice> = {
   decode: decodeSlice,
 };
 
-export interface ListOptions {
+interface ListOptions {
   namespace?: string;
   labelSelector?: string;
   fieldSelector?: string;
@@ -41,10 +41,9 @@ interface Change<T> {
   object: T;
 }
 
-async function* changesIn<T>(
-  kind: Kind<T>,
-  events: AsyncIterable<{ type: string; object: never }>,
-): AsyncGenerator<Change<T>> {
+type WatchEvents = AsyncIterable<{ type: string; object: never }>;
+
+async function* changesIn<T>(kind: Kind<T>, events: WatchEvents): AsyncGenerator<Change<T>> {
   for await (const { type, object } of events) {
     if (type === 'ERROR') return;
     if (type !== 'BOOKMARK') yield { deleted: type === 'DELETED', object: kind.decode(object) };
@@ -126,9 +125,7 @@ export class Kube {
   async watch<T>(kind: Kind<T>, resourceVersion: string): Promise<AsyncIterable<Change<T>>> {
     const query = new URLSearchParams({ watch: 'true', allowWatchBookmarks: 'true', resourceVersion });
     const path = `${pathOf(kind)}?${query.toString()}`;
-    return changesIn(
-      kind,
-      await streamJson(this.transport, { method: 'GET', path, signal: this.ctx.signal }),
-    );
+    const { transport, ctx } = this;
+    return changesIn(kind, await streamJson(transport, { method: 'GET', path, signal: ctx.signal }));
   }
 }

@@ -3,7 +3,7 @@ import * as z from 'zod';
 import { CLUSTER_NAME } from '../core/settings.ts';
 
 /** What a kubeconfig's context says of the EKS cluster that it points to. It is a claim, which EKS can confirm. */
-export interface EksClaim {
+interface EksClaim {
   name?: string;
   account?: string;
   region?: string;
@@ -13,7 +13,7 @@ export interface EksClaim {
   profile?: string;
 }
 
-export interface ContextEntries {
+interface ContextEntries {
   /** The names of the cluster's entry and of the context. */
   names: string[];
   server: string;
@@ -44,11 +44,9 @@ function regionInEndpoint(server: string): string | undefined {
   return suffix === `eks.${dnsSuffix}` || suffix === dualStackDnsSuffix ? region : undefined;
 }
 
-/** The last one counts, as for the plugin. */
+/** A flag's value. If the flag is repeated, the last value counts, as it does for the plugin. */
 function flag(words: string[], ...names: string[]): string | undefined {
-  return words[
-    words.findLastIndex((word, at) => at > 0 && names.includes(words[at - 1] ?? '') && !word.startsWith('-'))
-  ];
+  return words.findLast((word, at) => names.includes(words[at - 1] ?? '') && !word.startsWith('-'));
 }
 
 /** `aws eks get-token` or `aws-iam-authenticator token`, also behind a wrapper such as aws-vault or `sh -c`. */

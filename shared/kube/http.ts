@@ -1,3 +1,5 @@
+import { attempt } from 'es-toolkit';
+import { text } from 'node:stream/consumers';
 import { SECOND } from '../core/clock.ts';
 import { Failure, messageOf } from '../core/failure.ts';
 import { DEFAULT_ATTEMPTS, retry, type CallContext } from '../core/retry.ts';
@@ -28,12 +30,8 @@ export class ApiFailure extends Failure {
   readonly answer: string;
 
   constructor(request: KubeRequest, { status, retryAfter = '' }: KubeResponse, body: string) {
-    let parsed: Status = {};
-    try {
-      parsed = (JSON.parse(body) as Status | null) ?? {};
-    } catch {
-      // Not the API server's own answer.
-    }
+    // A proxy's answer may not be JSON.
+    const parsed = attempt(() => JSON.parse(body) as Status | null)[1] ?? {};
     const remedy = remedyFor(status, request);
     const kind = status === 429 ? 'throttled' : remedy ? 'blocked' : 'transient';
     const reason = typeof parsed.message === 'string' ? `: ${parsed.message.slice(0, 500)}` : '';
@@ -51,22 +49,16 @@ function unreachable(error: unknown): Failure {
   return new Failure('transient', `Kubernetes did not answer: ${messageOf(error)}`, { cause: error });
 }
 
-async function readAll(body: AsyncIterable<string>): Promise<string> {
-  let text = '';
-  for await (const chunk of body) text += chunk;
-  return text;
-}
-
 async function open(transport: Transport, request: KubeRequest): Promise<KubeResponse> {
   const response = await transport(request);
-  if (response.status >= 300) throw new ApiFailure(request, response, await readAll(response.body));
+  if (response.status >= 300) throw new ApiFailure(request, response, await text(response.body));
   return response;
 }
 
 export async function requestJson<T>(send: Transport, ctx: CallContext, request: KubeRequest): Promise<T> {
   const answer = await retry(ctx, DEFAULT_ATTEMPTS, async () => {
     try {
-      return JSON.parse(await readAll((await open(send, { ...request, signal: ctx.signal })).body)) as T;
+      return JSON.parse(await text((await open(send, { ...request, signal: ctx.signal })).body)) as T;
     } catch (error) {
       // The same request would get the same answer, so it leaves the retry loop as a value.
       if (error instanceof ApiFailure && error.code?.startsWith('4') && error.code !== '429') return error;

@@ -39,16 +39,13 @@ const INGRESS_CLASSES: Kind<V1IngressClass> = {
   decode: (json: V1IngressClass) => json,
 };
 
+type GatewayJson = { metadata?: V1ObjectMeta; status?: { addresses?: { value?: string }[] } };
+
 const GATEWAYS: Kind<Ingress> = {
   api: `/apis/${GATEWAY_GROUP}/v1`,
   plural: 'gateways',
-  decode: ({
-    metadata = {},
-    status,
-  }: {
-    metadata?: V1ObjectMeta;
-    status?: { addresses?: { value?: string }[] };
-  }) => decode('Gateway', metadata, status?.addresses?.map(({ value }) => value) ?? []),
+  decode: ({ metadata = {}, status }: GatewayJson) =>
+    decode('Gateway', metadata, status?.addresses?.map(({ value }) => value) ?? []),
 };
 
 /** A 404 may come from a proxy, or be about the version. Only discovery shows that there is no Gateway API at all. */
