@@ -50,7 +50,7 @@ async function doctor(options: Pick<ExamineOptions, 'mode'> & CommonOptions & Ou
     try {
       return await findClusterName({ ...ctx, ...(await clients()) }, target);
     } catch (error) {
-      // What kept AWS from confirming the context's word becomes a finding.
+      // If AWS cannot confirm the context's cluster name, the cause becomes a finding.
       if (target.eks.name && !(error instanceof WrongAccount)) return target.eks.name;
       throw error;
     }
@@ -58,19 +58,11 @@ async function doctor(options: Pick<ExamineOptions, 'mode'> & CommonOptions & Ou
   const clusterName = options.clusterName || (context ? await nameOf(context) : '');
 
   if (process.stderr.isTTY) console.error(`Checking the installation for ${clusterName}…`);
+  const clusterRegion = context && (() => regionOf(context, ctx));
+  const question = { ...options, clusterName, contextCluster: context?.eks.name, clusterRegion };
   const findings = await examine(
     { ...givenSettings(options), clusterName },
-    {
-      clients,
-      kube: () => context ?? kubeTarget(options),
-      locate: (aws) =>
-        locate(aws, {
-          ...options,
-          clusterName,
-          contextCluster: context?.eks.name,
-          clusterRegion: context && (() => regionOf(context, ctx)),
-        }),
-    },
+    { clients, kube: () => context ?? kubeTarget(options), locate: (aws) => locate(aws, question) },
     ctx,
   );
   if (ctx.signal.aborted) throw new Failure('transient', 'Interrupted.');

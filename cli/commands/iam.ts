@@ -1,6 +1,6 @@
 import { partition } from '@aws-sdk/core/client';
 import { Argument, Command, Option } from 'commander';
-import { kebabCase } from 'es-toolkit';
+import { kebabCase, pickBy } from 'es-toolkit';
 import { ConfigurationError } from '../../shared/core/failure.ts';
 import { policyDocument } from '../iam/document.ts';
 import { type PolicyRequest, VERB_POLICIES, type VerbFlags } from '../iam/verbs.ts';
@@ -26,9 +26,7 @@ const MANAGED_POLICY_LIMIT = 6144;
 const FLAG_KEYS = Object.keys(VERB_FLAGS) as (keyof VerbFlags)[];
 
 function verbsWith(flag: keyof VerbFlags): string {
-  return Object.keys(VERB_POLICIES)
-    .filter((verb) => VERB_POLICIES[verb]?.flags?.includes(flag))
-    .join(', ');
+  return Object.keys(pickBy(VERB_POLICIES, ({ flags = [] }) => flags.includes(flag))).join(', ');
 }
 
 function iam(verb: string, options: IamOptions): void {
@@ -42,14 +40,8 @@ function iam(verb: string, options: IamOptions): void {
   checkOrganization(options);
   checkSettings(options);
   const { clusterName, vpcId, region = '*', account = '*' } = options;
-  const request = {
-    ...options,
-    clusterName: clusterName || '*',
-    vpcId: vpcId || '*',
-    region,
-    account,
-    partition: partition(region).name,
-  };
+  const site = { clusterName: clusterName || '*', vpcId: vpcId || '*', region, account };
+  const request = { ...options, ...site, partition: partition(region).name };
   const document = policyDocument(policy?.statements(request) ?? []);
   // The cloud provider puts the cluster's name in a tag's key, where IAM takes no wildcard.
   if (JSON.stringify(document).includes('kubernetes.io/cluster/*')) {

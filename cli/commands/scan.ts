@@ -3,8 +3,8 @@ import { once } from 'es-toolkit';
 import { ConfigurationError, Failure } from '../../shared/core/failure.ts';
 import type { Log } from '../../shared/core/log.ts';
 import type { CallContext } from '../../shared/core/retry.ts';
-import { counted } from '../../shared/core/text.ts';
-import type { KubeContext } from '../../shared/commands/scan/context.ts';
+import { counted, withFullStop } from '../../shared/core/text.ts';
+import type { KubeContext, Login } from '../../shared/commands/scan/context.ts';
 import { scanReport } from '../../shared/commands/scan/report.ts';
 import { scan, type ScanRequest } from '../../shared/commands/scan/scan.ts';
 import { awsConfig } from '../connect/aws-clients.ts';
@@ -19,6 +19,8 @@ import { scanText } from '../output/scan.ts';
 import { checkOrganization, parseRole, REGION } from './flags/accounts.ts';
 import { listOption } from './flags/list.ts';
 
+const FAIL_ON = ['orphaned', 'probably-orphaned'] as const;
+
 interface ScanOptions {
   region?: string[];
   allRegions?: boolean;
@@ -29,7 +31,7 @@ interface ScanOptions {
   context?: string[];
   all?: boolean;
   output: 'text' | 'json' | 'csv';
-  failOn?: 'orphaned' | 'probably-orphaned';
+  failOn?: (typeof FAIL_ON)[number];
 }
 
 /** Where to ask for the list of regions, if nothing names one. */
@@ -63,15 +65,9 @@ function contextsFor({ kubeconfig, context }: ScanOptions, log: Log): KubeContex
 
 async function requestFor(options: ScanOptions, ctx: CallContext): Promise<ScanRequest> {
   const { profile: profiles = [undefined], region: regions, allRegions, role } = options;
-  const logins = profiles.map((profile) => ({
-    profile,
-    open: once(async () =>
-      loginWith(
-        await awsConfig({ profile, region: regions?.[0] }, allRegions ? FIRST_REGION : undefined),
-        ctx,
-      ),
-    ),
-  }));
+  const open = async (profile?: string): Promise<Login> =>
+    loginWith(await awsConfig({ profile, region: regions?.[0] }, allRegions ? FIRST_REGION : undefined), ctx);
+  const logins = profiles.map((profile) => ({ profile, open: once(() => open(profile)) }));
   // With nothing else to read, a login that is not set up is a mistake in the command.
   if (logins.length === 1) await logins[0]?.open();
   return { logins, regions: allRegions ? 'all' : regions, role };
@@ -93,16 +89,12 @@ async function run(options: ScanOptions): Promise<void> {
   const [first, ...more] = report.unread;
   if (first) {
     const others = more.length > 0 ? ` The report lists ${counted(more.length, 'other failure')}.` : '';
-    throw new Failure('blocked', `The scan is incomplete: ${first.reason.replace(/\.?$/, '.')}${others}`);
+    throw new Failure('blocked', `The scan is incomplete: ${withFullStop(first.reason)}${others}`);
   }
-  const failing = report.findings.filter(
-    ({ verdict }) => options.failOn && [options.failOn, 'orphaned'].includes(verdict),
-  );
-  if (failing.length > 0) {
-    throw new Failure(
-      'blocked',
-      `--fail-on ${options.failOn} applies to ${counted(failing.length, 'finding')}.`,
-    );
+  const { failOn } = options;
+  const failing = report.findings.filter(({ verdict }) => verdict === failOn || verdict === 'orphaned');
+  if (failOn && failing.length > 0) {
+    throw new Failure('blocked', `--fail-on ${failOn} applies to ${counted(failing.length, 'finding')}.`);
   }
 }
 
@@ -121,12 +113,7 @@ export const command: Command = new Command('scan')
   .addOption(listOption('--context <name>', 'ask only this context; repeat for more', { commas: false }))
   .option('--all', 'also list what is in use, kept or unknown')
   .addOption(outputOption().choices(['text', 'json', 'csv']))
-  .addOption(
-    new Option('--fail-on <verdict>', 'exit 1 on a finding this certain, or more').choices([
-      'orphaned',
-      'probably-orphaned',
-    ]),
-  )
+  .addOption(new Option('--fail-on <verdict>', 'exit 1 on a finding this certain, or more').choices(FAIL_ON))
   .addHelpText(
     'after',
     `

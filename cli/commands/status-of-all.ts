@@ -29,9 +29,8 @@ async function summaryOf(target: ContextTarget, options: Options): Promise<Clust
     const log = withFields(stderrLog('warn'), { key: context });
     const { runtime, ctx, config, installation } = await openSession(options, log, target);
     known = { cluster: runtime.settings.clusterName, region: config.region, version: installation?.version };
-    const reports = await inspectServices(await failFastIfSilent(runtime, ctx), ctx, {
-      namespace: options.namespace,
-    });
+    const answering = await failFastIfSilent(runtime, ctx);
+    const reports = await inspectServices(answering, ctx, { namespace: options.namespace });
     return { context, ...known, ...summarize(reports) };
   } catch (error) {
     if (error instanceof UnknownContext) return { context, state: 'skipped', message: error.why };

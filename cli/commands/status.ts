@@ -1,4 +1,4 @@
-import { Command, Option } from 'commander';
+import { Command } from 'commander';
 import { inspectServices, noServices, type ServiceReport } from '../../shared/commands/status/status.ts';
 import { ConfigurationError, Failure } from '../../shared/core/failure.ts';
 import { fullName } from '../../shared/model/kubernetes.ts';
@@ -12,7 +12,7 @@ import { statusOfAll } from './status-of-all.ts';
 
 type StatusOptions = CommonOptions & ScopeOptions & OutputOptions & { allContexts?: boolean };
 
-/** These are about one cluster. */
+/** The flags that choose one cluster. */
 const OF_ONE = ['context', 'clusterName', 'vpcId', 'region'];
 
 async function status(name: string | undefined, options: StatusOptions, self: Command): Promise<void> {
@@ -45,7 +45,7 @@ export const command: Command = withControllerSettings(withTarget(withScope(new 
     'Lists the Services that berth serves. Given one, it draws the path from its listeners to its targets and marks what is broken. It changes nothing.',
   )
   .argument('[service]', 'NAME or NAMESPACE/NAME')
-  .addOption(new Option('--all-contexts', "print one line for each of the kubeconfig's clusters"))
+  .option('--all-contexts', "print one line for each of the kubeconfig's clusters")
   .addOption(outputOption())
   .addHelpText(
     'after',

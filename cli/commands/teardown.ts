@@ -48,11 +48,8 @@ async function teardown(options: Options): Promise<void> {
   }
   if (options.dryRun) return console.log('Nothing was changed.');
 
-  const { removed, blockers, others, failure } = await tearDown(
-    ctx,
-    plan,
-    waitOptions(log, clock, options.timeout),
-  );
+  const wait = waitOptions(log, clock, options.timeout);
+  const { removed, blockers, others, failure } = await tearDown(ctx, plan, wait);
   console.log(removed.length > 0 ? `Removed ${counted(removed.length, 'resource')}.` : 'Removed nothing.');
   if (ctx.signal.aborted) throw new Failure('transient', 'Interrupted.');
   if (others.length > 0) {

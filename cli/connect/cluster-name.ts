@@ -15,6 +15,8 @@ import { CLUSTER_NAME } from '../../shared/core/settings.ts';
 import { uniq } from 'es-toolkit';
 import type { KnownContext } from '../../shared/kube/eks-context.ts';
 
+type Access = EksAccess & SsmAccess;
+
 export const PASS_NAME = 'Pass --cluster-name, or set BERTH_CLUSTER_NAME.';
 
 /** Nothing shows that the context is a cluster in AWS at all. */
@@ -30,13 +32,13 @@ export class UnknownContext extends ConfigurationError {
 /** The credentials lead to another cluster than the context does. */
 export class WrongAccount extends ConfigurationError {}
 
+const describeIfAllowed = (aws: EksAccess, name: string): ReturnType<typeof describeCluster> =>
+  ignoring(DENIED, describeCluster(aws, name));
+
 /** Throws if EKS shows that its cluster of this name is not the context's. */
-async function confirm(
-  aws: EksAccess,
-  { name: context, server, eks }: KnownContext,
-  name: string,
-): Promise<void> {
-  const found = await ignoring(DENIED, describeCluster(aws, name));
+async function confirm(aws: EksAccess, known: KnownContext, name: string): Promise<void> {
+  const { name: context, server, eks } = known;
+  const found = await describeIfAllowed(aws, name);
   if (servesAt(found, server)) return;
   const account = eks.account && (await aws.accountId(aws));
   if (account !== eks.account) {
@@ -55,7 +57,7 @@ async function confirm(
   );
 }
 
-/** For a cluster that was named, and whose VPC is to come from EKS. The look-up of that reports any failed call. */
+/** For a named cluster whose VPC is to come from EKS. A failed call is ignored here, because the VPC's look-up reports it. */
 export async function confirmContext(aws: EksAccess, context: KnownContext, name: string): Promise<void> {
   if (!context.eks.account && !isEksAddress(context.server)) return;
   await confirm(aws, context, name).catch((error: unknown) => {
@@ -63,37 +65,25 @@ export async function confirmContext(aws: EksAccess, context: KnownContext, name
   });
 }
 
-async function nameByEndpoint(aws: EksAccess, server: string): Promise<string | undefined> {
-  const describe = (name: string): ReturnType<typeof describeCluster> =>
-    ignoring(DENIED, describeCluster(aws, name));
-  const clusters = await pMap(await listClusters(aws), describe, { concurrency: 4 });
-  return clusters.find((each) => servesAt(each, server))?.name;
-}
-
 /** kOps names a context after its cluster. An EKS cluster of that name would have been known by its endpoint. */
-async function nameWithStack(aws: EksAccess & SsmAccess, context: KnownContext): Promise<string | undefined> {
+async function nameWithStack(aws: Access, context: KnownContext): Promise<string | undefined> {
   for (const name of uniq([context.cluster, context.name]).filter((each) => CLUSTER_NAME.test(each))) {
     const stacks = (await ignoring(DENIED, listInstallations(aws, name))) ?? [];
-    if (stacks.length > 0 && !(await ignoring(DENIED, describeCluster(aws, name)))) return name;
+    if (stacks.length > 0 && !(await describeIfAllowed(aws, name))) return name;
   }
   return undefined;
 }
 
-async function search(
-  aws: EksAccess & SsmAccess,
-  context: KnownContext,
-  askStacks: boolean,
-): Promise<string> {
+async function search(aws: Access, context: KnownContext, askStacks: boolean): Promise<string> {
   const { server, eks } = context;
   if (eks.name) {
     await confirm(aws, context, eks.name);
     return eks.name;
   }
-  const [matched, denial] = await nameByEndpoint(aws, server).then(
-    (name) => [name],
-    (error: unknown) =>
-      hasCode(error, ...DENIED) ? [undefined, 'you may not call eks:ListClusters'] : Promise.reject(error),
-  );
+  const names = await ignoring(DENIED, listClusters(aws));
+  const denial = names ? undefined : 'you may not call eks:ListClusters';
+  const clusters = await pMap(names ?? [], (name) => describeIfAllowed(aws, name), { concurrency: 4 });
+  const matched = clusters.find((each) => servesAt(each, server))?.name;
   const name = matched ?? (askStacks && (await nameWithStack(aws, context)));
   if (name) return name;
   const region = await aws.eks.config.region();
@@ -107,11 +97,7 @@ async function search(
   );
 }
 
-export function findClusterName(
-  aws: EksAccess & SsmAccess,
-  context: KnownContext,
-  askStacks = true,
-): Promise<string> {
+export function findClusterName(aws: Access, context: KnownContext, askStacks = true): Promise<string> {
   return search(aws, context, askStacks).catch((error: unknown) => {
     if (error instanceof ConfigurationError) throw error;
     const failure = asFailure(error);

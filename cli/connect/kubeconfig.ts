@@ -17,8 +17,8 @@ import { execCredentials, type ExecPlugin } from './exec-plugin.ts';
 
 export type ContextTarget = KubeTarget & KnownContext;
 
-/** What the client drops of a user, or does not handle as kubectl does. */
-interface Extras {
+/** A user, with the fields that the Kubernetes client drops, or does not handle as kubectl does. */
+interface FullUser extends User {
   tokenFile?: string;
   groups?: string[];
   plugin?: ExecPlugin;
@@ -26,7 +26,7 @@ interface Extras {
 
 interface Entries {
   clusters: Cluster[];
-  users: (User & Extras)[];
+  users: FullUser[];
   contexts: Context[];
   currentContext?: string;
 }
@@ -50,7 +50,7 @@ function readFile(file: string): Entries {
     config.loadFromString(JSON.stringify(json), { onInvalidEntry: 'filter' });
     const directory = dirname(resolve(file));
     config.makePathsAbsolute(directory);
-    const users = config.users.map((user): User & Extras => {
+    const users = config.users.map((user): FullUser => {
       const raw = json.users?.find((each) => each?.name === user.name)?.user;
       const tokenFile = raw?.tokenFile && resolve(directory, raw.tokenFile);
       const exec = user.exec as ExecPlugin | null | undefined;
@@ -90,10 +90,9 @@ function load({ kubeconfig }: ConnectionOptions, podRoot: string): Entries {
   throw new ConfigurationError(`No kubeconfig with a context in ${tried}. ${remedy}`);
 }
 
-function choose(
-  entries: Entries,
-  name = entries.currentContext,
-): { context: Context; cluster: Cluster; user: User & Extras } {
+type Chosen = { context: Context; cluster: Cluster; user: FullUser };
+
+function choose(entries: Entries, name = entries.currentContext): Chosen {
   const context = entries.contexts.find((each) => each.name === name);
   if (!context) {
     const known = uniq(entries.contexts.map((each) => each.name)).join(', ');
@@ -121,7 +120,7 @@ function addressOf({ name, server }: Cluster): string {
   return url.origin + url.pathname.replace(/\/$/, '');
 }
 
-function authorizer(cluster: Cluster, user: User & Extras): () => Promise<RequestOptions> {
+function authorizer(cluster: Cluster, user: FullUser): () => Promise<RequestOptions> {
   const config = new KubeConfig();
   config.loadFromClusterAndUser(cluster, user);
   const info = { server: cluster.server, 'certificate-authority-data': cluster.caData };
@@ -165,7 +164,7 @@ export function kubeContexts(
   });
 }
 
-function targetOf({ context, cluster, user }: ReturnType<typeof choose>): ContextTarget {
+function targetOf({ context, cluster, user }: Chosen): ContextTarget {
   const server = addressOf(cluster);
   // Like kubectl, berth sends no credentials over plain HTTP, which is what `kubectl proxy` speaks.
   const authorize = server.startsWith('http:')

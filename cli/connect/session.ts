@@ -103,14 +103,10 @@ async function open(
 
   const given = { ...options, clusterName, vpcId };
   const published =
-    installation &&
-    (purpose.mayBeGone
-      ? await settingsForDeleting(installation.settings, context, ctx, purpose)
-      : installation.settings);
-  const settings =
-    installation && published
-      ? withFlags({ ...installation, settings: published }, given, log)
-      : settingsFrom(given);
+    installation && purpose.mayBeGone
+      ? { ...installation, settings: await settingsForDeleting(installation.settings, context, ctx, purpose) }
+      : installation;
+  const settings = published ? withFlags(published, given, log) : settingsFrom(given);
 
   const connector: ClusterConnector =
     kube instanceof Failure
@@ -123,13 +119,8 @@ async function open(
     const origin = options.clusterName ? '' : `, from the context ${context?.name}`;
     console.error(printable(`Cluster ${clusterName} (${place})${origin}.`));
   };
-  return {
-    runtime: { settings, log, connector, clients, clock: systemClock, metric },
-    ctx,
-    config,
-    installation,
-    announce,
-  };
+  const runtime = { settings, log, connector, clients, clock: systemClock, metric };
+  return { runtime, ctx, config, installation, announce };
 }
 
 /** The context, which is also the only way to tell a cluster that was not named. */

@@ -1,4 +1,4 @@
-import { isEqual } from 'es-toolkit';
+import { isEqual, pick } from 'es-toolkit';
 import type { Installation } from '../../shared/core/installation.ts';
 import type { Log } from '../../shared/core/log.ts';
 import { parseSettings, type Settings } from '../../shared/core/settings.ts';
@@ -8,15 +8,10 @@ import { flagOf, givenSettings, type SettingOptions, settingsFor } from '../comm
  * What a command that deletes may take from the stack. Only a flag widens what it deletes, and only a flag
  * shortens the grace period.
  */
-export function forDeleting({ graceSeconds, ...settings }: Settings): Settings {
+export function forDeleting(settings: Settings): Settings {
   const usual = parseSettings({ clusterName: settings.clusterName, vpcId: settings.vpcId });
-  const { includeForeign, includeIngress } = usual;
-  return {
-    ...settings,
-    includeForeign,
-    includeIngress,
-    graceSeconds: Math.max(graceSeconds, usual.graceSeconds),
-  };
+  const graceSeconds = Math.max(settings.graceSeconds, usual.graceSeconds);
+  return { ...settings, ...pick(usual, ['includeForeign', 'includeIngress']), graceSeconds };
 }
 
 /** If one of these flags differs from the stack's setting, berth sees drift or misses Services. */

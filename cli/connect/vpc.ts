@@ -7,28 +7,21 @@ import { describeCluster, listClusters } from '../../shared/aws/eks.ts';
 import { DENIED } from '../../shared/aws/errors.ts';
 import type { SsmAccess } from '../../shared/aws/installations.ts';
 import { asFailure, ConfigurationError, Failure, hasCode } from '../../shared/core/failure.ts';
-import type { Installation } from '../../shared/core/installation.ts';
-import type { CallContext } from '../../shared/core/retry.ts';
 import { listSome } from '../../shared/core/text.ts';
 import type { Locator } from '../../shared/commands/doctor/examine.ts';
 import { chooseInstallation, findInstallations, type Installations } from './installation.ts';
 
-type Access = CallContext & Pick<Clients, 'ec2' | 'eks'>;
+type Access = SsmAccess & Pick<Clients, 'ec2' | 'eks'>;
 
 interface VpcQuestion {
   clusterName: string;
   vpcId?: string;
-  /** The stacks for clusters of this name. */
-  installations?: Installation[];
+  /** A stack's name, or false to look for none. */
+  stack?: string | false;
   /** The name that the kubeconfig gives its cluster, if the command is about that cluster. */
   contextCluster?: string;
   /** Where the kubeconfig's cluster is. It is asked only to explain a failure. */
   clusterRegion?: () => Promise<string | undefined>;
-}
-
-interface FoundVpc {
-  vpcId: string;
-  source: 'flag' | 'eks' | 'stack';
 }
 
 const PASS_VPC = 'Pass --vpc-id, or set BERTH_VPC_ID';
@@ -88,8 +81,12 @@ async function askEks(aws: Access, name: string): Promise<string | Failure | und
 }
 
 /** Takes the VPC from the flag, else from EKS, else from the stack. It must exist: a wrong VPC would look like a clean one. */
-async function findVpc(aws: Access, question: VpcQuestion): Promise<FoundVpc> {
-  const { clusterName, vpcId, installations = [] } = question;
+async function findVpc(
+  aws: Access,
+  question: VpcQuestion,
+  stacks: Installations,
+): ReturnType<Locator['findVpc']> {
+  const { clusterName, vpcId } = question;
   if (vpcId) {
     await confirmVpc(aws, vpcId, question);
     return { vpcId, source: 'flag' };
@@ -97,7 +94,7 @@ async function findVpc(aws: Access, question: VpcQuestion): Promise<FoundVpc> {
   const answer = await askEks(aws, clusterName);
   if (typeof answer === 'string') return { vpcId: answer, source: 'eks' };
 
-  const ofStacks = uniq(installations.map(({ settings }) => settings.vpcId));
+  const ofStacks = uniq(stacks.found.map(({ settings }) => settings.vpcId));
   if (ofStacks.length > 1) {
     throw new ConfigurationError(
       `There are stacks for ${clusterName} in ${listSome(ofStacks)}. ${PASS_VPC}.`,
@@ -114,15 +111,15 @@ async function findVpc(aws: Access, question: VpcQuestion): Promise<FoundVpc> {
   );
 }
 
-/** Reads the stacks that serve clusters of this name. `stack` is a stack's name, or false to look for none. */
+/** Reads the stacks that serve clusters of this name. */
 export async function locate(
-  aws: Access & SsmAccess,
-  question: Omit<VpcQuestion, 'installations'> & { stack?: string | false },
+  aws: Access,
+  question: VpcQuestion,
 ): Promise<Locator & { stacks: Installations }> {
   const stacks = await findInstallations(aws, question.clusterName, question.stack);
   return {
     stacks,
-    findVpc: () => findVpc(aws, { ...question, installations: stacks.found }),
+    findVpc: () => findVpc(aws, question, stacks),
     stackIn: (vpcId) => chooseInstallation(stacks, vpcId),
   };
 }

@@ -6,21 +6,15 @@ import { fullName } from '../../shared/model/kubernetes.ts';
 
 type Case = CheckResult & { name: string };
 
-/** JUnit knows no warnings, so one passes, with its text as the case's output. */
+const SKIPPED = ['skip', 'unknown'];
+
+/** JUnit knows no warnings, so a warning passes, with its text as the case's output. */
 function outcome({ verdict, message }: CheckResult): object {
   // XML has no way to write most control characters, nor these two.
   const text = printable(message).replaceAll(/[\uFFFE\uFFFF]/g, '\uFFFD');
-  switch (verdict) {
-    case 'fail':
-      return { failure: { '@_message': text, '#text': text } };
-    case 'skip':
-    case 'unknown':
-      return { skipped: { '@_message': text } };
-    case 'warn':
-      return { 'system-out': `Warning: ${text}` };
-    case 'pass':
-      return { 'system-out': text };
-  }
+  if (verdict === 'fail') return { failure: { '@_message': text, '#text': text } };
+  if (SKIPPED.includes(verdict)) return { skipped: { '@_message': text } };
+  return { 'system-out': verdict === 'warn' ? `Warning: ${text}` : text };
 }
 
 function totals(cases: Case[]): object {
@@ -30,7 +24,7 @@ function totals(cases: Case[]): object {
     '@_tests': cases.length,
     '@_failures': count('fail'),
     '@_errors': 0,
-    '@_skipped': count('skip', 'unknown'),
+    '@_skipped': count(...SKIPPED),
   };
 }
 

@@ -9,16 +9,12 @@ const QUIET_FOR_MS = 2 * SECOND;
 const REPEAT_MS = 20 * SECOND;
 
 /** Says what is going on, but only if it takes a while. */
-export async function announced<T>(log: Log, doing: string, work: Promise<T>): Promise<T> {
+export function announced<T>(log: Log, doing: string, work: Promise<T>): Promise<T> {
   let timer = setTimeout(function say() {
     log.info(doing);
     timer = setTimeout(say, REPEAT_MS);
   }, QUIET_FOR_MS);
-  try {
-    return await work;
-  } finally {
-    clearTimeout(timer);
-  }
+  return work.finally(() => clearTimeout(timer));
 }
 
 export function waitOptions(log: Log, clock: Clock, timeoutMs: number): WaitOptions {

@@ -1,5 +1,5 @@
 // The report of `berth scan`, for people.
-import { compact, countBy, groupBy, uniq, upperFirst } from 'es-toolkit';
+import { compact, countBy, groupBy, identity, uniq, upperFirst } from 'es-toolkit';
 import { TRAFFIC_DAYS } from '../../shared/aws/metrics.ts';
 import { counted, printable } from '../../shared/core/text.ts';
 import { isLeak } from '../../shared/orphans/findings.ts';
@@ -15,9 +15,9 @@ import {
   scanReport,
 } from '../../shared/commands/scan/report.ts';
 import { INDENT, lines, span, STYLES } from './sweep.ts';
-import { type Cell, type Column, paint, type Screen, type Style, table, widthOf, wrap } from './table.ts';
+import { type Cell, paint, right, type Screen, type Style, table, widthOf, wrap } from './table.ts';
 
-export interface ScanTextOptions {
+interface ScanTextOptions {
   now: number;
   /** Whether to list what is in use or kept, and each finding of a cluster that could not be asked. */
   all?: boolean;
@@ -29,15 +29,8 @@ const WIDEST = 100;
 const dollars = new Intl.NumberFormat('en-US', { style: 'currency', currency: 'USD' });
 const rounded = new Intl.NumberFormat('en-US', { notation: 'compact', maximumFractionDigits: 1 });
 
-const right = (title: string): Column => ({ title, align: 'right' });
-const COLUMNS = [
-  'VERDICT',
-  'MADE FOR',
-  'RESOURCE',
-  right('AGE'),
-  right(`${TRAFFIC_DAYS}D TRAFFIC`),
-  right('$/MONTH'),
-];
+const MEASURES = ['AGE', `${TRAFFIC_DAYS}D TRAFFIC`, '$/MONTH'];
+const COLUMNS = ['VERDICT', 'MADE FOR', 'RESOURCE', ...MEASURES.map(right)];
 
 /** In a pipe nothing wraps, for grep. */
 function sentence(text: string, depth: number, screen: Screen, style?: Style): string[] {
@@ -59,10 +52,13 @@ function describeTraffic({ traffic, resources }: ScanFinding): string {
   return traffic.count > 0 ? rounded.format(traffic.count) : traffic.active ? 'open' : 'none';
 }
 
+const balancersOf = ({ resources }: ScanFinding): ScanFinding['resources'] =>
+  resources.filter(({ createdAt }) => createdAt);
+
 /** The finding's load balancers, or else all its resources. */
-function labelsOf({ resources }: ScanFinding): string[] {
-  const balancers = resources.filter(({ createdAt }) => createdAt);
-  return lines(balancers.length > 0 ? balancers : resources).map(({ label }) => label);
+function labelsOf(finding: ScanFinding): string[] {
+  const balancers = balancersOf(finding);
+  return lines(balancers.length > 0 ? balancers : finding.resources).map(({ label }) => label);
 }
 
 function findingLines(findings: ScanFinding[], note: string, now: number, screen: Screen): string[] {
@@ -116,24 +112,18 @@ function clusterLines(cluster: ScannedCluster, { now, all }: ScanTextOptions, sc
   const { name, vpcId, state, note, findings, commands } = cluster;
   const isListed = ({ verdict, evidence }: ScanFinding): boolean =>
     !!all || isLeak(verdict) || (verdict === 'unknown' && evidence !== note);
-  const unlisted = findings.filter((each) => !isListed(each));
-  const counts = Object.entries(
-    countBy(
-      unlisted.flatMap(({ verdict, resources }) =>
-        resources.filter(({ createdAt }) => createdAt).map(() => verdict),
-      ),
-      (each) => each,
-    ),
-  ).map(([verdict, count]) => `${counted(count, 'load balancer')} ${verdict.replace('-', ' ')}`);
+  const unlisted = findings
+    .filter((each) => !isListed(each))
+    .flatMap((finding) => balancersOf(finding).map(() => finding.verdict));
+  const counts = Object.entries(countBy(unlisted, identity)).map(
+    ([verdict, count]) => `${counted(count, 'load balancer')} ${verdict.replace('-', ' ')}`,
+  );
+  const omitted = counts.length > 0 ? ` Not listed: ${counts.join(', ')}.` : '';
   const leaked = leakedBy([cluster]);
   const headline = state === 'silent' && leaked.resources === 0 ? 'cannot tell' : describeLeaks(leaked);
   return [
     ...sentence(`Cluster ${name} in ${vpcId}: ${headline}`, 0, screen, 'bold'),
-    ...sentence(
-      `${upperFirst(note)}.${counts.length > 0 ? ` Not listed: ${counts.join(', ')}.` : ''}`,
-      1,
-      screen,
-    ),
+    ...sentence(`${upperFirst(note)}.${omitted}`, 1, screen),
     ...findingLines(findings.filter(isListed), note, now, screen),
     ...(commands.length > 0
       ? [`${INDENT}To remove:`, ...commands.flatMap((each) => commandLines(each, screen))]
@@ -158,10 +148,8 @@ function regionBlocks(clusters: ScannedCluster[], options: ScanTextOptions, scre
 function unreadLines({ unread }: Scan, screen: Screen): string[] {
   if (unread.length === 0) return [];
   const items = unread.flatMap(({ account, region, profile, reason }) => {
-    const place = compact([account && `account ${account}`, profile && `profile ${profile}`, region]).join(
-      ', ',
-    );
-    return sentence(`${place || 'your credentials'}: ${reason}`, 1, screen);
+    const place = compact([account && `account ${account}`, profile && `profile ${profile}`, region]);
+    return sentence(`${place.join(', ') || 'your credentials'}: ${reason}`, 1, screen);
   });
   return [...sentence('Could not be read, and may hold more leaks:', 0, screen, 'red'), ...items];
 }
@@ -170,23 +158,20 @@ function totalsLines(scan: Scan, screen: Screen): string[] {
   const { findings, totals } = scanReport(scan);
   const leaked = totalOf(leaksIn(findings));
   const addresses = leaksIn(findings).flatMap(({ elasticIps }) => elasticIps).length;
-  const row = (title: string, { loadBalancers, resources, monthlyCost }: Total, style?: Style): Cell[] =>
-    [
-      title,
-      String(loadBalancers),
-      String(resources - loadBalancers),
-      dollars.format(monthlyCost),
-      dollars.format(monthlyCost * 12),
-    ].map((text) => ({ text, style }));
-  const summary = table(
-    ['', ...['LOAD BALANCERS', 'OTHER RESOURCES', 'A MONTH', 'A YEAR'].map(right)],
-    [
-      row('Orphaned', totals.orphaned),
-      row('Probably orphaned', totals.probablyOrphaned),
-      row('Total', leaked, 'bold'),
-    ],
-    { isTTY: screen.isTTY },
-  );
+  const row = (title: string, { loadBalancers, resources, monthlyCost }: Total, style?: Style): Cell[] => {
+    const costs = [monthlyCost, monthlyCost * 12].map((each) => dollars.format(each));
+    return [title, loadBalancers, resources - loadBalancers, ...costs].map((each) => ({
+      text: String(each),
+      style,
+    }));
+  };
+  const columns = ['', ...['LOAD BALANCERS', 'OTHER RESOURCES', 'A MONTH', 'A YEAR'].map(right)];
+  const rows = [
+    row('Orphaned', totals.orphaned),
+    row('Probably orphaned', totals.probablyOrphaned),
+    row('Total', leaked, 'bold'),
+  ];
+  const summary = table(columns, rows, { isTTY: screen.isTTY });
   const accounts = uniq(scan.read.map(({ account }) => account)).length;
   const regions = uniq(scan.read.map(({ region }) => region));
   const { unknown } = totals;
@@ -214,12 +199,10 @@ function totalsLines(scan: Scan, screen: Screen): string[] {
 }
 
 export function scanText(scan: Scan, options: ScanTextOptions, screen: Screen = process.stdout): string {
-  return [
+  const blocks = [
     ...regionBlocks(scan.clusters, options, screen),
     unreadLines(scan, screen),
     totalsLines(scan, screen),
-  ]
-    .filter((block) => block.length > 0)
-    .map((block) => block.join('\n'))
-    .join('\n\n');
+  ];
+  return compact(blocks.map((block) => block.join('\n'))).join('\n\n');
 }

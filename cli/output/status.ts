@@ -1,4 +1,4 @@
-import { worst } from '../../shared/commands/checks.ts';
+import { type CheckVerdict, worst } from '../../shared/commands/checks.ts';
 import type { ClusterSummary } from '../../shared/commands/status/fleet.ts';
 import type { ServiceReport } from '../../shared/commands/status/status.ts';
 import { counted, listSome, printable } from '../../shared/core/text.ts';
@@ -8,12 +8,15 @@ import { MARKS } from './format.ts';
 import { type Cell, paint, paragraph, type Screen, table } from './table.ts';
 import { tree } from './tree.ts';
 
-function pathCell({ obstacle, broken, checks }: ServiceReport): Cell {
-  if (obstacle) return obstacle === 'unreadable' ? { text: '? unreadable', style: 'yellow' } : '-';
+function marked(verdict: CheckVerdict, text: string): Cell {
+  return { ...MARKS[verdict], text: `${MARKS[verdict].text} ${text}` };
+}
 
-  if (broken) return { text: `✗ ${broken.check}`, style: 'red' };
+function pathCell({ obstacle, broken, checks }: ServiceReport): Cell {
+  if (obstacle) return obstacle === 'unreadable' ? marked('unknown', 'unreadable') : '-';
+  if (broken) return marked('fail', `${broken.check}`);
   const [doubt] = worst(checks.filter(({ verdict }) => verdict === 'warn' || verdict === 'unknown'));
-  return doubt ? { text: `${MARKS[doubt.verdict].text} ${doubt.name}`, style: 'yellow' } : MARKS.pass;
+  return doubt ? marked(doubt.verdict, doubt.name) : MARKS.pass;
 }
 
 export function statusTable(reports: ServiceReport[], screen?: Screen): string {
@@ -49,29 +52,16 @@ export function resultTable(services: ServiceReport[]): string {
 }
 
 function stateCell({ state, broken = [], message }: ClusterSummary): Cell {
-  switch (state) {
-    case 'served':
-      return MARKS.pass;
-    case 'broken':
-      return { text: `✗ ${listSome(broken, 3)}`, style: 'red' };
-    case 'unreadable':
-      return { text: `? ${message}`, style: 'yellow' };
-    case 'skipped':
-      return { text: `- ${message}`, style: 'dim' };
-  }
+  if (state === 'served') return MARKS.pass;
+  if (state === 'broken') return marked('fail', listSome(broken, 3));
+  return marked(state === 'unreadable' ? 'unknown' : 'skip', `${message}`);
 }
 
 export function clustersTable(clusters: ClusterSummary[], screen?: Screen): string {
   const rows = clusters.map((each): Cell[] => {
     const { context, cluster = '-', region = '-', version = '-', services } = each;
-    return [
-      context,
-      cluster,
-      region,
-      version,
-      services ? `${services.served}/${services.total}` : '-',
-      stateCell(each),
-    ];
+    const served = services ? `${services.served}/${services.total}` : '-';
+    return [context, cluster, region, version, served, stateCell(each)];
   });
   return table(['CONTEXT', 'CLUSTER', 'REGION', 'STACK', 'SERVED', 'STATE'], rows, screen);
 }

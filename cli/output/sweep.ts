@@ -6,9 +6,9 @@ import type { Controller } from '../../shared/model/resources.ts';
 import type { SweepReport } from '../../shared/commands/sweep/report.ts';
 import {
   type Cell,
-  type Column,
   paint,
   paragraph,
+  right,
   type Screen,
   type Style,
   table,
@@ -32,14 +32,10 @@ export const STYLES: Record<SweepVerdict, Style | undefined> = {
   'in-use': undefined,
 };
 
-const UNITS = [
-  ['d', 86_400_000],
-  ['h', 3_600_000],
-  ['m', 60_000],
-] as const;
+const UNIT_MS = { d: 86_400_000, h: 3_600_000, m: 60_000 };
 
 export function span(ms: number, round = Math.floor): string {
-  const [unit, size] = UNITS.find(([, each]) => ms >= 2 * each) ?? ['s', 1000];
+  const [unit, size] = Object.entries(UNIT_MS).find(([, each]) => ms >= 2 * each) ?? ['s', 1000];
   return `${Math.max(0, round(ms / size))}${unit}`;
 }
 
@@ -68,7 +64,7 @@ function explanation({ action, evidence, due }: SweepEntry, now: number): string
   return action === 'retain' ? `${evidence}, so it is retained` : evidence;
 }
 
-export interface TableOptions {
+interface TableOptions {
   now: number;
   /** Whether to list every part of what is in use, and not only the load balancers. */
   all?: boolean;
@@ -76,14 +72,7 @@ export interface TableOptions {
   words?: Partial<Record<SweepVerdict, string>>;
 }
 
-const COLUMNS: Column[] = [
-  'VERDICT',
-  'SERVICE',
-  'CONTROLLER',
-  'RESOURCE',
-  { title: 'AGE', align: 'right' },
-  { title: '$/MONTH', align: 'right' },
-];
+const COLUMNS = ['VERDICT', 'SERVICE', 'CONTROLLER', 'RESOURCE', right('AGE'), right('$/MONTH')];
 
 export const INDENT = ' '.repeat(2);
 

@@ -3,7 +3,9 @@ import { printable } from '../../shared/core/text.ts';
 
 export type Style = 'bold' | 'dim' | 'red' | 'green' | 'yellow' | 'cyan';
 export type Cell = string | { text: string; style?: Style };
-export type Column = string | { title: string; align: 'right' };
+type Column = string | { title: string; align: 'right' };
+
+export const right = (title: string): Column => ({ title, align: 'right' });
 
 /** Where the text is going. A stream fits. */
 export interface Screen {
