@@ -10,7 +10,7 @@ import {
 } from '../../shared/aws/eks.ts';
 import { DENIED } from '../../shared/aws/errors.ts';
 import { listInstallations, type SsmAccess } from '../../shared/aws/installations.ts';
-import { asFailure, ConfigurationError, Failure, hasCode, ignoring } from '../../shared/core/failure.ts';
+import { asFailure, ConfigurationError, Failure, ignoring } from '../../shared/core/failure.ts';
 import { CLUSTER_NAME } from '../../shared/core/settings.ts';
 import { uniq } from 'es-toolkit';
 import type { KnownContext } from '../../shared/kube/eks-context.ts';

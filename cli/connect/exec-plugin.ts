@@ -77,14 +77,12 @@ export function execCredentials(plugin: ExecPlugin, cluster: object): () => Prom
   let until = 0;
   const renew = async (): Promise<Credential> => {
     until = Infinity;
-    try {
-      const credential = await run(plugin, cluster);
-      until = Date.parse(credential.expirationTimestamp ?? '') - MARGIN || Date.now() + LIFETIME;
-      return credential;
-    } catch (error) {
+    const credential = await run(plugin, cluster).catch((error: unknown) => {
       until = 0;
       throw error;
-    }
+    });
+    until = Date.parse(credential.expirationTimestamp ?? '') - MARGIN || Date.now() + LIFETIME;
+    return credential;
   };
   return () => (current && Date.now() < until ? current : (current = renew()));
 }

@@ -84,17 +84,16 @@ function scan(request: PolicyRequest): Statement[] {
     'autoscaling:DescribeAutoScalingGroups',
   ];
   const roles = arnIn({ ...request, region: '', account: '*' }, 'iam', `role/${role}`);
+  const organization = [
+    allow('ListAccounts', ['organizations:ListAccounts'], ['*']),
+    allow('EnterAccounts', ['sts:AssumeRole'], [roles]),
+  ];
   return [
     allow('FindClusters', ['eks:DescribeCluster'], [arnIn(request, 'eks', 'cluster/*')]),
     READ_ORPHANS,
     allow('ReadSignsOfLife', [...signsOfLife, 'cloudwatch:GetMetricData'], ['*']),
     ...(allRegions ? [allow('ListRegions', ec2('DescribeRegions'), ['*'])] : []),
-    ...(role
-      ? [
-          allow('ListAccounts', ['organizations:ListAccounts'], ['*']),
-          allow('EnterAccounts', ['sts:AssumeRole'], [roles]),
-        ]
-      : []),
+    ...(role ? organization : []),
   ];
 }
 

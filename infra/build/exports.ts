@@ -4,7 +4,7 @@ import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { mkdir, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { TIMEOUT_SECONDS } from '../../shared/core/deployment.ts';
+import { type FunctionName, TIMEOUT_SECONDS } from '../../shared/core/deployment.ts';
 import { blueprintOf, functionIn } from '../export/blueprint.ts';
 import { cloudFormationOf } from '../export/cloudformation.ts';
 import { terraformOf } from '../export/terraform.ts';
@@ -45,12 +45,10 @@ export async function buildExports(): Promise<void> {
   for (const mode of ['controller', 'sweeper'] as const) {
     const blueprint = blueprintOf(mode);
     templates[`${mode}.json`] = `${JSON.stringify(cloudFormationOf(blueprint, mode, names), undefined, 1)}\n`;
-    for (const [file, text] of Object.entries(terraformOf(blueprint, mode)))
-      modules[`${mode}/${file}`] = text;
-    const used = Object.values(blueprint.resources).map(functionIn);
-    for (const [name, bytes] of Object.entries(archives)) {
-      if (used.includes(name)) modules[`${mode}/code/${name}.zip`] = bytes;
-    }
+    const used = Object.values(blueprint.resources).map(functionIn) as FunctionName[];
+    const files: Files = terraformOf(blueprint, mode);
+    for (const name of used.filter((each) => each in archives)) files[`code/${name}.zip`] = archives[name];
+    for (const [path, content] of Object.entries(files)) modules[`${mode}/${path}`] = content;
   }
   await Promise.all([write('cloudformation', templates), write('terraform', modules)]);
 }

@@ -63,8 +63,8 @@ function checksOf(value: string, setting: Setting, isOptional: boolean): Checks 
 const LONGEST_WITHOUT_NAME = MAX_NAME_LENGTH - 'berth-'.length;
 
 function crossChecksOf(name: InputName, { needs }: Setting): Checks {
-  if (needs)
-    return { [`go with ${snakeCase(needs)}`]: `${given(name, false)} || ${given(needs as InputName)}` };
+  const needed = needs as InputName | undefined;
+  if (needed) return { [`go with ${snakeCase(needed)}`]: `${given(name, false)} || ${given(needed)}` };
   if (name !== 'name') return {};
   const fits = `${given(name)} || length(${variable('clusterName')}) <= ${LONGEST_WITHOUT_NAME}`;
   return { [`be set, because cluster_name has over ${LONGEST_WITHOUT_NAME} characters`]: fits };

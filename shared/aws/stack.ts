@@ -26,18 +26,16 @@ export interface Stack {
 }
 
 export async function describeStack(aws: StackAccess, name: string): Promise<Stack | undefined> {
-  try {
-    const reply = await call(aws, aws.cloudFormation, new DescribeStacksCommand({ StackName: name }));
-    const [stack] = reply.Stacks ?? [];
-    if (!stack) return undefined;
-    const { StackStatus: status = 'UNKNOWN', StackStatusReason: statusReason, Outputs = [] } = stack;
-    const outputs = Object.fromEntries(Outputs.map((each) => [each.OutputKey ?? '', each.OutputValue]));
-    return { name, status, statusReason, createdAt: stack.CreationTime?.getTime() ?? 0, outputs };
-  } catch (error) {
-    // CloudFormation has no code of its own for this.
-    if (hasCode(error, 'ValidationError') && messageOf(error).includes('does not exist')) return undefined;
-    throw error;
-  }
+  const command = new DescribeStacksCommand({ StackName: name });
+  const reply = await call(aws, aws.cloudFormation, command).catch((error: unknown) => {
+    // CloudFormation has no error code for a missing stack.
+    if (!hasCode(error, 'ValidationError') || !messageOf(error).includes('does not exist')) throw error;
+  });
+  const [stack] = reply?.Stacks ?? [];
+  if (!stack) return undefined;
+  const { StackStatus: status = 'UNKNOWN', StackStatusReason: statusReason, Outputs = [] } = stack;
+  const outputs = Object.fromEntries(Outputs.map((each) => [each.OutputKey ?? '', each.OutputValue]));
+  return { name, status, statusReason, createdAt: stack.CreationTime?.getTime() ?? 0, outputs };
 }
 
 /** The minute in which `watch` last reported, if it has in the last hour. */
@@ -68,7 +66,10 @@ export async function countMessages(aws: StackAccess, QueueUrl: string): Promise
   return Number((await call(aws, aws.sqs, command)).Attributes?.ApproximateNumberOfMessages);
 }
 
-export type Alarm = { name: string; firing: boolean };
+export interface Alarm {
+  name: string;
+  firing: boolean;
+}
 
 export async function describeAlarms(aws: StackAccess, AlarmNames: string[]): Promise<Alarm[]> {
   const pages = await allPages(aws, aws.cloudWatch, cloudWatch.DescribeAlarmsCommand, { AlarmNames });
