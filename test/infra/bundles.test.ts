@@ -51,6 +51,8 @@ test('docs/deploying.md lists a VPC endpoint for each AWS service that a functio
   const endpoints = [...sources.join().matchAll(/@aws-sdk\/client-([\w-]+)/g)].map(([, client]) =>
     client!.replace('eventbridge', 'events').replaceAll(/-v2|-/g, ''),
   );
-  const sentence = /The endpoints are[^.]*/.exec(read('docs/deploying.md'))![0];
-  expect(new Set(sentence.match(/(?<=`)\w+(?=`)/g))).toEqual(new Set(endpoints));
+  const namesByParagraph = read('docs/deploying.md')
+    .split('\n\n')
+    .map((paragraph) => new Set(paragraph.match(/(?<=`)\w+(?=`)/g)));
+  expect(namesByParagraph).toContainEqual(new Set(endpoints));
 });

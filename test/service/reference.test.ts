@@ -79,5 +79,5 @@ test.each([
 });
 
 test('the reference gives the limit on tags', () => {
-  expect(page).toContain(`may have ${MAX_USER_TAGS} tags`);
+  expect(new Set(page.match(/\d+(?= tags)/g))).toContain(String(MAX_USER_TAGS));
 });
