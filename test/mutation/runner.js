@@ -13,7 +13,7 @@ import { pathToFileURL } from 'node:url';
 
 /** Called once the process is in Stryker's sandbox, which does not change during a run. */
 const suites = () => [
-  ...['cleanup', 'ownership', 'sweep'].flatMap((folder) =>
+  ...['orphans', 'sweep'].flatMap((folder) =>
     readdirSync(`test/${folder}`)
       .filter((name) => name.endsWith('.test.ts'))
       .map((name) => `${folder}/${name}`),
