@@ -39,6 +39,7 @@ const junit = {
 export default {
   testTimeout: 120_000,
   maxWorkers: '100%',
+  testSequencer: './test/runner/sequencer.js',
   reporters: ['default', ['jest-junit', junit]],
   projects,
 };

@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
 import { afterAll, beforeAll } from '@jest/globals';
 import { grantRole } from '../harness/berth.ts';
-import { startServers, type Servers } from '../harness/servers.ts';
 import { World } from '../harness/world.ts';
+import { useServers } from '../shared-servers.ts';
 import { Cdk } from './cdk.ts';
 import { RunningStack } from './stack.ts';
 
@@ -13,15 +13,13 @@ export class Session {
   stack!: RunningStack;
 
   constructor() {
-    let servers: Servers;
+    const servers = useServers();
     beforeAll(async () => {
-      servers = await startServers();
-      this.world = await World.create(servers);
+      this.world = await World.create(servers());
     });
     afterAll(async () => {
       await this.stack?.stop();
       await this.world?.close();
-      await servers?.stop();
     });
   }
 

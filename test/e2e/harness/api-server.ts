@@ -34,7 +34,7 @@ export class ApiServer {
       (review) => outgoing.setHeader('content-type', 'application/json').end(JSON.stringify(review)),
       (error: Error) => outgoing.writeHead(500).end(error.message),
     );
-  });
+  }).on('connection', (socket) => socket.unref());
 
   static async start(): Promise<ApiServer> {
     const api = new ApiServer();
@@ -67,10 +67,16 @@ export class ApiServer {
     await until('kube-apiserver to be ready', ready, { seconds: 110 });
   }
 
+  unref(): void {
+    for (const each of [this.etcd, this.server, this.webhook]) each?.unref();
+  }
+
+  /** Kills the servers and removes their files before the first `await`, so an exit handler can call it. */
   async stop(): Promise<void> {
-    await Promise.all([this.halt(), this.etcd?.stop()]);
+    const exited = Promise.all([this.halt(), this.etcd?.stop()]);
     this.webhook.close();
-    rmSync(this.dir, { recursive: true, force: true });
+    rmSync(this.dir, { recursive: true, force: true, maxRetries: 3 });
+    await exited;
   }
 
   /** Writes a kubeconfig and gives its path. An object is used as the kubeconfig's `user`. */

@@ -13,26 +13,35 @@ const CLI = join(ROOT, 'dist/cli/berth.js');
 /** The access key by which the proxy knows the command's calls. */
 export const BERTH = 'berth';
 
-const granted = new WeakMap<ApiServer, Promise<void>>();
+/** The manifest of the role that each API server holds. */
+const granted = new WeakMap<ApiServer, Promise<string>>();
 
 /** The flags that name the world's cluster and VPC. */
 export function target(world: World): string[] {
   return ['--cluster-name', world.clusterName, '--vpc-id', world.network.vpcId];
 }
 
-/** Applies what `berth rbac` prints, once per API server. It is all that the group `berth` may do. */
-export function grantRole(cluster: Cluster, flags: string[] = []): Promise<void> {
+/** Applies what `berth rbac` prints, unless a role is granted already. The role is all that the group `berth` may do. */
+export async function grantRole(cluster: Cluster, flags: string[] = []): Promise<void> {
   if (!granted.has(cluster.api)) granted.set(cluster.api, applyRole(cluster, flags));
-  return granted.get(cluster.api)!;
+  await granted.get(cluster.api);
 }
 
-async function applyRole(cluster: Cluster, flags: string[]): Promise<void> {
+/** Undoes `grantRole`, so that the next test file can grant a role with other flags. */
+export async function revokeRole(cluster: Cluster): Promise<void> {
+  const manifest = granted.get(cluster.api);
+  granted.delete(cluster.api);
+  if (manifest) await cluster.kubectl(['delete', '--filename=-'], { input: await manifest });
+}
+
+async function applyRole(cluster: Cluster, flags: string[]): Promise<string> {
   if (!existsSync(CLI)) throw new Error(`${CLI} is missing. Run "npm run build".`);
   const input = await new Child('berth rbac', process.execPath, [CLI, 'rbac', ...flags]).output();
   await cluster.kubectl(['apply', '--filename=-'], { input });
   await until('the role to take effect', () =>
     cluster.kubectl(['auth', 'can-i', 'list', 'services', '--all-namespaces'], { user: 'berth' }),
   );
+  return input;
 }
 
 /** Starts the built command, holding only the role that it prints. */

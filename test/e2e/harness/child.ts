@@ -1,4 +1,5 @@
 import { spawn, type ChildProcessWithoutNullStreams } from 'node:child_process';
+import type { Socket } from 'node:net';
 import { Hopeless } from './until.ts';
 
 export type Env = Record<string, string | undefined>;
@@ -73,6 +74,12 @@ export class Child {
     if (!this.running) throw new Hopeless(`${this.name} has exited:\n${this.tail()}`);
   }
 
+  /** Lets the present process exit while the child runs. The child is then killed. */
+  unref(): void {
+    this.process.unref();
+    for (const pipe of [this.process.stdout, this.process.stderr]) (pipe as Socket).unref();
+  }
+
   stop(signal: NodeJS.Signals = 'SIGKILL'): Promise<Outcome> {
     this.process.kill(signal);
     return this.exited;
@@ -102,5 +109,6 @@ function killWithUs(child: ChildProcessWithoutNullStreams): void {
     detached: true,
     stdio: ['pipe', 'ignore', 'ignore'],
   });
+  guard.unref();
   child.on('exit', () => guard.kill('SIGKILL'));
 }

@@ -96,6 +96,7 @@ export class Cluster {
       await this.send('DELETE', `/api/v1/${within}/pods?gracePeriodSeconds=0`);
       await this.send('DELETE', `/api/v1/${within}/events`);
       await this.send('DELETE', `/apis/discovery.k8s.io/v1/${within}/endpointslices`);
+      await this.send('DELETE', `/apis/networking.k8s.io/v1/${within}/ingresses`);
     }
     await this.send('DELETE', '/api/v1/nodes');
   }

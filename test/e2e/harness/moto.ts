@@ -50,6 +50,10 @@ export class Moto {
     return this.child.tail(60);
   }
 
+  unref(): void {
+    this.child.unref();
+  }
+
   async stop(): Promise<void> {
     await this.child.stop();
   }

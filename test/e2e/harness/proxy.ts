@@ -89,6 +89,10 @@ export class AwsProxy {
     }
   }
 
+  unref(): void {
+    this.server.unref().closeAllConnections();
+  }
+
   stop(): void {
     this.server.close();
     this.server.closeAllConnections();

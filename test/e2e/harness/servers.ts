@@ -8,6 +8,8 @@ export interface Servers {
   api: ApiServer;
   moto: Moto;
   proxy: AwsProxy;
+  /** Lets the present process exit while the servers run. */
+  unref(): void;
   stop(): Promise<void>;
 }
 
@@ -21,7 +23,8 @@ export async function startServers(): Promise<Servers> {
       proxy.stop();
       await Promise.all([api.stop(), moto.stop()]);
     };
-    return { api, moto, proxy, stop };
+    const unref = () => [api, moto, proxy].forEach((server) => server.unref());
+    return { api, moto, proxy, unref, stop };
   } catch (error) {
     await Promise.allSettled(starting.map(async (server) => (await server).stop()));
     throw error;
