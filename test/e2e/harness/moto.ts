@@ -16,7 +16,13 @@ export class Moto {
     this.port = port;
     const script = fileURLToPath(new URL('strict_moto.py', import.meta.url));
     this.child = new Child('moto', program('python'), [script, '-H', LOOPBACK, '-p', String(port)], {
-      env: { MOTO_EC2_LOAD_DEFAULT_AMIS: 'false', MOTO_PORT: String(port), AWS_DEFAULT_REGION: REGION },
+      env: {
+        MOTO_EC2_LOAD_DEFAULT_AMIS: 'false',
+        // By default a requested certificate changes its status after a minute, in the middle of a slow test.
+        MOTO_ACM_VALIDATION_WAIT: '86400',
+        MOTO_PORT: String(port),
+        AWS_DEFAULT_REGION: REGION,
+      },
     });
   }
 
