@@ -39,6 +39,8 @@ const junit = {
 export default {
   testTimeout: 120_000,
   maxWorkers: '100%',
+  // An end-to-end worker removes its servers' files as it exits.
+  workerGracefulExitTimeout: 10_000,
   testSequencer: './test/runner/sequencer.js',
   reporters: ['default', ['jest-junit', junit]],
   projects,

@@ -49,7 +49,7 @@ export class AwsProxy {
         reply ? outgoing.writeHead(reply.status, reply.headers).end(reply.body) : outgoing.destroy(),
       (error: Error) => outgoing.writeHead(502).end(error.stack),
     );
-  });
+  }).on('connection', (socket) => socket.unref());
 
   private constructor(motoPort: number) {
     this.motoPort = motoPort;
@@ -90,7 +90,7 @@ export class AwsProxy {
   }
 
   unref(): void {
-    this.server.unref().closeAllConnections();
+    this.server.unref();
   }
 
   stop(): void {
