@@ -3,8 +3,8 @@ import { unlessGone } from '../aws/call.ts';
 import { ClusterSnapshot } from '../cluster/snapshot.ts';
 import { isActive, type Tagged, type TargetGroup } from '../model/aws.ts';
 import { serviceAccepted } from '../model/binding.ts';
-import { fullName, type ServiceName } from '../model/kubernetes.ts';
-import { ofKind, type Resource } from '../model/resources.ts';
+import { fullName } from '../model/kubernetes.ts';
+
 import { refTo, type Step } from '../model/steps.ts';
 import { TAG } from '../model/tags.ts';
 import { strangersAmong } from '../targets/read-foreign.ts';
@@ -22,13 +22,17 @@ export interface Stranded {
 export async function readStranded(
   snapshot: ClusterSnapshot,
   groups: Tagged<TargetGroup>[],
-  isGone: (name: ServiceName) => boolean,
 ): Promise<Stranded[]> {
   const { inventory, settings } = snapshot;
   const stranded: Stranded[] = [];
   for (const group of groups) {
     const name = serviceAccepted(group.tags, settings.clusterName);
-    if (!name || !isGone(name) || TAG.cluster in group.tags) continue;
+    if (!name || TAG.cluster in group.tags) continue;
+    // The tag may name a Service that is yet to come, while the targets are those of the Service that it named before.
+    const isInUse = (await snapshot.services()).some(
+      (each) => fullName(each) === fullName(name) || each.bound?.groups.some(({ arn }) => arn === group.arn),
+    );
+    if (isInUse) continue;
     const registered = ((await unlessGone(inventory.targets(group.arn))) ?? []).filter(isActive);
     const strangers = await strangersAmong(snapshot, name.namespace, registered);
     const targets = registered
@@ -38,14 +42,4 @@ export async function readStranded(
     if (targets.length > 0) stranded.push({ service: fullName(name), step });
   }
   return stranded;
-}
-
-/** The same for a whole VPC. `services` are the Services that exist. */
-export function strandedIn(
-  snapshot: ClusterSnapshot,
-  resources: Resource[],
-  services: ServiceName[],
-): Promise<Stranded[]> {
-  const present = new Set(services.map(fullName));
-  return readStranded(snapshot, ofKind('target-group', resources), (name) => !present.has(fullName(name)));
 }

@@ -45,10 +45,18 @@ export async function assessCluster(
   const { cluster, settings, inventory } = snapshot;
   const groups = await inventory.securityGroups();
   const [backendGroup, on] = [findBackendGroup(groups, cluster), refToBackendGroup(groups, cluster)];
-  const served = intents.filter(({ mode }) => mode === 'serve').map((intent) => ({ snapshot, intent }));
-  const all = await pMap(served, (each) => readNeeds(each, !!backendGroup), { concurrency: 100 });
+  const needsOf = (which: (intent: Intent) => boolean): Promise<OwnerNeeds[]> =>
+    pMap(intents.filter(which), (intent) => readNeeds({ snapshot, intent }, !!backendGroup), {
+      concurrency: 100,
+    });
+  const all = await needsOf(({ mode }) => mode === 'serve');
+  // Another installation grants the rules for its bound groups. This one must only know not to revoke them.
+  const held = await needsOf(({ mode, facts }) => mode === 'hold' && facts.boundGroups.length > 0);
   const required = all.map(({ rules }) => rules);
-  const spare = await readSpareRules(snapshot, intents, all);
+  const spare = await readSpareRules(snapshot, intents, [
+    ...all,
+    ...held.map((each) => ({ ...each, fronts: [] })),
+  ]);
   const rules = planAllNodeRules(required, spare, groups, on.id ?? on.name);
 
   const hasOwners = intents.some(({ mode }) => mode !== 'remove');
@@ -60,7 +68,9 @@ export async function assessCluster(
   });
   const tags = backendGroupTags(cluster, settings.defaultTags);
   if (!hasOwners) return planned(rules);
-  if (backendGroup) return planned([...rules, ...planTags(on, backendGroup.tags, tags)]);
+  // Another installation may have other default tags, and the two would overwrite each other's for ever.
+  const mayBeShared = intents.some(({ mode }) => mode === 'hold');
+  if (backendGroup) return planned([...rules, ...(mayBeShared ? [] : planTags(on, backendGroup.tags, tags))]);
   // Direct rules are deleted with the backend group, so they need that group although no NLB may carry it.
   if (needs.length === 0 && !intents.some(({ loadBalancer }) => loadBalancer?.usesBackendGroup)) {
     return planned([]);

@@ -12,6 +12,7 @@ export const CONDITION = {
   bindings: 'berth/TargetGroups',
   retried: 'berth/Retried',
   handover: 'berth/Handover',
+  class: 'berth/Class',
 } as const;
 
 const timeOf = ({ lastTransitionTime = '' }: Condition): number | undefined =>
@@ -68,7 +69,7 @@ const bindingRecord = z.object({
 
 export function readConditions(
   all: Condition[],
-): Pick<Service, 'reported' | 'handover' | 'bound' | 'retried'> {
+): Pick<Service, 'reported' | 'handover' | 'bound' | 'retried' | 'servedBy'> {
   const find = (name: keyof typeof CONDITION): Condition | undefined =>
     all.find(({ type }) => type === CONDITION[name]);
   const [ready, handover, bindings] = [find('ready'), find('handover'), find('bindings')];
@@ -78,5 +79,6 @@ export function readConditions(
     // A record that cannot be read is written anew, from the annotation.
     bound: bindings && bindingRecord.safeParse(jsonIn(bindings)).data,
     retried: find('retried')?.message,
+    servedBy: find('class')?.message,
   };
 }

@@ -1,4 +1,6 @@
+import { omit } from 'es-toolkit';
 import { ignoring } from '../core/failure.ts';
+import { DEFAULT_CLASS } from '../core/settings.ts';
 import type { BindingRecord } from '../model/binding.ts';
 import type { Handover } from '../model/handover.ts';
 import { type Condition, timestamp } from '../model/kubernetes.ts';
@@ -40,9 +42,7 @@ const holding = (type: string, reason: string, message: string | undefined, sinc
 
 /** Removes berth's finalizer and conditions, and leaves everybody else's. */
 export async function releaseService(kube: Kube, service: Service): Promise<void> {
-  const conditions = [CONDITION.ready, CONDITION.diagnostics, CONDITION.bindings, CONDITION.retried].map(
-    removal,
-  );
+  const conditions = Object.values(omit(CONDITION, ['handover'])).map(removal);
   const status = (service.reported ?? service.bound) && { conditions };
   const metadata = { '$deleteFromPrimitiveList/finalizers': [FINALIZER] };
   await ignoring(['404'], patchService(kube, service, metadata, status));
@@ -54,6 +54,7 @@ export async function setStatus(
   service: Service,
   { state, message, diagnostics, hostname }: Status,
   since: number,
+  ownClass: string,
 ): Promise<void> {
   const now = kube.ctx.clock.now();
   const [cause] = diagnostics;
@@ -62,6 +63,9 @@ export async function setStatus(
     cause
       ? holding(CONDITION.diagnostics, cause.code, idsOf(diagnostics).join(' '), now)
       : removal(CONDITION.diagnostics),
+    ownClass === DEFAULT_CLASS
+      ? removal(CONDITION.class)
+      : holding(CONDITION.class, 'Served', ownClass, since),
     ...(awaitsRetry(service) ? [holding(CONDITION.retried, 'Retried', retryAskedOf(service), now)] : []),
   ];
   const loadBalancer = hostname && hostname !== service.hostname ? { ingress: [{ hostname }] } : undefined;

@@ -20,7 +20,10 @@ export type OwnerRef = (ObjectRef | { kind: 'Cluster' }) & { clusterUid?: string
 /** What one owner asks for. */
 export interface Intent extends Diagnostics {
   owner: ObjectRef & { uid: string };
-  /** `hold`: a handover is under way, and nothing is planned. `remove`: the owner asks berth for nothing. */
+  /**
+   * `hold`: nothing is planned, because a handover is under way or another installation serves the owner.
+   * `remove`: the owner asks berth for nothing.
+   */
   mode: 'serve' | 'hold' | 'remove';
   /**
    * Any error freezes the owner: the three fields below are then empty, and what exists keeps serving as it

@@ -34,6 +34,8 @@ export interface Service extends ServiceName {
   bound?: BindingRecord;
   /** The condition `berth/Retried`: the last value of `berth/retry` that berth has acted on. */
   retried?: string;
+  /** The condition `berth/Class`: the class of the installation that has reported, unless that is the default. */
+  servedBy?: string;
 }
 
 export const FINALIZER = 'berth/load-balancer';
@@ -101,12 +103,4 @@ export function isHeld({ handover, terminating }: Service): boolean {
 export function isBoundAlone(service: Service): boolean {
   if (!namesTargetGroups(service)) return false;
   return service.spec.type !== 'LoadBalancer' || (service.bound?.alone ?? !holdsFinalizer(service));
-}
-
-/** Whether an installation with another class setting fills the Service's target groups. */
-export function isBoundByAnother({ bound, spec, terminating }: Service, ownClass: string): boolean {
-  const recorded = bound?.class;
-  return (
-    !terminating && recorded !== undefined && recorded === spec.loadBalancerClass && recorded !== ownClass
-  );
 }

@@ -19,7 +19,7 @@ export interface OwnerNeeds extends RequiredRules {
 
 /**
  * Whether a rule may serve a load balancer whose needs berth has not worked out. Such a load balancer is
- * changing hands, released, orphaned or another controller's. EC2 holds only one rule for all who need it.
+ * changing hands, released, orphaned or somebody else's. EC2 holds only one rule for all who need it.
  */
 async function readOthersUse(
   snapshot: ClusterSnapshot,

@@ -6,6 +6,7 @@ import { holdsFinalizer, isHeld, isWanted, type Service, wantsLoadBalancer } fro
 import { TAG } from '../model/tags.ts';
 import { balancerNameIn, providerName } from '../peers/cloud-provider.ts';
 import { isServedByController } from '../peers/load-balancer-controller.ts';
+import { isOtherInstallations } from '../peers/other-installation.ts';
 import { unusedBy, whyUnused } from './unused.ts';
 
 /** What is known of the object, or the cluster, that a set of resources was made for. */
@@ -79,7 +80,9 @@ function forBerthsService({ resources }: ResourceSet, service: Service, ownClass
     return clusterSays('in-use', `${subject} uses it`, service);
   }
   const { type, loadBalancerClass } = service.spec;
-  if (!service.terminating && type === 'LoadBalancer' && tagged(TAG.class, loadBalancerClass)) {
+  const madeForItsClass =
+    !service.terminating && type === 'LoadBalancer' && tagged(TAG.class, loadBalancerClass);
+  if (madeForItsClass || (isOtherInstallations(service, ownClass) && tagged(TAG.serviceUid, service.uid))) {
     const text = `${subject} still has the class ${loadBalancerClass}; it is berth's class setting that differs`;
     return clusterSays('in-use', text, service);
   }

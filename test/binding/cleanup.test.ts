@@ -174,6 +174,19 @@ test('a sweep leaves the targets of a Service that is bound by a berth of anothe
   expect(targets()).toEqual(world.runningInstances());
 });
 
+test.each(['prod/default/web-v2', 'prod/elsewhere/web'])(
+  'no sweep empties a live group whose tag changes to %s',
+  async (accepts) => {
+    const { world, arn, targets } = await besideEdge();
+    await world.create('web', {}, bound('80=edge-web'));
+    setConsent(world, arn, accepts);
+    await world.clock.advance(40 * MINUTE);
+    await world.stop();
+    await sweepAndDelete(world);
+    expect(targets()).toEqual(world.runningInstances());
+  },
+);
+
 test('stranded targets stay while the brake is on', async () => {
   const { world, targets } = await besideEdge();
   const others = Array.from({ length: 12 }, (_, index) => `api-${index}`);

@@ -159,11 +159,11 @@ test('a Service that is deleted loses its NLB without a look at its targets or a
   expect(calls.filter((action) => /DescribeTa(gs|rgetHealth)/.test(action))).toEqual(['DescribeTags']);
 });
 
-test("a stack with another class leaves a Service's NLB and finalizer, and says so", async () => {
+test("a stack with another class leaves a Service's NLB and finalizer", async () => {
   const world = await served(['web']);
   world.runtime.settings.loadBalancerClass = 'other/nlb';
   await world.start();
-  expect(world.warnings('web')).toEqual([expect.stringMatching(/leaves the NLB as it is/)]);
+
   expect([world.cloud.loadBalancers.size, world.cluster.service('web')?.metadata.finalizers?.length]).toEqual(
     [1, 1],
   );

@@ -37,7 +37,7 @@ test.each<[string, (world: World) => unknown, string, string[], string[]]>([
   ['is gone, and only marked', ({ cluster }) => cluster.forceDelete('web'), 'web', [], []],
   ['is gone, and due', (world) => (world.cluster.forceDelete('web'), (world.runtime.settings.graceSeconds = 0)), 'web', ['cluster'], []],
   ["is somebody else's by now", (world) => (world.cluster.forceDelete('web'), addService(world, 'web')), 'web', [], []],
-  ["is another berth's", (world) => Object.assign(world.runtime.settings, otherClass), 'web', [], ['Unrecognised']],
+  ["is another berth's", (world) => Object.assign(world.runtime.settings, otherClass), 'web', [], []],
   [
     "is another berth's, which has not claimed it yet",
     (world) => (world.cluster.forceDelete('web'), world.cluster.apply(serviceManifest('web')), Object.assign(world.runtime.settings, otherClass)),

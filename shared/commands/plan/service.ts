@@ -190,7 +190,7 @@ export async function planSubject(snapshot: ClusterSnapshot, subject: Subject): 
   const intent = await readIntent(snapshot, after);
   switch (intent.mode) {
     case 'hold':
-      return { intent, steps: [], plan: planHeld(subject) };
+      return { intent, steps: [], plan: after.handover ? planHeld(subject) : planNothing(snapshot, subject) };
     case 'remove':
       return planRemoved(snapshot, subject, intent);
     case 'serve': {

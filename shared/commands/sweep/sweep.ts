@@ -1,7 +1,7 @@
 // `berth sweep`: a sweep with no queue behind it. A person runs it, so it has no brake.
 import { uniq } from 'es-toolkit';
 import { applyWhole } from '../../aws/apply.ts';
-import { strandedIn } from '../../bindings/read-stranded.ts';
+import { readStranded } from '../../bindings/read-stranded.ts';
 import type { AwsRuntime } from '../../cluster/connect.ts';
 import { removeFinalizer } from '../../controller/reconcile/finalize.ts';
 import { asFailure, Failure } from '../../core/failure.ts';
@@ -12,8 +12,8 @@ import { SERVICES } from '../../kube/api.ts';
 import { clustersIn } from '../../model/cluster-tags.ts';
 import { describeRef, describeStep } from '../../model/describe.ts';
 import { fullName, parseFullName } from '../../model/kubernetes.ts';
-import { balancersIn, isBerths, serviceOf } from '../../model/resources.ts';
-import { isBoundByAnother, isClaimed, isWanted } from '../../model/service.ts';
+import { balancersIn, isBerths, ofKind, serviceOf } from '../../model/resources.ts';
+import { isClaimed, isWanted } from '../../model/service.ts';
 import { TAG } from '../../model/tags.ts';
 import { collect, type Collected, type Selection } from '../../orphans/collect.ts';
 import type { Decision } from '../../orphans/decide.ts';
@@ -22,6 +22,7 @@ import { Deleter } from '../../orphans/delete/deleter.ts';
 import { deleteUntilDone, type Deletion, type WaitOptions } from '../../orphans/delete/loop.ts';
 import { isProvenByTags } from '../../orphans/read-identity.ts';
 import { namesService } from '../../orphans/selection.ts';
+import { isOtherInstallations } from '../../peers/other-installation.ts';
 import { ownerNamed } from '../../queue/requests.ts';
 import { emptyBoundGroups } from '../../sources/service/bindings.ts';
 import { liveContext, serviceContext } from '../../sources/service/source.ts';
@@ -65,7 +66,7 @@ async function removeFinalizers(
     // A Service of another class may be that of a berth with another class setting.
     const mayBeOthers = !service.terminating && service.spec.loadBalancerClass && !deleted.has(key);
     if (finding ? !isSettled(finding.decision) : mayBeOthers) continue;
-    if (isBoundByAnother(service, settings.loadBalancerClass)) continue;
+    if (isOtherInstallations(service, settings.loadBalancerClass)) continue;
     const log = withFields(runtime.log, { key });
     const live = liveContext(
       { owner: ownerNamed(key), work: { kind: 'full' }, settings, inventory, log },
@@ -110,12 +111,12 @@ async function deleteOrphans(
 /** Reports the targets that deleted Services have left in bound target groups. With `deletes`, deregisters them. */
 async function sweepStranded(
   { log }: AwsRuntime,
-  { snapshot, inventory, resources, services }: Collected,
+  { snapshot, inventory, resources }: Collected,
   { only }: Selection,
   deletes: boolean,
 ): Promise<Blocker[]> {
   if (!snapshot) return [];
-  const stranded = await strandedIn(snapshot, resources, services);
+  const stranded = await readStranded(snapshot, ofKind('target-group', resources));
   const blockers: Blocker[] = [];
   for (const { service, step } of stranded.filter((each) => namesService(each.service, only))) {
     // The reading may be minutes old.

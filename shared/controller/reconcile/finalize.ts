@@ -3,7 +3,7 @@ import { compact } from 'es-toolkit';
 import type { ClusterSnapshot } from '../../cluster/snapshot.ts';
 import { hasCode } from '../../core/failure.ts';
 import { type LiveContext, now, type ReconcileContext } from '../../engine/context.ts';
-import { announce, warn } from '../../engine/events.ts';
+import { announce } from '../../engine/events.ts';
 import { clusterReconcile } from '../../engine/follow-ups.ts';
 import { DONE, failed, followedBy, type Outcome } from '../../engine/outcome.ts';
 import { readUnreadyPods, syncGates } from '../../engine/readiness-gates.ts';
@@ -11,7 +11,7 @@ import { releaseService } from '../../kube/writes.ts';
 import { concerning } from '../../model/diagnostic.ts';
 import type { ServiceName } from '../../model/kubernetes.ts';
 import type { ResourceSet } from '../../model/resources.ts';
-import { isBoundByAnother, isClaimed, type Service } from '../../model/service.ts';
+import { isClaimed, type Service } from '../../model/service.ts';
 import { detailsOf, type FollowUp } from '../../model/work.ts';
 import type { Decision } from '../../orphans/decide.ts';
 import type { Blocker } from '../../orphans/delete/blockers.ts';
@@ -93,8 +93,7 @@ export async function finalizeAbsent(context: LiveContext, name: ServiceName): P
 
 /** For a Service that asks for nothing: leaves its bound groups, gives up its resources, and removes the finalizer. */
 export async function finalize(context: ServiceContext): Promise<Outcome> {
-  const { service, settings } = context;
-  if (isBoundByAnother(service, settings.loadBalancerClass)) return DONE;
+  const { service } = context;
   const emptying = await emptyBoundGroups(context);
   const { decision, ...outcome } = await giveUpResources(context, service);
   if (outcome.kind !== 'done') return { ...outcome, next: emptying.next };
@@ -102,11 +101,8 @@ export async function finalize(context: ServiceContext): Promise<Outcome> {
   if (!isClaimed(service)) {
     return followedBy(DONE, mayFreeBackendGroup(decision) && clusterReconcile(context));
   }
-  if (decision?.verdict !== 'in-use') {
-    return followedBy(DONE, ...(await removeFinalizer(context, decision)), clusterReconcile(context));
-  }
-  await warn(context, 'Unrecognised', `berth leaves the NLB as it is: ${decision.why}.`);
-  return DONE;
+  if (decision?.verdict === 'in-use') return DONE;
+  return followedBy(DONE, ...(await removeFinalizer(context, decision)), clusterReconcile(context));
 }
 
 /** For the resources of a cluster that does not answer. It needs no Kubernetes API: only EKS can give evidence. */

@@ -1,5 +1,5 @@
 import { compact, groupBy } from 'es-toolkit';
-import { strandedIn } from '../../bindings/read-stranded.ts';
+import { readStranded } from '../../bindings/read-stranded.ts';
 import type { AwsRuntime } from '../../cluster/connect.ts';
 import type { ClusterSnapshot } from '../../cluster/snapshot.ts';
 import { MINUTE } from '../../core/clock.ts';
@@ -7,7 +7,7 @@ import { METRIC, type RecordMetric } from '../../core/deployment.ts';
 import { type CallContext, paced } from '../../core/retry.ts';
 import { listSome } from '../../core/text.ts';
 import { fullName } from '../../model/kubernetes.ts';
-import { balancersIn, isBerths, serviceOf } from '../../model/resources.ts';
+import { balancersIn, isBerths, ofKind, serviceOf } from '../../model/resources.ts';
 import { holdsFinalizer, isReady, isWanted, needsAttention, type Service } from '../../model/service.ts';
 import type { FullTask } from '../../model/work.ts';
 import { collect, type Collected } from '../../orphans/collect.ts';
@@ -70,9 +70,12 @@ async function driftRequests(
 
 async function strandedRequests(
   snapshot: ClusterSnapshot,
-  { resources, services }: Collected,
+  { resources }: Collected,
 ): Promise<SweepRequest[]> {
-  const byService = groupBy(await strandedIn(snapshot, resources, services), ({ service }) => service);
+  const byService = groupBy(
+    await readStranded(snapshot, ofKind('target-group', resources)),
+    ({ service }) => service,
+  );
   return Object.entries(byService).map(([service, all]) =>
     full(service, { stranded: all.flatMap(({ step }) => step.on.id ?? []) }),
   );

@@ -73,7 +73,7 @@ export async function emptyStrandedGroups(context: LiveContext, name: ServiceNam
   const groups = await inventory.tagged(
     (await inventory.targetGroups()).filter(({ arn }) => arns.includes(arn)),
   );
-  const stranded = await readStranded(snapshot, groups, (accepted) => fullName(accepted) === fullName(name));
-  const steps = stranded.map(({ step }) => step);
+  const stranded = await readStranded(snapshot, groups);
+  const steps = stranded.filter(({ service }) => service === fullName(name)).map(({ step }) => step);
   await deregisterAll(context, steps);
 }

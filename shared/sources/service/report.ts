@@ -29,7 +29,13 @@ async function write(context: ServiceContext, given: Status): Promise<void> {
   const changed = moved || isRejectedAgain || awaitsRetry(service) || !hasStatus(reported, status);
   const type = isRefusal(state) ? 'Warning' : 'Normal';
   if (changed) {
-    await setStatus(context.snapshot.cluster.kube, service, status, since);
+    await setStatus(
+      context.snapshot.cluster.kube,
+      service,
+      status,
+      since,
+      context.settings.loadBalancerClass,
+    );
     context.log[type === 'Warning' ? 'warn' : 'info'](`${reported?.state ?? 'New'} → ${state}: ${message}`, {
       ...(failure && errorFields(failure)),
       ...(moved && { hostname: { from: service.hostname, to: hostname } }),

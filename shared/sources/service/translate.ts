@@ -8,13 +8,13 @@ import {
   awaitsRetry,
   holdsFinalizer,
   isBoundAlone,
-  isBoundByAnother,
   isHeld,
   isWanted,
   revision,
   type Service,
 } from '../../model/service.ts';
 import { isRefusal, type Reported } from '../../model/status.ts';
+import { isOtherInstallations } from '../../peers/other-installation.ts';
 import { parseService } from './parse.ts';
 import { workloadOf } from './parse-context.ts';
 import { sourceRangesOf } from './source-ranges.ts';
@@ -29,14 +29,14 @@ function reportedOf(service: Service): Reported | undefined {
   return { isServing: false, state: 'Waiting', message: reported.message, ids: [] };
 }
 
-function factsOf(service: Service, ownClass: string): Facts {
+function factsOf(service: Service): Facts {
   const { hostname, bound, resourceVersion } = service;
   return {
     isClaimed: holdsFinalizer(service),
     published: hostname,
     ownHostname: bound?.alone ? undefined : hostname,
     reported: reportedOf(service),
-    boundGroups: (!isBoundByAnother(service, ownClass) && bound?.groups) || [],
+    boundGroups: bound?.groups ?? [],
     resourceVersion,
     revision: revision(service),
   };
@@ -48,9 +48,10 @@ const NOTHING = { errors: [], warnings: [], listeners: [], targetGroups: [] };
 export function translate(service: Service, settings: Settings, isAlone = isBoundAlone(service)): Intent {
   const { handover, spec } = service;
   const wanted = isWanted(service, settings);
+  const isOthers = isHeld(service) || isOtherInstallations(service, settings.loadBalancerClass);
   return {
     owner: { kind: 'Service', ...pick(service, ['namespace', 'name', 'uid']) },
-    mode: isHeld(service) ? 'hold' : wanted ? 'serve' : 'remove',
+    mode: isOthers ? 'hold' : wanted ? 'serve' : 'remove',
     ...(wanted ? omit(parseService(service, settings, isAlone), ['values']) : NOTHING),
     isBoundAlone: isAlone,
     workload: workloadOf(service),
@@ -63,6 +64,6 @@ export function translate(service: Service, settings: Settings, isAlone = isBoun
       keepsAdopted: handover.verb === 'adopt',
       checkPort: spec.healthCheckNodePort ?? handover.spec?.healthCheckNodePort,
     },
-    facts: factsOf(service, settings.loadBalancerClass),
+    facts: factsOf(service),
   };
 }
