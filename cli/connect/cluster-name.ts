@@ -29,7 +29,7 @@ export class UnknownContext extends ConfigurationError {
   }
 }
 
-/** The credentials lead to another cluster than the context does. */
+/** The AWS credentials lead to a different cluster than the kubeconfig's context does. */
 export class WrongAccount extends ConfigurationError {}
 
 const describeIfAllowed = (aws: EksAccess, name: string): ReturnType<typeof describeCluster> =>

@@ -20,7 +20,7 @@ interface VpcQuestion {
   stack?: string | false;
   /** The name that the kubeconfig gives its cluster, if the command is about that cluster. */
   contextCluster?: string;
-  /** Where the kubeconfig's cluster is. It is asked only to explain a failure. */
+  /** The region of the kubeconfig's cluster. It is looked up only to explain a failure. */
   clusterRegion?: () => Promise<string | undefined>;
 }
 

@@ -56,7 +56,7 @@ export function whyUnfit(
     : `has ${family} targets. Add ${family} to spec.ipFamilies, or name another group`;
 }
 
-/** Undefined if the group has instance targets and the port has no node port, or is gone. */
+/** Undefined if the Service has lost the port, or if the group has instance targets and the port has no node port. */
 export function backendFor(
   group: TargetGroup,
   { port, nodeLabels }: Pick<RecordedGroup, 'port' | 'nodeLabels'>,

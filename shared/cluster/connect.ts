@@ -12,7 +12,7 @@ export interface Connection {
   transport: Transport;
   /** Set only if the API server is known to be that of this EKS cluster. */
   arn?: string;
-  /** Its address, if a kubeconfig gave it. */
+  /** The API server's address, if a kubeconfig gave it. */
   server?: string;
 }
 
@@ -24,7 +24,7 @@ export interface Cluster extends ClusterIdentity {
   server?: string;
 }
 
-/** Asks the cluster who it is on every use: a name or an address may have passed to another one. */
+/** Reads the cluster's uid on every call, because a name or an address may have passed to another cluster. */
 export async function connect(runtime: Runtime, ctx: CallContext): Promise<Cluster | undefined> {
   const connection = await runtime.connector(ctx);
   if (!connection) return undefined;
@@ -33,7 +33,7 @@ export async function connect(runtime: Runtime, ctx: CallContext): Promise<Clust
   return { name: runtime.settings.clusterName, uid: await kube.clusterUid(), arn, server, kube };
 }
 
-/** What every handler is given. Each adds the ports that it needs. */
+/** What every handler is given. Each handler adds the queues that it needs. */
 export interface Runtime {
   settings: Settings;
   log: Log;

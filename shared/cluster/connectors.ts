@@ -9,7 +9,7 @@ import type { ClusterConnector, Connection } from './connect.ts';
 
 /** The two ways in which a function finds its cluster. */
 
-/** Remembers a connection, but never that there was none. */
+/** Caches a connection for `ms`. "No such cluster" is not cached. */
 function remembered(ms: number, connector: ClusterConnector): ClusterConnector {
   let last: { connection: Connection | undefined; until: number } | undefined;
   return async (ctx) => {
@@ -28,7 +28,7 @@ export function eksConnector(eks: EksAccess['eks'], arn: string): ClusterConnect
     if (!endpoint || !ca) {
       throw new Failure('transient', `EKS cluster ${name} is ${status} and has no endpoint`);
     }
-    // The token lasts 15 minutes, which outlasts this minute and the longest invocation that starts in it.
+    // The token lasts 15 minutes. That covers the minute in the cache, and the longest invocation after it.
     const headers = { authorization: `Bearer ${await eksToken(eks, name, ctx.clock.now())}` };
     return { arn, transport: httpsTransport(endpoint, async () => ({ ca, headers })) };
   });

@@ -66,7 +66,7 @@ export class ClusterSnapshot {
     return (await this.#allSlices())[fullName(service)] ?? [];
   }
 
-  /** A slice does not say whether a pod is unready for its containers or for a gate. */
+  /** Reads the pods, because a slice does not say whether containers or a gate keep a pod unready. */
   async unreadyPods({ namespace, selector }: Workload, slices: EndpointSlice[]): Promise<Pod[]> {
     const { kube } = this.cluster;
     const unready = endpointsOf(slices).filter(({ serving, terminating }) => !serving && !terminating);
@@ -85,7 +85,7 @@ export interface OwnerInCluster {
   intent: Intent;
 }
 
-/** For a command that only reads. It is paced, because the controller draws on the same rate limit. */
+/** For a command that only reads. Its calls are paced, because the controller shares the account's rate limit. */
 export async function openSnapshot(
   runtime: AwsRuntime,
   ctx: CallContext,

@@ -65,7 +65,7 @@ export async function whyMisplaced(
     sign.vpcId === vpcId && (sign.clusterName ?? clusterName) === clusterName;
   for (const read of [loadBalancers, securityGroups, nodes]) {
     const signs = await read(snapshot, services).catch((error: unknown): Sign[] => {
-      // The command's own reading meets the same failure, and says what it prevents.
+      // The command's own reads will meet the same failure, and will report it.
       if (error instanceof Failure) return [];
       throw error;
     });

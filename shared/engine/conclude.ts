@@ -41,7 +41,7 @@ async function followUpsAfter(context: OwnerContext, findings: Findings): Promis
 }
 
 export async function conclude(given: OwnerContext, before: Assessment, applied: Applied): Promise<Result> {
-  // A plan that takes several invocations is not in trouble, so its retries start afresh.
+  // A long plan may take several invocations. That is no failure, so the backoff starts again.
   const isCutShort = applied.done.length > 0 && now(given) >= given.inventory.aws.deadline;
   const context = isCutShort ? { ...given, work: { ...given.work, retry: undefined } } : given;
   const observed = { ...before.observed, loadBalancer: applied.loadBalancer ?? before.observed.loadBalancer };

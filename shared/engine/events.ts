@@ -56,7 +56,7 @@ export async function warnOfTargets(context: OwnerContext, warnings: Diagnostic[
 export async function warnOfReach(context: OwnerContext, { faults, warnings }: Reach): Promise<void> {
   const { intent } = context;
   await warnOfTargets(context, warnings);
-  // With the Local policy, a node fails its check until a little after its first pod is ready.
+  // With the Local policy, a node fails its health check until shortly after its first pod is ready.
   if (intent.workload.isLocal && intent.facts.reported?.cause?.code !== 'NoHealthyTarget') return;
   for (const { code, message } of faults) {
     if (code === 'NoHealthyTarget') await warn(context, 'Advice', message);

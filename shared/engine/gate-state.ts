@@ -17,7 +17,7 @@ import type { AwaitedGroup } from './health-poll.ts';
 
 /** Whether a pod's readiness gate can open, and if not, why. */
 
-/** A registered pod's gate waits for AWS alone. */
+/** With these codes the pod is registered, and its gate waits only for AWS. */
 export const REGISTERED = ['ZoneNotEnabled', 'TargetUnhealthy', 'TargetInitial'] as const;
 /** A pod has one state for each port that it serves. The state that comes first in this list counts. */
 const REASONS = [

@@ -28,7 +28,7 @@ export interface AwaitedHealth {
 /** After this long a wait is reported as Blocked, and polls end. */
 export const OVERDUE_MS = 10 * MINUTE;
 
-/** As many as a queued message has room for. */
+/** The most target groups that fit in a queued message. */
 const MAX_POLLED = 50;
 
 /** How long polls go on while nothing changes. A Blocked owner gets only the time of AWS's first checks. */

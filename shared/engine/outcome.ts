@@ -60,7 +60,7 @@ function retryQuietly(context: ReconcileContext, cause: Diagnostic): Result {
   return hasRetriedTooLong(context) ? overdue(cause) : quietly(context, cause, retryOf(context));
 }
 
-/** A sweep's request starts a new chain of retries, so a wait is also timed by the condition that names it. */
+/** A sweep's request resets the retry count, so the start of a wait is also read from the owner's condition. */
 function wait(context: ReconcileContext, cause: Diagnostic, since?: number): Result {
   const reported = context.intent?.facts.reported;
   const said = isReported(reported, cause) ? reported : undefined;

@@ -35,7 +35,7 @@ const MAX_ROUTINE_REPORTS = 10;
 
 async function reportGate(context: OwnerContext, pod: Pod, state: GateState, among: number): Promise<void> {
   const { reason, message } = state;
-  // Kubernetes itself says that a new pod's containers are not ready.
+  // A new pod whose containers are not ready is routine, and Kubernetes already reports it.
   const isRoutine =
     reason === 'ContainersNotReady' || (reason === 'TargetInitial' && among > MAX_ROUTINE_REPORTS);
   const isNews = pod.gateStatus ? pod.gateStatus.message !== message : !isRoutine;

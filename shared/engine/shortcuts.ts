@@ -13,7 +13,7 @@ import { pollGates } from './readiness-gates.ts';
 import { syncTargets } from './sync-targets.ts';
 import { provisioning, waitForCluster } from './verdict.ts';
 
-/** An NLB takes minutes to become active. Until then one listing tells all there is to know. */
+/** An NLB takes minutes to become active. Until then, berth reads only the list of load balancers. */
 async function stillProvisioning(context: OwnerContext): Promise<Result | undefined> {
   const { owner, facts, loadBalancer: spec } = context.intent;
   if (facts.reported?.state !== 'Provisioning') return undefined;

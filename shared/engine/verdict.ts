@@ -97,7 +97,7 @@ function outcomeOfState(context: OwnerContext, findings: Findings): Outcome {
 /** Whether AWS says that a request does not fit the NLB, which a lagging listing may have shown in an earlier state. */
 function mayComeOfLag(context: OwnerContext, { observed, applied }: Findings, { code }: Failure): boolean {
   if (code !== 'InvalidConfigurationRequest' || !observed.loadBalancer || applied.loadBalancer) return false;
-  // The retries of a new NLB may have been spent on waiting for it to be listed.
+  // Waiting for a new NLB to be listed may have used up the retries, so go by its age too.
   return mayStillLag(context) || now(context) - observed.loadBalancer.createdAt < MINUTE;
 }
 

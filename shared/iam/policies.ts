@@ -69,7 +69,7 @@ export function markOwnResources(site: Site): Statement[] {
   return [tagOwnResources(site), allow('UnmarkOrRetainOwn', actions, ownKinds(site), ownedBy(site))];
 }
 
-/** The owner's consent, as far as IAM can check it: the tag names this cluster. berth checks the Service. */
+/** IAM can check that the consent tag names this cluster. berth itself checks that the tag names the Service. */
 export function changeBoundTargets(site: Site, actions: string[]): Statement {
   return allow('BoundTargets', elb(...actions), balancingOf(site, 'targetgroup'), {
     StringLike: { [`aws:ResourceTag/${ACCEPTS_TAG}`]: `${site.clusterName}/*` },
@@ -200,7 +200,7 @@ export function removeForeignOrphans(site: Site & { includeIngress?: boolean }):
       objects: { Provider: 'kubernetes.io/service-name' },
     },
   ];
-  // With the cluster tag or the consent tag, a resource would become one that `reconcile` may change.
+  // Allow only the marks. With the cluster tag or the consent tag, `sweep` could hand any resource to `reconcile`.
   const marksOnly = {
     'ForAllValues:StringLike': { 'aws:TagKeys': 'berth/*' },
     'ForAllValues:StringNotEqualsIgnoreCase': { 'aws:TagKeys': [TAG.cluster, ACCEPTS_TAG] },

@@ -8,7 +8,7 @@ export interface OwnerEvent {
   type: 'Normal' | 'Warning';
   reason: string;
   message: string;
-  /** The same words on the same occasion make one Event, however many reconciles say them. */
+  /** Reconciles that report the same message with the same occasion create only one Event. */
   occasion?: string;
 }
 

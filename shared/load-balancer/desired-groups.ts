@@ -74,7 +74,7 @@ function desiredGroup(inputs: GroupInputs, spec: OwnGroupSpec, tags: Tags): Desi
   const state = stateOf(backends, backend.service);
   const taken = targetGroups.filter(isAdopted).map((each) => each.name);
   const name = targetGroupName(ownerFor(intent.owner, cluster), spec, taken);
-  // An adopted NLB goes on checking the traffic port, which its targets are known to answer and to admit.
+  // An adopted NLB keeps checking the traffic port, because its targets are known to answer there.
   const staysPlain = !!loadBalancer && (isAdopted(loadBalancer) || hasNoGroups(loadBalancer));
   const nodesAnswer = settings.nodeHealthCheck && !staysPlain && poolOf(state).answersNodeCheck;
   const bornWith = findGroup(targetGroups, { ...spec, name })?.tags[TAG.healthDefault];

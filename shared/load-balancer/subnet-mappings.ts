@@ -28,7 +28,7 @@ export interface Site {
   elasticIps: ReadonlyMap<string, boolean>;
 }
 
-/** Whether the VPC's subnets must be read. An NLB that exists stays where it is unless told otherwise. */
+/** Whether the VPC's subnets must be read. An existing NLB keeps its subnets unless the owner names others. */
 export function needsSubnets(spec: Placement, existing: LoadBalancer | undefined): boolean {
   return !existing || !!spec.subnets || ADDRESSES.some(([field]) => spec[field]);
 }
@@ -64,7 +64,7 @@ export function newElasticIps(spec: Placement, existing: LoadBalancer | undefine
   return spec.eipAllocations?.filter((id) => held && !held.includes(id)) ?? [];
 }
 
-/** A swap leaves the zone before AWS sees the new subnet, so berth first checks what it can. */
+/** A swap removes the old subnet before AWS checks the new one, so berth first checks what it can. */
 export function unfitForSwap(
   wanted: SubnetMapping[],
   { subnetMappings: current }: LoadBalancer,

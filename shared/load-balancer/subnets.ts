@@ -17,7 +17,7 @@ export interface SubnetNeeds {
   dualStack: boolean;
 }
 
-/** Why discovery passes a subnet over, if it does. Role tags decide where there are any; else routes do. */
+/** Why discovery skips a subnet, if it does. Role tags decide if any subnet has them. Otherwise routes decide. */
 function objection(subnet: Subnet, byTag: boolean, needs: SubnetNeeds): string | undefined {
   const { clusterName, scheme, dualStack } = needs;
   const clusters = Object.keys(subnet.tags).filter((key) => key.startsWith(CLUSTER_TAG));

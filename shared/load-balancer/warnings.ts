@@ -1,4 +1,4 @@
-// Warnings about what berth will build as asked, but is known to fail.
+// Warnings about settings that berth applies as asked, but that are known to fail.
 import { compact, difference, uniq } from 'es-toolkit';
 import { ANNOTATIONS, AWS_PREFIX } from '../annotations/annotations.ts';
 import { PRESERVE_CLIENT_IP, preservesClientIp, SECONDARY_IPS } from '../annotations/attributes.ts';

@@ -42,7 +42,7 @@ export interface Owner {
   exemption?: string;
 }
 
-/** Resources with one owner, which stay or go together. They are in the order in which AWS lets them go. */
+/** One owner's resources, which stay or go together. They are in the order in which AWS allows their deletion. */
 export interface ResourceSet {
   owner: Owner;
   resources: Resource[];

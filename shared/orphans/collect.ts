@@ -14,11 +14,11 @@ import { isBerths, type ResourceSet } from '../model/resources.ts';
 
 export type Collected = Judged & Pick<OwnerLookup, 'doubt'>;
 
-/** What a person has named. */
+/** What the operator has named on the command line. */
 export interface Selection {
   /** The values of `--only`: names of objects and ids of resources. Everything else is left out. */
   only?: string[];
-  /** Whether what those objects no longer use may go. */
+  /** Whether to delete resources that the named objects no longer use. */
   includeUnused?: boolean;
 }
 

@@ -32,7 +32,7 @@ const RETAINED_RECHECK_MS = 60 * MINUTE;
 /** EC2 does not tell a security group's age, and a controller leaves a new group unused for a while. */
 const UNUSED_GROUP_GRACE_SECONDS = 600;
 
-/** An NLB whose tag is not a bare time was released or tagged by hand, and keeps its targets. */
+/** If the tag is not a bare time, the NLB was released or tagged by hand, and keeps its targets. */
 export function isNewlyRetained({ owner, resources }: ResourceSet, now: number): boolean {
   return (
     owner.controller === 'berth' &&

@@ -13,7 +13,7 @@ export interface Finding extends ResourceSet {
   unchecked?: true;
 }
 
-/** The evidence before anything is read of the load balancer itself. */
+/** The evidence before the load balancer's targets and protection are read. */
 export function unexamined(policy: Policy, owner: OwnerEvidence): Evidence {
   return { ...policy, owner, isProtected: false, targets: [] };
 }
@@ -23,7 +23,7 @@ export function isLeak(verdict: string | undefined): boolean {
 }
 
 export function findingOf(set: ResourceSet, evidence: Evidence): Finding {
-  // The brake, and the wait for a restore, are about a live cluster's Services.
+  // The brake and the wait for a restore apply only to a live cluster's Services.
   const known: Evidence =
     evidence.owner.source === 'cluster' ? evidence : { ...evidence, brake: 'none', restoredAt: undefined };
   return { ...set, evidence: known, decision: decide(set, known) };
@@ -64,7 +64,7 @@ export function isPendingDeletion({ evidence, decision, unchecked }: Finding): b
   return unchecked ?? (source === 'cluster' && state === 'absent' && decision.action !== 'keep');
 }
 
-/** An object that is newer than its load balancer has been restored, and more may follow. */
+/** An object that is newer than its load balancer was restored from a backup, and more objects may follow. */
 export function lastRestore(findings: Finding[]): number {
   const times = findings.flatMap(({ evidence: { owner }, resources }) => {
     const at = owner.state === 'in-use' ? ((owner.service ?? owner.ingress)?.createdAt ?? 0) : 0;

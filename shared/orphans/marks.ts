@@ -22,7 +22,7 @@ export function isBraked({ tags }: Resource): boolean {
 /** When the resource was marked, if its mark counts. A braked mark stops counting once the brake is off. */
 export function markedAt(resource: Resource, { now, graceSeconds, brake }: Policy): number | undefined {
   const at = timeIn(resource.tags[TAG.orphanedAt]?.replace(BRAKED, ''));
-  // A minute allows for two machines' clocks.
+  // The clocks of two machines may differ by a minute.
   const believable = at <= now + MINUTE && now - at <= graceSeconds * SECOND + MARK_LASTS_MS;
   return believable && !(brake === 'off' && isBraked(resource)) ? at : undefined;
 }

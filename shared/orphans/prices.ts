@@ -10,6 +10,6 @@ export function monthlyDollars(resource: Resource): number {
   if (resource.kind !== 'load-balancer') return 0;
   const { type, publicAddresses } = resource;
   const hourly = HOURLY[type === 'classic' ? type : 'network'] + publicAddresses * HOURLY.publicAddress;
-  // By way of hundredths of a cent, so that half a cent always rounds up.
+  // Round to hundredths of a cent first, so that half a cent always rounds up.
   return Math.round(Math.round(hourly * HOURS_IN_MONTH * 10_000) / 100) / 100;
 }

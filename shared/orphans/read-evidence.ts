@@ -69,7 +69,7 @@ export async function judgeSet(
   return findingOf(set, { ...evidence, targets: retained ? targets : emptied });
 }
 
-/** For berth's own resources, whose tags say exactly which cluster is theirs. */
+/** For berth's own resources, whose tags name their cluster's uid. */
 export async function evidenceForOwn(
   { inventory, snapshot, services }: Sources,
   set: ResourceSet,

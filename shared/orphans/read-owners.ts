@@ -1,4 +1,4 @@
-// Does the owner of a set still exist? The cluster that answers is asked, or else EKS.
+// Finds out whether a set's owner still exists. It asks the cluster, or EKS if the cluster does not answer.
 import { memoize, once } from 'es-toolkit';
 import { askEks } from '../aws/eks.ts';
 import type { ClusterSnapshot } from '../cluster/snapshot.ts';

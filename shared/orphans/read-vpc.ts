@@ -38,7 +38,7 @@ export async function readCluster(runtime: Runtime, ctx: CallContext, vpc: VpcRe
   }
 }
 
-/** A deleted cluster's address often swallows requests. */
+/** Requests to a deleted cluster's address often hang. */
 const ANSWER_WITHIN_MS = 15 * SECOND;
 
 /** If the cluster does not answer in time, returns a runtime whose connector fails at once. */
@@ -56,7 +56,7 @@ export async function failFastIfSilent<R extends Runtime>(runtime: R, ctx: CallC
   }
 }
 
-/** Gives what a Service no longer uses a set of its own. `choose` picks the cluster's sets from the VPC's. */
+/** Moves the resources that a Service no longer uses into a separate set. `choose` picks the cluster's sets from the VPC's. */
 export function splitOffUnused(reading: Reading, choose: (all: ResourceSet[]) => ResourceSet[]): Reading {
   const { resources, services, sets } = reading;
   const byName = new Map(services.map((each) => [fullName(each), each]));

@@ -2,7 +2,7 @@
 import { balancersIn, isBerths, ofKind, type Resource, type ResourceSet } from '../model/resources.ts';
 import { typeOf } from './report.ts';
 
-/** What a person calls a set by: its object or, for what is shared, the security group. */
+/** The name by which an operator selects a set: its object, or the security group of a shared set. */
 export function selectorOf({ owner, resources }: ResourceSet): string {
   const last = resources.at(-1);
   return owner.object?.name ?? (last?.kind === 'rule' ? last.groupId : (last?.id ?? ''));

@@ -44,7 +44,7 @@ export function podsIn(backends: Backends): Pod[] {
   return [...backends.values()].flatMap(({ pods }) => pods);
 }
 
-/** A gated pod cannot become ready until it is registered, so its containers decide. */
+/** A gated pod cannot become ready until it is registered, so go by whether its containers are ready. */
 function takesTraffic({ pod, ready, terminating }: Endpoint, pods: Pod[]): boolean {
   if (!pod || terminating) return false;
   return ready || pods.some((each) => each.name === pod && each.gate !== 'none' && each.containersReady);

@@ -89,7 +89,7 @@ function troubleOf(port: Port): Trouble | undefined {
   if (live.length === 0) {
     return blocked(`AWS uses none of its targets. If they are in zones that the NLB lacks, ${ADD_THE_ZONE}.`);
   }
-  // The NLB sends to targets that all fail, which is the best that a UDP port may get.
+  // If all targets fail their check, the NLB sends to all of them. A UDP port may get no better.
   const needsPod = onNodes && port.healthCheck.port !== String(NODE_HEALTH_PORT);
   if (isUncheckable(port) || (needsPod && !hasReadyEndpoint(port))) return undefined;
   return { code: 'NoHealthyTarget', reason: failedChecks(port, live) };
@@ -106,7 +106,7 @@ function judgeServing(port: Port, reach: Reach): void {
 
   if (held.some(isHealthy) || (held.length > 0 && isUncheckable(port))) {
     const keeps = 'keeps its old targets while they run, because it has no others that work.';
-    // Draining nodes are routine. A Service that selects no pod has had a bad edit.
+    // Draining nodes are routine, but a Service that selects no pod has probably been edited wrongly.
     if (backend.targetType === 'ip' && wanted.targets.length === 0 && trouble.code === 'NoUsableTarget') {
       reach.faults.push(say('NoUsableTarget', keeps));
     } else if (trouble.code !== 'TargetsPending' && !(backend.service.isLocal && wanted.targets.length > 0)) {

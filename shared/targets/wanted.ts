@@ -35,7 +35,7 @@ function instanceTargets(backend: Backend, backends: BackendState): WantedTarget
   };
 }
 
-/** The pods that take traffic, and those that still could: terminating, on a silent node, or no longer selected. */
+/** The pods that can answer a connection, including those that are terminating, on a silent node, or no longer selected. */
 function answeringPods(
   slices: EndpointSlice[],
   { pods, neighbours = [], subnets }: BackendState,

@@ -12,7 +12,7 @@ export interface Answer {
   /** Without a snapshot, `reading.failure` says why the cluster could not be asked. */
   reading: Reading;
   inEks?: EksCluster;
-  /** The context that is proven to be the cluster which has the name in this VPC. */
+  /** The kubeconfig context that is proven to be this VPC's cluster of that name. */
   context?: string;
 }
 

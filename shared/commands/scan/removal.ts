@@ -9,7 +9,7 @@ import { isBerths, type Resource } from '../../model/resources.ts';
 import type { RegionContext } from './context.ts';
 import type { ClusterScan } from './vpc.ts';
 
-/** A command as its parts: the program and verb, and each flag with its value. It may be broken between them. */
+/** The program and verb, then each flag with its value. A line break may go between any two parts. */
 export type Command = string[];
 
 /**
@@ -49,7 +49,7 @@ function awsCommands(resource: Resource): Command[] {
   }
 }
 
-/** One teardown for each cluster that has had the name. Other controllers' resources go once only one is left. */
+/** One teardown for each cluster that has had the name. Only the last removes other controllers' resources. */
 function teardowns(target: string[], cluster: ClusterScan, leaks: Finding[]): Command[] {
   const uidsOf = (findings: Finding[]): string[] =>
     uniq(compact(findings.map(({ owner }) => owner.cluster.uid)));
@@ -59,7 +59,7 @@ function teardowns(target: string[], cluster: ClusterScan, leaks: Finding[]): Co
   return uids.map((uid) => ['berth teardown', ...target, ...flag('cluster-uid', uid), ...includes]);
 }
 
-/** The scan was the first observation, and the sweep gathers its evidence anew, so it needs no grace period. */
+/** The scan counts as the first observation and the sweep as the second, so the command needs no grace period. */
 function sweepOnly(target: string[], { context, loadBalancerClass }: ClusterScan, leaks: Finding[]): Command {
   const usesClass = leaks.some(isBerths) && loadBalancerClass !== DEFAULT_CLASS;
   return compact([
@@ -81,7 +81,7 @@ function sweepOnly(target: string[], { context, loadBalancerClass }: ClusterScan
 export function commandsFor(region: RegionContext, cluster: ClusterScan, findings: Finding[]): Command[] {
   const { name, vpcId, state } = cluster;
   const account = [...flag('region', region.region), ...flag('profile', region.profile)];
-  // berth deletes nothing of Auto Mode's, and has to be given a VPC that exists and a name that a cluster can have.
+  // berth cannot delete Auto Mode's resources. Its commands also need a VPC that exists and a valid cluster name.
   const [byBerth, byHand] = partition(
     findings.filter(({ decision }) => isLeak(decision.verdict)),
     ({ owner }) => owner.controller !== 'auto-mode' && region.vpcOwners.has(vpcId) && CLUSTER_NAME.test(name),

@@ -30,7 +30,7 @@ export interface ScannedCluster extends Place, Pick<ClusterScan, 'name' | 'vpcId
 
 /** An account or a region that could not be read, or not in full. */
 export interface Unread {
-  /** Null if the profile did not get as far as telling its account. */
+  /** Null if the profile failed before its account was known. */
   account: string | null;
   /** Null for the whole account. */
   region: string | null;

@@ -36,7 +36,7 @@ export interface ClusterScan {
   context?: string;
   loadBalancerClass?: string;
   findings: Finding[];
-  /** What AWS would not tell. */
+  /** The read that failed, if one did. */
   failure?: Failure;
 }
 

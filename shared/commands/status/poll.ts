@@ -33,7 +33,7 @@ export function succeeded({ services, error }: Round): boolean {
   return error === undefined && services.every(({ served }) => served);
 }
 
-/** Looks at once, then after each interval, and a last time as the wait runs out. */
+/** Checks at once, then after each interval, and a last time when the wait ends. */
 export function poll(
   look: (ctx: CallContext) => Promise<Round>,
   { wait, count, interval }: PollOptions,

@@ -27,7 +27,7 @@ import { ownerNamed } from '../../queue/requests.ts';
 import { emptyBoundGroups } from '../../sources/service/bindings.ts';
 import { liveContext, serviceContext } from '../../sources/service/source.ts';
 
-/** A mistyped name or the wrong kubeconfig finds no orphan, which must not pass for a clean VPC. */
+/** A mistyped name or the wrong kubeconfig finds no orphans. That must not be reported as a clean VPC. */
 async function failureIfUnconfirmed(collected: Collected): Promise<Failure | undefined> {
   const { snapshot, sets, findings, resources, doubt } = collected;
   if (!snapshot) return undefined;

@@ -39,7 +39,7 @@ export interface TeardownScope extends TeardownOptions {
 export interface TeardownPlan {
   scope: TeardownScope;
   findings: Finding[];
-  /** What the cluster had to say, for the person who confirms. */
+  /** What the cluster answered. It is shown to the person who confirms. */
   note: string;
   /** Why the plan must not be carried out. */
   refusal?: string;
@@ -53,7 +53,7 @@ export async function decideForTeardown(reading: Reading, scope: TeardownScope):
   const now = inventory.aws.clock.now();
   const policy: Policy = { actor: 'teardown', now, graceSeconds: 0, includeForeign, brake: 'none', force };
   const proven = snapshot?.cluster.uid === clusterUid && provenUid === clusterUid ? snapshot : undefined;
-  // A cluster that is not proven to have the name may well have objects of the same names, with other addresses.
+  // An unproven cluster may be another one, with objects of the same names. So compare addresses.
   const balancers = balancersIn(reading.sets.flatMap(({ resources }) => resources));
   const addresses = new Set(balancers.map(({ dnsName }) => dnsName));
   const counts = (terminating: boolean, hostnames: string[], mayWantOne = true): boolean =>

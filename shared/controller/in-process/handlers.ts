@@ -10,14 +10,13 @@ import { route } from '../route/route.ts';
 import { sweep } from '../sweep/sweep.ts';
 import { watch } from '../watch/watch.ts';
 
-/** What EventBridge and SQS are to the deployed functions. */
+/** Stand-ins for EventBridge and SQS. */
 export interface Ports {
   bus: Bus;
   work: Queue;
   delay: Queue;
 }
 
-/** The four functions. */
 export interface Handlers {
   watch(ctx: CallContext): Promise<void>;
   route(bodies: string[], ctx: CallContext): Promise<BatchResult>;
@@ -31,7 +30,7 @@ export interface LocalRuntime extends AwsRuntime {
   metric: RecordMetric;
 }
 
-/** The handlers in one process, where they share what they remember. */
+/** In one process the handlers share one cache. */
 export function localHandlers(base: LocalRuntime, ports: Ports): Handlers {
   const runtime = { ...base, ...ports, cache: emptyCache(base.clock), recent: new RecentReconciles() };
   return {

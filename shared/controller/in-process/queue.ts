@@ -23,7 +23,7 @@ export class LocalQueue implements Queue {
     this.#onSend = onSend;
   }
 
-  /** All that is not yet acknowledged. */
+  /** The messages that are not yet acknowledged. */
   get messages(): readonly Queued[] {
     return this.#messages;
   }
@@ -36,17 +36,17 @@ export class LocalQueue implements Queue {
     }
     for (const message of messages) {
       const { deduplicationId: id, delaySeconds = 0 } = message;
-      // As in SQS, a repeat is dropped in silence, even if the first has long been handled.
+      // Like SQS, drop a duplicate silently, even if the first message was handled long ago.
       if (id !== undefined && this.#seen.has(id)) continue;
       if (id !== undefined) this.#seen.set(id, now);
-      // Unlike SQS it need not round a delay up to a second, so what is due together makes one batch.
+      // SQS rounds a delay up to a second. This queue does not, so messages that are due together form one batch.
       const visibleAt = message.due ?? now + delaySeconds * 1000;
       this.#messages.push({ ...message, visibleAt, receives: 0 });
     }
     if (messages.length > 0) this.#onSend();
   }
 
-  /** Oldest first, and as many of one group as there are. A group is held by any message of it that is not available. */
+  /** Oldest first, with each group's messages together. A group is blocked while one of its messages is hidden or in flight. */
   receive(): Queued[] {
     const now = this.#clock.now();
     const isAvailable = (message: Queued): boolean =>
@@ -77,7 +77,6 @@ export class LocalQueue implements Queue {
     message.visibleAt = this.#clock.now() + afterMs;
   }
 
-  /** When the next message that is not yet visible will be. */
   nextVisibleAt(): number {
     const now = this.#clock.now();
     const hidden = this.#messages.filter(({ visibleAt }) => visibleAt > now);

@@ -66,7 +66,7 @@ export class LocalStack {
     this.#track(this.#every(SWEEP_EVERY_SECONDS, SWEEP_EVERY_SECONDS, sweep));
   }
 
-  /** Takes an event where the stack's rules would. */
+  /** Routes an event as the stack's EventBridge rules would. */
   deliver(event: { 'detail-type': string; detail: unknown }): void {
     const id = Math.floor(this.#options.random() * 2 ** 52).toString(16);
     if (event['detail-type'] !== EVENT.sweep) {
@@ -84,7 +84,7 @@ export class LocalStack {
     return this.#sweeps === 0 && queued.every(({ visibleAt }) => visibleAt > horizon);
   }
 
-  /** Ends the calls under way and waits for every handler to return. What is queued is dropped: a sweep finds it again. */
+  /** Aborts running calls and waits for every handler. Queued messages are dropped: the next start's sweep makes up for them. */
   async stop(): Promise<void> {
     this.#stop.abort();
     this.#wake.abort();

@@ -30,7 +30,7 @@ async function removeBackendGroup(context: LiveContext, set: ResourceSet): Promi
   const outcome = await deleteResources(context, sources, set).catch((error: unknown) =>
     thrown(context, error),
   );
-  // A Service that came meanwhile may have seen the rules just before they went.
+  // A Service that was created during the deletion may have seen the rules just before they went.
   const hasCome = (await snapshot.cluster.kube.list(SERVICES)).some((each) => isWanted(each, settings));
   return followedBy(outcome, hasCome && clusterReconcile(context));
 }

@@ -35,7 +35,7 @@ function outcomeOf([blocker]: Blocker[]): Outcome {
 /** `decision` is absent if the owner has nothing in AWS. */
 type Decided = Outcome & { decision?: Decision };
 
-/** Decides on a set and carries the decision out. The second observation of an orphan is a sweep's to make. */
+/** Decides on a set and carries the decision out. An orphan is deleted only if a sweep has asked for this reconcile. */
 export async function deleteResources(
   context: ReconcileContext,
   sources: Sources,
@@ -53,7 +53,7 @@ export async function deleteResources(
   };
   const finding = await judgeOwnSet(sources, set, policy);
   const { decision } = finding;
-  // The reconcile that deletes a backend group's last user asks for the group's.
+  // The backend group is still in use. Deleting its last NLB triggers another reconcile of the cluster.
   if (decision.action === 'delete' && set.users.length > 0) return { ...DONE, decision };
   return { ...outcomeOf(await new Deleter(log).execute(sources, [finding])), decision };
 }
@@ -116,7 +116,7 @@ export async function finalizeDeletedCluster(
   const set = await readOwnSet(inventory, uid, name);
   if (!set) return DONE;
   const { decision, ...outcome } = await deleteResources(context, { inventory, snapshot, services: [] }, set);
-  // With the watch gone, the next sweep may be a quarter of an hour away, and a VPC's deletion is waiting.
+  // Come back when the grace period ends. The next sweep may be 15 minutes away, and the VPC's deletion is waiting.
   const whenDue = !!decision?.due && { owner, work: { ...work, retry: undefined }, at: decision.due };
   const isDeleted = !!name && decision?.action === 'delete' && outcome.kind === 'done';
   return followedBy(outcome, whenDue, isDeleted && clusterReconcile(context));

@@ -2,7 +2,7 @@ import { LRUCache } from 'lru-cache';
 import type { Work } from '../../model/work.ts';
 import { extrasOf, kindCovers, type ReconcileRequest } from '../../queue/requests.ts';
 
-/** Allows for the clocks of two functions. */
+/** The clocks of two functions may differ by this much. */
 const SKEW_MS = 100;
 
 /** When this function last began a reconcile of each owner. Forgetting that costs only reconciles that find nothing. */

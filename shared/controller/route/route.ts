@@ -28,7 +28,7 @@ export interface RouteRuntime extends Runtime {
   delay: Queue;
 }
 
-/** Bad input is logged and dropped: trying it again would only hold up the good. */
+/** A bad message is logged and dropped. Retrying it would only delay the good messages. */
 function read({ log, settings }: RouteRuntime, body: string): Routable | undefined {
   try {
     return parseRoutable(body, settings.clusterName);
@@ -82,7 +82,7 @@ function waitForTurn(message: NodesMessage, turn: Turn, now: number): QueueMessa
   return delayedMessage((cause) => ({ ...message, turn, cause }), turn.due, now);
 }
 
-/** SQS delays a message by 15 minutes at most, so a turn that is further off goes round again. */
+/** SQS delays a message by 15 minutes at most, so a later turn is queued again. */
 function fromTurn(message: NodesMessage, turn: Turn, now: number): Routed {
   return turn.due > now + SECOND
     ? { delay: [waitForTurn(message, turn, now)] }
@@ -124,7 +124,7 @@ export async function route(runtime: RouteRuntime, bodies: string[], ctx: CallCo
   );
   const send = (queue: keyof Routed): Promise<void> => {
     const messages = built.flatMap((each) => (each.status === 'fulfilled' && each.value[queue]) || []);
-    // A call that hung until the deadline must not cost the rest of the batch its turn.
+    // Ignore the deadline, so that one call that hung does not fail the rest of the batch.
     return runtime[queue].send(
       uniqBy(messages, (each) => each.deduplicationId ?? each),
       withoutDeadline(ctx),

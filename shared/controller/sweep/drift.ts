@@ -53,7 +53,7 @@ function shareOf(services: Service[], allowance: number, now: number): Service[]
     shares.at(-1)?.push(service);
     left -= callsFor(service);
   }
-  // While `watch` is down, only every third sweep runs. A cycle whose length is a multiple of three would skip shares.
+  // While `watch` is down, only every third sweep runs. A cycle of 3, 6 or 9 shares would then skip some.
   const length = shares.length + Number(shares.length % (SWEEP_EVERY_SECONDS / WATCH_EVERY_SECONDS) === 0);
   return shares[(Math.floor(now / (WATCH_EVERY_SECONDS * 1000)) % length) % shares.length] ?? [];
 }
@@ -80,7 +80,7 @@ function reasonToReconcile(service: Service, assessment: Assessment, depth: Dept
   if (clusterWaitOf(plan)) return 'node rules are missing';
   const reach = depth === 'full' ? reachOf(assessment) : undefined;
   if (reach?.faults.length) return 'a port has no usable target';
-  // The listings show only some of the warnings, so they can tell of a new one but not of one that has ended.
+  // The listings show only some warnings. They can reveal a new warning, but not that one has ended.
   const upToDate = reach
     ? hasStatus(reported, servingStatus(observed, [...reach.warnings, ...warnings]))
     : isReported(reported, ...warnings);
@@ -100,7 +100,7 @@ async function clusterDrift(snapshot: ClusterSnapshot): Promise<Drift[]> {
     : [];
 }
 
-/** One call reads the tags of 20 listeners. A failure is left for each Service's own check to meet. */
+/** Fills the cache: one call reads the tags of 20 listeners. Errors are ignored here, since each Service's check meets them again. */
 async function readListenersAhead({ inventory }: ClusterSnapshot, loadBalancerArns: string[]): Promise<void> {
   const listeners = await pMap(loadBalancerArns, (arn) => inventory.listeners(arn).catch(() => []), {
     concurrency: 1,

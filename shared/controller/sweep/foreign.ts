@@ -15,7 +15,7 @@ import { collect, type Collected } from '../../orphans/collect.ts';
 
 /** How long a sweep that deletes a load balancer waits to delete its security group too. */
 const INTERFACES_MS = 5 * MINUTE;
-/** Kept free of waiting, for the last round. */
+/** Time that is reserved for the last round of deletions. */
 const LAST_ROUND_MS = 30 * SECOND;
 
 /** What the brake counts. In sweeper mode berth's own orphans are never deleted, so they do not count. */
@@ -65,7 +65,7 @@ export async function sweepForeign(
   if (planned.some((each) => stepsOf(each).length > 0)) {
     await run(countBalancers(planned.filter(({ decision }) => decision.action === 'delete')) > 0);
   }
-  // The next sweep may be a quarter of an hour away, and a VPC's deletion is waiting.
+  // Wait for the grace period to end. The next sweep may be 15 minutes away, and the VPC's deletion is waiting.
   const due = Math.max(0, ...ofDeletedCluster.map(({ decision }) => decision.due ?? 0));
   // Stryker disable next-line EqualityOperator: a millisecond either way makes no difference
   if (due > 0 && due < end && !first.snapshot && !first.failure) {

@@ -23,7 +23,7 @@ import { findDrift } from './drift.ts';
 import { countPendingDeletion, sweepForeign } from './foreign.ts';
 
 export interface SweepRuntime extends AwsRuntime {
-  /** Absent where nothing reconciles. */
+  /** Absent if no reconciler is running. */
   work?: Queue;
   metric: RecordMetric;
 }
@@ -39,10 +39,10 @@ function full(service?: string, details: Omit<FullTask, 'kind'> = {}, clusterUid
 function orphanRequest(finding: Finding, braked: boolean): SweepRequest | undefined {
   const { owner, users, resources, evidence, decision } = finding;
   const service = serviceOf(owner);
-  // The drift check finds the marks on what a Service of this stack uses.
+  // If this stack's Service uses a marked resource, the drift check asks for the reconcile that clears the mark.
   if (!isBerths(finding) || decision.verdict === 'in-use' || stepsOf(finding).length === 0) return undefined;
   if (evidence.owner.source === 'eks') return full(service, { brake: 'off' }, owner.cluster.uid);
-  // The reconcile that deletes its last user asks for the backend group's.
+  // A backend group that is in use needs no request: deleting its last NLB triggers the cluster's reconcile.
   if (decision.action === 'keep' || evidence.owner.state === 'given-up') {
     return users.length > 0 ? undefined : full(service);
   }
@@ -88,13 +88,13 @@ function countUnready(services: Service[], { settings }: SweepRuntime, now: numb
   ).length;
 }
 
-/** Records the metrics, and says what no sweep is going to remove. */
+/** Records the metrics, and logs the orphans that no sweep is going to remove. */
 function recordFindings(
   { log, metric, work }: SweepRuntime,
   { findings, snapshot }: Collected,
   braked: boolean,
 ): void {
-  // Also worth an alarm: berth's own that a target keeps, and whatever is left of a cluster that EKS does not have.
+  // The alarm also counts berth's NLBs that are kept for a healthy target, and anything left of a cluster that EKS does not have.
   const orphans = findings.filter((each) => {
     const { verdict, servedTarget } = each.decision;
     return verdict === 'orphaned' || (verdict === 'unknown' && (isBerths(each) ? servedTarget : !snapshot));

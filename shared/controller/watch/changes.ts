@@ -11,7 +11,7 @@ import { isRefusal, isUnsettled, reportsTargetProblem } from '../../model/status
 import type { BerthEvent } from '../../queue/events.ts';
 import { followsNodes, followsPods, groupsOnNodes, hasTargetsOf } from '../../sources/service/interests.ts';
 
-/** What is remembered of one kind of object, and which event a change to it deserves. */
+/** What `watch` remembers of one kind of object, and which event a change causes. */
 export interface Tracker<T, Kept> {
   known: Map<string, Kept>;
   idOf(object: T): string;
@@ -26,11 +26,11 @@ interface KeptSlice extends ServiceName {
   targets: string;
   /** Empty if every pod is ready. */
   unready: string;
-  /** The nodes of its pods that answer. */
+  /** The nodes that have a ready or serving pod. */
   hosts: string[];
 }
 
-/** How often one run undoes what another writer keeps doing to a Service. After that, only sweeps do. */
+/** How often one run of `watch` repairs a status that another writer keeps changing. Then only sweeps repair it. */
 const MAX_REPAIRS = 3;
 
 /** Whether somebody has taken away or changed what berth wrote. `berth release` removes both finalizer and condition. */
@@ -41,14 +41,14 @@ function isDamaged(before: Service, after: Service): boolean {
   return lostFinalizer !== lostCondition || (lostHostname && !lostFinalizer);
 }
 
-/** A bound group's target type shows only once berth has recorded it. Until then its nodes or pods went unwatched. */
+/** A bound group's target type is unknown until berth records it, so earlier changes of nodes or pods were missed. */
 function followsMore(before: Service, after: Service): boolean {
   const types = ['instance', 'ip'] as const;
   const hasNewType = types.some((type) => hasTargetsOf(after, type) && !hasTargetsOf(before, type));
   return hasNewType && !isUnsettled(before.reported);
 }
 
-/** Tells changes in what berth reads from heartbeats, and from berth's own writes. */
+/** Finds the changes that berth must act on. Heartbeats and berth's own writes are ignored. */
 export class Changes {
   readonly #settings: Settings;
   readonly #repairs = new Map<string, number>();
@@ -186,7 +186,7 @@ export class Changes {
     const labels = Object.keys({ ...before.labels, ...after.labels });
     const changed = labels.filter((key) => before.labels[key] !== after.labels[key]);
     if (changed.length === 0) return false;
-    // A Service that is refused, or in a move, goes on with a selector that its annotation no longer shows.
+    // A Service that is refused or in a move may still use a node selector that its annotation no longer shows.
     return this.#servicesOnNodes().some(
       (service) =>
         isRefusal(service.reported?.state) ||

@@ -8,7 +8,7 @@ import { backoffSeconds } from '../../queue/backoff.ts';
 import type { BerthEvent } from '../../queue/events.ts';
 import type { Bus } from '../../queue/ports.ts';
 
-/** Events that mean the same share a slot, and the newest stands for all. */
+/** Equivalent events share a slot, and only the newest is sent. */
 function slotOf({ 'detail-type': type, detail }: BerthEvent): string {
   return JSON.stringify([type, 'name' in detail && fullName(detail), 'scope' in detail && detail.scope]);
 }
@@ -23,7 +23,7 @@ export class Publisher {
   readonly #pending = new Map<string, BerthEvent>();
   readonly #perSecond: number;
   #nodesHeldUntil = 0;
-  /** When ELB's bucket will have made up for the node events so far. */
+  /** When ELB's token bucket will have recovered from the node events so far. */
   #refilledAt = 0;
   #wake = new AbortController();
 
@@ -74,7 +74,7 @@ export class Publisher {
     return true;
   }
 
-  /** A small cluster's node event goes to every Service at once, so the next waits for room in ELB's bucket. */
+  /** In a small cluster a node event reaches every Service at once. So the next one waits for room in ELB's token bucket. */
   #holdNodes(now: number): void {
     const ports = this.#portsOnNodes();
     // `route` paces a larger cluster.

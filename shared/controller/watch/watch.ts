@@ -18,21 +18,21 @@ export interface WatchRuntime extends Runtime {
 const PAGE_SIZE = 100;
 const KINDS = 3;
 
-/** A watch that ends sooner has failed, whatever the server said. Each new one costs a full list. */
+/** A watch that ends sooner counts as failed, whatever the server said, because each new watch costs a full list. */
 const STEADY_SECONDS = 10;
 
 /** What the three kinds share during one run. */
 interface Run extends Runtime {
   ctx: CallContext & { signal: AbortSignal };
   publisher: Publisher;
-  /** The kinds that have been listed, and have had no gap since that a sweep must cover. */
+  /** The kinds that have been listed and watched without a gap since. A gap calls for a sweep. */
   listed: Set<string>;
   clusterIsGone(): void;
-  /** Publishes what the run's first lists cannot show as a change. */
+  /** Publishes the endpoint changes from before the run's first lists. */
   catchUp(): void;
 }
 
-/** Tells the tracker what an object now is. With `publish`, a difference that matters becomes an event. */
+/** Stores an object's new state in the tracker. With `publish`, a change that matters becomes an event. */
 function update<T, Kept>(
   { publisher }: Run,
   tracker: Tracker<T, Kept>,
@@ -47,7 +47,7 @@ function update<T, Kept>(
   if (event) publisher.add(event);
 }
 
-/** Resolves to the list's version. The list that completes the three kinds asks for a sweep. */
+/** Resolves to the list's version. Once all three kinds are listed, it asks for a sweep. */
 async function list<T, Kept>(
   run: Run,
   kube: Kube,
@@ -69,7 +69,7 @@ async function list<T, Kept>(
   return version;
 }
 
-/** Lists and watches one kind until the run ends. Resolves to the reason if no watch of it ever held. */
+/** Lists and watches one kind until the run ends. Resolves to a failure if no watch ever stayed open. */
 async function follow<T, Kept>(
   run: Run,
   kind: Kind<T>,
@@ -90,7 +90,7 @@ async function follow<T, Kept>(
         break;
       }
       const kube = new Kube(connection.transport, ctx);
-      // It never resumes from an old version: after an etcd restore such a watch hangs in silence.
+      // Always list first. After an etcd restore, a watch from an old version hangs without an error.
       version = await list(run, kube, kind, tracker, relist);
       relist = true;
       const changes = await kube.watch(kind, version);
@@ -106,7 +106,7 @@ async function follow<T, Kept>(
     held ||= steady;
     if (signal.aborted) break;
 
-    // A list that only makes up for a failed watch publishes what changed, and needs no sweep.
+    // After a failed watch, the next list publishes what has changed, so no sweep is needed.
     if (steady || !version) listed.delete(kind.plural);
     if (steady) failures = 0;
     if (cause || !steady) {
@@ -133,7 +133,7 @@ export async function watch(runtime: WatchRuntime, outer: CallContext): Promise<
     gone = true;
     stop.abort();
   };
-  // The run before may have crashed at its start. What it did publish has the same versions, and is dropped as a repeat.
+  // The previous run may have crashed at its start. Events that it did publish have the same versions, so SQS drops the repeats.
   const since = clock.now() - WATCH_FOR_SECONDS * SECOND;
   const catchUp = once(() => changes.missedSince(since).forEach((event) => publisher.add(event)));
   const run: Run = {

@@ -16,7 +16,7 @@ function listenerRef({ protocol, port, arn }: ListenerSettings & { arn?: string 
   return { kind: 'listener', name: `${protocol}:${port}`, id: arn };
 }
 
-/** The part that one call sets. Further certificates have calls of their own. */
+/** The settings that one call changes. Extra certificates need separate calls. */
 function settingsOf(listener: ListenerSettings): ListenerSettings {
   const { port, protocol, certificates, sslPolicy, alpnPolicy } = listener;
   return protocol === 'TLS'
@@ -26,7 +26,7 @@ function settingsOf(listener: ListenerSettings): ListenerSettings {
 
 export const removal = (listener: Listener): Step => ({ kind: 'delete', on: listenerRef(listener) });
 
-/** AWS's default quota, which leaves out the default certificate. */
+/** AWS's default quota. The default certificate does not count towards it. */
 const MAX_LISTED_CERTIFICATES = 25;
 
 /**

@@ -51,7 +51,7 @@ function planWarming(
       .filter((each) => warmUps.get(each)?.kind === 'standby')
       .map((each) => ({ targetGroup: refOf(each), weight: 0 })),
   ];
-  // A new certificate need not wait for the move. A new protocol has to.
+  // A new certificate is applied at once. A new protocol must wait for the move.
   const asItIs = { ...listener, ...existing, forward: listener.forward, attributes: {}, defaults: {} };
   const kept = planListener(
     loadBalancer,

@@ -51,7 +51,7 @@ export function planLoadBalancer(
       ? []
       : [{ kind: 'set-ip-address-type', on, from: have.ipAddressType, to: ipAddressType }];
   if (ipAddressType === 'dualstack' && retype.length > 0) {
-    // The old subnets may lack IPv6, and the new ones may ask for it. So may an attribute.
+    // The old subnets may lack IPv6, so enable it after changing them, unless the new mappings need it.
     const asksForIpv6 = want.ipv6SourceNat || subnetMappings.some(({ ipv6 }) => ipv6);
     const sets = takeRightWhile(settings, ({ kind }) => kind === 'set-attributes');
     const addresses = asksForIpv6 ? [...retype, ...subnets] : [...subnets, ...retype];

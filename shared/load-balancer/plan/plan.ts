@@ -32,7 +32,7 @@ export interface PlanInput {
   /** All that carries the owner's tags, a surplus NLB included. */
   owned: ServiceResources;
 
-  /** It has no id while it does not exist. */
+  /** Has no id until the group exists. */
   backendGroup: Ref;
   /** The node security groups that lack a rule. */
   closedGroups: string[];
@@ -137,7 +137,7 @@ function planResources(want: DesiredState, input: PlanInput): Plan {
     ...securityGroup.late,
     ...retirement.steps,
   ];
-  // What the NLB gives up late may be what an old listener or subnet still needs.
+  // These steps come last, because an old listener or subnet may still need what they remove.
   (waits.at(-1)?.deferred ?? steps).push(...late);
   const isKept = (step: Step): boolean =>
     !!keepsSettings && isSetting(step) && !!step.on.id && !isOwnRecord(step);
@@ -167,7 +167,7 @@ function unmarkingFirst(owned: ServiceResources, planned: Step[]): Step[] {
   return [...resourcesOf(owned).flatMap(({ on, tags }) => planUntag(on, tags, [TAG.orphanedAt])), ...rest];
 }
 
-/** The steps that turn what is into what should be, in an order that never breaks a path in use. */
+/** The steps from the observed state to the desired state, in an order that never breaks a path in use. */
 export function planOwner(input: PlanInput): Plan {
   const { desired, owned, backendGroup, closedGroups } = input;
   const { steps: changes, waitingFor } = desired ? planResources(desired, input) : planRefused(input);

@@ -28,7 +28,7 @@ function zonesInUse(zones: string[], routes: Route[]): Omit<Wait, 'deferred'> | 
     for (const targetGroup of new Set([...servingIn(current), ...arriving])) {
       const wanted = shares.find(({ found }) => found === targetGroup)?.desired.wanted ?? targetGroup.wanted;
       if (!wanted) continue;
-      // A target that this plan deregisters cannot stand in for a zone.
+      // A target that this plan deregisters does not count as serving its zone.
       const { targets: registered = [] } = targetGroup;
       const staying = intersectionBy(
         registered,

@@ -12,7 +12,7 @@ import { planSettings } from './tags-and-attributes.ts';
 
 function planTargetGroup(have: ObservedTargetGroup | undefined, want: DesiredTargetGroup): Step[] {
   const on = refTo('target-group', have ?? want);
-  // The labels have a step of their own, which like the targets goes ahead after a failure.
+  // The node labels are tagged in a separate step. Like changes of targets, that step still runs after a failure.
   const labelsOf = ({ tags }: { tags: Tags }): Tags => pick(tags, [TAG.nodeLabels]);
   const relabel = have ? planTags(on, labelsOf(have), labelsOf(want)) : [];
   const relabelled = have && { ...have, tags: { ...omit(have.tags, [TAG.nodeLabels]), ...labelsOf(want) } };
@@ -23,7 +23,7 @@ function planTargetGroup(have: ObservedTargetGroup | undefined, want: DesiredTar
   ];
   if (!have || isDeepStrictEqual(have.healthCheck, want.healthCheck)) return steps;
   const check: Step = { kind: 'set-health-check', on, from: have.healthCheck, to: want.healthCheck };
-  // kube-proxy cannot parse the proxy protocol header, so the check leaves it before the header is sent.
+  // kube-proxy cannot parse the proxy protocol header, so move the health check off kube-proxy before enabling the header.
   return want.attributes[PROXY_PROTOCOL] === 'true' ? [check, ...steps] : [...steps, check];
 }
 

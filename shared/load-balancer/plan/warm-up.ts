@@ -51,7 +51,7 @@ function canStandBy({ current }: Route, { desired: { backend } }: Share): boolea
   );
 }
 
-/** `all` are the NLB's listeners, `own` those of berth's, and `rules` the inbound rules of its security groups. */
+/** `all` are the NLB's listeners, `own` are berth's listeners, and `rules` are the inbound rules of the NLB's security groups. */
 export function chooseWarmUps(
   routes: Route[],
   all: ObservedListener[],

@@ -26,7 +26,7 @@ const HEADLINES = {
 export class Deleter {
   /** By id. AWS may go on listing a removed resource for a while. */
   readonly removed = new Map<string, Resource>();
-  /** Writes that have succeeded, which a listing that lags would ask for again. */
+  /** Writes that have succeeded. A lagging listing would otherwise cause them to be repeated. */
   readonly #done = new Set<string>();
   readonly #announced = new Set<string>();
   readonly #log: Log;
@@ -137,7 +137,7 @@ export class Deleter {
   }
 }
 
-/** A mark's time differs from round to round, so it is no part of the key. */
+/** A mark's time differs from round to round, so the key leaves it out. */
 function keyOf(step: Step): string {
   return step.kind === 'tag'
     ? `tag ${step.on.id} ${Object.keys(step.to).join()}`

@@ -8,7 +8,7 @@ import { isControllerBackendGroup } from '../../peers/load-balancer-controller.t
 import type { Finding } from '../findings.ts';
 import { markable, markFor } from '../marks.ts';
 
-/** Writes down what a security group served, before the load balancer or the rules that show it are deleted. */
+/** Tags a security group with what it served, because deleting the load balancer or the rules destroys that evidence. */
 function recordOfUse({ owner, resources, users }: Finding, resource: Resource): Tags {
   if (resource.kind !== 'security-group' || (resources.length === 1 && users.length === 0)) return {};
   if (isControllerBackendGroup(resource)) return { [FOREIGN_TAG.madeFor]: 'shared' };

@@ -40,7 +40,7 @@ export async function writeRecord(context: ServiceContext, record?: BindingRecor
   // Writing the record also puts back a finalizer that somebody has removed.
   if (hasRecord(service, record) && (!record || holdsFinalizer(service))) return [];
   await setBindingRecord(snapshot.cluster.kube, service, record);
-  // The node rules follow the record.
+  // The cluster's node rules depend on the record.
   return [clusterReconcile(context)];
 }
 

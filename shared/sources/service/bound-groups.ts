@@ -27,7 +27,7 @@ export function readBoundGroups({ service, workload, values, errors }: ParseCont
   });
 }
 
-/** The annotations that mean something without an NLB of berth's. */
+/** The annotations that also apply to a Service without an NLB of its own. */
 const ABOUT_TARGETS = Object.values(
   pick(ANNOTATIONS, [
     'targetGroups',

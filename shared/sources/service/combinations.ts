@@ -10,7 +10,7 @@ import type { Port } from './ports.ts';
 
 const MAX_SECURITY_GROUPS = 5;
 
-/** Checks the annotations that mean something only beside another. */
+/** Checks the annotations that depend on another annotation. */
 export function checkCombinations(
   { service, values, errors, warnings }: ParseContext,
   spec: LoadBalancerSpec,

@@ -12,7 +12,7 @@ import type { FollowUp } from '../../model/work.ts';
 import { CONTROLLER_FINALIZER, CONTROLLER_RULE_DESCRIPTION } from '../../peers/load-balancer-controller.ts';
 import type { ServiceContext } from './translate.ts';
 
-/** Whether AWS Load Balancer Controller has taken a Service back so far that no rule of berth's is needed for it. */
+/** Whether AWS Load Balancer Controller has written its own node rules for a returned Service, so that berth's can go. */
 export async function hasOwnNodeRules(
   { inventory, cluster }: ClusterSnapshot,
   { handover, finalizers }: Service,

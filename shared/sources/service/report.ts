@@ -41,7 +41,7 @@ async function write(context: ServiceContext, given: Status): Promise<void> {
       ...(moved && { hostname: { from: service.hostname, to: hostname } }),
     });
   }
-  // A Warning that still holds is offered again, in case the first has expired or was never stored.
+  // Repeat a Warning that still holds, in case the first Event has expired or was never stored.
   if (changed || type === 'Warning') {
     await announce(context, { type, reason: state, message, occasion: timestamp(since) });
   }
