@@ -1,9 +1,9 @@
 // The cluster and the VPC as they would be after a change, so that a dry run can ask the engine what it would do.
-import { groupBy, omit, once, uniqBy } from 'es-toolkit';
+import { differenceBy, groupBy, omit, once, uniqBy } from 'es-toolkit';
 import { emptyCache } from '../aws/cache.ts';
 import { Inventory } from '../aws/inventory.ts';
 import { ClusterSnapshot } from '../cluster/snapshot.ts';
-import type { LoadBalancer, TargetGroup } from '../model/aws.ts';
+import { type LoadBalancer, type Rule, ruleId, type TargetGroup } from '../model/aws.ts';
 import { type EndpointSlice, fullName, portIn, type ServiceName } from '../model/kubernetes.ts';
 import type { Service } from '../model/service.ts';
 import type { Step } from '../model/steps.ts';
@@ -47,7 +47,11 @@ export class Projected extends Inventory {
     this.securityGroups = once(async () =>
       (await live.securityGroups())
         .filter(({ id }) => stays(id))
-        .map((each) => ({ ...each, tags: fold(each.id, each.tags, retagged) })),
+        .map((each) => ({
+          ...each,
+          tags: fold(each.id, each.tags, retagged),
+          ingress: fold(each.id, each.ingress, withRules),
+        })),
     );
     this.loadBalancers = once(async () => changed(await live.loadBalancers()));
     this.targetGroups = once(async () => changed(await live.targetGroups()));
@@ -65,6 +69,11 @@ export class Projected extends Inventory {
 
 function retagged(tags: Tags, step: Step): Tags {
   return step.kind === 'tag' ? { ...tags, ...step.to } : step.kind === 'untag' ? omit(tags, step.keys) : tags;
+}
+
+function withRules(rules: Rule[], step: Step): Rule[] {
+  if (step.kind === 'grant') return [...rules, ...step.rules];
+  return step.kind === 'revoke' ? differenceBy(rules, step.rules, ruleId) : rules;
 }
 
 function fieldsSetBy(step: Step): Partial<LoadBalancer & TargetGroup> {

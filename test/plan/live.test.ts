@@ -214,6 +214,7 @@ describe('for a manifest', () => {
       'change listener',
       'create listener',
       'create target-group',
+      'delete listener',
       'delete target-group',
     ]);
     expect(fields(report)).toContainEqual({ name: 'target', to: `${address}:9090` });

@@ -1,4 +1,4 @@
-import { difference, uniqBy } from 'es-toolkit';
+import { difference, differenceBy, uniqBy } from 'es-toolkit';
 import {
   type HealthCheck,
   type ListenerSettings,
@@ -54,16 +54,14 @@ function listenerValues({ protocol, certificates, sslPolicy, alpnPolicy }: Liste
   return { protocol, 'default certificate': certificates[0], 'TLS policy': sslPolicy, ALPN: alpnPolicy };
 }
 
-/** The target groups that a listener gains or reweights, and those that it loses. */
+/** A target group whose weight changes is listed twice: with its new weight, and with its old one. */
 function compareForward({ from, to }: Change<Weighted<Ref>[]>, nameOf: NameOf): Field[] {
-  const label = (each: Weighted<Ref>, all: Weighted<Ref>[]): string =>
-    `target group${describeWeight(each, all)}`;
-  const isSame = (a: Weighted<Ref>, b: Weighted<Ref>): boolean => a.targetGroup.id === b.targetGroup.id;
-  const gained = to.filter((each) => !from.some((old) => isSame(old, each) && old.weight === each.weight));
-  const lost = from.filter((old) => !to.some((each) => isSame(old, each)));
+  const labelled = (all: Weighted<Ref>[]): [string, string][] =>
+    all.map((each) => [`target group${describeWeight(each, all)}`, nameOf(each.targetGroup)]);
+  const [old, now] = [labelled(from), labelled(to)];
   return [
-    ...gained.map((each) => ({ name: label(each, to), to: nameOf(each.targetGroup) })),
-    ...lost.map((each) => ({ name: label(each, from), from: nameOf(each.targetGroup) })),
+    ...differenceBy(now, old, String).map(([name, group]) => ({ name, to: group })),
+    ...differenceBy(old, now, String).map(([name, group]) => ({ name, from: group })),
   ];
 }
 
@@ -148,11 +146,11 @@ function fieldsOf(step: Step, nameOf: NameOf): Field[] {
 /** These tags are berth's record of what other fields of the plan show in the clear. */
 const RECORDS: string[] = [TAG.attributes, TAG.userTags, TAG.healthDefault, TAG.move, TAG.leftSubnet];
 
-function withoutRecords(fields: Field[]): Field[] {
+function withoutRecords({ action, fields }: ResourceChange): Field[] {
   const rest = fields.filter(
     (each) => !RECORDS.some((key) => each.name === `tag ${key}` || each.from === key),
   );
-  return rest.length > 0 ? rest : fields;
+  return uniqBy(rest.length > 0 || action === 'delete' ? rest : fields, (field) => JSON.stringify(field));
 }
 
 /** A target group's name is a hash of its port, which may not be known yet. */
@@ -172,15 +170,13 @@ export function changesOf(steps: Step[]): ResourceChange[] {
   const changes = new Map<string, ResourceChange>();
   for (const step of steps) {
     const { kind, name, id } = step.on;
-    const key = `${kind} ${id ?? name}`;
+    // A temporary listener has two entries: one for its creation, and one for its deletion.
+    const key = `${kind} ${id ?? `${name} ${step.kind === 'delete'}`}`;
     const action = id ? 'change' : 'create';
     const change = changes.get(key) ?? { action, kind, name: nameOf(step.on), id, fields: [] };
-    if (step.kind === 'delete') Object.assign(change, { action: 'delete', fields: [] });
-    else change.fields.push(...fieldsOf(step, nameOf));
+    if (step.kind === 'delete') change.action = 'delete';
+    change.fields.push(...fieldsOf(step, nameOf));
     changes.set(key, change);
   }
-  return [...changes.values()].map((change) => ({
-    ...change,
-    fields: withoutRecords(uniqBy(change.fields, (field) => JSON.stringify(field))),
-  }));
+  return [...changes.values()].map((change) => ({ ...change, fields: withoutRecords(change) }));
 }

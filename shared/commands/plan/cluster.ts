@@ -35,9 +35,12 @@ export function previewDecision(
   return judgeOwnSet({ inventory, snapshot, services }, set, policy);
 }
 
-/** Once an owner has finished, it records only the bound groups that it names, unless one of those does not work. */
-function whenFinished(intent: Intent, assessment: Assessment | undefined): Intent {
-  if (!assessment || assessment.groupProblem || isFrozen(intent)) return intent;
+/** An owner that has left publishes no name. One that stays records only the bound groups that it names, if those work. */
+function whenFinished({ intent, assessment }: Planned): Intent | [] {
+  if (intent?.mode === 'remove' && intent.facts.isClaimed) {
+    return { ...intent, facts: { ...intent.facts, published: undefined } };
+  }
+  if (!intent || !assessment || assessment.groupProblem || isFrozen(intent)) return intent ?? [];
   return { ...intent, facts: { ...intent.facts, boundGroups: [] } };
 }
 
@@ -65,16 +68,19 @@ export async function planCluster(preview: ClusterSnapshot, planned: Planned[]):
     return allSteps((await assessCluster(preview, subjects)).plan).filter(({ kind }) => kind !== 'revoke');
   }
   const among = (some: Intent[]): Intent[] => uniqBy([...some, ...others], ({ owner }) => fullName(owner));
-  const finished = planned.flatMap(({ intent, assessment }) =>
-    intent ? whenFinished(intent, assessment) : [],
+  // The cluster's reconcile reads the target groups of an owner that is not Serving, as happens during a change.
+  const changing = planned.flatMap(({ intent, steps }) =>
+    intent && steps.length > 0 ? { ...intent, facts: { ...intent.facts, reported: undefined } } : [],
   );
-  const afterwards = new Preview(
-    preview,
-    [],
-    new Projected(
-      preview.inventory,
-      planned.flatMap(({ steps }) => steps),
-    ),
-  );
-  return [...(await stepsFor(preview, among(subjects))), ...(await stepsFor(afterwards, among(finished)))];
+  const first = await stepsFor(preview, among([...changing, ...subjects]));
+  const after = async (done: Step[]): Promise<Step[]> => {
+    const projected = new Projected(preview.inventory, [...done, ...planned.flatMap(({ steps }) => steps)]);
+    return [
+      ...done,
+      ...(await stepsFor(new Preview(preview, [], projected), among(planned.flatMap(whenFinished)))),
+    ];
+  };
+  const second = await after(first);
+  // The backend group goes only after the last rule that a retained NLB could use.
+  return second.some(({ kind }) => kind === 'revoke') ? after(second) : second;
 }

@@ -14,7 +14,7 @@ import { type Claim, claimsOf, withoutClashes } from './claims.ts';
 import { planCluster } from './cluster.ts';
 import type { Manifest } from './manifests/read.ts';
 import { type PlanReport, planReport } from './report.ts';
-import { planSubject } from './service.ts';
+import { planSubject, withNodeRules } from './service.ts';
 import { withoutStandIns } from './stand-ins.ts';
 import { allSubjects, manifestSubjects, namedSubjects, type Subject } from './subjects.ts';
 
@@ -81,11 +81,12 @@ export async function planLive(
     async (subject) => ({ ...subject, ...(await planSubject(preview, subject)) }),
     { concurrency: 4 },
   );
-  const claimants = planned.map(({ plan, after, manifest }) => ({
-    plan: withoutStandIns(plan),
-    claims: after ? claimsIn(snapshot, after) : [],
-    manifest,
+  const cluster = await planCluster(preview, planned);
+  const claimants = planned.map((each) => ({
+    plan: withoutStandIns(withNodeRules(each, cluster)),
+    claims: each.after ? claimsIn(snapshot, each.after) : [],
+    manifest: each.manifest,
   }));
   const plans = withoutClashes(claimants, await claimsHeld(snapshot, subjects));
-  return planReport(plans, withoutStandIns(changesOf(await planCluster(preview, planned))), false);
+  return planReport(plans, withoutStandIns(changesOf(cluster)), false);
 }

@@ -1,16 +1,19 @@
 // Puts the engine's plan for one Service into the words of `berth plan`.
-import { compact, uniq, upperFirst } from 'es-toolkit';
+import { compact, intersectionBy, uniq, upperFirst } from 'es-toolkit';
 import { ClusterSnapshot } from '../../cluster/snapshot.ts';
 import { Failure } from '../../core/failure.ts';
 import { withFullStop } from '../../core/text.ts';
 import { assess, assessLeaving, reachOf } from '../../engine/assess.ts';
 import { isUnlisted } from '../../engine/guards.ts';
+import { describePorts } from '../../model/describe.ts';
 import { isBlocking } from '../../model/diagnostic.ts';
 import { type Intent, isFrozen } from '../../model/intent.ts';
 import { fullName } from '../../model/kubernetes.ts';
-import { allSteps, describeWaits, driftOf } from '../../model/plan.ts';
+import { allSteps, describeWaits } from '../../model/plan.ts';
 import { balancersIn } from '../../model/resources.ts';
 import { holdsFinalizer, wantsLoadBalancer } from '../../model/service.ts';
+import type { Step } from '../../model/steps.ts';
+import { directRulesOf } from '../../node-rules/read-senders.ts';
 import { stepsOf } from '../../orphans/delete/steps.ts';
 import { readOwnSet } from '../../orphans/read-evidence.ts';
 import { readIntent } from '../../sources/service/source.ts';
@@ -18,6 +21,7 @@ import { certificatesOf, foreignCertificates } from './certificates.ts';
 import { changesOf } from './changes.ts';
 import { type Planned, previewDecision } from './cluster.ts';
 import { notBerths } from './differences.ts';
+import { describeReturns, heldDeregistrations } from './later.ts';
 import { INTERNAL_BY_DEFAULT } from './offline.ts';
 import {
   type FieldMessage,
@@ -27,7 +31,7 @@ import {
   type ResourceChange,
   type ServicePlan,
 } from './report.ts';
-import type { Subject } from './subjects.ts';
+import { strandedOf, type Subject } from './subjects.ts';
 
 export type SubjectPlan = Planned & { plan: ServicePlan };
 
@@ -50,7 +54,8 @@ async function planServed(
 ): Promise<SubjectPlan> {
   const assessment = await assess({ snapshot, intent });
   const { plan, observed, refusal = assessment.groupProblem } = assessment;
-  const steps = driftOf(plan);
+  const held = heldDeregistrations(assessment);
+  const steps = [...allSteps(plan), ...held];
   const reach = reachOf(assessment, { done: plan.steps, refused: [] });
   const troubles = [
     ...reach.faults.filter(isBlocking),
@@ -78,6 +83,9 @@ async function planServed(
       ...notes(
         creates && !intent.loadBalancer?.scheme && INTERNAL_BY_DEFAULT,
         ...describeWaits(plan),
+        ...describeReturns(steps),
+        held.length > 0 &&
+          'Targets that still get traffic are deregistered once their successors are healthy.',
         isUnlisted(plan) &&
           !creates &&
           'berth waits until AWS lists the NLB with the tags that the handover has written.',
@@ -90,7 +98,7 @@ async function planServed(
   return {
     intent,
     assessment,
-    steps: allSteps(plan),
+    steps,
     plan: refused(planned, located(await certificateErrors(snapshot, intent), manifest)),
   };
 }
@@ -157,11 +165,15 @@ async function planRemoved(
   subject: Subject,
   intent?: Intent,
 ): Promise<SubjectPlan> {
+  const leaving = intent
+    ? (await assessLeaving({ snapshot, intent })).steps
+    : (await strandedOf(snapshot)).flatMap(({ service, step }) =>
+        service === subject.base.service ? step : [],
+      );
   const { steps, plan } = (await planGivingUp(snapshot, subject)) ?? {
     steps: [],
-    plan: planNothing(snapshot, subject),
+    plan: !intent && leaving.length > 0 ? subject.base : planNothing(snapshot, subject),
   };
-  const leaving = intent ? (await assessLeaving({ snapshot, intent })).steps : [];
   return { intent, steps: [...steps, ...leaving], plan: withChanges(plan, changesOf(leaving)) };
 }
 
@@ -198,4 +210,16 @@ export async function planSubject(snapshot: ClusterSnapshot, subject: Subject): 
       return wantsLoadBalancer(after, snapshot.settings) ? served : withGivingUp(snapshot, subject, served);
     }
   }
+}
+
+/** A Service whose clients or ports gain or lose a node rule has changed, although the rule is listed with the cluster. */
+export function withNodeRules({ plan, assessment }: SubjectPlan, cluster: Step[]): ServicePlan {
+  const own = directRulesOf(assessment?.admissions ?? []).filter(
+    ({ protocol }) => !protocol.startsWith('icmp'),
+  );
+  const changed = cluster.flatMap((step) => ('rules' in step ? step.rules : []));
+  const isAffected = plan.action === 'none' && intersectionBy(own, changed, describePorts).length > 0;
+  return isAffected
+    ? { ...plan, action: 'change', notes: [...plan.notes, ...notes('Its node rules change.')] }
+    : plan;
 }

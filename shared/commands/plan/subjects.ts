@@ -2,12 +2,14 @@ import { isDeepStrictEqual } from 'node:util';
 import type { V1Service } from '@kubernetes/client-node';
 import { keyBy, sortBy, uniqBy } from 'es-toolkit';
 import pMap from 'p-map';
+import { readStranded, type Stranded } from '../../bindings/read-stranded.ts';
 import type { ClusterSnapshot } from '../../cluster/snapshot.ts';
+import { ignoring } from '../../core/failure.ts';
 import { SERVICES } from '../../kube/api.ts';
 import { decodeService } from '../../kube/decode.ts';
-import { fullName, type ServiceName } from '../../model/kubernetes.ts';
+import { fullName, parseFullName, type ServiceName } from '../../model/kubernetes.ts';
 import { serviceOwnerOf } from '../../model/owner-tags.ts';
-import { holdsFinalizer, isWanted, namesTargetGroups, type Service } from '../../model/service.ts';
+import { holdsFinalizer, isHeld, isWanted, namesTargetGroups, type Service } from '../../model/service.ts';
 import { asksFor } from '../../sources/service/interests.ts';
 import { applyManifest } from './kubectl-apply.ts';
 import type { Manifest } from './manifests/read.ts';
@@ -40,14 +42,24 @@ async function ownersInAws({ inventory, cluster }: ClusterSnapshot): Promise<Ser
     .filter(({ clusterUid }) => clusterUid === cluster.uid);
 }
 
+/** The targets that Services which are gone have left in bound groups. */
+export async function strandedOf(snapshot: ClusterSnapshot): Promise<Stranded[]> {
+  const { inventory } = snapshot;
+  const groups = await inventory.tagged(inventory.inVpc(await inventory.targetGroups()));
+  return (await ignoring(['403'], readStranded(snapshot, groups))) ?? [];
+}
+
 /** Every Service that is berth's, and every one that has left something behind. */
 export async function allSubjects(snapshot: ClusterSnapshot, namespace?: string): Promise<Subject[]> {
   // The VPC comes first, so that a Service which was created meanwhile is not taken to be gone.
   const owners = await ownersInAws(snapshot);
   const services = await snapshot.services();
   const byName = keyBy(services, fullName);
-  const ours = services.filter((each) => isWanted(each, snapshot.settings) || holdsFinalizer(each));
-  return sortBy(uniqBy([...owners, ...ours], fullName), [fullName])
+  const ours = services.filter(
+    (each) => isWanted(each, snapshot.settings) || holdsFinalizer(each) || isHeld(each),
+  );
+  const gone = (await strandedOf(snapshot)).flatMap(({ service }) => parseFullName(service) ?? []);
+  return sortBy(uniqBy([...owners, ...ours, ...gone], fullName), [fullName])
     .filter((name) => namespace === undefined || name.namespace === namespace)
     .map((name) => asItIs(name, byName[fullName(name)]));
 }

@@ -24,7 +24,10 @@ function settingsOf(listener: ListenerSettings): ListenerSettings {
     : { port, protocol, certificates: [] };
 }
 
-export const removal = (listener: Listener): Step => ({ kind: 'delete', on: listenerRef(listener) });
+export const removal = (listener: ListenerSettings & { arn?: string }): Step => ({
+  kind: 'delete',
+  on: listenerRef(listener),
+});
 
 /** AWS's default quota. The default certificate does not count towards it. */
 const MAX_LISTED_CERTIFICATES = 25;

@@ -83,7 +83,7 @@ function moveWait({ listener, current }: Route, share: Share, warmUp: WarmUp, no
       : concerning('Moving', to.name, `${moving}. The old one serves until the new one is healthy.`);
   return {
     ...cause,
-    deferred: warmUp.kind === 'listener' && warmUp.existing ? [removal(warmUp.existing)] : [],
+    deferred: warmUp.kind === 'listener' ? [removal(warmUp.existing ?? warmUp.listener)] : [],
     awaited: [to],
     move: { since: moveTime(share.found?.tags ?? {}, 'warming-since') ?? now, from, to },
   };
