@@ -5,6 +5,7 @@ import { crashEverywhere, type Scenario, SCENARIOS } from './crash-points.ts';
 import { histories, historyOf, parametersFor } from './history.ts';
 import { crashAtEveryWrite, type StartName, STARTS } from './handovers.ts';
 import { NEAR_MISSES } from './near-misses.ts';
+import { checkAdoptedPlans, checkPlans } from './planned-edits.ts';
 import { quickEdits } from './quick-edits.ts';
 import { type Result, run } from './run.ts';
 import type { Violation } from './stage.ts';
@@ -21,6 +22,12 @@ const options = new Command('npm run simulate --')
   .option('--crash-points', 'also crash before and after every call of each scenario')
   .option('--quick-edits', 'also try each pair of edits that follow one another while listings lag')
   .option('--handovers', 'instead, crash adopt and hand-back before and after each of their writes')
+  .option(
+    '--plans <count>',
+    'how many seeds to check berth plan with (default: one in a hundred)',
+    wholeNumber,
+  )
+  .option('--replay-plans <seed>', 'print the edits and plans of one such seed', wholeNumber)
   .option('--bail', 'stop at the first violation')
   .option('--replay <seed>', 'tell one history line by line, shrunk first if it fails', wholeNumber)
   .option('--no-shrink', 'replay the history as it was generated')
@@ -31,6 +38,8 @@ const options = new Command('npm run simulate --')
     crashPoints?: true;
     quickEdits?: true;
     handovers?: true;
+    plans?: number;
+    replayPlans?: number;
     bail?: true;
     replay?: number;
     shrink: boolean;
@@ -89,6 +98,28 @@ async function crashHandovers() {
   return total.failed === 0;
 }
 
+async function comparePlans(from: number, count: number, narrate?: (line: string) => void) {
+  const total = { histories: 0, edits: 0, writes: 0, failed: 0 };
+  for (let seed = from; seed < from + count && !(options.bail && total.failed > 0); seed++) {
+    for (const check of [checkPlans, checkAdoptedPlans]) {
+      const { edits, writes, unlisted } = await check(seed, narrate);
+      total.histories++;
+      total.edits += edits;
+      total.writes += writes;
+      if (unlisted.length === 0) continue;
+      console.log(
+        `Seed ${seed}: ${unlisted.join('\n  ')}\nReplay with: npm run simulate -- --replay-plans ${seed}`,
+      );
+      total.failed++;
+    }
+  }
+  console.log(
+    `${number(total.histories)} calm histories, ${number(total.edits)} edits, ${number(total.writes)} writes, ` +
+      `${number(total.failed)} histories with a write that berth plan did not list`,
+  );
+  return total.failed === 0;
+}
+
 async function simulate() {
   // Most of the time would go into the stack traces of injected errors. A replay has them.
   Error.stackTraceLimit = 0;
@@ -132,8 +163,14 @@ async function simulate() {
     `${number(total.histories)} seeded and ${number(total.scripted)} scripted histories, ${number(injected)} faults, ${number(failed.length)} violations`,
   );
   if (failed[0] !== undefined) console.log(`Replay with: npm run simulate -- --replay ${failed[0]}`);
-  return failed.length === 0;
+  const { from, seeds, plans = Math.floor(seeds / 100) } = options;
+  return (plans === 0 || (await comparePlans(from, plans))) && failed.length === 0;
 }
 
-const work = options.handovers ? crashHandovers : simulate;
-process.exitCode = (await (options.replay === undefined ? work() : replay(options.replay))) ? 0 : 1;
+function work() {
+  if (options.replay !== undefined) return replay(options.replay);
+  if (options.replayPlans !== undefined) return comparePlans(options.replayPlans, 1, console.log);
+  return options.handovers ? crashHandovers() : simulate();
+}
+
+process.exitCode = (await work()) ? 0 : 1;

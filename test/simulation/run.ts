@@ -70,7 +70,7 @@ function answers({ cluster }: ClusterLife, id: string, port: number) {
   return !local || cluster.pods().some(isReadyThere);
 }
 
-function setUp(stage: Stage) {
+export function setUp(stage: Stage) {
   const { cloud, history, random } = stage;
   cloud.latencyMs = () => 20 + 160 * random();
   cloud.throttling = true;
