@@ -14,7 +14,7 @@ import { planAllNodeRules } from '../node-rules/plan.ts';
 import { placeRules } from '../node-rules/read-placement.ts';
 import { mayLackGroups, readAdmissions } from '../node-rules/read-senders.ts';
 import { type OwnerNeeds, readSpareRules } from '../node-rules/read-spare.ts';
-import { listResources } from './observe.ts';
+import { listResources } from './groups.ts';
 
 export interface ClusterAssessment {
   /** Whether any owner asks berth for anything. If none does, the backend group is an orphan. */

@@ -1,6 +1,4 @@
 // Observes and plans for one owner. The reconciler, the drift check, `plan`, `status` and the dry runs all call this.
-import { withProgress } from '../bindings/progress.ts';
-import { readBindings } from '../bindings/read.ts';
 import type { OwnerInCluster } from '../cluster/snapshot.ts';
 import { planOwner } from '../load-balancer/plan/plan.ts';
 import { applicableWarnings, stateWarnings } from '../load-balancer/warnings.ts';
@@ -9,12 +7,8 @@ import { type Group, isBound } from '../model/group.ts';
 import type { Intent } from '../model/intent.ts';
 import { refToBackendGroup } from '../model/owner-tags.ts';
 import type { Plan } from '../model/plan.ts';
-import type { Step } from '../model/steps.ts';
-import { planTargetSync } from '../targets/plan.ts';
 import { judgeReach, type Reach } from '../targets/reach.ts';
-import { withRegistered, withTargets } from '../targets/read-backends.ts';
 import { NOTHING_DONE, type TargetState, targetStates } from '../targets/states.ts';
-import { withWanted } from '../targets/wanted.ts';
 import { allow, type Allowed, guard, unlessRejected } from './guards.ts';
 import { type Depth, type Observation, observe } from './observe.ts';
 
@@ -36,7 +30,7 @@ export async function assess(asked: OwnerInCluster, options: AssessOptions = {})
     ...allowed,
     backendGroup: refToBackendGroup(seen.securityGroups, snapshot.cluster),
     keepsSettings: !!allowed.rejectedSetting,
-    keepsAdopted: intent.handover?.keepsAdopted,
+    keepsAdopted: intent.keepsAdopted,
     now: snapshot.inventory.aws.clock.now(),
   });
   const plan = guard(planned, intent, allowed, options.trustsListings ?? false);
@@ -44,15 +38,6 @@ export async function assess(asked: OwnerInCluster, options: AssessOptions = {})
   const ofState = spec && want ? stateWarnings({ ...seen, intent, spec, want }) : [];
   const warnings = [...applicableWarnings(intent, seen.observed), ...seen.warnings, ...ofState];
   return { ...seen, ...allowed, intent: asked.intent, plan, warnings };
-}
-
-/** For an owner that asks for nothing: the steps that empty its bound groups, and the groups that are not done with yet. */
-export async function assessLeaving(subject: OwnerInCluster): Promise<{ steps: Step[]; left: Group[] }> {
-  const { inventory } = subject.snapshot;
-  const groups = await withTargets(inventory, (await readBindings(subject)).groups);
-  const backends = await withRegistered(subject.snapshot, new Map(), groups);
-  const left = withProgress(groups, backends, inventory.aws.clock.now());
-  return { steps: planTargetSync(withWanted(groups, backends)), left };
 }
 
 /** The load balancer that clients use: the owner's own NLB, or else that of its first bound target group. */

@@ -1,10 +1,7 @@
 // Reads all that a plan for one owner depends on. Nothing here writes.
 import { zipWith } from 'es-toolkit';
-import { boundWarnings, withProgress } from '../bindings/progress.ts';
-import { readBindings } from '../bindings/read.ts';
-import type { Bindings } from '../bindings/resolve.ts';
 import type { OwnerInCluster } from '../cluster/snapshot.ts';
-import { fromListings, readOwned, readSite, withSettings } from '../load-balancer/read.ts';
+import { readOwned, readSite, withSettings } from '../load-balancer/read.ts';
 import type { Site } from '../load-balancer/subnet-mappings.ts';
 import { surplusWarnings } from '../load-balancer/warnings.ts';
 import type { SecurityGroup, ServiceResources } from '../model/aws.ts';
@@ -14,8 +11,8 @@ import { ownSpecs, workloadsOf } from '../model/intent.ts';
 import { placeRules, type RequiredRules } from '../node-rules/read-placement.ts';
 import { type Admission, readAdmissions } from '../node-rules/read-senders.ts';
 import type { Backends } from '../targets/backends.ts';
-import { readBackends, withRegistered, withTargets } from '../targets/read-backends.ts';
-import { withWanted } from '../targets/wanted.ts';
+import { readBackends, withTargets } from '../targets/read-backends.ts';
+import { listResources, withWantedTargets } from './groups.ts';
 
 /** `listings` misses drift in targets, listeners and attributes. `targets` adds the targets, and `full` the rest. */
 export type Depth = 'listings' | 'targets' | 'full';
@@ -30,16 +27,6 @@ export interface Observation extends RequiredRules {
   admissions: Admission[];
   /** Why some of the target groups that the owner names do not work. The plan does the rest. */
   groupProblem?: Diagnostic;
-}
-
-/** The owner's resources as the listings show them, with its bound target groups beside its own. */
-export async function listResources(
-  subject: OwnerInCluster,
-  owned: ServiceResources,
-): Promise<ObservedState & Omit<Bindings, 'groups'>> {
-  const listed = fromListings(owned, subject.intent);
-  const { groups, problems, warnings } = await readBindings(subject);
-  return { ...listed, targetGroups: [...listed.targetGroups, ...groups], problems, warnings };
 }
 
 export async function observe(subject: OwnerInCluster, depth: Depth): Promise<Observation> {
@@ -57,20 +44,11 @@ export async function observe(subject: OwnerInCluster, depth: Depth): Promise<Ob
     inventory.securityGroups(),
   ]);
   const read = zipWith(configured.targetGroups, filled, (group, { targets }) => ({ ...group, targets }));
-  const backends = await withRegistered(snapshot, selected, read);
-  const targetGroups = withWanted(withProgress(read, backends, inventory.aws.clock.now()), backends);
+  const { targetGroups, backends, warnings: ofGroups } = await withWantedTargets(subject, read, selected);
   const observed = { ...configured, targetGroups };
   const admissions = await readAdmissions(subject, observed);
   const required = await placeRules(snapshot, admissions, backends);
-  const more = [boundWarnings(intent, targetGroups), surplusWarnings(owned, observed), required.warnings];
-  const found = {
-    owned,
-    observed,
-    backends,
-    site,
-    securityGroups,
-    admissions,
-    ...required,
-  };
-  return { ...found, groupProblem: combined(problems), warnings: [...warnings, ...more.flat()] };
+  const found = { owned, observed, backends, site, securityGroups, admissions, ...required };
+  const all = [...warnings, ...ofGroups, ...surplusWarnings(owned, observed), ...required.warnings];
+  return { ...found, groupProblem: combined(problems), warnings: all };
 }

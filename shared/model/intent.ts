@@ -43,11 +43,12 @@ export interface Intent extends Diagnostics {
     /** The source ranges for bound target groups. An empty list admits everybody. Absent if the ranges are invalid. */
     boundClients?: string[];
   };
+  /** Whether the adopted target groups must stay, because the controller that made them has yet to let go. */
+  keepsAdopted: boolean;
   /** Set while another controller may write to the owner's NLB too. */
   handover?: {
     loadBalancerArn: string;
-    /** Whether the other controller has yet to let go of the target groups that it made. */
-    keepsAdopted: boolean;
+
     /** The port of a health check that the handover may set aside for a moment. */
     checkPort?: number;
   };

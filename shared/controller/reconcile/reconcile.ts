@@ -1,100 +1,29 @@
 // The `reconcile` function: one reconcile for each owner that a batch names.
-import { setMaxListeners } from 'node:events';
-import { uniqBy } from 'es-toolkit';
-import { type AwsCache, forgetBefore } from '../../aws/cache.ts';
-import { type AwsRuntime, connect, openInventory } from '../../cluster/connect.ts';
-import { ClusterSnapshot } from '../../cluster/snapshot.ts';
-import { type Clock, SECOND } from '../../core/clock.ts';
-import { asFailure, errorFields, messageOf } from '../../core/failure.ts';
-import { withFields } from '../../core/log.ts';
-import { type CallContext, withoutDeadline } from '../../core/retry.ts';
-import type { ReconcileContext } from '../../engine/context.ts';
-import { logged, thrown } from '../../engine/outcome.ts';
-import { detailsOf, type FollowUp } from '../../model/work.ts';
-import { followUpMessage, nodesChanged } from '../../queue/messages.ts';
-import type { BatchResult, Queue, QueueMessage } from '../../queue/ports.ts';
-import { messageGroupOf } from '../../queue/requests.ts';
+import type { CallContext } from '../../core/retry.ts';
+import { logged } from '../../engine/outcome.ts';
+import type { BatchResult } from '../../queue/ports.ts';
 import { liveContext } from '../../sources/service/source.ts';
-import { type Job, jobsOf, readBatch } from './batch.ts';
+import { type ReconcileOne, type ReconcileRuntime, runBatch } from './batch.ts';
 import { reconcileCluster } from './cluster.ts';
 import { finalizeAbsent, finalizeDeletedCluster } from './finalize.ts';
-import { RecentReconciles } from './recent.ts';
 import { reconcileService } from './service.ts';
 
-export interface ReconcileRuntime extends AwsRuntime {
-  delay: Queue;
-  cache: AwsCache;
-  recent: RecentReconciles;
-}
-
-/** `connection` is the cluster that answers, or why none does. */
-async function reconcileJob(
-  context: ReconcileContext,
-  { owner, service }: Job,
-  connection: PromiseSettledResult<unknown>,
-  snapshot?: ClusterSnapshot,
-): Promise<FollowUp[]> {
+const reconcileOne: ReconcileOne = async (context, { owner, service }, { snapshot, failure }) => {
   if (owner.clusterUid) {
     return logged(context, await finalizeDeletedCluster(context, owner.clusterUid, snapshot));
   }
-  if (connection.status === 'rejected') throw connection.reason;
+  if (failure) throw failure;
   if (!snapshot) return [];
   const live = liveContext(context, snapshot);
   if (owner.kind === 'Cluster') return logged(live, await reconcileCluster(live));
   const found = await service;
   return found ? reconcileService(live, found) : logged(live, await finalizeAbsent(live, owner));
-}
+};
 
-function messagesFor({ work, correlationId }: Job, next: FollowUp[], now: number): QueueMessage[] {
-  const messages = next.map((each) => followUpMessage(each, correlationId, now));
-  if (detailsOf(work).missedNodes) messages.push(nodesChanged('targets', correlationId, now));
-  return uniqBy(messages, ({ body }) => body);
-}
-
-/** Gives a function that waits until all `count` callers have come, or for one second. */
-function meetingPoint(count: number, clock: Clock): () => Promise<void> {
-  const allCame = new AbortController();
-  setMaxListeners(0, allCame.signal);
-  return async () => (--count > 0 ? clock.sleep(SECOND, allCame.signal) : allCame.abort());
-}
-
-export async function reconcile(
+export function reconcile(
   runtime: ReconcileRuntime,
   bodies: string[],
   ctx: CallContext,
 ): Promise<BatchResult> {
-  const { settings, cache, recent, delay } = runtime;
-  const { clock } = ctx;
-  const began = clock.now();
-  const result: BatchResult = bodies.map(() => undefined);
-  const batch = readBatch(bodies, recent, runtime.log);
-  if (batch.length === 0) return result;
-
-  const [connection] = await Promise.allSettled([connect(runtime, ctx)]);
-  const cluster = connection.status === 'fulfilled' ? connection.value : undefined;
-  const jobs = await jobsOf(batch, cluster, began);
-  forgetBefore(cache, Math.max(...jobs.map(({ work }) => work.freshSince ?? 0)), clock);
-  const inventory = openInventory(runtime, ctx, cache);
-  const snapshot = cluster && new ClusterSnapshot(settings, cluster, inventory);
-  // SQS delays by whole seconds, so follow-ups that leave together come back as one batch, and share its listings.
-  const awaitTheOthers = meetingPoint(jobs.length, clock);
-
-  const run = async (job: Job): Promise<void> => {
-    const { owner, work, correlationId } = job;
-    const log = withFields(runtime.log, { key: messageGroupOf(owner), correlationId });
-    const context = { owner, work, settings, inventory, log };
-    const next = await reconcileJob(context, job, connection, snapshot).catch((error: unknown) =>
-      logged(context, thrown(context, error)),
-    );
-    await awaitTheOthers();
-    try {
-      await delay.send(messagesFor(job, next, clock.now()), withoutDeadline(ctx));
-      recent.record(job.key, work.kind, began);
-    } catch (error) {
-      log.error(`Could not requeue: ${messageOf(error)}`, errorFields(error));
-      for (const place of job.places) result[place] = asFailure(error);
-    }
-  };
-  await Promise.all(jobs.map(run));
-  return result;
+  return runBatch(runtime, bodies, ctx, reconcileOne);
 }

@@ -4,7 +4,7 @@ import { applyWhole } from '../../aws/apply.ts';
 import { overlapping } from '../../aws/overlap.ts';
 import { readStranded } from '../../bindings/read-stranded.ts';
 import { listSome } from '../../core/text.ts';
-import { assessLeaving } from '../../engine/assess.ts';
+import { assessLeaving } from '../../engine/groups.ts';
 import type { LiveContext } from '../../engine/context.ts';
 import { clusterReconcile } from '../../engine/follow-ups.ts';
 import { DONE, type Outcome } from '../../engine/outcome.ts';

@@ -59,9 +59,10 @@ export function translate(service: Service, settings: Settings, isAlone = isBoun
       areManaged: annotationOf(service, 'manageNodeRules') !== false,
       boundClients: sourceRangesOf(service),
     },
+    keepsAdopted: handover?.verb === 'adopt',
     handover: handover && {
       loadBalancerArn: handover.loadBalancerArn,
-      keepsAdopted: handover.verb === 'adopt',
+
       checkPort: spec.healthCheckNodePort ?? handover.spec?.healthCheckNodePort,
     },
     facts: factsOf(service),

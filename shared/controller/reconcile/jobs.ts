@@ -1,0 +1,71 @@
+// Turns a batch of queued requests into one job for each owner.
+import { uniqBy } from 'es-toolkit';
+import pMap from 'p-map';
+import type { Cluster } from '../../cluster/connect.ts';
+import { messageOf } from '../../core/failure.ts';
+import type { Log } from '../../core/log.ts';
+import { SERVICES } from '../../kube/api.ts';
+import { awaitsRetry, type Service } from '../../model/service.ts';
+import { detailsOf } from '../../model/work.ts';
+import { mergeWork, messageGroupOf, parseRequest, type ReconcileRequest } from '../../queue/requests.ts';
+import { RecentReconciles } from './recent.ts';
+
+export interface Job extends ReconcileRequest {
+  /** Tells the owners apart. */
+  key: string;
+  /** The places in the batch of the requests that the job stands for. */
+  places: number[];
+  /** The owner as the cluster has it now. Resolves to undefined if it is gone, or is the cluster. */
+  service?: Promise<Service | undefined>;
+}
+
+type Received = ReconcileRequest & { place: number };
+
+const keyOf = ({ owner }: ReconcileRequest): string => `${owner.clusterUid ?? ''} ${messageGroupOf(owner)}`;
+
+/** The requests that still ask for something. Malformed requests are logged and dropped. */
+export function readBatch(bodies: string[], recent: RecentReconciles, log: Log): Received[] {
+  return bodies.flatMap((body, place) => {
+    try {
+      const request = parseRequest(body);
+      return recent.cover(keyOf(request), request) ? [] : { ...request, place };
+    } catch (error) {
+      log.warn(`Refused a message: ${messageOf(error)}`);
+      return [];
+    }
+  });
+}
+
+/** Reads every Service before any reconcile starts. The reconciles then move in step, and share their AWS calls. */
+export function jobsOf(batch: Received[], cluster: Cluster | undefined, now: number): Promise<Job[]> {
+  const local = batch.map((each) =>
+    each.owner.clusterUid === cluster?.uid
+      ? { ...each, owner: { ...each.owner, clusterUid: undefined } }
+      : each,
+  );
+  return pMap(uniqBy(local, keyOf), async (first) => {
+    const { owner, correlationId } = first;
+    const others = local.filter((each) => each !== first && keyOf(each) === keyOf(first));
+    const merged = mergeWork([first.work, ...others.map(({ work }) => work)]);
+    const service =
+      owner.kind === 'Service' && !owner.clusterUid ? cluster?.kube.get(SERVICES, owner) : undefined;
+    const read = await service?.catch(() => undefined);
+    const work =
+      read && awaitsRetry(read)
+        ? {
+            ...detailsOf(merged),
+            kind: 'full' as const,
+            retry: merged.retry,
+            freshSince: merged.freshSince ?? now,
+          }
+        : merged;
+    return {
+      owner,
+      work,
+      correlationId,
+      service,
+      key: keyOf(first),
+      places: [first, ...others].map(({ place }) => place),
+    };
+  });
+}

@@ -1,0 +1,45 @@
+// An owner's own, adopted and bound target groups become one list here. The rest of the pipeline treats them alike.
+import { boundWarnings, withProgress } from '../bindings/progress.ts';
+import { readBindings } from '../bindings/read.ts';
+import type { Bindings } from '../bindings/resolve.ts';
+import type { OwnerInCluster } from '../cluster/snapshot.ts';
+import { fromListings } from '../load-balancer/read.ts';
+import type { ServiceResources } from '../model/aws.ts';
+import type { Diagnostic } from '../model/diagnostic.ts';
+import type { Group, ObservedState } from '../model/group.ts';
+import type { Step } from '../model/steps.ts';
+import type { Backends } from '../targets/backends.ts';
+import { planTargetSync } from '../targets/plan.ts';
+import { withRegistered, withTargets } from '../targets/read-backends.ts';
+import { withWanted } from '../targets/wanted.ts';
+
+/** The owner's resources as the listings show them, with its bound target groups beside its own. */
+export async function listResources(
+  subject: OwnerInCluster,
+  owned: ServiceResources,
+): Promise<ObservedState & Omit<Bindings, 'groups'>> {
+  const listed = fromListings(owned, subject.intent);
+  const { groups, problems, warnings } = await readBindings(subject);
+  return { ...listed, targetGroups: [...listed.targetGroups, ...groups], problems, warnings };
+}
+
+/** Adds to each group the targets that it should hold. A bound group that berth has finished leaving is left out. */
+export async function withWantedTargets(
+  { snapshot, intent }: OwnerInCluster,
+  groups: Group[],
+  selected: Backends,
+): Promise<{ targetGroups: Group[]; backends: Backends; warnings: Diagnostic[] }> {
+  const backends = await withRegistered(snapshot, selected, groups);
+  const targetGroups = withWanted(
+    withProgress(groups, backends, snapshot.inventory.aws.clock.now()),
+    backends,
+  );
+  return { targetGroups, backends, warnings: boundWarnings(intent, targetGroups) };
+}
+
+/** For an owner that asks for nothing: the steps that empty its bound groups, and the groups that are not done with yet. */
+export async function assessLeaving(subject: OwnerInCluster): Promise<{ steps: Step[]; left: Group[] }> {
+  const groups = await withTargets(subject.snapshot.inventory, (await readBindings(subject)).groups);
+  const { targetGroups: left, backends } = await withWantedTargets(subject, groups, new Map());
+  return { steps: planTargetSync(withWanted(groups, backends)), left };
+}
