@@ -1,19 +1,13 @@
 // Which cluster a kubeconfig's context is, for a command that was given no name.
 import pMap from 'p-map';
 import { credentialsTrouble } from '../../shared/aws/credentials.ts';
-import {
-  describeCluster,
-  type EksAccess,
-  isEksAddress,
-  listClusters,
-  servesAt,
-} from '../../shared/aws/eks.ts';
+import { describeCluster, type EksAccess, listClusters, servesAt } from '../../shared/aws/eks.ts';
 import { DENIED } from '../../shared/aws/errors.ts';
 import { listInstallations, type SsmAccess } from '../../shared/aws/installations.ts';
 import { asFailure, ConfigurationError, Failure, ignoring } from '../../shared/core/failure.ts';
 import { CLUSTER_NAME } from '../../shared/core/settings.ts';
 import { uniq } from 'es-toolkit';
-import type { KnownContext } from '../../shared/kube/eks-context.ts';
+import { isEksAddress, type KnownContext } from '../../shared/kube/eks-context.ts';
 
 type Access = EksAccess & SsmAccess;
 

@@ -77,14 +77,6 @@ export function askEks(aws: EksReader, clusterName: string): Promise<EksCluster 
   return ignoring(['AccessDenied'], describeCluster(aws, clusterName));
 }
 
-/** Such as `https://AB12.gr7.eu-west-1.eks.amazonaws.com`. The region in the host tells the partition. */
-export function isEksAddress(server: string): boolean {
-  const host = server.toLowerCase().replace(/(:443)?\/?$/, '');
-  const [, region = ''] = /\.([a-z]+(?:-[a-z]+)+-\d+)\./.exec(host) ?? [];
-  const { dnsSuffix, dualStackDnsSuffix } = partition(region);
-  return host.endsWith(`.eks.${dnsSuffix}`) || host.endsWith(`.${dualStackDnsSuffix}`);
-}
-
 export function servesAt(cluster: EksCluster | undefined, server: string | undefined): boolean {
   return !!cluster?.endpoint && !!server && new URL(cluster.endpoint).host === new URL(server).host;
 }

@@ -1,11 +1,12 @@
 import type { Clients } from '../aws/clients.ts';
-import { askEks, describeCluster, type EksAccess, eksToken, isEksAddress, servesAt } from '../aws/eks.ts';
+import { askEks, describeCluster, type EksAccess, eksToken, servesAt } from '../aws/eks.ts';
 import { MINUTE } from '../core/clock.ts';
 import { Failure } from '../core/failure.ts';
 import type { CallContext } from '../core/retry.ts';
 import { httpsTransport } from '../kube/https.ts';
 import type { KubeTarget } from '../kube/transport.ts';
 import type { ClusterConnector, Connection } from './connect.ts';
+import { isEksAddress } from '../kube/eks-context.ts';
 
 /** The two ways in which a function finds its cluster. */
 

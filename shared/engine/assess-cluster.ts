@@ -77,8 +77,5 @@ export async function assessCluster(
   }
   const description = `berth: marks the load balancers of ${cluster.name}`;
   const create: Step = { kind: 'create-security-group', on, description, tags };
-  return planned([create], {
-    ...BACKEND_GROUP_PENDING,
-    deferred: rules,
-  });
+  return planned([create], { ...BACKEND_GROUP_PENDING, deferred: rules });
 }

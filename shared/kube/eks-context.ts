@@ -44,6 +44,8 @@ function regionInEndpoint(server: string): string | undefined {
   return suffix === `eks.${dnsSuffix}` || suffix === dualStackDnsSuffix ? region : undefined;
 }
 
+export const isEksAddress = (server: string): boolean => !!regionInEndpoint(server);
+
 /** A flag's value. If the flag is repeated, the last value counts, as it does for the plugin. */
 function flag(words: string[], ...names: string[]): string | undefined {
   return words.findLast((word, at) => names.includes(words[at - 1] ?? '') && !word.startsWith('-'));

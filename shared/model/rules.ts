@@ -43,7 +43,7 @@ export function admitsWanted(rule: Rule, wanted: Rule[]): boolean {
 }
 
 /** AWS's default quota for each IP family. */
-const RULES_PER_GROUP = 60;
+export const RULES_PER_GROUP = 60;
 
 /**
  * The unwanted rules to revoke, batch by batch, if a security group is too full for the missing ones. A rule that

@@ -1,6 +1,7 @@
 import { EKSClient } from '@aws-sdk/client-eks';
 import { expect, test } from '@jest/globals';
-import { eksToken, isEksAddress } from '../../shared/aws/eks.ts';
+import { eksToken } from '../../shared/aws/eks.ts';
+import { isEksAddress } from '../../shared/kube/eks-context.ts';
 
 const credentials = { accessKeyId: 'test', secretAccessKey: 'test' };
 

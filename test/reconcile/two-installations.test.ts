@@ -1,5 +1,6 @@
 // Two installations with different classes, in one cluster.
 import { expect, test } from '@jest/globals';
+import { planLive } from '../../shared/commands/plan/live.ts';
 import { localHandlers } from '../../shared/controller/in-process/handlers.ts';
 import { LocalStack } from '../../shared/controller/in-process/stack.ts';
 import { MINUTE } from '../../shared/core/clock.ts';
@@ -99,4 +100,13 @@ test("a Service that changes to a stranger's class is released", async () => {
   await world.start();
   await expectQuiet(world);
   expect([world.cluster.condition('web'), leftovers(world.cloud)]).toEqual([undefined, []]);
+});
+
+test("plan passes over the other's Service", async () => {
+  const world = await Fixture.open();
+  startSecond(world);
+  await world.create('edge', EDGE);
+  await world.clock.advance(10 * MINUTE);
+  const { services, cluster } = await world.clock.run(planLive(world.runtime, world.ctx, { kind: 'all' }));
+  expect([services.map(({ action }) => action), cluster]).toEqual([['skip'], []]);
 });

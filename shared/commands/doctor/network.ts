@@ -8,14 +8,14 @@ import { hasRole, SCHEMES, type SecurityGroup } from '../../model/aws.ts';
 import { isIpv6 } from '../../model/cidr.ts';
 import { isDiagnostic } from '../../model/diagnostic.ts';
 import { isTargetNode } from '../../model/nodes.ts';
+import { RULES_PER_GROUP } from '../../model/rules.ts';
 import { chooseGroup, isNodeRule } from '../../node-rules/read-placement.ts';
 import { poolOf } from '../../targets/node-pool.ts';
 import { type CheckResult, fail, inconclusive, pass, warning } from '../checks.ts';
 
 /** Whether the VPC and the account have what a new Service needs. */
 
-/** The default quota, and the most rules that berth adds to a node security group. */
-const RULES_PER_GROUP = 60;
+/** The most rules that berth adds to a node security group. */
 const NODE_RULES = 5;
 
 const NEARLY_FULL = 0.8;

@@ -96,16 +96,13 @@ async function planServed(
       ),
     ],
   };
-  return {
-    intent,
-    assessment,
-    steps,
-    plan: refused(planned, located(await certificateErrors(snapshot, intent), manifest)),
-  };
+  const errors = located(await certificateErrors(snapshot, intent), manifest);
+  return { intent, assessment, steps, plan: refused(planned, errors) };
 }
 
 function planHeld({ base, name, after }: Subject): ServicePlan {
-  const command = `berth ${after?.handover?.verb} ${fullName(name)}`;
+  if (!after?.handover) return { ...base, action: 'skip', notes: notes('Another installation serves it.') };
+  const command = `berth ${after.handover.verb} ${fullName(name)}`;
   const note = `It is changing hands, and berth leaves it alone. If "${command}" is no longer running, run it again.`;
   return { ...base, notes: [...base.notes, ...notes(note)] };
 }
@@ -118,12 +115,8 @@ function planNothing({ settings }: ClusterSnapshot, { base, name, after, manifes
     throw new Failure('invalid', message);
   }
   if (holdsFinalizer(after)) {
-    return {
-      ...base,
-      notes: notes(
-        `${after.bound ? 'It leaves its target groups' : 'Nothing is left in AWS'}. The finalizer goes.`,
-      ),
-    };
+    const left = after.bound ? 'It leaves its target groups' : 'Nothing is left in AWS';
+    return { ...base, notes: notes(`${left}. The finalizer goes.`) };
   }
   const { type } = after.spec;
   const why = type === 'LoadBalancer' ? notBerths(after, settings.loadBalancerClass) : `Its type is ${type}.`;
@@ -203,7 +196,7 @@ export async function planSubject(snapshot: ClusterSnapshot, subject: Subject): 
   const intent = await readIntent(snapshot, after);
   switch (intent.mode) {
     case 'hold':
-      return { intent, steps: [], plan: after.handover ? planHeld(subject) : planNothing(snapshot, subject) };
+      return { intent, steps: [], plan: planHeld(subject) };
     case 'remove':
       return planRemoved(snapshot, subject, intent);
     case 'serve': {

@@ -85,20 +85,14 @@ async function subjectOf(snapshot: ClusterSnapshot, manifest: Manifest, name: Se
   const live = await snapshot.cluster.kube.get(RAW_SERVICES, name);
   const before = live && decodeService(live);
   const { loadBalancerClass } = snapshot.settings;
-  const {
-    service: after,
-    errors: refusals,
-    notes: said,
-  } = applyManifest(manifest.object, name.namespace, loadBalancerClass, live);
+  const applied = applyManifest(manifest.object, name.namespace, loadBalancerClass, live);
+  const { service: after, errors: refusals, notes: said } = applied;
   const ours = [before, after].some(
     (each) =>
       each && (each.spec.loadBalancerClass === loadBalancerClass || isWanted(each, snapshot.settings)),
   );
-  if (
-    ours &&
-    (asksFor(after) === 'ip' || namesTargetGroups(after)) &&
-    podsUnknown(manifest.object, live, after)
-  ) {
+  const mayTargetPods = asksFor(after) === 'ip' || namesTargetGroups(after);
+  if (ours && mayTargetPods && podsUnknown(manifest.object, live, after)) {
     said.push('Its pods, and the rules that admit the NLB to them, are known only after apply.');
   }
   const errors = [...base.errors, ...located(ours ? refusals : [], manifest)];

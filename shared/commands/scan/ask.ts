@@ -1,5 +1,5 @@
 // Finds the kubeconfig's context for a cluster that resources are tagged for.
-import { describeCluster, type EksCluster, isEksAddress, servesAt } from '../../aws/eks.ts';
+import { describeCluster, type EksCluster, servesAt } from '../../aws/eks.ts';
 import { asFailure, Failure } from '../../core/failure.ts';
 import { DEFAULT_CLASS, parseSettings, type Settings } from '../../core/settings.ts';
 import { TAG } from '../../model/tags.ts';
@@ -7,6 +7,7 @@ import { doubtAboutIdentity, isProvenByTags } from '../../orphans/read-identity.
 import { readCluster, type Reading, type VpcReading, failFastIfSilent } from '../../orphans/read-vpc.ts';
 import type { KubeContext, RegionContext } from './context.ts';
 import type { VpcTraces } from './life.ts';
+import { isEksAddress } from '../../kube/eks-context.ts';
 
 export interface Answer {
   /** Without a snapshot, `reading.failure` says why the cluster could not be asked. */

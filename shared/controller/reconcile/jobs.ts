@@ -6,7 +6,7 @@ import { messageOf } from '../../core/failure.ts';
 import type { Log } from '../../core/log.ts';
 import { SERVICES } from '../../kube/api.ts';
 import { awaitsRetry, type Service } from '../../model/service.ts';
-import { detailsOf } from '../../model/work.ts';
+import { detailsOf, type Work } from '../../model/work.ts';
 import { mergeWork, messageGroupOf, parseRequest, type ReconcileRequest } from '../../queue/requests.ts';
 import { RecentReconciles } from './recent.ts';
 
@@ -50,22 +50,10 @@ export function jobsOf(batch: Received[], cluster: Cluster | undefined, now: num
     const service =
       owner.kind === 'Service' && !owner.clusterUid ? cluster?.kube.get(SERVICES, owner) : undefined;
     const read = await service?.catch(() => undefined);
-    const work =
-      read && awaitsRetry(read)
-        ? {
-            ...detailsOf(merged),
-            kind: 'full' as const,
-            retry: merged.retry,
-            freshSince: merged.freshSince ?? now,
-          }
-        : merged;
-    return {
-      owner,
-      work,
-      correlationId,
-      service,
-      key: keyOf(first),
-      places: [first, ...others].map(({ place }) => place),
-    };
+    const { retry, freshSince = now } = merged;
+    const afresh: Work = { ...detailsOf(merged), kind: 'full', retry, freshSince };
+    const work = read && awaitsRetry(read) ? afresh : merged;
+    const places = [first, ...others].map(({ place }) => place);
+    return { owner, work, correlationId, service, key: keyOf(first), places };
   });
 }

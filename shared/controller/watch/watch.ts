@@ -136,14 +136,8 @@ export async function watch(runtime: WatchRuntime, outer: CallContext): Promise<
   // The previous run may have crashed at its start. Events that it did publish have the same versions, so SQS drops the repeats.
   const since = clock.now() - WATCH_FOR_SECONDS * SECOND;
   const catchUp = once(() => changes.missedSince(since).forEach((event) => publisher.add(event)));
-  const run: Run = {
-    ...runtime,
-    ctx: { ...outer, signal },
-    publisher,
-    listed: new Set(),
-    clusterIsGone,
-    catchUp,
-  };
+  const ctx = { ...outer, signal };
+  const run: Run = { ...runtime, ctx, publisher, listed: new Set(), clusterIsGone, catchUp };
 
   const duration = Math.min(WATCH_FOR_SECONDS * SECOND, outer.deadline - clock.now());
   const [failures] = await Promise.all([
@@ -153,7 +147,7 @@ export async function watch(runtime: WatchRuntime, outer: CallContext): Promise<
       follow(run, SLICES, changes.slices),
     ]),
     clock.sleep(duration, signal).then(() => stop.abort()),
-    publisher.run(run.ctx),
+    publisher.run(ctx),
   ]);
   const failure = gone ? undefined : [...failures, publisher.failure].find(Boolean);
   if (!failure) metric(METRIC.watchAlive, 1);
