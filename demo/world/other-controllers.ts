@@ -158,7 +158,7 @@ export function inVpc({ cloud, cluster }: Site, layout: Layout): Site {
     const value = key === 'layout' ? layout : cloud[key];
     return typeof value === 'function' ? value.bind(cloud) : value;
   };
-  return { cluster, cloud: new Proxy(cloud, { get }) };
+  return { cluster, cloud: new Proxy<Site['cloud']>(cloud, { get }) };
 }
 
 /** Puts a load balancer's DNS name in a Service's status. `id` is an ARN, or a Classic load balancer's name. */

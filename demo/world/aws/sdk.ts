@@ -9,7 +9,7 @@ import { STSClient } from '@aws-sdk/client-sts';
 import type { Clients } from '../../../shared/aws/clients.ts';
 import type { ScanClients } from '../../../shared/commands/scan/context.ts';
 
-export type Service = keyof Clients | keyof ScanClients;
+export type Service = Exclude<keyof Clients | keyof ScanClients, 'accountId'>;
 export type Answer = (
   service: Service,
   action: string,
