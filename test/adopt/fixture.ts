@@ -159,7 +159,7 @@ export class Handovers extends World {
   operatorsWrites() {
     const requests = this.cluster.requests.filter(
       ({ caller, method, path }) =>
-        caller === 'operator' && method !== 'GET' && !path.includes('accessreviews'),
+        caller === 'operator' && method !== 'GET' && !/accessreviews|dryRun/.test(path),
     );
     return [
       ...this.cloud.writes.filter(({ caller }) => caller === 'operator').map(({ action }) => action),

@@ -11,7 +11,7 @@ test('status shows a handover at every stage, and none once it is over', async (
     (await world.clock.run(inspectServices(world.runtime, world.ctx, { leaving: true })))[0]!;
 
   const allow = world.cluster.intercept(async ({ body }, proceed) =>
-    body?.includes('"loadBalancerClass":"berth/nlb"') ? refusal(403, 'Forbidden') : proceed(),
+    body?.includes('"loadBalancerClass":"berth/nlb"') ? refusal(401, 'Unauthorized') : proceed(),
   );
   await world.run('adopt');
   expect(await status()).toMatchObject({

@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import { crashAtEveryWrite, handOver, type StartName, STARTS } from './handovers.ts';
+import { type Crash, crashAtEveryWrite, handOver, type StartName, STARTS } from './handovers.ts';
 
 // `npm run simulate -- --handovers` crashes every one of these, in both directions.
 
@@ -23,3 +23,17 @@ test.each([
   },
   300_000,
 );
+
+const betweenClasses: Crash['write'] = ({ spec }) => spec.type !== 'LoadBalancer';
+
+test.each<[StartName, 'adopt' | 'hand-back', Crash['mishap'], Crash['write'], Partial<Crash>?]>(
+  [
+    ['the cloud provider, with the policy Local', 'adopt', 'the type is set back', betweenClasses],
+    ['the cloud provider', 'adopt', "the type is set back with berth's class", betweenClasses],
+    ['the cloud provider', 'hand-back', 'the type is set back', betweenClasses],
+    ['the controller', 'adopt', 'the type is set back', betweenClasses],
+    ['the controller', 'hand-back', "the type is set back with berth's class", betweenClasses],
+  ].map((row) => [...row, {}].slice(0, 5) as any),
+)('with %s, %s holds when %s', async (name, verb, mishap, write, more) => {
+  expect((await handOver(name, verb, { write, after: true, mishap, ...more })).faults).toEqual([]);
+});

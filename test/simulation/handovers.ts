@@ -48,29 +48,51 @@ export const STARTS = {
 export type StartName = keyof typeof STARTS;
 type Verb = 'adopt' | 'hand-back';
 
+/** Something that somebody does in the middle of a handover. */
+interface Mishap {
+  act(world: Handovers, verb: Verb): unknown;
+}
+
+const setTypeBack = ({ cluster }: Handovers, loadBalancerClass?: string) =>
+  cluster.service('web')!.spec.type !== 'LoadBalancer' &&
+  cluster.changeType('web', 'LoadBalancer', loadBalancerClass);
+
+export const MISHAPS = {
+  'the type is set back': { act: (world) => setTypeBack(world) },
+  "the type is set back with berth's class": { act: (world) => setTypeBack(world, 'berth/nlb') },
+} satisfies Record<string, Mishap>;
+
 export interface Crash {
-  write: number;
+  /** The number of the write, or a test of the Service that the write makes true. */
+  write: number | ((service: KubeObject) => unknown);
   after: boolean;
   /** The verb that is run afterwards, if it is not the same. */
   next?: Verb;
+  mishap?: keyof typeof MISHAPS;
+  /** Whether the command lives on, so that the mishap is all that happens. */
+  survives?: boolean;
 }
 
 /** Runs the verb. At the chosen write it stops for good, as a process that is killed does. Resolves to its writes. */
 async function runUntil(world: Handovers, verb: Verb, crash?: Crash) {
   const writes: string[] = [];
-  let dead = false;
+  let struck = false;
   async function gate<T>(name: string, proceed: () => Promise<T>): Promise<T> {
-    if (writes.push(name) - 1 !== crash?.write) return proceed();
-    if (crash.after) await proceed().catch(() => undefined);
-    dead = true;
-    return new Promise(() => {});
+    const index = writes.push(name) - 1;
+    if (!crash || struck) return proceed();
+    const reply = crash.after ? proceed() : undefined;
+    await reply?.catch(() => undefined);
+    struck =
+      typeof crash.write === 'number' ? index === crash.write : !!crash.write(world.cluster.service('web')!);
+    if (struck && crash.mishap) (MISHAPS[crash.mishap] as Mishap).act(world, verb);
+    return struck && !crash.survives ? new Promise(() => {}) : (reply ?? proceed());
   }
   const stops = [
     world.cloud.intercept(({ caller, write, action }, proceed) =>
       caller === 'operator' && write ? gate(action, proceed) : proceed(),
     ),
     world.cluster.intercept(({ caller, method, path }, proceed) =>
-      caller === 'operator' && method !== 'GET' && !path.includes('accessreviews')
+      caller === 'operator' && method !== 'GET' && !/accessreviews|dryRun/.test(path)
         ? gate(`${method} ${path.split('/').slice(-2).join('/')}`, proceed)
         : proceed(),
     ),
@@ -78,9 +100,9 @@ async function runUntil(world: Handovers, verb: Verb, crash?: Crash) {
   let failure: string | undefined;
   let ended = false;
   void world.command(verb).then(([entry]) => ([failure, ended] = [entry?.failure?.message, true]));
-  await world.clock.until(() => dead || ended, 40 * MINUTE);
+  await world.clock.until(() => (struck && !crash?.survives) || ended, 40 * MINUTE);
   for (const stop of stops) stop();
-  return { writes, failure, dead };
+  return { writes, failure, struck };
 }
 
 function faultsOfService(world: Handovers, holder: 'berth' | 'peer') {
@@ -109,7 +131,7 @@ function faultsOfService(world: Handovers, holder: 'berth' | 'peer') {
       holder === 'berth' ? ['Serving'] : [],
     ],
     protection: [world.nlb.attributes['deletion_protection.enabled'], 'false'],
-    'load balancers': [world.cloud.loadBalancers.size, 1],
+    'load balancers': [world.cloud.loadBalancers.size + world.cloud.classicLoadBalancers.size, 1],
     listeners: [world.cloud.listeners.size, spec.ports.length],
   };
   return Object.entries(expected).flatMap(([what, [found, wanted]]) =>
@@ -136,7 +158,7 @@ export async function handOver(name: StartName, verb: Verb, crash?: Crash) {
     await run('adopt');
     world.controller.readTags();
   }
-  const { writes, dead } = await run(verb, crash);
+  const { writes, struck } = await run(verb, crash);
   const last = crash?.next ?? verb;
   if (crash) {
     // Long enough for a sweep, and for the cloud provider to try again.
@@ -154,7 +176,7 @@ export async function handOver(name: StartName, verb: Verb, crash?: Crash) {
   }
   await world.sweep();
   const faults = [
-    ...(crash && !dead ? ['it did not crash'] : []),
+    ...(crash && !struck ? ['it did not crash'] : []),
     ...failures.flatMap((each) => each ?? []),
     ...faultsOfService(world, last === 'adopt' ? 'berth' : 'peer'),
     ...(await world.faultsInFollowing()),

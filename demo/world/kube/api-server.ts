@@ -54,6 +54,8 @@ export class ApiServer {
    * Any other caller has berth's role.
    */
   readonly deniedToOperator = new Set<string>();
+  /** An admission policy for patches, which also sees dry runs. It gives the reason for a denial. */
+  admission: (object: KubeObject) => string | false = () => false;
   readonly transport = this.transportFor('berth');
 
   protected readonly random: Random;
@@ -232,7 +234,13 @@ export class ApiServer {
       if (contentType !== 'application/merge-patch+json') {
         throw new Refusal(415, 'UnsupportedMediaType', 'the in-memory cluster takes only a merge patch here');
       }
-      return respond(200, this.update(resource, patchObject(resource, object, JSON.parse(body))));
+      const patched = patchObject(resource, object, JSON.parse(body));
+      const denial = this.admission(patched);
+      if (denial) throw new Refusal(403, 'Forbidden', `admission webhook denied the request: ${denial}`);
+      return respond(
+        200,
+        new URLSearchParams(search).has('dryRun') ? patched : this.update(resource, patched),
+      );
     }
     const stored = this.put(resource, patchStatus(resource, object, JSON.parse(body)));
     this.patched(resource, stored);

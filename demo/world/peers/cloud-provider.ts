@@ -3,7 +3,7 @@ import type { Rule } from '../aws/records.ts';
 import type { KubeObject } from '../cluster.ts';
 import { instanceOf } from '../fixtures.ts';
 import { type Change, keyOf } from '../kube/store.ts';
-import { addGroup, generated, MANAGED, OWNED } from '../other-controllers.ts';
+import { addGroup, generated, MANAGED, OWNED, providerClassic } from '../other-controllers.ts';
 import { annotated, type Check, Peer, rangesOf } from './peer.ts';
 
 const FINALIZER = 'service.kubernetes.io/load-balancer-cleanup';
@@ -37,6 +37,10 @@ export class CloudProvider extends Peer {
     if (wants(service) && !needsCleanup(service)) {
       this.setFinalizer(service, FINALIZER, true);
       if (isOwn) this.#ensure(service);
+      const hasClassic = this.site.cloud.classicLoadBalancers.get(nameOf(service));
+      if (!annotated(service, 'type') && !hasClassic) {
+        providerClassic(this.site, key);
+      }
       return;
     }
     if (isOwn) this.#delete(service);

@@ -101,7 +101,7 @@ export async function proposeAdoption(
   const { loadBalancerClass } = settings;
   const manifest = (id: PeerId): string[] => [
     `spec.loadBalancerClass: ${loadBalancerClass}`,
-    ...PEERS[id].manifest,
+    ...Object.entries(PEERS[id].manifest).map((pair) => pair.join(': ')),
   ];
   if (service.handover) {
     const resumed = proposeToResume(service, service.handover);

@@ -72,8 +72,8 @@ export async function adopt(handover: LiveHandover, peer: Peer): Promise<Turn> {
 
   // 2. Keep the other controller off, and 3. change the class.
   if (!hasClass(handover, loadBalancerClass)) {
-    await changeClass(handover, peer, { to: loadBalancerClass, leaving: await peer.protect(handover) });
-    return 'again';
+    const leaving = await peer.protect(handover);
+    return changeClass(handover, peer, { to: loadBalancerClass, leaving, arriving: peer.manifest });
   }
   await peer.keepOff(handover);
   await handover.publish();
@@ -85,7 +85,7 @@ export async function adopt(handover: LiveHandover, peer: Peer): Promise<Turn> {
   // 5. Let berth move the listeners.
   if (stage === 'Holding') {
     await handover.perform((await peer.planBeforeListenersMove?.(handover)) ?? []);
-    return handover.advance('Serving', { spec: undefined });
+    return handover.advance('Serving');
   }
 
   // 6. Let go.

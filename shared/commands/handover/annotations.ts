@@ -9,6 +9,12 @@ export const TYPE = ANNOTATIONS.type.name;
 export const TARGET_TYPE = ANNOTATIONS.targetType.name;
 const ATTRIBUTES = ANNOTATIONS.attributes.name;
 
+/**
+ * No controller serves a Service that has these annotations and no class. Without the type, the cloud provider would
+ * make a Classic load balancer. With a target type too, AWS Load Balancer Controller would make an NLB.
+ */
+export const UNCLAIMED: Overrides = { [TYPE]: 'external', [TARGET_TYPE]: null };
+
 const isProtection = (pair: string): boolean => pair.split('=')[0]?.trim() === DELETION_PROTECTION;
 const othersIn = (attributes: string | null): string[] =>
   (attributes ?? '').split(',').filter((pair) => pair.trim() && !isProtection(pair));
@@ -47,7 +53,7 @@ export async function override(handover: LiveHandover, overrides: Overrides): Pr
 /** The saved values of these annotations. Leaves out any annotation that the user has set again since. */
 export function usersValues(handover: LiveHandover, names: string[]): Overrides {
   const isAside = (_: unknown, name: string): boolean =>
-    names.includes(name) && handover.annotation(name) === null;
+    names.includes(name) && [null, UNCLAIMED[name]].includes(handover.annotation(name));
   return pickBy(handover.record.annotations, isAside) as Overrides;
 }
 

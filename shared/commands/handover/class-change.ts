@@ -1,16 +1,20 @@
 import type { V1ServicePort } from '@kubernetes/client-node';
-import { omit, without } from 'es-toolkit';
+import { compact, pick, without } from 'es-toolkit';
+import { ANNOTATIONS } from '../../annotations/annotations.ts';
 import { SECOND } from '../../core/clock.ts';
 import { Failure, hasCode } from '../../core/failure.ts';
 import { withoutDeadline } from '../../core/retry.ts';
-import { Kube } from '../../kube/api.ts';
+import { Kube, pathOf, SERVICES } from '../../kube/api.ts';
+import { ApiFailure } from '../../kube/http.ts';
+import type { Service } from '../../model/service.ts';
 import { PROVIDER_FINALIZER } from '../../peers/cloud-provider.ts';
 import { CONTROLLER_FINALIZER } from '../../peers/load-balancer-controller.ts';
-import { ANNOTATIONS } from '../../annotations/annotations.ts';
-import { setAside, TARGET_TYPE, TYPE, usersValues } from './annotations.ts';
-import type { LiveHandover, Overrides } from './handover.ts';
+import { setAside, TARGET_TYPE, TYPE, UNCLAIMED, usersValues } from './annotations.ts';
+import { type LiveHandover, MERGE_PATCH, type Overrides, type Patch, type Turn } from './handover.ts';
 import { checkTrafficPorts } from './health-checks.ts';
+import type { Nlb } from './nlb.ts';
 import type { Peer } from './peer.ts';
+import { refuse } from './proposal.ts';
 
 // Kubernetes lets the class change only with the type, so the Service leaves the type LoadBalancer and comes back.
 // Any controller in the cluster may react to that, whichever one is the peer.
@@ -28,28 +32,74 @@ interface ClassChange {
 
 const portKey = ({ protocol, port }: V1ServicePort): string => `${protocol} ${port}`;
 
-/** Saves what Kubernetes will drop, and gives the first patch. */
-async function prepareToLeave(handover: LiveHandover, peer: Peer, change: ClassChange): Promise<object> {
-  await checkTrafficPorts(handover, peer);
-  const annotations = { ...peer.unclaimed, ...change.leaving, [SOURCE_RANGES]: null };
-  const { ports = [], ...spec } = handover.object.spec ?? {};
-  await handover.save({
-    // An earlier attempt may have saved ranges that the user has removed since.
-    annotations: { ...setAside(handover, annotations), [SOURCE_RANGES]: handover.annotation(SOURCE_RANGES) },
-    spec: {
-      loadBalancerSourceRanges: spec.loadBalancerSourceRanges,
-      externalTrafficPolicy: spec.externalTrafficPolicy,
-      healthCheckNodePort: spec.healthCheckNodePort,
-      allocateLoadBalancerNodePorts: spec.allocateLoadBalancerNodePorts,
-      portsWithoutNodePort: ports.filter(({ nodePort }) => !nodePort).map(portKey),
-    },
-  });
-  const type = ports.some(({ nodePort }) => nodePort) ? 'NodePort' : 'ClusterIP';
+/** The code of a failure after which the Service is between two classes, and can only go back. */
+export const CLASS_REFUSED = 'ClassRefused';
+/** Kyverno, Gatekeeper and Kubernetes' own admission policies each refuse with another status. */
+const REFUSALS = ['400', '403', '422'];
+
+function leavingPatch(type: string, { finalizers }: Service, annotations?: Overrides): Patch {
   return {
-    // With its finalizer, AWS Load Balancer Controller would clean up after a Service that is no longer its own.
-    metadata: { annotations, finalizers: without(handover.service.finalizers, CONTROLLER_FINALIZER) },
+    metadata: {
+      annotations: { ...UNCLAIMED, ...annotations, [SOURCE_RANGES]: null },
+      // With its finalizer, AWS Load Balancer Controller would clean up after a Service that is no longer its own.
+      finalizers: without(finalizers, CONTROLLER_FINALIZER),
+    },
     spec: { type, loadBalancerClass: null, loadBalancerSourceRanges: null },
   };
+}
+
+/** The type to pass through. A dry run of the patch goes through the cluster's admission policies, and stores nothing. */
+export async function chooseType(kube: Kube, service: Service, { paths }: Nlb): Promise<string> {
+  const types = compact([
+    service.spec.ports.some(({ nodePort }) => nodePort) && 'NodePort',
+    // The type ClusterIP closes the node ports.
+    paths.every(({ targetGroup }) => targetGroup.targetType === 'ip') && 'ClusterIP',
+  ]);
+  const path = `${pathOf(SERVICES, service.namespace, service.name)}?dryRun=All`;
+  let answer = '';
+  for (const type of types) {
+    try {
+      await kube.request('PATCH', path, leavingPatch(type, service), MERGE_PATCH);
+      return type;
+    } catch (error) {
+      if (!(error instanceof ApiFailure && hasCode(error, ...REFUSALS))) throw error;
+      answer = error.answer;
+    }
+  }
+  return refuse(
+    `Its class can change only by way of the type ${types.join(' or ')}. ${answer} Exempt the Service from that policy meanwhile.`,
+  );
+}
+
+/** The Service's source ranges. In a class change, somebody may have set the type back without them. */
+function usersRanges(handover: LiveHandover): [field: string[] | undefined, annotation: string | null] {
+  const { object, record } = handover;
+  const [field, annotation] = [object.spec?.loadBalancerSourceRanges, handover.annotation(SOURCE_RANGES)];
+  if (!record.spec || field?.length || annotation) return [field, annotation];
+  return [record.spec.loadBalancerSourceRanges, record.annotations[SOURCE_RANGES] ?? null];
+}
+
+/** Saves what Kubernetes will drop, and gives the first patch. */
+async function prepareToLeave(handover: LiveHandover, peer: Peer, { leaving }: ClassChange): Promise<Patch> {
+  const type = await chooseType(handover.kube, handover.service, await handover.nlb());
+  await checkTrafficPorts(handover, peer);
+  const { ports = [], ...spec } = handover.object.spec ?? {};
+  const [loadBalancerSourceRanges, ranges] = usersRanges(handover);
+  await handover.save({
+    annotations: { ...setAside(handover, { ...UNCLAIMED, ...leaving }), [SOURCE_RANGES]: ranges },
+    spec: {
+      ...pick(spec, ['healthCheckNodePort', 'allocateLoadBalancerNodePorts']),
+      portsWithoutNodePort: ports.filter(({ nodePort }) => !nodePort).map(portKey),
+      ...(type === 'ClusterIP' && {
+        externalTrafficPolicy: spec.externalTrafficPolicy,
+        nodePorts: Object.fromEntries(ports.map((port) => [portKey(port), port.nodePort])),
+      }),
+      // After an earlier attempt, the Service may have only Kubernetes' defaults.
+      ...handover.record.spec,
+      loadBalancerSourceRanges,
+    },
+  });
+  return leavingPatch(type, handover.service, leaving);
 }
 
 /**
@@ -70,17 +120,17 @@ async function arrive(handover: LiveHandover, { to, arriving }: ClassChange, kub
     const message = `Its type is ${handover.service.spec.type} now. Make it LoadBalancer again, as it was.`;
     throw new Failure('blocked', message);
   }
-  const { portsWithoutNodePort, healthCheckNodePort, ...saved } = handover.record.spec;
-  const ports = handover.object.spec?.ports?.map((port) =>
-    portsWithoutNodePort.includes(portKey(port)) ? omit(port, ['nodePort']) : port,
-  );
-  const annotations = { ...usersValues(handover, [SOURCE_RANGES, TYPE, TARGET_TYPE]), ...arriving };
-  const spec = {
-    ...saved,
-    type: 'LoadBalancer',
-    loadBalancerClass: to,
-    ...(portsWithoutNodePort.length > 0 && { ports }),
-  };
+  const { portsWithoutNodePort, nodePorts, healthCheckNodePort, ...saved } = handover.record.spec;
+  const [loadBalancerSourceRanges, ranges] = usersRanges(handover);
+  const annotations = { ...usersValues(handover, [TYPE, TARGET_TYPE]), [SOURCE_RANGES]: ranges, ...arriving };
+  const spec = { ...saved, type: 'LoadBalancer', loadBalancerClass: to, loadBalancerSourceRanges };
+  const portsWith = (numbers: typeof nodePorts): V1ServicePort[] | undefined =>
+    handover.object.spec?.ports?.map((port) => ({
+      ...port,
+      nodePort: portsWithoutNodePort.includes(portKey(port))
+        ? undefined
+        : (numbers?.[portKey(port)] ?? port.nodePort),
+    }));
   const send = async (more: object, attempts = 5): Promise<void> => {
     try {
       await handover.patch({ metadata: { annotations }, spec: { ...spec, ...more } }, kube);
@@ -92,28 +142,41 @@ async function arrive(handover: LiveHandover, { to, arriving }: ClassChange, kub
   };
   if (healthCheckNodePort) await letProviderFinish(handover, kube);
   try {
-    await send({ healthCheckNodePort });
+    await send({ healthCheckNodePort, ports: portsWith(nodePorts) });
   } catch (error) {
-    if (!hasCode(error, '422', '500') || !healthCheckNodePort) throw error;
-    await send({});
-    handover.log.warn(
-      `The health check port ${healthCheckNodePort} is no longer free, so the Service has a new one`,
-    );
+    if (!hasCode(error, '422', '500') || !(healthCheckNodePort || nodePorts)) throw error;
+    await send({ ports: portsWith({}) });
+    handover.log.warn('The Service could not get back a node port or its health check port');
   }
 }
 
-export function hasClass({ service: { spec } }: LiveHandover, name: string | undefined): boolean {
-  return spec.type === 'LoadBalancer' && spec.loadBalancerClass === name;
+/** Whether the Service has the class, and all that the change took from it. */
+export function hasClass({ service: { spec }, record }: LiveHandover, name: string | undefined): boolean {
+  return !record.spec && isOfClass(spec, name);
 }
 
-/** Also finishes a change that an earlier run left halfway. */
-export async function changeClass(handover: LiveHandover, peer: Peer, change: ClassChange): Promise<void> {
+function isOfClass({ type, loadBalancerClass }: Service['spec'], name: string | undefined): boolean {
+  return type === 'LoadBalancer' && loadBalancerClass === name;
+}
+
+/** Also finishes a change that an earlier run left halfway, whatever type and class the Service has got since. */
+export async function changeClass(handover: LiveHandover, peer: Peer, change: ClassChange): Promise<Turn> {
+  const { spec } = handover.service;
   const leaving =
-    handover.service.spec.type === 'LoadBalancer' && (await prepareToLeave(handover, peer, change));
+    spec.type === 'LoadBalancer' &&
+    !isOfClass(spec, change.to) &&
+    (await prepareToLeave(handover, peer, change));
   // Ctrl-C must not come between the next three writes.
   const kube = new Kube(handover.kube.transport, withoutDeadline(handover.ctx));
   if (leaving) await handover.patch(leaving, kube);
-  await arrive(handover, change, kube);
+  await arrive(handover, change, kube).catch((error: unknown) => {
+    if (!(error instanceof ApiFailure && hasCode(error, ...REFUSALS))) throw error;
+    throw new Failure('blocked', `The Service cannot get its new class. ${error.answer}`, {
+      code: CLASS_REFUSED,
+    });
+  });
   handover.log.info(change.to ? `set spec.loadBalancerClass: ${change.to}` : 'remove spec.loadBalancerClass');
   await handover.publish(kube);
+  await handover.save({ spec: undefined });
+  return 'again';
 }

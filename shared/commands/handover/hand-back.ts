@@ -72,18 +72,17 @@ export async function handBack(handover: LiveHandover, peer: Peer): Promise<Turn
   const clearing = await peer.clearLeftovers?.(handover);
   if (clearing) return clearing;
   if (!hasClass(handover, record.origin.class)) {
-    await changeClass(handover, peer, {
+    return changeClass(handover, peer, {
       to: record.origin.class,
       arriving: await peer.arrivingWith(handover),
     });
-    return 'again';
   }
   await handover.publish();
 
   // 5. Let the peer serve.
   await peer.receive(handover);
   await restoreProtection(handover, peer);
-  if (peer.awaitTakeover) return handover.advance('Returned', { spec: undefined });
+  if (peer.awaitTakeover) return handover.advance('Returned');
   await handover.end();
   return { done: handedBack(record) };
 }

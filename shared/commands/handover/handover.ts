@@ -18,7 +18,7 @@ import type { Step } from '../../model/steps.ts';
 import { type Nlb, readNlb } from './nlb.ts';
 import { type HandoverRecord, recordOf } from './record.ts';
 
-const MERGE_PATCH = 'application/merge-patch+json';
+export const MERGE_PATCH = 'application/merge-patch+json';
 const WHOLE_SERVICES: Kind<V1Service> = { ...SERVICES, decode: (json: V1Service) => json };
 
 /** The operator's connections, which all of a command's Services share. */
@@ -42,6 +42,8 @@ export interface Run {
 
 /** Annotations to set. `null` removes one. */
 export type Overrides = Record<string, string | null>;
+
+export type Patch = { metadata?: object; spec?: object };
 
 /** How a round ends: read everything again, wait, or finish with this message. */
 export type Turn = 'again' | { waitFor: string; seconds?: number } | { done: string };
@@ -136,7 +138,7 @@ export class LiveHandover {
   }
 
   /** Fails with 409 if the Service has changed since it was read. */
-  async patch({ metadata, spec }: { metadata?: object; spec?: object }, kube = this.kube): Promise<void> {
+  async patch({ metadata, spec }: Patch, kube = this.kube): Promise<void> {
     const { namespace, name, uid, resourceVersion } = this.service;
     const body = { metadata: { ...metadata, uid, resourceVersion }, spec };
     this.#take(await kube.request('PATCH', pathOf(SERVICES, namespace, name), body, MERGE_PATCH));

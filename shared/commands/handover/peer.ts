@@ -28,9 +28,7 @@ export interface Peer {
   readRules(subject: Subject): Promise<NodeRules>;
   /** Whether the peer's node rules name addresses even if the NLB has security groups. */
   admitsByAddress: boolean;
-  /** Annotations with which no controller claims the Service while it has no class. */
-  unclaimed: Overrides;
-  /** How long a sync of the peer's may go on after the Service was marked as `unclaimed`. */
+  /** How long a sync of the peer's may go on after the Service was marked as `UNCLAIMED`. */
   lastSyncMs: number;
   /** Whether `protect` switches deletion protection on by itself, rather than through an annotation. */
   protectsInAws: boolean;
@@ -42,8 +40,8 @@ export interface Peer {
   sharesTargetGroups?(subject: Subject): Promise<boolean>;
   /** `check` goes into the origin. `isGated` says whether the pods have the peer's readiness gate. */
   previewAdoption(subject: Subject): Promise<{ check?: string; isGated?: boolean; notes?: string[] }>;
-  /** The lines that an adopted Service's manifest needs beside the class. */
-  manifest: string[];
+  /** The annotations that an adopted Service needs beside the class. */
+  manifest: Overrides;
   /** Stops the peer from deleting the NLB. Resolves to annotations that must be set as the type changes. */
   protect(handover: LiveHandover): Promise<Overrides>;
   /** Undoes what the old manifest, or the peer's last sync, has put back since the class changed. */

@@ -4,6 +4,8 @@ import pMap from 'p-map';
 import { Failure } from '../../core/failure.ts';
 import { assessCluster } from '../../engine/assess-cluster.ts';
 import { deniedAmong, type Subjects } from '../../iam/probes.ts';
+import { Kube } from '../../kube/api.ts';
+import type { PolicyRule } from '../../kube/rbac.ts';
 import { readSubnetRanges } from '../../node-rules/read-senders.ts';
 import { readIntents } from '../../sources/service/source.ts';
 import type { LiveHandover } from './handover.ts';
@@ -17,10 +19,8 @@ import { HANDOVER_WRITES, NAMESPACE_RULES } from './rights.ts';
 // Each check runs once in a run, changes nothing, and fails with the rights that the operator lacks.
 
 /** An access review is a POST, but stores nothing. */
-export async function checkKubernetesRights({ run, kube, service }: LiveHandover, peer: Peer): Promise<void> {
-  if (run.hasKubernetesRights) return;
-  const { namespace } = service;
-  const rights = [...NAMESPACE_RULES, ...peer.rbac].flatMap(({ apiGroups: [group], resources, verbs }) =>
+export async function lackingRights(kube: Kube, namespace: string, rules: PolicyRule[]): Promise<string[]> {
+  const rights = rules.flatMap(({ apiGroups: [group], resources, verbs }) =>
     resources.flatMap((path) => verbs.map((verb) => ({ group, path, verb }))),
   );
   const [apiVersion, kind] = ['authorization.k8s.io/v1', 'SelfSubjectAccessReview'];
@@ -31,7 +31,13 @@ export async function checkKubernetesRights({ run, kube, service }: LiveHandover
     const { status } = await kube.request<V1SelfSubjectAccessReview>('POST', url, { apiVersion, kind, spec });
     return !status?.allowed && `${verb} ${path}`;
   });
-  const lacking = compact(answers);
+  return compact(answers);
+}
+
+export async function checkKubernetesRights({ run, kube, service }: LiveHandover, peer: Peer): Promise<void> {
+  if (run.hasKubernetesRights) return;
+  const { namespace } = service;
+  const lacking = await lackingRights(kube, namespace, [...NAMESPACE_RULES, ...peer.rbac]);
   run.hasKubernetesRights = lacking.length === 0;
   if (run.hasKubernetesRights) return;
   const message = `You may not ${lacking.join(', ')} in the namespace ${namespace}. Use a context that may.`;

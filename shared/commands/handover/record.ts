@@ -33,7 +33,7 @@ const schema = z.object({
   protects: z.boolean(),
   /** The user's own values of the annotations that the handover has changed. `null` if the user had not set one. */
   annotations: z.record(z.string(), z.string().nullable()).default({}),
-  /** The fields that Kubernetes drops while the type is not LoadBalancer. */
+  /** The fields that Kubernetes drops while the type is not LoadBalancer. Present until the Service has them again. */
   spec: z
     .object({
       loadBalancerSourceRanges: z.array(z.string()).optional(),
@@ -41,6 +41,7 @@ const schema = z.object({
       healthCheckNodePort: z.number().optional(),
       allocateLoadBalancerNodePorts: z.boolean().optional(),
       portsWithoutNodePort: z.array(z.string()),
+      nodePorts: z.record(z.string(), z.number().optional()).optional(),
     })
     .optional(),
   /** By target group ARN, the health checks that are set aside while the class changes. */

@@ -48,9 +48,15 @@ export const HANDOVER_WRITES: Record<Verb, ProbedAction[]> = {
   'hand-back': [...SHARED_WRITES, 'ec2:RevokeSecurityGroupIngress', 'elasticloadbalancing:SetSecurityGroups'],
 };
 
+export const PATCH_SERVICES: PolicyRule = {
+  apiGroups: [''],
+  resources: ['services'],
+  verbs: ['get', 'patch'],
+};
+
 /** Needed in the Service's namespace, whichever the peer is. */
 export const NAMESPACE_RULES: PolicyRule[] = [
-  { apiGroups: [''], resources: ['services'], verbs: ['get', 'patch'] },
+  PATCH_SERVICES,
   { apiGroups: [''], resources: ['services/status', 'pods/status'], verbs: ['patch'] },
   { apiGroups: [''], resources: ['pods'], verbs: ['list'] },
 ];

@@ -1,21 +1,26 @@
 import { once } from 'es-toolkit';
 import pMap from 'p-map';
-import { Failure } from '../../core/failure.ts';
+import { type AwsRuntime, connect } from '../../cluster/connect.ts';
+import { ClusterSnapshot } from '../../cluster/snapshot.ts';
+import { Failure, hasCode, messageOf } from '../../core/failure.ts';
 import { type CallContext, paced } from '../../core/retry.ts';
 import { SERVICES } from '../../kube/api.ts';
 import type { ServiceName } from '../../model/kubernetes.ts';
 import { type Balancer, balancersIn } from '../../model/resources.ts';
-import { type AwsRuntime, connect } from '../../cluster/connect.ts';
 import { adopt } from './adopt.ts';
 import { proposeAdoption } from './adopt-proposal.ts';
 import { candidatesAmong } from './candidates.ts';
+import { chooseType, CLASS_REFUSED } from './class-change.ts';
 import { drive, NOT_BEGUN } from './drive.ts';
 import { handBack } from './hand-back.ts';
 import { proposeHandBack } from './hand-back-proposal.ts';
-import { freshSnapshot, type Operator } from './handover.ts';
+import { freshSnapshot, type Operator, type Run } from './handover.ts';
+import { readNlb } from './nlb.ts';
 import { PEERS } from './peers/all.ts';
+import { lackingRights } from './permissions.ts';
 import type { Proposal } from './proposal.ts';
 import type { Verb } from './record.ts';
+import { PATCH_SERVICES } from './rights.ts';
 
 // Runs a verb on several Services. A failure of one Service does not stop the others.
 
@@ -44,6 +49,30 @@ function failed(entry: Entry, error: unknown): Entry {
   return error.code === NOT_BEGUN ? { name: entry.name, failure: error } : { ...entry, failure: error };
 }
 
+/** Refuses a Service whose type the cluster would not let change. Resolves to a note if the operator may not ask. */
+async function checkAdmission(
+  snapshot: ClusterSnapshot,
+  verb: Verb,
+  { service, record }: Proposal,
+): Promise<string[]> {
+  const {
+    cluster: { kube },
+    inventory,
+    settings,
+  } = snapshot;
+  const to = verb === 'adopt' ? settings.loadBalancerClass : record.origin.class;
+  if (service.terminating || service.spec.type !== 'LoadBalancer' || service.spec.loadBalancerClass === to) {
+    return [];
+  }
+  if ((await lackingRights(kube, service.namespace, [PATCH_SERVICES])).length > 0) {
+    return [
+      'You may not patch the Service, so berth cannot tell whether an admission policy forbids changing its type.',
+    ];
+  }
+  await chooseType(kube, service, await readNlb(inventory, record.loadBalancerArn, service));
+  return [];
+}
+
 /** Reads only. Without names, takes every Service that another controller serves. */
 export async function propose(
   operator: Operator,
@@ -56,8 +85,11 @@ export async function propose(
   const proposeFor = async (name: ServiceName): Promise<Entry> => {
     const service = await kube.get(SERVICES, name);
     if (!service) throw new Failure('blocked', 'There is no such Service.');
-    if (verb === 'adopt') return { name, proposal: await proposeAdoption(snapshot, service, balancers) };
-    return { name, proposal: await proposeHandBack(snapshot, service) };
+    const proposal = await (verb === 'adopt'
+      ? proposeAdoption(snapshot, service, balancers)
+      : proposeHandBack(snapshot, service));
+    proposal?.notes.push(...(await checkAdmission(snapshot, verb, proposal)));
+    return { name, proposal };
   };
   const chosen =
     names.length > 0 ? names : candidatesAmong(await kube.list(SERVICES, { namespace }), snapshot);
@@ -77,10 +109,20 @@ export function carryOut(
     if (!entry.proposal) return entry;
     const { service, record } = entry.proposal;
     const peer = PEERS[record.origin.controller];
-    return drive({ operator, service, record, timeoutMs }, (handover) => ROUNDS[verb](handover, peer)).then(
-      (done) => ({ ...entry, done }),
-      (error: unknown) => failed(entry, error),
-    );
+    const run: Run = { operator, service, record, timeoutMs };
+    const perform = (which: Verb): Promise<string> => drive(run, (handover) => ROUNDS[which](handover, peer));
+    // No dry run can try the second patch of a class change. If a policy refuses that patch, the adoption is undone.
+    const undo = async (error: unknown): Promise<never> => {
+      if (verb !== 'adopt' || !hasCode(error, CLASS_REFUSED)) throw error;
+      const message = `${messageOf(error)} It was ${await perform('hand-back')}.`;
+      throw new Failure('blocked', message, { code: NOT_BEGUN, cause: error });
+    };
+    return perform(verb)
+      .catch(undo)
+      .then(
+        (done) => ({ ...entry, done }),
+        (error: unknown) => failed(entry, error),
+      );
   };
   return pMap(entries, one, { concurrency: AT_ONCE });
 }

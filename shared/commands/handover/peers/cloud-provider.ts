@@ -17,7 +17,7 @@ import { receiverOf, rulesFor } from '../../../node-rules/rules.ts';
 import * as provider from '../../../peers/cloud-provider.ts';
 import { type ParsedService, parseService } from '../../../sources/service/parse.ts';
 import { workloadOf } from '../../../sources/service/parse-context.ts';
-import { annotate, override, TARGET_TYPE, TYPE, usersValues } from '../annotations.ts';
+import { annotate, override, TARGET_TYPE, TYPE, UNCLAIMED, usersValues } from '../annotations.ts';
 import type { LiveHandover } from '../handover.ts';
 import { planCheck, setCheck } from '../health-checks.ts';
 import { backendBehind } from '../nlb.ts';
@@ -30,8 +30,6 @@ const { PROVIDER_FINALIZER, PROVIDER_RULE } = provider;
 
 /** The cloud provider waits five minutes at most before it tries a failed sync again. */
 const RETRY_MS = 6 * MINUTE;
-/** The cloud provider ignores the type `external`. With a target type too, the Service would ask for another controller. */
-const UNCLAIMED = { [TYPE]: 'external', [TARGET_TYPE]: null };
 
 /** The cloud provider replaces a target group at once if its check has the wrong protocol or interval. */
 function wantedCheck(
@@ -131,7 +129,6 @@ export const cloudProvider: Peer = {
     return new Map(own.filter(([, rules]) => rules.length > 0));
   },
   admitsByAddress: true,
-  unclaimed: UNCLAIMED,
   lastSyncMs: 5 * SECOND,
   protectsInAws: true,
   rbac: [],
@@ -142,7 +139,7 @@ export const cloudProvider: Peer = {
       check: have && [service.spec.externalTrafficPolicy, have.protocol, have.port, have.interval].join(':'),
     };
   },
-  manifest: [`${TYPE}: external`],
+  manifest: { [TYPE]: 'external' },
   /** When the type changes, the cloud provider deletes the NLB that it finds by name. Either write alone prevents that. */
   async protect(handover) {
     await setProtection(handover, true);

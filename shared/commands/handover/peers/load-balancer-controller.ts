@@ -132,7 +132,6 @@ export const loadBalancerController: Peer = {
     );
   },
   admitsByAddress: false,
-  unclaimed: { [TYPE]: null },
   lastSyncMs: 0,
   protectsInAws: false,
   rbac: [
@@ -149,7 +148,7 @@ export const loadBalancerController: Peer = {
     const isGated = await hasGate(snapshot.cluster.kube, service, CONTROLLER_GATE);
     return { isGated, notes: hasNoGroups(nlb.loadBalancer) ? [slow] : [] };
   },
-  manifest: [],
+  manifest: {},
   // The controller switches deletion protection off in order to delete an NLB, unless the annotation asks for it.
   protect: async (handover) => protectedAttributes(handover),
   async keepOff(handover) {
