@@ -1,9 +1,10 @@
 import type { Command } from 'commander';
+import { OVERTAKEN } from '../../shared/commands/handover/handover.ts';
 import type { Verb } from '../../shared/commands/handover/record.ts';
 import { carryOut, type Entry, openOperator, propose } from '../../shared/commands/handover/services.ts';
+import { refuseIfClusterMisplaced } from '../../shared/commands/misplaced.ts';
 import { Failure } from '../../shared/core/failure.ts';
 import { counted, withFullStop } from '../../shared/core/text.ts';
-import { refuseIfClusterMisplaced } from '../../shared/commands/misplaced.ts';
 import { openSession } from '../connect/session.ts';
 import { outcomeTable, proposalText } from '../output/adopt.ts';
 import { confirm } from '../output/confirm.ts';
@@ -27,7 +28,8 @@ export function withHandoverFlags(command: Command, namespaceHelp: string): Comm
     .addOption(durationOption('--timeout', 'how long to wait for each Service', '30m'));
 }
 
-const isUnfinished = ({ proposal, failure }: Entry): boolean => !!proposal && !!failure;
+const isUnfinished = ({ proposal, failure }: Entry): boolean =>
+  !!proposal && !!failure && failure.code !== OVERTAKEN;
 
 /** Runs `adopt` or `hand-back`: shows the preview, asks, hands the Services over, and reports. */
 export async function handOver(verb: Verb, names: string[], options: HandoverOptions): Promise<void> {

@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import { type Crash, crashAtEveryWrite, handOver, type StartName, STARTS } from './handovers.ts';
+import { type Crash, crashAtEveryWrite, handOver, type StartName, STARTS, twoCommands } from './handovers.ts';
 
 // `npm run simulate -- --handovers` crashes every one of these, in both directions.
 
@@ -37,3 +37,15 @@ test.each<[StartName, 'adopt' | 'hand-back', Crash['mishap'], Crash['write'], Pa
 )('with %s, %s holds when %s', async (name, verb, mishap, write, more) => {
   expect((await handOver(name, verb, { write, after: true, mishap, ...more })).faults).toEqual([]);
 });
+
+test.each([
+  ['adopt', 'adopt', 0],
+  ['adopt', 'hand-back', 14],
+  ['hand-back', 'hand-back', 16],
+  ['hand-back', 'adopt', 16],
+] as const)(
+  'of %s and %s at once, one goes on and the other says why it stops',
+  async (first, second, write) => {
+    expect(await twoCommands('the cloud provider', [first, second], write)).toEqual([]);
+  },
+);

@@ -50,7 +50,8 @@ type Verb = 'adopt' | 'hand-back';
 
 /** Something that somebody does in the middle of a handover. */
 interface Mishap {
-  act(world: Handovers, verb: Verb): unknown;
+  /** Resolves to the failure of a second command. */
+  act(world: Handovers): unknown;
 }
 
 const setTypeBack = ({ cluster }: Handovers, loadBalancerClass?: string) =>
@@ -84,7 +85,7 @@ async function runUntil(world: Handovers, verb: Verb, crash?: Crash) {
     await reply?.catch(() => undefined);
     struck =
       typeof crash.write === 'number' ? index === crash.write : !!crash.write(world.cluster.service('web')!);
-    if (struck && crash.mishap) (MISHAPS[crash.mishap] as Mishap).act(world, verb);
+    if (struck && crash.mishap) (MISHAPS[crash.mishap] as Mishap).act(world);
     return struck && !crash.survives ? new Promise(() => {}) : (reply ?? proceed());
   }
   const stops = [
@@ -203,4 +204,29 @@ export async function* crashAtEveryWrite(
       yield { point, faults: (await handOver(name, verb, { write, after, next })).faults };
     }
   }
+}
+
+/** A second command starts at a write of the first. One of them must finish, and the other say why it has not. */
+export async function twoCommands(name: StartName, verbs: [Verb, Verb], write: number) {
+  const world = await Handovers.open(STARTS[name]);
+  if (verbs[0] === 'hand-back') await world.run('adopt');
+  const before = world.operatorsWrites().length;
+  const writes = () => world.operatorsWrites().length - before;
+  world.cluster.latencyMs = 20;
+  const first = world.command(verbs[0]);
+  await world.clock.until(() => writes() >= write, MINUTE);
+  const entries = (await world.clock.run(Promise.all([first, world.command(verbs[1])]))).flat();
+  await world.clock.advance(MINUTE);
+  const holder = world.cluster.service('web')!.spec.loadBalancerClass === 'berth/nlb' ? 'berth' : 'peer';
+  const failures = entries.flatMap(({ failure }) => failure?.message ?? []);
+  const faults = [
+    ...(entries.filter(({ done }) => done).length === 1 ? [] : ['not exactly one has finished']),
+    ...failures.filter((each) => !/has stopped, because|being handed back/.test(each)),
+    ...(writes() > 150 ? [`${writes()} writes`] : []),
+    ...faultsOfService(world, holder),
+    ...(await world.faultsInFollowing()),
+    ...world.incidents,
+  ];
+  await world.stop();
+  return faults;
 }

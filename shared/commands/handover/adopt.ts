@@ -1,11 +1,12 @@
 import { SECOND } from '../../core/clock.ts';
 import { Failure } from '../../core/failure.ts';
 import { counted } from '../../core/text.ts';
+import { addresseeOf } from '../../model/handover.ts';
 import { directRuleDescription } from '../../model/names.ts';
 import { isAdopted } from '../../model/origin.ts';
 import { isReady, wantsLoadBalancer } from '../../model/service.ts';
 import { changeClass, hasClass } from './class-change.ts';
-import { BERTHS_ANSWER, type LiveHandover, type Turn } from './handover.ts';
+import { BERTHS_ANSWER, type LiveHandover, overtaken, type Turn } from './handover.ts';
 import { restoreChecks } from './health-checks.ts';
 import { hasPort } from './nlb.ts';
 import { redescribe } from './node-rules.ts';
@@ -58,17 +59,23 @@ async function awaitListeners({ service, nlb }: LiveHandover): Promise<Turn | un
 
 /** One round of taking an NLB over. The steps are those of docs/migrating.md, and each makes the next one safe. */
 export async function adopt(handover: LiveHandover, peer: Peer): Promise<Turn> {
-  const { service, stage, snapshot } = handover;
+  const { service, stage, snapshot, record } = handover;
   const { loadBalancerClass } = snapshot.settings;
-  const done = { done: `adopted, at ${handover.record.hostname}` };
+  const done = { done: `adopted, at ${record.hostname}` };
   const wanted = wantsLoadBalancer(service, snapshot.settings);
   if (!stage && wanted) return done;
+  handover.checkNotEnded();
+  if (record.verb !== 'adopt') throw overtaken('"berth hand-back" has taken over');
+  if (record.addressee !== addresseeOf(snapshot.settings)) {
+    throw overtaken('another installation is adopting the Service');
+  }
 
   // 1. Check. The rights in AWS come last, because checking them calls ELB's write actions.
   await checkKubernetesRights(handover, peer);
   if (service.terminating || (stage === 'Serving' && !wanted)) return abandon(handover);
   if (!stage || stage === 'Requested') return askBerth(handover);
   await checkAwsRights(handover, peer, 'adopt');
+  if (await handover.claim()) return 'again';
 
   // 2. Keep the other controller off, and 3. change the class.
   if (!hasClass(handover, loadBalancerClass)) {

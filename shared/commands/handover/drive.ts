@@ -7,7 +7,7 @@ import { withoutDeadline } from '../../core/retry.ts';
 import { withFullStop } from '../../core/text.ts';
 import { Kube } from '../../kube/api.ts';
 import { fullName } from '../../model/kubernetes.ts';
-import { LiveHandover, type Run, type Turn } from './handover.ts';
+import { LiveHandover, OVERTAKEN, type Run, type Turn } from './handover.ts';
 
 /** Does all that is safe now, going only by what it reads. So any later round, or later run, can carry on. */
 type Round = (handover: LiveHandover) => Promise<Turn>;
@@ -58,10 +58,10 @@ function isOnlyQuestion({ stage, record, run }: LiveHandover): boolean {
 }
 
 /** Takes adopt's question back, even after Ctrl-C. Resolves to whether the Service is as it was. */
-async function withdraw({ operator, service, record }: Run): Promise<boolean> {
+async function withdraw({ id, operator, service, record }: Run): Promise<boolean> {
   const ctx = withoutDeadline(operator.ctx);
   const cluster = { ...operator.cluster, kube: new Kube(operator.cluster.kube.transport, ctx) };
-  const run = { operator: { ...operator, ctx, cluster }, service, record, timeoutMs: WITHDRAW_WITHIN_MS };
+  const run = { id, operator: { ...operator, ctx, cluster }, service, record, timeoutMs: WITHDRAW_WITHIN_MS };
   const round: Round = async (handover) => {
     if (isOnlyQuestion(handover)) await handover.end();
     else if (handover.stage) throw new Failure('blocked', 'Another run has gone further.');
@@ -78,7 +78,7 @@ export async function drive(run: Run, round: Round): Promise<string> {
   try {
     return await runRounds(run, round);
   } catch (error) {
-    if (!(error instanceof Failure) || run.passedChecks || !isNew) throw error;
+    if (!(error instanceof Failure) || error.code === OVERTAKEN || run.passedChecks || !isNew) throw error;
     const mayHaveAsked = earlier ?? run.hasKubernetesRights;
     if (mayHaveAsked && !(await withdraw(run))) throw error;
     const why = run.operator.ctx.signal?.aborted ? 'Interrupted.' : withFullStop(error.message);

@@ -36,18 +36,20 @@ async function giveResources(handover: LiveHandover, peer: Peer): Promise<boolea
 
 /** One round of giving an NLB back, from any stage of its adoption or after it. The target groups that serve go too. */
 export async function handBack(handover: LiveHandover, peer: Peer): Promise<Turn> {
-  const { service, stage, snapshot, kube, record, ctx } = handover;
+  const { service, stage, snapshot, kube, record, ctx, run } = handover;
   const wanted = wantsLoadBalancer(service, snapshot.settings);
   if (service.terminating) throw new Failure('blocked', 'The Service is being deleted. See "berth sweep".');
   if (!stage && !wanted) return { done: handedBack(record) };
+  handover.checkNotEnded();
 
   // 1. Check, and record the hand-back.
   await checkKubernetesRights(handover, peer);
   await checkAwsRights(handover, peer, 'hand-back');
+  if (stage && (await handover.claim())) return 'again';
   if (!stage || record.verb === 'adopt') {
     const first = peer.awaitTags && wanted ? 'Serving' : 'Requested';
     const next = !stage || stage === 'Serving' ? first : 'Holding';
-    return handover.advance(next, { verb: 'hand-back', changedAt: undefined });
+    return handover.advance(next, { verb: 'hand-back', runner: run.id, changedAt: undefined });
   }
   if (stage === 'Returned' && peer.awaitTakeover) return peer.awaitTakeover(handover);
 
@@ -64,6 +66,7 @@ export async function handBack(handover: LiveHandover, peer: Peer): Promise<Turn
   if (await giveResources(handover, peer)) return 'again';
   if (isClaimed(service)) {
     await openGates(handover, (gate) => gate === READINESS_GATE);
+    await handover.reread();
     await releaseService(kube, service);
     return 'again';
   }

@@ -28,8 +28,9 @@ export interface Operator {
   cluster: Cluster;
 }
 
-/** One run of a command on one Service. The optional fields only save calls and time waits: no step depends on them. */
+/** One run of a command on one Service. A later run needs none of the optional fields. */
 export interface Run {
+  id: string;
   operator: Operator;
   service: Service;
   /** The record to use until the Service has one. */
@@ -37,6 +38,9 @@ export interface Run {
   timeoutMs: number;
   hasKubernetesRights?: boolean;
   passedChecks?: boolean;
+  hasClaimed?: boolean;
+  /** Whether the Service has had a record during this run, or its preview. */
+  hasSeenRecord?: boolean;
   waiting?: { at: HandoverStage | undefined; since: number };
 }
 
@@ -48,10 +52,22 @@ export type Patch = { metadata?: object; spec?: object };
 /** How a round ends: read everything again, wait, or finish with this message. */
 export type Turn = 'again' | { waitFor: string; seconds?: number } | { done: string };
 
+/** How long a write may take that another run began just before it lost its turn. */
+const LAST_WRITE_MS = 5 * SECOND;
+
 export const BERTHS_ANSWER: Turn = { waitFor: 'berth to answer', seconds: 1 };
 
 export function freshSnapshot({ runtime, ctx, cluster }: Operator): ClusterSnapshot {
   return new ClusterSnapshot(runtime.settings, cluster, openInventory(runtime, ctx));
+}
+
+/** The code of a failure of a run that has given way to another. */
+export const OVERTAKEN = 'Overtaken';
+
+export function overtaken(what: string): Failure {
+  return new Failure('blocked', `This command has stopped, because ${what}. See "berth status".`, {
+    code: OVERTAKEN,
+  });
 }
 
 /** One reading of a Service that is changing hands, and the ways to change it. Each write updates the reading. */
@@ -77,6 +93,8 @@ export class LiveHandover {
     this.service = decodeService(object);
     this.log = withFields(operator.runtime.log, { key: fullName(this.service) });
     this.record = this.service.handover ? recordOf(this.service.handover) : run.record;
+    run.hasSeenRecord ||= !!(run.service.handover ?? this.stage);
+    this.#checkTurn();
   }
 
   static async read(run: Run): Promise<LiveHandover> {
@@ -107,26 +125,58 @@ export class LiveHandover {
   #take(object: V1Service): void {
     this.object = object;
     this.service = decodeService(object);
+    this.#checkTurn();
   }
 
-  /** Stores the record. Fails if the Service was edited, so the record always matches the Service that was read. */
-  async save(changes: Partial<HandoverRecord>, stage = this.stage ?? 'Requested'): Promise<void> {
+  #checkTurn(): void {
+    const { run, service } = this;
+    if (!service.handover) return;
+    const { verb, runner } = recordOf(service.handover);
+    if (run.hasClaimed && runner !== run.id) throw overtaken(`a later "berth ${verb}" has taken over`);
+  }
+
+  /**
+   * Makes this run the only one that writes. The later run wins, because no run can tell whether an earlier one has died.
+   * Resolves to whether the Service must be read again.
+   */
+  async claim(): Promise<boolean> {
+    const { run, record, ctx } = this;
+    run.hasClaimed = record.runner === run.id;
+    if (run.hasClaimed) return false;
+    await this.#store({ runner: run.id });
+    if (record.runner) await ctx.clock.sleep(LAST_WRITE_MS, ctx.signal);
+    return true;
+  }
+
+  /** For a run that has not reached its goal. It must not begin anew what another run has just undone. */
+  checkNotEnded(): void {
+    if (!this.stage && this.run.hasSeenRecord) throw overtaken('another command has ended the handover');
+  }
+
+  async #store(changes: Partial<HandoverRecord>, stage = this.stage ?? 'Requested'): Promise<void> {
     const record = { ...this.record, ...changes };
     await setHandover(this.kube, this.service, { stage, record: JSON.stringify(record) });
     this.record = record;
+    this.run.hasSeenRecord = true;
+    this.run.hasClaimed = record.runner === this.run.id;
+  }
+
+  /** Stores the record. Fails if the Service was edited, so the record always matches the Service that was read. */
+  async save(changes: Partial<HandoverRecord>): Promise<void> {
+    await this.#store(changes);
     await this.reread();
   }
 
   async advance(stage: HandoverStage, changes: Partial<HandoverRecord> = {}): Promise<Turn> {
-    await this.save(changes, stage);
+    await this.#store(changes, stage);
     return 'again';
   }
 
-  /** Takes in changes to the status and the finalizers. Fails if somebody has edited the Service meanwhile. */
+  /** Takes in changes to the status and the finalizers. Fails if somebody has edited the Service, or another run has taken over. */
   async reread(kube = this.kube): Promise<void> {
     const editable = ({ metadata, spec }: V1Service): unknown => [metadata?.uid, metadata?.annotations, spec];
     const object = await kube.get(WHOLE_SERVICES, this.service);
-    if (!object || !isEqual(editable(object), editable(this.object))) {
+    if (!object || !isEqual(editable(object), editable(this.object)) || !decodeService(object).handover) {
       throw new Failure('conflict', 'the Service was edited');
     }
     this.#take(object);
@@ -163,6 +213,7 @@ export class LiveHandover {
   /** Stops at the first failure. Resolves to whether there was anything to do. */
   async perform(steps: Step[]): Promise<boolean> {
     for (const step of steps) {
+      await this.reread();
       const failure = await applyWhole(this.inventory.aws, step, this.log);
       if (failure) throw failure;
     }

@@ -96,6 +96,7 @@ export async function redescribe(
 ): Promise<boolean> {
   for (const [id, some] of rules) {
     const described = some.map((rule) => ({ ...rule, description: describe(rule) }));
+    await handover.reread();
     await setRuleDescriptions(handover.inventory.aws, id, described);
     for (const each of described) {
       const rule = `${describePorts(each)} from ${each.source} in ${id}`;

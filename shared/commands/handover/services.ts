@@ -109,7 +109,13 @@ export function carryOut(
     if (!entry.proposal) return entry;
     const { service, record } = entry.proposal;
     const peer = PEERS[record.origin.controller];
-    const run: Run = { operator, service, record, timeoutMs };
+    const run: Run = {
+      id: operator.ctx.random().toString(36).slice(2),
+      operator,
+      service,
+      record,
+      timeoutMs,
+    };
     const perform = (which: Verb): Promise<string> => drive(run, (handover) => ROUNDS[which](handover, peer));
     // No dry run can try the second patch of a class change. If a policy refuses that patch, the adoption is undone.
     const undo = async (error: unknown): Promise<never> => {

@@ -79,6 +79,7 @@ async function letGo(handover: LiveHandover): Promise<Turn | undefined> {
       return { waitFor: `${NAME} to forget its rules, which takes ten minutes` };
     }
     const force = bindings.every((each) => each.terminating) && handover.hasWaited(CLEAN_UP_SECONDS);
+    await handover.reread();
     await deleteBindings(handover, bindings, { force });
     return { waitFor: `${counted(bindings.length, 'TargetGroupBinding')} to go`, seconds: 1 };
   }
