@@ -149,6 +149,13 @@ export class Handovers extends World {
     return (await this.clock.run(this.command(...args)))[0]!;
   }
 
+  /** The client stops trying that port. */
+  removeLastPort() {
+    const { spec } = this.original;
+    this.original = { ...this.original, spec: { ...spec, ports: spec.ports.slice(0, -1) } };
+    this.cluster.edit('web', (service) => service.spec.ports.pop());
+  }
+
   get nlb() {
     return this.cloud.loadBalancers.find(
       ({ hostname }) => hostname.toLowerCase() === this.original.status.loadBalancer.ingress[0].hostname,

@@ -31,6 +31,8 @@ test.each<[StartName, 'adopt' | 'hand-back', Crash['mishap'], Crash['write'], Pa
     ['the cloud provider, with the policy Local', 'adopt', 'the type is set back', betweenClasses],
     ['the cloud provider', 'adopt', "the type is set back with berth's class", betweenClasses],
     ['the cloud provider', 'hand-back', 'the type is set back', betweenClasses],
+    ['the cloud provider, open to all, with two ports', 'adopt', 'a port is removed', 2, { survives: true }],
+    ['the controller, with two ports', 'adopt', 'a port is removed', betweenClasses],
     ['the controller', 'adopt', 'the type is set back', betweenClasses],
     ['the controller', 'hand-back', "the type is set back with berth's class", betweenClasses],
   ].map((row) => [...row, {}].slice(0, 5) as any),

@@ -21,6 +21,7 @@ export const STARTS = {
   },
   'the cloud provider, with a security group': { peer: 'provider', spec: RESTRICTED, groups: true },
   'the controller': { peer: 'controller', spec: RESTRICTED },
+  'the controller, with two ports': { peer: 'controller', spec: TWO_PORTS },
   'the controller, with the policy Local': {
     peer: 'controller',
     spec: { ...LOCAL, ...RESTRICTED },
@@ -61,6 +62,7 @@ const setTypeBack = ({ cluster }: Handovers, loadBalancerClass?: string) =>
 export const MISHAPS = {
   'the type is set back': { act: (world) => setTypeBack(world) },
   "the type is set back with berth's class": { act: (world) => setTypeBack(world, 'berth/nlb') },
+  'a port is removed': { act: (world) => world.removeLastPort() },
 } satisfies Record<string, Mishap>;
 
 export interface Crash {

@@ -157,9 +157,12 @@ export abstract class Peer {
   }
 
   protected dropOtherListeners(arn: string, { spec }: KubeObject) {
-    for (const { id, port } of this.listenersOf(arn)) {
+    for (const { id, port, forward } of this.listenersOf(arn)) {
       if (spec.ports.some((each: any) => each.port === port)) continue;
       this.write('DeleteListener', () => this.site.cloud.elb.DeleteListener({ ListenerArn: id }));
+      for (const { arn: TargetGroupArn } of forward) {
+        this.site.cloud.elb.DeleteTargetGroup({ TargetGroupArn });
+      }
     }
   }
 

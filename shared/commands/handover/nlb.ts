@@ -1,3 +1,4 @@
+import { partition } from 'es-toolkit';
 import { readAttributes } from '../../aws/attributes.ts';
 import type { Inventory } from '../../aws/inventory.ts';
 import { Failure } from '../../core/failure.ts';
@@ -14,6 +15,7 @@ import { type Backend, backendOf } from '../../model/backend.ts';
 import { isGeneratedFor, MANAGED_GROUP_DESCRIPTION } from '../../model/cluster-tags.ts';
 import { fullName } from '../../model/kubernetes.ts';
 import type { ClusterIdentity } from '../../model/names.ts';
+import { isAdopted } from '../../model/origin.ts';
 import { findBackendGroup } from '../../model/owner-tags.ts';
 import type { Service } from '../../model/service.ts';
 import { type Ref, refTo, type Step } from '../../model/steps.ts';
@@ -36,6 +38,8 @@ export interface Nlb {
   /** The security group that a controller made for this Service alone. */
   frontGroup?: SecurityGroup;
   paths: Path[];
+  /** The paths of ports that the Service no longer has. */
+  dropped: Path[];
 }
 
 /** A resource of the NLB's that carries its owner's tags. */
@@ -73,11 +77,18 @@ export async function readNlb(inventory: Inventory, arn: string, service: Servic
       [each.tags[TAG.service], each.tags[STACK_TAG]].includes(name) ||
       (each.description === MANAGED_GROUP_DESCRIPTION && isGeneratedFor(each.name, name)),
   );
-  const paths = listeners.flatMap((listener) => {
+  const forwarding = listeners.flatMap((listener) => {
     const targetGroup = targetGroups.find((each) => each.arn === soleGroupOf(listener));
-    return targetGroup && hasPort(service, listener.port) ? { listener, targetGroup } : [];
+    return targetGroup ? { listener, targetGroup } : [];
   });
-  return { loadBalancer, listeners, targetGroups, securityGroups, frontGroup, paths };
+  const [paths, others] = partition(forwarding, ({ listener }) => hasPort(service, listener.port));
+  const dropped = others.filter(
+    ({ listener, targetGroup }) =>
+      isGeneratedFor(targetGroup.name, name) &&
+      !isAdopted(listener) &&
+      !paths.some((each) => each.targetGroup === targetGroup),
+  );
+  return { loadBalancer, listeners, targetGroups, securityGroups, frontGroup, paths, dropped };
 }
 
 export function backendBehind({ listener, targetGroup }: Path, service: Service): Backend {

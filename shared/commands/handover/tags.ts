@@ -35,10 +35,12 @@ export function planTagsForBerth(subject: Subject, peer: Peer, origin: Origin): 
     Object.keys(peer.tagsOf(part, fullName(service), snapshot.cluster.name)).filter(
       (key) => !(key in userTags),
     );
-  const untagged = partsOf(nlb).filter(({ tags }) => !(TAG.service in tags));
+  // berth removes the listener and target group of a port that the Service has lost, so it must own them too.
+  const parts = partsOf({ ...nlb, paths: [...nlb.paths, ...nlb.dropped] });
+  const untagged = parts.filter(({ tags }) => !(TAG.service in tags));
   return [
     ...untagged.flatMap((part) => planTag(part.on, part.tags, berthsTags(part, subject, origin))),
-    ...partsOf(nlb).flatMap((part) => planUntag(part.on, part.tags, peersKeys(part))),
+    ...parts.flatMap((part) => planUntag(part.on, part.tags, peersKeys(part))),
   ];
 }
 
