@@ -173,11 +173,16 @@ test.each([
   expect(stateOf(world)).toBe(before);
 });
 
-test('an adoption goes on although its NLB has lost its listener meanwhile', async () => {
+test('an adoption whose NLB has lost its listener meanwhile ends only once the port serves again', async () => {
   const world = await Handovers.open(PROVIDER);
   world.cloud.timing.targetInitialMs = 5 * MINUTE;
+  await world.clock.advance(5 * MINUTE);
   await world.run('adopt', ['web'], { timeoutMs: MINUTE });
   await world.stop();
   for (const { id } of world.cloud.listeners.all()) world.cloud.listeners.delete(id);
+  const { failure } = await world.run('adopt', ['web'], { timeoutMs: 10 * SECOND });
+  expect(failure?.message).toMatch(/port 80 to have a healthy target again/);
+  world.cloud.timing.targetInitialMs = SECOND;
+  await world.start();
   expect(await world.run('adopt')).toMatchObject({ done: expect.stringMatching(/^adopted/) });
 });

@@ -1,6 +1,7 @@
 import type { KubeObject } from '../../demo/world/cluster.ts';
 import { instanceOf, launchNode, launchPod, serviceManifest } from '../../demo/world/fixtures.ts';
 import { holds } from '../../demo/world/kube/endpoints.ts';
+import { addGroup } from '../../demo/world/other-controllers.ts';
 import { CloudProvider } from '../../demo/world/peers/cloud-provider.ts';
 import {
   bindingName,
@@ -27,6 +28,8 @@ export interface Start {
   /** Whether its NLB has security groups, if that is not the controller's default. */
   groups?: boolean;
   gated?: boolean;
+  /** Whether it names a security group of the user's, which admits the office. */
+  ownGroup?: boolean;
   /** Who can reach it. */
   client?: string;
 }
@@ -72,7 +75,14 @@ export class Handovers extends World {
   }
 
   /** Has the other controller serve a Service that has one pod. */
-  async serve(key: string, { peer, spec, annotations, gated }: Start) {
+  async serve(key: string, { peer, spec, annotations, gated, ownGroup }: Start) {
+    if (ownGroup) {
+      const id = addGroup(this, 'front', 'made by the user', {});
+      this.cloud.securityGroups.update(id, {
+        ingress: [{ protocol: 'tcp', from: 80, to: 80, peer: OFFICE }],
+      });
+      annotations = { ...annotations, 'security-groups': id };
+    }
     const manifest =
       peer === 'provider'
         ? serviceManifest(key, { loadBalancerClass: undefined, ...spec }, { type: 'nlb', ...annotations })

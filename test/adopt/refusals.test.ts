@@ -1,4 +1,4 @@
-import { expect, test } from '@jest/globals';
+import { describe, expect, test } from '@jest/globals';
 import { toPairs } from '../../shared/aws/pairs.ts';
 import { AWS_PREFIX, launchNode } from '../../demo/world/fixtures.ts';
 import {
@@ -165,3 +165,29 @@ test.each(CASES)('adopt refuses %s', async (_, peer, prepare, reason) => {
   expect((await world.run('adopt')).failure?.message).toMatch(reason);
   expect(world.operatorsWrites()).toEqual([]);
 });
+
+describe.each(['provider', 'controller'] as const)(
+  "with the user's own group and node rules by the %s",
+  (peer) => {
+    const admitOwnGroup: Prepare = ({ cloud, nlb }) => {
+      const { id, ingress } = cloud.securityGroups.get(cloud.layout.nodeGroupId)!;
+      const rule = { protocol: 'tcp', from: 0, to: 65535, peer: nlb.groupIds[0]! };
+      cloud.securityGroups.update(id, { ingress: [...ingress, rule] });
+    };
+
+    test.each([
+      ['berth is asked to keep the rules', annotate('manage-backend-security-group-rules', 'true')],
+      ['the user has added a rule', admitOwnGroup],
+    ])('adopt refuses until %s', async (_, mend) => {
+      const world = await Handovers.open({ peer, ownGroup: true });
+      expect((await world.run('adopt')).failure?.message).toMatch(
+        /would no longer admit.*berth would add no rule/,
+      );
+      expect(world.operatorsWrites()).toEqual([]);
+      mend(world);
+      expect((await world.run('adopt')).failure).toBeUndefined();
+      await world.sweep();
+      expect([...(await world.faultsInFollowing()), ...world.incidents]).toEqual([]);
+    });
+  },
+);

@@ -4,7 +4,7 @@ import type { KubeObject } from '../cluster.ts';
 import { instanceOf } from '../fixtures.ts';
 import { type Change, keyOf } from '../kube/store.ts';
 import { addGroup, generated, MANAGED, OWNED, providerClassic } from '../other-controllers.ts';
-import { annotated, type Check, Peer, rangesOf } from './peer.ts';
+import { annotated, type Check, ownGroupsOf, Peer, rangesOf } from './peer.ts';
 
 const FINALIZER = 'service.kubernetes.io/load-balancer-cleanup';
 const MTU = 'kubernetes.io/rule/nlb/mtu';
@@ -74,7 +74,8 @@ export class CloudProvider extends Peer {
     const tags = { ...OWNED, 'kubernetes.io/service-name': key };
     const clients = rangesOf(service) ?? ['0.0.0.0/0'];
     const newGroups = () =>
-      this.managesGroups ? [addGroup(this.site, generated(this.site, key), MANAGED, OWNED)] : [];
+      ownGroupsOf(service) ??
+      (this.managesGroups ? [addGroup(this.site, generated(this.site, key), MANAGED, OWNED)] : []);
     const arn =
       this.#find(service)?.id ?? this.createNlb(name, !!annotated(service, 'internal'), tags, newGroups());
     const check: Check =
@@ -118,7 +119,7 @@ export class CloudProvider extends Peer {
     }
     this.dropOtherListeners(arn, service);
     const nlb = cloud.loadBalancers.get(arn)!;
-    if (nlb.groupIds[0]) this.setRules(nlb.groupIds[0], front, () => true);
+    if (nlb.groupIds[0] && !ownGroupsOf(service)) this.setRules(nlb.groupIds[0], front, () => true);
     this.#setNodeRules(name, rules);
     this.publish(key, nlb.hostname);
   }

@@ -8,7 +8,7 @@ import { refusal } from '../kube/api-server.ts';
 import { holds, selects, withReadiness } from '../kube/endpoints.ts';
 import { type Change, keyOf } from '../kube/store.ts';
 import { addGroup, controllerTags, generated, MANAGED } from '../other-controllers.ts';
-import { annotated, type Check, pairsIn, Peer, rangesOf } from './peer.ts';
+import { annotated, type Check, ownGroupsOf, pairsIn, Peer, rangesOf } from './peer.ts';
 
 export const CONTROLLER_CLASS = 'service.k8s.aws/nlb';
 export const GATE_PREFIX = 'target-health.elbv2.k8s.aws/';
@@ -157,12 +157,13 @@ export class LoadBalancerController extends Peer {
     this.site.cloud.elb.ModifyLoadBalancerAttributes({ LoadBalancerArn, Attributes });
   }
 
-  #groupsFor(key: string) {
+  #groupsFor(key: string, own?: string) {
     const { securityGroups } = this.site.cloud;
     const name = 'k8s-traffic-prod-0123456789';
     const tags = { 'elbv2.k8s.aws/cluster': 'prod', 'elbv2.k8s.aws/resource': 'backend-sg' };
     return [
-      this.#stackOf(securityGroups.all(), key)[0]?.id ??
+      own ??
+        this.#stackOf(securityGroups.all(), key)[0]?.id ??
         addGroup(
           this.site,
           generated(this.site, key),
@@ -186,7 +187,9 @@ export class LoadBalancerController extends Peer {
       this.write('DeleteLoadBalancer', () => cloud.elb.DeleteLoadBalancer({ LoadBalancerArn: found.id }));
       throw new Error('the NLB has another scheme, and is being replaced');
     }
-    const groups = (found ? found.groupIds.length > 0 : this.managesGroups) ? this.#groupsFor(key) : [];
+    const groups = (found ? found.groupIds.length > 0 : this.managesGroups)
+      ? this.#groupsFor(key, ownGroupsOf(service)?.[0])
+      : [];
     const arn =
       found?.id ??
       this.createNlb(
@@ -216,7 +219,7 @@ export class LoadBalancerController extends Peer {
     const clients = rangesOf(service) ?? [scheme === 'internal' && groups.length === 0 ? vpc : '0.0.0.0/0'];
     const rules = (protocol: string, port: number, peers: string[]) =>
       peers.map((peer) => ({ protocol: protocol.toLowerCase(), from: port, to: port, peer }));
-    if (groups[0]) {
+    if (groups[0] && !ownGroupsOf(service)) {
       this.setRules(
         groups[0],
         spec.ports.flatMap((each: any) => rules(each.protocol, each.port, clients)),

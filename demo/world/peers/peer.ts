@@ -16,6 +16,9 @@ export const pairsIn = (text = '') =>
   Object.fromEntries(text.split(',').flatMap((pair) => (pair ? [pair.trim().split('=')] : []))) as Tags;
 export const idOfRule = ({ protocol, from, to, peer }: Rule) => [protocol, from, to, peer].join(' ');
 
+/** The user's own security groups. Current releases of both controllers can write the node rules for those too. */
+export const ownGroupsOf = (service: KubeObject) => annotated(service, 'security-groups')?.split(',');
+
 export function rangesOf({ spec, metadata }: KubeObject): string[] | undefined {
   const ranges = metadata.annotations?.['service.beta.kubernetes.io/load-balancer-source-ranges'];
   return spec.loadBalancerSourceRanges ?? ranges?.split(',');

@@ -22,7 +22,7 @@ import { translate } from '../../sources/service/translate.ts';
 import { Preview, Projected } from '../preview.ts';
 import { checkFeatures, findPeer } from './candidates.ts';
 import { compare } from './differences.ts';
-import { type Nlb, partsOf, readNlb, readProtection } from './nlb.ts';
+import { type Nlb, partsOf, readNlb, readProtection, readServingPorts } from './nlb.ts';
 import type { Subject } from './peer.ts';
 import { PEERS } from './peers/all.ts';
 import { listResources, type Proposal, proposeToResume, refuse } from './proposal.ts';
@@ -149,15 +149,23 @@ export async function proposeAdoption(
   if (!desired) refuse(`berth could not serve it with this NLB: ${refusal?.message}`);
   const unadmitted = warnings.find(({ code }) => code === 'NoNodeSecurityGroup');
   if (unadmitted) refuse(unadmitted.message);
-
-  const { conflicts, differences } = await compare(subject, desired, plan, { required, peersRules, subnets });
+  const { conflicts, differences } = await compare(subject, desired, plan, {
+    required,
+    peersRules,
+    subnets,
+    isWithdrawn: peer.withdraws,
+  });
   if (conflicts.length > 0) refuse(conflicts.join(' '));
 
   const rules = [...peersRules].map(([id, some]) => `${counted(some.length, 'rule')} in ${id}`);
   const protects = !(await readProtection(inventory, arn));
   return {
     service,
-    record: { ...newRecord('adopt', nlb.loadBalancer, settings, origin), protects },
+    record: {
+      ...newRecord('adopt', nlb.loadBalancer, settings, origin),
+      protects,
+      serving: await readServingPorts(inventory, nlb),
+    },
     resources: [...listResources(nlb), ...rules],
     differences,
     manifest: manifest(controller),

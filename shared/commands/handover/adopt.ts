@@ -96,7 +96,8 @@ export async function adopt(handover: LiveHandover, peer: Peer): Promise<Turn> {
   }
 
   // 6. Let go.
-  const waiting = (await awaitListeners(handover)) ?? (await peer.letGo(handover));
+  const waiting =
+    (await awaitListeners(handover)) ?? (await handover.awaitTraffic()) ?? (await peer.letGo(handover));
   if (waiting) return waiting;
   await restoreProtection(handover, peer);
   await handover.end();

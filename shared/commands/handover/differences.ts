@@ -1,16 +1,25 @@
-import { compact, difference, uniq } from 'es-toolkit';
+import { compact, difference, partition, uniq } from 'es-toolkit';
 import { ANNOTATIONS } from '../../annotations/annotations.ts';
 import { defaultAttributes, PRESERVE_CLIENT_IP } from '../../annotations/attributes.ts';
 import { readAttributes } from '../../aws/attributes.ts';
 import { listSome } from '../../core/text.ts';
-import { type Attributes, hasNoGroups, PROXY_PROTOCOL, type Rule } from '../../model/aws.ts';
+import {
+  type Attributes,
+  carriesTraffic,
+  covers,
+  hasNoGroups,
+  PROXY_PROTOCOL,
+  type Rule,
+  type TargetGroup,
+} from '../../model/aws.ts';
+import { EVERYONE } from '../../model/cidr.ts';
 import { describePorts, describeStep } from '../../model/describe.ts';
 import type { DesiredState } from '../../model/desired.ts';
 import { allSteps, type Plan } from '../../model/plan.ts';
 import { admits, type NodeRules } from '../../model/rules.ts';
 import { planCheck } from './health-checks.ts';
 import type { Path } from './nlb.ts';
-import type { Subject } from './peer.ts';
+import type { Peer, Subject } from './peer.ts';
 
 // Compares a live NLB with what berth would make of the Service. A peer ignores some annotations, and people edit NLBs.
 
@@ -69,6 +78,11 @@ function comparePath({ listener, targetGroup }: Path, read: Attributes, want: De
   };
 }
 
+function carriesChecks({ healthCheck, port }: TargetGroup, rule: Rule): boolean {
+  const checked = Number(healthCheck.port) || port;
+  return covers(rule, { protocol: 'tcp', from: checked, to: checked });
+}
+
 const describeRules = (rules: Rule[]): string =>
   listSome(uniq(rules.map((each) => `${each.source} to ${describePorts(each)}`)));
 const notAdmittedBy = (rules: Rule[], others: Rule[]): Rule[] =>
@@ -79,6 +93,39 @@ interface Firewall {
   required: NodeRules;
   peersRules: NodeRules;
   subnets: string[];
+  isWithdrawn: Peer['withdraws'];
+}
+
+/** If berth is to keep no node rules, the targets must admit the NLB by rules that outlast the adoption. */
+async function compareNodeRules(
+  { snapshot, nlb }: Subject,
+  want: DesiredState,
+  firewall: Firewall,
+): Promise<string[]> {
+  const { required, peersRules, isWithdrawn } = firewall;
+  if (required.size > 0 || (want.usesBackendGroup && !hasNoGroups(nlb.loadBalancer))) return [];
+  const carried = nlb.loadBalancer.securityGroups;
+  const staying = want.userSecurityGroups.map(({ id }) => id);
+  return (await snapshot.inventory.securityGroups()).flatMap(({ id, ingress }) => {
+    const goes = (rule: Rule): boolean =>
+      !!peersRules.get(id)?.includes(rule) ||
+      (carried.includes(rule.source) && (!staying.includes(rule.source) || !!isWithdrawn?.(rule)));
+    const [going, kept] = partition(ingress, goes);
+    const isReplaced = (rule: Rule, { targetGroup }: Path): boolean =>
+      [carriesTraffic, carriesChecks].every(
+        (carries) =>
+          !carries(targetGroup, rule) ||
+          kept.some(
+            (each) =>
+              carries(targetGroup, each) &&
+              ([...staying, ...EVERYONE].includes(each.source) ||
+                admits(each, { ...each, source: rule.source })),
+          ),
+      );
+    const lost = going.filter((rule) => !nlb.paths.every((path) => isReplaced(rule, path)));
+    if (lost.length === 0) return [];
+    return `${id} would no longer admit ${describeRules(lost)}, and berth would add no rule. Set ${ANNOTATIONS.manageNodeRules.name} to "true", or add rules of your own.`;
+  });
 }
 
 async function compareClients(subject: Subject, want: DesiredState, firewall: Firewall): Promise<string[]> {
@@ -135,6 +182,7 @@ export async function compare(
         conflict('The PrivateLink filter', liveFilter, askedFilter, 'filterPrivateLink'),
       ...ofPaths.flatMap(({ conflicts }) => conflicts),
       ...(await compareClients(subject, want, firewall)),
+      ...(await compareNodeRules(subject, want, firewall)),
     ]),
     differences: [...ofPaths.flatMap(({ differences }) => differences), ...onFront.map(describeStep)],
   };

@@ -13,7 +13,7 @@ import {
 import { parseService } from '../../sources/service/parse.ts';
 import { readIntent } from '../../sources/service/source.ts';
 import { hasGate } from './gates.ts';
-import { readNlb } from './nlb.ts';
+import { readNlb, readServingPorts } from './nlb.ts';
 import { PEERS } from './peers/all.ts';
 import { listResources, type Proposal, proposeToResume, refuse } from './proposal.ts';
 import { newRecord } from './record.ts';
@@ -69,7 +69,10 @@ export async function proposeHandBack(
 
   return {
     service,
-    record: newRecord('hand-back', nlb.loadBalancer, settings, origin),
+    record: {
+      ...newRecord('hand-back', nlb.loadBalancer, settings, origin),
+      serving: await readServingPorts(inventory, nlb),
+    },
     resources: listResources(nlb),
     differences: changes.map(describeStep),
     manifest: [

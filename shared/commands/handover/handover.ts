@@ -1,5 +1,5 @@
 import type { V1Service } from '@kubernetes/client-node';
-import { isEqual, once, without } from 'es-toolkit';
+import { difference, isEqual, once, without } from 'es-toolkit';
 import { applyWhole } from '../../aws/apply.ts';
 import type { Inventory } from '../../aws/inventory.ts';
 import { type AwsRuntime, type Cluster, openInventory } from '../../cluster/connect.ts';
@@ -15,7 +15,7 @@ import type { HandoverStage } from '../../model/handover.ts';
 import { fullName } from '../../model/kubernetes.ts';
 import type { Service } from '../../model/service.ts';
 import type { Step } from '../../model/steps.ts';
-import { type Nlb, readNlb } from './nlb.ts';
+import { hasPort, type Nlb, readNlb, readServingPorts } from './nlb.ts';
 import { type HandoverRecord, recordOf } from './record.ts';
 
 export const MERGE_PATCH = 'application/merge-patch+json';
@@ -180,6 +180,15 @@ export class LiveHandover {
       throw new Failure('conflict', 'the Service was edited');
     }
     this.#take(object);
+  }
+
+  /** Waits for the ports that served at the start, that the Service still has, and that do not serve now. */
+  async awaitTraffic(): Promise<Turn | undefined> {
+    const wanted = this.record.serving?.filter((port) => hasPort(this.service, port)) ?? [];
+    const dead = difference(wanted, await readServingPorts(this.inventory, await this.nlb()));
+    return dead.length > 0
+      ? { waitFor: `port ${dead.join(' and ')} to have a healthy target again, as at the start` }
+      : undefined;
   }
 
   /** Removes the record. */

@@ -13,6 +13,7 @@ import {
 } from '../../model/aws.ts';
 import { type Backend, backendOf } from '../../model/backend.ts';
 import { isGeneratedFor, MANAGED_GROUP_DESCRIPTION } from '../../model/cluster-tags.ts';
+import { isHealthy } from '../../model/health.ts';
 import { fullName } from '../../model/kubernetes.ts';
 import type { ClusterIdentity } from '../../model/names.ts';
 import { isAdopted } from '../../model/origin.ts';
@@ -134,4 +135,10 @@ export function planRemovalOfExtraListeners(
 
 export async function readProtection({ aws }: Inventory, arn: string): Promise<boolean> {
   return (await readAttributes(aws, 'load-balancer', arn))[DELETION_PROTECTION] === 'true';
+}
+
+/** The Service's ports that have a healthy target. */
+export async function readServingPorts(inventory: Inventory, { paths }: Nlb): Promise<number[]> {
+  const targets = await Promise.all(paths.map(({ targetGroup }) => inventory.targets(targetGroup.arn)));
+  return paths.filter((_, index) => targets[index]?.some(isHealthy)).map(({ listener }) => listener.port);
 }

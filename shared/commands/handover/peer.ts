@@ -1,6 +1,7 @@
 import type { ClusterSnapshot } from '../../cluster/snapshot.ts';
 import type { Kube } from '../../kube/api.ts';
 import type { PolicyRule } from '../../kube/rbac.ts';
+import type { Rule } from '../../model/aws.ts';
 import type { Origin } from '../../model/origin.ts';
 import type { NodeRules } from '../../model/rules.ts';
 import type { Service } from '../../model/service.ts';
@@ -26,6 +27,8 @@ export interface Peer {
   tagsOf(part: Part, serviceName: string, clusterName: string): Tags;
   /** The node rules that the peer made for the NLB, and that berth takes over. */
   readRules(subject: Subject): Promise<NodeRules>;
+  /** Whether the peer revokes a node rule when it lets go, unless another of its NLBs needs the rule. */
+  withdraws?: (rule: Rule) => boolean;
   /** Whether the peer's node rules name addresses even if the NLB has security groups. */
   admitsByAddress: boolean;
   /** How long a sync of the peer's may go on after the Service was marked as `UNCLAIMED`. */

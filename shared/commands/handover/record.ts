@@ -46,6 +46,8 @@ const schema = z.object({
     .optional(),
   /** By target group ARN, the health checks that are set aside while the class changes. */
   checks: z.record(z.string(), healthCheck).default({}),
+  /** The ports that had a healthy target at the start. */
+  serving: z.array(z.number()).optional(),
   /** The id of the last run that passed its checks. Any earlier run stops when it finds another id here. */
   runner: z.string().optional(),
   /** When the handover last changed something that the other controller may have in a cache. */

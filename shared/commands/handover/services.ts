@@ -116,7 +116,11 @@ export function carryOut(
       record,
       timeoutMs,
     };
-    const perform = (which: Verb): Promise<string> => drive(run, (handover) => ROUNDS[which](handover, peer));
+    const perform = (which: Verb): Promise<string> =>
+      drive(run, async (handover) => {
+        const turn = await ROUNDS[which](handover, peer);
+        return (turn !== 'again' && 'done' in turn && (await handover.awaitTraffic())) || turn;
+      });
     // No dry run can try the second patch of a class change. If a policy refuses that patch, the adoption is undone.
     const undo = async (error: unknown): Promise<never> => {
       if (verb !== 'adopt' || !hasCode(error, CLASS_REFUSED)) throw error;

@@ -132,6 +132,7 @@ export const loadBalancerController: Peer = {
       (rule) => rule.description === CONTROLLER_RULE_DESCRIPTION && !!parseCidr(rule.source) && isUsed(rule),
     );
   },
+  withdraws: ({ description }) => description === CONTROLLER_RULE_DESCRIPTION,
   admitsByAddress: false,
   lastSyncMs: 0,
   protectsInAws: false,
