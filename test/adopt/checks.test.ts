@@ -64,6 +64,7 @@ const IN_CLUSTER = [
   ]),
   ...['services', 'services/status', 'pods/status', 'targetgroupbindings'].map((each) => `patch ${each}`),
   'delete targetgroupbindings',
+  'list events',
 ];
 
 describe.each(['adopt', 'hand-back'] as const)('%s', (verb) => {

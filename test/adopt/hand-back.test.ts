@@ -147,3 +147,33 @@ test("it refuses an NLB that berth made, and has nothing to do for another contr
   expect((await world.run('hand-back', ['own'])).failure?.message).toMatch(/no NLB that berth adopted/);
   expect(await world.run('hand-back')).toEqual({ name: { namespace: 'default', name: 'web' } });
 });
+
+test('it refuses whatever the cloud provider would refuse to sync', async () => {
+  const world = await adopted({ peer: 'provider', spec: { ports: [{ name: 'http', port: 80 }] } });
+  await world.stop();
+  const [service, before] = [world.cluster.service('web')!, world.operatorsWrites()];
+  const certificates = ['a', 'b'].map(() => world.cloud.addCertificate()).join();
+  const edits: [Record<string, string>, object?][] = [
+    [{ 'target-group-attributes': 'deregistration_delay.timeout_seconds=30' }],
+    [{ 'healthcheck-port': 'http' }],
+    [{ 'ssl-cert': certificates }],
+    [{}, { sessionAffinity: 'ClientIP' }],
+    [{}, { loadBalancerIP: '192.0.2.1' }],
+  ];
+  for (const [annotations, spec] of edits) {
+    await edit(world, annotations, spec);
+    expect((await world.run('hand-back')).failure?.message).toMatch(/the cloud provider refuses to sync/);
+    world.cluster.apply(service);
+  }
+  expect(world.operatorsWrites()).toEqual(before);
+});
+
+test('it fails while the cloud provider reports that its sync fails, whatever it reported earlier', async () => {
+  const world = await adopted(PROVIDER);
+  world.provider.failure = 'AccessDenied';
+  expect((await world.run('hand-back')).failure?.message).toMatch(/fails to sync it: AccessDenied/);
+  world.provider.failure = undefined;
+  await world.clock.advance(5 * MINUTE);
+  expect((await world.run('hand-back')).done).toMatch(/^handed back to the cloud provider, at \S+$/);
+  await expectServedByPeer(world);
+});

@@ -5,7 +5,7 @@ export type Selector = (object: KubeObject) => boolean;
 
 const LABEL_TERM = /^(!?)([\w./-]+)(?:\s*(==?|!=)\s*([\w.-]*)|\s+(in|notin)\s*\(([\w.,\s-]*)\))?$/;
 const FIELD_TERM =
-  /^(metadata\.name|metadata\.namespace|spec\.type|spec\.nodeName|status\.phase|status\.podIP)(==?|!=)(.*)$/;
+  /^(metadata\.name|metadata\.namespace|spec\.type|spec\.nodeName|status\.phase|status\.podIP|involvedObject\.uid)(==?|!=)(.*)$/;
 
 function parse(pattern: RegExp, term: string) {
   const match = pattern.exec(term.trim());

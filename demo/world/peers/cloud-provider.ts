@@ -4,7 +4,7 @@ import type { KubeObject } from '../cluster.ts';
 import { instanceOf } from '../fixtures.ts';
 import { type Change, keyOf } from '../kube/store.ts';
 import { addGroup, generated, MANAGED, OWNED, providerClassic } from '../other-controllers.ts';
-import { annotated, type Check, ownGroupsOf, Peer, rangesOf } from './peer.ts';
+import { annotated, type Check, ownGroupsOf, pairsIn, Peer, rangesOf } from './peer.ts';
 
 const FINALIZER = 'service.kubernetes.io/load-balancer-cleanup';
 const MTU = 'kubernetes.io/rule/nlb/mtu';
@@ -15,10 +15,21 @@ const needsCleanup = ({ metadata, spec }: KubeObject) =>
   (!!metadata.deletionTimestamp || spec.type !== 'LoadBalancer');
 const nameOf = ({ metadata }: KubeObject) => `a${metadata.uid!.replaceAll('-', '')}`.slice(0, 32);
 
+const isUnsupported = (service: KubeObject) =>
+  service.spec.sessionAffinity === 'ClientIP' ||
+  !!service.spec.loadBalancerIP ||
+  !!annotated(service, 'ssl-cert')?.includes(',') ||
+  !/^(\d+|traffic-port)$/.test(annotated(service, 'healthcheck-port') ?? '0') ||
+  Object.keys(pairsIn(annotated(service, 'target-group-attributes'))).some(
+    (key) => !/^(preserve_client_ip|proxy_protocol_v2)\.enabled$/.test(key),
+  );
+
 /** Kubernetes' service controller with the AWS cloud provider. It finds an NLB by its name alone, and reads no tag. */
 export class CloudProvider extends Peer {
   /** Whether it gives a new NLB a security group, as newer releases can. */
   managesGroups = false;
+  /** Why every sync fails, if it does. */
+  failure?: string;
 
   protected notice({ resource, before, object, deleted }: Change) {
     const queue = (service: KubeObject) =>
@@ -36,7 +47,7 @@ export class CloudProvider extends Peer {
     const isOwn = annotated(service, 'type') === 'nlb';
     if (wants(service) && !needsCleanup(service)) {
       this.setFinalizer(service, FINALIZER, true);
-      if (isOwn) this.#ensure(service);
+      if (isOwn) this.#ensureAndReport(service);
       const hasClassic = this.site.cloud.classicLoadBalancers.get(nameOf(service));
       if (!annotated(service, 'type') && !hasClassic) {
         providerClassic(this.site, key);
@@ -46,6 +57,25 @@ export class CloudProvider extends Peer {
     if (isOwn) this.#delete(service);
     this.setFinalizer(service, FINALIZER, false);
     this.publish(key);
+  }
+
+  #ensureAndReport(service: KubeObject) {
+    const failure = this.failure ?? (isUnsupported(service) && 'unsupported load balancer configuration');
+    if (!failure) this.#ensure(service);
+    const { cluster } = this.site;
+    const { namespace, name, uid } = service.metadata;
+    const reason = failure ? 'SyncLoadBalancerFailed' : 'EnsuredLoadBalancer';
+    const metadata = { namespace, name: `${name}.${reason.toLowerCase()}` };
+    const count = (cluster.store.get('events', keyOf(metadata))?.count ?? 0) + 1;
+    const involvedObject = { kind: 'Service', namespace, name, uid };
+    cluster.put('events', {
+      metadata,
+      involvedObject,
+      reason,
+      message: failure || 'Ensured load balancer',
+      count,
+    });
+    if (failure) throw new Error(failure);
   }
 
   #find(service: KubeObject) {

@@ -71,7 +71,7 @@ export async function adopt(handover: LiveHandover, peer: Peer): Promise<Turn> {
   }
 
   // 1. Check. The rights in AWS come last, because checking them calls ELB's write actions.
-  await checkKubernetesRights(handover, peer);
+  await checkKubernetesRights(handover, peer, 'adopt');
   if (service.terminating || (stage === 'Serving' && !wanted)) return abandon(handover);
   if (!stage || stage === 'Requested') return askBerth(handover);
   await checkAwsRights(handover, peer, 'adopt');

@@ -34,6 +34,15 @@ export async function proposeHandBack(
   if (service.handover) {
     const resumed = proposeToResume(service, service.handover);
     const { verb, origin } = resumed.record;
+    // While berth serves the Service, the user can still undo an edit in peace.
+    if (service.handover.stage === 'Serving') {
+      const nlb = await readNlb(inventory, resumed.record.loadBalancerArn, service);
+      PEERS[origin.controller].previewReturn(
+        { snapshot, service, nlb },
+        parseService(service, settings),
+        origin,
+      );
+    }
     const notes = verb === 'adopt' ? await notesOn(snapshot, service, origin) : [];
     return { ...resumed, notes: [...resumed.notes, ...notes] };
   }

@@ -43,7 +43,7 @@ export async function handBack(handover: LiveHandover, peer: Peer): Promise<Turn
   handover.checkNotEnded();
 
   // 1. Check, and record the hand-back.
-  await checkKubernetesRights(handover, peer);
+  await checkKubernetesRights(handover, peer, 'hand-back');
   await checkAwsRights(handover, peer, 'hand-back');
   if (stage && (await handover.claim())) return 'again';
   if (!stage || record.verb === 'adopt') {
@@ -51,7 +51,7 @@ export async function handBack(handover: LiveHandover, peer: Peer): Promise<Turn
     const next = !stage || stage === 'Serving' ? first : 'Holding';
     return handover.advance(next, { verb: 'hand-back', runner: run.id, changedAt: undefined });
   }
-  if (stage === 'Returned' && peer.awaitTakeover) return peer.awaitTakeover(handover);
+  if (stage === 'Returned') return peer.awaitTakeover(handover);
 
   // 2. Show the NLB to a peer that caches tags, and then stop berth.
   if (stage === 'Serving') {
@@ -85,7 +85,5 @@ export async function handBack(handover: LiveHandover, peer: Peer): Promise<Turn
   // 5. Let the peer serve.
   await peer.receive(handover);
   await restoreProtection(handover, peer);
-  if (peer.awaitTakeover) return handover.advance('Returned');
-  await handover.end();
-  return { done: handedBack(record) };
+  return handover.advance('Returned');
 }

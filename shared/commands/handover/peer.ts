@@ -10,6 +10,7 @@ import type { Tags } from '../../model/tags.ts';
 import type { ParsedService } from '../../sources/service/parse.ts';
 import type { LiveHandover, Overrides, Turn } from './handover.ts';
 import type { Nlb, Part } from './nlb.ts';
+import type { Verb } from './record.ts';
 
 /** A Service and its NLB, as a preview reads them. */
 export interface Subject {
@@ -36,7 +37,7 @@ export interface Peer {
   /** Whether `protect` switches deletion protection on by itself, rather than through an annotation. */
   protectsInAws: boolean;
   /** The rights that the operator needs on the peer's own objects. */
-  rbac: PolicyRule[];
+  rbac: Record<Verb, PolicyRule[]>;
 
   // adopt, in order
   /** Whether other clusters or bindings register targets in the NLB's target groups. */
@@ -70,5 +71,5 @@ export interface Peer {
   /** Puts the NLB into the state that the peer expects. */
   receive(handover: LiveHandover): Promise<void>;
   /** At the stage Returned: waits until the peer serves the Service, and ends the handover. */
-  awaitTakeover?(handover: LiveHandover): Promise<Turn>;
+  awaitTakeover(handover: LiveHandover): Promise<Turn>;
 }

@@ -34,10 +34,14 @@ export async function lackingRights(kube: Kube, namespace: string, rules: Policy
   return compact(answers);
 }
 
-export async function checkKubernetesRights({ run, kube, service }: LiveHandover, peer: Peer): Promise<void> {
+export async function checkKubernetesRights(
+  { run, kube, service }: LiveHandover,
+  peer: Peer,
+  verb: Verb,
+): Promise<void> {
   if (run.hasKubernetesRights) return;
   const { namespace } = service;
-  const lacking = await lackingRights(kube, namespace, [...NAMESPACE_RULES, ...peer.rbac]);
+  const lacking = await lackingRights(kube, namespace, [...NAMESPACE_RULES, ...peer.rbac[verb]]);
   run.hasKubernetesRights = lacking.length === 0;
   if (run.hasKubernetesRights) return;
   const message = `You may not ${lacking.join(', ')} in the namespace ${namespace}. Use a context that may.`;

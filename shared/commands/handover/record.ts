@@ -48,6 +48,8 @@ const schema = z.object({
   checks: z.record(z.string(), healthCheck).default({}),
   /** The ports that had a healthy target at the start. */
   serving: z.array(z.number()).optional(),
+  /** The cloud provider's Events from before it got the Service back, as `name count`. */
+  syncs: z.array(z.string()).optional(),
   /** The id of the last run that passed its checks. Any earlier run stops when it finds another id here. */
   runner: z.string().optional(),
   /** When the handover last changed something that the other controller may have in a cache. */

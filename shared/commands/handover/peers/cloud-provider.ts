@@ -1,8 +1,12 @@
+import type { CoreV1Event } from '@kubernetes/client-node';
+import { compact, difference } from 'es-toolkit';
 import { ANNOTATIONS } from '../../../annotations/annotations.ts';
+import { PRESERVE_CLIENT_IP } from '../../../annotations/attributes.ts';
 import { targetTypeOf } from '../../../annotations/read.ts';
 import { MINUTE, SECOND } from '../../../core/clock.ts';
 import { Failure } from '../../../core/failure.ts';
-import { hasNoGroups, type HealthCheck, type Rule, ruleId } from '../../../model/aws.ts';
+import type { Kind } from '../../../kube/api.ts';
+import { hasNoGroups, type HealthCheck, PROXY_PROTOCOL, type Rule, ruleId } from '../../../model/aws.ts';
 import { combined } from '../../../model/diagnostic.ts';
 import { clientsOf, ownSpecs } from '../../../model/intent.ts';
 import type { Origin } from '../../../model/origin.ts';
@@ -18,18 +22,21 @@ import * as provider from '../../../peers/cloud-provider.ts';
 import { type ParsedService, parseService } from '../../../sources/service/parse.ts';
 import { workloadOf } from '../../../sources/service/parse-context.ts';
 import { annotate, override, TARGET_TYPE, TYPE, UNCLAIMED, usersValues } from '../annotations.ts';
-import type { LiveHandover } from '../handover.ts';
+import type { LiveHandover, Turn } from '../handover.ts';
 import { planCheck, setCheck } from '../health-checks.ts';
 import { backendBehind } from '../nlb.ts';
 import { planRevocation, readOwnRules, redescribe } from '../node-rules.ts';
 import type { Peer } from '../peer.ts';
 import { refuse } from '../proposal.ts';
 import { setProtection } from '../protection.ts';
+import { handedBack } from '../record.ts';
 
 const { PROVIDER_FINALIZER, PROVIDER_RULE } = provider;
 
 /** The cloud provider waits five minutes at most before it tries a failed sync again. */
 const RETRY_MS = 6 * MINUTE;
+const SYNC_WITHIN_SECONDS = 60;
+const SYNCED = 'EnsuredLoadBalancer';
 
 /** The cloud provider replaces a target group at once if its check has the wrong protocol or interval. */
 function wantedCheck(
@@ -115,8 +122,59 @@ function whyCannotServe({ spec }: Service, { values }: ParsedService): string | 
   if (targetTypeOf(values) === 'ip') return 'has no IP targets';
   const protocols = new Set(spec.ports.map(({ protocol }) => protocol));
   if (protocols.size > 1) return 'does not serve TCP and UDP in one Service';
+  const [attribute] = difference(Object.keys(values.targetGroupAttributes ?? {}), [
+    PRESERVE_CLIENT_IP,
+    PROXY_PROTOCOL,
+  ]);
+  const [refused] = compact([
+    attribute && `the target group attribute ${attribute}`,
+    spec.sessionAffinity === 'ClientIP' && 'sessionAffinity: ClientIP',
+    spec.loadBalancerIP && 'loadBalancerIP',
+    !/^(\d+|traffic-port)$/.test(String(values.healthPort ?? 0)) &&
+      `a port name in ${ANNOTATIONS.healthPort.name}`,
+    (values.certificates?.length ?? 0) > 1 && `a list in ${ANNOTATIONS.certificates.name}`,
+  ]);
+  if (refused) return `refuses to sync a Service that has ${refused}`;
   const ignored = (['securityGroups', 'prefixLists'] as const).find((field) => values[field] !== undefined);
   return ignored && `would ignore ${ANNOTATIONS[ignored].name}, and let more clients in`;
+}
+
+const SYNC_EVENTS: Kind<{ id: string; reason?: string; message?: string }> = {
+  api: '/api/v1',
+  plural: 'events',
+  // Kubernetes counts a repeated Event in the same object.
+  decode: ({ metadata, count, reason, message }: CoreV1Event) => ({
+    id: `${metadata.name} ${count}`,
+    reason,
+    message,
+  }),
+};
+
+/** The cloud provider reports each sync in an Event, and nowhere else. */
+async function readSyncs({
+  kube,
+  service: { namespace, uid },
+}: LiveHandover): Promise<ReturnType<typeof SYNC_EVENTS.decode>[]> {
+  const events = await kube.list(SYNC_EVENTS, { namespace, fieldSelector: `involvedObject.uid=${uid}` });
+  return events.filter(({ reason }) => reason === SYNCED || reason === 'SyncLoadBalancerFailed');
+}
+
+async function awaitTakeover(handover: LiveHandover): Promise<Turn> {
+  const { record } = handover;
+  const fresh = (await readSyncs(handover)).filter(({ id }) => !record.syncs?.includes(id));
+  // Without `syncs`, the cloud provider never lost the Service.
+  const hasSynced = !record.syncs || fresh.some(({ reason }) => reason === SYNCED);
+  if (!hasSynced && !handover.hasWaited(SYNC_WITHIN_SECONDS)) {
+    return { waitFor: 'the cloud provider to sync the Service' };
+  }
+  if (!hasSynced && fresh[0]) {
+    refuse(`The cloud provider has the Service, and fails to sync it: ${fresh[0].message}`);
+  }
+  await handover.end();
+  const caveat = hasSynced
+    ? ''
+    : '. It has reported no sync yet, and until then no target changes: see that it runs';
+  return { done: handedBack(record) + caveat };
 }
 
 export const cloudProvider: Peer = {
@@ -131,7 +189,7 @@ export const cloudProvider: Peer = {
   admitsByAddress: true,
   lastSyncMs: 5 * SECOND,
   protectsInAws: true,
-  rbac: [],
+  rbac: { adopt: [], 'hand-back': [{ apiGroups: [''], resources: ['events'], verbs: ['list'] }] },
 
   async previewAdoption({ service, nlb }) {
     const have = nlb.paths[0]?.targetGroup.healthCheck;
@@ -179,6 +237,8 @@ export const cloudProvider: Peer = {
     const error = combined(parsed.errors);
     if (error) throw new Failure('blocked', error.message);
     await prepareNlb(handover, parsed);
+    await handover.save({ syncs: (await readSyncs(handover)).map(({ id }) => id) });
     await annotate(handover, { ...usersValues(handover, [TARGET_TYPE]), [TYPE]: 'nlb' });
   },
+  awaitTakeover,
 };

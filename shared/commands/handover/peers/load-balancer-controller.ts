@@ -36,6 +36,9 @@ const CLEAN_UP_SECONDS = 60;
 const TAKEN_WITHIN_SECONDS = 20;
 /** Below the ports that berth's own temporary listeners take. */
 const HIGHEST_PORT = 65_000;
+const ON_BINDINGS = [
+  { apiGroups: ['elbv2.k8s.aws'], resources: ['targetgroupbindings'], verbs: ['list', 'patch', 'delete'] },
+];
 
 /**
  * AWS calls a target unused once no listener names its group, and the controller then closes the readiness gate of
@@ -136,9 +139,7 @@ export const loadBalancerController: Peer = {
   admitsByAddress: false,
   lastSyncMs: 0,
   protectsInAws: false,
-  rbac: [
-    { apiGroups: ['elbv2.k8s.aws'], resources: ['targetgroupbindings'], verbs: ['list', 'patch', 'delete'] },
-  ],
+  rbac: { adopt: ON_BINDINGS, 'hand-back': ON_BINDINGS },
 
   async sharesTargetGroups({ snapshot, service, nlb }) {
     return (await listBindings(snapshot.cluster.kube, service.namespace))
