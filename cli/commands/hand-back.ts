@@ -6,7 +6,7 @@ export const command: Command = withHandoverFlags(new Command('hand-back'), 'the
   .description(
     'Undoes "berth adopt" for one Service, finished or not. The Service keeps its NLB, and traffic goes on flowing. ' +
       'It uses your own rights, and can be interrupted and run again. ' +
-      'Stop AWS Load Balancer Controller first, and start it afterwards: it remembers tags for 20 minutes.',
+      'AWS Load Balancer Controller remembers tags, so it waits 20 minutes, or until you restart that controller.',
   )
   .argument('<service>', 'NAME or NAMESPACE/NAME')
   .addHelpText(

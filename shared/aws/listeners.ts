@@ -42,7 +42,7 @@ export async function listListeners(aws: Aws, LoadBalancerArn: string): Promise<
 
 type ListenerInput = Omit<elb.CreateListenerInput, 'LoadBalancerArn'>;
 
-function toInput(settings: ListenerSettings, forward: Weighted<string>[]): ListenerInput {
+export function toListenerInput(settings: ListenerSettings, forward: Weighted<string>[]): ListenerInput {
   const TargetGroups = forward.map(({ targetGroup, weight }) => ({
     TargetGroupArn: targetGroup,
     Weight: weight,
@@ -69,7 +69,7 @@ export async function createListener(
   forward: Weighted<string>[],
   tags: Tags,
 ): Promise<string> {
-  const input = { LoadBalancerArn, ...toInput(settings, forward), Tags: toPairs(tags) };
+  const input = { LoadBalancerArn, ...toListenerInput(settings, forward), Tags: toPairs(tags) };
   return (await writeElb(aws, new elb.CreateListenerCommand(input))).Listeners?.[0]?.ListenerArn ?? '';
 }
 
@@ -79,7 +79,7 @@ export async function modifyListener(
   settings: ListenerSettings,
   forward: Weighted<string>[],
 ): Promise<void> {
-  await writeElb(aws, new elb.ModifyListenerCommand({ ListenerArn, ...toInput(settings, forward) }));
+  await writeElb(aws, new elb.ModifyListenerCommand({ ListenerArn, ...toListenerInput(settings, forward) }));
 }
 
 /** AWS takes one certificate a call. */

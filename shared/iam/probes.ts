@@ -1,11 +1,13 @@
 import * as ec2 from '@aws-sdk/client-ec2';
 import * as elb from '@aws-sdk/client-elastic-load-balancing-v2';
-import { asFailure, hasCode } from '../core/failure.ts';
-import type { Tags } from '../model/tags.ts';
 import { type Aws, call } from '../aws/call.ts';
 import { DENIED } from '../aws/errors.ts';
+import { toListenerInput } from '../aws/listeners.ts';
 import { toPairs } from '../aws/pairs.ts';
 import { toPermission } from '../aws/security-groups.ts';
+import { asFailure, hasCode } from '../core/failure.ts';
+import type { ListenerSettings } from '../model/aws.ts';
+import type { Tags } from '../model/tags.ts';
 
 // Finds out whether IAM allows a write, without changing anything. EC2 has a dry run for that. ELB has none, so a
 // probe asks ELB for no change, or names a resource that does not exist. IAM answers before ELB reads the request.
@@ -13,8 +15,8 @@ import { toPermission } from '../aws/security-groups.ts';
 /** The resources that a command will write to. A policy may depend on their names and tags. */
 export interface Subjects {
   loadBalancerArn: string;
-  /** Ports that have a listener, and the target group behind each. */
-  paths: { port: number; targetGroupArn: string }[];
+  /** Listeners, and the target group behind each. A policy may depend on the protocol and the TLS policy. */
+  paths: { listener: ListenerSettings; targetGroupArn: string }[];
   /** ELB resources, by ARN. */
   tagged: Map<string, Tags>;
   groupsToTag: string[];
@@ -72,10 +74,10 @@ const PROBES = {
     return [call(aws, aws.elb, new elb.SetSecurityGroupsCommand(input))];
   },
   'elasticloadbalancing:CreateListener': (aws, { loadBalancerArn, paths }) =>
-    paths.map(({ port, targetGroupArn }) => {
-      const forward = { Type: 'forward', TargetGroupArn: targetGroupArn.replace(/[^/]+$/, NO_ID) } as const;
-      const input = { LoadBalancerArn: loadBalancerArn, Port: port, DefaultActions: [forward] };
-      return call(aws, aws.elb, new elb.CreateListenerCommand({ ...input, Protocol: 'TCP' }));
+    paths.map(({ listener, targetGroupArn }) => {
+      const forward = [{ targetGroup: targetGroupArn.replace(/[^/]+$/, NO_ID), weight: 1 }];
+      const input = { LoadBalancerArn: loadBalancerArn, ...toListenerInput(listener, forward) };
+      return call(aws, aws.elb, new elb.CreateListenerCommand(input));
     }),
   'elasticloadbalancing:DeleteListener': (aws, { loadBalancerArn }) => {
     const ListenerArn = `${loadBalancerArn.replace(':loadbalancer/', ':listener/')}/${NO_ID}`;

@@ -44,6 +44,7 @@ test('a dry run writes nothing, and shows what changes hands, what will differ a
   expect(text).toContain(`internet-facing NLB ${world.nlb.name} in us-east-1a`);
   expect(text).toMatch(/5 rules in sg-/);
   expect(text).toMatch(/health check of port 80: interval 30 → 10/);
+  expect(text).toMatch(/Connections that are open.*end within the hour/);
   expect(text).toContain('spec.loadBalancerClass: berth/nlb');
   expect(world.operatorsWrites()).toEqual([]);
 });

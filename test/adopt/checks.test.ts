@@ -84,19 +84,28 @@ describe.each(['adopt', 'hand-back'] as const)('%s', (verb) => {
     expect(midway).toEqual([]);
   });
 
-  test('it names each write that AWS denies', async () => {
+  test('it names each write that AWS denies, and needs no other', async () => {
     const world = await readyFor(verb, STARTS['the cloud provider and a security group']!);
-    for (const action of HANDOVER_WRITES[verb]) {
+    const unused = {
+      adopt: ['elasticloadbalancing:CreateListener', 'elasticloadbalancing:DeleteListener'],
+      'hand-back': [
+        'elasticloadbalancing:DeleteListener',
+        'elasticloadbalancing:ModifyLoadBalancerAttributes',
+      ],
+    }[verb];
+    for (const action of HANDOVER_WRITES[verb].filter((each) => !unused.includes(each))) {
       const restore = deny(world, action);
       expect((await world.run(verb)).failure?.message).toBe(
         `AWS denies you ${action}. Use credentials that have what "berth iam ${verb}" prints. Nothing was changed.`,
       );
       restore();
     }
+    for (const right of [...unused, 'patch pods/status']) deny(world, right);
+    expect((await world.run(verb)).failure).toBeUndefined();
   });
 
   test('it names the Kubernetes rights that are missing, and writes nothing', async () => {
-    const world = await readyFor(verb, { peer: 'controller' });
+    const world = await readyFor(verb, STARTS['the controller and gated pods']!);
     const before = world.operatorsWrites().length;
     deny(world, 'delete targetgroupbindings');
     deny(world, 'patch pods/status');
@@ -109,10 +118,10 @@ describe.each(['adopt', 'hand-back'] as const)('%s', (verb) => {
 
   test('a throttled call does not pass for a permitted one', async () => {
     const world = await readyFor(verb, PROVIDER);
-    world.cloud.fail('DeleteListener', throttled('elb'), { times: 6 });
-    deny(world, 'elasticloadbalancing:DeleteListener');
+    world.cloud.fail('RemoveTags', throttled('elb'), { times: 6 });
+    deny(world, 'elasticloadbalancing:RemoveTags');
     expect((await world.run(verb)).failure?.message).toMatch(
-      /denies you \w+:DeleteListener.*Nothing was changed/,
+      /denies you \w+:RemoveTags.*Nothing was changed/,
     );
   });
 });
@@ -158,8 +167,8 @@ test('adopt leaves the record of another run that has gone ahead', async () => {
 });
 
 test.each([
-  ['adopt', 'patch pods/status'],
-  ['adopt', 'elasticloadbalancing:DeleteListener'],
+  ['adopt', 'patch services/status'],
+  ['adopt', 'elasticloadbalancing:RemoveTags'],
   ['hand-back', 'patch services'],
   ['hand-back', 'ec2:RevokeSecurityGroupIngress'],
 ] as const)('%s leaves an unfinished adoption as it is, without the right to %s', async (verb, right) => {
@@ -186,4 +195,14 @@ test('an adoption whose NLB has lost its listener meanwhile ends only once the p
   world.cloud.timing.targetInitialMs = SECOND;
   await world.start();
   expect(await world.run('adopt')).toMatchObject({ done: expect.stringMatching(/^adopted/) });
+});
+
+test("the right to create a listener is tried with the listener's own protocol", async () => {
+  const spec = { ports: [{ port: 80, protocol: 'UDP' }] };
+  const world = await Handovers.open({ ...STARTS['the controller and gated pods']!, spec });
+  world.cloud.intercept(async ({ action, input, service }, proceed) => {
+    if (action === 'CreateListener' && input.Protocol !== 'UDP') throw accessDenied(service, action);
+    return proceed();
+  });
+  expect((await world.run('adopt')).failure).toBeUndefined();
 });

@@ -60,11 +60,14 @@ test('the cloud provider gets its health check back although a listing still sho
   await expectServedByPeer(world);
 });
 
-test('it says that the controller must be stopped, if it cannot tell whether it is', async () => {
+test('it outwaits the tag cache of a controller that has no lease', async () => {
   const world = await adopted(CONTROLLER);
   const { proposal } = await world.run('hand-back', ['web'], { dryRun: true });
-  expect(proposal?.notes.join()).toMatch(/Stop AWS Load Balancer Controller first.*remembers tags/);
+  expect(proposal?.notes.join()).toMatch(/remembers tags for 20 minutes.*no lease/);
   expect(proposal?.manifest).toContain('spec.loadBalancerClass: service.k8s.aws/nlb');
+  world.controller.readTags();
+  expect(await world.run('hand-back')).toMatchObject(HANDED_BACK);
+  await expectServedByPeer(world);
 });
 
 test.each([

@@ -84,7 +84,7 @@ export const LOAD_BALANCER_CASES: Cases = {
     const before = await read();
     const denied = await deniedAmong(site.aws, [...new Set(Object.values(HANDOVER_WRITES).flat())], {
       loadBalancerArn: balancer.arn,
-      paths: [{ port: 80, targetGroupArn: group.arn }],
+      paths: [{ listener: { port: 80, protocol: 'TCP', certificates: [] }, targetGroupArn: group.arn }],
       tagged: await readTags(site.aws, arns),
       groupsToTag: [id],
       groupsWithRules: [id, site.nodeGroup],

@@ -253,10 +253,10 @@ test(
 
     await startBerth(world);
     world.proxy.fault = async (call, forward) =>
-      call.action === 'CreateListener' ? awsError(call, 'AccessDenied', 403) : forward();
+      call.action === 'ModifyLoadBalancerAttributes' ? awsError(call, 'AccessDenied', 403) : forward();
     expect(await berth(world, args, asAdmin(world))).toMatchObject({
       code: 1,
-      stderr: expect.stringContaining('AWS denies you elasticloadbalancing:CreateListener.'),
+      stderr: expect.stringContaining('AWS denies you elasticloadbalancing:ModifyLoadBalancerAttributes.'),
     });
     await expectAsBefore();
     await assertServes(world, 'web');

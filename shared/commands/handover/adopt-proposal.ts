@@ -83,6 +83,7 @@ function notesOn({ service, nlb }: Subject, isGated: boolean, peersNotes: string
     ({ targetGroup }) => targetGroup.protocol === 'UDP' && targetGroup.targetType === 'instance',
   );
   return compact([
+    'Connections that are open when a listener moves end within the hour. Clients must reconnect.',
     isGated && `New pods get no readiness gate until their template lists ${READINESS_GATE}.`,
     ...peersNotes,
     workloadOf(service).isLocal &&

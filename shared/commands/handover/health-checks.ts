@@ -2,6 +2,7 @@ import { compact, isEqual, isUndefined, omitBy } from 'es-toolkit';
 import { hasNoGroups, type HealthCheck, type TargetGroup } from '../../model/aws.ts';
 import { isIpv6, parseCidr } from '../../model/cidr.ts';
 import { rulesFrom } from '../../model/rules.ts';
+import type { Service } from '../../model/service.ts';
 import { refTo, type Step } from '../../model/steps.ts';
 import { readSubnetRanges } from '../../node-rules/read-senders.ts';
 import { checkRanges, receiverOf } from '../../node-rules/rules.ts';
@@ -43,17 +44,18 @@ async function admitChecks(
   await grantOnTargets(handover, admissions);
 }
 
+export function checksLocally({ healthCheck, protocol }: TargetGroup, { spec }: Service): boolean {
+  return healthCheck.port === String(spec.healthCheckNodePort) && protocol !== 'UDP';
+}
+
 /**
  * With the policy Local, nothing answers on the health check port while the type is not LoadBalancer. With every node
  * unhealthy, the NLB would also send to nodes without a pod. So check the TCP node port meanwhile, which stays open.
  */
 export async function checkTrafficPorts(handover: LiveHandover, peer: Peer): Promise<void> {
-  const { healthCheckNodePort } = handover.service.spec;
   const affected = (await handover.nlb()).paths
     .map(({ targetGroup }) => targetGroup)
-    .filter(
-      ({ healthCheck, protocol }) => healthCheck.port === String(healthCheckNodePort) && protocol !== 'UDP',
-    );
+    .filter((each) => checksLocally(each, handover.service));
   if (affected.length === 0) return;
   const saved = Object.fromEntries(affected.map(({ arn, healthCheck }) => [arn, healthCheck]));
   await handover.save({ checks: { ...handover.record.checks, ...saved } });

@@ -1,4 +1,5 @@
 import type { ClusterSnapshot } from '../../cluster/snapshot.ts';
+import type { ProbedAction } from '../../iam/probes.ts';
 import type { Kube } from '../../kube/api.ts';
 import type { PolicyRule } from '../../kube/rbac.ts';
 import type { Rule } from '../../model/aws.ts';
@@ -38,6 +39,8 @@ export interface Peer {
   protectsInAws: boolean;
   /** The rights that the operator needs on the peer's own objects. */
   rbac: Record<Verb, PolicyRule[]>;
+  /** The writes to AWS that the peer's own steps will make for this NLB. */
+  writes(handover: LiveHandover, verb: Verb): Promise<ProbedAction[]>;
 
   // adopt, in order
   /** Whether other clusters or bindings register targets in the NLB's target groups. */

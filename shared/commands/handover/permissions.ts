@@ -3,18 +3,20 @@ import { compact, uniq, uniqBy } from 'es-toolkit';
 import pMap from 'p-map';
 import { Failure } from '../../core/failure.ts';
 import { assessCluster } from '../../engine/assess-cluster.ts';
-import { deniedAmong, type Subjects } from '../../iam/probes.ts';
+import { deniedAmong, type ProbedAction, type Subjects } from '../../iam/probes.ts';
 import { Kube } from '../../kube/api.ts';
 import type { PolicyRule } from '../../kube/rbac.ts';
 import { readSubnetRanges } from '../../node-rules/read-senders.ts';
 import { readIntents } from '../../sources/service/source.ts';
+import { hasGate } from './gates.ts';
 import type { LiveHandover } from './handover.ts';
+import { checksLocally } from './health-checks.ts';
 import { partsOf } from './nlb.ts';
 import { groupsOfTargets } from './node-rules.ts';
 import type { Peer } from './peer.ts';
 import { isProtected } from './protection.ts';
 import type { Verb } from './record.ts';
-import { HANDOVER_WRITES, NAMESPACE_RULES } from './rights.ts';
+import { HANDOVER_WRITES, NAMESPACE_RULES, OPEN_GATES } from './rights.ts';
 
 // Each check runs once in a run, changes nothing, and fails with the rights that the operator lacks.
 
@@ -41,7 +43,8 @@ export async function checkKubernetesRights(
 ): Promise<void> {
   if (run.hasKubernetesRights) return;
   const { namespace } = service;
-  const lacking = await lackingRights(kube, namespace, [...NAMESPACE_RULES, ...peer.rbac[verb]]);
+  const onPods = (await hasGate(kube, service, '')) ? [OPEN_GATES] : [];
+  const lacking = await lackingRights(kube, namespace, [...NAMESPACE_RULES, ...onPods, ...peer.rbac[verb]]);
   run.hasKubernetesRights = lacking.length === 0;
   if (run.hasKubernetesRights) return;
   const message = `You may not ${lacking.join(', ')} in the namespace ${namespace}. Use a context that may.`;
@@ -57,13 +60,29 @@ async function subjectsOf(handover: LiveHandover, peer: Peer): Promise<Subjects>
   const inElb = partsOf(nlb).filter(({ on }) => on.kind !== 'security-group');
   return {
     loadBalancerArn: nlb.loadBalancer.arn,
-    paths: nlb.paths
-      .slice(0, 1)
-      .map(({ listener, targetGroup }) => ({ port: listener.port, targetGroupArn: targetGroup.arn })),
+    paths: uniqBy(nlb.paths, ({ listener }) => `${listener.protocol} ${listener.sslPolicy}`).map(
+      ({ listener, targetGroup }) => ({ listener, targetGroupArn: targetGroup.arn }),
+    ),
     tagged: new Map(uniqBy(inElb, ({ on }) => on.kind).map(({ on, tags }) => [on.id ?? '', tags])),
     groupsToTag: compact([nlb.frontGroup?.id]),
     groupsWithRules: uniq(rules.flatMap((each) => [...each.keys()])),
   };
+}
+
+/** A policy may deny what this handover has no use for. */
+async function writesOf(handover: LiveHandover, peer: Peer, verb: Verb): Promise<ProbedAction[]> {
+  const { service, record, stage } = handover;
+  const { listeners, paths } = await handover.nlb();
+  const swapsChecks =
+    Object.keys(record.checks).length > 0 || paths.some((each) => checksLocally(each.targetGroup, service));
+  // While berth serves an unfinished adoption, it may add a temporary listener at any time.
+  const trims = verb === 'hand-back' && (stage === 'Serving' || listeners.length > paths.length);
+  const used = [
+    ...(await peer.writes(handover, verb)),
+    ...(swapsChecks ? ['ec2:AuthorizeSecurityGroupIngress', 'elasticloadbalancing:ModifyTargetGroup'] : []),
+    ...(trims ? ['elasticloadbalancing:DeleteListener'] : []),
+  ];
+  return HANDOVER_WRITES[verb].filter((action) => action.endsWith('Tags') || used.includes(action));
 }
 
 /** The last of the opening checks. */
@@ -74,7 +93,11 @@ export async function checkAwsRights(handover: LiveHandover, peer: Peer, verb: V
   // Only later steps need these reads. Make them now, so that a denied read fails before any change.
   const ofCluster = verb === 'hand-back' && assessCluster(snapshot, await readIntents(snapshot));
   await Promise.all([isProtected(handover), readSubnetRanges(snapshot, loadBalancer), ofCluster]);
-  const denied = await deniedAmong(inventory.aws, HANDOVER_WRITES[verb], await subjectsOf(handover, peer));
+  const denied = await deniedAmong(
+    inventory.aws,
+    await writesOf(handover, peer, verb),
+    await subjectsOf(handover, peer),
+  );
   run.passedChecks = denied.length === 0;
   if (run.passedChecks) return;
   const remedy = `Use credentials that have what "berth iam ${verb}" prints.`;

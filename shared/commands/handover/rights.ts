@@ -57,6 +57,9 @@ export const PATCH_SERVICES: PolicyRule = {
 /** Needed in the Service's namespace, whichever the peer is. */
 export const NAMESPACE_RULES: PolicyRule[] = [
   PATCH_SERVICES,
-  { apiGroups: [''], resources: ['services/status', 'pods/status'], verbs: ['patch'] },
+  { apiGroups: [''], resources: ['services/status'], verbs: ['patch'] },
   { apiGroups: [''], resources: ['pods'], verbs: ['list'] },
 ];
+
+/** Needed if the Service's pods have readiness gates. */
+export const OPEN_GATES: PolicyRule = { apiGroups: [''], resources: ['pods/status'], verbs: ['patch'] };

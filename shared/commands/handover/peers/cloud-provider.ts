@@ -190,6 +190,17 @@ export const cloudProvider: Peer = {
   lastSyncMs: 5 * SECOND,
   protectsInAws: true,
   rbac: { adopt: [], 'hand-back': [{ apiGroups: [''], resources: ['events'], verbs: ['list'] }] },
+  async writes({ record, nlb }, verb) {
+    const isReturn = verb === 'hand-back';
+    return compact([
+      'ec2:UpdateSecurityGroupRuleDescriptionsIngress',
+      (!isReturn || record.protects) && 'elasticloadbalancing:ModifyLoadBalancerAttributes',
+      isReturn && 'ec2:AuthorizeSecurityGroupIngress',
+      isReturn && 'ec2:RevokeSecurityGroupIngress',
+      isReturn && 'elasticloadbalancing:ModifyTargetGroup',
+      isReturn && !hasNoGroups((await nlb()).loadBalancer) && 'elasticloadbalancing:SetSecurityGroups',
+    ] as const);
+  },
 
   async previewAdoption({ service, nlb }) {
     const have = nlb.paths[0]?.targetGroup.healthCheck;

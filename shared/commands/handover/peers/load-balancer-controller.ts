@@ -1,3 +1,4 @@
+import { compact } from 'es-toolkit';
 import { ANNOTATIONS } from '../../../annotations/annotations.ts';
 import { MINUTE } from '../../../core/clock.ts';
 import { counted } from '../../../core/text.ts';
@@ -140,6 +141,22 @@ export const loadBalancerController: Peer = {
   lastSyncMs: 0,
   protectsInAws: false,
   rbac: { adopt: ON_BINDINGS, 'hand-back': ON_BINDINGS },
+  async writes(handover, verb) {
+    const { loadBalancer } = await handover.nlb();
+    const byAddress = hasNoGroups(loadBalancer);
+    if (verb === 'hand-back') {
+      return [
+        'ec2:RevokeSecurityGroupIngress',
+        byAddress ? 'ec2:UpdateSecurityGroupRuleDescriptionsIngress' : 'ec2:AuthorizeSecurityGroupIngress',
+      ];
+    }
+    const isGated = await hasGate(handover.kube, handover.service, CONTROLLER_GATE);
+    return compact([
+      byAddress && 'ec2:UpdateSecurityGroupRuleDescriptionsIngress',
+      isGated && 'elasticloadbalancing:CreateListener',
+      isGated && 'elasticloadbalancing:DeleteListener',
+    ] as const);
+  },
 
   async sharesTargetGroups({ snapshot, service, nlb }) {
     return (await listBindings(snapshot.cluster.kube, service.namespace))
@@ -168,11 +185,13 @@ export const loadBalancerController: Peer = {
   },
   async notesOnReturn(kube) {
     const since = await controllerRunsSince(kube);
-    const running = `${NAME} is running, and remembers tags for 20 minutes. Stop it first, or restart it when asked, or the hand-back waits that long.`;
-    const unknown =
-      `Stop ${NAME} first, and start it afterwards. It remembers tags for 20 minutes, and would make a second NLB. ` +
-      'berth finds no lease of it, and so cannot tell whether it is running.';
-    return since === 'stopped' ? [] : [since === undefined ? unknown : running];
+    const skip =
+      since === undefined
+        ? 'berth finds no lease of it, and so cannot tell when it last started.'
+        : 'Restart it when asked, to skip the wait.';
+    return since === 'stopped'
+      ? []
+      : [`${NAME} remembers tags for 20 minutes, so the hand-back waits that long. ${skip}`];
   },
   annotationsFor({ loadBalancer, paths }, annotations, origin) {
     const isTyped = annotations[TYPE] === 'nlb-ip';
@@ -186,10 +205,15 @@ export const loadBalancerController: Peer = {
   /** With the NLB's old tags in its cache, the controller would make a second NLB. */
   async awaitTags({ kube, ctx, record: { changedAt = 0 } }) {
     const since = await controllerRunsSince(kube);
-    const isStale =
-      typeof since === 'number' && since < changedAt && ctx.clock.now() - changedAt < TAG_CACHE_MS;
-    const waitFor = `${NAME} to forget the NLB's old tags, which takes 20 minutes. Restart or stop it to skip this`;
-    return isStale ? { waitFor } : undefined;
+    const hasForgotten =
+      since === 'stopped' || (since ?? 0) >= changedAt || ctx.clock.now() - changedAt >= TAG_CACHE_MS;
+    const skip = since === undefined ? '' : '. Restart it to skip this';
+    return hasForgotten
+      ? undefined
+      : {
+          waitFor: `${NAME} to forget the NLB's old tags, which takes 20 minutes${skip}`,
+          seconds: since ? undefined : 30,
+        };
   },
   /** The controller swaps the NLB's backend group before it admits its own. So admit a group that stays on the NLB. */
   async bridgeRules(handover) {
