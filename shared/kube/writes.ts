@@ -87,6 +87,11 @@ export async function setBindingRecord(
   await patchService(kube, service, { finalizers: [FINALIZER] }, { conditions: [condition], loadBalancer });
 }
 
+/** Resolves to the whole Service. */
+export function setHostname(kube: Kube, service: Service, hostname: string): Promise<unknown> {
+  return patchService(kube, service, {}, { loadBalancer: { ingress: [{ hostname }] } });
+}
+
 /** Sets or removes the handover's condition. Fails with 409 if the Service has changed since it was read. */
 export async function setHandover(
   kube: Kube,

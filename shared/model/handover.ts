@@ -14,6 +14,7 @@ export type HandoverStage = (typeof HANDOVER_STAGES)[number];
 export interface HandoverHeader {
   verb: 'adopt' | 'hand-back';
   loadBalancerArn: string;
+  hostname?: string;
   /** Which berth is to answer. */
   addressee: string;
   /** The fields that Kubernetes drops while the Service is between two classes. */

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { MINUTE } from '../../shared/core/clock.ts';
+import { MINUTE, SECOND } from '../../shared/core/clock.ts';
 import { Handovers, OFFICE, RESTRICTED, type Start } from '../adopt/fixture.ts';
 import { AWS_PREFIX } from '../../demo/world/fixtures.ts';
 
@@ -164,6 +164,9 @@ export async function handOver(name: StartName, verb: Verb, crash?: Crash) {
   const { writes, struck } = await run(verb, crash);
   const last = crash?.next ?? verb;
   if (crash) {
+    await world.clock.advance(10 * SECOND);
+    const { spec, status } = world.cluster.service('web')!;
+    if (spec.type === 'LoadBalancer' && !status.loadBalancer.ingress) failures.push('it has no hostname');
     // Long enough for a sweep, and for the cloud provider to try again.
     await world.clock.advance(6 * MINUTE);
     await run(last);

@@ -10,7 +10,7 @@ import { type Log, withFields } from '../../core/log.ts';
 import type { CallContext } from '../../core/retry.ts';
 import { type Kind, type Kube, pathOf, SERVICES } from '../../kube/api.ts';
 import { decodeService } from '../../kube/decode.ts';
-import { setHandover } from '../../kube/writes.ts';
+import { setHandover, setHostname } from '../../kube/writes.ts';
 import type { HandoverStage } from '../../model/handover.ts';
 import { fullName } from '../../model/kubernetes.ts';
 import type { Service } from '../../model/service.ts';
@@ -211,11 +211,8 @@ export class LiveHandover {
 
   /** Kubernetes clears the hostname when the type changes, and the cloud provider may clear it again. */
   async publish(kube = this.kube): Promise<void> {
-    const { namespace, name, uid, hostname } = this.service;
-    if (hostname === this.record.hostname) return;
-    const status = { loadBalancer: { ingress: [{ hostname: this.record.hostname }] } };
-    const path = `${pathOf(SERVICES, namespace, name)}/status`;
-    this.#take(await kube.request('PATCH', path, { metadata: { uid }, status }));
+    if (this.service.hostname === this.record.hostname) return;
+    this.#take((await setHostname(kube, this.service, this.record.hostname)) as V1Service);
     this.log.info(`publish ${this.record.hostname}`);
   }
 

@@ -2,12 +2,12 @@
 import { ClusterSnapshot } from '../../cluster/snapshot.ts';
 import { ignoring } from '../../core/failure.ts';
 import { clusterReconcile } from '../../engine/follow-ups.ts';
-import { setHandover } from '../../kube/writes.ts';
+import { setHandover, setHostname } from '../../kube/writes.ts';
 import { carriesTraffic, hasNoGroups } from '../../model/aws.ts';
 import { NAMED_PORT } from '../../model/backend.ts';
 import { addresseeOf } from '../../model/handover.ts';
 import { directRulesIn, findBackendGroup } from '../../model/owner-tags.ts';
-import type { Service } from '../../model/service.ts';
+import { isHeld, type Service } from '../../model/service.ts';
 import type { FollowUp } from '../../model/work.ts';
 import { CONTROLLER_FINALIZER, CONTROLLER_RULE_DESCRIPTION } from '../../peers/load-balancer-controller.ts';
 import type { ServiceContext } from './translate.ts';
@@ -54,6 +54,10 @@ export async function attendHandover(context: ServiceContext): Promise<FollowUp[
   if (handover.stage === 'Requested' && !terminating) {
     await setHandover(kube, service, { ...handover, stage: 'Holding' });
     log.info(`Leaving the Service to berth ${handover.verb}`);
+  }
+  // A change of type clears the hostname, and the command may have died since. Only the type LoadBalancer can have one.
+  if (isHeld(service) && handover.hostname && !service.hostname && service.spec.type === 'LoadBalancer') {
+    await ignoring(['404', '422'], setHostname(kube, service, handover.hostname));
   }
   if (handover.stage !== 'Returned' || !(terminating || (await hasOwnNodeRules(snapshot, service)))) {
     return [];
