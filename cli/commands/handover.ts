@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { OVERTAKEN } from '../../shared/commands/handover/handover.ts';
+import { ENDED } from '../../shared/commands/handover/handover.ts';
 import type { Verb } from '../../shared/commands/handover/record.ts';
 import { carryOut, type Entry, openOperator, propose } from '../../shared/commands/handover/services.ts';
 import { refuseIfClusterMisplaced } from '../../shared/commands/misplaced.ts';
@@ -29,7 +29,7 @@ export function withHandoverFlags(command: Command, namespaceHelp: string): Comm
 }
 
 const isUnfinished = ({ proposal, failure }: Entry): boolean =>
-  !!proposal && !!failure && failure.code !== OVERTAKEN;
+  !!proposal && !!failure && failure.code !== ENDED;
 
 /** Runs `adopt` or `hand-back`: shows the preview, asks, hands the Services over, and reports. */
 export async function handOver(verb: Verb, names: string[], options: HandoverOptions): Promise<void> {

@@ -1,6 +1,7 @@
 // What each verb needs in AWS. test/e2e/iam.test.ts holds these to the calls that the verbs make.
 import { difference } from 'es-toolkit';
 import { HANDOVER_READS, HANDOVER_WRITES } from '../../shared/commands/handover/rights.ts';
+import { installationsPath } from '../../shared/core/installation.ts';
 import {
   changeBoundTargets,
   describeResources,
@@ -12,7 +13,7 @@ import {
   tagOwnResources,
 } from '../../shared/iam/policies.ts';
 import { allow, arnIn, ec2, elb, type Site, type Statement } from '../../shared/iam/statements.ts';
-import { installationsPath } from '../../shared/core/installation.ts';
+import { PROTECTED_TAG } from '../../shared/model/handover.ts';
 
 /** The flags of a verb that change what it needs. */
 export interface VerbFlags {
@@ -57,6 +58,14 @@ function removing(request: PolicyRequest): Statement[] {
   return [
     allow('ExplainBlockers', ec2('DescribeNetworkInterfaces'), ['*']),
     ...removeOwnResources(request),
+    allow(
+      'EndHandoversProtection',
+      elb('ModifyLoadBalancerAttributes'),
+      [arnIn(request, 'elasticloadbalancing', 'loadbalancer/net/*')],
+      {
+        StringEquals: { [`aws:ResourceTag/${PROTECTED_TAG}`]: request.clusterName },
+      },
+    ),
     ...foreign(request),
   ];
 }

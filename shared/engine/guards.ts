@@ -47,9 +47,13 @@ export async function allow(subject: OwnerInCluster, seen: Observation): Promise
   const { settings, cluster, inventory } = snapshot;
   const desired = desiredState({ ...seen, settings, cluster, intent, spec: intent.loadBalancer });
   if (isDiagnostic(desired)) return { observed, refusal: desired };
-  const refusal =
-    foreignListenerInTheWay(desired, observed) ?? (await nameInTheWay(inventory, desired, observed));
-  return refusal ? { observed, refusal } : { observed, desired, rejectedSetting: standing };
+  const kept =
+    foreignListenerInTheWay(desired, observed) ??
+    (await nameInTheWay(inventory, desired, observed)) ??
+    (await keepUnmodelled(inventory, desired, observed));
+  return isDiagnostic(kept)
+    ? { observed, refusal: kept }
+    : { observed, desired: kept, rejectedSetting: standing };
 }
 
 /**

@@ -40,11 +40,12 @@ function reportedIn(ready: Condition, diagnostics: Condition | undefined): Repor
 /** A condition that cannot be read holds the Service, because doing nothing is the safe mistake. */
 function handoverIn(condition: Condition): Handover {
   const header = (jsonIn(condition) ?? {}) as Partial<HandoverHeader>;
-  const { verb, loadBalancerArn = '', addressee = '', hostname, spec } = header;
+  const { verb, loadBalancerArn = '', addressee = '', hostname, protects, spec } = header;
   return {
     verb: verb === 'hand-back' ? verb : 'adopt',
     loadBalancerArn,
     addressee,
+    protects,
     hostname,
     spec,
     stage: HANDOVER_STAGES.find((each) => each === condition.reason) ?? 'Holding',

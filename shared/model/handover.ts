@@ -15,6 +15,8 @@ export interface HandoverHeader {
   verb: 'adopt' | 'hand-back';
   loadBalancerArn: string;
   hostname?: string;
+  /** Whether deletion protection was off before the handover. */
+  protects?: boolean;
   /** Which berth is to answer. */
   addressee: string;
   /** The fields that Kubernetes drops while the Service is between two classes. */
@@ -33,3 +35,6 @@ export interface Handover extends HandoverHeader {
 export function addresseeOf(settings: Record<'clusterName' | 'vpcId' | 'loadBalancerClass', string>): string {
   return digest([settings.clusterName, settings.vpcId, settings.loadBalancerClass], 10);
 }
+
+/** On an NLB whose deletion protection is a handover's, and not the user's. The tag outlives the Service's record. */
+export const PROTECTED_TAG = 'berth/protected-for-handover';

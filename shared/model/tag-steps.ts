@@ -1,5 +1,6 @@
 // Plans the tags of one resource.
 import { without } from 'es-toolkit';
+import { DELETION_PROTECTION } from './aws.ts';
 import { isRecorded } from './owner-tags.ts';
 import type { Change, Ref, Step } from './steps.ts';
 import { TAG, type Tags } from './tags.ts';
@@ -17,6 +18,15 @@ export function differing(have: Tags, want: Tags): Change<Tags> | undefined {
 export function planTag(on: Ref, have: Tags, want: Tags): Step[] {
   const change = differing(have, want);
   return change ? [{ kind: 'tag', on, ...change }] : [];
+}
+
+export function protectionStep(on: Ref, isOn: boolean): Step {
+  return {
+    kind: 'set-attributes',
+    on,
+    from: { [DELETION_PROTECTION]: String(!isOn) },
+    to: { [DELETION_PROTECTION]: String(isOn) },
+  };
 }
 
 export function planUntag(on: Ref, have: Tags, keys: string[]): Step[] {

@@ -57,6 +57,8 @@ export interface Policy {
 export interface Evidence extends Policy {
   owner: OwnerEvidence;
   isProtected: boolean;
+  /** Whether a handover has switched deletion protection on. That protection goes with the Service, and is not `isProtected`. */
+  hasHandoversProtection?: boolean;
   /** The targets that get new connections, behind the set's load balancers or through its direct rules. */
   targets: TargetEvidence[];
   /** The name of another cluster's target group that serves through one of the set's rules. */

@@ -1,10 +1,11 @@
-import { isMultiCluster } from '../annotations/read.ts';
+import { annotationOf, isMultiCluster } from '../annotations/read.ts';
 import { readAttributes } from '../aws/attributes.ts';
 import { unlessGone } from '../aws/call.ts';
 import type { Inventory } from '../aws/inventory.ts';
 import { isClassic } from '../aws/tags.ts';
 import type { ClusterSnapshot } from '../cluster/snapshot.ts';
 import { DELETION_PROTECTION } from '../model/aws.ts';
+import { PROTECTED_TAG } from '../model/handover.ts';
 import type { ServiceName } from '../model/kubernetes.ts';
 import { directRulesIn } from '../model/owner-tags.ts';
 import { asResources, balancersIn, isBerths, type Resource, type ResourceSet } from '../model/resources.ts';
@@ -34,6 +35,13 @@ async function readProtection({ aws }: Inventory, { resources }: ResourceSet): P
   return false;
 }
 
+/** Safety rule 4. Format 2 had no tag for this, and said so only in the Service's record. */
+function isProtectedForHandover({ resources }: ResourceSet, { service }: OwnerEvidence): boolean {
+  if (service && annotationOf(service, 'attributes')?.[DELETION_PROTECTION] === 'true') return false;
+  const recorded = service?.handover?.protects && service.handover.loadBalancerArn;
+  return balancersIn(resources).every(({ id, tags }) => PROTECTED_TAG in tags || id === recorded);
+}
+
 /** Reads as much of AWS as the decision needs, and decides. */
 export async function judgeSet(
   { inventory, snapshot }: Pick<Sources, 'inventory' | 'snapshot'>,
@@ -49,7 +57,9 @@ export async function judgeSet(
   }
 
   const retained = isRetained(set);
-  evidence.isProtected = !retained && (await readProtection(inventory, set));
+  if (!retained && (await readProtection(inventory, set))) {
+    evidence[isProtectedForHandover(set, owner) ? 'hasHandoversProtection' : 'isProtected'] = true;
+  }
   if (owner.state === 'unknown' || (retained && !isNewlyRetained(set, policy.now))) {
     return findingOf(set, evidence);
   }

@@ -4,6 +4,7 @@ import { Failure, hasCode, ignoring, messageOf } from '../core/failure.ts';
 import type { Log } from '../core/log.ts';
 import { type Kind, type Kube, pathOf } from '../kube/api.ts';
 import type { ServiceName } from '../model/kubernetes.ts';
+import type { Service } from '../model/service.ts';
 
 // AWS Load Balancer Controller's own objects: the TargetGroupBindings that fill its target groups, and its lease.
 
@@ -44,6 +45,19 @@ export async function listBindings(kube: Kube, namespace: string): Promise<Bindi
 
 export async function bindingsOf(kube: Kube, service: ServiceName): Promise<Binding[]> {
   return (await listBindings(kube, service.namespace)).filter(({ stack }) => stack === service.name);
+}
+
+/** Has Kubernetes delete a Service's bindings with the Service. berth's functions have no right to do that. */
+export async function tieBindings(kube: Kube, service: Service): Promise<void> {
+  const ownerReferences = [{ apiVersion: 'v1', kind: 'Service', name: service.name, uid: service.uid }];
+  for (const { namespace, name } of await bindingsOf(kube, service)) {
+    const body = { metadata: { ownerReferences } };
+    // A stopped controller's webhook refuses every patch. The adoption reports that when it deletes the bindings.
+    await ignoring(
+      ['404', '500'],
+      kube.request('PATCH', pathOf(BINDINGS, namespace, name), body, 'application/merge-patch+json'),
+    );
+  }
 }
 
 async function removeFinalizer(kube: Kube, log: Log, { namespace, name }: Binding): Promise<void> {

@@ -201,6 +201,10 @@ export class Handovers extends World {
     this.cluster.delete('web');
     await this.clock.advance(MINUTE);
     await this.sweep();
+    return this.left();
+  }
+
+  left() {
     const { cloud, cluster } = this;
     const made = [
       ...cloud.loadBalancers.all(),

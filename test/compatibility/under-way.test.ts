@@ -206,6 +206,14 @@ describe.each(FORMATS_SINCE_2)('after an upgrade from %s', (format) => {
     });
   });
 
+  test('the protection of an unfinished adoption goes with the Service, although no tag says whose it is', async () => {
+    const { world } = await openHandover('provider-serving');
+    await world.start();
+    world.cluster.delete('web');
+    await world.clock.advance(MINUTE);
+    expect(world.left()).toEqual([]);
+  });
+
   test('a hand-back at Returned keeps the node rules until the controller has its own, and then ends', async () => {
     const { world, expectServedBy } = await openHandover('controller-returned');
     await world.start();

@@ -1,5 +1,9 @@
 // Each verb runs with only what `berth iam` prints for it. No call may be denied, and no grant may go unused.
 import { DeleteTagsCommand } from '@aws-sdk/client-ec2';
+import {
+  AddTagsCommand,
+  ModifyLoadBalancerAttributesCommand,
+} from '@aws-sdk/client-elastic-load-balancing-v2';
 import { CreateQueueCommand, SQSClient } from '@aws-sdk/client-sqs';
 import {
   CreateAccountCommand,
@@ -19,7 +23,7 @@ import { ACCOUNT, REGION } from './harness/moto.ts';
 import { ownersNlb } from './harness/owners.ts';
 import { addPod } from './harness/pods.ts';
 import { scaleToZero } from './harness/scaling.ts';
-import { untilClean, untilReady, untilServes } from './harness/traffic.ts';
+import { loadBalancerOf, untilClean, untilReady, untilServes } from './harness/traffic.ts';
 import type { World } from './harness/world.ts';
 import { worldPerTest } from './world-per-test.ts';
 
@@ -54,6 +58,15 @@ async function serve(world: World, services: Record<string, Record<string, strin
   }
   for (const name of Object.keys(services)) await untilReady(world, name);
   await controller.stop();
+}
+
+/** As an adoption that was never finished leaves an NLB. */
+async function protectForHandover(world: World, name: string) {
+  const { LoadBalancerArn } = await loadBalancerOf(world, name);
+  const Tags = [{ Key: 'berth/protected-for-handover', Value: 'e2e' }];
+  const Attributes = [{ Key: 'deletion_protection.enabled', Value: 'true' }];
+  await world.aws.elb.send(new AddTagsCommand({ ResourceArns: [LoadBalancerArn!], Tags }));
+  await world.aws.elb.send(new ModifyLoadBalancerAttributesCommand({ LoadBalancerArn, Attributes }));
 }
 
 async function leaveForeign(world: World) {
@@ -135,6 +148,7 @@ test(
       kept: { 'berth/deletion-policy': 'retain' },
       bound: { 'berth/target-groups': '80=edge' },
     });
+    await protectForHandover(world, 'web');
     await world.cluster.forceDeleteService('bound');
     const outsider = await leaveForeign(world);
     const sweep = (more?: string) => run(world, 'sweep --delete --include-foreign', more);
@@ -165,6 +179,7 @@ test(
   'teardown',
   inWorld(async (world) => {
     await serve(world, { web: {} });
+    await protectForHandover(world, 'web');
     const outsider = await leaveForeign(world);
     await world.cluster.forceDeleteService('web');
     await run(world, 'teardown --include-foreign', '--cluster-name e2e --dry-run');

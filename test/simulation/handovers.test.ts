@@ -1,5 +1,13 @@
 import { expect, test } from '@jest/globals';
-import { type Crash, crashAtEveryWrite, handOver, type StartName, STARTS, twoCommands } from './handovers.ts';
+import {
+  type Crash,
+  crashAtEveryWrite,
+  deletedMidway,
+  handOver,
+  type StartName,
+  STARTS,
+  twoCommands,
+} from './handovers.ts';
 
 // `npm run simulate -- --handovers` crashes every one of these, in both directions.
 
@@ -51,3 +59,16 @@ test.each([
     expect(await twoCommands('the cloud provider', [first, second], write)).toEqual([]);
   },
 );
+
+const serving: Crash['write'] = ({ status }) =>
+  status.conditions?.some(({ type, reason }: any) => type === 'berth/Handover' && reason === 'Serving');
+
+test.each<[StartName, 'adopt' | 'hand-back', string, Omit<Crash, 'after'>]>([
+  ['the cloud provider', 'adopt', 'between classes', { write: betweenClasses }],
+  ['the cloud provider', 'adopt', 'by force', { write: serving, mishap: 'the Service is deleted by force' }],
+  ['the controller', 'adopt', 'while berth serves it', { write: serving }],
+  ['the controller', 'adopt', 'under the running command', { write: betweenClasses, survives: true }],
+  ['the controller', 'hand-back', "with both controllers' tags", { write: 14 }],
+])('with %s, %s leaves nothing of a Service that is deleted %s', async (name, verb, _, crash) => {
+  expect(await deletedMidway(name, verb, { after: true, ...crash })).toEqual([]);
+});

@@ -63,6 +63,8 @@ export const MISHAPS = {
   'the type is set back': { act: (world) => setTypeBack(world) },
   "the type is set back with berth's class": { act: (world) => setTypeBack(world, 'berth/nlb') },
   'a port is removed': { act: (world) => world.removeLastPort() },
+  'the Service is deleted': { act: ({ cluster }) => cluster.delete('web') },
+  'the Service is deleted by force': { act: ({ cluster }) => cluster.forceDelete('web') },
 } satisfies Record<string, Mishap>;
 
 export interface Crash {
@@ -234,4 +236,18 @@ export async function twoCommands(name: StartName, verbs: [Verb, Verb], write: n
   ];
   await world.stop();
   return faults;
+}
+
+/** The Service is deleted at a write. If the command dies too, what it had yet to take is left to a sweep. */
+export async function deletedMidway(name: StartName, verb: Verb, crash: Crash, includeForeign = false) {
+  const world = await Handovers.open(STARTS[name], { settings: { includeForeign } });
+  if (verb === 'hand-back') await world.run('adopt');
+  const { struck } = await runUntil(world, verb, { mishap: 'the Service is deleted', ...crash });
+  await world.clock.advance(MINUTE);
+  await world.sweep();
+  await world.clock.advance(world.runtime.settings.graceSeconds * SECOND);
+  await world.sweep();
+  const left = struck ? world.left() : ['it was not deleted'];
+  await world.stop();
+  return left;
 }

@@ -68,6 +68,20 @@ export class ApiServer {
   constructor(clock: VirtualClock, seed: number | string) {
     this.clock = clock;
     this.random = seededRandom(`cluster ${seed}`);
+    this.store.listeners.add(({ resource, object, deleted }) => {
+      if (resource === 'services' && deleted) this.#collectGarbage(object);
+    });
+  }
+
+  /** Of what a Service may own, only bindings are not modelled elsewhere. */
+  #collectGarbage({ metadata: { uid } }: KubeObject) {
+    for (const each of this.store.all('targetgroupbindings')) {
+      if (!(each.metadata as any).ownerReferences?.some((owner: any) => owner.uid === uid)) continue;
+      this.put('targetgroupbindings', {
+        ...each,
+        metadata: { deletionTimestamp: this.timestamp(), ...each.metadata },
+      });
+    }
   }
 
   transportFor(caller: string): Transport {

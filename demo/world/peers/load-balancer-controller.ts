@@ -72,6 +72,7 @@ export class LoadBalancerController extends Peer {
 
   protected notice({ resource, before, object, deleted }: Change) {
     const key = keyOf(object.metadata);
+    if (resource === 'services' && deleted) this.enqueue('bindings', () => this.#syncBindings());
     const read = (each?: KubeObject) => [
       each?.spec,
       each?.metadata.annotations,
@@ -270,7 +271,9 @@ export class LoadBalancerController extends Peer {
   #syncBindings() {
     const { cloud, cluster } = this.site;
     const all = cluster.store.all('targetgroupbindings');
-    const needed = all.flatMap((each): Rule[] => (each.metadata.deletionTimestamp ? [] : each.spec.ingress));
+    const isIdle = ({ metadata }: KubeObject) =>
+      !!metadata.deletionTimestamp || !cluster.service(`${metadata.namespace}/${metadata.labels![STACK]}`);
+    const needed = all.flatMap((each): Rule[] => (isIdle(each) ? [] : each.spec.ingress));
     // Rules that cite a group become one range.
     const wanted = needed.map((rule) => {
       const alike = rule.peer.startsWith('sg-')
@@ -296,7 +299,7 @@ export class LoadBalancerController extends Peer {
         .filter((pod) => service && selects(service, pod) && holds(pod, 'ContainersReady'));
       const targets =
         group?.targetType === 'ip' ? pods.map(({ status }) => status.podIP) : cluster.nodes().map(instanceOf);
-      if (group) this.setTargets(group, deletionTimestamp ? [] : targets);
+      if (group) this.setTargets(group, isIdle(binding) ? [] : targets);
       if (group && !deletionTimestamp) {
         for (const pod of pods) this.#setGate(pod, GATE_PREFIX + name, group.id);
       }

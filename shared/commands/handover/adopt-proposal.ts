@@ -26,7 +26,7 @@ import { type Nlb, partsOf, readNlb, readProtection, readServingPorts } from './
 import type { Subject } from './peer.ts';
 import { PEERS } from './peers/all.ts';
 import { listResources, type Proposal, proposeToResume, refuse } from './proposal.ts';
-import { newRecord } from './record.ts';
+import { hasBegun, newRecord } from './record.ts';
 import { berthsTags, planTagsForBerth } from './tags.ts';
 
 const MAX_TAG_VALUE = 256;
@@ -115,10 +115,9 @@ export async function proposeAdoption(
       );
     }
     // Until the adoption has changed something, check the Service afresh: somebody may have edited it.
-    const { annotations, checks, origin } = resumed.record;
-    const hasBegun =
-      Object.keys({ ...annotations, ...checks }).length > 0 || wantsLoadBalancer(service, settings);
-    if (hasBegun) return { ...resumed, manifest: manifest(origin.controller) };
+    if (hasBegun(resumed.record) || wantsLoadBalancer(service, settings)) {
+      return { ...resumed, manifest: manifest(resumed.record.origin.controller) };
+    }
   }
   if (wantsLoadBalancer(service, settings)) return undefined;
 

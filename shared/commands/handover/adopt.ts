@@ -2,18 +2,16 @@ import { SECOND } from '../../core/clock.ts';
 import { Failure } from '../../core/failure.ts';
 import { counted } from '../../core/text.ts';
 import { addresseeOf } from '../../model/handover.ts';
-import { directRuleDescription } from '../../model/names.ts';
 import { isAdopted } from '../../model/origin.ts';
 import { isReady, wantsLoadBalancer } from '../../model/service.ts';
 import { changeClass, hasClass } from './class-change.ts';
 import { BERTHS_ANSWER, type LiveHandover, overtaken, type Turn } from './handover.ts';
 import { restoreChecks } from './health-checks.ts';
 import { hasPort } from './nlb.ts';
-import { redescribe } from './node-rules.ts';
 import type { Peer } from './peer.ts';
 import { checkAwsRights, checkKubernetesRights } from './permissions.ts';
-import { isProtected, restoreProtection } from './protection.ts';
-import { planTagsForBerth } from './tags.ts';
+import { restoreProtection } from './protection.ts';
+import { abandon, takeRules, takeTags } from './take.ts';
 
 const ANSWER_WITHIN_SECONDS = 45;
 
@@ -28,24 +26,6 @@ async function askBerth(handover: LiveHandover): Promise<Turn> {
     `No berth has answered for the cluster ${clusterName}, ${vpcId} and the class ${loadBalancerClass}. ` +
     'Deploy or upgrade it, or see "berth doctor".';
   throw new Failure('blocked', message);
-}
-
-async function abandon(handover: LiveHandover): Promise<never> {
-  const why = handover.service.terminating ? 'is being deleted' : 'no longer asks berth for a load balancer';
-  const note = (await isProtected(handover)) ? ' Its NLB has deletion protection, and stays.' : '';
-  await handover.end();
-  throw new Failure('blocked', `The Service ${why}, so the adoption has ended.${note} See "berth sweep".`);
-}
-
-/** Resolves to whether anything changed. */
-async function takeResources(handover: LiveHandover, peer: Peer): Promise<boolean> {
-  const { snapshot, service, record, ctx } = handover;
-  const subject = { snapshot, service, nlb: await handover.nlb() };
-  const tagged = await handover.perform(planTagsForBerth(subject, peer, record.origin));
-  const rules = await peer.readRules(subject);
-  const described = await redescribe(handover, rules, () => directRuleDescription(snapshot.cluster));
-  if (described || !record.changedAt) await handover.save({ changedAt: ctx.clock.now() });
-  return tagged || described;
 }
 
 async function awaitListeners({ service, nlb }: LiveHandover): Promise<Turn | undefined> {
@@ -72,7 +52,7 @@ export async function adopt(handover: LiveHandover, peer: Peer): Promise<Turn> {
 
   // 1. Check. The rights in AWS come last, because checking them calls ELB's write actions.
   await checkKubernetesRights(handover, peer, 'adopt');
-  if (service.terminating || (stage === 'Serving' && !wanted)) return abandon(handover);
+  if (service.terminating || (stage === 'Serving' && !wanted)) return abandon(handover, peer);
   if (!stage || stage === 'Requested') return askBerth(handover);
   await checkAwsRights(handover, peer, 'adopt');
   if (await handover.claim()) return 'again';
@@ -87,7 +67,9 @@ export async function adopt(handover: LiveHandover, peer: Peer): Promise<Turn> {
   await restoreChecks(handover, peer);
 
   // 4. Take the resources.
-  if (await takeResources(handover, peer)) return 'again';
+  const [tagged, described] = [await takeTags(handover, peer), await takeRules(handover, peer)];
+  if (described || !record.changedAt) return handover.advance(stage, { changedAt: handover.ctx.clock.now() });
+  if (tagged) return 'again';
 
   // 5. Let berth move the listeners.
   if (stage === 'Holding') {

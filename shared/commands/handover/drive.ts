@@ -5,9 +5,10 @@ import { withFields } from '../../core/log.ts';
 import { repeat } from '../../core/repeat.ts';
 import { withoutDeadline } from '../../core/retry.ts';
 import { withFullStop } from '../../core/text.ts';
-import { Kube } from '../../kube/api.ts';
+import { Kube, SERVICES } from '../../kube/api.ts';
+import { ApiFailure } from '../../kube/http.ts';
 import { fullName } from '../../model/kubernetes.ts';
-import { LiveHandover, OVERTAKEN, type Run, type Turn } from './handover.ts';
+import { ENDED, LiveHandover, type Run, type Turn } from './handover.ts';
 
 /** Does all that is safe now, going only by what it reads. So any later round, or later run, can carry on. */
 type Round = (handover: LiveHandover) => Promise<Turn>;
@@ -31,6 +32,10 @@ async function runRounds(run: Run, round: Round): Promise<string> {
     LiveHandover.read(run)
       .then(round)
       .catch((error: unknown): Turn => {
+        // The next round finds out what has become of the Service.
+        if (error instanceof ApiFailure && error.subject?.kind === SERVICES.plural && error.code === '404') {
+          return 'again';
+        }
         if (!(error instanceof Failure) || !isWorthRetrying(error) || ctx.signal?.aborted) throw error;
         return error.code === '409' ? 'again' : { waitFor: `another try: ${error.message}` };
       });
@@ -78,7 +83,7 @@ export async function drive(run: Run, round: Round): Promise<string> {
   try {
     return await runRounds(run, round);
   } catch (error) {
-    if (!(error instanceof Failure) || error.code === OVERTAKEN || run.passedChecks || !isNew) throw error;
+    if (!(error instanceof Failure) || error.code === ENDED || run.passedChecks || !isNew) throw error;
     const mayHaveAsked = earlier ?? run.hasKubernetesRights;
     if (mayHaveAsked && !(await withdraw(run))) throw error;
     const why = run.operator.ctx.signal?.aborted ? 'Interrupted.' : withFullStop(error.message);

@@ -30,12 +30,11 @@ export async function proposeHandBack(
   service: Service,
 ): Promise<Proposal | undefined> {
   const { settings, inventory } = snapshot;
-  if (service.terminating) refuse('It is being deleted.');
   if (service.handover) {
     const resumed = proposeToResume(service, service.handover);
     const { verb, origin } = resumed.record;
     // While berth serves the Service, the user can still undo an edit in peace.
-    if (service.handover.stage === 'Serving') {
+    if (service.handover.stage === 'Serving' && !service.terminating) {
       const nlb = await readNlb(inventory, resumed.record.loadBalancerArn, service);
       PEERS[origin.controller].previewReturn(
         { snapshot, service, nlb },
@@ -46,6 +45,7 @@ export async function proposeHandBack(
     const notes = verb === 'adopt' ? await notesOn(snapshot, service, origin) : [];
     return { ...resumed, notes: [...resumed.notes, ...notes] };
   }
+  if (service.terminating) refuse('It is being deleted.');
   if (!wantsLoadBalancer(service, settings)) return undefined;
 
   const { observed, desired, refusal } = await assess({

@@ -1,4 +1,3 @@
-import { Failure } from '../../core/failure.ts';
 import { releaseService } from '../../kube/writes.ts';
 import { READINESS_GATE } from '../../model/kubernetes.ts';
 import { isAdopted } from '../../model/origin.ts';
@@ -13,6 +12,7 @@ import { checkAwsRights, checkKubernetesRights } from './permissions.ts';
 import { restoreProtection } from './protection.ts';
 import { handedBack } from './record.ts';
 import { giveTags, planRemovalOfBerthsTags } from './tags.ts';
+import { abandon } from './take.ts';
 
 const ANSWER_WITHIN_SECONDS = 15;
 
@@ -38,7 +38,7 @@ async function giveResources(handover: LiveHandover, peer: Peer): Promise<boolea
 export async function handBack(handover: LiveHandover, peer: Peer): Promise<Turn> {
   const { service, stage, snapshot, kube, record, ctx, run } = handover;
   const wanted = wantsLoadBalancer(service, snapshot.settings);
-  if (service.terminating) throw new Failure('blocked', 'The Service is being deleted. See "berth sweep".');
+  if (service.terminating) return abandon(handover, peer);
   if (!stage && !wanted) return { done: handedBack(record) };
   handover.checkNotEnded();
 

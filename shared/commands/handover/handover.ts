@@ -39,6 +39,7 @@ export interface Run {
   hasKubernetesRights?: boolean;
   passedChecks?: boolean;
   hasClaimed?: boolean;
+  lastRead?: V1Service;
   /** Whether the Service has had a record during this run, or its preview. */
   hasSeenRecord?: boolean;
   waiting?: { at: HandoverStage | undefined; since: number };
@@ -61,12 +62,12 @@ export function freshSnapshot({ runtime, ctx, cluster }: Operator): ClusterSnaps
   return new ClusterSnapshot(runtime.settings, cluster, openInventory(runtime, ctx));
 }
 
-/** The code of a failure of a run that has given way to another. */
-export const OVERTAKEN = 'Overtaken';
+/** The code of a failure that leaves nothing for the same command to finish. */
+export const ENDED = 'Ended';
 
 export function overtaken(what: string): Failure {
   return new Failure('blocked', `This command has stopped, because ${what}. See "berth status".`, {
-    code: OVERTAKEN,
+    code: ENDED,
   });
 }
 
@@ -78,19 +79,22 @@ export class LiveHandover {
   readonly kube: Kube;
   readonly ctx: CallContext;
   readonly log: Log;
+  /** Whether the Service no longer exists. It then appears as it was last read, and terminating. */
+  readonly isGone: boolean;
   object: V1Service;
   service: Service;
   record: HandoverRecord;
 
-  private constructor(run: Run, object: V1Service) {
+  private constructor(run: Run, object: V1Service, isGone = false) {
     const { operator } = run;
     this.run = run;
     this.snapshot = freshSnapshot(operator);
     this.inventory = this.snapshot.inventory;
     this.kube = operator.cluster.kube;
     this.ctx = operator.ctx;
-    this.object = object;
-    this.service = decodeService(object);
+    this.isGone = isGone;
+    this.object = run.lastRead = object;
+    this.service = { ...decodeService(object), ...(isGone && { terminating: true }) };
     this.log = withFields(operator.runtime.log, { key: fullName(this.service) });
     this.record = this.service.handover ? recordOf(this.service.handover) : run.record;
     run.hasSeenRecord ||= !!(run.service.handover ?? this.stage);
@@ -100,6 +104,8 @@ export class LiveHandover {
   static async read(run: Run): Promise<LiveHandover> {
     const object = await run.operator.cluster.kube.get(WHOLE_SERVICES, run.service);
     if (object?.metadata?.uid === run.service.uid) return new LiveHandover(run, object);
+    // A successor of the same name may have been given the NLB.
+    if (!object && run.lastRead) return new LiveHandover(run, run.lastRead, true);
     throw new Failure('blocked', 'The Service has been deleted. "berth sweep" shows what it has left.');
   }
 
@@ -123,7 +129,7 @@ export class LiveHandover {
   }
 
   #take(object: V1Service): void {
-    this.object = object;
+    this.object = this.run.lastRead = object;
     this.service = decodeService(object);
     this.#checkTurn();
   }
@@ -174,6 +180,7 @@ export class LiveHandover {
 
   /** Takes in changes to the status and the finalizers. Fails if somebody has edited the Service, or another run has taken over. */
   async reread(kube = this.kube): Promise<void> {
+    if (this.isGone) return;
     const editable = ({ metadata, spec }: V1Service): unknown => [metadata?.uid, metadata?.annotations, spec];
     const object = await kube.get(WHOLE_SERVICES, this.service);
     if (!object || !isEqual(editable(object), editable(this.object)) || !decodeService(object).handover) {

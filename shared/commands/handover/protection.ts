@@ -1,15 +1,19 @@
-import { DELETION_PROTECTION } from '../../model/aws.ts';
-import { refTo } from '../../model/steps.ts';
 import { annotationOf } from '../../annotations/read.ts';
+import { DELETION_PROTECTION } from '../../model/aws.ts';
+import { PROTECTED_TAG } from '../../model/handover.ts';
+import { refTo } from '../../model/steps.ts';
+import { planTag, protectionStep } from '../../model/tag-steps.ts';
 import { annotate, usersAttributes } from './annotations.ts';
 import type { LiveHandover } from './handover.ts';
 import { readProtection } from './nlb.ts';
 import type { Peer } from './peer.ts';
 
-export async function setProtection(handover: LiveHandover, on: boolean): Promise<void> {
-  const { loadBalancer } = await handover.nlb();
-  const change = { from: { [DELETION_PROTECTION]: String(!on) }, to: { [DELETION_PROTECTION]: String(on) } };
-  await handover.perform([{ kind: 'set-attributes', on: refTo('load-balancer', loadBalancer), ...change }]);
+export async function protect(handover: LiveHandover): Promise<void> {
+  const on = refTo('load-balancer', (await handover.nlb()).loadBalancer);
+  const marking = handover.record.protects
+    ? planTag(on, {}, { [PROTECTED_TAG]: handover.snapshot.cluster.name })
+    : [];
+  await handover.perform([...marking, protectionStep(on, true)]);
 }
 
 export function isProtected({ inventory, record }: LiveHandover): Promise<boolean> {
@@ -18,9 +22,13 @@ export function isProtected({ inventory, record }: LiveHandover): Promise<boolea
 
 /** Switches deletion protection off only if the handover switched it on. */
 export async function restoreProtection(handover: LiveHandover, peer: Peer): Promise<void> {
-  await annotate(handover, usersAttributes(handover));
+  if (!handover.isGone) await annotate(handover, usersAttributes(handover));
+  if (!handover.record.protects) return;
+  const on = refTo('load-balancer', (await handover.nlb()).loadBalancer);
   const isAsked = annotationOf(handover.service, 'attributes')?.[DELETION_PROTECTION] === 'true';
-  if (isAsked || !handover.record.protects) return;
   // If the command itself switched protection on, do not trust a reading, which may lag.
-  if (peer.protectsInAws || (await isProtected(handover))) await setProtection(handover, false);
+  if (!isAsked && (peer.protectsInAws || (await isProtected(handover)))) {
+    await handover.perform([protectionStep(on, false)]);
+  }
+  if (peer.protectsInAws) await handover.perform([{ kind: 'untag', on, keys: [PROTECTED_TAG] }]);
 }

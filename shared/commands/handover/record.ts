@@ -64,6 +64,11 @@ export function newRecord(verb: Verb, nlb: LoadBalancer, settings: Settings, ori
   return { ...header, hostname: nlb.dnsName, origin, protects: false, annotations: {}, checks: {} };
 }
 
+/** Whether a handover may have changed anything beside its record. Format 2 stored no runner. */
+export function hasBegun({ runner, annotations, checks }: HandoverRecord): boolean {
+  return !!runner || Object.keys({ ...annotations, ...checks }).length > 0;
+}
+
 export function handedBack({ origin, hostname }: HandoverRecord): string {
   return `handed back to ${CONTROLLER_NAMES[origin.controller]}, at ${hostname}`;
 }

@@ -36,7 +36,8 @@ export function planTagsForBerth(subject: Subject, peer: Peer, origin: Origin): 
       (key) => !(key in userTags),
     );
   // berth removes the listener and target group of a port that the Service has lost, so it must own them too.
-  const parts = partsOf({ ...nlb, paths: [...nlb.paths, ...nlb.dropped] });
+  // The NLB comes first, because berth could not delete a target group that another controller's NLB uses.
+  const parts = partsOf({ ...nlb, paths: [...nlb.paths, ...nlb.dropped] }).toReversed();
   const untagged = parts.filter(({ tags }) => !(TAG.service in tags));
   return [
     ...untagged.flatMap((part) => planTag(part.on, part.tags, berthsTags(part, subject, origin))),

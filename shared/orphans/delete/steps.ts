@@ -1,8 +1,9 @@
 import { groupBy, partition } from 'es-toolkit';
 import { isGeneratedFor } from '../../model/cluster-tags.ts';
+import { PROTECTED_TAG } from '../../model/handover.ts';
 import { balancersIn, ofKind, type Resource, type ResourceSet, serviceOf } from '../../model/resources.ts';
 import { type Ref, refTo, type Step } from '../../model/steps.ts';
-import { planTag, planUntag } from '../../model/tag-steps.ts';
+import { planTag, planUntag, protectionStep } from '../../model/tag-steps.ts';
 import { FOREIGN_TAG, TAG, type Tags } from '../../model/tags.ts';
 import { isControllerBackendGroup } from '../../peers/load-balancer-controller.ts';
 import type { Finding } from '../findings.ts';
@@ -77,6 +78,14 @@ function planDeletion({ resources }: ResourceSet): Step[] {
 /** The calls that carry out a decision, in the order in which AWS allows them. */
 export function stepsOf(finding: Finding): Step[] {
   const { action } = finding.decision;
-  if (action === 'retain') return planRetention(finding);
-  return [...planMarks(finding), ...(action === 'delete' ? planDeletion(finding) : [])];
+  const lent = finding.evidence.hasHandoversProtection ? balancersIn(finding.resources) : [];
+  const unprotecting = lent.map((on) => protectionStep(on, false));
+  if (action === 'retain') {
+    return [
+      ...unprotecting,
+      ...lent.flatMap((on) => planUntag(on, on.tags, [PROTECTED_TAG])),
+      ...planRetention(finding),
+    ];
+  }
+  return [...planMarks(finding), ...(action === 'delete' ? [...unprotecting, ...planDeletion(finding)] : [])];
 }

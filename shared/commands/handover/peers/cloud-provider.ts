@@ -28,8 +28,9 @@ import { backendBehind } from '../nlb.ts';
 import { planRevocation, readOwnRules, redescribe } from '../node-rules.ts';
 import type { Peer } from '../peer.ts';
 import { refuse } from '../proposal.ts';
-import { setProtection } from '../protection.ts';
+import { protect } from '../protection.ts';
 import { handedBack } from '../record.ts';
+import { takeRules, takeTags } from '../take.ts';
 
 const { PROVIDER_FINALIZER, PROVIDER_RULE } = provider;
 
@@ -209,10 +210,15 @@ export const cloudProvider: Peer = {
     };
   },
   manifest: { [TYPE]: 'external' },
-  /** When the type changes, the cloud provider deletes the NLB that it finds by name. Either write alone prevents that. */
+  /**
+   * When the type changes, the cloud provider deletes the NLB that it finds by name. The annotation alone prevents that,
+   * and so does the protection. It reads no tag, so the NLB can be berth's to delete before the cloud provider stops.
+   */
   async protect(handover) {
-    await setProtection(handover, true);
+    await takeTags(handover, cloudProvider);
     await override(handover, UNCLAIMED);
+    await takeRules(handover, cloudProvider);
+    await protect(handover);
     return {};
   },
   keepOff: (handover) => annotate(handover, { [TYPE]: 'external' }),

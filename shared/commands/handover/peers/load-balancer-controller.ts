@@ -13,6 +13,7 @@ import {
   controllerRunsSince,
   deleteBindings,
   listBindings,
+  tieBindings,
 } from '../../../peers/controller-objects.ts';
 import * as controller from '../../../peers/load-balancer-controller.ts';
 import { hasOwnNodeRules } from '../../../sources/service/handover.ts';
@@ -170,7 +171,10 @@ export const loadBalancerController: Peer = {
   },
   manifest: {},
   // The controller switches deletion protection off in order to delete an NLB, unless the annotation asks for it.
-  protect: async (handover) => protectedAttributes(handover),
+  async protect(handover) {
+    await tieBindings(handover.kube, handover.service);
+    return protectedAttributes(handover);
+  },
   async keepOff(handover) {
     await override(handover, protectedAttributes(handover));
     await handover.dropFinalizer(CONTROLLER_FINALIZER);
