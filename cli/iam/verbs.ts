@@ -157,7 +157,7 @@ export const VERB_POLICIES: Record<string, VerbPolicy> = {
     flags: ['includeForeign', 'includeIngress'],
     statements: (request) => [
       ...findCluster(request),
-      describeResources('sweep', { mode: 'controller', includeForeign: false }),
+      describeResources('both', { mode: 'controller', includeForeign: false }),
       ...manageOwnResources(request),
       ...foreign(request),
     ],

@@ -121,7 +121,9 @@ export function traceGroup(
   from: string,
 ): Trace {
   const targets = registered(group).filter(
-    ({ zone }) => zone === 'all' || balancer.mappings.some((each) => each.zone === zone),
+    ({ zone }) =>
+      zone !== balancer.shiftedZone &&
+      (zone === 'all' || balancer.mappings.some((each) => each.zone === zone)),
   );
   if (targets.length === 0) {
     return broken('targets', `${group.name} has no target in the load balancer's zones`);

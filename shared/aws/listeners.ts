@@ -1,4 +1,5 @@
 import * as elb from '@aws-sdk/client-elastic-load-balancing-v2';
+import { omit } from 'es-toolkit';
 import { type Listener, type ListenerSettings, servingIn, type Weighted } from '../model/aws.ts';
 import type { Tags } from '../model/tags.ts';
 import { allPages, type Aws, call, unlessGone, writeElb } from './call.ts';
@@ -11,12 +12,12 @@ async function furtherCertificates(aws: Aws, ListenerArn: string): Promise<strin
   return all.filter(({ IsDefault }) => !IsDefault).flatMap(({ CertificateArn }) => CertificateArn ?? []);
 }
 
+const groupsIn = (actions: elb.Action[]): elb.TargetGroupTuple[] =>
+  actions.flatMap(({ TargetGroupArn, ForwardConfig }) => ForwardConfig?.TargetGroups ?? { TargetGroupArn });
+
 async function toListener(aws: Aws, found: elb.Listener): Promise<Listener> {
   const { ListenerArn: arn = '', Protocol: protocol = '', Certificates = [], DefaultActions = [] } = found;
-  const forwards = DefaultActions.flatMap<elb.TargetGroupTuple>(
-    ({ TargetGroupArn, ForwardConfig }) => ForwardConfig?.TargetGroups ?? { TargetGroupArn },
-  );
-
+  const mutual = found.MutualAuthentication;
   const defaultCertificate = Certificates[0]?.CertificateArn ?? '';
   return {
     arn,
@@ -25,7 +26,8 @@ async function toListener(aws: Aws, found: elb.Listener): Promise<Listener> {
     certificates: protocol === 'TLS' ? [defaultCertificate, ...(await furtherCertificates(aws, arn))] : [],
     sslPolicy: found.SslPolicy,
     alpnPolicy: found.AlpnPolicy?.[0],
-    forward: forwards.flatMap(({ TargetGroupArn: targetGroup, Weight: weight = 1 }) =>
+    ...(mutual?.Mode === 'verify' && { mutualTls: omit(mutual, ['TrustStoreAssociationStatus']) }),
+    forward: groupsIn(DefaultActions).flatMap(({ TargetGroupArn: targetGroup, Weight: weight = 1 }) =>
       targetGroup ? { targetGroup, weight } : [],
     ),
   };
@@ -38,6 +40,15 @@ export async function listListeners(aws: Aws, LoadBalancerArn: string): Promise<
   });
   const found = pages.flatMap((page) => page.Listeners ?? []);
   return Promise.all(found.map((listener) => toListener(aws, listener)));
+}
+
+/** The target groups that a listener's rules forward to, apart from its default rule. Only this call shows the rules. */
+export async function listGroupsOfRules(aws: Aws, ListenerArn: string): Promise<string[]> {
+  const pages = await unlessGone(allPages(aws, aws.elb, elb.DescribeRulesCommand, { ListenerArn }));
+  const rules = (pages ?? []).flatMap(({ Rules = [] }) => Rules).filter(({ IsDefault }) => !IsDefault);
+  return rules
+    .flatMap(({ Actions = [] }) => groupsIn(Actions))
+    .map(({ TargetGroupArn = '' }) => TargetGroupArn);
 }
 
 type ListenerInput = Omit<elb.CreateListenerInput, 'LoadBalancerArn'>;
@@ -69,7 +80,12 @@ export async function createListener(
   forward: Weighted<string>[],
   tags: Tags,
 ): Promise<string> {
-  const input = { LoadBalancerArn, ...toListenerInput(settings, forward), Tags: toPairs(tags) };
+  const input = {
+    LoadBalancerArn,
+    ...toListenerInput(settings, forward),
+    MutualAuthentication: settings.mutualTls,
+    Tags: toPairs(tags),
+  };
   return (await writeElb(aws, new elb.CreateListenerCommand(input))).Listeners?.[0]?.ListenerArn ?? '';
 }
 

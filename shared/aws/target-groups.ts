@@ -75,12 +75,13 @@ export async function setHealthCheck(aws: Aws, arn: string, check: HealthCheck):
 export async function listTargets(aws: Aws, arn: string): Promise<RegisteredTarget[]> {
   const command = new elb.DescribeTargetHealthCommand({ TargetGroupArn: arn });
   const { TargetHealthDescriptions = [] } = await call(aws, aws.elb, command);
-  return TargetHealthDescriptions.map(({ Target, TargetHealth }) => ({
+  return TargetHealthDescriptions.map(({ Target, TargetHealth, AdministrativeOverride }) => ({
     id: Target?.Id ?? '',
     port: Target?.Port ?? 0,
     zone: Target?.AvailabilityZone === 'all' ? 'all' : undefined,
     state: TargetHealth?.State ?? 'unavailable',
     reason: TargetHealth?.Reason,
+    ...(AdministrativeOverride?.State?.startsWith('zonal_shift') && { isShifted: true as const }),
   }));
 }
 

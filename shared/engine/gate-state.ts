@@ -4,7 +4,7 @@ import type { OwnerInCluster } from '../cluster/snapshot.ts';
 import { isActive, isAttached, type RegisteredTarget, targetLabel } from '../model/aws.ts';
 import type { Workload } from '../model/backend.ts';
 import { type Group, isFilled, ownGroup } from '../model/group.ts';
-import { isHealthy, isInitial } from '../model/health.ts';
+import { isInitial } from '../model/health.ts';
 import { type Intent, isFrozen, workloadsOf } from '../model/intent.ts';
 import type { EndpointSlice, Pod } from '../model/kubernetes.ts';
 import { ownerFor } from '../model/names.ts';
@@ -61,7 +61,10 @@ function stateIn(group: Group, registered: RegisteredTarget[], labels: string[],
       awaited,
     );
   }
-  if (own.every(isHealthy)) return state('TargetHealthy', 'The pod is healthy in all its target groups.');
+  // A zonal shift must not hold up a rollout.
+  if (own.every((each) => each.state === 'healthy')) {
+    return state('TargetHealthy', 'The pod is healthy in all its target groups.');
+  }
   if (own.some(isInitial)) {
     return state('TargetInitial', `The pod has yet to pass the first health checks of ${where}.`, awaited);
   }

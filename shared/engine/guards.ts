@@ -4,6 +4,7 @@ import type { OwnerInCluster } from '../cluster/snapshot.ts';
 import { desiredState } from '../load-balancer/desired-state.ts';
 import { foreignListenerInTheWay } from '../load-balancer/plan/listeners.ts';
 import { nameInTheWay, takenByAnother } from '../load-balancer/read-names.ts';
+import { keepUnmodelled } from '../load-balancer/read-unmodelled.ts';
 import { soleGroupOf } from '../model/aws.ts';
 import type { DesiredState } from '../model/desired.ts';
 import { combined, diagnostic, type Diagnostic, isDiagnostic } from '../model/diagnostic.ts';
@@ -51,9 +52,7 @@ export async function allow(subject: OwnerInCluster, seen: Observation): Promise
     foreignListenerInTheWay(desired, observed) ??
     (await nameInTheWay(inventory, desired, observed)) ??
     (await keepUnmodelled(inventory, desired, observed));
-  return isDiagnostic(kept)
-    ? { observed, refusal: kept }
-    : { observed, desired: kept, rejectedSetting: standing };
+  return isDiagnostic(kept) ? { observed, refusal: kept } : { observed, desired: kept, rejectedSetting: standing };
 }
 
 /**

@@ -45,14 +45,20 @@ const PLANNING = [
 
 /** What `reconcile` and `sweep` observe. AWS cannot limit a Describe action to a resource. */
 export function describeResources(
-  reader: 'reconcile' | 'sweep',
+  reader: 'reconcile' | 'sweep' | 'both',
   { mode, includeForeign }: Pick<Settings, 'mode' | 'includeForeign'>,
 ): Statement {
   const plans = mode === 'controller';
   const interfaces = plans || includeForeign ? ec2('DescribeNetworkInterfaces') : [];
   // Only other controllers make Classic load balancers.
-  const classic = reader === 'sweep' ? elb('DescribeInstanceHealth') : [];
-  return allow('ReadVpc', [...FINDING_ORPHANS, ...classic, ...(plans ? PLANNING : []), ...interfaces], ['*']);
+  const classic = reader !== 'reconcile' ? elb('DescribeInstanceHealth') : [];
+  // A sweep leaves a Service that needs a move to `reconcile`, without reading its listeners.
+  const moves = plans && reader !== 'sweep' ? elb('DescribeAccountLimits', 'DescribeRules') : [];
+  return allow(
+    'ReadVpc',
+    [...FINDING_ORPHANS, ...classic, ...(plans ? PLANNING : []), ...moves, ...interfaces],
+    ['*'],
+  );
 }
 
 /** Adds tags to the cluster's own resources, but cannot give a resource to another cluster. */

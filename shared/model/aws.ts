@@ -119,6 +119,8 @@ export interface RegisteredTarget extends Target {
   state: string;
   /** AWS's code for why it is not healthy, such as `Target.FailedHealthChecks`. */
   reason?: string;
+  /** Whether a zonal shift keeps connections from it, however healthy it is. */
+  isShifted?: true;
 }
 
 export interface ListenerSettings {
@@ -128,6 +130,8 @@ export interface ListenerSettings {
   certificates: string[];
   sslPolicy?: string;
   alpnPolicy?: string;
+  /** AWS's `MutualAuthentication`, if somebody has switched it on. berth only carries it to the listener's successors. */
+  mutualTls?: object;
 }
 
 export interface Listener extends ListenerSettings {

@@ -14,6 +14,8 @@ const BLOCKED = [
   'PodPortsDiffer',
   'NameTaken',
   'ForeignListener',
+  'ForeignSetting',
+  'TooManyTargets',
   'LoadBalancerFailed',
   'CallFailed',
   'NodeRulesRefused',

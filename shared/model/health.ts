@@ -4,7 +4,9 @@ import type { WantedTargets } from './backend.ts';
 
 /** Which targets carry traffic, and when others can take over (safety rule 10). */
 
-export const isHealthy = ({ state }: RegisteredTarget): boolean => state === 'healthy';
+/** Whether the target passes its check and gets connections. */
+export const isHealthy = ({ state, isShifted }: RegisteredTarget): boolean =>
+  state === 'healthy' && !isShifted;
 
 /** AWS's guide reads both ways on whether such a target gets traffic. berth relies on neither reading. */
 export const isInitial = ({ state }: RegisteredTarget): boolean => state === 'initial';

@@ -51,6 +51,12 @@ test('each verb calls every IAM action that is listed for it, and no other', asy
   stalled.cloud.timing.targetInitialMs = 60 * MINUTE;
   await run(stalled, 'adopt', { timeoutMs: MINUTE });
   await run(stalled, 'hand-back');
+  // hand-back reads listener rules and quotas only if a move is due.
+  const moving = await Handovers.open({ peer: 'provider' });
+  await moving.run('adopt');
+  await moving.stop();
+  moving.cluster.edit('web', ({ spec }) => (spec.ports[0].nodePort = 32001));
+  await run(moving, 'hand-back', { dryRun: true });
 
   for (const verb of ['adopt', 'hand-back'] as const) {
     await run(await elaborate(verb), verb, { dryRun: true });

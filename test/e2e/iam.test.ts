@@ -101,6 +101,10 @@ test(
       'eip-allocations': 'eipalloc-0123456789abcdef0',
     };
     await world.cluster.patchService('web', { metadata: { annotations: annotations(elasticIp) } });
+    // A move is due, so a plan reads listener rules and quotas.
+    await world.cluster.patchService('tls', {
+      spec: { ports: [{ name: 'web', port: 80, nodePort: 32700 }] },
+    });
     // Without their tags, berth tells public subnets by their routes.
     const { publicSubnets, privateSubnets } = world.network;
     const Tags = ['elb', 'internal-elb'].map((role) => ({ Key: `kubernetes.io/role/${role}` }));

@@ -13,6 +13,7 @@ import {
   userOf,
 } from './elb-lookup.ts';
 import { checkRange } from './elb-target-groups.ts';
+import { checkQuotas } from './elb-targets.ts';
 import { invalid, refuse } from './errors.ts';
 import { elbPage } from './paging.ts';
 import type { Listener, LoadBalancer, Share } from './records.ts';
@@ -38,7 +39,12 @@ function parseTls(aws: Account, protocol: string, input: Request, before?: Liste
     if (input.AlpnPolicy?.length) {
       refuse('ALPNPolicyNotSupportedException', `A ${protocol} listener takes no ALPN policy`);
     }
-    return { certificate: undefined, sslPolicy: undefined, alpnPolicy: undefined };
+    return {
+      certificate: undefined,
+      sslPolicy: undefined,
+      alpnPolicy: undefined,
+      mutualAuthentication: undefined,
+    };
   }
   const [first, ...others] = input.Certificates ?? [];
   if (others.length > 0) {
@@ -54,7 +60,12 @@ function parseTls(aws: Account, protocol: string, input: Request, before?: Liste
   if (alpnPolicy && !ALPN.includes(alpnPolicy)) {
     refuse('ALPNPolicyNotSupportedException', `Unknown ALPN policy '${alpnPolicy}'`);
   }
-  return { certificate, sslPolicy, alpnPolicy };
+  return {
+    certificate,
+    sslPolicy,
+    alpnPolicy,
+    mutualAuthentication: input.MutualAuthentication ?? before?.mutualAuthentication,
+  };
 }
 
 function checkTargetGroup(aws: Account, balancer: LoadBalancer, protocol: string, arn: string | undefined) {
@@ -154,6 +165,7 @@ function describe(listener: Listener) {
     ...(listener.certificate && {
       Certificates: [{ CertificateArn: listener.certificate }],
       SslPolicy: listener.sslPolicy,
+      MutualAuthentication: listener.mutualAuthentication ?? { Mode: 'off' },
     }),
     ...(listener.alpnPolicy && { AlpnPolicy: [listener.alpnPolicy] }),
   };
@@ -170,6 +182,7 @@ export const listenerOperations = {
     if (!listener && others.length >= aws.quotas.listeners) {
       refuse('TooManyListenersException', 'The quota for the number of listeners has been reached');
     }
+    checkQuotas(aws, balancer, settings.forward);
     attach(aws, settings);
     listener ??= aws.listeners.put({
       ...settings,
@@ -196,6 +209,7 @@ export const listenerOperations = {
         `The protocol cannot change to ${settings.protocol} in dual-stack mode`,
       );
     }
+    checkQuotas(aws, balancer, settings.forward, before);
     attach(aws, settings);
     const reset = changesProtocol && {
       extraCertificates: [],
@@ -217,6 +231,15 @@ export const listenerOperations = {
       : input.ListenerArns!.map((each) => seenListener(aws, each));
     const { rows, next } = elbPage(aws, chosen, input);
     return { Listeners: rows.map(describe), NextMarker: next };
+  },
+
+  DescribeRules(aws: Account, input: ELB.DescribeRulesInput) {
+    const listener = seenListener(aws, input.ListenerArn);
+    const rules = (listener.rules ?? []).map((TargetGroupArn) => ({
+      IsDefault: false,
+      Actions: [{ Type: 'forward', TargetGroupArn }],
+    }));
+    return { Rules: [...rules, { IsDefault: true, Actions: [describeAction(listener)] }] };
   },
 
   DescribeListenerAttributes(aws: Account, input: ELB.DescribeListenerAttributesInput) {

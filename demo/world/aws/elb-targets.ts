@@ -6,7 +6,7 @@ import { seenTargetGroup, targetGroupOf, userOf } from './elb-lookup.ts';
 import { checkRange } from './elb-target-groups.ts';
 import { invalid, refuse } from './errors.ts';
 import { obstacle } from './firewall.ts';
-import type { LoadBalancer, Target, TargetGroup } from './records.ts';
+import type { Listener, LoadBalancer, Share, Target, TargetGroup } from './records.ts';
 
 /** The targets that get new connections: those that are not draining. */
 export const registered = (group: TargetGroup) => group.targets.filter(({ goneAt }) => goneAt === undefined);
@@ -86,21 +86,23 @@ function zoneOf(aws: Account, group: TargetGroup, { Id = '', AvailabilityZone }:
   return subnet?.zone ?? AvailabilityZone;
 }
 
-function checkQuotas(aws: Account, group: TargetGroup) {
-  const { targetsPerGroup, targetsPerLoadBalancer, targetsPerZone } = aws.quotas;
-  const full = () =>
-    refuse('TooManyTargetsException', 'The quota for the number of targets has been reached');
-  if (registered(group).length > targetsPerGroup) full();
-  const balancer = userOf(aws, group.id);
-  if (!balancer) return;
-  const arns = new Set(
-    aws.listeners
-      .all()
-      .filter((each) => each.loadBalancerArn === balancer.id)
-      .flatMap(({ forward }) => forward.map(({ arn }) => arn)),
-  );
+const full = () => refuse('TooManyTargetsException', 'The quota for the number of targets has been reached');
+
+/** Counts the targets behind an NLB as if `forward` took the place of the listener `replaced`, and `changed` were stored. */
+export function checkQuotas(
+  aws: Account,
+  balancer: LoadBalancer,
+  forward: Share[],
+  replaced?: Listener,
+  changed?: TargetGroup,
+) {
+  const { targetsPerLoadBalancer, targetsPerZone } = aws.quotas;
+  const listeners = aws.listeners
+    .all()
+    .filter(({ id, loadBalancerArn }) => loadBalancerArn === balancer.id && id !== replaced?.id);
+  const arns = new Set([...forward, ...listeners.flatMap((each) => each.forward)].map(({ arn }) => arn));
   const targets = [...arns].flatMap((arn) =>
-    registered(arn === group.id ? group : aws.targetGroups.get(arn)!),
+    registered(arn === changed?.id ? changed : aws.targetGroups.get(arn)!),
   );
   const crossZone = balancer.attributes['load_balancing.cross_zone.enabled'] === 'true';
   if (targets.length > targetsPerLoadBalancer || (crossZone && targets.length > targetsPerZone)) full();
@@ -133,7 +135,9 @@ export const targetOperations = {
       });
     }
     const next = { ...group, targets: [...targets.values()] };
-    checkQuotas(aws, next);
+    if (registered(next).length > aws.quotas.targetsPerGroup) full();
+    const balancer = userOf(aws, group.id);
+    if (balancer) checkQuotas(aws, balancer, [], undefined, next);
     aws.targetGroups.put(next);
     return {};
   },
@@ -171,6 +175,9 @@ export const targetOperations = {
       },
       HealthCheckPort: String(checkPort(group, target)),
       TargetHealth: healthOf(aws, group, target, balancer),
+      AdministrativeOverride: {
+        State: balancer?.shiftedZone === target.zone ? 'zonal_shift_active' : 'no_override',
+      },
     });
     const describeAsked = (asked: ELB.TargetDescription) => {
       const target = targets.find((each) => keyOf(each) === keyIn(group, asked));

@@ -94,6 +94,8 @@ export interface Mapping {
 }
 
 export interface LoadBalancer extends Tagged {
+  /** The zone that a zonal shift keeps connections from. */
+  shiftedZone?: string;
   name: string;
   hostname: string;
   type: string;
@@ -166,6 +168,9 @@ export interface Listener extends Tagged {
   extraCertificates: string[];
   sslPolicy?: string;
   alpnPolicy?: string;
+  mutualAuthentication?: { Mode?: string; TrustStoreArn?: string };
+  /** The target group of each rule beside the default one. */
+  rules?: string[];
   attributes: Tags;
 }
 

@@ -18,11 +18,13 @@ export const HANDOVER_READS: string[] = [
     'DescribeSubnets',
   ),
   ...elb(
+    'DescribeAccountLimits',
     'DescribeListenerAttributes',
     'DescribeListenerCertificates',
     'DescribeListeners',
     'DescribeLoadBalancerAttributes',
     'DescribeLoadBalancers',
+    'DescribeRules',
     'DescribeTags',
     'DescribeTargetGroupAttributes',
     'DescribeTargetGroups',

@@ -18,9 +18,16 @@ function listenerRef({ protocol, port, arn }: ListenerSettings & { arn?: string 
 
 /** The settings that one call changes. Extra certificates need separate calls. */
 function settingsOf(listener: ListenerSettings): ListenerSettings {
-  const { port, protocol, certificates, sslPolicy, alpnPolicy } = listener;
+  const { port, protocol, certificates, sslPolicy, alpnPolicy, mutualTls } = listener;
   return protocol === 'TLS'
-    ? { port, protocol, certificates: certificates.slice(0, 1), sslPolicy, alpnPolicy: alpnPolicy ?? 'None' }
+    ? {
+        port,
+        protocol,
+        certificates: certificates.slice(0, 1),
+        sslPolicy,
+        alpnPolicy: alpnPolicy ?? 'None',
+        ...(mutualTls && { mutualTls }),
+      }
     : { port, protocol, certificates: [] };
 }
 

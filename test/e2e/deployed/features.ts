@@ -69,6 +69,16 @@ export const EDITS: Record<string, (world: World) => Promise<void>> = {
     await edit(world, {}, () => untilServes(world, 'web'), { loadBalancerSourceRanges: null });
   },
 
+  async 'a node port'(world) {
+    const ports = [
+      { name: 'web', port: 80, nodePort: 32700 },
+      { name: 'tls', port: 443 },
+    ];
+    await edit(world, {}, async () => expect((await targetGroupOf(world, 'web')).Port).toBe(32700), {
+      ports,
+    });
+  },
+
   async 'a health check'(world) {
     await edit(world, { 'healthcheck-interval': '20' }, async () => {
       expect((await targetGroupOf(world, 'web')).HealthCheckIntervalSeconds).toBe(20);

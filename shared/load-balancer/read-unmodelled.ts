@@ -1,0 +1,122 @@
+// What an NLB has that no owner can ask for: mutual TLS, listener rules and quotas. berth keeps it, or refuses the edit.
+import { compact, countBy, isEqual } from 'es-toolkit';
+import { readAttributes } from '../aws/attributes.ts';
+import type { Inventory } from '../aws/inventory.ts';
+import { listGroupsOfRules } from '../aws/listeners.ts';
+import { readQuotas } from '../aws/load-balancers.ts';
+import { activeTargets, isAttached, type Listener, servingIn, soleGroupOf } from '../model/aws.ts';
+import type { DesiredState } from '../model/desired.ts';
+import { concerning, type Diagnostic } from '../model/diagnostic.ts';
+import { isBound, type ObservedState } from '../model/group.ts';
+import { ownListeners, type Route, routesOf } from './plan/routes.ts';
+
+const CROSS_ZONE = 'load_balancing.cross_zone.enabled';
+
+function wouldLose({ port }: Listener, what: string, remedy: string): Diagnostic {
+  return concerning(
+    'ForeignSetting',
+    String(port),
+    `Port ${port} has ${what}, which this edit would lose. ${remedy}`,
+  );
+}
+
+/** The listeners that go while others come, as when a port gets a new number. Temporary listeners are not among them. */
+function replacedListeners(want: DesiredState, have: ObservedState, routes: Route[]): Listener[] {
+  if (routes.every(({ existing }) => existing)) return [];
+  const wanted = have.targetGroups.filter(({ role }) => want.targetGroups.some((each) => each.role === role));
+  return ownListeners(want, have).filter(
+    (each) =>
+      !routes.some(({ existing }) => existing === each) &&
+      !wanted.some(({ arn }) => arn === soleGroupOf(each)),
+  );
+}
+
+const isMoving = ({ current, shares }: Route): boolean =>
+  current.length > 0 && shares.some(({ found }) => !servingIn(current).some((each) => each === found));
+
+/** A wanted listener checks clients as the listener on its port does, or else as the listeners that it replaces do. */
+function withMutualTls(want: DesiredState, routes: Route[], replaced: Listener[]): DesiredState | Diagnostic {
+  const stripped = routes.find(
+    ({ existing, listener }) => existing?.mutualTls && listener.protocol !== 'TLS',
+  )?.existing;
+  if (stripped) return wouldLose(stripped, 'mutual TLS', 'Switch that off in AWS first.');
+  const checking = replaced.find(({ mutualTls }) => mutualTls);
+  const isClear =
+    replaced.every(({ mutualTls }) => isEqual(mutualTls, checking?.mutualTls)) &&
+    routes.every(({ existing, listener }) => existing || listener.protocol === 'TLS');
+  if (checking && !isClear) {
+    return wouldLose(checking, 'mutual TLS', 'Change one port at a time, and keep TLS on it.');
+  }
+  const listeners = routes.map(({ listener, existing = checking }) =>
+    existing?.mutualTls ? { ...listener, mutualTls: existing.mutualTls } : listener,
+  );
+  return { ...want, listeners };
+}
+
+async function rulesInTheWay(
+  { aws }: Inventory,
+  moving: Route[],
+  replaced: Listener[],
+): Promise<Diagnostic | undefined> {
+  for (const listener of [...replaced, ...moving.flatMap(({ existing }) => existing ?? [])]) {
+    const named = await listGroupsOfRules(aws, listener.arn);
+    // A rule that names somebody else's target group is none the worse for a move.
+    if (named.some((arn) => replaced.includes(listener) || servingIn(listener.forward).includes(arn))) {
+      return wouldLose(listener, 'listener rules', 'Delete them, and make them again afterwards.');
+    }
+  }
+  return undefined;
+}
+
+/** During a move the old and the new target groups count together. */
+async function quotaInTheWay(
+  inventory: Inventory,
+  want: DesiredState,
+  have: ObservedState,
+  moving: Route[],
+): Promise<Diagnostic | undefined> {
+  const { loadBalancer } = have;
+  const coming = moving.flatMap(({ shares }) => shares).filter(({ found }) => !found || !isAttached(found));
+  if (!loadBalancer || coming.length === 0) return undefined;
+  const zones = [
+    ...have.targetGroups
+      .filter((each) => !isBound(each) && isAttached(each))
+      .flatMap((each) => activeTargets(each).map(({ id }) => each.wanted?.answering.get(id))),
+    ...coming.flatMap(({ desired: { wanted } }) => wanted.targets.map(({ id }) => wanted.answering.get(id))),
+  ];
+  const quotas = await readQuotas(inventory.aws);
+  const inAll = quotas.get('targets-per-network-load-balancer') ?? 3000;
+  const inZone = quotas.get('targets-per-availability-zone-per-network-load-balancer') ?? 500;
+  const isCrossZone = async (): Promise<boolean> =>
+    [
+      await readAttributes(inventory.aws, 'load-balancer', loadBalancer.arn),
+      ...want.targetGroups.map(({ attributes }) => attributes),
+    ].some((each) => each[CROSS_ZONE] === 'true');
+  // With cross-zone load balancing, every target counts in every zone.
+  const fullest =
+    zones.length > inZone && (await isCrossZone())
+      ? zones.length
+      : Math.max(0, ...Object.values(countBy(compact(zones), String)));
+  if (zones.length <= inAll && fullest <= inZone) return undefined;
+  const excess =
+    zones.length > inAll
+      ? `${zones.length} targets, and AWS allows ${inAll}`
+      : `${fullest} targets in one zone, and AWS allows ${inZone}`;
+  const message = `The old and new target groups would give the NLB ${excess}. Raise that quota, or use fewer targets.`;
+  return concerning('TooManyTargets', loadBalancer.name, message);
+}
+
+/** Makes calls only while a listener is moving or being replaced. */
+export async function keepUnmodelled(
+  inventory: Inventory,
+  want: DesiredState,
+  have: ObservedState,
+): Promise<DesiredState | Diagnostic> {
+  const routes = routesOf(want, have);
+  const [moving, replaced] = [routes.filter(isMoving), replacedListeners(want, have, routes)];
+  return (
+    (await rulesInTheWay(inventory, moving, replaced)) ??
+    (await quotaInTheWay(inventory, want, have, moving)) ??
+    withMutualTls(want, routes, replaced)
+  );
+}
