@@ -1,5 +1,6 @@
 import { expect, test } from '@jest/globals';
 import {
+  betweenClasses,
   type Crash,
   crashAtEveryWrite,
   deletedMidway,
@@ -31,8 +32,6 @@ test.each([
   },
   300_000,
 );
-
-const betweenClasses: Crash['write'] = ({ spec }) => spec.type !== 'LoadBalancer';
 
 test.each<[StartName, 'adopt' | 'hand-back', Crash['mishap'], Crash['write'], Partial<Crash>?]>(
   [

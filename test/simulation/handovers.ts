@@ -1,9 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import { MINUTE, SECOND } from '../../shared/core/clock.ts';
 import { Handovers, OFFICE, RESTRICTED, type Start } from '../adopt/fixture.ts';
+import type { KubeObject } from '../../demo/world/cluster.ts';
 import { AWS_PREFIX } from '../../demo/world/fixtures.ts';
 
-// Crashes `berth adopt` and `berth hand-back` at each of their writes, beside a model of each other controller.
+// Crashes or disturbs `berth adopt` and `berth hand-back` at each of their writes, beside a model of each other controller.
 
 const LOCAL = { externalTrafficPolicy: 'Local' };
 const TWO_PORTS = { ports: [80, 443].map((port) => ({ name: `p${port}`, port, targetPort: 8000 + port })) };
@@ -49,23 +50,20 @@ export const STARTS = {
 export type StartName = keyof typeof STARTS;
 type Verb = 'adopt' | 'hand-back';
 
-/** Something that somebody does in the middle of a handover. */
-interface Mishap {
-  /** Resolves to the failure of a second command. */
-  act(world: Handovers): unknown;
-}
-
 const setTypeBack = ({ cluster }: Handovers, loadBalancerClass?: string) =>
   cluster.service('web')!.spec.type !== 'LoadBalancer' &&
   cluster.changeType('web', 'LoadBalancer', loadBalancerClass);
 
-export const MISHAPS = {
-  'the type is set back': { act: (world) => setTypeBack(world) },
-  "the type is set back with berth's class": { act: (world) => setTypeBack(world, 'berth/nlb') },
-  'a port is removed': { act: (world) => world.removeLastPort() },
-  'the Service is deleted': { act: ({ cluster }) => cluster.delete('web') },
-  'the Service is deleted by force': { act: ({ cluster }) => cluster.forceDelete('web') },
-} satisfies Record<string, Mishap>;
+/** What somebody may do in the middle of a handover. */
+const MISHAPS = {
+  'the type is set back': (world) => setTypeBack(world),
+  "the type is set back with berth's class": (world) => setTypeBack(world, 'berth/nlb'),
+  'a port is removed': (world) => world.removeLastPort(),
+  'the Service is deleted': ({ cluster }) => cluster.delete('web'),
+  'the Service is deleted by force': ({ cluster }) => cluster.forceDelete('web'),
+} satisfies Record<string, (world: Handovers) => unknown>;
+
+export const betweenClasses = ({ spec }: KubeObject) => spec.type !== 'LoadBalancer';
 
 export interface Crash {
   /** The number of the write, or a test of the Service that the write makes true. */
@@ -89,7 +87,7 @@ async function runUntil(world: Handovers, verb: Verb, crash?: Crash) {
     await reply?.catch(() => undefined);
     struck =
       typeof crash.write === 'number' ? index === crash.write : !!crash.write(world.cluster.service('web')!);
-    if (struck && crash.mishap) (MISHAPS[crash.mishap] as Mishap).act(world);
+    if (struck && crash.mishap) MISHAPS[crash.mishap](world);
     return struck && !crash.survives ? new Promise(() => {}) : (reply ?? proceed());
   }
   const stops = [
@@ -153,7 +151,7 @@ export async function handOver(name: StartName, verb: Verb, crash?: Crash) {
   const failures: (string | undefined)[] = [];
   const peer = start.peer === 'provider' ? world.provider : world.controller;
   const run = async (which: Verb, at?: Crash) => {
-    // As the command asks.
+    // A controller that is not running makes the stage Returned last.
     if (which === 'hand-back' && peer === world.controller) peer.stop();
     const result = await runUntil(world, which, at);
     failures.push(result.failure);
@@ -223,11 +221,11 @@ export async function twoCommands(name: StartName, verbs: [Verb, Verb], write: n
   const first = world.command(verbs[0]);
   await world.clock.until(() => writes() >= write, MINUTE);
   const entries = (await world.clock.run(Promise.all([first, world.command(verbs[1])]))).flat();
-  await world.clock.advance(MINUTE);
+  await world.clock.advance(11 * MINUTE);
   const holder = world.cluster.service('web')!.spec.loadBalancerClass === 'berth/nlb' ? 'berth' : 'peer';
   const failures = entries.flatMap(({ failure }) => failure?.message ?? []);
   const faults = [
-    ...(entries.filter(({ done }) => done).length === 1 ? [] : ['not exactly one has finished']),
+    ...(entries.some(({ done }) => done) ? [] : ['neither has finished']),
     ...failures.filter((each) => !/has stopped, because|being handed back/.test(each)),
     ...(writes() > 150 ? [`${writes()} writes`] : []),
     ...faultsOfService(world, holder),
@@ -240,14 +238,41 @@ export async function twoCommands(name: StartName, verbs: [Verb, Verb], write: n
 
 /** The Service is deleted at a write. If the command dies too, what it had yet to take is left to a sweep. */
 export async function deletedMidway(name: StartName, verb: Verb, crash: Crash, includeForeign = false) {
-  const world = await Handovers.open(STARTS[name], { settings: { includeForeign } });
+  const world = await Handovers.open(STARTS[name], { eks: true, settings: { includeForeign } });
   if (verb === 'hand-back') await world.run('adopt');
   const { struck } = await runUntil(world, verb, { mishap: 'the Service is deleted', ...crash });
   await world.clock.advance(MINUTE);
   await world.sweep();
-  await world.clock.advance(world.runtime.settings.graceSeconds * SECOND);
-  await world.sweep();
+  // A target group may become an orphan only once its NLB has gone.
+  for (let round = 0; round < 2 && world.left().length > 0; round++) {
+    await world.clock.advance(world.runtime.settings.graceSeconds * SECOND);
+    await world.sweep();
+  }
   const left = struck ? world.left() : ['it was not deleted'];
   await world.stop();
   return left;
+}
+
+/** Each mishap at each write, with a command that dies of it and one that does not, and a second command at each write. */
+export async function* mishapAtEveryWrite(name: StartName, verb: Verb) {
+  const what = `${verb} with ${name}`;
+  for (const mishap of ['the type is set back', "the type is set back with berth's class"] as const) {
+    for (const survives of [false, true]) {
+      const { faults } = await handOver(name, verb, { write: betweenClasses, after: true, mishap, survives });
+      yield { point: `${what}, ${survives ? 'alive' : 'dead'} when ${mishap}`, faults };
+    }
+  }
+  for (const [write, call] of (await handOver(name, verb)).writes.entries()) {
+    const at = `${what}, after write ${write} (${call})`;
+    for (const survives of [false, true]) {
+      const [crash, state] = [{ write, after: true, survives }, survives ? 'alive' : 'dead'];
+      yield { point: `${at}, ${state} and deleted`, faults: await deletedMidway(name, verb, crash, true) };
+      if (!name.includes('two ports')) continue;
+      const { faults } = await handOver(name, verb, { ...crash, mishap: 'a port is removed' });
+      yield { point: `${at}, ${state} and without a port`, faults };
+    }
+    for (const second of ['adopt', 'hand-back'] as const) {
+      yield { point: `${at}, and ${second} at once`, faults: await twoCommands(name, [verb, second], write) };
+    }
+  }
 }

@@ -3,7 +3,7 @@ import fc from 'fast-check';
 import '../loopback.ts';
 import { crashEverywhere, type Scenario, SCENARIOS } from './crash-points.ts';
 import { histories, historyOf, parametersFor } from './history.ts';
-import { crashAtEveryWrite, type StartName, STARTS } from './handovers.ts';
+import { crashAtEveryWrite, mishapAtEveryWrite, type StartName, STARTS } from './handovers.ts';
 import { NEAR_MISSES } from './near-misses.ts';
 import { checkAdoptedPlans, checkPlans } from './planned-edits.ts';
 import { quickEdits } from './quick-edits.ts';
@@ -82,10 +82,15 @@ async function* everything(): AsyncGenerator<Result & { point: string; seed?: nu
 async function crashHandovers() {
   Error.stackTraceLimit = 0;
   const total = { stories: 0, failed: 0 };
-  const plans = [{ verb: 'adopt' }, { verb: 'hand-back' }, { verb: 'adopt', next: 'hand-back' }] as const;
   for (const name of Object.keys(STARTS) as StartName[]) {
-    for (const { verb, ...rest } of plans) {
-      for await (const { point, faults } of crashAtEveryWrite(name, verb, rest)) {
+    for (const stories of [
+      crashAtEveryWrite(name, 'adopt'),
+      crashAtEveryWrite(name, 'hand-back'),
+      crashAtEveryWrite(name, 'adopt', { next: 'hand-back' }),
+      mishapAtEveryWrite(name, 'adopt'),
+      mishapAtEveryWrite(name, 'hand-back'),
+    ]) {
+      for await (const { point, faults } of stories) {
         total.stories++;
         if (faults.length === 0) continue;
         console.log(`${point}: ${faults.join('; ')}`);
