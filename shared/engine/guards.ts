@@ -52,7 +52,9 @@ export async function allow(subject: OwnerInCluster, seen: Observation): Promise
     foreignListenerInTheWay(desired, observed) ??
     (await nameInTheWay(inventory, desired, observed)) ??
     (await keepUnmodelled(inventory, desired, observed));
-  return isDiagnostic(kept) ? { observed, refusal: kept } : { observed, desired: kept, rejectedSetting: standing };
+  return isDiagnostic(kept)
+    ? { observed, refusal: kept }
+    : { observed, desired: kept, rejectedSetting: standing };
 }
 
 /**

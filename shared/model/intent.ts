@@ -48,7 +48,6 @@ export interface Intent extends Diagnostics {
   /** Set while another controller may write to the owner's NLB too. */
   handover?: {
     loadBalancerArn: string;
-
     /** The port of a health check that the handover may set aside for a moment. */
     checkPort?: number;
   };

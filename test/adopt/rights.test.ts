@@ -21,7 +21,6 @@ async function elaborate(verb: Verb) {
   world.controller.stop();
   cloud.listeners.update(cloud.listeners.find(({ port }) => port === 443)!.id, { protocol: 'TLS' });
   for (const { id } of cloud.subnets.all()) cloud.subnets.update(id, { tags: {} });
-  cluster.edit('web', ({ spec }) => (spec.ports[0].nodePort = 32001));
   cluster.edit('web', ({ metadata }) =>
     Object.assign(metadata.annotations!, {
       [`${AWS_PREFIX}listener-attributes.TCP-80`]: 'tcp.idle_timeout.seconds=400',

@@ -71,3 +71,8 @@ test.each<[StartName, 'adopt' | 'hand-back', string, Omit<Crash, 'after'>]>([
 ])('with %s, %s leaves nothing of a Service that is deleted %s', async (name, verb, _, crash) => {
   expect(await deletedMidway(name, verb, { after: true, ...crash })).toEqual([]);
 });
+
+test('a listener may move while hand-back waits for the controller to forget its tags', async () => {
+  const name = 'the controller, with gated pods and no class or node port';
+  expect(await twoCommands(name, ['adopt', 'hand-back'], 31)).toEqual([]);
+});

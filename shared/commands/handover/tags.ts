@@ -1,8 +1,9 @@
 import { annotationOf } from '../../annotations/read.ts';
 import { fullName } from '../../model/kubernetes.ts';
+import { ownerFor } from '../../model/names.ts';
 import { type Origin, originTag } from '../../model/origin.ts';
 import { clusterTags } from '../../model/owner-tags.ts';
-import type { Step } from '../../model/steps.ts';
+import { resourcesOf, type Step } from '../../model/steps.ts';
 import { planTag, planUntag } from '../../model/tag-steps.ts';
 import { TAG, type Tags } from '../../model/tags.ts';
 import type { LiveHandover } from './handover.ts';
@@ -45,13 +46,18 @@ export function planTagsForBerth(subject: Subject, peer: Peer, origin: Origin): 
   ];
 }
 
-/** Resolves to whether any of the peer's tags was missing. */
+/** berth may move a listener meanwhile, and the peer must not find the group that it has left. Resolves to whether a tag changed. */
 export async function giveTags(handover: LiveHandover, peer: Peer): Promise<boolean> {
-  const [name, cluster] = [fullName(handover.service), handover.snapshot.cluster.name];
+  const { service, snapshot, inventory } = handover;
+  const tagsOf = (part: Part): Tags => peer.tagsOf(part, fullName(service), snapshot.cluster.name);
   const parts = partsOf(await handover.nlb());
-  return handover.perform(
-    parts.flatMap((part) => planTag(part.on, part.tags, peer.tagsOf(part, name, cluster))),
+  const left = resourcesOf(await inventory.owned(ownerFor(service, snapshot.cluster))).filter(
+    ({ on }) => on.kind === 'target-group' && !parts.some((part) => part.on.id === on.id),
   );
+  return handover.perform([
+    ...parts.flatMap((part) => planTag(part.on, part.tags, tagsOf(part))),
+    ...left.flatMap((part) => planUntag(part.on, part.tags, Object.keys(tagsOf(part)))),
+  ]);
 }
 
 export function planRemovalOfBerthsTags(nlb: Nlb): Step[] {

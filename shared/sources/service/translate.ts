@@ -59,10 +59,9 @@ export function translate(service: Service, settings: Settings, isAlone = isBoun
       areManaged: annotationOf(service, 'manageNodeRules') !== false,
       boundClients: sourceRangesOf(service),
     },
-    keepsAdopted: handover?.verb === 'adopt',
+    keepsAdopted: !!handover,
     handover: handover && {
       loadBalancerArn: handover.loadBalancerArn,
-
       checkPort: spec.healthCheckNodePort ?? handover.spec?.healthCheckNodePort,
     },
     facts: factsOf(service),
