@@ -85,16 +85,18 @@ export function servesAny(group: Group, wanted: WantedTargets): boolean {
 }
 
 /** The targets that berth found in a group stay until one of its own is healthy (safety rule 10). */
-function besideForeignTargets(group: Group, wanted: WantedTargets, { slices }: BackendState): WantedTargets {
+function besideForeignTargets(group: Group, wanted: WantedTargets, state: BackendState): WantedTargets {
   const own = new Set([
     ...wanted.targets.map(({ id }) => id),
-    ...endpointsOf(slices).map(({ address }) => address),
+    ...endpointsOf(state.slices).map(({ address }) => address),
   ]);
   const foreign = activeTargets(group).filter(({ id }) => !own.has(id));
   if (!servesAny(group, wanted)) return { ...wanted, spared: new Set(foreign.map(({ id }) => id)) };
   // They count as predecessors, so the first healthy successor does not get all their traffic.
   const working = foreign.filter(mayBeHealthy).map(({ id }) => [id, undefined] as const);
-  return { ...wanted, answering: new Map([...working, ...wanted.answering]) };
+  // The owner no longer asks berth to replace the targets of a group that it is leaving.
+  const spared = group.isNamed ? undefined : state.foreign;
+  return { ...wanted, spared, answering: new Map([...working, ...wanted.answering]) };
 }
 
 /** What an existing group should hold, whatever the owner asks for now. Undefined if nothing may be written. */

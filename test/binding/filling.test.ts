@@ -122,6 +122,20 @@ describe.each(['instance', 'ip'])('%s targets that berth finds in the group', (t
     expect([targets(), world.cluster.services()]).toEqual([[stranger], []]);
   });
 
+  test('stay in a group that the Service has left, while that group waits for its successor', async () => {
+    const { world, edge, targets, stranger } = await withStranger();
+    ownersGroup(world, 'edge-next', { behind: edge, targetType, port: 81 });
+    world.cloud.answers = (id) => id === stranger;
+    world.cluster.apply(serviceManifest('web', {}, bound('80=edge-web')));
+    await world.clock.advance(MINUTE);
+    await world.stop();
+    world.cloud.answers = () => true;
+    world.edit('web', bound('80=edge-next'));
+    await world.start();
+    await world.clock.advance(10 * MINUTE);
+    expect(targets()).toEqual([stranger]);
+  });
+
   test('stay for good in a multi-cluster group, where its own still come and go', async () => {
     const { world, targets, stranger } = await withStranger();
     await world.create('web', {}, { ...bound('80=edge-web'), 'multi-cluster-target-group': 'true' });

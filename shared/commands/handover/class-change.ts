@@ -125,7 +125,7 @@ async function arrive(handover: LiveHandover, { to, arriving }: ClassChange, kub
   const annotations = { ...usersValues(handover, [TYPE, TARGET_TYPE]), [SOURCE_RANGES]: ranges, ...arriving };
   const spec = { ...saved, type: 'LoadBalancer', loadBalancerClass: to, loadBalancerSourceRanges };
   const portsWith = (numbers: typeof nodePorts): V1ServicePort[] | undefined =>
-    handover.object.spec?.ports?.map((port) => ({
+    handover.object.spec?.ports?.map((port: Pick<V1ServicePort, keyof V1ServicePort>) => ({
       ...port,
       nodePort: portsWithoutNodePort.includes(portKey(port))
         ? undefined
