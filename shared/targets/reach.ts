@@ -101,7 +101,8 @@ function judgeServing(port: Port, reach: Reach): void {
   const say = (code: Diagnostic['code'], rest: string): Diagnostic =>
     concerning(code, String(backend.servicePort), `Port ${backend.servicePort} ${rest} ${trouble?.reason}`);
   const mayHeal = trouble?.code === 'TargetsPending' || trouble?.code === 'NoHealthyTarget';
-  if (wanted.targets.length > 0 && (mayHeal || held.length > 0)) reach.awaited.push(port);
+  // No health check can make an unusable target take over from the held ones.
+  if (wanted.targets.length > 0 && (trouble ? mayHeal : held.length > 0)) reach.awaited.push(port);
   if (!trouble) return;
 
   if (held.some(isHealthy) || (held.length > 0 && isUncheckable(port))) {

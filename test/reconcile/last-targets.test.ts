@@ -65,6 +65,15 @@ describe('nodes', () => {
     expect([world.targets().length, outages, world.warnings('web')]).toEqual([2, [], []]);
   });
 
+  test('that are kept because the new ones cannot be used are not polled for', async () => {
+    const world = await Fixture.open({ nodes: 0 });
+    const [blue] = ['blue', 'green'].map((pool) => launchNode(world, { labels: { pool } }));
+    await world.create('web', {}, { 'target-node-labels': 'pool=blue', subnets: 'private-a' });
+    world.edit('web', { 'target-node-labels': 'pool=green' });
+    await world.clock.advance(MINUTE);
+    expect([world.targets().includes(blue!.instanceId), world.stack!.isIdle()]).toEqual([true, true]);
+  });
+
   test('new node labels take over once their nodes are healthy, and labels that select none are refused', async () => {
     const world = await Fixture.withSlowChecks({ nodes: 0 });
     const [blue, green] = ['blue', 'green'].map((pool) => launchNode(world, { labels: { pool } }));
