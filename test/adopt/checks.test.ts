@@ -1,89 +1,14 @@
 // What both verbs check before they change anything.
 import { describe, expect, test } from '@jest/globals';
-import { HANDOVER_READS, HANDOVER_WRITES } from '../../shared/commands/handover/rights.ts';
+import { HANDOVER_WRITES } from '../../shared/commands/handover/rights.ts';
 import { MINUTE, SECOND } from '../../shared/core/clock.ts';
 import { accessDenied, throttled } from '../../demo/world/cloud.ts';
-import { Handovers, RESTRICTED, type Start } from './fixture.ts';
-
-type Verb = 'adopt' | 'hand-back';
-
-const PROVIDER: Start = { peer: 'provider', spec: RESTRICTED };
-const STARTS: Record<string, Start> = {
-  'the cloud provider': PROVIDER,
-  'the cloud provider and a security group': {
-    peer: 'provider',
-    groups: true,
-    spec: { externalTrafficPolicy: 'Local' },
-  },
-  'the controller and gated pods': {
-    peer: 'controller',
-    annotations: { 'nlb-target-type': 'ip' },
-    gated: true,
-  },
-  'the controller and no security group': { peer: 'controller', groups: false },
-};
+import { Handovers } from './fixture.ts';
+import { deny, PROVIDER, readyFor, STARTS, stateOf } from './rights.ts';
 
 const handoverOf = (world: Handovers) => world.cluster.condition('web', 'berth/Handover');
 
-function stateOf({ cloud, cluster }: Handovers) {
-  const { metadata, spec, status } = cluster.service('web')!;
-  return JSON.stringify([
-    [metadata.annotations, metadata.finalizers, spec, status.loadBalancer, status.conditions ?? []],
-    cluster.store.all('targetgroupbindings'),
-    [cloud.loadBalancers, cloud.listeners, cloud.targetGroups, cloud.securityGroups].map((each) =>
-      each.all(),
-    ),
-  ]);
-}
-
-async function readyFor(verb: Verb, start: Start) {
-  const world = await Handovers.open(start);
-  if (verb === 'hand-back') await world.run('adopt');
-  // The old target groups have drained, and berth is at rest.
-  await world.clock.advance(verb === 'adopt' ? 0 : 11 * MINUTE);
-  return world;
-}
-
-/** Takes an IAM action or a Kubernetes right from the operator. Returns a function that gives it back. */
-function deny({ cloud, cluster }: Handovers, right: string) {
-  if (!right.includes(':')) {
-    cluster.deniedToOperator.add(right);
-    return () => cluster.deniedToOperator.delete(right);
-  }
-  return cloud.intercept(async ({ caller, service, action }, proceed) => {
-    if (caller === 'operator' && right.endsWith(`:${action}`)) throw accessDenied(service, action);
-    return proceed();
-  });
-}
-
-const IN_CLUSTER = [
-  ...['services', 'pods'].map((each) => `get ${each}`),
-  ...['services', 'pods', 'nodes', 'endpointslices', 'targetgroupbindings', 'leases'].flatMap((each) => [
-    `list ${each}`,
-    `list ${each} across namespaces`,
-  ]),
-  ...['services', 'services/status', 'pods/status', 'targetgroupbindings'].map((each) => `patch ${each}`),
-  'delete targetgroupbindings',
-  'list events',
-];
-
 describe.each(['adopt', 'hand-back'] as const)('%s', (verb) => {
-  test.each(Object.keys(STARTS))('with %s, it never stops midway for lack of a right', async (name) => {
-    let world = await readyFor(verb, STARTS[name]!);
-    const midway: string[] = [];
-    for (const right of [...HANDOVER_WRITES[verb], ...HANDOVER_READS, ...IN_CLUSTER]) {
-      const [before, restore] = [stateOf(world), deny(world, right)];
-      const { proposal, failure } = await world.run(verb);
-      restore();
-      // Only a refusal has no proposal.
-      if (!proposal && stateOf(world) === before) continue;
-      if (failure) midway.push(right);
-      await world.stop();
-      world = await readyFor(verb, STARTS[name]!);
-    }
-    expect(midway).toEqual([]);
-  });
-
   test('it names each write that AWS denies, and needs no other', async () => {
     const world = await readyFor(verb, STARTS['the cloud provider and a security group']!);
     const unused = {

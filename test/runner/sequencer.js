@@ -1,7 +1,7 @@
 import Sequencer from '@jest/test-sequencer';
 
 /** Until Jest has timed a file, Jest takes a small file for a quick one. These files would start last and finish alone. */
-const SLOW = /simulation|adopt\/checks|\/(eks|install|recipes|terraform)\.test/;
+const SLOW = /simulation|rights\.long|\/(eks|install|recipes|terraform)\.test/;
 
 export default class SlowFirst extends Sequencer {
   sort(tests) {

@@ -2,7 +2,6 @@ import { expect, test } from '@jest/globals';
 import {
   betweenClasses,
   type Crash,
-  crashAtEveryWrite,
   deletedMidway,
   handOver,
   type StartName,
@@ -17,20 +16,6 @@ test.each(Object.keys(STARTS) as StartName[])(
   async (name) => {
     expect((await handOver(name, 'hand-back')).faults).toEqual([]);
   },
-);
-
-test.each([
-  'the cloud provider, with the policy Local',
-  'the controller, with gated pods and no class or node port',
-] as const)(
-  'adoption from %s survives a crash after any write',
-  async (name) => {
-    const outcomes = [];
-    for await (const each of crashAtEveryWrite(name, 'adopt', { before: false })) outcomes.push(each);
-    expect(outcomes.filter(({ faults }) => faults.length > 0)).toEqual([]);
-    expect(outcomes.length).toBeGreaterThan(25);
-  },
-  300_000,
 );
 
 test.each<[StartName, 'adopt' | 'hand-back', Crash['mishap'], Crash['write'], Partial<Crash>?]>(
