@@ -4,6 +4,7 @@ import { readAttributes } from '../aws/attributes.ts';
 import type { Inventory } from '../aws/inventory.ts';
 import { listGroupsOfRules } from '../aws/listeners.ts';
 import { readQuotas } from '../aws/load-balancers.ts';
+import { overlapping } from '../aws/overlap.ts';
 import { activeTargets, isAttached, type Listener, servingIn, soleGroupOf } from '../model/aws.ts';
 import type { DesiredState } from '../model/desired.ts';
 import { concerning, type Diagnostic } from '../model/diagnostic.ts';
@@ -58,14 +59,13 @@ async function rulesInTheWay(
   moving: Route[],
   replaced: Listener[],
 ): Promise<Diagnostic | undefined> {
-  for (const listener of [...replaced, ...moving.flatMap(({ existing }) => existing ?? [])]) {
-    const named = await listGroupsOfRules(aws, listener.arn);
-    // A rule that names somebody else's target group is none the worse for a move.
-    if (named.some((arn) => replaced.includes(listener) || servingIn(listener.forward).includes(arn))) {
-      return wouldLose(listener, 'listener rules', 'Delete them, and make them again afterwards.');
-    }
-  }
-  return undefined;
+  const listeners = [...replaced, ...moving.flatMap(({ existing }) => existing ?? [])];
+  const named = await overlapping(aws, listeners, ({ arn }) => listGroupsOfRules(aws, arn));
+  // A move does not affect a rule that names somebody else's target group.
+  const harmed = listeners.find((each, index) =>
+    named[index]?.some((arn) => replaced.includes(each) || servingIn(each.forward).includes(arn)),
+  );
+  return harmed && wouldLose(harmed, 'listener rules', 'Delete them, and make them again afterwards.');
 }
 
 /** During a move the old and the new target groups count together. */
