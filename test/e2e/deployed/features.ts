@@ -74,9 +74,10 @@ export const EDITS: Record<string, (world: World) => Promise<void>> = {
       { name: 'web', port: 80, nodePort: 32700 },
       { name: 'tls', port: 443 },
     ];
-    await edit(world, {}, async () => expect((await targetGroupOf(world, 'web')).Port).toBe(32700), {
-      ports,
-    });
+    // Otherwise the request to delete the old target group would stay in the delay queue for five minutes.
+    const undelayed = { 'target-group-attributes': 'deregistration_delay.timeout_seconds=0' };
+    const hasMoved = async () => expect((await targetGroupOf(world, 'web')).Port).toBe(32700);
+    await edit(world, undelayed, hasMoved, { ports });
   },
 
   async 'a health check'(world) {
