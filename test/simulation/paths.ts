@@ -85,7 +85,16 @@ export function damageTo({ life, service, packet, trace: before }: Path, since: 
     group && cloud.listeners.find(({ targetGroupArn }) => targetGroupArn === group.id)
       ? life.backends(service, group, since - lagMs)
       : [];
-  const isBerthsDoing = life.disturbedAt < since - lagMs || before.targets.some((id) => steady.includes(id));
+  // Under the Local policy a node answers its check only for its own pods, so those must be steady too.
+  const steadyPods = life.backends(service, { targetType: 'ip', ipAddressType: 'ipv4' }, since - lagMs);
+  const hosts = life
+    .pods(service)
+    .filter(({ status }) => steadyPods.includes(status.podIPs[0].ip))
+    .map(({ spec }) => life.cluster.store.get('nodes', spec.nodeName)?.spec.providerID ?? '');
+  const isLocal = service.spec.externalTrafficPolicy === 'Local' && group?.targetType === 'instance';
+  const isSteady = (id: string) =>
+    steady.includes(id) && (!isLocal || hosts.some((host) => host.endsWith(id)));
+  const isBerthsDoing = life.disturbedAt < since - lagMs || before.targets.some(isSteady);
   return isBerthsDoing ? `${subject}: ${after.hop}: ${after.why}` : undefined;
 }
 
