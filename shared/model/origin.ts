@@ -21,11 +21,13 @@ export interface Origin {
   sources?: string[];
   /** The traffic policy and the health check's protocol, port and interval, as in `Cluster:TCP:traffic-port:30`. */
   check?: string;
+  /** `ignored` if the cloud provider served the Service with target group attributes that its later releases refuse. */
+  attributes?: string;
 }
 
 export function originTag({ sources, ...rest }: Origin): Tags {
   const fields = { ...rest, sources: sources?.join('+') };
-  const keys = ['controller', 'class', 'check', 'sources'] as const;
+  const keys = ['controller', 'class', 'check', 'attributes', 'sources'] as const;
   return { [TAG.adoptedFrom]: compact(keys.map((key) => fields[key] && `${key}=${fields[key]}`)).join(' ') };
 }
 

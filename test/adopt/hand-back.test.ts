@@ -171,6 +171,16 @@ test('it refuses whatever the cloud provider would refuse to sync', async () => 
   expect(world.operatorsWrites()).toEqual(before);
 });
 
+test('it returns a Service with the attributes that an older cloud provider had ignored', async () => {
+  const world = await Handovers.open(PROVIDER);
+  world.provider.readsAttributes = false;
+  await edit(world, { 'target-group-attributes': 'deregistration_delay.timeout_seconds=30' });
+  await world.run('adopt');
+  await world.clock.advance(11 * MINUTE);
+  expect(await world.run('hand-back')).toMatchObject(HANDED_BACK);
+  await expectServedByPeer(world);
+});
+
 test('it fails while the cloud provider reports that its sync fails, whatever it reported earlier', async () => {
   const world = await adopted(PROVIDER);
   world.provider.failure = 'AccessDenied';

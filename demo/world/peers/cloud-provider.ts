@@ -15,19 +15,21 @@ const needsCleanup = ({ metadata, spec }: KubeObject) =>
   (!!metadata.deletionTimestamp || spec.type !== 'LoadBalancer');
 const nameOf = ({ metadata }: KubeObject) => `a${metadata.uid!.replaceAll('-', '')}`.slice(0, 32);
 
-const isUnsupported = (service: KubeObject) =>
+const isUnsupported = (service: KubeObject, readsAttributes: boolean) =>
   service.spec.sessionAffinity === 'ClientIP' ||
   !!service.spec.loadBalancerIP ||
   !!annotated(service, 'ssl-cert')?.includes(',') ||
   !/^(\d+|traffic-port)$/.test(annotated(service, 'healthcheck-port') ?? '0') ||
   Object.keys(pairsIn(annotated(service, 'target-group-attributes'))).some(
-    (key) => !/^(preserve_client_ip|proxy_protocol_v2)\.enabled$/.test(key),
+    (key) => readsAttributes && !/^(preserve_client_ip|proxy_protocol_v2)\.enabled$/.test(key),
   );
 
 /** Kubernetes' service controller with the AWS cloud provider. It finds an NLB by its name alone, and reads no tag. */
 export class CloudProvider extends Peer {
   /** Whether it gives a new NLB a security group, as newer releases can. */
   managesGroups = false;
+  /** Whether it validates the target group attributes, as releases since 1.32.6 do. */
+  readsAttributes = true;
   /** Why every sync fails, if it does. */
   failure?: string;
 
@@ -60,7 +62,9 @@ export class CloudProvider extends Peer {
   }
 
   #ensureAndReport(service: KubeObject) {
-    const failure = this.failure ?? (isUnsupported(service) && 'unsupported load balancer configuration');
+    const failure =
+      this.failure ??
+      (isUnsupported(service, this.readsAttributes) && 'unsupported load balancer configuration');
     if (!failure) this.#ensure(service);
     const { cluster } = this.site;
     const { namespace, name, uid } = service.metadata;

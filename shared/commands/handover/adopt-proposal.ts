@@ -135,9 +135,12 @@ export async function proposeAdoption(
 
   const peersRules = await peer.readRules(subject);
   const subnets = await readSubnetRanges(snapshot, nlb.loadBalancer);
-  const { check, isGated = false, notes = [] } = await peer.previewAdoption(subject);
+  const { check, attributes, isGated = false, notes = [] } = await peer.previewAdoption(subject);
   const sources = defaultSources(nlb, intent, peersRules, subnets);
-  const origin = withSources({ controller, class: service.spec.loadBalancerClass, check }, sources);
+  const origin = withSources(
+    { controller, class: service.spec.loadBalancerClass, check, attributes },
+    sources,
+  );
   checkRoom(subject, origin, isGated);
 
   const adopted = new Preview(

@@ -45,8 +45,10 @@ export interface Peer {
   // adopt, in order
   /** Whether other clusters or bindings register targets in the NLB's target groups. */
   sharesTargetGroups?(subject: Subject): Promise<boolean>;
-  /** `check` goes into the origin. `isGated` says whether the pods have the peer's readiness gate. */
-  previewAdoption(subject: Subject): Promise<{ check?: string; isGated?: boolean; notes?: string[] }>;
+  /** `check` and `attributes` go into the origin. `isGated` says whether the pods have the peer's readiness gate. */
+  previewAdoption(
+    subject: Subject,
+  ): Promise<{ check?: string; attributes?: string; isGated?: boolean; notes?: string[] }>;
   /** The annotations that an adopted Service needs beside the class. */
   manifest: Overrides;
   /** Stops the peer from deleting the NLB. Resolves to annotations that must be set as the type changes. */

@@ -28,6 +28,7 @@ const schema = z.object({
     class: z.string().optional(),
     sources: z.array(z.string()).optional(),
     check: z.string().optional(),
+    attributes: z.string().optional(),
   }),
   /** Whether the handover switched deletion protection on, and so must switch it off at the end. */
   protects: z.boolean(),

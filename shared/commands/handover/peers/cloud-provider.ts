@@ -2,7 +2,7 @@ import type { CoreV1Event } from '@kubernetes/client-node';
 import { compact, difference } from 'es-toolkit';
 import { ANNOTATIONS } from '../../../annotations/annotations.ts';
 import { PRESERVE_CLIENT_IP } from '../../../annotations/attributes.ts';
-import { targetTypeOf } from '../../../annotations/read.ts';
+import { annotationOf, targetTypeOf } from '../../../annotations/read.ts';
 import { MINUTE, SECOND } from '../../../core/clock.ts';
 import { Failure } from '../../../core/failure.ts';
 import type { Kind } from '../../../kube/api.ts';
@@ -119,14 +119,18 @@ async function prepareNlb(handover: LiveHandover, config: ParsedService): Promis
   await redescribe(handover, kept, (rule) => twinOf(rule)?.description ?? '');
 }
 
-function whyCannotServe({ spec }: Service, { values }: ParsedService): string | undefined {
+/** Since 1.32.6 the cloud provider refuses any other attribute. Before, it ignored the annotation. */
+function refusedAttribute(service: Service): string | undefined {
+  const names = Object.keys(annotationOf(service, 'targetGroupAttributes') ?? {});
+  return difference(names, [PRESERVE_CLIENT_IP, PROXY_PROTOCOL])[0];
+}
+
+function whyCannotServe(service: Service, { values }: ParsedService, origin: Origin): string | undefined {
+  const { spec } = service;
   if (targetTypeOf(values) === 'ip') return 'has no IP targets';
   const protocols = new Set(spec.ports.map(({ protocol }) => protocol));
   if (protocols.size > 1) return 'does not serve TCP and UDP in one Service';
-  const [attribute] = difference(Object.keys(values.targetGroupAttributes ?? {}), [
-    PRESERVE_CLIENT_IP,
-    PROXY_PROTOCOL,
-  ]);
+  const attribute = origin.attributes !== 'ignored' && refusedAttribute(service);
   const [refused] = compact([
     attribute && `the target group attribute ${attribute}`,
     spec.sessionAffinity === 'ClientIP' && 'sessionAffinity: ClientIP',
@@ -207,6 +211,7 @@ export const cloudProvider: Peer = {
     const have = nlb.paths[0]?.targetGroup.healthCheck;
     return {
       check: have && [service.spec.externalTrafficPolicy, have.protocol, have.port, have.interval].join(':'),
+      attributes: refusedAttribute(service) && 'ignored',
     };
   },
   manifest: { [TYPE]: 'external' },
@@ -234,7 +239,7 @@ export const cloudProvider: Peer = {
   },
 
   previewReturn({ service, nlb }, config, origin) {
-    const cannot = whyCannotServe(service, config);
+    const cannot = whyCannotServe(service, config, origin);
     if (cannot) refuse(`Undo the edit first: the cloud provider ${cannot}.`);
     if (nlb.loadBalancer.name !== provider.providerName(service.uid)) {
       refuse(
