@@ -1,3 +1,4 @@
+import type { V1Service } from '@kubernetes/client-node';
 import { Failure } from '../core/failure.ts';
 import type { CallContext } from '../core/retry.ts';
 import type { EndpointSlice, Node, Pod, ServiceName } from '../model/kubernetes.ts';
@@ -14,6 +15,8 @@ interface Collection {
 export type Kind<T> = Collection & { decode: (json: never) => T };
 
 export const SERVICES: Kind<Service> = { api: '/api/v1', plural: 'services', decode: decodeService };
+/** With the fields that `SERVICES` leaves out. */
+export const WHOLE_SERVICES: Kind<V1Service> = { ...SERVICES, decode: (json: V1Service) => json };
 export const NODES: Kind<Node> = { api: '/api/v1', plural: 'nodes', decode: decodeNode };
 export const PODS: Kind<Pod> = { api: '/api/v1', plural: 'pods', decode: decodePod };
 export const SLICES: Kind<EndpointSlice> = {
@@ -21,6 +24,8 @@ export const SLICES: Kind<EndpointSlice> = {
   plural: 'endpointslices',
   decode: decodeSlice,
 };
+
+export const MERGE_PATCH = 'application/merge-patch+json';
 
 interface ListOptions {
   namespace?: string;

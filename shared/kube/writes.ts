@@ -13,7 +13,7 @@ import {
   type Service,
 } from '../model/service.ts';
 import { idsOf, type Status } from '../model/status.ts';
-import { type Kube, pathOf, SERVICES } from './api.ts';
+import { type Kube, MERGE_PATCH, pathOf, SERVICES } from './api.ts';
 import { CONDITION } from './conditions.ts';
 
 /**
@@ -114,5 +114,5 @@ export async function requestRetry(
 ): Promise<void> {
   const metadata = { uid, annotations: { [RETRY_ANNOTATION]: value } };
   const path = pathOf(SERVICES, namespace, name);
-  await kube.request('PATCH', path, { metadata }, 'application/merge-patch+json');
+  await kube.request('PATCH', path, { metadata }, MERGE_PATCH);
 }

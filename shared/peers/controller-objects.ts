@@ -2,7 +2,7 @@ import type { V1Lease, V1ObjectMeta } from '@kubernetes/client-node';
 import { MINUTE } from '../core/clock.ts';
 import { Failure, hasCode, ignoring, messageOf } from '../core/failure.ts';
 import type { Log } from '../core/log.ts';
-import { type Kind, type Kube, pathOf } from '../kube/api.ts';
+import { type Kind, type Kube, MERGE_PATCH, pathOf } from '../kube/api.ts';
 import type { ServiceName } from '../model/kubernetes.ts';
 import type { Service } from '../model/service.ts';
 
@@ -55,7 +55,7 @@ export async function tieBindings(kube: Kube, service: Service): Promise<void> {
     // A stopped controller's webhook refuses every patch. The adoption reports that when it deletes the bindings.
     await ignoring(
       ['404', '500'],
-      kube.request('PATCH', pathOf(BINDINGS, namespace, name), body, 'application/merge-patch+json'),
+      kube.request('PATCH', pathOf(BINDINGS, namespace, name), body, MERGE_PATCH),
     );
   }
 }
@@ -64,7 +64,7 @@ async function removeFinalizer(kube: Kube, log: Log, { namespace, name }: Bindin
   const path = pathOf(BINDINGS, namespace, name);
   const body = { metadata: { finalizers: null } };
   try {
-    await ignoring(['404'], kube.request('PATCH', path, body, 'application/merge-patch+json'));
+    await ignoring(['404'], kube.request('PATCH', path, body, MERGE_PATCH));
   } catch (error) {
     if (!hasCode(error, '500') || !messageOf(error).includes('failed calling webhook')) throw error;
     const message =

@@ -8,7 +8,7 @@ import { SECOND } from '../../core/clock.ts';
 import { Failure } from '../../core/failure.ts';
 import { type Log, withFields } from '../../core/log.ts';
 import type { CallContext } from '../../core/retry.ts';
-import { type Kind, type Kube, pathOf, SERVICES } from '../../kube/api.ts';
+import { type Kube, MERGE_PATCH, pathOf, SERVICES, WHOLE_SERVICES } from '../../kube/api.ts';
 import { decodeService } from '../../kube/decode.ts';
 import { setHandover, setHostname } from '../../kube/writes.ts';
 import type { HandoverStage } from '../../model/handover.ts';
@@ -17,9 +17,6 @@ import type { Service } from '../../model/service.ts';
 import type { Step } from '../../model/steps.ts';
 import { hasPort, type Nlb, readNlb, readServingPorts } from './nlb.ts';
 import { type HandoverRecord, recordOf } from './record.ts';
-
-export const MERGE_PATCH = 'application/merge-patch+json';
-const WHOLE_SERVICES: Kind<V1Service> = { ...SERVICES, decode: (json: V1Service) => json };
 
 /** The operator's connections, which all of a command's Services share. */
 export interface Operator {

@@ -5,7 +5,7 @@ import pMap from 'p-map';
 import { readStranded, type Stranded } from '../../bindings/read-stranded.ts';
 import type { ClusterSnapshot } from '../../cluster/snapshot.ts';
 import { ignoring } from '../../core/failure.ts';
-import { SERVICES } from '../../kube/api.ts';
+import { SERVICES, WHOLE_SERVICES } from '../../kube/api.ts';
 import { decodeService } from '../../kube/decode.ts';
 import { fullName, parseFullName, type ServiceName } from '../../model/kubernetes.ts';
 import { serviceOwnerOf } from '../../model/owner-tags.ts';
@@ -26,7 +26,6 @@ export interface Subject {
   base: ServicePlan;
 }
 
-const RAW_SERVICES = { ...SERVICES, decode: (json: V1Service): V1Service => json };
 const READS_AT_ONCE = { concurrency: 10 };
 
 function asItIs(name: ServiceName, service: Service | undefined): Subject {
@@ -82,7 +81,7 @@ function podsUnknown(manifest: V1Service, live: V1Service | undefined, after: Se
 async function subjectOf(snapshot: ClusterSnapshot, manifest: Manifest, name: ServiceName): Promise<Subject> {
   const base = blankPlan(fullName(name), manifest);
   if (!manifest.object) return { name, manifest, base };
-  const live = await snapshot.cluster.kube.get(RAW_SERVICES, name);
+  const live = await snapshot.cluster.kube.get(WHOLE_SERVICES, name);
   const before = live && decodeService(live);
   const { loadBalancerClass } = snapshot.settings;
   const applied = applyManifest(manifest.object, name.namespace, loadBalancerClass, live);
