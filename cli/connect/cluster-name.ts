@@ -62,8 +62,8 @@ export async function confirmContext(aws: EksAccess, context: KnownContext, name
 /** kOps names a context after its cluster. An EKS cluster of that name would have been known by its endpoint. */
 async function nameWithStack(aws: Access, context: KnownContext): Promise<string | undefined> {
   for (const name of uniq([context.cluster, context.name]).filter((each) => CLUSTER_NAME.test(each))) {
-    const stacks = (await ignoring(DENIED, listInstallations(aws, name))) ?? [];
-    if (stacks.length > 0 && !(await describeIfAllowed(aws, name))) return name;
+    const stacks = await ignoring(DENIED, listInstallations(aws, name));
+    if (stacks?.found.length && !(await describeIfAllowed(aws, name))) return name;
   }
   return undefined;
 }

@@ -9,6 +9,8 @@ export interface Installations {
   found: Published[];
   /** Why some stacks may be missing from `found`. */
   doubt?: string;
+  /** One for each parameter that was skipped. */
+  warnings?: string[];
 }
 
 /** Give up early: a VPC that reaches AWS only through endpoints may have no endpoint for Parameter Store. */
@@ -22,8 +24,9 @@ export async function findInstallations(
 ): Promise<Installations> {
   if (stack === false) return { found: [] };
   try {
-    const all = await listInstallations({ ...aws, deadline: aws.clock.now() + RETRY_FOR_MS }, clusterName);
-    return { found: all.filter(({ name, stackName }) => !stack || stack === name || stack === stackName) };
+    const deadline = aws.clock.now() + RETRY_FOR_MS;
+    const { found, warnings } = await listInstallations({ ...aws, deadline }, clusterName);
+    return { found: found.filter((each) => !stack || [each.name, each.stackName].includes(stack)), warnings };
   } catch (error) {
     const failure = asFailure(error);
     // The next AWS call fails on the same credentials, and reports them.

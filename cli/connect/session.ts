@@ -91,6 +91,7 @@ async function open(
     contextCluster: live?.eks.name,
     clusterRegion: isContext ? () => regionOf(context, ctx) : undefined,
   });
+  for (const warning of locator.stacks.warnings ?? []) log.warn(warning);
   const { vpcId } = await locator.findVpc();
   if (options.stack) requireNamed(locator.stacks, options.stack, clusterName);
   const { installation, doubt } = locator.stackIn(vpcId);

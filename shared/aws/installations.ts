@@ -1,5 +1,5 @@
-import { GetParametersByPathCommand, type Parameter, type SSMClient } from '@aws-sdk/client-ssm';
-import { attempt, partition } from 'es-toolkit';
+import { GetParametersByPathCommand, type SSMClient } from '@aws-sdk/client-ssm';
+import { attempt } from 'es-toolkit';
 import * as z from 'zod';
 import { Failure, messageOf } from '../core/failure.ts';
 import { type Installation, installationsPath } from '../core/installation.ts';
@@ -22,30 +22,35 @@ const schema = z.object({
   deadLetterQueueUrls: z.array(z.string()),
 });
 
-/** Undefined for a parameter that no stack wrote. A stack of a later version may have settings that cannot be read. */
-function decode({ Name, Value = '', LastModifiedDate }: Parameter): Published | Failure | undefined {
-  const [, json] = attempt((): unknown => JSON.parse(Value));
-  const { data } = schema.safeParse(json);
-  try {
-    return (
-      data && {
-        ...data,
-        settings: parseSettings(data.settings),
-        publishedAt: LastModifiedDate?.getTime() ?? 0,
-      }
-    );
-  } catch (error) {
-    return new Failure('blocked', `In the parameter ${Name}, ${messageOf(error)}`);
-  }
-}
-
-/** The stacks for clusters of this name in the region. Throws if there are stacks and none can be read. */
-export async function listInstallations(aws: SsmAccess, clusterName: string): Promise<Published[]> {
+/**
+ * The stacks for clusters of this name in the region, and a warning for each parameter that cannot be read. A stack of
+ * a later version may have settings that this version refuses. Throws if there are only such stacks.
+ */
+export async function listInstallations(
+  aws: SsmAccess,
+  clusterName: string,
+): Promise<{ found: Published[]; warnings: string[] }> {
   const Path = installationsPath(clusterName);
   const pages = await allPages(aws, aws.ssm, GetParametersByPathCommand, { Path });
-  const decoded = pages.flatMap(({ Parameters = [] }) => Parameters.flatMap((each) => decode(each) ?? []));
-  const [failures, readable] = partition(decoded, (each) => each instanceof Failure);
-  const found = readable.filter(({ settings }) => settings.clusterName === clusterName);
-  if (found.length === 0 && failures[0]) throw failures[0];
-  return found;
+  const found: Published[] = [];
+  const warnings: string[] = [];
+  let refusal: Failure | undefined;
+  for (const { Name, Value = '', LastModifiedDate } of pages.flatMap(({ Parameters = [] }) => Parameters)) {
+    const { data } = schema.safeParse(attempt((): unknown => JSON.parse(Value))[1]);
+    const [error, settings] = attempt(() => parseSettings(data?.settings));
+    if (!data) {
+      warnings.push(
+        `Skipped the parameter ${Name}, which holds no stack's settings. Delete it, or deploy its stack again`,
+      );
+    } else if (!settings) {
+      refusal ??= new Failure('blocked', `In the parameter ${Name}, ${messageOf(error)}`);
+      warnings.push(
+        `Skipped the parameter ${Name}: ${messageOf(error)}. Use berth ${data.version}, as its stack does`,
+      );
+    } else if (settings.clusterName === clusterName) {
+      found.push({ ...data, settings, publishedAt: LastModifiedDate?.getTime() ?? 0 });
+    }
+  }
+  if (refusal && found.length === 0) throw refusal;
+  return { found, warnings };
 }

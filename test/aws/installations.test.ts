@@ -20,14 +20,17 @@ function list(...Parameters: object[]) {
   return clock.run(listInstallations({ ...ctx, ssm }, 'prod'));
 }
 
-test('a parameter that cannot be read hides no other stack', async () => {
-  const found = await list(
+test('a parameter that cannot be read is named, and hides no other stack', async () => {
+  const { found, warnings } = await list(
     parameter('a'),
     UNREADABLE,
     { Name: '/berth/prod/note', Value: '{' },
     parameter('b'),
   );
   expect(found.map(({ name }) => name)).toEqual(['a', 'b']);
+  expect(warnings).toEqual(
+    [UNREADABLE.Name, '/berth/prod/note'].map((name) => expect.stringContaining(name)),
+  );
 });
 
 test('a parameter that cannot be read does not pass for the absence of a stack', async () => {

@@ -26,7 +26,9 @@ test('a logical id that is listed as dropped is in no stack', () => {
 test.each(FORMATS_SINCE_2)('the commands read the settings that a stack of %s published', async (format) => {
   const ssm: any = { send: async () => ({ Parameters: [recorded(format, 'parameter')] }) };
   const { clock, ctx } = new World();
-  expect(await clock.run(listInstallations({ ...ctx, ssm }, 'prod'))).toMatchObject([
+  const { found, warnings } = await clock.run(listInstallations({ ...ctx, ssm }, 'prod'));
+  expect(warnings).toEqual([]);
+  expect(found).toMatchObject([
     {
       settings: { clusterName: 'prod', maxDeletions: 3, defaultTags: { env: 'test' } },
       deadLetterQueueUrls: [expect.any(String), expect.any(String)],

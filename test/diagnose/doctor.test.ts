@@ -46,7 +46,11 @@ beforeEach(() => {
 
 const ANSWERS: Record<string, (input: any) => object> = {
   GetParametersByPathCommand: () => ({
-    Parameters: published.map((each) => ({ Value: JSON.stringify(each), LastModifiedDate: minutesAgo(600) })),
+    Parameters: published.map((each, index) => ({
+      Name: `/berth/prod/${index}`,
+      Value: JSON.stringify(each),
+      LastModifiedDate: minutesAgo(600),
+    })),
   }),
   DescribeStacksCommand: () => ({
     Stacks: [
@@ -121,6 +125,11 @@ const failWith = (message: string) => () => {
 };
 const BEHIND_STACK = { watcher: 'unknown', 'dead-letters': 'unknown', alarms: 'unknown' };
 const BEHIND_VPC = { subnets: 'unknown', nodes: 'unknown', quotas: 'unknown', services: 'unknown' };
+
+test('a parameter that cannot be read is a warning that names it', async () => {
+  published = [{ note: 'edited by hand' }];
+  await expectOnly({ stack: 'warn' }, '/berth/prod/0');
+});
 
 test('a sound installation passes every check, and nothing is written', async () => {
   const { findings, notPassing } = await doctor();

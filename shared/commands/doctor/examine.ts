@@ -35,6 +35,7 @@ export type DoctorClients = VpcClients & Pick<Clients, 'sts'> & StackClients & P
 
 /** Finds a cluster's VPC and stack in an account. */
 export interface Locator {
+  stacks: { warnings?: string[] };
   findVpc(): Promise<{ vpcId: string; source: 'flag' | 'eks' | 'stack' }>;
   /** `doubt` says why no stack was chosen, although there may be one. */
   stackIn(vpcId: string): { installation?: Published; doubt?: string };
@@ -190,6 +191,7 @@ export async function examine(
       ? await checkStack(aws, options, vpcId, installation)
       : [stackless || without('credentials')];
   const unsure = doubt ? [warning(`${doubt}. The checks go by the flags and the defaults.`)] : [];
+  const skipped = locator?.stacks.warnings?.map((each) => warning(`${each}.`)) ?? [];
 
   const mode = options.mode ?? (stack?.outputs[OUTPUT.mode] === 'sweeper' ? 'sweeper' : 'controller');
   const needless = mode === 'sweeper' && skip('A sweeper does not need this.');
@@ -220,7 +222,7 @@ export async function examine(
     ],
     ['quotas', inVpc(checkQuotas), 'elasticloadbalancing:Describe*'],
     ['services', inCluster(checkServicesOf)],
-    ['stack', [deployed, ...unsure]],
+    ['stack', [deployed, ...unsure, ...skipped]],
     ['watcher', needless || inStack(checkWatcher), 'cloudwatch:GetMetricStatistics'],
     ['dead-letters', needless || inStack(checkDeadLetters), 'sqs:GetQueueAttributes'],
     ['alarms', inStack(checkAlarms), 'cloudwatch:DescribeAlarms'],
