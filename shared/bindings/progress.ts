@@ -1,9 +1,10 @@
 // How far berth has come in taking a bound target group over, or in leaving it.
-import { differenceBy } from 'es-toolkit';
+import { differenceBy, intersection } from 'es-toolkit';
 import { SECOND } from '../core/clock.ts';
 import { listSome } from '../core/text.ts';
 import { activeTargets, hasNoGroups, targetLabel } from '../model/aws.ts';
 import type { WantedTargets } from '../model/backend.ts';
+import { joinMarks, markOf } from '../model/binding.ts';
 import { concerning, diagnostic, type Diagnostic } from '../model/diagnostic.ts';
 import { type Group, isBound } from '../model/group.ts';
 import type { Intent } from '../model/intent.ts';
@@ -55,6 +56,35 @@ export function awaitsRecord(group: Group, done: Step[]): boolean {
   return isBound(group) && (group.care === 'empty' || (!!group.mayHoldForeignTargets && hasLostTargets));
 }
 
+/** The marks of berth's targets in the bound groups, once these steps are done. `areRead` says that no target is unseen. */
+export function marksAfter(groups: Group[], done: Step[], areRead: boolean): string {
+  const marks = groups.filter(isBound).flatMap((group) => {
+    const gone = done.flatMap((step) =>
+      step.kind === 'deregister' && step.on.id === group.arn ? step.targets : [],
+    );
+    const left = differenceBy(activeTargets(group), gone, targetLabel).map(({ id }) => markOf(id));
+    const known = [...(group.marks ?? [])];
+    return [
+      ...(group.wanted?.targets ?? []).map(({ id }) => markOf(id)),
+      ...(areRead && group.targets ? intersection(left, known) : known),
+    ];
+  });
+  return joinMarks(marks);
+}
+
+function sharedWarnings(groups: Group[]): Diagnostic[] {
+  return groups.flatMap((group) => {
+    const { name, wanted, isNamed, mayHoldForeignTargets } = group;
+    const others = activeTargets(group).flatMap(({ id }) => (wanted?.spared?.has(id) ? id : []));
+    const message =
+      `Target group ${name} also sends traffic to ${listSome(others.sort())}, which somebody else has registered, ` +
+      'and berth leaves. If a second cluster has the same name, give each cluster a group of its own.';
+    return isNamed && !mayHoldForeignTargets && others.length > 0
+      ? concerning('LeftAsItIs', name, message)
+      : [];
+  });
+}
+
 /** What an owner may expect of its bound groups, and does not get. */
 export function boundWarnings({ isBoundAlone, nodeRules }: Intent, groups: Group[]): Diagnostic[] {
   // If the Service has no target at all, nothing else says why the foreign targets are still there.
@@ -63,6 +93,7 @@ export function boundWarnings({ isBoundAlone, nodeRules }: Intent, groups: Group
     const keeps = care === 'fill' && wanted?.spared?.size && wanted.targets.length === 0;
     return keeps ? concerning('LastTargetsKept', name, message) : [];
   });
+  warnings.push(...sharedWarnings(groups));
   const filtering = groups.filter((each) => isBound(each) && !hasNoGroups(each.front));
   if (!isBoundAlone || filtering.length === 0 || !nodeRules.boundClients?.length) return warnings;
   const names = listSome(filtering.map(({ name }) => name));

@@ -5,7 +5,7 @@ import type { Settings } from '../core/settings.ts';
 import { quote } from '../core/text.ts';
 import type { LoadBalancer, Tagged, TargetGroup } from '../model/aws.ts';
 import { type Backend, backendOf, NO_PORT } from '../model/backend.ts';
-import { ACCEPTS_TAG, consentFor } from '../model/binding.ts';
+import { ACCEPTS_TAG, consentFor, splitMarks } from '../model/binding.ts';
 import { about, diagnostic, type Diagnostic } from '../model/diagnostic.ts';
 import type { Group } from '../model/group.ts';
 import { type BoundGroupSpec, boundSpecs, type Intent, isFrozen } from '../model/intent.ts';
@@ -84,11 +84,22 @@ export function resolveBindings(
 ): Bindings {
   const { workload, facts } = intent;
   const [groups, problems]: [Group[], Diagnostic[]] = [[], []];
+  const marks = facts.boundTargets === undefined ? undefined : new Set(splitMarks(facts.boundTargets));
   const bind = (found: Found, backend: Backend, care: Group['care'], isNamed = false): void => {
     const { mixed = true, droppedAt } = facts.boundGroups.find(({ arn }) => arn === found.arn) ?? {};
     const front = loadBalancers.find(({ arn }) => found.loadBalancerArns.includes(arn));
     const progress = { mayHoldForeignTargets: mixed, droppedAt: care === 'empty' ? droppedAt : undefined };
-    groups.push({ ...found, source: 'bound', role: found.arn, backend, care, isNamed, front, ...progress });
+    groups.push({
+      ...found,
+      source: 'bound',
+      role: found.arn,
+      backend,
+      care,
+      isNamed,
+      front,
+      marks,
+      ...progress,
+    });
   };
 
   /** The ports and ARNs whose entries do not work. What served them before goes on doing so. */

@@ -36,6 +36,8 @@ export interface SourceContext extends LiveContext {
   hasRecorded(targetGroups: Group[]): boolean;
   /** Records on the object the target groups that berth may not tag, so that berth finds them again after a crash. */
   record(assessment: Assessment): Promise<FollowUp[]>;
+  /** Records which of those groups' targets berth has registered. */
+  recordTargets(targetGroups: Group[], marks: string, isBoundAlone: boolean): Promise<void>;
   /** Adds berth's finalizer. */
   claim(): Promise<void>;
 }

@@ -1,5 +1,6 @@
 // The pipeline for an owner that berth serves: observe, plan, apply, and say what happened.
 import { apply } from '../aws/apply.ts';
+import { marksAfter } from '../bindings/progress.ts';
 import { type Result, widened } from '../model/work.ts';
 import { conclude } from './conclude.ts';
 import type { SourceContext } from './context.ts';
@@ -30,6 +31,12 @@ async function ensure(given: SourceContext): Promise<Result> {
   const afterRecord = await context.record(assessment);
   if (desired || plan.steps.length > 0) await context.claim();
   const applied = await apply(context.inventory.aws, plan.steps, context.log);
+  const { targetGroups } = assessment.observed;
+  await context.recordTargets(
+    targetGroups,
+    marksAfter(targetGroups, applied.done, true),
+    context.intent.isBoundAlone,
+  );
   const { status, next } = await conclude(context, assessment, applied);
   return { status, next: [...afterRecord, ...next] };
 }

@@ -1,7 +1,7 @@
 // The cheap reconcile for a change of nodes or pods. It plans targets as a full reconcile does, and nothing else.
 import { chunk, compact } from 'es-toolkit';
 import { type Applied, apply } from '../aws/apply.ts';
-import { isUnderWay } from '../bindings/progress.ts';
+import { isUnderWay, marksAfter } from '../bindings/progress.ts';
 import { readBindings } from '../bindings/read.ts';
 import type { OwnerInCluster } from '../cluster/snapshot.ts';
 import { SECOND } from '../core/clock.ts';
@@ -74,7 +74,7 @@ function assumeEmpty(groups: Group[]): Group[] {
   return groups.map((each) => (each.targetType === 'instance' ? { ...each, targets: [] } : each));
 }
 
-type Synced = { applied: Applied; states: TargetState[]; backends: Backends };
+type Synced = { applied: Applied; states: TargetState[]; backends: Backends; synced: Group[] };
 
 /**
  * Reads and changes a few target groups at a time. An owner with many ports then stays within ELB's rate limit, and
@@ -86,7 +86,7 @@ async function syncInTurns(context: OwnerContext, listed: Group[]): Promise<Sync
     work.kind === 'gates' || (isLocal && work.kind !== 'joined');
   const { clock, signal, deadline } = inventory.aws;
   const applied: Applied = { done: [], failed: [], refused: [], ids: new Map() };
-  const states: TargetState[] = [];
+  const [states, synced]: [TargetState[], Group[]] = [[], []];
   let backends = await readBackends(snapshot, listed, workloadsOf(intent).filter(needsPods));
   let nextTurn = 0;
   for (const some of chunk(listed, GROUPS_PER_TURN)) {
@@ -101,9 +101,10 @@ async function syncInTurns(context: OwnerContext, listed: Group[]): Promise<Sync
     applied.refused.push(...turn.refused);
     applied.failure ??= turn.failure;
     states.push(...targetStates([], groups, turn));
+    synced.push(...groups);
     nextTurn = began + (turn.done.length / settings.targetGroupsPerSecond) * SECOND;
   }
-  return { applied, states, backends };
+  return { applied, states, backends, synced };
 }
 
 /** A new pod may bring a security group of its own. Undefined if only the cluster's reconcile can tell the rules. */
@@ -130,7 +131,9 @@ export async function syncTargets(context: SourceContext): Promise<Result | unde
   if (!groups) return undefined;
 
   const filled = groups.filter(isFilled);
-  const { applied, states, backends } = await syncInTurns(context, filled);
+  const { applied, states, backends, synced } = await syncInTurns(context, filled);
+  const marks = marksAfter(synced, applied.done, work.kind !== 'joined' && filled.length === groups.length);
+  if (synced.some(isBound)) await context.recordTargets(groups, marks, intent.isBoundAlone);
   const next = recheckTargets(context, applied, states);
   const ofPods = states.filter(({ backend }) => backend.targetType === 'ip');
   const hasNewPods = ofPods.length > 0 && applied.done.some(({ kind }) => kind === 'register');

@@ -67,6 +67,7 @@ const bindingRecord = z.object({
       droppedAt: z.number().optional(),
     }),
   ),
+  targets: z.string().optional(),
 });
 
 export function readConditions(

@@ -1,4 +1,5 @@
 // A bound target group belongs to somebody else, who lets berth keep its targets in step with a Service.
+import { digest } from '../core/text.ts';
 import { fullName, parseFullName, type ServiceName } from './kubernetes.ts';
 import type { Tags } from './tags.ts';
 
@@ -35,4 +36,21 @@ export interface BindingRecord {
   /** Whether the Service has no NLB of its own beside the groups. */
   alone: boolean;
   groups: RecordedGroup[];
+  /** The marks of the targets that berth has registered, joined. Targets themselves carry no sign of that. */
+  targets?: string;
+}
+
+const MARK_LENGTH = 6;
+
+/** A condition's message holds 32,768 bytes, and the groups need a part of them. */
+const MAX_MARKS = 3000;
+
+export const markOf = (targetId: string): string => digest([targetId], MARK_LENGTH);
+
+export function joinMarks(marks: string[]): string {
+  return [...new Set(marks)].sort().slice(0, MAX_MARKS).join('');
+}
+
+export function splitMarks(joined: string): string[] {
+  return joined.match(new RegExp(`.{${MARK_LENGTH}}`, 'g')) ?? [];
 }

@@ -27,7 +27,10 @@ export interface Group extends ObservedTargetGroup {
   front?: LoadBalancer;
   /** Whether the owner names this bound group. If not, the group is on its way out. */
   isNamed?: boolean;
+  /** Whether a bound group may still hold targets that berth found there. */
   mayHoldForeignTargets?: boolean;
+  /** The marks of the targets that berth has registered in the owner's bound groups. Absent until it has recorded some. */
+  marks?: ReadonlySet<string>;
   /** When berth began to empty a bound group. */
   droppedAt?: number;
 }

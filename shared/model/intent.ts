@@ -65,6 +65,8 @@ export interface Facts {
   reported?: Reported;
   /** The bound target groups that berth has begun to fill. */
   boundGroups: RecordedGroup[];
+  /** As `targets` in `BindingRecord`. */
+  boundTargets?: string;
   /** Changes with every write to the object. */
   resourceVersion: string;
   /** Changes only with the configuration. */

@@ -1,10 +1,14 @@
 // EC2 stores identical rules once. If two clusters' nodes share a security group, a rule that berth added for one
 // cluster may be the only rule that admits a load balancer to the other cluster's bound targets.
+import { groupBy } from 'es-toolkit';
 import { unlessGone } from '../aws/call.ts';
 import { DENIED } from '../aws/errors.ts';
 import type { Inventory } from '../aws/inventory.ts';
+import type { ClusterSnapshot } from '../cluster/snapshot.ts';
 import { ignoring } from '../core/failure.ts';
+import type { Settings } from '../core/settings.ts';
 import {
+  covers,
   isActive,
   type LoadBalancer,
   type RegisteredTarget,
@@ -13,7 +17,9 @@ import {
   usesRule,
 } from '../model/aws.ts';
 import { ACCEPTS_TAG, serviceAccepted } from '../model/binding.ts';
-import type { NodeRules } from '../model/rules.ts';
+import { directRuleDescription } from '../model/names.ts';
+import { groupWithId, type NodeRules, selectRules } from '../model/rules.ts';
+import { strangersAmong } from '../targets/read-foreign.ts';
 
 interface PlacedRule {
   groupId: string;
@@ -26,6 +32,9 @@ export interface Reliance extends PlacedRule {
   targetGroupArn: string;
   target: RegisteredTarget;
   state: string;
+  front: LoadBalancer;
+  /** The target's security groups, if they are known. */
+  behind?: string[];
 }
 
 function admits({ source }: Rule, { securityGroups }: LoadBalancer): boolean {
@@ -35,6 +44,7 @@ function admits({ source }: Rule, { securityGroups }: LoadBalancer): boolean {
 async function relianceOf(
   inventory: Inventory,
   group: TargetGroup,
+  front: LoadBalancer,
   rules: PlacedRule[],
 ): Promise<Reliance[]> {
   const targets = ((await unlessGone(inventory.targets(group.arn))) ?? []).filter(isActive);
@@ -45,9 +55,10 @@ async function relianceOf(
     // A sweeper that only reports may not list network interfaces.
     ignoring(DENIED, inventory.addressGroups(isIp ? ids : [])),
   ]);
-  // An address from a delegated prefix is listed on no interface, and may be behind any group.
-  const isBehind = (groupId: string, id: string): boolean =>
-    (instances.get(id)?.interfaces[0]?.groups ?? addresses?.get(id))?.includes(groupId) ?? isIp;
+  const groupsOf = (id: string): string[] | undefined =>
+    instances.get(id)?.interfaces[0]?.groups ?? addresses?.get(id);
+  // An address that no interface lists may be behind any group.
+  const isBehind = (groupId: string, id: string): boolean => groupsOf(id)?.includes(groupId) ?? isIp;
   const { name: targetGroup, arn: targetGroupArn } = group;
   return targets.flatMap((target) =>
     rules
@@ -62,6 +73,8 @@ async function relianceOf(
         targetGroupArn,
         target,
         state: target.state,
+        front,
+        behind: groupsOf(target.id),
       })),
   );
 }
@@ -74,13 +87,19 @@ export async function readRelyingTargets(
 ): Promise<Reliance[]> {
   if (rules.length === 0) return [];
   const loadBalancers = inventory.inVpc(await inventory.loadBalancers());
-  const rulesFor = ({ loadBalancerArns }: TargetGroup): PlacedRule[] => {
-    const front = loadBalancers.find(({ arn }) => loadBalancerArns.includes(arn));
+  const frontOf = ({ loadBalancerArns }: TargetGroup): LoadBalancer | undefined =>
+    loadBalancers.find(({ arn }) => loadBalancerArns.includes(arn));
+  const rulesFor = (group: TargetGroup): PlacedRule[] => {
+    const front = frontOf(group);
+
     return front ? rules.filter(({ rule }) => admits(rule, front)) : [];
   };
   const reached = (await inventory.targetGroups()).filter((each) => rulesFor(each).length > 0);
   const found: Reliance[][] = [];
-  for (const group of await choose(reached)) found.push(await relianceOf(inventory, group, rulesFor(group)));
+  for (const group of await choose(reached)) {
+    const front = frontOf(group);
+    if (front) found.push(await relianceOf(inventory, group, front, rulesFor(group)));
+  }
   return found.flat();
 }
 
@@ -97,12 +116,63 @@ export function readReliance(
   );
 }
 
-/** Leaves out the rules that another cluster relies on. */
-export async function withoutSharedRules(inventory: Inventory, spare: NodeRules): Promise<NodeRules> {
-  const placed = [...spare].flatMap(([groupId, all]) => all.map((rule) => ({ groupId, rule })));
-  const relied = await readReliance(inventory, inventory.clusterName, placed);
-  const isShared = (id: string, each: Rule): boolean =>
-    relied.some(({ groupId, rule }) => groupId === id && rule === each);
-  const rest = [...spare].map(([id, all]) => [id, all.filter((rule) => !isShared(id, rule))] as const);
-  return new Map(rest.filter(([, all]) => all.length > 0));
+export function placed(rules: NodeRules): PlacedRule[] {
+  return [...rules].flatMap(([groupId, all]) => all.map((rule) => ({ groupId, rule })));
+}
+
+/** Whether no rule but berth's admits the load balancer. Whoever else had registered the target would have made one. */
+export async function reliesOnBerthAlone(
+  { inventory, cluster }: ClusterSnapshot,
+  reliance: Reliance,
+): Promise<boolean> {
+  const { front, target, groupId, behind = [groupId] } = reliance;
+  const [all, own] = [await inventory.securityGroups(), directRuleDescription(cluster)];
+  const port = { protocol: reliance.rule.protocol, from: target.port, to: target.port };
+  const mayAdmit = ({ source }: Rule): boolean =>
+    !source.startsWith('sg-') || front.securityGroups.includes(source);
+  return !behind
+    .flatMap((id) => groupWithId(all, id)?.ingress ?? [])
+    .some((rule) => rule.description !== own && covers(rule, port) && mayAdmit(rule));
+}
+
+/** Whether a stranger may be a working node or pod of a second cluster with this one's name. */
+function mayBeOfCluster(
+  { id, port, state }: RegisteredTarget,
+  { nodePortRange: [low, high] }: Settings,
+): boolean {
+  return state !== 'unhealthy' && (!id.startsWith('i-') || (port >= low && port <= high));
+}
+
+/**
+ * Leaves out the rules that another cluster relies on, whatever its name. A rule also stays for the targets that a
+ * deleted Service has left behind, because nothing else may show that berth registered them.
+ */
+export async function withoutSharedRules(snapshot: ClusterSnapshot, spare: NodeRules): Promise<NodeRules> {
+  const { inventory } = snapshot;
+  const relying = await readRelyingTargets(inventory, placed(spare), async (groups) =>
+    (await inventory.tagged(groups)).filter(({ tags }) => ACCEPTS_TAG in tags),
+  );
+  const needed: Reliance[] = [];
+  for (const [arn, its] of Object.entries(groupBy(relying, (each) => each.targetGroupArn))) {
+    const service = serviceAccepted((await inventory.tags([arn])).get(arn) ?? {}, inventory.clusterName);
+    if (!service) {
+      needed.push(...its);
+      continue;
+    }
+    const strangers = await strangersAmong(
+      snapshot,
+      service.namespace,
+      its.map(({ target }) => target),
+    );
+    const isRecorded = (await snapshot.services()).some(({ bound }) =>
+      bound?.groups.some((each) => each.arn === arn),
+    );
+    for (const each of its) {
+      const isNeeded = strangers.has(each.target.id)
+        ? mayBeOfCluster(each.target, snapshot.settings)
+        : !isRecorded && (await reliesOnBerthAlone(snapshot, each));
+      if (isNeeded) needed.push(each);
+    }
+  }
+  return selectRules(spare, (rule, id) => !needed.some((each) => each.groupId === id && each.rule === rule));
 }

@@ -75,5 +75,5 @@ export async function readSpareRules(
   if (unneeded.size === 0) return unneeded;
   const servesOthers = await readOthersUse(snapshot, intents, new Set(needs.flatMap(({ fronts }) => fronts)));
   const unused = selectRules(unneeded, (rule) => !servesOthers(rule));
-  return withoutSharedRules(snapshot.inventory, unused);
+  return withoutSharedRules(snapshot, unused);
 }

@@ -7,6 +7,7 @@ import { ClusterSnapshot } from '../cluster/snapshot.ts';
 import { PODS } from '../kube/api.ts';
 import { type Subnet, subnetOf } from '../model/aws.ts';
 import type { Backend, Workload } from '../model/backend.ts';
+import { markOf } from '../model/binding.ts';
 import { type Group, isDraining } from '../model/group.ts';
 import { isHealthy } from '../model/health.ts';
 import { endpointsOf, fullName, type Pod } from '../model/kubernetes.ts';
@@ -78,11 +79,14 @@ async function readForeign(
   groups: Group[],
 ): Promise<BackendState['foreign']> {
   const shared = groups.filter(
-    (each) => each.backend.service.isMultiCluster || (each.care === 'empty' && each.mayHoldForeignTargets),
+    ({ backend, care, isNamed, marks, mayHoldForeignTargets }) =>
+      backend.service.isMultiCluster || (care !== 'leave' && (mayHoldForeignTargets ? !isNamed : !!marks)),
   );
   if (!shared[0]) return state.foreign;
   const named = new Set(endpointsOf(state.slices).flatMap(({ pod, address }) => (pod ? address : [])));
-  const targets = shared.flatMap((each) => each.targets ?? []).filter(({ id }) => !named.has(id));
+  const targets = shared.flatMap(({ targets: all = [], marks }) =>
+    all.filter(({ id }) => !named.has(id) && !marks?.has(markOf(id))),
+  );
   return othersAmong(snapshot, shared[0].backend.service.namespace, targets);
 }
 

@@ -2,7 +2,7 @@
 import { intersectionBy, once, uniq, uniqBy } from 'es-toolkit';
 import { activeTargets, subnetOf, type Target, targetLabel } from '../model/aws.ts';
 import { type Backend, NAMED_PORT, NO_TARGETS, portsOf, type WantedTargets } from '../model/backend.ts';
-import type { Group } from '../model/group.ts';
+import { type Group, isBound } from '../model/group.ts';
 import { isHealthy, mayBeHealthy } from '../model/health.ts';
 import { type EndpointSlice, endpointsOf, portIn } from '../model/kubernetes.ts';
 import { type Backends, type BackendState, podAddresses, stateOf } from './backends.ts';
@@ -107,12 +107,14 @@ export function wantedIn(group: Group, backends: Backends): WantedTargets | unde
     case 'leave':
       return undefined;
     case 'empty':
-      return mayHoldForeignTargets ? { ...NO_TARGETS, spared: state.foreign } : NO_TARGETS;
+      return isBound(group) ? { ...NO_TARGETS, spared: state.foreign } : NO_TARGETS;
     case 'fill': {
       const wanted = wantedTargets(backend, state);
-      return mayHoldForeignTargets && !backend.service.isMultiCluster
+      if (!isBound(group) || backend.service.isMultiCluster) return wanted;
+      // berth was asked to replace only the targets that it found. Later ones may be those of a cluster of the same name.
+      return mayHoldForeignTargets
         ? besideForeignTargets(group, wanted, state)
-        : wanted;
+        : { ...wanted, spared: state.foreign };
     }
   }
 }

@@ -2,6 +2,7 @@
 import { expect, test } from '@jest/globals';
 import type { Rule } from '../../shared/model/aws.ts';
 import { openInventory } from '../../shared/cluster/connect.ts';
+import { openSnapshot } from '../../shared/cluster/snapshot.ts';
 import { readOwnSet } from '../../shared/orphans/read-evidence.ts';
 import { withoutSharedRules } from '../../shared/node-rules/read-reliance.ts';
 import { addGroup } from '../../demo/world/other-controllers.ts';
@@ -27,9 +28,9 @@ function besideGreen({ groupless = false, targetType = 'instance' } = {}) {
     Targets: [{ Id: targetType === 'ip' ? address : id, Port: 31000 }],
   });
   const spareOf = async (rules: Record<string, Rule[]>) => {
-    const inventory = openInventory(world.runtime, world.ctx);
+    const snapshot = await world.clock.run(openSnapshot(world.runtime, world.ctx, false));
     return Object.fromEntries(
-      await world.clock.run(withoutSharedRules(inventory, new Map(Object.entries(rules)))),
+      await world.clock.run(withoutSharedRules(snapshot, new Map(Object.entries(rules)))),
     );
   };
   return {

@@ -31,10 +31,15 @@ async function abandoned(options?: Parameters<typeof besideGreen>[0]) {
   return site;
 }
 
-test.each([false, true])(
-  "the rule stays while green relies on it (blue's other Services: %s)",
-  async (more) => {
-    const { world, green, isAdmitted } = await besideGreen();
+test.each([
+  [false, 'green'],
+  [true, 'green'],
+  [false, 'prod'],
+  [true, 'prod'],
+])(
+  "the rule stays while green relies on it (blue's other Services: %s; green's name: %s)",
+  async (more, name) => {
+    const { world, green, isAdmitted } = await besideGreen({ accepts: `${name}/default/web` });
     if (more) await world.create('api');
     await world.remove('web');
     await world.sweep();

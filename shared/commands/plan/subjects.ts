@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { V1Service } from '@kubernetes/client-node';
 import { keyBy, sortBy, uniqBy } from 'es-toolkit';
 import pMap from 'p-map';
-import { readStranded, type Stranded } from '../../bindings/read-stranded.ts';
+import { readStranded, type Stranded } from '../../engine/read-stranded.ts';
 import type { ClusterSnapshot } from '../../cluster/snapshot.ts';
 import { ignoring } from '../../core/failure.ts';
 import { SERVICES, WHOLE_SERVICES } from '../../kube/api.ts';

@@ -1,7 +1,7 @@
 // `berth sweep`: a sweep with no queue behind it. A person runs it, so it has no brake.
 import { uniq } from 'es-toolkit';
 import { applyWhole } from '../../aws/apply.ts';
-import { readStranded } from '../../bindings/read-stranded.ts';
+import { readStranded } from '../../engine/read-stranded.ts';
 import type { AwsRuntime } from '../../cluster/connect.ts';
 import { removeFinalizer } from '../../controller/reconcile/finalize.ts';
 import { asFailure, Failure } from '../../core/failure.ts';

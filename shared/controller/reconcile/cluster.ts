@@ -9,19 +9,18 @@ import { SERVICES } from '../../kube/api.ts';
 import type { ResourceSet } from '../../model/resources.ts';
 import { isWanted } from '../../model/service.ts';
 import { readOwnSet } from '../../orphans/read-evidence.ts';
-import { findOtherClusterUsingRules } from '../../orphans/read-traffic.ts';
+import { directRulesIn } from '../../model/owner-tags.ts';
+import { placed, withoutSharedRules } from '../../node-rules/read-reliance.ts';
 import { readIntents } from '../../sources/service/source.ts';
 import { deleteResources } from './finalize.ts';
 
-/** Undefined if there is no backend group, or if a load balancer or another cluster still uses it or its rules. */
-export async function readUnusedBackendGroup({
-  inventory,
-  cluster,
-}: ClusterSnapshot): Promise<ResourceSet | undefined> {
+/** Undefined if there is no backend group, or if a load balancer or a bound target still uses it or its rules. */
+export async function readUnusedBackendGroup(snapshot: ClusterSnapshot): Promise<ResourceSet | undefined> {
+  const { inventory, cluster } = snapshot;
   const set = await readOwnSet(inventory, cluster.uid);
-  return set && set.users.length === 0 && !(await findOtherClusterUsingRules(inventory, set))
-    ? set
-    : undefined;
+  if (!set || set.users.length > 0) return undefined;
+  const rules = directRulesIn(await inventory.securityGroups(), cluster);
+  return placed(await withoutSharedRules(snapshot, rules)).length === placed(rules).length ? set : undefined;
 }
 
 async function removeBackendGroup(context: LiveContext, set: ResourceSet): Promise<Outcome> {

@@ -18,7 +18,7 @@ import type { Blocker } from '../../orphans/delete/blockers.ts';
 import { Deleter } from '../../orphans/delete/deleter.ts';
 import type { Policy } from '../../orphans/evidence.ts';
 import { judgeOwnSet, readOwnSet, type Sources } from '../../orphans/read-evidence.ts';
-import { emptyBoundGroups, emptyStrandedGroups } from '../../sources/service/bindings.ts';
+import { emptyBoundGroups } from '../../sources/service/bindings.ts';
 import type { ServiceContext } from '../../sources/service/translate.ts';
 
 function outcomeOf([blocker]: Blocker[]): Outcome {
@@ -83,9 +83,8 @@ export async function giveUpResources(
 
 const mayFreeBackendGroup = (decision?: Decision): boolean => !decision || decision.action === 'delete';
 
-/** For a Service that is gone: empties the groups that it has left targets in, and gives up its resources. */
+/** For a Service that is gone: gives up its resources. */
 export async function finalizeAbsent(context: LiveContext, name: ServiceName): Promise<Outcome> {
-  await emptyStrandedGroups(context, name);
   const { decision, ...outcome } = await giveUpResources(context, name);
   if (outcome.kind !== 'done') return outcome;
   return followedBy(DONE, mayFreeBackendGroup(decision) && clusterReconcile(context));

@@ -2,6 +2,7 @@
 import type { CallContext } from '../../core/retry.ts';
 import { logged } from '../../engine/outcome.ts';
 import type { BatchResult } from '../../queue/ports.ts';
+import { emptyStrandedGroups } from '../../sources/service/bindings.ts';
 import { liveContext } from '../../sources/service/source.ts';
 import { type ReconcileOne, type ReconcileRuntime, runBatch } from './batch.ts';
 import { reconcileCluster } from './cluster.ts';
@@ -17,6 +18,7 @@ const reconcileOne: ReconcileOne = async (context, { owner, service }, { snapsho
   const live = liveContext(context, snapshot);
   if (owner.kind === 'Cluster') return logged(live, await reconcileCluster(live));
   const found = await service;
+  await emptyStrandedGroups(live, owner);
   return found ? reconcileService(live, found) : logged(live, await finalizeAbsent(live, owner));
 };
 

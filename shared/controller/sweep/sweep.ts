@@ -1,5 +1,5 @@
 import { compact, groupBy } from 'es-toolkit';
-import { readStranded } from '../../bindings/read-stranded.ts';
+import { readStranded } from '../../engine/read-stranded.ts';
 import type { AwsRuntime } from '../../cluster/connect.ts';
 import type { ClusterSnapshot } from '../../cluster/snapshot.ts';
 import { MINUTE } from '../../core/clock.ts';

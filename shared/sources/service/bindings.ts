@@ -2,7 +2,7 @@
 import { compact } from 'es-toolkit';
 import { applyWhole } from '../../aws/apply.ts';
 import { overlapping } from '../../aws/overlap.ts';
-import { readStranded } from '../../bindings/read-stranded.ts';
+import { readStranded } from '../../engine/read-stranded.ts';
 import { listSome } from '../../core/text.ts';
 import { assessLeaving } from '../../engine/groups.ts';
 import type { LiveContext } from '../../engine/context.ts';
@@ -27,7 +27,9 @@ export function recordOf(service: Service, all: Group[], alone: boolean): Bindin
       return { arn, port, targetType, nodeLabels, mixed, droppedAt };
     });
   const isNeeded = groups.length > 0 || (service.bound && namesTargetGroups(service));
-  return isNeeded ? { class: service.spec.loadBalancerClass, alone, groups } : undefined;
+  return isNeeded
+    ? { class: service.spec.loadBalancerClass, alone, groups, targets: service.bound?.targets }
+    : undefined;
 }
 
 export function hasRecord({ bound }: Service, record: BindingRecord | undefined): boolean {
@@ -42,6 +44,17 @@ export async function writeRecord(context: ServiceContext, record?: BindingRecor
   await setBindingRecord(snapshot.cluster.kube, service, record);
   // The cluster's node rules depend on the record.
   return [clusterReconcile(context)];
+}
+
+/** Follows the writes. If it is lost, berth still knows the targets that are nodes or pods, or no longer exist. */
+export async function writeMarks(
+  { service, snapshot }: ServiceContext,
+  record: BindingRecord | undefined,
+  targets: string,
+): Promise<void> {
+  if (record?.groups.length && record.targets !== targets) {
+    await setBindingRecord(snapshot.cluster.kube, service, { ...record, targets });
+  }
 }
 
 async function deregisterAll({ inventory, log }: LiveContext, steps: Step[]): Promise<void> {
@@ -65,7 +78,7 @@ export async function emptyBoundGroups(context: ServiceContext): Promise<Outcome
   return { kind: 'waiting', cause, next };
 }
 
-/** For a Service that is gone without its finalizer having run. */
+/** For a Service that was deleted without its finalizer having run, whether or not it is back. */
 export async function emptyStrandedGroups(context: LiveContext, name: ServiceName): Promise<void> {
   const { stranded: arns } = detailsOf(context.work);
   if (!arns) return;

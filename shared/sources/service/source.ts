@@ -7,7 +7,7 @@ import type { Intent } from '../../model/intent.ts';
 import { ownerFor } from '../../model/names.ts';
 import { namesTargetGroups, type Service, wantsLoadBalancer } from '../../model/service.ts';
 import { resourcesOf } from '../../model/steps.ts';
-import { hasRecord, recordOf, writeRecord } from './bindings.ts';
+import { hasRecord, recordOf, writeMarks, writeRecord } from './bindings.ts';
 import { type ServiceContext, translate } from './translate.ts';
 
 /** A Service that names target groups gets no NLB, but keeps one that it has. Only AWS can tell whether it has one. */
@@ -37,6 +37,7 @@ export function serviceContext(live: LiveContext, service: Service): ServiceCont
     ...context,
     confirm: () => readIntent(live.snapshot, service),
     hasRecorded: (groups) => hasRecord(service, recordOf(service, groups, context.intent.isBoundAlone)),
+    recordTargets: (groups, marks, isAlone) => writeMarks(context, recordOf(service, groups, isAlone), marks),
     claim: () => addFinalizer(live.snapshot.cluster.kube, service),
     record: ({ observed, intent }) =>
       writeRecord(context, recordOf(service, observed.targetGroups, intent.isBoundAlone)),

@@ -37,6 +37,7 @@ function factsOf(service: Service): Facts {
     ownHostname: bound?.alone ? undefined : hostname,
     reported: reportedOf(service),
     boundGroups: bound?.groups ?? [],
+    boundTargets: bound?.targets,
     resourceVersion,
     revision: revision(service),
   };
