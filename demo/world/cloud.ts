@@ -3,7 +3,7 @@ import { accountFromSts } from '../../shared/aws/sts.ts';
 import type { Clock } from '../../shared/core/clock.ts';
 import type { ScanClients } from '../../shared/commands/scan/context.ts';
 import * as accountWide from './aws/account-wide.ts';
-import { Account } from './aws/account.ts';
+import type { Account } from './aws/account.ts';
 import { classicOperations } from './aws/classic.ts';
 import { groupOperations } from './aws/ec2-groups.ts';
 import { networkOperations } from './aws/ec2-network.ts';
@@ -11,12 +11,11 @@ import { listenerOperations } from './aws/elb-listeners.ts';
 import { loadBalancerOperations } from './aws/elb-load-balancers.ts';
 import { tagOperations } from './aws/elb-tags.ts';
 import { targetGroupOperations } from './aws/elb-target-groups.ts';
-import { registered, targetOperations } from './aws/elb-targets.ts';
+import { targetOperations } from './aws/elb-targets.ts';
 import { aborted, NotModelled, refuse, throttled } from './aws/errors.ts';
+import { FurnishedAccount } from './aws/furnished-account.ts';
 import { eksOperations, stsOperations } from './aws/identity.ts';
-import { addNodeGroup, addVpc, freeAddress, type Layout } from './aws/layout.ts';
 import { eventOperations, sqsOperations } from './aws/messaging.ts';
-import type { EksCluster, Instance, NetworkInterface, Subnet, Tags } from './aws/records.ts';
 import { type Answer, bareClient, bareClients, sdkClients, type Service } from './aws/sdk.ts';
 import { TokenBuckets } from './aws/throttle.ts';
 
@@ -71,8 +70,7 @@ export interface CloudOptions {
 }
 
 /** EC2, ELB and their neighbours in memory. Time costs nothing and reads are consistent until a test says otherwise. */
-export class FakeCloud extends Account {
-  readonly layout: Layout;
+export class FakeCloud extends FurnishedAccount {
   readonly calls: Call[] = [];
   /** Requests that the fake could not answer, kept here because the caller may swallow the error. */
   readonly gaps: Error[] = [];
@@ -90,9 +88,8 @@ export class FakeCloud extends Account {
   #bare: boolean;
 
   constructor(clock: Clock, { clusterName = 'prod', seed = 0, bare = false }: CloudOptions = {}) {
-    super(clock, seed);
+    super(clock, seed, clusterName);
     this.#bare = bare;
-    this.layout = addVpc(this, clusterName);
   }
 
   clients(caller = 'berth'): Clients & VpcClients {
@@ -134,131 +131,6 @@ export class FakeCloud extends Account {
       if (after) await proceed();
       throw error;
     });
-  }
-
-  /** Ids of the instances or addresses that a target group sends new connections to. */
-  targetsOf(targetGroupArn: string) {
-    return registered(this.targetGroups.get(targetGroupArn)!)
-      .map(({ id }) => id)
-      .sort();
-  }
-
-  addVpc(clusterName: string) {
-    return addVpc(this, clusterName);
-  }
-
-  addNodeGroup(name: string, tags: Tags = {}, vpcId = this.layout.vpcId) {
-    return addNodeGroup(this, vpcId, name, tags);
-  }
-
-  addSubnet(subnet: Partial<Subnet> & Pick<Subnet, 'zone' | 'cidr'>) {
-    if (!this.zones.some(({ name }) => name === subnet.zone)) {
-      const type =
-        /-\d[a-z]$/.test(subnet.zone) && subnet.zone.length === this.region.length + 1
-          ? 'availability-zone'
-          : 'local-zone';
-      const id = `use1-${type === 'local-zone' ? 'bos1-' : ''}az${this.zones.length + 1}`;
-      this.zones.push({ name: subnet.zone, id, type });
-    }
-    return this.subnets.put({
-      id: this.newId('subnet'),
-      tags: {},
-      vpcId: this.layout.vpcId,
-      freeAddresses: 250,
-      ...subnet,
-    });
-  }
-
-  /** A running instance, by default in the node group and in each private subnet in turn. */
-  addInstance({ groupIds, ...given }: Partial<Instance> & { groupIds?: string[] } = {}) {
-    const { privateSubnets, zones } = this.layout;
-    const index = given.zone ? zones.indexOf(given.zone) : this.instances.size % zones.length;
-    const { id: subnetId, vpcId, zone, cidr } = this.subnets.get(given.subnetId ?? privateSubnets[index])!;
-    const address = freeAddress(this, cidr);
-    const instance = this.instances.put({
-      id: this.newId('i'),
-      tags: {},
-      state: 'running',
-      vpcId,
-      subnetId,
-      zone,
-      address,
-      ...given,
-    });
-    const attachment = { instanceId: instance.id, deviceIndex: 0, addresses: [instance.address] };
-    this.addInterface({ subnetId, ...attachment, ...(groupIds && { groupIds }) });
-    return instance;
-  }
-
-  /** ELB deregisters an instance that is terminated. */
-  terminateInstance(id: string) {
-    this.instances.update(id, { state: 'terminated' });
-    for (const eni of this.interfaces.all()) if (eni.instanceId === id) this.interfaces.delete(eni.id);
-    for (const group of this.targetGroups.all()) {
-      const targets = group.targets.filter((target) => target.id !== id);
-      if (targets.length < group.targets.length) this.targetGroups.update(group.id, { targets });
-    }
-  }
-
-  addInterface(given: Partial<NetworkInterface> = {}) {
-    const {
-      id: subnetId,
-      vpcId,
-      zone,
-      cidr,
-    } = this.subnets.get(given.subnetId ?? this.layout.privateSubnets[0])!;
-    return this.interfaces.put({
-      id: this.newId('eni'),
-      tags: {},
-      vpcId,
-      subnetId,
-      zone,
-      type: 'interface',
-      description: '',
-      groupIds: [this.layout.nodeGroupId],
-      addresses: given.addresses ?? [freeAddress(this, cidr)],
-      ...given,
-    });
-  }
-
-  /** Gives an interface one more address, as the VPC CNI does for a pod. */
-  assignAddress(interfaceId: string, family: 'IPv4' | 'IPv6' = 'IPv4') {
-    const eni = this.interfaces.get(interfaceId)!;
-    const subnet = this.subnets.get(eni.subnetId)!;
-    const address = freeAddress(this, family === 'IPv6' ? subnet.ipv6Cidr! : subnet.cidr);
-    this.interfaces.update(eni.id, { addresses: [...eni.addresses, address] });
-    return address;
-  }
-
-  addCertificate(
-    arn = this.arn('acm', `certificate/${[8, 4, 4, 4, 12].map((digits) => this.hex(digits)).join('-')}`),
-  ) {
-    this.certificates.add(arn);
-    return arn;
-  }
-
-  addElasticIp(id = this.newId('eipalloc')) {
-    this.elasticIps.set(id, `192.0.2.${this.elasticIps.size + 1}`);
-    return id;
-  }
-
-  addPrefixList(cidrs: string[], { id = this.newId('pl'), maxEntries = cidrs.length } = {}) {
-    this.prefixLists.set(id, { cidrs, maxEntries });
-    return id;
-  }
-
-  addEksCluster(name: string, given: Partial<EksCluster> = {}) {
-    const cluster = {
-      name,
-      arn: this.arn('eks', `cluster/${name}`),
-      status: 'ACTIVE',
-      endpoint: `https://${this.hex(32)}.eks.invalid`,
-      vpcId: this.layout.vpcId,
-      createdAt: this.clock.now(),
-      ...given,
-    };
-    this.eksClusters.set(name, cluster);
-    return cluster;
   }
 
   async #answer(call: Call, signal?: AbortSignal) {
