@@ -6,7 +6,7 @@ import { wasInterrupted } from './connect/interruption.ts';
 import { paragraph } from './output/table.ts';
 
 /** One file per verb, loaded only when it is needed. */
-const VERBS: Record<string, () => Promise<{ command: Command }>> = {
+const VERBS: Record<string, () => Promise<{ command: Command; examples?: string[] }>> = {
   scan: () => import('./commands/scan.ts'),
   status: () => import('./commands/status.ts'),
   validate: () => import('./commands/validate.ts'),
@@ -54,6 +54,16 @@ function explain(error: unknown): [text: string, code: number] {
     : [error.message, EXIT.failed];
 }
 
+const EXAMPLES = [
+  'berth scan',
+  'berth doctor',
+  'berth status shop/web',
+  'berth status --all-contexts',
+  'berth sweep',
+];
+
+const listed = (examples: string[]): string => ['\nExamples:', ...examples].join('\n  ');
+
 const program = new Command('berth')
   .description('Network Load Balancers for Kubernetes Services, and a sweeper for the ones left behind.')
   .version(version())
@@ -67,25 +77,16 @@ const program = new Command('berth')
         .toSorted((a, b) => Number(!!a.helpGroupHeading) - Number(!!b.helpGroupHeading)),
     groupItems: (_all, visible, headingOf) => new Help().groupItems(visible, visible, headingOf),
   })
-  .addHelpText(
-    'after',
-    `
-Examples:
-  berth scan
-  berth doctor
-  berth status shop/web
-  berth status --all-contexts
-  berth sweep
-
-"berth COMMAND --help" shows a command's flags and examples.`,
-  )
+  .addHelpText('after', `${listed(EXAMPLES)}\n\n"berth COMMAND --help" shows a command's flags and examples.`)
   .exitOverride();
 
 try {
   const args = verbFirst(process.argv.slice(2));
   const named = Object.entries(VERBS).filter(([verb]) => verb === args[0]);
   for (const [, load] of named.length > 0 ? named : Object.entries(VERBS)) {
-    program.addCommand((await load()).command.copyInheritedSettings(program));
+    const { command, examples } = await load();
+    if (examples) command.addHelpText('after', listed(examples));
+    program.addCommand(command.copyInheritedSettings(program));
   }
   await program.parseAsync(args, { from: 'user' });
 } catch (error) {

@@ -1,15 +1,16 @@
 import { Command, Option } from 'commander';
 import { once } from 'es-toolkit';
-import { ConfigurationError, Failure } from '../../shared/core/failure.ts';
-import { counted } from '../../shared/core/text.ts';
 import type { CheckVerdict } from '../../shared/commands/checks.ts';
 import { type DoctorFinding, examine, type ExamineOptions } from '../../shared/commands/doctor/examine.ts';
+import { Failure } from '../../shared/core/failure.ts';
+import { counted } from '../../shared/core/text.ts';
 import { RBAC_RULES } from '../../shared/kube/rbac.ts';
-import { findClusterName, WrongAccount } from '../connect/cluster-name.ts';
 import { awsConfigFor, regionOf } from '../connect/account.ts';
-import { doctorClients } from '../connect/aws-clients.ts';
+import { awsClients } from '../connect/aws-clients.ts';
+import { findClusterName, WrongAccount } from '../connect/cluster-name.ts';
+import { throwIfInterrupted } from '../connect/interruption.ts';
 import { type ContextTarget, kubeTarget } from '../connect/kubeconfig.ts';
-import { commandContext, contextFor } from '../connect/session.ts';
+import { commandContext, contextOrFailure } from '../connect/session.ts';
 import { locate } from '../connect/vpc.ts';
 import { MARKS, outputOption, type OutputOptions, printJson } from '../output/format.ts';
 import { type Cell, table } from '../output/table.ts';
@@ -31,21 +32,13 @@ function findingsTable(findings: DoctorFinding[]): string {
   return table(['', '', ''], rows);
 }
 
-/** Only a cluster that was not named needs a kubeconfig. For any other, the lack of one is a finding. */
-function contextIfAny(options: CommonOptions): ContextTarget | undefined {
-  try {
-    return contextFor(options);
-  } catch (error) {
-    if (options.clusterName && error instanceof ConfigurationError) return undefined;
-    throw error;
-  }
-}
-
 async function doctor(options: Pick<ExamineOptions, 'mode'> & CommonOptions & OutputOptions): Promise<void> {
   checkSettings(options);
   const ctx = commandContext();
-  const context = contextIfAny(options);
-  const clients = once(async () => doctorClients(await awsConfigFor(options, context)));
+  // For a cluster that was named, the lack of a kubeconfig becomes a finding.
+  const found = contextOrFailure(options, !options.clusterName);
+  const context = found instanceof Failure ? undefined : found;
+  const clients = once(async () => awsClients(await awsConfigFor(options, context)));
   const nameOf = async (target: ContextTarget): Promise<string> => {
     try {
       return await findClusterName({ ...ctx, ...(await clients()) }, target);
@@ -65,7 +58,7 @@ async function doctor(options: Pick<ExamineOptions, 'mode'> & CommonOptions & Ou
     { clients, kube: () => context ?? kubeTarget(options), locate: (aws) => locate(aws, question) },
     ctx,
   );
-  if (ctx.signal.aborted) throw new Failure('transient', 'Interrupted.');
+  throwIfInterrupted();
 
   const count = (verdict: CheckVerdict): number => findings.filter((each) => each.verdict === verdict).length;
   const [faults, warnings, unchecked] = [count('fail'), count('warn'), count('unknown')];
@@ -89,11 +82,9 @@ export const command: Command = withTarget(new Command('doctor'))
   .option('--include-ingress', 'also check the rights that includeIngress needs')
   .addOption(settingOption('nodeSecurityGroupId'))
   .addOption(outputOption())
-  .addHelpText(
-    'after',
-    `
-Examples:
-  berth doctor
-  berth doctor --cluster-name dev --vpc-id vpc-0123456789abcdef0 --no-stack`,
-  )
   .action(doctor);
+
+export const examples = [
+  'berth doctor',
+  'berth doctor --cluster-name dev --vpc-id vpc-0123456789abcdef0 --no-stack',
+];

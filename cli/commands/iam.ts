@@ -76,17 +76,15 @@ export const command: Command = new Command('iam')
     matching(REGION, 'Give a region such as eu-west-1.'),
   )
   .option('--account <id>', 'limit it to this account', matching(/^\d{12}$/, 'Give its twelve digits.'))
-  .addHelpText(
-    'after',
-    `
-Examples:
-  berth iam status
-  berth iam scan --all-regions
-  berth iam sweep --delete --include-foreign --cluster-name prod > policy.json`,
-  )
   .action(iam);
 
 for (const key of FLAG_KEYS) {
   VERB_FLAGS[key].description = `as for ${verbsWith(key)}`;
   command.addOption(VERB_FLAGS[key].helpGroup("The command's own flags:"));
 }
+
+export const examples = [
+  'berth iam status',
+  'berth iam scan --all-regions',
+  'berth iam sweep --delete --include-foreign --cluster-name prod > policy.json',
+];

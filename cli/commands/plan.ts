@@ -1,12 +1,11 @@
 import { Command } from 'commander';
-import { ConfigurationError } from '../../shared/core/failure.ts';
-import { printable } from '../../shared/core/text.ts';
 import { PassedOverList } from '../../shared/commands/plan/manifests/passed-over.ts';
 import { manifestsIn } from '../../shared/commands/plan/manifests/read.ts';
 import { planOffline } from '../../shared/commands/plan/offline.ts';
 import type { PlanReport } from '../../shared/commands/plan/report.ts';
+import { ConfigurationError } from '../../shared/core/failure.ts';
+import { printable } from '../../shared/core/text.ts';
 import { outputOption, type OutputOptions, printJson } from '../output/format.ts';
-import { stderrLog } from '../output/log.ts';
 import { renderReport } from '../output/plan.ts';
 import { scopeFrom, type ScopeOptions, withScope } from './flags/services.ts';
 import { type CommonOptions, settingsFrom, withControllerSettings, withTarget } from './flags/settings.ts';
@@ -37,7 +36,7 @@ async function makePlan(typed: string[], options: PlanOptions, others: PassedOve
     import('../connect/session.ts'),
     import('../../shared/commands/plan/live.ts'),
   ]);
-  const { runtime, ctx, kube } = await openSession(options, stderrLog());
+  const { runtime, ctx, kube } = await openSession(options);
   const { names = [], namespace } = scopeFrom(typed, options, kube.namespace);
   if (manifests) {
     const fallback = namespace ?? kube.namespace ?? 'default';
@@ -66,12 +65,10 @@ export const command: Command = withControllerSettings(withTarget(withScope(new 
   .option('-f, --filename <path...>', 'manifests: a file, a directory, or - for standard input')
   .option('--offline', "check manifests with no cluster and no AWS, as if each had berth's class")
   .addOption(outputOption())
-  .addHelpText(
-    'after',
-    `
-Examples:
-  berth plan
-  berth plan -f service.yaml
-  helm template ./chart | berth plan --offline -f -`,
-  )
   .action(plan);
+
+export const examples = [
+  'berth plan',
+  'berth plan -f service.yaml',
+  'helm template ./chart | berth plan --offline -f -',
+];

@@ -25,5 +25,6 @@ export const command: Command = new Command('rbac')
       .default('controller'),
   )
   .option('--include-ingress', 'also list Ingresses and Gateways, for includeIngress')
-  .addHelpText('after', '\nExample:\n  berth rbac | kubectl apply -f -')
   .action(rbac);
+
+export const examples = ['berth rbac | kubectl apply -f -'];

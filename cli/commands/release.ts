@@ -3,6 +3,7 @@ import { Failure } from '../../shared/core/failure.ts';
 import { counted, listSome } from '../../shared/core/text.ts';
 import { balancersIn } from '../../shared/model/resources.ts';
 import { release, type Released } from '../../shared/commands/release.ts';
+import { throwIfInterrupted } from '../connect/interruption.ts';
 import { openSession } from '../connect/session.ts';
 import { stderrLog } from '../output/log.ts';
 import { announced } from '../output/progress.ts';
@@ -29,13 +30,14 @@ async function run(options: CommonOptions & { dryRun?: boolean; force?: boolean 
   const doing = `Going through the Services of ${clusterName}`;
   const { services, orphans } = await announced(stderrLog(), doing, release(runtime, ctx, options));
 
-  const rows = services.map(({ service, resources, result, error }): Cell[] => [
-    service,
-    balancersIn(resources)
-      .map(({ name }) => name)
-      .join(', ') || '-',
-    error ? { text: `failed: ${error}`, style: 'red' } : RESULTS[result],
-  ]);
+  const rows = services.map(({ service, resources, result, error }): Cell[] => {
+    const names = balancersIn(resources).map(({ name }) => name);
+    return [
+      service,
+      names.join(', ') || '-',
+      error ? { text: `failed: ${error}`, style: 'red' } : RESULTS[result],
+    ];
+  });
   if (rows.length > 0) console.log(table(['SERVICE', 'LOAD BALANCER', 'RESULT'], rows));
   else console.log(`berth holds no Service in ${clusterName}.`);
   const notes = rows.length > 0 ? (options.dryRun ? ['Nothing was changed.'] : [...AFTERWARDS]) : [];
@@ -45,7 +47,7 @@ async function run(options: CommonOptions & { dryRun?: boolean; force?: boolean 
   if (notes.length > 0) console.log(`\n${notes.map((note) => paragraph(note)).join('\n')}`);
 
   const failed = services.filter(({ result }) => result === 'failed').length;
-  if (ctx.signal.aborted) throw new Failure('transient', 'Interrupted.');
+  throwIfInterrupted();
   if (failed > 0) {
     const message = `Could not release ${counted(failed, 'Service')}. It is safe to run this again.`;
     throw new Failure('blocked', message);
@@ -60,11 +62,6 @@ export const command: Command = withTarget(new Command('release'))
   )
   .option('--dry-run', 'only list what would be released')
   .option('--force', 'go on although no load balancer of the cluster is found')
-  .addHelpText(
-    'after',
-    `
-Examples:
-  berth release --dry-run
-  berth release --context prod`,
-  )
   .action(run);
+
+export const examples = ['berth release --dry-run', 'berth release --context prod'];

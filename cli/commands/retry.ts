@@ -1,11 +1,11 @@
 import { Command } from 'commander';
+import { hasSucceeded, type RetryResult, retryServices } from '../../shared/commands/retry.ts';
 import { ConfigurationError, Failure } from '../../shared/core/failure.ts';
 import { listSome } from '../../shared/core/text.ts';
-import { hasSucceeded, type RetryResult, retryServices } from '../../shared/commands/retry.ts';
 import { isRefusal } from '../../shared/model/status.ts';
+import { throwIfInterrupted } from '../connect/interruption.ts';
 import { openSession } from '../connect/session.ts';
 import { MARKS, outputOption, type OutputOptions, printJson } from '../output/format.ts';
-import { stderrLog } from '../output/log.ts';
 import { type Cell, table } from '../output/table.ts';
 import { durationOption } from './flags/duration.ts';
 import { scopeFrom, type ScopeOptions, withScope } from './flags/services.ts';
@@ -30,9 +30,10 @@ async function retry(typed: string[], options: RetryFlags): Promise<void> {
       'Name the Services to try again, as NAME or NAMESPACE/NAME, or else pass --all.',
     );
   }
-  const { runtime, ctx, kube } = await openSession(options, stderrLog());
+  const { runtime, ctx, kube } = await openSession(options);
   const { names = [], namespace } = scopeFrom(typed, options, kube.namespace);
   const services = await retryServices(runtime, ctx, { names, namespace, waitMs: options.wait });
+  throwIfInterrupted();
 
   if (options.output === 'json') printJson({ services });
   else if (services.length === 0) console.error('No Service is Blocked or Invalid.');
@@ -56,12 +57,6 @@ export const command: Command = withTarget(withScope(new Command('retry')))
   .option('--all', 'every Service that is Blocked or Invalid')
   .addOption(durationOption('--wait', 'how long to wait for the outcome', '5m'))
   .addOption(outputOption())
-  .addHelpText(
-    'after',
-    `
-Examples:
-  berth retry shop/web
-  berth retry --all -n shop
-  berth retry --all --wait 0`,
-  )
   .action(retry);
+
+export const examples = ['berth retry shop/web', 'berth retry --all -n shop', 'berth retry --all --wait 0'];

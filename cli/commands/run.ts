@@ -25,7 +25,8 @@ export const command: Command = withControllerSettings(withTarget(new Command('r
   )
   .addOption(new Option('--log-level <level>', 'the least level to log').choices(LEVELS).default('info'))
   .addOption(new Option('--log-format <format>', 'how to log').choices(['text', 'json']).default('text'))
-  .addHelpText('after', '\nExample:\n  berth run --cluster-name prod --vpc-id vpc-0123456789abcdef0')
   .action(run);
 
 for (const option of settingOptions('run')) command.addOption(option);
+
+export const examples = ['berth run --cluster-name prod --vpc-id vpc-0123456789abcdef0'];

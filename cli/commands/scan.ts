@@ -8,6 +8,7 @@ import type { KubeContext, Login } from '../../shared/commands/scan/context.ts';
 import { scanReport } from '../../shared/commands/scan/report.ts';
 import { scan, type ScanRequest } from '../../shared/commands/scan/scan.ts';
 import { awsConfig } from '../connect/aws-clients.ts';
+import { throwIfInterrupted } from '../connect/interruption.ts';
 import { kubeContexts } from '../connect/kubeconfig.ts';
 import { loginWith } from '../connect/login.ts';
 import { commandContext } from '../connect/session.ts';
@@ -79,7 +80,7 @@ async function run(options: ScanOptions): Promise<void> {
   const request = await requestFor(options, ctx);
   const context = { ctx, log, contexts: contextsFor(options, log), kubeconfig: options.kubeconfig };
   const result = await announced(log, "Scanning, at half of ELB's rate limit", scan(context, request));
-  if (ctx.signal.aborted) throw new Failure('transient', 'Interrupted.');
+  throwIfInterrupted();
 
   const report = scanReport(result);
   if (options.output === 'json') printJson(report);
@@ -114,12 +115,10 @@ export const command: Command = new Command('scan')
   .option('--all', 'also list what is in use, kept or unknown')
   .addOption(outputOption().choices(['text', 'json', 'csv']))
   .addOption(new Option('--fail-on <verdict>', 'exit 1 on a finding this certain, or more').choices(FAIL_ON))
-  .addHelpText(
-    'after',
-    `
-Examples:
-  berth scan
-  berth scan --all-regions --profile dev --profile prod
-  berth scan --organization --role ReadOnly --all-regions -o csv > leaks.csv`,
-  )
   .action(run);
+
+export const examples = [
+  'berth scan',
+  'berth scan --all-regions --profile dev --profile prod',
+  'berth scan --organization --role ReadOnly --all-regions -o csv > leaks.csv',
+];

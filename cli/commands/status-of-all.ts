@@ -8,7 +8,7 @@ import { type ClusterSummary, summarize } from '../../shared/commands/status/fle
 import { inspectServices } from '../../shared/commands/status/status.ts';
 import { UnknownContext } from '../connect/cluster-name.ts';
 import { failFastIfSilent } from '../../shared/orphans/read-vpc.ts';
-import { wasInterrupted } from '../connect/interruption.ts';
+import { throwIfInterrupted } from '../connect/interruption.ts';
 import { type ContextTarget, kubeContexts } from '../connect/kubeconfig.ts';
 import { openSession } from '../connect/session.ts';
 import { type OutputOptions, printJson } from '../output/format.ts';
@@ -49,7 +49,7 @@ export async function statusOfAll(given: Options): Promise<void> {
   );
   const reading = pMap(contexts, (each) => summaryOf(each, options), { concurrency: CLUSTERS_AT_ONCE });
   const clusters = await announced(stderrLog(), `Checking ${counted(contexts.length, 'cluster')}`, reading);
-  if (wasInterrupted()) throw new Failure('transient', 'Interrupted.');
+  throwIfInterrupted();
 
   if (options.output === 'json') printJson({ clusters });
   else console.log(clustersTable(clusters));

@@ -4,7 +4,6 @@ import { ConfigurationError, Failure } from '../../shared/core/failure.ts';
 import { fullName } from '../../shared/model/kubernetes.ts';
 import { openSession } from '../connect/session.ts';
 import { outputOption, type OutputOptions, printJson } from '../output/format.ts';
-import { stderrLog } from '../output/log.ts';
 import { statusTable, statusTree } from '../output/status.ts';
 import { scopeFrom, type ScopeOptions, withScope } from './flags/services.ts';
 import { type CommonOptions, flagOf, withControllerSettings, withTarget } from './flags/settings.ts';
@@ -22,7 +21,7 @@ async function status(name: string | undefined, options: StatusOptions, self: Co
     const what = flag ? flagOf(flag) : "a Service's name";
     throw new ConfigurationError(`--all-contexts looks at every cluster, so it cannot go with ${what}.`);
   }
-  const { runtime, ctx, kube } = await openSession(options, stderrLog());
+  const { runtime, ctx, kube } = await openSession(options);
   const scope = scopeFrom(name === undefined ? [] : [name], options, kube.namespace);
   const reports = await inspectServices(runtime, ctx, { ...scope, leaving: true });
   const one = name === undefined ? undefined : reports[0];
@@ -47,13 +46,11 @@ export const command: Command = withControllerSettings(withTarget(withScope(new 
   .argument('[service]', 'NAME or NAMESPACE/NAME')
   .option('--all-contexts', "print one line for each of the kubeconfig's clusters")
   .addOption(outputOption())
-  .addHelpText(
-    'after',
-    `
-Examples:
-  berth status
-  berth status shop/web
-  berth status -n shop -o json
-  berth status --all-contexts`,
-  )
   .action(status);
+
+export const examples = [
+  'berth status',
+  'berth status shop/web',
+  'berth status -n shop -o json',
+  'berth status --all-contexts',
+];

@@ -4,6 +4,7 @@ import { counted } from '../../shared/core/text.ts';
 import { sweepOnce } from '../../shared/commands/sweep/sweep.ts';
 import type { Selection } from '../../shared/orphans/collect.ts';
 import { sweepReport } from '../../shared/commands/sweep/report.ts';
+import { throwIfInterrupted } from '../connect/interruption.ts';
 import { openAccountSession } from '../connect/session.ts';
 import { outputOption, type OutputOptions, printJson } from '../output/format.ts';
 import { stderrLog } from '../output/log.ts';
@@ -38,7 +39,7 @@ async function sweep(options: SweepOptions): Promise<void> {
   const report = sweepReport(settings, result);
   if (options.output === 'json') printJson(report);
   else console.log(sweepText(report, options, clock.now()));
-  if (ctx.signal.aborted) throw new Failure('transient', 'Interrupted.');
+  throwIfInterrupted();
   if (result.failure) throw result.failure;
   if (report.blockers.length > 0) {
     throw new Failure(
@@ -68,12 +69,10 @@ export const command: Command = withTarget(new Command('sweep'))
   .addOption(timeoutOption('10m'))
   .option('--all', 'also list the target groups, groups and rules in use')
   .addOption(outputOption())
-  .addHelpText(
-    'after',
-    `
-Examples:
-  berth sweep
-  berth sweep --context prod -o json | jq .totals.orphaned
-  berth sweep --delete --include-foreign --grace 0s`,
-  )
   .action(sweep);
+
+export const examples = [
+  'berth sweep',
+  'berth sweep --context prod -o json | jq .totals.orphaned',
+  'berth sweep --delete --include-foreign --grace 0s',
+];

@@ -4,6 +4,7 @@ import { counted, listSome } from '../../shared/core/text.ts';
 import { sweepReport } from '../../shared/commands/sweep/report.ts';
 import { planTeardown, type TeardownOptions } from '../../shared/commands/teardown/plan.ts';
 import { tearDown } from '../../shared/commands/teardown/teardown.ts';
+import { throwIfInterrupted } from '../connect/interruption.ts';
 import { openAccountSession } from '../connect/session.ts';
 import { confirm } from '../output/confirm.ts';
 import { stderrLog } from '../output/log.ts';
@@ -19,6 +20,8 @@ interface Options extends CommonOptions, TeardownOptions {
 }
 
 const WORDS = { orphaned: 'remove', kept: 'keep', unknown: 'keep', 'in-use': 'keep' };
+
+const say = (text: string): void => console.log(paragraph(text));
 
 async function teardown(options: Options): Promise<void> {
   if (!options.clusterName) {
@@ -42,8 +45,8 @@ async function teardown(options: Options): Promise<void> {
   }
   if (plan.refusal) throw new Failure('blocked', plan.refusal);
   if (totals.orphaned.resources > 0) {
-    console.log(paragraph(plan.note));
-    console.log(paragraph(`To remove: ${describeTotal(totals.orphaned)}.`));
+    say(plan.note);
+    say(`To remove: ${describeTotal(totals.orphaned)}.`);
     if (!options.yes && !options.dryRun) await confirm(ctx.signal);
   }
   if (options.dryRun) return console.log('Nothing was changed.');
@@ -51,15 +54,11 @@ async function teardown(options: Options): Promise<void> {
   const wait = waitOptions(log, clock, options.timeout);
   const { removed, blockers, others, failure } = await tearDown(ctx, plan, wait);
   console.log(removed.length > 0 ? `Removed ${counted(removed.length, 'resource')}.` : 'Removed nothing.');
-  if (ctx.signal.aborted) throw new Failure('transient', 'Interrupted.');
+  throwIfInterrupted();
   if (others.length > 0) {
-    console.log(
-      paragraph(`${vpcId} also holds load balancers that are not this cluster's: ${listSome(others)}.`),
-    );
+    say(`${vpcId} also holds load balancers that are not this cluster's: ${listSome(others)}.`);
   }
-  if (blockers.length > 0) {
-    console.log(`\n${blockersText(sweepReport(settings, { blockers }).blockers)}\n`);
-  }
+  if (blockers.length > 0) console.log(`\n${blockersText(sweepReport(settings, { blockers }).blockers)}\n`);
   if (failure) throw failure;
   if (blockers.length > 0) {
     const lead = blockers.some(({ passing }) => passing) ? 'The time is up. ' : '';
@@ -69,7 +68,7 @@ async function teardown(options: Options): Promise<void> {
     );
   }
   const objects = settings.includeIngress ? 'a Service, Ingress or Gateway' : 'a Service';
-  console.log(paragraph(`Nothing that was made for ${objects} of ${clusterName} is left in ${vpcId}.`));
+  say(`Nothing that was made for ${objects} of ${clusterName} is left in ${vpcId}.`);
 }
 
 export const command: Command = withTarget(new Command('teardown'))
@@ -85,12 +84,9 @@ export const command: Command = withTarget(new Command('teardown'))
   .option('--force', 'also remove what may be serving')
   .option('--cluster-uid <uid>', 'which cluster, if two share the name')
   .addOption(timeoutOption('15m'))
-  .addHelpText(
-    'after',
-    `
-Examples:
-  berth teardown --cluster-name prod
-  berth teardown --cluster-name prod --vpc-id vpc-0123456789abcdef0 \\
-    --include-foreign --yes`,
-  )
   .action(teardown);
+
+export const examples = [
+  'berth teardown --cluster-name prod',
+  'berth teardown --cluster-name prod --vpc-id vpc-01234567 --include-foreign -y',
+];

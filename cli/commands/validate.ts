@@ -7,12 +7,14 @@ import type { PollOptions } from '../../shared/commands/status/poll.ts';
 import { noServices } from '../../shared/commands/status/status.ts';
 import { type Conclusion, validate } from '../../shared/commands/status/validate.ts';
 import type { AwsRuntime } from '../../shared/cluster/connect.ts';
+import { throwIfInterrupted } from '../connect/interruption.ts';
 import { commandContext, contextFor, openSession } from '../connect/session.ts';
 import { outputOption, type OutputOptions, printJson } from '../output/format.ts';
 import { junit } from '../output/junit.ts';
 import { stderrLog } from '../output/log.ts';
 import { resultTable } from '../output/status.ts';
 import { durationOption, parseDuration } from './flags/duration.ts';
+import { matching } from './flags/pattern.ts';
 import { scopeFrom, type ScopeOptions, withScope } from './flags/services.ts';
 import { checkSettings, type CommonOptions, withControllerSettings, withTarget } from './flags/settings.ts';
 
@@ -49,16 +51,13 @@ async function run(names: string[], options: ValidateOptions): Promise<void> {
   writeJunit(options.junit, result);
   if (options.output === 'json') printJson(result);
   else if (services.length > 0) console.log(resultTable(services));
-  if (!passed && ctx.signal.aborted) throw new Failure('transient', 'Interrupted.');
+  if (!passed) throwIfInterrupted();
   if (failure) throw new Failure('blocked', failure);
   const none = noServices(runtime?.settings.loadBalancerClass ?? '', filter.namespace);
   console.error(services.length > 0 ? `Passed: ${counted(services.length, 'Service')} served.` : none);
 }
 
-function parseCount(text: string): number {
-  if (/^[1-9]\d{0,8}$/.test(text)) return Number(text);
-  throw new InvalidArgumentError('Give a whole number from 1 up.');
-}
+const wholeNumber = matching(/^[1-9]\d{0,8}$/, 'Give a whole number from 1 up.');
 
 function parseInterval(text: string): number {
   const ms = parseDuration(text);
@@ -73,17 +72,15 @@ export const command: Command = withControllerSettings(withTarget(withScope(new 
   )
   .argument('[services...]', 'each as NAME or NAMESPACE/NAME')
   .addOption(durationOption('--wait', 'keep checking for this long', '0').default(0, 'check once'))
-  .option('--count <number>', 'how many successes in a row it takes', parseCount, 1)
+  .option('--count <number>', 'how many successes in a row it takes', (text) => Number(wholeNumber(text)), 1)
   .addOption(durationOption('--interval', 'the pause between checks', '10s', parseInterval))
   .option('--strict', 'also fail on a warning, such as one unhealthy target')
   .option('--junit <file>', 'write a JUnit report')
   .addOption(outputOption())
-  .addHelpText(
-    'after',
-    `
-Examples:
-  berth validate
-  berth validate shop/web --wait 15m --count 10
-  berth validate --junit reports/berth.xml`,
-  )
   .action(run);
+
+export const examples = [
+  'berth validate',
+  'berth validate shop/web --wait 15m --count 10',
+  'berth validate --junit reports/berth.xml',
+];

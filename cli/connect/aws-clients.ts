@@ -9,13 +9,13 @@ import { SSMClient } from '@aws-sdk/client-ssm';
 import { STSClient } from '@aws-sdk/client-sts';
 import { fromIni } from '@aws-sdk/credential-provider-ini';
 import { defaultProvider } from '@aws-sdk/credential-provider-node';
-import { CLIENT_OPTIONS, type Clients, type VpcClients } from '../../shared/aws/clients.ts';
+import { CLIENT_OPTIONS } from '../../shared/aws/clients.ts';
 import { accountFromSts } from '../../shared/aws/sts.ts';
-import { ConfigurationError, Failure, messageOf } from '../../shared/core/failure.ts';
 import type { DoctorClients } from '../../shared/commands/doctor/examine.ts';
+import { ConfigurationError, messageOf } from '../../shared/core/failure.ts';
 import type { ConnectionOptions } from '../commands/flags/settings.ts';
-import { wasInterrupted } from './interruption.ts';
-import { askMfaCode } from './mfa.ts';
+import { askMfaCode } from '../output/confirm.ts';
+import { throwIfInterrupted } from './interruption.ts';
 
 export type AwsConfig = typeof CLIENT_OPTIONS & {
   region: string;
@@ -43,14 +43,14 @@ export async function awsConfig(
   // A client's provider remembers the credentials. All clients share this one, so that a role is assumed once.
   const { credentials } = new EC2Client({ ...config, credentials: provider }).config;
   await credentials().catch((error: unknown) => {
-    if (wasInterrupted()) throw new Failure('transient', 'Interrupted.');
+    throwIfInterrupted();
     const flags = profile ? 'Check --profile' : 'Pass --profile, set AWS_PROFILE';
     throw missing('AWS credentials', error, `${flags}, or log in again.`);
   });
   return { ...config, credentials };
 }
 
-export function awsClients(options: AwsConfig): VpcClients & Pick<Clients, 'sts'> & { ssm: SSMClient } {
+export function awsClients(options: AwsConfig): DoctorClients {
   const sts = new STSClient(options);
   return {
     ec2: new EC2Client(options),
@@ -58,17 +58,11 @@ export function awsClients(options: AwsConfig): VpcClients & Pick<Clients, 'sts'
     classic: new ElasticLoadBalancingClient(options),
     eks: new EKSClient(options),
     ssm: new SSMClient(options),
+    cloudFormation: new CloudFormationClient(options),
+    cloudWatch: new CloudWatchClient(options),
+    // A queue's URL comes from the stack's outputs, and must not decide where signed requests go.
+    sqs: new SQSClient({ ...options, useQueueUrlAsEndpoint: false }),
     sts,
     accountId: accountFromSts(sts),
-  };
-}
-
-export function doctorClients(config: AwsConfig): DoctorClients {
-  return {
-    ...awsClients(config),
-    cloudFormation: new CloudFormationClient(config),
-    cloudWatch: new CloudWatchClient(config),
-    // A queue's URL comes from the stack's outputs, and must not decide where signed requests go.
-    sqs: new SQSClient({ ...config, useQueueUrlAsEndpoint: false }),
   };
 }

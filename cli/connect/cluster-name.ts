@@ -13,12 +13,15 @@ type Access = EksAccess & SsmAccess;
 
 export const PASS_NAME = 'Pass --cluster-name, or set BERTH_CLUSTER_NAME.';
 
+const cannotTell = (context: string, why: string, remedy: string): string =>
+  `berth cannot tell which cluster the context ${context} is: ${why}. ${remedy}`;
+
 /** Nothing shows that the context is a cluster in AWS at all. */
 export class UnknownContext extends ConfigurationError {
   readonly why: string;
 
   constructor(context: string, why: string) {
-    super(`berth cannot tell which cluster the context ${context} is: ${why}. ${PASS_NAME}`);
+    super(cannotTell(context, why, PASS_NAME));
     this.why = why;
   }
 }
@@ -26,8 +29,7 @@ export class UnknownContext extends ConfigurationError {
 /** The AWS credentials lead to a different cluster than the kubeconfig's context does. */
 export class WrongAccount extends ConfigurationError {}
 
-const describeIfAllowed = (aws: EksAccess, name: string): ReturnType<typeof describeCluster> =>
-  ignoring(DENIED, describeCluster(aws, name));
+const describeIfAllowed: typeof describeCluster = (aws, name) => ignoring(DENIED, describeCluster(aws, name));
 
 /** Throws if EKS shows that its cluster of this name is not the context's. */
 async function confirm(aws: EksAccess, known: KnownContext, name: string): Promise<void> {
@@ -59,7 +61,7 @@ export async function confirmContext(aws: EksAccess, context: KnownContext, name
   });
 }
 
-/** kOps names a context after its cluster. An EKS cluster of that name would have been known by its endpoint. */
+/** kOps names a context after its cluster. If EKS has that name too, it is another cluster: its endpoint did not match. */
 async function nameWithStack(aws: Access, context: KnownContext): Promise<string | undefined> {
   for (const name of uniq([context.cluster, context.name]).filter((each) => CLUSTER_NAME.test(each))) {
     const stacks = await ignoring(DENIED, listInstallations(aws, name));
@@ -83,12 +85,11 @@ async function search(aws: Access, context: KnownContext, askStacks: boolean): P
   const region = await aws.eks.config.region();
   const why = denial ?? `no EKS cluster in ${region} is at ${server}`;
   if (!isEksAddress(server)) throw new UnknownContext(context.name, why);
-  const lead = `berth cannot tell which cluster the context ${context.name} is: ${why}.`;
-  if (denial) throw new ConfigurationError(`${lead} ${PASS_NAME}`);
   const isElsewhere = eks.region && eks.region !== region;
-  throw new ConfigurationError(
-    `${lead} ${isElsewhere ? `Pass --region ${eks.region}.` : 'If it is in another account, pass --profile.'}`,
-  );
+  const remedy = isElsewhere
+    ? `Pass --region ${eks.region}.`
+    : 'If it is in another account, pass --profile.';
+  throw new ConfigurationError(cannotTell(context.name, why, denial ? PASS_NAME : remedy));
 }
 
 export function findClusterName(aws: Access, context: KnownContext, askStacks = true): Promise<string> {

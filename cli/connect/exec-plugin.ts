@@ -1,14 +1,11 @@
+// Runs a kubeconfig's credential plugin as kubectl does. The Kubernetes client's own runner sets no
+// KUBERNETES_EXEC_INFO, hides the plugin's prompts, and starts it anew for each of many concurrent requests.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { text } from 'node:stream/consumers';
 import * as z from 'zod';
 import { MINUTE, SECOND } from '../../shared/core/clock.ts';
 import { messageOf } from '../../shared/core/failure.ts';
-
-/**
- * Runs a kubeconfig's credential plugin as kubectl does. The Kubernetes client's own runner sets no
- * KUBERNETES_EXEC_INFO, hides the plugin's prompts, and starts it anew for each of many concurrent requests.
- */
 
 export interface ExecPlugin {
   apiVersion?: string;

@@ -2,7 +2,7 @@
 import { isEqual } from 'es-toolkit';
 import { credentialsTrouble } from '../../shared/aws/credentials.ts';
 import { listInstallations, type Published, type SsmAccess } from '../../shared/aws/installations.ts';
-import { asFailure, ConfigurationError } from '../../shared/core/failure.ts';
+import { asFailure } from '../../shared/core/failure.ts';
 import { listSome } from '../../shared/core/text.ts';
 
 export interface Installations {
@@ -53,10 +53,4 @@ export function chooseInstallation(
   if (others.every(({ settings }) => isEqual(settings, first.settings))) return { installation: first };
   const names = listSome([first, ...others].map(({ name }) => name));
   return { doubt: `The stacks ${names} serve ${vpcId} with different settings, and --stack chooses one` };
-}
-
-export function requireNamed({ found, doubt }: Installations, stack: string, clusterName: string): void {
-  if (found.length > 0) return;
-  const why = doubt ?? `No stack ${stack} has published settings for ${clusterName} in this region`;
-  throw new ConfigurationError(`${why}. Check --stack, or leave it out.`);
 }

@@ -1,4 +1,5 @@
 import { setMaxListeners } from 'node:events';
+import { Failure } from '../../shared/core/failure.ts';
 
 const controller = new AbortController();
 setMaxListeners(0, controller.signal);
@@ -20,4 +21,8 @@ export function interruption(): AbortSignal {
 
 export function wasInterrupted(): boolean {
   return controller.signal.aborted;
+}
+
+export function throwIfInterrupted(): void {
+  if (wasInterrupted()) throw new Failure('transient', 'Interrupted.');
 }

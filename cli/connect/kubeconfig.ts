@@ -1,16 +1,16 @@
-import { type Cluster, type Context, KubeConfig, type User } from '@kubernetes/client-node';
-import { compact, uniq } from 'es-toolkit';
 import { existsSync, readFileSync, statSync } from 'node:fs';
 import type { OutgoingHttpHeaders } from 'node:http';
 import type { RequestOptions } from 'node:https';
 import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
+import { type Cluster, type Context, KubeConfig, type User } from '@kubernetes/client-node';
+import { compact, pick, uniq } from 'es-toolkit';
+import type { KubeContext } from '../../shared/commands/scan/context.ts';
 import { ConfigurationError, Failure, messageOf } from '../../shared/core/failure.ts';
 import { eksClaimOf, type KnownContext } from '../../shared/kube/eks-context.ts';
 import { httpsTransport } from '../../shared/kube/https.ts';
 import { kubeconfigDocument } from '../../shared/kube/kubeconfig-document.ts';
 import type { KubeTarget } from '../../shared/kube/transport.ts';
-import type { KubeContext } from '../../shared/commands/scan/context.ts';
 import { MAX_DOCUMENT_BYTES, TOO_MANY_BYTES } from '../../shared/kube/yaml-limits.ts';
 import type { ConnectionOptions } from '../commands/flags/settings.ts';
 import { execCredentials, type ExecPlugin } from './exec-plugin.ts';
@@ -31,9 +31,7 @@ interface Entries {
   currentContext?: string;
 }
 
-interface FileJson {
-  users?: ({ name?: string; user?: { tokenFile?: string; 'as-groups'?: string[] } } | null)[];
-}
+type RawUser = { name?: string; user?: { tokenFile?: string; 'as-groups'?: string[] } };
 
 function whyUnreadable(error: unknown): string {
   if (error instanceof ConfigurationError) return `it ${error.message}`;
@@ -44,7 +42,7 @@ function whyUnreadable(error: unknown): string {
 function readFile(file: string): Entries {
   try {
     if (statSync(file).size > MAX_DOCUMENT_BYTES) throw new ConfigurationError(TOO_MANY_BYTES);
-    const json = (kubeconfigDocument(readFileSync(file)) ?? {}) as FileJson;
+    const json = (kubeconfigDocument(readFileSync(file)) ?? {}) as { users?: (RawUser | null)[] };
     const config = new KubeConfig();
     // A broken entry matters only to the context that uses it.
     config.loadFromString(JSON.stringify(json), { onInvalidEntry: 'filter' });
@@ -58,15 +56,14 @@ function readFile(file: string): Entries {
       const plugin = exec ? { ...exec, command } : undefined;
       return { ...user, exec: undefined, plugin, groups: raw?.['as-groups'], tokenFile };
     });
-    const { clusters, contexts, currentContext } = config;
-    return { clusters, users, contexts, currentContext };
+    return { ...pick(config, ['clusters', 'contexts', 'currentContext']), users };
   } catch (error) {
     throw new ConfigurationError(`Cannot read the kubeconfig ${file}: ${whyUnreadable(error)}.`);
   }
 }
 
 /** As kubectl does it: the flag, else the files in $KUBECONFIG, of which the first to name a thing wins. */
-function load({ kubeconfig }: ConnectionOptions, podRoot: string): Entries {
+function load(kubeconfig: string | undefined, podRoot = ''): Entries {
   const listed = process.env.KUBECONFIG?.split(delimiter).filter(Boolean) ?? [];
   const candidates = listed.length > 0 ? listed : [join(process.env.HOME ?? homedir(), '.kube', 'config')];
   const files = (kubeconfig ? [kubeconfig] : candidates.filter((file) => existsSync(file))).map(readFile);
@@ -90,9 +87,7 @@ function load({ kubeconfig }: ConnectionOptions, podRoot: string): Entries {
   throw new ConfigurationError(`No kubeconfig with a context in ${tried}. ${remedy}`);
 }
 
-type Chosen = { context: Context; cluster: Cluster; user: FullUser };
-
-function choose(entries: Entries, name = entries.currentContext): Chosen {
+function targetOf(entries: Entries, name = entries.currentContext): ContextTarget {
   const context = entries.contexts.find((each) => each.name === name);
   if (!context) {
     const known = uniq(entries.contexts.map((each) => each.name)).join(', ');
@@ -103,11 +98,24 @@ function choose(entries: Entries, name = entries.currentContext): Chosen {
   const user = context.user
     ? entries.users.find((each) => each.name === context.user)
     : { name: 'anonymous' };
-  if (cluster && user) return { context, cluster, user };
-  const missing = cluster ? `user ${context.user}` : `cluster ${context.cluster}`;
-  throw new ConfigurationError(
-    `The context ${context.name} uses the ${missing}, which the kubeconfig lacks.`,
+  if (!cluster || !user) {
+    const missing = cluster ? `user ${context.user}` : `cluster ${context.cluster}`;
+    throw new ConfigurationError(`The context ${name} uses the ${missing}, which the kubeconfig lacks.`);
+  }
+  const server = addressOf(cluster);
+  // Like kubectl, berth sends no credentials over plain HTTP, which is what `kubectl proxy` speaks.
+  const authorize = server.startsWith('http:')
+    ? authorizer({ ...cluster, server, skipTLSVerify: true }, { name: user.name })
+    : authorizer({ ...cluster, server }, user);
+  const transport = httpsTransport(server, () =>
+    authorize().catch((error: unknown) => {
+      const why = messageOf(error).trim();
+      throw new Failure('blocked', `Cannot get credentials for the context ${context.name}: ${why}`);
+    }),
   );
+  const eks = eksClaimOf({ names: [cluster.name, context.name], server, plugin: user.plugin });
+  const namespace = context.namespace?.trim();
+  return { name: context.name, cluster: cluster.name, eks, server, transport, namespace };
 }
 
 /** Without any password, since the address is shown in messages. */
@@ -144,7 +152,7 @@ function authorizer(cluster: Cluster, user: FullUser): () => Promise<RequestOpti
 
 /** `podRoot` is put before the path at which a pod finds its service account. */
 export function kubeTarget(options: ConnectionOptions, podRoot = ''): ContextTarget {
-  return targetOf(choose(load(options, podRoot), options.context));
+  return targetOf(load(options.kubeconfig, podRoot), options.context);
 }
 
 /** The contexts of these names, or else every one that is complete, the current one first. */
@@ -152,31 +160,14 @@ export function kubeContexts(
   kubeconfig: string | undefined,
   names?: string[],
 ): (ContextTarget & KubeContext)[] {
-  const entries = load({ kubeconfig }, '');
+  const entries = load(kubeconfig);
   const all = uniq(compact([entries.currentContext, ...entries.contexts.map(({ name }) => name)]));
   return (names ?? all).flatMap((name) => {
     try {
-      return { ...targetOf(choose(entries, name)), chosen: !!names };
+      return { ...targetOf(entries, name), chosen: !!names };
     } catch (error) {
       if (names || !(error instanceof ConfigurationError)) throw error;
       return [];
     }
   });
-}
-
-function targetOf({ context, cluster, user }: Chosen): ContextTarget {
-  const server = addressOf(cluster);
-  // Like kubectl, berth sends no credentials over plain HTTP, which is what `kubectl proxy` speaks.
-  const authorize = server.startsWith('http:')
-    ? authorizer({ ...cluster, server, skipTLSVerify: true }, { name: user.name })
-    : authorizer({ ...cluster, server }, user);
-  const transport = httpsTransport(server, () =>
-    authorize().catch((error: unknown) => {
-      const why = messageOf(error).trim();
-      throw new Failure('blocked', `Cannot get credentials for the context ${context.name}: ${why}`);
-    }),
-  );
-  const eks = eksClaimOf({ names: [cluster.name, context.name], server, plugin: user.plugin });
-  const namespace = context.namespace?.trim();
-  return { name: context.name, cluster: cluster.name, eks, server, transport, namespace };
 }

@@ -1,10 +1,9 @@
 import { AutoScalingClient } from '@aws-sdk/client-auto-scaling';
-import { CloudWatchClient } from '@aws-sdk/client-cloudwatch';
 import { OrganizationsClient } from '@aws-sdk/client-organizations';
 import { STSClient } from '@aws-sdk/client-sts';
 import { assumeRole } from '../../shared/aws/accounts.ts';
-import type { CallContext } from '../../shared/core/retry.ts';
 import type { Login } from '../../shared/commands/scan/context.ts';
+import type { CallContext } from '../../shared/core/retry.ts';
 import { awsClients, type AwsConfig } from './aws-clients.ts';
 
 export function loginWith(config: AwsConfig, ctx: CallContext): Login {
@@ -15,16 +14,15 @@ export function loginWith(config: AwsConfig, ctx: CallContext): Login {
       return {
         ...awsClients(regional),
         autoScaling: new AutoScalingClient(regional),
-        cloudWatch: new CloudWatchClient(regional),
+
         organizations: new OrganizationsClient(regional),
       };
     },
     assume: (roleArn) => {
       const sts = new STSClient(config);
       // A client's own provider remembers the credentials, and renews them before they expire.
-      const { credentials } = new STSClient({ ...config, credentials: () => assumeRole(ctx, sts, roleArn) })
-        .config;
-      return loginWith({ ...config, credentials }, ctx);
+      const assumed = new STSClient({ ...config, credentials: () => assumeRole(ctx, sts, roleArn) });
+      return loginWith({ ...config, credentials: assumed.config.credentials }, ctx);
     },
   };
 }

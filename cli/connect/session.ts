@@ -1,5 +1,8 @@
 import { compact } from 'es-toolkit';
 import type { Published } from '../../shared/aws/installations.ts';
+import type { ClusterConnector } from '../../shared/cluster/connect.ts';
+import { kubeconfigConnector } from '../../shared/cluster/connectors.ts';
+import type { LocalRuntime } from '../../shared/controller/in-process/handlers.ts';
 import { systemClock } from '../../shared/core/clock.ts';
 import { ConfigurationError, Failure } from '../../shared/core/failure.ts';
 import type { Log } from '../../shared/core/log.ts';
@@ -7,19 +10,16 @@ import type { CallContext } from '../../shared/core/retry.ts';
 import { DEFAULT_CLASS, type Settings } from '../../shared/core/settings.ts';
 import { printable } from '../../shared/core/text.ts';
 import { Kube, SERVICES } from '../../shared/kube/api.ts';
-import type { LocalRuntime } from '../../shared/controller/in-process/handlers.ts';
 import { isWanted } from '../../shared/model/service.ts';
-import { confirmContext, findClusterName, PASS_NAME } from './cluster-name.ts';
-import type { ClusterConnector } from '../../shared/cluster/connect.ts';
-import { kubeconfigConnector } from '../../shared/cluster/connectors.ts';
-import { requireNamed } from './installation.ts';
-import { locate } from './vpc.ts';
 import { checkSettings, type CommonOptions, settingsFrom } from '../commands/flags/settings.ts';
+import { stderrLog } from '../output/log.ts';
 import { awsConfigFor, regionOf } from './account.ts';
 import { awsClients, type AwsConfig } from './aws-clients.ts';
+import { confirmContext, findClusterName, PASS_NAME } from './cluster-name.ts';
 import { interruption } from './interruption.ts';
 import { type ContextTarget, kubeTarget } from './kubeconfig.ts';
 import { forDeleting, withFlags } from './stack-settings.ts';
+import { locate } from './vpc.ts';
 
 /** What a verb works with. The context's signal aborts on SIGINT or SIGTERM. */
 export interface Session {
@@ -47,17 +47,14 @@ interface Purpose {
   judgesIngresses?: boolean;
 }
 
-/** The stack's class would leave a Service of the default class unprotected, so it counts only if there is none. */
+/** Uses the stack's class only if no Service has the default class, because such a Service would be unprotected. */
 async function settingsForDeleting(
   settings: Settings,
   kube: ContextTarget | undefined,
   ctx: CallContext,
-  purpose: Purpose,
+  { judgesIngresses }: Purpose,
 ): Promise<Settings> {
-  const safe = {
-    ...forDeleting(settings),
-    includeIngress: settings.includeIngress && !!purpose.judgesIngresses,
-  };
+  const safe = { ...forDeleting(settings), includeIngress: settings.includeIngress && !!judgesIngresses };
   const usual = { ...safe, loadBalancerClass: DEFAULT_CLASS };
   if (settings.loadBalancerClass === DEFAULT_CLASS || !kube) return usual;
   const services = await new Kube(kube.transport, { ...ctx, deadline: ctx.clock.now() + RETRY_FOR_MS })
@@ -93,8 +90,11 @@ async function open(
   });
   for (const warning of locator.stacks.warnings ?? []) log.warn(warning);
   const { vpcId } = await locator.findVpc();
-  if (options.stack) requireNamed(locator.stacks, options.stack, clusterName);
   const { installation, doubt } = locator.stackIn(vpcId);
+  if (options.stack && locator.stacks.found.length === 0) {
+    const why = doubt ?? `No stack ${options.stack} has published settings for ${clusterName} in this region`;
+    throw new ConfigurationError(`${why}. Check --stack, or leave it out.`);
+  }
   if (doubt) log.warn(`${doubt}. Going by the flags and the defaults`);
   if (live?.eks.name && live.eks.name !== clusterName) {
     log.warn(
@@ -109,10 +109,9 @@ async function open(
       : installation;
   const settings = published ? withFlags(published, given, log) : settingsFrom(given);
 
-  const connector: ClusterConnector =
-    kube instanceof Failure
-      ? () => Promise.reject(kube)
-      : kubeconfigConnector(kube, clients.eks, clusterName);
+  const connector: ClusterConnector = context
+    ? kubeconfigConnector(context, clients.eks, clusterName)
+    : () => Promise.reject(kube);
   const metric: LocalRuntime['metric'] = (name, value) => log.debug(`${name} is ${value}`);
   const announce = async (): Promise<void> => {
     const account = await clients.accountId(ctx).catch(() => undefined);
@@ -124,7 +123,7 @@ async function open(
   return { runtime, ctx, config, installation, announce };
 }
 
-/** The context, which is also the only way to tell a cluster that was not named. */
+/** Without --cluster-name, only the context can tell which cluster is meant. */
 export function contextFor(options: CommonOptions): ContextTarget {
   try {
     return kubeTarget(options);
@@ -136,10 +135,20 @@ export function contextFor(options: CommonOptions): ContextTarget {
   }
 }
 
+/** Unless the context is needed, a missing or broken kubeconfig is returned as a failure. */
+export function contextOrFailure(options: CommonOptions, isNeeded: boolean): ContextTarget | Failure {
+  try {
+    return contextFor(options);
+  } catch (error) {
+    if (isNeeded || !(error instanceof ConfigurationError)) throw error;
+    return new Failure('blocked', error.message);
+  }
+}
+
 /** Checks the flags, the kubeconfig, the credentials and the VPC, and reads the stack's settings. */
 export async function openSession(
   options: CommonOptions,
-  log: Log,
+  log: Log = stderrLog(),
   kube?: ContextTarget,
 ): Promise<Session & { kube: ContextTarget }> {
   checkSettings(options);
@@ -158,13 +167,6 @@ export async function openAccountSession(
   { judgesIngresses = false } = {},
 ): Promise<Session> {
   checkSettings(options);
-  let kube: ContextTarget | Failure;
-  try {
-    kube = contextFor(options);
-  } catch (error) {
-    const isNeeded = options.kubeconfig || options.context || !options.clusterName;
-    if (!(error instanceof ConfigurationError) || isNeeded) throw error;
-    kube = new Failure('blocked', error.message);
-  }
-  return open(options, log, kube, { mayBeGone: true, judgesIngresses });
+  const isNeeded = !!(options.kubeconfig || options.context || !options.clusterName);
+  return open(options, log, contextOrFailure(options, isNeeded), { mayBeGone: true, judgesIngresses });
 }

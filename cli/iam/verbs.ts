@@ -48,40 +48,38 @@ function findStack(request: PolicyRequest): Statement[] {
 const READ_ORPHANS = describeResources('sweep', { mode: 'sweeper', includeForeign: false });
 const READ_PLANS = describeResources('reconcile', { mode: 'controller', includeForeign: false });
 
-const PREVIEWING: VerbPolicy = { statements: (request) => [...findStack(request), READ_PLANS] };
+/** For a verb that first finds the cluster and its stack. */
+function connecting(own: VerbPolicy['statements'], ...flags: (keyof VerbFlags)[]): VerbPolicy {
+  return { flags, statements: (request) => [...findStack(request), ...own(request)] };
+}
+
+const PREVIEWING = connecting(() => [READ_PLANS]);
 
 function foreign(request: PolicyRequest): Statement[] {
   return request.includeForeign ? removeForeignOrphans(request) : [];
 }
 
 function removing(request: PolicyRequest): Statement[] {
+  const nlbs = arnIn(request, 'elasticloadbalancing', 'loadbalancer/net/*');
+  const protectedByHandover = { StringEquals: { [`aws:ResourceTag/${PROTECTED_TAG}`]: request.clusterName } };
   return [
     allow('ExplainBlockers', ec2('DescribeNetworkInterfaces'), ['*']),
     ...removeOwnResources(request),
-    allow(
-      'EndHandoversProtection',
-      elb('ModifyLoadBalancerAttributes'),
-      [arnIn(request, 'elasticloadbalancing', 'loadbalancer/net/*')],
-      {
-        StringEquals: { [`aws:ResourceTag/${PROTECTED_TAG}`]: request.clusterName },
-      },
-    ),
+    allow('EndHandoversProtection', elb('ModifyLoadBalancerAttributes'), [nlbs], protectedByHandover),
     ...foreign(request),
   ];
 }
 
-function sweeping(request: PolicyRequest): Statement[] {
-  return [
-    ...removing(request),
-    ...markOwnResources(request),
-    changeBoundTargets(request, ['DeregisterTargets']),
-  ];
+function sweep(request: PolicyRequest): Statement[] {
+  if (!request.delete) return [READ_ORPHANS];
+  const deregistering = changeBoundTargets(request, ['DeregisterTargets']);
+  return [READ_ORPHANS, ...removing(request), ...markOwnResources(request), deregistering];
 }
 
 /** A teardown has no grace period. The one tag that it sets records what a security group was made for. */
-function withoutMarks(statements: Statement[]): Statement[] {
+function teardown(request: PolicyRequest): Statement[] {
   const marking = [...elb('AddTags', 'RemoveTags'), ...ec2('DeleteTags')];
-  return statements
+  return [READ_ORPHANS, ...(request.dryRun ? [] : removing(request))]
     .map((each) => ({ ...each, Action: difference(each.Action, marking) }))
     .filter(({ Action }) => Action.length > 0);
 }
@@ -117,7 +115,6 @@ function doctor(request: PolicyRequest): Statement[] {
     'cloudwatch:GetMetricStatistics',
   ];
   return [
-    ...findStack(request),
     allow('ReadVpc', vpc, ['*']),
     allow('ReadStack', stack, ['*']),
     allow('CountDeadLetters', ['sqs:GetQueueAttributes'], [arnIn(request, 'sqs', '*-dead-letters*')]),
@@ -129,20 +126,15 @@ function release(request: PolicyRequest): Statement[] {
     ...ec2('DescribeSecurityGroups'),
     ...elb('DescribeLoadBalancers', 'DescribeTags', 'DescribeTargetGroups'),
   ];
-  return [
-    ...findStack(request),
-    allow('ReadVpc', listings, ['*']),
-    ...(request.dryRun ? [] : [tagOwnResources(request)]),
-  ];
+  return [allow('ReadVpc', listings, ['*']), ...(request.dryRun ? [] : [tagOwnResources(request)])];
 }
 
 function handover(verb: keyof typeof HANDOVER_WRITES): VerbPolicy {
   const statements = (request: PolicyRequest): Statement[] => [
-    ...findStack(request),
     allow('ReadVpc', HANDOVER_READS, ['*']),
     ...(request.dryRun ? [] : handOverResources(request, HANDOVER_WRITES[verb])),
   ];
-  return { flags: ['dryRun'], statements };
+  return connecting(statements, 'dryRun');
 }
 
 const NONE: VerbPolicy = { statements: () => [] };
@@ -151,8 +143,8 @@ export const VERB_POLICIES: Record<string, VerbPolicy> = {
   scan: { flags: ['allRegions', 'organization', 'role'], statements: scan },
   status: PREVIEWING,
   validate: PREVIEWING,
-  doctor: { statements: doctor },
-  retry: { statements: findStack },
+  doctor: connecting(doctor),
+  retry: connecting(() => []),
   run: {
     flags: ['includeForeign', 'includeIngress'],
     statements: (request) => [
@@ -165,23 +157,9 @@ export const VERB_POLICIES: Record<string, VerbPolicy> = {
   plan: PREVIEWING,
   adopt: handover('adopt'),
   'hand-back': handover('hand-back'),
-  sweep: {
-    flags: ['delete', 'includeForeign', 'includeIngress'],
-    statements: (request) => [
-      ...findStack(request),
-      READ_ORPHANS,
-      ...(request.delete ? sweeping(request) : []),
-    ],
-  },
-  teardown: {
-    flags: ['dryRun', 'includeForeign', 'includeIngress'],
-    statements: (request) => [
-      ...findStack(request),
-      READ_ORPHANS,
-      ...(request.dryRun ? [] : withoutMarks(removing(request))),
-    ],
-  },
-  release: { flags: ['dryRun'], statements: release },
+  sweep: connecting(sweep, 'delete', 'includeForeign', 'includeIngress'),
+  teardown: connecting(teardown, 'dryRun', 'includeForeign', 'includeIngress'),
+  release: connecting(release, 'dryRun'),
   rbac: NONE,
   iam: NONE,
 };

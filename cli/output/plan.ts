@@ -1,6 +1,4 @@
 import { compact } from 'es-toolkit';
-import { counted, printable } from '../../shared/core/text.ts';
-import { describeCheck, describeRef } from '../../shared/model/describe.ts';
 import type { LocatedMessage } from '../../shared/commands/plan/manifests/read.ts';
 import type {
   Field,
@@ -9,7 +7,9 @@ import type {
   ResourceChange,
   ServicePlan,
 } from '../../shared/commands/plan/report.ts';
-import { paint, type Screen, type Style, widthOf, wrap } from './table.ts';
+import { counted, printable } from '../../shared/core/text.ts';
+import { describeCheck, describeRef } from '../../shared/model/describe.ts';
+import { paint, paragraph, type Screen, type Style } from './table.ts';
 
 const VERDICTS: Record<ServicePlan['action'], [string, Style | undefined]> = {
   create: ['gets a new NLB', 'green'],
@@ -60,13 +60,8 @@ function changeLines(change: ResourceChange, screen: Screen): string[] {
   ];
 }
 
-/** On a terminal the text wraps under itself. In a pipe it stays one line, for grep. */
-function labelled(label: string, style: Style | undefined, text: string, screen: Screen): string[] {
-  const indent = 2 + label.length;
-  const room = Math.max(widthOf(screen) - indent, 20);
-  return wrap(printable(text), room).map(
-    (line, index) => (index === 0 ? `  ${paint(style, label, screen)}` : ' '.repeat(indent)) + line,
-  );
+function labelled(label: string, style: Style, text: string, screen: Screen): string {
+  return paragraph(text, screen, { indent: 2 + label.length, lead: `  ${paint(style, label, screen)}` });
 }
 
 function outlineLines(outline: Outline, screen: Screen): string[] {
@@ -85,18 +80,22 @@ function outlineLines(outline: Outline, screen: Screen): string[] {
     ['tags', pairs(outline.tags)],
   ].filter(([, text]) => text);
   const width = Math.max(...rows.map(([label = '']) => label.length)) + 2;
-  return rows.flatMap(([label = '', text = '']) => labelled(label.padEnd(width), 'dim', text, screen));
+  return rows.map(([label = '', text = '']) => labelled(label.padEnd(width), 'dim', text, screen));
+}
+
+function sourceOf({ file, line }: Partial<ServicePlan>, screen: Screen): string {
+  return file ? ` ${paint('dim', printable(`(${file}:${line})`), screen)}` : '';
 }
 
 function serviceLines(plan: ServicePlan, screen: Screen): string[] {
   const [verdict, style] = VERDICTS[plan.action];
-  const source = plan.file ? ` ${paint('dim', printable(`(${plan.file}:${plan.line})`), screen)}` : '';
+
   const say = (label: string, colour: Style, all: LocatedMessage[]): string[] =>
-    all.flatMap(({ message, line }) =>
+    all.map(({ message, line }) =>
       labelled(`${label}: `, colour, line ? `${plan.file}:${line}: ${message}` : message, screen),
     );
   return [
-    `${paint('bold', printable(plan.service), screen)} ${paint(style, verdict, screen)}${source}`,
+    `${paint('bold', printable(plan.service), screen)} ${paint(style, verdict, screen)}${sourceOf(plan, screen)}`,
     ...plan.changes.flatMap((change) => changeLines(change, screen)),
     ...(plan.outline ? outlineLines(plan.outline, screen) : []),
     ...say('Error', 'red', plan.errors),
@@ -127,7 +126,7 @@ function conclusion({ offline, services, summary }: PlanReport): string {
   ]).join(' ');
 }
 
-/** A Service of which there is nothing to say is only counted. */
+/** The other Services are only counted. */
 function isWorthShowing({ action, warnings, notes }: ServicePlan): boolean {
   return (action !== 'none' && action !== 'skip') || warnings.length + notes.length > 0;
 }
@@ -136,10 +135,7 @@ function passedOverLines({ listed, count }: NonNullable<PlanReport['passedOver']
   const rest = count - listed.length;
   return [
     `${paint('bold', 'Passed over', screen)}: berth does not read these, so they still need their own controller`,
-    ...listed.map(
-      ({ kind, name, file, line }) =>
-        `  ${printable(`${kind} ${name}`)} ${paint('dim', printable(`(${file}:${line})`), screen)}`,
-    ),
+    ...listed.map((each) => `  ${printable(`${each.kind} ${each.name}`)}${sourceOf(each, screen)}`),
     ...(rest > 0 ? [`  and ${rest} more`] : []),
   ];
 }

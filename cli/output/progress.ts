@@ -1,9 +1,8 @@
+// How a slow command shows that it is at work.
 import type { WaitOptions } from '../../shared/orphans/delete/loop.ts';
 import { type Clock, SECOND } from '../../shared/core/clock.ts';
 import type { Log } from '../../shared/core/log.ts';
 import { listSome } from '../../shared/core/text.ts';
-
-/** How a slow command shows that it is at work. */
 
 const QUIET_FOR_MS = 2 * SECOND;
 const REPEAT_MS = 20 * SECOND;

@@ -1,10 +1,6 @@
 // The report of `berth scan`, for people.
 import { compact, countBy, groupBy, identity, uniq, upperFirst } from 'es-toolkit';
 import { TRAFFIC_DAYS } from '../../shared/aws/metrics.ts';
-import { counted, printable } from '../../shared/core/text.ts';
-import { isLeak } from '../../shared/orphans/findings.ts';
-import { ADDRESS_DOLLARS } from '../../shared/orphans/prices.ts';
-import { type Total, totalOf } from '../../shared/orphans/report.ts';
 import type { Command } from '../../shared/commands/scan/removal.ts';
 import {
   leakedBy,
@@ -14,8 +10,12 @@ import {
   type ScannedCluster,
   scanReport,
 } from '../../shared/commands/scan/report.ts';
-import { INDENT, lines, span, STYLES } from './sweep.ts';
-import { type Cell, paint, right, type Screen, type Style, table, widthOf, wrap } from './table.ts';
+import { counted, printable } from '../../shared/core/text.ts';
+import { isLeak } from '../../shared/orphans/findings.ts';
+import { ADDRESS_DOLLARS } from '../../shared/orphans/prices.ts';
+import { type Total, totalOf } from '../../shared/orphans/report.ts';
+import { INDENT, labelled, span, STYLES } from './sweep.ts';
+import { type Cell, paint, paragraph, right, type Screen, type Style, table, widthOf } from './table.ts';
 
 interface ScanTextOptions {
   now: number;
@@ -31,14 +31,6 @@ const rounded = new Intl.NumberFormat('en-US', { notation: 'compact', maximumFra
 
 const MEASURES = ['AGE', `${TRAFFIC_DAYS}D TRAFFIC`, '$/MONTH'];
 const COLUMNS = ['VERDICT', 'MADE FOR', 'RESOURCE', ...MEASURES.map(right)];
-
-/** In a pipe nothing wraps, for grep. */
-function sentence(text: string, depth: number, screen: Screen, style?: Style): string[] {
-  const margin = INDENT.repeat(depth);
-  return wrap(printable(text), widthOf(screen) - margin.length).map(
-    (line) => margin + paint(style, line, screen),
-  );
-}
 
 function describeLeaks({ loadBalancers, resources, monthlyCost }: Total): string {
   if (loadBalancers > 0) {
@@ -58,23 +50,23 @@ const balancersOf = ({ resources }: ScanFinding): ScanFinding['resources'] =>
 /** The finding's load balancers, or else all its resources. */
 function labelsOf(finding: ScanFinding): string[] {
   const balancers = balancersOf(finding);
-  return lines(balancers.length > 0 ? balancers : finding.resources).map(({ label }) => label);
+  return labelled(balancers.length > 0 ? balancers : finding.resources).map(({ label }) => label);
 }
 
 function findingLines(findings: ScanFinding[], note: string, now: number, screen: Screen): string[] {
   if (findings.length === 0) return [];
   const rowsWith = (names: boolean): Cell[][] =>
     findings.map((finding) => {
-      const { verdict, kind, name, resources, monthlyCost } = finding;
-      const [label = ''] = labelsOf(finding);
+      const { verdict, kind, name, resources } = finding;
+
       const createdAt = resources[0]?.createdAt;
       return [
         { text: verdict, style: STYLES[verdict] },
         kind ? `${kind} ${name}` : createdAt ? '-' : 'shared',
-        names ? label : (resources[0]?.type ?? ''),
+        (names ? labelsOf(finding)[0] : resources[0]?.type) ?? '',
         createdAt ? span(now - Date.parse(createdAt)) : '',
         describeTraffic(finding),
-        monthlyCost > 0 ? monthlyCost.toFixed(2) : '',
+        finding.monthlyCost > 0 ? finding.monthlyCost.toFixed(2) : '',
       ];
     });
   // Where the names do not fit, they stand under their rows.
@@ -90,7 +82,7 @@ function findingLines(findings: ScanFinding[], note: string, now: number, screen
     ]);
     return [
       INDENT + rows[index],
-      ...(remarks.length > 0 ? sentence(remarks.join('; '), 2, screen, 'dim') : []),
+      ...(remarks.length > 0 ? [paragraph(remarks.join('; '), screen, { indent: 4, style: 'dim' })] : []),
     ];
   });
   return [INDENT + heading, ...body];
@@ -122,8 +114,8 @@ function clusterLines(cluster: ScannedCluster, { now, all }: ScanTextOptions, sc
   const leaked = leakedBy([cluster]);
   const headline = state === 'silent' && leaked.resources === 0 ? 'cannot tell' : describeLeaks(leaked);
   return [
-    ...sentence(`Cluster ${name} in ${vpcId}: ${headline}`, 0, screen, 'bold'),
-    ...sentence(`${upperFirst(note)}.${omitted}`, 1, screen),
+    paragraph(`Cluster ${name} in ${vpcId}: ${headline}`, screen, { style: 'bold' }),
+    paragraph(`${upperFirst(note)}.${omitted}`, screen, { indent: 2 }),
     ...findingLines(findings.filter(isListed), note, now, screen),
     ...(commands.length > 0
       ? [`${INDENT}To remove:`, ...commands.flatMap((each) => commandLines(each, screen))]
@@ -139,7 +131,7 @@ function regionBlocks(clusters: ScannedCluster[], options: ScanTextOptions, scre
   return Object.entries(byRegion).flatMap(([title, inRegion]) => {
     const heading = printable(`${title}: ${describeLeaks(leakedBy(inRegion))}`);
     return [
-      [...sentence(heading, 0, screen, 'bold'), '='.repeat(Math.min(heading.length, widthOf(screen)))],
+      [paragraph(heading, screen, { style: 'bold' }), '='.repeat(Math.min(heading.length, widthOf(screen)))],
       ...inRegion.map((each) => clusterLines(each, options, screen)),
     ];
   });
@@ -147,11 +139,11 @@ function regionBlocks(clusters: ScannedCluster[], options: ScanTextOptions, scre
 
 function unreadLines({ unread }: Scan, screen: Screen): string[] {
   if (unread.length === 0) return [];
-  const items = unread.flatMap(({ account, region, profile, reason }) => {
+  const items = unread.map(({ account, region, profile, reason }) => {
     const place = compact([account && `account ${account}`, profile && `profile ${profile}`, region]);
-    return sentence(`${place.join(', ') || 'your credentials'}: ${reason}`, 1, screen);
+    return paragraph(`${place.join(', ') || 'your credentials'}: ${reason}`, screen, { indent: 2 });
   });
-  return [...sentence('Could not be read, and may hold more leaks:', 0, screen, 'red'), ...items];
+  return [paragraph('Could not be read, and may hold more leaks:', screen, { style: 'red' }), ...items];
 }
 
 function totalsLines(scan: Scan, screen: Screen): string[] {
@@ -160,8 +152,8 @@ function totalsLines(scan: Scan, screen: Screen): string[] {
   const addresses = leaksIn(findings).flatMap(({ elasticIps }) => elasticIps).length;
   const row = (title: string, { loadBalancers, resources, monthlyCost }: Total, style?: Style): Cell[] => {
     const costs = [monthlyCost, monthlyCost * 12].map((each) => dollars.format(each));
-    return [title, loadBalancers, resources - loadBalancers, ...costs].map((each) => ({
-      text: String(each),
+    return [title, `${loadBalancers}`, `${resources - loadBalancers}`, ...costs].map((text) => ({
+      text,
       style,
     }));
   };
@@ -193,16 +185,13 @@ function totalsLines(scan: Scan, screen: Screen): string[] {
       ? 'The scan is incomplete.'
       : `No leaks${unknown.resources > 0 ? ', as far as berth can tell' : ''}.`;
   return [
-    ...notes.flatMap((each) => sentence(each, 0, screen)),
+    ...notes.map((each) => paragraph(each, screen)),
     ...(leaked.resources > 0 ? ['', summary] : [none]),
   ];
 }
 
 export function scanText(scan: Scan, options: ScanTextOptions, screen: Screen = process.stdout): string {
-  const blocks = [
-    ...regionBlocks(scan.clusters, options, screen),
-    unreadLines(scan, screen),
-    totalsLines(scan, screen),
-  ];
+  const regions = regionBlocks(scan.clusters, options, screen);
+  const blocks = [...regions, unreadLines(scan, screen), totalsLines(scan, screen)];
   return compact(blocks.map((block) => block.join('\n'))).join('\n\n');
 }

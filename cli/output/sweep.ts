@@ -1,22 +1,12 @@
 // The report of `berth sweep` and `berth teardown`, for people.
 import { compact } from 'es-toolkit';
-import { counted, listSome, printable } from '../../shared/core/text.ts';
-import type { ReportedResource, SweepEntry, SweepVerdict, Total } from '../../shared/orphans/report.ts';
-import type { Controller } from '../../shared/model/resources.ts';
 import type { SweepReport } from '../../shared/commands/sweep/report.ts';
-import {
-  type Cell,
-  paint,
-  paragraph,
-  right,
-  type Screen,
-  type Style,
-  table,
-  widthOf,
-  wrap,
-} from './table.ts';
+import { counted, listSome } from '../../shared/core/text.ts';
+import type { Controller } from '../../shared/model/resources.ts';
+import type { ReportedResource, SweepEntry, SweepVerdict, Total } from '../../shared/orphans/report.ts';
+import { type Cell, paint, paragraph, right, type Screen, type Style, table, widthOf } from './table.ts';
 
-export const CONTROLLERS: Record<Controller, string> = {
+const CONTROLLERS: Record<Controller, string> = {
   berth: 'berth',
   'load-balancer-controller': 'lb-controller',
   'cloud-provider': 'cloud-provider',
@@ -48,8 +38,8 @@ export function describeTotal({ loadBalancers, resources, monthlyCost }: Total):
   return `${counted(loadBalancers, 'load balancer')}${others}, about $${monthlyCost.toFixed(2)} a month`;
 }
 
-/** A security group goes by its id, which is what AWS's tools take, and its rules share a line. */
-export function lines(resources: ReportedResource[]): (ReportedResource & { label: string })[] {
+/** Labels a security group with its id, which AWS's tools need. The rules of one group share a label. */
+export function labelled(resources: ReportedResource[]): (ReportedResource & { label: string })[] {
   return resources.flatMap((resource) => {
     const { type, id, name } = resource;
     if (type === 'security-group') return { ...resource, label: `group ${id}` };
@@ -76,16 +66,11 @@ const COLUMNS = ['VERDICT', 'SERVICE', 'CONTROLLER', 'RESOURCE', right('AGE'), r
 
 export const INDENT = ' '.repeat(2);
 
-/** A Service goes by its name alone. */
-function describeOwner({ service, kind, name }: SweepEntry): string {
-  return service ?? (kind ? `${kind} ${name}` : '-');
-}
-
 function rowsOf(entry: SweepEntry, { now, all, words }: TableOptions): Cell[][] {
-  const { verdict, resources } = entry;
+  const { verdict, resources, service, kind, name } = entry;
   const verdictCell = { text: words?.[verdict] ?? verdict, style: STYLES[verdict] };
-  const heading = [verdictCell, describeOwner(entry), CONTROLLERS[entry.maker]];
-  return lines(resources)
+  const heading = [verdictCell, service ?? (kind ? `${kind} ${name}` : '-'), CONTROLLERS[entry.maker]];
+  return labelled(resources)
     .filter(({ createdAt }) => all || verdict !== 'in-use' || createdAt)
     .map(({ label, createdAt, monthlyCost }, index) => [
       ...(index === 0 ? heading : ['', '', '']),
@@ -109,32 +94,28 @@ export function findingsTable(
     .filter(({ rows }) => rows.length > 0);
   if (blocks.length === 0) return '';
   if (!screen.isTTY) {
-    const wide = blocks.flatMap(({ rows, why }) =>
-      rows.map((row, index) => [...row, index === 0 ? why : '']),
-    );
+    const wide = blocks.flatMap(({ rows: [first = [], ...rest], why }) => [[...first, why], ...rest]);
     return table([...COLUMNS, 'EVIDENCE'], wide, screen);
   }
 
-  const width = widthOf(screen);
   const all = blocks.flatMap(({ rows }) => rows);
-  const narrow = table(COLUMNS, all, {}).indexOf('\n') > width;
+  const narrow = table(COLUMNS, all, {}).indexOf('\n') > widthOf(screen);
   const fit = <T>(row: T[]): T[] => row.filter((_, index) => !narrow || COLUMNS[index] !== 'CONTROLLER');
   const [heading, ...printed] = table(fit(COLUMNS), all.map(fit), { isTTY: true }).split('\n');
   const body = blocks.flatMap(({ entry, rows, why }) => {
-    const note = printable([narrow && `made by ${CONTROLLERS[entry.maker]}`, why].filter(Boolean).join('; '));
-    const notes = note ? wrap(note, width - INDENT.length) : [];
-    return [...printed.splice(0, rows.length), ...notes.map((line) => INDENT + paint('dim', line, screen))];
+    const note = compact([narrow && `made by ${CONTROLLERS[entry.maker]}`, why]).join('; ');
+    return compact([
+      ...printed.splice(0, rows.length),
+      note && paragraph(note, screen, { indent: 2, style: 'dim' }),
+    ]);
   });
   return [heading, ...body].join('\n');
 }
 
 export function blockersText(blockers: SweepReport['blockers'], screen: Screen = process.stdout): string {
   if (blockers.length === 0) return '';
-  const width = widthOf(screen) - 2 * INDENT.length;
-  const items = blockers.flatMap(({ resource, reason }) =>
-    wrap(printable(`${resource}: ${reason}`), width).map(
-      (line, index) => INDENT.repeat(index === 0 ? 1 : 2) + line,
-    ),
+  const items = blockers.map(({ resource, reason }) =>
+    paragraph(`${resource}: ${reason}`, screen, { indent: 4, lead: INDENT }),
   );
   return [paint('red', 'Still there:', screen), ...items].join('\n');
 }

@@ -14,6 +14,7 @@ export interface Screen {
 }
 
 const GAP = '  ';
+const SHORTEST_LINE = 20;
 
 /** With less room than this, the last column moves to lines of its own. */
 const NARROWEST = 40;
@@ -41,9 +42,18 @@ export function wrap(text: string, width: number): string[] {
   return lines;
 }
 
+interface Layout {
+  indent?: number;
+  /** What stands before the first line, in place of the indent. */
+  lead?: string;
+  style?: Style;
+}
+
 /** A sentence or two, wrapped on a terminal. */
-export function paragraph(text: string, screen: Screen = process.stdout): string {
-  return wrap(printable(text), widthOf(screen)).join('\n');
+export function paragraph(text: string, screen: Screen = process.stdout, layout: Layout = {}): string {
+  const margin = ' '.repeat(layout.indent ?? 0);
+  const lines = wrap(printable(text), Math.max(widthOf(screen) - margin.length, SHORTEST_LINE));
+  return (layout.lead ?? margin) + lines.map((line) => paint(layout.style, line, screen)).join(`\n${margin}`);
 }
 
 /**

@@ -1,5 +1,6 @@
-import { printable } from '../../shared/core/text.ts';
+import { groupBy } from 'es-toolkit';
 import type { PathNode } from '../../shared/commands/checks.ts';
+import { printable } from '../../shared/core/text.ts';
 import { MARKS } from './format.ts';
 import { paint, type Screen, widthOf, wrap } from './table.ts';
 
@@ -8,12 +9,10 @@ const NARROWEST = 30;
 
 /** Of many targets in the same state, a few stand for all. */
 function folded(nodes: PathNode[]): PathNode[] {
-  const alike = new Map<unknown, PathNode[]>();
-  for (const each of nodes) {
-    const key = each.check === 'health' ? each.message : each;
-    alike.set(key, [...(alike.get(key) ?? []), each]);
-  }
-  return [...alike.values()].flatMap((all) => {
+  const alike = groupBy(nodes, ({ check, message }, index) =>
+    check === 'health' ? `: ${message}` : `#${index}`,
+  );
+  return Object.values(alike).flatMap((all) => {
     const last = all[MOST_ALIKE - 1];
     if (!last || all.length === MOST_ALIKE) return all;
     return [...all.slice(0, MOST_ALIKE - 1), { ...last, name: `${all.length - MOST_ALIKE + 1} more` }];

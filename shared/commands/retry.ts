@@ -1,3 +1,4 @@
+// `berth retry`: changes the annotation `berth/retry` with the operator's own rights, and waits for berth's answer.
 import { sortBy, uniqBy } from 'es-toolkit';
 import pMap from 'p-map';
 import { connect, type Runtime } from '../cluster/connect.ts';
@@ -18,8 +19,6 @@ import {
   type Service,
 } from '../model/service.ts';
 import { isRefusal } from '../model/status.ts';
-
-// `berth retry`: changes the annotation `berth/retry` with the operator's own rights, and waits for berth's answer.
 
 export interface RetryResult {
   service: string;
@@ -100,7 +99,5 @@ export async function retryServices(
       return SECOND * Math.ceil(asked.length / 10);
     });
   };
-  const results = await pMap(asked, (each) => ('outcome' in each ? each : follow(each)));
-  if (ctx.signal?.aborted) throw new Failure('transient', 'Interrupted.');
-  return results;
+  return pMap(asked, (each) => ('outcome' in each ? each : follow(each)));
 }

@@ -1,3 +1,4 @@
+// Cuts the API server's JSON down to what berth reads, so that a large cluster fits in a small function.
 import type { V1EndpointSlice, V1Node, V1Pod, V1Service } from '@kubernetes/client-node';
 import { concernsBerth } from '../annotations/read.ts';
 import { parseAddress } from '../model/cidr.ts';
@@ -10,8 +11,6 @@ import {
 } from '../model/kubernetes.ts';
 import type { Service } from '../model/service.ts';
 import { readConditions } from './conditions.ts';
-
-/** Cuts the API server's JSON down to what berth reads, so that a large cluster fits in a small function. */
 
 export const SERVICE_NAME_LABEL = 'kubernetes.io/service-name';
 

@@ -1,3 +1,4 @@
+// JSON over a transport, with the API server's errors classified.
 import { attempt } from 'es-toolkit';
 import { text } from 'node:stream/consumers';
 import { SECOND } from '../core/clock.ts';
@@ -5,8 +6,6 @@ import { Failure, messageOf } from '../core/failure.ts';
 import { DEFAULT_ATTEMPTS, retry, type CallContext } from '../core/retry.ts';
 import { isInRole } from './rbac.ts';
 import type { KubeRequest, KubeResponse, Transport } from './transport.ts';
-
-/** JSON over a transport, with the API server's errors classified. */
 
 interface Status {
   kind?: string;

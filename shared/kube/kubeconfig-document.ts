@@ -1,7 +1,7 @@
 import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
-import { parseAllDocuments } from 'yaml';
+import { Lexer, parseAllDocuments } from 'yaml';
 import { ConfigurationError } from '../core/failure.ts';
-import { whyTooLarge } from './yaml-limits.ts';
+import { whyOverLimit } from './yaml-limits.ts';
 
 /**
  * What a kubeconfig holds. Like kubectl, it reads only the first document. The message of its
@@ -9,8 +9,11 @@ import { whyTooLarge } from './yaml-limits.ts';
  */
 export function kubeconfigDocument(bytes: Uint8Array): unknown {
   const text = legacyHookDecode(bytes);
-  const tooLarge = whyTooLarge(text);
-  if (tooLarge) throw new ConfigurationError(tooLarge);
+  let tokens = 0;
+  for (const _ of new Lexer().lex(text)) {
+    const why = whyOverLimit(text.length, ++tokens);
+    if (why) throw new ConfigurationError(why);
+  }
   const [document] = parseAllDocuments(text, { logLevel: 'error', uniqueKeys: false, merge: true });
   const [error] = document?.errors ?? [];
   if (error) throw new ConfigurationError(`is not valid YAML at line ${error.linePos?.[0].line}`);

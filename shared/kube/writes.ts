@@ -1,3 +1,5 @@
+// Everything that berth writes to a Service. The status subresource can change finalizers but not a spec, so
+// berth needs no right to write Services. Each patch names the uid, and so never lands on a successor.
 import { omit } from 'es-toolkit';
 import { ignoring } from '../core/failure.ts';
 import { DEFAULT_CLASS } from '../core/settings.ts';
@@ -15,11 +17,6 @@ import {
 import { idsOf, type Status } from '../model/status.ts';
 import { type Kube, MERGE_PATCH, pathOf, SERVICES } from './api.ts';
 import { CONDITION } from './conditions.ts';
-
-/**
- * Everything that berth writes to a Service. The status subresource can change finalizers but not a spec, so
- * berth needs no right to write Services. Each patch names the uid, and so never lands on a successor.
- */
 
 function patchService(kube: Kube, service: Service, metadata: object, status?: object): Promise<unknown> {
   const path = `${pathOf(SERVICES, service.namespace, service.name)}/status`;

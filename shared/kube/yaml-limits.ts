@@ -1,5 +1,3 @@
-import { Lexer } from 'yaml';
-
 /**
  * The parser takes up to 50 bytes of memory for each byte of a string, and up to 1 kB for each token. Kubernetes
  * stores no object that comes near either limit.
@@ -14,13 +12,4 @@ export const TOO_MANY_BYTES: string = `is larger than ${MAX_MIB} MiB`;
 export function whyOverLimit(length: number, tokens: number): string | undefined {
   if (length > MAX_DOCUMENT_BYTES) return TOO_MANY_BYTES;
   return tokens > MAX_TOKENS ? `has more than ${MAX_TOKENS.toLocaleString('en-US')} YAML tokens` : undefined;
-}
-
-/** Checks a whole text against the limits, without parsing it. */
-export function whyTooLarge(text: string): string | undefined {
-  const lexemes = new Lexer().lex(text);
-  for (let tokens = 0; ; tokens++) {
-    const why = whyOverLimit(text.length, tokens);
-    if (why || lexemes.next().done) return why;
-  }
 }

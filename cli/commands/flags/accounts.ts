@@ -1,7 +1,6 @@
+// Which accounts and regions a scan covers.
 import { ConfigurationError } from '../../../shared/core/failure.ts';
 import { matching } from './pattern.ts';
-
-/** Which accounts and regions a scan covers. */
 
 export const REGION = /^[a-z]+(-[a-z]+)+-\d+$/;
 

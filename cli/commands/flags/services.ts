@@ -1,11 +1,10 @@
+// Which Services a verb looks at.
 import { type Command, Option } from 'commander';
 import { uniqBy } from 'es-toolkit';
 import type { ServiceFilter } from '../../../shared/commands/status/status.ts';
 import { ConfigurationError } from '../../../shared/core/failure.ts';
 import { DNS_LABEL, fullName, parseFullName } from '../../../shared/model/kubernetes.ts';
 import { matching } from './pattern.ts';
-
-/** Which Services a verb looks at. */
 
 export interface ScopeOptions {
   namespace?: string;

@@ -1,3 +1,4 @@
+// The flags that several verbs share.
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { kebabCase, pickBy, snakeCase } from 'es-toolkit';
 import type { Setting } from '../../../shared/core/setting-types.ts';
@@ -6,8 +7,6 @@ import { parseSettings, SETTINGS, type Settings } from '../../../shared/core/set
 import { pairs } from '../../../shared/annotations/values.ts';
 import { durationOption } from './duration.ts';
 import { matching } from './pattern.ts';
-
-/** The flags that several verbs share. */
 
 export interface ConnectionOptions {
   kubeconfig?: string;

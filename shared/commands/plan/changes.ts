@@ -1,3 +1,4 @@
+// Turns the steps that the reconciler would take into one entry for each resource, with every value.
 import { difference, differenceBy, uniqBy } from 'es-toolkit';
 import {
   type HealthCheck,
@@ -13,8 +14,6 @@ import type { Change, Ref, Step } from '../../model/steps.ts';
 import { TAG, type Tags } from '../../model/tags.ts';
 import type { Field, ResourceChange } from './report.ts';
 import { isStandIn } from './stand-ins.ts';
-
-/** Turns the steps that the reconciler would take into one entry for each resource, with every value. */
 
 type Values = Readonly<Record<string, string | undefined>>;
 type NameOf = (ref: Ref) => string;

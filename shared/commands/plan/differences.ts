@@ -1,3 +1,4 @@
+// How berth differs from the controller that a Service was written for, going by that controller's source code.
 import { compact } from 'es-toolkit';
 import { ANNOTATIONS } from '../../annotations/annotations.ts';
 import { type AnnotationValues, targetTypeOf } from '../../annotations/read.ts';
@@ -11,8 +12,6 @@ import type { Service } from '../../model/service.ts';
 import { AUTO_MODE_CLASS, CONTROLLER_CLASS, CONTROLLER_TYPES } from '../../peers/load-balancer-controller.ts';
 import type { ParsedService } from '../../sources/service/parse.ts';
 import type { FieldMessage } from './report.ts';
-
-// How berth differs from the controller that a Service was written for, going by that controller's source code.
 
 const LBC = CONTROLLER_NAMES['load-balancer-controller'];
 

@@ -1,3 +1,4 @@
+// What `berth plan` finds. `--output json` prints these types unchanged, so scripts depend on these names.
 import { compact } from 'es-toolkit';
 import type { Attributes, HealthCheck, Scheme, TargetType } from '../../model/aws.ts';
 import type { Diagnostic } from '../../model/diagnostic.ts';
@@ -5,8 +6,6 @@ import type { ResourceKind } from '../../model/steps.ts';
 import type { Tags } from '../../model/tags.ts';
 import type { PassedOver } from './manifests/passed-over.ts';
 import { abridged, type LocatedMessage, type Manifest } from './manifests/read.ts';
-
-/** What `berth plan` finds. `--output json` prints these types unchanged, so scripts depend on these names. */
 
 /** One value of a resource. A new value has no `from`, and a removed value has no `to`. */
 export interface Field {

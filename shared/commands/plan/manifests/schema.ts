@@ -1,8 +1,7 @@
+// What the API server demands of the fields of a Service that berth reads. An empty field counts as absent.
 import { sumBy } from 'es-toolkit';
 import * as z from 'zod';
 import { DNS_LABEL } from '../../../model/kubernetes.ts';
-
-/** What the API server demands of the fields of a Service that berth reads. An empty field counts as absent. */
 
 const optional = <T extends z.ZodType>(schema: T): z.ZodType<z.output<T> | undefined> =>
   schema.nullish().transform((value) => value ?? undefined);
