@@ -1,6 +1,6 @@
 // The construct decides with `if`, and a template must decide when it is deployed. So the stack is synthesized
-// with each input that shapes it turned in turn, and whatever differs becomes a choice.
-import { compact, isEqual, memoize, uniq, uniqWith } from 'es-toolkit';
+// once with each input that shapes it turned away from its default, and whatever differs becomes a choice.
+import { compact, isEqual, mapValues, memoize, uniq, uniqWith } from 'es-toolkit';
 import { PROPS } from '../props.ts';
 import { type InputName, inputsOf, type Mode } from './inputs.ts';
 import { synthesize, type Synthesized } from './synthesize.ts';
@@ -11,14 +11,14 @@ import {
   Encoded,
   type Fields,
   isFields,
-  refer,
   NAME,
+  refer,
   type Resource,
   type Value,
   type When,
 } from './values.ts';
 
-/** What a part of the template is where the resource that holds it does not exist. */
+/** The value of a part whose resource does not exist in some variant. */
 const MOOT = Symbol('moot');
 
 type Part = (template: Synthesized) => Value | typeof MOOT;
@@ -84,10 +84,8 @@ class Variants {
       return new Encoded(this.merge(within<Encoded>(({ value }) => value)));
     }
     if (values.every(isFields)) {
-      const keys = uniq(values.flatMap(Object.keys));
-      return Object.fromEntries(
-        keys.map((key) => [key, this.merge(within<Fields>((fields) => fields[key]))]),
-      );
+      const all = Object.assign({}, ...values) as Fields;
+      return mapValues(all, (_, key) => this.merge(within<Fields>((fields) => fields[key])));
     }
     if (!values.every((each) => Array.isArray(each))) return this.choose(part);
     return uniqWith(values.flat(), isEqual).map((item) =>
@@ -98,14 +96,14 @@ class Variants {
   /** The inputs under which a resource or an output exists. */
   when(exists: (template: Synthesized) => unknown): When {
     const [only, ...others] = casesOf(this.choose((template) => (exists(template) ? true : undefined)));
-    if (!only || others.length > 0) {
-      throw new Error('The export cannot express a resource that exists in several cases.');
-    }
-    return only.when;
+    if (only && others.length === 0) return only.when;
+    throw new Error('The export cannot express a resource that exists in several cases.');
   }
 
-  keys(section: keyof Synthesized): string[] {
-    return uniq(this.all((template) => Object.keys(template[section])).flat() as string[]);
+  /** Calls `describe` for each key that the section has in any variant. */
+  each<T>(section: keyof Synthesized, describe: (key: string) => T): Record<string, T> {
+    const keys = this.all((template) => Object.keys(template[section])).flat() as string[];
+    return Object.fromEntries(uniq(keys).map((key) => [key, describe(key)]));
   }
 }
 
@@ -130,14 +128,11 @@ function resourceOf(variants: Variants, id: string): Resource {
 
 export function blueprintOf(mode: Mode): Blueprint {
   const variants = new Variants(mode);
-  const output = (key: string): Blueprint['outputs'][string] => ({
+  const outputs = variants.each('Outputs', (key) => ({
     value: variants.merge(({ Outputs }) => Outputs[key]?.Value ?? MOOT),
     when: variants.when(({ Outputs }) => Outputs[key]),
-  });
-  return {
-    resources: Object.fromEntries(variants.keys('Resources').map((id) => [id, resourceOf(variants, id)])),
-    outputs: Object.fromEntries(variants.keys('Outputs').map((key) => [key, output(key)])),
-  };
+  }));
+  return { resources: variants.each('Resources', (id) => resourceOf(variants, id)), outputs };
 }
 
 /** `watch`, `route`, `reconcile` or `sweep`. */

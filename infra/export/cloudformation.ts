@@ -76,14 +76,14 @@ class Renderer {
     return name;
   }
 
-  #if(input: InputName, yes: unknown, no: unknown): object {
-    return { 'Fn::If': [this.#given(input), yes, no] };
+  #choice({ input, yes, no }: Choice, render: (value: Value) => unknown): object {
+    return { 'Fn::If': [this.#given(input), render(yes), render(no)] };
   }
 
   #reference(name: string): unknown {
     if (name === NAME) {
       const usual = concat(['berth-', replacing({ Ref: 'ClusterName' }, '.', '-')]);
-      return this.#if('name', { Ref: 'Name' }, usual);
+      return { 'Fn::If': [this.#given('name'), { Ref: 'Name' }, usual] };
     }
     if (name.includes('.')) return { 'Fn::GetAtt': name.split('.') };
     return { Ref: name in PROPS ? parameterName(name) : name };
@@ -96,16 +96,15 @@ class Renderer {
   value(value: Value): unknown {
     if (value === undefined) return NO_VALUE;
     if (typeof value === 'string') return this.#text(value);
-    if (value instanceof Choice) return this.#if(value.input, this.value(value.yes), this.value(value.no));
+    if (value instanceof Choice) return this.#choice(value, (each) => this.value(each));
     if (value instanceof Encoded) return this.#json(value.value);
     if (Array.isArray(value)) return value.map((each) => this.value(each));
-    if (!isFields(value)) return value;
-    return mapValues(value, (each) => this.value(each));
+    return isFields(value) ? mapValues(value, (each) => this.value(each)) : value;
   }
 
   #json(value: Value): unknown {
     if (value === refer(SETTINGS)) return this.#json(settingsOf(this.#mode));
-    if (value instanceof Choice) return this.#if(value.input, this.#json(value.yes), this.#json(value.no));
+    if (value instanceof Choice) return this.#choice(value, (each) => this.#json(each));
     if (Array.isArray(value) || isFields(value)) return this.#members(value);
     const [before, name = '', after] = typeof value === 'string' ? piecesOf(value) : [];
     const kind = before === '' && after === '' && name in PROPS ? PROPS[name as InputName].kind : 'text';
@@ -113,14 +112,12 @@ class Renderer {
     return kind === 'text' ? this.#text(JSON.stringify(value)) : this.#reference(name);
   }
 
-  /** What may be left out brings its own comma, so something that is always there comes first. */
+  /** An optional member includes its leading comma, so the members that are always present come first. */
   #members(whole: Value[] | Fields): unknown {
     const isList = Array.isArray(whole);
     const leadOf = (key: string): string => (isList ? '' : `${JSON.stringify(key)}:`);
     const member = (lead: string, value: Value): unknown => {
-      if (value instanceof Choice) {
-        return this.#if(value.input, member(lead, value.yes), member(lead, value.no));
-      }
+      if (value instanceof Choice) return this.#choice(value, (each) => member(lead, each));
       return value === undefined ? '' : concat([this.#text(lead), this.#json(value)]);
     };
     const [optional, fixed] = partition(Object.entries(whole), ([, value]) => mayBeAbsent(value));

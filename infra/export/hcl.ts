@@ -29,17 +29,19 @@ export class Block {
   }
 }
 
-/** A block's name in a body is its header, so the key is only a label. */
+/** A nested block is written under its own header, whatever its key. */
 export interface Body {
   [name: string]: Value | Block | Block[];
 }
 
 const indent = (text: string): string => text.replaceAll(/^(?=.)/gm, '  ');
 
+type Entry = [name: string, expression: string];
+
 /** The equals signs of adjacent lines are aligned, and a value of several lines stands alone. */
-function assignments(entries: [string, string][]): string[] {
-  const runs: [string, string][][] = [];
-  const isLong = (entry: [string, string] | undefined): boolean => !entry || entry[1].includes('\n');
+function assignments(entries: Entry[]): string[] {
+  const runs: Entry[][] = [];
+  const isLong = (entry: Entry | undefined): boolean => !entry || entry[1].includes('\n');
   for (const [index, entry] of entries.entries()) {
     if (isLong(entry) || isLong(entries[index - 1])) runs.push([]);
     runs.at(-1)?.push(entry);
@@ -79,10 +81,7 @@ export class Hcl {
 
   #object(fields: Fields): string {
     const key = (name: string): string => (/^[A-Za-z_]\w*$/.test(name) ? name : this.#text(name));
-    const entries = Object.entries(fields).map(([name, each]): [string, string] => [
-      key(name),
-      this.expression(each),
-    ]);
+    const entries = Object.entries(fields).map(([name, each]): Entry => [key(name), this.expression(each)]);
     if (entries.length === 0) return '{}';
     const object = `{\n${indent(assignments(entries).join('\n'))}\n}`;
     return Object.values(fields).some(mayBeAbsent)
@@ -108,9 +107,8 @@ export class Hcl {
     if (body instanceof Choice) {
       if (body.no !== undefined) throw new Error(`The export cannot write two forms of the block ${header}.`);
       const for_each = raw(`${given(body.input)} ? [true] : []`);
-      return this.block(
-        new Block(`dynamic "${header}"`, { for_each, content: new Block('content', body.yes) }),
-      );
+      const content = new Block('content', body.yes);
+      return this.block(new Block(`dynamic "${header}"`, { for_each, content }));
     }
     const entries = Object.entries(body).filter(([, each]) => each !== undefined);
     const blocksIn = (each: Body[string]): Block[] => [each].flat().filter((one) => one instanceof Block);

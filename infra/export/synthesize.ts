@@ -1,9 +1,9 @@
 // One synthesis of the stack, with stand-ins for the inputs, and those turned into references.
-import { App } from 'aws-cdk-lib';
-import { isEqual, mapValues } from 'es-toolkit';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { App } from 'aws-cdk-lib';
+import { isEqual } from 'es-toolkit';
 import * as shared from '../../shared/core/settings.ts';
 import { configure } from '../configuration.ts';
 import { type BerthProps, STACK_SETTINGS } from '../props.ts';
@@ -62,27 +62,16 @@ export function templateOf(props: BerthProps): Synthesized {
   }
 }
 
-type Intrinsic = { Ref?: string; 'Fn::GetAtt'?: string[]; 'Fn::Join'?: [string, Value[]] };
+type Intrinsic = { Ref?: string; 'Fn::GetAtt'?: string[]; 'Fn::Join'?: [string, string[]] };
 
-/** CloudFormation's functions become references in text, and text that holds JSON becomes that JSON. */
-function fromCloudFormation(value: Value): Value {
-  const flatten = (each: Value): Value => {
-    if (Array.isArray(each)) return each.map(flatten);
-    if (!isFields(each)) return each;
-    const { Ref, 'Fn::GetAtt': attribute, 'Fn::Join': joined } = each as Intrinsic;
-    if (joined) return (joined[1].map(flatten) as string[]).join(joined[0]);
-    const name = Ref ?? attribute?.join('.');
-    return name ? refer(name) : mapValues(each, flatten);
-  };
-  const decode = (each: Value): Value => {
-    if (typeof each === 'string') {
-      return each.startsWith('{"') ? new Encoded(JSON.parse(each) as Value) : each;
-    }
-    return Array.isArray(each) ? each.map(decode) : isFields(each) ? mapValues(each, decode) : each;
-  };
-  return decode(flatten(value));
+/** A reviver for `JSON.parse`, which turns CloudFormation's functions into references in text. */
+function flatten(_key: string, value: Value): Value {
+  const { Ref, 'Fn::GetAtt': attribute, 'Fn::Join': joined } = (value ?? {}) as Intrinsic;
+  const name = Ref ?? attribute?.join('.');
+  return name ? refer(name) : joined ? joined[1].join(joined[0]) : value;
 }
 
+/** Turns each stand-in into a reference, and text that holds JSON into that JSON. */
 function withReferences(template: Value, props: BerthProps, mode: Mode): Value {
   const settings: unknown = JSON.parse(JSON.stringify(configure(props).settings));
   const inputs = inputsOf(mode).filter(([name, { standIn }]) => standIn && name !== 'name');
@@ -96,12 +85,12 @@ function withReferences(template: Value, props: BerthProps, mode: Mode): Value {
   const visit = (value: Value): Value => {
     if (isEqual(value, settings)) return refer(SETTINGS);
     // The construct writes the log level in capitals, and the logger takes either.
-    const whole = inputs.find(([, { standIn }]) =>
-      isEqual(standIn, typeof value === 'string' ? value.toLowerCase() : value),
-    );
+    const folded = typeof value === 'string' ? value.toLowerCase() : value;
+    const whole = inputs.find(([, { standIn }]) => isEqual(standIn, folded));
     if (whole) return refer(whole[0]);
-    if (typeof value === 'string') return inText(value);
-    if (value instanceof Encoded) return new Encoded(visit(value.value));
+    if (typeof value === 'string') {
+      return value.startsWith('{"') ? new Encoded(visit(JSON.parse(value) as Value)) : inText(value);
+    }
     if (Array.isArray(value)) return value.map(visit);
     return isFields(value)
       ? Object.fromEntries(Object.entries(value).map(([key, each]) => [inText(key), visit(each)]))
@@ -114,5 +103,5 @@ export function synthesize(mode: Mode, turned: InputName[]): Synthesized {
   const props = propsFor(mode, turned);
   // CDK puts the stack's name, without its hyphen, into some logical ids.
   const text = JSON.stringify(templateOf(props)).replaceAll(NAME_STAND_IN.replace('-', ''), '');
-  return withReferences(fromCloudFormation(JSON.parse(text) as Value), props, mode) as unknown as Synthesized;
+  return withReferences(JSON.parse(text, flatten) as Value, props, mode) as unknown as Synthesized;
 }

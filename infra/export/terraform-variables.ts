@@ -36,6 +36,7 @@ function tagChecks(value: string): Checks {
 
 function checksOf(value: string, setting: Setting, isOptional: boolean): Checks {
   const { kind, pattern, choices, min = 0, max, rule } = setting;
+  const fits = (text: string): string => matches(`^(${pattern})$`, text);
   if (choices) {
     const list = choices.map((each) => JSON.stringify(each)).join(', ');
     return { [`be one of ${choices.join(', ')}`]: `contains([${list}], ${value})` };
@@ -45,7 +46,7 @@ function checksOf(value: string, setting: Setting, isOptional: boolean): Checks 
     case 'flag':
       return {};
     case 'list':
-      return { [`be ${rule}`]: `alltrue([for item in ${value} : ${matches(`^(${pattern})$`, 'item')}])` };
+      return { [`be ${rule}`]: `alltrue([for item in ${value} : ${fits('item')}])` };
     case 'ports': {
       const arePorts = `alltrue([for port in ${value} : ${isWhole('port', 1, 65_535)}])`;
       return { 'be two ports, the lower first': `${arePorts} && ${value}[0] <= ${value}[1]` };
@@ -54,9 +55,7 @@ function checksOf(value: string, setting: Setting, isOptional: boolean): Checks 
       return tagChecks(value);
     case 'number':
     case 'text':
-      return {
-        [`be ${rule}`]: `${isOptional ? `${value} == null || ` : ''}${matches(`^(${pattern})$`, value)}`,
-      };
+      return { [`be ${rule}`]: (isOptional ? `${value} == null || ` : '') + fits(value) };
   }
 }
 

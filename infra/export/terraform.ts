@@ -6,7 +6,7 @@ import { Block, type Body, given, Hcl, raw, variable } from './hcl.ts';
 import { PROPS } from '../props.ts';
 import type { Mode } from './inputs.ts';
 import { settingsOf } from './synthesize.ts';
-import { TRANSLATIONS } from './terraform-resources.ts';
+import { translate, TRANSLATIONS } from './terraform-resources.ts';
 import { variablesOf } from './terraform-variables.ts';
 import { type Blueprint, NAME, type Resource, SETTINGS, type When } from './values.ts';
 
@@ -34,10 +34,8 @@ function labelOf({ path }: Resource): string {
   return snakeCase(path.replace(/AllowEventRule\w*?Berth([a-z]+)Function\w*/, '$1'));
 }
 
-const addressOf = (resource: Resource): string => `${translationOf(resource).type}.${labelOf(resource)}`;
-
 function attributeOf(resource: Resource, name: string): string {
-  const address = addressOf(resource);
+  const address = `${translationOf(resource).type}.${labelOf(resource)}`;
   return resource.when.length > 0 ? `one(${address}[*].${name})` : `${address}.${name}`;
 }
 
@@ -51,19 +49,16 @@ function referenceIn(blueprint: Blueprint, name: string): string {
   if (name in PROPS) return variable(name);
   const [id = '', attribute = 'Ref'] = name.split('.');
   const resource = resourceIn(blueprint, id);
-  const expression = attributeOf(
-    resource,
-    translationOf(resource).attributes?.[attribute] ?? snakeCase(attribute),
-  );
+  const { attributes = {} } = translationOf(resource);
+  const expression = attributeOf(resource, attributes[attribute] ?? snakeCase(attribute));
   // CloudFormation's ARN of a log group covers its streams, and the provider's does not.
-  return resource.type === 'AWS::Logs::LogGroup' && attribute === 'Arn'
-    ? `"\${${expression}}:*"`
-    : expression;
+  const coversStreams = resource.type === 'AWS::Logs::LogGroup' && attribute === 'Arn';
+  return coversStreams ? `"\${${expression}}:*"` : expression;
 }
 
 /** The Terraform resources that one of CloudFormation's becomes. The main resource comes first. */
 function partsOf(resource: Resource): { type: string; label: string; body: Body }[] {
-  const { type, body, more } = translationOf(resource);
+  const { type, body = translate, more } = translationOf(resource);
   const label = labelOf(resource);
   const others = more?.(resource.properties, (name) => raw(attributeOf(resource, name))) ?? [];
   return [
