@@ -1,6 +1,6 @@
 import { Command } from 'commander';
 import { PassedOverList } from '../../shared/commands/plan/manifests/passed-over.ts';
-import { manifestsIn } from '../../shared/commands/plan/manifests/read.ts';
+import { readManifests } from '../../shared/commands/plan/manifests/read.ts';
 import { planOffline } from '../../shared/commands/plan/offline.ts';
 import type { PlanReport } from '../../shared/commands/plan/report.ts';
 import { ConfigurationError } from '../../shared/core/failure.ts';
@@ -25,7 +25,13 @@ function checkUsage(names: string[], { filename, offline }: PlanOptions): void {
 }
 
 async function makePlan(typed: string[], options: PlanOptions, others: PassedOverList): Promise<PlanReport> {
-  const manifests = options.filename && (await manifestsIn(options.filename, options.namespace, others));
+  const manifests = options.filename && (await readManifests(options.filename, undefined, others));
+  const stray =
+    options.namespace && manifests?.find(({ namespace }) => namespace && namespace !== options.namespace);
+  if (stray) {
+    const where = `${stray.file}:${stray.line}: ${stray.name} is in the namespace ${stray.namespace}`;
+    throw new ConfigurationError(printable(`${where}, not ${options.namespace}. Leave out --namespace.`));
+  }
   if (manifests && options.offline) {
     // Offline, nothing depends on which cluster or VPC it is.
     const settings = settingsFrom({ ...options, clusterName: 'offline', vpcId: 'vpc-00000000' });

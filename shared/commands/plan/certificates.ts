@@ -9,13 +9,9 @@ export interface NlbPlace {
   account?: string;
 }
 
-export function certificatesOf(listeners: ListenerSettings[]): string[] {
-  return uniq(listeners.flatMap(({ certificates }) => certificates));
-}
-
 /** An NLB takes only certificates of its own account and region. An IAM certificate has no region. */
-export function foreignCertificates(arns: string[], place: NlbPlace): FieldMessage[] {
-  const parsed = arns.map((arn) => {
+export function foreignCertificates(listeners: ListenerSettings[], place: NlbPlace): FieldMessage[] {
+  const parsed = uniq(listeners.flatMap(({ certificates }) => certificates)).map((arn) => {
     const [, , , region, account] = arn.split(':');
     return { arn, region, account };
   });

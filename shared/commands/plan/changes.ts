@@ -131,7 +131,7 @@ function fieldsOf(step: Step, nameOf: NameOf): Field[] {
     case 'remove-certificates':
       return removing('certificate', step.certificates);
     case 'set-attributes':
-      // `from` may be wider than `to`, and an attribute is never unset.
+      // `from` may hold more attributes than `to`, but berth never unsets one.
       return compare(step.from, step.to).filter(({ to }) => to !== undefined);
     case 'tag':
       return compare(step.from, step.to, 'tag ');
@@ -142,7 +142,7 @@ function fieldsOf(step: Step, nameOf: NameOf): Field[] {
   }
 }
 
-/** These tags are berth's record of what other fields of the plan show in the clear. */
+/** berth's bookkeeping tags. The plan shows the same changes in fields of their own. */
 const RECORDS: string[] = [TAG.attributes, TAG.userTags, TAG.healthDefault, TAG.move, TAG.leftSubnet];
 
 function withoutRecords({ action, fields }: ResourceChange): Field[] {

@@ -35,7 +35,10 @@ export function previewDecision(
   return judgeOwnSet({ inventory, snapshot, services }, set, policy);
 }
 
-/** An owner that has left publishes no name. One that stays records only the bound groups that it names, if those work. */
+/**
+ * The intent once its plan has been carried out. A removed owner no longer publishes a hostname. A served owner no
+ * longer records the bound groups that it has left.
+ */
 function whenFinished({ intent, assessment }: Planned): Intent | [] {
   if (intent?.mode === 'remove' && intent.facts.isClaimed) {
     return { ...intent, facts: { ...intent.facts, published: undefined } };
@@ -56,7 +59,7 @@ async function stepsFor(snapshot: ClusterSnapshot, intents: Intent[]): Promise<S
 export interface Planned {
   intent?: Intent;
   assessment?: Assessment;
-  /** Those for now, and those that are deferred. */
+  /** The steps to take now, and the deferred steps. */
   steps: Step[];
 }
 
@@ -68,7 +71,7 @@ export async function planCluster(preview: ClusterSnapshot, planned: Planned[]):
     return allSteps((await assessCluster(preview, subjects)).plan).filter(({ kind }) => kind !== 'revoke');
   }
   const among = (some: Intent[]): Intent[] => uniqBy([...some, ...others], ({ owner }) => fullName(owner));
-  // The cluster's reconcile reads the target groups of an owner that is not Serving, as happens during a change.
+  // A Service is not Serving while it changes, and the cluster's reconcile then reads its target groups.
   const changing = planned.flatMap(({ intent, steps }) =>
     intent && steps.length > 0 ? { ...intent, facts: { ...intent.facts, reported: undefined } } : [],
   );
@@ -81,6 +84,6 @@ export async function planCluster(preview: ClusterSnapshot, planned: Planned[]):
     ];
   };
   const second = await after(first);
-  // The backend group goes only after the last rule that a retained NLB could use.
+  // The backend group is deleted only by the reconcile after its last rule is revoked.
   return second.some(({ kind }) => kind === 'revoke') ? after(second) : second;
 }

@@ -15,7 +15,7 @@ import type { FieldMessage } from './report.ts';
 
 const LBC = CONTROLLER_NAMES['load-balancer-controller'];
 
-/** The cloud provider counts twice, because it also makes Classic Load Balancers. */
+/** The cloud provider has two entries, because it makes both NLBs and Classic Load Balancers. */
 const WRITTEN_FOR = {
   ...CONTROLLER_NAMES,
   'cloud-provider': `${CONTROLLER_NAMES['cloud-provider']}'s NLB mode`,

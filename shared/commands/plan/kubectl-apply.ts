@@ -65,7 +65,7 @@ function withNodePorts(spec: Spec, live: Spec | undefined): Port[] {
   });
 }
 
-/** What to do in place of changing a Service's class. */
+/** Kubernetes refuses a change of class. This says what to do instead. */
 function classRemedy(service: string, ownClass: string, from?: string, to?: string): string {
   if (to === ownClass) {
     return `Run "berth adopt ${service}", which changes the class and keeps the NLB and its DNS name.`;

@@ -6,7 +6,7 @@ import { findGroup, isBound, isFilled } from '../../model/group.ts';
 import { refTo, type Step } from '../../model/steps.ts';
 import { planTargets } from '../../targets/plan.ts';
 
-/** Working targets stay until their successors are healthy (safety rule 10). These steps follow then. */
+/** The deregistrations that wait until the new targets are healthy (safety rule 10). */
 export function heldDeregistrations({ observed, desired, plan }: Assessment): Step[] {
   return observed.targetGroups.filter(isFilled).flatMap((group) => {
     const wanted = desired?.targetGroups.find((each) => findGroup([group], each))?.wanted ?? group.wanted;
@@ -24,7 +24,7 @@ export function heldDeregistrations({ observed, desired, plan }: Assessment): St
   });
 }
 
-export function describeReturns(steps: Step[]): string[] {
+export function describeSubnetFallbacks(steps: Step[]): string[] {
   return steps
     .flatMap((step) => (step.kind === 'set-subnets' ? difference(step.restore ?? [], step.from) : []))
     .map(({ subnetId, zone }) => `If AWS refuses the new subnet in ${zone}, the NLB returns to ${subnetId}.`);

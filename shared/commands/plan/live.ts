@@ -18,7 +18,7 @@ import { planSubject, withNodeRules } from './service.ts';
 import { withoutStandIns } from './stand-ins.ts';
 import { allSubjects, manifestSubjects, namedSubjects, type Subject } from './subjects.ts';
 
-/** With more, a plan takes long enough to look stuck. */
+/** Planning more Services than this takes long enough to look like a hang. */
 const MANY_SERVICES = 20;
 
 export type PreviewScope =
@@ -31,7 +31,7 @@ function claimsIn({ settings }: ClusterSnapshot, service: Service, withNlb = tru
   return claimsOf(service, withNlb && isWanted(service, settings) ? parseService(service, settings) : {});
 }
 
-/** What the cluster's Services have now, less what these subjects give up. */
+/** What the live Services hold now, without what the planned edits release. */
 async function claimsHeld(snapshot: ClusterSnapshot, subjects: Subject[]): Promise<Map<string, Claim[]>> {
   const edited = new Map(subjects.map(({ name, after }) => [fullName(name), after]));
   const services =
@@ -39,7 +39,7 @@ async function claimsHeld(snapshot: ClusterSnapshot, subjects: Subject[]): Promi
   return new Map(
     services.map((service) => {
       const kept = claimsIn(snapshot, edited.get(fullName(service)) ?? service);
-      // One that is not Serving may be asking for something that it never got.
+      // A Service that is not Serving may never have got what its annotations ask for.
       const has = claimsIn(snapshot, service, isReady(service));
       return [fullName(service), intersectionBy(has, kept, ({ what }) => what)];
     }),

@@ -11,7 +11,7 @@ import { boundSpecs, clientsOf, type LoadBalancerSpec, ownSpecs } from '../../mo
 import { fullName } from '../../model/kubernetes.ts';
 import { isWanted, type Service } from '../../model/service.ts';
 import { type ParsedService, parseService } from '../../sources/service/parse.ts';
-import { certificatesOf, foreignCertificates, type NlbPlace } from './certificates.ts';
+import { foreignCertificates, type NlbPlace } from './certificates.ts';
 import { type Claimant, claimsOf, withoutClashes } from './claims.ts';
 import { differencesFromPeer, notBerths } from './differences.ts';
 import { applyManifest } from './kubectl-apply.ts';
@@ -70,7 +70,7 @@ function check(
   const bound = boundSpecs(parsed).map(({ ports: [{ port }], group }) => `${group} from port ${port}`);
   const fills = `It fills ${listSome(bound, 50)}. Only a plan against AWS shows whether each group exists, fits and accepts it.`;
   const refusals = spec
-    ? [...schemeErrors(spec), ...foreignCertificates(certificatesOf(parsed.listeners), settings)]
+    ? [...schemeErrors(spec), ...foreignCertificates(parsed.listeners, settings)]
     : parsed.errors;
   const outline = spec && outlineOf(parsed, spec, settings);
   const uncheckable = (outline?.listeners ?? [])

@@ -81,6 +81,10 @@ export function notes(...messages: (string | false | undefined)[]): LocatedMessa
   return compact(messages).map((message) => ({ message }));
 }
 
+export function withNotes(plan: ServicePlan, ...messages: Parameters<typeof notes>): ServicePlan {
+  return { ...plan, notes: [...plan.notes, ...notes(...messages)] };
+}
+
 /** A plan with nothing to do, which holds what reading the manifest found. */
 export function blankPlan(service: string, manifest?: Manifest): ServicePlan {
   return {

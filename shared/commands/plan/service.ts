@@ -18,85 +18,57 @@ import { directRulesOf } from '../../node-rules/read-senders.ts';
 import { stepsOf } from '../../orphans/delete/steps.ts';
 import { readOwnSet } from '../../orphans/read-evidence.ts';
 import { readIntent } from '../../sources/service/source.ts';
-import { certificatesOf, foreignCertificates } from './certificates.ts';
+import { foreignCertificates } from './certificates.ts';
 import { changesOf } from './changes.ts';
 import { type Planned, previewDecision } from './cluster.ts';
 import { notBerths } from './differences.ts';
-import { describeReturns, heldDeregistrations } from './later.ts';
+import { describeSubnetFallbacks, heldDeregistrations } from './later.ts';
 import { INTERNAL_BY_DEFAULT } from './offline.ts';
-import {
-  type FieldMessage,
-  located,
-  notes,
-  refused,
-  type ResourceChange,
-  type ServicePlan,
-} from './report.ts';
+import { located, notes, refused, type ResourceChange, type ServicePlan, withNotes } from './report.ts';
 import { strandedOf, type Subject } from './subjects.ts';
 
 export type SubjectPlan = Planned & { plan: ServicePlan };
 
-async function certificateErrors(
-  { inventory: { aws } }: ClusterSnapshot,
-  { listeners }: Intent,
-): Promise<FieldMessage[]> {
-  const arns = certificatesOf(listeners);
-  if (arns.length === 0) return [];
-  return foreignCertificates(arns, {
-    region: await aws.elb.config.region(),
-    account: await aws.accountId(aws),
-  });
-}
-
-async function planServed(
-  snapshot: ClusterSnapshot,
-  { base, manifest }: Subject,
-  intent: Intent,
-): Promise<SubjectPlan> {
+async function planServed(snapshot: ClusterSnapshot, subject: Subject, intent: Intent): Promise<SubjectPlan> {
+  const { base, manifest } = subject;
   const assessment = await assess({ snapshot, intent });
   const { plan, observed, refusal = assessment.groupProblem } = assessment;
   const held = heldDeregistrations(assessment);
   const steps = [...allSteps(plan), ...held];
+  const creates = steps.some(({ kind }) => kind === 'create-load-balancer');
   const reach = reachOf(assessment, { done: plan.steps, refused: [] });
-  const troubles = [
+  const warnings = uniq([
+    ...(isFrozen(intent) ? intent.warnings : []),
+    ...assessment.warnings,
     ...reach.faults.filter(isBlocking),
     ...reach.warnings.filter(({ code }) => code !== 'Moving'),
-  ];
-  const creates = steps.some(({ kind }) => kind === 'create-load-balancer');
+  ]);
   const { ownHostname } = intent.facts;
-  const planned: ServicePlan = {
-    ...base,
-    action: refusal ? 'refuse' : creates ? 'create' : steps.length > 0 ? 'change' : 'none',
-    changes: changesOf(steps),
-    errors: located(isFrozen(intent) ? intent.errors : compact([refusal]), manifest),
-    warnings: [
-      ...base.warnings,
-      ...notes(
-        creates && ownHostname && `The NLB at ${ownHostname} is gone. The new one gets a new DNS name.`,
-      ),
-      ...located(
-        uniq([...(isFrozen(intent) ? intent.warnings : []), ...assessment.warnings, ...troubles]),
-        manifest,
-      ),
-    ],
-    notes: [
-      ...base.notes,
-      ...notes(
-        creates && !intent.loadBalancer?.scheme && INTERNAL_BY_DEFAULT,
-        ...describeWaits(plan),
-        ...describeReturns(steps),
-        held.length > 0 &&
-          'Targets that still get traffic are deregistered once their successors are healthy.',
-        isUnlisted(plan) &&
-          !creates &&
-          'berth waits until AWS lists the NLB with the tags that the handover has written.',
-        assessment.refusal &&
-          observed.loadBalancer &&
-          'Its NLB stays as it is, and its targets are kept up to date.',
-      ),
-    ],
-  };
-  const errors = located(await certificateErrors(snapshot, intent), manifest);
+  const renamed =
+    creates && ownHostname && `The NLB at ${ownHostname} is gone. The new one gets a new DNS name.`;
+  const planned = withNotes(
+    {
+      ...base,
+      action: refusal ? 'refuse' : creates ? 'create' : steps.length > 0 ? 'change' : 'none',
+      changes: changesOf(steps),
+      errors: located(isFrozen(intent) ? intent.errors : compact([refusal]), manifest),
+      warnings: [...base.warnings, ...notes(renamed), ...located(warnings, manifest)],
+    },
+    creates && !intent.loadBalancer?.scheme && INTERNAL_BY_DEFAULT,
+    ...describeWaits(plan),
+    ...describeSubnetFallbacks(steps),
+    held.length > 0 && 'Targets that still get traffic are deregistered once their successors are healthy.',
+    isUnlisted(plan) &&
+      !creates &&
+      'berth waits until AWS lists the NLB with the tags that the handover has written.',
+    assessment.refusal &&
+      observed.loadBalancer &&
+      'Its NLB stays as it is, and its targets are kept up to date.',
+  );
+  const { aws } = snapshot.inventory;
+  const usesTls = intent.listeners.some(({ certificates }) => certificates.length > 0);
+  const place = usesTls ? { region: await aws.elb.config.region(), account: await aws.accountId(aws) } : {};
+  const errors = located(foreignCertificates(intent.listeners, place), manifest);
   return { intent, assessment, steps, plan: refused(planned, errors) };
 }
 
@@ -104,7 +76,7 @@ function planHeld({ base, name, after }: Subject): ServicePlan {
   if (!after?.handover) return { ...base, action: 'skip', notes: notes('Another installation serves it.') };
   const command = `berth ${after.handover.verb} ${fullName(name)}`;
   const note = `It is changing hands, and berth leaves it alone. If "${command}" is no longer running, run it again.`;
-  return { ...base, notes: [...base.notes, ...notes(note)] };
+  return withNotes(base, note);
 }
 
 /** For a Service that is absent or not wanted, and has nothing in AWS. */
@@ -120,13 +92,13 @@ function planNothing({ settings }: ClusterSnapshot, { base, name, after, manifes
   }
   const { type } = after.spec;
   const why = type === 'LoadBalancer' ? notBerths(after, settings.loadBalancerClass) : `Its type is ${type}.`;
-  const obvious = manifest && type !== 'LoadBalancer';
+  const isObvious = manifest && type !== 'LoadBalancer';
   const note = after.terminating ? 'It is being deleted.' : why;
-  return { ...base, action: 'skip', notes: notes(!obvious && note) };
+  return { ...base, action: 'skip', notes: notes(!isObvious && note) };
 }
 
-/** Undefined if AWS has nothing with the Service's tags. */
-async function planGivingUp(
+/** What becomes of the resources that the Service no longer asks for. Undefined if AWS has none with its tags. */
+async function planOwnResources(
   snapshot: ClusterSnapshot,
   { base, name, after: service }: Subject,
 ): Promise<SubjectPlan | undefined> {
@@ -141,12 +113,12 @@ async function planGivingUp(
   });
   const action = decision.action === 'delete' || decision.action === 'retain' ? decision.action : 'none';
   const isOrphan = action !== 'none' && evidence.owner.state === 'absent';
-  const said = notes(
+  const reasons = notes(
     withFullStop(upperFirst(decision.why)),
     isOrphan && 'This waits until sweeps have seen it twice, a grace period apart.',
     action === 'retain' && 'A new Service of this name takes the NLB over, with its DNS name.',
   );
-  return { steps, plan: { ...base, action, changes, notes: said } };
+  return { steps, plan: { ...base, action, changes, notes: reasons } };
 }
 
 function withChanges(plan: ServicePlan, more: ResourceChange[]): ServicePlan {
@@ -164,27 +136,27 @@ async function planRemoved(
     : (await strandedOf(snapshot)).flatMap(({ service, step }) =>
         service === subject.base.service ? step : [],
       );
-  const { steps, plan } = (await planGivingUp(snapshot, subject)) ?? {
+  const { steps, plan } = (await planOwnResources(snapshot, subject)) ?? {
     steps: [],
     plan: !intent && leaving.length > 0 ? subject.base : planNothing(snapshot, subject),
   };
   return { intent, steps: [...steps, ...leaving], plan: withChanges(plan, changesOf(leaving)) };
 }
 
-/** A Service of another type is served in others' target groups, and loses any NLB that it had. */
-async function withGivingUp(
+/** A bound Service that is not of type LoadBalancer also loses any NLB that it had. */
+async function withOldNlb(
   snapshot: ClusterSnapshot,
   subject: Subject,
   served: SubjectPlan,
 ): Promise<SubjectPlan> {
-  const given = await planGivingUp(snapshot, subject);
-  if (!given || given.plan.action === 'none') return served;
+  const old = await planOwnResources(snapshot, subject);
+  if (!old || old.plan.action === 'none') return served;
   const { plan, steps } = served;
-  const action = plan.action === 'refuse' ? plan.action : given.plan.action;
+  const action = plan.action === 'refuse' ? plan.action : old.plan.action;
   return {
     ...served,
-    steps: [...steps, ...given.steps],
-    plan: { ...withChanges(plan, given.plan.changes), action, notes: [...plan.notes, ...given.plan.notes] },
+    steps: [...steps, ...old.steps],
+    plan: { ...withChanges(plan, old.plan.changes), action, notes: [...plan.notes, ...old.plan.notes] },
   };
 }
 
@@ -201,19 +173,17 @@ export async function planSubject(snapshot: ClusterSnapshot, subject: Subject): 
       return planRemoved(snapshot, subject, intent);
     case 'serve': {
       const served = await planServed(snapshot, subject, intent);
-      return wantsLoadBalancer(after, snapshot.settings) ? served : withGivingUp(snapshot, subject, served);
+      return wantsLoadBalancer(after, snapshot.settings) ? served : withOldNlb(snapshot, subject, served);
     }
   }
 }
 
-/** A Service whose clients or ports gain or lose a node rule has changed, although the rule is listed with the cluster. */
+/** The report lists node rules under the cluster. A Service still counts as changed if one of its own rules does. */
 export function withNodeRules({ plan, assessment }: SubjectPlan, cluster: Step[]): ServicePlan {
   const own = directRulesOf(assessment?.admissions ?? []).filter(
     ({ protocol }) => !protocol.startsWith('icmp'),
   );
   const changed = cluster.flatMap((step) => ('rules' in step ? step.rules : []));
   const isAffected = plan.action === 'none' && intersectionBy(own, changed, describePorts).length > 0;
-  return isAffected
-    ? { ...plan, action: 'change', notes: [...plan.notes, ...notes('Its node rules change.')] }
-    : plan;
+  return isAffected ? withNotes({ ...plan, action: 'change' }, 'Its node rules change.') : plan;
 }

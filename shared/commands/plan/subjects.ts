@@ -22,13 +22,13 @@ export interface Subject {
   before?: Service;
   after?: Service;
   manifest?: Manifest;
-  /** What is known before AWS is looked at. With errors, the manifest cannot be applied. */
+  /** The plan before AWS is read. If it has errors, Kubernetes would refuse the manifest. */
   base: ServicePlan;
 }
 
 const READS_AT_ONCE = { concurrency: 10 };
 
-function asItIs(name: ServiceName, service: Service | undefined): Subject {
+function unedited(name: ServiceName, service: Service | undefined): Subject {
   return { name, before: service, after: service, base: blankPlan(fullName(name)) };
 }
 
@@ -48,7 +48,7 @@ export async function strandedOf(snapshot: ClusterSnapshot): Promise<Stranded[]>
   return (await ignoring(['403'], readStranded(snapshot, groups))) ?? [];
 }
 
-/** Every Service that is berth's, and every one that has left something behind. */
+/** berth's Services, and the deleted Services that have left resources or targets behind. */
 export async function allSubjects(snapshot: ClusterSnapshot, namespace?: string): Promise<Subject[]> {
   // The VPC comes first, so that a Service which was created meanwhile is not taken to be gone.
   const owners = await ownersInAws(snapshot);
@@ -60,12 +60,16 @@ export async function allSubjects(snapshot: ClusterSnapshot, namespace?: string)
   const gone = (await strandedOf(snapshot)).flatMap(({ service }) => parseFullName(service) ?? []);
   return sortBy(uniqBy([...owners, ...ours, ...gone], fullName), [fullName])
     .filter((name) => namespace === undefined || name.namespace === namespace)
-    .map((name) => asItIs(name, byName[fullName(name)]));
+    .map((name) => unedited(name, byName[fullName(name)]));
 }
 
 export function namedSubjects({ cluster }: ClusterSnapshot, names: ServiceName[]): Promise<Subject[]> {
   const distinct = uniqBy(names, fullName);
-  return pMap(distinct, async (name) => asItIs(name, await cluster.kube.get(SERVICES, name)), READS_AT_ONCE);
+  return pMap(
+    distinct,
+    async (name) => unedited(name, await cluster.kube.get(SERVICES, name)),
+    READS_AT_ONCE,
+  );
 }
 
 /** Pods are read from EndpointSlices, which Kubernetes writes only once the manifest is applied. */
@@ -85,21 +89,21 @@ async function subjectOf(snapshot: ClusterSnapshot, manifest: Manifest, name: Se
   const before = live && decodeService(live);
   const { loadBalancerClass } = snapshot.settings;
   const applied = applyManifest(manifest.object, name.namespace, loadBalancerClass, live);
-  const { service: after, errors: refusals, notes: said } = applied;
+  const { service: after, errors: refusals, notes: remarks } = applied;
   const ours = [before, after].some(
     (each) =>
       each && (each.spec.loadBalancerClass === loadBalancerClass || isWanted(each, snapshot.settings)),
   );
   const mayTargetPods = asksFor(after) === 'ip' || namesTargetGroups(after);
   if (ours && mayTargetPods && podsUnknown(manifest.object, live, after)) {
-    said.push('Its pods, and the rules that admit the NLB to them, are known only after apply.');
+    remarks.push('Its pods, and the rules that admit the NLB to them, are known only after apply.');
   }
   const errors = [...base.errors, ...located(ours ? refusals : [], manifest)];
-  const plan = { ...base, errors, notes: ours ? notes(...said) : [] };
+  const plan = { ...base, errors, notes: ours ? notes(...remarks) : [] };
   return { name, manifest, before, after: errors.length > 0 ? before : after, base: plan };
 }
 
-/** Of two manifests for one Service, the later is what `kubectl apply` leaves. */
+/** If two manifests name one Service, the later one wins, as with `kubectl apply`. */
 export function manifestSubjects(
   snapshot: ClusterSnapshot,
   manifests: Manifest[],

@@ -63,10 +63,10 @@ async function removeFinalizers(
   for (const service of services.filter((each) => isClaimed(each) && !isWanted(each, settings))) {
     const key = fullName(service);
     const finding = own.find(({ owner }) => serviceOf(owner) === key);
-    // A Service of another class may be that of a berth with another class setting.
-    const mayBeOthers = !service.terminating && service.spec.loadBalancerClass && !deleted.has(key);
-    if (finding ? !isSettled(finding.decision) : mayBeOthers) continue;
     if (isOtherInstallations(service, settings.loadBalancerClass)) continue;
+    // An installation of format 2 does not record its class, so without resources any class may be another's.
+    const hasClass = !service.terminating && service.spec.loadBalancerClass;
+    if (finding ? !isSettled(finding.decision) : hasClass && !deleted.has(key)) continue;
     const log = withFields(runtime.log, { key });
     const live = liveContext(
       { owner: ownerNamed(key), work: { kind: 'full' }, settings, inventory, log },

@@ -1,4 +1,4 @@
-import { memoize, uniq } from 'es-toolkit';
+import { attempt, memoize, uniq } from 'es-toolkit';
 import * as yaml from 'yaml';
 import { messageOf } from '../../../core/failure.ts';
 import { type TextFile, unreadable } from './files.ts';
@@ -19,6 +19,7 @@ export interface Parsed extends Pick<Syntax, 'inServiceList'> {
 
 /** Stops an alias bomb before it fills the memory. Real manifests have far fewer aliases. */
 const MAX_ALIASES = 10_000;
+const ALIAS_REMEDY = ` Each alias needs an earlier anchor, and more than ${MAX_ALIASES} values from aliases count as an alias bomb. Write the values out.`;
 
 /** kubectl reads YAML 1.1, in which `on` and `no` are booleans, but leaves dates, `1:30` and `e1` as text. */
 function asKubectl(tags: yaml.Tags): yaml.Tags {
@@ -78,14 +79,14 @@ export function* documentsOf(input: TextFile): Generator<Parsed> {
     }
     const locate = locator(document);
     const lineOf = (path: FieldPath): number => lineAt(locate(path).offset);
-    let value: unknown;
-    try {
-      value = document.toJS({ maxAliasCount: MAX_ALIASES });
-    } catch (reason) {
-      const why = messageOf(reason).startsWith('Excessive alias')
-        ? `Its aliases expand to more than ${MAX_ALIASES} values, like an alias bomb. Write the values out.`
-        : `This is not valid YAML: ${messageOf(reason).slice(0, 200)}.`;
-      throw unreadable(`${file}:${lineOf([])}`, why);
+    const [fault, value] = attempt((): unknown => document.toJS({ maxAliasCount: MAX_ALIASES }));
+    if (fault) {
+      // yaml throws a ReferenceError for either mistake with an alias.
+      const remedy = fault instanceof ReferenceError ? ALIAS_REMEDY : '';
+      throw unreadable(
+        `${file}:${lineOf([])}`,
+        `This is not valid YAML: ${messageOf(fault).slice(0, 200)}.${remedy}`,
+      );
     }
     yield {
       value,

@@ -1,8 +1,7 @@
 import type { V1Service } from '@kubernetes/client-node';
 import { closest } from 'fastest-levenshtein';
 import { concernsBerth } from '../../../annotations/read.ts';
-import { ConfigurationError } from '../../../core/failure.ts';
-import { printable, quote } from '../../../core/text.ts';
+import { quote } from '../../../core/text.ts';
 import { Allowance } from './allowance.ts';
 import { documentsOf, type FieldPath, type Parsed } from './documents.ts';
 import { readFiles, unreadable } from './files.ts';
@@ -83,14 +82,8 @@ function annotationsAsText(
 }
 
 function readService(file: string, document: Parsed, at: FieldPath, given: Mapping): Manifest {
-  const manifest: Manifest = {
-    file,
-    line: document.lineOf(at),
-    ...nameOf(given),
-    errors: [],
-    warnings: [],
-    lines: new Map(),
-  };
+  const origin = { file, line: document.lineOf(at), ...nameOf(given) };
+  const manifest: Manifest = { ...origin, errors: [], warnings: [], lines: new Map() };
   const { data, error } = serviceSchema.safeParse(given, { reportInput: true });
   if (!data) {
     const errors = error.issues.map(({ path, input, message }) => ({
@@ -135,7 +128,7 @@ function isService({ kind, apiVersion, spec }: Mapping): boolean {
 }
 
 /**
- * The Services in files, directories or `-`, in the order given. Other kinds are shown to `others`.
+ * The Services in files, directories or `-`, in the order given. `others` gets the objects of other kinds.
  * Throws a `ConfigurationError` with file and line for what cannot be read at all.
  */
 export async function readManifests(
@@ -155,12 +148,8 @@ export async function readManifests(
           if (!isService(value)) continue;
           const excess = allowance.spend(value);
           if (excess) throw unreadable(`${source.file}:${document.lineOf(at)}`, excess);
-          const manifest = readService(source.file, document, at, value);
-          manifests.push({
-            ...manifest,
-            errors: abridged(manifest.errors),
-            warnings: abridged(manifest.warnings),
-          });
+          const { errors, warnings, ...manifest } = readService(source.file, document, at, value);
+          manifests.push({ ...manifest, errors: abridged(errors), warnings: abridged(warnings) });
         }
       }
       hasObjects ||= /^[^#\n]*\bkind["']?\s*:/m.test(source.text);
@@ -169,16 +158,4 @@ export async function readManifests(
     if (!hasObjects) throw unreadable(path === '-' ? '<stdin>' : path, 'It holds no Kubernetes object.');
   }
   return manifests;
-}
-
-export async function manifestsIn(
-  paths: string[],
-  namespace: string | undefined,
-  others?: PassedOverList,
-): Promise<Manifest[]> {
-  const manifests = await readManifests(paths, undefined, others);
-  const stray = manifests.find((each) => namespace && (each.namespace ?? namespace) !== namespace);
-  if (!stray) return manifests;
-  const where = `${stray.file}:${stray.line}: ${stray.name} is in the namespace ${stray.namespace}`;
-  throw new ConfigurationError(printable(`${where}, not ${namespace}. Leave out --namespace.`));
 }

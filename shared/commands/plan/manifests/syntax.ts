@@ -71,7 +71,7 @@ export function* syntaxOf({ file, text }: TextFile, lines: LineCounter): Generat
     list = openList(parser.stack) ?? list;
     if (list === parser.stack.at(-1)) [itemStart, itemTokens] = [parser.offset, tokens];
     if (!whyOverLimit(parser.offset - start, ++tokens)) continue;
-    // The limits apply to each item of a List, so a List at a limit gives up its finished items.
+    // The limits apply to each item of a List, so at a limit its finished items become documents.
     const items = takeFinished(list?.items ?? []);
     for (const item of items) yield syntax(item, isServiceList());
     if (items.length > 0) [start, tokens] = [itemStart, tokens - itemTokens];
