@@ -269,8 +269,9 @@ describe('the Services', () => {
 
   test('show that the name is wrong', async () => {
     await serve(serviceManifest('web'));
-    const { text } = await doctor({ clusterName: 'prdo', stack: false });
-    expect(text).toContain('was made for the cluster prod, not prdo. Pass --cluster-name prod');
+    const { notPassing, text } = await doctor({ clusterName: 'prdo', stack: false });
+    expect(notPassing.services).toBe('fail');
+    expect(text).toMatch(/\bprdo\b.*--cluster-name prod\b/);
   });
 });
 

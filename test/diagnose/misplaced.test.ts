@@ -38,7 +38,11 @@ describe.each<[string, (runtime: AwsRuntime, name: string) => Promise<unknown>]>
   test.each(['web', 'new'])('names the right VPC and the right name for the Service %s', async (name) => {
     const { vpcId } = world.cloud.layout;
     await expectRefusal(name, { vpcId: otherVpc }, `is in ${vpcId}, not ${otherVpc}. Pass --vpc-id ${vpcId}`);
-    await expectRefusal(name, { clusterName: 'prdo' }, 'cluster prod, not prdo. Pass --cluster-name prod');
+    await expectRefusal(
+      name,
+      { clusterName: 'prdo' },
+      'was made for the cluster prod, not prdo. Pass --cluster-name prod',
+    );
   });
 
   test('names both at once', () =>

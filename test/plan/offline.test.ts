@@ -93,6 +93,7 @@ test('UDP gets a Warning only where nothing can answer its check', async () => {
 describe('a Service written for another controller', () => {
   const differences = async (annotations: Record<string, string>, spec: object) =>
     messages((await check(annotations, spec)).differences).join('\n');
+  const about = (...topics: string[]) => topics.map((topic) => ({ message: expect.stringContaining(topic) }));
   const classless = { loadBalancerClass: undefined };
   const lbc = { loadBalancerClass: 'service.k8s.aws/nlb' };
   const tls = { 'ssl-cert': CERTIFICATE };
@@ -121,14 +122,14 @@ describe('a Service written for another controller', () => {
   });
 
   test('the cloud provider checks less often, on the traffic port, and has no security group', async () => {
-    expect(await differences({ type: 'nlb' }, classless)).toMatch(
-      /kube-proxy[^]*every 30 s[^]*has a security group/,
+    expect((await check({ type: 'nlb' }, classless)).differences).toMatchObject(
+      about('To stay public', 'kube-proxy', 'every 30 s', 'has a security group'),
     );
   });
 
   test('with no annotation it had a Classic Load Balancer, and version 1 of proxy protocol', async () => {
-    expect(await differences({ 'proxy-protocol': '*' }, classless)).toMatch(
-      /not a Classic[^]*To stay public[^]*version 1/,
+    expect((await check({ 'proxy-protocol': '*' }, classless)).differences).toMatchObject(
+      about('not a Classic', 'To stay public', 'version 1'),
     );
   });
 

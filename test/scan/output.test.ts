@@ -39,9 +39,15 @@ test('only an account that was read in full, with nothing unknown, is called cle
   expect(await textOf(world)).toMatch(/No leaks\.$/);
   peers.controllerNlb(world, 'web');
   world.cluster.outage(401);
-  expect(await textOf(world)).toMatch(
-    /prod in vpc-\w+: cannot tell\n.*401[^]*cannot tell about 1 load balancer[^]*as far as berth can tell/,
-  );
+  const silent = await scanOf(world);
+  expect(silent.clusters).toMatchObject([
+    { name: 'prod', state: 'silent', note: expect.stringContaining('401') },
+  ]);
+  expect(scanReport(silent).totals.unknown.loadBalancers).toBe(1);
+  const text = await textOf(world);
+  expect(text).toMatch(/prod in vpc-\w+: cannot tell\n.*401/);
+  expect(text).toContain('cannot tell about 1 load balancer');
+  expect(text).toMatch(/as far as berth can tell\.$/);
   world.cloud.fail('DescribeVpcs', accessDenied('ec2', 'DescribeVpcs'), { times: Infinity });
   expect(await textOf(world)).toMatch(
     /^Could not be read.*\n +account 111122223333, us-east-1: Unauth.*\n\nThe scan is incomplete\.$/,
@@ -61,9 +67,9 @@ test('Elastic IPs are named, and no command releases them', async () => {
     elasticIps: [allocationId],
     command: expect.not.stringContaining(allocationId),
   });
-  expect(await textOf(world)).toMatch(
-    new RegExp(`Elastic IPs stay: ${allocationId}[^]*1 Elastic IP would stay, at \\$3.65`),
-  );
+  const text = await textOf(world);
+  expect(text).toContain(`Elastic IPs stay: ${allocationId}`);
+  expect(text).toContain('1 Elastic IP would stay, at $3.65');
 });
 
 /** A security group's tags, unlike ELB's, may hold any text. */
