@@ -1,5 +1,6 @@
 import { Duration } from 'aws-cdk-lib';
 import * as cloudwatch from 'aws-cdk-lib/aws-cloudwatch';
+import type { IQueue } from 'aws-cdk-lib/aws-sqs';
 import type { Construct } from 'constructs';
 import { zipObject } from 'es-toolkit';
 import { type AlarmKey, ALARMS } from '../shared/core/alarms.ts';
@@ -29,6 +30,9 @@ export function berthMetric(
     period,
   });
 }
+
+export const waiting = (queue: IQueue): cloudwatch.Metric => queue.metricApproximateNumberOfMessagesVisible();
+export const age = (queue: IQueue): cloudwatch.Metric => queue.metricApproximateAgeOfOldestMessage();
 
 /** Each key is the end of an alarm's name, and a heading of the runbook in docs/operating.md. */
 type Alarms = Partial<Record<AlarmKey, cloudwatch.AlarmProps>>;
@@ -71,14 +75,11 @@ function sweepAlarms({ configuration, sweep }: Parts): Alarms {
 
 function controllerAlarms(configuration: Configuration, { queues }: ControllerParts): Alarms {
   const alive = berthMetric(METRIC.watchAlive, configuration, 'Sum', Duration.seconds(WATCH_EVERY_SECONDS));
-  const deadLetters = [queues.workDeadLetters, queues.deadLetters].map((queue) =>
-    queue.metricApproximateNumberOfMessagesVisible(),
-  );
-  const ages = [queues.work, queues.delay].map((queue) => queue.metricApproximateAgeOfOldestMessage());
+
   return {
     'watcher-silent': absent(alive, 3),
-    'dead-letters': eitherQueue('Dead letters', deadLetters, 1),
-    'queue-old': eitherQueue('Seconds in a queue', ages, 900),
+    'dead-letters': eitherQueue('Dead letters', [queues.workDeadLetters, queues.deadLetters].map(waiting), 1),
+    'queue-old': eitherQueue('Seconds in a queue', [queues.work, queues.delay].map(age), 900),
     'services-unready': present(berthMetric(METRIC.unreadyServices, configuration, 'Minimum'), 1),
   };
 }

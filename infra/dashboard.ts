@@ -1,20 +1,17 @@
 import { Stack } from 'aws-cdk-lib';
 import * as cloudwatch from 'aws-cdk-lib/aws-cloudwatch';
+import type { GraphWidget, Metric } from 'aws-cdk-lib/aws-cloudwatch';
 import type { Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
-import type { IQueue } from 'aws-cdk-lib/aws-sqs';
+
 import type { Construct } from 'constructs';
 import { identity, keyBy } from 'es-toolkit';
 import { METRIC } from '../shared/core/deployment.ts';
-import { berthMetric } from './alarms.ts';
+import { age, berthMetric, waiting } from './alarms.ts';
 import type { Parts } from './triggers.ts';
 
 /** One line for each entry of `sources`, labelled with the entry's key. */
-function graph<T>(
-  title: string,
-  sources: Record<string, T>,
-  metricOf: (source: T, options: { label: string }) => cloudwatch.IMetric,
-): cloudwatch.GraphWidget {
-  const left = Object.entries(sources).map(([label, source]) => metricOf(source, { label }));
+function graph<T>(title: string, sources: Record<string, T>, metricOf: (source: T) => Metric): GraphWidget {
+  const left = Object.entries(sources).map(([label, source]) => metricOf(source).with({ label }));
   return new cloudwatch.GraphWidget({ title, left, width: 8, leftYAxis: { min: 0, showUnits: false } });
 }
 
@@ -35,19 +32,16 @@ export function createDashboard(
     graph('Found by sweeps', keyBy(findings, identity), (name) =>
       berthMetric(name, configuration, 'Maximum'),
     ),
-    graph('Invocations', functions, (fn, options) => fn.metricInvocations(options)),
-    graph('Errors', functions, (fn, options) => fn.metricErrors(options)),
+    graph('Invocations', functions, (fn) => fn.metricInvocations()),
+    graph('Errors', functions, (fn) => fn.metricErrors()),
   );
   if (controller) {
     const { work, delay, workDeadLetters, deadLetters } = controller.queues;
-    const visible = (queue: IQueue, options: object): cloudwatch.IMetric =>
-      queue.metricApproximateNumberOfMessagesVisible(options);
-    const age = (queue: IQueue, options: object): cloudwatch.IMetric =>
-      queue.metricApproximateAgeOfOldestMessage(options);
+
     dashboard.addWidgets(
-      graph('Reconcile requests waiting', { work, delay }, visible),
+      graph('Reconcile requests waiting', { work, delay }, waiting),
       graph('Oldest reconcile request, in seconds', { work, delay }, age),
-      graph('Dead letters', { work: workDeadLetters, other: deadLetters }, visible),
+      graph('Dead letters', { work: workDeadLetters, other: deadLetters }, waiting),
     );
   }
   dashboard.addWidgets(

@@ -1,6 +1,6 @@
 import { partition } from '@aws-sdk/core/client';
 import { Argument, Command, Option } from 'commander';
-import { kebabCase, pickBy } from 'es-toolkit';
+import { kebabCase, pickBy, uniq } from 'es-toolkit';
 import { ConfigurationError } from '../../shared/core/failure.ts';
 import { policyDocument } from '../iam/document.ts';
 import { type PolicyRequest, VERB_POLICIES, type VerbFlags } from '../iam/verbs.ts';
@@ -11,19 +11,9 @@ import { checkSettings } from './flags/settings.ts';
 
 type IamOptions = Partial<Omit<PolicyRequest, 'partition'>>;
 
-const VERB_FLAGS: Record<keyof VerbFlags, Option> = {
-  delete: new Option('--delete'),
-  dryRun: new Option('--dry-run'),
-  includeForeign: new Option('--include-foreign'),
-  includeIngress: new Option('--include-ingress'),
-  allRegions: new Option('--all-regions'),
-  organization: new Option('--organization'),
-  role: new Option('--role <name>').argParser(parseRole),
-};
-
 const MANAGED_POLICY_LIMIT = 6144;
 
-const FLAG_KEYS = Object.keys(VERB_FLAGS) as (keyof VerbFlags)[];
+const FLAG_KEYS = uniq(Object.values(VERB_POLICIES).flatMap(({ flags = [] }) => flags));
 
 function verbsWith(flag: keyof VerbFlags): string {
   return Object.keys(pickBy(VERB_POLICIES, ({ flags = [] }) => flags.includes(flag))).join(', ');
@@ -79,8 +69,12 @@ export const command: Command = new Command('iam')
   .action(iam);
 
 for (const key of FLAG_KEYS) {
-  VERB_FLAGS[key].description = `as for ${verbsWith(key)}`;
-  command.addOption(VERB_FLAGS[key].helpGroup("The command's own flags:"));
+  const help = `as for ${verbsWith(key)}`;
+  const option =
+    key === 'role'
+      ? new Option('--role <name>', help).argParser(parseRole)
+      : new Option(`--${kebabCase(key)}`, help);
+  command.addOption(option.helpGroup("The command's own flags:"));
 }
 
 export const examples = [

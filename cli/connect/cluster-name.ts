@@ -1,12 +1,12 @@
 // Which cluster a kubeconfig's context is, for a command that was given no name.
+import { uniq } from 'es-toolkit';
 import pMap from 'p-map';
 import { credentialsTrouble } from '../../shared/aws/credentials.ts';
 import { describeCluster, type EksAccess, listClusters, servesAt } from '../../shared/aws/eks.ts';
 import { DENIED } from '../../shared/aws/errors.ts';
 import { listInstallations, type SsmAccess } from '../../shared/aws/installations.ts';
-import { asFailure, ConfigurationError, Failure, ignoring } from '../../shared/core/failure.ts';
+import { asFailure, ConfigurationError, Failure, ignoring, unlessFailed } from '../../shared/core/failure.ts';
 import { CLUSTER_NAME } from '../../shared/core/settings.ts';
-import { uniq } from 'es-toolkit';
 import { isEksAddress, type KnownContext } from '../../shared/kube/eks-context.ts';
 
 type Access = EksAccess & SsmAccess;
@@ -55,10 +55,7 @@ async function confirm(aws: EksAccess, known: KnownContext, name: string): Promi
 
 /** For a named cluster whose VPC is to come from EKS. A failed call is ignored here, because the VPC's look-up reports it. */
 export async function confirmContext(aws: EksAccess, context: KnownContext, name: string): Promise<void> {
-  if (!context.eks.account && !isEksAddress(context.server)) return;
-  await confirm(aws, context, name).catch((error: unknown) => {
-    if (!(error instanceof Failure)) throw error;
-  });
+  if (context.eks.account || isEksAddress(context.server)) await unlessFailed(confirm(aws, context, name));
 }
 
 /** kOps names a context after its cluster. If EKS has that name too, it is another cluster: its endpoint did not match. */

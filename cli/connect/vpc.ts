@@ -26,11 +26,9 @@ interface VpcQuestion {
 
 const PASS_VPC = 'Pass --vpc-id, or set BERTH_VPC_ID';
 
-async function wrongRegion(region: string, { clusterRegion }: VpcQuestion): Promise<string | undefined> {
-  const actual = await clusterRegion?.();
-  return actual && actual !== region
-    ? `The context's cluster is in ${actual}. Pass --region ${actual}.`
-    : undefined;
+async function wrongRegion(region: string, { clusterRegion }: VpcQuestion): Promise<string | false> {
+  const actual = (await clusterRegion?.()) ?? region;
+  return actual !== region && `The context's cluster is in ${actual}. Pass --region ${actual}.`;
 }
 
 async function confirmVpc(aws: Access, vpcId: string, question: VpcQuestion): Promise<void> {
@@ -43,7 +41,7 @@ async function confirmVpc(aws: Access, vpcId: string, question: VpcQuestion): Pr
     throw new Failure(failure.kind, message, failure);
   });
   if (Vpcs.length > 0) return;
-  const remedy = (await wrongRegion(region, question)) ?? 'Check --vpc-id, --region and --profile.';
+  const remedy = (await wrongRegion(region, question)) || 'Check --vpc-id, --region and --profile.';
   throw new ConfigurationError(`There is no VPC ${vpcId} in ${region}. ${remedy}`);
 }
 

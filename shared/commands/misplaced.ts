@@ -4,7 +4,7 @@ import { compact } from 'es-toolkit';
 import { call } from '../aws/call.ts';
 import type { AwsRuntime } from '../cluster/connect.ts';
 import { type ClusterSnapshot, openSnapshot } from '../cluster/snapshot.ts';
-import { ConfigurationError, Failure } from '../core/failure.ts';
+import { ConfigurationError, unlessFailed } from '../core/failure.ts';
 import type { CallContext } from '../core/retry.ts';
 import { printable } from '../core/text.ts';
 import { fullName } from '../model/kubernetes.ts';
@@ -64,11 +64,8 @@ export async function whyMisplaced(
   const fits = (sign: Sign): boolean =>
     sign.vpcId === vpcId && (sign.clusterName ?? clusterName) === clusterName;
   for (const read of [loadBalancers, securityGroups, nodes]) {
-    const signs = await read(snapshot, services).catch((error: unknown): Sign[] => {
-      // The command's own reads will meet the same failure, and will report it.
-      if (error instanceof Failure) return [];
-      throw error;
-    });
+    // The command's own reads will meet the same failure, and will report it.
+    const signs = (await unlessFailed(read(snapshot, services))) ?? [];
     const [sign] = signs;
     if (!sign) continue;
     if (signs.some(fits)) return undefined;
@@ -93,10 +90,7 @@ export async function refuseIfMisplaced(snapshot: ClusterSnapshot, services: Ser
 
 /** For a command that has not read the cluster yet. The command itself reports a cluster that cannot be read. */
 export async function refuseIfClusterMisplaced(runtime: AwsRuntime, ctx: CallContext): Promise<void> {
-  try {
-    const snapshot = await openSnapshot(runtime, ctx, false);
-    await refuseIfMisplaced(snapshot, await snapshot.services());
-  } catch (error) {
-    if (!(error instanceof Failure)) throw error;
-  }
+  const snapshot = await unlessFailed(openSnapshot(runtime, ctx, false));
+  const services = snapshot && (await unlessFailed(snapshot.services()));
+  if (services) await refuseIfMisplaced(snapshot, services);
 }

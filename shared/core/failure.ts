@@ -76,6 +76,11 @@ export function ignoring<T>(codes: string[], work: Promise<T>): Promise<T | unde
   });
 }
 
+/** Resolves to undefined if a call fails. A bug or a `ConfigurationError` still rejects. */
+export function unlessFailed<T>(work: Promise<T>): Promise<T | undefined> {
+  return work.catch((error: unknown) => (error instanceof Failure ? undefined : Promise.reject(error)));
+}
+
 /** A mistake in what the user set. The message names the cause and the remedy. */
 export class ConfigurationError extends Error {
   override name = 'ConfigurationError';

@@ -43,9 +43,9 @@ export class ApiFailure extends Failure {
   }
 }
 
-function unreachable(error: unknown): Failure {
-  if (error instanceof Failure) return error;
-  return new Failure('transient', `Kubernetes did not answer: ${messageOf(error)}`, { cause: error });
+function throwClassified(error: unknown): never {
+  if (error instanceof Failure) throw error;
+  throw new Failure('transient', `Kubernetes did not answer: ${messageOf(error)}`, { cause: error });
 }
 
 async function open(transport: Transport, request: KubeRequest): Promise<KubeResponse> {
@@ -61,7 +61,7 @@ export async function requestJson<T>(send: Transport, ctx: CallContext, request:
     } catch (error) {
       // The same request would get the same answer, so it leaves the retry loop as a value.
       if (error instanceof ApiFailure && error.code?.startsWith('4') && error.code !== '429') return error;
-      throw unreachable(error);
+      throwClassified(error);
     }
   });
   if (answer instanceof ApiFailure) throw answer;
@@ -77,15 +77,11 @@ async function* jsonLines<T>(body: AsyncIterable<string>): AsyncGenerator<T> {
       for (const line of lines.filter(Boolean)) yield JSON.parse(line) as T;
     }
   } catch (error) {
-    throw unreachable(error);
+    throwClassified(error);
   }
 }
 
 /** The lines of a watch. Resolves once the server has accepted it. */
 export async function streamJson<T>(transport: Transport, request: KubeRequest): Promise<AsyncIterable<T>> {
-  try {
-    return jsonLines((await open(transport, request)).body);
-  } catch (error) {
-    throw unreachable(error);
-  }
+  return jsonLines((await open(transport, request).catch(throwClassified)).body);
 }

@@ -102,7 +102,7 @@ export function reportCluster(
   return { account, region, profile, name, vpcId, state, note, findings: sorted, commands };
 }
 
-/** By account, then region, then cluster, with the one whose leaks cost most first at each level. */
+/** Sorts by account, then region, then cluster. At each level the costliest leaks come first. */
 export function inOrder(clusters: ScannedCluster[], [level, ...below] = LEVELS): ScannedCluster[] {
   if (!level) return clusters;
   return sortBy(Object.entries(groupBy(clusters, level)), [

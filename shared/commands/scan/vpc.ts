@@ -114,7 +114,7 @@ async function scanCluster(site: Site, name: string): Promise<Omit<ClusterScan, 
     return { state: 'answered', note, context, loadBalancerClass, findings, failure };
   }
 
-  // A controller can be run with a name that is not its cluster's.
+  // A controller may tag with a name that is not its cluster's, so see whether another cluster publishes the address.
   const isInEks = inEks?.vpcId === vpcId;
   const publishers: Publishers = isInEks ? new Map() : await site.publishers();
   const assuming = async (state: 'silent' | 'gone', note: string): ReturnType<typeof scanCluster> => {
