@@ -39,7 +39,7 @@ test('berth sweep tells of the targets that a forced delete has left, and --dele
   const stranger = addStranger(world, arn);
   await look(world);
   expect(world.logs.at(-1)!.message).toMatch(
-    /default\/web is gone. --delete would deregister i-.* from target group edge-web/,
+    /default\/web was deleted. --delete would deregister i-.* from target group edge-web/,
   );
   await remove(world, undefined, { only: ['default/api'] });
   expect(targets()).toHaveLength(4);

@@ -131,14 +131,12 @@ async function planRemoved(
   subject: Subject,
   intent?: Intent,
 ): Promise<SubjectPlan> {
-  const leaving = intent
-    ? (await assessLeaving({ snapshot, intent })).steps
-    : (await strandedOf(snapshot)).flatMap(({ service, step }) =>
-        service === subject.base.service ? step : [],
-      );
+  const stranded = (await strandedOf(snapshot)).filter(({ service }) => service === subject.base.service);
+  const emptying = intent ? (await assessLeaving({ snapshot, intent })).steps : [];
+  const leaving = [...emptying, ...stranded.map(({ step }) => step)];
   const { steps, plan } = (await planOwnResources(snapshot, subject)) ?? {
     steps: [],
-    plan: !intent && leaving.length > 0 ? subject.base : planNothing(snapshot, subject),
+    plan: stranded.length > 0 ? subject.base : planNothing(snapshot, subject),
   };
   return { intent, steps: [...steps, ...leaving], plan: withChanges(plan, changesOf(leaving)) };
 }

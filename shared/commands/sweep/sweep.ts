@@ -118,13 +118,16 @@ async function sweepStranded(
   if (!snapshot) return [];
   const stranded = await readStranded(snapshot, ofKind('target-group', resources));
   const blockers: Blocker[] = [];
-  for (const { service, step } of stranded.filter((each) => namesService(each.service, only))) {
+  for (const { service, resourceVersion, step } of stranded) {
+    if (!namesService(service, only)) continue;
     // The reading may be minutes old.
     const name = parseFullName(service);
-    if (name && (await snapshot.cluster.kube.get(SERVICES, name))) continue;
+    if (name && (await snapshot.cluster.kube.get(SERVICES, name))?.resourceVersion !== resourceVersion) {
+      continue;
+    }
     const failure = deletes && (await applyWhole(inventory.aws, step, withFields(log, { key: service })));
     if (failure) blockers.push(blockerOf(step.on.id ?? '', describeRef(step.on), failure));
-    if (!deletes) log.warn(`Service ${service} is gone. --delete would ${describeStep(step)}.`);
+    if (!deletes) log.warn(`Service ${service} was deleted. --delete would ${describeStep(step)}.`);
   }
   return blockers;
 }
