@@ -1,9 +1,16 @@
 // The cluster and the VPC as they would be after a change, so that a dry run can ask the engine what it would do.
-import { differenceBy, groupBy, omit, once, uniqBy } from 'es-toolkit';
+import { differenceBy, groupBy, memoize, omit, once, uniqBy } from 'es-toolkit';
 import { emptyCache } from '../aws/cache.ts';
 import { Inventory } from '../aws/inventory.ts';
 import { ClusterSnapshot } from '../cluster/snapshot.ts';
-import { type LoadBalancer, type Rule, ruleId, type TargetGroup } from '../model/aws.ts';
+import {
+  type LoadBalancer,
+  type Rule,
+  ruleId,
+  type Target,
+  type TargetGroup,
+  targetLabel,
+} from '../model/aws.ts';
 import { type EndpointSlice, fullName, portIn, type ServiceName } from '../model/kubernetes.ts';
 import type { Service } from '../model/service.ts';
 import type { Step } from '../model/steps.ts';
@@ -29,6 +36,7 @@ export class Projected extends Inventory {
   override readonly loadBalancers: Inventory['loadBalancers'];
   override readonly targetGroups: Inventory['targetGroups'];
   override readonly tags: Inventory['tags'];
+  override readonly targets: Inventory['targets'];
   override readonly groupAttributes: Inventory['groupAttributes'];
   override readonly freshSubnets: Inventory['freshSubnets'];
   override readonly instances: Inventory['instances'];
@@ -57,6 +65,7 @@ export class Projected extends Inventory {
     this.targetGroups = once(async () => changed(await live.targetGroups()));
     this.tags = async (arns) =>
       new Map([...(await live.tags(arns))].map(([arn, tags]) => [arn, fold(arn, tags, retagged)]));
+    this.targets = memoize(async (arn: string) => fold(arn, await live.targets(arn), withoutDeregistered));
     this.groupAttributes = async (arn) =>
       fold(arn, await live.groupAttributes(arn), (values, step) =>
         step.kind === 'set-attributes' ? { ...values, ...step.to } : values,
@@ -74,6 +83,10 @@ function retagged(tags: Tags, step: Step): Tags {
 function withRules(rules: Rule[], step: Step): Rule[] {
   if (step.kind === 'grant') return [...rules, ...step.rules];
   return step.kind === 'revoke' ? differenceBy(rules, step.rules, ruleId) : rules;
+}
+
+function withoutDeregistered<T extends Target>(targets: T[], step: Step): T[] {
+  return step.kind === 'deregister' ? differenceBy(targets, step.targets, targetLabel) : targets;
 }
 
 function fieldsSetBy(step: Step): Partial<LoadBalancer & TargetGroup> {
