@@ -28,6 +28,15 @@ export function withHandoverFlags(command: Command, namespaceHelp: string): Comm
     .addOption(durationOption('--timeout', 'how long to wait for each Service', '30m'));
 }
 
+const FATAL = ['SIGHUP', 'SIGINT', 'SIGQUIT', 'SIGTERM'] as const;
+
+/** A signal that would end the process during `work` only asks for a clean stop, as the first SIGTERM does. */
+async function shield(work: () => Promise<void>): Promise<void> {
+  const hold = (signal: string): boolean => signal !== 'SIGTERM' && process.emit('SIGTERM', 'SIGTERM');
+  for (const signal of FATAL) process.on(signal, hold);
+  await work().finally(() => FATAL.forEach((signal) => process.off(signal, hold)));
+}
+
 const isUnfinished = ({ proposal, failure }: Entry): boolean =>
   !!proposal && !!failure && failure.code !== ENDED;
 
@@ -39,7 +48,7 @@ export async function handOver(verb: Verb, names: string[], options: HandoverOpt
   const scope = scopeFrom(names, options, kube.namespace);
   await session.announce();
   await refuseIfClusterMisplaced(runtime, ctx);
-  const operator = await openOperator(runtime, ctx);
+  const operator = { ...(await openOperator(runtime, ctx)), shield };
   const { clusterName, vpcId } = runtime.settings;
   const reading = `Reading ${vpcId} and the cluster ${clusterName}`;
   let entries = await announced(log, reading, propose(operator, verb, scope));

@@ -4,7 +4,7 @@ import { digest } from '../core/text.ts';
  * - `Requested`: the command asks berth to leave the Service alone.
  * - `Holding`: berth has agreed, and only the command writes.
  * - `Serving`: berth serves the Service, while the other controller has yet to let go, or to take over.
- * - `Returned`: the Service is the other controller's, and may still need berth's node rules.
+ * - `Returned`: the Service asks for the other controller, which has yet to show that it serves the Service.
  */
 export const HANDOVER_STAGES = ['Requested', 'Holding', 'Serving', 'Returned'] as const;
 

@@ -96,7 +96,7 @@ export function revision(service: Service): string {
 
 /** Whether berth must leave the Service and its resources alone. Deleting the Service ends that. */
 export function isHeld({ handover, terminating }: Service): boolean {
-  return !terminating && (handover?.stage === 'Requested' || handover?.stage === 'Holding');
+  return !terminating && !!handover && handover.stage !== 'Serving';
 }
 
 /** Whether a Service has bound target groups and no NLB of its own. Until that is recorded, the finalizer tells. */

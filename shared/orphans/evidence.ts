@@ -59,6 +59,8 @@ export interface Evidence extends Policy {
   isProtected: boolean;
   /** Whether a handover has switched deletion protection on. That protection goes with the Service, and is not `isProtected`. */
   hasHandoversProtection?: boolean;
+  /** Whether the resources have both controllers' tags, because their Service was deleted in a handover. */
+  isHalfHandedOver?: boolean;
   /** The targets that get new connections, behind the set's load balancers or through its direct rules. */
   targets: TargetEvidence[];
   /** The name of another cluster's target group that serves through one of the set's rules. */
@@ -142,7 +144,9 @@ function forShared({ owner, resources }: ResourceSet, services: Service[], ownCl
 export function evidenceFromServices(set: ResourceSet, services: Service[], ownClass: string): OwnerEvidence {
   const name = serviceOf(set.owner);
   // In a handover, the Service's type and class say nothing of what it uses.
-  const moving = services.find((each) => (name ? fullName(each) === name && isHeld(each) : each.handover));
+  const moving = services.find((each) =>
+    name ? fullName(each) === name && isHeld(each) : each.handover && !each.terminating,
+  );
   if (moving) return clusterSays('in-use', `Service ${fullName(moving)} is changing hands`, moving);
   if (!name) return forShared(set, services, ownClass);
   const service = services.find((each) => fullName(each) === name);

@@ -1,3 +1,4 @@
+import { isEqual } from 'es-toolkit';
 import { annotationOf, isMultiCluster } from '../annotations/read.ts';
 import { readAttributes } from '../aws/attributes.ts';
 import { unlessGone } from '../aws/call.ts';
@@ -8,8 +9,16 @@ import { DELETION_PROTECTION } from '../model/aws.ts';
 import { PROTECTED_TAG } from '../model/handover.ts';
 import type { ServiceName } from '../model/kubernetes.ts';
 import { directRulesIn } from '../model/owner-tags.ts';
-import { asResources, balancersIn, isBerths, type Resource, type ResourceSet } from '../model/resources.ts';
+import {
+  asResources,
+  balancersIn,
+  isBerths,
+  type Owner,
+  type Resource,
+  type ResourceSet,
+} from '../model/resources.ts';
 import type { Service } from '../model/service.ts';
+import { foreignOwner } from '../peers/owner.ts';
 import { isNewlyRetained, isRetained } from './decide.ts';
 import { evidenceFromServices, type OwnerEvidence, type Policy } from './evidence.ts';
 import { type Finding, findingOf, unexamined } from './findings.ts';
@@ -42,16 +51,33 @@ function isProtectedForHandover({ resources }: ResourceSet, { service }: OwnerEv
   return balancersIn(resources).every(({ id, tags }) => PROTECTED_TAG in tags || id === recorded);
 }
 
+/** A handover puts both controllers' tags on each resource. If both name the same Service, it goes with that Service. */
+function isHalfHandedOver(set: ResourceSet, { state, service }: OwnerEvidence): boolean {
+  const isDeleted = service ? service.terminating && !!service.handover : state === 'absent';
+  const names = ({ cluster, object }: Owner): unknown => [cluster.name, object];
+  const others = set.resources.flatMap((each) => foreignOwner(each) ?? []).filter(({ object }) => object);
+  return (
+    isDeleted &&
+    isBerths(set) &&
+    !isRetained(set) &&
+    others.every((each) => isEqual(names(each), names(set.owner)))
+  );
+}
+
 /** Reads as much of AWS as the decision needs, and decides. */
 export async function judgeSet(
   { inventory, snapshot }: Pick<Sources, 'inventory' | 'snapshot'>,
-  set: ResourceSet,
+  found: ResourceSet,
   owner: OwnerEvidence,
   policy: Policy,
 ): Promise<Finding> {
   // EKS is asked only about a cluster other than the one that answers.
   const proven = owner.source === 'eks' ? undefined : snapshot;
   const evidence = unexamined(policy, owner);
+  evidence.isHalfHandedOver = !!found.owner.exemption && isHalfHandedOver(found, owner);
+  const set = evidence.isHalfHandedOver
+    ? { ...found, owner: { ...found.owner, exemption: undefined } }
+    : found;
   if (set.owner.exemption || owner.state === 'in-use' || (isBerths(set) && owner.state === 'unknown')) {
     return findingOf(set, evidence);
   }

@@ -13,7 +13,7 @@ import {
   stackOwner,
 } from './load-balancer-controller.ts';
 
-function foreignOwner(resource: Resource): Owner | undefined {
+export function foreignOwner(resource: Resource): Owner | undefined {
   const { tags } = resource;
   const tagged = stackOwner(resource) ?? providerOwner(resource);
   if (!tagged) return undefined;

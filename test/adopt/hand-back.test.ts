@@ -2,6 +2,7 @@ import { expect, test } from '@jest/globals';
 import { MINUTE } from '../../shared/core/clock.ts';
 import { AWS_PREFIX, launchPod, serviceManifest } from '../../demo/world/fixtures.ts';
 import { holds } from '../../demo/world/kube/endpoints.ts';
+import { keyOf } from '../../demo/world/kube/store.ts';
 import { trace } from '../../demo/world/trace.ts';
 import { Handovers, RESTRICTED, type Start } from './fixture.ts';
 
@@ -32,13 +33,32 @@ async function expectServedByPeer(world: Handovers) {
   expect(world.cloud.loadBalancers.size).toBe(1);
 }
 
-test('it needs neither berth nor the cloud provider to be running', async () => {
+test('it needs no berth, and succeeds only once the cloud provider has synced, even if that Event has expired', async () => {
   const world = await adopted(PROVIDER);
   await world.stop();
   world.provider.stop();
-  expect(await world.run('hand-back')).toMatchObject(HANDED_BACK);
+  const { failure } = await world.run('hand-back', ['web'], { timeoutMs: 3 * MINUTE });
+  expect(failure?.message).toMatch(/time is up while waiting for the cloud provider to sync/);
   world.provider.start();
+  await world.clock.advance(MINUTE);
+  for (const { metadata } of world.cluster.store.all('events')) {
+    world.cluster.store.delete('events', keyOf(metadata));
+  }
+  expect(await world.run('hand-back')).toMatchObject(HANDED_BACK);
+  const { annotations, finalizers } = world.original.metadata;
+  expect(world.cluster.service('web')!.metadata).toMatchObject({ finalizers });
+  expect(world.cluster.service('web')!.metadata.annotations).toEqual(annotations);
   await expectServedByPeer(world);
+});
+
+test('it fails if a controller that is running does not take the Service', async () => {
+  const world = await adopted(CONTROLLER);
+  world.controller.electsLeader = true;
+  world.controller.delayMs = 60 * MINUTE;
+  world.controller.stop();
+  world.controller.start();
+  const { failure } = await world.run('hand-back', ['web'], { timeoutMs: 25 * MINUTE });
+  expect(failure?.message).toMatch(/time is up while waiting for .* to take the Service/);
 });
 
 test('the cloud provider keeps the target group of a Service whose policy has changed meanwhile', async () => {

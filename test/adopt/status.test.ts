@@ -10,8 +10,10 @@ test('status shows a handover at every stage, and none once it is over', async (
   const status = async () =>
     (await world.clock.run(inspectServices(world.runtime, world.ctx, { leaving: true })))[0]!;
 
-  const allow = world.cluster.intercept(async ({ body }, proceed) =>
-    body?.includes('"loadBalancerClass":"berth/nlb"') ? refusal(401, 'Unauthorized') : proceed(),
+  const allow = world.cluster.intercept(async ({ method, body }, proceed) =>
+    method === 'PATCH' && body?.includes('"loadBalancerClass":"berth/nlb"')
+      ? refusal(401, 'Unauthorized')
+      : proceed(),
   );
   await world.run('adopt');
   expect(await status()).toMatchObject({

@@ -262,3 +262,57 @@ test(
     await assertServes(world, 'web');
   }),
 );
+
+test(
+  'a policy against the new class is found in a dry run, and no signal but SIGKILL comes between the two patches',
+  inWorld(async (world) => {
+    const provider = startLegacyController(world);
+    const { before } = await provide(world, { externalTrafficPolicy: 'Local' });
+    const args = ['adopt', 'web', ...target(world), '--yes'];
+    const apiVersion = 'admissionregistration.k8s.io/v1';
+    const metadata = { name: 'no-class' };
+    const rule = {
+      apiGroups: [''],
+      apiVersions: ['v1'],
+      operations: ['CREATE', 'UPDATE'],
+      resources: ['services'],
+    };
+    const validations = [{ expression: '!has(object.spec.loadBalancerClass)' }];
+    const input = [
+      {
+        kind: 'ValidatingAdmissionPolicy',
+        spec: { matchConstraints: { resourceRules: [rule] }, validations },
+      },
+      {
+        kind: 'ValidatingAdmissionPolicyBinding',
+        spec: { policyName: 'no-class', validationActions: ['Deny'] },
+      },
+    ]
+      .map((each) => JSON.stringify({ apiVersion, metadata, ...each }))
+      .join('\n');
+    const preview = () => berth(world, [...args, '--dry-run'], asAdmin(world));
+    await world.cluster.kubectl(['apply', '--filename=-'], { input });
+    try {
+      await until('the refusal', async () =>
+        expect((await preview()).stdout).toMatch(/cannot get its new class/),
+      );
+    } finally {
+      await world.cluster.kubectl(['delete', '--filename=-'], { input });
+    }
+    await until('the policy to go', async () => expect(await preview()).toMatchObject({ code: 0 }));
+
+    // The command waits three seconds between the patches for a cloud provider that does not drop its finalizer.
+    await provider.stop();
+    await startBerth(world);
+    const command = await spawnBerth(world, args, asAdmin(world));
+    await until('the first patch', async () =>
+      expect((await world.cluster.service('web')).spec!.type).toBe('NodePort'),
+    );
+    await Promise.all((['SIGHUP', 'SIGINT', 'SIGTERM'] as const).map((signal) => command.stop(signal)));
+    expect(await command.finish()).toMatchObject({ code: 130 });
+    expect(await world.cluster.service('web')).toMatchObject({
+      spec: { ...(before.spec as object), loadBalancerClass: 'berth/nlb' },
+      status: { loadBalancer: before.status!.loadBalancer },
+    });
+  }),
+);

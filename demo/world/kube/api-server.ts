@@ -54,8 +54,8 @@ export class ApiServer {
    * Any other caller has berth's role.
    */
   readonly deniedToOperator = new Set<string>();
-  /** An admission policy for patches, which also sees dry runs. It gives the reason for a denial. */
-  admission: (object: KubeObject) => string | false = () => false;
+  /** An admission policy, which also sees dry runs. It gives the reason for a denial. */
+  admission: (object: KubeObject, operation: 'CREATE' | 'UPDATE') => string | false = () => false;
   readonly transport = this.transportFor('berth');
 
   protected readonly random: Random;
@@ -190,6 +190,11 @@ export class ApiServer {
     return !denied.has(right) && !(!namespace && denied.has(`${right} across namespaces`));
   }
 
+  #admit(object: KubeObject, operation: 'CREATE' | 'UPDATE') {
+    const denial = this.admission(object, operation);
+    if (denial) throw new Refusal(403, 'Forbidden', `admission webhook denied the request: ${denial}`);
+  }
+
   #route({ method, path, body = '{}', contentType, signal, caller }: LoggedRequest): KubeResponse {
     const [pathname = '', search] = path.split('?');
     const [, version, namespace, kind, name, subresource] =
@@ -207,7 +212,7 @@ export class ApiServer {
         status: { allowed: this.#operatorMay(JSON.parse(body).spec.resourceAttributes) },
       });
     }
-    const verb = method === 'GET' && !name ? 'list' : method.toLowerCase();
+    const verb = method === 'GET' && !name ? 'list' : method === 'POST' ? 'create' : method.toLowerCase();
     if (caller === 'operator' && !this.#operatorMay({ verb, resource, subresource, namespace })) {
       throw new Refusal(403, 'Forbidden', `${resource} is forbidden: User "operator" cannot ${verb} it`);
     }
@@ -230,6 +235,12 @@ export class ApiServer {
     if (method === 'POST' && resource === 'events' && namespace && !name) {
       return respond(201, this.#createEvent(namespace, JSON.parse(body)));
     }
+    if (method === 'POST' && caller === 'operator' && search === 'dryRun=All') {
+      const created = JSON.parse(body);
+      this.#admit(created, 'CREATE');
+      if (!this.store.get(resource, keyOf({ namespace, ...created.metadata }))) return respond(201, created);
+      throw new Refusal(409, 'AlreadyExists', `${resource} "${created.metadata.name}" already exists`);
+    }
     if (!name || !(method === 'GET' || (method === 'PATCH' && subresource) || caller === 'operator')) {
       throw new Refusal(
         403,
@@ -249,8 +260,7 @@ export class ApiServer {
         throw new Refusal(415, 'UnsupportedMediaType', 'the in-memory cluster takes only a merge patch here');
       }
       const patched = patchObject(resource, object, JSON.parse(body));
-      const denial = this.admission(patched);
-      if (denial) throw new Refusal(403, 'Forbidden', `admission webhook denied the request: ${denial}`);
+      this.#admit(patched, 'UPDATE');
       return respond(
         200,
         new URLSearchParams(search).has('dryRun') ? patched : this.update(resource, patched),

@@ -32,6 +32,8 @@ export class CloudProvider extends Peer {
   readsAttributes = true;
   /** Why every sync fails, if it does. */
   failure?: string;
+  /** Kubernetes' recorder counts in memory, so a count goes on after its Event has expired. */
+  readonly #counts: Record<string, number> = {};
 
   protected notice({ resource, before, object, deleted }: Change) {
     const queue = (service: KubeObject) =>
@@ -70,7 +72,7 @@ export class CloudProvider extends Peer {
     const { namespace, name, uid } = service.metadata;
     const reason = failure ? 'SyncLoadBalancerFailed' : 'EnsuredLoadBalancer';
     const metadata = { namespace, name: `${name}.${reason.toLowerCase()}` };
-    const count = (cluster.store.get('events', keyOf(metadata))?.count ?? 0) + 1;
+    const count = (this.#counts[metadata.name] = (this.#counts[metadata.name] ?? 0) + 1);
     const involvedObject = { kind: 'Service', namespace, name, uid };
     cluster.put('events', {
       metadata,

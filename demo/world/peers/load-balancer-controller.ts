@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { pickBy } from 'es-toolkit';
 import { toPairs } from '../../../shared/aws/pairs.ts';
 import { MINUTE, SECOND } from '../../../shared/core/clock.ts';
 import type { Rule, Tagged, Tags } from '../aws/records.ts';
@@ -264,6 +265,18 @@ export class LoadBalancerController extends Peer {
       });
     }
     this.dropOtherListeners(arn, service);
+    // It removes the tags that it did not set.
+    const own = ({ tags }: Tagged) => ({
+      tags: pickBy(tags, (_, name) => !name.startsWith('berth/')) as Tags,
+    });
+    for (const each of this.listenersOf(arn)) {
+      cloud.listeners.update(each.id, own(each));
+      const group = cloud.targetGroups.get(each.targetGroupArn)!;
+      cloud.targetGroups.update(group.id, own(group));
+    }
+    for (const each of this.#stackOf(cloud.securityGroups.all(), key)) {
+      cloud.securityGroups.update(each.id, own(each));
+    }
     this.publish(key, cloud.loadBalancers.get(arn)!.hostname);
   }
 

@@ -45,6 +45,7 @@ export async function adopt(handover: LiveHandover, peer: Peer): Promise<Turn> {
   const wanted = wantsLoadBalancer(service, snapshot.settings);
   if (!stage && wanted) return done;
   handover.checkNotEnded();
+  if (record.verb !== 'adopt' && handover.run.isUndoing) return handover.advance(stage, { verb: 'adopt' });
   if (record.verb !== 'adopt') throw overtaken('"berth hand-back" has taken over');
   if (record.addressee !== addresseeOf(snapshot.settings)) {
     throw overtaken('another installation is adopting the Service');
@@ -59,6 +60,8 @@ export async function adopt(handover: LiveHandover, peer: Peer): Promise<Turn> {
 
   // 2. Keep the other controller off, and 3. change the class.
   if (!hasClass(handover, loadBalancerClass)) {
+    // Once the peer is kept off, only berth can clean up after a deleted Service, and only what has berth's tags.
+    await takeTags(handover, peer, { keepPeers: true });
     const leaving = await peer.protect(handover);
     return changeClass(handover, peer, { to: loadBalancerClass, leaving, arriving: peer.manifest });
   }

@@ -15,7 +15,7 @@ import {
   wantsLoadBalancer,
 } from '../../model/service.ts';
 import { ownerOf } from '../../peers/owner.ts';
-import type { Subject } from './peer.ts';
+import type { Subject } from './nlb.ts';
 import { PEERS } from './peers/all.ts';
 import { refuse } from './proposal.ts';
 

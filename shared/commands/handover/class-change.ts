@@ -1,16 +1,16 @@
 import type { V1ServicePort } from '@kubernetes/client-node';
-import { compact, pick, without } from 'es-toolkit';
+import { compact, omit, pick, without } from 'es-toolkit';
 import { ANNOTATIONS } from '../../annotations/annotations.ts';
 import { SECOND } from '../../core/clock.ts';
-import { Failure, hasCode } from '../../core/failure.ts';
+import { Failure, hasCode, ignoring } from '../../core/failure.ts';
 import { withoutDeadline } from '../../core/retry.ts';
-import { Kube, MERGE_PATCH, pathOf, SERVICES } from '../../kube/api.ts';
+import { Kube, MERGE_PATCH, pathOf, SERVICES, WHOLE_SERVICES } from '../../kube/api.ts';
 import { ApiFailure } from '../../kube/http.ts';
 import type { Service } from '../../model/service.ts';
 import { PROVIDER_FINALIZER } from '../../peers/cloud-provider.ts';
 import { CONTROLLER_FINALIZER } from '../../peers/load-balancer-controller.ts';
 import { setAside, TARGET_TYPE, TYPE, UNCLAIMED, usersValues } from './annotations.ts';
-import { type LiveHandover, type Overrides, type Patch, type Turn } from './handover.ts';
+import type { LiveHandover, Overrides, Patch, Turn } from './handover.ts';
 import { checkTrafficPorts } from './health-checks.ts';
 import type { Nlb } from './nlb.ts';
 import type { Peer } from './peer.ts';
@@ -37,6 +37,17 @@ export const CLASS_REFUSED = 'ClassRefused';
 /** Kyverno, Gatekeeper and Kubernetes' own admission policies each refuse with another status. */
 const REFUSALS = ['400', '403', '422'];
 
+/** Resolves to the API server's answer if it refuses the request. */
+async function refusalIn(request: Promise<unknown>): Promise<string | undefined> {
+  try {
+    await request;
+    return undefined;
+  } catch (error) {
+    if (error instanceof ApiFailure && hasCode(error, ...REFUSALS)) return error.answer;
+    throw error;
+  }
+}
+
 function leavingPatch(type: string, { finalizers }: Service, annotations?: Overrides): Patch {
   return {
     metadata: {
@@ -56,19 +67,37 @@ export async function chooseType(kube: Kube, service: Service, { paths }: Nlb): 
     paths.every(({ targetGroup }) => targetGroup.targetType === 'ip') && 'ClusterIP',
   ]);
   const path = `${pathOf(SERVICES, service.namespace, service.name)}?dryRun=All`;
-  let answer = '';
+  let answer;
   for (const type of types) {
-    try {
-      await kube.request('PATCH', path, leavingPatch(type, service), MERGE_PATCH);
-      return type;
-    } catch (error) {
-      if (!(error instanceof ApiFailure && hasCode(error, ...REFUSALS))) throw error;
-      answer = error.answer;
-    }
+    answer = await refusalIn(kube.request('PATCH', path, leavingPatch(type, service), MERGE_PATCH));
+    if (!answer) return type;
   }
   return refuse(
     `Its class can change only by way of the type ${types.join(' or ')}. ${answer} Exempt the Service from that policy meanwhile.`,
   );
+}
+
+/**
+ * Validation refuses a new class before any admission policy sees it. So this asks whether the Service could be created
+ * with that class. The answer counts only if it could be created with its present class.
+ */
+export async function checkClass(kube: Kube, service: Service, to: string | undefined): Promise<void> {
+  const { metadata = {}, spec = {} } = (await kube.get(WHOLE_SERVICES, service)) ?? {};
+  const refusalOf = (loadBalancerClass: string | undefined): Promise<string | undefined> => {
+    const ports = spec.ports?.map((port) => omit(port, ['nodePort']));
+    const unallocated = omit(spec, ['clusterIP', 'clusterIPs', 'healthCheckNodePort']);
+    const body = {
+      metadata: pick(metadata, ['name', 'labels', 'annotations']),
+      spec: { ...unallocated, ports, loadBalancerClass },
+    };
+    // Only an admitted Service gets as far as the 409 for its name.
+    const created = kube.request('POST', `${pathOf(SERVICES, service.namespace)}?dryRun=All`, body);
+    return refusalIn(ignoring(['409'], created));
+  };
+  const answer = await refusalOf(to);
+  if (answer && !(await refusalOf(spec.loadBalancerClass))) {
+    refuse(`The Service cannot get its new class. ${answer} Exempt the Service from that policy.`);
+  }
 }
 
 /** The Service's source ranges. In a class change, somebody may have set the type back without them. */
@@ -166,17 +195,20 @@ export async function changeClass(handover: LiveHandover, peer: Peer, change: Cl
     spec.type === 'LoadBalancer' &&
     !isOfClass(spec, change.to) &&
     (await prepareToLeave(handover, peer, change));
-  // Ctrl-C must not come between the next three writes.
+  // Between the next two patches the Service can have no hostname, so neither Ctrl-C nor a hangup may stop the command.
   const kube = new Kube(handover.kube.transport, withoutDeadline(handover.ctx));
-  if (leaving) await handover.patch(leaving, kube);
-  await arrive(handover, change, kube).catch((error: unknown) => {
-    if (!(error instanceof ApiFailure && hasCode(error, ...REFUSALS))) throw error;
-    throw new Failure('blocked', `The Service cannot get its new class. ${error.answer}`, {
-      code: CLASS_REFUSED,
-    });
+  const { shield = (work): Promise<void> => work() } = handover.run.operator;
+  await shield(async () => {
+    if (leaving) await handover.patch(leaving, kube);
+    const answer = await refusalIn(arrive(handover, change, kube));
+    if (answer) {
+      throw new Failure('blocked', `The Service cannot get its new class. ${answer}`, {
+        code: CLASS_REFUSED,
+      });
+    }
+    await handover.publish(kube);
   });
   handover.log.info(change.to ? `set spec.loadBalancerClass: ${change.to}` : 'remove spec.loadBalancerClass');
-  await handover.publish(kube);
   await handover.save({ spec: undefined });
   return 'again';
 }

@@ -18,8 +18,8 @@ import type { DesiredState } from '../../model/desired.ts';
 import { allSteps, type Plan } from '../../model/plan.ts';
 import { admits, type NodeRules } from '../../model/rules.ts';
 import { planCheck } from './health-checks.ts';
-import type { Path } from './nlb.ts';
-import type { Peer, Subject } from './peer.ts';
+import type { Path, Subject } from './nlb.ts';
+import type { Peer } from './peer.ts';
 
 // Compares a live NLB with what berth would make of the Service. A peer ignores some annotations, and people edit NLBs.
 

@@ -1,7 +1,6 @@
-import { releaseService } from '../../kube/writes.ts';
 import { READINESS_GATE } from '../../model/kubernetes.ts';
 import { isAdopted } from '../../model/origin.ts';
-import { isClaimed, wantsLoadBalancer } from '../../model/service.ts';
+import { wantsLoadBalancer } from '../../model/service.ts';
 import { TAG } from '../../model/tags.ts';
 import { changeClass, hasClass } from './class-change.ts';
 import { openGates } from './gates.ts';
@@ -11,7 +10,7 @@ import type { Peer } from './peer.ts';
 import { checkAwsRights, checkKubernetesRights } from './permissions.ts';
 import { restoreProtection } from './protection.ts';
 import { handedBack } from './record.ts';
-import { giveTags, planRemovalOfBerthsTags } from './tags.ts';
+import { giveTags } from './tags.ts';
 import { abandon } from './take.ts';
 
 const ANSWER_WITHIN_SECONDS = 15;
@@ -30,13 +29,12 @@ async function giveResources(handover: LiveHandover, peer: Peer): Promise<boolea
     planRemovalOfExtraListeners(nlb, handover.service, (each) => TAG.service in each.tags || isAdopted(each)),
   );
   await peer.bridgeRules?.(handover);
-  const tagged = await giveTags(handover, peer);
-  return (await handover.perform(planRemovalOfBerthsTags(nlb))) || tagged || trimmed;
+  return (await giveTags(handover, peer)) || trimmed;
 }
 
 /** One round of giving an NLB back, from any stage of its adoption or after it. The target groups that serve go too. */
 export async function handBack(handover: LiveHandover, peer: Peer): Promise<Turn> {
-  const { service, stage, snapshot, kube, record, ctx, run } = handover;
+  const { service, stage, snapshot, record, ctx, run } = handover;
   const wanted = wantsLoadBalancer(service, snapshot.settings);
   if (service.terminating) return abandon(handover, peer);
   if (!stage && !wanted) return { done: handedBack(record) };
@@ -62,14 +60,9 @@ export async function handBack(handover: LiveHandover, peer: Peer): Promise<Turn
   }
   if (stage === 'Requested') return awaitBerth(handover);
 
-  // 3. Give the resources, and release the Service.
+  // 3. Give the resources.
   if (await giveResources(handover, peer)) return 'again';
-  if (isClaimed(service)) {
-    await openGates(handover, (gate) => gate === READINESS_GATE);
-    await handover.reread();
-    await releaseService(kube, service);
-    return 'again';
-  }
+  await openGates(handover, (gate) => gate === READINESS_GATE);
 
   // 4. Change the class.
   const clearing = await peer.clearLeftovers?.(handover);

@@ -15,7 +15,7 @@ import type { HandoverStage } from '../../model/handover.ts';
 import { fullName } from '../../model/kubernetes.ts';
 import type { Service } from '../../model/service.ts';
 import type { Step } from '../../model/steps.ts';
-import { hasPort, type Nlb, readNlb, readServingPorts } from './nlb.ts';
+import { hasPort, type Nlb, readNlb, readServingPorts, type Subject } from './nlb.ts';
 import { type HandoverRecord, recordOf } from './record.ts';
 
 /** The operator's connections, which all of a command's Services share. */
@@ -23,6 +23,8 @@ export interface Operator {
   runtime: AwsRuntime;
   ctx: CallContext;
   cluster: Cluster;
+  /** Runs `work`, and holds back any signal that would end the process meanwhile. */
+  shield?: (work: () => Promise<void>) => Promise<void>;
 }
 
 /** One run of a command on one Service. A later run needs none of the optional fields. */
@@ -36,6 +38,8 @@ export interface Run {
   hasKubernetesRights?: boolean;
   passedChecks?: boolean;
   hasClaimed?: boolean;
+  /** Whether the run has turned back, because the new class was refused. */
+  isUndoing?: boolean;
   lastRead?: V1Service;
   /** Whether the Service has had a record during this run, or its preview. */
   hasSeenRecord?: boolean;
@@ -110,6 +114,10 @@ export class LiveHandover {
     readNlb(this.inventory, this.record.loadBalancerArn, this.service),
   );
 
+  async subject(): Promise<Subject> {
+    return { snapshot: this.snapshot, service: this.service, nlb: await this.nlb() };
+  }
+
   get stage(): HandoverStage | undefined {
     return this.service.handover?.stage;
   }
@@ -170,7 +178,7 @@ export class LiveHandover {
     await this.reread();
   }
 
-  async advance(stage: HandoverStage, changes: Partial<HandoverRecord> = {}): Promise<Turn> {
+  async advance(stage: HandoverStage | undefined, changes: Partial<HandoverRecord> = {}): Promise<Turn> {
     await this.#store(changes, stage);
     return 'again';
   }
@@ -178,7 +186,12 @@ export class LiveHandover {
   /** Takes in changes to the status and the finalizers. Fails if somebody has edited the Service, or another run has taken over. */
   async reread(kube = this.kube): Promise<void> {
     if (this.isGone) return;
-    const editable = ({ metadata, spec }: V1Service): unknown => [metadata?.uid, metadata?.annotations, spec];
+    const editable = ({ metadata, spec }: V1Service): unknown => [
+      metadata?.uid,
+      metadata?.deletionTimestamp,
+      metadata?.annotations,
+      spec,
+    ];
     const object = await kube.get(WHOLE_SERVICES, this.service);
     if (!object || !isEqual(editable(object), editable(this.object)) || !decodeService(object).handover) {
       throw new Failure('conflict', 'the Service was edited');

@@ -1,6 +1,7 @@
 import { partition } from 'es-toolkit';
 import { readAttributes } from '../../aws/attributes.ts';
 import type { Inventory } from '../../aws/inventory.ts';
+import { ClusterSnapshot } from '../../cluster/snapshot.ts';
 import { Failure } from '../../core/failure.ts';
 import {
   DELETION_PROTECTION,
@@ -41,6 +42,13 @@ export interface Nlb {
   paths: Path[];
   /** The paths of ports that the Service no longer has. */
   dropped: Path[];
+}
+
+/** A Service and its NLB, as a preview reads them. */
+export interface Subject {
+  snapshot: ClusterSnapshot;
+  service: Service;
+  nlb: Nlb;
 }
 
 /** A resource of the NLB's that carries its owner's tags. */

@@ -13,8 +13,7 @@ import type { Admission } from '../../node-rules/read-senders.ts';
 import { checkRanges, receiverOf, trafficRanges } from '../../node-rules/rules.ts';
 import { readIntents } from '../../sources/service/source.ts';
 import type { LiveHandover } from './handover.ts';
-import { backendBehind, type Path } from './nlb.ts';
-import type { Subject } from './peer.ts';
+import { backendBehind, type Path, type Subject } from './nlb.ts';
 
 // The rules in the targets' security groups. EC2 holds one rule for each port and source, whose description names its owner.
 

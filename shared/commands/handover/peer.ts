@@ -1,24 +1,15 @@
-import type { ClusterSnapshot } from '../../cluster/snapshot.ts';
 import type { ProbedAction } from '../../iam/probes.ts';
 import type { Kube } from '../../kube/api.ts';
 import type { PolicyRule } from '../../kube/rbac.ts';
 import type { Rule } from '../../model/aws.ts';
 import type { Origin } from '../../model/origin.ts';
 import type { NodeRules } from '../../model/rules.ts';
-import type { Service } from '../../model/service.ts';
 import type { Step } from '../../model/steps.ts';
 import type { Tags } from '../../model/tags.ts';
 import type { ParsedService } from '../../sources/service/parse.ts';
 import type { LiveHandover, Overrides, Turn } from './handover.ts';
-import type { Nlb, Part } from './nlb.ts';
+import type { Nlb, Part, Subject } from './nlb.ts';
 import type { Verb } from './record.ts';
-
-/** A Service and its NLB, as a preview reads them. */
-export interface Subject {
-  snapshot: ClusterSnapshot;
-  service: Service;
-  nlb: Nlb;
-}
 
 /** Resolves to a Turn if the round must end here, and to undefined if the round may go on. */
 type Wait = (handover: LiveHandover) => Promise<Turn | undefined>;

@@ -9,10 +9,9 @@ import { readProtection } from './nlb.ts';
 import type { Peer } from './peer.ts';
 
 export async function protect(handover: LiveHandover): Promise<void> {
+  if (!handover.record.protects) return;
   const on = refTo('load-balancer', (await handover.nlb()).loadBalancer);
-  const marking = handover.record.protects
-    ? planTag(on, {}, { [PROTECTED_TAG]: handover.snapshot.cluster.name })
-    : [];
+  const marking = planTag(on, {}, { [PROTECTED_TAG]: handover.snapshot.cluster.name });
   await handover.perform([...marking, protectionStep(on, true)]);
 }
 

@@ -10,7 +10,7 @@ import { type Balancer, balancersIn } from '../../model/resources.ts';
 import { adopt } from './adopt.ts';
 import { proposeAdoption } from './adopt-proposal.ts';
 import { candidatesAmong } from './candidates.ts';
-import { chooseType, CLASS_REFUSED } from './class-change.ts';
+import { checkClass, chooseType, CLASS_REFUSED } from './class-change.ts';
 import { drive, NOT_BEGUN } from './drive.ts';
 import { handBack } from './hand-back.ts';
 import { proposeHandBack } from './hand-back-proposal.ts';
@@ -49,7 +49,7 @@ function failed(entry: Entry, error: unknown): Entry {
   return error.code === NOT_BEGUN ? { name: entry.name, failure: error } : { ...entry, failure: error };
 }
 
-/** Refuses a Service whose type the cluster would not let change. Resolves to a note if the operator may not ask. */
+/** Refuses a Service whose type or class the cluster would not let change. Resolves to a note if the operator may not ask. */
 async function checkAdmission(
   snapshot: ClusterSnapshot,
   verb: Verb,
@@ -70,6 +70,7 @@ async function checkAdmission(
     ];
   }
   await chooseType(kube, service, await readNlb(inventory, record.loadBalancerArn, service));
+  await checkClass(kube, service, to);
   return [];
 }
 
@@ -121,10 +122,12 @@ export function carryOut(
         const turn = await ROUNDS[which](handover, peer);
         return (turn !== 'again' && 'done' in turn && (await handover.awaitTraffic())) || turn;
       });
-    // No dry run can try the second patch of a class change. If a policy refuses that patch, the adoption is undone.
+    // No dry run can try the second patch of a class change. If a policy refuses that patch, the other verb undoes this one.
     const undo = async (error: unknown): Promise<never> => {
-      if (verb !== 'adopt' || !hasCode(error, CLASS_REFUSED)) throw error;
-      const message = `${messageOf(error)} It was ${await perform('hand-back')}.`;
+      if (!hasCode(error, CLASS_REFUSED)) throw error;
+      run.isUndoing = true;
+      const outcome = await perform(verb === 'adopt' ? 'hand-back' : 'adopt');
+      const message = `${messageOf(error)} So it was ${outcome}.`;
       throw new Failure('blocked', message, { code: NOT_BEGUN, cause: error });
     };
     return perform(verb)

@@ -7,8 +7,8 @@ import { resourcesOf, type Step } from '../../model/steps.ts';
 import { planTag, planUntag } from '../../model/tag-steps.ts';
 import { TAG, type Tags } from '../../model/tags.ts';
 import type { LiveHandover } from './handover.ts';
-import { type Nlb, type Part, partsOf } from './nlb.ts';
-import type { Peer, Subject } from './peer.ts';
+import { type Part, partsOf, type Subject } from './nlb.ts';
+import type { Peer } from './peer.ts';
 
 /** Enough tags for berth to know the part as its own. berth's first reconcile adds the rest. */
 export function berthsTags({ on, port }: Part, { snapshot, service }: Subject, origin: Origin): Tags {
@@ -37,8 +37,8 @@ export function planTagsForBerth(subject: Subject, peer: Peer, origin: Origin): 
       (key) => !(key in userTags),
     );
   // berth removes the listener and target group of a port that the Service has lost, so it must own them too.
-  // The NLB comes first, because berth could not delete a target group that another controller's NLB uses.
-  const parts = partsOf({ ...nlb, paths: [...nlb.paths, ...nlb.dropped] }).toReversed();
+  // The NLB comes last: once berth has deleted the NLB, the cloud provider no longer finds its target groups.
+  const parts = partsOf({ ...nlb, paths: [...nlb.paths, ...nlb.dropped] });
   const untagged = parts.filter(({ tags }) => !(TAG.service in tags));
   return [
     ...untagged.flatMap((part) => planTag(part.on, part.tags, berthsTags(part, subject, origin))),
@@ -58,8 +58,4 @@ export async function giveTags(handover: LiveHandover, peer: Peer): Promise<bool
     ...parts.flatMap((part) => planTag(part.on, part.tags, tagsOf(part))),
     ...left.flatMap((part) => planUntag(part.on, part.tags, Object.keys(tagsOf(part)))),
   ]);
-}
-
-export function planRemovalOfBerthsTags(nlb: Nlb): Step[] {
-  return partsOf(nlb).flatMap(({ on, tags }) => planUntag(on, tags, Object.values(TAG)));
 }

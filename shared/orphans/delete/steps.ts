@@ -5,7 +5,8 @@ import { balancersIn, ofKind, type Resource, type ResourceSet, serviceOf } from 
 import { type Ref, refTo, type Step } from '../../model/steps.ts';
 import { planTag, planUntag, protectionStep } from '../../model/tag-steps.ts';
 import { FOREIGN_TAG, TAG, type Tags } from '../../model/tags.ts';
-import { isControllerBackendGroup } from '../../peers/load-balancer-controller.ts';
+import { providerTags } from '../../peers/cloud-provider.ts';
+import { controllerTags, isControllerBackendGroup } from '../../peers/load-balancer-controller.ts';
 import type { Finding } from '../findings.ts';
 import { markable, markFor } from '../marks.ts';
 
@@ -55,6 +56,16 @@ function planRetention(finding: Finding): Step[] {
   return [...emptying, ...tagging];
 }
 
+/** With the other controller's tags, no later Service of berth's could take the retained NLB over. */
+function planRemovalOfPeersTags(finding: Finding): Step[] {
+  return (finding.evidence.isHalfHandedOver ? markable(finding) : []).flatMap((on) => {
+    const peers = [providerTags, controllerTags].map((tagsOf) =>
+      tagsOf(on.kind, '', finding.owner.cluster.name),
+    );
+    return planUntag(on, on.tags, peers.flatMap(Object.keys));
+  });
+}
+
 function planDeletion({ resources }: ResourceSet): Step[] {
   const revokes = Object.entries(groupBy(ofKind('rule', resources), ({ groupId }) => groupId)).map(
     ([id, rules]): Step => ({
@@ -84,6 +95,7 @@ export function stepsOf(finding: Finding): Step[] {
     return [
       ...unprotecting,
       ...lent.flatMap((on) => planUntag(on, on.tags, [PROTECTED_TAG])),
+      ...planRemovalOfPeersTags(finding),
       ...planRetention(finding),
     ];
   }

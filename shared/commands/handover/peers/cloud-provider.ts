@@ -4,7 +4,7 @@ import { ANNOTATIONS } from '../../../annotations/annotations.ts';
 import { PRESERVE_CLIENT_IP } from '../../../annotations/attributes.ts';
 import { annotationOf, targetTypeOf } from '../../../annotations/read.ts';
 import { MINUTE, SECOND } from '../../../core/clock.ts';
-import { Failure } from '../../../core/failure.ts';
+import { ignoring } from '../../../core/failure.ts';
 import type { Kind } from '../../../kube/api.ts';
 import { hasNoGroups, type HealthCheck, PROXY_PROTOCOL, type Rule, ruleId } from '../../../model/aws.ts';
 import { combined } from '../../../model/diagnostic.ts';
@@ -30,13 +30,16 @@ import type { Peer } from '../peer.ts';
 import { refuse } from '../proposal.ts';
 import { protect } from '../protection.ts';
 import { handedBack } from '../record.ts';
-import { takeRules, takeTags } from '../take.ts';
+import { finishReturn, takeRules } from '../take.ts';
 
 const { PROVIDER_FINALIZER, PROVIDER_RULE } = provider;
 
 /** The cloud provider waits five minutes at most before it tries a failed sync again. */
 const RETRY_MS = 6 * MINUTE;
-const SYNC_WITHIN_SECONDS = 60;
+const ASK_AFTER_SECONDS = 5;
+const FAIL_AFTER_SECONDS = 60;
+/** Any change to an annotation makes the cloud provider sync. */
+const SYNC_REQUEST = 'berth/sync-request';
 const SYNCED = 'EnsuredLoadBalancer';
 
 /** The cloud provider replaces a target group at once if its check has the wrong protocol or interval. */
@@ -102,8 +105,11 @@ async function planWithoutBackendGroup({ inventory, snapshot, nlb }: LiveHandove
 }
 
 /** Afterwards the cloud provider's first sync changes nothing that serves. */
-async function prepareNlb(handover: LiveHandover, config: ParsedService): Promise<void> {
-  const { service, record, inventory } = handover;
+async function prepareNlb(handover: LiveHandover): Promise<void> {
+  const { service, record, inventory, snapshot } = handover;
+  const config = parseService(service, snapshot.settings);
+  const error = combined(config.errors);
+  if (error) refuse(error.message);
   const [wanted, own] = await Promise.all([wantedRules(handover, config), readOwnRules(handover)]);
   const twinOf = (rule: Rule): Rule | undefined =>
     [...wanted.values()].flat().find((each) => ruleId(each) === ruleId(rule));
@@ -165,21 +171,19 @@ async function readSyncs({
 }
 
 async function awaitTakeover(handover: LiveHandover): Promise<Turn> {
-  const { record } = handover;
+  const { record, run } = handover;
   const fresh = (await readSyncs(handover)).filter(({ id }) => !record.syncs?.includes(id));
-  // Without `syncs`, the cloud provider never lost the Service.
-  const hasSynced = !record.syncs || fresh.some(({ reason }) => reason === SYNCED);
-  if (!hasSynced && !handover.hasWaited(SYNC_WITHIN_SECONDS)) {
+  if (!fresh.some(({ reason }) => reason === SYNCED)) {
+    if (handover.hasWaited(FAIL_AFTER_SECONDS) && fresh[0]) {
+      refuse(`The cloud provider has the Service, and fails to sync it: ${fresh[0].message}`);
+    }
+    // An Event expires after an hour, and a cloud provider that never lost the Service has no cause to sync.
+    if (handover.hasWaited(ASK_AFTER_SECONDS)) await annotate(handover, { [SYNC_REQUEST]: run.id });
     return { waitFor: 'the cloud provider to sync the Service' };
   }
-  if (!hasSynced && fresh[0]) {
-    refuse(`The cloud provider has the Service, and fails to sync it: ${fresh[0].message}`);
-  }
-  await handover.end();
-  const caveat = hasSynced
-    ? ''
-    : '. It has reported no sync yet, and until then no target changes: see that it runs';
-  return { done: handedBack(record) + caveat };
+  await annotate(handover, { [SYNC_REQUEST]: null });
+  await finishReturn(handover);
+  return { done: handedBack(record) };
 }
 
 export const cloudProvider: Peer = {
@@ -217,10 +221,9 @@ export const cloudProvider: Peer = {
   manifest: { [TYPE]: 'external' },
   /**
    * When the type changes, the cloud provider deletes the NLB that it finds by name. The annotation alone prevents that,
-   * and so does the protection. It reads no tag, so the NLB can be berth's to delete before the cloud provider stops.
+   * and so does the protection.
    */
   async protect(handover) {
-    await takeTags(handover, cloudProvider);
     await override(handover, UNCLAIMED);
     await takeRules(handover, cloudProvider);
     await protect(handover);
@@ -254,12 +257,10 @@ export const cloudProvider: Peer = {
   // The cloud provider must not sync the Service before `receive` has prepared the NLB.
   arrivingWith: async () => UNCLAIMED,
   async receive(handover) {
-    if (handover.annotation(TYPE) === 'nlb') return;
-    const parsed = parseService(handover.service, handover.snapshot.settings);
-    const error = combined(parsed.errors);
-    if (error) throw new Failure('blocked', error.message);
-    await prepareNlb(handover, parsed);
-    await handover.save({ syncs: (await readSyncs(handover)).map(({ id }) => id) });
+    if (handover.annotation(TYPE) !== 'nlb') await prepareNlb(handover);
+    // An adoption that undoes itself has not checked the right to list Events, and must still get this far.
+    const syncs = await ignoring(['403'], readSyncs(handover));
+    await handover.save({ syncs: syncs?.map(({ id }) => id) });
     await annotate(handover, { ...usersValues(handover, [TARGET_TYPE]), [TYPE]: 'nlb' });
   },
   awaitTakeover,

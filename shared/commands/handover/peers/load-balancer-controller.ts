@@ -2,6 +2,7 @@ import { compact } from 'es-toolkit';
 import { ANNOTATIONS } from '../../../annotations/annotations.ts';
 import { MINUTE } from '../../../core/clock.ts';
 import { counted } from '../../../core/text.ts';
+import { releaseService } from '../../../kube/writes.ts';
 import { covers, hasNoGroups, soleGroupOf, transportsOf } from '../../../model/aws.ts';
 import { parseCidr } from '../../../model/cidr.ts';
 import { CONTROLLER_NAMES, isAdopted, originTag } from '../../../model/origin.ts';
@@ -17,7 +18,14 @@ import {
 } from '../../../peers/controller-objects.ts';
 import * as controller from '../../../peers/load-balancer-controller.ts';
 import { hasOwnNodeRules } from '../../../sources/service/handover.ts';
-import { override, protectedAttributes, TARGET_TYPE, TYPE, usersValues } from '../annotations.ts';
+import {
+  override,
+  protectedAttributes,
+  TARGET_TYPE,
+  TYPE,
+  usersAttributes,
+  usersValues,
+} from '../annotations.ts';
 import { hasGate, openGates } from '../gates.ts';
 import type { LiveHandover, Turn } from '../handover.ts';
 import { restoreChecks } from '../health-checks.ts';
@@ -26,6 +34,7 @@ import * as rules from '../node-rules.ts';
 import type { Peer } from '../peer.ts';
 import { refuse } from '../proposal.ts';
 import { handedBack } from '../record.ts';
+import { finishReturn } from '../take.ts';
 
 const NAME = CONTROLLER_NAMES['load-balancer-controller'];
 const { CONTROLLER_FINALIZER, CONTROLLER_GATE, CONTROLLER_RULE_DESCRIPTION } = controller;
@@ -108,7 +117,12 @@ async function awaitTakeover(handover: LiveHandover): Promise<Turn> {
     !findBackendGroup(securityGroups, snapshot.cluster) &&
     paths.every(({ targetGroup }) => synced.includes(targetGroup.arn));
   if (!hasTaken) {
-    if (!handover.hasWaited(TAKEN_WITHIN_SECONDS)) return { waitFor: `${NAME} to take the Service` };
+    const isRunning = typeof (await controllerRunsSince(kube)) === 'number';
+    if (!handover.hasWaited(TAKEN_WITHIN_SECONDS) || isRunning) {
+      return { waitFor: `${NAME} to take the Service` };
+    }
+    // berth's tags stay, in case the Service is deleted first. The controller removes them when it starts.
+    await releaseService(kube, service);
     const more = securityGroups.length > 0 ? '' : ", and then run this again to give it berth's node rules";
     return {
       done: `${done}. It has yet to take the Service, and until then no target changes: start it${more}`,
@@ -117,7 +131,7 @@ async function awaitTakeover(handover: LiveHandover): Promise<Turn> {
   const own = await rules.readOwnRules(handover);
   if (await hasOwnNodeRules(snapshot, service)) await handover.perform(rules.planRevocation(own));
   else await rules.redescribe(handover, own, () => CONTROLLER_RULE_DESCRIPTION);
-  await handover.end();
+  await finishReturn(handover);
   return { done };
 }
 
@@ -240,7 +254,9 @@ export const loadBalancerController: Peer = {
   },
   async arrivingWith(handover) {
     const annotations = { ...handover.service.annotations, ...usersValues(handover, [TYPE]) };
-    return this.annotationsFor(await handover.nlb(), annotations, handover.record.origin);
+    const needed = this.annotationsFor(await handover.nlb(), annotations, handover.record.origin);
+    // With an unfinished adoption's protection, the controller would never let a deleted Service go.
+    return { ...needed, ...usersAttributes(handover) };
   },
   receive: (handover) => restoreChecks(handover, loadBalancerController),
   awaitTakeover,

@@ -1,0 +1,79 @@
+// The command is killed, and nobody runs it again.
+import { expect, test } from '@jest/globals';
+import { AWS_PREFIX } from '../../demo/world/fixtures.ts';
+import { MINUTE, SECOND } from '../../shared/core/clock.ts';
+import { Handovers, RESTRICTED } from './fixture.ts';
+
+type Moment = (world: Handovers) => unknown;
+
+const web = ({ cluster }: Handovers) => cluster.service('web')!;
+const MOMENTS = {
+  'its first tag': ({ cloud }) => cloud.targetGroups.find(({ tags }) => 'berth/adopted-from' in tags),
+  'type: external': (world) => web(world).metadata.annotations![`${AWS_PREFIX}type`] === 'external',
+  'the type NodePort': (world) => web(world).spec.type === 'NodePort',
+  "the cloud provider's rules": ({ cloud }) =>
+    cloud.securityGroups
+      .get(cloud.layout.nodeGroupId)!
+      .ingress.some(({ description }) => description?.includes('nlb/client')),
+  'the stage Returned': ({ cluster }) => cluster.condition('web', 'berth/Handover')?.reason === 'Returned',
+} satisfies Record<string, Moment>;
+
+async function killedAt(peer: 'provider' | 'controller', verb: 'adopt' | 'hand-back', moment: Moment) {
+  const world = await Handovers.open({ peer, spec: RESTRICTED }, { eks: true });
+  if (verb === 'hand-back') {
+    await world.run('adopt');
+    world.controller.stop();
+  }
+  let isDead = false;
+  const gate = <T>({ caller }: { caller: string }, proceed: () => Promise<T>) =>
+    caller === 'operator' && (isDead ||= !!moment(world)) ? new Promise<T>(() => {}) : proceed();
+  world.cloud.intercept(gate);
+  world.cluster.intercept(gate);
+  void world.command(verb);
+  await world.clock.until(() => isDead, 30 * MINUTE);
+  expect(isDead).toBe(true);
+  return world;
+}
+
+test.each(['adopt', 'hand-back'] as const)(
+  'berth says at once how to finish the class change of %s',
+  async (verb) => {
+    const world = await killedAt('provider', verb, MOMENTS['the type NodePort']);
+    await world.clock.advance(3 * SECOND);
+    expect(world.cluster.store.all('events')).toContainEqual(
+      expect.objectContaining({
+        type: 'Warning',
+        reason: 'ClassChangeUnfinished',
+        message: expect.stringContaining(`"berth ${verb} default/web"`),
+      }),
+    );
+  },
+);
+
+test.each([
+  ['provider', 'adopt', 'its first tag', 'delete'],
+  ['provider', 'adopt', 'type: external', 'delete'],
+  ['controller', 'adopt', 'the type NodePort', 'delete'],
+  ['controller', 'adopt', 'the type NodePort', 'forceDelete'],
+  ['provider', 'hand-back', "the cloud provider's rules", 'delete'],
+  ['controller', 'hand-back', 'the type NodePort', 'delete'],
+  ['controller', 'hand-back', 'the stage Returned', 'forceDelete'],
+] as const)('with the %s, nothing is left if %s dies at %s and a %s follows', async (peer, verb, at, how) => {
+  const world = await killedAt(peer, verb, MOMENTS[at]);
+  world.cluster[how]('web');
+  await world.clock.advance(MINUTE);
+  if (how === 'forceDelete') {
+    await world.sweep();
+    await world.clock.advance(world.runtime.settings.graceSeconds * SECOND);
+  }
+  await world.sweep();
+  expect(world.left()).toEqual([]);
+});
+
+test("an NLB that is retained midway loses the other controller's tags, so that a later Service can have it", async () => {
+  const world = await killedAt('controller', 'adopt', MOMENTS['the type NodePort']);
+  world.cluster.edit('web', ({ metadata }) => (metadata.annotations!['berth/deletion-policy'] = 'retain'));
+  world.cluster.delete('web');
+  await world.clock.advance(MINUTE);
+  expect(Object.keys(world.nlb.tags).filter((key) => /k8s|retained/.test(key))).toEqual(['berth/retained']);
+});
