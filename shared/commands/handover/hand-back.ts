@@ -49,7 +49,10 @@ export async function handBack(handover: LiveHandover, peer: Peer): Promise<Turn
     const next = !stage || stage === 'Serving' ? first : 'Holding';
     return handover.advance(next, { verb: 'hand-back', runner: run.id, changedAt: undefined });
   }
-  if (stage === 'Returned') return peer.awaitTakeover(handover);
+  if (stage === 'Returned') {
+await handover.publish();
+return peer.awaitTakeover(handover);
+}
 
   // 2. Show the NLB to a peer that caches tags, and then stop berth.
   if (stage === 'Serving') {
@@ -73,9 +76,8 @@ export async function handBack(handover: LiveHandover, peer: Peer): Promise<Turn
       arriving: await peer.arrivingWith(handover),
     });
   }
-  await handover.publish();
-
-  // 5. Let the peer serve.
+  
+// 5. Let the peer serve.
   await peer.receive(handover);
   await restoreProtection(handover, peer);
   return handover.advance('Returned');
