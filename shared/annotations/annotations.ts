@@ -103,7 +103,7 @@ export const ANNOTATIONS = {
 
   certificates: declare('ssl-cert', list(certificate), 'none', 'Turns TLS on. The first is the default certificate. Of several, all are in the SNI list.'),
   sslPorts: declare('ssl-ports', list(lowerCased('port numbers, port names or *', /^(\*|[a-z0-9-]{1,63})$/i)), 'every TCP port', 'The ports that terminate TLS.'),
-  sslPolicy: declare('ssl-negotiation-policy', matching('the name of an ELB security policy', /^[\w.-]{1,128}$/), 'ELBSecurityPolicy-2016-08', 'For TLS listeners.'),
+  sslPolicy: declare('ssl-negotiation-policy', matching('the name of an ELB security policy', /^[\w.-]{1,128}$/), 'ELBSecurityPolicy-TLS13-1-2-2021-06', 'The default is for new TLS listeners. An existing one keeps its policy, also on a new port number.'),
   backendProtocol: declare('backend-protocol', lowerCased('tcp, ssl', /^[\w+/.-]{1,32}$/), 'tcp', '`ssl` encrypts again behind a TLS listener. Any other value is read as `tcp`, with a warning.'),
   alpnPolicy: declare('alpn-policy', oneOf('HTTP1Only', 'HTTP2Only', 'HTTP2Optional', 'HTTP2Preferred', 'None'), 'None', 'For TLS listeners.'),
   tcpUdpListener: declare('enable-tcp-udp-listener', boolean, 'true', 'TCP and UDP on one port become one TCP_UDP listener. With `false`, only the first is served.'),

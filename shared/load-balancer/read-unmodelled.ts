@@ -1,5 +1,6 @@
-// What an NLB has that no owner can ask for: mutual TLS, listener rules and quotas. berth keeps it, or refuses the edit.
+// What an NLB has that its owner does not ask for: TLS settings, listener rules and quotas. berth keeps it, or refuses the edit.
 import { compact, countBy, isEqual } from 'es-toolkit';
+import { ANNOTATIONS } from '../annotations/annotations.ts';
 import { readAttributes } from '../aws/attributes.ts';
 import type { Inventory } from '../aws/inventory.ts';
 import { listGroupsOfRules } from '../aws/listeners.ts';
@@ -52,6 +53,14 @@ function withMutualTls(want: DesiredState, routes: Route[], replaced: Listener[]
     existing?.mutualTls ? { ...listener, mutualTls: existing.mutualTls } : listener,
   );
   return { ...want, listeners };
+}
+
+/** Unless the owner names a policy, a listener keeps its own or its predecessor's, since clients may depend on that. */
+function withTlsPolicy(route: Route, replaced: Listener[]): Route {
+  const { listener, existing } = route;
+  if (listener.protocol !== 'TLS' || listener.sslPolicy) return route;
+  const kept = (existing ? [existing] : replaced).find(({ protocol }) => protocol === 'TLS')?.sslPolicy;
+  return { ...route, listener: { ...listener, sslPolicy: kept ?? ANNOTATIONS.sslPolicy.default } };
 }
 
 async function rulesInTheWay(
@@ -117,6 +126,10 @@ export async function keepUnmodelled(
   return (
     (await rulesInTheWay(inventory, moving, replaced)) ??
     (await quotaInTheWay(inventory, want, have, moving)) ??
-    withMutualTls(want, routes, replaced)
+    withMutualTls(
+      want,
+      routes.map((each) => withTlsPolicy(each, replaced)),
+      replaced,
+    )
   );
 }

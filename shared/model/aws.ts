@@ -128,6 +128,7 @@ export interface ListenerSettings {
   protocol: string;
   /** The default certificate comes first. */
   certificates: string[];
+  /** Absent from a spec if the owner names none. */
   sslPolicy?: string;
   alpnPolicy?: string;
   /** AWS's `MutualAuthentication`, if somebody has switched it on. berth only carries it to the listener's successors. */

@@ -1,6 +1,7 @@
 import { describe, expect, test } from '@jest/globals';
+import { launchPod } from '../../demo/world/fixtures.ts';
 import { trace } from '../../demo/world/trace.ts';
-import { Fixture, TWO_PORTS } from './fixture.ts';
+import { Fixture, IP_TARGETS, TWO_PORTS } from './fixture.ts';
 
 describe('TLS', () => {
   test('certificates, policy, ALPN and the backend protocol are set, changed and removed in place', async () => {
@@ -21,7 +22,7 @@ describe('TLS', () => {
       protocol: 'TLS',
       certificate: a,
       extraCertificates: [a, b],
-      sslPolicy: 'ELBSecurityPolicy-2016-08',
+      sslPolicy: 'ELBSecurityPolicy-TLS13-1-2-2021-06',
       alpnPolicy: 'HTTP2Preferred',
     });
     expect([world.listener(80).protocol, world.group(80).protocol, world.group(443).protocol]).toEqual([
@@ -31,7 +32,7 @@ describe('TLS', () => {
     ]);
     await world.expectSettled();
 
-    const sslPolicy = 'ELBSecurityPolicy-TLS13-1-2-2021-06';
+    const sslPolicy = 'ELBSecurityPolicy-TLS13-1-3-2021-06';
     await world.annotate('web', {
       'ssl-cert': `${c},${a}`,
       'ssl-ports': '*',
@@ -57,6 +58,26 @@ describe('TLS', () => {
     world.expectServing();
     expect([world.listener(443).protocol, world.group(443).protocol]).toEqual(['TCP', 'TCP']);
     await world.expectSettled();
+  });
+
+  test('a listener keeps an old policy through a move and a new number, while a new port gets the default', async () => {
+    const world = await Fixture.withSlowChecks();
+    const [sslPolicy, [http, https]] = ['ELBSecurityPolicy-2016-08', TWO_PORTS.ports];
+    launchPod(world, { name: 'a', labels: { app: 'web' } });
+    await world.create('web', {}, { 'ssl-cert': world.cloud.addCertificate() });
+    world.cloud.listeners.update(world.listener().id, { sslPolicy });
+    await world.expectSettled();
+
+    const calls = await world.callsDuring(async () => {
+      await world.annotate('web', IP_TARGETS);
+      await world.editSpec('web', { ports: [{ ...http, port: 81 }] });
+    });
+    expect(calls.flatMap(({ input }) => input.SslPolicy ?? [])).toEqual([sslPolicy, sslPolicy, sslPolicy]);
+    await world.editSpec('web', { ports: [{ ...http, port: 81 }, https] });
+    expect([81, 443].map((port) => world.listener(port).sslPolicy)).toEqual([
+      sslPolicy,
+      'ELBSecurityPolicy-TLS13-1-2-2021-06',
+    ]);
   });
 
   test('an unknown certificate is Blocked, the Service serves as it was, and a sweep tries again', async () => {

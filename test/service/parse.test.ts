@@ -57,7 +57,7 @@ describe('listeners', () => {
   test('TLS has a default policy, and reaches the backend only with backend-protocol ssl', () => {
     expect(configOf(TLS).listeners[0]).toMatchObject({
       certificates: [CERTIFICATE],
-      sslPolicy: 'ELBSecurityPolicy-2016-08',
+      sslPolicy: undefined,
       alpnPolicy: 'None',
       targetGroup: { protocol: 'TCP' },
     });

@@ -115,7 +115,7 @@ function readPort(context: ParseContext, ports: Shared): Port {
     protocol,
     certificates: tls ? (values.certificates ?? []) : [],
     ...(tls && {
-      sslPolicy: values.sslPolicy ?? ANNOTATIONS.sslPolicy.default,
+      sslPolicy: values.sslPolicy,
       alpnPolicy: values.alpnPolicy ?? 'None',
     }),
     attributes: (!tls && listenerAttributes) || {},
