@@ -1,7 +1,7 @@
 import { Mutex } from 'es-toolkit';
 import { LRUCache } from 'lru-cache';
 import { type Clock, MINUTE, SECOND } from '../core/clock.ts';
-import type { Instance, Subnet, Tagged, TargetGroup } from '../model/aws.ts';
+import type { Instance, Route, Subnet, Tagged, TargetGroup } from '../model/aws.ts';
 import type { ClusterIdentity } from '../model/names.ts';
 
 /** A cache that is read in batches. Readers take turns, so that the second finds the first one's answers. */
@@ -10,6 +10,7 @@ export type Remembered<V extends object> = { values: LRUCache<string, V>; readin
 /** What a warm function remembers of things that seldom change. Any of it may vanish at any time. */
 export interface AwsCache {
   subnets: LRUCache<string, Subnet[]>;
+  routes: LRUCache<string, Route[]>;
   instances: Remembered<Instance>;
   /** The security groups of each pod address. */
   addresses: Remembered<string[]>;
@@ -39,6 +40,7 @@ export function emptyCache(clock: Clock): AwsCache {
     });
   return {
     subnets: cache(),
+    routes: cache(),
     instances: { values: cache(), reading: new Mutex() },
     addresses: { values: cache(), reading: new Mutex() },
     targetGroups: cache(15 * MINUTE),

@@ -21,7 +21,13 @@ import { listClassic } from './classic.ts';
 import { listListeners } from './listeners.ts';
 import { listLoadBalancers } from './load-balancers.ts';
 import { batched, cached, type Lookup } from './lookups.ts';
-import { describeAddresses, describeInstances, listSubnets } from './network.ts';
+import {
+  describeAddresses,
+  describeInstances,
+  describePrefixes,
+  listRoutes,
+  listSubnets,
+} from './network.ts';
 import type { ElbListing } from './region.ts';
 import { listSecurityGroups } from './security-groups.ts';
 import { readTags } from './tags.ts';
@@ -40,6 +46,8 @@ export class Inventory {
   readonly instances: Lookup<Instance>;
   /** The security groups of each pod address that an interface lists. */
   readonly addressGroups: Lookup<string[]>;
+  /** The same for an address from a delegated prefix, if its instance cannot be read. */
+  readonly prefixGroups: Lookup<string[]>;
 
   /** `listed` is for a caller that has read ELB already, for all the region's VPCs. */
   constructor(aws: Aws, clusterName: string, cache: AwsCache, listed?: ElbListing) {
@@ -50,6 +58,11 @@ export class Inventory {
     const isRunning = ({ state }: Instance): boolean => state === 'running';
     this.instances = batched(cached(cache.instances, (ids) => describeInstances(aws, ids), isRunning));
     this.addressGroups = batched(cached(cache.addresses, (addresses) => describeAddresses(aws, addresses)));
+    this.prefixGroups = batched(
+      cached(cache.addresses, async (addresses) =>
+        describePrefixes(aws, addresses, await this.subnets(() => true)),
+      ),
+    );
   }
 
   /** Of the VPC. */
@@ -70,6 +83,12 @@ export class Inventory {
     const subnets = await listSubnets(this.aws);
     this.#cache.subnets.set(this.aws.vpcId, subnets);
     return subnets;
+  });
+
+  readonly routes = once(async () => {
+    const routes = this.#cache.routes.get(this.aws.vpcId) ?? (await listRoutes(this.aws));
+    this.#cache.routes.set(this.aws.vpcId, routes, { noUpdateTTL: true });
+    return routes;
   });
 
   /** The cached subnets if `suffices` accepts them, and otherwise a fresh list. */

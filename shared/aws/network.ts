@@ -1,7 +1,15 @@
 import * as ec2 from '@aws-sdk/client-ec2';
-import { compact, partition, sortBy } from 'es-toolkit';
-import { hasRole, type Instance, type NetworkInterface, SCHEMES, type Subnet } from '../model/aws.ts';
-import { isIpv6 } from '../model/cidr.ts';
+import { compact, partition, sortBy, uniq } from 'es-toolkit';
+import {
+  hasRole,
+  type Instance,
+  type NetworkInterface,
+  type Route,
+  SCHEMES,
+  type Subnet,
+  subnetOf,
+} from '../model/aws.ts';
+import { inAny, isIpv6 } from '../model/cidr.ts';
 import { allPages, type Aws, call, inVpc, type VpcQuery } from './call.ts';
 import { fromPairs } from './pairs.ts';
 
@@ -20,10 +28,26 @@ export async function describeElasticIps(aws: Aws, ids: string[]): Promise<Map<s
   return new Map(Addresses.map(({ AllocationId = '', AssociationId }) => [AllocationId, !!AssociationId]));
 }
 
-async function withRoutes(aws: Aws, subnets: Subnet[]): Promise<Subnet[]> {
+async function listRouteTables(aws: Aws): Promise<ec2.RouteTable[]> {
   const input = { ...inVpc(aws), MaxResults: 100 };
   const pages = await allPages(aws, aws.ec2, ec2.DescribeRouteTablesCommand, input);
-  const tables = pages.flatMap((page) => page.RouteTables ?? []);
+  return pages.flatMap((page) => page.RouteTables ?? []);
+}
+
+/** The routes of all the VPC's tables that lead to a range of addresses. */
+export async function listRoutes(aws: Aws): Promise<Route[]> {
+  return (await listRouteTables(aws))
+    .flatMap(({ Routes = [] }) => Routes)
+    .flatMap((route) => {
+      const cidr = route.DestinationCidrBlock ?? route.DestinationIpv6CidrBlock;
+      return cidr && route.State !== 'blackhole'
+        ? { cidr, isTransit: !!(route.TransitGatewayId ?? route.CoreNetworkArn) }
+        : [];
+    });
+}
+
+async function withRoutes(aws: Aws, subnets: Subnet[]): Promise<Subnet[]> {
+  const tables = await listRouteTables(aws);
   const main = tables.find(({ Associations }) => Associations?.some(({ Main }) => Main));
   return subnets.map((subnet) => {
     const own = tables.find(({ Associations }) => Associations?.some((each) => each.SubnetId === subnet.id));
@@ -77,7 +101,10 @@ function toInstance({ NetworkInterfaces = [], ...found }: ec2.Instance): Instanc
     state: found.State?.Name ?? 'pending',
     zone: found.Placement?.AvailabilityZone ?? '',
     tags: fromPairs(found.Tags),
-    interfaces: sortBy(NetworkInterfaces, [(each) => each.Attachment?.DeviceIndex ?? 0]).map(toInterface),
+    interfaces: sortBy(NetworkInterfaces, [
+      (each) => each.Attachment?.NetworkCardIndex ?? 0,
+      (each) => each.Attachment?.DeviceIndex ?? 0,
+    ]).map(toInterface),
   };
 }
 
@@ -110,6 +137,23 @@ export async function describeAddresses(aws: Aws, addresses: string[]): Promise<
     }
   }
   return found;
+}
+
+/** The same for addresses from delegated prefixes, which only a listing of their subnets' interfaces shows. */
+export async function describePrefixes(
+  aws: Aws,
+  addresses: string[],
+  subnets: Subnet[],
+): Promise<Map<string, string[]>> {
+  const ids = uniq(addresses.flatMap((each) => subnetOf(subnets, each)?.id ?? []));
+  const all =
+    ids.length > 0 ? (await describeInterfaces(aws, inVpc(aws, 'subnet-id', ids))).map(toInterface) : [];
+  return new Map(
+    addresses.flatMap((address) => {
+      const holder = all.find(({ prefixes }) => inAny(prefixes, address));
+      return holder ? [[address, holder.groups] as const] : [];
+    }),
+  );
 }
 
 interface InterfaceUse {

@@ -40,6 +40,12 @@ export interface Subnet {
   isPublic?: boolean;
 }
 
+export interface Route {
+  cidr: string;
+  /** Whether it goes through a transit gateway or Cloud WAN. */
+  isTransit: boolean;
+}
+
 export interface NetworkInterface {
   groups: string[];
   addresses: string[];

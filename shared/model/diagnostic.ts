@@ -48,6 +48,7 @@ type WarningCode =
   | 'UncoveredZones'
   | 'LeftAsItIs'
   | 'NoNodeSecurityGroup'
+  | 'NoRoute'
   | (typeof TARGET_WARNINGS)[number];
 
 /** An error, a warning or a wait. Code goes by `code`, `field` and `subject`. `message` is only for people. */

@@ -1,12 +1,12 @@
 // Finds the security groups in which an owner's node rules belong.
-import { compact, sortBy, uniq } from 'es-toolkit';
+import { compact, difference, sortBy, uniq } from 'es-toolkit';
 import { ClusterSnapshot } from '../cluster/snapshot.ts';
 import type { Settings } from '../core/settings.ts';
 import { listSome } from '../core/text.ts';
-import type { Instance, Rule, SecurityGroup } from '../model/aws.ts';
+import { type Instance, type Rule, type SecurityGroup, subnetOf } from '../model/aws.ts';
 import type { Backend } from '../model/backend.ts';
-import { inAny } from '../model/cidr.ts';
-import { concerning, type Diagnostic } from '../model/diagnostic.ts';
+import { EVERYONE, inAny } from '../model/cidr.ts';
+import { concerning, type Diagnostic, diagnostic } from '../model/diagnostic.ts';
 import { endpointsOf } from '../model/kubernetes.ts';
 import { directRuleDescription, NODE_RULE_DESCRIPTION } from '../model/names.ts';
 import { refToBackendGroup } from '../model/owner-tags.ts';
@@ -33,14 +33,14 @@ export function groupsOnHost(host: Instance | undefined, address: string): strin
 
 export const isNodeRule = ({ description }: Rule): boolean => description === NODE_RULE_DESCRIPTION;
 
-/** Which of a target's security groups gets the rules. */
+/** Which of a target's security groups gets the rules. None is `attached` if berth has found no interface. */
 export function chooseGroup(
   attached: string[],
   groups: SecurityGroup[],
   settings: Settings,
 ): string | undefined {
   const { nodeSecurityGroupId: chosen, clusterName } = settings;
-  if (chosen && attached.includes(chosen)) return chosen;
+  if (chosen && (attached.includes(chosen) || attached.length === 0)) return chosen;
   if (attached.length === 1) return attached[0];
   const clusterTag = `kubernetes.io/cluster/${clusterName}`;
   const candidates = attached
@@ -55,7 +55,7 @@ async function readFirewalls(
   snapshot: ClusterSnapshot,
   backend: Backend,
   backends: Backends,
-): Promise<Firewall[]> {
+): Promise<(Firewall & { isOutside?: boolean })[]> {
   const state = stateOf(backends, backend.service);
   if (backend.targetType !== 'ip') return poolOf(state, backend.nodeLabels).firewalls;
   const { targets } = wantedTargets(backend, state);
@@ -64,11 +64,31 @@ async function readFirewalls(
   const nodes = targets.every(({ id }) => listed.has(id)) ? [] : await snapshot.nodes();
   const hostOf = new Map(unlisted.map(({ address, node }) => [address, nodeNamed(nodes, node)?.instanceId]));
   const hosts = await snapshot.inventory.instances(uniq(compact(targets.map(({ id }) => hostOf.get(id)))));
-  return targets.flatMap(({ id, zone }) => {
+  const groupsOf = (id: string): string[] | undefined =>
+    listed.get(id) ?? groupsOnHost(hosts.get(hostOf.get(id) ?? ''), id);
+  // A HyperPod node's instance is in SageMaker's account, and only its interfaces are in the cluster's.
+  const hostless = targets.map(({ id }) => id).filter((id) => !groupsOf(id) && subnetOf(state.subnets, id));
+  const delegated = await snapshot.inventory.prefixGroups(hostless);
+  return targets.flatMap(({ id }) => {
+    const isOutside = !listed.has(id) && !subnetOf(state.subnets, id);
     // A pod outside the VPC, as on a hybrid node, has no security group.
-    if (!listed.has(id) && zone === 'all' && !hostOf.get(id)) return [];
-    return { ids: [id], groups: listed.get(id) ?? groupsOnHost(hosts.get(hostOf.get(id) ?? ''), id) ?? [] };
+    if (isOutside && !hostOf.get(id)) return [];
+    return { ids: [id], groups: groupsOf(id) ?? delegated.get(id) ?? [], isOutside };
   });
+}
+
+/** For the pods on EC2 nodes whose addresses are in no subnet. A default route leads out of the VPC, and not to a node. */
+async function unrouted({ inventory }: ClusterSnapshot, outside: string[]): Promise<Diagnostic[]> {
+  if (outside.length === 0) return [];
+  const routed = difference(
+    (await inventory.routes()).map(({ cidr }) => cidr),
+    EVERYONE,
+  );
+  const lost = uniq(outside.filter((address) => !inAny(routed, address))).sort();
+  const message =
+    `The VPC has no route to the pods ${listSome(lost)}, as with an overlay network, so no load balancer can reach them. ` +
+    'Use instance targets.';
+  return lost.length > 0 ? [diagnostic('NoRoute', message)] : [];
 }
 
 /** Which security groups must hold the admissions' rules. Each rule gets the description by which berth knows it. */
@@ -85,25 +105,35 @@ export async function placeRules(
     description: rule.source === BACKEND_GROUP ? NODE_RULE_DESCRIPTION : direct,
   });
   const placed: NodeRules = new Map();
-  const withoutGroup = new Set<string>();
+  const [withoutGroup, withoutInterface, outside] = [new Set<string>(), new Set<string>(), [] as string[]];
   for (const { backend, rules } of admissions) {
     const ids = new Set<string>();
-    for (const { groups, ids: targets } of await readFirewalls(snapshot, backend, states)) {
+    for (const { groups, ids: targets, isOutside } of await readFirewalls(snapshot, backend, states)) {
+      if (isOutside) outside.push(...targets);
       const id = chooseGroup(groups, securityGroups, snapshot.settings);
       if (id) ids.add(id);
-      else for (const target of targets) withoutGroup.add(target);
+      else for (const target of targets) (groups.length > 0 ? withoutGroup : withoutInterface).add(target);
     }
     for (const id of ids) placed.set(id, [...(placed.get(id) ?? []), ...rules.map(described)]);
   }
   const { id: backendGroupId = '' } = refToBackendGroup(securityGroups, snapshot.cluster);
   const closedGroups = planNodeRules(placed, securityGroups, backendGroupId).flatMap(({ on }) => on.id ?? []);
-  return { rules: placed, closedGroups, warnings: unplaced([...withoutGroup], snapshot.cluster.name) };
+  const warnings = [
+    ...unplaced(
+      withoutGroup,
+      `Tag one of their groups kubernetes.io/cluster/${snapshot.cluster.name}, or set nodeSecurityGroupId.`,
+    ),
+    ...unplaced(
+      withoutInterface,
+      'No network interface in the VPC has such an address: set nodeSecurityGroupId.',
+    ),
+    ...(await unrouted(snapshot, outside)),
+  ];
+  return { rules: placed, closedGroups, warnings };
 }
 
-function unplaced(withoutGroup: string[], clusterName: string): Diagnostic[] {
-  const targets = listSome(withoutGroup.toSorted());
-  const message =
-    `berth cannot tell which security group should admit the NLB to ${targets}. ` +
-    `Tag one of their groups kubernetes.io/cluster/${clusterName}, or set nodeSecurityGroupId.`;
-  return withoutGroup.length > 0 ? [concerning('NoNodeSecurityGroup', targets, message)] : [];
+function unplaced(ids: Set<string>, remedy: string): Diagnostic[] {
+  const targets = listSome([...ids].sort());
+  const message = `berth cannot tell which security group should admit the NLB to ${targets}. ${remedy}`;
+  return ids.size > 0 ? [concerning('NoNodeSecurityGroup', targets, message)] : [];
 }

@@ -31,10 +31,11 @@ export function failedChecks(
   targets: RegisteredTarget[],
 ): string {
   const reasons = uniq(compact(targets.map(({ reason }) => reason))).sort();
-  return (
-    `The check is ${describeCheck(healthCheck)}, and AWS says ${reasons.join(', ') || 'unhealthy'}: ` +
-    'see that something answers there, and that no firewall or network policy drops it.'
-  );
+  const remedy =
+    targets.length > 0 && targets.every(({ zone }) => zone === 'all')
+      ? "the pods are outside the load balancer's VPC, so see that it has a route to them, and that no firewall drops the check"
+      : 'see that something answers there, and that no firewall or network policy drops it';
+  return `The check is ${describeCheck(healthCheck)}, and AWS says ${reasons.join(', ') || 'unhealthy'}: ${remedy}.`;
 }
 
 export const ADD_THE_ZONE = `list a subnet of every zone in ${ANNOTATIONS.subnets.name}`;

@@ -33,7 +33,12 @@ const describeInterface = (aws: Account, eni: NetworkInterface) => ({
   Ipv6Addresses: v6(eni.addresses).map((Ipv6Address) => ({ Ipv6Address })),
   Ipv4Prefixes: v4(eni.prefixes).map((Ipv4Prefix) => ({ Ipv4Prefix })),
   Ipv6Prefixes: v6(eni.prefixes).map((Ipv6Prefix) => ({ Ipv6Prefix })),
-  Attachment: { InstanceId: eni.instanceId, DeviceIndex: eni.deviceIndex ?? 1, Status: 'attached' },
+  Attachment: {
+    InstanceId: eni.instanceId,
+    DeviceIndex: eni.deviceIndex ?? 1,
+    NetworkCardIndex: eni.cardIndex ?? 0,
+    Status: 'attached',
+  },
 });
 
 const isHidden = (
@@ -129,7 +134,7 @@ export const networkOperations = {
       'association.main': (table) => String(table.main),
     });
     const { rows, next } = ec2Page(aws, matching, input, 100);
-    const RouteTables = rows.map(({ id, vpcId, main, subnetIds, gateway, tags }) => {
+    const RouteTables = rows.map(({ id, vpcId, main, subnetIds, gateway, routes = [], tags }) => {
       const via = gateway?.startsWith('nat-') ? { NatGatewayId: gateway } : { GatewayId: gateway };
       return {
         RouteTableId: id,
@@ -141,6 +146,11 @@ export const networkOperations = {
         Routes: [
           { DestinationCidrBlock: aws.vpcs.get(vpcId)?.cidr, GatewayId: 'local', State: 'active' },
           ...(gateway ? [{ DestinationCidrBlock: '0.0.0.0/0', ...via, State: 'active' }] : []),
+          ...routes.map((each) => ({
+            DestinationCidrBlock: each.cidr,
+            [each.via.startsWith('tgw-') ? 'TransitGatewayId' : 'NetworkInterfaceId']: each.via,
+            State: 'active',
+          })),
         ],
         Tags: toList(tags),
       };
@@ -171,8 +181,12 @@ export const networkOperations = {
         State: { Name: instance.state },
         Placement: { AvailabilityZone: instance.zone },
         ...placed,
-        SecurityGroups: groupList(aws, own.find((eni) => eni.deviceIndex === 0)?.groupIds ?? []),
-        NetworkInterfaces: own.map((eni) => describeInterface(aws, eni)),
+        SecurityGroups: groupList(
+          aws,
+          own.find((eni) => eni.deviceIndex === 0 && !eni.cardIndex)?.groupIds ?? [],
+        ),
+        // EC2 lists them in no particular order.
+        NetworkInterfaces: own.toReversed().map((eni) => describeInterface(aws, eni)),
         Tags: toList(instance.tags),
       };
       return { Instances: [described] };

@@ -31,7 +31,9 @@ export function allows(
 /** The interface that receives a target's traffic: an instance's first, or the one with the address. */
 export function interfaceOf(aws: Account, targetId: string): NetworkInterface | undefined {
   if (targetId.startsWith('i-')) {
-    return aws.interfaces.find((eni) => eni.instanceId === targetId && eni.deviceIndex === 0);
+    return aws.interfaces.find(
+      (eni) => eni.instanceId === targetId && eni.deviceIndex === 0 && !eni.cardIndex,
+    );
   }
   return aws.interfaces.find(
     (eni) => eni.addresses.includes(targetId) || eni.prefixes?.some((prefix) => contains(prefix, targetId)),

@@ -36,6 +36,8 @@ export interface RouteTable extends Tagged {
   subnetIds: string[];
   /** Where 0.0.0.0/0 goes: `igw-…` or `nat-…`. */
   gateway?: string;
+  /** Further routes, to an interface (`eni-…`) or a transit gateway (`tgw-…`). */
+  routes?: { cidr: string; via: string }[];
 }
 
 export interface Rule {
@@ -79,6 +81,8 @@ export interface NetworkInterface extends Tagged {
   prefixes?: string[];
   instanceId?: string;
   deviceIndex?: number;
+  /** Each network card counts its devices from 0. */
+  cardIndex?: number;
   loadBalancerArn?: string;
   /** When the interface of a deleted load balancer disappears. */
   goneAt?: number;
