@@ -12,7 +12,7 @@ import { loadBalancerOperations } from './aws/elb-load-balancers.ts';
 import { tagOperations } from './aws/elb-tags.ts';
 import { targetGroupOperations } from './aws/elb-target-groups.ts';
 import { targetOperations } from './aws/elb-targets.ts';
-import { aborted, NotModelled, refuse, throttled } from './aws/errors.ts';
+import { aborted, accessDenied, NotModelled, refuse, throttled } from './aws/errors.ts';
 import { FurnishedAccount } from './aws/furnished-account.ts';
 import { eksOperations, stsOperations } from './aws/identity.ts';
 import { eventOperations, sqsOperations } from './aws/messaging.ts';
@@ -155,6 +155,13 @@ export class FakeCloud extends FurnishedAccount {
   #perform({ service, action, input, write }: Call) {
     if (this.throttling && !this.#buckets.admit(this.clock.now(), service, action, input)) {
       throw throttled(service);
+    }
+    if (
+      this.requiredTag &&
+      /^Create(?!Tags)/.test(action) &&
+      !JSON.stringify(input).includes(`"${this.requiredTag}"`)
+    ) {
+      throw accessDenied(service, action);
     }
     const operation = (OPERATIONS[service] as Record<string, Operation>)[action];
     try {

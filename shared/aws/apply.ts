@@ -2,6 +2,7 @@ import { without } from 'es-toolkit';
 import pMap from 'p-map';
 import { asFailure, Failure, hasCode } from '../core/failure.ts';
 import type { Log } from '../core/log.ts';
+import { withFullStop } from '../core/text.ts';
 import type { LoadBalancer, Tagged, Weighted } from '../model/aws.ts';
 import { describeStep } from '../model/describe.ts';
 import { sameOwner } from '../model/owner-tags.ts';
@@ -10,7 +11,7 @@ import { setAttributes } from './attributes.ts';
 import type { Aws } from './call.ts';
 import { deleteClassic } from './classic.ts';
 import { Created, nameTakenFailure } from './created.ts';
-import { DENIED } from './errors.ts';
+import { DENIED, MAY_LACK_TAG } from './errors.ts';
 import { stagesOf } from './lanes.ts';
 import * as listeners from './listeners.ts';
 import * as loadBalancers from './load-balancers.ts';
@@ -173,6 +174,9 @@ function mayBeUnseen(step: Step): boolean {
   return step.kind === 'delete' || (!step.on.id && !step.kind.startsWith('create-'));
 }
 
+const REQUIRED_TAG =
+  'If your organisation requires a tag, put it in the setting defaultTags, which also covers what Services share.';
+
 async function attempt(run: Run, step: Step): Promise<void> {
   const { applied, record } = run;
   try {
@@ -183,7 +187,11 @@ async function attempt(run: Run, step: Step): Promise<void> {
     const { kind, message, code, requestId, cause } = asFailure(error);
     const unseen = hasCode(error, ...DENIED) && mayBeUnseen(step);
     const details = { code: unseen ? DENIED_UNSEEN : code, requestId, cause };
-    const failure = new Failure(kind, `Could not ${describeStep(step)}. ${message}`, details);
+    const why =
+      step.kind.startsWith('create-') && hasCode(error, ...MAY_LACK_TAG)
+        ? `${withFullStop(message)} ${REQUIRED_TAG}`
+        : message;
+    const failure = new Failure(kind, `Could not ${describeStep(step)}. ${why}`, details);
     applied.failure ??= failure;
     applied.failed.push({ step, failure });
   }

@@ -46,6 +46,9 @@ export const ALREADY_GONE = [
 
 export const DENIED = ['AccessDenied', 'UnauthorizedOperation'];
 
+/** What a create fails with under an organisation's policy that requires a tag. */
+export const MAY_LACK_TAG = [...DENIED, 'TagPolicyViolation'];
+
 export function classifyCode(
   code: string,
   text: string,

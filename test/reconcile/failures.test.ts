@@ -110,6 +110,16 @@ describe('passing faults', () => {
 });
 
 describe('lasting faults', () => {
+  test('a policy that requires a tag points to defaultTags, which mends it', async () => {
+    const world = await Fixture.open();
+    world.cloud.requiredTag = 'CostCenter';
+    await world.create('web', {}, { 'additional-resource-tags': 'CostCenter=42' });
+    world.expectCondition('Blocked', /UnauthorizedOperation.*defaultTags/);
+    world.runtime.settings.defaultTags = { CostCenter: '42' };
+    await world.sweep();
+    world.expectServing();
+  });
+
   test('a quota is Blocked, and tried again by each sweep and not in between', async () => {
     const world = await Fixture.open();
     world.cloud.quotas.loadBalancers = 0;

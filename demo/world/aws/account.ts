@@ -41,6 +41,8 @@ export class Account {
     rulesPerGroup: 60,
     groupsPerInterface: 5,
   };
+  /** The key of a tag without which a service control policy denies every create. */
+  requiredTag?: string;
   /** Caps every page, as AWS may at any time. Set it low to exercise paging. */
   pageSize = Infinity;
 
