@@ -52,13 +52,18 @@ export function decodeService({ metadata = {}, spec = {}, status }: V1Service): 
 }
 
 export function decodeNode({ metadata = {}, spec = {}, status }: V1Node): Node {
+  const taints = (spec.taints ?? []).map(({ key }) => key);
+  const isSilent =
+    taints.includes('node.cloudprovider.kubernetes.io/shutdown') ||
+    status?.conditions?.some((each) => each.type === 'Ready' && each.status === 'Unknown');
   return {
     name: metadata.name ?? '',
     instanceId: /^(?:aws:\/\/.*\/)?(i-[0-9a-f]+)$/.exec(spec.providerID ?? '')?.[1],
     labels: metadata.labels ?? {},
-    taints: (spec.taints ?? []).map(({ key }) => key),
+    taints,
     terminating: Boolean(metadata.deletionTimestamp),
     kubeletVersion: status?.nodeInfo?.kubeletVersion ?? '',
+    boot: isSilent ? undefined : (status?.nodeInfo?.bootID ?? ''),
     addresses: (status?.addresses ?? []).flatMap(({ address }) => parseAddress(address) ?? []),
   };
 }

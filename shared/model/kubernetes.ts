@@ -31,6 +31,8 @@ export interface Node {
   taints: string[];
   terminating: boolean;
   kubeletVersion: string;
+  /** Changes each time that the machine starts. Absent while the kubelet is silent, or the machine is shut down. */
+  boot?: string;
   /** A Fargate node has the address of its one pod. */
   addresses: string[];
 }

@@ -288,3 +288,29 @@ describe('health checks', () => {
     expect(world.warnings('dns')).toEqual([expect.stringMatching(/UDP port 53 has no usable health check/)]);
   });
 });
+
+test.each([
+  [
+    'its kubelet reports again',
+    (node: any, isUp: boolean) => (node.status.conditions[0].status = isUp ? 'True' : 'Unknown'),
+  ],
+  [
+    'its taint goes',
+    (node: any, isUp: boolean) =>
+      (node.spec.taints = isUp ? [] : [{ key: 'node.cloudprovider.kubernetes.io/shutdown' }]),
+  ],
+  ['it has a new boot id', (node: any, isUp: boolean) => (node.status.nodeInfo.bootID = String(isUp))],
+])('an instance that was stopped is registered once %s', async (_, change) => {
+  const world = await Fixture.open({ nodes: 1 });
+  const { name, instanceId } = launchNode(world);
+  const turn = (state: 'stopped' | 'running') => {
+    world.cloud.instances.update(instanceId, { state });
+    world.cluster.editNode(name, (node) => change(node, state === 'running'));
+  };
+  turn('stopped');
+  await world.create('web');
+  expect(world.targets()).not.toContain(instanceId);
+  turn('running');
+  await world.clock.advance(5000);
+  expect(world.targets()).toContain(instanceId);
+});

@@ -89,14 +89,17 @@ export class Changes {
       const [was, is] = [before, after].map((node) =>
         node && isTargetNode(node) ? node.instanceId : undefined,
       );
+      // ELB takes no stopped instance, so one that runs again may not be a target.
+      const isBack = !!is && after?.boot !== undefined && after.boot !== before?.boot;
       // A node that cannot be a target still matters to a Service that has no target, or keeps this node as its last.
       const matters =
         was !== is ||
+        isBack ||
         (before && after
           ? was && this.#selectorsNotice(before, after)
           : this.#servicesOnNodes().some(({ reported }) => reportsTargetProblem(reported)));
       if (!matters || this.portsOnNodes() === 0) return undefined;
-      const scope = is && !was ? 'joined' : 'targets';
+      const scope = is && (!was || isBack) ? 'joined' : 'targets';
       return { 'detail-type': EVENT.nodes, detail: { cluster: this.#settings.clusterName, scope } };
     },
   };
