@@ -38,7 +38,7 @@ export function clusterReconcile(context: ReconcileContext): FollowUp {
   );
 }
 
-/** A reconcile for the time when the first replaced target group has drained. */
+/** A reconcile for the time when the first wait ends by itself, as when a replaced target group has drained. */
 export function whenDrained({ owner }: ReconcileContext, { waitingFor }: Plan): FollowUp[] {
   const at = Math.min(...waitingFor.flatMap(({ until }) => until ?? []));
   return at < Infinity ? [{ owner, work: { kind: 'full' }, at }] : [];

@@ -46,7 +46,14 @@ export async function allow(subject: OwnerInCluster, seen: Observation): Promise
   const standing = standingRejection(subject);
   if (!intent.loadBalancer) return { observed, refusal: standing ?? combined(intent.errors) };
   const { settings, cluster, inventory } = snapshot;
-  const desired = desiredState({ ...seen, settings, cluster, intent, spec: intent.loadBalancer });
+  const desired = desiredState({
+    ...seen,
+    settings,
+    cluster,
+    intent,
+    spec: intent.loadBalancer,
+    now: inventory.aws.clock.now(),
+  });
   if (isDiagnostic(desired)) return { observed, refusal: desired };
   const kept =
     foreignListenerInTheWay(desired, observed) ??

@@ -3,12 +3,12 @@ import { uniq } from 'es-toolkit';
 import { ANNOTATIONS } from '../annotations/annotations.ts';
 import { defaultAttributes } from '../annotations/attributes.ts';
 import type { Settings } from '../core/settings.ts';
-import { hasNoGroups, type HealthCheck } from '../model/aws.ts';
+import { hasNoGroups } from '../model/aws.ts';
 import { type Backend, portsOf } from '../model/backend.ts';
 import type { DesiredTargetGroup } from '../model/desired.ts';
 import { about, concerning, type Diagnostic } from '../model/diagnostic.ts';
 import { findGroup, isBound, type ObservedState } from '../model/group.ts';
-import { type HealthSpec, type Intent, type OwnGroupSpec, ownSpecs } from '../model/intent.ts';
+import { type Intent, type OwnGroupSpec, ownSpecs } from '../model/intent.ts';
 import { portIn } from '../model/kubernetes.ts';
 import { type ClusterIdentity, ownerFor, targetGroupName } from '../model/names.ts';
 import { isAdopted } from '../model/origin.ts';
@@ -17,6 +17,7 @@ import { TAG, type Tags } from '../model/tags.ts';
 import { type Backends, type BackendState, stateOf } from '../targets/backends.ts';
 import { poolOf } from '../targets/node-pool.ts';
 import { wantedTargets } from '../targets/wanted.ts';
+import { chooseHealthCheck } from './health-check.ts';
 
 export interface GroupInputs {
   intent: Intent;
@@ -24,17 +25,9 @@ export interface GroupInputs {
   cluster: ClusterIdentity;
   observed: ObservedState;
   backends: Backends;
-}
-
-/** Picks the check. `bornWith` is the tag that an earlier call returned, if the target group exists. */
-export function chooseHealthCheck(
-  { check, nodeCheck, basis }: HealthSpec,
-  nodesAnswer: boolean,
-  bornWith: string | undefined,
-): { check: HealthCheck; tag: string } {
-  const useNodeCheck = bornWith?.endsWith(`:${basis}`) ? bornWith.startsWith('node:') : nodesAnswer;
-  if (nodeCheck && useNodeCheck) return { check: nodeCheck, tag: `node:${basis}` };
-  return { check, tag: `plain:${basis}` };
+  /** The node security groups that lack a rule. */
+  closedGroups: string[];
+  now: number;
 }
 
 /** Only the EndpointSlices show whether two named target ports are the same port. */
@@ -68,7 +61,7 @@ function labelsSelectNothing(
 }
 
 function desiredGroup(inputs: GroupInputs, spec: OwnGroupSpec, tags: Tags): DesiredTargetGroup {
-  const { intent, settings, cluster, backends, observed } = inputs;
+  const { intent, settings, cluster, backends, observed, closedGroups, now } = inputs;
   const { role, backend, attributes } = spec;
   const { loadBalancer, targetGroups } = observed;
   const state = stateOf(backends, backend.service);
@@ -77,13 +70,21 @@ function desiredGroup(inputs: GroupInputs, spec: OwnGroupSpec, tags: Tags): Desi
   // An adopted NLB keeps checking the traffic port, because its targets are known to answer there.
   const staysPlain = !!loadBalancer && (isAdopted(loadBalancer) || hasNoGroups(loadBalancer));
   const nodesAnswer = settings.nodeHealthCheck && !staysPlain && poolOf(state).answersNodeCheck;
-  const bornWith = findGroup(targetGroups, { ...spec, name })?.tags[TAG.healthDefault];
-  const { check, tag } = chooseHealthCheck(spec.health, nodesAnswer, bornWith);
+  const found = findGroup(targetGroups, { ...spec, name });
+  // A closed firewall, a handover or a dead cluster fails any check.
+  const isFairTrial =
+    closedGroups.length === 0 && !intent.handover && state.nodes.some(({ boot }) => boot !== undefined);
+  const { check, tag, endsAt } = chooseHealthCheck(
+    spec.health,
+    nodesAnswer,
+    found && { group: found, isFairTrial, now },
+  );
   return {
     role,
     backend,
     name,
     healthCheck: check,
+    checkEndsAt: endsAt,
     attributes,
     defaults: defaultAttributes('target-group', backend),
     wanted: wantedTargets(backend, state),

@@ -38,6 +38,8 @@ export const NO_PORT = 0;
 /** Where kube-proxy answers `/healthz`. */
 export const NODE_HEALTH_PORT = 10256;
 
+export const KUBELET_PORT = 10250;
+
 /** The backend of a target group that exists. */
 export function backendOf(group: Tagged<TargetGroup>, service: Workload, servicePort: number): Backend {
   const fixed = pick(group, ['protocol', 'port', 'targetType', 'ipAddressType']);

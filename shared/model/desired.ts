@@ -25,6 +25,8 @@ export interface DesiredTargetGroup extends DesiredSettings {
   backend: Backend;
   name: string;
   healthCheck: aws.HealthCheck;
+  /** When berth gives that check up, unless a target has passed it by then. */
+  checkEndsAt?: number;
   wanted: WantedTargets;
 }
 

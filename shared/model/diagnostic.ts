@@ -36,6 +36,7 @@ type WaitCode =
   | 'DeletionPending'
   | 'Moving'
   | 'Draining'
+  | 'CheckFailing'
   | (typeof HEALTH_WAITS)[number];
 
 /** Warnings that a change of nodes, pods or health may end. */

@@ -135,6 +135,8 @@ export interface HealthSpec {
   check: HealthCheck;
   /** A check on kube-proxy, if that may take the place of `check`. */
   nodeCheck?: HealthCheck;
+  /** A check to try if no target passes the first one, where the owner has left the choice to berth. */
+  spareCheck?: HealthCheck;
   /** A hash of what the user said about health. A target group keeps its default check until this changes. */
   basis: string;
 }

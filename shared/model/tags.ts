@@ -16,7 +16,7 @@ export const TAG = {
   port: 'berth/port',
   /** On a target group: the labels that select its nodes. */
   nodeLabels: 'berth/node-labels',
-  /** On a target group: the default health check that it was born with. */
+  /** On a target group: which default health check it has, and since when no target has passed that. */
   healthDefault: 'berth/health-default',
   /** On a target group that replaces another, or has been replaced: its stage, and a time. */
   move: 'berth/move',

@@ -2,7 +2,7 @@
 import { uniq } from 'es-toolkit';
 import type { Settings } from '../core/settings.ts';
 import { covers, type HealthCheck, type PortRange, type Rule, transportsOf } from '../model/aws.ts';
-import { type Backend, NAMED_PORT, NODE_HEALTH_PORT, portsOf } from '../model/backend.ts';
+import { type Backend, KUBELET_PORT, NAMED_PORT, NODE_HEALTH_PORT, portsOf } from '../model/backend.ts';
 import { isIpv6 } from '../model/cidr.ts';
 import { type EndpointSlice, portIn } from '../model/kubernetes.ts';
 import { admits, BACKEND_GROUP, pathMtuRule, rangesOf, rulesFrom } from '../model/rules.ts';
@@ -67,7 +67,8 @@ function fixedRanges({ backend, checkPort }: Receiver, [low, high]: Settings['no
     { protocol: 'udp', from: low, to: high },
     ...rangesOf(['tcp'], [NODE_HEALTH_PORT]),
     ...(isOutside(backend.port) ? transports.map(allPorts) : []),
-    ...(isOutside(checked) && checked !== NODE_HEALTH_PORT ? [allPorts('tcp')] : []),
+    ...(checked === KUBELET_PORT ? rangesOf(['tcp'], [KUBELET_PORT]) : []),
+    ...(isOutside(checked) && ![NODE_HEALTH_PORT, KUBELET_PORT].includes(checked) ? [allPorts('tcp')] : []),
   ];
 }
 

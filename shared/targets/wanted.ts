@@ -15,7 +15,10 @@ function localHosts(
 ): WantedTargets['answering'] {
   const answering = new Map<string, string | undefined>();
   for (const { node = '', ready, serving } of endpointsOf(slices)) {
-    const id = nodeNamed(nodes, node)?.instanceId;
+    const host = nodeNamed(nodes, node);
+    // Cilium's Ingress has one endpoint on no node, and every node answers. Only the health check can tell.
+    if (!host && ready) return zones;
+    const id = host?.instanceId;
     if (id && (ready || (serving && !selected.has(id)))) answering.set(id, zones.get(id));
   }
   return answering;

@@ -248,7 +248,7 @@ describe("with the user's own security groups", () => {
   });
 
   test('nodes that admit the traffic but not the health check fail', async () => {
-    await givenOwn((own) => [tcp(30000, 32767, own)]);
+    await givenOwn((own) => [tcp(30000, 32767, own)], { 'healthcheck-port': '10256' });
     await expectBrokenAt('target-firewall', /no rule admits the health check on tcp 10256/);
   });
 

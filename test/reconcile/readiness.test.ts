@@ -135,7 +135,7 @@ test("nodes that all fail kube-proxy's check are no usable targets, with or with
   const world = await Fixture.open();
   world.cloud.answers = () => false;
   world.cluster.apply(serviceManifest('web'));
-  await world.clock.advance(MINUTE);
+  await world.clock.advance(MINUTE / 2);
   world.expectCondition('Waiting', /has ready nodes but no healthy target. The check is HTTP on 10256/);
 });
 

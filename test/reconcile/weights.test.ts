@@ -78,6 +78,7 @@ async function reconcile(weights: Record<string, number>) {
       confirm: async () => intent,
       hasRecorded: () => true,
       record: async () => [],
+      recordTargets: async () => {},
       claim: async () => {},
     });
   };

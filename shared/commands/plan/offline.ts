@@ -3,7 +3,7 @@ import { ANNOTATIONS } from '../../annotations/annotations.ts';
 import { targetTypeOf } from '../../annotations/read.ts';
 import type { Settings } from '../../core/settings.ts';
 import { listSome } from '../../core/text.ts';
-import { chooseHealthCheck } from '../../load-balancer/desired-groups.ts';
+import { chooseHealthCheck } from '../../load-balancer/health-check.ts';
 import { uncheckableUdp } from '../../load-balancer/warnings.ts';
 import { describeBackend } from '../../model/describe.ts';
 import { about, type Diagnostic } from '../../model/diagnostic.ts';

@@ -23,7 +23,7 @@ import { planDrained, planRetirement } from './retire.ts';
 import { routesOf } from './routes.ts';
 import { planSecurityGroup } from './security-group.ts';
 import { planReturn, planSubnets } from './subnets.ts';
-import { planTargetGroups } from './target-groups.ts';
+import { checkWaits, planTargetGroups } from './target-groups.ts';
 
 export interface PlanInput {
   /** Absent if the owner is to have no NLB, or is refused and keeps serving as it was (safety rule 6). */
@@ -141,7 +141,10 @@ function planResources(want: DesiredState, input: PlanInput): Plan {
   (waits.at(-1)?.deferred ?? steps).push(...late);
   const isKept = (step: Step): boolean =>
     !!keepsSettings && isSetting(step) && !!step.on.id && !isOwnRecord(step);
-  return { steps: steps.filter((step) => !isKept(step)), waitingFor: [...waits, ...retirement.waitingFor] };
+  return {
+    steps: steps.filter((step) => !isKept(step)),
+    waitingFor: [...waits, ...retirement.waitingFor, ...checkWaits(want)],
+  };
 }
 
 function planRefused({ observed, now }: PlanInput): Plan {

@@ -1,8 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
 import { omit, pick, uniqBy } from 'es-toolkit';
 import { type ObservedTargetGroup, PROXY_PROTOCOL } from '../../model/aws.ts';
-import type { DesiredTargetGroup } from '../../model/desired.ts';
+import { describeCheck } from '../../model/describe.ts';
+import type { DesiredState, DesiredTargetGroup } from '../../model/desired.ts';
+import { concerning } from '../../model/diagnostic.ts';
 import { moveTag, moveTime } from '../../model/moves.ts';
+import type { Wait } from '../../model/plan.ts';
 import { refTo, type Step } from '../../model/steps.ts';
 import { planTags } from '../../model/tag-steps.ts';
 import { TAG, type Tags } from '../../model/tags.ts';
@@ -39,4 +42,11 @@ export function planTargetGroups(routes: Route[], now: number): Step[] {
     .filter(({ found }) => !found)
     .map(({ spec }): Step => ({ kind: 'create-target-group', on: refTo('target-group', spec), spec }));
   return [...creates, ...tagged.flatMap(({ found, spec }) => planTargetGroup(found, spec))];
+}
+
+export function checkWaits({ targetGroups }: DesiredState): Wait[] {
+  return targetGroups.flatMap(({ name, healthCheck, checkEndsAt: until }) => {
+    const message = `No target of ${name} passes the default check, ${describeCheck(healthCheck)}. berth is about to try another.`;
+    return until ? { ...concerning('CheckFailing', name, message), deferred: [], until } : [];
+  });
 }

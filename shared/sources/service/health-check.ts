@@ -2,10 +2,13 @@ import { ANNOTATIONS } from '../../annotations/annotations.ts';
 import { targetTypeOf, wrongValue } from '../../annotations/read.ts';
 import { digest } from '../../core/text.ts';
 import type { HealthCheck } from '../../model/aws.ts';
-import { NODE_HEALTH_PORT } from '../../model/backend.ts';
+import { KUBELET_PORT, NODE_HEALTH_PORT } from '../../model/backend.ts';
+import { describeCheck } from '../../model/describe.ts';
 import { about, diagnostic } from '../../model/diagnostic.ts';
 import type { HealthSpec } from '../../model/intent.ts';
 import type { ParseContext } from './parse-context.ts';
+
+const SUCCESS = '200-399';
 
 function namedPort({ service, values, errors }: ParseContext, name: string): string {
   if (name === 'traffic-port' || (/^\d+$/.test(name) && Number(name) >= 1 && Number(name) <= 65535)) {
@@ -20,7 +23,20 @@ function namedPort({ service, values, errors }: ParseContext, name: string): str
   return 'traffic-port';
 }
 
-export function readHealth(context: ParseContext, proxyProtocol: boolean): HealthSpec {
+/** Whether a list or a range of success codes has this code. */
+function includesCode(codes: string, code: number): boolean {
+  return codes.split(',').some((each) => {
+    const [from = 0, to = from] = each.split('-').map(Number);
+    return from <= code && code <= to;
+  });
+}
+
+/** Whether a check can tell kube-proxy's 200 from its 503. kube-proxy accepts connections on every node. */
+function readsKubeProxy(protocol = 'HTTP', codes = SUCCESS): boolean {
+  return protocol === 'HTTP' && includesCode(codes, 200) && !includesCode(codes, 503);
+}
+
+export function readHealth(context: ParseContext, transport: string, proxyProtocol: boolean): HealthSpec {
   const { service, values, errors, warnings } = context;
   const { externalTrafficPolicy, healthCheckNodePort } = service.spec;
   const { healthProtocol, healthPort, healthPath, successCodes, healthTimeout } = values;
@@ -28,7 +44,11 @@ export function readHealth(context: ParseContext, proxyProtocol: boolean): Healt
   const local = onNodes && externalTrafficPolicy === 'Local';
   // kube-proxy cannot parse the proxy protocol header, which the NLB also sends with its checks.
   const kubeProxyAnswers = onNodes && !proxyProtocol;
-  const localPort = local && kubeProxyAnswers ? healthCheckNodePort : undefined;
+  // With the Local policy, a TCP node port answers only on the nodes that have a pod.
+  const tcpNodePort = service.spec.ports.find(({ protocol }) => protocol === 'TCP')?.nodePort;
+  const podPort = transport === 'UDP' ? tcpNodePort?.toString() : 'traffic-port';
+  const asksKubeProxy = !!healthPort || !podPort || readsKubeProxy(healthProtocol, successCodes);
+  const localPort = local && kubeProxyAnswers && asksKubeProxy ? healthCheckNodePort : undefined;
 
   const interval = values.healthInterval ?? 10;
   const timing = {
@@ -45,18 +65,37 @@ export function readHealth(context: ParseContext, proxyProtocol: boolean): Healt
   const build = (protocol: string, port: string, path: string): HealthCheck => ({
     protocol,
     port,
-    ...(protocol !== 'TCP' && { path, successCodes: successCodes ?? '200-399' }),
+    ...(protocol !== 'TCP' && { path, successCodes: successCodes ?? SUCCESS }),
     ...timing,
   });
   const check = build(
     healthProtocol ?? (localPort ? 'HTTP' : 'TCP'),
-    healthPort ? namedPort(context, healthPort) : String(localPort ?? 'traffic-port'),
+    healthPort ? namedPort(context, healthPort) : String(localPort ?? ((local && podPort) || 'traffic-port')),
     healthPath ?? (localPort ? '/healthz' : '/'),
   );
   const aimed = (healthProtocol ?? healthPort ?? healthPath) !== undefined;
   const nodeCheck =
     kubeProxyAnswers && !local && !aimed ? build('HTTP', String(NODE_HEALTH_PORT), '/healthz') : undefined;
 
+  const onEveryNode = [healthCheckNodePort, NODE_HEALTH_PORT].map(String).includes(check.port);
+  const isOpen =
+    local && check.protocol === 'HTTP' && (healthProtocol ?? healthPath ?? successCodes) === undefined;
+  // The kubelet's is the one TCP port that every node has, whatever serves its node ports.
+  const sparePort = nodeCheck
+    ? transport === 'UDP' && String(KUBELET_PORT)
+    : isOpen && (!healthPort ? podPort : !onEveryNode && check.port);
+  const spareCheck = sparePort ? build('TCP', sparePort, '') : undefined;
+
+  if (
+    local &&
+    onEveryNode &&
+    (check.port === String(NODE_HEALTH_PORT) || !readsKubeProxy(check.protocol, successCodes))
+  ) {
+    const message =
+      `The traffic policy is Local, and the check ${describeCheck(check)} cannot tell which nodes have a pod, so connections ` +
+      'to the other nodes fail. Remove the health check annotations.';
+    warnings.push(diagnostic('HealthCheck', message, ANNOTATIONS.healthPort.name));
+  }
   if (check.protocol === 'TCP' && !nodeCheck && (healthPath ?? successCodes)) {
     const { name } = healthPath ? ANNOTATIONS.healthPath : ANNOTATIONS.successCodes;
     const rest = 'has no effect on a TCP health check. Set healthcheck-protocol to HTTP.';
@@ -71,5 +110,5 @@ export function readHealth(context: ParseContext, proxyProtocol: boolean): Healt
   const said = [healthProtocol, healthPort, healthPath, successCodes, healthTimeout, values.healthInterval];
   const thresholds = [values.healthyThreshold, values.unhealthyThreshold];
   const basis = digest([externalTrafficPolicy, proxyProtocol, said, thresholds], 8);
-  return { check, nodeCheck, basis };
+  return { check, nodeCheck, spareCheck, basis };
 }

@@ -130,7 +130,7 @@ function readPort(context: ParseContext, ports: Shared): Port {
     ipAddressType: families.includes('IPv6') ? 'ipv6' : 'ipv4',
     nodeLabels: targetType === 'instance' ? values.nodeLabels : undefined,
   };
-  const health = readHealth(context, attributes[PROXY_PROTOCOL] === 'true');
+  const health = readHealth(context, transport, attributes[PROXY_PROTOCOL] === 'true');
   return { listener, targetGroup: { source: 'own', role, backend, attributes, health } };
 }
 

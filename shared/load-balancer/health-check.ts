@@ -1,0 +1,57 @@
+// Chooses among a target group's default health checks. The tag `berth/health-default` remembers the choice.
+import { isDeepStrictEqual } from 'node:util';
+import { SECOND } from '../core/clock.ts';
+import type { HealthCheck } from '../model/aws.ts';
+import type { Group } from '../model/group.ts';
+import { liveTargets } from '../model/health.ts';
+import type { HealthSpec } from '../model/intent.ts';
+import { TAG, timeIn } from '../model/tags.ts';
+
+/** An existing group. `isFairTrial` is false while its targets may fail for a reason that berth knows. */
+interface Trial {
+  group: Group;
+  isFairTrial: boolean;
+  now: number;
+}
+
+type Candidate = { name: string; check: HealthCheck };
+
+/** In the order in which berth tries them. */
+function candidatesOf({ check, nodeCheck, spareCheck }: HealthSpec): [Candidate, ...Candidate[]] {
+  const [plain, spare] = [{ name: 'plain', check }, spareCheck ? [{ name: 'spare', check: spareCheck }] : []];
+  return nodeCheck ? [{ name: 'node', check: nodeCheck }, ...spare, plain] : [plain, ...spare];
+}
+
+/** Since when no target has passed the check, if that is so. */
+function failingSince(
+  { group, isFairTrial, now }: Trial,
+  check: HealthCheck,
+  tagged: number,
+): number | undefined {
+  if (!isFairTrial || !isDeepStrictEqual(group.healthCheck, check)) return undefined;
+  if (!group.targets) return tagged || undefined;
+  const fails = liveTargets(group.targets, group.wanted).some(({ state }) => state.startsWith('unhealthy'));
+  return fails && !group.targets.some(({ state }) => state === 'healthy') ? tagged || now : undefined;
+}
+
+/** A group keeps its check until the owner's settings change, or until its targets have had time to pass and none has. */
+export function chooseHealthCheck(
+  health: HealthSpec,
+  nodesAnswer: boolean,
+  trial: Trial | undefined,
+): { check: HealthCheck; tag: string; endsAt?: number } {
+  const candidates = candidatesOf(health);
+  const tagOf = ({ name }: Candidate): string => `${name}:${health.basis}`;
+  const [remembered, time] = trial?.group.tags[TAG.healthDefault]?.split(' failing-since ') ?? [];
+  const chosen =
+    candidates.find((each) => tagOf(each) === remembered) ??
+    candidates.find(({ name }) => nodesAnswer || name === 'plain') ??
+    candidates[0];
+  const [{ check }, next] = [chosen, candidates[candidates.indexOf(chosen) + 1]];
+  const since = trial && failingSince(trial, check, timeIn(time));
+  if (!trial || !since || !next) return { check, tag: tagOf(chosen) };
+  const endsAt = since + (check.healthyThreshold + 1) * check.interval * SECOND;
+  return trial.now < endsAt
+    ? { check, tag: `${tagOf(chosen)} failing-since ${new Date(since).toISOString()}`, endsAt }
+    : { check: next.check, tag: tagOf(next) };
+}
