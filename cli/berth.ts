@@ -6,7 +6,7 @@ import { wasInterrupted } from './connect/interruption.ts';
 import { paragraph } from './output/table.ts';
 
 /** One file per verb, loaded only when it is needed. */
-const VERBS: Record<string, () => Promise<{ command: Command; examples?: string[] }>> = {
+const VERBS: Record<string, () => Promise<{ command: Command; examples: string[] }>> = {
   scan: () => import('./commands/scan.ts'),
   status: () => import('./commands/status.ts'),
   validate: () => import('./commands/validate.ts'),
@@ -85,8 +85,7 @@ try {
   const named = Object.entries(VERBS).filter(([verb]) => verb === args[0]);
   for (const [, load] of named.length > 0 ? named : Object.entries(VERBS)) {
     const { command, examples } = await load();
-    if (examples) command.addHelpText('after', listed(examples));
-    program.addCommand(command.copyInheritedSettings(program));
+    program.addCommand(command.addHelpText('after', listed(examples)).copyInheritedSettings(program));
   }
   await program.parseAsync(args, { from: 'user' });
 } catch (error) {

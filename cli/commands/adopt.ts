@@ -24,13 +24,11 @@ export const command: Command = withHandoverFlags(
       'First pause whatever applies these Services, such as Argo CD or Flux.',
   )
   .argument('[services...]', 'NAME or NAMESPACE/NAME')
-  .addHelpText(
-    'after',
-    `
-Examples:
-  berth adopt shop/web --dry-run
-  berth adopt shop/web
-  berth adopt -n shop --yes
-  berth adopt --all --dry-run`,
-  )
   .action(adopt);
+
+export const examples: string[] = [
+  'berth adopt shop/web --dry-run',
+  'berth adopt shop/web',
+  'berth adopt -n shop --yes',
+  'berth adopt --all --dry-run',
+];

@@ -9,11 +9,6 @@ export const command: Command = withHandoverFlags(new Command('hand-back'), 'the
       'AWS Load Balancer Controller remembers tags, so it waits 20 minutes, or until you restart that controller.',
   )
   .argument('<service>', 'NAME or NAMESPACE/NAME')
-  .addHelpText(
-    'after',
-    `
-Examples:
-  berth hand-back shop/web --dry-run
-  berth hand-back shop/web`,
-  )
   .action((name: string, options: HandoverOptions) => handOver('hand-back', [name], options));
+
+export const examples: string[] = ['berth hand-back shop/web --dry-run', 'berth hand-back shop/web'];

@@ -5,6 +5,7 @@ import { carryOut, type Entry, openOperator, propose } from '../../shared/comman
 import { refuseIfClusterMisplaced } from '../../shared/commands/misplaced.ts';
 import { Failure } from '../../shared/core/failure.ts';
 import { counted, withFullStop } from '../../shared/core/text.ts';
+import { throwIfInterrupted } from '../connect/interruption.ts';
 import { openSession } from '../connect/session.ts';
 import { outcomeTable, proposalText } from '../output/adopt.ts';
 import { confirm } from '../output/confirm.ts';
@@ -52,7 +53,7 @@ export async function handOver(verb: Verb, names: string[], options: HandoverOpt
   const { clusterName, vpcId } = runtime.settings;
   const reading = `Reading ${vpcId} and the cluster ${clusterName}`;
   let entries = await announced(log, reading, propose(operator, verb, scope));
-  if (ctx.signal.aborted) throw new Failure('transient', 'Interrupted.');
+  throwIfInterrupted();
   if (entries.length === 0) {
     const where = scope.namespace ? `the namespace ${scope.namespace}` : clusterName;
     return console.log(`No Service in ${where} has another controller's load balancer.`);
@@ -67,7 +68,7 @@ export async function handOver(verb: Verb, names: string[], options: HandoverOpt
     if (ctx.signal.aborted && entries.some(({ failure }) => failure)) {
       if (entries.some(isUnfinished)) log.warn('Traffic goes on flowing. Run the same command to finish');
       else console.log(outcomeTable(entries, verb));
-      throw new Failure('transient', 'Interrupted.');
+      throwIfInterrupted();
     }
     console.log(outcomeTable(entries, verb));
   } else {

@@ -1,9 +1,8 @@
 import type { Verb } from '../../shared/commands/handover/record.ts';
 import type { Entry } from '../../shared/commands/handover/services.ts';
-import { printable } from '../../shared/core/text.ts';
 import { fullName } from '../../shared/model/kubernetes.ts';
 import { CONTROLLER_NAMES } from '../../shared/model/origin.ts';
-import { type Cell, paint, type Screen, table, widthOf, wrap } from './table.ts';
+import { type Cell, paint, paragraph, type Screen, table } from './table.ts';
 
 const NOTHING_TO_DO: Record<Verb, string> = {
   adopt: "is berth's already",
@@ -11,9 +10,8 @@ const NOTHING_TO_DO: Record<Verb, string> = {
 };
 
 function section(title: string, lines: string[], screen: Screen): string[] {
-  const indented = (line: string): string[] =>
-    wrap(printable(line), widthOf(screen) - 6).map((part, index) => (index === 0 ? '    ' : '      ') + part);
-  return lines.length > 0 ? [`  ${title}:`, ...lines.flatMap(indented)] : [];
+  const indented = lines.map((line) => paragraph(line, screen, { indent: 6, lead: '    ' }));
+  return lines.length > 0 ? [`  ${title}:`, ...indented] : [];
 }
 
 /** What a verb is about to do with one Service, or why the verb refuses. */

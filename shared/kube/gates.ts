@@ -4,13 +4,12 @@ import { Kube, pathOf, PODS } from './api.ts';
 
 export async function setGate(
   kube: Kube,
-  pod: Pod,
+  pod: Pick<Pod, 'namespace' | 'name' | 'uid' | 'resourceVersion'>,
   { open, reason, message }: { open: boolean; reason: string; message: string },
+  type: string = READINESS_GATE,
 ): Promise<void> {
   const lastTransitionTime = timestamp(kube.ctx.clock.now());
-  const conditions = [
-    { type: READINESS_GATE, status: open ? 'True' : 'False', reason, message, lastTransitionTime },
-  ];
+  const conditions = [{ type, status: open ? 'True' : 'False', reason, message, lastTransitionTime }];
   const path = `${pathOf(PODS, pod.namespace, pod.name)}/status`;
   // The version stops berth from closing a gate that another Service's reconcile has just opened.
   const metadata = { uid: pod.uid, resourceVersion: open ? undefined : pod.resourceVersion };

@@ -32,7 +32,7 @@ const RETAINED_RECHECK_MS = 60 * MINUTE;
 /** EC2 does not tell a security group's age, and a controller leaves a new group unused for a while. */
 const UNUSED_GROUP_GRACE_SECONDS = 600;
 
-/** If the tag is not a bare time, the NLB was released or tagged by hand, and keeps its targets. */
+/** Only a tag that is a bare time counts. An NLB that was released, or tagged by hand, keeps its targets. */
 export function isNewlyRetained({ owner, resources }: ResourceSet, now: number): boolean {
   return (
     owner.controller === 'berth' &&
@@ -47,7 +47,7 @@ export function isRetained({ owner, resources }: ResourceSet): boolean {
   );
 }
 
-/** A target that may serve somebody else. A running instance may be a node of a second cluster of the same name. */
+/** Finds a target that may be somebody else's. A running instance may be a node of another cluster with the same name. */
 function findForeignTarget(
   { owner }: ResourceSet,
   { targets, actor, force, owner: { source } }: Evidence,

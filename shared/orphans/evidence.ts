@@ -12,9 +12,10 @@ import { unusedBy, whyUnused } from './unused.ts';
 /** What is known of the object, or the cluster, that a set of resources was made for. */
 export interface OwnerEvidence {
   /**
-   * `given-up` is acted on at once. `absent` must be seen twice, a grace period apart. `going` is a cluster
-   * deletion that may yet fail, so it counts as the first observation and never as the second. `suspected`
-   * is no proof, and only the scan brings it.
+   * - `given-up`: the owner exists and wants no load balancer. berth deletes at once.
+   * - `absent`: the owner is gone. berth deletes if that still holds after the grace period.
+   * - `going`: EKS is deleting the cluster, which may yet fail. This starts the grace period, and never ends it.
+   * - `suspected`: the scan's guess. berth deletes nothing.
    */
   state: 'in-use' | 'unknown' | 'suspected' | 'going' | 'absent' | 'given-up';
   /** Where the evidence comes from. The deleter asks the same source again. */
@@ -22,9 +23,9 @@ export interface OwnerEvidence {
   text: string;
   /** The Service that uses the resources, or else the Service that now has their owner's name. */
   service?: Service;
-  /** Likewise, the Ingress or Gateway. */
+  /** The Ingress or Gateway that uses the resources, or has their owner's name. */
   ingress?: Ingress;
-  /** For what is `in-use` only by its name: why the object does not seem to use any of it. */
+  /** Why the object seems to use none of the resources, although its name keeps them `in-use`. */
   unused?: string;
   /** The ARN of the cluster that EKS was asked about. */
   arn?: string;
@@ -97,7 +98,7 @@ function forBerthsService({ resources }: ResourceSet, service: Service, ownClass
   return clusterSays('absent', text, service);
 }
 
-/** Any Service of the owner's name keeps another controller's set. The text points out an unused load balancer. */
+/** Another controller's set stays while any Service has the owner's name, even if that Service does not use the set. */
 function forOthersService(set: ResourceSet, service: Service, services: Service[]): OwnerEvidence {
   const exists = `Service ${fullName(service)} exists`;
   const unused = unusedBy(service, set, services);

@@ -58,13 +58,13 @@ export function countBalancers(sets: ResourceSet[]): number {
   return sumBy(sets, ({ resources }) => balancersIn(resources).length);
 }
 
-/** Whether the brake counts the finding. Marked or not, it counts: else a large loss would get through in small parts. */
+/** Whether the brake counts the finding. Unmarked orphans count too, or a mass deletion would pass in small batches. */
 export function isPendingDeletion({ evidence, decision, unchecked }: Finding): boolean {
   const { source, state } = evidence.owner;
   return unchecked ?? (source === 'cluster' && state === 'absent' && decision.action !== 'keep');
 }
 
-/** An object that is newer than its load balancer was restored from a backup, and more objects may follow. */
+/** When an object was last restored from a backup. Such an object is newer than its load balancer. */
 export function lastRestore(findings: Finding[]): number {
   const times = findings.flatMap(({ evidence: { owner }, resources }) => {
     const at = owner.state === 'in-use' ? ((owner.service ?? owner.ingress)?.createdAt ?? 0) : 0;

@@ -35,36 +35,30 @@ export interface Sources {
   services: Service[];
 }
 
-async function readProtection({ aws }: Inventory, { resources }: ResourceSet): Promise<boolean> {
-  // Classic load balancers have no deletion protection.
-  for (const { id } of balancersIn(resources).filter((each) => !isClassic(each))) {
-    const attributes = await unlessGone(readAttributes(aws, 'load-balancer', id));
-    if (attributes?.[DELETION_PROTECTION] === 'true') return true;
-  }
-  return false;
+export async function hasProtection({ aws }: Inventory, arn: string): Promise<boolean> {
+  return (await unlessGone(readAttributes(aws, 'load-balancer', arn)))?.[DELETION_PROTECTION] === 'true';
 }
 
-/** Safety rule 4. Format 2 had no tag for this, and said so only in the Service's record. */
+/** Whether a handover switched the protection on (safety rule 4). Format 2 stored that only in the Service's record. */
 function isProtectedForHandover({ resources }: ResourceSet, { service }: OwnerEvidence): boolean {
   if (service && annotationOf(service, 'attributes')?.[DELETION_PROTECTION] === 'true') return false;
   const recorded = service?.handover?.protects && service.handover.loadBalancerArn;
   return balancersIn(resources).every(({ id, tags }) => PROTECTED_TAG in tags || id === recorded);
 }
 
-/** A handover puts both controllers' tags on each resource. If both name the same Service, it goes with that Service. */
-function isHalfHandedOver(set: ResourceSet, { state, service }: OwnerEvidence): boolean {
-  const isDeleted = service ? service.terminating && !!service.handover : state === 'absent';
+/** A handover puts both controllers' tags on each resource. If all name one deleted Service, the resources go too. */
+function isHalfHandedOver(set: ResourceSet, { state, source, service }: OwnerEvidence): boolean {
+ const isDeleted = service ? service.terminating && !!service.handover : state === 'absent';
   const names = ({ cluster, object }: Owner): unknown => [cluster.name, object];
   const others = set.resources.flatMap((each) => foreignOwner(each) ?? []).filter(({ object }) => object);
   return (
-    isDeleted &&
-    isBerths(set) &&
+    isDeleted && source === 'cluster' && isBerths(set) &&
     !isRetained(set) &&
     others.every((each) => isEqual(names(each), names(set.owner)))
   );
 }
 
-/** Reads as much of AWS as the decision needs, and decides. */
+/** Decides what becomes of a set. Reads the protection and the targets only if the decision depends on them. */
 export async function judgeSet(
   { inventory, snapshot }: Pick<Sources, 'inventory' | 'snapshot'>,
   found: ResourceSet,
@@ -83,7 +77,9 @@ export async function judgeSet(
   }
 
   const retained = isRetained(set);
-  if (!retained && (await readProtection(inventory, set))) {
+  // Classic load balancers have no deletion protection.
+  const protectable = retained ? [] : balancersIn(set.resources).filter((each) => !isClassic(each));
+  if ((await Promise.all(protectable.map(({ id }) => hasProtection(inventory, id)))).includes(true)) {
     evidence[isProtectedForHandover(set, owner) ? 'hasHandoversProtection' : 'isProtected'] = true;
   }
   if (owner.state === 'unknown' || (retained && !isNewlyRetained(set, policy.now))) {
@@ -93,7 +89,7 @@ export async function judgeSet(
     return findingOf(set, { ...evidence, ...(await readUse(inventory, set, proven)) });
   }
 
-  // Whoever deletes a Service means its traffic to end. Read the targets only to empty a retained NLB.
+  // Deleting a Service is meant to end its traffic. Read the targets only to empty a retained NLB.
   const finding = findingOf(set, evidence);
   if (finding.decision.action === 'delete') return finding;
   const isShared = !!owner.service && isMultiCluster(owner.service);

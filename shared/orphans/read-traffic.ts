@@ -138,7 +138,7 @@ export async function readHealthyBoundTargets(
   return targets.filter(({ health }) => health === 'healthy').map(({ target }) => target.id);
 }
 
-/** Who is served by the set's load balancers, or through its rules. */
+/** The targets that get traffic from the set's load balancers, or through its rules. */
 export async function readUse(
   inventory: Inventory,
   set: ResourceSet,

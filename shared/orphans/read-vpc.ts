@@ -80,7 +80,7 @@ export async function judgeAll(
   const judgeSafely = async (set: ResourceSet): Promise<Finding> => {
     const assume = (state: 'in-use' | 'unknown', text: string): Finding =>
       findingOf(set, unexamined(policy, clusterSays(state, text)));
-    // A set that a staying load balancer needs is in use, so no call is needed.
+    // Skip the reads if a load balancer that stays uses the set.
     const finding = set.users.some(({ id }) => staying.has(id))
       ? assume('in-use', 'a load balancer that stays needs it')
       : await judgeOne(set).catch((error: unknown) => {

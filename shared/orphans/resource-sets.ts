@@ -42,10 +42,7 @@ function ownerOfGroup(group: SecurityGroupResource, carriers: Balancer[]): Owner
   return ownerOf(service ? { ...group, tags: { ...group.tags, [FOREIGN_TAG.madeFor]: service } } : group);
 }
 
-/**
- * People make an NLB beforehand with a controller's tags, for the controller to adopt. Until the adoption,
- * the NLB has a custom name and nothing that the controller made is attached.
- */
+/** Finds an NLB that a user made for a controller to adopt: it has a custom name, and none of that controller's groups. */
 function madeBeforehand({ owner, resources }: ResourceSet): Resource | undefined {
   const { object } = owner;
   if (!object) return undefined;
@@ -94,10 +91,7 @@ function withDirectRules(set: ResourceSet, all: Resource[]): ResourceSet {
 
 const ORDER: Resource['kind'][] = ['load-balancer', 'target-group', 'rule', 'security-group'];
 
-/**
- * Sorts resources by their owners, whatever the cluster. What no controller made is left out. The resources
- * whose ids are in `separate` get a set apart from the rest of their owner's.
- */
+/** Groups the resources that controllers made by owner. The ids in `separate` form a second set of their owner's. */
 export function resourceSets(all: Resource[], separate = new Set<string>()): ResourceSet[] {
   const sets = new Map<string, ResourceSet>();
   const [balancers, groups] = [balancersIn(all), ofKind('security-group', all)];

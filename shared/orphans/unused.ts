@@ -16,7 +16,7 @@ export function whyUnused(service: Service): string {
     : 'is a later one of the same name';
 }
 
-/** Leaves out the rules, which go with the load balancer or the security group that they name. */
+/** The set's resources that the Service does not use. Rules are left out: they go with the resource that they name. */
 export function unusedBy(service: Service, { resources, users }: ResourceSet, all: Service[]): Resource[] {
   // Until a Service has its address, a controller may still be creating its resources.
   const settled = !!service.hostname || !mayWantLoadBalancer(service);

@@ -77,3 +77,12 @@ test("an NLB that is retained midway loses the other controller's tags, so that 
   await world.clock.advance(MINUTE);
   expect(Object.keys(world.nlb.tags).filter((key) => /k8s|retained/.test(key))).toEqual(['berth/retained']);
 });
+
+test("an NLB stays if the other controller's tags name another Service than the deleted one", async () => {
+  const world = await killedAt('controller', 'adopt', MOMENTS['the type NodePort']);
+  const { id, tags } = world.nlb;
+  world.cloud.loadBalancers.update(id, { tags: { ...tags, 'service.k8s.aws/stack': 'default/api' } });
+  world.cluster.delete('web');
+  await world.clock.advance(MINUTE);
+  expect([world.cluster.services(), world.cloud.loadBalancers.size]).toEqual([[], 1]);
+});

@@ -17,12 +17,13 @@ import type { NodeRules } from '../../model/rules.ts';
 import { type Service, wantsLoadBalancer } from '../../model/service.ts';
 import { TAG } from '../../model/tags.ts';
 import { readSubnetRanges } from '../../node-rules/read-senders.ts';
+import { hasProtection } from '../../orphans/read-evidence.ts';
 import { workloadOf } from '../../sources/service/parse-context.ts';
 import { translate } from '../../sources/service/translate.ts';
 import { Preview, Projected } from '../preview.ts';
 import { checkFeatures, findPeer } from './candidates.ts';
 import { compare } from './differences.ts';
-import { type Nlb, partsOf, readNlb, readProtection, readServingPorts, type Subject } from './nlb.ts';
+import { type Nlb, partsOf, readNlb, readServingPorts, type Subject } from './nlb.ts';
 import { PEERS } from './peers/all.ts';
 import { listResources, type Proposal, proposeToResume, refuse } from './proposal.ts';
 import { hasBegun, newRecord } from './record.ts';
@@ -142,30 +143,23 @@ export async function proposeAdoption(
   );
   checkRoom(subject, origin, isGated);
 
-  const adopted = new Preview(
-    snapshot,
-    [],
-    new Projected(inventory, planTagsForBerth(subject, peer, origin)),
-  );
+  const tagged = new Projected(inventory, planTagsForBerth(subject, peer, origin));
+  const adopted = new Preview(snapshot, [], tagged);
   const { desired, refusal, plan, warnings, rules: required } = await assess({ snapshot: adopted, intent });
   if (!desired) refuse(`berth could not serve it with this NLB: ${refusal?.message}`);
   const unadmitted = warnings.find(({ code }) => code === 'NoNodeSecurityGroup');
   if (unadmitted) refuse(unadmitted.message);
-  const { conflicts, differences } = await compare(subject, desired, plan, {
-    required,
-    peersRules,
-    subnets,
-    isWithdrawn: peer.withdraws,
-  });
+  const firewall = { required, peersRules, subnets, isWithdrawn: peer.withdraws };
+  const { conflicts, differences } = await compare(subject, desired, plan, firewall);
   if (conflicts.length > 0) refuse(conflicts.join(' '));
 
   const rules = [...peersRules].map(([id, some]) => `${counted(some.length, 'rule')} in ${id}`);
-  const protects = !(await readProtection(inventory, arn));
+
   return {
     service,
     record: {
       ...newRecord('adopt', nlb.loadBalancer, settings, origin),
-      protects,
+      protects: !(await hasProtection(inventory, arn)),
       serving: await readServingPorts(inventory, nlb),
     },
     resources: [...listResources(nlb), ...rules],

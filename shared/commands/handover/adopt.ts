@@ -1,5 +1,4 @@
 import { SECOND } from '../../core/clock.ts';
-import { Failure } from '../../core/failure.ts';
 import { counted } from '../../core/text.ts';
 import { addresseeOf } from '../../model/handover.ts';
 import { isAdopted } from '../../model/origin.ts';
@@ -10,6 +9,7 @@ import { restoreChecks } from './health-checks.ts';
 import { hasPort } from './nlb.ts';
 import type { Peer } from './peer.ts';
 import { checkAwsRights, checkKubernetesRights } from './permissions.ts';
+import { refuse } from './proposal.ts';
 import { restoreProtection } from './protection.ts';
 import { abandon, takeRules, takeTags } from './take.ts';
 
@@ -22,10 +22,8 @@ async function askBerth(handover: LiveHandover): Promise<Turn> {
   const seconds = Math.min(ANSWER_WITHIN_SECONDS, handover.run.timeoutMs / SECOND / 2);
   if (!handover.hasWaited(seconds)) return BERTHS_ANSWER;
   const { clusterName, vpcId, loadBalancerClass } = handover.snapshot.settings;
-  const message =
-    `No berth has answered for the cluster ${clusterName}, ${vpcId} and the class ${loadBalancerClass}. ` +
-    'Deploy or upgrade it, or see "berth doctor".';
-  throw new Failure('blocked', message);
+  const whose = `the cluster ${clusterName}, ${vpcId} and the class ${loadBalancerClass}`;
+  return refuse(`No berth has answered for ${whose}. Deploy or upgrade it, or see "berth doctor".`);
 }
 
 async function awaitListeners({ service, nlb }: LiveHandover): Promise<Turn | undefined> {

@@ -1,20 +1,24 @@
 import type { V1ServicePort } from '@kubernetes/client-node';
 import { compact, omit, pick, without } from 'es-toolkit';
 import { ANNOTATIONS } from '../../annotations/annotations.ts';
+import { ClusterSnapshot } from '../../cluster/snapshot.ts';
 import { SECOND } from '../../core/clock.ts';
 import { Failure, hasCode, ignoring } from '../../core/failure.ts';
 import { withoutDeadline } from '../../core/retry.ts';
 import { Kube, MERGE_PATCH, pathOf, SERVICES, WHOLE_SERVICES } from '../../kube/api.ts';
 import { ApiFailure } from '../../kube/http.ts';
+import { lackingRights } from '../../kube/reviews.ts';
 import type { Service } from '../../model/service.ts';
 import { PROVIDER_FINALIZER } from '../../peers/cloud-provider.ts';
 import { CONTROLLER_FINALIZER } from '../../peers/load-balancer-controller.ts';
 import { setAside, TARGET_TYPE, TYPE, UNCLAIMED, usersValues } from './annotations.ts';
 import type { LiveHandover, Overrides, Patch, Turn } from './handover.ts';
 import { checkTrafficPorts } from './health-checks.ts';
-import type { Nlb } from './nlb.ts';
+import { type Nlb, readNlb } from './nlb.ts';
 import type { Peer } from './peer.ts';
-import { refuse } from './proposal.ts';
+import { type Proposal, refuse } from './proposal.ts';
+import type { Verb } from './record.ts';
+import { PATCH_SERVICES } from './rights.ts';
 
 // Kubernetes lets the class change only with the type, so the Service leaves the type LoadBalancer and comes back.
 // Any controller in the cluster may react to that, whichever one is the peer.
@@ -32,7 +36,7 @@ interface ClassChange {
 
 const portKey = ({ protocol, port }: V1ServicePort): string => `${protocol} ${port}`;
 
-/** The code of a failure after which the Service is between two classes, and can only go back. */
+/** The code of a failure in which the API server refused the second patch. */
 export const CLASS_REFUSED = 'ClassRefused';
 /** Kyverno, Gatekeeper and Kubernetes' own admission policies each refuse with another status. */
 const REFUSALS = ['400', '403', '422'];
@@ -60,7 +64,7 @@ function leavingPatch(type: string, { finalizers }: Service, annotations?: Overr
 }
 
 /** The type to pass through. A dry run of the patch goes through the cluster's admission policies, and stores nothing. */
-export async function chooseType(kube: Kube, service: Service, { paths }: Nlb): Promise<string> {
+async function chooseType(kube: Kube, service: Service, { paths }: Nlb): Promise<string> {
   const types = compact([
     service.spec.ports.some(({ nodePort }) => nodePort) && 'NodePort',
     // The type ClusterIP closes the node ports.
@@ -81,7 +85,7 @@ export async function chooseType(kube: Kube, service: Service, { paths }: Nlb): 
  * Validation refuses a new class before any admission policy sees it. So this asks whether the Service could be created
  * with that class. The answer counts only if it could be created with its present class.
  */
-export async function checkClass(kube: Kube, service: Service, to: string | undefined): Promise<void> {
+async function checkClass(kube: Kube, service: Service, to: string | undefined): Promise<void> {
   const { metadata = {}, spec = {} } = (await kube.get(WHOLE_SERVICES, service)) ?? {};
   const refusalOf = (loadBalancerClass: string | undefined): Promise<string | undefined> => {
     const ports = spec.ports?.map((port) => omit(port, ['nodePort']));
@@ -100,6 +104,25 @@ export async function checkClass(kube: Kube, service: Service, to: string | unde
   }
 }
 
+/** Refuses a Service whose type or class the cluster would not let change. Resolves to a note if the operator may not ask. */
+export async function checkAdmission(
+  snapshot: ClusterSnapshot,
+  { service, record }: Proposal,
+  verb: Verb,
+): Promise<string[]> {
+  const { kube } = snapshot.cluster;
+  const to = verb === 'adopt' ? snapshot.settings.loadBalancerClass : record.origin.class;
+  if (service.terminating || service.spec.type !== 'LoadBalancer' || isOfClass(service.spec, to)) return [];
+  if ((await lackingRights(kube, [PATCH_SERVICES], service)).length > 0) {
+    return [
+      'You may not patch the Service, so berth cannot tell whether an admission policy forbids the move.',
+    ];
+  }
+  await chooseType(kube, service, await readNlb(snapshot.inventory, record.loadBalancerArn, service));
+  await checkClass(kube, service, to);
+  return [];
+}
+
 /** The Service's source ranges. In a class change, somebody may have set the type back without them. */
 function usersRanges(handover: LiveHandover): [field: string[] | undefined, annotation: string | null] {
   const { object, record } = handover;
@@ -108,7 +131,7 @@ function usersRanges(handover: LiveHandover): [field: string[] | undefined, anno
   return [record.spec.loadBalancerSourceRanges, record.annotations[SOURCE_RANGES] ?? null];
 }
 
-/** Saves what Kubernetes will drop, and gives the first patch. */
+/** Saves the fields that Kubernetes will drop, and resolves to the first patch. */
 async function prepareToLeave(handover: LiveHandover, peer: Peer, { leaving }: ClassChange): Promise<Patch> {
   const type = await chooseType(handover.kube, handover.service, await handover.nlb());
   await checkTrafficPorts(handover, peer);
@@ -146,8 +169,7 @@ async function letProviderFinish(handover: LiveHandover, kube: Kube): Promise<vo
 
 async function arrive(handover: LiveHandover, { to, arriving }: ClassChange, kube: Kube): Promise<void> {
   if (!handover.record.spec) {
-    const message = `Its type is ${handover.service.spec.type} now. Make it LoadBalancer again, as it was.`;
-    throw new Failure('blocked', message);
+    refuse(`Its type is ${handover.service.spec.type} now. Make it LoadBalancer again, as it was.`);
   }
   const { portsWithoutNodePort, nodePorts, healthCheckNodePort, ...saved } = handover.record.spec;
   const [loadBalancerSourceRanges, ranges] = usersRanges(handover);
@@ -179,7 +201,7 @@ async function arrive(handover: LiveHandover, { to, arriving }: ClassChange, kub
   }
 }
 
-/** Whether the Service has the class, and all that the change took from it. */
+/** Whether the class change is complete: the Service has the class, and the fields that Kubernetes dropped. */
 export function hasClass({ service: { spec }, record }: LiveHandover, name: string | undefined): boolean {
   return !record.spec && isOfClass(spec, name);
 }
@@ -197,8 +219,7 @@ export async function changeClass(handover: LiveHandover, peer: Peer, change: Cl
     (await prepareToLeave(handover, peer, change));
   // Between the next two patches the Service can have no hostname, so neither Ctrl-C nor a hangup may stop the command.
   const kube = new Kube(handover.kube.transport, withoutDeadline(handover.ctx));
-  const { shield = (work): Promise<void> => work() } = handover.run.operator;
-  await shield(async () => {
+  await handover.run.operator.shield(async () => {
     if (leaving) await handover.patch(leaving, kube);
     const answer = await refusalIn(arrive(handover, change, kube));
     if (answer) {

@@ -96,7 +96,7 @@ interface Firewall {
   isWithdrawn: Peer['withdraws'];
 }
 
-/** If berth is to keep no node rules, the targets must admit the NLB by rules that outlast the adoption. */
+/** If berth will add no node rules, finds the rules that the NLB needs and that the adoption would remove. */
 async function compareNodeRules(
   { snapshot, nlb }: Subject,
   want: DesiredState,

@@ -10,7 +10,7 @@ import { ApiFailure } from '../../kube/http.ts';
 import { fullName } from '../../model/kubernetes.ts';
 import { ENDED, LiveHandover, type Run, type Turn } from './handover.ts';
 
-/** Does all that is safe now, going only by what it reads. So any later round, or later run, can carry on. */
+/** A round decides only from what it has just read, so any later round or run can carry on. */
 type Round = (handover: LiveHandover) => Promise<Turn>;
 
 /** The code of a failure that has left the Service as it was. */
@@ -62,7 +62,7 @@ function isOnlyQuestion({ stage, record, run }: LiveHandover): boolean {
   return record.verb === 'adopt' && (stage === 'Requested' || (stage === 'Holding' && isUnchanged));
 }
 
-/** Takes adopt's question back, even after Ctrl-C. Resolves to whether the Service is as it was. */
+/** Removes the condition with which adopt asked for berth, even after Ctrl-C. Resolves to whether the Service is as it was. */
 async function withdraw({ id, operator, service, record }: Run): Promise<boolean> {
   const ctx = withoutDeadline(operator.ctx);
   const cluster = { ...operator.cluster, kube: new Kube(operator.cluster.kube.transport, ctx) };

@@ -1,26 +1,21 @@
 import type { V1Pod } from '@kubernetes/client-node';
-import { ignoring } from '../../core/failure.ts';
-import { type Kind, type Kube, pathOf, PODS } from '../../kube/api.ts';
-import { selectorText, timestamp } from '../../model/kubernetes.ts';
+import { difference } from 'es-toolkit';
+import { type Kind, type Kube, PODS } from '../../kube/api.ts';
+import { decodePod } from '../../kube/decode.ts';
+import { setGate } from '../../kube/gates.ts';
+import { type Pod, selectorText } from '../../model/kubernetes.ts';
 import type { Service } from '../../model/service.ts';
 import type { LiveHandover } from './handover.ts';
 
-interface GatedPod {
-  name: string;
-  uid: string;
-  gates: string[];
-  closed: string[];
-}
+type GatedPod = Pod & { gates: string[]; opened: string[] };
 
 const GATED_PODS: Kind<GatedPod> = {
   ...PODS,
-  decode: ({ metadata, spec, status }: V1Pod) => {
-    const gates = (spec?.readinessGates ?? []).map(({ conditionType }) => conditionType);
-    const isOpen = (gate: string): boolean =>
-      !!status?.conditions?.some((each) => each.type === gate && each.status === 'True');
-    const closed = gates.filter((gate) => !isOpen(gate));
-    return { name: metadata?.name ?? '', uid: metadata?.uid ?? '', gates, closed };
-  },
+  decode: (json: V1Pod) => ({
+    ...decodePod(json),
+    gates: json.spec?.readinessGates?.map(({ conditionType }) => conditionType) ?? [],
+    opened: json.status?.conditions?.flatMap(({ type, status }) => (status === 'True' ? type : [])) ?? [],
+  }),
 };
 
 async function podsOf(kube: Kube, { namespace, selector }: Service): Promise<GatedPod[]> {
@@ -34,20 +29,14 @@ export async function hasGate(kube: Kube, service: Service, prefix: string): Pro
 
 /** A readiness gate that no controller tends any more would keep its pod unready for ever. */
 export async function openGates(
-  { kube, service, ctx, log }: LiveHandover,
+  { kube, service, log }: LiveHandover,
   isStranded: (gate: string) => boolean,
 ): Promise<void> {
-  for (const { name, uid, closed } of await podsOf(kube, service)) {
-    const lastTransitionTime = timestamp(ctx.clock.now());
-    const message = 'The controller of this gate no longer serves the Service.';
-    const conditions = closed
-      .filter(isStranded)
-      .map((type) => ({ type, status: 'True', reason: 'HandedOver', message, lastTransitionTime }));
-    if (conditions.length === 0) continue;
-    const path = `${pathOf(PODS, service.namespace, name)}/status`;
-    const body = { metadata: { uid }, status: { conditions } };
-    // The pod may have gone, or been replaced by a pod of the same name.
-    await ignoring(['404', '422'], kube.request('PATCH', path, body));
-    log.info(`open the readiness gate of pod ${name}`);
+  const message = 'The controller of this gate no longer serves the Service.';
+  for (const pod of await podsOf(kube, service)) {
+    for (const gate of difference(pod.gates, pod.opened).filter(isStranded)) {
+      await setGate(kube, pod, { open: true, reason: 'HandedOver', message }, gate);
+      log.info(`open the readiness gate of pod ${pod.name}`);
+    }
   }
 }

@@ -10,7 +10,6 @@ import {
   TARGET_GROUPS_ANNOTATION,
   wantsLoadBalancer,
 } from '../../model/service.ts';
-import { parseService } from '../../sources/service/parse.ts';
 import { readIntent } from '../../sources/service/source.ts';
 import { hasGate } from './gates.ts';
 import { readNlb, readServingPorts } from './nlb.ts';
@@ -36,11 +35,7 @@ export async function proposeHandBack(
     // While berth serves the Service, the user can still undo an edit in peace.
     if (service.handover.stage === 'Serving' && !service.terminating) {
       const nlb = await readNlb(inventory, resumed.record.loadBalancerArn, service);
-      PEERS[origin.controller].previewReturn(
-        { snapshot, service, nlb },
-        parseService(service, settings),
-        origin,
-      );
+      PEERS[origin.controller].previewReturn({ snapshot, service, nlb }, origin);
     }
     const notes = verb === 'adopt' ? await notesOn(snapshot, service, origin) : [];
     return { ...resumed, notes: [...resumed.notes, ...notes] };
@@ -48,10 +43,8 @@ export async function proposeHandBack(
   if (service.terminating) refuse('It is being deleted.');
   if (!wantsLoadBalancer(service, settings)) return undefined;
 
-  const { observed, desired, refusal } = await assess({
-    snapshot,
-    intent: await readIntent(snapshot, service),
-  });
+  const intent = await readIntent(snapshot, service);
+  const { observed, desired, refusal } = await assess({ snapshot, intent });
   const origin = observed.loadBalancer && originOf(observed.loadBalancer.tags);
   if (!observed.loadBalancer || !origin) {
     refuse('It has no NLB that berth adopted, so there is no controller to give one back to.');
@@ -65,7 +58,7 @@ export async function proposeHandBack(
   }
 
   const nlb = await readNlb(inventory, observed.loadBalancer.arn, service);
-  const changes = peer.previewReturn({ snapshot, service, nlb }, parseService(service, settings), origin);
+  const changes = peer.previewReturn({ snapshot, service, nlb }, origin);
   const isBuilt = desired.targetGroups.every((each) => {
     const found = findGroup(observed.targetGroups, each);
     return nlb.paths.some(({ targetGroup }) => targetGroup.arn === found?.arn);

@@ -1,7 +1,7 @@
 import { READINESS_GATE } from '../../model/kubernetes.ts';
 import { isAdopted } from '../../model/origin.ts';
 import { wantsLoadBalancer } from '../../model/service.ts';
-import { TAG } from '../../model/tags.ts';
+import { TAG, type Tags } from '../../model/tags.ts';
 import { changeClass, hasClass } from './class-change.ts';
 import { openGates } from './gates.ts';
 import { BERTHS_ANSWER, type LiveHandover, type Turn } from './handover.ts';
@@ -15,21 +15,13 @@ import { abandon } from './take.ts';
 
 const ANSWER_WITHIN_SECONDS = 15;
 
+const isBerthsGroup = (group: { tags: Tags }): boolean => TAG.service in group.tags || isAdopted(group);
+
 /** A berth that is not running may be the very reason for the hand-back, so the command goes on without an answer. */
 async function awaitBerth(handover: LiveHandover): Promise<Turn> {
   if (!handover.hasWaited(ANSWER_WITHIN_SECONDS)) return BERTHS_ANSWER;
   handover.log.warn('berth has not answered. It will leave the Service alone when it runs again');
   return handover.advance('Holding');
-}
-
-/** Resolves to whether anything changed. */
-async function giveResources(handover: LiveHandover, peer: Peer): Promise<boolean> {
-  const nlb = await handover.nlb();
-  const trimmed = await handover.perform(
-    planRemovalOfExtraListeners(nlb, handover.service, (each) => TAG.service in each.tags || isAdopted(each)),
-  );
-  await peer.bridgeRules?.(handover);
-  return (await giveTags(handover, peer)) || trimmed;
 }
 
 /** One round of giving an NLB back, from any stage of its adoption or after it. The target groups that serve go too. */
@@ -50,11 +42,11 @@ export async function handBack(handover: LiveHandover, peer: Peer): Promise<Turn
     return handover.advance(next, { verb: 'hand-back', runner: run.id, changedAt: undefined });
   }
   if (stage === 'Returned') {
-await handover.publish();
-return peer.awaitTakeover(handover);
-}
+    await handover.publish();
+    return peer.awaitTakeover(handover);
+  }
 
-  // 2. Show the NLB to a peer that caches tags, and then stop berth.
+  // 2. If the peer caches tags, add them and wait. Then ask berth to stop.
   if (stage === 'Serving') {
     if ((await giveTags(handover, peer)) || !record.changedAt) {
       await handover.save({ changedAt: ctx.clock.now() });
@@ -64,20 +56,21 @@ return peer.awaitTakeover(handover);
   if (stage === 'Requested') return awaitBerth(handover);
 
   // 3. Give the resources.
-  if (await giveResources(handover, peer)) return 'again';
+  const trimming = planRemovalOfExtraListeners(await handover.nlb(), service, isBerthsGroup);
+  const trimmed = await handover.perform(trimming);
+  await peer.bridgeRules?.(handover);
+  if ((await giveTags(handover, peer)) || trimmed) return 'again';
   await openGates(handover, (gate) => gate === READINESS_GATE);
 
   // 4. Change the class.
   const clearing = await peer.clearLeftovers?.(handover);
   if (clearing) return clearing;
   if (!hasClass(handover, record.origin.class)) {
-    return changeClass(handover, peer, {
-      to: record.origin.class,
-      arriving: await peer.arrivingWith(handover),
-    });
+    const arriving = await peer.arrivingWith(handover);
+    return changeClass(handover, peer, { to: record.origin.class, arriving });
   }
-  
-// 5. Let the peer serve.
+
+  // 5. Let the peer serve.
   await peer.receive(handover);
   await restoreProtection(handover, peer);
   return handover.advance('Returned');

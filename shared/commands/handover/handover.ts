@@ -24,7 +24,7 @@ export interface Operator {
   ctx: CallContext;
   cluster: Cluster;
   /** Runs `work`, and holds back any signal that would end the process meanwhile. */
-  shield?: (work: () => Promise<void>) => Promise<void>;
+  shield: (work: () => Promise<void>) => Promise<void>;
 }
 
 /** One run of a command on one Service. A later run needs none of the optional fields. */
@@ -41,7 +41,7 @@ export interface Run {
   /** Whether the run has turned back, because the new class was refused. */
   isUndoing?: boolean;
   lastRead?: V1Service;
-  /** Whether the Service has had a record during this run, or its preview. */
+  /** Whether this run, or its preview, has seen a record on the Service. */
   hasSeenRecord?: boolean;
   waiting?: { at: HandoverStage | undefined; since: number };
 }
@@ -54,7 +54,7 @@ export type Patch = { metadata?: object; spec?: object };
 /** How a round ends: read everything again, wait, or finish with this message. */
 export type Turn = 'again' | { waitFor: string; seconds?: number } | { done: string };
 
-/** How long a write may take that another run began just before it lost its turn. */
+/** An overtaken run may have a write in flight. The later run waits this long for that write. */
 const LAST_WRITE_MS = 5 * SECOND;
 
 export const BERTHS_ANSWER: Turn = { waitFor: 'berth to answer', seconds: 1 };
@@ -105,7 +105,7 @@ export class LiveHandover {
   static async read(run: Run): Promise<LiveHandover> {
     const object = await run.operator.cluster.kube.get(WHOLE_SERVICES, run.service);
     if (object?.metadata?.uid === run.service.uid) return new LiveHandover(run, object);
-    // A successor of the same name may have been given the NLB.
+    // If a new Service has the name, stop at once: that Service may have been given the NLB.
     if (!object && run.lastRead) return new LiveHandover(run, run.lastRead, true);
     throw new Failure('blocked', 'The Service has been deleted. "berth sweep" shows what it has left.');
   }
@@ -154,33 +154,31 @@ export class LiveHandover {
     const { run, record, ctx } = this;
     run.hasClaimed = record.runner === run.id;
     if (run.hasClaimed) return false;
-    await this.#store({ runner: run.id });
+    await this.advance(this.stage, { runner: run.id });
     if (record.runner) await ctx.clock.sleep(LAST_WRITE_MS, ctx.signal);
     return true;
   }
 
-  /** For a run that has not reached its goal. It must not begin anew what another run has just undone. */
+  /** Fails if the record has gone, so that this run does not redo what another run has just undone. */
   checkNotEnded(): void {
     if (!this.stage && this.run.hasSeenRecord) throw overtaken('another command has ended the handover');
   }
 
-  async #store(changes: Partial<HandoverRecord>, stage = this.stage ?? 'Requested'): Promise<void> {
+  /** Stores the record, and ends the round. */
+  async advance(stage = this.stage ?? 'Requested', changes: Partial<HandoverRecord> = {}): Promise<Turn> {
     const record = { ...this.record, ...changes };
     await setHandover(this.kube, this.service, { stage, record: JSON.stringify(record) });
     this.record = record;
     this.run.hasSeenRecord = true;
     this.run.hasClaimed = record.runner === this.run.id;
-  }
-
-  /** Stores the record. Fails if the Service was edited, so the record always matches the Service that was read. */
-  async save(changes: Partial<HandoverRecord>): Promise<void> {
-    await this.#store(changes);
-    await this.reread();
-  }
-
-  async advance(stage: HandoverStage | undefined, changes: Partial<HandoverRecord> = {}): Promise<Turn> {
-    await this.#store(changes, stage);
     return 'again';
+  }
+
+  /** Stores the record within a round. Fails if somebody has edited the Service since it was read. */
+  async save(changes: Partial<HandoverRecord>): Promise<void> {
+    await this.advance(this.stage, changes);
+
+    await this.reread();
   }
 
   /** Takes in changes to the status and the finalizers. Fails if somebody has edited the Service, or another run has taken over. */

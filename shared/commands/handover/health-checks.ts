@@ -11,7 +11,7 @@ import { backendBehind, bridgingGroup } from './nlb.ts';
 import { grantOnTargets } from './node-rules.ts';
 import type { Peer } from './peer.ts';
 
-/** Unconditional, for restoring a check: AWS may still list the check from before the handover replaced it. */
+/** Sets the check whatever AWS lists. A listing may lag, and show the check that is being restored. */
 export function setCheck(group: TargetGroup, to: HealthCheck): Step {
   return { kind: 'set-health-check', on: refTo('target-group', group), from: group.healthCheck, to };
 }

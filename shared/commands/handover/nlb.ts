@@ -1,10 +1,8 @@
 import { partition } from 'es-toolkit';
-import { readAttributes } from '../../aws/attributes.ts';
 import type { Inventory } from '../../aws/inventory.ts';
 import { ClusterSnapshot } from '../../cluster/snapshot.ts';
 import { Failure } from '../../core/failure.ts';
 import {
-  DELETION_PROTECTION,
   type Listener,
   type LoadBalancer,
   type SecurityGroup,
@@ -139,10 +137,6 @@ export function planRemovalOfExtraListeners(
   return listeners
     .filter((listener) => arns.includes(soleGroupOf(listener) ?? '') && !hasPort(service, listener.port))
     .map((listener) => ({ kind: 'delete', on: refToListener(listener) }));
-}
-
-export async function readProtection({ aws }: Inventory, arn: string): Promise<boolean> {
-  return (await readAttributes(aws, 'load-balancer', arn))[DELETION_PROTECTION] === 'true';
 }
 
 /** The Service's ports that have a healthy target. */

@@ -6,7 +6,6 @@ import { NAMED_PORT } from '../../model/backend.ts';
 import { describePorts } from '../../model/describe.ts';
 import { directRulesIn } from '../../model/owner-tags.ts';
 import { admits, type NodeRules, rangesOf, selectRules } from '../../model/rules.ts';
-import { refTo, ruleSteps, type Step } from '../../model/steps.ts';
 import { planNodeRules } from '../../node-rules/plan.ts';
 import { placeRules } from '../../node-rules/read-placement.ts';
 import type { Admission } from '../../node-rules/read-senders.ts';
@@ -17,26 +16,10 @@ import { backendBehind, type Path, type Subject } from './nlb.ts';
 
 // The rules in the targets' security groups. EC2 holds one rule for each port and source, whose description names its owner.
 
-type Place = Pick<Subject, 'snapshot' | 'service'>;
-
-export function rulesOf(groups: SecurityGroup[]): NodeRules {
-  return new Map(groups.map(({ id, ingress }) => [id, ingress]));
-}
-
-export function planRevocation(rules: NodeRules): Step[] {
-  return [...rules].flatMap(([id, some]) =>
-    ruleSteps('revoke', refTo('security-group', { name: id, id }), some),
-  );
-}
-
-/** The security groups of an NLB's targets, each with an empty list of rules. */
-export async function groupsOfTargets({ snapshot, service, nlb }: Subject): Promise<NodeRules> {
-  return (
-    await placeRules(
-      snapshot,
-      nlb.paths.map((path) => ({ backend: backendBehind(path, service), rules: [] })),
-    )
-  ).rules;
+/** The ids of the security groups that an NLB's targets have. */
+export async function groupsOfTargets({ snapshot, service, nlb }: Subject): Promise<string[]> {
+  const admissions = nlb.paths.map((path) => ({ backend: backendBehind(path, service), rules: [] }));
+  return [...(await placeRules(snapshot, admissions)).rules.keys()];
 }
 
 /** Grants each of the admissions' rules, unless a wider rule exists. */
@@ -51,14 +34,17 @@ export async function grantOnTargets(handover: LiveHandover, admissions: Admissi
 }
 
 /** The ports of a path's targets, for traffic and for health checks. */
-export async function targetPortsOf({ snapshot, service }: Place, path: Path): Promise<PortRange[]> {
+export async function targetPortsOf(
+  { snapshot, service }: Omit<Subject, 'nlb'>,
+  path: Path,
+): Promise<PortRange[]> {
   const backend = backendBehind(path, service);
   const receiver = receiverOf(
     backend,
     path.targetGroup.healthCheck,
     backend.port === NAMED_PORT ? await snapshot.slices(service) : [],
   );
-  // The handover may have replaced the check on this port for now, or AWS may still list the replacement.
+  // Count the port of the policy Local, even while the handover has moved the check to the node port.
   const local = backend.targetType === 'instance' ? service.spec.healthCheckNodePort : undefined;
   return [...trafficRanges(receiver), ...checkRanges(receiver), ...rangesOf(['tcp'], compact([local]))];
 }
@@ -70,12 +56,11 @@ export async function coversTargetPorts(subject: Subject): Promise<(rule: Rule) 
 
 /** berth's direct rules for an NLB, except those that another of berth's Services needs too. */
 export async function readOwnRules(handover: LiveHandover): Promise<NodeRules> {
-  const { snapshot, inventory, service } = handover;
+  const { snapshot, inventory } = handover;
   const all = directRulesIn(await inventory.securityGroups(), snapshot.cluster);
   if (all.size === 0) return all;
-  const [nlb, intents] = await Promise.all([handover.nlb(), readIntents(snapshot)]);
-  const { needs } = await assessCluster(snapshot, intents);
-  const isUsed = await coversTargetPorts({ snapshot, service, nlb });
+  const { needs } = await assessCluster(snapshot, await readIntents(snapshot));
+  const isUsed = await coversTargetPorts(await handover.subject());
   const used = selectRules(all, isUsed);
   const isUsedMtu = ({ protocol, source }: Rule, id: string): boolean =>
     protocol.startsWith('icmp') && !!used.get(id)?.some((each) => each.source === source);
@@ -103,4 +88,8 @@ export async function redescribe(
     }
   }
   return rules.size > 0;
+}
+
+export function rulesOf(groups: SecurityGroup[]): NodeRules {
+  return new Map(groups.map(({ id, ingress }) => [id, ingress]));
 }

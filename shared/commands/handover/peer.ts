@@ -6,7 +6,6 @@ import type { Origin } from '../../model/origin.ts';
 import type { NodeRules } from '../../model/rules.ts';
 import type { Step } from '../../model/steps.ts';
 import type { Tags } from '../../model/tags.ts';
-import type { ParsedService } from '../../sources/service/parse.ts';
 import type { LiveHandover, Overrides, Turn } from './handover.ts';
 import type { Nlb, Part, Subject } from './nlb.ts';
 import type { Verb } from './record.ts';
@@ -52,9 +51,9 @@ export interface Peer {
 
   // hand-back, in order
   /** Refuses a Service that the peer would break. Gives the changes that the peer needs in AWS. */
-  previewReturn(subject: Subject, config: ParsedService, origin: Origin): Step[];
+  previewReturn(subject: Subject, origin: Origin): Step[];
   notesOnReturn?(kube: Kube): Promise<string[]>;
-  /** The annotations that the peer needs in order to leave the NLB as it is. */
+  /** The annotations without which the peer would change or replace the NLB. */
   annotationsFor(nlb: Nlb, annotations: Overrides, origin: Origin): Overrides;
   /** Waits until the peer can see its tags on the NLB. berth serves the Service meanwhile. */
   awaitTags?: Wait;

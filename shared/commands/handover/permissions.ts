@@ -1,12 +1,9 @@
-import type { V1SelfSubjectAccessReview } from '@kubernetes/client-node';
 import { compact, uniq, uniqBy } from 'es-toolkit';
-import pMap from 'p-map';
-import { Failure } from '../../core/failure.ts';
 import { assessCluster } from '../../engine/assess-cluster.ts';
 import { deniedAmong, type ProbedAction, type Subjects } from '../../iam/probes.ts';
-import { Kube } from '../../kube/api.ts';
-import type { PolicyRule } from '../../kube/rbac.ts';
+import { lackingRights } from '../../kube/reviews.ts';
 import { readSubnetRanges } from '../../node-rules/read-senders.ts';
+import { hasProtection } from '../../orphans/read-evidence.ts';
 import { readIntents } from '../../sources/service/source.ts';
 import { hasGate } from './gates.ts';
 import type { LiveHandover } from './handover.ts';
@@ -14,27 +11,11 @@ import { checksLocally } from './health-checks.ts';
 import { partsOf } from './nlb.ts';
 import { groupsOfTargets } from './node-rules.ts';
 import type { Peer } from './peer.ts';
-import { isProtected } from './protection.ts';
+import { refuse } from './proposal.ts';
 import type { Verb } from './record.ts';
 import { HANDOVER_WRITES, NAMESPACE_RULES, OPEN_GATES } from './rights.ts';
 
 // Each check runs once in a run, changes nothing, and fails with the rights that the operator lacks.
-
-/** An access review is a POST, but stores nothing. */
-export async function lackingRights(kube: Kube, namespace: string, rules: PolicyRule[]): Promise<string[]> {
-  const rights = rules.flatMap(({ apiGroups: [group], resources, verbs }) =>
-    resources.flatMap((path) => verbs.map((verb) => ({ group, path, verb }))),
-  );
-  const [apiVersion, kind] = ['authorization.k8s.io/v1', 'SelfSubjectAccessReview'];
-  const answers = await pMap(rights, async ({ group, path, verb }) => {
-    const [resource, subresource] = path.split('/');
-    const spec = { resourceAttributes: { namespace, group, resource, subresource, verb } };
-    const url = `/apis/${apiVersion}/selfsubjectaccessreviews`;
-    const { status } = await kube.request<V1SelfSubjectAccessReview>('POST', url, { apiVersion, kind, spec });
-    return !status?.allowed && `${verb} ${path}`;
-  });
-  return compact(answers);
-}
 
 export async function checkKubernetesRights(
   { run, kube, service }: LiveHandover,
@@ -44,19 +25,18 @@ export async function checkKubernetesRights(
   if (run.hasKubernetesRights) return;
   const { namespace } = service;
   const onPods = (await hasGate(kube, service, '')) ? [OPEN_GATES] : [];
-  const lacking = await lackingRights(kube, namespace, [...NAMESPACE_RULES, ...onPods, ...peer.rbac[verb]]);
+  const lacking = await lackingRights(kube, [...NAMESPACE_RULES, ...onPods, ...peer.rbac[verb]], {
+    namespace,
+  });
   run.hasKubernetesRights = lacking.length === 0;
   if (run.hasKubernetesRights) return;
-  const message = `You may not ${lacking.join(', ')} in the namespace ${namespace}. Use a context that may.`;
-  throw new Failure('blocked', message);
+  refuse(`You may not ${lacking.join(', ')} in the namespace ${namespace}. Use a context that may.`);
 }
 
 async function subjectsOf(handover: LiveHandover, peer: Peer): Promise<Subjects> {
-  const { snapshot, service } = handover;
-  const nlb = await handover.nlb();
-  const subject = { snapshot, service, nlb };
-
-  const rules = await Promise.all([groupsOfTargets(subject), peer.readRules(subject)]);
+  const subject = await handover.subject();
+  const { nlb } = subject;
+  const [ofTargets, peersRules] = await Promise.all([groupsOfTargets(subject), peer.readRules(subject)]);
   const inElb = partsOf(nlb).filter(({ on }) => on.kind !== 'security-group');
   return {
     loadBalancerArn: nlb.loadBalancer.arn,
@@ -65,11 +45,11 @@ async function subjectsOf(handover: LiveHandover, peer: Peer): Promise<Subjects>
     ),
     tagged: new Map(uniqBy(inElb, ({ on }) => on.kind).map(({ on, tags }) => [on.id ?? '', tags])),
     groupsToTag: compact([nlb.frontGroup?.id]),
-    groupsWithRules: uniq(rules.flatMap((each) => [...each.keys()])),
+    groupsWithRules: uniq([...ofTargets, ...peersRules.keys()]),
   };
 }
 
-/** A policy may deny what this handover has no use for. */
+/** Only the writes that this handover will make, because a policy may deny the others. */
 async function writesOf(handover: LiveHandover, peer: Peer, verb: Verb): Promise<ProbedAction[]> {
   const { service, record, stage } = handover;
   const { listeners, paths } = await handover.nlb();
@@ -92,7 +72,11 @@ export async function checkAwsRights(handover: LiveHandover, peer: Peer, verb: V
   const { loadBalancer } = await handover.nlb();
   // Only later steps need these reads. Make them now, so that a denied read fails before any change.
   const ofCluster = verb === 'hand-back' && assessCluster(snapshot, await readIntents(snapshot));
-  await Promise.all([isProtected(handover), readSubnetRanges(snapshot, loadBalancer), ofCluster]);
+  await Promise.all([
+    hasProtection(inventory, loadBalancer.arn),
+    readSubnetRanges(snapshot, loadBalancer),
+    ofCluster,
+  ]);
   const denied = await deniedAmong(
     inventory.aws,
     await writesOf(handover, peer, verb),
@@ -100,6 +84,5 @@ export async function checkAwsRights(handover: LiveHandover, peer: Peer, verb: V
   );
   run.passedChecks = denied.length === 0;
   if (run.passedChecks) return;
-  const remedy = `Use credentials that have what "berth iam ${verb}" prints.`;
-  throw new Failure('blocked', `AWS denies you ${denied.join(', ')}. ${remedy}`);
+  refuse(`AWS denies you ${denied.join(', ')}. Use credentials that have what "berth iam ${verb}" prints.`);
 }

@@ -3,9 +3,9 @@ import { DELETION_PROTECTION } from '../../model/aws.ts';
 import { PROTECTED_TAG } from '../../model/handover.ts';
 import { refTo } from '../../model/steps.ts';
 import { planTag, protectionStep } from '../../model/tag-steps.ts';
+import { hasProtection } from '../../orphans/read-evidence.ts';
 import { annotate, usersAttributes } from './annotations.ts';
 import type { LiveHandover } from './handover.ts';
-import { readProtection } from './nlb.ts';
 import type { Peer } from './peer.ts';
 
 export async function protect(handover: LiveHandover): Promise<void> {
@@ -15,10 +15,6 @@ export async function protect(handover: LiveHandover): Promise<void> {
   await handover.perform([...marking, protectionStep(on, true)]);
 }
 
-export function isProtected({ inventory, record }: LiveHandover): Promise<boolean> {
-  return readProtection(inventory, record.loadBalancerArn);
-}
-
 /** Switches deletion protection off only if the handover switched it on. */
 export async function restoreProtection(handover: LiveHandover, peer: Peer): Promise<void> {
   if (!handover.isGone) await annotate(handover, usersAttributes(handover));
@@ -26,7 +22,10 @@ export async function restoreProtection(handover: LiveHandover, peer: Peer): Pro
   const on = refTo('load-balancer', (await handover.nlb()).loadBalancer);
   const isAsked = annotationOf(handover.service, 'attributes')?.[DELETION_PROTECTION] === 'true';
   // If the command itself switched protection on, do not trust a reading, which may lag.
-  if (!isAsked && (peer.protectsInAws || (await isProtected(handover)))) {
+  if (
+    !isAsked &&
+    (peer.protectsInAws || (await hasProtection(handover.inventory, handover.record.loadBalancerArn)))
+  ) {
     await handover.perform([protectionStep(on, false)]);
   }
   if (peer.protectsInAws) await handover.perform([{ kind: 'untag', on, keys: [PROTECTED_TAG] }]);

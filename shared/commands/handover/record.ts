@@ -2,20 +2,9 @@ import * as z from 'zod';
 import { Failure } from '../../core/failure.ts';
 import type { Settings } from '../../core/settings.ts';
 import { CONDITION } from '../../kube/conditions.ts';
-import type { LoadBalancer } from '../../model/aws.ts';
+import type { HealthCheck, LoadBalancer } from '../../model/aws.ts';
 import { addresseeOf, type Handover } from '../../model/handover.ts';
 import { CONTROLLER_NAMES, type Origin, PEER_IDS } from '../../model/origin.ts';
-
-const healthCheck = z.object({
-  protocol: z.string(),
-  port: z.string(),
-  path: z.string().optional(),
-  successCodes: z.string().optional(),
-  interval: z.number(),
-  timeout: z.number(),
-  healthyThreshold: z.number(),
-  unhealthyThreshold: z.number(),
-});
 
 /** The message of the condition `berth/Handover`: all that a later run needs and cannot read elsewhere. */
 const schema = z.object({
@@ -46,7 +35,7 @@ const schema = z.object({
     })
     .optional(),
   /** By target group ARN, the health checks that are set aside while the class changes. */
-  checks: z.record(z.string(), healthCheck).default({}),
+  checks: z.record(z.string(), z.custom<HealthCheck>()).default({}),
   /** The ports that had a healthy target at the start. */
   serving: z.array(z.number()).optional(),
   /** The cloud provider's Events from before it got the Service back, as `name count`. */
@@ -65,7 +54,7 @@ export function newRecord(verb: Verb, nlb: LoadBalancer, settings: Settings, ori
   return { ...header, hostname: nlb.dnsName, origin, protects: false, annotations: {}, checks: {} };
 }
 
-/** Whether a handover may have changed anything beside its record. Format 2 stored no runner. */
+/** Whether a handover may have changed more than its record. Format 2 stored no runner. */
 export function hasBegun({ runner, annotations, checks }: HandoverRecord): boolean {
   return !!runner || Object.keys({ ...annotations, ...checks }).length > 0;
 }

@@ -1,36 +1,15 @@
+import { describeResources } from '../../iam/policies.ts';
 import type { ProbedAction } from '../../iam/probes.ts';
 import type { PolicyRule } from '../../kube/rbac.ts';
 import type { Verb } from './record.ts';
 
 // The rights that the operator needs for `berth adopt` and `berth hand-back`.
 
-const elb = (...actions: string[]): string[] => actions.map((action) => `elasticloadbalancing:${action}`);
-const ec2 = (...actions: string[]): string[] => actions.map((action) => `ec2:${action}`);
-
-/** Enough for `--dry-run`, together with the reads that every verb needs to find the cluster. */
-export const HANDOVER_READS: string[] = [
-  ...ec2(
-    'DescribeAddresses',
-    'DescribeInstances',
-    'DescribeNetworkInterfaces',
-    'DescribeRouteTables',
-    'DescribeSecurityGroups',
-    'DescribeSubnets',
-  ),
-  ...elb(
-    'DescribeAccountLimits',
-    'DescribeListenerAttributes',
-    'DescribeListenerCertificates',
-    'DescribeListeners',
-    'DescribeLoadBalancerAttributes',
-    'DescribeLoadBalancers',
-    'DescribeRules',
-    'DescribeTags',
-    'DescribeTargetGroupAttributes',
-    'DescribeTargetGroups',
-    'DescribeTargetHealth',
-  ),
-];
+/** Enough for `--dry-run`, which plans as the controller would. */
+export const HANDOVER_READS: string[] = describeResources('reconcile', {
+  mode: 'controller',
+  includeForeign: false,
+}).Action;
 
 const SHARED_WRITES: ProbedAction[] = [
   'ec2:AuthorizeSecurityGroupIngress',

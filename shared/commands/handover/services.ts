@@ -1,7 +1,6 @@
 import { once } from 'es-toolkit';
 import pMap from 'p-map';
 import { type AwsRuntime, connect } from '../../cluster/connect.ts';
-import { ClusterSnapshot } from '../../cluster/snapshot.ts';
 import { Failure, hasCode, messageOf } from '../../core/failure.ts';
 import { type CallContext, paced } from '../../core/retry.ts';
 import { SERVICES } from '../../kube/api.ts';
@@ -10,23 +9,20 @@ import { type Balancer, balancersIn } from '../../model/resources.ts';
 import { adopt } from './adopt.ts';
 import { proposeAdoption } from './adopt-proposal.ts';
 import { candidatesAmong } from './candidates.ts';
-import { checkClass, chooseType, CLASS_REFUSED } from './class-change.ts';
+import { checkAdmission, CLASS_REFUSED } from './class-change.ts';
 import { drive, NOT_BEGUN } from './drive.ts';
 import { handBack } from './hand-back.ts';
 import { proposeHandBack } from './hand-back-proposal.ts';
 import { freshSnapshot, type Operator, type Run } from './handover.ts';
-import { readNlb } from './nlb.ts';
 import { PEERS } from './peers/all.ts';
-import { lackingRights } from './permissions.ts';
-import type { Proposal } from './proposal.ts';
+import { type Proposal, refuse } from './proposal.ts';
 import type { Verb } from './record.ts';
-import { PATCH_SERVICES } from './rights.ts';
 
 // Runs a verb on several Services. A failure of one Service does not stop the others.
 
 const ROUNDS = { adopt, 'hand-back': handBack };
 
-/** A failure without a proposal is a refusal, which has changed nothing. With neither, the Service needs no work. */
+/** A failure without a proposal is a refusal, and nothing has changed. An entry with neither needs no work. */
 export interface Entry {
   name: ServiceName;
   proposal?: Proposal;
@@ -35,43 +31,18 @@ export interface Entry {
   done?: string;
 }
 
-/** A handover waits minutes for health checks, and all of them poll within one rate limit. */
+/** Handovers mostly wait for health checks, so several can run at once. They share one rate limit. */
 const AT_ONCE = 5;
 
 export async function openOperator(runtime: AwsRuntime, ctx: CallContext): Promise<Operator> {
   const cluster = await connect(runtime, ctx);
   if (!cluster) throw new Failure('blocked', `EKS has no cluster ${runtime.settings.clusterName}.`);
-  return { runtime, ctx: paced(ctx), cluster };
+  return { runtime, ctx: paced(ctx), cluster, shield: (work) => work() };
 }
 
 function failed(entry: Entry, error: unknown): Entry {
   if (!(error instanceof Failure)) throw error;
   return error.code === NOT_BEGUN ? { name: entry.name, failure: error } : { ...entry, failure: error };
-}
-
-/** Refuses a Service whose type or class the cluster would not let change. Resolves to a note if the operator may not ask. */
-async function checkAdmission(
-  snapshot: ClusterSnapshot,
-  verb: Verb,
-  { service, record }: Proposal,
-): Promise<string[]> {
-  const {
-    cluster: { kube },
-    inventory,
-    settings,
-  } = snapshot;
-  const to = verb === 'adopt' ? settings.loadBalancerClass : record.origin.class;
-  if (service.terminating || service.spec.type !== 'LoadBalancer' || service.spec.loadBalancerClass === to) {
-    return [];
-  }
-  if ((await lackingRights(kube, service.namespace, [PATCH_SERVICES])).length > 0) {
-    return [
-      'You may not patch the Service, so berth cannot tell whether an admission policy forbids changing its type.',
-    ];
-  }
-  await chooseType(kube, service, await readNlb(inventory, record.loadBalancerArn, service));
-  await checkClass(kube, service, to);
-  return [];
 }
 
 /** Reads only. Without names, takes every Service that another controller serves. */
@@ -85,11 +56,11 @@ export async function propose(
   const balancers = once(async (): Promise<Balancer[]> => balancersIn(await snapshot.inventory.resources()));
   const proposeFor = async (name: ServiceName): Promise<Entry> => {
     const service = await kube.get(SERVICES, name);
-    if (!service) throw new Failure('blocked', 'There is no such Service.');
+    if (!service) refuse('There is no such Service.');
     const proposal = await (verb === 'adopt'
       ? proposeAdoption(snapshot, service, balancers)
       : proposeHandBack(snapshot, service));
-    proposal?.notes.push(...(await checkAdmission(snapshot, verb, proposal)));
+    proposal?.notes.push(...(await checkAdmission(snapshot, proposal, verb)));
     return { name, proposal };
   };
   const chosen =
@@ -110,13 +81,8 @@ export function carryOut(
     if (!entry.proposal) return entry;
     const { service, record } = entry.proposal;
     const peer = PEERS[record.origin.controller];
-    const run: Run = {
-      id: operator.ctx.random().toString(36).slice(2),
-      operator,
-      service,
-      record,
-      timeoutMs,
-    };
+    const id = operator.ctx.random().toString(36).slice(2);
+    const run: Run = { id, operator, service, record, timeoutMs };
     const perform = (which: Verb): Promise<string> =>
       drive(run, async (handover) => {
         const turn = await ROUNDS[which](handover, peer);

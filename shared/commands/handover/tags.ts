@@ -46,7 +46,7 @@ export function planTagsForBerth(subject: Subject, peer: Peer, origin: Origin): 
   ];
 }
 
-/** berth may move a listener meanwhile, and the peer must not find the group that it has left. Resolves to whether a tag changed. */
+/** Gives the peer's tags to what serves, and takes them off a group that a listener has left. Resolves to whether a tag changed. */
 export async function giveTags(handover: LiveHandover, peer: Peer): Promise<boolean> {
   const { service, snapshot, inventory } = handover;
   const tagsOf = (part: Part): Tags => peer.tagsOf(part, fullName(service), snapshot.cluster.name);

@@ -21,7 +21,7 @@ export function blockerOf(id: string, what: string, error: unknown): Blocker {
   return { id, what, why: failure.message, passing: failure.kind !== 'blocked', failure };
 }
 
-/** An instance with the group relies on the rules that cite it. */
+/** Finds interfaces, other than a load balancer's, that have the group. They rely on the rules that cite the group. */
 export async function attachmentOf({ aws }: Inventory, groupId: string): Promise<Failure | undefined> {
   const others = (await listInterfaces(aws, groupId)).filter(({ balancer }) => !balancer);
   const message = `${groupId} is attached to ${listSome(others.map(({ id, holder }) => `${id} (${holder})`))}. Take it off there.`;

@@ -65,14 +65,6 @@ async function recheckIngresses(snapshot: ClusterSnapshot, finding: Finding): Pr
   }
 }
 
-async function recheckCluster(snapshot: ClusterSnapshot, seen: Service[], finding: Finding): Promise<void> {
-  if (!ingressKindOf(finding.owner)) await recheckServices(snapshot, seen, finding);
-  await recheckIngresses(snapshot, finding);
-  if ((await snapshot.cluster.kube.clusterUid()) !== snapshot.cluster.uid) {
-    throw changed('another cluster answers at that address now');
-  }
-}
-
 /** Reads the evidence again just before a deletion or a retention, and throws if it no longer holds. */
 export async function recheck(sources: Sources, finding: Finding): Promise<void> {
   const { inventory, snapshot, services } = sources;
@@ -82,5 +74,10 @@ export async function recheck(sources: Sources, finding: Finding): Promise<void>
     const cluster = { ...finding.owner.cluster, arn: owner.arn };
     const { state, text } = await evidenceFromEks(cluster, snapshot?.cluster, inventory.aws);
     if (state !== 'absent') throw changed(text);
-  } else if (snapshot && !force) await recheckCluster(snapshot, services, finding);
+  } else if (snapshot && !force) {
+    if (!ingressKindOf(finding.owner)) await recheckServices(snapshot, services, finding);
+    await recheckIngresses(snapshot, finding);
+    const uid = await snapshot.cluster.kube.clusterUid();
+    if (uid !== snapshot.cluster.uid) throw changed('another cluster answers at that address now');
+  }
 }

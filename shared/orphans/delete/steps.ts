@@ -2,7 +2,8 @@ import { groupBy, partition } from 'es-toolkit';
 import { isGeneratedFor } from '../../model/cluster-tags.ts';
 import { PROTECTED_TAG } from '../../model/handover.ts';
 import { balancersIn, ofKind, type Resource, type ResourceSet, serviceOf } from '../../model/resources.ts';
-import { type Ref, refTo, type Step } from '../../model/steps.ts';
+import type { NodeRules } from '../../model/rules.ts';
+import { type Ref, refTo, ruleSteps, type Step } from '../../model/steps.ts';
 import { planTag, planUntag, protectionStep } from '../../model/tag-steps.ts';
 import { FOREIGN_TAG, TAG, type Tags } from '../../model/tags.ts';
 import { providerTags } from '../../peers/cloud-provider.ts';
@@ -18,7 +19,7 @@ function recordOfUse({ owner, resources, users }: Finding, resource: Resource): 
   return service && isGeneratedFor(resource.name, service) ? { [FOREIGN_TAG.madeFor]: service } : {};
 }
 
-/** Marks an orphan, and clears the marks of what is in use or serves somebody. */
+/** Marks an orphan. Clears the marks of a set that is in use, or has somebody else's target. */
 function planMarks(finding: Finding): Step[] {
   const { evidence } = finding;
   const { action, verdict, servedTarget } = finding.decision;
@@ -67,13 +68,8 @@ function planRemovalOfPeersTags(finding: Finding): Step[] {
 }
 
 function planDeletion({ resources }: ResourceSet): Step[] {
-  const revokes = Object.entries(groupBy(ofKind('rule', resources), ({ groupId }) => groupId)).map(
-    ([id, rules]): Step => ({
-      kind: 'revoke',
-      on: refTo('security-group', { name: id, id }),
-      rules: rules.map(({ rule }) => rule),
-    }),
-  );
+  const byGroup = Object.entries(groupBy(ofKind('rule', resources), ({ groupId }) => groupId));
+  const revokes = planRevocation(new Map(byGroup.map(([id, all]) => [id, all.map(({ rule }) => rule)])));
   const deletes = (refs: Ref[]): Step[] => refs.map((on) => ({ kind: 'delete', on }));
   // AWS will not delete an ALB that is a target, such as the ALB behind an Ingress's front NLB.
   const [balancers, groups] = [balancersIn(resources), ofKind('target-group', resources)];
@@ -89,15 +85,21 @@ function planDeletion({ resources }: ResourceSet): Step[] {
 /** The calls that carry out a decision, in the order in which AWS allows them. */
 export function stepsOf(finding: Finding): Step[] {
   const { action } = finding.decision;
-  const lent = finding.evidence.hasHandoversProtection ? balancersIn(finding.resources) : [];
-  const unprotecting = lent.map((on) => protectionStep(on, false));
+  const guarded = finding.evidence.hasHandoversProtection ? balancersIn(finding.resources) : [];
+  const unprotecting = guarded.map((on) => protectionStep(on, false));
   if (action === 'retain') {
     return [
       ...unprotecting,
-      ...lent.flatMap((on) => planUntag(on, on.tags, [PROTECTED_TAG])),
+      ...guarded.flatMap((on) => planUntag(on, on.tags, [PROTECTED_TAG])),
       ...planRemovalOfPeersTags(finding),
       ...planRetention(finding),
     ];
   }
   return [...planMarks(finding), ...(action === 'delete' ? [...unprotecting, ...planDeletion(finding)] : [])];
+}
+
+export function planRevocation(rules: NodeRules): Step[] {
+  return [...rules].flatMap(([id, some]) =>
+    ruleSteps('revoke', refTo('security-group', { name: id, id }), some),
+  );
 }

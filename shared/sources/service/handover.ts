@@ -1,5 +1,5 @@
 // The controller's part in `berth adopt` and `berth hand-back`.
-import { applyWhole } from '../../aws/apply.ts';
+import { apply } from '../../aws/apply.ts';
 import { ClusterSnapshot } from '../../cluster/snapshot.ts';
 import { ignoring } from '../../core/failure.ts';
 import { now } from '../../engine/context.ts';
@@ -58,10 +58,8 @@ async function revokeProviderRules({ service, inventory, log }: ServiceContext):
     const spare = own.filter((rule) => !others.some((each) => usesRule(each, rule)));
     return ruleSteps('revoke', refTo('security-group', group), spare);
   });
-  for (const step of steps) {
-    const failure = await applyWhole(inventory.aws, step, log);
-    if (failure) throw failure;
-  }
+  const { failure } = await apply(inventory.aws, steps, log);
+  if (failure) throw failure;
 }
 
 /** A change of type clears the hostname, and the command may have died since. */

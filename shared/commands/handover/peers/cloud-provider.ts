@@ -18,6 +18,7 @@ import { planNodeRules } from '../../../node-rules/plan.ts';
 import { placeRules } from '../../../node-rules/read-placement.ts';
 import { readSubnetRanges } from '../../../node-rules/read-senders.ts';
 import { receiverOf, rulesFor } from '../../../node-rules/rules.ts';
+import { planRevocation } from '../../../orphans/delete/steps.ts';
 import * as provider from '../../../peers/cloud-provider.ts';
 import { type ParsedService, parseService } from '../../../sources/service/parse.ts';
 import { workloadOf } from '../../../sources/service/parse-context.ts';
@@ -25,7 +26,7 @@ import { annotate, override, TARGET_TYPE, TYPE, UNCLAIMED, usersValues } from '.
 import type { LiveHandover, Turn } from '../handover.ts';
 import { planCheck, setCheck } from '../health-checks.ts';
 import { backendBehind } from '../nlb.ts';
-import { planRevocation, readOwnRules, redescribe } from '../node-rules.ts';
+import { readOwnRules, redescribe, rulesOf } from '../node-rules.ts';
 import type { Peer } from '../peer.ts';
 import { refuse } from '../proposal.ts';
 import { protect } from '../protection.ts';
@@ -104,7 +105,7 @@ async function planWithoutBackendGroup({ inventory, snapshot, nlb }: LiveHandove
   return [{ kind: 'set-security-groups', on, from, to, filtersPrivateLink: loadBalancer.filtersPrivateLink }];
 }
 
-/** Afterwards the cloud provider's first sync changes nothing that serves. */
+/** Sets the rules and health checks that the cloud provider wants, so that its first sync disturbs no traffic. */
 async function prepareNlb(handover: LiveHandover): Promise<void> {
   const { service, record, inventory, snapshot } = handover;
   const config = parseService(service, snapshot.settings);
@@ -150,29 +151,20 @@ function whyCannotServe(service: Service, { values }: ParsedService, origin: Ori
   return ignored && `would ignore ${ANNOTATIONS[ignored].name}, and let more clients in`;
 }
 
-const SYNC_EVENTS: Kind<{ id: string; reason?: string; message?: string }> = {
-  api: '/api/v1',
-  plural: 'events',
-  // Kubernetes counts a repeated Event in the same object.
-  decode: ({ metadata, count, reason, message }: CoreV1Event) => ({
-    id: `${metadata.name} ${count}`,
-    reason,
-    message,
-  }),
-};
+const EVENTS: Kind<CoreV1Event> = { api: '/api/v1', plural: 'events', decode: (json: CoreV1Event) => json };
+
+/** Kubernetes counts a repeated Event in the same object. */
+const idOf = ({ metadata, count }: CoreV1Event): string => `${metadata.name} ${count}`;
 
 /** The cloud provider reports each sync in an Event, and nowhere else. */
-async function readSyncs({
-  kube,
-  service: { namespace, uid },
-}: LiveHandover): Promise<ReturnType<typeof SYNC_EVENTS.decode>[]> {
-  const events = await kube.list(SYNC_EVENTS, { namespace, fieldSelector: `involvedObject.uid=${uid}` });
+async function readSyncs({ kube, service: { namespace, uid } }: LiveHandover): Promise<CoreV1Event[]> {
+  const events = await kube.list(EVENTS, { namespace, fieldSelector: `involvedObject.uid=${uid}` });
   return events.filter(({ reason }) => reason === SYNCED || reason === 'SyncLoadBalancerFailed');
 }
 
 async function awaitTakeover(handover: LiveHandover): Promise<Turn> {
   const { record, run } = handover;
-  const fresh = (await readSyncs(handover)).filter(({ id }) => !record.syncs?.includes(id));
+  const fresh = (await readSyncs(handover)).filter((each) => !record.syncs?.includes(idOf(each)));
   if (!fresh.some(({ reason }) => reason === SYNCED)) {
     if (handover.hasWaited(FAIL_AFTER_SECONDS) && fresh[0]) {
       refuse(`The cloud provider has the Service, and fails to sync it: ${fresh[0].message}`);
@@ -190,10 +182,8 @@ export const cloudProvider: Peer = {
   tagsOf: ({ on }, service, cluster) => provider.providerTags(on.kind, service, cluster),
   async readRules({ snapshot, nlb }) {
     const groups = await snapshot.inventory.securityGroups();
-    const own = groups.map(
-      ({ id, ingress }) => [id, provider.providerRulesIn(ingress, nlb.loadBalancer.name)] as const,
-    );
-    return new Map(own.filter(([, rules]) => rules.length > 0));
+    const own = groups.flatMap(({ ingress }) => provider.providerRulesIn(ingress, nlb.loadBalancer.name));
+    return selectRules(rulesOf(groups), (rule) => own.includes(rule));
   },
   admitsByAddress: true,
   lastSyncMs: 5 * SECOND,
@@ -241,7 +231,8 @@ export const cloudProvider: Peer = {
     return undefined;
   },
 
-  previewReturn({ service, nlb }, config, origin) {
+  previewReturn({ snapshot, service, nlb }, origin) {
+    const config = parseService(service, snapshot.settings);
     const cannot = whyCannotServe(service, config, origin);
     if (cannot) refuse(`Undo the edit first: the cloud provider ${cannot}.`);
     if (nlb.loadBalancer.name !== provider.providerName(service.uid)) {
@@ -260,7 +251,7 @@ export const cloudProvider: Peer = {
     if (handover.annotation(TYPE) !== 'nlb') await prepareNlb(handover);
     // An adoption that undoes itself has not checked the right to list Events, and must still get this far.
     const syncs = await ignoring(['403'], readSyncs(handover));
-    await handover.save({ syncs: syncs?.map(({ id }) => id) });
+    await handover.save({ syncs: syncs?.map(idOf) });
     await annotate(handover, { ...usersValues(handover, [TARGET_TYPE]), [TYPE]: 'nlb' });
   },
   awaitTakeover,

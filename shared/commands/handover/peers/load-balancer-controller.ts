@@ -9,6 +9,7 @@ import { CONTROLLER_NAMES, isAdopted, originTag } from '../../../model/origin.ts
 import { findBackendGroup } from '../../../model/owner-tags.ts';
 import { rulesFrom, selectRules } from '../../../model/rules.ts';
 import { refTo, type Step } from '../../../model/steps.ts';
+import { planRevocation } from '../../../orphans/delete/steps.ts';
 import {
   bindingsOf,
   controllerRunsSince,
@@ -18,6 +19,7 @@ import {
 } from '../../../peers/controller-objects.ts';
 import * as controller from '../../../peers/load-balancer-controller.ts';
 import { hasOwnNodeRules } from '../../../sources/service/handover.ts';
+import { parseService } from '../../../sources/service/parse.ts';
 import {
   override,
   protectedAttributes,
@@ -106,10 +108,8 @@ async function letGo(handover: LiveHandover): Promise<Turn | undefined> {
 /** berth's node rules stay until the controller has made its own, or until the command can give it berth's. */
 async function awaitTakeover(handover: LiveHandover): Promise<Turn> {
   const { service, snapshot, record, kube } = handover;
-  const [{ paths, securityGroups }, bindings] = await Promise.all([
-    handover.nlb(),
-    bindingsOf(kube, service),
-  ]);
+  const { paths, securityGroups } = await handover.nlb();
+  const bindings = await bindingsOf(kube, service);
   const done = handedBack(record);
   const synced = bindings.filter((each) => each.isSynced).map((each) => each.targetGroupArn);
   const hasTaken =
@@ -129,7 +129,7 @@ async function awaitTakeover(handover: LiveHandover): Promise<Turn> {
     };
   }
   const own = await rules.readOwnRules(handover);
-  if (await hasOwnNodeRules(snapshot, service)) await handover.perform(rules.planRevocation(own));
+  if (await hasOwnNodeRules(snapshot, service)) await handover.perform(planRevocation(own));
   else await rules.redescribe(handover, own, () => CONTROLLER_RULE_DESCRIPTION);
   await finishReturn(handover);
   return { done };
@@ -141,13 +141,12 @@ export const loadBalancerController: Peer = {
   async readRules(subject) {
     const { snapshot, nlb } = subject;
     if (!hasNoGroups(nlb.loadBalancer)) return new Map();
-    const [groups, ofTargets, isUsed] = await Promise.all([
-      snapshot.inventory.securityGroups(),
-      rules.groupsOfTargets(subject),
-      rules.coversTargetPorts(subject),
-    ]);
+    const [ofTargets, isUsed] = [
+      await rules.groupsOfTargets(subject),
+      await rules.coversTargetPorts(subject),
+    ];
     return selectRules(
-      rules.rulesOf(groups.filter(({ id }) => ofTargets.has(id))),
+      rules.rulesOf((await snapshot.inventory.securityGroups()).filter(({ id }) => ofTargets.includes(id))),
       (rule) => rule.description === CONTROLLER_RULE_DESCRIPTION && !!parseCidr(rule.source) && isUsed(rule),
     );
   },
@@ -157,16 +156,11 @@ export const loadBalancerController: Peer = {
   protectsInAws: false,
   rbac: { adopt: ON_BINDINGS, 'hand-back': ON_BINDINGS },
   async writes(handover, verb) {
-    const { loadBalancer } = await handover.nlb();
-    const byAddress = hasNoGroups(loadBalancer);
-    if (verb === 'hand-back') {
-      return [
-        'ec2:RevokeSecurityGroupIngress',
-        byAddress ? 'ec2:UpdateSecurityGroupRuleDescriptionsIngress' : 'ec2:AuthorizeSecurityGroupIngress',
-      ];
-    }
-    const isGated = await hasGate(handover.kube, handover.service, CONTROLLER_GATE);
+    const [byAddress, isReturn] = [hasNoGroups((await handover.nlb()).loadBalancer), verb === 'hand-back'];
+    const isGated = !isReturn && (await hasGate(handover.kube, handover.service, CONTROLLER_GATE));
     return compact([
+      isReturn && 'ec2:RevokeSecurityGroupIngress',
+      isReturn && !byAddress && 'ec2:AuthorizeSecurityGroupIngress',
       byAddress && 'ec2:UpdateSecurityGroupRuleDescriptionsIngress',
       isGated && 'elasticloadbalancing:CreateListener',
       isGated && 'elasticloadbalancing:DeleteListener',
@@ -196,20 +190,19 @@ export const loadBalancerController: Peer = {
   planBeforeListenersMove: planKeepAlive,
   letGo,
 
-  previewReturn(_, { listeners, values }) {
+  previewReturn({ snapshot, service }) {
+    const { listeners, values } = parseService(service, snapshot.settings);
     if (values.tcpUdpListener || !listeners.some(({ protocol }) => protocol === 'TCP_UDP')) return [];
     const { name } = ANNOTATIONS.tcpUdpListener;
     return refuse(`Undo the edit first: ${NAME} serves TCP and UDP on one port only with ${name}.`);
   },
   async notesOnReturn(kube) {
     const since = await controllerRunsSince(kube);
-    const skip =
-      since === undefined
-        ? 'berth finds no lease of it, and so cannot tell when it last started.'
-        : 'Restart it when asked, to skip the wait.';
-    return since === 'stopped'
-      ? []
-      : [`${NAME} remembers tags for 20 minutes, so the hand-back waits that long. ${skip}`];
+    if (since === 'stopped') return [];
+    const skip = since
+      ? 'Restart it when asked, to skip the wait.'
+      : 'berth finds no lease of it, and so cannot tell when it last started.';
+    return [`${NAME} remembers tags for 20 minutes, so the hand-back waits that long. ${skip}`];
   },
   annotationsFor({ loadBalancer, paths }, annotations, origin) {
     const isTyped = annotations[TYPE] === 'nlb-ip';
@@ -223,15 +216,10 @@ export const loadBalancerController: Peer = {
   /** With the NLB's old tags in its cache, the controller would make a second NLB. */
   async awaitTags({ kube, ctx, record: { changedAt = 0 } }) {
     const since = await controllerRunsSince(kube);
-    const hasForgotten =
-      since === 'stopped' || (since ?? 0) >= changedAt || ctx.clock.now() - changedAt >= TAG_CACHE_MS;
-    const skip = since === undefined ? '' : '. Restart it to skip this';
-    return hasForgotten
-      ? undefined
-      : {
-          waitFor: `${NAME} to forget the NLB's old tags, which takes 20 minutes${skip}`,
-          seconds: since ? undefined : 30,
-        };
+    const hasExpired = ctx.clock.now() - changedAt >= TAG_CACHE_MS;
+    if (hasExpired || since === 'stopped' || (since ?? 0) >= changedAt) return undefined;
+    const waitFor = `${NAME} to forget the NLB's old tags, which takes 20 minutes`;
+    return since ? { waitFor: `${waitFor}. Restart it to skip this` } : { waitFor, seconds: 30 };
   },
   /** The controller swaps the NLB's backend group before it admits its own. So admit a group that stays on the NLB. */
   async bridgeRules(handover) {
