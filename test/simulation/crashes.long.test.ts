@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import { surveyCrashes } from './crash-points.ts';
+import { surveyCrashes } from './scripted/crash-points.ts';
 
 test.each(['create', 'update', 'delete'] as const)(
   '%s survives a crash before or after any call',

@@ -1,14 +1,8 @@
+import { availableParallelism } from 'node:os';
 import { Command, InvalidArgumentError } from 'commander';
-import fc from 'fast-check';
-import '../loopback.ts';
-import { crashEverywhere, type Scenario, SCENARIOS } from './crash-points.ts';
-import { histories, historyOf, parametersFor } from './history.ts';
-import { crashAtEveryWrite, mishapAtEveryWrite, type StartName, STARTS } from './handovers.ts';
-import { NEAR_MISSES } from './near-misses.ts';
-import { checkAdoptedPlans, checkPlans } from './planned-edits.ts';
-import { quickEdits } from './quick-edits.ts';
-import { type Result, run } from './run.ts';
-import type { Violation } from './stage.ts';
+import { compact, range, sum } from 'es-toolkit';
+import type { Job, Report } from './jobs.ts';
+import { runJob } from './pool.ts';
 
 function wholeNumber(text: string) {
   if (!/^\d{1,9}$/.test(text)) throw new InvalidArgumentError('It must be a whole number.');
@@ -19,9 +13,10 @@ const options = new Command('npm run simulate --')
   .description('Runs the real handlers through seeded histories of edits and faults, on a virtual clock.')
   .option('--seeds <count>', 'how many histories to run', wholeNumber, 200)
   .option('--from <seed>', 'the first seed', wholeNumber, 1)
+  .option('--workers <count>', 'how many processes to run them in', wholeNumber, availableParallelism())
   .option('--crash-points', 'also crash before and after every call of each scenario')
   .option('--quick-edits', 'also try each pair of edits that follow one another while listings lag')
-  .option('--handovers', 'instead, crash adopt and hand-back before and after each of their writes')
+  .option('--handovers', 'also kill and disturb adopt and hand-back at each of their writes')
   .option(
     '--plans <count>',
     'how many seeds to check berth plan with (default: one in a hundred)',
@@ -32,150 +27,99 @@ const options = new Command('npm run simulate --')
   .option('--replay <seed>', 'tell one history line by line, shrunk first if it fails', wholeNumber)
   .option('--no-shrink', 'replay the history as it was generated')
   .parse()
-  .opts<{
-    seeds: number;
-    from: number;
-    crashPoints?: true;
-    quickEdits?: true;
-    handovers?: true;
-    plans?: number;
-    replayPlans?: number;
-    bail?: true;
-    replay?: number;
-    shrink: boolean;
-  }>();
+  .opts<
+    Record<'seeds' | 'from' | 'workers', number> &
+      Partial<
+        Record<'plans' | 'replay' | 'replayPlans', number> &
+          Record<'crashPoints' | 'quickEdits' | 'handovers' | 'bail' | 'shrink', boolean>
+      >
+  >();
+
+function jobOf({
+  from,
+  seeds,
+  plans = Math.floor(seeds / 100),
+  replay,
+  replayPlans,
+  shrink,
+}: typeof options): Job {
+  if (replay !== undefined) return { seeds: [replay], narrate: true, shrink };
+  if (replayPlans !== undefined) return { seeds: [], plans: [replayPlans], narrate: true };
+  const { quickEdits, crashPoints, handovers } = options;
+  return {
+    seeds: range(from, from + seeds),
+    plans: range(from, from + plans),
+    scripted: compact([
+      'near misses',
+      quickEdits && 'quick edits',
+      crashPoints && 'crash points',
+      handovers && 'handovers',
+    ] as const),
+  };
+}
 
 const number = (value: number) => value.toLocaleString('en-US');
-const describe = ({ invariant, detail, at }: Violation) =>
-  `"${invariant}" fails at ${Math.round(at)} s: ${detail}`;
 
-async function replay(seed: number) {
-  let history = historyOf(seed);
-  const { violation: first } = await run(history);
-  if (first && options.shrink) {
-    const failsDifferently = fc.asyncProperty(
-      histories,
-      async (each) => (await run(each)).violation?.invariant !== first.invariant,
-    );
-    history = (await fc.check(failsDifferently, parametersFor(seed))).counterexample![0];
-  }
-  const { steps, ...circumstances } = history;
-  console.log(`Seed ${seed}: ${steps.length} steps, ${JSON.stringify(circumstances)}`);
-  const { violation } = await run(history, { narrate: console.log });
-  console.log(violation ? describe(violation) : 'No violation.');
-  return !violation;
-}
+const job = jobOf(options);
+const counts = new Map<string, number>();
+const total = { seeded: 0, scripted: 0, writes: 0, servedAfterMs: 0, cleanAfterMs: 0, violations: 0 };
+const calm = { histories: 0, edits: 0, writes: 0, failed: 0 };
 
-async function* everything(): AsyncGenerator<Result & { point: string; seed?: number }> {
-  for (const [name, history] of Object.entries(NEAR_MISSES)) {
-    yield { ...(await run(history)), point: `When ${name}` };
-  }
-  for (let seed = options.from; seed < options.from + options.seeds; seed++) {
-    yield { ...(await run(historyOf(seed))), point: `Seed ${seed}`, seed };
-  }
-  if (options.quickEdits) yield* quickEdits();
-  if (options.crashPoints) {
-    for (const scenario of Object.keys(SCENARIOS)) yield* crashEverywhere(scenario as Scenario);
-  }
-}
-
-async function crashHandovers() {
-  Error.stackTraceLimit = 0;
-  const total = { stories: 0, failed: 0 };
-  for (const name of Object.keys(STARTS) as StartName[]) {
-    for (const stories of [
-      crashAtEveryWrite(name, 'adopt'),
-      crashAtEveryWrite(name, 'hand-back'),
-      crashAtEveryWrite(name, 'adopt', { next: 'hand-back' }),
-      mishapAtEveryWrite(name, 'adopt'),
-      mishapAtEveryWrite(name, 'hand-back'),
-    ]) {
-      for await (const { point, faults } of stories) {
-        total.stories++;
-        if (faults.length === 0) continue;
-        console.log(`${point}: ${faults.join('; ')}`);
-        total.failed++;
-        if (options.bail) return false;
-      }
-    }
-  }
-  console.log(`${number(total.stories)} handovers, ${number(total.failed)} violations`);
-  return total.failed === 0;
-}
-
-async function comparePlans(from: number, count: number, narrate?: (line: string) => void) {
-  const total = { histories: 0, edits: 0, writes: 0, failed: 0 };
-  for (let seed = from; seed < from + count && !(options.bail && total.failed > 0); seed++) {
-    for (const check of [checkPlans, checkAdoptedPlans]) {
-      const { edits, writes, unlisted } = await check(seed, narrate);
-      total.histories++;
-      total.edits += edits;
-      total.writes += writes;
-      if (unlisted.length === 0) continue;
+/** Prints a failure at once. Returns whether there was one. */
+function tally(report: Report) {
+  const { point, seed } = report;
+  if ('checked' in report) {
+    const { edits, writes, unlisted } = report.checked;
+    calm.histories++;
+    calm.edits += edits;
+    calm.writes += writes;
+    if (unlisted.length > 0) {
       console.log(
-        `Seed ${seed}: ${unlisted.join('\n  ')}\nReplay with: npm run simulate -- --replay-plans ${seed}`,
+        `${point}: ${unlisted.join('\n  ')}\nReplay with: npm run simulate -- --replay-plans ${seed}`,
       );
-      total.failed++;
     }
+    return unlisted.length > 0 && ++calm.failed > 0;
   }
-  console.log(
-    `${number(total.histories)} calm histories, ${number(total.edits)} edits, ${number(total.writes)} writes, ` +
-      `${number(total.failed)} histories with a write that berth plan did not list`,
-  );
-  return total.failed === 0;
+  const { violation, writes, servedAfterMs = 0, cleanAfterMs = 0, counts: own } = report.result;
+  total[seed === undefined ? 'scripted' : 'seeded']++;
+  total.writes += writes;
+  total.servedAfterMs = Math.max(total.servedAfterMs, servedAfterMs);
+  total.cleanAfterMs = Math.max(total.cleanAfterMs, cleanAfterMs);
+  for (const [what, count] of Object.entries(own)) counts.set(what, (counts.get(what) ?? 0) + count);
+  if (seed !== undefined && total.seeded % 500 === 0) {
+    console.error(`${number(total.seeded)} of ${number(options.seeds)}`);
+  }
+  if (violation) {
+    console.log(
+      `${point}: "${violation.invariant}" fails at ${Math.round(violation.at)} s: ${violation.detail}`,
+    );
+  }
+  return !!violation && ++total.violations > 0;
 }
 
-async function simulate() {
-  // Most of the time would go into the stack traces of injected errors. A replay has them.
-  Error.stackTraceLimit = 0;
-  const faults = new Map<string, number>();
-  const failed: (number | undefined)[] = [];
-  const total = { histories: 0, scripted: 0, writes: 0, servedAfterMs: 0, cleanAfterMs: 0 };
-  for await (const {
-    point,
-    seed,
-    violation,
-    writes,
-    servedAfterMs = 0,
-    cleanAfterMs = 0,
-    ...result
-  } of everything()) {
-    total[seed === undefined ? 'scripted' : 'histories']++;
-    total.writes += writes;
-    total.servedAfterMs = Math.max(total.servedAfterMs, servedAfterMs);
-    total.cleanAfterMs = Math.max(total.cleanAfterMs, cleanAfterMs);
-    for (const [fault, count] of Object.entries(result.faults)) {
-      faults.set(fault, (faults.get(fault) ?? 0) + count);
-    }
-    if (seed !== undefined && total.histories % 500 === 0) {
-      console.error(`${number(total.histories)} of ${number(options.seeds)}`);
-    }
-    if (!violation) continue;
-    console.log(`${point}: ${describe(violation)}`);
-    failed.push(seed);
-    if (options.bail) break;
-  }
-
-  for (const [fault, count] of [...faults].sort((a, b) => b[1] - a[1])) {
-    console.log(`${number(count).padStart(11)}  ${fault}`);
+function summarise() {
+  for (const [what, count] of [...counts].sort((a, b) => b[1] - a[1])) {
+    console.log(`${number(count).padStart(11)}  ${what}`);
   }
   console.log(
-    `${number(total.writes)} writes to AWS were checked. After the last fault, every Service was right within ` +
+    `${number(total.writes)} writes were checked. After the last fault or command, every Service was right within ` +
       `${total.servedAfterMs / 1000} s and every leftover gone within ${total.cleanAfterMs / 1000} s of virtual time.`,
   );
-  const injected = [...faults.values()].reduce((sum, count) => sum + count, 0);
   console.log(
-    `${number(total.histories)} seeded and ${number(total.scripted)} scripted histories, ${number(injected)} faults, ${number(failed.length)} violations`,
+    `${number(total.seeded)} seeded and ${number(total.scripted)} scripted histories, ` +
+      `${number(sum([...counts.values()]))} faults and events, ${number(total.violations)} violations`,
   );
-  if (failed[0] !== undefined) console.log(`Replay with: npm run simulate -- --replay ${failed[0]}`);
-  const { from, seeds, plans = Math.floor(seeds / 100) } = options;
-  return (plans === 0 || (await comparePlans(from, plans))) && failed.length === 0;
+  if (total.violations > 0) console.log('Replay a seed with: npm run simulate -- --replay SEED');
+  if (calm.histories === 0) return;
+  console.log(
+    `${number(calm.histories)} calm histories, ${number(calm.edits)} edits, ${number(calm.writes)} writes, ` +
+      `${number(calm.failed)} histories with a write that berth plan did not list`,
+  );
 }
 
-function work() {
-  if (options.replay !== undefined) return replay(options.replay);
-  if (options.replayPlans !== undefined) return comparePlans(options.replayPlans, 1, console.log);
-  return options.handovers ? crashHandovers() : simulate();
-}
-
-process.exitCode = (await work()) ? 0 : 1;
+const workers = job.narrate ? 1 : Math.max(1, options.workers);
+const { isStopped } = await runJob(job, workers, (report) => tally(report) && options.bail);
+const hasFailed = total.violations + calm.failed > 0;
+if (!job.narrate) summarise();
+else if (!hasFailed) console.log('No violation.');
+process.exitCode = hasFailed || isStopped ? 1 : 0;

@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import { checkAdoptedPlans, checkPlans } from './planned-edits.ts';
+import { checkAdoptedPlans, checkPlans } from './plans/planned-edits.ts';
 
 // Replay one with `npm run simulate -- --replay-plans SEED`.
 test.each([

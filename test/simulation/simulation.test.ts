@@ -1,8 +1,8 @@
 import { describe, expect, test } from '@jest/globals';
-import { surveyCrashes } from './crash-points.ts';
 import { historyOf } from './history.ts';
-import { NEAR_MISSES } from './near-misses.ts';
 import { run } from './run.ts';
+import { surveyCrashes } from './scripted/crash-points.ts';
+import { NEAR_MISSES } from './scripted/near-misses.ts';
 
 /** Replay one with `npm run simulate -- --replay SEED`. */
 const SEEDS = Array.from({ length: 12 }, (_, index) => index + 1);
@@ -15,7 +15,7 @@ describe('under random edits and faults', () => {
   test('a seed replays line for line', async () => {
     const tell = async () => {
       const lines: string[] = [];
-      await run(historyOf(6), { narrate: (line) => lines.push(line) });
+      await run(historyOf(6), (line) => lines.push(line));
       return lines;
     };
     const first = await tell();

@@ -1,0 +1,27 @@
+// Every history is judged by all of these. A new invariant is one file in this folder, and one line here.
+import { boundGroups } from './bound-groups.ts';
+import { deletions } from './deletions.ts';
+import { evidence } from './evidence.ts';
+import { handovers } from './handovers.ts';
+import { identity } from './identity.ts';
+import { leftovers } from './leftovers.ts';
+import { nothingOpens } from './opening.ts';
+import { ownership } from './ownership.ts';
+import { nothingIsCut } from './paths.ts';
+import { served } from './served.ts';
+import { unmodelled } from './unmodelled.ts';
+import type { Invariant } from './invariant.ts';
+
+export const INVARIANTS: Invariant[] = [
+  boundGroups,
+  deletions,
+  evidence,
+  handovers,
+  identity,
+  leftovers,
+  nothingOpens,
+  ownership,
+  nothingIsCut,
+  served,
+  unmodelled,
+];

@@ -1,0 +1,66 @@
+// A Service keeps its DNS name, and berth's finalizer is there for as long as its resources are.
+import type { LoadBalancer } from '../../../demo/world/aws/records.ts';
+import { SECOND } from '../../../shared/core/clock.ts';
+import { TIMEOUT_SECONDS } from '../../../shared/core/deployment.ts';
+import { resourcesOf } from '../stage/resources.ts';
+import { holdsFinalizer, isWanted } from '../stage/shape.ts';
+import type { Stage, Write } from '../stage/stage.ts';
+import { type Change, clusterOf, judgesOfChanges, serviceNameOf } from './changes.ts';
+import type { Invariant } from './invariant.ts';
+
+const DNS = 'the DNS name never changes by surprise';
+const FINALIZER = 'the finalizer brackets the resources';
+
+/** Whether any invocation that is running now must have seen it. */
+function wasListed({ clock, lagMs, history }: Stage, { createdAt }: LoadBalancer) {
+  const isPrompt = lagMs === 0 && history.weather.late === 0;
+  return isPrompt || clock.now() - createdAt > TIMEOUT_SECONDS.reconcile * SECOND + lagMs;
+}
+
+function judgeCreation({ stage, by, before, after, fail }: Change) {
+  const [owner, name] = [clusterOf(stage, after), after && serviceNameOf(after)];
+  if (before || !after || !owner || !name) return;
+  const isRival = (other: LoadBalancer) => other !== after && wasListed(stage, other);
+  if (after.hostname && resourcesOf(owner, name).balancers.some(isRival)) {
+    fail(DNS, `is a second NLB for ${name}`);
+  }
+  const versions = owner.versionsSince(name, by.began);
+  const undisturbed = versions.length === 1 && owner.restoredAt < by.began;
+  if (undisturbed && !(versions[0] && holdsFinalizer(owner.cluster.service(name)!))) {
+    fail(FINALIZER, `is created while ${name} has no finalizer`);
+  }
+}
+
+function judgePatch(stage: Stage, write: Write) {
+  const {
+    service: name,
+    by: { life },
+  } = write;
+  const before = name && life?.cluster.service(name);
+  if (!before || !life || stage.isLate) return undefined;
+  return () => {
+    const after = life.cluster.service(name);
+    const { balancers } = resourcesOf(life, name);
+    const [was, is] = [before, after].map((each) => each?.status.loadBalancer.ingress?.[0].hostname);
+    if (was !== is && isWanted(after) && balancers.some(({ hostname }) => hostname === was)) {
+      stage.blame(write, DNS, `${name} went from ${was} to ${is}`);
+    }
+    // A listing that lags can hide a new NLB from the last reconcile. The sweep then has to find it.
+    const held = balancers.find(
+      (each) =>
+        wasListed(stage, each) &&
+        each.tags['berth/service-uid'] === before.metadata.uid &&
+        !('berth/retained' in each.tags),
+    );
+    if (held && holdsFinalizer(before) && !(after && holdsFinalizer(after))) {
+      stage.blame(write, FINALIZER, `${name} is released while ${held.name} exists`);
+    }
+  };
+}
+
+export const identity: Invariant = {
+  watch(stage) {
+    judgesOfChanges(stage).push(judgeCreation);
+    stage.observers.push((write) => judgePatch(stage, write));
+  },
+};

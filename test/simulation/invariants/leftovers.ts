@@ -1,0 +1,67 @@
+// Nothing of berth's is left that no Service needs.
+import { userOf } from '../../../demo/world/aws/elb-lookup.ts';
+import { registered } from '../../../demo/world/aws/elb-targets.ts';
+import type { ClusterLife } from '../stage/cluster-life.ts';
+import { isBound } from '../stage/owners.ts';
+import { resourcesOf } from '../stage/resources.ts';
+import { holdsFinalizer, isWanted } from '../stage/shape.ts';
+import { servesAnother } from './deletions.ts';
+import type { Invariant } from './invariant.ts';
+import { isRefused } from './refusals.ts';
+import { expectationOf, groupsBehind } from './served.ts';
+
+function* leaksOf(life: ClusterLife, name: string) {
+  const service = life.deletedAt ? undefined : life.cluster.service(name);
+  const { balancers, targetGroups, securityGroups } = resourcesOf(life, name);
+  const all = [...balancers, ...targetGroups, ...securityGroups];
+  if (isWanted(service)) {
+    for (const each of all) {
+      if ('berth/orphaned-at' in each.tags) yield `${each.name} is still marked as orphaned`;
+      if (each.tags['berth/move']?.startsWith('draining') && !userOf(life.cloud, each.id)) {
+        yield `${each.name} still drains`;
+      }
+    }
+    if (isRefused(life, service)) return;
+    const balancer = balancers.find(({ hostname }) => hostname === life.cluster.hostname(name));
+    // A move that cannot finish keeps both its target groups, and the user's security groups may have to wait.
+    if (balancer && expectationOf(life, service, balancer).reachable.length === 0) return;
+    const used = balancer
+      ? [balancer.id, ...balancer.groupIds, ...groupsBehind(life, balancer).map(({ id }) => id)]
+      : [];
+    for (const each of all) {
+      if (!used.includes(each.id) || 'berth/retained' in each.tags) {
+        yield `${each.name} is unused or retained`;
+      }
+    }
+    return;
+  }
+  if (service && holdsFinalizer(service)) yield 'its finalizer is still there';
+  if (service && life.cluster.condition(name)) yield 'its condition is still there';
+  if (balancers.some(({ tags }) => 'service.k8s.aws/stack' in tags)) return;
+  if (balancers.some(({ id }) => servesAnother(life, id))) {
+    const marked = all.filter(({ tags }) => 'berth/orphaned-at' in tags && !('berth/retained' in tags));
+    return yield* marked.map((each) => `${each.name} serves, and is marked as orphaned`);
+  }
+  const retained = balancers.some(({ tags }) => 'berth/retained' in tags);
+  if (!retained) return yield* all.map((each) => `${each.name} is left`);
+  // `berth release` leaves traffic flowing, and so does a Service's deletion while berth is not deployed.
+  if (all.some(({ tags }) => tags['berth/retained']?.startsWith('released'))) return;
+  for (const group of targetGroups) {
+    if (registered(group).length > 0) yield `${group.name} is retained with its targets`;
+  }
+}
+
+function leaks(life: ClusterLife): string[] {
+  // Nothing can show that a cluster outside EKS is gone, so what it had must stay.
+  if (life.deletedAt && !life.eks) return [];
+  const inUse = !life.deletedAt && life.cluster.services().some((each) => isBound(each) || isWanted(each));
+  const unused = resourcesOf(life, undefined).securityGroups.filter(
+    ({ id }) => !inUse && !life.cloud.loadBalancers.find(({ groupIds }) => groupIds.includes(id)),
+  );
+  return [
+    ...[...life.apps].flatMap((name) => [...leaksOf(life, name)].map((leak) => `${name}: ${leak}`)),
+    ...unused.map(({ name }) => `${name} is left`),
+  ];
+}
+
+export const leftovers: Invariant = { leaks: ({ lives }) => lives.flatMap(leaks) };

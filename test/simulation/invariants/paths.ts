@@ -1,0 +1,129 @@
+// No write breaks a path that worked and is still wanted.
+import { registered } from '../../../demo/world/aws/elb-targets.ts';
+import type { Target } from '../../../demo/world/aws/records.ts';
+import type { KubeObject } from '../../../demo/world/cluster.ts';
+import type { Packet, Trace } from '../../../demo/world/trace.ts';
+import { MINUTE } from '../../../shared/core/clock.ts';
+import type { ClusterLife } from '../stage/cluster-life.ts';
+import { commandsOf } from '../stage/commands.ts';
+import { shapeOf } from '../stage/shape.ts';
+import type { Actor, Stage, Write } from '../stage/stage.ts';
+import type { Invariant } from './invariant.ts';
+import { describePacket, liveServices, packetsFor, traceAsMeant } from './packets.ts';
+
+export const CUT = 'no write breaks a path that worked and is still wanted';
+
+interface Path {
+  life: ClusterLife;
+  service: KubeObject;
+  packet: Packet;
+  /** What changed after this is not held against the writer. */
+  since: number;
+  trace: Trace & { ok: true };
+}
+
+/**
+ * A handover reads everything again in each round. Another controller may carry an edit out with a gap, so it answers
+ * only for a Service that nobody has edited since before its handover.
+ */
+function horizonOf({ clock }: Stage, { role, began }: Actor, handoverAt?: number) {
+  if (role === 'peer') return (handoverAt ?? -Infinity) - MINUTE;
+  return role === 'handover' ? Math.max(began, clock.now() - MINUTE) : began;
+}
+
+/** The paths that work now, of the Services that no user has touched since the writer looked. */
+function workingPaths(stage: Stage, by: Actor): Path[] {
+  return liveServices(stage).flatMap(({ life, service, migrant }) => {
+    const since = horizonOf(stage, by, migrant?.handoverAt);
+    if (life.editedAt(service.metadata.name) >= since) return [];
+    return packetsFor(service).flatMap((packet) => {
+      const found = packet.admitted ? traceAsMeant(life, service, packet) : undefined;
+      return found?.ok ? [{ life, service, packet, since, trace: found }] : [];
+    });
+  });
+}
+
+/** How a path has suffered, if it has. What changed since `since`, or `lagMs` before, is not held against berth. */
+function damageTo({ life, service: was, packet, since, trace: before }: Path, lagMs: number) {
+  const service = { ...was, spec: (life.cluster.service(was.metadata.name) ?? was).spec };
+  const { cloud } = life;
+  const after = traceAsMeant(life, service, packet);
+  const balancer = cloud.loadBalancers.get(before.loadBalancer);
+  const subject = `${service.metadata.name}, ${describePacket(packet)}`;
+  if (after.ok) {
+    if (after.targetGroup !== before.targetGroup) return undefined;
+    const group = cloud.targetGroups.get(after.targetGroup)!;
+    const steady = life.backends(service, group, since);
+    // A pod that changes its port has a gap of its own, and a subnet edit gives up a zone.
+    const isDue = ({ id, zone }: Target) =>
+      balancer!.mappings.some((each) => each.zone === zone) &&
+      !registered(group).some((each) => each.id === id);
+    const lost = before.targets.filter((id) => steady.includes(id) && !after.targets.includes(id));
+    const due = lost.filter((id) => group.targets.some((each) => each.id === id && isDue(each)));
+    return due.length > 0 ? `${subject} no longer reaches ${due.join(', ')}` : undefined;
+  }
+  const shape = shapeOf(service);
+  // A dual-stack NLB's listener changes to UDP or TCP_UDP only if it is deleted and created again.
+  if (after.hop === 'listener' && shape.dualStack === 'with source NAT' && shape.ports?.endsWith('udp')) {
+    return undefined;
+  }
+  const group = cloud.targetGroups.get(before.targetGroup);
+  // Nodes pass on nothing for a selector that matches no pod.
+  if (shape.selector && group?.targetType === 'instance') return undefined;
+  const steady =
+    group && cloud.listeners.find(({ targetGroupArn }) => targetGroupArn === group.id)
+      ? life.backends(service, group, since - lagMs)
+      : [];
+  // Under the Local policy a node answers its check only for its own pods, so those must be steady too.
+  const steadyPods = life.backends(service, { targetType: 'ip', ipAddressType: 'ipv4' }, since - lagMs);
+  const hosts = life
+    .pods(service)
+    .filter(({ status }) => steadyPods.includes(status.podIPs[0].ip))
+    .map(({ spec }) => life.cluster.store.get('nodes', spec.nodeName)?.spec.providerID ?? '');
+  const isLocal = service.spec.externalTrafficPolicy === 'Local' && group?.targetType === 'instance';
+  const isSteady = (id: string) =>
+    steady.includes(id) && (!isLocal || hosts.some((host) => host.endsWith(id)));
+  const isBerthsDoing = life.disturbedAt < since - lagMs || before.targets.some(isSteady);
+  return isBerthsDoing ? `${subject}: ${after.hop}: ${after.why}` : undefined;
+}
+
+const idOf = ({ life, service, packet }: Path) =>
+  `${life.uid} ${service.metadata.name} ${describePacket(packet)}`;
+
+function judgePaths(stage: Stage) {
+  // A command that deletes goes by the traffic that there was when it began.
+  const workedAtStart = new Map<Actor, string[]>();
+  commandsOf(stage).onStart.push((command) => {
+    if (command.role === 'clean-up') workedAtStart.set(command, workingPaths(stage, command).map(idOf));
+    return undefined;
+  });
+  stage.observers.push((write) => {
+    const { by, call } = write;
+    if (stage.isLate || (by.role === 'stack' && !call)) return undefined;
+    const paths = workingPaths(stage, by).filter(
+      (path) => workedAtStart.get(by)?.includes(idOf(path)) ?? true,
+    );
+    return () => {
+      for (const path of paths) {
+        const damage = damageTo(path, stage.lagMs);
+        if (damage) stage.blame(write, CUT, damage);
+      }
+    };
+  });
+}
+
+function judgeOrder(stage: Stage) {
+  const deregistered = new Set<string>();
+  stage.observers.push((write: Write) => {
+    const { by, call } = write;
+    const id = `${by.caller} ${by.began} ${call?.input.TargetGroupArn}`;
+    if (stage.isLate) return undefined;
+    if (call?.action === 'DeregisterTargets') deregistered.add(id);
+    if (call?.action === 'RegisterTargets' && deregistered.has(id)) {
+      stage.blame(write, 'targets are registered before others are deregistered', call.input.TargetGroupArn);
+    }
+    return undefined;
+  });
+}
+
+export const nothingIsCut: Invariant = { watch: (stage) => (judgePaths(stage), judgeOrder(stage)) };

@@ -1,0 +1,155 @@
+import type { FakeCloud } from '../../../demo/world/cloud.ts';
+import type { VirtualClock } from '../../../demo/world/clock.ts';
+import { FakeCluster, type KubeObject } from '../../../demo/world/cluster.ts';
+import { instanceOf } from '../../../demo/world/fixtures.ts';
+import { holds, selects } from '../../../demo/world/kube/endpoints.ts';
+import type { Snapshot } from '../../../demo/world/kube/store.ts';
+import { NAMES, shapeOf } from './shape.ts';
+
+export const EXCLUDED = 'node.kubernetes.io/exclude-from-external-load-balancers';
+
+export interface BackendKind {
+  targetType: string;
+  ipAddressType?: string;
+}
+
+interface Version {
+  time: number;
+  service: KubeObject | undefined;
+}
+
+const intent = (service: KubeObject | undefined) =>
+  service &&
+  JSON.stringify([
+    service.metadata.uid,
+    service.metadata.deletionTimestamp,
+    service.metadata.annotations,
+    service.spec,
+  ]);
+
+/** One cluster from its creation to its deletion, with a record of what its users did and when. */
+export class ClusterLife {
+  readonly cloud: FakeCloud;
+  readonly cluster: FakeCluster;
+  readonly uid: string;
+  readonly eks: boolean;
+  /** Each of these always has a pod, or gets one soon. */
+  readonly apps = new Set<string>(NAMES);
+  backup: Snapshot;
+  deletedAt?: number;
+  restoredAt = -Infinity;
+  /** When a node or a pod last changed, or somebody last meddled in AWS. */
+  disturbedAt = -Infinity;
+
+  readonly #clock: VirtualClock;
+  readonly #isUsersDoing: () => boolean;
+  readonly #editedAt = new Map<string, number>();
+  readonly #versions = new Map<string, Version[]>();
+  /** When each node's instance, or each pod's address, last changed in the cluster. */
+  readonly #churn = new Map<string | undefined, number>();
+
+  constructor(
+    clock: VirtualClock,
+    cloud: FakeCloud,
+    seed: string,
+    eks: boolean,
+    isUsersDoing: () => boolean,
+  ) {
+    this.#isUsersDoing = isUsersDoing;
+    this.#clock = clock;
+    this.cloud = cloud;
+    this.cluster = new FakeCluster(clock, { seed });
+    this.uid = this.cluster.uid;
+    this.eks = eks;
+    this.backup = this.cluster.snapshot();
+    this.cluster.store.listeners.add(({ resource, object }) => {
+      if (resource === 'services') this.#note(object.metadata.name);
+      if (resource === 'nodes') this.#churn.set(instanceOf(object), clock.now());
+      if (resource === 'pods') for (const { ip } of object.status.podIPs) this.#churn.set(ip, clock.now());
+      if (resource === 'nodes' || resource === 'pods') this.disturbedAt = clock.now();
+    });
+  }
+
+  /** Whether an instance or an address has ever been one of its nodes or pods. */
+  hasHad(id: string) {
+    return this.#churn.has(id);
+  }
+
+  restore() {
+    this.cluster.restore(this.backup);
+    this.restoredAt = this.disturbedAt = this.#clock.now();
+    for (const name of this.#versions.keys()) this.#note(name);
+  }
+
+  /** Every state of a Service that somebody who began reading at `time` may have seen. Undefined is absent. */
+  versionsSince(name: string, time: number) {
+    const all = [{ time: -Infinity, service: undefined }, ...(this.#versions.get(name) ?? [])];
+    return all.slice(all.findLastIndex((version) => version.time < time)).map(({ service }) => service);
+  }
+
+  /** When a user last changed a Service. A handover's own changes do not count. */
+  editedAt(name: string) {
+    return this.#editedAt.get(name) ?? -Infinity;
+  }
+
+  /** The last state of the Service with this uid, and when it first vanished, if it has. */
+  endOf(name: string, uid: string | undefined) {
+    const all = this.#versions.get(name) ?? [];
+    const isIt = ({ service }: Version) => service?.metadata.uid === uid;
+    const goneAt = all.slice(all.findIndex(isIt)).find((version) => !isIt(version))?.time;
+    return { last: all.findLast(isIt)?.service, goneAt };
+  }
+
+  /** The instances or pod addresses that should get a Service's traffic, and have since `time`. */
+  backends(
+    service: KubeObject,
+    { targetType, ipAddressType }: BackendKind,
+    time = Infinity,
+    pool: string | undefined = shapeOf(service).pool,
+  ): string[] {
+    const ids: string[] =
+      targetType === 'ip'
+        ? this.pods(service).map(({ status }) => status.podIPs[ipAddressType === 'ipv6' ? 1 : 0].ip)
+        : this.cluster
+            .nodes()
+            .filter(
+              ({ metadata: { labels = {} }, spec }) =>
+                !(EXCLUDED in labels) && !spec.taints && (!pool || labels.pool === pool),
+            )
+            .map(instanceOf)
+            .filter(
+              (id) =>
+                this.cloud.instances.get(id)?.state === 'running' &&
+                !this.cloud.unsupportedInstances.has(id!),
+            );
+    return ids.filter((id) => Math.max(this.#churn.get(id) ?? 0, this.restoredAt) < time).sort();
+  }
+
+  mostBackends() {
+    return Math.max(
+      this.cluster.nodes().length,
+      ...this.cluster.services().map((each) => this.pods(each).length),
+    );
+  }
+
+  pods(service: KubeObject) {
+    return this.cluster
+      .pods()
+      .filter(
+        (pod) =>
+          selects(service, pod) &&
+          (holds(pod, 'Ready') || pod.spec.readinessGates) &&
+          !pod.metadata.deletionTimestamp,
+      );
+  }
+
+  #note(name: string) {
+    const versions = this.#versions.get(name) ?? [];
+    const service = this.cluster.service(name);
+    if (intent(service) !== intent(versions.at(-1)?.service)) {
+      versions.push({ time: this.#clock.now(), service });
+      if (this.#isUsersDoing()) this.#editedAt.set(name, this.#clock.now());
+    }
+    this.#versions.set(name, versions);
+  }
+}
