@@ -133,7 +133,7 @@ export const annotation = (service: KubeObject, short: string) =>
 
 export const isWanted = (service: KubeObject | undefined): service is KubeObject & { spec: any } =>
   service !== undefined &&
-  service.spec.loadBalancerClass.startsWith('berth/') &&
+  service.spec.loadBalancerClass?.startsWith('berth/') &&
   !service.metadata.deletionTimestamp &&
   !service.metadata.annotations?.['berth/target-groups'];
 
