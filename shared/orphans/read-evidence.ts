@@ -48,11 +48,13 @@ function isProtectedForHandover({ resources }: ResourceSet, { service }: OwnerEv
 
 /** A handover puts both controllers' tags on each resource. If all name one deleted Service, the resources go too. */
 function isHalfHandedOver(set: ResourceSet, { state, source, service }: OwnerEvidence): boolean {
- const isDeleted = service ? service.terminating && !!service.handover : state === 'absent';
+  const isDeleted = service ? service.terminating && !!service.handover : state === 'absent';
   const names = ({ cluster, object }: Owner): unknown => [cluster.name, object];
   const others = set.resources.flatMap((each) => foreignOwner(each) ?? []).filter(({ object }) => object);
   return (
-    isDeleted && source === 'cluster' && isBerths(set) &&
+    isDeleted &&
+    source === 'cluster' &&
+    isBerths(set) &&
     !isRetained(set) &&
     others.every((each) => isEqual(names(each), names(set.owner)))
   );

@@ -166,9 +166,10 @@ describe('while a Service changes hands', () => {
     service(name, { type: 'NodePort' }, { handover: { stage } as Service['handover'] });
   const own = setOf(LBC, [nlb('a')]);
 
-  test('its resources are in use, whatever its type, until berth lets it go', () => {
+  test('its resources are in use, whatever its type, unless berth serves it', () => {
     expect(says(own, moving('web', 'Holding'))).toBe('in-use: Service shop/web is changing hands');
-    expect(says(own, moving('web', 'Returned'))).not.toMatch(/changing hands/);
+    expect(says(own, moving('web', 'Returned'))).toBe('in-use: Service shop/web is changing hands');
+    expect(says(own, moving('web', 'Serving'))).not.toMatch(/changing hands/);
     expect(says(own, moving('api', 'Holding'))).toMatch(/^absent/);
   });
 
