@@ -6,6 +6,7 @@ import type { IFunction } from 'aws-cdk-lib/aws-lambda';
 import type { IQueue } from 'aws-cdk-lib/aws-sqs';
 import type { Construct } from 'constructs';
 import {
+  BATCH_SIZE,
   CONCURRENCY,
   EVENT,
   EVENT_SOURCE,
@@ -137,7 +138,7 @@ function consume(fn: IFunction, queue: IQueue, maxConcurrency: number): void {
   fn.addToRolePolicy(allow('HastenRetries', ['sqs:ChangeMessageVisibility'], [queue.queueArn]));
   fn.addEventSourceMapping('Queue', {
     eventSourceArn: queue.queueArn,
-    batchSize: 10,
+    batchSize: BATCH_SIZE,
     reportBatchItemFailures: true,
     maxConcurrency,
   });

@@ -1,9 +1,10 @@
 import { Command } from 'commander';
+import { paced } from '../../shared/aws/limiter.ts';
+import { sweepReport } from '../../shared/commands/sweep/report.ts';
+import { sweepOnce } from '../../shared/commands/sweep/sweep.ts';
 import { ConfigurationError, Failure } from '../../shared/core/failure.ts';
 import { counted } from '../../shared/core/text.ts';
-import { sweepOnce } from '../../shared/commands/sweep/sweep.ts';
 import type { Selection } from '../../shared/orphans/collect.ts';
-import { sweepReport } from '../../shared/commands/sweep/report.ts';
 import { throwIfInterrupted } from '../connect/interruption.ts';
 import { openAccountSession } from '../connect/session.ts';
 import { outputOption, type OutputOptions, printJson } from '../output/format.ts';
@@ -27,7 +28,8 @@ async function sweep(options: SweepOptions): Promise<void> {
   const log = stderrLog();
   // With --include-foreign, the stack's includeIngress would delete more than the flags say.
   const session = await openAccountSession(options, log, { judgesIngresses: !options.includeForeign });
-  const { runtime, ctx } = session;
+  const { runtime } = session;
+  const ctx = paced(session.ctx, runtime.settings.rateLimitPercent);
   const { settings, clock } = runtime;
   if (options.delete) await session.announce();
   const reading = `Reading ${settings.vpcId} and the cluster ${settings.clusterName}`;

@@ -1,9 +1,10 @@
 import { Command } from 'commander';
-import { ConfigurationError, Failure } from '../../shared/core/failure.ts';
-import { counted, listSome } from '../../shared/core/text.ts';
+import { paced } from '../../shared/aws/limiter.ts';
 import { sweepReport } from '../../shared/commands/sweep/report.ts';
 import { planTeardown, type TeardownOptions } from '../../shared/commands/teardown/plan.ts';
 import { tearDown } from '../../shared/commands/teardown/teardown.ts';
+import { ConfigurationError, Failure } from '../../shared/core/failure.ts';
+import { counted, listSome } from '../../shared/core/text.ts';
 import { throwIfInterrupted } from '../connect/interruption.ts';
 import { openAccountSession } from '../connect/session.ts';
 import { confirm } from '../output/confirm.ts';
@@ -32,7 +33,8 @@ async function teardown(options: Options): Promise<void> {
   const log = stderrLog();
   const session = await openAccountSession(options, log);
   await session.announce();
-  const { runtime, ctx } = session;
+  const { runtime } = session;
+  const ctx = paced(session.ctx, runtime.settings.rateLimitPercent);
   const { settings, clock } = runtime;
   const { clusterName, vpcId } = settings;
   const reading = `Reading ${vpcId} and the cluster ${clusterName}`;
@@ -47,7 +49,7 @@ async function teardown(options: Options): Promise<void> {
   if (totals.orphaned.resources > 0) {
     say(plan.note);
     say(`To remove: ${describeTotal(totals.orphaned)}.`);
-    if (!options.yes && !options.dryRun) await confirm(ctx.signal);
+    if (!options.yes && !options.dryRun) await confirm(session.ctx.signal);
   }
   if (options.dryRun) return console.log('Nothing was changed.');
 

@@ -14,7 +14,7 @@ export interface AwsCache {
   instances: Remembered<Instance>;
   /** The security groups of each pod address. */
   addresses: Remembered<string[]>;
-  /** By owner. Used only to register new nodes without listing the target groups. */
+  /** By the owner's hash. Used only to change targets without listing the target groups. */
   targetGroups: LRUCache<string, Tagged<TargetGroup>[]>;
   /** The owner of each NLB whose name berth did not generate, by ARN. Used only to skip other owners' NLBs. */
   owners: LRUCache<string, string>;
@@ -43,7 +43,7 @@ export function emptyCache(clock: Clock): AwsCache {
     routes: cache(),
     instances: { values: cache(), reading: new Mutex() },
     addresses: { values: cache(), reading: new Mutex() },
-    targetGroups: cache(15 * MINUTE),
+    targetGroups: cache(5 * MINUTE),
     owners: cache(),
     withoutBackendGroup: cache(SECOND),
     since: clock.now(),

@@ -1,6 +1,6 @@
 import type { Filter } from '@aws-sdk/client-ec2';
 import type * as elb from '@aws-sdk/client-elastic-load-balancing-v2';
-import type { Client, Command, MetadataBearer } from '@smithy/types';
+import type { Client, Command, MetadataBearer, StaticOperationSchema } from '@smithy/types';
 import { chunk } from 'es-toolkit';
 import { hasCode, ignoring } from '../core/failure.ts';
 import { type Attempts, type CallContext, DEFAULT_ATTEMPTS, retry, UNTIL_VISIBLE } from '../core/retry.ts';
@@ -17,14 +17,13 @@ export function call<I extends object, O extends MetadataBearer, C, In extends I
   command: Command<I, In, O, Out, C>,
   attempts: Attempts = DEFAULT_ATTEMPTS,
 ): Promise<Out> {
-  return retry(ctx, attempts, async () => {
-    await ctx.pace?.();
-    try {
-      return await client.send(command, { abortSignal: ctx.signal });
-    } catch (error) {
+  const [, namespace, action] = command.schema as StaticOperationSchema;
+  const send = (): Promise<Out> =>
+    client.send(command, { abortSignal: ctx.signal }).catch((error: unknown) => {
       throw classify(error);
-    }
-  });
+    });
+  const pace = namespace.includes('elasticloadbalancing') ? ctx.pace : undefined;
+  return retry(ctx, attempts, () => pace?.(action, send) ?? send());
 }
 
 /** For a change to an ELB resource, which may be so new that ELB does not know it yet. */

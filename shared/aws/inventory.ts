@@ -1,4 +1,5 @@
-import { groupBy, memoize, once } from 'es-toolkit';
+import { clamp, groupBy, memoize, once } from 'es-toolkit';
+import pMap from 'p-map';
 import type {
   Attributes,
   Instance,
@@ -30,7 +31,7 @@ import {
 } from './network.ts';
 import type { ElbListing } from './region.ts';
 import { listSecurityGroups } from './security-groups.ts';
-import { readTags } from './tags.ts';
+import { readTags, TAGS_BATCH } from './tags.ts';
 import { listTargetGroups, listTargets } from './target-groups.ts';
 
 /**
@@ -168,14 +169,30 @@ export class Inventory {
     const keys = [ownerHash(owner), generatedPrefix(fullName(owner))];
     const candidates = await this.tagged(keys.flatMap((key) => byHash[key] ?? []));
     const found = candidates.filter(({ tags }) => belongsTo(tags, this.clusterName, owner));
-    this.#cache.targetGroups.set(ownerId(owner), found);
+    this.#cache.targetGroups.set(ownerHash(owner), found);
     return found;
   }
 
   /** The target groups that an earlier invocation found, if they are still cached. */
-  rememberedTargetGroups(owner: ServiceOwner): Tagged<TargetGroup>[] {
-    return this.#cache.targetGroups.get(ownerId(owner)) ?? [];
+  async recentTargetGroups(owner: ServiceOwner): Promise<Tagged<TargetGroup>[]> {
+    const cached = this.#cache.targetGroups.get(ownerHash(owner));
+    return cached ?? (await Promise.all([this.ownedTargetGroups(owner), this.#cacheOthers()]))[0];
   }
+
+  /** When one Service's targets change, others' often follow. So each miss reads ahead, and further than the last. */
+  readonly #cacheOthers = once(async () => {
+    const { targetGroups } = this.#cache;
+    let room = clamp(3 * targetGroups.size, TAGS_BATCH / 2, 2 * TAGS_BATCH - 5);
+    const some = Object.entries(await this.#targetGroupsByHash()).filter(
+      ([hash, groups]) =>
+        ownerHashIn(groups[0]?.name ?? '') && !targetGroups.has(hash) && (room -= groups.length) >= 0,
+    );
+    await pMap(some, async ([hash, groups]) => {
+      const tagged = await this.tagged(groups);
+      const owner = serviceOwnerOf(tagged[0]?.tags ?? {}, this.clusterName);
+      if (owner && ownerHash(owner) === hash) await this.ownedTargetGroups(owner);
+    });
+  });
 
   /** An NLB whose name berth did not generate may be any Service's, since users can choose names. */
   async #ownedLoadBalancers(owner: ServiceOwner): Promise<Tagged<LoadBalancer>[]> {

@@ -1,8 +1,9 @@
 import { compact, groupBy, memoize, once } from 'es-toolkit';
 import pMap from 'p-map';
 import type { Inventory } from '../aws/inventory.ts';
+import { paced } from '../aws/limiter.ts';
 import { Failure } from '../core/failure.ts';
-import { type CallContext, paced } from '../core/retry.ts';
+import type { CallContext } from '../core/retry.ts';
 import type { Settings } from '../core/settings.ts';
 import { NODES, PODS, SERVICES, SLICES } from '../kube/api.ts';
 import { listIngresses } from '../kube/ingresses.ts';

@@ -45,8 +45,9 @@ export const RESERVE_SECONDS = 8;
 /** With two runs of `watch` and two sweeps, these make ten, which is all that a new account may run at once. */
 export const CONCURRENCY = { route: 2, reconcile: 4 } as const;
 
-/** ELB's bucket for registering and deregistering targets holds 20 calls, and gains 4 a second. */
-export const REGISTER_BURST = 20;
+/** The most messages that a FIFO queue gives a function at once. */
+export const BATCH_SIZE = 10;
+
 /** How many target groups berth changes at once when nodes come or go. The rest of the bucket is for others. */
 export const GROUPS_PER_TURN = 10;
 

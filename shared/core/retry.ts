@@ -9,9 +9,11 @@ export interface CallContext {
   deadline: number;
   /** Ends calls that are under way. */
   signal?: AbortSignal;
-  /** Resolves when the next AWS call may start. */
-  pace?: () => Promise<void>;
+  pace?: Pace;
 }
+
+/** Sends a call to ELB once the rate limit has room for it. */
+export type Pace = <T>(action: string, send: () => Promise<T>) => Promise<T>;
 
 /** Attempts in place for each kind of failure. Any other kind gets one. */
 export type Attempts = Partial<Record<FailureKind, number>>;
@@ -64,19 +66,4 @@ export async function retry<T>(ctx: CallContext, attempts: Attempts, attempt: ()
 /** For the last calls of an invocation: requeueing what is left, in the time that the deadline keeps free. */
 export function withoutDeadline({ clock, random }: CallContext): CallContext {
   return { clock, random, deadline: Infinity };
-}
-
-/** Half of the bucket that all ELB calls in the account share: it holds 40, and gains 10 a second. */
-const PACED_BURST = 20;
-const PACED_MS_PER_CALL = 200;
-
-/** For work in the background, which must leave room for reconciles and for a second sweep. */
-export function paced(ctx: CallContext): CallContext {
-  const { clock, signal } = ctx;
-  let turn = -Infinity;
-  const pace = async (): Promise<void> => {
-    turn = Math.max(turn, clock.now() - PACED_BURST * PACED_MS_PER_CALL) + PACED_MS_PER_CALL;
-    if (turn > clock.now()) await clock.sleep(turn - clock.now(), signal);
-  };
-  return { ...ctx, pace };
 }

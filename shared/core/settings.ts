@@ -95,19 +95,31 @@ export const SETTINGS = {
     flag: { verbs: 'planning', value: 'from-to', help: 'the node ports' },
   },
   /**
-   * When nodes come or go, how many target groups berth updates a second. ELB allows four for the whole account and
-   * region, so share that rate among your clusters.
-   * @default 3.3
+   * How much of ELB's default rate limit berth may use. The limit is for the whole account and region, so divide it
+   * among your clusters. Go above 100 if AWS has raised yours.
+   * @default 85
+   */
+  rateLimitPercent: {
+    kind: 'number',
+    default: 85,
+    min: 10,
+    pattern: '[1-9]\\d{1,8}',
+    rule: 'a whole number from 10 up',
+    controllerOnly: true,
+    flag: { verbs: 'run', value: 'percent', help: "how much of ELB's rate limit to use" },
+  },
+  /**
+   * In how many target groups berth may register or deregister targets in a second. ELB allows four.
+   * @default - the share of those four that `rateLimitPercent` gives
    */
   targetGroupsPerSecond: {
     kind: 'number',
-    default: 3.3,
     min: 0.1,
     fractional: true,
     pattern: '[1-9]\\d{0,8}(\\.\\d+)?|0\\.[1-9]\\d*',
     rule: 'a number from 0.1 up',
     controllerOnly: true,
-    flag: { verbs: 'run', value: 'rate', help: 'how fast to update them when nodes change' },
+    flag: { verbs: 'run', value: 'rate', help: 'in how many target groups to change targets in a second' },
   },
   /** How long an orphan stays marked before it is deleted. @default 600 */
   graceSeconds: {

@@ -3,16 +3,16 @@ import { readBindings } from '../bindings/read.ts';
 import type { OwnerInCluster } from '../cluster/snapshot.ts';
 import { isActive, isAttached, type RegisteredTarget, targetLabel } from '../model/aws.ts';
 import type { Workload } from '../model/backend.ts';
-import { type Group, isFilled, ownGroup } from '../model/group.ts';
+import { type Group, isFilled } from '../model/group.ts';
 import { isInitial } from '../model/health.ts';
 import { type Intent, isFrozen, workloadsOf } from '../model/intent.ts';
 import type { EndpointSlice, Pod } from '../model/kubernetes.ts';
-import { ownerFor } from '../model/names.ts';
 import { isRefusal } from '../model/status.ts';
 import { NOTHING_READ } from '../targets/backends.ts';
 import { ADD_THE_ZONE, failedChecks } from '../targets/reach.ts';
 import type { TargetState } from '../targets/states.ts';
 import { wantedTargets } from '../targets/wanted.ts';
+import { readFilledGroups } from './groups.ts';
 import type { AwaitedGroup } from './health-poll.ts';
 
 /** Whether a pod's readiness gate can open, and if not, why. */
@@ -95,7 +95,7 @@ export async function gateStateOf(
   allSlices: EndpointSlice[],
   known: TargetState[],
 ): Promise<GateState> {
-  const { inventory, cluster } = snapshot;
+  const { inventory } = snapshot;
   const [{ owner }, { reported }] = [intent, intent.facts];
   const slicesOf = ({ namespace, name }: Workload): EndpointSlice[] =>
     allSlices
@@ -107,9 +107,7 @@ export async function gateStateOf(
   if (!mayTargetPods(intent) && reported?.state !== 'Invalid') return NO_GROUP;
   if (!pod.containersReady) return state('ContainersNotReady', "The pod's containers are not ready.");
 
-  const own = (await inventory.ownedTargetGroups(ownerFor(owner, cluster))).map((each) =>
-    ownGroup(each, intent),
-  );
+  const own = await readFilledGroups({ snapshot, intent }, true);
   const attached = [...own, ...(await readBindings({ snapshot, intent })).groups]
     .filter(isFilled)
     .filter(isAttached);

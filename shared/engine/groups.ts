@@ -4,9 +4,12 @@ import { readBindings } from '../bindings/read.ts';
 import type { Bindings } from '../bindings/resolve.ts';
 import type { OwnerInCluster } from '../cluster/snapshot.ts';
 import { fromListings } from '../load-balancer/read.ts';
-import type { ServiceResources } from '../model/aws.ts';
+import { isAttached, type ServiceResources, type Tagged, type TargetGroup } from '../model/aws.ts';
 import type { Diagnostic } from '../model/diagnostic.ts';
-import type { Group, ObservedState } from '../model/group.ts';
+import { findGroup, type Group, isFilled, type ObservedState, ownGroup } from '../model/group.ts';
+import { ownSpecs } from '../model/intent.ts';
+import { ownerFor, targetGroupName } from '../model/names.ts';
+import { isUnsettled } from '../model/status.ts';
 import type { Step } from '../model/steps.ts';
 import type { Backends } from '../targets/backends.ts';
 import { planTargetSync } from '../targets/plan.ts';
@@ -42,4 +45,38 @@ export async function assessLeaving(subject: OwnerInCluster): Promise<{ steps: S
   const groups = await withTargets(subject.snapshot.inventory, (await readBindings(subject)).groups);
   const { targetGroups: left, backends } = await withWantedTargets(subject, groups, new Map());
   return { steps: planTargetSync(withWanted(groups, backends)), left };
+}
+
+/** Whether the owner lacks a target group, or has one too many. If so, the listing lags or an edit is under way. */
+export function isChanging({ snapshot, intent }: OwnerInCluster, have: Group[]): boolean {
+  if (!intent.loadBalancer) return false;
+  const owner = ownerFor(intent.owner, snapshot.cluster);
+  const found = ownSpecs(intent).map((spec) =>
+    findGroup(have, { ...spec, name: targetGroupName(owner, spec) }),
+  );
+  const { reported } = intent.facts;
+  const isBuilt = !!reported && (reported.isServing || reported.state === 'Provisioning');
+  return found.includes(undefined) ? isBuilt : have.some((each) => isAttached(each) && !found.includes(each));
+}
+
+/**
+ * The owner's own groups that berth fills. If `mayBeCached`, an earlier invocation's list will do, provided that
+ * the owner is served and the list has just the groups that it asks for.
+ */
+export async function readFilledGroups(subject: OwnerInCluster, mayBeCached: boolean): Promise<Group[]> {
+  const [{ inventory, cluster }, { intent }] = [subject.snapshot, subject];
+  if (intent.isBoundAlone) return [];
+  const owner = ownerFor(intent.owner, cluster);
+  const asGroups = (all: Tagged<TargetGroup>[]): Group[] => all.map((each) => ownGroup(each, intent));
+  const fits = (group: Group): boolean =>
+    isAttached(group) &&
+    isFilled(group) &&
+    ownSpecs(intent).some(
+      ({ role, backend }) => role === group.role && backend.nodeLabels === group.backend.nodeLabels,
+    );
+  if (mayBeCached && !isUnsettled(intent.facts.reported) && intent.loadBalancer) {
+    const cached = asGroups(await inventory.recentTargetGroups(owner));
+    if (cached.every(fits) && !isChanging(subject, cached)) return cached;
+  }
+  return asGroups(await inventory.ownedTargetGroups(owner)).filter(isFilled);
 }

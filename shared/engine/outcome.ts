@@ -62,6 +62,10 @@ function retryQuietly(context: ReconcileContext, cause: Diagnostic): Result {
 
 /** A sweep's request resets the retry count, so the start of a wait is also read from the owner's condition. */
 function wait(context: ReconcileContext, cause: Diagnostic, since?: number): Result {
+  // Many owners can keep a rate limit busy for longer than ten minutes, with nothing wrong.
+  if (cause.code === 'CreationThrottled') {
+    return { status: statusOf('Waiting', cause), next: [retryOf(context, 'full', now(context))] };
+  }
   const reported = context.intent?.facts.reported;
   const said = isReported(reported, cause) ? reported : undefined;
   const isLongAgo = (start = NaN): boolean => now(context) - start >= OVERDUE_MS;

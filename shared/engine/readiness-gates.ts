@@ -107,11 +107,13 @@ export async function readUnreadyPods({ snapshot, intent }: OwnerInCluster): Pro
   return podsIn(await readBackends(snapshot, [], workloadsOf(intent)));
 }
 
-/** Syncs the gates without reading AWS. Undefined if a pod is ready to be registered. */
-export async function pollGates(context: OwnerContext): Promise<Result | undefined> {
-  const { intent } = context;
+/** Syncs the gates without reading AWS. If a pod is ready to be registered, it asks for the reconcile that does so. */
+export async function pollGates(context: OwnerContext): Promise<Result> {
+  const { owner, intent } = context;
   const pods = (await readUnreadyPods(context)).filter((pod) => !isRegistered(pod));
   const canRegister = pods.some(({ gate, containersReady }) => gate === 'closed' && containersReady);
-  if (canRegister && intent.facts.isClaimed && mayTargetPods(intent)) return undefined;
+  if (canRegister && intent.facts.isClaimed && mayTargetPods(intent)) {
+    return { next: [{ owner, work: { kind: 'targets' }, at: now(context) }] };
+  }
   return { next: (await syncGates(context, pods)).next };
 }

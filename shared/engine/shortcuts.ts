@@ -35,7 +35,7 @@ export async function lookBriefly(context: SourceContext): Promise<Result | unde
     case 'health':
       return (await pollHealth(context, work.poll)) ?? syncTargets(context);
     case 'gates':
-      return (await pollGates(context)) ?? syncTargets(context);
+      return pollGates(context);
     case 'targets':
     case 'joined':
       return syncTargets(context);

@@ -3,16 +3,12 @@ import { chunk, compact } from 'es-toolkit';
 import { type Applied, apply } from '../aws/apply.ts';
 import { isUnderWay, marksAfter } from '../bindings/progress.ts';
 import { readBindings } from '../bindings/read.ts';
-import type { OwnerInCluster } from '../cluster/snapshot.ts';
-import { SECOND } from '../core/clock.ts';
 import { GROUPS_PER_TURN } from '../core/deployment.ts';
 import { asBlocked } from '../core/failure.ts';
-import { isAttached, type Tagged, type TargetGroup } from '../model/aws.ts';
 import type { Workload } from '../model/backend.ts';
 import { combined } from '../model/diagnostic.ts';
-import { findGroup, type Group, isBound, isFilled, ownGroup } from '../model/group.ts';
-import { isFrozen, ownSpecs, workloadsOf } from '../model/intent.ts';
-import { ownerFor, targetGroupName } from '../model/names.ts';
+import { type Group, isBound, isFilled } from '../model/group.ts';
+import { isFrozen, workloadsOf } from '../model/intent.ts';
 import { isReported, reportsTargetProblem } from '../model/status.ts';
 import type { Result, Work } from '../model/work.ts';
 import { placeRules, type RequiredRules } from '../node-rules/read-placement.ts';
@@ -26,44 +22,18 @@ import { withWanted } from '../targets/wanted.ts';
 import type { OwnerContext, SourceContext } from './context.ts';
 import { warnOfTargets } from './events.ts';
 import { clusterReconcile, recheckTargets, retryOf } from './follow-ups.ts';
+import { mayTargetPods } from './gate-state.ts';
+import { isChanging, readFilledGroups } from './groups.ts';
 import { awaitedAfter } from './health-poll.ts';
 import { DONE, failed, resultOf } from './outcome.ts';
 import { withGates } from './readiness-gates.ts';
 
-/** Whether the owner lacks a target group, or has one too many. If so, the listing lags or an edit is under way. */
-function isChanging({ snapshot, intent }: OwnerInCluster, have: Group[]): boolean {
-  if (!intent.loadBalancer) return false;
-  const owner = ownerFor(intent.owner, snapshot.cluster);
-  const found = ownSpecs(intent).map((spec) =>
-    findGroup(have, { ...spec, name: targetGroupName(owner, spec) }),
-  );
-  const { reported } = intent.facts;
-  const isBuilt = !!reported && (reported.isServing || reported.state === 'Provisioning');
-  return found.includes(undefined) ? isBuilt : have.some((each) => isAttached(each) && !found.includes(each));
-}
-
-/** The owner's own groups that berth fills. For nodes that have joined, the cached list will do if it still fits. */
-async function ownGroups(context: OwnerContext): Promise<Group[]> {
-  const { snapshot, inventory, work, intent } = context;
-  if (intent.isBoundAlone) return [];
-  const owner = ownerFor(intent.owner, snapshot.cluster);
-  const asGroups = (all: Tagged<TargetGroup>[]): Group[] => all.map((each) => ownGroup(each, intent));
-  const fits = (group: Group): boolean =>
-    isAttached(group) &&
-    isFilled(group) &&
-    ownSpecs(intent).some(
-      ({ role, backend }) => role === group.role && backend.nodeLabels === group.backend.nodeLabels,
-    );
-  if (work.kind === 'joined' && !work.retry && intent.facts.reported?.isServing && intent.loadBalancer) {
-    const cached = asGroups(inventory.rememberedTargetGroups(owner));
-    if (cached.every(fits) && !isChanging(context, cached)) return cached;
-  }
-  return asGroups(await inventory.ownedTargetGroups(owner)).filter(isFilled);
-}
-
 /** Undefined unless the owner has just the target groups that it asks for, has recorded, and has reported on. */
 async function settledGroups(context: SourceContext): Promise<Group[] | undefined> {
-  const [own, { groups: bound, problems }] = await Promise.all([ownGroups(context), readBindings(context)]);
+  const [own, { groups: bound, problems }] = await Promise.all([
+    readFilledGroups(context, !context.work.retry),
+    readBindings(context),
+  ]);
   const isKnown =
     context.hasRecorded(bound) && isReported(context.intent.facts.reported, ...compact([combined(problems)]));
   return isKnown && !bound.some(isUnderWay) && !isChanging(context, own) ? [...own, ...bound] : undefined;
@@ -76,22 +46,16 @@ function assumeEmpty(groups: Group[]): Group[] {
 
 type Synced = { applied: Applied; states: TargetState[]; backends: Backends; synced: Group[] };
 
-/**
- * Reads and changes a few target groups at a time. An owner with many ports then stays within ELB's rate limit, and
- * keeps what it has done if its time runs out.
- */
+/** Reads and changes a few target groups at a time, so that an owner keeps what it has done if its time runs out. */
 async function syncInTurns(context: OwnerContext, listed: Group[]): Promise<Synced> {
-  const { snapshot, inventory, settings, work, intent, log } = context;
+  const { snapshot, inventory, work, intent, log } = context;
   const needsPods = ({ isLocal }: Workload): boolean =>
-    work.kind === 'gates' || (isLocal && work.kind !== 'joined');
-  const { clock, signal, deadline } = inventory.aws;
+    work.kind !== 'joined' && (isLocal || mayTargetPods(intent));
   const applied: Applied = { done: [], failed: [], refused: [], ids: new Map() };
   const [states, synced]: [TargetState[], Group[]] = [[], []];
   let backends = await readBackends(snapshot, listed, workloadsOf(intent).filter(needsPods));
-  let nextTurn = 0;
+
   for (const some of chunk(listed, GROUPS_PER_TURN)) {
-    if (nextTurn > clock.now()) await clock.sleep(Math.min(nextTurn, deadline) - clock.now(), signal);
-    const began = clock.now();
     const read = work.kind === 'joined' ? assumeEmpty(some) : await withTargets(inventory, some);
     backends = await withRegistered(snapshot, backends, read);
     const groups = withWanted(read, backends);
@@ -102,7 +66,6 @@ async function syncInTurns(context: OwnerContext, listed: Group[]): Promise<Sync
     applied.failure ??= turn.failure;
     states.push(...targetStates([], groups, turn));
     synced.push(...groups);
-    nextTurn = began + (turn.done.length / settings.targetGroupsPerSecond) * SECOND;
   }
   return { applied, states, backends, synced };
 }

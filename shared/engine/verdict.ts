@@ -31,6 +31,11 @@ export type Findings = Assessment & { applied: Applied; reach: ReturnType<typeof
 
 export const UNLISTED: Outcome = { kind: 'waiting', cause: NOT_LISTED };
 
+export const CREATION_THROTTLED = diagnostic(
+  'CreationThrottled',
+  "Waiting for its turn: ELB's rate limit allows the account one new NLB every five seconds.",
+);
+
 export function provisioning({ name }: LoadBalancer): Outcome {
   return { kind: 'waiting', cause: concerning('Provisioning', name, `NLB ${name} is provisioning.`) };
 }
@@ -103,6 +108,8 @@ function mayComeOfLag(context: OwnerContext, { observed, applied }: Findings, { 
 
 function outcomeOfFailure(context: OwnerContext, findings: Findings, step: FailedStep): Outcome {
   const { failure } = step;
+  const isFirstNlb = step.step.kind === 'create-load-balancer' && !context.intent.facts.published;
+  if (isFirstNlb && failure.kind === 'throttled') return { kind: 'waiting', cause: CREATION_THROTTLED };
   if (failure.kind !== 'invalid') return failed(failure);
   if (context.intent.facts.reported?.state !== 'Invalid' && mayComeOfLag(context, findings, failure)) {
     return failed(new Failure('not-visible', failure.message, failure));

@@ -31,6 +31,7 @@ const HEALTH_WAITS = ['TargetsPending', 'NoHealthyTarget', 'ZoneInUse'] as const
 type WaitCode =
   | 'BackendGroupPending'
   | 'NodeRulesPending'
+  | 'CreationThrottled'
   | 'Provisioning'
   | 'NotListed'
   | 'DeletionPending'

@@ -20,14 +20,23 @@ export function healthPollSeconds(waitedMs: number, isUrgent = false): number {
   return (waitedMs >= 20 * SECOND ? 8 : 4) / (isUrgent ? 2 : 1);
 }
 
+/** The first multiple of `period` that is later than `time`. */
+export function nextMultiple(period: number, time: number): number {
+  return (Math.floor(time / period) + 1) * period;
+}
+
+/** The owner's next slot in a period. A hash spreads the owners out, and one owner's requests get one time and merge. */
+export function slotWithin(owner: OwnerRef, seconds: number, now: number): number {
+  const period = seconds * SECOND;
+  const offset = Number.parseInt(digest([messageGroupOf(owner)], 8), 16) % period;
+  return nextMultiple(period, now - offset) + offset;
+}
+
 /**
- * Retry times are rounded up to a fixed grid, so two retries for one Service get the same time and merge.
- * Services that are due together come in one batch and share its listings. Registering targets is limited
- * by a bucket that fills in five seconds, so those retries are spread out by a hash of the Service's name.
+ * Retry times are rounded up to a fixed grid, so two retries for one Service get the same time and merge. Services
+ * that are due together come in one batch and share its listings. Changes of targets are spread out instead.
  */
 export function followUpWithin(owner: OwnerRef, work: Work, seconds: number, now: number): FollowUp {
-  const period = seconds * 1000;
   const spread = work.kind === 'targets' || work.kind === 'joined';
-  const offset = spread ? Number.parseInt(digest([messageGroupOf(owner)], 8), 16) % period : 0;
-  return { owner, work, at: (Math.floor((now - offset) / period) + 1) * period + offset };
+  return { owner, work, at: spread ? slotWithin(owner, seconds, now) : nextMultiple(seconds * SECOND, now) };
 }

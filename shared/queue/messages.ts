@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { SECOND } from '../core/clock.ts';
 import { digest } from '../core/text.ts';
 import { FULL_NAME } from '../model/kubernetes.ts';
-import type { FollowUp } from '../model/work.ts';
+import { nextMultiple } from './backoff.ts';
 import { parseJson, parseWith } from './bad-message.ts';
 import { parseEvent, type ReceivedEvent } from './events.ts';
 import type { QueueMessage } from './ports.ts';
@@ -65,15 +65,11 @@ export function delayedMessage(build: WithCause, due: number, now: number): Queu
 
 /** All the changes of nodes in one second come out of the delay queue with one cause, and so merge. */
 export function nodesChanged(scope: 'joined' | 'targets', correlationId: string, now: number): QueueMessage {
-  const due = (Math.floor(now / SECOND) + 1) * SECOND;
+  const due = nextMultiple(SECOND, now);
   return delayedMessage((cause) => ({ v: 1, type: 'nodes', scope, correlationId, cause }), due, now);
 }
 
-export function followUpMessage(
-  { owner, work, at }: FollowUp,
-  correlationId: string,
-  now: number,
-): QueueMessage {
-  const hint = toStored({ owner, work, correlationId });
-  return delayedMessage((cause) => ({ v: 1, type: 'hint', hint, cause }), at, now);
+export function laterRequest(request: ReconcileRequest, due: number, now: number): QueueMessage {
+  const hint = toStored(request);
+  return delayedMessage((cause) => ({ v: 1, type: 'hint', hint, cause }), due, now);
 }

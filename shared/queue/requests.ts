@@ -13,6 +13,10 @@ export interface ReconcileRequest {
   correlationId: string;
   /** When the request entered the work queue. A reconcile that began later has seen its cause. */
   at?: number;
+  /** `turn`: `route` has spaced the request out within the rate limit. `sweep`: it gives way to all other work. */
+  origin?: 'turn' | 'sweep';
+  /** Since when the request has been waiting for room in the rate limit. */
+  putOffAt?: number;
 }
 
 const KINDS = ['full', 'provisioning', 'targets', 'joined', 'gates', 'health'] as const;
@@ -42,6 +46,8 @@ export const storedRequest = z.object({
   freshSince: z.number().optional(),
   correlationId: z.string().max(128),
   at: z.number().optional(),
+  origin: z.enum(['turn', 'sweep']).optional().catch(undefined),
+  putOffAt: z.number().optional(),
 });
 
 export type StoredRequest = z.infer<typeof storedRequest>;
@@ -60,12 +66,19 @@ function taskIn({ scope, health, swept, braked, obstacle, stranded, nodes }: Sto
 }
 
 export function fromStored(stored: StoredRequest): ReconcileRequest {
-  const { service, clusterUid, retry, freshSince, correlationId, at } = stored;
+  const { service, clusterUid, retry, freshSince, correlationId, at, origin, putOffAt } = stored;
   const work = { ...taskIn(stored), retry, freshSince };
-  return { owner: ownerNamed(service, clusterUid), work, correlationId, at };
+  return { owner: ownerNamed(service, clusterUid), work, correlationId, at, origin, putOffAt };
 }
 
-export function toStored({ owner, work, correlationId, at }: ReconcileRequest): StoredRequest {
+export function toStored({
+  owner,
+  work,
+  correlationId,
+  at,
+  origin,
+  putOffAt,
+}: ReconcileRequest): StoredRequest {
   const { brake, obstacle, stranded, missedNodes } = detailsOf(work);
   return {
     v: 1,
@@ -82,6 +95,8 @@ export function toStored({ owner, work, correlationId, at }: ReconcileRequest): 
     freshSince: work.freshSince,
     correlationId,
     at,
+    origin,
+    putOffAt,
   };
 }
 

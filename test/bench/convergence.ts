@@ -1,14 +1,11 @@
-import { RegisterTargetsCommand } from '@aws-sdk/client-elastic-load-balancing-v2';
 import { MINUTE, SECOND } from '../../shared/core/clock.ts';
 import { EVENT } from '../../shared/core/deployment.ts';
 import { launchNode, serviceManifest } from '../../demo/world/fixtures.ts';
-import { serves, trace } from '../../demo/world/trace.ts';
-import type { World } from '../../demo/world/world.ts';
-import { byAction, percentile, type Figure } from './figures.ts';
+import { closeToAStranger, spending, startNeighbour } from './bystanders.ts';
+import { percentile, type Figure } from './figures.ts';
 import {
   allNodesRegistered,
   assertAllServe,
-  createServices,
   lambdaWorld,
   secondsUntil,
   serviceNames,
@@ -17,58 +14,12 @@ import {
 } from './lambda-world.ts';
 import { editManyPortsSlowly, rollOutGatedPods } from './large-services.ts';
 
-/** CreateLoadBalancer's bucket holds 10 and gains one every 5 s. */
-const CREATE_FLOOR_SECONDS = (60 - 10) * 5;
-
 /** RegisterTargets' bucket holds 20 and gains 4 a second. */
 const REGISTER_FLOOR_SECONDS = (300 - 20) / 4;
 
-function spending(calls: World['cloud']['calls']): Pick<Figure, 'note' | 'detail'> {
-  const throttled = calls.filter(({ error }) => /Throttling|RequestLimitExceeded/.test(error ?? ''));
-  return { note: `${calls.length} calls, ${throttled.length} throttled`, detail: byAction(calls) };
-}
-
-export async function createSixty(seed = 0): Promise<Figure[]> {
-  const world = await lambdaWorld({ seed }).start();
-  const { cloud, clock } = world;
-  const names = serviceNames(60);
-  cloud.throttling = true;
-  const [first, start] = [cloud.calls.length, clock.now()];
-  await createServices(world, names);
-  await secondsUntil(world, () => names.every((name) => serves(world, name)));
-  const figure = {
-    name: '60 Services created at once all serve',
-    value: (clock.now() - start) / SECOND,
-    unit: 's',
-    atMost: 1.15 * CREATE_FLOOR_SECONDS,
-    ...spending(cloud.calls.slice(first)),
-  };
-  await world.stop();
-  return [figure];
-}
-
-/** Another program in the account registers a target every two seconds. Stopping it tells how often it was throttled. */
-function startNeighbour({ cloud, clock }: World): () => number {
-  const { elb } = cloud.clients('neighbour');
-  const { TargetGroupArn } = cloud.elb.CreateTargetGroup({
-    Name: 'theirs',
-    VpcId: cloud.layout.vpcId,
-    Protocol: 'TCP',
-    Port: 80,
-  }).TargetGroups[0]!;
-  const command = new RegisterTargetsCommand({ TargetGroupArn, Targets: [{ Id: cloud.addInstance().id }] });
-  let [running, throttled] = [true, 0];
-  const again = () => {
-    elb.send(command).catch(() => throttled++);
-    if (running) clock.after(2 * SECOND, again);
-  };
-  again();
-  return () => ((running = false), throttled);
-}
-
 export async function joinFiftyNodes(seed = 0): Promise<Figure[]> {
   const world = await worldServing(300, { seed });
-  const { cloud, cluster, clock } = world;
+  const { cloud, clock } = world;
   const names = serviceNames(300);
   cloud.throttling = true;
   const first = cloud.calls.length;
@@ -76,19 +27,13 @@ export async function joinFiftyNodes(seed = 0): Promise<Figure[]> {
 
   // Narrowing the source ranges adds no target group, so there are 300 throughout.
   const edits: Promise<number>[] = [];
-  const edit = async (name: string) => {
-    const [start, isOpen] = [clock.now(), () => trace(world, name, { from: '198.51.100.1' }).ok];
-    cluster.edit(name, ({ spec }) => (spec.loadBalancerSourceRanges = ['203.0.113.0/24']));
-    while (isOpen()) await clock.sleep(SECOND / 4);
-    return (clock.now() - start) / SECOND;
-  };
   for (let joined = 0; joined < 50; joined++) {
     if (joined > 0) await clock.advance((2 * MINUTE) / 49);
     launchNode(world);
-    if (joined % 5 === 2) edits.push(edit(names[(joined * 61) % names.length]!));
+    if (joined % 5 === 2) edits.push(closeToAStranger(world, names[(joined * 61) % names.length]!));
   }
   const seconds = await secondsUntil(world, () => allNodesRegistered(world));
-  const calls = cloud.calls.slice(first).filter(({ caller }) => caller === 'berth');
+  const calls = cloud.calls.slice(first).filter(({ caller }) => caller !== 'neighbour');
   const waits = await clock.run(Promise.all(edits), 30 * MINUTE);
   const neighbourThrottled = stopNeighbour();
   await world.stop();
@@ -187,7 +132,6 @@ export async function thousandEvents(overMs: number, caches: Caches = 'warm'): P
 
 export async function convergenceFigures(): Promise<Figure[]> {
   return [
-    ...(await createSixty()),
     ...(await joinFiftyNodes()),
     ...(await joinUnwatched()),
     ...(await leaveManyPorts()),

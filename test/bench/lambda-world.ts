@@ -1,3 +1,4 @@
+import { CONCURRENCY } from '../../shared/core/deployment.ts';
 import assert from 'node:assert/strict';
 import { omit } from 'es-toolkit';
 import { MINUTE, SECOND } from '../../shared/core/clock.ts';
@@ -9,6 +10,9 @@ import { World, type WorldOptions } from '../../demo/world/world.ts';
 
 /** `warm`: each concurrent worker keeps a cache of its own. `cold`: every invocation starts with none. */
 export type Caches = 'warm' | 'cold';
+
+/** The caller of what `sweep` and `watch` ask of AWS, which they do whether or not anything changes. */
+export const BACKGROUND = 'berth in the background';
 
 export const CALL_MS = 100;
 const KUBERNETES_MS = 5;
@@ -36,10 +40,12 @@ export function lambdaWorld({ caches = 'warm', onBatch, ...options }: LambdaWorl
       const ports = { ...inProcess, delay: { send } };
       const workers: Handlers[] = [];
       return {
-        ...localHandlers(runtime, ports),
+        ...localHandlers({ ...runtime, clients: world.cloud.clients(BACKGROUND) }, ports),
         reconcile(bodies, ctx, worker) {
           onBatch?.(bodies);
-          if (caches === 'cold' || !workers[worker]) workers[worker] = localHandlers(runtime, ports);
+          if (caches === 'cold' || !workers[worker]) {
+            workers[worker] = localHandlers(runtime, ports, CONCURRENCY.reconcile);
+          }
           return workers[worker].reconcile(bodies, ctx, worker);
         },
       };

@@ -1,9 +1,10 @@
+import { createAtOnce, rollEverything } from './storms.ts';
 import { describe, expect, test } from '@jest/globals';
 import { MINUTE, SECOND } from '../../shared/core/clock.ts';
 import { countCalls, growthFigure } from './calls.ts';
-import { createSixty, joinFiftyNodes, joinUnwatched, leaveManyPorts, thousandEvents } from './convergence.ts';
+import { joinFiftyNodes, joinUnwatched, leaveManyPorts, thousandEvents } from './convergence.ts';
 import { catchUp, timesToNotice } from './drift.ts';
-import { formatFigures, misses, type Figure } from './figures.ts';
+import { type Figure, formatFigures, misses } from './figures.ts';
 import { worldServing } from './lambda-world.ts';
 import { editManyPortsSlowly, rollOutGatedPods } from './large-services.ts';
 import { phaseFigures } from './phases.ts';
@@ -69,8 +70,15 @@ test('a rollout of 200 gated pods takes under 500 requests to Kubernetes', async
 
 describe("under AWS's rate limits", () => {
   test('60 Services come up about as fast as NLBs can be created', async () => {
-    expectTargetsMet(await createSixty());
+    expectTargetsMet((await createAtOnce(60))[0]);
   });
+
+  test.each([false, true])(
+    '200 Services roll, and leave room for edits and for a neighbour (gates: %s)',
+    async (gated) => {
+      expectTargetsMet(await rollEverything(200, gated));
+    },
+  );
 
   test('50 nodes join 300 target groups, and leave room for edits and for a neighbour', async () => {
     expectTargetsMet(await joinFiftyNodes());

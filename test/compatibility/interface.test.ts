@@ -14,8 +14,13 @@ const DROPPED_LOGICAL_IDS: string[] = [
 const logicalIdIn = (line: string) => /^\w+ stack has (\w+):/.exec(line)?.[1];
 const today = await publicInterface();
 
+/** CHANGELOG.md tells users of each, and how to keep the old value. */
+const CHANGED_DEFAULTS = ['prop targetGroupsPerSecond defaults to 3.3'];
+
 test.each(FORMATS)('every flag, prop, export, annotation and logical id of %s is still there', (format) => {
-  const missing = recorded<string[]>(format, 'interface').filter((line) => !today.includes(line));
+  const missing = recorded<string[]>(format, 'interface').filter(
+    (line) => !today.includes(line) && !CHANGED_DEFAULTS.includes(line),
+  );
   expect(missing.filter((line) => !DROPPED_LOGICAL_IDS.includes(logicalIdIn(line)!))).toEqual([]);
 });
 

@@ -111,7 +111,7 @@ test('docs/settings.md lists every setting, with its real default', () => {
 
 test('berth run takes every flag that docs/settings.md gives', () => {
   const documented = [...page.matchAll(/\| `(--[a-z-]+)`/g)].map(([, flag]) => flag);
-  expect(documented).toHaveLength(12);
+  expect(documented).toHaveLength(13);
   expect(run.options.map(({ long }) => long)).toEqual(expect.arrayContaining(documented));
 });
 

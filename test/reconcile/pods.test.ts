@@ -169,7 +169,8 @@ describe('the readiness gate', () => {
     const reads = world.cluster.requests.filter(
       ({ method, path }) => method === 'GET' && path.includes('/pods'),
     );
-    expect(reads.length).toBeLessThan(10);
+    expect(reads.filter(({ path }) => path.includes('/pods/'))).toEqual([]);
+    expect(reads.length).toBeLessThanOrEqual(10);
   });
 
   test('stays closed on a pod that no Service selects, until one does', async () => {

@@ -1,12 +1,12 @@
+import { laterRequest } from '../../shared/queue/messages.ts';
 import { describe, expect, test } from '@jest/globals';
 import { refusal } from '../../demo/world/cluster.ts';
 import { launchNode, serviceManifest } from '../../demo/world/fixtures.ts';
 import { leftovers } from '../../demo/world/trace.ts';
 import { localHandlers } from '../../shared/controller/in-process/handlers.ts';
-import { followUpWithin } from '../../shared/queue/backoff.ts';
-import { followUpMessage } from '../../shared/queue/messages.ts';
-import { ownerNamed } from '../../shared/queue/requests.ts';
 import { MINUTE, SECOND } from '../../shared/core/clock.ts';
+import { followUpWithin } from '../../shared/queue/backoff.ts';
+import { ownerNamed } from '../../shared/queue/requests.ts';
 import { Fixture } from '../reconcile/fixture.ts';
 import { listening } from './listening.ts';
 
@@ -99,7 +99,8 @@ describe('queued messages', () => {
 
   test('two chains of retries for one Service meet in one slot', () => {
     const retryAt = (now: number) => followUpWithin(ownerNamed('default/web'), { kind: 'full' }, 30, now);
-    const causeAt = (now: number) => JSON.parse(followUpMessage(retryAt(now), 'c', now).body).cause;
+    const causeAt = (now: number) =>
+      JSON.parse(laterRequest({ ...retryAt(now), correlationId: 'c' }, retryAt(now).at, now).body).cause;
     const causes = new Set(Array.from({ length: 30 }, (_, second) => causeAt(1e12 + second * SECOND)));
     expect(causes.size).toBeLessThanOrEqual(2);
     expect(causeAt(1e12 + MINUTE)).not.toBe(causeAt(1e12));

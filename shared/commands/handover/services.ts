@@ -1,8 +1,9 @@
 import { once } from 'es-toolkit';
 import pMap from 'p-map';
+import { paced } from '../../aws/limiter.ts';
 import { type AwsRuntime, connect } from '../../cluster/connect.ts';
 import { Failure, hasCode, messageOf } from '../../core/failure.ts';
-import { type CallContext, paced } from '../../core/retry.ts';
+import type { CallContext } from '../../core/retry.ts';
 import { SERVICES } from '../../kube/api.ts';
 import type { ServiceName } from '../../model/kubernetes.ts';
 import { type Balancer, balancersIn } from '../../model/resources.ts';

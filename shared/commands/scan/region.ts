@@ -1,10 +1,10 @@
 import { compact, once, uniq } from 'es-toolkit';
 import pMap from 'p-map';
 import { listScalingGroups } from '../../aws/cluster-traces.ts';
+import { paced } from '../../aws/limiter.ts';
 import { readTraffic, type Traffic } from '../../aws/metrics.ts';
 import { CALLS_AT_ONCE, listElb, listVpcOwners } from '../../aws/region.ts';
 import { messageOf } from '../../core/failure.ts';
-import { paced } from '../../core/retry.ts';
 import { balancersIn } from '../../model/resources.ts';
 import type { Place, RegionContext, ScanClients, ScanContext } from './context.ts';
 import { reportCluster, type ScannedCluster } from './report.ts';

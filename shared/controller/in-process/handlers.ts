@@ -1,9 +1,11 @@
 import { emptyCache } from '../../aws/cache.ts';
+import { Limiter } from '../../aws/limiter.ts';
+import type { AwsRuntime } from '../../cluster/connect.ts';
 import type { Clock } from '../../core/clock.ts';
 import type { RecordMetric } from '../../core/deployment.ts';
 import type { CallContext } from '../../core/retry.ts';
-import type { AwsRuntime } from '../../cluster/connect.ts';
 import type { BatchResult, Bus, Queue } from '../../queue/ports.ts';
+import { Triage } from '../reconcile/triage.ts';
 import { RecentReconciles } from '../reconcile/recent.ts';
 import { reconcile } from '../reconcile/reconcile.ts';
 import { route } from '../route/route.ts';
@@ -30,9 +32,11 @@ export interface LocalRuntime extends AwsRuntime {
   metric: RecordMetric;
 }
 
-/** In one process the handlers share one cache. */
-export function localHandlers(base: LocalRuntime, ports: Ports): Handlers {
-  const runtime = { ...base, ...ports, cache: emptyCache(base.clock), recent: new RecentReconciles() };
+/** The handlers share one cache and one limiter. `processes` is how many such sets divide berth's share of the rate limit. */
+export function localHandlers(base: LocalRuntime, ports: Ports, processes = 1): Handlers {
+  const { clock, settings } = base;
+  const triage = new Triage(clock, new Limiter(clock, settings, processes));
+  const runtime = { ...base, ...ports, cache: emptyCache(clock), recent: new RecentReconciles(), triage };
   return {
     watch: (ctx) => watch(runtime, ctx),
     route: (bodies, ctx) => route(runtime, bodies, ctx),

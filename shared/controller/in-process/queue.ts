@@ -1,9 +1,9 @@
 import { minBy, partition } from 'es-toolkit';
 import { type Clock, MINUTE } from '../../core/clock.ts';
+import { BATCH_SIZE } from '../../core/deployment.ts';
 import type { Queue, QueueMessage } from '../../queue/ports.ts';
 
 const DEDUPLICATION_MS = 5 * MINUTE;
-const BATCH_SIZE = 10;
 
 export interface Queued extends QueueMessage {
   visibleAt: number;

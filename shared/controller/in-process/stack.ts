@@ -153,11 +153,12 @@ export class LocalStack {
     while (this.#idleWorkers.length > 0) {
       const batch = this.work.receive();
       if (batch.length === 0) return;
+      // Like Lambda, prefer the worker that ran last.
       const worker = this.#idleWorkers.shift() ?? 0;
       const run: BatchHandler = (bodies) =>
         this.#handlers
           .reconcile(bodies, this.#ctx('reconcile'), worker)
-          .finally(() => this.#idleWorkers.push(worker));
+          .finally(() => this.#idleWorkers.unshift(worker));
       this.#track(this.#consume(this.work, batch, run));
     }
   }

@@ -1,5 +1,5 @@
 // Turns a batch of queued requests into one job for each owner.
-import { uniqBy } from 'es-toolkit';
+import { minBy, uniqBy } from 'es-toolkit';
 import pMap from 'p-map';
 import type { Cluster } from '../../cluster/connect.ts';
 import { messageOf } from '../../core/failure.ts';
@@ -8,6 +8,7 @@ import { SERVICES } from '../../kube/api.ts';
 import { awaitsRetry, type Service } from '../../model/service.ts';
 import { detailsOf, type Work } from '../../model/work.ts';
 import { mergeWork, messageGroupOf, parseRequest, type ReconcileRequest } from '../../queue/requests.ts';
+import type { TurnInLine } from './creation-line.ts';
 import { RecentReconciles } from './recent.ts';
 
 export interface Job extends ReconcileRequest {
@@ -17,6 +18,9 @@ export interface Job extends ReconcileRequest {
   places: number[];
   /** The owner as the cluster has it now. Resolves to undefined if it is gone, or is the cluster. */
   service?: Promise<Service | undefined>;
+  ports: number;
+  /** Set if the Service waits in line for its NLB: when it is to come back. */
+  waitsInLine?: number;
 }
 
 type Received = ReconcileRequest & { place: number };
@@ -37,7 +41,12 @@ export function readBatch(bodies: string[], recent: RecentReconciles, log: Log):
 }
 
 /** Reads every Service before any reconcile starts. The reconciles then move in step, and share their AWS calls. */
-export function jobsOf(batch: Received[], cluster: Cluster | undefined, now: number): Promise<Job[]> {
+export function jobsOf(
+  batch: Received[],
+  cluster: Cluster | undefined,
+  now: number,
+  turnInLine?: TurnInLine,
+): Promise<Job[]> {
   const local = batch.map((each) =>
     each.owner.clusterUid === cluster?.uid
       ? { ...each, owner: { ...each.owner, clusterUid: undefined } }
@@ -53,7 +62,22 @@ export function jobsOf(batch: Received[], cluster: Cluster | undefined, now: num
     const { retry, freshSince = now } = merged;
     const afresh: Work = { ...detailsOf(merged), kind: 'full', retry, freshSince };
     const work = read && awaitsRetry(read) ? afresh : merged;
-    const places = [first, ...others].map(({ place }) => place);
-    return { owner, work, correlationId, service, key: keyOf(first), places };
+    const all = [first, ...others];
+    const origin = all.every((each) => each.origin === first.origin) ? first.origin : undefined;
+    const { putOffAt } = minBy(all, (each) => each.putOffAt ?? now) ?? first;
+    const places = all.map(({ place }) => place);
+    const [ports, waitsInLine] = [read?.spec.ports.length ?? 1, read && (await turnInLine?.(read, work))];
+    return {
+      owner,
+      work,
+      correlationId,
+      origin,
+      putOffAt,
+      service,
+      key: keyOf(first),
+      places,
+      ports,
+      waitsInLine,
+    };
   });
 }

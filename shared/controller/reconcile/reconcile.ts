@@ -9,7 +9,11 @@ import { reconcileCluster } from './cluster.ts';
 import { finalizeAbsent, finalizeDeletedCluster } from './finalize.ts';
 import { reconcileService } from './service.ts';
 
-const reconcileOne: ReconcileOne = async (context, { owner, service }, { snapshot, failure }) => {
+const reconcileOne: ReconcileOne = async (
+  context,
+  { owner, service, waitsInLine },
+  { snapshot, failure },
+) => {
   if (owner.clusterUid) {
     return logged(context, await finalizeDeletedCluster(context, owner.clusterUid, snapshot));
   }
@@ -19,7 +23,7 @@ const reconcileOne: ReconcileOne = async (context, { owner, service }, { snapsho
   if (owner.kind === 'Cluster') return logged(live, await reconcileCluster(live));
   const found = await service;
   await emptyStrandedGroups(live, owner);
-  return found ? reconcileService(live, found) : logged(live, await finalizeAbsent(live, owner));
+  return found ? reconcileService(live, found, waitsInLine) : logged(live, await finalizeAbsent(live, owner));
 };
 
 export function reconcile(

@@ -2,7 +2,10 @@
 import type { LiveContext, SourceContext } from '../../engine/context.ts';
 import { reconcileOwner } from '../../engine/ensure.ts';
 import { logged, resultOf, thrown } from '../../engine/outcome.ts';
+import { CREATION_THROTTLED } from '../../engine/verdict.ts';
+import { isFrozen } from '../../model/intent.ts';
 import { holdsFinalizer, type Service, wantsLoadBalancer } from '../../model/service.ts';
+import { statusOf } from '../../model/status.ts';
 import type { FollowUp } from '../../model/work.ts';
 import { attendHandover } from '../../sources/service/handover.ts';
 import { report } from '../../sources/service/report.ts';
@@ -19,6 +22,11 @@ async function serve(context: ServiceContext & SourceContext): Promise<FollowUp[
   return [...next, ...logged(context, outcome)];
 }
 
+function waitUntil(context: ServiceContext, at: number): Promise<FollowUp[]> {
+  const next = [{ owner: context.owner, work: { kind: 'full' as const }, at }];
+  return report(context, { status: statusOf('Waiting', CREATION_THROTTLED), next });
+}
+
 async function remove(context: ServiceContext): Promise<FollowUp[]> {
   const outcome = await finalize(context).catch((error: unknown) => thrown(context, error));
   return holdsFinalizer(context.service)
@@ -26,11 +34,16 @@ async function remove(context: ServiceContext): Promise<FollowUp[]> {
     : logged(context, outcome);
 }
 
-export async function reconcileService(live: LiveContext, service: Service): Promise<FollowUp[]> {
+export async function reconcileService(
+  live: LiveContext,
+  service: Service,
+  waitsInLine?: number,
+): Promise<FollowUp[]> {
   const context = serviceContext(live, service);
   switch (context.intent.mode) {
     case 'serve':
-      return live.settings.mode === 'sweeper' ? [] : serve(context);
+      if (live.settings.mode === 'sweeper') return [];
+      return waitsInLine && !isFrozen(context.intent) ? waitUntil(context, waitsInLine) : serve(context);
     case 'hold':
       return attendHandover(context);
     case 'remove':

@@ -1,8 +1,10 @@
 import { sortBy, sumBy } from 'es-toolkit';
 import { SECOND } from '../../core/clock.ts';
-import { GROUPS_PER_TURN, REGISTER_BURST } from '../../core/deployment.ts';
+import { GROUPS_PER_TURN } from '../../core/deployment.ts';
+import { ELB_LIMITS } from '../../core/rate-limits.ts';
 import { fullName } from '../../model/kubernetes.ts';
 import type { Service } from '../../model/service.ts';
+import { nextMultiple } from '../../queue/backoff.ts';
 import { groupsOnNodes } from '../../sources/service/interests.ts';
 
 /**
@@ -19,7 +21,7 @@ export interface Turn {
 /** Empty if ELB's bucket has room for them all at once. */
 export function nodeTurns(services: Service[], perSecond: number, now: number): Turn[] {
   const total = sumBy(services, groupsOnNodes);
-  if (total <= REGISTER_BURST) return [];
+  if (total <= ELB_LIMITS.targets.burst) return [];
   const msFor = (ports: number): number => Math.round((ports / perSecond) * SECOND);
   const period = msFor(total);
   const turns: Turn[] = [];
@@ -27,7 +29,7 @@ export function nodeTurns(services: Service[], perSecond: number, now: number): 
   for (const service of sortBy(services, [fullName])) {
     if (groupsOnNodes(service) > room) {
       const offset = msFor(before);
-      turns.push({ services: [], due: (Math.floor((now - offset) / period) + 1) * period + offset });
+      turns.push({ services: [], due: nextMultiple(period, now - offset) + offset });
       room = GROUPS_PER_TURN;
     }
     turns.at(-1)?.services.push(fullName(service));

@@ -3,6 +3,7 @@ import { connect, type Runtime } from '../../cluster/connect.ts';
 import { SECOND } from '../../core/clock.ts';
 import { EVENT } from '../../core/deployment.ts';
 import { asFailure, errorFields } from '../../core/failure.ts';
+import { ratesOf } from '../../core/rate-limits.ts';
 import { type CallContext, withoutDeadline } from '../../core/retry.ts';
 import { SERVICES } from '../../kube/api.ts';
 import { fullName } from '../../model/kubernetes.ts';
@@ -74,7 +75,11 @@ function requestsFor(
   now: number,
 ): QueueMessage[] {
   return services.map((service) =>
-    requestMessage({ owner: ownerNamed(service), work: { kind: scope }, correlationId }, cause, now),
+    requestMessage(
+      { owner: ownerNamed(service), work: { kind: scope }, correlationId, origin: 'turn' },
+      cause,
+      now,
+    ),
   );
 }
 
@@ -99,7 +104,7 @@ function fromNodes(
   // The cluster's own reconcile adds the rules to a new node's security group.
   const { correlationId, cause } = message;
   const cluster = requestMessage({ owner: ownerNamed(), work: { kind: 'full' }, correlationId }, cause, now);
-  const turns = nodeTurns(services, settings.targetGroupsPerSecond, now);
+  const turns = nodeTurns(services, ratesOf(settings).targets, now);
   return turns.length > 0
     ? { work: [cluster], delay: turns.map((turn) => waitForTurn(message, turn, now)) }
     : { work: [cluster, ...requestsFor(message, services.map(fullName), now)] };

@@ -1,9 +1,11 @@
 import { clamp, compact, difference, noop, sortBy } from 'es-toolkit';
 import pMap from 'p-map';
 import type { ClusterSnapshot } from '../../cluster/snapshot.ts';
+import { MINUTE, SECOND } from '../../core/clock.ts';
 import { GROUPS_PER_TURN, SWEEP_EVERY_SECONDS, WATCH_EVERY_SECONDS } from '../../core/deployment.ts';
 import { messageOf } from '../../core/failure.ts';
 import type { Log } from '../../core/log.ts';
+import { ratesOf } from '../../core/rate-limits.ts';
 import { assess, type Assessment, frontOf, reachOf } from '../../engine/assess.ts';
 import { assessCluster } from '../../engine/assess-cluster.ts';
 import type { Depth } from '../../engine/observe.ts';
@@ -16,7 +18,7 @@ import { awaitsRetry, holdsFinalizer, isReady, isWanted, type Service } from '..
 import { hasStatus, isReported, refusedStatus } from '../../model/status.ts';
 import type { Step } from '../../model/steps.ts';
 import { hasRecord, recordOf } from '../../sources/service/bindings.ts';
-import { followsNodes } from '../../sources/service/interests.ts';
+import { followsNodes, followsPods } from '../../sources/service/interests.ts';
 import { readIntent, readIntents } from '../../sources/service/source.ts';
 import { stateOf } from '../../targets/backends.ts';
 
@@ -58,8 +60,18 @@ function shareOf(services: Service[], allowance: number, now: number): Service[]
   return shares[(Math.floor(now / (WATCH_EVERY_SECONDS * 1000)) % length) % shares.length] ?? [];
 }
 
+const STORM_MS = 2 * MINUTE;
+
+/** Whether so many Services' pods have just changed that the reconciles need most of the rate limit. */
+async function isStorm(snapshot: ClusterSnapshot, wanted: Service[]): Promise<boolean> {
+  const slices = await pMap(wanted.filter(followsPods), (each) => snapshot.slices(each));
+  const changed = slices.filter((its) => its.some(({ changedAt }) => snapshot.readAt - changedAt < STORM_MS));
+  // Each is registered and then deregistered.
+  return 2 * changed.length > (ratesOf(snapshot.settings).targets * STORM_MS) / SECOND / 2;
+}
+
 function reasonToReconcile(service: Service, assessment: Assessment, depth: Depth): string | undefined {
-  const { intent, plan, observed, backends, warnings } = assessment;
+  const { intent, plan, observed, warnings } = assessment;
   const { reported } = service;
   const refusal = assessment.refusal ?? assessment.rejectedSetting ?? assessment.groupProblem;
   if (intent.mode === 'hold') return 'a handover may be waiting for an answer';
@@ -69,9 +81,7 @@ function reasonToReconcile(service: Service, assessment: Assessment, depth: Dept
   }
   const [step] = driftOf(plan);
   if (step) return `it needs to ${describeStep(step)}`;
-  if (stateOf(backends, service).pods.some(({ gate }) => gate === 'closed')) {
-    return 'pods wait at the readiness gate';
-  }
+
   if (refusal && !isBlocking(refusal)) {
     return hasStatus(reported, refusedStatus(refusal)) ? undefined : 'it is invalid';
   }
@@ -94,10 +104,8 @@ function changesInstances(step: Step): boolean {
 }
 
 async function clusterDrift(snapshot: ClusterSnapshot): Promise<Drift[]> {
-  const { hasOwners, plan } = await assessCluster(snapshot, await readIntents(snapshot));
-  return hasOwners && plan.steps.length > 0
-    ? [{ why: 'the backend group or its rules are out of date' }]
-    : [];
+  const { plan } = await assessCluster(snapshot, await readIntents(snapshot));
+  return plan.steps.length > 0 ? [{ why: 'the backend group or its rules are out of date' }] : [];
 }
 
 /** Fills the cache: one call reads the tags of 20 listeners. Errors are ignored here, since each Service's check meets them again. */
@@ -113,6 +121,7 @@ export async function findDrift(snapshot: ClusterSnapshot, bulkCalls: number, lo
   const { clock } = snapshot.inventory.aws;
   const { settings } = snapshot;
   const wanted = (await snapshot.services()).filter((each) => isWanted(each, settings));
+  const isBusy = await isStorm(snapshot, wanted);
   const drift = new Map<Service, Drift>();
   const loadBalancerArns = new Map<Service, string | undefined>();
   /** The Services that lack a node or keep an old one, each with whether that is its only drift. */
@@ -122,7 +131,10 @@ export async function findDrift(snapshot: ClusterSnapshot, bulkCalls: number, lo
     try {
       const assessment = await assess({ snapshot, intent: await readIntent(snapshot, service) }, { depth });
       loadBalancerArns.set(service, assessment.observed.loadBalancer?.arn);
-      const why = reasonToReconcile(service, assessment, depth);
+      const isGated = stateOf(assessment.backends, service).pods.some(({ gate }) => gate === 'closed');
+      const why =
+        reasonToReconcile(service, assessment, depth) ??
+        (isGated && !isBusy && 'pods wait at the readiness gate');
       if (why) drift.set(service, { service: fullName(service), why });
       const steps = allSteps(assessment.plan);
       if (isReady(service) && steps.some(changesInstances)) {
@@ -136,7 +148,7 @@ export async function findDrift(snapshot: ClusterSnapshot, bulkCalls: number, lo
   await pMap(wanted, (service) => check(service, 'listings'), { concurrency: 100 });
 
   const allowance = clamp(ELB_CALLS_PER_SWEEP - bulkCalls, SHARE_CALLS.least, SHARE_CALLS.most);
-  const share = shareOf(wanted, allowance, clock.now());
+  const share = isBusy ? [] : shareOf(wanted, allowance, clock.now());
   const unsuspected = share.filter((each) => !drift.has(each));
   await readListenersAhead(snapshot, compact(unsuspected.map((each) => loadBalancerArns.get(each))));
   for (const service of unsuspected) await check(service, 'full');

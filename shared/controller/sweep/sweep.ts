@@ -1,10 +1,11 @@
 import { compact, groupBy } from 'es-toolkit';
 import { readStranded } from '../../engine/read-stranded.ts';
+import { paced } from '../../aws/limiter.ts';
 import type { AwsRuntime } from '../../cluster/connect.ts';
 import type { ClusterSnapshot } from '../../cluster/snapshot.ts';
 import { MINUTE } from '../../core/clock.ts';
 import { METRIC, type RecordMetric } from '../../core/deployment.ts';
-import { type CallContext, paced } from '../../core/retry.ts';
+import type { CallContext } from '../../core/retry.ts';
 import { listSome } from '../../core/text.ts';
 import { fullName } from '../../model/kubernetes.ts';
 import { balancersIn, isBerths, ofKind, serviceOf } from '../../model/resources.ts';
@@ -27,6 +28,9 @@ export interface SweepRuntime extends AwsRuntime {
   work?: Queue;
   metric: RecordMetric;
 }
+
+/** A sweep cannot see what the reconciles are spending, so it keeps to this part of berth's share. */
+const SWEEP_SHARE = 0.4;
 
 type SweepRequest = Omit<ReconcileRequest, 'correlationId'>;
 
@@ -133,13 +137,13 @@ export async function sweep(
   const send = async (requests: SweepRequest[]): Promise<void> =>
     work?.send(
       requests.map((each) =>
-        requestMessage({ ...each, correlationId }, `sweep ${correlationId}`, clock.now()),
+        requestMessage({ ...each, correlationId, origin: 'sweep' }, `sweep ${correlationId}`, clock.now()),
       ),
       ctx,
     );
 
   const deletedArn = await arnInDeletionEvent(event, { ...ctx, ...runtime.clients }, settings.clusterName);
-  const gentle = paced(ctx);
+  const gentle = paced(ctx, settings.rateLimitPercent * SWEEP_SHARE);
   const collected = await collect(runtime, gentle, { brake: 'off', deletedArn });
   const pending = countPendingDeletion(collected.findings, settings);
   const braked = pending > settings.maxDeletions;

@@ -1,4 +1,4 @@
-import { groupBy, isEqual, maxBy, sortBy, sumBy, uniq } from 'es-toolkit';
+import { difference, groupBy, isEqual, maxBy, sortBy, sumBy, uniq } from 'es-toolkit';
 import { labelsIn, selects } from '../../annotations/node-selector.ts';
 import { annotationOf } from '../../annotations/read.ts';
 import { EVENT } from '../../core/deployment.ts';
@@ -23,9 +23,10 @@ export interface Tracker<T, Kept> {
 interface KeptSlice extends ServiceName {
   resourceVersion: string;
   changedAt: number;
+  /** A hash of the ports and of the endpoints that can answer. Empty if none can. */
   targets: string;
-  /** Empty if every pod is ready. */
-  unready: string;
+  /** The other endpoints, apart from those that are terminating. */
+  unready: string[];
   /** The nodes that have a ready or serving pod. */
   hosts: string[];
 }
@@ -112,12 +113,10 @@ export class Changes {
         ({ terminating, serving }) => serving || !terminating,
       );
       const portList = ports.map(({ name, port }) => `${name} ${port}`).sort();
-      const unreadyPods = live.filter(({ serving }) => !serving).map(({ pod }) => pod);
-      const targets = live.length > 0 ? digest([portList, live], 16) : '';
-      const unready = unreadyPods.length > 0 ? digest(unreadyPods, 16) : '';
-      const hosts = uniq(
-        live.flatMap(({ ready, serving, node }) => ((ready || serving) && node) || []),
-      ).sort();
+      const answering = live.filter(({ ready, serving }) => ready || serving);
+      const targets = answering.length > 0 ? digest([portList, answering], 16) : '';
+      const unready = live.filter(({ serving }) => !serving).map((each) => digest([portList, each], 8));
+      const hosts = uniq(answering.flatMap(({ node }) => node ?? [])).sort();
       return { namespace, name: service, resourceVersion, changedAt, targets, unready, hosts };
     },
     compare: (before, after) => {
@@ -127,13 +126,16 @@ export class Changes {
       if (!slice || !service || !isWanted(service, this.#settings)) return undefined;
       const byIp =
         followsPods(service) || this.#hostsMatter(service, before?.hosts ?? [], after?.hosts ?? []);
-      const changed = byIp
-        ? (before?.targets ?? '') !== (after?.targets ?? '') ||
-          (before && after && before.name !== after.name)
-        : after?.unready && after.unready !== before?.unready;
-      if (!changed) return undefined;
+      const [wasUnready, isUnready] = [before?.unready ?? [], after?.unready ?? []];
+      // A pod that waits at the readiness gate may be a target already, so its going matters too.
+      const ofTargets =
+        byIp &&
+        ((before?.targets ?? '') !== (after?.targets ?? '') ||
+          difference(wasUnready, isUnready).length > 0 ||
+          (!!before && !!after && before.name !== after.name));
+      if (!ofTargets && difference(isUnready, wasUnready).length === 0) return undefined;
       const version = after ? after.resourceVersion : `after ${slice.resourceVersion}`;
-      return this.#endpointsChanged(slice, version, byIp);
+      return this.#endpointsChanged(slice, version, ofTargets);
     },
   };
 
@@ -153,7 +155,7 @@ export class Changes {
       const newest = maxBy(slicesOf[fullName(service)] ?? [], ({ changedAt }) => changedAt);
       const byIp = followsPods(service);
       if (!newest) return byIp ? this.#endpointsChanged(service, `none since ${time}`, true) : [];
-      const matters = newest.changedAt >= time && (byIp || newest.unready);
+      const matters = newest.changedAt >= time && (byIp || newest.unready.length > 0);
       return matters ? this.#endpointsChanged(service, newest.resourceVersion, byIp) : [];
     });
   }

@@ -1,7 +1,8 @@
 import { MINUTE, SECOND } from '../../core/clock.ts';
-import { EVENT, REGISTER_BURST } from '../../core/deployment.ts';
+import { EVENT } from '../../core/deployment.ts';
 import { asFailure, errorFields, type Failure } from '../../core/failure.ts';
 import type { Log } from '../../core/log.ts';
+import { ELB_LIMITS } from '../../core/rate-limits.ts';
 import { type CallContext, withoutDeadline } from '../../core/retry.ts';
 import { fullName } from '../../model/kubernetes.ts';
 import { backoffSeconds } from '../../queue/backoff.ts';
@@ -78,9 +79,9 @@ export class Publisher {
   #holdNodes(now: number): void {
     const ports = this.#portsOnNodes();
     // `route` paces a larger cluster.
-    if (ports > REGISTER_BURST) return;
+    if (ports > ELB_LIMITS.targets.burst) return;
     const msFor = (calls: number): number => (calls / this.#perSecond) * SECOND;
     this.#refilledAt = Math.max(this.#refilledAt, now) + msFor(ports);
-    this.#nodesHeldUntil = this.#refilledAt - msFor(REGISTER_BURST - ports);
+    this.#nodesHeldUntil = this.#refilledAt - msFor(ELB_LIMITS.targets.burst - ports);
   }
 }

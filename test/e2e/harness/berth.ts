@@ -56,10 +56,13 @@ export async function berth(world: World, args: string[], options?: ChildOptions
   return (await spawnBerth(world, args, options)).finish();
 }
 
+/** moto has no rate limit, and a test in real time should not wait for one. */
+const UNLIMITED = ['--rate-limit-percent', '10000'];
+
 /** Starts `berth run`, and returns once its first sweep has reached AWS, so its watches are open. */
 export async function startBerth(world: World, flags: string[] = [], options?: ChildOptions): Promise<Child> {
   const earlier = world.proxy.calls.length;
-  const child = await spawnBerth(world, ['run', ...target(world), ...flags], options);
+  const child = await spawnBerth(world, ['run', ...target(world), ...UNLIMITED, ...flags], options);
   await until(
     'berth run to list the load balancers',
     () => {

@@ -1,0 +1,79 @@
+import { describe, expect, test } from '@jest/globals';
+import { range } from 'es-toolkit';
+import { throttled } from '../../demo/world/cloud.ts';
+import { launchPod, serviceManifest } from '../../demo/world/fixtures.ts';
+import { SECOND } from '../../shared/core/clock.ts';
+import { Fixture } from './fixture.ts';
+
+const names = (count: number) => range(count).map((index) => `app-${String(index).padStart(2, '0')}`);
+
+/** Gives each of 30 Services a new pod at once. Resolves to the seconds from the first registration to the last. */
+async function secondsToRegister(world: Fixture, meanwhile?: () => unknown) {
+  for (const name of names(30)) {
+    launchPod(world, { name: `${name}-first`, labels: { app: name } });
+    world.cluster.apply(serviceManifest(name, {}, { 'nlb-target-type': 'ip' }));
+  }
+  await world.settle();
+  await world.clock.advance(60 * SECOND);
+  const calls = await world.callsDuring(async () => {
+    await meanwhile?.();
+    for (const name of names(30)) launchPod(world, { name, labels: { app: name } });
+    await world.settle();
+  });
+  for (const name of names(30)) world.expectServing(name);
+  const times = calls
+    .filter(({ action, error }) => action === 'RegisterTargets' && !error)
+    .map(({ time }) => time);
+  return (times.at(-1)! - times[0]!) / SECOND;
+}
+
+describe('registering in 30 target groups at once', () => {
+  test.each([
+    [{}, (30 - 17) / 3.4],
+    [{ rateLimitPercent: 25 }, (30 - 5) / 1],
+    [{ targetGroupsPerSecond: 0.5 }, (30 - 2.5) / 0.5],
+  ])('with %j takes as long as that share needs', async (settings, needed) => {
+    const seconds = await secondsToRegister(await Fixture.open({ settings }));
+    expect(seconds).toBeGreaterThanOrEqual(needed - 0.5);
+    expect(seconds).toBeLessThan(1.5 * needed + 8);
+  });
+
+  test('slows down after AWS has throttled a call', async () => {
+    const [calm, strained] = [await Fixture.open(), await Fixture.open()];
+    const refuseOne = () => strained.cloud.fail('DescribeTargetHealth', throttled('elb'));
+    expect(await secondsToRegister(strained, refuseOne)).toBeGreaterThan(
+      1.5 * (await secondsToRegister(calm)),
+    );
+  });
+});
+
+describe('more new Services than ELB creates at once', () => {
+  const crowd = async () => {
+    const world = await Fixture.open();
+    world.cloud.throttling = true;
+    for (const name of names(30)) world.cluster.apply(serviceManifest(name));
+    await world.clock.advance(40 * SECOND);
+    return world;
+  };
+
+  test('wait in line, say so, and cost no AWS call until their turn', async () => {
+    const world = await crowd();
+    expect(world.cluster.condition('app-29')).toMatchObject({ reason: 'Waiting' });
+    expect(world.cluster.condition('app-29', 'berth/Diagnostics')).toMatchObject({
+      reason: 'CreationThrottled',
+    });
+    const calls = await world.callsDuring(() => world.clock.advance(100 * SECOND));
+    for (const name of names(30)) world.expectServing(name);
+    expect(calls.filter(({ error }) => error).length).toBeLessThanOrEqual(5);
+  });
+
+  test('one that is deleted in line goes at once, and leaves nothing', async () => {
+    const world = await crowd();
+    world.cluster.delete('app-29');
+    await world.clock.advance(15 * SECOND);
+    expect(world.cluster.service('app-29')).toBeUndefined();
+    await world.settle();
+    expect(world.ownGroup('app-29')).toBeUndefined();
+    expect(world.nlb('app-29')).toBeUndefined();
+  });
+});
