@@ -108,8 +108,9 @@ async function letGo(handover: LiveHandover): Promise<Turn | undefined> {
 /** berth's node rules stay until the controller has made its own, or until the command can give it berth's. */
 async function awaitTakeover(handover: LiveHandover): Promise<Turn> {
   const { service, snapshot, record, kube } = handover;
-  const { paths, securityGroups } = await handover.nlb();
+  // Read the bindings before AWS, so that a synced binding is never seen without its rules.
   const bindings = await bindingsOf(kube, service);
+  const { paths, securityGroups } = await handover.nlb();
   const done = handedBack(record);
   const synced = bindings.filter((each) => each.isSynced).map((each) => each.targetGroupArn);
   const hasTaken =
