@@ -101,6 +101,9 @@ function toInstance({ NetworkInterfaces = [], ...found }: ec2.Instance): Instanc
     state: found.State?.Name ?? 'pending',
     zone: found.Placement?.AvailabilityZone ?? '',
     tags: fromPairs(found.Tags),
+    hasPrimaryIpv6: NetworkInterfaces.some((each) =>
+      each.Ipv6Addresses?.some(({ IsPrimaryIpv6 }) => IsPrimaryIpv6),
+    ),
     interfaces: sortBy(NetworkInterfaces, [
       (each) => each.Attachment?.NetworkCardIndex ?? 0,
       (each) => each.Attachment?.DeviceIndex ?? 0,

@@ -14,6 +14,7 @@ import { planAllNodeRules } from '../node-rules/plan.ts';
 import { placeRules } from '../node-rules/read-placement.ts';
 import { mayLackGroups, readAdmissions } from '../node-rules/read-senders.ts';
 import { type OwnerNeeds, readSpareRules } from '../node-rules/read-spare.ts';
+import { withFamilies } from '../targets/read-families.ts';
 import { listResources } from './groups.ts';
 
 export interface ClusterAssessment {
@@ -46,9 +47,13 @@ export async function assessCluster(
   const groups = await inventory.securityGroups();
   const [backendGroup, on] = [findBackendGroup(groups, cluster), refToBackendGroup(groups, cluster)];
   const needsOf = (which: (intent: Intent) => boolean): Promise<OwnerNeeds[]> =>
-    pMap(intents.filter(which), (intent) => readNeeds({ snapshot, intent }, !!backendGroup), {
-      concurrency: 100,
-    });
+    pMap(
+      intents.filter(which),
+      async (intent) => readNeeds(await withFamilies({ snapshot, intent }), !!backendGroup),
+      {
+        concurrency: 100,
+      },
+    );
   const all = await needsOf(({ mode }) => mode === 'serve');
   // Another installation grants the rules for its bound groups. This one must only know not to revoke them.
   const held = await needsOf(({ mode, facts }) => mode === 'hold' && facts.boundGroups.length > 0);

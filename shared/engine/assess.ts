@@ -8,6 +8,7 @@ import type { Intent } from '../model/intent.ts';
 import { refToBackendGroup } from '../model/owner-tags.ts';
 import type { Plan } from '../model/plan.ts';
 import { judgeReach, type Reach } from '../targets/reach.ts';
+import { withFamilies } from '../targets/read-families.ts';
 import { NOTHING_DONE, type TargetState, targetStates } from '../targets/states.ts';
 import { allow, type Allowed, guard, unlessRejected } from './guards.ts';
 import { type Depth, type Observation, observe } from './observe.ts';
@@ -21,7 +22,7 @@ export interface AssessOptions {
 }
 
 export async function assess(asked: OwnerInCluster, options: AssessOptions = {}): Promise<Assessment> {
-  const subject = unlessRejected(asked);
+  const subject = await withFamilies(unlessRejected(asked));
   const { snapshot, intent } = subject;
   const seen = await observe(subject, options.depth ?? 'full');
   const allowed = await allow(subject, seen);

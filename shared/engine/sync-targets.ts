@@ -17,6 +17,7 @@ import type { Backends } from '../targets/backends.ts';
 import { planTargetSync } from '../targets/plan.ts';
 import { judgeReach } from '../targets/reach.ts';
 import { readBackends, withRegistered, withTargets } from '../targets/read-backends.ts';
+import { withFamilies } from '../targets/read-families.ts';
 import { type TargetState, targetStates } from '../targets/states.ts';
 import { withWanted } from '../targets/wanted.ts';
 import type { OwnerContext, SourceContext } from './context.ts';
@@ -84,7 +85,8 @@ async function placeForNewPods(
 }
 
 /** Undefined if a full reconcile is needed. */
-export async function syncTargets(context: SourceContext): Promise<Result | undefined> {
+export async function syncTargets(given: SourceContext): Promise<Result | undefined> {
+  const context = await withFamilies(given);
   const { work, intent } = context;
   const { isClaimed, published, reported } = intent.facts;
   if (!isClaimed) return intent.loadBalancer || published ? undefined : { next: [] };

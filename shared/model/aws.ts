@@ -58,6 +58,8 @@ export interface Instance {
   state: string;
   zone: string;
   tags: Tags;
+  /** Only such an instance can be an IPv6 target. */
+  hasPrimaryIpv6: boolean;
   /** The primary interface comes first. */
   interfaces: NetworkInterface[];
 }

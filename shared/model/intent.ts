@@ -117,6 +117,8 @@ export interface OwnGroupSpec {
   /** Tells the owner's target groups apart, and is stored in the tag `berth/port`. A Service uses its port. */
   role: string;
   backend: Backend;
+  /** Whether IPv4 targets would do instead of the backend's IPv6 ones. */
+  mayUseIpv4?: boolean;
   attributes: Attributes;
   health: HealthSpec;
 }

@@ -42,7 +42,6 @@ describe('a target group is replaced only once its successor serves', () => {
     ['dropping UDP', [IP_TARGETS, { ports: [tcp, udp] }], [{}, { ports: [tcp] }]],
     ['backend TLS', [TLS], [{ 'backend-protocol': 'ssl' }]],
     ['TLS on both sides at once', [{}], [{ ...TLS, 'backend-protocol': 'ssl' }]],
-    ['taking up IPv6', [IP_TARGETS], [IPV6, BOTH_FAMILIES]],
     ['giving up IPv6', [{ ...IP_TARGETS, ...IPV6 }, BOTH_FAMILIES], [{ 'ip-address-type': undefined }]],
     [
       'dropping UDP and source NAT',

@@ -30,7 +30,12 @@ const describeInterface = (aws: Account, eni: NetworkInterface) => ({
     PrivateIpAddress,
     Primary: i === 0,
   })),
-  Ipv6Addresses: v6(eni.addresses).map((Ipv6Address) => ({ Ipv6Address })),
+  Ipv6Addresses: [
+    ...(eni.deviceIndex === 0 && !aws.instances.get(eni.instanceId)?.lacksIpv6
+      ? [{ Ipv6Address: `2001:db8:ffff::${eni.id.slice(-8, -4)}:${eni.id.slice(-4)}`, IsPrimaryIpv6: true }]
+      : []),
+    ...v6(eni.addresses).map((Ipv6Address) => ({ Ipv6Address })),
+  ],
   Ipv4Prefixes: v4(eni.prefixes).map((Ipv4Prefix) => ({ Ipv4Prefix })),
   Ipv6Prefixes: v6(eni.prefixes).map((Ipv6Prefix) => ({ Ipv6Prefix })),
   Attachment: {

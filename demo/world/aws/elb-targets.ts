@@ -71,6 +71,7 @@ export function healthOf(
 function zoneOf(aws: Account, group: TargetGroup, { Id = '', AvailabilityZone }: ELB.TargetDescription) {
   if (group.targetType === 'instance') {
     const instance = aws.unsupportedInstances.has(Id) ? undefined : aws.instances.usable(Id);
+    if (instance?.lacksIpv6 && group.ipAddressType === 'ipv6') return undefined;
     return instance?.state === 'running' && instance.vpcId === group.vpcId ? instance.zone : undefined;
   }
   if (!ipaddr.isValid(Id) || isIpv6(Id) !== (group.ipAddressType === 'ipv6')) {

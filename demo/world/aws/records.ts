@@ -66,6 +66,8 @@ export interface Instance extends Tagged {
   state: 'pending' | 'running' | 'shutting-down' | 'stopping' | 'stopped' | 'terminated';
   /** Run by EKS Auto Mode. Listings hide it and its interfaces unless they are asked not to. */
   managed?: boolean;
+  /** Without a primary IPv6 address, as most EKS nodes are, it cannot be in an IPv6 target group. */
+  lacksIpv6?: boolean;
 }
 
 export interface NetworkInterface extends Tagged {

@@ -131,7 +131,12 @@ function readPort(context: ParseContext, ports: Shared): Port {
     nodeLabels: targetType === 'instance' ? values.nodeLabels : undefined,
   };
   const health = readHealth(context, transport, attributes[PROXY_PROTOCOL] === 'true');
-  return { listener, targetGroup: { source: 'own', role, backend, attributes, health } };
+  // A dual-stack NLB forwards UDP only to IPv6 targets.
+  const mayUseIpv4 = families.length > 1 && transport === 'TCP';
+  return {
+    listener,
+    targetGroup: { source: 'own', role, backend, attributes, health, ...(mayUseIpv4 && { mayUseIpv4 }) },
+  };
 }
 
 /** Annotations that point at a port which is not there. */
