@@ -133,7 +133,7 @@ export const ANNOTATIONS = {
   sourceRanges: declare('service.beta.kubernetes.io/load-balancer-source-ranges', list(value.cidr), 'everyone', 'Read when `spec.loadBalancerSourceRanges` is empty.'),
   prefixLists: declare('security-group-prefix-lists', list(value.id('pl')), 'none', 'Admitted beside the source ranges. Ends the open default.'),
   securityGroups: declare('security-groups', list(idOrName('sg')), 'one made by berth', 'Your own groups, which berth never edits. Source ranges then have no effect.'),
-  manageNodeRules: declare('manage-backend-security-group-rules', boolean, 'false', "With your own groups: whether berth opens the nodes to the NLB. With berth's group it always does."),
+  manageNodeRules: declare('manage-backend-security-group-rules', boolean, 'where yours do not', "With your own groups: whether berth [opens the nodes](services.md#node-rules) to the NLB. With berth's group it always does."),
   filterPrivateLink: declare('inbound-sg-rules-on-private-link-traffic', onOff, 'on', "Whether the NLB's groups also filter PrivateLink traffic."),
   pathMtuDiscovery: declare('enable-icmp-for-path-mtu-discovery', onOff, 'off', 'Admits the ICMP messages that path MTU discovery needs.'),
 } as const;

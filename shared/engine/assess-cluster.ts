@@ -4,7 +4,7 @@ import pMap from 'p-map';
 import { ClusterSnapshot, type OwnerInCluster } from '../cluster/snapshot.ts';
 import { BACKEND_GROUP_PENDING } from '../load-balancer/plan/plan.ts';
 import { NOTHING_OWNED, readOwned } from '../load-balancer/read.ts';
-import { type Intent, isFrozen } from '../model/intent.ts';
+import { completesUsersRules, type Intent, isFrozen } from '../model/intent.ts';
 import { backendGroupTags, findBackendGroup, refToBackendGroup } from '../model/owner-tags.ts';
 import type { Plan, Wait } from '../model/plan.ts';
 import { isUnsettled } from '../model/status.ts';
@@ -30,7 +30,10 @@ async function readNeeds(subject: OwnerInCluster, hasBackendGroup: boolean): Pro
   // If an owner has what it asks for, its intent says all that its resources would.
   const isSettled =
     !intent.handover && (!hasBackendGroup || (!isFrozen(intent) && !isUnsettled(intent.facts.reported)));
-  const owned = isSettled && !(await mayLackGroups(subject)) ? NOTHING_OWNED : await readOwned(subject);
+  const owned =
+    isSettled && !completesUsersRules(intent) && !(await mayLackGroups(subject))
+      ? NOTHING_OWNED
+      : await readOwned(subject);
   const listed = await listResources(subject, owned);
   const admissions = await readAdmissions(subject, listed);
   const own = admissions.length > 0 ? owned.loadBalancers : [];
@@ -77,7 +80,10 @@ export async function assessCluster(
   const mayBeShared = intents.some(({ mode }) => mode === 'hold');
   if (backendGroup) return planned([...rules, ...(mayBeShared ? [] : planTags(on, backendGroup.tags, tags))]);
   // Direct rules are deleted with the backend group, so they need that group although no NLB may carry it.
-  if (needs.length === 0 && !intents.some(({ loadBalancer }) => loadBalancer?.usesBackendGroup)) {
+  const needsRules = needs.some(
+    (each) => each.rules.size > 0 || each.admissions.some(({ rulesBeside }) => !rulesBeside),
+  );
+  if (!needsRules && !intents.some(({ loadBalancer }) => loadBalancer?.usesBackendGroup)) {
     return planned([]);
   }
   const description = `berth: marks the load balancers of ${cluster.name}`;

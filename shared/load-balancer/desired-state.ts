@@ -10,6 +10,7 @@ import {
   type Rule,
   type Scheme,
   type SecurityGroup,
+  securityGroupsCalled,
   type SubnetMapping,
   transportsOf,
 } from '../model/aws.ts';
@@ -45,10 +46,9 @@ function ownerTags({ intent: { owner }, spec: { tags, deletionPolicy }, cluster 
 }
 
 function findSecurityGroups(names: string[], all: SecurityGroup[]): SecurityGroup[] | Diagnostic {
-  return findEach(ANNOTATIONS.securityGroups.name, names, 'security group', (name) => {
-    const byId = all.filter((group) => group.id === name || group.tags.Name === name);
-    return byId.length > 0 ? byId : all.filter((group) => group.name === name);
-  });
+  return findEach(ANNOTATIONS.securityGroups.name, names, 'security group', (name) =>
+    securityGroupsCalled(all, name),
+  );
 }
 
 /** While protection is on, it stays in the tag `berth/attributes`, so that later reconciles read it and go on warning. */

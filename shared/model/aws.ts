@@ -266,3 +266,9 @@ export function subnetsCalled(subnets: Subnet[], idOrName: string): Subnet[] {
 export function subnetOf(subnets: Subnet[], address: string): Subnet | undefined {
   return subnets.find(({ cidrs }) => inAny(cidrs, address));
 }
+
+/** By id or Name tag, or else by group name. */
+export function securityGroupsCalled(all: SecurityGroup[], name: string): SecurityGroup[] {
+  const byId = all.filter((group) => group.id === name || group.tags.Name === name);
+  return byId.length > 0 ? byId : all.filter((group) => group.name === name);
+}

@@ -3,6 +3,9 @@ import { LRUCache } from 'lru-cache';
 
 export const EVERYONE = ['0.0.0.0/0', '::/0'];
 
+/** The ranges that no client on the internet has an address in. */
+export const PRIVATE = ['10.0.0.0/8', '172.16.0.0/12', '192.168.0.0/16', '100.64.0.0/10'];
+
 /** An address in canonical form, or undefined. Leading zeros are decimal, as Kubernetes reads them. */
 export function parseAddress(text: string): string | undefined {
   if (/^\d+(\.\d+){3}$/.test(text)) {

@@ -157,6 +157,11 @@ export function workloadsOf(intent: Intent): Workload[] {
   return uniqBy([intent.workload, ...named], fullName);
 }
 
+/** Whether the NLB has only the user's groups, and berth adds the node rules that the user's own rules lack. */
+export function completesUsersRules({ loadBalancer, nodeRules, handover }: Intent): boolean {
+  return !!loadBalancer && !loadBalancer.usesBackendGroup && nodeRules.areManaged && !handover;
+}
+
 export function isFrozen({ errors }: Intent): boolean {
   return errors.length > 0;
 }

@@ -1,9 +1,9 @@
 // Finds the security groups in which an owner's node rules belong.
-import { compact, difference, sortBy, uniq } from 'es-toolkit';
+import { compact, difference, sortBy, uniq, uniqBy } from 'es-toolkit';
 import { ClusterSnapshot } from '../cluster/snapshot.ts';
 import type { Settings } from '../core/settings.ts';
 import { listSome } from '../core/text.ts';
-import { type Instance, type Rule, type SecurityGroup, subnetOf } from '../model/aws.ts';
+import { type Instance, type Rule, ruleId, type SecurityGroup, subnetOf } from '../model/aws.ts';
 import type { Backend } from '../model/backend.ts';
 import { EVERYONE, inAny } from '../model/cidr.ts';
 import { concerning, type Diagnostic, diagnostic } from '../model/diagnostic.ts';
@@ -106,15 +106,23 @@ export async function placeRules(
   });
   const placed: NodeRules = new Map();
   const [withoutGroup, withoutInterface, outside] = [new Set<string>(), new Set<string>(), [] as string[]];
-  for (const { backend, rules } of admissions) {
-    const ids = new Set<string>();
+  const othersIn = (ids: string[]): Rule[] =>
+    ids
+      .flatMap((id) => groupWithId(securityGroups, id)?.ingress ?? [])
+      .filter(({ description }) => description !== direct);
+  for (const { backend, rules, rulesBeside } of admissions) {
+    const needed = new Map<string, Set<Rule[]>>();
     for (const { groups, ids: targets, isOutside } of await readFirewalls(snapshot, backend, states)) {
       if (isOutside) outside.push(...targets);
       const id = chooseGroup(groups, securityGroups, snapshot.settings);
-      if (id) ids.add(id);
+      const lacking = groups.length > 0 ? rulesBeside?.(othersIn(groups)) : rulesBeside && [];
+      if (lacking?.length === 0) continue;
+      if (id) needed.set(id, (needed.get(id) ?? new Set<Rule[]>()).add(lacking ?? rules));
       else for (const target of targets) (groups.length > 0 ? withoutGroup : withoutInterface).add(target);
     }
-    for (const id of ids) placed.set(id, [...(placed.get(id) ?? []), ...rules.map(described)]);
+    for (const [id, all] of needed) {
+      placed.set(id, [...(placed.get(id) ?? []), ...uniqBy([...all].flat(), ruleId).map(described)]);
+    }
   }
   const { id: backendGroupId = '' } = refToBackendGroup(securityGroups, snapshot.cluster);
   const closedGroups = planNodeRules(placed, securityGroups, backendGroupId).flatMap(({ on }) => on.id ?? []);

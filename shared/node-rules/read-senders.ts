@@ -1,5 +1,5 @@
 // Finds out who sends to each of an owner's backends, and so which rules its targets need.
-import { differenceBy, isString, pick, uniq } from 'es-toolkit';
+import { compact, differenceBy, isString, pick, uniq } from 'es-toolkit';
 import pMap from 'p-map';
 import { PRESERVE_CLIENT_IP, preservesClientIp } from '../annotations/attributes.ts';
 import { unlessGone } from '../aws/call.ts';
@@ -10,13 +10,14 @@ import {
   type LoadBalancer,
   type Rule,
   ruleId,
+  securityGroupsCalled,
   subnetsCalled,
   type Tagged,
 } from '../model/aws.ts';
 import { type Backend, NO_PORT, portsOf } from '../model/backend.ts';
 import { EVERYONE } from '../model/cidr.ts';
 import { type Group, isBound, isFilled, type ObservedState } from '../model/group.ts';
-import { clientsOf, ownSpecs } from '../model/intent.ts';
+import { clientsOf, completesUsersRules, ownSpecs } from '../model/intent.ts';
 import { isAdopted, originOf } from '../model/origin.ts';
 import { directRulesIn, findBackendGroup, isRecorded } from '../model/owner-tags.ts';
 import { BACKEND_GROUP } from '../model/rules.ts';
@@ -27,6 +28,8 @@ import { receiverOf, rulesFor, type Senders, trafficRanges } from './rules.ts';
 export interface Admission {
   backend: Backend;
   rules: Rule[];
+  /** Those that are still needed beside the rules that others have made. Absent if that makes no difference. */
+  rulesBeside?: (present: Rule[]) => Rule[];
   /** The load balancer in front, if that is not the owner's own. */
   front?: LoadBalancer;
 }
@@ -87,6 +90,28 @@ async function sendersOfOwn(
   };
 }
 
+/** For the groups that the owner names, which the NLB may not have yet. Undefined until there is an NLB. */
+async function sendersOfUsers(
+  { snapshot, intent }: OwnerInCluster,
+  group: Fronted,
+  have: ObservedState,
+): Promise<Senders | undefined> {
+  const [{ inventory }, { loadBalancer: spec, facts }] = [snapshot, intent];
+  // The rules of a controller that has yet to let go would pass for the user's.
+  if (!completesUsersRules(intent) || have.targetGroups.some(isAdopted)) return undefined;
+  const nlb =
+    have.loadBalancer ??
+    (await inventory.loadBalancers()).find(({ dnsName }) => dnsName === facts.ownHostname);
+  const all = await inventory.securityGroups();
+  const ids = (spec?.securityGroups ?? [])
+    .flatMap((name) => securityGroupsCalled(all, name))
+    .map(({ id }) => id);
+  if (!nlb || hasNoGroups(nlb) || ids.length !== spec?.securityGroups?.length) return undefined;
+  const clients = nlb.scheme === 'internal' ? 'any' : 'public';
+  const subnets = await readSubnetRanges(snapshot, nlb, spec.subnets);
+  return { kind: 'users', ids, subnets, clients: (await seesClients(snapshot, group)) ? clients : undefined };
+}
+
 /** Undefined if berth keeps no rules for the bound group. */
 async function sendersOfBound(
   { snapshot, intent }: OwnerInCluster,
@@ -121,15 +146,21 @@ export async function readAdmissions(subject: OwnerInCluster, have: ObservedStat
   const admit = async (group: Fronted | Group): Promise<Admission[]> => {
     const { backend, healthCheck } = group;
     const isOthers = 'source' in group && isBound(group);
-    const senders = await (isOthers
-      ? sendersOfBound(subject, group)
-      : sendersOfOwn(subject, group, have.loadBalancer));
-    if (!senders) return [];
+    const all = compact(
+      isOthers
+        ? [await sendersOfBound(subject, group)]
+        : [await sendersOfOwn(subject, group, have.loadBalancer), await sendersOfUsers(subject, group, have)],
+    );
     const isNamed =
       backend.targetType === 'ip' && portsOf(backend).some(({ targetPort }) => isString(targetPort));
-    const slices = senders.kind !== 'group' && isNamed ? await snapshot.slices(backend.service) : [];
-    const rules = rulesFor(senders, receiverOf(backend, healthCheck, slices), snapshot.settings);
-    return [{ backend, rules, front: isOthers ? group.front : undefined }];
+    const slices =
+      isNamed && all.some(({ kind }) => kind !== 'group') ? await snapshot.slices(backend.service) : [];
+    return all.map((senders) => {
+      const beside = (present: Rule[]): Rule[] =>
+        rulesFor(senders, receiverOf(backend, healthCheck, slices), snapshot.settings, present);
+      const rulesBeside = senders.kind === 'users' ? beside : undefined;
+      return { backend, rules: beside([]), rulesBeside, front: isOthers ? group.front : undefined };
+    });
   };
   const asked = ownSpecs(intent).map((spec) => ({
     ...pick(spec, ['backend', 'attributes']),

@@ -2,11 +2,13 @@ import type { ClusterSnapshot } from '../cluster/snapshot.ts';
 import { covers, hasNoGroups, type Rule, ruleId, type TargetGroup, usesRule } from '../model/aws.ts';
 import { NAMED_PORT } from '../model/backend.ts';
 import type { Intent } from '../model/intent.ts';
-import { clusterOf, directRulesIn } from '../model/owner-tags.ts';
+import { fullName } from '../model/kubernetes.ts';
+import type { ClusterIdentity } from '../model/names.ts';
+import { clusterOf, directRulesIn, findBackendGroup } from '../model/owner-tags.ts';
 import { type NodeRules, selectRules } from '../model/rules.ts';
-import { TAG, timeIn } from '../model/tags.ts';
+import { TAG, type Tags, timeIn } from '../model/tags.ts';
 import type { RequiredRules } from './read-placement.ts';
-import { withoutSharedRules } from './read-reliance.ts';
+import { placed, withoutSharedRules } from './read-reliance.ts';
 import { type Admission, directRulesOf } from './read-senders.ts';
 
 /** What one owner needs of the node rules. */
@@ -15,6 +17,11 @@ export interface OwnerNeeds extends RequiredRules {
   admissions: Admission[];
   /** The ARNs of the load balancers that the rules are for. */
   fronts: string[];
+}
+
+/** A retained NLB has been emptied, unless it was released or tagged by hand. */
+function isServing(tags: Tags, { uid }: ClusterIdentity): boolean {
+  return clusterOf(tags)?.uid === uid && Number.isNaN(timeIn(tags[TAG.retained]));
 }
 
 /**
@@ -32,9 +39,8 @@ async function readOthersUse(
     inventory.targetGroups(),
   ]);
   const unknown = inventory.inVpc(loadBalancers).filter((each) => hasNoGroups(each) && !known.has(each.arn));
-  // A retained NLB has been emptied, unless it was released or tagged by hand.
-  const own = (await inventory.tagged(unknown.filter(({ type }) => type === 'network'))).filter(
-    ({ tags }) => clusterOf(tags)?.uid === cluster.uid && Number.isNaN(timeIn(tags[TAG.retained])),
+  const own = (await inventory.tagged(unknown.filter(({ type }) => type === 'network'))).filter(({ tags }) =>
+    isServing(tags, cluster),
   );
   const behind = (arns: string[]): TargetGroup[] =>
     targetGroups.filter(({ loadBalancerArns }) => loadBalancerArns.some((arn) => arns.includes(arn)));
@@ -51,6 +57,26 @@ async function readOthersUse(
     checked.some((port) => covers(rule, { protocol: 'tcp', from: port, to: port })) ||
     [...kept, ...published].some((each) => usesRule(each, rule)) ||
     kept.some(({ port }) => port === NAMED_PORT || rule.protocol.startsWith('icmp'));
+}
+
+/**
+ * The user's groups on the cluster's NLBs that lack the backend group. A rule that cites one stays whatever the owner
+ * asks for now, because the NLB may be frozen, released, or about to get other groups.
+ */
+async function readUsersGroups(
+  { inventory, cluster }: ClusterSnapshot,
+  intents: Intent[],
+  rules: NodeRules,
+): Promise<string[]> {
+  const cited = placed(rules).map(({ rule }) => rule.source);
+  const backendGroup = findBackendGroup(await inventory.securityGroups(), cluster)?.id ?? '';
+  const admitted = (await inventory.loadBalancers()).filter(
+    ({ securityGroups: ids }) => !ids.includes(backendGroup) && ids.some((id) => cited.includes(id)),
+  );
+  const unmanaged = intents.flatMap(({ owner, nodeRules }) => (nodeRules.areManaged ? [] : fullName(owner)));
+  return (await inventory.tagged(admitted))
+    .filter(({ tags }) => isServing(tags, cluster) && !unmanaged.includes(tags[TAG.service] ?? ''))
+    .flatMap(({ securityGroups }) => securityGroups);
 }
 
 /** berth's direct rules that nothing needs any more. */
@@ -74,6 +100,7 @@ export async function readSpareRules(
   });
   if (unneeded.size === 0) return unneeded;
   const servesOthers = await readOthersUse(snapshot, intents, new Set(needs.flatMap(({ fronts }) => fronts)));
-  const unused = selectRules(unneeded, (rule) => !servesOthers(rule));
+  const usersGroups = await readUsersGroups(snapshot, intents, unneeded);
+  const unused = selectRules(unneeded, (rule) => !servesOthers(rule) && !usersGroups.includes(rule.source));
   return withoutSharedRules(snapshot, unused);
 }

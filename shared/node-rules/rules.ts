@@ -3,7 +3,7 @@ import { uniq } from 'es-toolkit';
 import type { Settings } from '../core/settings.ts';
 import { covers, type HealthCheck, type PortRange, type Rule, transportsOf } from '../model/aws.ts';
 import { type Backend, KUBELET_PORT, NAMED_PORT, NODE_HEALTH_PORT, portsOf } from '../model/backend.ts';
-import { isIpv6 } from '../model/cidr.ts';
+import { isIpv6, isWithin, PRIVATE } from '../model/cidr.ts';
 import { type EndpointSlice, portIn } from '../model/kubernetes.ts';
 import { admits, BACKEND_GROUP, pathMtuRule, rangesOf, rulesFrom } from '../model/rules.ts';
 
@@ -11,6 +11,8 @@ import { admits, BACKEND_GROUP, pathMtuRule, rangesOf, rulesFrom } from '../mode
 export type Senders =
   /** The backend group, or a security group of somebody else's load balancer. */
   | { kind: 'group'; id: string }
+  /** An NLB with only the user's security groups, which the user's own rules may admit already. */
+  | UsersGroups
   /** An NLB without security groups filters nothing, and no rule can cite it. */
   | {
       kind: 'addresses';
@@ -26,6 +28,15 @@ export type Senders =
     }
   /** A frozen owner's senders are unknown, so it keeps those of the present rules that it uses (safety rule 6). */
   | { kind: 'unchanged'; rules: Rule[] };
+
+interface UsersGroups {
+  kind: 'users';
+  ids: string[];
+  /** The ranges of the NLB's subnets. */
+  subnets: string[];
+  /** Whose addresses the targets see, if not the NLB's. */
+  clients?: 'public' | 'any';
+}
 
 /** A backend, and the ports on which a load balancer reaches its targets. */
 export interface Receiver {
@@ -78,14 +89,48 @@ function isUsedBy({ backend, checkPort }: Receiver, { protocol, from }: PortRang
   return protocol === 'tcp' || transportsOf(backend.protocol).includes(protocol);
 }
 
-/** The inbound rules that the security groups of a backend's targets need. */
-export function rulesFor(senders: Senders, receiver: Receiver, { nodePortRange }: Settings): Rule[] {
+/** A rule of the user's that admits only some clients is a filter, which berth must not widen. */
+function lackingRules(
+  { ids, subnets, clients }: UsersGroups,
+  receiver: Receiver,
+  used: PortRange[],
+  present: Rule[],
+): Rule[] {
+  const own = subnets.filter((each) => isIpv6(each) === (receiver.backend.ipAddressType === 'ipv6'));
+  const sourcesOn = (range: PortRange): string[] =>
+    present.filter((rule) => covers(rule, range)).map(({ source }) => source);
+  // berth does not read prefix lists.
+  const isNlb = (source: string): boolean => ids.includes(source) || source.startsWith('pl-');
+  const admitsNlb = (range: PortRange): boolean =>
+    sourcesOn(range).some(isNlb) ||
+    own.every((subnet) => sourcesOn(range).some((each) => isWithin(subnet, each)));
+  const isClient = (source: string): boolean =>
+    !source.startsWith('sg-') && (clients === 'any' || !PRIVATE.some((each) => isWithin(source, each)));
+  const admitsTraffic = (range: PortRange): boolean =>
+    clients ? sourcesOn(range).some((each) => isNlb(each) || isClient(each)) : admitsNlb(range);
+  return trafficRanges(receiver).every(admitsTraffic)
+    ? rulesFrom(
+        own,
+        checkRanges(receiver).filter((range) => !admitsNlb(range)),
+      )
+    : rulesFrom(ids.toSorted().slice(0, 1), used);
+}
+
+/** The inbound rules that the security groups of a backend's targets need. `present` are the rules that others have put there. */
+export function rulesFor(
+  senders: Senders,
+  receiver: Receiver,
+  { nodePortRange }: Settings,
+  present: Rule[] = [],
+): Rule[] {
   const [traffic, checks] = [trafficRanges(receiver), checkRanges(receiver)];
   const fixed = fixedRanges(receiver, nodePortRange);
   const used = fixed.filter((range) => isUsedBy(receiver, range));
   switch (senders.kind) {
     case 'group':
       return rulesFrom([senders.id], senders.id === BACKEND_GROUP ? fixed : used);
+    case 'users':
+      return lackingRules(senders, receiver, used, present);
     case 'addresses': {
       const isInFamily = (source: string): boolean =>
         source.startsWith('pl-') || isIpv6(source) === (receiver.backend.ipAddressType === 'ipv6');

@@ -232,7 +232,16 @@ describe("with the user's own security groups", () => {
     const own = world.cloud.addNodeGroup('edge');
     setRules(own, { ingress: [tcp(port, port, '0.0.0.0/0')] });
     setRules(world.cloud.layout.nodeGroupId, { ingress: nodeRules(own) });
-    await given({}, { 'security-groups': own, scheme: 'internet-facing', ...annotations }, world);
+    await given(
+      {},
+      {
+        'security-groups': own,
+        scheme: 'internet-facing',
+        'manage-backend-security-group-rules': 'false',
+        ...annotations,
+      },
+      world,
+    );
   }
 
   test('nodes that admit the group pass', async () => {
