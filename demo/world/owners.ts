@@ -6,14 +6,23 @@ import { addGroup } from './other-controllers.ts';
 
 const MARK = { 'managed-by': 'terraform' };
 
-export function ownersBalancer(site: Site, Name = 'edge', { type = 'network', groupless = false } = {}) {
+export function ownersBalancer(
+  site: Site,
+  Name = 'edge',
+  { type = 'network', groupless = false, layout = site.cloud.layout } = {},
+) {
   const { cloud } = site;
   const groupId = groupless ? undefined : addGroup(site, Name, 'Made by Terraform', MARK);
-  if (groupId) cloud.securityGroups.update(groupId, { ingress: [{ protocol: '-1', peer: '0.0.0.0/0' }] });
+  if (groupId) {
+    cloud.securityGroups.update(groupId, {
+      vpcId: layout.vpcId,
+      ingress: [{ protocol: '-1', peer: '0.0.0.0/0' }],
+    });
+  }
   const { LoadBalancerArn: arn, DNSName } = cloud.elb.CreateLoadBalancer({
     Name,
     Type: type as 'network',
-    Subnets: cloud.layout.publicSubnets,
+    Subnets: layout.publicSubnets,
     SecurityGroups: groupId ? [groupId] : undefined,
     Tags: toPairs(MARK),
   }).LoadBalancers[0]!;

@@ -11,6 +11,7 @@ export type Remembered<V extends object> = { values: LRUCache<string, V>; readin
 export interface AwsCache {
   subnets: LRUCache<string, Subnet[]>;
   routes: LRUCache<string, Route[]>;
+  peers: LRUCache<string, string[]>;
   instances: Remembered<Instance>;
   /** The security groups of each pod address. */
   addresses: Remembered<string[]>;
@@ -41,6 +42,7 @@ export function emptyCache(clock: Clock): AwsCache {
   return {
     subnets: cache(),
     routes: cache(),
+    peers: cache(),
     instances: { values: cache(), reading: new Mutex() },
     addresses: { values: cache(), reading: new Mutex() },
     targetGroups: cache(5 * MINUTE),

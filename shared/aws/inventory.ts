@@ -4,6 +4,7 @@ import type {
   Attributes,
   Instance,
   LoadBalancer,
+  Route,
   ServiceResources,
   Subnet,
   Tagged,
@@ -21,11 +22,13 @@ import type { Aws } from './call.ts';
 import { listClassic } from './classic.ts';
 import { listListeners } from './listeners.ts';
 import { listLoadBalancers } from './load-balancers.ts';
-import { batched, cached, type Lookup } from './lookups.ts';
+import { batched, cached, type Lookup, remembered } from './lookups.ts';
 import {
   describeAddresses,
   describeInstances,
   describePrefixes,
+  describeSubnets,
+  listPeers,
   listRoutes,
   listSubnets,
 } from './network.ts';
@@ -49,6 +52,8 @@ export class Inventory {
   readonly addressGroups: Lookup<string[]>;
   /** The same for an address from a delegated prefix, if its instance cannot be read. */
   readonly prefixGroups: Lookup<string[]>;
+  readonly routes: () => Promise<Route[]>;
+  readonly peers: () => Promise<string[]>;
 
   /** `listed` is for a caller that has read ELB already, for all the region's VPCs. */
   constructor(aws: Aws, clusterName: string, cache: AwsCache, listed?: ElbListing) {
@@ -59,6 +64,8 @@ export class Inventory {
     const isRunning = ({ state }: Instance): boolean => state === 'running';
     this.instances = batched(cached(cache.instances, (ids) => describeInstances(aws, ids), isRunning));
     this.addressGroups = batched(cached(cache.addresses, (addresses) => describeAddresses(aws, addresses)));
+    this.routes = remembered(cache.routes, aws.vpcId, () => listRoutes(aws));
+    this.peers = remembered(cache.peers, aws.vpcId, () => listPeers(aws));
     this.prefixGroups = batched(
       cached(cache.addresses, async (addresses) =>
         describePrefixes(aws, addresses, await this.subnets(() => true)),
@@ -86,11 +93,10 @@ export class Inventory {
     return subnets;
   });
 
-  readonly routes = once(async () => {
-    const routes = this.#cache.routes.get(this.aws.vpcId) ?? (await listRoutes(this.aws));
-    this.#cache.routes.set(this.aws.vpcId, routes, { noUpdateTTL: true });
-    return routes;
-  });
+  /** Of another VPC. */
+  readonly securityGroupsOf = memoize((vpcId: string) => listSecurityGroups({ ...this.aws, vpcId }));
+  /** Of another VPC. */
+  readonly subnetsOf = memoize((vpcId: string) => describeSubnets({ ...this.aws, vpcId }));
 
   /** The cached subnets if `suffices` accepts them, and otherwise a fresh list. */
   async subnets(suffices: (subnets: Subnet[]) => boolean): Promise<Subnet[]> {

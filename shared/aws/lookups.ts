@@ -1,5 +1,6 @@
 import DataLoader from 'dataloader';
-import { chunk, difference, zip } from 'es-toolkit';
+import { chunk, difference, once, zip } from 'es-toolkit';
+import type { LRUCache } from 'lru-cache';
 import type { Remembered } from './cache.ts';
 import { MAX_FILTER_VALUES } from './network.ts';
 
@@ -45,4 +46,17 @@ export function cached<V extends object>(
       reading.release();
     }
   };
+}
+
+/** Reads one value at most once, and not while the cache has it. */
+export function remembered<V extends object>(
+  cache: LRUCache<string, V>,
+  key: string,
+  read: () => Promise<V>,
+): () => Promise<V> {
+  return once(async () => {
+    const value = cache.get(key) ?? (await read());
+    if (!cache.has(key)) cache.set(key, value);
+    return value;
+  });
 }

@@ -46,6 +46,17 @@ export async function listRoutes(aws: Aws): Promise<Route[]> {
     });
 }
 
+/** The VPCs that have an active peering connection with this one. A filter can name only one end of a connection. */
+export async function listPeers(aws: Aws): Promise<string[]> {
+  const pages = await allPages(aws, aws.ec2, ec2.DescribeVpcPeeringConnectionsCommand, { MaxResults: 1000 });
+  return pages
+    .flatMap((page) => page.VpcPeeringConnections ?? [])
+    .flatMap(({ Status, RequesterVpcInfo, AccepterVpcInfo }) => {
+      const ends = compact([RequesterVpcInfo?.VpcId, AccepterVpcInfo?.VpcId]);
+      return Status?.Code === 'active' && ends.includes(aws.vpcId) ? ends : [];
+    });
+}
+
 async function withRoutes(aws: Aws, subnets: Subnet[]): Promise<Subnet[]> {
   const tables = await listRouteTables(aws);
   const main = tables.find(({ Associations }) => Associations?.some(({ Main }) => Main));

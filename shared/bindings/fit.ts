@@ -1,13 +1,15 @@
 import { compact } from 'es-toolkit';
 import type { Settings } from '../core/settings.ts';
 import { type Tagged, type TargetGroup, transportsOf } from '../model/aws.ts';
-import { type Backend, NAMED_PORT, type Workload } from '../model/backend.ts';
+import { type Backend, type Link, NAMED_PORT, type Workload } from '../model/backend.ts';
 import type { RecordedGroup } from '../model/binding.ts';
 import type { BoundGroupSpec } from '../model/intent.ts';
 import type { ServicePort } from '../model/kubernetes.ts';
 import { TAG } from '../model/tags.ts';
 
 /** Whether a port of a Service can be put behind a target group that somebody else has configured, and how. */
+
+export type Found = Tagged<TargetGroup> & { link?: Link };
 
 const OVER_TCP = ['TCP', 'TLS', 'HTTP', 'HTTPS'];
 
@@ -19,12 +21,14 @@ function carried({ protocol }: TargetGroup, ports: ServicePort[]): ServicePort[]
 }
 
 export function whyUnfit(
-  group: Tagged<TargetGroup>,
+  group: Found,
   { ports, service }: BoundGroupSpec,
   site: Settings,
 ): string | undefined {
   const { protocol, targetType, ipAddressType, vpcId, tags } = group;
-  if (vpcId && vpcId !== site.vpcId) return `is in ${vpcId}. Name one in the cluster's VPC, ${site.vpcId}`;
+  if (vpcId && vpcId !== site.vpcId && !group.link) {
+    return `is in ${vpcId}. Name one in the cluster's VPC, ${site.vpcId}, or one with ip targets in a VPC that peering or a transit gateway connects to it`;
+  }
   if (TAG.cluster in tags) return 'was made by berth for another Service. Name one that you own';
   if (targetType !== 'instance' && targetType !== 'ip') {
     return `has the target type ${targetType}. Name one with instance or ip targets`;
@@ -58,7 +62,7 @@ export function whyUnfit(
 
 /** Undefined if the Service has lost the port, or if the group has instance targets and the port has no node port. */
 export function backendFor(
-  group: TargetGroup,
+  group: TargetGroup & Pick<Found, 'link'>,
   { port, nodeLabels }: Pick<RecordedGroup, 'port' | 'nodeLabels'>,
   service: Workload,
 ): Backend | undefined {
@@ -66,7 +70,7 @@ export function backendFor(
   const protocol = OVER_TCP.includes(group.protocol) ? 'TCP' : group.protocol;
   const common = { service, servicePort: port, protocol, targetType, ipAddressType };
   // Each target is registered with a port of its own, so the group's port means nothing.
-  if (targetType === 'ip') return { ...common, port: NAMED_PORT };
+  if (targetType === 'ip') return { ...common, port: NAMED_PORT, link: group.link };
   const numbered = service.ports.filter((each) => each.port === port);
   const nodePort = carried(group, numbered)[0]?.nodePort;
   return nodePort === undefined ? undefined : { ...common, port: nodePort, nodeLabels };

@@ -3,13 +3,13 @@ import { differenceBy, partition } from 'es-toolkit';
 import { ANNOTATIONS } from '../annotations/annotations.ts';
 import type { Settings } from '../core/settings.ts';
 import { quote } from '../core/text.ts';
-import type { LoadBalancer, Tagged, TargetGroup } from '../model/aws.ts';
+import type { LoadBalancer, TargetGroup } from '../model/aws.ts';
 import { type Backend, backendOf, NO_PORT } from '../model/backend.ts';
 import { ACCEPTS_TAG, consentFor, splitMarks } from '../model/binding.ts';
 import { about, diagnostic, type Diagnostic } from '../model/diagnostic.ts';
 import type { Group } from '../model/group.ts';
 import { type BoundGroupSpec, boundSpecs, type Intent, isFrozen } from '../model/intent.ts';
-import { backendFor, whyUnfit } from './fit.ts';
+import { backendFor, type Found, whyUnfit } from './fit.ts';
 
 export interface Bindings {
   groups: Group[];
@@ -17,8 +17,6 @@ export interface Bindings {
   problems: Diagnostic[];
   warnings: Diagnostic[];
 }
-
-type Found = Tagged<TargetGroup>;
 
 const { name: FIELD } = ANNOTATIONS.targetGroups;
 

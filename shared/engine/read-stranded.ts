@@ -1,4 +1,6 @@
 // Finds the targets that a Service has left in bound groups, because it was deleted without its finalizer running.
+import { uniqBy } from 'es-toolkit';
+import { ANNOTATIONS } from '../annotations/annotations.ts';
 import { unlessGone } from '../aws/call.ts';
 import { ClusterSnapshot } from '../cluster/snapshot.ts';
 import { isActive, type RegisteredTarget, type Tagged, type TargetGroup } from '../model/aws.ts';
@@ -9,7 +11,6 @@ import { refTo, type Step } from '../model/steps.ts';
 import { TAG } from '../model/tags.ts';
 import { placed, readRelyingTargets, reliesOnBerthAlone } from '../node-rules/read-reliance.ts';
 import { strangersAmong } from '../targets/read-foreign.ts';
-import { ANNOTATIONS } from '../annotations/annotations.ts';
 
 export interface Stranded {
   service: string;
@@ -43,6 +44,22 @@ async function leftByPredecessor(
   return targets.filter((each) => left.has(each));
 }
 
+/** The target groups in other VPCs whose load balancer one of the cluster's rules admits. */
+async function readRemoteGroups({ inventory, cluster }: ClusterSnapshot): Promise<Tagged<TargetGroup>[]> {
+  const cited = placed(directRulesIn(await inventory.securityGroups(), cluster)).map(
+    ({ rule }) => rule.source,
+  );
+  if (cited.length === 0) return [];
+  const fronts = (await inventory.loadBalancers()).filter(
+    ({ vpcId, securityGroups }) =>
+      vpcId !== inventory.aws.vpcId && securityGroups.some((id) => cited.includes(id)),
+  );
+  const all = await inventory.targetGroups();
+  return inventory.tagged(
+    all.filter(({ loadBalancerArns }) => fronts.some(({ arn }) => loadBalancerArns.includes(arn))),
+  );
+}
+
 /**
  * The record went with the Service, and only the consent tag tells of the binding. So berth touches only targets
  * that are this cluster's nodes or pods.
@@ -53,7 +70,7 @@ export async function readStranded(
 ): Promise<Stranded[]> {
   const { inventory, settings } = snapshot;
   const stranded: Stranded[] = [];
-  for (const group of groups) {
+  for (const group of uniqBy([...groups, ...(await readRemoteGroups(snapshot))], ({ arn }) => arn)) {
     const name = serviceAccepted(group.tags, settings.clusterName);
     if (!name || TAG.cluster in group.tags) continue;
     const services = await snapshot.services();

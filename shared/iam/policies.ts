@@ -34,7 +34,7 @@ const FINDING_ORPHANS = [
 ];
 
 const PLANNING = [
-  ...ec2('DescribeAddresses', 'DescribeRouteTables', 'DescribeSubnets'),
+  ...ec2('DescribeAddresses', 'DescribeRouteTables', 'DescribeSubnets', 'DescribeVpcPeeringConnections'),
   ...elb(
     'DescribeListenerAttributes',
     'DescribeListenerCertificates',
@@ -169,7 +169,6 @@ function neededByElb(site: Site): Statement[] {
     'DescribeAccountAttributes',
     'DescribeAvailabilityZones',
     'DescribeInternetGateways',
-    'DescribeVpcPeeringConnections',
     'DescribeVpcs',
     'GetSecurityGroupsForVpc',
   );

@@ -27,7 +27,11 @@ export interface Backend {
   targetType: string;
   ipAddressType: string;
   nodeLabels?: string;
+  /** How the cluster's VPC is connected to that of a bound target group, if the two differ. */
+  link?: Link;
 }
+
+export type Link = 'peering' | 'transit';
 
 /** The port of a target group whose targets each have their own, as with a named target port. */
 export const NAMED_PORT = 1;

@@ -9,6 +9,7 @@ import { ignoring } from '../core/failure.ts';
 import type { Settings } from '../core/settings.ts';
 import {
   covers,
+  hasNoGroups,
   isActive,
   type LoadBalancer,
   type RegisteredTarget,
@@ -86,7 +87,10 @@ export async function readRelyingTargets(
   choose: (groups: TargetGroup[]) => TargetGroup[] | Promise<TargetGroup[]>,
 ): Promise<Reliance[]> {
   if (rules.length === 0) return [];
-  const loadBalancers = inventory.inVpc(await inventory.loadBalancers());
+  // A group's id also tells a load balancer in a peered VPC. An address tells none.
+  const loadBalancers = (await inventory.loadBalancers()).filter(
+    (each) => each.vpcId === inventory.aws.vpcId || !hasNoGroups(each),
+  );
   const frontOf = ({ loadBalancerArns }: TargetGroup): LoadBalancer | undefined =>
     loadBalancers.find(({ arn }) => loadBalancerArns.includes(arn));
   const rulesFor = (group: TargetGroup): PlacedRule[] => {

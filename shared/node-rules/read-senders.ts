@@ -40,13 +40,13 @@ type Fronted = Pick<Group, 'backend' | 'healthCheck' | 'attributes'> & { arn?: s
 /** The ranges of the subnets that a load balancer is in, and of those that it is to gain. */
 export async function readSubnetRanges(
   { inventory }: ClusterSnapshot,
-  { subnetMappings }: LoadBalancer,
+  { subnetMappings, vpcId }: LoadBalancer,
   coming: string[] = [],
 ): Promise<string[]> {
   const names = [...subnetMappings.map(({ subnetId }) => subnetId), ...coming];
-  const subnets = await inventory.subnets((all) =>
-    names.every((name) => subnetsCalled(all, name).length > 0),
-  );
+  const subnets = await (vpcId === inventory.aws.vpcId
+    ? inventory.subnets((all) => names.every((name) => subnetsCalled(all, name).length > 0))
+    : inventory.subnetsOf(vpcId));
   return uniq(names.flatMap((name) => subnetsCalled(subnets, name)).flatMap(({ cidrs }) => cidrs));
 }
 
@@ -121,7 +121,9 @@ async function sendersOfBound(
   const { front, backend, healthCheck } = group;
   if (!nodeRules.areManaged || !front || backend.port === NO_PORT) return undefined;
   const [id] = front.securityGroups.toSorted();
-  if (id) return { kind: 'group', id };
+  // A transit gateway preserves no client's address, and by default no rule can cite a group across it.
+  const isTransit = backend.link === 'transit';
+  if (id && !isTransit) return { kind: 'group', id };
   // Invalid source ranges leave the clients as they are (safety rule 6).
   const presentClients = async (): Promise<string[]> => {
     const traffic = trafficRanges(receiverOf(backend, healthCheck, await snapshot.slices(backend.service)));
@@ -130,7 +132,7 @@ async function sendersOfBound(
     );
     return uniq(rules.map(({ source }) => source));
   };
-  const preserves = await seesClients(snapshot, group);
+  const preserves = !isTransit && (await seesClients(snapshot, group));
   const asked = nodeRules.boundClients?.length === 0 ? EVERYONE : nodeRules.boundClients;
   const clients = preserves ? (asked ?? (await presentClients())) : [];
   const subnets = await readSubnetRanges(snapshot, front);

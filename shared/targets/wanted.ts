@@ -54,11 +54,13 @@ function answeringPods(
 }
 
 function podTargets(backend: Backend, backends: BackendState): WantedTargets {
-  const { pods, subnets } = backends;
+  const { pods } = backends;
+  // To a target group in another VPC, every pod is outside the subnets.
+  const subnets = backend.link ? [] : backends.subnets;
   const protocol = backend.protocol === 'UDP' ? 'UDP' : 'TCP';
   const servicePort = portsOf(backend).find((each) => each.protocol === protocol);
   const slices = backends.slices.filter((each) => each.addressType.toLowerCase() === backend.ipAddressType);
-  const answering = answeringPods(slices, backends);
+  const answering = answeringPods(slices, { ...backends, subnets });
   // An invalid edit may also have dropped the port from the Service, and so from its slices.
   if (!servicePort && backend.port === NAMED_PORT) {
     return { targets: [], undecided: podAddresses(slices, pods), answering };

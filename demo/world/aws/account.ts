@@ -62,6 +62,8 @@ export class Account {
   readonly listeners = new Table<R.Listener>(this.#viewpoint('elb'));
   readonly classicLoadBalancers = new Table<R.ClassicLoadBalancer>(this.#viewpoint('elb'));
 
+  /** The pairs of VPC ids that have an active peering connection. */
+  readonly peerings: [string, string][] = [];
   readonly zones: R.Zone[] = [];
   readonly eksClusters = new Map<string, R.EksCluster>();
   readonly scalingGroups: { name: string; tags: R.Tags; subnetIds: string[] }[] = [];

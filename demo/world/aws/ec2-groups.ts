@@ -95,7 +95,11 @@ const authorize = (direction: Direction) => (aws: Account, input: RuleRequest) =
     if (peer.startsWith('pl-') && !aws.prefixLists.has(peer)) {
       refuse('InvalidPrefixListID.NotFound', `The prefix list ID '${peer}' does not exist`);
     }
-    if (!peer.startsWith('pl-') && !peer.includes('/') && groupOf(aws, peer).vpcId !== group.vpcId) {
+    const vpcId = peer.startsWith('pl-') || peer.includes('/') ? group.vpcId : groupOf(aws, peer).vpcId;
+    if (
+      vpcId !== group.vpcId &&
+      !aws.peerings.some((pair) => pair.includes(vpcId) && pair.includes(group.vpcId))
+    ) {
       refuse('InvalidGroup.NotFound', 'You have specified two resources that belong to different networks.');
     }
     if (existing.has(keyOf(rule))) {

@@ -86,6 +86,15 @@ export const networkOperations = {
     return { Vpcs, NextToken: next };
   },
 
+  DescribeVpcPeeringConnections(aws: Account, _input: EC2.DescribeVpcPeeringConnectionsRequest) {
+    const VpcPeeringConnections = aws.peerings.map(([from, to]) => ({
+      RequesterVpcInfo: { VpcId: from },
+      AccepterVpcInfo: { VpcId: to },
+      Status: { Code: 'active' },
+    }));
+    return { VpcPeeringConnections };
+  },
+
   DescribeAvailabilityZones(aws: Account, input: EC2.DescribeAvailabilityZonesRequest) {
     const { ZoneNames, ZoneIds } = input;
     const zones = aws.zones

@@ -93,6 +93,20 @@ export async function tracePath(
   const peers = await readFlowEnds(snapshot, observed.targetGroups, slices, subnets);
   const shared = { ...assessment, service, subnets, peers };
   const own = loadBalancer ? [await ownNode(inventory, { ...shared, loadBalancer })] : [];
-  const others = await pMap(bound, (group) => boundNode(inventory, shared, group), { concurrency: 4 });
+  const others = await pMap(
+    bound,
+    async (group) => {
+      const [subnetsThere, groupsThere] = group.backend.link
+        ? await Promise.all([inventory.subnetsOf(group.vpcId), inventory.securityGroupsOf(group.vpcId)])
+        : [[], []];
+      const securityGroups = [...shared.securityGroups, ...groupsThere];
+      return boundNode(
+        inventory,
+        { ...shared, subnets: [...subnets, ...subnetsThere], securityGroups },
+        group,
+      );
+    },
+    { concurrency: 4 },
+  );
   return path(...own, ...others, endpoints, drift);
 }
