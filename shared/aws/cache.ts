@@ -19,6 +19,8 @@ export interface AwsCache {
   targetGroups: LRUCache<string, Tagged<TargetGroup>[]>;
   /** The owner of each NLB whose name berth did not generate, by ARN. Used only to skip other owners' NLBs. */
   owners: LRUCache<string, string>;
+  /** The zones of each load balancer, by ARN. Used only to notice a target in another zone. */
+  zones: LRUCache<string, string[]>;
   /** The clusters that have no backend group, by uid. */
   withoutBackendGroup: LRUCache<string, ClusterIdentity>;
   /** When the cache was last emptied. */
@@ -47,6 +49,7 @@ export function emptyCache(clock: Clock): AwsCache {
     addresses: { values: cache(), reading: new Mutex() },
     targetGroups: cache(5 * MINUTE),
     owners: cache(),
+    zones: cache(60 * MINUTE),
     withoutBackendGroup: cache(SECOND),
     since: clock.now(),
   };

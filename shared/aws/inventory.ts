@@ -1,14 +1,15 @@
 import { clamp, groupBy, memoize, once } from 'es-toolkit';
 import pMap from 'p-map';
-import type {
-  Attributes,
-  Instance,
-  LoadBalancer,
-  Route,
-  ServiceResources,
-  Subnet,
-  Tagged,
-  TargetGroup,
+import {
+  type Attributes,
+  type Instance,
+  type LoadBalancer,
+  type Route,
+  type ServiceResources,
+  type Subnet,
+  type Tagged,
+  type TargetGroup,
+  zonesOf,
 } from '../model/aws.ts';
 import { generatedPrefix } from '../model/cluster-tags.ts';
 import { fullName } from '../model/kubernetes.ts';
@@ -76,7 +77,11 @@ export class Inventory {
   /** Of the VPC. */
   readonly securityGroups = once(() => listSecurityGroups(this.aws));
   /** Of the whole region. */
-  readonly loadBalancers = once(async () => this.#listed?.loadBalancers ?? listLoadBalancers(this.aws));
+  readonly loadBalancers = once(async () => {
+    const all = this.#listed?.loadBalancers ?? (await listLoadBalancers(this.aws));
+    for (const each of all) this.#cache.zones.set(each.arn, zonesOf(each));
+    return all;
+  });
   /** Of the whole region. */
   readonly targetGroups = once(async () => this.#listed?.targetGroups ?? listTargetGroups(this.aws));
   readonly tags: Lookup<Tags> = batched(async (arns) => this.#listed?.tags ?? readTags(this.aws, arns));
@@ -111,6 +116,12 @@ export class Inventory {
     if (findBackendGroup(await this.securityGroups(), cluster)) return false;
     withoutBackendGroup.set(cluster.uid, cluster);
     return true;
+  }
+
+  /** As the last listing had them. */
+  async recentZones(loadBalancerArn: string): Promise<string[] | undefined> {
+    if (!this.#cache.zones.has(loadBalancerArn)) await this.loadBalancers();
+    return this.#cache.zones.get(loadBalancerArn);
   }
 
   forgetTargets(): void {

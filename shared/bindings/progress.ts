@@ -2,7 +2,7 @@
 import { differenceBy, intersection } from 'es-toolkit';
 import { SECOND } from '../core/clock.ts';
 import { listSome } from '../core/text.ts';
-import { activeTargets, hasNoGroups, targetLabel } from '../model/aws.ts';
+import { activeTargets, hasNoGroups, targetLabel, zonesOf } from '../model/aws.ts';
 import type { WantedTargets } from '../model/backend.ts';
 import { joinMarks, markOf } from '../model/binding.ts';
 import { concerning, diagnostic, type Diagnostic } from '../model/diagnostic.ts';
@@ -11,6 +11,7 @@ import type { Intent } from '../model/intent.ts';
 import type { Step } from '../model/steps.ts';
 import { type Backends, stateOf } from '../targets/backends.ts';
 import { servesAny, wantedIn, wantedTargets } from '../targets/wanted.ts';
+import { podsCutOff } from '../targets/zones.ts';
 
 /** A target that was registered just before its group was dropped may take this long to be listed. */
 const LISTED_WITHIN_MS = 14 * SECOND;
@@ -86,7 +87,11 @@ function sharedWarnings(groups: Group[]): Diagnostic[] {
 }
 
 /** What an owner may expect of its bound groups, and does not get. */
-export function boundWarnings({ isBoundAlone, nodeRules }: Intent, groups: Group[]): Diagnostic[] {
+export function boundWarnings(
+  { isBoundAlone, nodeRules }: Intent,
+  groups: Group[],
+  backends: Backends,
+): Diagnostic[] {
   // If the Service has no target at all, nothing else says why the foreign targets are still there.
   const warnings = groups.filter(isUnderWay).flatMap(({ name, care, wanted }) => {
     const message = `Target group ${name} keeps the targets that berth found there, until this Service has a healthy one.`;
@@ -94,6 +99,17 @@ export function boundWarnings({ isBoundAlone, nodeRules }: Intent, groups: Group
     return keeps ? concerning('LastTargetsKept', name, message) : [];
   });
   warnings.push(...sharedWarnings(groups));
+  for (const { front, backend, wanted, isNamed } of groups) {
+    if (!front || !wanted || !isNamed) continue;
+    warnings.push(
+      ...podsCutOff(
+        [{ backend, wanted }],
+        backends,
+        zonesOf(front),
+        () => `Have its owner give ${front.name} a subnet there.`,
+      ),
+    );
+  }
   const filtering = groups.filter((each) => isBound(each) && !hasNoGroups(each.front));
   if (!isBoundAlone || filtering.length === 0 || !nodeRules.boundClients?.length) return warnings;
   const names = listSome(filtering.map(({ name }) => name));

@@ -36,7 +36,8 @@ export async function assess(asked: OwnerInCluster, options: AssessOptions = {})
   });
   const plan = guard(planned, intent, allowed, options.trustsListings ?? false);
   const [spec, want] = [intent.loadBalancer, allowed.desired];
-  const ofState = spec && want ? stateWarnings({ ...seen, intent, spec, want }) : [];
+  const ofState =
+    spec && want ? stateWarnings({ ...seen, intent, spec, want, clusterName: snapshot.cluster.name }) : [];
   const warnings = [...applicableWarnings(intent, seen.observed), ...seen.warnings, ...ofState];
   return { ...seen, ...allowed, intent: asked.intent, plan, warnings };
 }

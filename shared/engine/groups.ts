@@ -37,7 +37,7 @@ export async function withWantedTargets(
     withProgress(groups, backends, snapshot.inventory.aws.clock.now()),
     backends,
   );
-  return { targetGroups, backends, warnings: boundWarnings(intent, targetGroups) };
+  return { targetGroups, backends, warnings: boundWarnings(intent, targetGroups, backends) };
 }
 
 /** For an owner that asks for nothing: the steps that empty its bound groups, and the groups that are not done with yet. */

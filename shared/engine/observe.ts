@@ -35,14 +35,15 @@ export async function observe(subject: OwnerInCluster, depth: Depth): Promise<Ob
   const owned = await readOwned(subject);
   const { problems, warnings, ...listed } = await listResources(subject, owned);
   const podsOf = depth === 'listings' ? [] : workloadsOf(intent);
-  const [filled, configured, selected, site, securityGroups] = await Promise.all([
+  const [filled, configured, selected, securityGroups] = await Promise.all([
     depth === 'listings' ? listed.targetGroups : withTargets(inventory, listed.targetGroups),
     // Without a spec, nothing but targets is planned.
     depth === 'full' && intent.loadBalancer ? withSettings(subject, listed) : listed,
     readBackends(snapshot, [...ownSpecs(intent), ...listed.targetGroups], podsOf),
-    readSite(subject, listed.loadBalancer),
+
     inventory.securityGroups(),
   ]);
+  const site = await readSite(subject, selected, listed.loadBalancer);
   const read = zipWith(configured.targetGroups, filled, (group, { targets }) => ({ ...group, targets }));
   const { targetGroups, backends, warnings: ofGroups } = await withWantedTargets(subject, read, selected);
   const observed = { ...configured, targetGroups };

@@ -18,6 +18,7 @@ import { planTargetSync } from '../targets/plan.ts';
 import { judgeReach } from '../targets/reach.ts';
 import { readBackends, withRegistered, withTargets } from '../targets/read-backends.ts';
 import { withFamilies } from '../targets/read-families.ts';
+import { readZoneWarnings } from '../targets/read-zones.ts';
 import { type TargetState, targetStates } from '../targets/states.ts';
 import { withWanted } from '../targets/wanted.ts';
 import type { OwnerContext, SourceContext } from './context.ts';
@@ -109,7 +110,8 @@ export async function syncTargets(given: SourceContext): Promise<Result | undefi
   const read = work.kind === 'joined' ? ofPods : states;
   const { faults, warnings, awaited } = judgeReach(backends, read, applied);
   await warnOfTargets(context, warnings);
-  const isNews = !isReported(reported, ...faults, ...warnings, ...(required?.warnings ?? []));
+  const ofZones = await readZoneWarnings(context.inventory, synced, backends);
+  const isNews = !isReported(reported, ...faults, ...warnings, ...ofZones, ...(required?.warnings ?? []));
   if (isNews && reported?.isServing && !applied.failure) next.push(retryOf(context, 'full'));
   const outcome = applied.failure
     ? failed(asBlocked(applied.failure))

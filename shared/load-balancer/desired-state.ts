@@ -25,7 +25,13 @@ import { clusterTags, isRecorded, recordKeys } from '../model/owner-tags.ts';
 import { pathMtuRule, rangesOf, rulesFrom } from '../model/rules.ts';
 import { TAG, type Tags } from '../model/tags.ts';
 import { desiredGroups, type GroupInputs } from './desired-groups.ts';
-import { chooseSubnetMappings, needsNewLoadBalancer, type Site, unfitForSwap } from './subnet-mappings.ts';
+import {
+  chooseSubnetMappings,
+  growsByItself,
+  needsNewLoadBalancer,
+  type Site,
+  unfitForSwap,
+} from './subnet-mappings.ts';
 import { findEach } from './subnets.ts';
 
 export interface DesiredInputs extends GroupInputs {
@@ -91,11 +97,11 @@ function desiredMappings(inputs: DesiredInputs, scheme: Scheme): SubnetMapping[]
   const needs = { clusterName: cluster.name, scheme, dualStack: spec.ipAddressType === 'dualstack' };
   // Other controllers pair Elastic IPs with subnets in another order. An adopted NLB that has them all keeps its pairs.
   if (existing && isAdopted(existing) && spec.eipAllocations) {
-    const kept = chooseSubnetMappings({ ...spec, eipAllocations: undefined }, existing, site.subnets, needs);
+    const kept = chooseSubnetMappings({ ...spec, eipAllocations: undefined }, existing, site, needs);
     const held = isDiagnostic(kept) ? [] : kept.map(({ allocationId }) => allocationId);
     if (xor(held, spec.eipAllocations).length === 0) return kept;
   }
-  return chooseSubnetMappings(spec, existing, site.subnets, needs);
+  return chooseSubnetMappings(spec, existing, site, needs);
 }
 
 function desiredLoadBalancer(inputs: DesiredInputs, tags: Tags): DesiredLoadBalancer | Diagnostic {
@@ -113,6 +119,7 @@ function desiredLoadBalancer(inputs: DesiredInputs, tags: Tags): DesiredLoadBala
     name: existing?.name ?? spec.name ?? loadBalancerName(ownerFor(intent.owner, inputs.cluster), scheme),
     scheme,
     subnetMappings,
+    grows: !!existing && growsByItself(spec, existing),
     attributes: settable(spec.attributes, existing?.attributes, spec.ipAddressType === 'dualstack'),
     defaults: settable(defaultAttributes('load-balancer', { scheme }), existing?.attributes, hasIpv6),
     tags: {

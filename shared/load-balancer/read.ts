@@ -14,11 +14,15 @@ import {
   type Subnet,
   subnetsCalled,
   type Tagged,
+  zonesOf,
 } from '../model/aws.ts';
 import { type Group, isBound, type ObservedState, ownGroup } from '../model/group.ts';
 import { type Intent, ownSpecs } from '../model/intent.ts';
 import { ownerFor } from '../model/names.ts';
 import { TAG } from '../model/tags.ts';
+import { type Backends, stateOf } from '../targets/backends.ts';
+import { wantedTargets } from '../targets/wanted.ts';
+import { neededZones } from '../targets/zones.ts';
 import { needsSubnets, newElasticIps, type Site } from './subnet-mappings.ts';
 
 export const NOTHING_OWNED: ServiceResources = { loadBalancers: [], targetGroups: [], securityGroups: [] };
@@ -88,19 +92,32 @@ export async function withSettings(
 }
 
 /** The subnets and Elastic IPs that berth needs in order to place the NLB. */
-export async function readSite({ snapshot, intent }: OwnerInCluster, existing?: LoadBalancer): Promise<Site> {
+export async function readSite(
+  { snapshot, intent }: OwnerInCluster,
+  backends: Backends,
+  existing?: LoadBalancer,
+): Promise<Site> {
   const [{ inventory }, { loadBalancer: spec, facts }] = [snapshot, intent];
-  if (!spec || !needsSubnets(spec, existing)) return { subnets: [], elasticIps: new Map() };
+  const asked = ownSpecs(intent).map(({ backend }) => ({
+    backend,
+    wanted: wantedTargets(backend, stateOf(backends, backend.service)),
+  }));
+  const needed = existing ? neededZones(asked, backends, zonesOf(existing)) : [];
+  if (!spec || !(needsSubnets(spec, existing) || needed.length > 0)) {
+    return { subnets: [], elasticIps: new Map(), neededZones: [] };
+  }
   const current = existing?.subnetMappings.map(({ subnetId }) => subnetId);
   const isKnown = (all: Subnet[], name: string): boolean =>
     subnetsCalled(all, name).some(({ id }) => current?.includes(id) ?? true);
   const [subnets, elasticIps] = await Promise.all([
-    // A Blocked owner gets a fresh list. So does an owner that names a subnet which the cache or the NLB lacks.
+    // A Blocked owner gets a fresh list. So does one that needs a zone, or names a subnet which the cache or the NLB lacks.
     inventory.subnets(
       (all) =>
-        facts.reported?.state !== 'Blocked' && (spec.subnets ?? []).every((name) => isKnown(all, name)),
+        facts.reported?.state !== 'Blocked' &&
+        needed.length === 0 &&
+        (spec.subnets ?? []).every((name) => isKnown(all, name)),
     ),
     describeElasticIps(inventory.aws, newElasticIps(spec, existing)),
   ]);
-  return { subnets, elasticIps };
+  return { subnets, elasticIps, neededZones: needed };
 }

@@ -7,11 +7,13 @@ import {
   type Subnet,
   type SubnetMapping,
   subnetOf,
+  type Tagged,
 } from '../model/aws.ts';
 import { inAny } from '../model/cidr.ts';
 import { about, type Diagnostic, isDiagnostic } from '../model/diagnostic.ts';
 import { ADDRESSES, type LoadBalancerSpec, type Placement } from '../model/intent.ts';
-import { discoverSubnets, findSubnets, type SubnetNeeds, whyRefused } from './subnets.ts';
+import { isAdopted } from '../model/origin.ts';
+import { discoverIn, discoverSubnets, findSubnets, type SubnetNeeds, whyRefused } from './subnets.ts';
 
 /** Safety rule 3: the DNS name never changes by surprise. */
 export function needsNewLoadBalancer(field: keyof typeof ANNOTATIONS, change: string): Diagnostic {
@@ -26,6 +28,8 @@ export interface Site {
   subnets: Subnet[];
   /** Whether each Elastic IP that the NLB is to gain is in use. An Elastic IP that does not exist is absent. */
   elasticIps: ReadonlyMap<string, boolean>;
+  /** The zones that an existing NLB lacks, and that a port needs. */
+  neededZones: string[];
 }
 
 /** Whether the VPC's subnets must be read. An existing NLB keeps its subnets unless the owner names others. */
@@ -89,11 +93,21 @@ export function unfitForSwap(
   return undefined;
 }
 
+export const hasFixedAddress = (mapping: SubnetMapping): boolean =>
+  !!(mapping.allocationId ?? mapping.privateIpv4);
+
+/** Clients of an NLB with fixed addresses may admit no others, so only an NLB that berth has placed freely grows. */
+export function growsByItself(spec: Placement, existing: Tagged<LoadBalancer>): boolean {
+  return (
+    !needsSubnets(spec, existing) && !isAdopted(existing) && !existing.subnetMappings.some(hasFixedAddress)
+  );
+}
+
 /** Where the NLB should be: its subnets, and any addresses chosen in them. */
 export function chooseSubnetMappings(
   spec: LoadBalancerSpec,
-  existing: LoadBalancer | undefined,
-  subnets: Subnet[],
+  existing: Tagged<LoadBalancer> | undefined,
+  { subnets, neededZones }: Site,
   needs: SubnetNeeds,
 ): SubnetMapping[] | Diagnostic {
   // An NLB that stays where it is may be giving up IPv6, or taking up source NAT.
@@ -102,7 +116,12 @@ export function chooseSubnetMappings(
     ipv6: needs.dualStack ? mapping.ipv6 : undefined,
     sourceNatPrefix: spec.ipv6SourceNat ? (mapping.sourceNatPrefix ?? AUTO_ASSIGNED) : undefined,
   });
-  if (existing && !needsSubnets(spec, existing)) return existing.subnetMappings.map(fit);
+  if (existing && !needsSubnets(spec, existing)) {
+    const added = growsByItself(spec, existing)
+      ? neededZones.flatMap((zone) => discoverIn(zone, subnets, needs) ?? [])
+      : [];
+    return [...existing.subnetMappings, ...added.map(({ id, zone }) => ({ subnetId: id, zone }))].map(fit);
+  }
   const current = sortBy(existing?.subnetMappings ?? [], ['zone']);
   const names = spec.subnets ?? (existing && current.map(({ subnetId }) => subnetId));
   const chosen = names ? findSubnets(subnets, names) : discoverSubnets(subnets, needs);

@@ -80,3 +80,9 @@ export function findSubnets(subnets: Subnet[], names: string[]): Subnet[] | Diag
   if (!twin) return found;
   return about('InvalidValue', field, `lists two subnets in ${twin.zone}. Accepted: one per zone.`);
 }
+
+/** The subnet that discovery would choose in one zone, if any. */
+export function discoverIn(zone: string, subnets: Subnet[], needs: SubnetNeeds): Subnet | undefined {
+  const found = discoverSubnets(subnets, needs);
+  return isDiagnostic(found) ? undefined : found.find((each) => each.zone === zone);
+}

@@ -1,9 +1,9 @@
 // Warnings about settings that berth applies as asked, but that are known to fail.
-import { compact, difference, uniq } from 'es-toolkit';
+import { compact } from 'es-toolkit';
 import { ANNOTATIONS, AWS_PREFIX } from '../annotations/annotations.ts';
 import { PRESERVE_CLIENT_IP, preservesClientIp, SECONDARY_IPS } from '../annotations/attributes.ts';
 import { listSome } from '../core/text.ts';
-import { DELETION_PROTECTION, hasNoGroups, type ServiceResources } from '../model/aws.ts';
+import { DELETION_PROTECTION, hasNoGroups, ROLE_TAG, type ServiceResources, zonesOf } from '../model/aws.ts';
 import { isUncheckable } from '../model/backend.ts';
 import { EVERYONE } from '../model/cidr.ts';
 import type { DesiredState } from '../model/desired.ts';
@@ -14,7 +14,9 @@ import { endpointsOf } from '../model/kubernetes.ts';
 import { sameOwner } from '../model/owner-tags.ts';
 import { TAG } from '../model/tags.ts';
 import { type Backends, stateOf } from '../targets/backends.ts';
-import { poolOf } from '../targets/node-pool.ts';
+import { nodesCutOff, podsCutOff } from '../targets/zones.ts';
+import { hasFixedAddress, type Site } from './subnet-mappings.ts';
+import { discoverIn } from './subnets.ts';
 
 export function uncheckableUdp(port: number): Diagnostic {
   const message =
@@ -30,21 +32,33 @@ export interface Granted {
   want: DesiredState;
   observed: ObservedState;
   backends: Backends;
+  site: Site;
+  clusterName: string;
 }
 
-function uncoveredZones({ want, backends }: Granted): Diagnostic[] {
-  const covered = want.loadBalancer.subnetMappings.map(({ zone }) => zone).sort();
-  const zones = want.targetGroups.flatMap(({ backend, wanted }) =>
-    backend.targetType === 'ip'
-      ? wanted.targets.flatMap(({ id, zone }) => (!zone && wanted.answering.get(id)) || [])
-      : poolOf(stateOf(backends, backend.service), backend.nodeLabels).runningZones,
-  );
-  const uncovered = difference(uniq(zones), covered).sort();
-  const { name } = ANNOTATIONS.subnets;
-  const message =
-    `Targets in ${uncovered.join(', ')} get no traffic, because the NLB is only in ${covered.join(', ')}. ` +
-    `List a subnet of every zone in ${name}.`;
-  return uncovered.length > 0 ? [diagnostic('UncoveredZones', message, name, uncovered.join())] : [];
+function uncoveredZones({
+  want: { loadBalancer, targetGroups },
+  backends,
+  site,
+  clusterName,
+}: Granted): Diagnostic[] {
+  const [{ scheme, ipAddressType, subnetMappings }, covered] = [loadBalancer, zonesOf(loadBalancer)];
+  const remedy = (zone: string): string => {
+    const subnet = discoverIn(zone, site.subnets, {
+      clusterName,
+      scheme,
+      dualStack: ipAddressType === 'dualstack',
+    });
+    if (!subnet) {
+      return `No subnet there fits it: tag one with ${ROLE_TAG[scheme]}=1, or list one in ${ANNOTATIONS.subnets.name}.`;
+    }
+    const all = [...subnetMappings.map(({ subnetId }) => subnetId), subnet.id].join();
+    return `Add ${subnet.id}${subnetMappings.some(hasFixedAddress) ? ', with an address for it' : ''}: set ${ANNOTATIONS.subnets.name} to ${all}.`;
+  };
+  return [
+    ...podsCutOff(targetGroups, backends, covered, remedy),
+    ...nodesCutOff(targetGroups, backends, covered),
+  ];
 }
 
 /** Without security groups only the targets can filter, and only if they see the clients' addresses. */

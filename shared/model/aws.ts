@@ -272,3 +272,7 @@ export function securityGroupsCalled(all: SecurityGroup[], name: string): Securi
   const byId = all.filter((group) => group.id === name || group.tags.Name === name);
   return byId.length > 0 ? byId : all.filter((group) => group.name === name);
 }
+
+export function zonesOf({ subnetMappings }: Pick<LoadBalancer, 'subnetMappings'>): string[] {
+  return subnetMappings.map(({ zone }) => zone);
+}

@@ -17,6 +17,8 @@ export interface DesiredLoadBalancer extends DesiredSettings {
   ipAddressType: 'ipv4' | 'dualstack';
   ipv6SourceNat: boolean;
   subnetMappings: aws.SubnetMapping[];
+  /** Whether a new zone among those is berth's idea, and not the owner's. */
+  grows?: boolean;
   filtersPrivateLink: boolean;
 }
 

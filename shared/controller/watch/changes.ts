@@ -174,6 +174,10 @@ export class Changes {
       const node = this.nodes.known.get(name);
       return !!node && isTargetNode(node) && selects(annotationOf(service, 'nodeLabels'), node.labels);
     };
+    // A Service with a warning may have nodes in a zone that its NLB lacks.
+    const zones = (hosts: string[]): Set<unknown> =>
+      new Set(hosts.map((name) => this.nodes.known.get(name)?.labels['topology.kubernetes.io/zone']));
+    if (service.reported?.cause && !isEqual(zones(before), zones(after))) return true;
     return [before, after].some((hosts) => hosts.length === 0 || !hosts.every(isTarget));
   }
 

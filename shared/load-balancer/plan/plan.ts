@@ -104,7 +104,17 @@ function planResources(want: DesiredState, input: PlanInput): Plan {
   const routes = routesOf(want, have);
   const securityGroup = planSecurityGroup(have.securityGroup, want.securityGroup);
   const subnets = have.loadBalancer && planSubnets(have.loadBalancer, want.loadBalancer, routes);
-  const loadBalancer = planLoadBalancer(have.loadBalancer, want.loadBalancer, attached, subnets?.steps ?? []);
+  // A zone that berth adds unasked comes last, so that AWS's refusal of it holds up nothing.
+  const [growth, asked] = partition(
+    subnets?.steps ?? [],
+    (step) =>
+      !!want.loadBalancer.grows &&
+      !have.loadBalancer?.ipv6SourceNat &&
+      step.kind === 'set-subnets' &&
+      !step.ipv6SourceNat &&
+      !step.restore,
+  );
+  const loadBalancer = planLoadBalancer(have.loadBalancer, want.loadBalancer, attached, asked);
   const listeners = planListeners(want, have, routes, now);
   const retirement = planRetirement(
     have.targetGroups.filter(
@@ -139,6 +149,7 @@ function planResources(want: DesiredState, input: PlanInput): Plan {
   ];
   // These steps come last, because an old listener or subnet may still need what they remove.
   (waits.at(-1)?.deferred ?? steps).push(...late);
+  steps.push(...growth);
   const isKept = (step: Step): boolean =>
     !!keepsSettings && isSetting(step) && !!step.on.id && !isOwnRecord(step);
   return {
