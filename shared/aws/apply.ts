@@ -151,9 +151,37 @@ function outstanding(step: Step, { done }: Applied): Step | undefined {
   return rules.length > 0 ? { ...step, rules } : undefined;
 }
 
-/** Whether AWS has refused a setting. Trying again at once would not help. */
-export function isRefusedSetting({ step, failure: { kind, code } }: FailedStep): boolean {
-  return isSetting(step) && (kind === 'invalid' || kind === 'blocked') && code !== DENIED_UNSEEN;
+/** Whether a quota has refused one target group, or some rules. The rest of a load balancer can do without those. */
+function isOverQuota({ failure }: FailedStep): boolean {
+  return hasCode(failure, 'TooManyTargetGroups', 'RulesPerSecurityGroupLimitExceeded');
+}
+
+/** Whether a step only adds something, and needs nothing that a failed step was to create. */
+function addsBeside(step: Step, { step: failed }: FailedStep): boolean {
+  const cited = [
+    step.on,
+    ...(step.kind === 'create-listener' ? step.forward.map(({ targetGroup }) => targetGroup) : []),
+  ];
+  const isOnNewListener = step.on.kind === 'listener' && !step.on.id && isSetting(step);
+  const needsIt =
+    failed.kind === 'create-target-group' &&
+    (isOnNewListener || cited.some(({ name }) => name === failed.on.name));
+  return (
+    !needsIt &&
+    (step.kind.startsWith('create-') || step.kind === 'register' || (isSetting(step) && !step.on.id))
+  );
+}
+
+/** Whether AWS has refused a setting, or something else that few steps depend on. Trying again at once would not help. */
+export function isRefusedSetting(failed: FailedStep): boolean {
+  const {
+    step,
+    failure: { kind, code },
+  } = failed;
+  return (
+    isOverQuota(failed) ||
+    (isSetting(step) && (kind === 'invalid' || kind === 'blocked') && code !== DENIED_UNSEEN)
+  );
 }
 
 /**
@@ -161,6 +189,7 @@ export function isRefusedSetting({ step, failure: { kind, code } }: FailedStep):
  * refused setting stops only the later settings of its own resource.
  */
 function goesOn(step: Step, failed: FailedStep): boolean {
+  if (isOverQuota(failed)) return standsAlone(step) || addsBeside(step, failed);
   if (!isRefusedSetting(failed)) return standsAlone(step);
   return !isSetting(step) || step.on !== failed.step.on;
 }

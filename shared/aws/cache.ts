@@ -12,6 +12,7 @@ export interface AwsCache {
   subnets: LRUCache<string, Subnet[]>;
   routes: LRUCache<string, Route[]>;
   peers: LRUCache<string, string[]>;
+  quotas: LRUCache<string, Map<string, number>>;
   instances: Remembered<Instance>;
   /** The security groups of each pod address. */
   addresses: Remembered<string[]>;
@@ -45,6 +46,7 @@ export function emptyCache(clock: Clock): AwsCache {
     subnets: cache(),
     routes: cache(),
     peers: cache(),
+    quotas: cache(),
     instances: { values: cache(), reading: new Mutex() },
     addresses: { values: cache(), reading: new Mutex() },
     targetGroups: cache(5 * MINUTE),

@@ -22,7 +22,7 @@ import type { AwsCache } from './cache.ts';
 import type { Aws } from './call.ts';
 import { listClassic } from './classic.ts';
 import { listListeners } from './listeners.ts';
-import { listLoadBalancers } from './load-balancers.ts';
+import { listLoadBalancers, readQuotas } from './load-balancers.ts';
 import { batched, cached, type Lookup, remembered } from './lookups.ts';
 import {
   describeAddresses,
@@ -55,6 +55,7 @@ export class Inventory {
   readonly prefixGroups: Lookup<string[]>;
   readonly routes: () => Promise<Route[]>;
   readonly peers: () => Promise<string[]>;
+  readonly quotas: () => Promise<Map<string, number>>;
 
   /** `listed` is for a caller that has read ELB already, for all the region's VPCs. */
   constructor(aws: Aws, clusterName: string, cache: AwsCache, listed?: ElbListing) {
@@ -67,6 +68,7 @@ export class Inventory {
     this.addressGroups = batched(cached(cache.addresses, (addresses) => describeAddresses(aws, addresses)));
     this.routes = remembered(cache.routes, aws.vpcId, () => listRoutes(aws));
     this.peers = remembered(cache.peers, aws.vpcId, () => listPeers(aws));
+    this.quotas = remembered(cache.quotas, aws.vpcId, () => readQuotas(aws));
     this.prefixGroups = batched(
       cached(cache.addresses, async (addresses) =>
         describePrefixes(aws, addresses, await this.subnets(() => true)),

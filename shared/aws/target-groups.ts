@@ -1,6 +1,7 @@
 import * as elb from '@aws-sdk/client-elastic-load-balancing-v2';
 import { chunk, partition } from 'es-toolkit';
 import { asFailure, Failure, hasCode, messageOf } from '../core/failure.ts';
+import { withFullStop } from '../core/text.ts';
 import type { HealthCheck, RegisteredTarget, Target, TargetGroup } from '../model/aws.ts';
 import type { DesiredTargetGroup } from '../model/desired.ts';
 import { allPages, type Aws, call, unlessGone, writeElb } from './call.ts';
@@ -9,6 +10,9 @@ import { toPairs } from './pairs.ts';
 const BATCH_SIZE = 200;
 /** Enough to find two bad targets in a batch by halving it. */
 const MAX_REFUSED_CALLS = 16;
+
+const RAISE_QUOTA =
+  'See "Targets per Availability Zone per Network Load Balancer" and its like in Service Quotas.';
 
 function toTargetGroup(found: elb.TargetGroup): TargetGroup {
   const protocol = found.HealthCheckProtocol ?? 'TCP';
@@ -106,6 +110,13 @@ async function sendTargets(
     try {
       await send(batch.map(({ id, port, zone }) => ({ Id: id, Port: port, AvailabilityZone: zone })));
     } catch (error) {
+      if (hasCode(error, 'TooManyTargets')) {
+        // Halving finds how many fit. Once a single target is too many, so are the rest.
+        refused.reason = `${withFullStop(messageOf(error))} ${RAISE_QUOTA}`;
+        if (batch.length === 1) callsLeft = 0;
+        batches.unshift(...chunk(batch, Math.ceil(batch.length / 2)));
+        continue;
+      }
       if (!hasCode(error, 'InvalidTarget', 'ValidationError')) throw error;
       callsLeft--;
       refused.reason ||= messageOf(error);

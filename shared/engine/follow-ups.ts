@@ -51,7 +51,7 @@ const TARGETS_REFUSED = ['NoUsableTarget', 'TargetsRefused', 'MoveStalled'];
 
 /** The retries that a change of targets calls for. */
 export function recheckTargets(context: OwnerContext, applied: Applied, states: TargetState[]): FollowUp[] {
-  const { refused, failure, failed, done } = applied;
+  const { refused, failure, done } = applied;
   const isKnown = TARGETS_REFUSED.includes(context.intent.facts.reported?.cause?.code ?? '');
   // ELB may refuse a new instance for a moment. A target that ELB has refused before waits for the sweeps.
   const isNewRefusal = refused.length > 0 && (!!context.work.retry || !isKnown);
@@ -59,7 +59,7 @@ export function recheckTargets(context: OwnerContext, applied: Applied, states: 
     ({ backend, wanted }) => backend.targetType === 'instance' && wanted.undecided.length > 0,
   );
   // At the quota, the targets that have just left make room for those that were turned away.
-  const atQuota = failed.some((each) => each.failure.kind === 'blocked' && each.step.kind === 'register');
+  const atQuota = refused.some(({ step }) => step.kind === 'register');
   return compact([
     !failure && (undecided || isNewRefusal) && attemptOf(context) < RECHECKS && retryOf(context, 'targets'),
     atQuota && done.some(({ kind }) => kind === 'deregister') && retryOf(context, 'full'),

@@ -6,12 +6,14 @@ import type { Site } from '../load-balancer/subnet-mappings.ts';
 import { surplusWarnings } from '../load-balancer/warnings.ts';
 import type { SecurityGroup, ServiceResources } from '../model/aws.ts';
 import { combined, type Diagnostic } from '../model/diagnostic.ts';
-import type { ObservedState } from '../model/group.ts';
+import { isBound, type ObservedState } from '../model/group.ts';
 import { ownSpecs, workloadsOf } from '../model/intent.ts';
 import { placeRules, type RequiredRules } from '../node-rules/read-placement.ts';
 import { type Admission, readAdmissions } from '../node-rules/read-senders.ts';
 import type { Backends } from '../targets/backends.ts';
+import { type TargetQuota, withinQuota } from '../targets/quota.ts';
 import { readBackends, withTargets } from '../targets/read-backends.ts';
+import { readTargetQuota } from '../targets/read-quota.ts';
 import { listResources, withWantedTargets } from './groups.ts';
 
 /** `listings` misses drift in targets, listeners and attributes. `targets` adds the targets, and `full` the rest. */
@@ -25,6 +27,8 @@ export interface Observation extends RequiredRules {
   site: Site;
   securityGroups: SecurityGroup[];
   admissions: Admission[];
+  /** Absent if the owner is far from any quota of targets. */
+  quota?: TargetQuota;
   /** Why some of the target groups that the owner names do not work. The plan does the rest. */
   groupProblem?: Diagnostic;
 }
@@ -46,10 +50,13 @@ export async function observe(subject: OwnerInCluster, depth: Depth): Promise<Ob
   const site = await readSite(subject, selected, listed.loadBalancer);
   const read = zipWith(configured.targetGroups, filled, (group, { targets }) => ({ ...group, targets }));
   const { targetGroups, backends, warnings: ofGroups } = await withWantedTargets(subject, read, selected);
-  const observed = { ...configured, targetGroups };
+  // The listings show no targets, so none is planned.
+  const sized = intent.loadBalancer ? ownSpecs(intent) : targetGroups.filter((each) => !isBound(each));
+  const quota = depth === 'listings' ? undefined : await readTargetQuota(subject, sized, backends);
+  const observed = { ...configured, targetGroups: withinQuota(targetGroups, backends, quota) };
   const admissions = await readAdmissions(subject, observed);
   const required = await placeRules(snapshot, admissions, backends);
-  const found = { owned, observed, backends, site, securityGroups, admissions, ...required };
+  const found = { owned, observed, backends, site, securityGroups, admissions, quota, ...required };
   const all = [...warnings, ...ofGroups, ...surplusWarnings(owned, observed), ...required.warnings];
   return { ...found, groupProblem: combined(problems), warnings: all };
 }

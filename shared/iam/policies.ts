@@ -36,6 +36,7 @@ const FINDING_ORPHANS = [
 const PLANNING = [
   ...ec2('DescribeAddresses', 'DescribeRouteTables', 'DescribeSubnets', 'DescribeVpcPeeringConnections'),
   ...elb(
+    'DescribeAccountLimits',
     'DescribeListenerAttributes',
     'DescribeListenerCertificates',
     'DescribeListeners',
@@ -53,7 +54,7 @@ export function describeResources(
   // Only other controllers make Classic load balancers.
   const classic = reader !== 'reconcile' ? elb('DescribeInstanceHealth') : [];
   // A sweep leaves a Service that needs a move to `reconcile`, without reading its listeners.
-  const moves = plans && reader !== 'sweep' ? elb('DescribeAccountLimits', 'DescribeRules') : [];
+  const moves = plans && reader !== 'sweep' ? elb('DescribeRules') : [];
   return allow(
     'ReadVpc',
     [...FINDING_ORPHANS, ...classic, ...(plans ? PLANNING : []), ...moves, ...interfaces],

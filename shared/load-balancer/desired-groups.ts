@@ -16,6 +16,7 @@ import { recordKeys } from '../model/owner-tags.ts';
 import { TAG, type Tags } from '../model/tags.ts';
 import { type Backends, type BackendState, stateOf } from '../targets/backends.ts';
 import { poolOf } from '../targets/node-pool.ts';
+import { ration, type TargetQuota } from '../targets/quota.ts';
 import { wantedTargets } from '../targets/wanted.ts';
 import { chooseHealthCheck } from './health-check.ts';
 
@@ -28,6 +29,7 @@ export interface GroupInputs {
   /** The node security groups that lack a rule. */
   closedGroups: string[];
   now: number;
+  quota?: TargetQuota;
 }
 
 /** Only the EndpointSlices show whether two named target ports are the same port. */
@@ -104,5 +106,14 @@ export function desiredGroups(inputs: GroupInputs, tags: Tags): DesiredTargetGro
     const state = stateOf(inputs.backends, backend.service);
     return podPortsDiffer(backend, state) ?? labelsSelectNothing(backend, state, inputs.observed);
   });
-  return conflicts.find(Boolean) ?? specs.map((spec) => desiredGroup(inputs, spec, tags));
+  const conflict = conflicts.find(Boolean);
+  if (conflict) return conflict;
+  const { quota, backends, observed } = inputs;
+  const groups = specs.map((spec) => desiredGroup(inputs, spec, tags));
+  const demands = groups.map((each) => ({
+    ...each,
+    registered: findGroup(observed.targetGroups, each)?.targets ?? [],
+  }));
+  const rations = quota ? ration(demands, backends, quota) : [];
+  return groups.map((each, index) => ({ ...each, wanted: rations[index] ?? each.wanted }));
 }

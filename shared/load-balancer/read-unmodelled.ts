@@ -1,18 +1,17 @@
 // What an NLB has that its owner does not ask for: TLS settings, listener rules and quotas. berth keeps it, or refuses the edit.
 import { compact, countBy, isEqual } from 'es-toolkit';
 import { ANNOTATIONS } from '../annotations/annotations.ts';
+import { CROSS_ZONE } from '../annotations/attributes.ts';
 import { readAttributes } from '../aws/attributes.ts';
 import type { Inventory } from '../aws/inventory.ts';
 import { listGroupsOfRules } from '../aws/listeners.ts';
-import { readQuotas } from '../aws/load-balancers.ts';
 import { overlapping } from '../aws/overlap.ts';
 import { activeTargets, isAttached, type Listener, servingIn, soleGroupOf } from '../model/aws.ts';
 import type { DesiredState } from '../model/desired.ts';
 import { concerning, type Diagnostic } from '../model/diagnostic.ts';
 import { isBound, type ObservedState } from '../model/group.ts';
+import { targetQuota } from '../targets/quota.ts';
 import { ownListeners, type Route, routesOf } from './plan/routes.ts';
-
-const CROSS_ZONE = 'load_balancing.cross_zone.enabled';
 
 function wouldLose({ port }: Listener, what: string, remedy: string): Diagnostic {
   return concerning(
@@ -93,9 +92,7 @@ async function quotaInTheWay(
       .flatMap((each) => activeTargets(each).map(({ id }) => each.wanted?.answering.get(id))),
     ...coming.flatMap(({ desired: { wanted } }) => wanted.targets.map(({ id }) => wanted.answering.get(id))),
   ];
-  const quotas = await readQuotas(inventory.aws);
-  const inAll = quotas.get('targets-per-network-load-balancer') ?? 3000;
-  const inZone = quotas.get('targets-per-availability-zone-per-network-load-balancer') ?? 500;
+  const { inAll, inZone } = targetQuota(await inventory.quotas(), false);
   const isCrossZone = async (): Promise<boolean> =>
     [
       await readAttributes(inventory.aws, 'load-balancer', loadBalancer.arn),

@@ -63,6 +63,8 @@ export interface WantedTargets {
   answering: ReadonlyMap<string, string | undefined>;
   /** Instances or addresses that somebody else has registered, and that stay. */
   spared?: ReadonlySet<string>;
+  /** The quota that keeps further targets out, and its value. */
+  overQuota?: string;
 }
 
 export const NO_TARGETS: WantedTargets = { targets: [], undecided: [], answering: new Map() };

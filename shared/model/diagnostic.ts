@@ -41,7 +41,13 @@ type WaitCode =
   | (typeof HEALTH_WAITS)[number];
 
 /** Warnings that a change of nodes, pods or health may end. */
-const TARGET_WARNINGS = ['MoveStalled', 'LastTargetsKept', 'NoNodes', 'TargetsRefused'] as const;
+const TARGET_WARNINGS = [
+  'MoveStalled',
+  'LastTargetsKept',
+  'NoNodes',
+  'TargetsRefused',
+  'TargetsLeftOut',
+] as const;
 
 type WarningCode =
   | 'NoEffect'

@@ -4,6 +4,7 @@ import type { WantedTargets } from '../model/backend.ts';
 import type { Group } from '../model/group.ts';
 import { heldTargets } from '../model/health.ts';
 import { type Ref, refTo, type Step } from '../model/steps.ts';
+import { spread } from './quota.ts';
 
 /** Registers before it deregisters (safety rule 5), and leaves a port's last working targets (safety rule 10). */
 export function planTargets(
@@ -13,14 +14,15 @@ export function planTargets(
 ): Step[] {
   if (!registered) return [];
   const active = registered.filter(isActive);
-  const missing = differenceBy(wanted.targets, active, targetLabel);
+  const missing = spread(differenceBy(wanted.targets, active, targetLabel), (id) => wanted.answering.get(id));
   const extra = differenceBy(active, [...wanted.targets, ...heldTargets(active, wanted)], targetLabel)
     .filter(({ id }) => !wanted.undecided.includes(id) && !wanted.spared?.has(id))
     .map(({ id, port, zone }) => ({ id, port, zone }));
   const steps: Step[] = [];
   if (missing.length > 0) steps.push({ kind: 'register', on, targets: missing });
   if (extra.length > 0) steps.push({ kind: 'deregister', on, targets: extra });
-  return steps;
+  // At a quota, only the targets that leave make room.
+  return wanted.overQuota ? steps.toReversed() : steps;
 }
 
 /** Changes nothing but targets. */

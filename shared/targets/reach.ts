@@ -11,6 +11,7 @@ import type { Wait } from '../model/plan.ts';
 import type { TargetRefusal } from '../model/steps.ts';
 import { type Backends, type BackendState, stateOf } from './backends.ts';
 import { blocked, type Trouble, USE_IP_TARGETS, whyNoNode, whyNoPod } from './no-targets.ts';
+import { quotaWarnings } from './quota.ts';
 import type { TargetState } from './states.ts';
 
 /** Whether a connection could reach each port, and if not, why. */
@@ -171,6 +172,6 @@ export function judgeReach(
     const message = stalled ? `${moving.message} ${stalled}` : moving.message;
     reach.warnings.push(concerning(stalled ? 'MoveStalled' : moving.code, name, message));
   }
-  reach.warnings.push(...refused.map(refusalWarning));
+  reach.warnings.push(...quotaWarnings(states.map(({ wanted }) => wanted)), ...refused.map(refusalWarning));
   return reach;
 }

@@ -272,6 +272,7 @@ export const loadBalancerOperations = {
     const limits = {
       'network-load-balancers': quotas.loadBalancers,
       'target-groups': quotas.targetGroups,
+      'targets-per-target-group': quotas.targetsPerGroup,
       'listeners-per-network-load-balancer': quotas.listeners,
       'targets-per-network-load-balancer': quotas.targetsPerLoadBalancer,
       'targets-per-availability-zone-per-network-load-balancer': quotas.targetsPerZone,

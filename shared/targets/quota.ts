@@ -1,0 +1,123 @@
+// Shares an NLB's quotas of targets among its target groups and zones.
+import { compact, countBy, groupBy, mapValues, sortBy, uniq } from 'es-toolkit';
+import { isActive, isAttached, type RegisteredTarget, type Target, targetLabel } from '../model/aws.ts';
+import type { Backend, WantedTargets } from '../model/backend.ts';
+import { concerning, type Diagnostic } from '../model/diagnostic.ts';
+import { type Group, isBound } from '../model/group.ts';
+import { isHealthy } from '../model/health.ts';
+import { type Backends, stateOf } from './backends.ts';
+import { poolOf } from './node-pool.ts';
+
+/** The name of each quota in Service Quotas and in ELB's API, and its default. */
+export const TARGET_QUOTAS = {
+  inGroup: ['Targets per Target Group per Region', 'targets-per-target-group', 1000],
+  inZone: [
+    'Targets per Availability Zone per Network Load Balancer',
+    'targets-per-availability-zone-per-network-load-balancer',
+    500,
+  ],
+  inAll: ['Targets per Network Load Balancer', 'targets-per-network-load-balancer', 3000],
+} as const;
+
+type Scope = keyof typeof TARGET_QUOTAS;
+
+/** With cross-zone load balancing, every target counts in every zone. */
+export type TargetQuota = Record<Scope, number> & { isCrossZone: boolean };
+
+export function targetQuota(limits: ReadonlyMap<string, number>, isCrossZone: boolean): TargetQuota {
+  return { ...mapValues(TARGET_QUOTAS, ([, name, standard]) => limits.get(name) ?? standard), isCrossZone };
+}
+
+/** Orders targets so that any number of the first are spread over the zones. */
+export function spread<T extends Target>(targets: T[], zoneOf: (id: string) => string | undefined): T[] {
+  const ranked = Object.values(groupBy(targets, ({ id }) => zoneOf(id) ?? '')).flatMap((inZone) =>
+    inZone.map((target, rank) => ({ target, rank })),
+  );
+  return sortBy(ranked, ['rank']).map(({ target }) => target);
+}
+
+export interface Demand {
+  backend: Backend;
+  wanted: WantedTargets;
+  registered: RegisteredTarget[];
+}
+
+/** A target's place in a group, and what it counts towards under each quota. */
+type Seat = Record<Scope, string> & { target: Target; rank: number };
+
+function seatsOf(
+  { backend, wanted, registered }: Demand,
+  index: number,
+  backends: Backends,
+  isCrossZone: boolean,
+): Record<'asked' | 'taken', Seat[]> {
+  const zones =
+    backend.targetType === 'ip' ? wanted.answering : poolOf(stateOf(backends, backend.service)).zones;
+  const seat = (target: Target, rank: number): Seat => ({
+    target,
+    rank,
+    inGroup: `group ${index}`,
+    inZone: `zone ${isCrossZone ? '' : zones.get(target.id)}`,
+    inAll: 'all',
+  });
+  const active = registered.filter(isActive);
+  const states = new Map(active.map((each) => [targetLabel(each), isHealthy(each) ? 0 : 1]));
+  // Targets that can answer come first, and of those the ones that need no change.
+  const asked = sortBy(
+    spread(wanted.targets, (id) => zones.get(id)),
+    [({ id }) => Number(!wanted.answering.has(id)), (each) => states.get(targetLabel(each)) ?? 2],
+  );
+  return { asked: asked.map(seat), taken: active.map(seat) };
+}
+
+/** What each group is to hold, in the order of `demands`. The groups take turns, so that every port gets targets. */
+export function ration(demands: Demand[], backends: Backends, quota: TargetQuota): WantedTargets[] {
+  const scopes = Object.keys(TARGET_QUOTAS) as Scope[];
+  const seats = demands.map((each, index) => seatsOf(each, index, backends, quota.isCrossZone));
+  // AWS allows at least what it has accepted.
+  const accepted = countBy(
+    seats.flatMap(({ taken }) => taken).flatMap((seat) => scopes.map((scope) => seat[scope])),
+    String,
+  );
+  const used = new Map<string, number>();
+  const refused = new Map<Seat, Scope>();
+  for (const seat of sortBy(
+    seats.flatMap(({ asked }) => asked),
+    ['rank'],
+  )) {
+    const full = scopes.find(
+      (scope) => (used.get(seat[scope]) ?? 0) >= Math.max(quota[scope], accepted[seat[scope]] ?? 0),
+    );
+    if (full) refused.set(seat, full);
+    else for (const scope of scopes) used.set(seat[scope], (used.get(seat[scope]) ?? 0) + 1);
+  }
+  return demands.map(({ wanted }, index) => {
+    const asked = seats[index]?.asked ?? [];
+    const [scope] = asked.flatMap((seat) => refused.get(seat) ?? []);
+    const targets = asked.flatMap((seat) => (refused.has(seat) ? [] : seat.target));
+    return scope
+      ? { ...wanted, targets, overQuota: `"${TARGET_QUOTAS[scope][0]}" is ${quota[scope]}` }
+      : wanted;
+  });
+}
+
+export function quotaWarnings(all: WantedTargets[]): Diagnostic[] {
+  return uniq(compact(all.map(({ overQuota }) => overQuota))).map((quota) => {
+    const message = `Some targets are left out, because the quota ${quota}, for all ports together. Raise it in Service Quotas, or use fewer targets.`;
+    return concerning('TargetsLeftOut', 'quota', message);
+  });
+}
+
+/** Rations the own groups that a listener names. */
+export function withinQuota(groups: Group[], backends: Backends, quota: TargetQuota | undefined): Group[] {
+  if (!quota) return groups;
+  const demands = groups.flatMap((group) => {
+    const { backend, wanted, targets: registered = [] } = group;
+    return wanted && !isBound(group) && isAttached(group) ? { group, backend, wanted, registered } : [];
+  });
+  const rations = ration(demands, backends, quota);
+  return groups.map((group) => ({
+    ...group,
+    wanted: rations[demands.findIndex((each) => each.group === group)] ?? group.wanted,
+  }));
+}

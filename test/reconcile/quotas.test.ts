@@ -1,0 +1,91 @@
+// A limit costs only what exceeds it.
+import { expect, test } from '@jest/globals';
+import { countBy } from 'es-toolkit';
+import { registered } from '../../demo/world/aws/elb-targets.ts';
+import { trace } from '../../demo/world/trace.ts';
+import { Fixture, IP_TARGETS, TWO_PORTS } from './fixture.ts';
+
+const CROSS_ZONE = { ...IP_TARGETS, 'cross-zone-load-balancing-enabled': 'true' };
+
+/** Lists pods for `web` in one write, zone after zone. They start at `first`, so that a later list can replace some. */
+function scale({ cloud, cluster }: Fixture, perZone: number[], first = 0) {
+  const addresses = perZone.flatMap((count, zone) =>
+    Array.from(
+      { length: count },
+      (_, index) => `10.0.${100 + zone * 32 + ((first + index) >> 8)}.${(first + index) % 256}`,
+    ),
+  );
+  if (!cluster.store.get('endpointslices', 'default/web')) cloud.addInterface({ prefixes: ['10.0.0.0/16'] });
+  cluster.put('endpointslices', {
+    metadata: { name: 'web', namespace: 'default', labels: { 'kubernetes.io/service-name': 'web' } },
+    addressType: 'IPv4',
+    ports: TWO_PORTS.ports.map(({ name, targetPort }) => ({ name, port: targetPort })),
+    endpoints: addresses.map((address) => ({
+      addresses: [address],
+      targetRef: { kind: 'Pod', name: address },
+    })),
+  });
+}
+
+const inZones = (world: Fixture, port = 80) =>
+  Object.values(countBy(registered(world.group(port)), ({ zone }) => zone)).sort((a, b) => a - b);
+
+test('a new Service gets its listeners, and the room is shared among its ports and zones', async () => {
+  const world = await Fixture.open();
+  scale(world, [260, 260, 10]);
+  await world.create('web', TWO_PORTS, CROSS_ZONE);
+  expect([inZones(world), inZones(world, 443)]).toEqual([
+    [10, 120, 120],
+    [10, 120, 120],
+  ]);
+  expect(world.cluster.condition('web')).toMatchObject({
+    reason: 'Serving',
+    message: expect.stringContaining('"Targets per Availability Zone per Network Load Balancer" is 500'),
+  });
+  await world.expectSettled();
+
+  scale(world, [260, 260, 10], 5);
+  await world.settle();
+  expect([inZones(world), world.cloud.calls.filter(({ error }) => error)]).toEqual([[10, 120, 120], []]);
+});
+
+test('a Service that outgrows the quota keeps what fits, and gets the rest once the quota is raised', async () => {
+  const world = await Fixture.open();
+  scale(world, [1]);
+  await world.create('web', {}, CROSS_ZONE);
+  scale(world, [300, 300]);
+  await world.settle();
+  expect([inZones(world), world.cluster.condition('web').reason]).toEqual([[249, 251], 'Serving']);
+  world.cloud.quotas.targetsPerZone = 1000;
+  await world.clock.advance(61_000);
+  await world.sweep();
+  expect(inZones(world)).toEqual([300, 300]);
+  expect(world.cluster.condition('web').message).not.toContain('quota');
+});
+
+test('without cross-zone load balancing, only the full zone loses targets', async () => {
+  const world = await Fixture.open();
+  scale(world, [510, 20]);
+  await world.create('web', {}, IP_TARGETS);
+  expect(inZones(world)).toEqual([20, 500]);
+});
+
+test('a quota of target groups costs only the port that has none', async () => {
+  const world = await Fixture.open();
+  world.cloud.quotas.targetGroups = 1;
+  await world.create('web', TWO_PORTS);
+  world.expectCondition('Blocked', /TooManyTargetGroups/);
+  expect(trace(world, 'web', { port: 80 }).ok).toBe(true);
+});
+
+test('too many source ranges hold up neither the NLB nor its name, and admit nobody else', async () => {
+  const world = await Fixture.open();
+  await world.create('web', {
+    loadBalancerSourceRanges: Array.from({ length: 61 }, (_, index) => `198.51.${index}.0/24`),
+  });
+  world.expectCondition('Blocked', /RulesPerSecurityGroupLimitExceeded/);
+  expect([world.targets().length, trace(world, 'web', { from: '203.0.113.7' })]).toMatchObject([
+    3,
+    { hop: 'load balancer firewall' },
+  ]);
+});
