@@ -55,7 +55,8 @@ async function readOthersUse(
   const checked = intents.flatMap(({ handover }) => handover?.checkPort ?? []);
   return (rule) =>
     checked.some((port) => covers(rule, { protocol: 'tcp', from: port, to: port })) ||
-    [...kept, ...published].some((each) => usesRule(each, rule)) ||
+    // A rule that cites a security group cannot admit an NLB that has none.
+    [...kept, ...(rule.source.startsWith('sg-') ? [] : published)].some((each) => usesRule(each, rule)) ||
     kept.some(({ port }) => port === NAMED_PORT || rule.protocol.startsWith('icmp'));
 }
 

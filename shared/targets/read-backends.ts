@@ -100,7 +100,11 @@ export async function withRegistered(
   for (const [name, its] of Object.entries(groupBy(groups, ({ backend }) => fullName(backend.service)))) {
     const state = backends.get(name) ?? NOTHING_READ;
     const neighbours = await readNeighbours(snapshot, state, its);
-    extended.set(name, { ...state, neighbours, foreign: await readForeign(snapshot, state, its) });
+    // Without its subnet, a neighbour would count as serving every zone.
+    const addresses = neighbours?.flatMap((each) => each.addresses) ?? [];
+    const holdAll = (all: Subnet[]): boolean => addresses.every((each) => subnetOf(all, each));
+    const subnets = holdAll(state.subnets) ? state.subnets : await snapshot.inventory.subnets(holdAll);
+    extended.set(name, { ...state, subnets, neighbours, foreign: await readForeign(snapshot, state, its) });
   }
   return extended;
 }
