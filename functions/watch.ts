@@ -1,3 +1,4 @@
+import { ElasticLoadBalancingV2Client } from '@aws-sdk/client-elastic-load-balancing-v2';
 import { EventBridgeClient } from '@aws-sdk/client-eventbridge';
 import { CLIENT_OPTIONS } from '../shared/aws/clients.ts';
 import { eventBus } from '../shared/aws/eventbridge.ts';
@@ -7,4 +8,6 @@ import { metric } from './metrics.ts';
 
 const bus = eventBus(new EventBridgeClient(CLIENT_OPTIONS), wiring().busName);
 
-export const handler = lambda((_, ctx) => watch({ ...runtime, bus, metric }, ctx));
+const clients = { elb: new ElasticLoadBalancingV2Client(CLIENT_OPTIONS) };
+
+export const handler = lambda((_, ctx) => watch({ ...runtime, bus, metric, clients }, ctx));

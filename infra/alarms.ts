@@ -5,6 +5,7 @@ import type { Construct } from 'constructs';
 import { zipObject } from 'es-toolkit';
 import { type AlarmKey, ALARMS } from '../shared/core/alarms.ts';
 import {
+  MAX_DELAY_SECONDS,
   METRIC,
   METRIC_NAMESPACE,
   metricDimensions,
@@ -79,7 +80,15 @@ function controllerAlarms(configuration: Configuration, { queues }: ControllerPa
   return {
     'watcher-silent': absent(alive, 3),
     'dead-letters': eitherQueue('Dead letters', [queues.workDeadLetters, queues.deadLetters].map(waiting), 1),
-    'queue-old': eitherQueue('Seconds in a queue', [queues.work, queues.delay].map(age), 900),
+    'queue-old': eitherQueue(
+      'Seconds in a queue',
+      [queues.work, queues.delay].map(age),
+      MAX_DELAY_SECONDS + 300,
+    ),
+    'services-down': present(
+      berthMetric(METRIC.servicesDown, configuration, 'Minimum', Duration.minutes(1)),
+      3,
+    ),
     'services-unready': present(berthMetric(METRIC.unreadyServices, configuration, 'Minimum'), 1),
   };
 }

@@ -4,13 +4,18 @@ import { EventBus } from 'aws-cdk-lib/aws-events';
 import { PolicyStatement } from 'aws-cdk-lib/aws-iam';
 import type { Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
 import { Construct } from 'constructs';
-import { describeResources, manageOwnResources, removeForeignOrphans } from '../shared/iam/policies.ts';
-import type { Site, Statement } from '../shared/iam/statements.ts';
 import type { ClusterAccess, Deployment } from '../shared/core/deployment.ts';
 import type { Settings } from '../shared/core/settings.ts';
 import { version } from '../shared/core/version.ts';
+import {
+  describeResources,
+  manageOwnResources,
+  READ_HEALTH,
+  removeForeignOrphans,
+} from '../shared/iam/policies.ts';
+import type { Site, Statement } from '../shared/iam/statements.ts';
 import { createAlarms } from './alarms.ts';
-import { configure, type Configuration } from './configuration.ts';
+import { type Configuration, configure } from './configuration.ts';
 import { createDashboard } from './dashboard.ts';
 import { createFunction, type FunctionSite } from './function.ts';
 import { allow } from './grants.ts';
@@ -112,6 +117,8 @@ function clusterAccess(stack: Stack, { settings, kubeconfigSecretArn }: Configur
 function createLoop(scope: Construct, site: FunctionSite, { bus, queues }: Messaging): Loop {
   const watch = createFunction(scope, 'watch', site);
   watch.addToRolePolicy(allow('PublishChanges', ['events:PutEvents'], [bus.eventBusArn]));
+
+  grantOverVpc(watch, [READ_HEALTH]);
 
   const route = createFunction(scope, 'route', site);
   route.addToRolePolicy(

@@ -21,7 +21,11 @@ export function createDashboard(
   functions: Record<string, LambdaFunction>,
   alarms: cloudwatch.Alarm[],
 ): void {
-  const findings = [METRIC.orphans, METRIC.brakeEngaged, ...(controller ? [METRIC.unreadyServices] : [])];
+  const findings = [
+    METRIC.orphans,
+    METRIC.brakeEngaged,
+    ...(controller ? [METRIC.servicesDown, METRIC.unreadyServices] : []),
+  ];
 
   const dashboard = new cloudwatch.Dashboard(scope, 'Dashboard', {
     // Dashboards belong to the account, not to a region.
@@ -29,9 +33,7 @@ export function createDashboard(
   });
   dashboard.addWidgets(new cloudwatch.AlarmStatusWidget({ title: 'Alarms', alarms, width: 24, height: 3 }));
   dashboard.addWidgets(
-    graph('Found by sweeps', keyBy(findings, identity), (name) =>
-      berthMetric(name, configuration, 'Maximum'),
-    ),
+    graph('Findings', keyBy(findings, identity), (name) => berthMetric(name, configuration, 'Maximum')),
     graph('Invocations', functions, (fn) => fn.metricInvocations()),
     graph('Errors', functions, (fn) => fn.metricErrors()),
   );

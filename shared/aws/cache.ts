@@ -3,6 +3,7 @@ import { LRUCache } from 'lru-cache';
 import { type Clock, MINUTE, SECOND } from '../core/clock.ts';
 import type { Instance, Route, Subnet, Tagged, TargetGroup } from '../model/aws.ts';
 import type { ClusterIdentity } from '../model/names.ts';
+import type { Tags } from '../model/tags.ts';
 
 /** A cache that is read in batches. Readers take turns, so that the second finds the first one's answers. */
 export type Remembered<V extends object> = { values: LRUCache<string, V>; reading: Mutex };
@@ -24,6 +25,8 @@ export interface AwsCache {
   zones: LRUCache<string, string[]>;
   /** The clusters that have no backend group, by uid. */
   withoutBackendGroup: LRUCache<string, ClusterIdentity>;
+  /** By ARN. Only a sweep has these. */
+  knownTags?: ReadonlyMap<string, Tags>;
   /** When the cache was last emptied. */
   since: number;
 }

@@ -86,7 +86,19 @@ export class Inventory {
   });
   /** Of the whole region. */
   readonly targetGroups = once(async () => this.#listed?.targetGroups ?? listTargetGroups(this.aws));
-  readonly tags: Lookup<Tags> = batched(async (arns) => this.#listed?.tags ?? readTags(this.aws, arns));
+  readonly tags: Lookup<Tags> = batched(async (arns) => {
+    const known = this.#cache.knownTags ?? new Map<string, Tags>();
+    return (
+      this.#listed?.tags ??
+      new Map([
+        ...known,
+        ...(await readTags(
+          this.aws,
+          arns.filter((arn) => !known.has(arn)),
+        )),
+      ])
+    );
+  });
   readonly targets = memoize((arn: string) => listTargets(this.aws, arn));
 
   readonly groupAttributes: (arn: string) => Promise<Attributes> = memoize((arn: string) =>

@@ -2,6 +2,7 @@ import * as elb from '@aws-sdk/client-elastic-load-balancing-v2';
 import { chunk, partition } from 'es-toolkit';
 import { asFailure, Failure, hasCode, messageOf } from '../core/failure.ts';
 import { withFullStop } from '../core/text.ts';
+import type { CallContext } from '../core/retry.ts';
 import type { HealthCheck, RegisteredTarget, Target, TargetGroup } from '../model/aws.ts';
 import type { DesiredTargetGroup } from '../model/desired.ts';
 import { allPages, type Aws, call, unlessGone, writeElb } from './call.ts';
@@ -76,7 +77,10 @@ export async function setHealthCheck(aws: Aws, arn: string, check: HealthCheck):
   await writeElb(aws, new elb.ModifyTargetGroupCommand({ TargetGroupArn: arn, ...healthInput(check) }));
 }
 
-export async function listTargets(aws: Aws, arn: string): Promise<RegisteredTarget[]> {
+export async function listTargets(
+  aws: CallContext & Pick<Aws, 'elb'>,
+  arn: string,
+): Promise<RegisteredTarget[]> {
   const command = new elb.DescribeTargetHealthCommand({ TargetGroupArn: arn });
   const { TargetHealthDescriptions = [] } = await call(aws, aws.elb, command);
   return TargetHealthDescriptions.map(({ Target, TargetHealth, AdministrativeOverride }) => ({

@@ -2,7 +2,7 @@ import { compact, groupBy, memoize, once } from 'es-toolkit';
 import pMap from 'p-map';
 import type { Inventory } from '../aws/inventory.ts';
 import { paced } from '../aws/limiter.ts';
-import { Failure } from '../core/failure.ts';
+import { Failure, ignoring } from '../core/failure.ts';
 import type { CallContext } from '../core/retry.ts';
 import type { Settings } from '../core/settings.ts';
 import { NODES, PODS, SERVICES, SLICES } from '../kube/api.ts';
@@ -15,11 +15,13 @@ import {
   type EndpointSlice,
   endpointsOf,
   fullName,
+  isSelected,
   type Pod,
   selectorText,
   type ServiceName,
 } from '../model/kubernetes.ts';
 import { isTargetNode } from '../model/nodes.ts';
+import { podStateOf } from '../model/vitals.ts';
 import { type AwsRuntime, type Cluster, connect, openInventory } from './connect.ts';
 
 /** With more unready pods, one list of the Service's pods is cheaper. */
@@ -65,6 +67,24 @@ export class ClusterSnapshot {
   async slices(service: ServiceName): Promise<EndpointSlice[]> {
     if (!this.#bulk) return this.#slicesOf(service);
     return (await this.#allSlices())[fullName(service)] ?? [];
+  }
+
+  readonly #pending = memoize(async (namespace: string | undefined) => {
+    const options = { ...(namespace && { namespace }), fieldSelector: 'status.phase=Pending' };
+    // An operator may lack the right to list pods.
+    return (await ignoring(['403'], this.cluster.kube.list(PODS, options))) ?? [];
+  });
+
+  /** The names of the Service's pods that have not started, if it has no others. Until it has an address, a pod has no endpoint. */
+  async pendingPods(
+    { namespace, selector }: Pick<Workload, 'namespace' | 'selector'>,
+    slices: EndpointSlice[],
+  ): Promise<string[]> {
+    if (podStateOf(slices) !== 'none' || Object.keys(selector).length === 0) return [];
+    const pods = await this.#pending(this.#bulk ? undefined : namespace);
+    return pods
+      .filter((pod) => pod.namespace === namespace && isSelected(pod, selector))
+      .map(({ name }) => name);
   }
 
   /** Reads the pods, because a slice does not say whether containers or a gate keep a pod unready. */

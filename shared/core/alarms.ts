@@ -6,6 +6,7 @@ export const ALARMS = {
   'watcher-silent': 'For 15 minutes, watch has not been able to follow the cluster and publish its changes.',
   'dead-letters': 'An event or a reconcile request was given up on.',
   'queue-old': 'A reconcile request has waited in a queue for 15 minutes.',
+  'services-down': 'For three minutes, a Service that was Serving has not been.',
   'services-unready': 'For 15 minutes, every sweep has found a Service that has not been ready for ten.',
 };
 

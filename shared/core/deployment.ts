@@ -51,6 +51,9 @@ export const BATCH_SIZE = 10;
 /** How many target groups berth changes at once when nodes come or go. The rest of the bucket is for others. */
 export const GROUPS_PER_TURN = 10;
 
+/** SQS would allow 15 minutes, but it counts a delay into a message's age, and the alarm `queue-old` watches that. */
+export const MAX_DELAY_SECONDS = 600;
+
 /** A message that fails this often, which takes eight minutes or more, becomes a dead letter. */
 export const MAX_RECEIVES = 10;
 
@@ -67,6 +70,8 @@ export function metricDimensions(cluster: string, stack: string | undefined): Re
 export const METRIC = {
   /** 1 from each run of `watch` that held its watches and published its events, or found the cluster gone. */
   watchAlive: 'WatchAlive',
+  /** From `watch`, twice a minute: Services that have been Serving and are not. */
+  servicesDown: 'ServicesDown',
   /** From each sweep: wanted Services that have not been ready for ten minutes. */
   unreadyServices: 'UnreadyServices',
   /** From each sweep: load balancers, of any controller, whose Service or cluster is gone. */

@@ -27,3 +27,15 @@ export function ratesOf({
   // berth reads a target group before it changes the targets.
   return { all: Math.max(share('all'), 2 * targets), targets, writes: share('writes') };
 }
+
+/** For how long after a change of pods their Service may keep the reconciles busy. */
+export const STORM_SECONDS = 120;
+
+/**
+ * The Services that have just changed, if they are so many that their reconciles need most of berth's share. Work in
+ * the background leaves these Services alone. Each needs two writes, one to register and one to deregister.
+ */
+export function stormOf(changed: string[], settings: RateSettings): ReadonlySet<string> {
+  const all = new Set(changed);
+  return 2 * all.size > (ratesOf(settings).targets * STORM_SECONDS) / 2 ? all : new Set();
+}

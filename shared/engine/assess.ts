@@ -7,9 +7,12 @@ import { type Group, isBound } from '../model/group.ts';
 import type { Intent } from '../model/intent.ts';
 import { refToBackendGroup } from '../model/owner-tags.ts';
 import type { Plan } from '../model/plan.ts';
+import { groupStateOf, podStateOf, type Vitals } from '../model/vitals.ts';
+import { stateOf } from '../targets/backends.ts';
 import { judgeReach, type Reach } from '../targets/reach.ts';
 import { withFamilies } from '../targets/read-families.ts';
 import { NOTHING_DONE, type TargetState, targetStates } from '../targets/states.ts';
+import { judgeEntrances, ownEntrances } from './front.ts';
 import { allow, type Allowed, guard, unlessRejected } from './guards.ts';
 import { type Depth, type Observation, observe } from './observe.ts';
 
@@ -50,11 +53,32 @@ export function frontOf({ observed, desired }: Assessment): LoadBalancer | undef
 
 /** Whether connections get through, once the steps that are `done` of a full assessment's plan have taken effect. */
 export function reachOf(assessment: Assessment, done = NOTHING_DONE): Reach & { states: TargetState[] } {
-  const { desired, observed, backends, plan } = assessment;
+  const { desired, observed, backends, plan, entrances, securityGroups } = assessment;
   const moving = plan.waitingFor.flatMap(({ move }) => move?.from.map(({ id }) => id) ?? []);
   // Of an NLB's groups that are no longer desired, only those that serve during a move count.
   const counts = (group: Group): boolean => !desired || isBound(group) || moving.includes(group.arn);
   const groups = observed.targetGroups.map((each) => (counts(each) ? each : { ...each, wanted: undefined }));
   const states = targetStates(desired?.targetGroups ?? [], groups, done, (desired ?? observed).loadBalancer);
-  return { ...judgeReach(backends, states, { ...plan, ...done }), states };
+  const ofFront = judgeEntrances([...entrances, ...(desired ? ownEntrances(desired) : [])], securityGroups);
+  const { faults, warnings, awaited } = judgeReach(backends, states, { ...plan, ...done });
+  return {
+    faults: [...ofFront.faults, ...faults],
+    warnings: [...warnings, ...ofFront.warnings],
+    awaited,
+    states,
+  };
+}
+
+/** `ids` has the ARNs of the target groups that were created after the assessment, by name. */
+export function vitalsOf(
+  { intent, backends }: Assessment,
+  states: TargetState[],
+  ids?: Map<string, string>,
+): Vitals {
+  const { slices, pending } = stateOf(backends, intent.workload);
+  const groups = states.flatMap(({ on, registered }) => {
+    const arn = on.id ?? ids?.get(on.name);
+    return arn ? [[arn, groupStateOf(registered)] as const] : [];
+  });
+  return { pods: podStateOf(slices, pending), targetGroups: Object.fromEntries(groups) };
 }

@@ -6,7 +6,7 @@ import { isAdopted } from '../model/origin.ts';
 import { clusterWaitOf } from '../model/plan.ts';
 import { detailsOf, type FollowUp, type Result } from '../model/work.ts';
 import { directRulesOf, hasOtherDirectRules } from '../node-rules/read-senders.ts';
-import { type Assessment, frontOf, reachOf } from './assess.ts';
+import { type Assessment, frontOf, reachOf, vitalsOf } from './assess.ts';
 import { now, type OwnerContext } from './context.ts';
 import { announceSteps, warn, warnOfReach } from './events.ts';
 import { clusterReconcile, recheckTargets, retryOf, whenDrained } from './follow-ups.ts';
@@ -56,5 +56,6 @@ export async function conclude(given: OwnerContext, before: Assessment, applied:
 
   const verdict = followedBy(outcomeOf(context, findings), ...(await followUpsAfter(context, findings)));
   const awaited = isChecked ? awaitedAfter(applied, reach.awaited) : undefined;
-  return resultOf(context, await withGates(context, backends, reach.states, { ...verdict, awaited }));
+  const vitals = vitalsOf(before, reach.states, applied.ids);
+  return resultOf(context, await withGates(context, backends, reach.states, { ...verdict, awaited, vitals }));
 }

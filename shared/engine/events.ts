@@ -5,7 +5,7 @@ import { messageOf } from '../core/failure.ts';
 import { createEvent, type OwnerEvent } from '../kube/events.ts';
 import { describeStep } from '../model/describe.ts';
 import type { Diagnostic } from '../model/diagnostic.ts';
-import { shortened } from '../model/status.ts';
+import { isReported, shortened } from '../model/status.ts';
 import { isOwnRecord, syncsTargets } from '../model/steps.ts';
 import type { Reach } from '../targets/reach.ts';
 import type { OwnerContext } from './context.ts';
@@ -56,6 +56,15 @@ export async function warnOfTargets(context: OwnerContext, warnings: Diagnostic[
 export async function warnOfReach(context: OwnerContext, { faults, warnings }: Reach): Promise<void> {
   const { intent } = context;
   await warnOfTargets(context, warnings);
+  const unready = faults.find(({ code }) => code === 'NoReadyPod');
+  if (unready && !isReported(intent.facts.reported, unready)) {
+    await announce(context, {
+      type: 'Warning',
+      reason: unready.code,
+      message: unready.message,
+      occasion: intent.facts.resourceVersion,
+    });
+  }
   // With the Local policy, a node fails its health check until shortly after its first pod is ready.
   if (intent.workload.isLocal && intent.facts.reported?.cause?.code !== 'NoHealthyTarget') return;
   for (const { code, message } of faults) {

@@ -14,6 +14,7 @@ import type { Backends } from '../targets/backends.ts';
 import { type TargetQuota, withinQuota } from '../targets/quota.ts';
 import { readBackends, withTargets } from '../targets/read-backends.ts';
 import { readTargetQuota } from '../targets/read-quota.ts';
+import { type Entrance, readBoundEntrances } from './front.ts';
 import { listResources, withWantedTargets } from './groups.ts';
 
 /** `listings` misses drift in targets, listeners and attributes. `targets` adds the targets, and `full` the rest. */
@@ -29,6 +30,8 @@ export interface Observation extends RequiredRules {
   admissions: Admission[];
   /** Absent if the owner is far from any quota of targets. */
   quota?: TargetQuota;
+  /** The listeners that lead to the bound groups. The depth `listings` leaves them out. */
+  entrances: Entrance[];
   /** Why some of the target groups that the owner names do not work. The plan does the rest. */
   groupProblem?: Diagnostic;
 }
@@ -56,7 +59,18 @@ export async function observe(subject: OwnerInCluster, depth: Depth): Promise<Ob
   const observed = { ...configured, targetGroups: withinQuota(targetGroups, backends, quota) };
   const admissions = await readAdmissions(subject, observed);
   const required = await placeRules(snapshot, admissions, backends);
-  const found = { owned, observed, backends, site, securityGroups, admissions, quota, ...required };
+  const entrances = depth === 'listings' ? [] : await readBoundEntrances(inventory, targetGroups);
+  const found = {
+    owned,
+    observed,
+    backends,
+    site,
+    securityGroups,
+    admissions,
+    quota,
+    entrances,
+    ...required,
+  };
   const all = [...warnings, ...ofGroups, ...surplusWarnings(owned, observed), ...required.warnings];
   return { ...found, groupProblem: combined(problems), warnings: all };
 }

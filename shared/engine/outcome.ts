@@ -4,6 +4,7 @@ import { DENIED_UNSEEN } from '../aws/apply.ts';
 import { asFailure, errorFields, Failure, messageOf } from '../core/failure.ts';
 import { concerning, type Diagnostic, waitsForHealth } from '../model/diagnostic.ts';
 import { isRefusal, isReported, refusedStatus, type Status, statusOf } from '../model/status.ts';
+import type { Vitals } from '../model/vitals.ts';
 import type { FollowUp, Result } from '../model/work.ts';
 import { mayStillLag, now, type ReconcileContext } from './context.ts';
 import { retryOf } from './follow-ups.ts';
@@ -13,6 +14,7 @@ export type Outcome = {
   /** Set once the load balancer's name can be published. */
   hostname?: string;
   awaited?: AwaitedHealth;
+  vitals?: Vitals;
   /** Follow-ups that are due whatever the kind of outcome calls for. */
   next?: FollowUp[];
 } & (
@@ -117,14 +119,14 @@ function after(context: ReconcileContext, outcome: Outcome): Result {
 
 export function resultOf(context: ReconcileContext, outcome: Outcome): Result {
   const { status, next } = after(context, outcome);
-  const { hostname, awaited, next: due = [] } = outcome;
+  const { hostname, vitals, awaited, next: due = [] } = outcome;
   const failure = 'failure' in outcome ? outcome.failure : undefined;
   if (!status && (outcome.kind === 'failed' || outcome.kind === 'waiting')) {
     logRetry(context, (outcome.kind === 'failed' ? outcome.failure : outcome.cause).message, failure);
   }
   const { state } = status ?? context.intent?.facts.reported ?? {};
   const poll = awaited ? awaitHealth(context, awaited, state) : [];
-  return { status: status && { ...status, hostname, failure }, next: [...due, ...next, ...poll] };
+  return { status: status && { ...status, hostname, vitals, failure }, next: [...due, ...next, ...poll] };
 }
 
 function logRetry({ log, work }: ReconcileContext, message: string, failure?: Failure): void {

@@ -15,9 +15,13 @@ import {
   waitsForHealth,
 } from '../model/diagnostic.ts';
 import { isBound, isFilled, type ObservedState } from '../model/group.ts';
+import { selectorText } from '../model/kubernetes.ts';
 import { clusterWaitOf } from '../model/plan.ts';
 import { shortened, type Status } from '../model/status.ts';
+import { podStateOf } from '../model/vitals.ts';
 import { detailsOf } from '../model/work.ts';
+import { stateOf } from '../targets/backends.ts';
+import type { Reach } from '../targets/reach.ts';
 import { type Assessment, frontOf, reachOf } from './assess.ts';
 import { mayStillLag, now, type OwnerContext } from './context.ts';
 import { retryOf } from './follow-ups.ts';
@@ -60,14 +64,23 @@ function whoServes({ loadBalancer: own, targetGroups }: ObservedState): string {
   return `The ${own.scheme} NLB ${own.name} serves this Service.${groups.length > 0 ? ` ${fills}` : ''}`;
 }
 
+function whoAnswers({ intent: { workload }, backends }: Assessment): string[] {
+  const { slices, pending } = stateOf(backends, workload);
+  if (podStateOf(slices, pending) !== 'none') return [];
+  const selector = selectorText(workload.selector);
+  return [`It has no ${selector ? `pods with the labels ${selector}` : 'endpoints'}, so nothing answers.`];
+}
+
 /** Events expire, so the condition carries the warnings too. */
-export function servingStatus(observed: ObservedState, warnings: Diagnostic[]): Status {
+export function servingStatus(assessment: Assessment, reach: Reach): Status {
+  const warnings = [...reach.warnings, ...assessment.warnings];
   const notes = warnings.map(({ code, message }) => (code === 'Moving' ? message : `Warning: ${message}`));
-  const message = shortened([whoServes(observed), ...notes].join(' '));
+  const message = shortened([whoServes(assessment.observed), ...whoAnswers(assessment), ...notes].join(' '));
   return { state: 'Serving', message, diagnostics: warnings };
 }
 
-function outcomeOfTraffic(context: OwnerContext, { plan, warnings, observed, reach }: Findings): Outcome {
+function outcomeOfTraffic(context: OwnerContext, findings: Findings): Outcome {
+  const { plan, warnings, reach } = findings;
   const { waitingFor } = plan;
   const blocking = reach.faults.find(isBlocking);
   if (blocking) return { kind: 'refused', cause: blocking };
@@ -83,7 +96,7 @@ function outcomeOfTraffic(context: OwnerContext, { plan, warnings, observed, rea
       return { kind: 'waiting', cause: stalled, since: move.since };
     }
   }
-  return { kind: 'serving', status: servingStatus(observed, [...reach.warnings, ...warnings]) };
+  return { kind: 'serving', status: servingStatus(findings, reach) };
 }
 
 /** The hostname is published only once it resolves, because resolvers remember that a name did not. */

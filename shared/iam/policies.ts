@@ -44,6 +44,9 @@ const PLANNING = [
   ),
 ];
 
+/** What `watch` observes. */
+export const READ_HEALTH: Statement = allow('ReadHealth', elb('DescribeTargetHealth'), ['*']);
+
 /** What `reconcile` and `sweep` observe. AWS cannot limit a Describe action to a resource. */
 export function describeResources(
   reader: 'reconcile' | 'sweep' | 'both',

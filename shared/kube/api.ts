@@ -1,9 +1,15 @@
 import type { V1Service } from '@kubernetes/client-node';
 import { Failure } from '../core/failure.ts';
 import type { CallContext } from '../core/retry.ts';
-import type { EndpointSlice, Node, Pod, ServiceName } from '../model/kubernetes.ts';
+import {
+  type EndpointSlice,
+  type Node,
+  type Pod,
+  SERVICE_NAME_LABEL,
+  type ServiceName,
+} from '../model/kubernetes.ts';
 import type { Service } from '../model/service.ts';
-import { decodeNode, decodePod, decodeService, decodeSlice, SERVICE_NAME_LABEL } from './decode.ts';
+import { decodeNode, decodePod, decodeService, decodeSlice } from './decode.ts';
 import { ApiFailure, requestJson, streamJson } from './http.ts';
 import type { KubeRequest, Transport } from './transport.ts';
 

@@ -5,10 +5,12 @@ import { type Handover, HANDOVER_STAGES, type HandoverHeader } from '../model/ha
 import type { Condition } from '../model/kubernetes.ts';
 import type { Service } from '../model/service.ts';
 import { idOfMessage, type Reported } from '../model/status.ts';
+import { GROUP_STATES, POD_STATES } from '../model/vitals.ts';
 
 export const CONDITION = {
   ready: 'berth/Ready',
   diagnostics: 'berth/Diagnostics',
+  vitals: 'berth/Vitals',
   bindings: 'berth/TargetGroups',
   retried: 'berth/Retried',
   handover: 'berth/Handover',
@@ -70,14 +72,22 @@ const bindingRecord = z.object({
   targets: z.string().optional(),
 });
 
+const vitalsRecord = z.object({
+  pods: z.enum(POD_STATES),
+  targetGroups: z.record(z.string(), z.enum(GROUP_STATES)),
+  hasServed: z.boolean(),
+});
+
 export function readConditions(
   all: Condition[],
-): Pick<Service, 'reported' | 'handover' | 'bound' | 'retried' | 'servedBy'> {
+): Pick<Service, 'reported' | 'vitals' | 'handover' | 'bound' | 'retried' | 'servedBy'> {
   const find = (name: keyof typeof CONDITION): Condition | undefined =>
     all.find(({ type }) => type === CONDITION[name]);
   const [ready, handover, bindings] = [find('ready'), find('handover'), find('bindings')];
+  const vitals = find('vitals');
   return {
     reported: ready && reportedIn(ready, find('diagnostics')),
+    vitals: vitals && vitalsRecord.safeParse(jsonIn(vitals)).data,
     handover: handover && handoverIn(handover),
     // A record that cannot be read is written anew, from the annotation.
     bound: bindings && bindingRecord.safeParse(jsonIn(bindings)).data,

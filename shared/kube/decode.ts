@@ -8,11 +8,10 @@ import {
   type Node,
   type Pod,
   READINESS_GATE,
+  SERVICE_NAME_LABEL,
 } from '../model/kubernetes.ts';
 import type { Service } from '../model/service.ts';
 import { readConditions } from './conditions.ts';
-
-export const SERVICE_NAME_LABEL = 'kubernetes.io/service-name';
 
 // The client's types promise Dates, but this is plain JSON.
 const time = (value: Date | string | undefined): number => new Date(value ?? 0).getTime();

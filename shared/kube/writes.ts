@@ -10,6 +10,7 @@ import {
   awaitsRetry,
   FINALIZER,
   holdsFinalizer,
+  isReady,
   RETRY_ANNOTATION,
   retryAskedOf,
   type Service,
@@ -49,17 +50,19 @@ export async function releaseService(kube: Kube, service: Service): Promise<void
 export async function setStatus(
   kube: Kube,
   service: Service,
-  { state, message, diagnostics, hostname }: Status,
+  { state, message, diagnostics, hostname, vitals = service.vitals }: Status,
   since: number,
   ownClass: string,
 ): Promise<void> {
   const now = kube.ctx.clock.now();
   const [cause] = diagnostics;
+  const hasServed = state === 'Serving' || isReady(service) || !!service.vitals?.hasServed;
   const conditions = [
     { ...holding(CONDITION.ready, state, message, since), status: state === 'Serving' ? 'True' : 'False' },
     cause
       ? holding(CONDITION.diagnostics, cause.code, idsOf(diagnostics).join(' '), now)
       : removal(CONDITION.diagnostics),
+    ...(vitals ? [holding(CONDITION.vitals, 'Recorded', JSON.stringify({ ...vitals, hasServed }), now)] : []),
     ownClass === DEFAULT_CLASS
       ? removal(CONDITION.class)
       : holding(CONDITION.class, 'Served', ownClass, since),

@@ -23,10 +23,11 @@ const BLOCKED = [
   'NoConsent',
   'UnfitTargetGroup',
   'TargetGroupUnused',
+  'ListenerClosed',
 ] as const;
 
-/** Waits that end when a target's health changes. */
-const HEALTH_WAITS = ['TargetsPending', 'NoHealthyTarget', 'ZoneInUse'] as const;
+/** Waits that end when the health of a target or a pod changes. */
+const HEALTH_WAITS = ['TargetsPending', 'NoHealthyTarget', 'NoReadyPod', 'ZoneInUse'] as const;
 
 type WaitCode =
   | 'BackendGroupPending'
@@ -55,6 +56,7 @@ type WarningCode =
   | 'HealthCheck'
   | 'UncoveredZones'
   | 'LeftAsItIs'
+  | 'Standby'
   | 'NoNodeSecurityGroup'
   | 'NoRoute'
   | (typeof TARGET_WARNINGS)[number];

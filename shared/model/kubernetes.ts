@@ -80,6 +80,8 @@ export interface Pod {
   readyByKubelet: boolean;
 }
 
+export const SERVICE_NAME_LABEL = 'kubernetes.io/service-name';
+
 export const READINESS_GATE = 'berth/target-healthy';
 
 export function fullName({ namespace, name }: ServiceName): string {
@@ -92,6 +94,10 @@ export function selectorText(selector: Labels): string {
     .map((term) => term.join('='))
     .sort()
     .join(',');
+}
+
+export function isSelected({ labels }: Pod, selector: Labels): boolean {
+  return Object.entries(selector).every(([key, value]) => labels[key] === value);
 }
 
 const LABEL = '[a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?';

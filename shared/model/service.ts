@@ -3,6 +3,7 @@ import type { BindingRecord } from './binding.ts';
 import type { Handover } from './handover.ts';
 import type { Labels, ServiceName, ServicePort } from './kubernetes.ts';
 import type { Reported } from './status.ts';
+import type { Vitals } from './vitals.ts';
 
 /** A Service, cut down to the fields that berth reads. Only sources and commands see one: the engine gets an `Intent`. */
 export interface Service extends ServiceName {
@@ -28,6 +29,8 @@ export interface Service extends ServiceName {
   hostname?: string;
   /** The conditions `berth/Ready` and `berth/Diagnostics`. */
   reported?: Reported;
+  /** The condition `berth/Vitals`. */
+  vitals?: Vitals & { hasServed: boolean };
   /** The condition `berth/Handover`. */
   handover?: Handover;
   /** The condition `berth/TargetGroups`. */
@@ -85,6 +88,11 @@ export function needsAttention(service: Service): boolean {
 
 export function isReady(service: Service): boolean {
   return service.reported?.isServing ?? false;
+}
+
+/** Whether a Service that has been Serving no longer is. */
+export function isDown(service: Service): boolean {
+  return !!service.vitals?.hasServed && !isReady(service);
 }
 
 /** Changes when, and only when, something that berth reads changes. Services have no `generation`. */

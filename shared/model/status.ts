@@ -2,6 +2,7 @@
 import { Failure } from '../core/failure.ts';
 import { digest } from '../core/text.ts';
 import { type Diagnostic, isAboutTargets, isBlocking } from './diagnostic.ts';
+import type { Vitals } from './vitals.ts';
 
 /** What a reconcile has to report. */
 export interface Status {
@@ -13,6 +14,8 @@ export interface Status {
   hostname?: string;
   /** The failed call behind the status, if there is one. */
   failure?: Failure;
+  /** Absent if the reconcile has not looked at the targets. */
+  vitals?: Vitals;
 }
 
 /** What an earlier reconcile has reported. */

@@ -1,16 +1,18 @@
 import { partition } from 'es-toolkit';
+import { emptyCache } from '../aws/cache.ts';
+import { type AwsRuntime, openInventory } from '../cluster/connect.ts';
 import type { CallContext } from '../core/retry.ts';
 import type { Settings } from '../core/settings.ts';
-import { type AwsRuntime, openInventory } from '../cluster/connect.ts';
-import { judgeSet } from './read-evidence.ts';
-import { type OwnerLookup, ownerLookupFor } from './read-owners.ts';
-import { readCluster, type Judged, type Reading, redecide, judgeAll, splitOffUnused } from './read-vpc.ts';
+import { isBerths, type ResourceSet } from '../model/resources.ts';
+import type { Tags } from '../model/tags.ts';
 import { clusterSays, type Policy } from './evidence.ts';
 import { lastRestore } from './findings.ts';
 import { exemptIfIngress } from './ingresses.ts';
+import { judgeSet } from './read-evidence.ts';
+import { type OwnerLookup, ownerLookupFor } from './read-owners.ts';
+import { judgeAll, type Judged, readCluster, type Reading, redecide, splitOffUnused } from './read-vpc.ts';
 import { namesCluster, resourceSets } from './resource-sets.ts';
 import { selectedIn, selectorOfResource, unselectedUser } from './selection.ts';
-import { isBerths, type ResourceSet } from '../model/resources.ts';
 
 export type Collected = Judged & Pick<OwnerLookup, 'doubt'>;
 
@@ -26,6 +28,8 @@ export interface CollectOptions extends Selection {
   brake?: Policy['brake'];
   /** The cluster's ARN, if EKS has announced the cluster's deletion. */
   deletedArn?: string;
+  /** The tags that need not be read again, by ARN. */
+  knownTags?: ReadonlyMap<string, Tags>;
 }
 
 function ofCluster(all: ResourceSet[], { clusterName, includeIngress }: Settings): ResourceSet[] {
@@ -34,8 +38,12 @@ function ofCluster(all: ResourceSet[], { clusterName, includeIngress }: Settings
 }
 
 /** Reads the VPC before the cluster, so that a new object's resources are never seen without the object. */
-export async function read(runtime: AwsRuntime, ctx: CallContext): Promise<Reading> {
-  const inventory = openInventory(runtime, ctx);
+export async function read(
+  runtime: AwsRuntime,
+  ctx: CallContext,
+  knownTags?: CollectOptions['knownTags'],
+): Promise<Reading> {
+  const inventory = openInventory(runtime, ctx, { ...emptyCache(ctx.clock), knownTags });
   const resources = await inventory.resources();
   const sets = ofCluster(resourceSets(resources), runtime.settings);
   return readCluster(runtime, ctx, { inventory, resources, sets });
@@ -45,11 +53,11 @@ export async function read(runtime: AwsRuntime, ctx: CallContext): Promise<Readi
 export async function collect(
   runtime: AwsRuntime,
   ctx: CallContext,
-  { brake = 'none', deletedArn, only, includeUnused }: CollectOptions,
+  { brake = 'none', deletedArn, knownTags, only, includeUnused }: CollectOptions,
 ): Promise<Collected> {
   const { settings } = runtime;
   const { graceSeconds, includeForeign } = settings;
-  const whole = await read(runtime, ctx);
+  const whole = await read(runtime, ctx, knownTags);
   const reading = includeUnused ? splitOffUnused(whole, (all) => ofCluster(all, settings)) : whole;
   const policy: Policy = { actor: 'sweep', now: ctx.clock.now(), graceSeconds, includeForeign, brake };
   const owners = ownerLookupFor(reading, deletedArn);

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { SECOND } from '../core/clock.ts';
+import { MAX_DELAY_SECONDS } from '../core/deployment.ts';
 import { digest } from '../core/text.ts';
 import { FULL_NAME } from '../model/kubernetes.ts';
 import { nextMultiple } from './backoff.ts';
@@ -48,8 +49,6 @@ export function requestMessage(request: ReconcileRequest, why: string, now: numb
     deduplicationId: digest([groupId, owner.clusterUid, work.kind, why, poll, ...extrasOf(work)], 64),
   };
 }
-
-const MAX_DELAY_SECONDS = 900;
 
 type WithCause = (cause: string) => DelayedMessage;
 

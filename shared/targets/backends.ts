@@ -18,6 +18,8 @@ export interface BackendState {
   slices: EndpointSlice[];
   /** The pods of the endpoints that are not Ready. */
   pods: Pod[];
+  /** The names of the pods that have not started. Read only if there are no others. */
+  pending: string[];
   /** All the pods of the namespace. Read only if a port may depend on targets that no endpoint names any more. */
   neighbours?: Pod[];
   /** The registered targets that are not this cluster's. Read only if a group may hold such targets. */
@@ -33,6 +35,7 @@ export const NOTHING_READ: BackendState = {
   instances: new Map(),
   slices: [],
   pods: [],
+  pending: [],
   subnets: [],
 };
 

@@ -2,8 +2,9 @@ import { uniq } from 'es-toolkit';
 import { ANNOTATIONS } from '../annotations/annotations.ts';
 import { listSome } from '../core/text.ts';
 import { type Backend, portsOf } from '../model/backend.ts';
-import { endpointsOf, selectorText } from '../model/kubernetes.ts';
+import { endpointsOf, isSelected, selectorText, SERVICE_NAME_LABEL } from '../model/kubernetes.ts';
 import { exclusionOf } from '../model/nodes.ts';
+import { podStateOf } from '../model/vitals.ts';
 import { type BackendState, podAddresses } from './backends.ts';
 import { poolOf } from './node-pool.ts';
 
@@ -40,7 +41,7 @@ export function whyNoNode(backend: Backend, backends: BackendState): string {
 
 /** Why none of a port's wanted targets takes traffic. `reason` is one or more sentences. */
 export interface Trouble {
-  code: 'NoUsableTarget' | 'TargetsPending' | 'NoHealthyTarget' | 'NoNodes';
+  code: 'NoUsableTarget' | 'TargetsPending' | 'NoHealthyTarget' | 'NoReadyPod' | 'NoNodes';
   reason: string;
 }
 
@@ -67,10 +68,21 @@ export function whyNoPod(backend: Backend, backends: BackendState, holds: boolea
   if (endpointsOf(slices).some(({ ready, pod }) => ready && !pod)) {
     return blocked('Its endpoints are not pods, and so cannot be IP targets: use instance targets.');
   }
-  const terms = Object.entries(service.selector);
-  const selectsNone = neighbours?.every(({ labels }) => terms.some(([key, value]) => labels[key] !== value));
+  const selectsNone = neighbours?.every((pod) => !isSelected(pod, service.selector));
   const selector = selectorText(service.selector);
   return holds && selectsNone
     ? blocked(`The selector ${selector} matches no pod: correct it, or start such a pod.`)
     : undefined;
+}
+
+/** Undefined unless the Service has pods and none can answer. A pod that waits only for berth's gate can. */
+export function whyNoneReady(
+  { service }: Backend,
+  { slices, pods, pending }: BackendState,
+): Trouble | undefined {
+  if (podStateOf(slices, pending) !== 'unready' || podAddresses(slices, pods).length > 0) return undefined;
+  const selector = selectorText(service.selector);
+  const state = pending.length > 0 ? 'Its pods have not started' : 'None of its pods is ready';
+  const look = selector ? `pods -l ${selector}` : `endpointslices -l ${SERVICE_NAME_LABEL}=${service.name}`;
+  return { code: 'NoReadyPod', reason: `${state}: see "kubectl describe ${look} -n ${service.namespace}".` };
 }

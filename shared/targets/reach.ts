@@ -10,8 +10,8 @@ import { endpointsOf } from '../model/kubernetes.ts';
 import type { Wait } from '../model/plan.ts';
 import type { TargetRefusal } from '../model/steps.ts';
 import { type Backends, type BackendState, stateOf } from './backends.ts';
-import { blocked, type Trouble, USE_IP_TARGETS, whyNoNode, whyNoPod } from './no-targets.ts';
 import { quotaWarnings } from './quota.ts';
+import { blocked, type Trouble, USE_IP_TARGETS, whyNoneReady, whyNoNode, whyNoPod } from './no-targets.ts';
 import type { TargetState } from './states.ts';
 
 /** Whether a connection could reach each port, and if not, why. */
@@ -63,7 +63,7 @@ function wantedAmong({ registered, wanted }: TargetState): RegisteredTarget[] {
 }
 
 /** Why none of the wanted targets takes traffic. Undefined if some target does, or if there is no pod to reach. */
-function troubleOf(port: Port): Trouble | undefined {
+function troubleOfTargets(port: Port): Trouble | undefined {
   const { backend, wanted, refusal } = port;
   if (wanted.targets.length === 0) return whyEmpty(port);
   const targets = wantedAmong(port);
@@ -97,6 +97,13 @@ function troubleOf(port: Port): Trouble | undefined {
   return { code: 'NoHealthyTarget', reason: failedChecks(port, live) };
 }
 
+/** kube-proxy passes its health check with no pod behind it, so healthy targets do not prove that a pod is ready. */
+function troubleOf(port: Port): Trouble | undefined {
+  const [ofTargets, ofPods] = [troubleOfTargets(port), whyNoneReady(port.backend, port.backends)];
+  if (!ofPods || ofTargets?.code === 'NoUsableTarget') return ofTargets;
+  return ofTargets?.code === 'NoNodes' ? { ...ofPods, reason: ofTargets.reason } : ofPods;
+}
+
 function judgeServing(port: Port, reach: Reach): void {
   const { backend, wanted, registered } = port;
   const [trouble, held] = [troubleOf(port), heldTargets(registered, wanted)];
@@ -107,7 +114,8 @@ function judgeServing(port: Port, reach: Reach): void {
   if (wanted.targets.length > 0 && (trouble ? mayHeal : held.length > 0)) reach.awaited.push(port);
   if (!trouble) return;
 
-  if (held.some(isHealthy) || (held.length > 0 && isUncheckable(port))) {
+  const nodesLeadNowhere = trouble.code === 'NoReadyPod' && backend.targetType === 'instance';
+  if (!nodesLeadNowhere && (held.some(isHealthy) || (held.length > 0 && isUncheckable(port)))) {
     const keeps = 'keeps its old targets while they run, because it has no others that work.';
     // Draining nodes are routine, but a Service that selects no pod has probably been edited wrongly.
     if (backend.targetType === 'ip' && wanted.targets.length === 0 && trouble.code === 'NoUsableTarget') {
@@ -119,6 +127,7 @@ function judgeServing(port: Port, reach: Reach): void {
   }
   const lacks = {
     NoNodes: 'has no target.',
+    NoReadyPod: 'has no ready pod.',
     NoUsableTarget: 'has no usable target.',
     TargetsPending: 'has no healthy target yet.',
     NoHealthyTarget: `has ready ${backend.targetType === 'ip' || hasReadyEndpoint(port) ? 'pods' : 'nodes'} but no healthy target.`,

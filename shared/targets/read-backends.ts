@@ -29,13 +29,14 @@ export async function readBackends(
       types.includes('ip') || podsOf.some(isIt) ? snapshot.slices(service) : [],
     ]);
     const pods = await snapshot.unreadyPods(service, slices);
+    const pending = podsOf.some(isIt) ? await snapshot.pendingPods(service, slices) : [];
     const addresses = types.includes('ip') ? podAddresses(slices, pods) : [];
     const holdAll = (all: Subnet[]): boolean => addresses.every((each) => subnetOf(all, each));
     const [instances, subnets] = await Promise.all([
       types.includes('instance') ? snapshot.targetInstances() : new Map(),
       addresses.length > 0 ? snapshot.inventory.subnets(holdAll) : [],
     ]);
-    return [fullName(service), { nodes, instances, slices, pods, subnets }];
+    return [fullName(service), { nodes, instances, slices, pods, pending, subnets }];
   };
   return new Map(await pMap(uniqBy([...backends.map(({ service }) => service), ...podsOf], fullName), read));
 }

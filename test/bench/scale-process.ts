@@ -1,4 +1,6 @@
 // One invocation on a large cluster, in which every Service has drifted. Every answer is made when it is asked for, so none stays in memory.
+import { Limiter } from '../../shared/aws/limiter.ts';
+import { Triage } from '../../shared/controller/reconcile/triage.ts';
 import { emptyCache } from '../../shared/aws/cache.ts';
 import { parseSettings } from '../../shared/core/settings.ts';
 import type { Transport } from '../../shared/kube/transport.ts';
@@ -181,6 +183,7 @@ const runtime = {
   delay: queue,
   cache: emptyCache({ ...clock, now: () => 1 }),
   recent: new RecentReconciles(),
+  triage: new Triage(clock, new Limiter(clock, { rateLimitPercent: 85 })),
 };
 const ctx = { clock, random: Math.random, deadline: Infinity };
 

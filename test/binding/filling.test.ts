@@ -13,7 +13,7 @@ test("a Service fills its owner's group, follows the nodes, and leaves nothing w
   await world.create('web', {}, bound(`80=${arn}`));
   world.expectServing();
   expect([world.cluster.hostname('web'), world.warnings('web')]).toEqual([edge.hostname, []]);
-  expect(world.cluster.condition('web').message).toBe('It fills the target group edge-web (NLB edge).');
+  expect(world.cluster.condition('web').message).toContain('It fills the target group edge-web (NLB edge).');
   await world.expectSettled();
 
   terminateNode(world, world.cluster.nodes()[0]!.metadata.name);
@@ -246,7 +246,10 @@ describe('an edit of the annotation', () => {
       [],
       world.nlb().hostname.toLowerCase(),
     ]);
-    expect(world.cluster.service('web')!.status.conditions).toHaveLength(1);
+    expect(world.cluster.service('web')!.status.conditions.map(({ type }: any) => type)).toEqual([
+      'berth/Ready',
+      'berth/Vitals',
+    ]);
   });
 
   test("that adds it beside berth's own NLB keeps both serving, until the type changes", async () => {

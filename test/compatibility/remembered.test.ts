@@ -51,9 +51,9 @@ describe.each(FORMATS_SINCE_2)('after an upgrade from %s', (format) => {
     });
 
     test('is not announced again by sweeps once its Event has expired', async () => {
-      const world = await open('warned');
+      // The first sweep has each Service reconciled once, to record its vitals.
+      const world = await (await open('warned')).start();
       for (const { metadata } of warnings(world)) world.cluster.store.delete('events', keyOf(metadata));
-      await world.start();
       await world.clock.advance(20 * MINUTE);
       // Every sweep tries a Blocked Service again, and offers its Warning again.
       expect(['advised', 'uncovered', 'invalid'].flatMap((name) => world.warnings(name))).toEqual([]);

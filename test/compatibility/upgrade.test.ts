@@ -90,7 +90,12 @@ describe.each(FORMATS)('after an upgrade from %s', (format) => {
     await world.clock.advance(MINUTE);
 
     const served = expect.objectContaining({ reason: 'Serving' });
-    expect(names.map((name) => cluster.condition(name))).toEqual(before.with(3, served));
+    // A Serving message now also says that the Service has no pods.
+    const [advised] = before;
+    const message = expect.stringContaining(advised.message.replace(/.* Warning:/, 'Warning:'));
+    expect(names.map((name) => cluster.condition(name))).toEqual(
+      before.with(0, { ...advised, message }).with(3, served),
+    );
     expect(cloud.calls.filter(({ action }) => action === 'SetIpAddressType')).toHaveLength(1);
     expect(cluster.condition('waiting').reason).toBe('Blocked');
   });

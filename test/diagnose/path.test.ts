@@ -253,7 +253,7 @@ describe("with the user's own security groups", () => {
   test('a group that is closed on the port fails, although nothing has drifted', async () => {
     await givenOwn(allFrom, {}, 443);
     const report = await expectBrokenAt('load-balancer-firewall', /\(edge\): no rule admits tcp 80/);
-    expect(notPassing(report)).toEqual({ 'load-balancer-firewall': 'fail' });
+    expect(notPassing(report)).toEqual({ status: 'fail', 'load-balancer-firewall': 'fail' });
   });
 
   test('nodes that admit the traffic but not the health check fail', async () => {

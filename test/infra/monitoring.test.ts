@@ -38,7 +38,7 @@ test('two stacks for clusters of one name, each with a name of its own, read dif
     const own = resources(template, 'AWS::CloudWatch::Alarm').filter(
       (alarm) => alarm.Namespace === METRIC_NAMESPACE,
     );
-    expect(own).toHaveLength(4);
+    expect(own).toHaveLength(5);
     for (const { Dimensions } of own) expect(Dimensions).toContainEqual({ Name: 'stack', Value: name });
     const [{ DashboardBody }] = resources(template, 'AWS::CloudWatch::Dashboard');
     expect(DashboardBody).toContain(`"cluster","prod","stack","${name}"`);

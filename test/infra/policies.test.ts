@@ -181,12 +181,16 @@ test('in the VPC, Lambda may manage network interfaces and the code may not', as
   expect(await isAllowed(foreign, 'watch', call(fromCode))).toBe(false);
 });
 
-test('watch and route have no right to EC2 or to load balancing', () => {
+test('watch and route have no right to EC2 or to load balancing, except that watch reads health', () => {
   const services = (name: string) =>
     new Set(
       statementsOf(standard, name).flatMap(({ Action }) => Action.map((each: string) => each.split(':')[0])),
     );
-  expect(services('watch')).toEqual(new Set(['logs', 'eks', 'events']));
+  expect(services('watch')).toEqual(new Set(['logs', 'eks', 'events', 'elasticloadbalancing']));
+  const actions = statementsOf(standard, 'watch').flatMap(({ Action }) => Action);
+  expect(actions.filter((each) => each.startsWith('elastic'))).toEqual([
+    'elasticloadbalancing:DescribeTargetHealth',
+  ]);
   expect(services('route')).toEqual(new Set(['logs', 'eks', 'sqs']));
 });
 

@@ -1,12 +1,23 @@
+import { localHandlers } from '../../shared/controller/in-process/handlers.ts';
+import { watch } from '../../shared/controller/watch/watch.ts';
 import { expect } from '@jest/globals';
 import { AWS_PREFIX, serviceManifest } from '../../demo/world/fixtures.ts';
 import { type Packet, trace } from '../../demo/world/trace.ts';
 import { World, type WorldOptions } from '../../demo/world/world.ts';
 
+const PATROL = 'patrol';
+
 /** A running berth, with the moves and look-ups that the tests of one Service keep needing. */
 export class Fixture extends World {
   static async open(options?: WorldOptions) {
-    return new Fixture(options).start();
+    const world: Fixture = new Fixture({
+      handlers: (runtime, ports) => ({
+        ...localHandlers(runtime, ports),
+        watch: (ctx) => watch({ ...runtime, ...ports, clients: world.cloud.clients(PATROL) }, ctx),
+      }),
+      ...options,
+    });
+    return world.start();
   }
 
   /** With health checks that take 30 s, as they take minutes on AWS. */
@@ -120,11 +131,11 @@ export class Fixture extends World {
     expect(calls.filter(({ write }) => write)).toEqual([]);
   }
 
-  /** The AWS calls that are made while `act` runs. */
+  /** The AWS calls that are made while `act` runs, apart from the health patrol's. */
   async callsDuring(act: () => Promise<unknown>) {
     const before = this.cloud.calls.length;
     await act();
-    return this.cloud.calls.slice(before);
+    return this.cloud.calls.slice(before).filter(({ caller }) => caller !== PATROL);
   }
 }
 

@@ -257,7 +257,7 @@ describe('health checks', () => {
     launchPod(world, { name: 'web-1', labels: { app: 'web' } });
     await world.create('web', { externalTrafficPolicy: 'Local' });
     for (const id of world.runningInstances()) world.cloud.health.set(id, 'unhealthy');
-    await world.clock.advance(6 * MINUTE);
+    await world.clock.advance(MINUTE);
     world.expectCondition('Waiting', /ready pods but no healthy target.*Target.FailedHealthChecks/);
     await world.clock.advance(6 * MINUTE);
     expect(world.warnings('web')).toEqual([expect.stringMatching(/ready pods but no healthy target/)]);

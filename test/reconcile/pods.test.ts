@@ -163,12 +163,15 @@ describe('the readiness gate', () => {
   test('reads many waiting pods with one list', async () => {
     const world = await Fixture.withSlowChecks();
     await world.create('web', {}, IP_TARGETS);
+    pod(world, 'first');
+    await world.settle();
+    const first = world.cluster.requests.length;
     const names = Array.from({ length: 50 }, (_, index) => pod(world, `p${index}`, { gates: [GATE] }).name);
     await world.settle();
     expect(names.filter((name) => gateOf(world, name).status !== 'True')).toEqual([]);
-    const reads = world.cluster.requests.filter(
-      ({ method, path }) => method === 'GET' && path.includes('/pods'),
-    );
+    const reads = world.cluster.requests
+      .slice(first)
+      .filter(({ method, path }) => method === 'GET' && path.includes('/pods'));
     expect(reads.filter(({ path }) => path.includes('/pods/'))).toEqual([]);
     expect(reads.length).toBeLessThanOrEqual(10);
   });
@@ -184,6 +187,7 @@ describe('the readiness gate', () => {
 
   test('opens at once, with no AWS call, behind instance targets', async () => {
     const world = await Fixture.open();
+    pod(world, 'first');
     await world.create('web');
     pod(world, 'a', { gates: [GATE] });
     expect(await world.callsDuring(() => world.settle())).toEqual([]);

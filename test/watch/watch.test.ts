@@ -12,6 +12,7 @@ describe('watch', () => {
   test("publishes nothing for heartbeats, for others' Services, or for berth's own writes", async () => {
     const { world, types } = await listening();
     expect(types()).toEqual(['Sweep Requested']);
+    launchPod(world, { name: 'first', labels: { app: 'web' } });
     await world.create('web');
     expect(types()).toEqual(['Service Changed']);
 

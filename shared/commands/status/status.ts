@@ -11,7 +11,7 @@ import { activeTargets, isAttached, type Scheme } from '../../model/aws.ts';
 import type { Handover } from '../../model/handover.ts';
 import { fullName, type ServiceName, timestamp } from '../../model/kubernetes.ts';
 import { holdsFinalizer, isWanted, type Service } from '../../model/service.ts';
-import { isRefusal } from '../../model/status.ts';
+import { isRefusal, type Reported } from '../../model/status.ts';
 import { readIntent } from '../../sources/service/source.ts';
 import { type Check, checksOf, fail, flattenPath, type PathNode, pathNode, warning } from '../checks.ts';
 import { refuseIfMisplaced } from '../misplaced.ts';
@@ -58,9 +58,10 @@ function isLeaving(service: Service, { loadBalancerClass }: Settings): boolean {
 }
 
 /** Unless berth refuses the Service, a failing status only reflects a fault later in the path. */
-function brokenNode(path: PathNode, condition: string | undefined): ServiceReport['broken'] {
+function brokenNode(path: PathNode, reported: Reported | undefined): ServiceReport['broken'] {
   const [first, second] = flattenPath(path).filter(({ verdict }) => verdict === 'fail');
-  const broken = first === path && !isRefusal(condition) ? (second ?? first) : first;
+  const isRefused = isRefusal(reported?.state) && reported?.cause?.code !== 'ListenerClosed';
+  const broken = first === path && !isRefused ? (second ?? first) : first;
   return broken && { check: broken.check, name: broken.name };
 }
 
@@ -70,7 +71,7 @@ type Inspected = ServiceName & Partial<Service>;
 function report(service: Inspected, path: PathNode): ServiceReport {
   const { namespace, name, hostname } = service;
   const condition = service.reported?.state;
-  const [checks, broken] = [checksOf(path), brokenNode(path, condition)];
+  const [checks, broken] = [checksOf(path), brokenNode(path, service.reported)];
   return { namespace, name, served: !broken, hostname, condition, broken, checks, advice: [], path };
 }
 

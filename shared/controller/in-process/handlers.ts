@@ -5,11 +5,11 @@ import type { Clock } from '../../core/clock.ts';
 import type { RecordMetric } from '../../core/deployment.ts';
 import type { CallContext } from '../../core/retry.ts';
 import type { BatchResult, Bus, Queue } from '../../queue/ports.ts';
-import { Triage } from '../reconcile/triage.ts';
 import { RecentReconciles } from '../reconcile/recent.ts';
 import { reconcile } from '../reconcile/reconcile.ts';
+import { Triage } from '../reconcile/triage.ts';
 import { route } from '../route/route.ts';
-import { sweep } from '../sweep/sweep.ts';
+import { sweep, SweepMemory } from '../sweep/sweep.ts';
 import { watch } from '../watch/watch.ts';
 
 /** Stand-ins for EventBridge and SQS. */
@@ -36,7 +36,8 @@ export interface LocalRuntime extends AwsRuntime {
 export function localHandlers(base: LocalRuntime, ports: Ports, processes = 1): Handlers {
   const { clock, settings } = base;
   const triage = new Triage(clock, new Limiter(clock, settings, processes));
-  const runtime = { ...base, ...ports, cache: emptyCache(clock), recent: new RecentReconciles(), triage };
+  const [cache, recent, memory] = [emptyCache(clock), new RecentReconciles(), new SweepMemory()];
+  const runtime = { ...base, ...ports, cache, recent, memory, triage };
   return {
     watch: (ctx) => watch(runtime, ctx),
     route: (bodies, ctx) => route(runtime, bodies, ctx),

@@ -2,7 +2,8 @@
 // an NLB line up by age. Each finds its place from the cluster alone, and makes no AWS call until its turn.
 
 import { once, sortBy } from 'es-toolkit';
-import { MINUTE, SECOND } from '../../core/clock.ts';
+import { SECOND } from '../../core/clock.ts';
+import { MAX_DELAY_SECONDS } from '../../core/deployment.ts';
 import { NLBS_CREATED_PER_SECOND } from '../../core/rate-limits.ts';
 import type { Settings } from '../../core/settings.ts';
 import { Kube, SERVICES } from '../../kube/api.ts';
@@ -16,9 +17,6 @@ const PER_TURN = 5;
 
 /** A turn's requests have passed through the queues by then. */
 const TURN_LASTS_MS = 4 * SECOND;
-
-/** A longer wait is cut into pieces, because an alarm watches the age of queued messages. */
-const MAX_WAIT_MS = 10 * MINUTE;
 
 const isThrottled = ({ reported }: Service): boolean => reported?.cause?.code === 'CreationThrottled';
 
@@ -52,7 +50,7 @@ export function creationLine(kube: Kube, settings: Settings, now: number, isCrow
     if (turnsAhead <= 0) return isThrottled(service) && work.retry ? nextMultiple(period, now) : undefined;
     return Math.min(
       nextMultiple(period, now - TURN_LASTS_MS) + turnsAhead * period,
-      nextMultiple(MAX_WAIT_MS, now),
+      nextMultiple(MAX_DELAY_SECONDS * SECOND, now),
     );
   };
 }

@@ -87,7 +87,7 @@ function waitForTurn(message: NodesMessage, turn: Turn, now: number): QueueMessa
   return delayedMessage((cause) => ({ ...message, turn, cause }), turn.due, now);
 }
 
-/** SQS delays a message by 15 minutes at most, so a later turn is queued again. */
+/** A message is delayed by ten minutes at most, so a later turn is queued again. */
 function fromTurn(message: NodesMessage, turn: Turn, now: number): Routed {
   return turn.due > now + SECOND
     ? { delay: [waitForTurn(message, turn, now)] }

@@ -1,26 +1,28 @@
-import { clamp, compact, difference, noop, sortBy } from 'es-toolkit';
+import { compact, difference, noop } from 'es-toolkit';
 import pMap from 'p-map';
 import type { ClusterSnapshot } from '../../cluster/snapshot.ts';
-import { MINUTE, SECOND } from '../../core/clock.ts';
-import { GROUPS_PER_TURN, SWEEP_EVERY_SECONDS, WATCH_EVERY_SECONDS } from '../../core/deployment.ts';
+import { SECOND } from '../../core/clock.ts';
+import { GROUPS_PER_TURN } from '../../core/deployment.ts';
 import { messageOf } from '../../core/failure.ts';
 import type { Log } from '../../core/log.ts';
-import { ratesOf } from '../../core/rate-limits.ts';
-import { assess, type Assessment, frontOf, reachOf } from '../../engine/assess.ts';
+import { STORM_SECONDS, stormOf } from '../../core/rate-limits.ts';
+import { assess, type Assessment, frontOf, reachOf, vitalsOf } from '../../engine/assess.ts';
 import { assessCluster } from '../../engine/assess-cluster.ts';
 import type { Depth } from '../../engine/observe.ts';
 import { servingStatus } from '../../engine/verdict.ts';
 import { describeStep } from '../../model/describe.ts';
 import { isBlocking } from '../../model/diagnostic.ts';
-import { fullName } from '../../model/kubernetes.ts';
+import { type EndpointSlice, fullName } from '../../model/kubernetes.ts';
 import { allSteps, clusterWaitOf, driftOf } from '../../model/plan.ts';
 import { awaitsRetry, holdsFinalizer, isReady, isWanted, type Service } from '../../model/service.ts';
 import { hasStatus, isReported, refusedStatus } from '../../model/status.ts';
 import type { Step } from '../../model/steps.ts';
+import { hasVitals, podStateOf } from '../../model/vitals.ts';
 import { hasRecord, recordOf } from '../../sources/service/bindings.ts';
-import { followsNodes, followsPods } from '../../sources/service/interests.ts';
+import { followsNodes } from '../../sources/service/interests.ts';
 import { readIntent, readIntents } from '../../sources/service/source.ts';
 import { stateOf } from '../../targets/backends.ts';
+import { Rota } from './rota.ts';
 
 /** A Service, or the live cluster itself, that needs a reconcile, and why. */
 export interface Drift {
@@ -30,49 +32,33 @@ export interface Drift {
   why: string;
 }
 
-/** Four sweeps in 15 minutes at this many calls are a tenth of ELB's 10 calls a second, with room to spare. */
-const ELB_CALLS_PER_SWEEP = 200;
-/** The calls that the listings leave go on reading Services in full, within these limits. A sweep's time is billed. */
-const SHARE_CALLS = { least: 20, most: 100 };
-
-/** An upper estimate: listeners and their attributes, and each target group's targets and attributes. */
-function callsFor({ spec, annotations, bound }: Service): number {
-  if (bound?.alone) return bound.groups.length;
-  return Object.keys(annotations).some((name) => /attributes|ssl-cert|proxy|cross-zone|access-log/.test(name))
-    ? 2 + 4 * spec.ports.length
-    : 1 + spec.ports.length;
+async function readStorm(snapshot: ClusterSnapshot, wanted: Service[]): Promise<ReadonlySet<string>> {
+  const isRecent = ({ changedAt }: EndpointSlice): boolean =>
+    snapshot.readAt - changedAt < STORM_SECONDS * SECOND;
+  const changed = await pMap(wanted, async (each) =>
+    (await snapshot.slices(each)).some(isRecent) ? fullName(each) : [],
+  );
+  return stormOf(changed.flat(), snapshot.settings);
 }
 
-/** Splits the Services into shares that fit the allowance, and picks one by the clock, which needs no memory. */
-function shareOf(services: Service[], allowance: number, now: number): Service[] {
-  const shares: Service[][] = [];
-  let left = 0;
-  for (const service of sortBy(services, [fullName])) {
-    if (callsFor(service) > left) {
-      shares.push([]);
-      left = allowance;
-    }
-    shares.at(-1)?.push(service);
-    left -= callsFor(service);
+/** `watch` tells of these changes, unless it was down or the pods have no address yet. */
+async function reasonOfPods(
+  snapshot: ClusterSnapshot,
+  service: Service,
+  { backends }: Assessment,
+): Promise<string | undefined> {
+  if (stateOf(backends, service).pods.some(({ gate }) => gate === 'closed')) {
+    return 'pods wait at the readiness gate';
   }
-  // While `watch` is down, only every third sweep runs. A cycle of 3, 6 or 9 shares would then skip some.
-  const length = shares.length + Number(shares.length % (SWEEP_EVERY_SECONDS / WATCH_EVERY_SECONDS) === 0);
-  return shares[(Math.floor(now / (WATCH_EVERY_SECONDS * 1000)) % length) % shares.length] ?? [];
-}
-
-const STORM_MS = 2 * MINUTE;
-
-/** Whether so many Services' pods have just changed that the reconciles need most of the rate limit. */
-async function isStorm(snapshot: ClusterSnapshot, wanted: Service[]): Promise<boolean> {
-  const slices = await pMap(wanted.filter(followsPods), (each) => snapshot.slices(each));
-  const changed = slices.filter((its) => its.some(({ changedAt }) => snapshot.readAt - changedAt < STORM_MS));
-  // Each is registered and then deregistered.
-  return 2 * changed.length > (ratesOf(snapshot.settings).targets * STORM_MS) / SECOND / 2;
+  const slices = await snapshot.slices(service);
+  const state = podStateOf(slices, await snapshot.pendingPods(service, slices));
+  // A Service that was invalid from the start has nothing to judge.
+  return holdsFinalizer(service) && state !== service.vitals?.pods ? 'its pods have changed' : undefined;
 }
 
 function reasonToReconcile(service: Service, assessment: Assessment, depth: Depth): string | undefined {
   const { intent, plan, observed, warnings } = assessment;
-  const { reported } = service;
+  const { reported, vitals } = service;
   const refusal = assessment.refusal ?? assessment.rejectedSetting ?? assessment.groupProblem;
   if (intent.mode === 'hold') return 'a handover may be waiting for an answer';
   if (awaitsRetry(service)) return 'it is to be tried again';
@@ -86,13 +72,16 @@ function reasonToReconcile(service: Service, assessment: Assessment, depth: Dept
     return hasStatus(reported, refusedStatus(refusal)) ? undefined : 'it is invalid';
   }
   const front = frontOf(assessment);
+  // Pods may crash for weeks, and only a change of pods can end that.
+  if (!refusal && front && reported?.cause?.code === 'NoReadyPod') return undefined;
   if (refusal || !isReady(service) || !front) return 'it is not ready';
   if (clusterWaitOf(plan)) return 'node rules are missing';
   const reach = depth === 'full' ? reachOf(assessment) : undefined;
   if (reach?.faults.length) return 'a port has no usable target';
   // The listings show only some warnings. They can reveal a new warning, but not that one has ended.
   const upToDate = reach
-    ? hasStatus(reported, servingStatus(observed, [...reach.warnings, ...warnings]))
+    ? hasStatus(reported, servingStatus(assessment, reach)) &&
+      hasVitals(vitals, vitalsOf(assessment, reach.states))
     : isReported(reported, ...warnings);
   const published =
     holdsFinalizer(service) && (service.hostname === front.dnsName || service.spec.type !== 'LoadBalancer');
@@ -117,11 +106,11 @@ async function readListenersAhead({ inventory }: ClusterSnapshot, loadBalancerAr
 }
 
 /** Checks every wanted Service against the bulk listings, and one share of them in full. */
-export async function findDrift(snapshot: ClusterSnapshot, bulkCalls: number, log: Log): Promise<Drift[]> {
+export async function findDrift(snapshot: ClusterSnapshot, rota: Rota, log: Log): Promise<Drift[]> {
   const { clock } = snapshot.inventory.aws;
   const { settings } = snapshot;
   const wanted = (await snapshot.services()).filter((each) => isWanted(each, settings));
-  const isBusy = await isStorm(snapshot, wanted);
+  const inStorm = await readStorm(snapshot, wanted);
   const drift = new Map<Service, Drift>();
   const loadBalancerArns = new Map<Service, string | undefined>();
   /** The Services that lack a node or keep an old one, each with whether that is its only drift. */
@@ -131,10 +120,10 @@ export async function findDrift(snapshot: ClusterSnapshot, bulkCalls: number, lo
     try {
       const assessment = await assess({ snapshot, intent: await readIntent(snapshot, service) }, { depth });
       loadBalancerArns.set(service, assessment.observed.loadBalancer?.arn);
-      const isGated = stateOf(assessment.backends, service).pods.some(({ gate }) => gate === 'closed');
+
       const why =
         reasonToReconcile(service, assessment, depth) ??
-        (isGated && !isBusy && 'pods wait at the readiness gate');
+        (!inStorm.has(fullName(service)) && (await reasonOfPods(snapshot, service, assessment)));
       if (why) drift.set(service, { service: fullName(service), why });
       const steps = allSteps(assessment.plan);
       if (isReady(service) && steps.some(changesInstances)) {
@@ -147,8 +136,7 @@ export async function findDrift(snapshot: ClusterSnapshot, bulkCalls: number, lo
   };
   await pMap(wanted, (service) => check(service, 'listings'), { concurrency: 100 });
 
-  const allowance = clamp(ELB_CALLS_PER_SWEEP - bulkCalls, SHARE_CALLS.least, SHARE_CALLS.most);
-  const share = isBusy ? [] : shareOf(wanted, allowance, clock.now());
+  const share = rota.next(wanted, clock.now()).filter((each) => !inStorm.has(fullName(each)));
   const unsuspected = share.filter((each) => !drift.has(each));
   await readListenersAhead(snapshot, compact(unsuspected.map((each) => loadBalancerArns.get(each))));
   for (const service of unsuspected) await check(service, 'full');

@@ -1,12 +1,13 @@
 import { compact, groupBy } from 'es-toolkit';
-import { readStranded } from '../../engine/read-stranded.ts';
 import { paced } from '../../aws/limiter.ts';
 import type { AwsRuntime } from '../../cluster/connect.ts';
 import type { ClusterSnapshot } from '../../cluster/snapshot.ts';
 import { MINUTE } from '../../core/clock.ts';
 import { METRIC, type RecordMetric } from '../../core/deployment.ts';
+import type { Log } from '../../core/log.ts';
 import type { CallContext } from '../../core/retry.ts';
 import { listSome } from '../../core/text.ts';
+import { readStranded } from '../../engine/read-stranded.ts';
 import { fullName } from '../../model/kubernetes.ts';
 import { balancersIn, isBerths, ofKind, serviceOf } from '../../model/resources.ts';
 import { holdsFinalizer, isReady, isWanted, needsAttention, type Service } from '../../model/service.ts';
@@ -22,11 +23,21 @@ import type { Queue } from '../../queue/ports.ts';
 import { ownerNamed, type ReconcileRequest } from '../../queue/requests.ts';
 import { findDrift } from './drift.ts';
 import { countPendingDeletion, sweepForeign } from './foreign.ts';
+import { Rota } from './rota.ts';
+import { SettledTags } from './settled-tags.ts';
 
 export interface SweepRuntime extends AwsRuntime {
   /** Absent if no reconciler is running. */
   work?: Queue;
   metric: RecordMetric;
+  /** Absent if this is the process's only sweep. */
+  memory?: SweepMemory;
+}
+
+/** What a warm function remembers of earlier sweeps. Forgetting it costs only calls. */
+export class SweepMemory {
+  readonly tags = new SettledTags();
+  readonly rota = new Rota();
 }
 
 /** A sweep cannot see what the reconciles are spending, so it keeps to this part of berth's share. */
@@ -56,15 +67,16 @@ function orphanRequest(finding: Finding, braked: boolean): SweepRequest | undefi
 }
 
 async function driftRequests(
-  { log }: SweepRuntime,
+  log: Log,
+  memory: SweepMemory,
   snapshot: ClusterSnapshot,
-  { resources, services }: Collected,
+  { services }: Collected,
   braked: boolean,
 ): Promise<SweepRequest[]> {
-  // Stryker disable next-line all: this only sizes the drift check, which the benchmark measures
-  const bulkCalls = 3 + Math.ceil(resources.filter(({ kind }) => kind !== 'security-group').length / 19);
   const unheld = new Set(services.filter((each) => !holdsFinalizer(each)).map(fullName));
-  return (await findDrift(snapshot, bulkCalls, log)).map(({ why, service, missedNodes }) => {
+  const drift = await findDrift(snapshot, memory.rota, log);
+  memory.tags.forgetOwners(drift.map(({ service }) => service));
+  return drift.map(({ why, service, missedNodes }) => {
     log.debug(`Asking for a reconcile: ${why}`, { key: service ?? 'cluster' });
     // `brake` also makes a reconcile look for what a new, invalid Service inherits. No other request needs it,
     // and it would let the reconcile delete, uncounted, if the Service went meanwhile.
@@ -132,7 +144,7 @@ export async function sweep(
   ctx: CallContext,
   event?: unknown,
 ): Promise<void> {
-  const { settings, work, metric } = runtime;
+  const { settings, work, metric, memory = new SweepMemory() } = runtime;
   const { clock } = ctx;
   const send = async (requests: SweepRequest[]): Promise<void> =>
     work?.send(
@@ -144,7 +156,9 @@ export async function sweep(
 
   const deletedArn = await arnInDeletionEvent(event, { ...ctx, ...runtime.clients }, settings.clusterName);
   const gentle = paced(ctx, settings.rateLimitPercent * SWEEP_SHARE);
-  const collected = await collect(runtime, gentle, { brake: 'off', deletedArn });
+  const collected = await memory.tags.collect((knownTags) =>
+    collect(runtime, gentle, { brake: 'off', deletedArn, knownTags }),
+  );
   const pending = countPendingDeletion(collected.findings, settings);
   const braked = pending > settings.maxDeletions;
   if (braked) {
@@ -163,7 +177,7 @@ export async function sweep(
     if (snapshot && work) {
       const unfinished = services.filter((each) => needsAttention(each) && !isWanted(each, settings));
       await send(unfinished.map((each) => full(fullName(each))));
-      await send(await driftRequests(runtime, snapshot, result, braked));
+      await send(await driftRequests(runtime.log, memory, snapshot, result, braked));
       if (!braked) await send(await strandedRequests(snapshot, result));
       metric(METRIC.unreadyServices, countUnready(services, runtime, clock.now()));
     }

@@ -1,13 +1,24 @@
 import { difference, groupBy, isEqual, maxBy, sortBy, sumBy, uniq } from 'es-toolkit';
 import { labelsIn, selects } from '../../annotations/node-selector.ts';
 import { annotationOf } from '../../annotations/read.ts';
+import { SECOND } from '../../core/clock.ts';
 import { EVENT } from '../../core/deployment.ts';
+import { STORM_SECONDS, stormOf } from '../../core/rate-limits.ts';
 import type { Settings } from '../../core/settings.ts';
 import { digest } from '../../core/text.ts';
 import { type EndpointSlice, fullName, type Node, type ServiceName } from '../../model/kubernetes.ts';
 import { isTargetNode } from '../../model/nodes.ts';
-import { holdsFinalizer, isWanted, needsAttention, revision, type Service } from '../../model/service.ts';
+import {
+  holdsFinalizer,
+  isHeld,
+  isWanted,
+  needsAttention,
+  revision,
+  type Service,
+} from '../../model/service.ts';
 import { isRefusal, isUnsettled, reportsTargetProblem } from '../../model/status.ts';
+import { POD_STATES, type PodState, podStateOf } from '../../model/vitals.ts';
+import { isOtherInstallations } from '../../peers/other-installation.ts';
 import type { BerthEvent } from '../../queue/events.ts';
 import { followsNodes, followsPods, groupsOnNodes, hasTargetsOf } from '../../sources/service/interests.ts';
 
@@ -29,6 +40,7 @@ interface KeptSlice extends ServiceName {
   unready: string[];
   /** The nodes that have a ready or serving pod. */
   hosts: string[];
+  pods: PodState;
 }
 
 /** How often one run of `watch` repairs a status that another writer keeps changing. Then only sweeps repair it. */
@@ -70,6 +82,7 @@ export class Changes {
           ? revision(before) !== revision(after) ||
             !isEqual(before.selector, after.selector) ||
             followsMore(before, after) ||
+            this.#recordsOldPods(before, after) ||
             this.#needsRepair(before, after)
           : after || (before && isWanted(before, this.#settings));
       if (!service || !changed) return undefined;
@@ -108,7 +121,8 @@ export class Changes {
   readonly slices: Tracker<EndpointSlice, KeptSlice> = {
     known: new Map(),
     idOf: fullName,
-    keep: ({ namespace, service, resourceVersion, changedAt, ports, endpoints }) => {
+    keep: (slice) => {
+      const { namespace, service, resourceVersion, changedAt, ports, endpoints } = slice;
       const live = sortBy(endpoints, ['address']).filter(
         ({ terminating, serving }) => serving || !terminating,
       );
@@ -117,13 +131,27 @@ export class Changes {
       const targets = answering.length > 0 ? digest([portList, answering], 16) : '';
       const unready = live.filter(({ serving }) => !serving).map((each) => digest([portList, each], 8));
       const hosts = uniq(answering.flatMap(({ node }) => node ?? [])).sort();
-      return { namespace, name: service, resourceVersion, changedAt, targets, unready, hosts };
+      return {
+        namespace,
+        name: service,
+        resourceVersion,
+        changedAt,
+        targets,
+        unready,
+        hosts,
+        pods: podStateOf([slice]),
+      };
     },
     compare: (before, after) => {
       // A slice that is relabelled may leave one of berth's Services for another's.
       const slice = [after, before].find((each) => each && this.services.known.has(fullName(each)));
       const service = slice && this.services.known.get(fullName(slice));
       if (!slice || !service || !isWanted(service, this.#settings)) return undefined;
+      const version = after ? after.resourceVersion : `after ${slice.resourceVersion}`;
+      const isNewState = (before?.pods ?? 'none') !== (after?.pods ?? 'none');
+      if (isNewState && service.vitals && service.vitals.pods !== this.#podStateOf(service)) {
+        return this.#endpointsChanged(slice, 'full', version);
+      }
       const byIp =
         followsPods(service) || this.#hostsMatter(service, before?.hosts ?? [], after?.hosts ?? []);
       const [wasUnready, isUnready] = [before?.unready ?? [], after?.unready ?? []];
@@ -134,13 +162,16 @@ export class Changes {
           difference(wasUnready, isUnready).length > 0 ||
           (!!before && !!after && before.name !== after.name));
       if (!ofTargets && difference(isUnready, wasUnready).length === 0) return undefined;
-      const version = after ? after.resourceVersion : `after ${slice.resourceVersion}`;
-      return this.#endpointsChanged(slice, version, ofTargets);
+      return this.#endpointsChanged(slice, ofTargets ? 'targets' : 'gates', version);
     },
   };
 
-  #endpointsChanged({ namespace, name }: ServiceName, resourceVersion: string, byIp: boolean): BerthEvent {
-    const [cluster, scope] = [this.#settings.clusterName, byIp ? 'targets' : 'gates'] as const;
+  #endpointsChanged(
+    { namespace, name }: ServiceName,
+    scope: 'full' | 'targets' | 'gates',
+    resourceVersion?: string,
+  ): BerthEvent {
+    const cluster = this.#settings.clusterName;
     return { 'detail-type': EVENT.endpoints, detail: { cluster, namespace, name, resourceVersion, scope } };
   }
 
@@ -150,18 +181,63 @@ export class Changes {
    */
   missedSince(time: number): BerthEvent[] {
     const slicesOf = groupBy([...this.slices.known.values()], fullName);
-    const wanted = [...this.services.known.values()].filter((each) => isWanted(each, this.#settings));
-    return wanted.flatMap((service) => {
+    return this.#wanted().flatMap((service) => {
       const newest = maxBy(slicesOf[fullName(service)] ?? [], ({ changedAt }) => changedAt);
       const byIp = followsPods(service);
-      if (!newest) return byIp ? this.#endpointsChanged(service, `none since ${time}`, true) : [];
+      if (!newest) {
+        return byIp && service.vitals?.pods !== 'none'
+          ? this.#endpointsChanged(service, 'targets', `none since ${time}`)
+          : [];
+      }
       const matters = newest.changedAt >= time && (byIp || newest.unready.length > 0);
-      return matters ? this.#endpointsChanged(service, newest.resourceVersion, byIp) : [];
+      return matters
+        ? this.#endpointsChanged(service, byIp ? 'targets' : 'gates', newest.resourceVersion)
+        : [];
     });
   }
 
+  verdictIsStale(service: Service): BerthEvent {
+    return this.#endpointsChanged(service, 'full');
+  }
+
+  #wanted(): Service[] {
+    return [...this.services.known.values()].filter((each) => isWanted(each, this.#settings));
+  }
+
+  /** The Services that this installation reports on at present. */
+  served(): Service[] {
+    return this.#wanted().filter(
+      (each) => !isHeld(each) && !isOtherInstallations(each, this.#settings.loadBalancerClass),
+    );
+  }
+
+  inStorm(now: number): ReadonlySet<string> {
+    const recent = [...this.slices.known.values()].filter(
+      ({ changedAt }) => now - changedAt < STORM_SECONDS * SECOND,
+    );
+    return stormOf(
+      recent.map(fullName).filter((name) => this.services.known.has(name)),
+      this.#settings,
+    );
+  }
+
+  #podStateOf({ namespace, name }: ServiceName): PodState {
+    const its = [...this.slices.known.values()].filter(
+      (each) => each.name === name && each.namespace === namespace,
+    );
+    return POD_STATES.find((state) => its.some(({ pods }) => pods === state)) ?? 'none';
+  }
+
+  /** Whether a reconcile has just recorded a state that the pods have left since. A pod without an address has no endpoint. */
+  #recordsOldPods(before: Service, after: Service): boolean {
+    const recorded = after.vitals?.pods;
+    if (!recorded || recorded === before.vitals?.pods) return false;
+    const state = this.#podStateOf(after);
+    return state !== recorded && !(state === 'none' && recorded === 'unready');
+  }
+
   #needsRepair(before: Service, after: Service): boolean {
-    if (!isWanted(after, this.#settings) || !isDamaged(before, after)) return false;
+    if (!(isWanted(after, this.#settings) || isHeld(after)) || !isDamaged(before, after)) return false;
     const count = (this.#repairs.get(after.uid) ?? 0) + 1;
     this.#repairs.set(after.uid, count);
     return count <= MAX_REPAIRS;
@@ -182,8 +258,7 @@ export class Changes {
   }
 
   #servicesOnNodes(): Service[] {
-    const known = [...this.services.known.values()];
-    return known.filter((service) => isWanted(service, this.#settings) && followsNodes(service));
+    return this.#wanted().filter(followsNodes);
   }
 
   /** About how many target groups a change of nodes touches. */

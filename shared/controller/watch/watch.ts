@@ -1,4 +1,5 @@
 import { once } from 'es-toolkit';
+import type { Clients } from '../../aws/clients.ts';
 import type { Runtime } from '../../cluster/connect.ts';
 import { SECOND } from '../../core/clock.ts';
 import { EVENT, METRIC, type RecordMetric, WATCH_FOR_SECONDS } from '../../core/deployment.ts';
@@ -6,14 +7,17 @@ import { asFailure, errorFields, Failure } from '../../core/failure.ts';
 import { ratesOf } from '../../core/rate-limits.ts';
 import type { CallContext } from '../../core/retry.ts';
 import { type Kind, Kube, NODES, SERVICES, SLICES } from '../../kube/api.ts';
+import { isDown } from '../../model/service.ts';
 import { backoffSeconds } from '../../queue/backoff.ts';
 import type { Bus } from '../../queue/ports.ts';
 import { Changes, type Tracker } from './changes.ts';
+import { patrol } from './patrol.ts';
 import { Publisher } from './publisher.ts';
 
 export interface WatchRuntime extends Runtime {
   bus: Bus;
   metric: RecordMetric;
+  clients: Pick<Clients, 'elb'>;
 }
 
 const PAGE_SIZE = 100;
@@ -120,6 +124,20 @@ async function follow<T, Kept>(
   return held ? undefined : failure;
 }
 
+/** Twice in each of the alarm's periods, so that no period is without a sample. */
+const COUNT_EVERY_MS = 30 * SECOND;
+
+async function recordServicesDown(
+  { ctx: { clock, signal }, listed }: Run,
+  changes: Changes,
+  metric: RecordMetric,
+): Promise<void> {
+  while (!signal.aborted) {
+    if (listed.has(SERVICES.plural)) metric(METRIC.servicesDown, changes.served().filter(isDown).length);
+    await clock.sleep(COUNT_EVERY_MS, signal);
+  }
+}
+
 /** One run: publishes the cluster's changes for five and a half minutes. It fails if it could not. */
 export async function watch(runtime: WatchRuntime, outer: CallContext): Promise<void> {
   const { settings, log, bus, metric } = runtime;
@@ -149,6 +167,8 @@ export async function watch(runtime: WatchRuntime, outer: CallContext): Promise<
     ]),
     clock.sleep(duration, signal).then(() => stop.abort()),
     publisher.run(ctx),
+    patrol(runtime, ctx, changes, (event) => publisher.add(event)),
+    recordServicesDown(run, changes, metric),
   ]);
   const failure = gone ? undefined : [...failures, publisher.failure].find(Boolean);
   if (!failure) metric(METRIC.watchAlive, 1);

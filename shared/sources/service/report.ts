@@ -10,6 +10,7 @@ import { isRejection } from '../../model/diagnostic.ts';
 import { timestamp } from '../../model/kubernetes.ts';
 import { awaitsRetry } from '../../model/service.ts';
 import { hasState, hasStatus, isRefusal, type Status } from '../../model/status.ts';
+import { hasVitals } from '../../model/vitals.ts';
 import { type FollowUp, type Result, widened } from '../../model/work.ts';
 import type { ServiceContext } from './translate.ts';
 
@@ -28,7 +29,7 @@ async function write(context: ServiceContext, given: Status): Promise<void> {
   const isRejectedAgain = state === 'Invalid' && !!failure && status.diagnostics.some(isRejection);
   const changed = moved || isRejectedAgain || awaitsRetry(service) || !hasStatus(reported, status);
   const type = isRefusal(state) ? 'Warning' : 'Normal';
-  if (changed) {
+  if (changed || !hasVitals(service.vitals, status.vitals)) {
     await setStatus(
       context.snapshot.cluster.kube,
       service,
@@ -36,6 +37,8 @@ async function write(context: ServiceContext, given: Status): Promise<void> {
       since,
       context.settings.loadBalancerClass,
     );
+  }
+  if (changed) {
     context.log[type === 'Warning' ? 'warn' : 'info'](`${reported?.state ?? 'New'} → ${state}: ${message}`, {
       ...(failure && errorFields(failure)),
       ...(moved && { hostname: { from: service.hostname, to: hostname } }),

@@ -1,0 +1,82 @@
+// No event tells when a target's health changes. So `watch` reads each target group in turn, and publishes an event
+// if AWS no longer says what the Service's verdict rested on.
+
+import { clamp, minBy, sortBy } from 'es-toolkit';
+import { unlessGone } from '../../aws/call.ts';
+import type { Clients } from '../../aws/clients.ts';
+import { paced } from '../../aws/limiter.ts';
+import { listTargets } from '../../aws/target-groups.ts';
+import type { Runtime } from '../../cluster/connect.ts';
+import { SECOND } from '../../core/clock.ts';
+import { WATCH_EVERY_SECONDS, WATCH_FOR_SECONDS } from '../../core/deployment.ts';
+import { errorFields, messageOf } from '../../core/failure.ts';
+import type { CallContext } from '../../core/retry.ts';
+import { SETTINGS } from '../../core/settings.ts';
+import { fullName } from '../../model/kubernetes.ts';
+import { groupStateOf } from '../../model/vitals.ts';
+import { nextMultiple } from '../../queue/backoff.ts';
+import type { BerthEvent } from '../../queue/events.ts';
+import type { Changes } from './changes.ts';
+
+/** Up to 50 groups are all read in 55 s. More take 1.3 s each, which is under 8% of ELB's rate limit. */
+export function patrolPeriodMs(groups: number, rateLimitPercent: number): number {
+  // Rounding keeps the period, and so each group's time in it, the same while a few groups come and go.
+  const seconds = groups <= 50 ? 55 : Math.ceil((1.3 * groups) / 20) * 20;
+  return Math.round(seconds * SECOND * Math.max(1, SETTINGS.rateLimitPercent.default / rateLimitPercent));
+}
+
+/** The previous run patrols for this long after a run has started, and overlaps with it for a moment. */
+const HANDOVER_MS = (WATCH_FOR_SECONDS - WATCH_EVERY_SECONDS - 10) * SECOND;
+
+/** How soon a new target group joins the round. */
+const LONGEST_PAUSE_MS = 20 * SECOND;
+
+/** Runs until the context's signal aborts. */
+export async function patrol(
+  { settings, log, clients }: Runtime & { clients: Pick<Clients, 'elb'> },
+  ctx: CallContext & { signal: AbortSignal },
+  changes: Changes,
+  publish: (event: BerthEvent) => void,
+): Promise<void> {
+  const { clock, signal } = ctx;
+  const aws = { ...paced(ctx, settings.rateLimitPercent / 4), elb: clients.elb };
+  await clock.sleep(HANDOVER_MS, signal);
+  for (let since = clock.now(); !signal.aborted;) {
+    const now = clock.now();
+    const groups = changes
+      .served()
+      .flatMap((service) => Object.keys(service.vitals?.targetGroups ?? {}).map((arn) => ({ service, arn })));
+    const period = patrolPeriodMs(groups.length, settings.rateLimitPercent);
+    // A group's time follows from the clock and the random end of its ARN, so each run goes on where the last stopped.
+    const rounds = groups.map((each) => {
+      const offset = (Number.parseInt(each.arn.slice(-8), 16) || 0) % period;
+      return { ...each, due: nextMultiple(period, since - offset) + offset };
+    });
+    const due = sortBy(
+      rounds.filter((each) => each.due <= now),
+      ['due'],
+    );
+    const inStorm = due.length > 0 ? changes.inStorm(now) : undefined;
+    for (const { service, arn } of due) {
+      if (inStorm?.has(fullName(service))) continue;
+      try {
+        const targets = await unlessGone(listTargets(aws, arn));
+        const recorded = changes.services.known.get(fullName(service))?.vitals?.targetGroups[arn];
+        if (recorded && recorded !== (targets && groupStateOf(targets))) {
+          publish(changes.verdictIsStale(service));
+        }
+      } catch (error) {
+        if (!signal.aborted) {
+          log.warn(`Could not read the health of ${arn}: ${messageOf(error)}`, errorFields(error));
+        }
+      }
+    }
+    since = now;
+    const next =
+      minBy(
+        rounds.filter((each) => each.due > now),
+        (each) => each.due,
+      )?.due ?? Infinity;
+    await clock.sleep(clamp(next - clock.now(), SECOND, LONGEST_PAUSE_MS), signal);
+  }
+}
