@@ -108,6 +108,7 @@ function doctor(request: PolicyRequest): Statement[] {
   const vpc = [
     ...ec2('DescribeInstances', 'DescribeRouteTables', 'DescribeSecurityGroups', 'DescribeSubnets'),
     ...elb('DescribeAccountLimits', 'DescribeLoadBalancers', 'DescribeTags', 'DescribeTargetGroups'),
+    ...elb('DescribeListenerCertificates', 'DescribeListeners'),
   ];
   const stack = [
     'cloudformation:DescribeStacks',

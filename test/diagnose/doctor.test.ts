@@ -124,11 +124,31 @@ const failWith = (message: string) => () => {
   throw new ConfigurationError(message);
 };
 const BEHIND_STACK = { watcher: 'unknown', 'dead-letters': 'unknown', alarms: 'unknown' };
-const BEHIND_VPC = { subnets: 'unknown', nodes: 'unknown', quotas: 'unknown', services: 'unknown' };
+const BEHIND_VPC = {
+  subnets: 'unknown',
+  nodes: 'unknown',
+  quotas: 'unknown',
+  services: 'unknown',
+  tls: 'unknown',
+};
 
 test('a parameter that cannot be read is a warning that names it', async () => {
   published = [{ note: 'edited by hand' }];
   await expectOnly({ stack: 'warn' }, '/berth/prod/0');
+});
+
+test('the listeners that accept old TLS are listed', async () => {
+  const policies = { old: '2016-08', older: 'TLS13-1-1-2021-06', new: 'TLS13-1-2-2021-06' };
+  await world.start();
+  for (const [name, policy] of Object.entries(policies)) {
+    const annotations = {
+      'ssl-cert': world.cloud.addCertificate(),
+      'ssl-negotiation-policy': `ELBSecurityPolicy-${policy}`,
+    };
+    world.cluster.apply(serviceManifest(name, {}, annotations));
+  }
+  await world.settle();
+  await expectOnly({ tls: 'warn' }, /1\.1: default\/old:80 \S+, default\/older:80 \S+\)\./);
 });
 
 test('a sound installation passes every check, and nothing is written', async () => {
@@ -158,7 +178,7 @@ describe('access', () => {
 
   test('without a kubeconfig the account is still checked', () =>
     expectOnly(
-      { cluster: 'fail', rbac: 'unknown', nodes: 'unknown', services: 'unknown' },
+      { cluster: 'fail', rbac: 'unknown', nodes: 'unknown', services: 'unknown', tls: 'unknown' },
       'No kubeconfig',
       {},
       { kube: failWith('No kubeconfig') },
@@ -167,7 +187,7 @@ describe('access', () => {
   test('a cluster that does not answer is named', async () => {
     world.cluster.outage('refused');
     await expectOnly(
-      { cluster: 'fail', rbac: 'unknown', nodes: 'unknown', services: 'unknown' },
+      { cluster: 'fail', rbac: 'unknown', nodes: 'unknown', services: 'unknown', tls: 'unknown' },
       'Cannot reach https://cluster.invalid',
     );
   });
@@ -365,6 +385,7 @@ describe('the stack', () => {
         nodes: 'skip',
         quotas: 'skip',
         services: 'skip',
+        tls: 'skip',
         watcher: 'skip',
         'dead-letters': 'skip',
       },

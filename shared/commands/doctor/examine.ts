@@ -8,6 +8,8 @@ import { DENIED } from '../../aws/errors.ts';
 import type { Published, SsmAccess } from '../../aws/installations.ts';
 import type { Inventory } from '../../aws/inventory.ts';
 import { describeStack, type Stack, type StackClients } from '../../aws/stack.ts';
+import { openInventory } from '../../cluster/connect.ts';
+import { ClusterSnapshot } from '../../cluster/snapshot.ts';
 import { ConfigurationError, Failure, hasCode } from '../../core/failure.ts';
 import type { CallContext } from '../../core/retry.ts';
 import { parseSettings, type Settings, type SettingsInput } from '../../core/settings.ts';
@@ -15,13 +17,12 @@ import { OUTPUT, stackName } from '../../core/stack-names.ts';
 import { Kube } from '../../kube/api.ts';
 import { ApiFailure } from '../../kube/http.ts';
 import type { KubeTarget } from '../../kube/transport.ts';
-import { openInventory } from '../../cluster/connect.ts';
-import { ClusterSnapshot } from '../../cluster/snapshot.ts';
 import { type CheckResult, fail, inconclusive, pass, skip, warning } from '../checks.ts';
 import { checkNodes, checkQuotas, checkSubnets } from './network.ts';
 import { checkRbac } from './rbac.ts';
 import { checkServices } from './services.ts';
 import { asStack, checkAlarms, checkDeadLetters, checkDeployment, checkWatcher, noStack } from './stack.ts';
+import { checkTls } from './tls.ts';
 
 /** Runs the checks in order, and passes on what later checks need. A failed check does not stop the rest. */
 
@@ -162,10 +163,15 @@ async function checkStack(
 }
 
 /** The right to list Services is optional for `doctor`, so a denial is a warning and does not change the exit code. */
-async function checkServicesOf(inventory: Inventory, settings: Settings, kube: Kube): Promise<CheckResult[]> {
+async function withServices(
+  check: typeof checkServices,
+  inventory: Inventory,
+  settings: Settings,
+  kube: Kube,
+): Promise<CheckResult[]> {
   try {
     const cluster = { name: settings.clusterName, uid: await kube.clusterUid(), kube };
-    return await checkServices(new ClusterSnapshot(settings, cluster, inventory));
+    return await check(new ClusterSnapshot(settings, cluster, inventory));
   } catch (error) {
     if (!isDenial(error)) throw error;
     return [{ ...notChecked(error, 'the right to list services'), verdict: 'warn' }];
@@ -221,7 +227,8 @@ export async function examine(
       'the right to list nodes, ec2:DescribeInstances and ec2:DescribeSecurityGroups',
     ],
     ['quotas', inVpc(checkQuotas), 'elasticloadbalancing:Describe*'],
-    ['services', inCluster(checkServicesOf)],
+    ['services', inCluster((...place) => withServices(checkServices, ...place))],
+    ['tls', inCluster((...place) => withServices(checkTls, ...place)), 'elasticloadbalancing:Describe*'],
     ['stack', [deployed, ...unsure, ...skipped]],
     ['watcher', needless || inStack(checkWatcher), 'cloudwatch:GetMetricStatistics'],
     ['dead-letters', needless || inStack(checkDeadLetters), 'sqs:GetQueueAttributes'],
