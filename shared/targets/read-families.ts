@@ -19,13 +19,12 @@ function countTargets(backend: Backend, state: BackendState): number {
 /** A group keeps its family while that has targets. Otherwise the family with more targets wins, or else IPv6. */
 function familyOf({ role, backend }: OwnGroupSpec, groups: Group[], state: BackendState): string {
   const count = (ipAddressType: string): number => countTargets({ ...backend, ipAddressType }, state);
-  const alike = groups.filter(
-    (each) => each.role === role && each.targetType === backend.targetType && !isDraining(each),
-  );
-  // A move that has begun is finished.
-  const present = sortBy(alike, [({ tags }) => Number(!moveTime(tags, 'warming-since'))]).map(
-    (each) => each.ipAddressType,
-  );
+  const alike = groups.filter((each) => each.targetType === backend.targetType && !isDraining(each));
+  // A new port follows the other ports, and a move that has begun is finished.
+  const present = sortBy(alike, [
+    (each) => Number(each.role !== role),
+    ({ tags }) => Number(!moveTime(tags, 'warming-since')),
+  ]).map((each) => each.ipAddressType);
   return present.find(count) ?? maxBy([...present, 'ipv6', 'ipv4'], count) ?? backend.ipAddressType;
 }
 

@@ -1,7 +1,7 @@
 // A dual-stack Service's target groups get the family that its targets have.
 import { expect, test } from '@jest/globals';
 import { launchPod } from '../../demo/world/fixtures.ts';
-import { Fixture, IP_TARGETS } from './fixture.ts';
+import { Fixture, IP_TARGETS, TWO_PORTS } from './fixture.ts';
 
 const [BOTH, DUAL] = [{ ipFamilies: ['IPv4', 'IPv6'] }, { 'ip-address-type': 'dualstack' }];
 const labels = { app: 'web' };
@@ -41,4 +41,6 @@ test('a group that works is not replaced when the Service takes up IPv6', async 
     'dualstack',
     [id],
   ]);
+  await world.editSpec('web', TWO_PORTS);
+  expect(world.group(443).ipAddressType).toBe('ipv4');
 });
