@@ -18,7 +18,7 @@ import { type Backends, type BackendState, stateOf } from '../targets/backends.t
 import { poolOf } from '../targets/node-pool.ts';
 import { ration, type TargetQuota } from '../targets/quota.ts';
 import { wantedTargets } from '../targets/wanted.ts';
-import { chooseHealthCheck } from './health-check.ts';
+import { chooseHealthCheck, lacksKubeProxy } from './health-check.ts';
 
 export interface GroupInputs {
   intent: Intent;
@@ -71,7 +71,9 @@ function desiredGroup(inputs: GroupInputs, spec: OwnGroupSpec, tags: Tags): Desi
   const name = targetGroupName(ownerFor(intent.owner, cluster), spec, taken);
   // An adopted NLB keeps checking the traffic port, because its targets are known to answer there.
   const staysPlain = !!loadBalancer && (isAdopted(loadBalancer) || hasNoGroups(loadBalancer));
-  const nodesAnswer = settings.nodeHealthCheck && !staysPlain && poolOf(state).answersNodeCheck;
+  const nodesAnswer = targetGroups.some(lacksKubeProxy)
+    ? 'failed'
+    : settings.nodeHealthCheck && !staysPlain && poolOf(state).answersNodeCheck;
   const found = findGroup(targetGroups, { ...spec, name });
   // A closed firewall, a handover or a dead cluster fails any check.
   const isFairTrial =

@@ -34,19 +34,34 @@ function failingSince(
   return fails && !group.targets.some(({ state }) => state === 'healthy') ? tagged || now : undefined;
 }
 
-/** A group keeps its check until the owner's settings change, or until its targets have had time to pass and none has. */
+const NO_KUBE_PROXY = 'no-kube-proxy';
+
+/** Whether the check on kube-proxy has had to give way in this group. */
+export function lacksKubeProxy({ tags }: Group): boolean {
+  return !!tags[TAG.healthDefault]?.split(' ').includes(NO_KUBE_PROXY);
+}
+
+/**
+ * A group keeps its check until the owner's settings change, or until its targets have had time to pass and none has.
+ * `nodesAnswer` is `failed` if berth has seen the check on kube-proxy fail, and false if it is not to try that check.
+ */
 export function chooseHealthCheck(
   health: HealthSpec,
-  nodesAnswer: boolean,
+  nodesAnswer: boolean | 'failed',
   trial: Trial | undefined,
 ): { check: HealthCheck; tag: string; endsAt?: number } {
   const candidates = candidatesOf(health);
-  const tagOf = ({ name }: Candidate): string => `${name}:${health.basis}`;
-  const [remembered, time] = trial?.group.tags[TAG.healthDefault]?.split(' failing-since ') ?? [];
+  const [words = '', time] = trial?.group.tags[TAG.healthDefault]?.split(' failing-since ') ?? [];
   const chosen =
-    candidates.find((each) => tagOf(each) === remembered) ??
-    candidates.find(({ name }) => nodesAnswer || name === 'plain') ??
+    candidates.find(({ name }) => `${name}:${health.basis}` === words.split(' ')[0]) ??
+    candidates.find(({ name }) =>
+      nodesAnswer === 'failed' ? name !== 'node' : nodesAnswer || name === 'plain',
+    ) ??
     candidates[0];
+  const tagOf = ({ name }: Candidate): string => {
+    const hasFailed = name !== 'node' && (nodesAnswer === 'failed' || chosen.name === 'node');
+    return `${name}:${health.basis}${hasFailed ? ` ${NO_KUBE_PROXY}` : ''}`;
+  };
   const [{ check }, next] = [chosen, candidates[candidates.indexOf(chosen) + 1]];
   const since = trial && failingSince(trial, check, timeIn(time));
   if (!trial || !since || !next) return { check, tag: tagOf(chosen) };

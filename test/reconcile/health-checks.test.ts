@@ -36,6 +36,9 @@ describe('a default check that no target passes', () => {
     expect([world.group().healthCheck, healthy()]).toMatchObject([{ protocol: 'TCP', port }, 3]);
     expect(world.nodeRules()).not.toContain('tcp 0-65535');
     await world.expectSettled();
+
+    const calls = await world.callsDuring(() => world.annotate('web', { 'healthcheck-interval': '20' }));
+    expect(calls.flatMap(({ input }) => input.HealthCheckPort ?? [])).toEqual([port]);
   });
 
   test('gives way with the Local policy too, to one that only nodes with a pod pass', async () => {
