@@ -12,9 +12,11 @@ describe('watch', () => {
   test("publishes nothing for heartbeats, for others' Services, or for berth's own writes", async () => {
     const { world, types } = await listening();
     expect(types()).toEqual(['Sweep Requested']);
-    launchPod(world, { name: 'first', labels: { app: 'web' } });
     await world.create('web');
     expect(types()).toEqual(['Service Changed']);
+    launchPod(world, { name: 'first', labels: { app: 'web' } });
+    await world.settle();
+    expect(types()).toEqual(['Endpoints Changed']);
 
     world.cluster.editNode(world.cluster.nodes()[0]!.metadata.name, (node) => {
       node.status.conditions = [{ type: 'Ready', status: 'True', lastHeartbeatTime: '2030-01-01T00:00:00Z' }];
