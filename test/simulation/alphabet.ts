@@ -5,6 +5,7 @@ import { bindings } from './letters/bindings.ts';
 import { cleanUp } from './letters/clean-up.ts';
 import { controlPlane } from './letters/control-plane.ts';
 import { handovers } from './letters/handovers.ts';
+import { health } from './letters/health.ts';
 import { installations, upkeep } from './letters/installations.ts';
 import type { Letter } from './letters/letter.ts';
 import { machines } from './letters/machines.ts';
@@ -25,6 +26,7 @@ export const TOPICS = [
   [25, abandoned],
   [25, installations],
   [50, machines],
+  [25, health],
   [35, controlPlane],
   [35, cleanUp],
   [30, meddling],

@@ -53,6 +53,8 @@ const circumstances = record<Circumstances>({
     includeForeign: fc.boolean(),
     includeIngress: oneOf(true, true, false),
     maxDeletions: oneOf(10, 10, 1),
+    // With a small share, a few Services are a storm.
+    rateLimitPercent: oneOf(85, 85, 85, 30),
   }),
 });
 

@@ -153,6 +153,7 @@ export async function run(history: History, narrate?: (line: string) => void): P
   if (writes.length > 0) stage.violate('a further reconcile makes no write', writes.join('; '));
   const relapses = [...unserved(), ...leaks()];
   if (relapses.length > 0) stage.violate('what has come right stays right', relapses.join('; '));
+  for (const { trial } of INVARIANTS) if (!stage.violation) await trial?.(stage);
   if (cloud.gaps[0]) stage.violate('the in-memory cloud knows every call', String(cloud.gaps[0].stack));
 
   const { violation, counts } = stage;

@@ -9,6 +9,7 @@ import { nothingOpens } from './opening.ts';
 import { ownership } from './ownership.ts';
 import { nothingIsCut } from './paths.ts';
 import { served } from './served.ts';
+import { trials } from './trials.ts';
 import { unmodelled } from './unmodelled.ts';
 import type { Invariant } from './invariant.ts';
 
@@ -23,5 +24,6 @@ export const INVARIANTS: Invariant[] = [
   ownership,
   nothingIsCut,
   served,
+  trials,
   unmodelled,
 ];

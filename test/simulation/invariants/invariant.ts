@@ -8,4 +8,6 @@ export interface Invariant {
   unserved?: (stage: Stage) => string[];
   /** What is left that should have gone. There must be none after a grace period. */
   leaks?: (stage: Stage) => string[];
+  /** Disturbs the world once more, after everything has come right, and judges what follows. */
+  trial?: (stage: Stage) => Promise<void>;
 }

@@ -48,7 +48,12 @@ export interface Circumstances {
   focus: keyof Shape;
   weather: Weather;
   /** Every stack's settings. */
-  settings: { includeForeign: boolean; includeIngress: boolean; maxDeletions: number };
+  settings: {
+    includeForeign: boolean;
+    includeIngress: boolean;
+    maxDeletions: number;
+    rateLimitPercent: number;
+  };
   crash?: CrashPoint;
 }
 
@@ -59,5 +64,5 @@ export const PLAIN: Circumstances = {
   fullGroups: false,
   focus: 'ports',
   weather: CALM,
-  settings: { includeForeign: false, includeIngress: false, maxDeletions: 10 },
+  settings: { includeForeign: false, includeIngress: false, maxDeletions: 10, rateLimitPercent: 85 },
 };

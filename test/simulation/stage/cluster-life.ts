@@ -75,6 +75,12 @@ export class ClusterLife {
     return this.#churn.has(id);
   }
 
+  /** Notes that the health of these instances or addresses has changed through no fault of berth's. */
+  disturb(ids: string[]) {
+    for (const id of ids) if (this.hasHad(id)) this.#churn.set(id, this.#clock.now());
+    this.disturbedAt = this.#clock.now();
+  }
+
   restore() {
     this.cluster.restore(this.backup);
     this.restoredAt = this.disturbedAt = this.#clock.now();

@@ -2,7 +2,7 @@ import { describeCluster } from '../../../shared/aws/eks.ts';
 import { eventBus } from '../../../shared/aws/eventbridge.ts';
 import { sqsQueue } from '../../../shared/aws/sqs.ts';
 import { SECOND } from '../../../shared/core/clock.ts';
-import { EVENT, TIMEOUT_SECONDS } from '../../../shared/core/deployment.ts';
+import { EVENT, CONCURRENCY, TIMEOUT_SECONDS } from '../../../shared/core/deployment.ts';
 import { Failure } from '../../../shared/core/failure.ts';
 import type { Fields, Log } from '../../../shared/core/log.ts';
 import type { CallContext } from '../../../shared/core/retry.ts';
@@ -127,6 +127,7 @@ export class Installation {
         work: sqsQueue(clients.sqs, `${this.id}/work.fifo`),
         delay: sqsQueue(clients.sqs, `${this.id}/delay`),
       },
+      CONCURRENCY.reconcile,
     );
     const instance: Instance = { caller, role: 'stack', handlers, began: 0, dead: false, kill() {} };
     actors.set(caller, instance);

@@ -1,0 +1,43 @@
+// Pods and health checks fail for a while, and every app rolls at once.
+
+import { instanceOf } from '../../../demo/world/fixtures.ts';
+import { SECOND } from '../../../shared/core/clock.ts';
+import { anyName, letter, oneIn, oneOf } from './letter.ts';
+import { healSoon } from './machines.ts';
+import { addPod } from '../stage/machines.ts';
+
+const seconds = oneOf(5, 20, 90);
+
+export const health = {
+  'crash pods': letter(3, { name: anyName, all: oneIn(3), seconds }, ({ stage, cluster }, it) => {
+    const crashed = cluster.pods().filter(({ metadata }) => it.all || metadata.labels?.app === it.name);
+    const setReady = (ready: boolean) => {
+      for (const { metadata } of crashed) {
+        if (cluster.pod(metadata.name)) cluster.setContainersReady(metadata.name, ready);
+      }
+    };
+    setReady(false);
+    stage.later(it.seconds * SECOND, () => setReady(true));
+  }),
+  'fail checks': letter(3, { ofPods: oneIn(2), seconds }, ({ stage, life, cloud, cluster }, it) => {
+    const ids: string[] = it.ofPods
+      ? cluster.pods().flatMap(({ status }) => status.podIPs.map(({ ip }: any) => ip))
+      : cluster.nodes().map((node) => instanceOf(node)!);
+    const set = (act: (id: string) => unknown) => () => {
+      ids.forEach(act);
+      life.disturb(ids);
+    };
+    set((id) => cloud.health.set(id, 'unhealthy'))();
+    stage.later(
+      it.seconds * SECOND,
+      set((id) => cloud.health.delete(id)),
+    );
+  }),
+  storm: letter(2, {}, (scene) => {
+    const { life, cluster } = scene;
+    const old = cluster.pods();
+    for (const app of life.apps) addPod(life, app);
+    for (const { metadata } of old) cluster.terminatePod(metadata.name);
+    healSoon(scene);
+  }),
+};
