@@ -11,9 +11,11 @@ import {
   FINALIZER,
   holdsFinalizer,
   isReady,
+  isWanted,
   RETRY_ANNOTATION,
   retryAskedOf,
   type Service,
+  wantsLoadBalancer,
 } from '../model/service.ts';
 import { idsOf, type Status } from '../model/status.ts';
 import { type Kube, MERGE_PATCH, pathOf, SERVICES } from './api.ts';
@@ -38,11 +40,30 @@ const holding = (type: string, reason: string, message: string | undefined, sinc
   lastTransitionTime: timestamp(since),
 });
 
-/** Removes berth's finalizer and conditions, and leaves everybody else's. */
-export async function releaseService(kube: Kube, service: Service): Promise<void> {
+function classCondition(ownClass: string, since: number): object {
+  return ownClass === DEFAULT_CLASS
+    ? removal(CONDITION.class)
+    : holding(CONDITION.class, 'Served', ownClass, since);
+}
+
+/**
+ * A Service that had another class may still be another installation's to clean up. That one stops when it reads this
+ * claim, so the claim fails with 409 if the Service has changed since it was read.
+ */
+export async function claimService(kube: Kube, service: Service, loadBalancerClass: string): Promise<void> {
+  const { reported, servedBy = DEFAULT_CLASS, resourceVersion, bound } = service;
+  const isAnothers =
+    reported && !bound && servedBy !== loadBalancerClass && wantsLoadBalancer(service, { loadBalancerClass });
+  if (!isAnothers) return addFinalizer(kube, service);
+  const conditions = [classCondition(loadBalancerClass, kube.ctx.clock.now())];
+  await patchService(kube, service, { resourceVersion, finalizers: [FINALIZER] }, { conditions });
+}
+
+/** Removes berth's finalizer and conditions, and leaves everybody else's. With a version, fails with 409 on any other. */
+export async function releaseService(kube: Kube, service: Service, resourceVersion?: string): Promise<void> {
   const conditions = Object.values(omit(CONDITION, ['handover'])).map(removal);
   const status = (service.reported ?? service.bound) && { conditions };
-  const metadata = { '$deleteFromPrimitiveList/finalizers': [FINALIZER] };
+  const metadata = { resourceVersion, '$deleteFromPrimitiveList/finalizers': [FINALIZER] };
   await ignoring(['404'], patchService(kube, service, metadata, status));
 }
 
@@ -63,9 +84,8 @@ export async function setStatus(
       ? holding(CONDITION.diagnostics, cause.code, idsOf(diagnostics).join(' '), now)
       : removal(CONDITION.diagnostics),
     ...(vitals ? [holding(CONDITION.vitals, 'Recorded', JSON.stringify({ ...vitals, hasServed }), now)] : []),
-    ownClass === DEFAULT_CLASS
-      ? removal(CONDITION.class)
-      : holding(CONDITION.class, 'Served', ownClass, since),
+    // An installation that only cleans up must not take the Service from one that has begun to serve it.
+    ...(isWanted(service, { loadBalancerClass: ownClass }) ? [classCondition(ownClass, since)] : []),
     ...(awaitsRetry(service) ? [holding(CONDITION.retried, 'Retried', retryAskedOf(service), now)] : []),
   ];
   const loadBalancer = hostname && hostname !== service.hostname ? { ingress: [{ hostname }] } : undefined;

@@ -1,12 +1,13 @@
 // What the reconciler does for resources that no wanted Service claims.
 import { compact } from 'es-toolkit';
 import type { ClusterSnapshot } from '../../cluster/snapshot.ts';
-import { hasCode } from '../../core/failure.ts';
+import { Failure, hasCode } from '../../core/failure.ts';
 import { type LiveContext, now, type ReconcileContext } from '../../engine/context.ts';
 import { announce } from '../../engine/events.ts';
 import { clusterReconcile } from '../../engine/follow-ups.ts';
 import { DONE, failed, followedBy, type Outcome } from '../../engine/outcome.ts';
 import { readUnreadyPods, syncGates } from '../../engine/readiness-gates.ts';
+import { SERVICES } from '../../kube/api.ts';
 import { releaseService } from '../../kube/writes.ts';
 import { concerning } from '../../model/diagnostic.ts';
 import type { ServiceName } from '../../model/kubernetes.ts';
@@ -18,6 +19,7 @@ import type { Blocker } from '../../orphans/delete/blockers.ts';
 import { Deleter } from '../../orphans/delete/deleter.ts';
 import type { Policy } from '../../orphans/evidence.ts';
 import { judgeOwnSet, readOwnSet, type Sources } from '../../orphans/read-evidence.ts';
+import { isOtherInstallations } from '../../peers/other-installation.ts';
 import { emptyBoundGroups } from '../../sources/service/bindings.ts';
 import type { ServiceContext } from '../../sources/service/translate.ts';
 
@@ -58,6 +60,19 @@ export async function deleteResources(
   return { ...outcomeOf(await new Deleter(log).execute(sources, [finding])), decision };
 }
 
+/** A Service that lives on may have got another installation's class meanwhile, and the finalizer is then that one's. */
+async function versionToRelease({
+  snapshot,
+  service,
+  settings,
+}: ServiceContext): Promise<string | undefined> {
+  const present = service.terminating ? undefined : await snapshot.cluster.kube.get(SERVICES, service);
+  if (present && isOtherInstallations(present, settings.loadBalancerClass)) {
+    throw new Failure('conflict', 'another installation has claimed the Service');
+  }
+  return present?.resourceVersion;
+}
+
 export async function removeFinalizer(context: ServiceContext, decision?: Decision): Promise<FollowUp[]> {
   const { snapshot, service } = context;
   const { next } = await syncGates(context, await readUnreadyPods(context));
@@ -66,7 +81,7 @@ export async function removeFinalizer(context: ServiceContext, decision?: Decisi
       ? ['Retained', `The NLB is retained: ${decision.why}. A new Service of this name takes it over.`]
       : ['Removed', 'Everything that berth made for this Service is removed.'];
   await announce(context, { type: 'Normal', reason, message, occasion: service.resourceVersion });
-  await releaseService(snapshot.cluster.kube, service);
+  await releaseService(snapshot.cluster.kube, service, await versionToRelease(context));
   context.log.info('Released the Service');
   return next;
 }

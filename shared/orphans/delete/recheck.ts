@@ -49,7 +49,7 @@ async function recheckServices(
     : (await cluster.kube.list(SERVICES)).filter(({ spec }) => spec.type !== 'ClusterIP');
   // The hostname matters only if the evidence is that the Service has moved to another load balancer.
   const version = (each: Service): string =>
-    `${revision(each)} ${finding.evidence.owner.unused && each.hostname}`;
+    `${revision(each)} ${each.servedBy} ${finding.evidence.owner.unused && each.hostname}`;
   const isChanged = (each: Service): boolean => !seen.some((old) => version(old) === version(each));
   if (present.some(isChanged)) throw changed('a Service changed while its resources were being read');
 }

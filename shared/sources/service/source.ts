@@ -2,7 +2,7 @@
 import { ClusterSnapshot } from '../../cluster/snapshot.ts';
 import type { LiveContext, ReconcileContext, SourceContext } from '../../engine/context.ts';
 import { SERVICES } from '../../kube/api.ts';
-import { addFinalizer } from '../../kube/writes.ts';
+import { claimService } from '../../kube/writes.ts';
 import type { Intent } from '../../model/intent.ts';
 import { ownerFor } from '../../model/names.ts';
 import { namesTargetGroups, type Service, wantsLoadBalancer } from '../../model/service.ts';
@@ -38,7 +38,7 @@ export function serviceContext(live: LiveContext, service: Service): ServiceCont
     confirm: () => readIntent(live.snapshot, service),
     hasRecorded: (groups) => hasRecord(service, recordOf(service, groups, context.intent.isBoundAlone)),
     recordTargets: (groups, marks, isAlone) => writeMarks(context, recordOf(service, groups, isAlone), marks),
-    claim: () => addFinalizer(live.snapshot.cluster.kube, service),
+    claim: () => claimService(live.snapshot.cluster.kube, service, live.settings.loadBalancerClass),
     record: ({ observed, intent }) =>
       writeRecord(context, recordOf(service, observed.targetGroups, intent.isBoundAlone)),
   };
