@@ -125,6 +125,12 @@ const CASES: [string, Start['peer'], Prepare, RegExp][] = [
     ({ cluster }) => cluster.edit('web', ({ spec }) => spec.loadBalancerSourceRanges.push('192.0.2.0/24')),
     /would admit 192.0.2.0\/24 to tcp \d+, which is closed now/,
   ]),
+  ...(['provider', 'controller'] as const).map((peer): (typeof CASES)[number] => [
+    `source ranges that the ${peer} has yet to drop`,
+    peer,
+    ({ cluster }) => cluster.edit('web', ({ spec }) => delete spec.loadBalancerSourceRanges),
+    /would admit 0.0.0.0\/0 to tcp \d+, which is closed now/,
+  ]),
   [
     "another cluster's NLB",
     'controller',

@@ -5,7 +5,7 @@ import { counted } from '../../core/text.ts';
 import { MAX_TAGS } from '../../core/user-tags.ts';
 import { assess } from '../../engine/assess.ts';
 import { carriesTraffic, hasNoGroups, MAX_LISTENERS } from '../../model/aws.ts';
-import { EVERYONE, parseCidr } from '../../model/cidr.ts';
+import { EVERYONE, isWithin, parseCidr } from '../../model/cidr.ts';
 import { combined } from '../../model/diagnostic.ts';
 import { addresseeOf } from '../../model/handover.ts';
 import { type Intent, ownSpecs } from '../../model/intent.ts';
@@ -31,7 +31,10 @@ import { berthsTags, planTagsForBerth } from './tags.ts';
 
 const MAX_TAG_VALUE = 256;
 
-/** The clients that the peer admits by default, such as the VPC for an internal NLB. Undefined for everybody. */
+/**
+ * The clients that the peer admits by default, which for an internal NLB may be the VPC. Undefined for everybody.
+ * Any other ranges are no default: the Service may have dropped them a moment ago, and the peer has yet to follow.
+ */
 function defaultSources(
   nlb: Nlb,
   intent: Intent,
@@ -52,7 +55,10 @@ function defaultSources(
     );
   const rules = hasNoGroups(nlb.loadBalancer) ? ofClients : (nlb.frontGroup?.ingress ?? []);
   const sources = uniq(rules.flatMap(({ source }) => parseCidr(source) ?? []));
-  return sources.length > 0 && !sources.some((each) => EVERYONE.includes(each)) ? sources : undefined;
+  const isVpc = subnets.some((subnet) => sources.some((each) => isWithin(subnet, each)));
+  return nlb.loadBalancer.scheme === 'internal' && isVpc && !sources.some((each) => EVERYONE.includes(each))
+    ? sources
+    : undefined;
 }
 
 /** Leaves the sources out if the origin's tag has no room for them. */
