@@ -80,8 +80,10 @@ function withDirectRules(set: ResourceSet, all: Resource[]): ResourceSet {
   const own = directRuleDescription(cluster);
   const rules = rulesIn(ofKind('security-group', all), ({ description }) => description === own);
   if (rules.length === 0) return set;
+  // A rule that cites a security group cannot admit an NLB that has none.
+  const byAddress = rules.filter(({ rule }) => !rule.source.startsWith('sg-'));
   const reached = ofKind('target-group', all)
-    .filter((each) => each.port === NAMED_PORT || rules.some(({ rule }) => usesRule(each, rule)))
+    .filter((each) => byAddress.some(({ rule }) => each.port === NAMED_PORT || usesRule(each, rule)))
     .flatMap(({ loadBalancerArns }) => loadBalancerArns);
   const users = balancersIn(all).filter(
     (each) => hasNoGroups(each) && reached.includes(each.id) && ownerOf(each)?.cluster.name === cluster.name,

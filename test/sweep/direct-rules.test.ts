@@ -1,0 +1,15 @@
+import { expect, test } from '@jest/globals';
+import { addService, providerNlb, publish } from '../../demo/world/other-controllers.ts';
+import { leftovers } from '../../demo/world/trace.ts';
+import { besideEdge, bound } from '../binding/fixture.ts';
+
+test("an NLB without security groups does not keep a rule that cites another NLB's group", async () => {
+  const { world } = await besideEdge();
+  addService(world, 'other');
+  publish(world, 'other', providerNlb(world, 'other').arn);
+  await world.create('web', {}, bound('80=edge-web'));
+  world.cluster.delete('web');
+  await world.settle();
+  await world.sweep();
+  expect(leftovers(world.cloud)).toEqual([]);
+});
