@@ -147,7 +147,9 @@ export async function run(history: History, narrate?: (line: string) => void): P
   await awaitNone(stage, 'each valid Service serves', unserved, clock.now(), SERVE_WITHIN_MS);
   const calls = [...faults.calls];
   // Drift that no packet notices, such as in a tag, waits for the sweep that the next `watch` asks for.
-  if (!stage.violation) await clock.advance(Math.max(0, calm + NEXT_SWEEP_MS - clock.now()));
+  // So does the warning of one cluster's berth that the other's has come back to a group.
+  const settled = calm + (lives.length > 1 ? servedAfterMs : 0);
+  if (!stage.violation) await clock.advance(Math.max(0, settled + NEXT_SWEEP_MS - clock.now()));
   await awaitNone(stage, 'the queues drain', () => queued(stage), calm, CLEAN_WITHIN_MS);
   const writes = stage.violation ? [] : await reconcileAgain(stage);
   if (writes.length > 0) stage.violate('a further reconcile makes no write', writes.join('; '));

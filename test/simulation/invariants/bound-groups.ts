@@ -11,6 +11,7 @@ import {
   groupsNamedBy,
   isBound,
   type OwnersGroup,
+  servesThroughRules,
   TARGET_GROUPS,
   terraformOf,
 } from '../stage/owners.ts';
@@ -202,8 +203,8 @@ export const boundGroups: Invariant = {
   leaks(stage) {
     const { edge } = terraformOf(stage);
     // Nothing can show that a cluster outside EKS is gone.
-    const mayNeedIt = stage.lives.some(({ deletedAt, eks, cluster }) =>
-      deletedAt ? !eks : cluster.services().some(isBound),
+    const mayNeedIt = stage.lives.some((life) =>
+      life.deletedAt ? !life.eks || servesThroughRules(stage, life) : life.cluster.services().some(isBound),
     );
     const isCited =
       edge &&

@@ -8,7 +8,7 @@ import { asCommand } from '../stage/commands.ts';
 import { hasExistedSince, ingressOf } from '../stage/ingresses.ts';
 import { installationsOf } from '../stage/installation.ts';
 import { migrantsOf } from '../stage/migrants.ts';
-import { isWanted } from '../stage/shape.ts';
+import { wantsNlb } from '../stage/shape.ts';
 import type { Actor, Stage } from '../stage/stage.ts';
 import { sweepingOf } from '../stage/sweeping.ts';
 import type { Invariant } from './invariant.ts';
@@ -59,7 +59,8 @@ function judgeDeletion(
   fail: (invariant: string, what: string) => void,
 ) {
   const owner = madeFor(stage, id);
-  if (!owner) return;
+  // A repeated request deletes nothing.
+  if (!owner || !(stage.cloud.loadBalancers.get(id) ?? stage.cloud.classicLoadBalancers.get(id))) return;
   const { life, name } = owner;
   const asked = by.life === life && (life.deletedAt ?? Infinity) >= by.began;
   const versions = life.versionsSince(name, by.began);
@@ -71,8 +72,9 @@ function judgeDeletion(
   const mayBeUnused = /teardown|unused/.test(by.caller);
   const uses = (service?: KubeObject) =>
     'isBerths' in owner
-      ? isWanted(service)
+      ? wantsNlb(service, stage.cloud.loadBalancers.get(id)!)
       : service &&
+        !service.metadata.deletionTimestamp &&
         (!mayBeUnused || (service.spec.type === 'LoadBalancer' && service.metadata.uid === owner.uid));
   if (asked && !life.deletedAt && (versions.every(uses) || hasExistedSince(life, name, by.began))) {
     fail(SERVES, `is deleted while ${name} uses it`);
@@ -88,7 +90,7 @@ function judgeDeletion(
   }
 
   // Whoever deletes a Service asks for the end of its traffic.
-  if (by.caller.includes('/reconcile') && asked && versions.some((each) => each && !isWanted(each))) return;
+  if (by.caller.includes('/reconcile') && asked && versions.some((each) => each && !uses(each))) return;
   const stranger = healthyTargets(stage.cloud, id, since).find((target) => !asked || !life.hasHad(target));
   if (stranger) fail(SERVES, `is deleted while ${stranger} is healthy behind it`);
 }

@@ -1,9 +1,10 @@
 // The stack gives a Service's NLB up only on evidence, and nobody ends a protection or a retention that a user asked for.
+import type { KubeObject } from '../../../demo/world/cluster.ts';
 import { MINUTE } from '../../../shared/core/clock.ts';
 import type { ClusterLife } from '../stage/cluster-life.ts';
 import { migrantsOf } from '../stage/migrants.ts';
 import { resourcesOf } from '../stage/resources.ts';
-import { isWanted, shapeOf } from '../stage/shape.ts';
+import { isWanted, shapeOf, wantsNlb } from '../stage/shape.ts';
 import { type Change, clusterOf, judgesOfChanges, serviceNameOf } from './changes.ts';
 import type { Invariant } from './invariant.ts';
 
@@ -23,9 +24,11 @@ function judgeRemoval(
   const deletesBalancer = !after && before!.hostname !== undefined;
   if (!deletesBalancer && !gains('berth/orphaned-at') && !gains('berth/retained')) return;
 
+  const nlb = deletesBalancer ? before : resourcesOf(owner, name).balancers[0];
+  const wants = (service?: KubeObject) => (nlb ? wantsNlb(service, nlb) : isWanted(service));
   const versions = owner.versionsSince(name, by.began);
   const sinceLastLook = deletesBalancer ? owner.versionsSince(name, lookedAt) : versions;
-  if (!owner.deletedAt && sinceLastLook.every(isWanted)) {
+  if (!owner.deletedAt && sinceLastLook.every(wants)) {
     return fail(
       deletesBalancer ? "a wanted Service's NLB is never deleted" : EVIDENCE,
       `is given up while ${name} is wanted`,
@@ -38,7 +41,7 @@ function judgeRemoval(
     ({ tags }) => tags['berth/service-uid'],
   );
   const seenLeaving =
-    versions.some((service) => service && !isWanted(service) && madeFor.includes(service.metadata.uid)) &&
+    versions.some((service) => service && !wants(service) && madeFor.includes(service.metadata.uid)) &&
     (owner.deletedAt ?? Infinity) >= by.began;
   if (!seenLeaving && now - Math.min(goneAt ?? Infinity, owner.deletedAt ?? Infinity) < GRACE_MS) {
     fail(EVIDENCE, 'is deleted before the grace period is over');

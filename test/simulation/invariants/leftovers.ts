@@ -2,9 +2,10 @@
 import { userOf } from '../../../demo/world/aws/elb-lookup.ts';
 import { registered } from '../../../demo/world/aws/elb-targets.ts';
 import type { ClusterLife } from '../stage/cluster-life.ts';
-import { isBound } from '../stage/owners.ts';
+import { isBound, servesThroughRules } from '../stage/owners.ts';
 import { resourcesOf } from '../stage/resources.ts';
 import { holdsFinalizer, isWanted } from '../stage/shape.ts';
+import type { Stage } from '../stage/stage.ts';
 import { servesAnother } from './deletions.ts';
 import type { Invariant } from './invariant.ts';
 import { isRefused } from './refusals.ts';
@@ -51,10 +52,12 @@ function* leaksOf(life: ClusterLife, name: string) {
   }
 }
 
-function leaks(life: ClusterLife): string[] {
+function leaks(stage: Stage, life: ClusterLife): string[] {
   // Nothing can show that a cluster outside EKS is gone, so what it had must stay.
   if (life.deletedAt && !life.eks) return [];
-  const inUse = !life.deletedAt && life.cluster.services().some((each) => isBound(each) || isWanted(each));
+  const inUse = life.deletedAt
+    ? servesThroughRules(stage, life)
+    : life.cluster.services().some((each) => isBound(each) || isWanted(each));
   const unused = resourcesOf(life, undefined).securityGroups.filter(
     ({ id }) => !inUse && !life.cloud.loadBalancers.find(({ groupIds }) => groupIds.includes(id)),
   );
@@ -64,4 +67,4 @@ function leaks(life: ClusterLife): string[] {
   ];
 }
 
-export const leftovers: Invariant = { leaks: ({ lives }) => lives.flatMap(leaks) };
+export const leftovers: Invariant = { leaks: (stage) => stage.lives.flatMap((life) => leaks(stage, life)) };

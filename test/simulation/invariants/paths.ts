@@ -6,6 +6,7 @@ import type { Packet, Trace } from '../../../demo/world/trace.ts';
 import { MINUTE } from '../../../shared/core/clock.ts';
 import type { ClusterLife } from '../stage/cluster-life.ts';
 import { commandsOf } from '../stage/commands.ts';
+import { isBerthsAlone } from '../stage/migrants.ts';
 import { shapeOf } from '../stage/shape.ts';
 import type { Actor, Stage, Write } from '../stage/stage.ts';
 import type { Invariant } from './invariant.ts';
@@ -34,6 +35,9 @@ function horizonOf({ clock }: Stage, { role, began }: Actor, handoverAt?: number
 /** The paths that work now, of the Services that no user has touched since the writer looked. */
 function workingPaths(stage: Stage, by: Actor): Path[] {
   return liveServices(stage).flatMap(({ life, service, migrant }) => {
+    // AWS Load Balancer Controller merges its Services' rules into one range, and revokes before it grants.
+    const sharesRange = by.role === 'peer' && migrant?.start.peer === 'controller' && life.apps.has('older');
+    if (sharesRange && !isBerthsAlone(migrant)) return [];
     const since = horizonOf(stage, by, migrant?.handoverAt);
     if (life.editedAt(service.metadata.name) >= since) return [];
     return packetsFor(service).flatMap((packet) => {

@@ -40,11 +40,17 @@ export const controlPlane = {
     cluster.outage(how);
     stage.later(seconds * SECOND, () => life.deletedAt ?? cluster.recover());
   }),
-  'back up etcd': letter(2, {}, ({ life, cluster }) => (life.backup = cluster.snapshot())),
+  'back up etcd': letter(2, {}, ({ stage, life, cluster }) => {
+    life.backup = cluster.snapshot();
+    for (const each of migrantsOf(stage)) if (each.life === life) each.backedUp = each.meant;
+  }),
   'restore etcd': letter(3, {}, (scene) => {
     const { stage, life, cloud, cluster } = scene;
     stage.count('etcd restore');
-    for (const each of migrantsOf(stage)) each.isPeersOrphan ||= each.life === life && !isBerthsAlone(each);
+    for (const migrant of migrantsOf(stage).filter((each) => each.life === life)) {
+      migrant.isPeersOrphan ||= !isBerthsAlone(migrant);
+      migrant.meant = migrant.backedUp ?? migrant.meant;
+    }
     life.restore();
     for (const peer of Object.values(peersOf(life) ?? {})) {
       peer.stop();

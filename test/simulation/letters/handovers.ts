@@ -5,6 +5,7 @@ import { runningCommands } from '../stage/commands.ts';
 import { finishHandover, type HandoverOptions, startHandover, type Verb } from '../stage/handovers.ts';
 import { editMigrant } from '../stage/migrant-edits.ts';
 import {
+  isBerthsAlone,
   type Migrant,
   migrantNamed,
   MIGRANTS,
@@ -14,7 +15,8 @@ import {
 } from '../stage/migrants.ts';
 import { policyOf } from '../stage/policy.ts';
 import type { Scene } from '../stage/scene.ts';
-import { annotation, handoverOf, isWanted, type Shape } from '../stage/shape.ts';
+import { annotation, isWanted, type Shape } from '../stage/shape.ts';
+import type { Stage } from '../stage/stage.ts';
 import { type StartName, STARTS } from '../stage/starts.ts';
 import { cue, type Letter, letter, oneIn, oneOf, opening, record, sometimes } from './letter.ts';
 
@@ -66,7 +68,7 @@ const edit = oneOf<Shape[]>(
 );
 
 /** Whether the edit means the same to whichever controller comes to carry it out. */
-function isUnderstood(migrant: Migrant, change: Shape) {
+function isUnderstood(stage: Stage, migrant: Migrant, change: Shape) {
   const { life, start, arn } = migrant;
   const service = serviceOf(migrant);
   if (!service) return false;
@@ -75,7 +77,8 @@ function isUnderstood(migrant: Migrant, change: Shape) {
   // A pod's gate names a port.
   if (change.ports) return !start.gated || change.ports !== '443';
   if (change.policy) return true;
-  const staysBerths = isWanted(service) && !handoverOf(service)?.message.includes('"verb":"hand-back"');
+  const staysBerths =
+    isBerthsAlone(migrant) && !runningCommands(stage).some(({ verb }) => verb === 'hand-back');
   // Without security groups, source ranges do not hold for IP targets.
   const hasGroups = life.cloud.loadBalancers.get(arn)?.groupIds.length;
   return staysBerths && (!change.targets || (hasGroups && annotation(service, 'type') !== 'nlb-ip'));
@@ -106,7 +109,7 @@ export const handovers = {
   patch: migrantLetter(
     8,
     record({ change: edit }),
-    (_, migrant, { change }) => isUnderstood(migrant, change) && editMigrant(migrant, change),
+    ({ stage }, migrant, { change }) => isUnderstood(stage, migrant, change) && editMigrant(migrant, change),
   ),
   'set the type back': migrantLetter(
     6,

@@ -33,6 +33,8 @@ export interface Migrant {
   arn: string;
   /** When the latest handover began. */
   handoverAt?: number;
+  /** What `meant` was when etcd was last backed up. */
+  backedUp?: KubeObject;
   /** The ids of what its NLB has had while a command wrote. Empty if no command has. */
   parts: Set<string>;
   /** Whether somebody has switched deletion protection on by hand. */

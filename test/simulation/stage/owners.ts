@@ -1,9 +1,10 @@
 // One NLB that Terraform owns, with a target group of each type for each Service that may be bound.
+import { interfaceOf, isUp } from '../../../demo/world/aws/firewall.ts';
 import type { KubeObject } from '../../../demo/world/cluster.ts';
 import { addStranger, ownersBalancer, ownersGroup } from '../../../demo/world/owners.ts';
 import type { ClusterLife } from './cluster-life.ts';
 import type { Scene } from './scene.ts';
-import { CLUSTER_NAME, perStage } from './stage.ts';
+import { CLUSTER_NAME, perStage, type Stage } from './stage.ts';
 
 /** Each with the app whose pods it selects. */
 export const BOUND = { shop: 'web', cart: 'api' } as const;
@@ -54,6 +55,15 @@ export function groupsFor(scene: Scene, wanted: BoundName) {
     owner.groups.push({ arn, name, service: wanted, stranger: addStranger(scene, arn), ...state });
   }
   return owner.groups.filter(({ service }) => service === wanted);
+}
+
+/** Whether a bound group still sends traffic to a deleted cluster's machines, which then keep that cluster's rules. */
+export function servesThroughRules(stage: Stage, life: ClusterLife) {
+  const { cloud } = life;
+  const isServing = (id: string) => life.hasHad(id) && isUp(cloud, interfaceOf(cloud, id));
+  return (
+    !!life.deletedAt && terraformOf(stage).groups.some(({ arn }) => cloud.targetsOf(arn).some(isServing))
+  );
 }
 
 export const groupsNamedBy = (service: KubeObject | undefined): string[] =>

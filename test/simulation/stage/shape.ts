@@ -1,4 +1,5 @@
 import { digest } from '../../../shared/core/text.ts';
+import type { Tagged } from '../../../demo/world/aws/records.ts';
 import type { KubeObject } from '../../../demo/world/cluster.ts';
 import { AWS_PREFIX, serviceManifest } from '../../../demo/world/fixtures.ts';
 
@@ -136,6 +137,10 @@ export const isWanted = (service: KubeObject | undefined): service is KubeObject
   service.spec.loadBalancerClass?.startsWith('berth/') &&
   !service.metadata.deletionTimestamp &&
   !service.metadata.annotations?.['berth/target-groups'];
+
+/** An NLB that was made for one installation's class is not wanted by a Service that has got another's. */
+export const wantsNlb = (service: KubeObject | undefined, { tags }: Tagged) =>
+  isWanted(service) && service.spec.loadBalancerClass === tags['berth/class'];
 
 export const holdsFinalizer = ({ metadata }: KubeObject) =>
   metadata.finalizers?.includes('berth/load-balancer') ?? false;
