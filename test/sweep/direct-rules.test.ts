@@ -13,3 +13,17 @@ test("an NLB without security groups does not keep a rule that cites another NLB
   await world.sweep();
   expect(leftovers(world.cloud)).toEqual([]);
 });
+
+test("an NLB without security groups keeps no rule that cites another NLB's group, while berth has other Services", async () => {
+  const { world } = await besideEdge();
+  addService(world, 'other');
+  publish(world, 'other', providerNlb(world, 'other').arn);
+  await world.create('api');
+  await world.create('web', {}, bound('80=edge-web'));
+  world.cluster.delete('web');
+  await world.settle();
+  const { ingress } = world.cloud.securityGroups.get(world.cloud.layout.nodeGroupId)!;
+  expect(ingress.filter(({ description }) => description?.startsWith('berth: load balancers of'))).toEqual(
+    [],
+  );
+});

@@ -50,6 +50,11 @@ export const NEAR_MISSES: Record<string, History> = {
     [90, apply({ targets: 'ip' })],
     [90, apply({ targets: 'ip', certificates: 'unknown' })],
   ]),
+  'the selector is mistyped while a move and a change of zones wait': script([
+    servingWith({ targets: 'ip' }),
+    [90, apply({ subnets: 'private-c' })],
+    [8, apply({ subnets: 'private-c', selector: 'mistyped' })],
+  ]),
   'deletion protection is asked to go': script([
     [5, protection(true)],
     [90, protection(false)],
