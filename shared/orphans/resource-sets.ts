@@ -73,7 +73,7 @@ function withExemption(set: ResourceSet, accepting: Resource[]): ResourceSet {
   return exemption ? { ...set, owner: { ...set.owner, exemption } } : set;
 }
 
-/** Adds berth's direct rules to the backend group's set. The NLBs without security groups are the rules' users. */
+/** Adds berth's direct rules to the backend group's set. Their users are NLBs without security groups, or with the user's own. */
 function withDirectRules(set: ResourceSet, all: Resource[]): ResourceSet {
   const { controller, cluster, object } = set.owner;
   if (controller !== 'berth' || object) return set;
@@ -85,9 +85,13 @@ function withDirectRules(set: ResourceSet, all: Resource[]): ResourceSet {
   const reached = ofKind('target-group', all)
     .filter((each) => byAddress.some(({ rule }) => each.port === NAMED_PORT || usesRule(each, rule)))
     .flatMap(({ loadBalancerArns }) => loadBalancerArns);
-  const users = balancersIn(all).filter(
-    (each) => hasNoGroups(each) && reached.includes(each.id) && ownerOf(each)?.cluster.name === cluster.name,
-  );
+  const isUser = (each: Balancer): boolean => {
+    const owner = ownerOf(each);
+    if (hasNoGroups(each)) return reached.includes(each.id) && owner?.cluster.name === cluster.name;
+    const isCited = rules.some(({ rule }) => each.securityGroups.includes(rule.source));
+    return isCited && owner?.controller === 'berth' && owner.cluster.uid === cluster.uid;
+  };
+  const users = balancersIn(all).filter(isUser);
   return { ...set, resources: [...set.resources, ...rules], users: [...set.users, ...users] };
 }
 

@@ -1,7 +1,9 @@
 import { expect, test } from '@jest/globals';
 import { addService, providerNlb, publish } from '../../demo/world/other-controllers.ts';
 import { leftovers } from '../../demo/world/trace.ts';
+import { release } from '../../shared/commands/release.ts';
 import { besideEdge, bound } from '../binding/fixture.ts';
+import { Fixture } from '../reconcile/fixture.ts';
 
 test("an NLB without security groups does not keep a rule that cites another NLB's group", async () => {
   const { world } = await besideEdge();
@@ -26,4 +28,17 @@ test("an NLB without security groups keeps no rule that cites another NLB's grou
   expect(ingress.filter(({ description }) => description?.startsWith('berth: load balancers of'))).toEqual(
     [],
   );
+});
+
+test("a released NLB with the user's own security group keeps its rules when the last Service goes", async () => {
+  const world = await Fixture.open();
+  const own = world.cloud.addNodeGroup('front');
+  await world.create('web', {}, { 'security-groups': own });
+  const rules = world.nodeRules();
+  await world.stop();
+  await world.clock.run(release(world.runtime, world.ctx));
+  world.cluster.forceDelete('web');
+  await world.sweep();
+  expect(rules).not.toEqual([]);
+  expect(world.nodeRules()).toEqual(rules);
 });
