@@ -2,7 +2,7 @@ import { expect, test } from '@jest/globals';
 import type { History } from './history.ts';
 import { run } from './run.ts';
 import { type Disturbance, handover, type Verb } from './scripted/handovers.ts';
-import { type StartName, STARTS } from './stage/starts.ts';
+import { ADOPTABLE, type StartName } from './stage/starts.ts';
 
 // `npm run simulate -- --handovers` disturbs every one of these at each write.
 
@@ -13,12 +13,9 @@ async function outcomesOf(history: History) {
   return commands.map(({ outcome }) => outcome!);
 }
 
-test.each(Object.keys(STARTS) as StartName[])(
-  'an NLB of %s is adopted and handed back with no request lost',
-  async (start) => {
-    expect(await outcomesOf(handover(start, 'hand back', undefined, true))).toEqual(['done', 'done']);
-  },
-);
+test.each(ADOPTABLE)('an NLB of %s is adopted and handed back with no request lost', async (start) => {
+  expect(await outcomesOf(handover(start, 'hand back', undefined, true))).toEqual(['done', 'done']);
+});
 
 const BETWEEN = 'between classes';
 

@@ -4,6 +4,8 @@ import type { Result } from './run.ts';
 
 export interface Job {
   seeds: number[];
+  /** A regular expression. A seed is passed over unless its steps, as JSON, match it. */
+  needs?: string;
   plans?: number[];
   scripted?: ('near misses' | 'quick edits' | 'crash points' | 'handovers')[];
   /** Tells each history line by line. */

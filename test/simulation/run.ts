@@ -133,10 +133,12 @@ export async function run(history: History, narrate?: (line: string) => void): P
   const room = () =>
     terraformOf(stage).edge ? Infinity : Math.max(...lives.map((life) => life.mostBackends()));
   const fitGroups = () => history.fullGroups && (cloud.quotas.targetsPerGroup = room());
+  for (const chore of stage.chores) {
+    fitGroups();
+    await chore();
+  }
   fitGroups();
-  for (const chore of stage.chores) await chore();
   await stage.waitFor(() => runningCommands(stage).length === 0, 30 * MINUTE);
-  fitGroups();
 
   const calm = clock.now();
   const unserved = () => INVARIANTS.flatMap((each) => each.unserved?.(stage) ?? []);

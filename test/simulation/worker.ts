@@ -11,7 +11,7 @@ import { mishapsAtEveryWrite } from './scripted/handovers.ts';
 import { NEAR_MISSES } from './scripted/near-misses.ts';
 import { quickEdits } from './scripted/quick-edits.ts';
 import { shrink } from './shrink.ts';
-import { type StartName, STARTS } from './stage/starts.ts';
+import { ADOPTABLE } from './stage/starts.ts';
 
 const [share] = (await once(process, 'message')) as [Share];
 const narrate = share.narrate ? console.log : undefined;
@@ -31,8 +31,8 @@ async function* scripted(): AsyncGenerator<Case> {
   for (const scenario of kinds.includes('crash points') ? Object.keys(SCENARIOS) : []) {
     yield* crashPoints(scenario as Scenario);
   }
-  for (const start of kinds.includes('handovers') ? Object.keys(STARTS) : []) {
-    for (const verb of ['adopt', 'hand back'] as const) yield* mishapsAtEveryWrite(start as StartName, verb);
+  for (const start of kinds.includes('handovers') ? ADOPTABLE : []) {
+    for (const verb of ['adopt', 'hand back'] as const) yield* mishapsAtEveryWrite(start, verb);
   }
 }
 
@@ -56,7 +56,10 @@ async function play({ point, history: given }: Case, seed?: number) {
 
 for await (const each of scripted()) if (isMine()) await play(each);
 for (const seed of share.seeds) {
-  if (isMine()) await play({ point: `Seed ${seed}`, history: historyOf(seed) }, seed);
+  const history = isMine() && historyOf(seed);
+  if (history && new RegExp(share.needs ?? '').test(JSON.stringify(history.steps))) {
+    await play({ point: `Seed ${seed}`, history }, seed);
+  }
 }
 for (const seed of share.plans ?? []) {
   for (const check of [checkPlans, checkAdoptedPlans]) {

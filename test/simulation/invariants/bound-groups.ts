@@ -23,10 +23,13 @@ const recordOf = ({ cloud }: Stage | ClusterLife, { arn }: OwnersGroup) => cloud
 const targetsIn = (stage: Stage, group: OwnersGroup) => registered(recordOf(stage, group));
 const clustersIn = (stage: Stage, group: OwnersGroup) =>
   targetsIn(stage, group).filter(({ id }) => stage.lives.some((life) => life.hasHad(id)));
-const isRecorded = (service: KubeObject | undefined, { arn }: OwnersGroup) =>
-  service?.status.conditions?.some(
-    ({ type, message }: any) => type === 'berth/TargetGroups' && message.includes(arn),
-  );
+function entryFor(service: KubeObject | undefined, { arn }: OwnersGroup) {
+  const record = service?.status.conditions?.find(({ type }: any) => type === 'berth/TargetGroups');
+  return record && JSON.parse(record.message).groups.find((each: any) => each.arn === arn);
+}
+
+/** Whether berth has yet to replace the targets that it found. It cannot tell those from any that come meanwhile. */
+const isTakingOver = (service: KubeObject | undefined, group: OwnersGroup) => entryFor(service, group)?.mixed;
 const living = ({ lives }: Stage) => lives.filter(({ deletedAt }) => !deletedAt);
 
 function isHealthy(stage: Stage, group: OwnersGroup, target: Target) {
@@ -65,7 +68,7 @@ const steady = (stage: Stage, group: OwnersGroup, since: number) =>
 function lacksConsent({ life }: Actor, group: OwnersGroup, since: number) {
   if (group.accepts === group.service || group.consentChangedAt >= since) return false;
   const isUndisturbed = life?.versionsSince(group.service, since).length === 1;
-  return !group.accepts || (isUndisturbed && isRecorded(life.cluster.service(group.service), group));
+  return !group.accepts || (isUndisturbed && entryFor(life.cluster.service(group.service), group));
 }
 
 function judgeWrite(stage: Stage, write: Write, workedAtStart?: string[]) {
@@ -174,9 +177,8 @@ export const boundGroups: Invariant = {
       life.cluster.store.listeners.add(({ resource, before, object }) => {
         if (resource !== 'services') return;
         for (const each of groups) {
-          if (isRecorded(object, each) && !isRecorded(before, each)) {
-            each.foundAt.set(life, stage.clock.now());
-          }
+          if (isTakingOver(object, each)) each.foundAt.set(life, Infinity);
+          else if (isTakingOver(before, each)) each.foundAt.set(life, stage.clock.now());
         }
       }),
     );

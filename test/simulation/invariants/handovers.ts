@@ -12,13 +12,17 @@ import { type Migrant, migrantNamed, migrantsOf, serviceOf } from '../stage/migr
 import { policyOf } from '../stage/policy.ts';
 import { listenersOf } from '../stage/resources.ts';
 import { annotation, handoverOf, isWanted, shapeOf } from '../stage/shape.ts';
-import type { Stage, Write } from '../stage/stage.ts';
+import type { Actor, Stage, Write } from '../stage/stage.ts';
+import { servesAnother } from './deletions.ts';
 import type { Invariant } from './invariant.ts';
 import { describePacket, packetsFor } from './packets.ts';
 import { CUT } from './paths.ts';
 
 /** Several times what an undisturbed handover takes. */
 const MOST_WRITES = 150;
+
+/** Two commands that start together both ask berth, and both lay claim to the Service, before one of them stops. */
+const MOST_TURNS = 3;
 
 const ADRIFT = 'no Service is left without a controller';
 
@@ -35,6 +39,24 @@ function judgeCommand(stage: Stage, command: Command) {
       stage.violate(ADRIFT, `${command.caller} stops at ${stageNow}: ${command.outcome}`);
     }
   };
+}
+
+/** A turn is a command's run of changes to the Service, with no other command's in between. */
+function guardTurns(stage: Stage) {
+  const turns = new Map<string, Actor[]>();
+  stage.observers.push((write) => {
+    const { by, service: name } = write;
+    const fail = (what: string) =>
+      stage.blame(write, 'of two commands, one goes on and the other stops', what);
+    if (by.role !== 'handover') return undefined;
+    if ((by as Command).writes > MOST_WRITES) fail('it goes on writing');
+    const before = name && by.life!.cluster.service(name);
+    return () => {
+      if (!name || before === by.life!.cluster.service(name) || turns.get(name)?.at(-1) === by) return;
+      turns.set(name, [...(turns.get(name) ?? []), by]);
+      if (turns.get(name)!.filter((each) => each === by).length > MOST_TURNS) fail('they take turns');
+    };
+  });
 }
 
 /** AWS Load Balancer Controller closes a pod's gate when no listener names the pod's old target group. */
@@ -176,7 +198,15 @@ function* leftOf(migrant: Migrant) {
     ...cloud.securityGroups.all(),
   ].filter((each) => migrant.parts.has(each.id));
   if (migrant.isPeersOrphan) return;
-  if (!service && nlb && (migrant.isProtected || 'berth/retained' in nlb.tags)) return;
+  if (
+    !service &&
+    nlb &&
+    (migrant.isProtected ||
+      nlb.tags['berth/retained']?.startsWith('released') ||
+      servesAnother(migrant.life, arn))
+  ) {
+    return;
+  }
   yield* made.filter(({ id }) => !service || !used.includes(id)).map((each) => `${each.name} is left`);
   if (service && !isWanted(service)) return;
   if (!service && cluster.service(name)) yield 'the Service is left';
@@ -200,12 +230,7 @@ const judgeEach = (judge: (migrant: Migrant) => Iterable<string>) => (stage: Sta
 export const handovers: Invariant = {
   watch(stage) {
     commandsOf(stage).onStart.push((command) => judgeCommand(stage, command));
-    stage.observers.push((write) => {
-      if (write.by.role === 'handover' && (write.by as Command).writes > MOST_WRITES) {
-        stage.blame(write, 'of two commands, one goes on and the other stops', 'it goes on writing');
-      }
-      return undefined;
-    });
+    guardTurns(stage);
     stage.observers.push((write) => noteParts(stage, write));
     guardGates(stage);
   },

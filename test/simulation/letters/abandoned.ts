@@ -117,7 +117,7 @@ async function loseAndRestore(scene: Scene, firstAfterSeconds: number, everySeco
   sweepingOf(stage).awaitingRestore.clear();
 }
 
-const app = oneOf(...NAMES);
+const app = oneOf('web', 'web', 'web', 'api', 'dns');
 const how = oneOf('LBC', 'LBC with IP targets', 'NLB', 'Classic', ...INGRESS_KINDS);
 
 export const abandoned = {
@@ -127,6 +127,10 @@ export const abandoned = {
   'other Service vanishes': letter(5, { app }, ({ life, cluster }, it) => {
     removeIngresses(life, it.app);
     if (cluster.service(`other-${it.app}`)) cluster.forceDelete(`other-${it.app}`);
+  }),
+  'other Service is made anew': letter(3, { app, how }, ({ stage, life, cluster }, it) => {
+    if (cluster.service(`other-${it.app}`)) cluster.forceDelete(`other-${it.app}`);
+    otherControllerCreates(stage, life, it.app, it.how);
   }),
   'other Service changes type': letter(
     2,

@@ -10,6 +10,7 @@ import {
   migrantNamed,
   MIGRANTS,
   migrantsOf,
+  peersOf,
   serveByPeer,
   serviceOf,
 } from '../stage/migrants.ts';
@@ -54,7 +55,6 @@ const command = (weight: number, verb?: Verb) =>
 
 const edit = oneOf<Shape[]>(
   { ports: '80' },
-  { ports: '80' },
   { ports: '443' },
   { ports: '80+443' },
   { ranges: '' },
@@ -88,7 +88,7 @@ const start = oneOf(...(Object.keys(STARTS) as StartName[]));
 
 export const handovers = {
   'another controller serves': opening(
-    letter(2, { start, adopted: oneIn(3) }, async (scene, it) => {
+    letter(2, { start, adopted: oneIn(3), isBusy: sometimes(3, oneOf(true)) }, async (scene, it) => {
       const { stage, life } = scene;
       const name = MIGRANTS.find((each) => !stage.lives.some(({ apps }) => apps.has(each)));
       // The other controllers' tags do not tell two clusters of one name apart.
@@ -97,6 +97,12 @@ export const handovers = {
       const migrant = migrantNamed(stage, life, name);
       if (!migrant) return;
       stage.subject = name;
+      const peer = peersOf(life)![migrant.start.peer];
+      const { delayMs } = peer;
+      if (it.isBusy && delayMs < SECOND) {
+        peer.delayMs = 15 * SECOND;
+        stage.later(Infinity, () => (peer.delayMs = delayMs));
+      }
       stage.chores.push(() => finishHandover(stage, migrant));
       const adoption = it.adopted && startHandover(scene, migrant, 'adopt');
       if (adoption) await stage.waitFor(() => adoption.outcome, 3 * MINUTE);
@@ -111,6 +117,10 @@ export const handovers = {
     record({ change: edit }),
     ({ stage }, migrant, { change }) => isUnderstood(stage, migrant, change) && editMigrant(migrant, change),
   ),
+  'add or remove a port': migrantLetter(5, record({}), (_, migrant) => {
+    const ports = serviceOf(migrant)?.spec.ports;
+    if (ports && !migrant.start.gated) editMigrant(migrant, { ports: ports.length > 1 ? '80' : '80+443' });
+  }),
   'set the type back': migrantLetter(
     6,
     record({ withClass: oneIn(3) }),
@@ -127,7 +137,7 @@ export const handovers = {
   'press Ctrl-C': letter(2, {}, ({ stage }) => runningCommands(stage).at(-1)?.interrupt()),
   'forbid by policy': letter(
     2,
-    { what: oneOf('NodePort', 'NodePort', 'berth/nlb'), seconds: oneOf(30, 1000) },
+    { what: oneOf('NodePort', 'NodePort', 'berth/nlb', 'service.k8s.aws/nlb'), seconds: oneOf(30, 1000) },
     ({ stage, life, cluster }, { what, seconds }) => {
       const policy = policyOf(stage);
       if (life !== stage.lives[0] || policy.since < Infinity) return;

@@ -1,14 +1,15 @@
 // What an NLB may have that no Service can ask for. It goes again when the faults stop, so that a refused edit can go on.
 import { registered } from '../../../demo/world/aws/elb-targets.ts';
+import { interfaceOf } from '../../../demo/world/aws/firewall.ts';
 import type { Listener } from '../../../demo/world/aws/records.ts';
 import { SECOND } from '../../../shared/core/clock.ts';
 import { editMigrant } from '../stage/migrant-edits.ts';
 import { isChangingHands, migrantNamed, serviceOf } from '../stage/migrants.ts';
 import { listenersOf, nlbOf } from '../stage/resources.ts';
 import type { Scene } from '../stage/scene.ts';
-import { certificateArn, isWanted } from '../stage/shape.ts';
+import { certificateArn, isWanted, NAMES, shapeOf } from '../stage/shape.ts';
 import { unmodelledSince } from '../stage/unmodelled.ts';
-import { anyName as name, letter, which } from './letter.ts';
+import { anyName as name, letter, oneOf, which } from './letter.ts';
 import { editShape } from './services.ts';
 
 const VERIFY = {
@@ -49,6 +50,20 @@ async function switchTlsOn(scene: Scene, service: string) {
 }
 
 export const unmodelled = {
+  /** The edits that replace a listener or a target group, made to the Service of the step before. */
+  'replace a part of it': letter(8, { what: oneOf('targets', 'ports') }, (scene, { what }) => {
+    const { subject } = scene.stage;
+    const service = scene.cluster.service(subject);
+    if (!isWanted(service) || !NAMES.some((each) => each === subject)) return;
+    const { targets, ports } = shapeOf(service);
+    editShape(
+      scene,
+      subject,
+      what === 'targets'
+        ? { targets: targets === 'ip' ? 'instance' : 'ip' }
+        : { ports: ports === '443' ? '80' : '443' },
+    );
+  }),
   'ask clients for certificates': letter(4, { name }, async (scene, it) => {
     await switchTlsOn(scene, it.name);
     setOnListeners(scene, it.name, 'mutualAuthentication', ({ protocol }) =>
@@ -59,12 +74,17 @@ export const unmodelled = {
     setOnListeners(scene, it.name, 'rules', ({ targetGroupArn }) => [targetGroupArn]),
   ),
   'shift a zone away': letter(3, { name, which }, (scene, it) => {
-    const { stage, life, cloud } = scene;
+    const { stage, life, cloud, cluster } = scene;
     const nlb = nlbOf(scene, it.name);
     if (!nlb) return;
     life.disturbedAt = stage.clock.now();
     stage.count('zonal shift');
-    cloud.loadBalancers.update(nlb.id, { shiftedZone: nlb.mappings[it.which % nlb.mappings.length]!.zone });
+    const pods = cluster.pods().filter(({ metadata }) => metadata.labels?.app === it.name);
+    const zones = [
+      ...pods.flatMap(({ status }) => interfaceOf(cloud, status.podIP) ?? []),
+      nlb.mappings.at(-1)!,
+    ];
+    cloud.loadBalancers.update(nlb.id, { shiftedZone: zones[it.which % zones.length]!.zone });
     stage.later(
       Infinity,
       () => cloud.loadBalancers.get(nlb.id) && cloud.loadBalancers.update(nlb.id, { shiftedZone: undefined }),

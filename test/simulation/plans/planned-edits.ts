@@ -27,7 +27,7 @@ import { sceneOf } from '../stage/scene.ts';
 import { setUp } from '../stage/set-up.ts';
 import { manifestOf, type Shape } from '../stage/shape.ts';
 import { CLUSTER_NAME, Stage } from '../stage/stage.ts';
-import { type StartName, STARTS } from '../stage/starts.ts';
+import { ADOPTABLE, STARTS } from '../stage/starts.ts';
 import { type Effect, observeWrite, unlisted } from './unlisted.ts';
 
 type Manifest = Parameters<FakeCluster['apply']>[0];
@@ -226,7 +226,7 @@ function shapeIn(action: Action, focus: keyof Shape): Shape | undefined {
 
 /** A seed's edits, all made to one Service whose NLB berth has adopted. Each history ends by giving that NLB up. */
 export async function checkAdoptedPlans(seed: number, narrate?: Narrate): Promise<Checked> {
-  const names = Object.keys(STARTS) as StartName[];
+  const names = ADOPTABLE;
   const start = names[seed % names.length]!;
   narrate?.(`Adopted from ${start}`);
   const world = await Handovers.open(STARTS[start], { seed });

@@ -32,7 +32,10 @@ export interface Disturbance {
 export function handover(start: StartName, verb: Verb, disturbance?: Disturbance, deleted = false): History {
   const { at, mishap, dies } = disturbance ?? {};
   const steps: Step[] = [
-    { afterSeconds: 1, action: { kind: 'another controller serves', start, adopted: false } },
+    {
+      afterSeconds: 1,
+      action: { kind: 'another controller serves', start, adopted: false, isBusy: undefined },
+    },
     ...(verb === 'hand back' ? [{ afterSeconds: 61, action: { kind: 'adopt' } } as const] : []),
     { afterSeconds: 61, at: Infinity, action: { kind: verb, killedAt: dies ? at : undefined } },
     ...(mishap ? [{ afterSeconds: 0, at, action: MISHAPS[mishap] }] : []),

@@ -24,7 +24,7 @@ export interface OwnersGroup {
   consentChangedAt: number;
   /** Whether one of a cluster's targets has ever been seen healthy in it. */
   wasTakenOver: boolean;
-  /** When each cluster's Service last began to fill it. berth is asked to replace what it finds then. */
+  /** Until when each cluster's Service was last taking it over. berth is asked to replace what it finds in that time. */
   foundAt: Map<ClusterLife, number>;
   /** berth may have lost its right to empty it, or its record of it. */
   mayKeepTargets: boolean;

@@ -49,6 +49,11 @@ export const STARTS = {
     spec: RESTRICTED,
     annotations: { 'nlb-target-type': 'ip' },
   },
+  "the cloud provider, with the user's own security group": { peer: 'provider', ownGroup: true },
+  "the controller, with the user's own security group": { peer: 'controller', ownGroup: true },
 } satisfies Record<string, Start>;
 
 export type StartName = keyof typeof STARTS;
+
+/** berth refuses the others. */
+export const ADOPTABLE = (Object.keys(STARTS) as StartName[]).filter((name) => !('ownGroup' in STARTS[name]));
