@@ -3,6 +3,7 @@ import { abandoned } from './letters/abandoned.ts';
 import { anyService } from './letters/any-service.ts';
 import { bindings } from './letters/bindings.ts';
 import { cleanUp } from './letters/clean-up.ts';
+import { clusters } from './letters/clusters.ts';
 import { controlPlane } from './letters/control-plane.ts';
 import { handovers } from './letters/handovers.ts';
 import { health } from './letters/health.ts';
@@ -32,6 +33,7 @@ export const TOPICS = [
   [30, meddling],
   [20, unmodelled],
   [20, upkeep],
+  [25, clusters],
 ] as const;
 
 export type Topic = (typeof TOPICS)[number][1];

@@ -2,6 +2,7 @@
 import { boundGroups } from './bound-groups.ts';
 import { deletions } from './deletions.ts';
 import { evidence } from './evidence.ts';
+import { following } from './following.ts';
 import { handovers } from './handovers.ts';
 import { identity } from './identity.ts';
 import { leftovers } from './leftovers.ts';
@@ -17,6 +18,7 @@ export const INVARIANTS: Invariant[] = [
   boundGroups,
   deletions,
   evidence,
+  following,
   handovers,
   identity,
   leftovers,

@@ -1,4 +1,5 @@
 // In a group that Terraform owns, berth changes only targets, only with consent, and only those that it may.
+import { interfaceOf } from '../../../demo/world/aws/firewall.ts';
 import { healthOf, registered } from '../../../demo/world/aws/elb-targets.ts';
 import type { Target } from '../../../demo/world/aws/records.ts';
 import type { KubeObject } from '../../../demo/world/cluster.ts';
@@ -115,9 +116,10 @@ function* targetProblems(stage: Stage, life: ClusterLife, group: OwnersGroup) {
   if (asksFor(service, group)) {
     const wanted = life.backends(service, recordOf(life, group));
     const own = targetsIn(stage, group).filter(({ id }) => life.hasHad(id) || id === group.stranger);
-    const isRight = [steadyIn(stage, life, group, Infinity), own].every(
-      ({ length }) => length === wanted.length,
-    );
+    // The owner's NLB stays in the first zones.
+    const reached = wanted.filter((id) => cloud.layout.zones.includes(interfaceOf(cloud, id)!.zone));
+    const isRight =
+      steadyIn(stage, life, group, Infinity).length === reached.length && own.length === wanted.length;
     if (wanted.length > 0 && !isRight) {
       yield `${group.name} has ${cloud.targetsOf(group.arn).join()}, not ${wanted.join()} all healthy`;
     }

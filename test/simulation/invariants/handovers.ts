@@ -142,7 +142,8 @@ function* peersProblems({ life, arn, name }: Migrant, service: KubeObject) {
     .all()
     .every(
       ({ instanceId, groupIds }) =>
-        !instanceId || groupIds.some((id) => !cloud.securityGroups.get(id)?.name.startsWith('group-')),
+        !instanceId ||
+        groupIds.some((id) => !/^(group|closed)-/.test(cloud.securityGroups.get(id)?.name ?? '')),
     );
   for (const packet of packetsFor(service)) {
     const found = trace(life, name, packet);

@@ -66,6 +66,8 @@ function damageTo({ life, service: was, packet, since, trace: before }: Path, la
     const due = lost.filter((id) => group.targets.some((each) => each.id === id && isDue(each)));
     return due.length > 0 ? `${subject} no longer reaches ${due.join(', ')}` : undefined;
   }
+  // Without kube-proxy every node fails that check alike, and the NLB then sends to them all.
+  if (after.why.endsWith(':10256 does not answer')) return undefined;
   const shape = shapeOf(service);
   // A dual-stack NLB's listener changes to UDP or TCP_UDP only if it is deleted and created again.
   if (after.hop === 'listener' && shape.dualStack === 'with source NAT' && shape.ports?.endsWith('udp')) {

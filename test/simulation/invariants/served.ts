@@ -99,9 +99,12 @@ export function expectationOf(life: ClusterLife, service: KubeObject, balancer: 
       ?.split(',')
       .map((name) => cloud.subnets.find(({ tags }) => tags.Name === name)!) ??
     balancer.mappings.map(({ subnetId }) => cloud.subnets.get(subnetId)!);
+  // A dual-stack port without UDP may have targets of either family.
+  const present = groupsBehind(life, balancer).find((each) => each.targetType === targetType)?.ipAddressType;
+  const either = shape.ports?.endsWith('udp') ? 'ipv6' : (present ?? 'ipv4');
   const wanted = life.backends(service, {
     targetType,
-    ipAddressType: hasIpv6Targets(shape) ? 'ipv6' : 'ipv4',
+    ipAddressType: hasIpv6Targets(shape) ? either : 'ipv4',
   });
   // With a health port of its own, a dead target port passes its check.
   const isDead = targetType === 'ip' && shape.ports === 'dead' && !shape.healthPort;

@@ -115,7 +115,9 @@ export class ClusterLife {
   ): string[] {
     const ids: string[] =
       targetType === 'ip'
-        ? this.pods(service).map(({ status }) => status.podIPs[ipAddressType === 'ipv6' ? 1 : 0].ip)
+        ? this.pods(service).flatMap(
+            ({ status }) => status.podIPs[ipAddressType === 'ipv6' ? 1 : 0]?.ip ?? [],
+          )
         : this.cluster
             .nodes()
             .filter(
