@@ -6,7 +6,7 @@ import type { Shape } from '../stage/shape.ts';
 /** Histories that a random one hits too seldom. Each action comes after that many seconds. */
 function script(actions: [number, Action][], weather: Partial<Weather> = {}, fullGroups = false): History {
   const steps = actions.map(([afterSeconds, action]) => ({ afterSeconds, action }));
-  return { ...PLAIN, dice: 1, fullGroups, weather: { ...CALM, ...weather }, steps };
+  return { ...PLAIN, fullGroups, weather: { ...CALM, ...weather }, steps };
 }
 
 const apply = (shape: Shape = {}): Action => ({ kind: 'apply', name: 'web', shape });

@@ -58,7 +58,8 @@ export interface Circumstances {
 }
 
 export const PLAIN: Circumstances = {
-  dice: 0,
+  // These dice choose no trial, which a scripted history has no time for.
+  dice: 3,
   eks: false,
   smallPages: false,
   fullGroups: false,
