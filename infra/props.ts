@@ -87,9 +87,9 @@ export const STACK_SETTINGS = {
   /** Whether X-Ray traces the functions' invocations. @default false */
   tracing: { kind: 'flag', default: false, shapes: {} },
   /**
-   * The memory of the `watch` function, which always runs and so makes most of the idle bill. From about 1,000 nodes,
-   * give it 256.
-   * @default 152
+   * The memory of the `watch` function, which always runs and so makes most of the idle bill. The default
+   * suits up to 5,000 nodes.
+   * @default 168
    */
   watchMemoryMb: {
     kind: 'number',

@@ -37,7 +37,7 @@ export const TIMEOUT_SECONDS = { watch: 345, route: 30, reconcile: 60, sweep: 60
 export type FunctionName = keyof typeof TIMEOUT_SECONDS;
 
 /** `watch` and `sweep` run whether or not anything changes, so their sizes make the idle bill. The first is a default. */
-export const MEMORY_MB = { watch: 152, route: 512, reconcile: 512, sweep: 384 } as const;
+export const MEMORY_MB = { watch: 168, route: 512, reconcile: 512, sweep: 384 } as const;
 
 /** A function stops its calls this long before its timeout, to requeue what is left. */
 export const RESERVE_SECONDS = 8;

@@ -5,6 +5,7 @@ import { closeToAStranger, spending, startNeighbour } from './bystanders.ts';
 import { percentile, type Figure } from './figures.ts';
 import {
   allNodesRegistered,
+  BACKGROUND,
   assertAllServe,
   lambdaWorld,
   secondsUntil,
@@ -44,7 +45,12 @@ export async function joinFiftyNodes(seed = 0): Promise<Figure[]> {
       unit: 's',
       atMost: 1.35 * REGISTER_FLOOR_SECONDS,
     },
-    { name: 'calls meanwhile', value: calls.length, atMost: 1200, ...spending(calls) },
+    {
+      name: 'calls by reconciles meanwhile',
+      value: calls.filter(({ caller }) => caller !== BACKGROUND).length,
+      atMost: 1200,
+      ...spending(calls),
+    },
     { name: "a neighbour's calls that are throttled", value: neighbourThrottled, atMost: 0 },
     {
       name: 'an edit to one Service waits meanwhile, median',

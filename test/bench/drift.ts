@@ -110,6 +110,54 @@ export async function catchUp(count: number): Promise<Figure[]> {
   ];
 }
 
+/** Resolves to the minutes until berth has made this call for each of `count` resources, so that it has seen any change. */
+async function minutesToReadAll(world: World, count: number, action: string, field: string) {
+  const { cloud, clock } = world;
+  const [start, seen] = [clock.now(), new Set<string>()];
+  for (let read = cloud.calls.length; seen.size < count && clock.now() - start < 240 * MINUTE;) {
+    await clock.advance(MINUTE);
+    for (const call of cloud.calls.slice(read, (read = cloud.calls.length))) {
+      if (call.action === action) seen.add(call.input[field]);
+    }
+  }
+  return (clock.now() - start) / MINUTE;
+}
+
+/** The checks begin to fail at the worst moment: just after the patrol has read the target group. */
+export async function timeToSeeAnOutage(count: number, atMost: number): Promise<Figure[]> {
+  const world = await worldServing(count - 1);
+  const { cloud, cluster, clock } = world;
+  const { address } = launchPod(world, { name: 'pod', labels: { app: 'web' } });
+  cluster.apply(serviceManifest('web', {}, { 'nlb-target-type': 'ip' }));
+  await clock.advance(6 * MINUTE);
+  cloud.throttling = true;
+  const { id } = cloud.targetGroups.find(({ targetType }) => targetType === 'ip')!;
+  await untilCall(
+    world,
+    ({ action, input }) => action === 'DescribeTargetHealth' && input.TargetGroupArn === id,
+  );
+  await clock.advance(SECOND);
+  cloud.health.set(address, 'unhealthy');
+  const ms = await clock.until(() => cluster.condition('web').status === 'False', 60 * MINUTE);
+  const name = `${count.toLocaleString('en-US')} Services`;
+  const figures: Figure[] = [
+    { name: `${name}: ready pods all fail the check`, value: ms / SECOND, unit: 's', atMost },
+  ];
+  if (count >= 2000) {
+    const value = await minutesToReadAll(world, count, 'DescribeListeners', 'LoadBalancerArn');
+    figures.push({ name: `${name}: each has been read in full`, value, unit: 'min', atMost: 180 });
+  }
+  await world.stop();
+  return figures;
+}
+
 export async function driftFigures(): Promise<Figure[]> {
-  return [...(await timesToNotice(20)), ...(await timesToNotice(200)), ...(await catchUp(200))];
+  return [
+    ...(await timeToSeeAnOutage(50, 60)),
+    ...(await timeToSeeAnOutage(200, 5 * 60)),
+    ...(await timeToSeeAnOutage(2000, 45 * 60)),
+    ...(await timesToNotice(20)),
+    ...(await timesToNotice(200)),
+    ...(await catchUp(200)),
+  ];
 }

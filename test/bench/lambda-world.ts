@@ -38,11 +38,14 @@ export function lambdaWorld({ caches = 'warm', onBatch, ...options }: LambdaWorl
           ctx,
         );
       const ports = { ...inProcess, delay: { send } };
-      const workers: Handlers[] = [];
+      let [workers, percent] = [[] as Handlers[], 0];
       return {
         ...localHandlers({ ...runtime, clients: world.cloud.clients(BACKGROUND) }, ports),
         reconcile(bodies, ctx, worker) {
           onBatch?.(bodies);
+          if (percent !== runtime.settings.rateLimitPercent) {
+            [workers, percent] = [[], runtime.settings.rateLimitPercent];
+          }
           if (caches === 'cold' || !workers[worker]) {
             workers[worker] = localHandlers(runtime, ports, CONCURRENCY.reconcile);
           }
@@ -83,11 +86,20 @@ export function assertAllServe(world: World, names: string[]) {
   );
 }
 
+/** For a benchmark's set-up. The workers start afresh afterwards. */
+export async function unpaced(world: World, setUp: () => unknown) {
+  const { settings } = world.runtime;
+  const { rateLimitPercent } = settings;
+  settings.rateLimitPercent = 1e6;
+  await setUp();
+  await world.settle();
+  settings.rateLimitPercent = rateLimitPercent;
+}
+
 /** A world in which `count` Services have come up, and all is quiet. */
 export async function worldServing(count: number, options?: LambdaWorldOptions): Promise<World> {
   const world = await lambdaWorld(options).start();
-  await createServices(world, serviceNames(count));
-  await world.settle();
+  await unpaced(world, () => createServices(world, serviceNames(count)));
   assertAllServe(world, serviceNames(count));
   return world;
 }

@@ -67,6 +67,8 @@ export function node(index: number, version: number) {
 export function service(index: number, version: number, { served = true, port = 80 } = {}) {
   const ready = { type: 'berth/Ready', status: 'True', reason: 'Serving', lastTransitionTime: TIME };
   const nlb = `app-${index}-${hex(index, 16)}`;
+  const group = `arn:aws:elasticloadbalancing:us-east-1:111122223333:targetgroup/app-${index}/${hex(index * 1_299_709, 16)}`;
+  const vitals = { pods: 'ready', targetGroups: { [group]: 'healthy' }, hasServed: true };
   return {
     metadata: {
       ...serviceName(index),
@@ -87,7 +89,10 @@ export function service(index: number, version: number, { served = true, port = 
     },
     status: served && {
       loadBalancer: { ingress: [{ hostname: `${nlb}.elb.us-east-1.amazonaws.com` }] },
-      conditions: [{ ...ready, message: `The internet-facing NLB ${nlb} serves this Service.` }],
+      conditions: [
+        { ...ready, message: `The internet-facing NLB ${nlb} serves this Service.` },
+        { ...ready, type: 'berth/Vitals', message: JSON.stringify(vitals) },
+      ],
     },
   };
 }

@@ -16,6 +16,7 @@ import {
   oneByOne,
   secondsUntil,
   serviceNames,
+  unpaced,
 } from './lambda-world.ts';
 
 const PRE_STOP_MS = 120 * SECOND;
@@ -29,8 +30,7 @@ export async function rollEverything(count: number, gated: boolean, seed = 0): P
     for (const index of range(2)) launchPod(world, { name: `${name}-old-${index}`, labels: { app: name } });
     cluster.apply(serviceManifest(name, {}, { 'nlb-target-type': 'ip' }));
   }
-  await createServices(world, ['bystander']);
-  await world.settle();
+  await unpaced(world, () => createServices(world, ['bystander']));
   // A storm finds the caches empty, and a sweep is due in the middle of it.
   await clock.advance(19 * MINUTE - (clock.now() % (5 * MINUTE)));
   assertAllServe(world, names);

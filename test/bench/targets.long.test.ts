@@ -3,7 +3,7 @@ import { describe, expect, test } from '@jest/globals';
 import { MINUTE, SECOND } from '../../shared/core/clock.ts';
 import { countCalls, growthFigure } from './calls.ts';
 import { joinFiftyNodes, joinUnwatched, leaveManyPorts, thousandEvents } from './convergence.ts';
-import { catchUp, timesToNotice } from './drift.ts';
+import { catchUp, timesToNotice, timeToSeeAnOutage } from './drift.ts';
 import { type Figure, formatFigures, misses } from './figures.ts';
 import { worldServing } from './lambda-world.ts';
 import { editManyPortsSlowly, rollOutGatedPods } from './large-services.ts';
@@ -34,9 +34,12 @@ describe('AWS calls', () => {
 });
 
 describe('sweeps', () => {
-  test.each([20, 200])("take a tenth of ELB's rate limit at most, for %i quiet Services", async (count) => {
-    expectTargetsMet(await quietSweeps(count));
-  });
+  test.each([20, 200])(
+    "take 15% of ELB's rate limit at most, together with the health patrol, for %i quiet Services",
+    async (count) => {
+      expectTargetsMet(await quietSweeps(count));
+    },
+  );
 
   test('read every Service in turn while watch is down', async () => {
     const world = await worldServing(180);
@@ -54,6 +57,10 @@ describe('sweeps', () => {
     const figures = await timesToNotice(20);
     expectTargetsMet(figures.map((figure) => ({ ...figure, atMost: 5.5 })));
   });
+});
+
+test('failing health checks are noticed within a minute among 50 target groups', async () => {
+  expectTargetsMet(await timeToSeeAnOutage(50, 60));
 });
 
 test('a run of watch catches up on the pods that changed before it began', async () => {

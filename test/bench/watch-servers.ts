@@ -15,9 +15,17 @@ function selfSigned(): string {
   return execFileSync(openssl, flags.split(' '), { encoding: 'utf8', stdio: 'pipe' });
 }
 
-/** All that `watch` talks to: lists and watches over TLS, and DescribeCluster and PutEvents. */
+const MEMBER =
+  '<member><Target><Id>i-0123456789abcdef0</Id><Port>30000</Port></Target><HealthCheckPort>10256</HealthCheckPort><TargetHealth><State>healthy</State></TargetHealth></member>';
+/** As many targets as an NLB takes in a zone. */
+const HEALTH = `<DescribeTargetHealthResponse><DescribeTargetHealthResult><TargetHealthDescriptions>${MEMBER.repeat(500)}</TargetHealthDescriptions></DescribeTargetHealthResult></DescribeTargetHealthResponse>`;
+
+/** All that `watch` talks to: lists and watches over TLS, and DescribeCluster, DescribeTargetHealth and PutEvents. */
 export class WatchServers {
   awsUrl = '';
+  healthReads = 0;
+  onEvent?: (detail: any) => unknown;
+  firstRequestAt?: number;
   readonly events: { type: string; detail: any }[] = [];
   readonly watches = new Map<Plural, http.ServerResponse>();
   readonly #objectAt: (plural: Plural, index: number) => object;
@@ -27,7 +35,7 @@ export class WatchServers {
   );
   readonly #aws = http.createServer((request, response) => {
     this.#answerAws(request).then(
-      (body) => response.end(JSON.stringify(body)),
+      (body) => response.end(typeof body === 'string' ? body : JSON.stringify(body)),
       () => response.destroy(),
     );
   });
@@ -62,6 +70,7 @@ export class WatchServers {
 
   #answerKubernetes(request: http.IncomingMessage, response: http.ServerResponse): void {
     const { pathname, searchParams } = new URL(request.url!, this.#endpoint);
+    this.firstRequestAt ??= performance.now();
     const plural = pathname.split('/').at(-1) as Plural;
     if (searchParams.has('watch')) {
       this.watches.set(plural, response);
@@ -74,7 +83,10 @@ export class WatchServers {
     response.end(JSON.stringify({ items, metadata }));
   }
 
-  async #answerAws(request: http.IncomingMessage): Promise<object> {
+  async #answerAws(request: http.IncomingMessage): Promise<object | string> {
+    if (request.headers['content-type']?.includes('urlencoded')) {
+      return (this.healthReads++, request.resume(), HEALTH);
+    }
     if (request.method === 'GET') {
       const data = Buffer.from(this.#pem.slice(this.#pem.indexOf('-----BEGIN CERT'))).toString('base64');
       return { cluster: { status: 'ACTIVE', endpoint: this.#endpoint, certificateAuthority: { data } } };
@@ -82,6 +94,7 @@ export class WatchServers {
     const { Entries } = (await json(request)) as { Entries: { DetailType: string; Detail: string }[] };
     for (const entry of Entries) {
       this.events.push({ type: entry.DetailType, detail: JSON.parse(entry.Detail) });
+      this.onEvent?.(this.events.at(-1)!.detail);
     }
     return { FailedEntryCount: 0, Entries: Entries.map(() => ({ EventId: 'accepted' })) };
   }

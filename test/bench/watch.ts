@@ -1,3 +1,7 @@
+import { setTimeout } from 'node:timers/promises';
+import { cpuSeconds, holdToShare, MB_PER_CORE } from './cpu-share.ts';
+import { percentile } from './figures.ts';
+import { WATCH_EVERY_SECONDS, WATCH_FOR_SECONDS } from '../../shared/core/deployment.ts';
 import { readFileSync } from 'node:fs';
 import { buildFunctions } from '../../infra/build/bundle.ts';
 import { EVENT, MEMORY_MB, TIMEOUT_SECONDS } from '../../shared/core/deployment.ts';
@@ -22,12 +26,44 @@ function peakMegabytes({ process: { pid } }: Child): number {
   return (Number(/VmHWM:\s*(\d+) kB/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))![1]) * 1024) / 1e6;
 }
 
+const STEADY_SECONDS = 40;
+
+/** Each node reports every five minutes, ten EndpointSlices change in a second, and the health patrol is under way. */
+async function underSteadyLoad(servers: WatchServers, pid: number): Promise<Figure[]> {
+  const [began, used, waits] = [performance.now(), cpuSeconds(pid), [] as number[]];
+  const sentAt = new Map<string, number>();
+  servers.onEvent = ({ resourceVersion }) =>
+    sentAt.has(resourceVersion) && waits.push(performance.now() - sentAt.get(resourceVersion)!);
+  for (let tick = 0; tick < STEADY_SECONDS * 10; tick++) {
+    for (const index of [2 * tick, 2 * tick + 1]) await servers.send('nodes', 'MODIFIED', node(index, 2));
+    // The Services with odd numbers have IP targets.
+    const changed = slice(2 * tick + 1, 1000 + tick);
+    changed.endpoints.pop();
+    sentAt.set(changed.metadata.resourceVersion, performance.now());
+    await servers.send('endpointslices', 'MODIFIED', changed);
+    await setTimeout(began + 100 * (tick + 1) - performance.now());
+  }
+  const share = (cpuSeconds(pid) - used) / STEADY_SECONDS / (MEMORY_MB.watch / MB_PER_CORE);
+  await until('every change to be published', () => waits.length === sentAt.size, { seconds: 120 });
+  servers.events.length = 0;
+  const note = `${servers.healthReads} reads of health`;
+  return [
+    { name: 'of that share, used under a steady load', value: 100 * share, unit: '%', atMost: 90, note },
+    {
+      name: 'from a change of endpoints to its event, 95th percentile',
+      value: percentile(waits, 95) / 1000,
+      unit: 's',
+      atMost: 3,
+    },
+  ];
+}
+
 export async function watchFigures(): Promise<Figure[]> {
   await buildFunctions();
-  let [version, served] = [1, false];
+  let version = 1;
   const objectAt = {
     nodes: (index: number) => node(index, version),
-    services: (index: number) => service(index, version, { served }),
+    services: (index: number) => service(index, version),
     endpointslices: (index: number) => slice(index, version),
   };
   const servers = await new WatchServers((plural, index) => objectAt[plural](index)).start();
@@ -40,11 +76,18 @@ export async function watchFigures(): Promise<Figure[]> {
     until(what, () => (child.assertRunning(), check()), { seconds: 240 });
   const listed = () => waitFor('the lists to be read', () => servers.watches.size === 3);
 
+  const pid = child.process.pid!;
+  let release = () => {};
   try {
+    // Lambda gives a function a whole core while it loads.
+    await waitFor('the first request', () => servers.firstRequestAt !== undefined);
+    release = holdToShare(pid, MEMORY_MB.watch);
     await listed();
+    const listSeconds = (performance.now() - servers.firstRequestAt!) / 1000;
     const afterLists = peakMegabytes(child);
+    const steady = await underSteadyLoad(servers, pid);
+    release();
 
-    served = true;
     for (const plural of ['services', 'nodes'] as const) {
       version++;
       for (let index = 0; index < COUNT[plural]; index++) {
@@ -64,6 +107,13 @@ export async function watchFigures(): Promise<Figure[]> {
       await listed();
     }
     return [
+      {
+        name: "the first lists, at Lambda's share of a core",
+        value: listSeconds,
+        unit: 's',
+        atMost: WATCH_FOR_SECONDS - WATCH_EVERY_SECONDS,
+      },
+      ...steady,
       { name: 'peak resident memory, after the first lists', value: afterLists, unit: 'MB' },
       {
         name: `the same, after the changes and ${RELISTS} more lists`,
@@ -74,6 +124,7 @@ export async function watchFigures(): Promise<Figure[]> {
       { name: 'events for 5,000 heartbeats and 2,000 status writes', value: needless, atMost: 0 },
     ];
   } finally {
+    release();
     await child.stop();
     servers.stop();
   }

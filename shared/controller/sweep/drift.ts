@@ -68,6 +68,11 @@ function reasonToReconcile(service: Service, assessment: Assessment, depth: Dept
   const [step] = driftOf(plan);
   if (step) return `it needs to ${describeStep(step)}`;
 
+  const reach = depth === 'full' ? reachOf(assessment) : undefined;
+  if (reach && vitals && !hasVitals(vitals, vitalsOf(assessment, reach.states))) {
+    return 'its health has changed';
+  }
+
   if (refusal && !isBlocking(refusal)) {
     return hasStatus(reported, refusedStatus(refusal)) ? undefined : 'it is invalid';
   }
@@ -76,12 +81,10 @@ function reasonToReconcile(service: Service, assessment: Assessment, depth: Dept
   if (!refusal && front && reported?.cause?.code === 'NoReadyPod') return undefined;
   if (refusal || !isReady(service) || !front) return 'it is not ready';
   if (clusterWaitOf(plan)) return 'node rules are missing';
-  const reach = depth === 'full' ? reachOf(assessment) : undefined;
   if (reach?.faults.length) return 'a port has no usable target';
   // The listings show only some warnings. They can reveal a new warning, but not that one has ended.
   const upToDate = reach
-    ? hasStatus(reported, servingStatus(assessment, reach)) &&
-      hasVitals(vitals, vitalsOf(assessment, reach.states))
+    ? hasStatus(reported, servingStatus(assessment, reach))
     : isReported(reported, ...warnings);
   const published =
     holdsFinalizer(service) && (service.hostname === front.dnsName || service.spec.type !== 'LoadBalancer');
