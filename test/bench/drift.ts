@@ -1,3 +1,4 @@
+import { groupBy } from 'es-toolkit';
 import { MINUTE, SECOND } from '../../shared/core/clock.ts';
 import type { Tagged } from '../../demo/world/aws/records.ts';
 import { AWS_PREFIX, launchPod, serviceManifest } from '../../demo/world/fixtures.ts';
@@ -110,19 +111,6 @@ export async function catchUp(count: number): Promise<Figure[]> {
   ];
 }
 
-/** Resolves to the minutes until berth has made this call for each of `count` resources, so that it has seen any change. */
-async function minutesToReadAll(world: World, count: number, action: string, field: string) {
-  const { cloud, clock } = world;
-  const [start, seen] = [clock.now(), new Set<string>()];
-  for (let read = cloud.calls.length; seen.size < count && clock.now() - start < 240 * MINUTE;) {
-    await clock.advance(MINUTE);
-    for (const call of cloud.calls.slice(read, (read = cloud.calls.length))) {
-      if (call.action === action) seen.add(call.input[field]);
-    }
-  }
-  return (clock.now() - start) / MINUTE;
-}
-
 /** The checks begin to fail at the worst moment: just after the patrol has read the target group. */
 export async function timeToSeeAnOutage(count: number, atMost: number): Promise<Figure[]> {
   const world = await worldServing(count - 1);
@@ -139,23 +127,56 @@ export async function timeToSeeAnOutage(count: number, atMost: number): Promise<
   await clock.advance(SECOND);
   cloud.health.set(address, 'unhealthy');
   const ms = await clock.until(() => cluster.condition('web').status === 'False', 60 * MINUTE);
-  const name = `${count.toLocaleString('en-US')} Services`;
-  const figures: Figure[] = [
-    { name: `${name}: ready pods all fail the check`, value: ms / SECOND, unit: 's', atMost },
-  ];
-  if (count >= 2000) {
-    const value = await minutesToReadAll(world, count, 'DescribeListeners', 'LoadBalancerArn');
-    figures.push({ name: `${name}: each has been read in full`, value, unit: 'min', atMost: 180 });
-  }
   await world.stop();
-  return figures;
+  return [
+    { name: `${count} Services: ready pods all fail the check`, value: ms / SECOND, unit: 's', atMost },
+  ];
+}
+
+/** berth sees a change at its next reading. So the longest time between two readings is the longest wait. */
+export async function longestUnread(count: number): Promise<Figure[]> {
+  const world = await worldServing(count);
+  const { cloud, clock } = world;
+  cloud.throttling = true;
+  const [first, start] = [cloud.calls.length, clock.now()];
+  await clock.advance(185 * MINUTE);
+  await world.stop();
+  const longest = (action: string, field: string, ids: string[]) => {
+    const reads = groupBy(
+      cloud.calls.slice(first).filter((each) => each.action === action),
+      ({ input }) => input[field],
+    );
+    const gaps = ids.flatMap((id) => {
+      const times = [start, ...(reads[id] ?? []).map(({ time }) => time), clock.now()];
+      return times.slice(1).map((time, index) => time - times[index]!);
+    });
+    return gaps.reduce((most, each) => Math.max(most, each)) / MINUTE;
+  };
+  const [groups, balancers] = [cloud.targetGroups, cloud.loadBalancers].map((table) =>
+    table.all().map(({ id }) => id),
+  );
+  const label = `${count.toLocaleString('en-US')} Services: longest time without a reading of`;
+  return [
+    {
+      name: `${label} health`,
+      value: longest('DescribeTargetHealth', 'TargetGroupArn', groups!),
+      unit: 'min',
+      atMost: 45,
+    },
+    {
+      name: `${label} everything`,
+      value: longest('DescribeListeners', 'LoadBalancerArn', balancers!),
+      unit: 'min',
+      atMost: 180,
+    },
+  ];
 }
 
 export async function driftFigures(): Promise<Figure[]> {
   return [
     ...(await timeToSeeAnOutage(50, 60)),
     ...(await timeToSeeAnOutage(200, 5 * 60)),
-    ...(await timeToSeeAnOutage(2000, 45 * 60)),
+    ...(await longestUnread(2000)),
     ...(await timesToNotice(20)),
     ...(await timesToNotice(200)),
     ...(await catchUp(200)),

@@ -28,7 +28,8 @@ export async function quietSweeps(count: number): Promise<Figure[]> {
   const inFull = new Set(
     calls.filter(({ action }) => action === 'DescribeListeners').map(({ input }) => input.LoadBalancerArn),
   );
-  const throttled = calls.filter(({ error }) => error).length;
+  // A run of `watch` ends in the middle of a call now and then.
+  const throttled = calls.filter(({ error }) => error && error !== 'AbortError').length;
   const label = `${count.toLocaleString('en-US')} Services`;
   return [
     {
