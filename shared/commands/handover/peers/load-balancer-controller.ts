@@ -3,12 +3,13 @@ import { ANNOTATIONS } from '../../../annotations/annotations.ts';
 import { MINUTE } from '../../../core/clock.ts';
 import { counted } from '../../../core/text.ts';
 import { releaseService } from '../../../kube/writes.ts';
-import { covers, hasNoGroups, soleGroupOf, transportsOf } from '../../../model/aws.ts';
+import { covers, hasNoGroups, type Rule, soleGroupOf, transportsOf } from '../../../model/aws.ts';
 import { parseCidr } from '../../../model/cidr.ts';
 import { CONTROLLER_NAMES, isAdopted, originTag } from '../../../model/origin.ts';
 import { findBackendGroup } from '../../../model/owner-tags.ts';
-import { rulesFrom, selectRules } from '../../../model/rules.ts';
+import { type NodeRules, rulesFrom, selectRules } from '../../../model/rules.ts';
 import { refTo, type Step } from '../../../model/steps.ts';
+import { readSubnetRanges } from '../../../node-rules/read-senders.ts';
 import { planRevocation } from '../../../orphans/delete/steps.ts';
 import {
   bindingsOf,
@@ -20,6 +21,7 @@ import {
 import * as controller from '../../../peers/load-balancer-controller.ts';
 import { hasOwnNodeRules } from '../../../sources/service/handover.ts';
 import { parseService } from '../../../sources/service/parse.ts';
+import { sourceRangesOf } from '../../../sources/service/source-ranges.ts';
 import {
   override,
   protectedAttributes,
@@ -105,6 +107,25 @@ async function letGo(handover: LiveHandover): Promise<Turn | undefined> {
   return undefined;
 }
 
+/** berth revokes no rule of an NLB that is changing hands, so a source range that the Service has dropped may still have one. */
+async function giveRules(handover: LiveHandover, own: NodeRules): Promise<void> {
+  const { service, snapshot } = handover;
+  const asked = sourceRangesOf(service) ?? [];
+  const sources = [...asked, ...(await readSubnetRanges(snapshot, (await handover.nlb()).loadBalancer))];
+  // Another Service may need a rule on a pod's port.
+  const isDropped = ({ from, source }: Rule): boolean =>
+    asked.length > 0 &&
+    !!parseCidr(source) &&
+    !sources.includes(source) &&
+    service.spec.ports.some(({ nodePort }) => nodePort === from);
+  await rules.redescribe(
+    handover,
+    selectRules(own, (rule) => !isDropped(rule)),
+    () => CONTROLLER_RULE_DESCRIPTION,
+  );
+  await handover.perform(planRevocation(selectRules(own, isDropped)));
+}
+
 /** berth's node rules stay until the controller has made its own, or until the command can give it berth's. */
 async function awaitTakeover(handover: LiveHandover): Promise<Turn> {
   const { service, snapshot, record, kube } = handover;
@@ -131,7 +152,7 @@ async function awaitTakeover(handover: LiveHandover): Promise<Turn> {
   }
   const own = await rules.readOwnRules(handover);
   if (await hasOwnNodeRules(snapshot, service)) await handover.perform(planRevocation(own));
-  else await rules.redescribe(handover, own, () => CONTROLLER_RULE_DESCRIPTION);
+  else await giveRules(handover, own);
   await finishReturn(handover);
   return { done };
 }
