@@ -110,7 +110,7 @@ function guardDeletions(stage: Stage) {
       const id = input.LoadBalancerArn ?? input.LoadBalancerName;
       judgeDeletion(stage, by, id, since, fail(id));
     }
-    const deleted = action.startsWith('Delete') && Object.values<string>(input)[0]!;
+    const deleted = /^Delete(?!Tags)/.test(action) && Object.values<string>(input)[0]!;
     if (deleted && asCommand(by).listed?.includes(deleted) === false) {
       fail(deleted)("a scan's command deletes only what it listed", 'was not listed');
     }

@@ -61,10 +61,14 @@ function guardTurns(stage: Stage) {
 
 /** AWS Load Balancer Controller closes a pod's gate when no listener names the pod's old target group. */
 function guardGates(stage: Stage) {
+  const hasFailed = new Set<string>();
   stage.onCluster.push((life) =>
     life.cluster.store.listeners.add(({ resource, before, object }) => {
       const gate = resource === 'pods' && object.spec.readinessGates?.[0].conditionType;
-      if (!gate || !before || !holds(before, gate) || holds(object, gate)) return;
+      if (!gate || !before) return;
+      const { podIP } = object.status;
+      if (!holds(object, 'ContainersReady') || stage.cloud.health.has(podIP)) hasFailed.add(podIP);
+      if (hasFailed.has(podIP) || !holds(before, gate) || holds(object, gate)) return;
       const migrant = migrantNamed(stage, life, object.metadata.labels?.app);
       const quietSince = (migrant?.handoverAt ?? -Infinity) - MINUTE;
       if (

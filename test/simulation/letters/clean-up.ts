@@ -19,9 +19,9 @@ type Options = Partial<Parameters<typeof startCommand>[1]>;
 
 const AT_ONCE = { includeForeign: true, graceSeconds: 0 };
 
-function sweep(scene: Scene, options: Options, selection: Selection = {}) {
+export function sweep(scene: Scene, options: Options, selection: Selection = {}) {
   const verb = selection.includeUnused ? 'sweep of the unused' : 'sweep';
-  startCommand(scene, { verb, role: 'clean-up', flags: AT_ONCE, ...options }, (runtime, ctx) => {
+  return startCommand(scene, { verb, role: 'clean-up', flags: AT_ONCE, ...options }, (runtime, ctx) => {
     const wait = { until: ctx.clock.now() + MINUTE };
     return sweepOnce(runtime, ctx, () => wait, undefined, selection);
   });

@@ -19,6 +19,7 @@ import type { Scene } from '../stage/scene.ts';
 import { annotation, isWanted, type Shape } from '../stage/shape.ts';
 import type { Stage } from '../stage/stage.ts';
 import { type StartName, STARTS } from '../stage/starts.ts';
+import { sweep } from './clean-up.ts';
 import { cue, type Letter, letter, oneIn, oneOf, opening, record, sometimes } from './letter.ts';
 
 /** A letter about the Service of the step before, or else about the first that began with another controller. */
@@ -84,6 +85,13 @@ function isUnderstood(stage: Stage, migrant: Migrant, change: Shape) {
   return staysBerths && (!change.targets || (hasGroups && annotation(service, 'type') !== 'nlb-ip'));
 }
 
+/** The manual says so. A target group that has berth's tags already cannot go while the other controller's NLB stays. */
+async function sweepPeersOrphan(scene: Scene, migrant: Migrant) {
+  if (!migrant.isPeersOrphan || serviceOf(migrant) || migrant.life.deletedAt) return;
+  const command = sweep(scene, {}, { only: [`default/${migrant.name}`] });
+  await scene.stage.waitFor(() => command.outcome, 5 * MINUTE);
+}
+
 const start = oneOf(...(Object.keys(STARTS) as StartName[]));
 
 export const handovers = {
@@ -103,7 +111,10 @@ export const handovers = {
         peer.delayMs = 15 * SECOND;
         stage.later(Infinity, () => (peer.delayMs = delayMs));
       }
-      stage.chores.push(() => finishHandover(stage, migrant));
+      stage.chores.push(
+        () => finishHandover(stage, migrant),
+        () => sweepPeersOrphan(scene, migrant),
+      );
       const adoption = it.adopted && startHandover(scene, migrant, 'adopt');
       if (adoption) await stage.waitFor(() => adoption.outcome, 3 * MINUTE);
     }),

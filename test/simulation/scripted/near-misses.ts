@@ -4,8 +4,12 @@ import { CALM, PLAIN, type Weather } from '../stage/circumstances.ts';
 import type { Shape } from '../stage/shape.ts';
 
 /** Histories that a random one hits too seldom. Each action comes after that many seconds. */
-function script(actions: [number, Action][], weather: Partial<Weather> = {}, fullGroups = false): History {
-  const steps = actions.map(([afterSeconds, action]) => ({ afterSeconds, action }));
+function script(
+  actions: [number, Action, on?: number][],
+  weather: Partial<Weather> = {},
+  fullGroups = false,
+): History {
+  const steps = actions.map(([afterSeconds, action, on]) => ({ afterSeconds, action, on }));
   return { ...PLAIN, fullGroups, weather: { ...CALM, ...weather }, steps };
 }
 
@@ -54,6 +58,24 @@ export const NEAR_MISSES: Record<string, History> = {
     servingWith({ targets: 'ip' }),
     [90, apply({ subnets: 'private-c' })],
     [8, apply({ subnets: 'private-c', selector: 'mistyped' })],
+  ]),
+  'a bound Service gets the class of a second installation': script([
+    [5, { kind: 'bind', name: 'shop', type: 'ClusterIP', groups: ['pods'] }],
+    [60, { kind: 'install', what: 'sibling' }],
+    [5, { kind: 'bind', name: 'shop', type: 'LoadBalancer', groups: ['pods'] }, 1],
+  ]),
+  'a source range is dropped between an adoption and its undoing': script([
+    [
+      1,
+      {
+        kind: 'another controller serves',
+        start: 'the controller, with the policy Local and without security groups',
+        adopted: true,
+        isBusy: undefined,
+      },
+    ],
+    [5, { kind: 'patch', change: { ranges: '10.1.0.0/16' } }],
+    [20, { kind: 'hand back' }],
   ]),
   'deletion protection is asked to go': script([
     [5, protection(true)],
