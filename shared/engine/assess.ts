@@ -2,7 +2,7 @@
 import type { OwnerInCluster } from '../cluster/snapshot.ts';
 import { planOwner } from '../load-balancer/plan/plan.ts';
 import { applicableWarnings, stateWarnings } from '../load-balancer/warnings.ts';
-import type { LoadBalancer } from '../model/aws.ts';
+import { isAttached, type LoadBalancer } from '../model/aws.ts';
 import { type Group, isBound } from '../model/group.ts';
 import type { Intent } from '../model/intent.ts';
 import { refToBackendGroup } from '../model/owner-tags.ts';
@@ -71,7 +71,7 @@ export function reachOf(assessment: Assessment, done = NOTHING_DONE): Reach & { 
 
 /** `ids` has the ARNs of the target groups that were created after the assessment, by name. */
 export function vitalsOf(
-  { intent, backends }: Assessment,
+  { intent, backends, observed }: Assessment,
   states: TargetState[],
   ids?: Map<string, string>,
 ): Vitals {
@@ -80,5 +80,10 @@ export function vitalsOf(
     const arn = on.id ?? ids?.get(on.name);
     return arn ? [[arn, groupStateOf(registered)] as const] : [];
   });
-  return { pods: podStateOf(slices, pending), targetGroups: Object.fromEntries(groups) };
+  // AWS starts to check a bound group's targets as soon as its owner names it in a listener.
+  const idle = observed.targetGroups.filter(
+    (each) => each.isNamed && !isAttached(each) && each.wanted?.targets.length,
+  );
+  const all = [...groups, ...idle.map(({ arn }) => [arn, 'unused'] as const)];
+  return { pods: podStateOf(slices, pending), targetGroups: Object.fromEntries(all) };
 }

@@ -65,3 +65,14 @@ test('behind an NLB without security groups, the nodes admit the source ranges o
   await world.remove('web');
   expect(rulesOf(world)).toEqual([]);
 });
+
+test('a group on standby gets its rules within a minute of a listener naming it', async () => {
+  const { world, edge, arn } = await besideEdge({ behind: undefined, targetType: 'ip' });
+  await world.create('web', {}, bound('80=edge-web'));
+  launchPod(world, { name: 'a', labels: { app: 'web' } });
+  await world.clock.advance(70_000);
+  const DefaultActions = [{ Type: 'forward' as const, TargetGroupArn: arn }];
+  world.cloud.elb.CreateListener({ LoadBalancerArn: edge.arn, Protocol: 'TCP', Port: 80, DefaultActions });
+  await world.clock.advance(60_000);
+  expect(world.nodeRules()).toEqual(['tcp 0-65535']);
+});
