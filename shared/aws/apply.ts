@@ -1,4 +1,4 @@
-import { without } from 'es-toolkit';
+import { chunk, without } from 'es-toolkit';
 import pMap from 'p-map';
 import { asFailure, Failure, hasCode } from '../core/failure.ts';
 import type { Log } from '../core/log.ts';
@@ -52,13 +52,22 @@ const DELETE: Record<Ref['kind'], (aws: Aws, id: string) => Promise<void>> = {
   'security-group': securityGroups.deleteSecurityGroup,
 };
 
+const FULL_GROUP = 'RulesPerSecurityGroupLimitExceeded';
+
 /** A full security group takes the new rules once unwanted ones have gone. */
 async function grant(run: Run, id: string, step: Step & { kind: 'grant' }): Promise<void> {
   const [rules, ...makeRoom] = step.makeRoom ?? [];
   try {
     await securityGroups.grant(run.aws, id, step.rules);
   } catch (error) {
-    if (!rules || !hasCode(error, 'RulesPerSecurityGroupLimitExceeded')) throw error;
+    if (!hasCode(error, FULL_GROUP)) throw error;
+    if (!rules) {
+      const halves =
+        step.isDivisible && step.rules.length > 1 ? chunk(step.rules, Math.ceil(step.rules.length / 2)) : [];
+      if (halves.length === 0) throw error;
+      for (const half of halves) await grant(run, id, { ...step, rules: half });
+      return;
+    }
     await securityGroups.revoke(run.aws, id, rules);
     run.record({ kind: 'revoke', on: step.on, rules });
     await grant(run, id, { ...step, makeRoom });
@@ -153,7 +162,7 @@ function outstanding(step: Step, { done }: Applied): Step | undefined {
 
 /** Whether a quota has refused one target group, or some rules. The rest of a load balancer can do without those. */
 function isOverQuota({ failure }: FailedStep): boolean {
-  return hasCode(failure, 'TooManyTargetGroups', 'RulesPerSecurityGroupLimitExceeded');
+  return hasCode(failure, 'TooManyTargetGroups', FULL_GROUP);
 }
 
 /** Whether a step only adds something, and needs nothing that a failed step was to create. */

@@ -25,6 +25,8 @@ export type Step = { on: Ref } & (
       rules: aws.Rule[];
       /** Unwanted rules to revoke first, one batch after another, if the security group is full. */
       makeRoom?: aws.Rule[][];
+      /** Whether to add the rules that fit, if not all do. In a group that others share, those would take their room. */
+      isDivisible?: boolean;
     }
   | { kind: 'revoke'; rules: aws.Rule[] }
   | { kind: 'grant-egress' }

@@ -78,14 +78,14 @@ test('a quota of target groups costs only the port that has none', async () => {
   expect(trace(world, 'web', { port: 80 }).ok).toBe(true);
 });
 
-test('too many source ranges hold up neither the NLB nor its name, and admit nobody else', async () => {
+test('of too many source ranges, those that fit are served', async () => {
   const world = await Fixture.open();
   await world.create('web', {
     loadBalancerSourceRanges: Array.from({ length: 61 }, (_, index) => `198.51.${index}.0/24`),
   });
   world.expectCondition('Blocked', /RulesPerSecurityGroupLimitExceeded/);
-  expect([world.targets().length, trace(world, 'web', { from: '203.0.113.7' })]).toMatchObject([
-    3,
-    { hop: 'load balancer firewall' },
+  expect(['198.51.59.1', '198.51.60.1'].map((from) => trace(world, 'web', { from }).ok)).toEqual([
+    true,
+    false,
   ]);
 });

@@ -1,5 +1,5 @@
 import { differenceBy, partition } from 'es-toolkit';
-import { ruleId, type SecurityGroup } from '../../model/aws.ts';
+import { type Rule, ruleId, type SecurityGroup } from '../../model/aws.ts';
 import type { DesiredState } from '../../model/desired.ts';
 import type { Phases } from '../../model/plan.ts';
 import { roomFor } from '../../model/rules.ts';
@@ -12,10 +12,12 @@ export function planSecurityGroup(
 ): Phases {
   if (!want) return { early: [], late: have ? [{ kind: 'delete', on: refTo('security-group', have) }] : [] };
   const on = refTo('security-group', have ?? want);
+  const grants = (rules: Rule[]): Step[] =>
+    ruleSteps('grant', on, rules).map((step) => ({ ...step, isDivisible: true }));
   if (!have) {
     const { description, tags } = want;
     const create: Step = { kind: 'create-security-group', on, description, tags };
-    return { early: [create, ...ruleSteps('grant', on, want.ingress)], late: [] };
+    return { early: [create, ...grants(want.ingress)], late: [] };
   }
   const missing = differenceBy(want.ingress, have.ingress, ruleId);
   // A source that is no longer wanted goes at once. A port that is no longer wanted stays open while
@@ -27,7 +29,7 @@ export function planSecurityGroup(
     early: [
       ...planTags(on, have.tags, want.tags),
       ...(have.egress.length > 0 ? [] : [{ kind: 'grant-egress', on } as const]),
-      ...ruleSteps('grant', on, missing).map((step) => ({
+      ...grants(missing).map((step) => ({
         ...step,
         makeRoom: roomFor(missing, [...oldSources, ...oldPorts], have.ingress),
       })),
