@@ -20,7 +20,7 @@ import { publish } from './harness/installation.ts';
 import { LeastPrivilege } from './harness/least-privilege.ts';
 import { annotations, service } from './harness/manifests.ts';
 import { ACCOUNT, REGION } from './harness/moto.ts';
-import { ownersNlb } from './harness/owners.ts';
+import { ownersNlb, peeredGroup } from './harness/owners.ts';
 import { addPod } from './harness/pods.ts';
 import { scaleToZero } from './harness/scaling.ts';
 import { loadBalancerOf, untilClean, untilReady, untilServes } from './harness/traffic.ts';
@@ -112,6 +112,8 @@ test(
       new DeleteTagsCommand({ Resources: [...publicSubnets, ...privateSubnets], Tags }),
     );
     await world.cluster.createService(service('new'));
+    await peeredGroup(world, 'far', 'far');
+    await world.cluster.createService(service('far', { 'berth/target-groups': '80=far' }));
     const sqs = new SQSClient({ ...world.aws.config, useQueueUrlAsEndpoint: false });
     const { QueueUrl } = await sqs.send(new CreateQueueCommand({ QueueName: 'edge-dead-letters' }));
 

@@ -8,7 +8,7 @@ import { revokeEgress } from '../../contract/site.ts';
 import { startEndpointSliceController } from '../harness/controllers.ts';
 import { refuse } from '../harness/faults.ts';
 import { annotations, service } from '../harness/manifests.ts';
-import { ownersNlb } from '../harness/owners.ts';
+import { ownersNlb, peeredGroup } from '../harness/owners.ts';
 import { addPod, GATE, podCondition } from '../harness/pods.ts';
 import { loadBalancerOf, untilClean, untilGone, untilReady, untilServes } from '../harness/traffic.ts';
 import { until } from '../harness/until.ts';
@@ -223,6 +223,30 @@ test(
         .allows({ action: 'elasticloadbalancing:RegisterTargets', resource: edge.arn, context });
     };
     expect([undefined, 'e2e-2/default/bound', 'e2e/any/name'].map(mayRegister)).toEqual([false, false, true]);
+  }),
+);
+
+test(
+  'a target group in a peered VPC is filled, and a Service with many endpoints has its quotas read',
+  session.step(async ({ stack, world }) => {
+    const group = await peeredGroup(world, 'far', 'far');
+    await world.cluster.createService(
+      service('far', { 'berth/target-groups': '80=far' }, { selector: { app: 'pods' } }),
+    );
+    await until('both pods', async () => expect(await group.targets()).toHaveLength(2));
+    await world.cluster.send('POST', '/apis/discovery.k8s.io/v1/namespaces/default/endpointslices', {
+      metadata: { name: 'leaving', labels: { 'kubernetes.io/service-name': 'pods' } },
+      addressType: 'IPv4',
+      endpoints: Array.from({ length: 500 }, (_, index) => ({
+        addresses: [`10.0.${200 + (index >> 8)}.${index % 256}`],
+        conditions: { ready: false, serving: false, terminating: true },
+        targetRef: { kind: 'Pod', name: `old-${index}` },
+      })),
+    });
+    await stack.sweep();
+    await world.cluster.deleteService('far');
+    await untilGone(world, 'far');
+    await group.remove();
   }),
 );
 

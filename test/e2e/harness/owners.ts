@@ -43,3 +43,22 @@ export async function ownersNlb({ aws, network, clusterName }: World, Name: stri
     },
   };
 }
+
+/** A target group for pods in a peered VPC, which accepts `service`. No listener names it. */
+export async function peeredGroup({ aws, network, clusterName }: World, Name: string, service: string) {
+  const { VpcId } = (await aws.ec2.send(new ec2.CreateVpcCommand({ CidrBlock: '10.9.0.0/16' }))).Vpc!;
+  const { VpcPeeringConnection } = await aws.ec2.send(
+    new ec2.CreateVpcPeeringConnectionCommand({ VpcId, PeerVpcId: network.vpcId }),
+  );
+  const { VpcPeeringConnectionId } = VpcPeeringConnection!;
+  await aws.ec2.send(new ec2.AcceptVpcPeeringConnectionCommand({ VpcPeeringConnectionId }));
+  const Tags = [{ Key: 'berth/accepts', Value: `${clusterName}/default/${service}` }];
+  const { TargetGroups } = await aws.elb.send(
+    new elb.CreateTargetGroupCommand({ Name, VpcId, Protocol: 'TCP', Port: 80, TargetType: 'ip', Tags }),
+  );
+  const group = TargetGroups![0]!;
+  return {
+    targets: () => aws.targets(group),
+    remove: () => aws.elb.send(new elb.DeleteTargetGroupCommand({ TargetGroupArn: group.TargetGroupArn })),
+  };
+}
