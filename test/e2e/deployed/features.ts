@@ -148,10 +148,14 @@ export const EDITS: Record<string, (world: World) => Promise<void>> = {
         Description: 'own',
       }),
     );
+    const IpPermissions = [{ IpProtocol: '-1', IpRanges: [{ CidrIp: '0.0.0.0/0' }] }];
+    await world.aws.ec2.send(new ec2.AuthorizeSecurityGroupIngressCommand({ GroupId, IpPermissions }));
     await edit(world, { 'security-groups': 'own' }, async () => {
       expect((await loadBalancerOf(world, 'web')).SecurityGroups).toEqual([GroupId]);
     });
     await edit(world, { 'security-groups': null }, () => untilServes(world, 'web'));
-    await world.aws.ec2.send(new ec2.DeleteSecurityGroupCommand({ GroupId }));
+    await until("berth's rule to go", () =>
+      world.aws.ec2.send(new ec2.DeleteSecurityGroupCommand({ GroupId })),
+    );
   },
 };
