@@ -18,7 +18,10 @@ import { type Findings, outcomeOf } from './verdict.ts';
 /** Whether the owner may have left direct rules behind, for the cluster's reconcile to revoke. */
 async function mayHaveSpareRules({ snapshot }: OwnerContext, findings: Findings): Promise<boolean> {
   const { owned, observed, admissions, plan } = findings;
-  const hadSome = owned.loadBalancers.some(isAdopted) || observed.targetGroups.some(isBound);
+  const mayCiteUsers =
+    findings.desired?.usesBackendGroup === false ||
+    plan.steps.some(({ kind }) => kind === 'set-security-groups');
+  const hadSome = mayCiteUsers || owned.loadBalancers.some(isAdopted) || observed.targetGroups.some(isBound);
   if (!hadSome && directRulesOf(admissions).length === 0) return false;
   return plan.steps.length > 0 || hasOtherDirectRules(snapshot, admissions);
 }

@@ -64,10 +64,16 @@ test('the rules follow edits without a gap, and go when the annotation says fals
   }
   expect(outages).toEqual([]);
   await world.annotate('web', { [MANAGE]: 'false' });
-  await world.sweep();
   expect(
     world.cloud.securityGroups
       .get(world.cloud.layout.nodeGroupId)!
       .ingress.filter(({ peer }) => peer === own),
   ).toEqual([]);
+});
+
+test("berth's rule lets go of the user's group as soon as the NLB has", async () => {
+  const { world, own } = await withOwnGroup();
+  await world.annotate('web', { 'security-groups': undefined });
+  const { ingress } = world.cloud.securityGroups.get(world.cloud.layout.nodeGroupId)!;
+  expect(ingress.filter(({ peer }) => peer === own)).toEqual([]);
 });
