@@ -17,7 +17,7 @@ import {
 import { isBound, isFilled, type ObservedState } from '../model/group.ts';
 import { selectorText } from '../model/kubernetes.ts';
 import { clusterWaitOf } from '../model/plan.ts';
-import { shortened, type Status } from '../model/status.ts';
+import { isRefusal, shortened, type Status } from '../model/status.ts';
 import { podStateOf } from '../model/vitals.ts';
 import { detailsOf } from '../model/work.ts';
 import { stateOf } from '../targets/backends.ts';
@@ -121,10 +121,12 @@ function mayComeOfLag(context: OwnerContext, { observed, applied }: Findings, { 
 
 function outcomeOfFailure(context: OwnerContext, findings: Findings, step: FailedStep): Outcome {
   const { failure } = step;
-  const isFirstNlb = step.step.kind === 'create-load-balancer' && !context.intent.facts.published;
+  const { published, reported } = context.intent.facts;
+  // Throttling says nothing about what has blocked the owner.
+  const isFirstNlb = step.step.kind === 'create-load-balancer' && !published && !isRefusal(reported?.state);
   if (isFirstNlb && failure.kind === 'throttled') return { kind: 'waiting', cause: CREATION_THROTTLED };
   if (failure.kind !== 'invalid') return failed(failure);
-  if (context.intent.facts.reported?.state !== 'Invalid' && mayComeOfLag(context, findings, failure)) {
+  if (reported?.state !== 'Invalid' && mayComeOfLag(context, findings, failure)) {
     return failed(new Failure('not-visible', failure.message, failure));
   }
   const ofStep = failure.code === RESTORED ? 'SubnetRejected' : 'RejectedByAws';

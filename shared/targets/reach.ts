@@ -100,8 +100,10 @@ function troubleOfTargets(port: Port): Trouble | undefined {
 /** kube-proxy passes its health check with no pod behind it, so healthy targets do not prove that a pod is ready. */
 function troubleOf(port: Port): Trouble | undefined {
   const [ofTargets, ofPods] = [troubleOfTargets(port), whyNoneReady(port.backend, port.backends)];
-  if (!ofPods || ofTargets?.code === 'NoUsableTarget') return ofTargets;
-  return ofTargets?.code === 'NoNodes' ? { ...ofPods, reason: ofTargets.reason } : ofPods;
+  const hasFurtherCause = ofTargets?.code === 'NoUsableTarget' || ofTargets?.code === 'NoNodes';
+  return ofPods && hasFurtherCause
+    ? { ...ofPods, reason: `${ofPods.reason} ${ofTargets.reason}` }
+    : (ofPods ?? ofTargets);
 }
 
 function judgeServing(port: Port, reach: Reach): void {

@@ -145,3 +145,18 @@ test("the user's own security groups are named if they admit nobody to a port", 
   await world.sweep();
   world.expectServing();
 });
+
+test('crashing pods are an outage behind nodes that are kept as the last targets, too', async () => {
+  const { world, pods } = await serving();
+  for (const { metadata } of world.cluster.nodes()) {
+    world.cluster.editNode(
+      metadata.name,
+      ({ spec }) => (spec.taints = [{ key: 'karpenter.sh/disrupted', effect: 'NoSchedule' }]),
+    );
+  }
+  await world.settle();
+  expect(verdictOf(world)).toEqual(['True', 'LastTargetsKept']);
+  for (const { name } of pods) world.cluster.setContainersReady(name, false);
+  await world.clock.advance(3 * SECOND);
+  expect(verdictOf(world)).toEqual(['False', 'NoReadyPod']);
+});

@@ -17,7 +17,7 @@ const LEAD_MS = 20 * SECOND;
 /** How long a worker may wait for the limit. While it waits, Lambda gives the next batches to the other workers. */
 const PATIENCE_MS = 2 * SECOND;
 
-/** AWS's first health checks seldom end sooner, so a crowded worker spends no call on asking before then. */
+/** AWS's first health checks seldom end sooner, so in a storm a worker spends no call on asking before then. */
 const FIRST_CHECKS_MS = 30 * SECOND;
 
 /** In how many seconds a job is to be back, with so many ahead of it. There are few periods, so that duplicates merge. */
@@ -62,6 +62,7 @@ export class Triage {
   /** The jobs that this worker has put off, until they are due. */
   #waiting: { kind: Kind; place: number; due: number }[] = [];
   readonly #running = new Set<Job>();
+  #stormUntil = 0;
 
   constructor(clock: Clock, limiter: Limiter) {
     this.#clock = clock;
@@ -104,7 +105,7 @@ export class Triage {
     const placeOf = (job: Job): number => (job.putOffAt ?? now) + HANDICAP_MS[kindOf(job)];
     for (const job of sortBy(jobs, [placeOf])) {
       const [{ owner, work }, place] = [job, placeOf(job)];
-      if (work.kind === 'health' && this.limiter.isCrowded && now < work.poll.since + FIRST_CHECKS_MS) {
+      if (work.kind === 'health' && now < this.#stormUntil && now < work.poll.since + FIRST_CHECKS_MS) {
         putOff.set(job, work.poll.since + FIRST_CHECKS_MS);
       } else if (this.#mayStart(job, place, patience)) {
         this.#running.add(job);
@@ -115,6 +116,7 @@ export class Triage {
           now,
         );
         this.#waiting.push({ kind: kindOf(job), place, due });
+        if (this.#waiting.length >= BATCH_SIZE) this.#stormUntil = now + FIRST_CHECKS_MS;
         this.limiter.noteCrowding();
         putOff.set(job, due);
       }
