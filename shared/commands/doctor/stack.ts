@@ -7,8 +7,8 @@ import {
 } from '../../aws/stack.ts';
 import type { Published } from '../../aws/installations.ts';
 import { type AlarmKey, ALARMS } from '../../core/alarms.ts';
-import { MINUTE } from '../../core/clock.ts';
-import { metricDimensions } from '../../core/deployment.ts';
+import { MINUTE, SECOND } from '../../core/clock.ts';
+import { metricDimensions, SWEEP_EVERY_SECONDS } from '../../core/deployment.ts';
 import { ignoring } from '../../core/failure.ts';
 import { OUTPUT } from '../../core/stack-names.ts';
 import { counted } from '../../core/text.ts';
@@ -19,6 +19,9 @@ import { type CheckResult, fail, inconclusive, pass, warning } from '../checks.t
 
 /** Three runs of `watch`, as in the alarm watcher-silent. */
 const SILENCE = 15 * MINUTE;
+
+/** Three sweeps, as in the alarm sweep-failing. */
+const SWEEPS_MISSED = 3 * SWEEP_EVERY_SECONDS * SECOND;
 
 /** These alarms have checks of their own, which read the metric and the queues. */
 const CHECKED_DIRECTLY = ['watcher-silent', 'dead-letters'];
@@ -106,7 +109,10 @@ export async function checkDeadLetters(aws: StackAccess, { outputs }: Stack): Pr
   return faults.length > 0 ? faults : [pass('There are none.')];
 }
 
-export async function checkAlarms(aws: StackAccess, { name, outputs }: Stack): Promise<CheckResult[]> {
+export async function checkAlarms(
+  aws: StackAccess,
+  { name, outputs, createdAt }: Stack,
+): Promise<CheckResult[]> {
   const prefix = outputs[OUTPUT.sweepFunction]?.replace(/-sweep$/, '') ?? name;
   const names = Object.keys(ALARMS)
     .filter((key) => !CHECKED_DIRECTLY.includes(key))
@@ -119,6 +125,13 @@ export async function checkAlarms(aws: StackAccess, { name, outputs }: Stack): P
   if (firing.length === 0) return [pass('None is firing.')];
   return firing.map((alarm) => {
     const key = alarm.name.slice(prefix.length + 1) as AlarmKey;
+    // This alarm takes missing data for failure, so it fires from a stack's creation until the first sweep.
+    if (key === 'sweep-failing' && aws.clock.now() - createdAt < SWEEPS_MISSED) {
+      return warning(
+        `${alarm.name} has no data yet, because the stack is new.`,
+        'It ends with the first sweep.',
+      );
+    }
     return fail(`${alarm.name} is firing. ${ALARMS[key]}`, `See docs/operating.md#${key}.`);
   });
 }
