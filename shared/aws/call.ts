@@ -1,14 +1,24 @@
 import type { Filter } from '@aws-sdk/client-ec2';
 import type * as elb from '@aws-sdk/client-elastic-load-balancing-v2';
 import type { Client, Command, MetadataBearer, StaticOperationSchema } from '@smithy/types';
-import { chunk } from 'es-toolkit';
-import { hasCode, ignoring } from '../core/failure.ts';
+import { chunk, isString } from 'es-toolkit';
+import { Failure, hasCode, ignoring } from '../core/failure.ts';
 import { type Attempts, type CallContext, DEFAULT_ATTEMPTS, retry, UNTIL_VISIBLE } from '../core/retry.ts';
+import { listSome } from '../core/text.ts';
 import type { VpcClients } from './clients.ts';
 import { ALREADY_GONE, classify } from './errors.ts';
 
 /** One invocation's access to the VPC. */
 export type Aws = CallContext & VpcClients & { vpcId: string };
+
+/** What a read asks about, as far as its input names it. */
+function resourceIn(input: object): string {
+  const named = Object.entries(input).flatMap(([key, value]: [string, unknown]) => {
+    if (key === 'Filters') return (value as Filter[] | undefined)?.at(-1)?.Values ?? [];
+    return /(arn|name|id)s?$/i.test(key) ? [value].flat().filter(isString) : [];
+  });
+  return named.length > 0 ? ` for ${listSome(named, 2)}` : '';
+}
 
 /** Every AWS call goes through here, and fails only with a classified `Failure`. */
 export function call<I extends object, O extends MetadataBearer, C, In extends I, Out extends O>(
@@ -20,7 +30,14 @@ export function call<I extends object, O extends MetadataBearer, C, In extends I
   const [, namespace, action] = command.schema as StaticOperationSchema;
   const send = (): Promise<Out> =>
     client.send(command, { abortSignal: ctx.signal }).catch((error: unknown) => {
-      throw classify(error);
+      const failure = classify(error);
+      // A write is named by its step, which says more.
+      if (!action.startsWith('Describe')) throw failure;
+      throw new Failure(
+        failure.kind,
+        `${action} failed${resourceIn(command.input)}. ${failure.message}`,
+        failure,
+      );
     });
   const pace = namespace.includes('elasticloadbalancing') ? ctx.pace : undefined;
   return retry(ctx, attempts, () => pace?.(action, send) ?? send());

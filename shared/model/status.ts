@@ -1,6 +1,6 @@
 // What berth says of an owner, in its conditions `berth/Ready` and `berth/Diagnostics`.
 import { Failure } from '../core/failure.ts';
-import { digest } from '../core/text.ts';
+import { digest, printable } from '../core/text.ts';
 import { type Diagnostic, isAboutTargets, isBlocking } from './diagnostic.ts';
 import type { Vitals } from './vitals.ts';
 
@@ -34,9 +34,11 @@ export interface Reported {
 const MAX_MESSAGE_LENGTH = 4000;
 const MAX_IDS = 100;
 
-/** A message as a condition or an Event holds it. */
+/** A message as a condition or an Event holds it. The API server would replace half a character, and so never hold the same. */
 export function shortened(message: string): string {
-  return message.length > MAX_MESSAGE_LENGTH ? `${message.slice(0, MAX_MESSAGE_LENGTH)}…` : message;
+  const text = printable(message);
+  const cut = text.length > MAX_MESSAGE_LENGTH ? `${text.slice(0, MAX_MESSAGE_LENGTH)}…` : text;
+  return cut.replaceAll(/\p{Cs}/gu, '\uFFFD');
 }
 
 export function statusOf(state: Status['state'], cause: Diagnostic, message = cause.message): Status {

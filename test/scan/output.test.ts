@@ -50,7 +50,7 @@ test('only an account that was read in full, with nothing unknown, is called cle
   expect(text).toMatch(/as far as berth can tell\.$/);
   world.cloud.fail('DescribeVpcs', accessDenied('ec2', 'DescribeVpcs'), { times: Infinity });
   expect(await textOf(world)).toMatch(
-    /^Could not be read.*\n +account 111122223333, us-east-1: Unauth.*\n\nThe scan is incomplete\.$/,
+    /^Could not be read.*\n +account 111122223333, us-east-1: DescribeVpcs failed\. Unauth.*\n\nThe scan is incomplete\.$/,
   );
   expect(scanCsv(scanReport(await scanOf(world)))).toMatch(
     /\r\n111122223333,us-east-1,,,unread,.*Unauthorized/,
