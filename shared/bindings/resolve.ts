@@ -60,14 +60,15 @@ function problemOf(
 }
 
 /** berth fills a group that no listener names all the same, so that the group is ready when a listener does. */
-function withUnused(groups: Group[], problems: Diagnostic[]): Bindings {
+function withUnused(groups: Group[], problems: Diagnostic[], known?: LoadBalancer): Bindings {
   const named = groups.filter(({ isNamed }) => isNamed);
   const [spare, needed] = partition(
     named.filter(({ front }) => !front),
     ({ backend }) => named.some((other) => other.front && other.backend.servicePort === backend.servicePort),
   );
   const unused = ({ name }: Group): Diagnostic => {
-    const message = `No load balancer forwards to target group ${name}, so it gets no traffic. Name it in a listener.`;
+    const where = known ? ` of ${known.name}` : '';
+    const message = `No load balancer forwards to target group ${name}, so it gets no traffic. Name it in a listener${where}.`;
     return diagnostic('TargetGroupUnused', message, FIELD, name);
   };
   return { groups, problems: [...problems, ...needed.map(unused)], warnings: spare.map(unused) };
@@ -123,5 +124,8 @@ export function resolveBindings(
       bind(found, backend ?? portless, stays && backend ? 'fill' : 'empty');
     } else if (stays) bind(found, backend ?? portless, 'leave');
   }
-  return withUnused(groups, problems);
+  // AWS does not say which load balancer a group has left, but the owner's hostname may.
+  const published = loadBalancers.find(({ dnsName }) => dnsName === facts.published);
+  const sibling = groups.find(({ front }) => front)?.front;
+  return withUnused(groups, problems, sibling ?? (intent.isBoundAlone ? published : undefined));
 }
