@@ -1,4 +1,4 @@
-import { type CheckVerdict, worst } from '../../shared/commands/checks.ts';
+import { type CheckVerdict, flattenPath } from '../../shared/commands/checks.ts';
 import type { ClusterSummary } from '../../shared/commands/status/fleet.ts';
 import type { ServiceReport } from '../../shared/commands/status/status.ts';
 import { counted, listSome, printable } from '../../shared/core/text.ts';
@@ -12,11 +12,11 @@ function marked(verdict: CheckVerdict, text: string): Cell {
   return { ...MARKS[verdict], text: `${MARKS[verdict].text} ${text}` };
 }
 
-function pathCell({ obstacle, broken, checks }: ServiceReport): Cell {
+function pathCell({ obstacle, broken, checks, path }: ServiceReport): Cell {
   if (obstacle) return obstacle === 'unreadable' ? marked('unknown', 'unreadable') : '-';
   if (broken) return marked('fail', `${broken.check}`);
-  const [doubt] = worst(checks.filter(({ verdict }) => verdict === 'warn' || verdict === 'unknown'));
-  return doubt ? marked(doubt.verdict, doubt.name) : MARKS.pass;
+  if (path.verdict === 'pass') return MARKS.pass;
+  return marked(path.verdict, checks.findLast(({ verdict }) => verdict === path.verdict)?.name ?? '');
 }
 
 export function statusTable(reports: ServiceReport[], screen?: Screen): string {
@@ -32,8 +32,11 @@ export function statusTable(reports: ServiceReport[], screen?: Screen): string {
 }
 
 export function statusTree({ path, advice, broken }: ServiceReport, screen: Screen = process.stdout): string {
+  const drawn = flattenPath(path)
+    .map(({ message }) => message)
+    .join(' ');
   const notes = [
-    ...advice.map((text) => paragraph(`Advice: ${text}`, screen)),
+    ...advice.filter((text) => !drawn.includes(text)).map((text) => paragraph(`Advice: ${text}`, screen)),
     ...(broken ? [paint('bold', printable(`Broken at: ${broken.name}`), screen)] : []),
   ];
   return [tree(path, screen), ...(notes.length > 0 ? ['', ...notes] : [])].join('\n');

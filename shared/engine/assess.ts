@@ -6,13 +6,20 @@ import { isAttached, type LoadBalancer } from '../model/aws.ts';
 import { type Group, isBound } from '../model/group.ts';
 import type { Intent } from '../model/intent.ts';
 import { refToBackendGroup } from '../model/owner-tags.ts';
-import type { Plan } from '../model/plan.ts';
+import { allSteps, type Plan } from '../model/plan.ts';
 import { groupStateOf, podStateOf, type Vitals } from '../model/vitals.ts';
 import { stateOf } from '../targets/backends.ts';
-import { judgeReach, type Reach } from '../targets/reach.ts';
+import { judgeReach, partlyFailing, type Reach } from '../targets/reach.ts';
 import { withFamilies } from '../targets/read-families.ts';
 import { NOTHING_DONE, type TargetState, targetStates } from '../targets/states.ts';
-import { judgeEntrances, ownEntrances } from './front.ts';
+import {
+  awaitsNodeRules,
+  describeObstacle,
+  judgeObstacles,
+  type Obstacle,
+  obstaclesIn,
+} from './firewalls.ts';
+import { admittedTo, judgeEntrances, ownEntrances } from './front.ts';
 import { allow, type Allowed, guard, unlessRejected } from './guards.ts';
 import { type Depth, type Observation, observe } from './observe.ts';
 
@@ -51,21 +58,62 @@ export function frontOf({ observed, desired }: Assessment): LoadBalancer | undef
   return observed.targetGroups.find(({ care, front }) => care !== 'empty' && front)?.front;
 }
 
+export interface JudgedReach extends Reach {
+  states: TargetState[];
+  /** By the target group's ARN. */
+  obstacles: Map<string, Obstacle[]>;
+}
+
 /** Whether connections get through, once the steps that are `done` of a full assessment's plan have taken effect. */
-export function reachOf(assessment: Assessment, done = NOTHING_DONE): Reach & { states: TargetState[] } {
-  const { desired, observed, backends, plan, entrances, securityGroups } = assessment;
+export function reachOf(assessment: Assessment, done = NOTHING_DONE): JudgedReach {
+  const { intent, desired, observed, backends, plan, closedGroups } = assessment;
   const moving = plan.waitingFor.flatMap(({ move }) => move?.from.map(({ id }) => id) ?? []);
   // Of an NLB's groups that are no longer desired, only those that serve during a move count.
   const counts = (group: Group): boolean => !desired || isBound(group) || moving.includes(group.arn);
   const groups = observed.targetGroups.map((each) => (counts(each) ? each : { ...each, wanted: undefined }));
-  const states = targetStates(desired?.targetGroups ?? [], groups, done, (desired ?? observed).loadBalancer);
-  const ofFront = judgeEntrances([...entrances, ...(desired ? ownEntrances(desired) : [])], securityGroups);
+  const plain = targetStates(desired?.targetGroups ?? [], groups, done, (desired ?? observed).loadBalancer);
+  const entrances = [...assessment.entrances, ...(desired ? ownEntrances(desired) : [])];
+
+  // A passage was read before the steps, so it says nothing of an NLB that is getting other security groups.
+  const isOutdated =
+    done !== NOTHING_DONE && allSteps(plan).some(({ kind }) => kind === 'set-security-groups');
+  const passages = assessment.passages.filter(({ group }) => isBound(group) || !isOutdated);
+  const clientsOf = ({ arn, backend, front }: Group): string[] => {
+    const own = entrances.filter(
+      (each) => each.servicePort === backend.servicePort && each.targetGroup === (front && arn),
+    );
+    const admitted = own.flatMap(admittedTo).flat();
+    return admitted.length > 0
+      ? admitted
+      : ((front ? intent.nodeRules.boundClients : intent.loadBalancer?.sources) ?? []);
+  };
+  const obstacles = new Map(
+    passages.map((each) => [each.group.arn, obstaclesIn(each, clientsOf(each.group))]),
+  );
+  const lasting = (arn = ''): Obstacle[] =>
+    obstacles.get(arn)?.filter((each) => !awaitsNodeRules(each, closedGroups)) ?? [];
+  const states = plain.map((state) => {
+    const closed = lasting(state.on.id).find(({ flow, stops }) => flow.isCheck && stops === 'all');
+    return { ...state, closedCheck: closed && describeObstacle(closed) };
+  });
+  const serving = states.filter(({ on }) => !plan.waitingFor.some(({ move }) => move?.to.name === on.name));
+  const ofFirewalls = [
+    judgeEntrances(entrances),
+    ...passages
+      .filter(({ group }) => serving.some(({ on }) => on.id === group.arn))
+      .map((each) => judgeObstacles(each, lasting(each.group.arn))),
+  ];
   const { faults, warnings, awaited } = judgeReach(backends, states, { ...plan, ...done });
   return {
-    faults: [...ofFront.faults, ...faults],
-    warnings: [...warnings, ...ofFront.warnings],
+    faults: [...ofFirewalls.flatMap((each) => each.faults), ...faults],
+    warnings: [
+      ...warnings,
+      ...ofFirewalls.flatMap((each) => each.warnings),
+      ...serving.flatMap(partlyFailing),
+    ],
     awaited,
     states,
+    obstacles,
   };
 }
 

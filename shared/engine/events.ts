@@ -46,10 +46,10 @@ export async function announceSteps(context: OwnerContext, { done, loadBalancer 
   }
 }
 
-/** Each Event's reason is the diagnostic's code. A move that is going well is no cause for a Warning. */
+/** Each Event's reason is the diagnostic's code. A move that is going well is routine, and so is a target that fails. */
 export async function warnOfTargets(context: OwnerContext, warnings: Diagnostic[]): Promise<void> {
   for (const { code, message } of warnings) {
-    if (code !== 'Moving') await warn(context, code, message);
+    if (code !== 'Moving' && code !== 'SomeUnhealthy') await warn(context, code, message);
   }
 }
 

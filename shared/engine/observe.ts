@@ -16,6 +16,7 @@ import { readBackends, withTargets } from '../targets/read-backends.ts';
 import { readTargetQuota } from '../targets/read-quota.ts';
 import { type Entrance, readBoundEntrances } from './front.ts';
 import { listResources, withWantedTargets } from './groups.ts';
+import { type Passage, readPassages } from './read-passages.ts';
 
 /** `listings` misses drift in targets, listeners and attributes. `targets` adds the targets, and `full` the rest. */
 export type Depth = 'listings' | 'targets' | 'full';
@@ -32,6 +33,8 @@ export interface Observation extends RequiredRules {
   quota?: TargetQuota;
   /** The listeners that lead to the bound groups. The depth `listings` leaves them out. */
   entrances: Entrance[];
+  /** The depth `listings` leaves them out too. */
+  passages: Passage[];
   /** Why some of the target groups that the owner names do not work. The plan does the rest. */
   groupProblem?: Diagnostic;
 }
@@ -59,7 +62,7 @@ export async function observe(subject: OwnerInCluster, depth: Depth): Promise<Ob
   const observed = { ...configured, targetGroups: withinQuota(targetGroups, backends, quota) };
   const admissions = await readAdmissions(subject, observed);
   const required = await placeRules(snapshot, admissions, backends);
-  const entrances = depth === 'listings' ? [] : await readBoundEntrances(inventory, targetGroups);
+  const entrances = depth === 'listings' ? [] : await readBoundEntrances(snapshot, targetGroups);
   const found = {
     owned,
     observed,
@@ -71,6 +74,7 @@ export async function observe(subject: OwnerInCluster, depth: Depth): Promise<Ob
     entrances,
     ...required,
   };
+  const passages = depth === 'listings' ? [] : await readPassages(subject, found);
   const all = [...warnings, ...ofGroups, ...surplusWarnings(owned, observed), ...required.warnings];
-  return { ...found, groupProblem: combined(problems), warnings: all };
+  return { ...found, passages, groupProblem: combined(problems), warnings: all };
 }

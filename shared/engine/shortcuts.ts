@@ -8,10 +8,11 @@ import { assess, type Assessment } from './assess.ts';
 import { mayStillLag, type OwnerContext, type SourceContext } from './context.ts';
 import { clusterReconcile } from './follow-ups.ts';
 import { pollHealth } from './health-poll.ts';
+import { whyInactive } from './judge.ts';
 import { followedBy, resultOf } from './outcome.ts';
 import { pollGates } from './readiness-gates.ts';
 import { syncTargets } from './sync-targets.ts';
-import { provisioning, waitForCluster } from './verdict.ts';
+import { waitForCluster } from './verdict.ts';
 
 /** An NLB takes minutes to become active. Until then, berth reads only the list of load balancers. */
 async function stillProvisioning(context: OwnerContext): Promise<Result | undefined> {
@@ -21,7 +22,8 @@ async function stillProvisioning(context: OwnerContext): Promise<Result | undefi
   const found = (await context.inventory.loadBalancers()).find(
     ({ name }) => name === spec?.name || ownerHashIn(name) === hash,
   );
-  return found?.state === 'provisioning' ? resultOf(context, provisioning(found)) : undefined;
+  const cause = found && whyInactive(found);
+  return cause?.code === 'Provisioning' ? resultOf(context, { kind: 'waiting', cause }) : undefined;
 }
 
 /** Does the work that needs no full reading. Undefined if a full reconcile is needed. */

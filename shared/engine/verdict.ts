@@ -6,27 +6,17 @@ import { MINUTE } from '../core/clock.ts';
 import { Failure } from '../core/failure.ts';
 import { listSome } from '../core/text.ts';
 import type { LoadBalancer } from '../model/aws.ts';
-import {
-  combined,
-  concerning,
-  diagnostic,
-  type Diagnostic,
-  isBlocking,
-  waitsForHealth,
-} from '../model/diagnostic.ts';
+import { combined, diagnostic, type Diagnostic, isBlocking, waitsForHealth } from '../model/diagnostic.ts';
 import { isBound, isFilled, type ObservedState } from '../model/group.ts';
-import { selectorText } from '../model/kubernetes.ts';
 import { clusterWaitOf } from '../model/plan.ts';
 import { isRefusal, shortened, type Status } from '../model/status.ts';
-import { podStateOf } from '../model/vitals.ts';
 import { detailsOf } from '../model/work.ts';
-import { stateOf } from '../targets/backends.ts';
 import type { Reach } from '../targets/reach.ts';
 import { type Assessment, frontOf, reachOf } from './assess.ts';
 import { mayStillLag, now, type OwnerContext } from './context.ts';
 import { retryOf } from './follow-ups.ts';
 import { NOT_LISTED } from './guards.ts';
-import { OVERDUE_MS } from './health-poll.ts';
+import { faultsOf, noPods, warningsOf, whyInactive } from './judge.ts';
 import { failed, followedBy, hasRetriedTooLong, type Outcome } from './outcome.ts';
 import { rejection } from './rejection.ts';
 
@@ -39,10 +29,6 @@ export const CREATION_THROTTLED = diagnostic(
   'CreationThrottled',
   "Waiting for its turn: ELB's rate limit allows the account one new NLB every five seconds.",
 );
-
-export function provisioning({ name }: LoadBalancer): Outcome {
-  return { kind: 'waiting', cause: concerning('Provisioning', name, `NLB ${name} is provisioning.`) };
-}
 
 export const nodeRulesRefused = (message: string): Diagnostic => diagnostic('NodeRulesRefused', message);
 
@@ -64,52 +50,33 @@ function whoServes({ loadBalancer: own, targetGroups }: ObservedState): string {
   return `The ${own.scheme} NLB ${own.name} serves this Service.${groups.length > 0 ? ` ${fills}` : ''}`;
 }
 
-function whoAnswers({ intent: { workload }, backends }: Assessment): string[] {
-  const { slices, pending } = stateOf(backends, workload);
-  if (podStateOf(slices, pending) !== 'none') return [];
-  const selector = selectorText(workload.selector);
-  return [`It has no ${selector ? `pods with the labels ${selector}` : 'endpoints'}, so nothing answers.`];
-}
-
 /** Events expire, so the condition carries the warnings too. */
 export function servingStatus(assessment: Assessment, reach: Reach): Status {
-  const warnings = [...reach.warnings, ...assessment.warnings];
+  const warnings = warningsOf(assessment, reach);
   const notes = warnings.map(({ code, message }) => (code === 'Moving' ? message : `Warning: ${message}`));
-  const message = shortened([whoServes(assessment.observed), ...whoAnswers(assessment), ...notes].join(' '));
+  const message = shortened(
+    compact([whoServes(assessment.observed), noPods(assessment)?.message, ...notes]).join(' '),
+  );
   return { state: 'Serving', message, diagnostics: warnings };
-}
-
-function outcomeOfTraffic(context: OwnerContext, findings: Findings): Outcome {
-  const { plan, warnings, reach } = findings;
-  const { waitingFor } = plan;
-  const blocking = reach.faults.find(isBlocking);
-  if (blocking) return { kind: 'refused', cause: blocking };
-  const cause = reach.faults[0] ?? waitingFor.find(waitsForHealth);
-  if (cause) {
-    const closed = warnings.find(({ code }) => code === 'NoNodeSecurityGroup');
-    return { kind: 'waiting', cause: combined(compact([cause, closed])) ?? cause };
-  }
-  // The old target group serves during a move, so the owner stays Serving unless the move is overdue.
-  for (const { move } of waitingFor) {
-    const stalled = reach.warnings.find(({ subject }) => subject === move?.to.name);
-    if (move && stalled && now(context) - move.since >= OVERDUE_MS) {
-      return { kind: 'waiting', cause: stalled, since: move.since };
-    }
-  }
-  return { kind: 'serving', status: servingStatus(findings, reach) };
 }
 
 /** The hostname is published only once it resolves, because resolvers remember that a name did not. */
 function outcomeOfState(context: OwnerContext, findings: Findings): Outcome {
-  const clusterWait = clusterWaitOf(findings.plan);
-  if (clusterWait) return waitForCluster(context, clusterWait);
+  const { plan, reach, warnings } = findings;
+  const [fault] = faultsOf(findings, reach, now(context));
   const loadBalancer = frontOf(findings);
+  if (fault && fault === clusterWaitOf(plan)) return waitForCluster(context, fault);
   if (!loadBalancer) return UNLISTED;
-  const { name, state, stateReason = 'it gives no reason', dnsName } = loadBalancer;
-  if (state === 'provisioning') return provisioning(loadBalancer);
-  if (state !== 'failed') return { ...outcomeOfTraffic(context, findings), hostname: dnsName };
-  const message = `AWS could not set up NLB ${name}: ${stateReason}. Delete it, and berth makes another.`;
-  return { kind: 'refused', cause: concerning('LoadBalancerFailed', name, message) };
+  const hostname = whyInactive(loadBalancer) ? undefined : loadBalancer.dnsName;
+  if (!fault) return { kind: 'serving', status: servingStatus(findings, reach), hostname };
+  if (isBlocking(fault)) return { kind: 'refused', cause: fault, hostname };
+  const closed = waitsForHealth(fault) && warnings.find(({ code }) => code === 'NoNodeSecurityGroup');
+  return {
+    kind: 'waiting',
+    cause: combined(compact([fault, closed])) ?? fault,
+    since: fault.since,
+    hostname,
+  };
 }
 
 /** Whether AWS says that a request does not fit the NLB, which a lagging listing may have shown in an earlier state. */

@@ -24,6 +24,8 @@ const BLOCKED = [
   'UnfitTargetGroup',
   'TargetGroupUnused',
   'ListenerClosed',
+  'OutboundClosed',
+  'TargetsClosed',
 ] as const;
 
 /** Waits that end when the health of a target or a pod changes. */
@@ -35,6 +37,8 @@ type WaitCode =
   | 'CreationThrottled'
   | 'Provisioning'
   | 'NotListed'
+  | 'NoListener'
+  | 'NoClientRule'
   | 'DeletionPending'
   | 'Moving'
   | 'Draining'
@@ -57,6 +61,9 @@ type WarningCode =
   | 'UncoveredZones'
   | 'LeftAsItIs'
   | 'Standby'
+  | 'SomeUnhealthy'
+  | 'NoPods'
+  | 'Impaired'
   | 'NoNodeSecurityGroup'
   | 'NoRoute'
   | (typeof TARGET_WARNINGS)[number];

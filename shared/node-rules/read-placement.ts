@@ -51,7 +51,7 @@ export function chooseGroup(
 }
 
 /** The security groups on the targets' interfaces. An instance target is reached on its primary interface. */
-async function readFirewalls(
+export async function readFirewalls(
   snapshot: ClusterSnapshot,
   backend: Backend,
   backends: Backends,

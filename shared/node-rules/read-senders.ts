@@ -55,7 +55,7 @@ async function readDirectRules({ inventory, cluster }: ClusterSnapshot): Promise
 }
 
 /** A group that berth made has AWS's default unless berth has set the attribute, which the group's tags record. */
-async function seesClients({ inventory }: ClusterSnapshot, group: Fronted): Promise<boolean> {
+export async function seesClients({ inventory }: ClusterSnapshot, group: Fronted): Promise<boolean> {
   const { arn, tags = {}, backend, attributes } = group;
   if (!arn) return preservesClientIp(backend, attributes);
   const mayDiffer =

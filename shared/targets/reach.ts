@@ -3,13 +3,14 @@ import { ANNOTATIONS } from '../annotations/annotations.ts';
 import { listSome, withFullStop } from '../core/text.ts';
 import { type RegisteredTarget, targetLabel } from '../model/aws.ts';
 import { isUncheckable, NODE_HEALTH_PORT } from '../model/backend.ts';
-import { describeCheck } from '../model/describe.ts';
+
 import { concerning, type Diagnostic } from '../model/diagnostic.ts';
 import { heldTargets, isHealthy, isInitial, liveTargets } from '../model/health.ts';
 import { endpointsOf } from '../model/kubernetes.ts';
 import type { Wait } from '../model/plan.ts';
 import type { TargetRefusal } from '../model/steps.ts';
 import { type Backends, type BackendState, stateOf } from './backends.ts';
+import { failedChecks } from './failed-checks.ts';
 import { quotaWarnings } from './quota.ts';
 import { blocked, type Trouble, USE_IP_TARGETS, whyNoneReady, whyNoNode, whyNoPod } from './no-targets.ts';
 import type { TargetState } from './states.ts';
@@ -25,18 +26,6 @@ export interface Reach {
 
 interface Port extends TargetState {
   backends: BackendState;
-}
-
-export function failedChecks(
-  { healthCheck }: Pick<TargetState, 'healthCheck'>,
-  targets: RegisteredTarget[],
-): string {
-  const reasons = uniq(compact(targets.map(({ reason }) => reason))).sort();
-  const remedy =
-    targets.length > 0 && targets.every(({ zone }) => zone === 'all')
-      ? "the pods are outside the load balancer's VPC, so see that it has a route to them, and that no firewall drops the check"
-      : 'see that something answers there, and that no firewall or network policy drops it';
-  return `The check is ${describeCheck(healthCheck)}, and AWS says ${reasons.join(', ') || 'unhealthy'}: ${remedy}.`;
 }
 
 export const ADD_THE_ZONE = `list a subnet of every zone in ${ANNOTATIONS.subnets.name}`;
@@ -185,4 +174,19 @@ export function judgeReach(
   }
   reach.warnings.push(...quotaWarnings(states.map(({ wanted }) => wanted)), ...refused.map(refusalWarning));
   return reach;
+}
+
+/** The targets that fail their check, less the nodes that are meant to: under the policy Local, those without a pod. */
+export function failingTargets(state: TargetState): RegisteredTarget[] {
+  return liveTargets(wantedAmong(state), state.wanted).filter((each) => each.state === 'unhealthy');
+}
+
+/** The message names no target, so that it stays the same while they come and go. */
+export function partlyFailing(state: TargetState): Diagnostic[] {
+  const [failing, port] = [failingTargets(state), String(state.backend.servicePort)];
+  if (failing.length === 0 || !state.registered.some(isHealthy)) return [];
+  const message = `Some targets of port ${port} fail their health check, and get no traffic.`;
+  return [
+    concerning('SomeUnhealthy', port, `${message} ${state.closedCheck ?? '"berth status" names them.'}`),
+  ];
 }

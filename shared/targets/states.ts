@@ -13,7 +13,7 @@ import { findGroup, type Group, isFilled } from '../model/group.ts';
 import { type Ref, refTo, type Step, type TargetRefusal } from '../model/steps.ts';
 
 /** A target group as a reconcile has left it: what was read, changed by the steps that were done since. */
-export interface TargetState {
+export interface TargetState extends Partial<Pick<Group, 'source' | 'attributes'>> {
   on: Ref;
   backend: Backend;
   healthCheck: HealthCheck;
@@ -23,6 +23,8 @@ export interface TargetState {
   zones?: string[];
   /** AWS's reason, if it would not register some of the wanted targets. */
   refusal?: string;
+  /** Which security group stops the health check, and the remedy. */
+  closedCheck?: string;
 }
 
 export interface Done {

@@ -11,7 +11,7 @@ import {
 import { locate } from '../../cli/connect/vpc.ts';
 import type { Transport } from '../../shared/kube/transport.ts';
 import { accessDenied, awsError } from '../../demo/world/cloud.ts';
-import { launchNode, serviceManifest } from '../../demo/world/fixtures.ts';
+import { launchNode, launchPod, serviceManifest } from '../../demo/world/fixtures.ts';
 import { World } from '../../demo/world/world.ts';
 import { synthesize } from '../infra/synthesize.ts';
 import { resources } from '../infra/template.ts';
@@ -27,10 +27,12 @@ let alarms: { AlarmName: string; StateValue: string }[];
 /** What the stack's services answer instead, by command. */
 let refusals: Record<string, Error>;
 
+const WITH_POD = { selector: { app: 'web' } };
 const minutesAgo = (minutes: number) => new Date(world.clock.now() - minutes * MINUTE);
 
 beforeEach(() => {
   world = new World();
+  launchPod(world, { name: 'a', labels: { app: 'web' } });
   const outputs = {
     [OUTPUT.version]: version(),
     [OUTPUT.clusterName]: 'prod',
@@ -145,7 +147,7 @@ test('the listeners that accept old TLS are listed', async () => {
       'ssl-cert': world.cloud.addCertificate(),
       'ssl-negotiation-policy': `ELBSecurityPolicy-${policy}`,
     };
-    world.cluster.apply(serviceManifest(name, {}, annotations));
+    world.cluster.apply(serviceManifest(name, WITH_POD, annotations));
   }
   await world.settle();
   await expectOnly({ tls: 'warn' }, /1\.1: default\/old:80 \S+, default\/older:80 \S+\)\./);
@@ -249,7 +251,7 @@ describe('the VPC', () => {
 
   test('a quota that is nearly used gets a warning, and a full one is a fault', async () => {
     await world.start();
-    for (const name of ['a', 'b', 'c', 'd']) world.cluster.apply(serviceManifest(name));
+    for (const name of ['a', 'b', 'c', 'd']) world.cluster.apply(serviceManifest(name, WITH_POD));
     await world.settle();
     await world.stop();
     world.cloud.quotas.loadBalancers = 5;
@@ -363,6 +365,14 @@ describe('the stack', () => {
   test('has dead letters, and the queue is named', async () => {
     deadLetters = 2;
     await expectOnly({ 'dead-letters': 'fail' }, /dead-letters holds 2 messages.*receive-message/);
+  });
+
+  test('that is new is not failed by the alarm that takes missing data for failure', async () => {
+    alarms = [{ AlarmName: 'berth-prod-sweep-failing', StateValue: 'ALARM' }];
+    stack.CreationTime = minutesAgo(5);
+    await expectOnly({ alarms: 'warn' }, 'has no data yet');
+    stack.CreationTime = minutesAgo(46);
+    await expectOnly({ alarms: 'fail' }, 'sweep-failing is firing');
   });
 
   test("has each of the template's alarms covered by a check", async () => {

@@ -82,8 +82,9 @@ describe('a Service that is served', () => {
     world.cloud.health.set(nodeIds()[0]!, 'unhealthy');
     const report = await web();
     expect(report).toMatchObject({ served: true, targets: { healthy: 2, total: 3 } });
-    expect(notPassing(report)).toEqual({ health: 'warn' });
+    expect(notPassing(report)).toEqual({ status: 'warn', health: 'warn' });
     expect(check(report, 'health').message).toContain(nodeIds()[0]);
+    expect(report.path.message).toContain('The warnings in berth/Ready are out of date');
   });
 
   test('gets none for nodes that fail because the policy is Local and they have no pod', async () => {
@@ -92,7 +93,8 @@ describe('a Service that is served', () => {
     for (const id of others) world.cloud.health.set(id, 'unhealthy');
     expect(notPassing(await web())).toEqual({});
     world.cloud.health.set(withPod!, 'unhealthy');
-    await expectBrokenAt('health', /unhealthy.*policy is Local|policy is Local.*unhealthy/);
+    const report = await expectBrokenAt('health', new RegExp(`^${withPod}:\\d+: unhealthy [^;]*$`));
+    expect(statusTree(report, {})).toContain('the traffic policy is Local');
   });
 
   test('gets a warning when its healthy nodes have no pod behind them', async () => {
@@ -125,7 +127,7 @@ describe('the broken check', () => {
   test('is the listener when it is gone', async () => {
     await given();
     world.cloud.elb.DeleteListener({ ListenerArn: world.cloud.listeners.all()[0]!.id });
-    await expectBrokenAt('listeners', /listener 80: there is none/);
+    await expectBrokenAt('listeners', /Port 80 has no listener/);
   });
 
   test('is the listener when it still forwards to an earlier node port', async () => {
@@ -137,7 +139,7 @@ describe('the broken check', () => {
   test("is the NLB's firewall when its rule is gone", async () => {
     await given();
     setRules(group(/^berth-default-web/).id, { ingress: [] });
-    await expectBrokenAt('load-balancer-firewall', /no rule admits tcp 80 from 0\.0\.0\.0\/0/);
+    await expectBrokenAt('load-balancer-firewall', /No rule admits clients to port 80/);
   });
 
   test("is the NLB's firewall when it lets only the health check out", async () => {
@@ -168,7 +170,7 @@ describe('the broken check', () => {
     expect(notPassing(await web())).toEqual({});
     setRules(own, { ingress: [] });
     const failing = flattenPath((await web()).path).filter(
-      ({ verdict, check: name }) => verdict === 'fail' && name !== 'drift',
+      ({ verdict, check: name }) => verdict === 'fail' && name !== 'status',
     );
     expect(failing.map(({ name }) => name)).toEqual([`target firewall ${own} (pods)`]);
   });
@@ -179,12 +181,13 @@ describe('the broken check', () => {
     await expectBrokenAt('health', /unhealthy \(Target.FailedHealthChecks\)/);
   });
 
-  test('is the target group when a node is missing from it', async () => {
+  test('is none when a node is missing from the target group, which is only drift', async () => {
     await given();
     const { instanceId } = launchNode(world);
     const report = await web();
-    expect(notPassing(report)).toEqual({ targets: 'fail', drift: 'fail' });
-    expect(check(report, 'targets').message).toContain(`lacks ${instanceId}`);
+    expect(notPassing(report)).toEqual({ drift: 'warn' });
+    expect([report.served, serves(world, 'web')]).toEqual([true, true]);
+    expect(check(report, 'drift').message).toContain(instanceId);
   });
 
   test('is the status when it names another host', async () => {
@@ -213,12 +216,12 @@ describe('the broken check', () => {
     expect(notPassing(report)).toEqual({ status: 'fail', drift: 'skip' });
   });
 
-  test('is drift when a firewall admits more than the Service asks for', async () => {
+  test('is none when a firewall admits more than the Service asks for, which is only drift', async () => {
     await given({ loadBalancerSourceRanges: ['10.0.0.0/8'] });
     const { id, ingress } = group(/^berth-default-web/);
     setRules(id, { ingress: [...ingress, tcp(80, 80, '0.0.0.0/0')] });
     const report = await web();
-    expect(notPassing(report)).toEqual({ drift: 'fail' });
+    expect(notPassing(report)).toEqual({ drift: 'warn' });
     expect(check(report, 'drift').message).toContain('revoke tcp 80 from 0.0.0.0/0');
   });
 });
@@ -252,7 +255,7 @@ describe("with the user's own security groups", () => {
 
   test('a group that is closed on the port fails, although nothing has drifted', async () => {
     await givenOwn(allFrom, {}, 443);
-    const report = await expectBrokenAt('load-balancer-firewall', /\(edge\): no rule admits tcp 80/);
+    const report = await expectBrokenAt('load-balancer-firewall', /\(edge\): No client reaches port 80/);
     expect(notPassing(report)).toEqual({ status: 'fail', 'load-balancer-firewall': 'fail' });
   });
 
@@ -268,9 +271,9 @@ describe("with the user's own security groups", () => {
 
   test('they fail when clients from the internet keep their addresses, and warn on an internal NLB', async () => {
     await givenOwn(() => allFrom(VPC));
-    expect(notPassing(await web())).toEqual({ 'target-firewall': 'fail' });
+    expect(notPassing(await web())).toEqual({ status: 'fail', 'target-firewall': 'fail' });
     await givenOwn(() => allFrom(VPC), { scheme: 'internal' });
-    expect(notPassing(await web())).toEqual({ 'target-firewall': 'warn' });
+    expect(notPassing(await web())).toEqual({ status: 'warn', 'target-firewall': 'warn' });
   });
 
   test('a prefix list, whose entries berth does not read, is no pass', async () => {
@@ -322,7 +325,11 @@ describe('the scope', () => {
     expect(all.filter(({ served }) => served)).toHaveLength(1);
     expect(all.find(({ served }) => !served)).toMatchObject({
       obstacle: 'unreadable',
-      path: { message: expect.stringContaining('AccessDenied') },
+      path: {
+        message: expect.stringMatching(
+          /DescribeTargetHealth failed for arn:\S+:targetgroup\/berth-\S+ AccessDenied/,
+        ),
+      },
     });
   });
 

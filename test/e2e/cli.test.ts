@@ -80,10 +80,8 @@ describe('berth validate and berth status', () => {
       );
       const { testcase, failure } = readXml(readFileSync(report, 'utf8'));
       expect(testcase).toHaveLength(9);
-      expect(failure).toEqual([
-        { message: expect.stringContaining('no rule admits tcp 3') },
-        { message: expect.stringContaining('add its node rules') },
-      ]);
+      expect(failure).toEqual([{ message: expect.stringContaining('no rule admits tcp 3') }]);
+      expect(validation.stdout).toMatch(/berth\/Ready is out of date[^]*add its node rules/);
       expect(world.proxy.writes(since)).toEqual([]);
     }),
   );

@@ -236,7 +236,7 @@ describe('during a move', () => {
     const listener = report!.path.next[0]!.next[0]!;
     expect(listener).toMatchObject({
       verdict: 'warn',
-      message: expect.stringMatching(/^moving to target group/),
+      message: expect.stringMatching(/^Port 80 is moving to target group/),
     });
     expect(listener.next.filter(({ check }) => check === 'targets')).toHaveLength(2);
     expect(report!.checks.find(({ name }) => name === 'drift')!.message).toMatch(/Port 80 is moving/);

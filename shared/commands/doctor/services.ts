@@ -1,9 +1,9 @@
-import { sortBy } from 'es-toolkit';
+import { compact, sortBy } from 'es-toolkit';
 import type { ClusterSnapshot } from '../../cluster/snapshot.ts';
 import { MINUTE } from '../../core/clock.ts';
 import { counted } from '../../core/text.ts';
 import { fullName } from '../../model/kubernetes.ts';
-import { holdsFinalizer, isReady, isWanted, type Service } from '../../model/service.ts';
+import { holdsFinalizer, isDown, isReady, isWanted, type Service } from '../../model/service.ts';
 import { type CheckResult, fail, pass, warning } from '../checks.ts';
 import { whyMisplaced } from '../misplaced.ts';
 
@@ -14,7 +14,8 @@ const NOTICED_WITHIN = 10 * MINUTE;
 
 const MOST_LISTED = 10;
 
-function trouble(service: Service, now: number): CheckResult {
+/** Undefined for a Service that is Serving without a warning. */
+function trouble(service: Service, now: number): CheckResult | undefined {
   const { reported, createdAt } = service;
   const name = fullName(service);
   if (!reported) {
@@ -23,10 +24,14 @@ function trouble(service: Service, now: number): CheckResult {
       : fail(`berth has never reported on ${name}.`, 'See that berth runs, and may patch services/status.');
   }
   const message = `${name} is ${reported.state}: ${reported.message}`;
+  if (isReady(service)) {
+    return reported.cause || service.vitals?.pods === 'none' ? warning(message) : undefined;
+  }
   if (reported.state === 'Blocked') return fail(message, `Mend that, and run "berth retry ${name}".`);
-  // A mistake in a Service is no fault of the installation, so it is only a warning.
+
   const remedy = reported.state === 'Invalid' ? 'Correct its manifest.' : `See "berth status ${name}".`;
-  return warning(message, remedy);
+  // As for the alarm services-down, a Service that has yet to serve is no outage.
+  return (isDown(service) ? fail : warning)(message, remedy);
 }
 
 export async function checkServices(snapshot: ClusterSnapshot): Promise<CheckResult[]> {
@@ -38,9 +43,9 @@ export async function checkServices(snapshot: ClusterSnapshot): Promise<CheckRes
   const misplaced = await whyMisplaced(snapshot, services);
   if (misplaced) return [fail(misplaced)];
 
-  const unready = sortBy(services, [fullName]).filter((each) => !isReady(each));
-  if (unready.length === 0) return [pass(`berth reports ${counted(services.length, 'Service')} as Serving.`)];
-  const found = unready.map((each) => trouble(each, inventory.aws.clock.now()));
+  const found = compact(sortBy(services, [fullName]).map((each) => trouble(each, inventory.aws.clock.now())));
+  if (found.length === 0) return [pass(`berth reports ${counted(services.length, 'Service')} as Serving.`)];
+
   const listed = sortBy(found, [({ verdict }) => Number(verdict !== 'fail')]).slice(0, MOST_LISTED);
   const rest = found.length - listed.length;
   return rest > 0 ? [...listed, warning(`And ${rest} more.`, '"berth status" lists them all.')] : listed;

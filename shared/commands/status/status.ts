@@ -5,21 +5,30 @@ import { type ClusterSnapshot, openSnapshot } from '../../cluster/snapshot.ts';
 import { Failure } from '../../core/failure.ts';
 import type { CallContext } from '../../core/retry.ts';
 import type { Settings } from '../../core/settings.ts';
-import { assess, frontOf, reachOf } from '../../engine/assess.ts';
+import { frontOf } from '../../engine/assess.ts';
 import { SERVICES } from '../../kube/api.ts';
 import { activeTargets, isAttached, type Scheme } from '../../model/aws.ts';
 import type { Handover } from '../../model/handover.ts';
 import { fullName, type ServiceName, timestamp } from '../../model/kubernetes.ts';
 import { holdsFinalizer, isWanted, type Service } from '../../model/service.ts';
 import { isRefusal, type Reported } from '../../model/status.ts';
-import { readIntent } from '../../sources/service/source.ts';
-import { type Check, checksOf, fail, flattenPath, type PathNode, pathNode, warning } from '../checks.ts';
+import {
+  type Check,
+  checksOf,
+  fail,
+  flattenPath,
+  type PathNode,
+  pathNode,
+  warning,
+  worst,
+} from '../checks.ts';
 import { refuseIfMisplaced } from '../misplaced.ts';
-import { tracePath } from './path.ts';
+import { drawPath } from './path.ts';
+import { checkDrift, checkStatus, judgeNow } from './standing.ts';
 
 /** How one Service stands. `berth status` and `berth validate` print this, also as JSON. */
 export interface ServiceReport extends ServiceName {
-  /** Whether no check failed. */
+  /** Whether the condition is true, and AWS as it is now gives no reason to change that. */
   served: boolean;
   hostname?: string;
   scheme?: Scheme;
@@ -57,10 +66,12 @@ function isLeaving(service: Service, { loadBalancerClass }: Settings): boolean {
   return holdsFinalizer(service) && itsClass === loadBalancerClass;
 }
 
+const IN_THE_PATH = ['ListenerClosed', 'OutboundClosed', 'TargetsClosed', 'NoHealthyTarget', 'NoReadyPod'];
+
 /** Unless berth refuses the Service, a failing status only reflects a fault later in the path. */
 function brokenNode(path: PathNode, reported: Reported | undefined): ServiceReport['broken'] {
   const [first, second] = flattenPath(path).filter(({ verdict }) => verdict === 'fail');
-  const isRefused = isRefusal(reported?.state) && reported?.cause?.code !== 'ListenerClosed';
+  const isRefused = isRefusal(reported?.state) && !IN_THE_PATH.includes(reported?.cause?.code ?? '');
   const broken = first === path && !isRefused ? (second ?? first) : first;
   return broken && { check: broken.check, name: broken.name };
 }
@@ -72,7 +83,19 @@ function report(service: Inspected, path: PathNode): ServiceReport {
   const { namespace, name, hostname } = service;
   const condition = service.reported?.state;
   const [checks, broken] = [checksOf(path), brokenNode(path, service.reported)];
-  return { namespace, name, served: !broken, hostname, condition, broken, checks, advice: [], path };
+  // The headline, the list's column and `validate --strict` all go by this mark.
+  const { verdict } = worst(checks)[0] ?? path;
+  return {
+    namespace,
+    name,
+    served: !broken,
+    hostname,
+    condition,
+    broken,
+    checks,
+    advice: [],
+    path: { ...path, verdict },
+  };
 }
 
 function obstructed(
@@ -115,15 +138,19 @@ function withHandover({ handover }: Service, found: ServiceReport): ServiceRepor
 }
 
 async function traced(snapshot: ClusterSnapshot, service: Service): Promise<ServiceReport> {
-  const assessment = await assess({ snapshot, intent: await readIntent(snapshot, service) });
-  const loadBalancer = frontOf(assessment);
-  const targets = assessment.observed.targetGroups.filter(isAttached).flatMap(activeTargets);
+  const judged = await judgeNow(snapshot, service);
+  const branches = [...drawPath(judged), pathNode('drift', 'drift', checkDrift(judged))];
+  const loadBalancer = frontOf(judged);
+  const targets = judged.observed.targetGroups.filter(isAttached).flatMap(activeTargets);
   const healthy = targets.filter(({ state }) => state === 'healthy').length;
   return {
-    ...report(service, await tracePath(snapshot, service, assessment)),
+    ...report(
+      service,
+      pathNode('status', fullName(service), checkStatus(service, judged, branches), branches),
+    ),
     scheme: loadBalancer?.scheme,
     targets: loadBalancer && { healthy, total: targets.length },
-    advice: [...reachOf(assessment).warnings, ...assessment.warnings].map(({ message }) => message),
+    advice: judged.verdict.warnings.map(({ message }) => message),
   };
 }
 

@@ -9,7 +9,7 @@ function withDoubtsAsFailures(report: ServiceReport): ServiceReport {
   const checks = report.checks.map((check) =>
     check.verdict === 'warn' || check.verdict === 'unknown' ? { ...check, verdict: 'fail' as const } : check,
   );
-  return { ...report, checks, served: checks.every(({ verdict }) => verdict !== 'fail') };
+  return { ...report, checks, served: report.served && report.path.verdict === 'pass' };
 }
 
 function describeFailure({ services, error }: Round): string | undefined {

@@ -1,0 +1,92 @@
+// Sets the engine's verdict on what AWS has now beside the verdict that the condition holds.
+import { compact } from 'es-toolkit';
+import type { ClusterSnapshot } from '../../cluster/snapshot.ts';
+import { listSome } from '../../core/text.ts';
+import { assess, frontOf, reachOf } from '../../engine/assess.ts';
+import { judge } from '../../engine/judge.ts';
+import { readPassages } from '../../engine/read-passages.ts';
+import { CONDITION } from '../../kube/conditions.ts';
+import { describeStep } from '../../model/describe.ts';
+import { describeWaits, driftOf } from '../../model/plan.ts';
+import type { Service } from '../../model/service.ts';
+import { isReported, reportsTargetProblem } from '../../model/status.ts';
+import { readIntent } from '../../sources/service/source.ts';
+import { type CheckResult, fail, flattenPath, pass, type PathNode, skip, warning } from '../checks.ts';
+import type { Judged } from './path.ts';
+
+const MOST_STEPS_TOLD = 5;
+
+export async function judgeNow(snapshot: ClusterSnapshot, service: Service): Promise<Judged> {
+  const { inventory } = snapshot;
+  const subject = { snapshot, intent: await readIntent(snapshot, service) };
+  const seen = await assess(subject);
+  const assessment = { ...seen, passages: await readPassages(subject, seen, true) };
+  const own = seen.observed.loadBalancer;
+  // An invalid Service keeps serving as it was, but `assess` does not read its listeners.
+  const listeners = own ? (own.listeners ?? (await inventory.listeners(own.arn))) : [];
+  const reach = reachOf(assessment);
+  return { ...assessment, reach, listeners, verdict: judge(assessment, reach, inventory.aws.clock.now()) };
+}
+
+/** The condition, and whether it is out of date. It also carries what no node among the `branches` has a place for. */
+export function checkStatus(
+  { reported, hostname, spec }: Service,
+  judged: Judged,
+  branches: PathNode[],
+): CheckResult {
+  const { faults, warnings } = judged.verdict;
+  const [nodes, [fault], front] = [branches.flatMap(flattenPath), faults, frontOf(judged)];
+  if (!reported) {
+    return fail(`It has no ${CONDITION.ready} condition yet. If that lasts, run "berth doctor".`);
+  }
+  if (!reported.isServing) {
+    const said = `${reported.state}: ${reported.message}`;
+    // Your credentials cannot show whether a call of the controller's still fails.
+    const isOver = fault
+      ? reportsTargetProblem(reported) && !faults.some((each) => isReported(reported, each))
+      : reported.cause?.code !== 'CallFailed' && driftOf(judged.plan).length === 0;
+    const now = fault?.message ?? 'Nothing is in the way now.';
+    return fail(isOver ? `${CONDITION.ready} is out of date. ${now} It still says ${said}` : said);
+  }
+  if (fault) {
+    const result = nodes.some(({ verdict }) => verdict === 'fail') ? warning : fail;
+    return result(`${CONDITION.ready} is out of date: it still says Serving. ${fault.message}`);
+  }
+  if (spec.type === 'LoadBalancer' && hostname !== front?.dnsName) {
+    return fail(`Its status names ${hostname ?? 'no host'}, but its NLB is at ${front?.dnsName}.`);
+  }
+  const unplaced = warnings.filter(({ message }) => !nodes.some((node) => node.message === message));
+  const stored = warnings.filter(({ code }) => code !== 'NoPods');
+  const isCurrent = isReported(reported, ...stored) && reported.ids.length <= stored.length;
+  const notes = unplaced.map(({ message }) => message).join(' ');
+  const message = compact([
+    hostname ?? reported.state,
+    !isCurrent && `The warnings in ${CONDITION.ready} are out of date`,
+    notes,
+  ]).join('. ');
+  return notes ? warning(message) : pass(message);
+}
+
+/** What berth has yet to do is only a warning. If it stops the traffic, the verdict has a fault for that. */
+export function checkDrift({ plan, closedGroups, refusal, groupProblem }: Judged): CheckResult {
+  if (refusal ?? groupProblem) return skip('Not checked while berth refuses the Service.');
+  const steps = driftOf(plan);
+  const waits = describeWaits(plan)
+    .map((message) => ` ${message}`)
+    .join('');
+  const changes = compact([
+    plan.waitingFor.some(({ code }) => code === 'BackendGroupPending') &&
+      "create the cluster's backend security group",
+    closedGroups.length > 0 && `add its node rules to ${listSome(closedGroups.toSorted())}`,
+    ...steps.map(describeStep),
+  ]);
+  if (changes.length === 0) return pass(`AWS holds what the Service asks for.${waits}`);
+  const more = changes.length > MOST_STEPS_TOLD ? `; and ${changes.length - MOST_STEPS_TOLD} more` : '';
+  const untagged = steps.flatMap((step) => (step.kind === 'untag' ? step.keys : []));
+  const aboutTags = untagged.some((key) => !key.startsWith('berth/'))
+    ? ' If the controller has default tags, pass the same with --default-tags.'
+    : '';
+  return warning(
+    `berth has yet to ${changes.slice(0, MOST_STEPS_TOLD).join('; ')}${more}.${waits}${aboutTags}`,
+  );
+}
