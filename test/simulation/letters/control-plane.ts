@@ -5,7 +5,7 @@ import { instanceOf } from '../../../demo/world/fixtures.ts';
 import { MINUTE, SECOND } from '../../../shared/core/clock.ts';
 import { installationsOf } from '../stage/installation.ts';
 import { addNode, buildCluster } from '../stage/machines.ts';
-import { isBerthsAlone, migrantsOf, peersOf } from '../stage/migrants.ts';
+import { isBerthsAlone, migrantsOf, peersOf, writesFor } from '../stage/migrants.ts';
 import type { Scene } from '../stage/scene.ts';
 import { manifestOf } from '../stage/shape.ts';
 import { CLUSTER_NAME } from '../stage/stage.ts';
@@ -42,14 +42,21 @@ export const controlPlane = {
   }),
   'back up etcd': letter(2, {}, ({ stage, life, cluster }) => {
     life.backup = cluster.snapshot();
-    for (const each of migrantsOf(stage)) if (each.life === life) each.backedUp = each.meant;
+    for (const each of migrantsOf(stage)) {
+      if (each.life === life) {
+        each.backedUp = { meant: each.meant, writes: writesFor(stage, each) };
+      }
+    }
   }),
   'restore etcd': letter(3, {}, (scene) => {
     const { stage, life, cloud, cluster } = scene;
+    const migrants = migrantsOf(stage).filter((each) => each.life === life);
+    // A handover's record is on the Service. Neither controller can mend a Service that goes back to an earlier stage.
+    if (migrants.some((each) => each.backedUp && each.backedUp.writes < writesFor(stage, each))) return;
     stage.count('etcd restore');
-    for (const migrant of migrantsOf(stage).filter((each) => each.life === life)) {
+    for (const migrant of migrants) {
       migrant.isPeersOrphan ||= !isBerthsAlone(migrant);
-      migrant.meant = migrant.backedUp ?? migrant.meant;
+      migrant.meant = migrant.backedUp?.meant ?? migrant.meant;
     }
     life.restore();
     for (const peer of Object.values(peersOf(life) ?? {})) {

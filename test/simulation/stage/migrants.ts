@@ -1,5 +1,5 @@
 // Services that began with another controller, and the two controllers, which run from the first such Service on.
-import { isEqual } from 'es-toolkit';
+import { isEqual, sumBy } from 'es-toolkit';
 import type { KubeObject } from '../../../demo/world/cluster.ts';
 import { serviceManifest } from '../../../demo/world/fixtures.ts';
 import { addGroup } from '../../../demo/world/other-controllers.ts';
@@ -14,7 +14,7 @@ import type { Peer } from '../../../demo/world/peers/peer.ts';
 import { SECOND } from '../../../shared/core/clock.ts';
 import type { Start } from '../../adopt/fixture.ts';
 import type { ClusterLife } from './cluster-life.ts';
-import { runningCommands } from './commands.ts';
+import { commandsOf, runningCommands } from './commands.ts';
 import { addPod } from './machines.ts';
 import { addRule } from './neighbours.ts';
 import type { Scene } from './scene.ts';
@@ -33,8 +33,8 @@ export interface Migrant {
   arn: string;
   /** When the latest handover began. */
   handoverAt?: number;
-  /** What `meant` was when etcd was last backed up. */
-  backedUp?: KubeObject;
+  /** What `meant` was when etcd was last backed up, and how many writes its commands had made. */
+  backedUp?: { meant: KubeObject; writes: number };
   /** The ids of what its NLB has had while a command wrote. Empty if no command has. */
   parts: Set<string>;
   /** Whether somebody has switched deletion protection on by hand. */
@@ -60,6 +60,9 @@ export const migrantNamed = (stage: Stage, life: ClusterLife | undefined, name: 
 
 export const isChangingHands = (stage: Stage, { life, name }: Migrant) =>
   !!handoverOf(life.cluster.service(name)) || runningCommands(stage).some((each) => each.service === name);
+
+export const writesFor = (stage: Stage, { name }: Migrant) =>
+  sumBy(commandsOf(stage).all, ({ service, writes }) => (service === name ? writes : 0));
 
 /** Whether the other controller has none of it any more, or not yet again. */
 export function isBerthsAlone({ life, name }: Migrant) {
