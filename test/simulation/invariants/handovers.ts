@@ -1,6 +1,7 @@
 // A Service that changes hands is never left without a controller, and comes out as its user made it.
 import { isDeepStrictEqual } from 'node:util';
 import { omit } from 'es-toolkit';
+import { interfaceOf, isUp } from '../../../demo/world/aws/firewall.ts';
 import type { KubeObject } from '../../../demo/world/cluster.ts';
 import { AWS_PREFIX, instanceOf } from '../../../demo/world/fixtures.ts';
 import { holds } from '../../../demo/world/kube/endpoints.ts';
@@ -67,7 +68,8 @@ function guardGates(stage: Stage) {
       const gate = resource === 'pods' && object.spec.readinessGates?.[0].conditionType;
       if (!gate || !before) return;
       const { podIP } = object.status;
-      if (!holds(object, 'ContainersReady') || stage.cloud.health.has(podIP)) hasFailed.add(podIP);
+      const runs = holds(object, 'ContainersReady') && isUp(stage.cloud, interfaceOf(stage.cloud, podIP));
+      if (!runs || stage.cloud.health.has(podIP)) hasFailed.add(podIP);
       if (hasFailed.has(podIP) || !holds(before, gate) || holds(object, gate)) return;
       const migrant = migrantNamed(stage, life, object.metadata.labels?.app);
       const quietSince = (migrant?.handoverAt ?? -Infinity) - MINUTE;

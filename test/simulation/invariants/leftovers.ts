@@ -5,13 +5,16 @@ import type { ClusterLife } from '../stage/cluster-life.ts';
 import { isBound, servesThroughRules } from '../stage/owners.ts';
 import { resourcesOf } from '../stage/resources.ts';
 import { holdsFinalizer, isWanted } from '../stage/shape.ts';
-import type { Stage } from '../stage/stage.ts';
+import { perStage, type Stage } from '../stage/stage.ts';
 import { servesAnother } from './deletions.ts';
 import type { Invariant } from './invariant.ts';
 import { isRefused } from './refusals.ts';
 import { expectationOf, groupsBehind } from './served.ts';
 
-function* leaksOf(life: ClusterLife, name: string) {
+/** The names of NLBs whose creation took effect after berth had given it up. berth reports such a second NLB, and deletes it only with its Service. */
+const madeLate = perStage(() => new Set<string>());
+
+function* leaksOf(stage: Stage, life: ClusterLife, name: string) {
   const service = life.deletedAt ? undefined : life.cluster.service(name);
   const { balancers, targetGroups, securityGroups } = resourcesOf(life, name);
   const all = [...balancers, ...targetGroups, ...securityGroups];
@@ -29,6 +32,7 @@ function* leaksOf(life: ClusterLife, name: string) {
     const used = balancer
       ? [balancer.id, ...balancer.groupIds, ...groupsBehind(life, balancer).map(({ id }) => id)]
       : [];
+    if (balancers.length > 1 && balancers.some((each) => madeLate(stage).has(each.name))) return;
     for (const each of all) {
       if (!used.includes(each.id) || 'berth/retained' in each.tags) {
         yield `${each.name} is unused or retained`;
@@ -58,13 +62,22 @@ function leaks(stage: Stage, life: ClusterLife): string[] {
   const inUse = life.deletedAt
     ? servesThroughRules(stage, life)
     : life.cluster.services().some((each) => isBound(each) || isWanted(each));
+  // An NLB that stays may be admitted by direct rules, which go only with the backend group.
+  const hasNlb = life.cloud.loadBalancers.find(({ tags }) => tags['berth/cluster-uid'] === life.uid);
   const unused = resourcesOf(life, undefined).securityGroups.filter(
-    ({ id }) => !inUse && !life.cloud.loadBalancers.find(({ groupIds }) => groupIds.includes(id)),
+    ({ id }) => !inUse && !hasNlb && !life.cloud.loadBalancers.find(({ groupIds }) => groupIds.includes(id)),
   );
   return [
-    ...[...life.apps].flatMap((name) => [...leaksOf(life, name)].map((leak) => `${name}: ${leak}`)),
+    ...[...life.apps].flatMap((name) => [...leaksOf(stage, life, name)].map((leak) => `${name}: ${leak}`)),
     ...unused.map(({ name }) => `${name} is left`),
   ];
 }
 
-export const leftovers: Invariant = { leaks: (stage) => stage.lives.flatMap((life) => leaks(stage, life)) };
+export const leftovers: Invariant = {
+  watch: (stage) =>
+    stage.observers.push(({ call }) => {
+      if (stage.isLate && call?.action === 'CreateLoadBalancer') madeLate(stage).add(call.input.Name);
+      return undefined;
+    }),
+  leaks: (stage) => stage.lives.flatMap((life) => leaks(stage, life)),
+};

@@ -6,8 +6,8 @@ import type { Packet, Trace } from '../../../demo/world/trace.ts';
 import { MINUTE } from '../../../shared/core/clock.ts';
 import type { ClusterLife } from '../stage/cluster-life.ts';
 import { commandsOf } from '../stage/commands.ts';
-import { isBerthsAlone } from '../stage/migrants.ts';
-import { shapeOf } from '../stage/shape.ts';
+import { isChangingHands } from '../stage/migrants.ts';
+import { isWanted, shapeOf } from '../stage/shape.ts';
 import type { Actor, Stage, Write } from '../stage/stage.ts';
 import type { Invariant } from './invariant.ts';
 import { describePacket, liveServices, packetsFor, traceAsMeant } from './packets.ts';
@@ -37,7 +37,7 @@ function workingPaths(stage: Stage, by: Actor): Path[] {
   return liveServices(stage).flatMap(({ life, service, migrant }) => {
     // AWS Load Balancer Controller merges its Services' rules into one range, and revokes before it grants.
     const sharesRange = by.role === 'peer' && migrant?.start.peer === 'controller' && life.apps.has('older');
-    if (sharesRange && !isBerthsAlone(migrant)) return [];
+    if (sharesRange && (!isWanted(service) || isChangingHands(stage, migrant))) return [];
     const since = horizonOf(stage, by, migrant?.handoverAt);
     if (life.editedAt(service.metadata.name) >= since) return [];
     return packetsFor(service).flatMap((packet) => {

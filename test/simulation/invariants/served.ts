@@ -4,7 +4,7 @@ import { interfaceOf, isUp, obstacle } from '../../../demo/world/aws/firewall.ts
 import type { LoadBalancer, TargetGroup } from '../../../demo/world/aws/records.ts';
 import type { KubeObject } from '../../../demo/world/cluster.ts';
 import { holds, podPort } from '../../../demo/world/kube/endpoints.ts';
-import { trace } from '../../../demo/world/trace.ts';
+import { type Trace, trace } from '../../../demo/world/trace.ts';
 import type { ClusterLife } from '../stage/cluster-life.ts';
 import { resourcesOf } from '../stage/resources.ts';
 import { annotation, hasIpv6Targets, holdsFinalizer, isWanted, shapeOf } from '../stage/shape.ts';
@@ -132,7 +132,11 @@ function* servedProblems(life: ClusterLife, service: KubeObject): Generator<stri
 
   const { targetType, wanted, subnets, reachable } = expectationOf(life, service, balancer);
   if (reachable.length === 0) {
-    const isReached = packetsFor(service).every((packet) => !packet.admitted || trace(life, name, packet).ok);
+    // Without kube-proxy every node fails that check alike, and the NLB then sends to them all.
+    const arrives = (found: Trace) => found.ok || found.why.endsWith(':10256 does not answer');
+    const isReached = packetsFor(service).every(
+      (packet) => !packet.admitted || arrives(trace(life, name, packet)),
+    );
     const hasPods = life.pods(service).length > 0;
     if (condition?.status === 'True' && hasPods && !isReached) {
       yield `is not reached, and says ${condition.message}`;

@@ -99,6 +99,8 @@ function meddle({ stage, life, cloud }: Scene, name: string, how: (typeof MEDDLI
     case 'protect the load balancer': {
       // Nobody can tell this from the protection that a handover switches on and off.
       if (migrant && isChangingHands(stage, migrant)) return undefined;
+      // AWS Load Balancer Controller would switch it off again, as the annotation says.
+      if (migrant?.start.annotations?.attributes) return undefined;
       if (migrant && balancer) migrant.isProtected = true;
       const Attributes = [{ Key: 'deletion_protection.enabled', Value: 'true' }];
       return balancer && cloud.elb.ModifyLoadBalancerAttributes({ LoadBalancerArn: balancer.id, Attributes });
