@@ -1,6 +1,6 @@
 import { type CheckVerdict, flattenPath } from '../../shared/commands/checks.ts';
 import type { ClusterSummary } from '../../shared/commands/status/fleet.ts';
-import type { ServiceReport } from '../../shared/commands/status/status.ts';
+import { markOf, type ServiceReport } from '../../shared/commands/status/status.ts';
 import { counted, listSome, printable } from '../../shared/core/text.ts';
 import { fullName } from '../../shared/model/kubernetes.ts';
 import { isRefusal } from '../../shared/model/status.ts';
@@ -12,11 +12,12 @@ function marked(verdict: CheckVerdict, text: string): Cell {
   return { ...MARKS[verdict], text: `${MARKS[verdict].text} ${text}` };
 }
 
-function pathCell({ obstacle, broken, checks, path }: ServiceReport): Cell {
+function pathCell(report: ServiceReport): Cell {
+  const [{ obstacle, broken, checks }, mark] = [report, markOf(report)];
   if (obstacle) return obstacle === 'unreadable' ? marked('unknown', 'unreadable') : '-';
   if (broken) return marked('fail', `${broken.check}`);
-  if (path.verdict === 'pass') return MARKS.pass;
-  return marked(path.verdict, checks.findLast(({ verdict }) => verdict === path.verdict)?.name ?? '');
+  if (mark === 'pass') return MARKS.pass;
+  return marked(mark, checks.findLast(({ verdict }) => verdict === mark)?.name ?? '');
 }
 
 export function statusTable(reports: ServiceReport[], screen?: Screen): string {
@@ -31,7 +32,8 @@ export function statusTable(reports: ServiceReport[], screen?: Screen): string {
   return table(['NAMESPACE', 'NAME', 'SCHEME', 'HEALTHY', 'CONDITION', 'PATH', 'HOSTNAME'], rows, screen);
 }
 
-export function statusTree({ path, advice, broken }: ServiceReport, screen: Screen = process.stdout): string {
+export function statusTree(report: ServiceReport, screen: Screen = process.stdout): string {
+  const { path, advice, broken } = report;
   const drawn = flattenPath(path)
     .map(({ message }) => message)
     .join(' ');
@@ -39,7 +41,10 @@ export function statusTree({ path, advice, broken }: ServiceReport, screen: Scre
     ...advice.filter((text) => !drawn.includes(text)).map((text) => paragraph(`Advice: ${text}`, screen)),
     ...(broken ? [paint('bold', printable(`Broken at: ${broken.name}`), screen)] : []),
   ];
-  return [tree(path, screen), ...(notes.length > 0 ? ['', ...notes] : [])].join('\n');
+  return [
+    tree({ ...path, verdict: markOf(report) }, screen),
+    ...(notes.length > 0 ? ['', ...notes] : []),
+  ].join('\n');
 }
 
 export function resultTable(services: ServiceReport[]): string {

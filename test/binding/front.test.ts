@@ -2,7 +2,7 @@
 import { describe, expect, test } from '@jest/globals';
 import { launchPod } from '../../demo/world/fixtures.ts';
 import { ownersBalancer, ownersGroup } from '../../demo/world/owners.ts';
-import { inspectServices } from '../../shared/commands/status/status.ts';
+import { inspectServices, markOf } from '../../shared/commands/status/status.ts';
 import { MINUTE } from '../../shared/core/clock.ts';
 import type { Fixture } from '../reconcile/fixture.ts';
 import { besideEdge, bound, labels } from './fixture.ts';
@@ -13,7 +13,7 @@ async function verdictOf({ cluster, clock, runtime, ctx }: Fixture) {
   return [
     cluster.condition('web').status,
     cluster.condition('web', 'berth/Diagnostics')?.reason,
-    report!.path.verdict,
+    markOf(report!),
   ];
 }
 

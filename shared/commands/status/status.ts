@@ -15,6 +15,7 @@ import { isRefusal, type Reported } from '../../model/status.ts';
 import {
   type Check,
   checksOf,
+  type CheckVerdict,
   fail,
   flattenPath,
   type PathNode,
@@ -83,19 +84,12 @@ function report(service: Inspected, path: PathNode): ServiceReport {
   const { namespace, name, hostname } = service;
   const condition = service.reported?.state;
   const [checks, broken] = [checksOf(path), brokenNode(path, service.reported)];
-  // The headline, the list's column and `validate --strict` all go by this mark.
-  const { verdict } = worst(checks)[0] ?? path;
-  return {
-    namespace,
-    name,
-    served: !broken,
-    hostname,
-    condition,
-    broken,
-    checks,
-    advice: [],
-    path: { ...path, verdict },
-  };
+  return { namespace, name, served: !broken, hostname, condition, broken, checks, advice: [], path };
+}
+
+/** The headline, the list's column and `validate --strict` all go by this mark. */
+export function markOf({ checks, path }: ServiceReport): CheckVerdict {
+  return (worst(checks)[0] ?? path).verdict;
 }
 
 function obstructed(

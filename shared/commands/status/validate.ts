@@ -3,13 +3,13 @@ import type { Log } from '../../core/log.ts';
 import type { CallContext } from '../../core/retry.ts';
 import { fullName } from '../../model/kubernetes.ts';
 import { poll, type PollOptions, type Progress, type Round, succeeded } from './poll.ts';
-import { inspectServices, noServices, type ServiceFilter, type ServiceReport } from './status.ts';
+import { inspectServices, markOf, noServices, type ServiceFilter, type ServiceReport } from './status.ts';
 
 function withDoubtsAsFailures(report: ServiceReport): ServiceReport {
   const checks = report.checks.map((check) =>
     check.verdict === 'warn' || check.verdict === 'unknown' ? { ...check, verdict: 'fail' as const } : check,
   );
-  return { ...report, checks, served: report.served && report.path.verdict === 'pass' };
+  return { ...report, checks, served: report.served && markOf(report) === 'pass' };
 }
 
 function describeFailure({ services, error }: Round): string | undefined {
