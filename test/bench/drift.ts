@@ -76,7 +76,7 @@ export async function timesToNotice(count: number): Promise<Figure[]> {
 
 /** While nothing watches, each Service's pod is replaced, or for every tenth only deleted. */
 export async function catchUp(count: number): Promise<Figure[]> {
-  const world = await lambdaWorld().start();
+  const world = await lambdaWorld({ settings: { rateLimitPercent: 1e6 } }).start();
   const { cloud, cluster, clock } = world;
   const names = serviceNames(count);
   for (const name of names) {

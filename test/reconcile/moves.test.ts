@@ -94,6 +94,24 @@ describe('a target group is replaced only once its successor serves', () => {
     expect(world.group().targetType).toBe('ip');
   });
 
+  test('the listener waits if a new zone brings the old group to life', async () => {
+    const world = await Fixture.withSlowChecks();
+    const [a, , c] = world.cloud.layout.privateSubnets;
+    const { address } = launchPod(world, {
+      name: 'a',
+      labels: { app: 'web' },
+      nodeName: world.cluster.nodes()[2]!.metadata.name,
+    });
+    await world.create('web', {}, { ...IP_TARGETS, subnets: a! });
+    const old = world.group();
+    expect(world.cloud.targetsOf(old.id)).toEqual([address]);
+    world.edit('web', { 'nlb-target-type': 'instance', subnets: `${a},${c}` });
+    await world.clock.advance(10 * SECOND);
+    expect(world.group().id).toBe(old.id);
+    await world.clock.advance(MINUTE);
+    expect(world.group().targetType).toBe('instance');
+  });
+
   test('a new node port moves the listener at once, since the old one is dead', async () => {
     const { world } = await serving();
     world.edit('web', {}, { ports: [{ ...tcp, nodePort: 31999 }] });

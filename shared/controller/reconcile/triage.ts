@@ -5,7 +5,7 @@ import { sortBy, sumBy } from 'es-toolkit';
 import type { Limiter } from '../../aws/limiter.ts';
 import { type Clock, MINUTE, SECOND } from '../../core/clock.ts';
 import { BATCH_SIZE } from '../../core/deployment.ts';
-import { slotWithin } from '../../queue/backoff.ts';
+import { nextMultiple, slotWithin } from '../../queue/backoff.ts';
 import type { Job } from './jobs.ts';
 
 /** When the limit is short, the job that has waited longest goes first. Each kind counts as so much younger than it is. */
@@ -81,8 +81,6 @@ export class Triage {
   #mayStart(job: Job, place: number, patience: number): boolean {
     if (costOf(job).all === 0) return true;
     if (kindOf(job) === 'edit') {
-      // Edits that start together share their listings.
-      if (!this.limiter.isCrowded && this.limiter.msUntilRoom('all', 0) === 0) return true;
       // One edit is always served. Many edits are a storm like any other.
       const hasOthers = [...this.#running].some((each) => kindOf(each) === 'edit');
       if (!hasOthers && !this.#waiting.some(({ kind }) => kind === 'edit')) return true;
@@ -103,20 +101,21 @@ export class Triage {
     // A full batch is a sign of a long queue, in which an edit may be waiting.
     const patience = batchSize < BATCH_SIZE ? PATIENCE_MS : 0;
     const placeOf = (job: Job): number => (job.putOffAt ?? now) + HANDICAP_MS[kindOf(job)];
+    const started = new Set<Kind>();
     for (const job of sortBy(jobs, [placeOf])) {
-      const [{ owner, work }, place] = [job, placeOf(job)];
-      if (work.kind === 'health' && now < this.#stormUntil && now < work.poll.since + FIRST_CHECKS_MS) {
+      const [{ owner, work }, kind, place] = [job, kindOf(job), placeOf(job)];
+      const isStorm = now < this.#stormUntil;
+      // Jobs that go together share their listings. In a storm, and for changes of targets, an even pace matters more.
+      const staysTogether = !isStorm && kind !== 'traffic';
+      if (isStorm && work.kind === 'health' && now < work.poll.since + FIRST_CHECKS_MS) {
         putOff.set(job, work.poll.since + FIRST_CHECKS_MS);
-      } else if (this.#mayStart(job, place, patience)) {
+      } else if ((staysTogether && started.has(kind)) || this.#mayStart(job, place, patience)) {
         this.#running.add(job);
+        started.add(kind);
       } else {
-        const due = slotWithin(
-          owner,
-          periodFor(this.#waiting.filter((each) => each.place <= place).length),
-          now,
-        );
-        this.#waiting.push({ kind: kindOf(job), place, due });
-        if (this.#waiting.length >= BATCH_SIZE) this.#stormUntil = now + FIRST_CHECKS_MS;
+        const seconds = periodFor(this.#waiting.filter((each) => each.place <= place).length);
+        const due = staysTogether ? nextMultiple(seconds * SECOND, now) : slotWithin(owner, seconds, now);
+        if (this.#waiting.push({ kind, place, due }) >= BATCH_SIZE) this.#stormUntil = now + FIRST_CHECKS_MS;
         this.limiter.noteCrowding();
         putOff.set(job, due);
       }

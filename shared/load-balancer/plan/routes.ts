@@ -9,6 +9,7 @@ import {
   targetLabel,
   transportsOf,
   type Weighted,
+  zonesOf,
 } from '../../model/aws.ts';
 import type { WantedTargets } from '../../model/backend.ts';
 import type { DesiredListener, DesiredState, DesiredTargetGroup } from '../../model/desired.ts';
@@ -48,9 +49,10 @@ function healthyZones(
 }
 
 /** Whether a new group may take connections from an old one: it must serve in every zone where both have targets. */
-function canRelieve({ desired, found }: Omit<Share, 'isWarming'>, old: Group): boolean {
-  // The targets that the old group is about to get may be healthy before the new group's are.
-  const coming = differenceBy(old.wanted?.targets ?? [], activeTargets(old), targetLabel);
+function canRelieve({ desired, found }: Omit<Share, 'isWarming'>, old: Group, newZones: string[]): boolean {
+  // The targets that the old group is about to get, or to use, may be healthy before the new group's are.
+  const used = activeTargets(old).filter(({ id }) => !newZones.includes(old.wanted?.answering.get(id) ?? ''));
+  const coming = differenceBy(old.wanted?.targets ?? [], used, targetLabel);
   const predecessors = liveTargets(
     [...(old.targets ?? []), ...coming.map((each) => ({ ...each, state: 'initial' }))],
     old.wanted,
@@ -92,9 +94,10 @@ function routeOf(
   const predecessors = servingIn(current).filter(
     ({ role }) => keepsTransport && listener.forward.some((each) => each.role === role),
   );
+  const newZones = difference(zonesOf(want.loadBalancer), zonesOf(have.loadBalancer ?? want.loadBalancer));
   const mustWait =
     have.loadBalancer?.state !== 'provisioning' &&
-    newcomers.some((share) => predecessors.some((old) => !canRelieve(share, old)));
+    newcomers.some((share) => predecessors.some((old) => !canRelieve(share, old, newZones)));
   return {
     listener,
     existing,
