@@ -81,7 +81,7 @@ export const FIXES: Fix[] = [
     fault: 'The listener of a port that is removed in an adoption stays',
     edits: [[`${HANDOVER}/tags.ts`, '[...nlb.paths, ...nlb.dropped]', 'nlb.paths']],
     needs:
-      /two ports","adopted":false,"isBusy":true.*"(change hands|adopt)".*(remove a port|"ports":"(80|443)")/,
+      /"adopted":false,"isBusy":true.*"(change hands|adopt)"[^{]*\{[^{]*\{"kind":"(add or remove a port|patch","change":\{"ports":"443)/,
     breaks: /serves|leaked|can be finished/,
   },
   {
@@ -193,7 +193,8 @@ export const FIXES: Fix[] = [
       ],
       ['shared/commands/scan/removal.ts', 'import { selectorOfResource }', 'import { selectorOf }'],
     ],
-    needs: /other (Service|controller).*scan, and.*other Service/,
+    needs:
+      /"hasLeakedOne":true.*paste its commands","kubeconfig":"(own|the twin)","seconds":200.*other Service/,
     breaks: /only what it listed/,
   },
 ];

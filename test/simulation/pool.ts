@@ -33,13 +33,17 @@ export async function runJob(
     isStopped = true;
     for (const child of children) child.kill();
   };
-  process.once('SIGINT', stop).once('SIGTERM', stop);
+  const quit = () => {
+    stop();
+    process.exit(130);
+  };
+  process.once('SIGINT', quit).once('SIGTERM', quit);
   for (const [worker, child] of children.entries()) {
     child.on('message', (report: Report) => isStopped || (onReport(report) === true && stop()));
     child.send({ ...job, worker, workers });
   }
   const exits = await Promise.all(children.map((child) => once(child, 'close')));
-  process.off('SIGINT', stop).off('SIGTERM', stop);
+  process.off('SIGINT', quit).off('SIGTERM', quit);
   await rm(outfile);
   if (exits.some(([code]) => code !== 0) && !isStopped) {
     throw new Error('A worker has died, so some histories have not run.');

@@ -132,8 +132,11 @@ function* servedProblems(life: ClusterLife, service: KubeObject): Generator<stri
 
   const { targetType, wanted, subnets, reachable } = expectationOf(life, service, balancer);
   if (reachable.length === 0) {
-    // Without kube-proxy every node fails that check alike, and the NLB then sends to them all.
-    const arrives = (found: Trace) => found.ok || found.why.endsWith(':10256 does not answer');
+    // Without kube-proxy every node fails its check alike, as on a UDP traffic port. The NLB then sends to them all.
+    const arrives = (found: Trace) =>
+      found.ok ||
+      found.why.endsWith(':10256 does not answer') ||
+      (shapeOf(service).ports === 'udp' && found.why.startsWith('nothing answers'));
     const isReached = packetsFor(service).every(
       (packet) => !packet.admitted || arrives(trace(life, name, packet)),
     );

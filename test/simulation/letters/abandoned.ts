@@ -11,7 +11,7 @@ import { applyManifest, type Scene } from '../stage/scene.ts';
 import { isWanted, manifestOf, NAMES, shapeOf } from '../stage/shape.ts';
 import type { Stage } from '../stage/stage.ts';
 import { sweepingOf } from '../stage/sweeping.ts';
-import { letter, oneOf, opening } from './letter.ts';
+import { letter, oneIn, oneOf, opening } from './letter.ts';
 import { editShape } from './services.ts';
 
 function otherControllerCreates(stage: Stage, life: ClusterLife, app: string, how: string) {
@@ -117,21 +117,27 @@ async function loseAndRestore(scene: Scene, firstAfterSeconds: number, everySeco
   sweepingOf(stage).awaitingRestore.clear();
 }
 
+/** The new Service gets a load balancer of its own, beside its predecessor's. */
+function makeAnew({ stage, life, cluster }: Scene, it: { app: string; how: string }) {
+  if (cluster.service(`other-${it.app}`)) cluster.forceDelete(`other-${it.app}`);
+  otherControllerCreates(stage, life, it.app, it.how);
+}
+
 const app = oneOf('web', 'web', 'web', 'api', 'dns');
 const how = oneOf('LBC', 'LBC with IP targets', 'NLB', 'Classic', ...INGRESS_KINDS);
 
 export const abandoned = {
   'other controller creates': opening(
-    letter(7, { app, how }, ({ stage, life }, it) => otherControllerCreates(stage, life, it.app, it.how)),
+    letter(7, { app, how, hasLeakedOne: oneIn(2) }, (scene, it) => {
+      otherControllerCreates(scene.stage, scene.life, it.app, it.how);
+      if (it.hasLeakedOne) makeAnew(scene, it);
+    }),
   ),
   'other Service vanishes': letter(5, { app }, ({ life, cluster }, it) => {
     removeIngresses(life, it.app);
     if (cluster.service(`other-${it.app}`)) cluster.forceDelete(`other-${it.app}`);
   }),
-  'other Service is made anew': letter(3, { app, how }, ({ stage, life, cluster }, it) => {
-    if (cluster.service(`other-${it.app}`)) cluster.forceDelete(`other-${it.app}`);
-    otherControllerCreates(stage, life, it.app, it.how);
-  }),
+  'other Service is made anew': letter(3, { app, how }, makeAnew),
   'other Service changes type': letter(
     2,
     { app },

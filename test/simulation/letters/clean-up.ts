@@ -97,7 +97,7 @@ export const cleanUp = {
   teardown: letter(4, fields, (scene, it) =>
     teardown(scene, it, scene.stage.lives.length > 1 ? scene.life.uid : undefined),
   ),
-  'scan, and paste its commands': letter(3, { kubeconfig, seconds: oneOf(1, 40, 200) }, (scene, it) =>
+  'scan, and paste its commands': letter(3, { kubeconfig, seconds: oneOf(1, 200, 2000) }, (scene, it) =>
     scanAndPaste(scene, it.kubeconfig, it.seconds),
   ),
 };

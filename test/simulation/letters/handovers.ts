@@ -15,6 +15,7 @@ import {
   serviceOf,
 } from '../stage/migrants.ts';
 import { policyOf } from '../stage/policy.ts';
+import { listenersOf } from '../stage/resources.ts';
 import type { Scene } from '../stage/scene.ts';
 import { annotation, isWanted, type Shape } from '../stage/shape.ts';
 import type { Stage } from '../stage/stage.ts';
@@ -75,8 +76,17 @@ function isUnderstood(stage: Stage, migrant: Migrant, change: Shape) {
   if (!service) return false;
   // Kubernetes allows source ranges only on the type LoadBalancer.
   if ('ranges' in change) return service.spec.type === 'LoadBalancer' && !start.ownGroup && !start.client;
-  // A pod's gate names a port.
-  if (change.ports) return !start.gated || change.ports !== '443';
+  if (change.ports) {
+    // A port that returns gets a new node port, and the model of AWS Load Balancer Controller would keep its old group.
+    const isReturning = listenersOf(life.cloud, arn).some(
+      ({ port }) =>
+        change.ports!.split('+').includes(String(port)) &&
+        !service.spec.ports.some((each: any) => each.port === port),
+    );
+    if (isReturning && start.peer === 'controller' && !isBerthsAlone(migrant)) return false;
+    // A pod's gate names a port.
+    return !start.gated || change.ports !== '443';
+  }
   if (change.policy) return true;
   const staysBerths =
     isBerthsAlone(migrant) && !runningCommands(stage).some(({ verb }) => verb === 'hand-back');
@@ -128,9 +138,9 @@ export const handovers = {
     record({ change: edit }),
     ({ stage }, migrant, { change }) => isUnderstood(stage, migrant, change) && editMigrant(migrant, change),
   ),
-  'add or remove a port': migrantLetter(5, record({}), (_, migrant) => {
-    const ports = serviceOf(migrant)?.spec.ports;
-    if (ports && !migrant.start.gated) editMigrant(migrant, { ports: ports.length > 1 ? '80' : '80+443' });
+  'add or remove a port': migrantLetter(5, record({}), ({ stage }, migrant) => {
+    const change: Shape = { ports: serviceOf(migrant)?.spec.ports.length > 1 ? '80' : '80+443' };
+    if (isUnderstood(stage, migrant, change)) editMigrant(migrant, change);
   }),
   'set the type back': migrantLetter(
     6,
