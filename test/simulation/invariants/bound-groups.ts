@@ -213,19 +213,14 @@ export const boundGroups: Invariant = {
     const isCited =
       edge &&
       stage.cloud.securityGroups.find(({ ingress }) => ingress.some(({ peer }) => peer === edge.groupId));
-    // The rule for pods goes a sweep after the last pod has left its group.
-    const forPods = terraformOf(stage).groups.filter(({ name }) => name.endsWith('pods'));
-    const isForNoPod =
-      stage.lives.every(({ deletedAt }) => !deletedAt) &&
-      isCited?.ingress.some(({ peer, from }) => peer === edge!.groupId && from === 0) &&
-      forPods.every(
-        (group) =>
-          clustersIn(stage, group).length === 0 &&
-          living(stage).every(({ cluster }) => {
-            const service = cluster.service(group.service);
-            return !groupsNamedBy(service).includes(group.name) && !entryFor(service, group);
-          }),
-      );
-    return isForNoPod || (isCited && !mayNeedIt) ? ['a rule for the NLB edge is left'] : [];
+    // A Service may be bound in name only, as when it names a group that does not exist.
+    const isIdle = (group: OwnersGroup) =>
+      clustersIn(stage, group).length === 0 &&
+      stage.lives.every(({ cluster, deletedAt }) => {
+        const service = cluster.service(group.service);
+        return !deletedAt && !groupsNamedBy(service).includes(group.name) && !entryFor(service, group);
+      });
+    const isSpare = !mayNeedIt || terraformOf(stage).groups.every(isIdle);
+    return isCited && isSpare ? ['a rule for the NLB edge is left'] : [];
   },
 };
