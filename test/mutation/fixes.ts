@@ -81,7 +81,7 @@ export const FIXES: Fix[] = [
     fault: 'The listener of a port that is removed in an adoption stays',
     edits: [[`${HANDOVER}/tags.ts`, '[...nlb.paths, ...nlb.dropped]', 'nlb.paths']],
     needs:
-      /"adopted":false,"isBusy":true.*"(change hands|adopt)"[^{]*\{[^{]*\{"kind":"(add or remove a port|patch","change":\{"ports":"443)/,
+      /"adopted":false,"isBusy":true.*"(change hands|adopt)"[^{]*\{[^{]*\{"kind":"(remove, renumber|patch","change":\{"ports":"443)/,
     breaks: /serves|leaked|can be finished/,
   },
   {

@@ -264,6 +264,12 @@ export class LoadBalancerController extends Peer {
         spec: { targetGroupARN: id, ingress },
       });
     }
+    const names = spec.ports.map(({ port }: any) => bindingName(metadata.name, port));
+    for (const binding of this.#bindingsOf(service)) {
+      if (!names.includes(binding.metadata.name)) {
+        cluster.store.delete('targetgroupbindings', keyOf(binding.metadata));
+      }
+    }
     this.dropOtherListeners(arn, service);
     // It removes the tags that it did not set.
     const own = ({ tags }: Tagged) => ({

@@ -16,6 +16,7 @@ import {
   TARGET_GROUPS,
   terraformOf,
 } from '../stage/owners.ts';
+import { hasNlb } from '../stage/resources.ts';
 import type { Actor, Stage, Write } from '../stage/stage.ts';
 import type { Invariant } from './invariant.ts';
 import { CUT } from './paths.ts';
@@ -208,7 +209,9 @@ export const boundGroups: Invariant = {
     const { edge } = terraformOf(stage);
     // Nothing can show that a cluster outside EKS is gone.
     const mayNeedIt = stage.lives.some((life) =>
-      life.deletedAt ? !life.eks || servesThroughRules(stage, life) : life.cluster.services().some(isBound),
+      life.deletedAt
+        ? !life.eks || servesThroughRules(stage, life) || hasNlb(life)
+        : life.cluster.services().some(isBound),
     );
     const isCited =
       edge &&

@@ -3,7 +3,7 @@ import { userOf } from '../../../demo/world/aws/elb-lookup.ts';
 import { registered } from '../../../demo/world/aws/elb-targets.ts';
 import type { ClusterLife } from '../stage/cluster-life.ts';
 import { isBound, servesThroughRules } from '../stage/owners.ts';
-import { resourcesOf } from '../stage/resources.ts';
+import { hasNlb, resourcesOf } from '../stage/resources.ts';
 import { holdsFinalizer, isWanted } from '../stage/shape.ts';
 import { perStage, type Stage } from '../stage/stage.ts';
 import { servesAnother } from './deletions.ts';
@@ -62,10 +62,10 @@ function leaks(stage: Stage, life: ClusterLife): string[] {
   const inUse = life.deletedAt
     ? servesThroughRules(stage, life)
     : life.cluster.services().some((each) => isBound(each) || isWanted(each));
-  // An NLB that stays may be admitted by direct rules, which go only with the backend group.
-  const hasNlb = life.cloud.loadBalancers.find(({ tags }) => tags['berth/cluster-uid'] === life.uid);
+
   const unused = resourcesOf(life, undefined).securityGroups.filter(
-    ({ id }) => !inUse && !hasNlb && !life.cloud.loadBalancers.find(({ groupIds }) => groupIds.includes(id)),
+    ({ id }) =>
+      !inUse && !hasNlb(life) && !life.cloud.loadBalancers.find(({ groupIds }) => groupIds.includes(id)),
   );
   return [
     ...[...life.apps].flatMap((name) => [...leaksOf(stage, life, name)].map((leak) => `${name}: ${leak}`)),

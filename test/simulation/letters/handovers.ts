@@ -138,8 +138,11 @@ export const handovers = {
     record({ change: edit }),
     ({ stage }, migrant, { change }) => isUnderstood(stage, migrant, change) && editMigrant(migrant, change),
   ),
-  'add or remove a port': migrantLetter(5, record({}), ({ stage }, migrant) => {
-    const change: Shape = { ports: serviceOf(migrant)?.spec.ports.length > 1 ? '80' : '80+443' };
+  'remove, renumber or add a port': migrantLetter(5, record({}), ({ stage }, migrant) => {
+    const ports = serviceOf(migrant)
+      ?.spec.ports.map(({ port }: any) => port)
+      .join('+');
+    const change: Shape = { ports: ports === '80' ? '443' : ports === '443' ? '80+443' : '80' };
     if (isUnderstood(stage, migrant, change)) editMigrant(migrant, change);
   }),
   'set the type back': migrantLetter(

@@ -25,3 +25,7 @@ export function nlbOf({ cloud, cluster }: Site, name: string) {
     ({ hostname, tags }) => hostname.toLowerCase() === address && !('managed-by' in tags),
   );
 }
+
+/** The backend group stays with a cluster's last NLB, and the direct rules go only with that group. */
+export const hasNlb = ({ cloud, uid }: ClusterLife) =>
+  !!cloud.loadBalancers.find(({ tags }) => tags['berth/cluster-uid'] === uid);
