@@ -43,7 +43,14 @@ function* leaksOf(stage: Stage, life: ClusterLife, name: string) {
   if (service && holdsFinalizer(service)) yield 'its finalizer is still there';
   if (service && life.cluster.condition(name)) yield 'its condition is still there';
   if (balancers.some(({ tags }) => 'service.k8s.aws/stack' in tags && 'berth/retained' in tags)) return;
-  if (balancers.some(({ id }) => servesAnother(life, id))) {
+  // Early in an adoption, a target group has berth's tags and its NLB does not.
+  const fronts = life.cloud.listeners
+    .all()
+    .filter(({ targetGroupArn }) => targetGroups.some(({ id }) => id === targetGroupArn));
+  if (
+    fronts.some(({ loadBalancerArn }) => servesAnother(life, loadBalancerArn)) ||
+    balancers.some(({ id }) => servesAnother(life, id))
+  ) {
     const marked = all.filter(({ tags }) => 'berth/orphaned-at' in tags && !('berth/retained' in tags));
     return yield* marked.map((each) => `${each.name} serves, and is marked as orphaned`);
   }
