@@ -13,7 +13,7 @@ const eventSchema = z.discriminatedUnion('detail-type', [
   z.object({ 'detail-type': z.literal(EVENT.service), detail: z.object({ ...service, uid: version }) }),
   z.object({
     'detail-type': z.literal(EVENT.endpoints),
-    detail: z.object({ ...service, scope: z.enum(['targets', 'gates', 'full']).catch('targets') }),
+    detail: z.object({ ...service, scope: z.enum(['targets', 'gates', 'full', 'stopped']).catch('targets') }),
   }),
   z.object({
     'detail-type': z.literal(EVENT.nodes),

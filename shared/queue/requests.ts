@@ -13,8 +13,8 @@ export interface ReconcileRequest {
   correlationId: string;
   /** When the request entered the work queue. A reconcile that began later has seen its cause. */
   at?: number;
-  /** `turn`: `route` has spaced the request out within the rate limit. `sweep`: it gives way to all other work. */
-  origin?: 'turn' | 'sweep';
+  /** `turn`: `route` has spaced the request out within the rate limit. `background`: it gives way to all other work. */
+  origin?: 'turn' | 'background';
   /** Since when the request has been waiting for room in the rate limit. */
   putOffAt?: number;
 }
@@ -46,7 +46,7 @@ export const storedRequest = z.object({
   freshSince: z.number().optional(),
   correlationId: z.string().max(128),
   at: z.number().optional(),
-  origin: z.enum(['turn', 'sweep']).optional().catch(undefined),
+  origin: z.enum(['turn', 'background']).optional().catch(undefined),
   putOffAt: z.number().optional(),
 });
 

@@ -7,6 +7,7 @@ import {
   addPort,
   allNodesRegistered,
   assertAllServe,
+  BACKGROUND,
   createServices,
   lambdaWorld,
   oneByOne,
@@ -20,7 +21,8 @@ export async function countCalls(count: number, caches: Caches): Promise<CallsBy
   const { cloud, cluster, clock } = world;
   const names = serviceNames(count);
 
-  const phase = async (act: () => unknown) => {
+  /** The health patrol goes on whatever happens, so only a restart counts what berth does in the background. */
+  const phase = async (act: () => unknown, isRestart = false) => {
     const first = cloud.calls.length;
     await act();
     await world.settle();
@@ -30,13 +32,13 @@ export async function countCalls(count: number, caches: Caches): Promise<CallsBy
       cluster.services().map(({ metadata }) => metadata.name),
     );
     assert.ok(allNodesRegistered(world), 'a node is not registered');
-    return cloud.calls.slice(first);
+    return cloud.calls.slice(first).filter(({ caller }) => isRestart || caller !== BACKGROUND);
   };
   const calls = {
     'create all': await phase(() => createServices(world, names)),
     'add one node': await phase(() => launchNode(world)),
     'add a port to one': await phase(() => addPort(world, names[0]!, 81)),
-    'restart, nothing changed': await phase(() => world.stop().then(() => world.start())),
+    'restart, nothing changed': await phase(() => world.stop().then(() => world.start()), true),
     'delete all': await phase(() => oneByOne(world, names, (name) => cluster.delete(name))),
   };
   assert.deepEqual([...leftovers(cloud), ...cluster.services()], []);

@@ -5,7 +5,7 @@ import type { Cluster } from '../../cluster/connect.ts';
 import { messageOf } from '../../core/failure.ts';
 import type { Log } from '../../core/log.ts';
 import { SERVICES } from '../../kube/api.ts';
-import { awaitsRetry, type Service } from '../../model/service.ts';
+import { awaitsRetry, isReady, type Service } from '../../model/service.ts';
 import { detailsOf, type Work } from '../../model/work.ts';
 import { mergeWork, messageGroupOf, parseRequest, type ReconcileRequest } from '../../queue/requests.ts';
 import type { TurnInLine } from './creation-line.ts';
@@ -19,6 +19,7 @@ export interface Job extends ReconcileRequest {
   /** The owner as the cluster has it now. Resolves to undefined if it is gone, or is the cluster. */
   service?: Promise<Service | undefined>;
   ports: number;
+  isServing: boolean;
   /** Set if the Service waits in line for its NLB: when it is to come back. */
   waitsInLine?: number;
 }
@@ -77,6 +78,7 @@ export function jobsOf(
       key: keyOf(first),
       places,
       ports,
+      isServing: !!read && isReady(read),
       waitsInLine,
     };
   });

@@ -9,10 +9,10 @@ import { nextMultiple, slotWithin } from '../../queue/backoff.ts';
 import type { Job } from './jobs.ts';
 
 /** When the limit is short, the job that has waited longest goes first. Each kind counts as so much younger than it is. */
-const HANDICAP_MS = { traffic: 0, edit: 10 * SECOND, poll: 30 * SECOND, sweep: 5 * MINUTE };
+const HANDICAP_MS = { traffic: 0, edit: 10 * SECOND, poll: 40 * SECOND, background: 5 * MINUTE };
 
 /** A job gives way to one that is queued elsewhere only if that one is this far ahead of it. */
-const LEAD_MS = 20 * SECOND;
+const LEAD_MS = 15 * SECOND;
 
 /** How long a worker may wait for the limit. While it waits, Lambda gives the next batches to the other workers. */
 const PATIENCE_MS = 2 * SECOND;
@@ -26,7 +26,8 @@ const periodFor = (ahead: number): number => (ahead < 4 ? 2 : ahead < 100 ? 8 : 
 type Kind = keyof typeof HANDICAP_MS;
 
 function kindOf({ work, origin }: Job): Kind {
-  if (work.kind === 'full') return origin === 'sweep' ? 'sweep' : 'edit';
+  if (origin === 'background') return origin;
+  if (work.kind === 'full') return 'edit';
   return work.kind === 'health' || work.kind === 'provisioning' ? 'poll' : 'traffic';
 }
 
@@ -105,8 +106,8 @@ export class Triage {
     for (const job of sortBy(jobs, [placeOf])) {
       const [{ owner, work }, kind, place] = [job, kindOf(job), placeOf(job)];
       const isStorm = now < this.#stormUntil;
-      // Jobs that go together share their listings. In a storm, and for changes of targets, an even pace matters more.
-      const staysTogether = !isStorm && kind !== 'traffic';
+      // Jobs that need the listings share them if they go together. In a storm an even pace matters more.
+      const staysTogether = !isStorm && (work.kind === 'full' || (kind === 'poll' && !job.isServing));
       if (isStorm && work.kind === 'health' && now < work.poll.since + FIRST_CHECKS_MS) {
         putOff.set(job, work.poll.since + FIRST_CHECKS_MS);
       } else if ((staysTogether && started.has(kind)) || this.#mayStart(job, place, patience)) {

@@ -8,7 +8,6 @@ import { type CallContext, withoutDeadline } from '../../core/retry.ts';
 import { SERVICES } from '../../kube/api.ts';
 import { fullName } from '../../model/kubernetes.ts';
 import { isWanted, type Service } from '../../model/service.ts';
-import type { Work } from '../../model/work.ts';
 import { BadMessage } from '../../queue/bad-message.ts';
 import type { ReceivedEvent } from '../../queue/events.ts';
 import {
@@ -52,8 +51,13 @@ function fromEvent({ log }: RouteRuntime, event: ReceivedEvent, now: number): Ro
     return { delay: [nodesChanged(event.detail.scope, correlationId, now)] };
   }
   const { detail } = event;
-  const work: Work = { kind: 'scope' in detail ? detail.scope : 'full' };
-  const request = { owner: ownerNamed(fullName(detail)), work, correlationId };
+  const scope = 'scope' in detail ? detail.scope : 'full';
+  // A pod that has stopped was deregistered when it began to terminate, or a health poll is about to do that.
+  const asked =
+    scope === 'stopped'
+      ? ({ work: { kind: 'targets' }, origin: 'background' } as const)
+      : { work: { kind: scope } };
+  const request = { owner: ownerNamed(fullName(detail)), ...asked, correlationId };
   // Two overlapping runs of `watch` publish each change, with the same version.
   const cause = detail.resourceVersion
     ? `version ${'uid' in detail ? detail.uid : ''} ${detail.resourceVersion}`

@@ -149,7 +149,11 @@ export async function sweep(
   const send = async (requests: SweepRequest[]): Promise<void> =>
     work?.send(
       requests.map((each) =>
-        requestMessage({ ...each, correlationId, origin: 'sweep' }, `sweep ${correlationId}`, clock.now()),
+        requestMessage(
+          { ...each, correlationId, origin: 'background' },
+          `sweep ${correlationId}`,
+          clock.now(),
+        ),
       ),
       ctx,
     );

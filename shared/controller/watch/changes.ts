@@ -1,4 +1,4 @@
-import { difference, groupBy, isEqual, maxBy, sortBy, sumBy, uniq } from 'es-toolkit';
+import { difference, groupBy, isEqual, maxBy, partition, sortBy, sumBy, uniq } from 'es-toolkit';
 import { labelsIn, selects } from '../../annotations/node-selector.ts';
 import { annotationOf } from '../../annotations/read.ts';
 import { SECOND } from '../../core/clock.ts';
@@ -34,8 +34,10 @@ export interface Tracker<T, Kept> {
 interface KeptSlice extends ServiceName {
   resourceVersion: string;
   changedAt: number;
-  /** A hash of the ports and of the endpoints that can answer. Empty if none can. */
+  /** A hash of the ports and of the endpoints that can answer and are not terminating. Empty if there is none. */
   targets: string;
+  /** How many terminating endpoints still answer. */
+  stopping: number;
   /** The other endpoints, apart from those that are terminating. */
   unready: string[];
   /** The nodes that have a ready or serving pod. */
@@ -128,7 +130,8 @@ export class Changes {
       );
       const portList = ports.map(({ name, port }) => `${name} ${port}`).sort();
       const answering = live.filter(({ ready, serving }) => ready || serving);
-      const targets = answering.length > 0 ? digest([portList, answering], 16) : '';
+      const [{ length: stopping }, staying] = partition(answering, ({ terminating }) => terminating);
+      const targets = staying.length > 0 ? digest([portList, staying], 16) : '';
       const unready = live.filter(({ serving }) => !serving).map((each) => digest([portList, each], 8));
       const hosts = uniq(answering.flatMap(({ node }) => node ?? [])).sort();
       return {
@@ -137,6 +140,7 @@ export class Changes {
         resourceVersion,
         changedAt,
         targets,
+        stopping,
         unready,
         hosts,
         pods: podStateOf([slice]),
@@ -154,21 +158,26 @@ export class Changes {
       }
       const byIp =
         followsPods(service) || this.#hostsMatter(service, before?.hosts ?? [], after?.hosts ?? []);
+      const stopped = byIp ? (before?.stopping ?? 0) - (after?.stopping ?? 0) : 0;
       const [wasUnready, isUnready] = [before?.unready ?? [], after?.unready ?? []];
       // A pod that waits at the readiness gate may be a target already, so its going matters too.
       const ofTargets =
         byIp &&
         ((before?.targets ?? '') !== (after?.targets ?? '') ||
+          stopped < 0 ||
           difference(wasUnready, isUnready).length > 0 ||
           (!!before && !!after && before.name !== after.name));
-      if (!ofTargets && difference(isUnready, wasUnready).length === 0) return undefined;
-      return this.#endpointsChanged(slice, ofTargets ? 'targets' : 'gates', version);
+      const hasNewPod = difference(isUnready, wasUnready).length > 0;
+      if (ofTargets || (hasNewPod && stopped > 0)) return this.#endpointsChanged(slice, 'targets', version);
+      return hasNewPod || stopped > 0
+        ? this.#endpointsChanged(slice, hasNewPod ? 'gates' : 'stopped', version)
+        : undefined;
     },
   };
 
   #endpointsChanged(
     { namespace, name }: ServiceName,
-    scope: 'full' | 'targets' | 'gates',
+    scope: 'full' | 'targets' | 'gates' | 'stopped',
     resourceVersion?: string,
   ): BerthEvent {
     const cluster = this.#settings.clusterName;
