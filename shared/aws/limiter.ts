@@ -42,7 +42,7 @@ function bucketsOf(action: string): ElbBucket[] {
 const CROWDED_MS = 15 * SECOND;
 
 /** How far a crowded worker may overdraw. New work starts only without a debt, so this leaves room for an edit. */
-const OVERDRAFT = { all: 4, writes: 2, targets: 0 };
+const OVERDRAFT = { all: 2, writes: 2, targets: 0 };
 
 /** A worker that has been alone owes no more than this. It has only used what the idle workers did not. */
 const MAX_DEBT = 6;

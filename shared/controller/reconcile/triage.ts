@@ -21,7 +21,7 @@ const PATIENCE_MS = 2 * SECOND;
 const FIRST_CHECKS_MS = 30 * SECOND;
 
 /** In how many seconds a job is to be back, with so many ahead of it. There are few periods, so that duplicates merge. */
-const periodFor = (ahead: number): number => (ahead < 4 ? 2 : ahead < 100 ? 8 : 32);
+const periodFor = (ahead: number): number => (ahead < 8 ? 2 : ahead < 100 ? 8 : 32);
 
 type Kind = keyof typeof HANDICAP_MS;
 
