@@ -45,7 +45,10 @@ export function fromListings(
     loadBalancers.find(({ arn }) => targetGroups.some((each) => each.loadBalancerArns.includes(arn))) ??
     minBy(loadBalancers, ({ createdAt }) => createdAt);
   const groups = targetGroups.map((each) => ownGroup(each, intent));
-  return { loadBalancer, targetGroups: groups, securityGroup: securityGroups[0] };
+  // A listing that lags during an adoption can leave it two security groups, too.
+  const securityGroup =
+    securityGroups.find(({ id }) => loadBalancer?.securityGroups.includes(id)) ?? securityGroups[0];
+  return { loadBalancer, targetGroups: groups, securityGroup };
 }
 
 /** Adds the listeners and the attributes. */

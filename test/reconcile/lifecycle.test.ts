@@ -290,3 +290,16 @@ describe('deleting', () => {
     world.expectServing();
   });
 });
+
+test("a second security group with the Service's tags goes, whichever AWS lists first", async () => {
+  const world = await Fixture.open();
+  await world.create('web');
+  const { cloud } = world;
+  const used = world.ownGroup();
+  cloud.securityGroups.delete(used.id);
+  const spare = cloud.securityGroups.put({ ...used, id: 'sg-00000000000000001', name: 'spare' });
+  cloud.securityGroups.put(used);
+  await world.sweep();
+  expect([cloud.securityGroups.get(spare.id), world.ownGroup().id]).toEqual([undefined, used.id]);
+  world.expectServing();
+});

@@ -21,7 +21,7 @@ import { planListeners } from './listeners.ts';
 import { planLoadBalancer } from './load-balancer.ts';
 import { planDrained, planRetirement } from './retire.ts';
 import { routesOf } from './routes.ts';
-import { planSecurityGroup } from './security-group.ts';
+import { planSecurityGroup, planSurplusGroups } from './security-group.ts';
 import { planReturn, planSubnets } from './subnets.ts';
 import { checkWaits, planTargetGroups } from './target-groups.ts';
 
@@ -146,6 +146,7 @@ function planResources(want: DesiredState, input: PlanInput): Plan {
     ...listenerSteps,
     ...securityGroup.late,
     ...retirement.steps,
+    ...(input.keepsAdopted ? [] : planSurplusGroups(input.owned.securityGroups, have)),
   ];
   // These steps come last, because an old listener or subnet may still need what they remove.
   (waits.at(-1)?.deferred ?? steps).push(...late);

@@ -1,6 +1,7 @@
 import { differenceBy, partition } from 'es-toolkit';
 import { type Rule, ruleId, type SecurityGroup } from '../../model/aws.ts';
 import type { DesiredState } from '../../model/desired.ts';
+import type { ObservedState } from '../../model/group.ts';
 import type { Phases } from '../../model/plan.ts';
 import { roomFor } from '../../model/rules.ts';
 import { refTo, ruleSteps, type Step } from '../../model/steps.ts';
@@ -37,4 +38,14 @@ export function planSecurityGroup(
     ],
     late: ruleSteps('revoke', on, oldPorts),
   };
+}
+
+/** Deletes the owner's further security groups, once the NLB does not carry them. */
+export function planSurplusGroups(
+  owned: SecurityGroup[],
+  { securityGroup, loadBalancer }: ObservedState,
+): Step[] {
+  return owned
+    .filter(({ id }) => id !== securityGroup?.id && !loadBalancer?.securityGroups.includes(id))
+    .map((each) => ({ kind: 'delete', on: refTo('security-group', each) }));
 }
