@@ -16,6 +16,7 @@ const VERBS: Record<string, () => Promise<{ command: Command; examples: string[]
   plan: () => import('./commands/plan.ts'),
   adopt: () => import('./commands/adopt.ts'),
   'hand-back': () => import('./commands/hand-back.ts'),
+  move: () => import('./commands/move.ts'),
   sweep: () => import('./commands/sweep.ts'),
   teardown: () => import('./commands/teardown.ts'),
   release: () => import('./commands/release.ts'),

@@ -1,12 +1,12 @@
 import type { Command } from 'commander';
-import { ENDED } from '../../shared/commands/handover/handover.ts';
+import { ENDED, type Operator } from '../../shared/commands/handover/handover.ts';
 import type { Verb } from '../../shared/commands/handover/record.ts';
 import { carryOut, type Entry, openOperator, propose } from '../../shared/commands/handover/services.ts';
 import { refuseIfClusterMisplaced } from '../../shared/commands/misplaced.ts';
 import { Failure } from '../../shared/core/failure.ts';
 import { counted, withFullStop } from '../../shared/core/text.ts';
 import { throwIfInterrupted } from '../connect/interruption.ts';
-import { openSession } from '../connect/session.ts';
+import { openSession, type Session } from '../connect/session.ts';
 import { outcomeTable, proposalText } from '../output/adopt.ts';
 import { confirm } from '../output/confirm.ts';
 import { stderrLog } from '../output/log.ts';
@@ -21,12 +21,16 @@ export interface HandoverOptions extends CommonOptions, ScopeOptions {
   timeout: number;
 }
 
-export function withHandoverFlags(command: Command, namespaceHelp: string): Command {
+export function withHandoverFlags(
+  command: Command,
+  namespaceHelp: string,
+  timeoutHelp = 'how long to wait for each Service',
+): Command {
   return withControllerSettings(withTarget(command))
     .option('-n, --namespace <name>', namespaceHelp, parseNamespace)
     .option('--dry-run', 'only show what would change')
     .option('-y, --yes', 'do not ask')
-    .addOption(durationOption('--timeout', 'how long to wait for each Service', '30m'));
+    .addOption(durationOption('--timeout', timeoutHelp, '30m'));
 }
 
 const FATAL = ['SIGHUP', 'SIGINT', 'SIGQUIT', 'SIGTERM'] as const;
@@ -38,6 +42,13 @@ async function shield(work: () => Promise<void>): Promise<void> {
   await work().finally(() => FATAL.forEach((signal) => process.off(signal, hold)));
 }
 
+export async function operatorOf(session: Session): Promise<Operator> {
+  const { runtime, ctx } = session;
+  await session.announce();
+  await refuseIfClusterMisplaced(runtime, ctx);
+  return { ...(await openOperator(runtime, ctx)), shield };
+}
+
 const isUnfinished = ({ proposal, failure }: Entry): boolean =>
   !!proposal && !!failure && failure.code !== ENDED;
 
@@ -47,9 +58,7 @@ export async function handOver(verb: Verb, names: string[], options: HandoverOpt
   const session = await openSession(options, log);
   const { runtime, ctx, kube } = session;
   const scope = scopeFrom(names, options, kube.namespace);
-  await session.announce();
-  await refuseIfClusterMisplaced(runtime, ctx);
-  const operator = { ...(await openOperator(runtime, ctx)), shield };
+  const operator = await operatorOf(session);
   const { clusterName, vpcId } = runtime.settings;
   const reading = `Reading ${vpcId} and the cluster ${clusterName}`;
   let entries = await announced(log, reading, propose(operator, verb, scope));

@@ -1,6 +1,6 @@
 // What each verb needs in AWS. test/e2e/iam.test.ts holds these to the calls that the verbs make.
 import { difference } from 'es-toolkit';
-import { HANDOVER_READS, HANDOVER_WRITES } from '../../shared/commands/handover/rights.ts';
+import { HANDOVER_READS, HANDOVER_WRITES, MOVE_WRITES } from '../../shared/commands/handover/rights.ts';
 import { installationsPath } from '../../shared/core/installation.ts';
 import {
   changeBoundTargets,
@@ -14,6 +14,7 @@ import {
 } from '../../shared/iam/policies.ts';
 import { allow, arnIn, ec2, elb, type Site, type Statement } from '../../shared/iam/statements.ts';
 import { PROTECTED_TAG } from '../../shared/model/handover.ts';
+import { TAG } from '../../shared/model/tags.ts';
 
 /** The flags of a verb that change what it needs. */
 export interface VerbFlags {
@@ -132,10 +133,19 @@ function release(request: PolicyRequest): Statement[] {
 
 function handover(verb: keyof typeof HANDOVER_WRITES): VerbPolicy {
   const statements = (request: PolicyRequest): Statement[] => [
-    allow('ReadVpc', HANDOVER_READS, ['*']),
+    allow('ReadVpc', HANDOVER_READS[verb], ['*']),
     ...(request.dryRun ? [] : handOverResources(request, HANDOVER_WRITES[verb])),
   ];
   return connecting(statements, 'dryRun');
+}
+
+/** The NLB may come from any cluster, and go to any. */
+function move(request: PolicyRequest): Statement[] {
+  const parts = ['loadbalancer', 'listener'].map((kind) =>
+    arnIn(request, 'elasticloadbalancing', `${kind}/net/*`),
+  );
+  const madeByBerth = { Null: { [`aws:ResourceTag/${TAG.cluster}`]: 'false' } };
+  return [READ_PLANS, ...(request.dryRun ? [] : [allow('Retag', MOVE_WRITES, parts, madeByBerth)])];
 }
 
 const NONE: VerbPolicy = { statements: () => [] };
@@ -158,6 +168,7 @@ export const VERB_POLICIES: Record<string, VerbPolicy> = {
   plan: PREVIEWING,
   adopt: handover('adopt'),
   'hand-back': handover('hand-back'),
+  move: connecting(move, 'dryRun'),
   sweep: connecting(sweep, 'delete', 'includeForeign', 'includeIngress'),
   teardown: connecting(teardown, 'dryRun', 'includeForeign', 'includeIngress'),
   release: connecting(release, 'dryRun'),

@@ -1,3 +1,4 @@
+import type { Outlook } from '../../shared/commands/handover/proposal.ts';
 import type { Verb } from '../../shared/commands/handover/record.ts';
 import type { Entry } from '../../shared/commands/handover/services.ts';
 import { fullName } from '../../shared/model/kubernetes.ts';
@@ -25,9 +26,14 @@ export function proposalText(
     return [title, ...section(paint('red', 'Refused', screen), [failure.message], screen)].join('\n');
   }
   if (!proposal) return `${title} ${NOTHING_TO_DO[verb]}.`;
-  const { record, resources, differences, manifest, notes } = proposal;
+  const peer = CONTROLLER_NAMES[proposal.record.origin.controller];
+  return outlookText(`${title}, ${verb === 'adopt' ? 'from' : 'to'} ${peer}`, proposal, screen);
+}
+
+export function outlookText(title: string, outlook: Outlook, screen: Screen = process.stdout): string {
+  const { resources, differences, manifest, notes } = outlook;
   return [
-    `${title}, ${verb === 'adopt' ? 'from' : 'to'} ${CONTROLLER_NAMES[record.origin.controller]}`,
+    title,
     ...section('Changes hands', resources, screen),
     ...section('Will differ', differences, screen),
     ...section('Change in its manifest', manifest, screen),

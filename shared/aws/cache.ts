@@ -19,7 +19,7 @@ export interface AwsCache {
   addresses: Remembered<string[]>;
   /** By the owner's hash. Used only to change targets without listing the target groups. */
   targetGroups: LRUCache<string, Tagged<TargetGroup>[]>;
-  /** The owner of each NLB whose name berth did not generate, by ARN. Used only to skip other owners' NLBs. */
+  /** The owner of each NLB whose name does not tell, by ARN. Used only to skip other owners' NLBs. */
   owners: LRUCache<string, string>;
   /** The zones of each load balancer, by ARN. Used only to notice a target in another zone. */
   zones: LRUCache<string, string[]>;

@@ -1,4 +1,4 @@
-import { clamp, groupBy, memoize, once } from 'es-toolkit';
+import { clamp, difference, groupBy, memoize, once, uniq } from 'es-toolkit';
 import pMap from 'p-map';
 import {
   type Attributes,
@@ -12,7 +12,7 @@ import {
   zonesOf,
 } from '../model/aws.ts';
 import { generatedPrefix } from '../model/cluster-tags.ts';
-import { fullName } from '../model/kubernetes.ts';
+import { fullName, type ServiceName } from '../model/kubernetes.ts';
 import { type ClusterIdentity, ownerHash, ownerHashIn, type ServiceOwner } from '../model/names.ts';
 import { belongsTo, findBackendGroup, ownerId, serviceOwnerOf } from '../model/owner-tags.ts';
 import { asResources, type Resource } from '../model/resources.ts';
@@ -225,23 +225,78 @@ export class Inventory {
     });
   });
 
-  /** An NLB whose name berth did not generate may be any Service's, since users can choose names. */
-  async #ownedLoadBalancers(owner: ServiceOwner): Promise<Tagged<LoadBalancer>[]> {
-    const { owners } = this.#cache;
-    const [byHash, id] = [await this.#loadBalancersByHash(), ownerId(owner)];
-    const candidates = [...(byHash[ownerHash(owner)] ?? []), ...(byHash[''] ?? [])].filter(
-      ({ arn, type }) => type === 'network' && (owners.get(arn) ?? id) === id,
+  readonly #loadBalancersByAddress = once(async () => {
+    const all = this.inVpc(await this.loadBalancers());
+    return new Map(
+      all.flatMap((each) => [
+        [each.arn, each],
+        [each.dnsName, each],
+      ]),
     );
-    const tagged = await this.tagged(candidates);
-    for (const { arn, name, tags } of tagged) {
-      if (ownerHashIn(name) || Object.keys(tags).length === 0) continue;
+  });
+
+  /** Reads the tags of those NLBs whose owner, as far as the cache knows, may pass `isWanted`. */
+  async #taggedUnlessKnown(
+    all: LoadBalancer[],
+    isWanted: (ownerId: string) => boolean,
+  ): Promise<Tagged<LoadBalancer>[]> {
+    const { owners } = this.#cache;
+    const tagged = await this.tagged(
+      all.filter(
+        ({ arn, type }) => type === 'network' && (!owners.has(arn) || isWanted(owners.get(arn) ?? '')),
+      ),
+    );
+    for (const { arn, tags } of tagged.filter((each) => Object.keys(each.tags).length > 0)) {
       const actual = serviceOwnerOf(tags, this.clusterName);
       owners.set(arn, actual ? ownerId(actual) : 'foreign');
     }
-    return tagged.filter(({ tags }) => belongsTo(tags, this.clusterName, owner));
+    return tagged;
   }
 
-  async owned(owner: ServiceOwner): Promise<ServiceResources> {
+  /**
+   * An NLB whose name berth did not generate may be any Service's, since users can choose names. One that has moved
+   * has its first owner's name, and is found through the owner's target groups, or through `known`.
+   */
+  async #ownedLoadBalancers(
+    owner: ServiceOwner,
+    known: (string | undefined)[],
+  ): Promise<Tagged<LoadBalancer>[]> {
+    const [byHash, byAddress, groups] = await Promise.all([
+      this.#loadBalancersByHash(),
+      this.#loadBalancersByAddress(),
+      this.#targetGroupsByHash(),
+    ]);
+    const addresses = [
+      ...known,
+      ...(groups[ownerHash(owner)] ?? []).flatMap((each) => each.loadBalancerArns),
+    ];
+    const likely = [
+      ...(byHash[ownerHash(owner)] ?? []),
+      ...addresses.flatMap((each) => byAddress.get(each ?? '') ?? []),
+    ];
+    const tagged = await Promise.all([
+      this.tagged(uniq(likely).filter(({ type }) => type === 'network')),
+      this.#taggedUnlessKnown(difference(byHash[''] ?? [], likely), (id) => id === ownerId(owner)),
+    ]);
+    return tagged.flat().filter(({ tags }) => belongsTo(tags, this.clusterName, owner));
+  }
+
+  /** The NLBs that other clusters of this name have for a Service of this name. They lack this cluster's backend group. */
+  async namesakesElsewhere(service: ServiceName, cluster: ClusterIdentity): Promise<Tagged<LoadBalancer>[]> {
+    const { id = '' } = findBackendGroup(await this.securityGroups(), cluster) ?? {};
+    const others = this.inVpc(await this.loadBalancers()).filter(
+      ({ securityGroups }) => !securityGroups.includes(id),
+    );
+    return (await this.#taggedUnlessKnown(others, (each) => each.endsWith(`/${fullName(service)}`))).filter(
+      ({ tags }) => {
+        const owner = serviceOwnerOf(tags, this.clusterName);
+        return owner && owner.clusterUid !== cluster.uid && fullName(owner) === fullName(service);
+      },
+    );
+  }
+
+  /** `known` are the ARNs or DNS names of NLBs that may be the owner's. */
+  async owned(owner: ServiceOwner, known: (string | undefined)[] = []): Promise<ServiceResources> {
     // Waiting for all three lists lets one call read the tags of every Service in the batch.
     const [byOwner] = await Promise.all([
       this.#securityGroupsByOwner(),
@@ -249,7 +304,7 @@ export class Inventory {
       this.#targetGroupsByHash(),
     ]);
     const [loadBalancers, targetGroups] = await Promise.all([
-      this.#ownedLoadBalancers(owner),
+      this.#ownedLoadBalancers(owner, known),
       this.ownedTargetGroups(owner),
     ]);
     return { loadBalancers, targetGroups, securityGroups: byOwner[ownerId(owner)] ?? [] };

@@ -29,7 +29,9 @@ async function readNeeds(subject: OwnerInCluster, hasBackendGroup: boolean): Pro
   const { snapshot, intent } = subject;
   // If an owner has what it asks for, its intent says all that its resources would.
   const isSettled =
-    !intent.handover && (!hasBackendGroup || (!isFrozen(intent) && !isUnsettled(intent.facts.reported)));
+    !intent.handover &&
+    !intent.move &&
+    (!hasBackendGroup || (!isFrozen(intent) && !isUnsettled(intent.facts.reported)));
   const owned =
     isSettled && !completesUsersRules(intent) && !(await mayLackGroups(subject))
       ? NOTHING_OWNED

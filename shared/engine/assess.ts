@@ -1,6 +1,7 @@
 // Observes and plans for one owner. The reconciler, the drift check, `plan`, `status` and the dry runs all call this.
 import type { OwnerInCluster } from '../cluster/snapshot.ts';
 import { planOwner } from '../load-balancer/plan/plan.ts';
+import { transferNotes } from '../load-balancer/transfer-notes.ts';
 import { applicableWarnings, stateWarnings } from '../load-balancer/warnings.ts';
 import { isAttached, type LoadBalancer } from '../model/aws.ts';
 import { type Group, isBound } from '../model/group.ts';
@@ -42,18 +43,25 @@ export async function assess(asked: OwnerInCluster, options: AssessOptions = {})
     backendGroup: refToBackendGroup(seen.securityGroups, snapshot.cluster),
     keepsSettings: !!allowed.rejectedSetting,
     keepsAdopted: intent.keepsAdopted,
+    hasMovedAway: intent.move?.stage === 'Moved' && intent.move.publishes && !seen.observed.guests,
     now: snapshot.inventory.aws.clock.now(),
   });
   const plan = guard(planned, intent, allowed, options.trustsListings ?? false);
   const [spec, want] = [intent.loadBalancer, allowed.desired];
   const ofState =
     spec && want ? stateWarnings({ ...seen, intent, spec, want, clusterName: snapshot.cluster.name }) : [];
-  const warnings = [...applicableWarnings(intent, seen.observed), ...seen.warnings, ...ofState];
+  const warnings = [
+    ...applicableWarnings(intent, seen.observed),
+    ...seen.warnings,
+    ...ofState,
+    ...transferNotes(seen.observed, intent, snapshot.cluster),
+  ];
   return { ...seen, ...allowed, intent: asked.intent, plan, warnings };
 }
 
 /** The load balancer that clients use: the owner's own NLB, or else that of its first bound target group. */
-export function frontOf({ observed, desired }: Assessment): LoadBalancer | undefined {
+export function frontOf({ observed, desired, intent }: Assessment): LoadBalancer | undefined {
+  if (observed.moved && intent.move?.publishes) return observed.moved;
   if (observed.loadBalancer || desired) return observed.loadBalancer;
   return observed.targetGroups.find(({ care, front }) => care !== 'empty' && front)?.front;
 }

@@ -1,6 +1,7 @@
 // What follows the writes of a full reconcile: Events, readiness gates, the verdict and the follow-ups.
 import type { Applied } from '../aws/apply.ts';
 import { awaitsRecord } from '../bindings/progress.ts';
+import { isNote } from '../model/diagnostic.ts';
 import { isBound } from '../model/group.ts';
 import { isAdopted } from '../model/origin.ts';
 import { clusterWaitOf } from '../model/plan.ts';
@@ -52,7 +53,7 @@ export async function conclude(given: OwnerContext, before: Assessment, applied:
   const { plan, refusal, warnings, backends, reach } = findings;
 
   await announceSteps(context, applied);
-  for (const { message } of warnings) await warn(context, 'Advice', message);
+  for (const { message } of warnings.filter((each) => !isNote(each))) await warn(context, 'Advice', message);
   // Until the NLB is active and the nodes admit it, the targets' health says nothing.
   const isChecked = (!clusterWaitOf(plan) || refusal) && frontOf(findings)?.state.startsWith('active');
   if (isChecked) await warnOfReach(context, reach);

@@ -86,7 +86,7 @@ function stateIn(group: Group, registered: RegisteredTarget[], labels: string[],
 export function mayTargetPods(intent: Intent): boolean {
   const isOfPods = ({ targetType }: { targetType: string }): boolean => targetType === 'ip';
   const asks = intent.targetGroups.some((spec) => spec.source === 'bound' || isOfPods(spec.backend));
-  return asks || isFrozen(intent) || intent.facts.boundGroups.some(isOfPods);
+  return asks || isFrozen(intent) || !!intent.move || intent.facts.boundGroups.some(isOfPods);
 }
 
 /** The pod's state for one owner. `known` are the target groups that this reconcile has changed since reading them. */
@@ -113,7 +113,7 @@ export async function gateStateOf(
     .filter(isFilled)
     .filter(isAttached);
   // An owner that cannot be served must not hold up the pods' rollout for ever.
-  if (attached.length === 0 && !isRefusal(reported?.state)) {
+  if (attached.length === 0 && !isRefusal(reported?.state) && intent.move?.stage !== 'Moved') {
     return state('NotRegistered', `The ${owner.kind} ${owner.name} has no target group yet.`);
   }
   const inGroup = async (group: Group): Promise<GateState> => {
@@ -129,5 +129,6 @@ export async function gateStateOf(
     const states = await Promise.all(groups.map(inGroup));
     return states.find(opens) ?? strictest(states);
   };
-  return strictest(await Promise.all(Object.values(groupBy(attached, ({ role }) => role)).map(inRole)));
+  const byRole = groupBy(attached, ({ role, loadBalancerArns }) => `${role} ${loadBalancerArns.join()}`);
+  return strictest(await Promise.all(Object.values(byRole).map(inRole)));
 }

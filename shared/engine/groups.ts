@@ -4,6 +4,7 @@ import { readBindings } from '../bindings/read.ts';
 import type { Bindings } from '../bindings/resolve.ts';
 import type { OwnerInCluster } from '../cluster/snapshot.ts';
 import { fromListings } from '../load-balancer/read.ts';
+import { withOtherSide } from '../load-balancer/read-transfer.ts';
 import { isAttached, type ServiceResources, type Tagged, type TargetGroup } from '../model/aws.ts';
 import type { Diagnostic } from '../model/diagnostic.ts';
 import { findGroup, type Group, isFilled, type ObservedState, ownGroup } from '../model/group.ts';
@@ -21,7 +22,7 @@ export async function listResources(
   subject: OwnerInCluster,
   owned: ServiceResources,
 ): Promise<ObservedState & Omit<Bindings, 'groups'>> {
-  const listed = fromListings(owned, subject.intent);
+  const listed = await withOtherSide(subject, owned, fromListings(owned, subject.intent));
   const { groups, problems, warnings } = await readBindings(subject);
   return { ...listed, targetGroups: [...listed.targetGroups, ...groups], problems, warnings };
 }

@@ -1,11 +1,13 @@
 // The reasons for which berth plans less than an owner asks for. Every reader of a plan gets them, through `assess`.
-import { intersectionBy, omit } from 'es-toolkit';
+import { difference, intersectionBy, omit } from 'es-toolkit';
 import type { OwnerInCluster } from '../cluster/snapshot.ts';
 import { desiredState } from '../load-balancer/desired-state.ts';
 import { foreignListenerInTheWay } from '../load-balancer/plan/listeners.ts';
 import { nameInTheWay, takenByAnother } from '../load-balancer/read-names.ts';
+import { type Inheritance, readInheritance } from '../load-balancer/read-transfer.ts';
 import { keepUnmodelled } from '../load-balancer/read-unmodelled.ts';
-import { soleGroupOf } from '../model/aws.ts';
+import { movedAndGone } from '../load-balancer/transfer-notes.ts';
+import { servingIn } from '../model/aws.ts';
 import type { DesiredState } from '../model/desired.ts';
 import { combined, diagnostic, type Diagnostic, isDiagnostic } from '../model/diagnostic.ts';
 import { isBound, type ObservedState } from '../model/group.ts';
@@ -25,6 +27,8 @@ export interface Allowed {
   refusal?: Diagnostic;
   /** A setting that AWS has rejected. The plan leaves the settings as they are, and does the rest. */
   rejectedSetting?: Diagnostic;
+  /** The NLB of an earlier cluster that the owner takes back. The plan then does only that. */
+  inherits?: Inheritance;
 }
 
 /** While AWS's rejection of a step stands, the owner counts as asking for no load balancer. */
@@ -44,7 +48,13 @@ export async function allow(subject: OwnerInCluster, seen: Observation): Promise
     return { observed: { ...observed, targetGroups }, refusal: taken };
   }
   const standing = standingRejection(subject);
-  if (!intent.loadBalancer) return { observed, refusal: standing ?? combined(intent.errors) };
+  if (!intent.loadBalancer) {
+    return { observed, refusal: standing ?? movedAndGone(observed, intent) ?? combined(intent.errors) };
+  }
+  const earlier = !observed.loadBalancer && (await readInheritance(subject));
+  if (earlier) {
+    return isDiagnostic(earlier) ? { observed, refusal: earlier } : { observed, inherits: earlier };
+  }
   const { settings, cluster, inventory } = snapshot;
   const desired = desiredState({
     ...seen,
@@ -68,18 +78,31 @@ export async function allow(subject: OwnerInCluster, seen: Observation): Promise
  * Whether some of the tags that a handover has written do not show yet. berth would make a second NLB, or take a
  * listener off a target group that it does not know to be serving.
  */
-function isPartlySeen({ handover, listeners }: Intent, { observed, refusal }: Allowed): boolean {
-  const { loadBalancer, targetGroups } = observed;
-  if (!handover) return false;
-  if (!loadBalancer || refusal?.code === 'ForeignListener') return true;
+function isPartlySeen(
+  { handover, move, listeners }: Intent,
+  { observed, refusal }: Allowed,
+  trustsListings: boolean,
+): boolean {
+  const { loadBalancer, targetGroups, guests = [] } = observed;
+  if (!handover && move?.stage !== 'Serving') return false;
+  if (!loadBalancer || (move && loadBalancer.arn !== move.loadBalancerArn)) return true;
+  // A split can last for days, and its targets must not wait for that long.
+  if (move && trustsListings) return false;
   const wanted = intersectionBy(loadBalancer.listeners ?? [], listeners, ({ port }) => port);
-  return wanted.some((listener) => !targetGroups.some(({ arn }) => arn === soleGroupOf(listener)));
+  const known = [...targetGroups, ...guests].map(({ arn }) => arn);
+  return (
+    refusal?.code === 'ForeignListener' ||
+    wanted.some(({ forward }) => difference(servingIn(forward), known).length > 0)
+  );
 }
 
 /** Holds a plan back during a handover, and while the listings that it was made from may be incomplete. */
 export function guard(plan: Plan, intent: Intent, allowed: Allowed, trustsListings: boolean): Plan {
   if (intent.mode !== 'serve') return NO_PLAN;
-  if (isPartlySeen(intent, allowed)) return { steps: [], waitingFor: [{ ...NOT_LISTED, deferred: [] }] };
+  if (allowed.inherits) return { steps: allowed.inherits.steps, waitingFor: [] };
+  if (isPartlySeen(intent, allowed, trustsListings)) {
+    return { steps: [], waitingFor: [{ ...NOT_LISTED, deferred: [] }] };
+  }
   // A listing that lags must not lead to a second NLB.
   const { ownHostname, reported } = intent.facts;
   const hadOne = ownHostname !== undefined || reported?.state === 'Provisioning';

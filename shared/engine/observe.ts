@@ -59,7 +59,9 @@ export async function observe(subject: OwnerInCluster, depth: Depth): Promise<Ob
   // The listings show no targets, so none is planned.
   const sized = intent.loadBalancer ? ownSpecs(intent) : targetGroups.filter((each) => !isBound(each));
   const quota = depth === 'listings' ? undefined : await readTargetQuota(subject, sized, backends);
-  const observed = { ...configured, targetGroups: withinQuota(targetGroups, backends, quota) };
+  const guests =
+    listed.guests && depth !== 'listings' ? await withTargets(inventory, listed.guests) : listed.guests;
+  const observed = { ...configured, guests, targetGroups: withinQuota(targetGroups, backends, quota) };
   const admissions = await readAdmissions(subject, observed);
   const required = await placeRules(snapshot, admissions, backends);
   const entrances = depth === 'listings' ? [] : await readBoundEntrances(snapshot, targetGroups);

@@ -90,7 +90,7 @@ export async function readPassages(
   const { observed, admissions, securityGroups, closedGroups } = seen;
   const { id: backendGroup = '' } = refToBackendGroup(securityGroups, snapshot.cluster);
   const read = async (group: Group): Promise<Passage[]> => {
-    const front = isBound(group) ? group.front : observed.loadBalancer;
+    const front = isBound(group) ? group.front : (group.front ?? observed.loadBalancer);
     if (!front) return [];
     const groups = await readGroupsOf(snapshot, front);
     const egress = groups?.length ? groups.flatMap((each) => each.egress) : undefined;

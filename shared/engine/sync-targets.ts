@@ -91,6 +91,8 @@ export async function syncTargets(given: SourceContext): Promise<Result | undefi
   const { work, intent } = context;
   const { isClaimed, published, reported } = intent.facts;
   if (!isClaimed) return intent.loadBalancer || published ? undefined : { next: [] };
+  // Only a full reconcile knows which NLB each target group is behind.
+  if (intent.move) return undefined;
   // The problem that the condition tells of may have ended, and only a full reconcile may say so.
   if (!isFrozen(intent) && reportsTargetProblem(reported)) return undefined;
   const groups = await settledGroups(context);

@@ -6,7 +6,14 @@ import { MINUTE } from '../core/clock.ts';
 import { Failure } from '../core/failure.ts';
 import { listSome } from '../core/text.ts';
 import type { LoadBalancer } from '../model/aws.ts';
-import { combined, diagnostic, type Diagnostic, isBlocking, waitsForHealth } from '../model/diagnostic.ts';
+import {
+  combined,
+  diagnostic,
+  type Diagnostic,
+  isBlocking,
+  isNote,
+  waitsForHealth,
+} from '../model/diagnostic.ts';
 import { isBound, isFilled, type ObservedState } from '../model/group.ts';
 import { clusterWaitOf } from '../model/plan.ts';
 import { isRefusal, shortened, type Status } from '../model/status.ts';
@@ -46,14 +53,14 @@ function whoServes({ loadBalancer: own, targetGroups }: ObservedState): string {
     .filter((each) => isBound(each) && isFilled(each))
     .map(({ name, front }) => (front ? `${name} (${kindOf(front)} ${front.name})` : name));
   const fills = `It fills the target ${groups.length > 1 ? 'groups' : 'group'} ${listSome(groups)}.`;
-  if (!own) return fills;
+  if (!own) return groups.length > 0 ? fills : '';
   return `The ${own.scheme} NLB ${own.name} serves this Service.${groups.length > 0 ? ` ${fills}` : ''}`;
 }
 
 /** Events expire, so the condition carries the warnings too. */
 export function servingStatus(assessment: Assessment, reach: Reach): Status {
   const warnings = warningsOf(assessment, reach);
-  const notes = warnings.map(({ code, message }) => (code === 'Moving' ? message : `Warning: ${message}`));
+  const notes = warnings.map((each) => (isNote(each) ? each.message : `Warning: ${each.message}`));
   const message = shortened(
     compact([whoServes(assessment.observed), noPods(assessment)?.message, ...notes]).join(' '),
   );

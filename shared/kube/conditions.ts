@@ -1,7 +1,13 @@
 // The one place that reads berth's conditions. Everything else goes by the facts that come out.
 import { attempt } from 'es-toolkit';
 import * as z from 'zod';
-import { type Handover, HANDOVER_STAGES, type HandoverHeader } from '../model/handover.ts';
+import {
+  type Handover,
+  HANDOVER_STAGES,
+  type HandoverHeader,
+  type Move,
+  MOVE_STAGES,
+} from '../model/handover.ts';
 import type { Condition } from '../model/kubernetes.ts';
 import type { Service } from '../model/service.ts';
 import { idOfMessage, type Reported } from '../model/status.ts';
@@ -14,6 +20,7 @@ export const CONDITION = {
   bindings: 'berth/TargetGroups',
   retried: 'berth/Retried',
   handover: 'berth/Handover',
+  move: 'berth/Move',
   class: 'berth/Class',
 } as const;
 
@@ -56,6 +63,20 @@ function handoverIn(condition: Condition): Handover {
   };
 }
 
+const moveRecord = z.object({
+  loadBalancerArn: z.string(),
+  addressee: z.string(),
+  publishes: z.boolean().optional(),
+  replaces: z.array(z.string()).optional(),
+  runner: z.string().optional(),
+});
+
+function moveIn(condition: Condition): Move | undefined {
+  const record = moveRecord.safeParse(jsonIn(condition)).data;
+  const stage = MOVE_STAGES.find((each) => each === condition.reason);
+  return record && stage && { ...record, stage, since: timeOf(condition) ?? 0 };
+}
+
 const bindingRecord = z.object({
   class: z.string().optional(),
   alone: z.boolean(),
@@ -80,15 +101,16 @@ const vitalsRecord = z.object({
 
 export function readConditions(
   all: Condition[],
-): Pick<Service, 'reported' | 'vitals' | 'handover' | 'bound' | 'retried' | 'servedBy'> {
+): Pick<Service, 'reported' | 'vitals' | 'handover' | 'move' | 'bound' | 'retried' | 'servedBy'> {
   const find = (name: keyof typeof CONDITION): Condition | undefined =>
     all.find(({ type }) => type === CONDITION[name]);
-  const [ready, handover, bindings] = [find('ready'), find('handover'), find('bindings')];
+  const [ready, handover, move, bindings] = [find('ready'), find('handover'), find('move'), find('bindings')];
   const vitals = find('vitals');
   return {
     reported: ready && reportedIn(ready, find('diagnostics')),
     vitals: vitals && vitalsRecord.safeParse(jsonIn(vitals)).data,
     handover: handover && handoverIn(handover),
+    move: move && moveIn(move),
     // A record that cannot be read is written anew, from the annotation.
     bound: bindings && bindingRecord.safeParse(jsonIn(bindings)).data,
     retried: find('retried')?.message,

@@ -4,7 +4,7 @@ import { omit } from 'es-toolkit';
 import { ignoring } from '../core/failure.ts';
 import { DEFAULT_CLASS } from '../core/settings.ts';
 import type { BindingRecord } from '../model/binding.ts';
-import type { Handover } from '../model/handover.ts';
+import type { Handover, Move } from '../model/handover.ts';
 import { type Condition, timestamp } from '../model/kubernetes.ts';
 import {
   awaitsRetry,
@@ -62,7 +62,7 @@ export async function claimService(kube: Kube, service: Service, loadBalancerCla
 /** Removes berth's finalizer and conditions, and leaves everybody else's. With a version, fails with 409 on any other. */
 export async function releaseService(kube: Kube, service: Service, resourceVersion?: string): Promise<void> {
   const conditions = Object.values(omit(CONDITION, ['handover'])).map(removal);
-  const status = (service.reported ?? service.bound) && { conditions };
+  const status = (service.reported ?? service.bound ?? service.move) && { conditions };
   const metadata = { resourceVersion, '$deleteFromPrimitiveList/finalizers': [FINALIZER] };
   await ignoring(['404'], patchService(kube, service, metadata, status));
 }
@@ -124,6 +124,29 @@ export async function setHandover(
     ? holding(CONDITION.handover, next.stage, next.record, since)
     : removal(CONDITION.handover);
   await patchService(kube, service, { resourceVersion }, { conditions: [condition] });
+}
+
+/**
+ * Sets or removes the condition of a move. The finalizer comes with it, because the Service may be about to get an NLB.
+ * Fails with 409 if the Service has changed since it was read.
+ */
+export async function setMove(
+  kube: Kube,
+  service: Service,
+  next: Omit<Move, 'since'> | undefined,
+  hostname?: string,
+): Promise<void> {
+  const { move, resourceVersion, terminating } = service;
+  const record = next && JSON.stringify(omit({ ...next, since: 0 }, ['stage', 'since']));
+  const since = move && move.stage === next?.stage ? move.since : kube.ctx.clock.now();
+  const condition = next ? holding(CONDITION.move, next.stage, record, since) : removal(CONDITION.move);
+  const status = { conditions: [condition], loadBalancer: hostname && { ingress: [{ hostname }] } };
+  await patchService(
+    kube,
+    service,
+    { resourceVersion, ...(!terminating && { finalizers: [FINALIZER] }) },
+    status,
+  );
 }
 
 /** Only an operator has the right to change an annotation. */

@@ -67,7 +67,7 @@ function desiredGroup(inputs: GroupInputs, spec: OwnGroupSpec, tags: Tags): Desi
   const { role, backend, attributes } = spec;
   const { loadBalancer, targetGroups } = observed;
   const state = stateOf(backends, backend.service);
-  const taken = targetGroups.filter(isAdopted).map((each) => each.name);
+  const taken = targetGroups.filter(({ source }) => source !== 'own').map((each) => each.name);
   const name = targetGroupName(ownerFor(intent.owner, cluster), spec, taken);
   // An adopted NLB keeps checking the traffic port, because its targets are known to answer there.
   const staysPlain = !!loadBalancer && (isAdopted(loadBalancer) || hasNoGroups(loadBalancer));

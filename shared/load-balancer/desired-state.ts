@@ -21,9 +21,10 @@ import { clientsOf, type LoadBalancerSpec } from '../model/intent.ts';
 import { fullName } from '../model/kubernetes.ts';
 import { loadBalancerName, ownerFor, securityGroupName } from '../model/names.ts';
 import { isAdopted, type Origin, originOf } from '../model/origin.ts';
-import { clusterTags, isRecorded, recordKeys } from '../model/owner-tags.ts';
+import { isRecorded, recordKeys } from '../model/owner-tags.ts';
 import { pathMtuRule, rangesOf, rulesFrom } from '../model/rules.ts';
 import { TAG, type Tags } from '../model/tags.ts';
+import { ownershipTags } from '../model/transfer.ts';
 import { desiredGroups, type GroupInputs } from './desired-groups.ts';
 import {
   chooseSubnetMappings,
@@ -44,9 +45,7 @@ function ownerTags({ intent: { owner }, spec: { tags, deletionPolicy }, cluster 
   return {
     ...tags,
     ...recordKeys(TAG.userTags, tags),
-    ...clusterTags(cluster),
-    [TAG.service]: fullName(owner),
-    [TAG.serviceUid]: owner.uid,
+    ...ownershipTags(cluster, owner),
     [TAG.deletionPolicy]: deletionPolicy,
   };
 }

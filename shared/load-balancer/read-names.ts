@@ -1,19 +1,45 @@
+import { compact, intersection } from 'es-toolkit';
+import { ANNOTATIONS } from '../annotations/annotations.ts';
 import type { Inventory } from '../aws/inventory.ts';
 import { quote } from '../core/text.ts';
 import type { LoadBalancer, ServiceResources, TargetGroup } from '../model/aws.ts';
 import { describeRef, nameTaken } from '../model/describe.ts';
 import type { DesiredState } from '../model/desired.ts';
-import { concerning, type Diagnostic, diagnostic } from '../model/diagnostic.ts';
+import { about, concerning, type Diagnostic, diagnostic } from '../model/diagnostic.ts';
 import { findGroup, isTakenOver, type ObservedState } from '../model/group.ts';
 import type { Intent } from '../model/intent.ts';
 import { CONTROLLER_NAMES, PEER_IDS } from '../model/origin.ts';
 import { sameOwner } from '../model/owner-tags.ts';
 import { asResources, type Owner } from '../model/resources.ts';
 import { type Ref, refTo } from '../model/steps.ts';
+import { TAG, type Tags } from '../model/tags.ts';
+import { holderOf } from '../model/transfer.ts';
 import { ownerOf } from '../peers/owner.ts';
+import { readListed } from './read-transfer.ts';
+
+function toTakeOver(tags: Tags, want: DesiredState): string {
+  const [from, to] = [tags, want.loadBalancer.tags];
+  const where =
+    from[TAG.clusterUid] === to[TAG.clusterUid]
+      ? ''
+      : ', with --context and --to-context for the two clusters';
+  return `, or give that NLB to this Service: "berth move ${from[TAG.service]} --to ${to[TAG.service]}"${where}`;
+}
+
+/** AWS would refuse the new NLB, without saying who has the address. */
+async function elasticIpInTheWay(inventory: Inventory, want: DesiredState): Promise<Diagnostic | undefined> {
+  const asked = compact(want.loadBalancer.subnetMappings.map(({ allocationId }) => allocationId));
+  const held = (nlb: LoadBalancer): string[] =>
+    intersection(asked, compact(nlb.subnetMappings.map(({ allocationId }) => allocationId)));
+  const holder = asked.length > 0 && (await readListed(inventory, (each) => held(each).length > 0));
+  if (!holder || !holderOf(holder.tags) || sameOwner(holder.tags, want.loadBalancer.tags)) return undefined;
+  const rest = `lists ${held(holder).join(', ')}, which the NLB ${holder.name} has. Choose other addresses${toTakeOver(holder.tags, want)}.`;
+  return about('NameTaken', ANNOTATIONS.eipAllocations.name, rest, holder.name);
+}
 
 function nameInUse(
   ref: Ref,
+  move: string,
   { controller, cluster, object }: Owner & Pick<Required<Owner>, 'object'>,
 ): Diagnostic {
   const adoptable = object.kind === 'Service' && PEER_IDS.some((each) => each === controller);
@@ -21,7 +47,11 @@ function nameInUse(
     `The name of ${describeRef(ref)} is taken: ${CONTROLLER_NAMES[controller]} has it for the ${object.kind} ` +
     `${quote(object.name)} of the cluster ${quote(cluster.name)}. berth leaves it alone. Choose another name`;
   const adopt = ', or have that Service keep its NLB under berth: see "berth adopt --help"';
-  return concerning('NameTaken', ref.name, `${message}${adoptable ? adopt : ''}.`);
+  return concerning(
+    'NameTaken',
+    ref.name,
+    `${message}${controller === 'berth' ? move : adoptable ? adopt : ''}.`,
+  );
 }
 
 /** A repeated create may put its tags on somebody else's resource, so berth first checks who has a listed name. */
@@ -41,9 +71,11 @@ export async function nameInTheWay(
     if (!namesake || sameOwner(namesake.tags, want.loadBalancer.tags)) continue;
     const [resource] = 'dnsName' in namesake ? asResources({ loadBalancers: [namesake] }) : [];
     const owner = resource && ownerOf(resource);
-    return owner?.object ? nameInUse(ref, { ...owner, object: owner.object }) : nameTaken(ref);
+    return owner?.object
+      ? nameInUse(ref, toTakeOver(namesake.tags, want), { ...owner, object: owner.object })
+      : nameTaken(ref);
   }
-  return undefined;
+  return have.loadBalancer ? undefined : elasticIpInTheWay(inventory, want);
 }
 
 /** A retained NLB that another controller has taken over is not the owner's to inherit. */

@@ -6,10 +6,19 @@ import { readAttributes } from '../aws/attributes.ts';
 import type { Inventory } from '../aws/inventory.ts';
 import { listGroupsOfRules } from '../aws/listeners.ts';
 import { overlapping } from '../aws/overlap.ts';
-import { activeTargets, isAttached, type Listener, servingIn, soleGroupOf } from '../model/aws.ts';
+import {
+  activeTargets,
+  isAttached,
+  type Listener,
+  type ListenerSettings,
+  servingIn,
+  soleGroupOf,
+} from '../model/aws.ts';
+import type { Backend } from '../model/backend.ts';
 import type { DesiredState } from '../model/desired.ts';
-import { concerning, type Diagnostic } from '../model/diagnostic.ts';
-import { isBound, type ObservedState } from '../model/group.ts';
+import { concerning, type Diagnostic, diagnostic } from '../model/diagnostic.ts';
+import type { ObservedState } from '../model/group.ts';
+import { TAG } from '../model/tags.ts';
 import { targetQuota } from '../targets/quota.ts';
 import { ownListeners, type Route, routesOf } from './plan/routes.ts';
 
@@ -87,8 +96,8 @@ async function quotaInTheWay(
   const coming = moving.flatMap(({ shares }) => shares).filter(({ found }) => !found || !isAttached(found));
   if (!loadBalancer || coming.length === 0) return undefined;
   const zones = [
-    ...have.targetGroups
-      .filter((each) => !isBound(each) && isAttached(each))
+    ...[...have.targetGroups, ...(have.guests ?? [])]
+      .filter((each) => !each.front && isAttached(each))
       .flatMap((each) => activeTargets(each).map(({ id }) => each.wanted?.answering.get(id))),
     ...coming.flatMap(({ desired: { wanted } }) => wanted.targets.map(({ id }) => wanted.answering.get(id))),
   ];
@@ -112,6 +121,23 @@ async function quotaInTheWay(
   return concerning('TooManyTargets', loadBalancer.name, message);
 }
 
+/** One listener has one protocol, and cannot share its connections between IPv4 and IPv6 targets. */
+function unsplittable(routes: Route[]): Diagnostic | undefined {
+  const describe = (front: ListenerSettings | undefined, { protocol, ipAddressType }: Backend): string =>
+    `${front?.protocol} to ${protocol} on ${ipAddressType} targets`;
+  for (const { listener, existing, shares, guest } of routes) {
+    const { backend } = shares[0]?.desired ?? {};
+    if (!guest || !backend) continue;
+    const [theirs, ours] = [describe(existing, guest.targetGroup.backend), describe(listener, backend)];
+    if (theirs === ours) continue;
+    const message =
+      `Port ${listener.port} is to be split with ${guest.targetGroup.tags[TAG.service]}, which has ${theirs}. This Service asks for ${ours}, and AWS cannot mix the two. ` +
+      'Make the ports, TLS annotations and spec.ipFamilies agree, or move the NLB without --weight.';
+    return diagnostic('InvalidCombination', message, 'spec.ports', String(listener.port));
+  }
+  return undefined;
+}
+
 /** Makes calls only while a listener is moving or being replaced. */
 export async function keepUnmodelled(
   inventory: Inventory,
@@ -121,6 +147,7 @@ export async function keepUnmodelled(
   const routes = routesOf(want, have);
   const [moving, replaced] = [routes.filter(isMoving), replacedListeners(want, have, routes)];
   return (
+    unsplittable(routes) ??
     (await rulesInTheWay(inventory, moving, replaced)) ??
     (await quotaInTheWay(inventory, want, have, moving)) ??
     withMutualTls(

@@ -20,6 +20,7 @@ import { type Group, isBound, type ObservedState, ownGroup } from '../model/grou
 import { type Intent, ownSpecs } from '../model/intent.ts';
 import { ownerFor } from '../model/names.ts';
 import { TAG } from '../model/tags.ts';
+import { guestOf } from '../model/transfer.ts';
 import { type Backends, stateOf } from '../targets/backends.ts';
 import { wantedTargets } from '../targets/wanted.ts';
 import { neededZones } from '../targets/zones.ts';
@@ -31,7 +32,8 @@ export const NOTHING_OWNED: ServiceResources = { loadBalancers: [], targetGroups
 export async function readOwned({ snapshot, intent }: OwnerInCluster): Promise<ServiceResources> {
   const { inventory, cluster } = snapshot;
   if (intent.handover) inventory.forgetOwner(intent.handover.loadBalancerArn);
-  return intent.isBoundAlone ? NOTHING_OWNED : inventory.owned(ownerFor(intent.owner, cluster));
+  const known = [intent.move?.loadBalancerArn, intent.facts.ownHostname];
+  return intent.isBoundAlone ? NOTHING_OWNED : inventory.owned(ownerFor(intent.owner, cluster), known);
 }
 
 /** What the listings show, at no further call. */
@@ -39,8 +41,10 @@ export function fromListings(
   { loadBalancers, targetGroups, securityGroups }: ServiceResources,
   intent: Intent,
 ): ObservedState {
-  // Stale listings and a quick edit can leave an owner two NLBs. The NLB that clients know, or use, counts.
+  // A move, or stale listings and a quick edit, can leave an owner two NLBs. The one that moves, or that clients know or use, counts.
   const loadBalancer =
+    loadBalancers.find(({ arn }) => arn === intent.move?.loadBalancerArn) ??
+    loadBalancers.find(({ tags }) => guestOf(tags)) ??
     loadBalancers.find(({ dnsName }) => dnsName === intent.facts.published) ??
     loadBalancers.find(({ arn }) => targetGroups.some((each) => each.loadBalancerArns.includes(arn))) ??
     minBy(loadBalancers, ({ createdAt }) => createdAt);
@@ -80,7 +84,7 @@ export async function withSettings(
     throw new Failure('not-visible', 'A listener is listed but has no tags yet');
   };
   const readGroup = async (each: Group): Promise<Group> => {
-    if (isBound(each)) return each;
+    if (isBound(each) || each.source === 'aside') return each;
     const asked = ownSpecs(intent).find(({ role }) => role === each.role);
     return { ...each, attributes: await attributesOf('target-group', each, asked?.attributes) };
   };

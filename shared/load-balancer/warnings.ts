@@ -149,8 +149,10 @@ export function applicableWarnings(intent: Intent, { loadBalancer }: ObservedSta
 
 export function surplusWarnings(
   { loadBalancers }: ServiceResources,
-  { loadBalancer }: ObservedState,
+  { loadBalancer, guests }: ObservedState,
 ): Diagnostic[] {
+  // During a move, the destination's own NLB still serves.
+  if (guests) return [];
   const rest = 'is tagged for this Service and not used. It goes with the Service; you may delete it now.';
   return loadBalancers
     .filter(({ arn }) => arn !== loadBalancer?.arn)

@@ -13,6 +13,7 @@ const BLOCKED = [
   'UnknownResource',
   'PodPortsDiffer',
   'NameTaken',
+  'RetainedElsewhere',
   'ForeignListener',
   'ForeignSetting',
   'TooManyTargets',
@@ -42,6 +43,7 @@ type WaitCode =
   | 'DeletionPending'
   | 'Moving'
   | 'Draining'
+  | 'Sharing'
   | 'CheckFailing'
   | (typeof HEALTH_WAITS)[number];
 
@@ -60,6 +62,7 @@ type WarningCode =
   | 'HealthCheck'
   | 'UncoveredZones'
   | 'LeftAsItIs'
+  | 'Moved'
   | 'Standby'
   | 'SomeUnhealthy'
   | 'NoPods'
@@ -125,6 +128,11 @@ export function isRejection({ code }: Diagnostic): boolean {
 
 export function waitsForHealth({ code }: Diagnostic): boolean {
   return HEALTH_WAITS.some((each) => each === code);
+}
+
+/** Whether a diagnostic tells of something that goes as it should, and so is no cause for a Warning. */
+export function isNote({ code }: Diagnostic): boolean {
+  return code === 'Moving' || code === 'Moved';
 }
 
 export function isAboutTargets(code: string | undefined): boolean {

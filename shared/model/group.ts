@@ -5,6 +5,7 @@ import {
   type ObservedLoadBalancer,
   type ObservedTargetGroup,
   type SecurityGroup,
+  type Tagged,
 } from './aws.ts';
 import { type Backend, backendOf, NAMED_PORT, type WantedTargets, type Workload } from './backend.ts';
 import type { DesiredTargetGroup } from './desired.ts';
@@ -14,8 +15,11 @@ import { isAdopted } from './origin.ts';
 import { TAG, type Tags } from './tags.ts';
 
 export interface Group extends ObservedTargetGroup {
-  /** berth may change anything of an own group. It replaces an adopted group, and changes only a bound group's targets. */
-  source: 'own' | 'adopted' | 'bound';
+  /**
+   * berth may change anything of an own group. It replaces an adopted group. It changes only the targets of a bound group,
+   * and of an own group that is `aside`, behind another NLB than the one that the owner configures. It only forwards to a `guest`.
+   */
+  source: 'own' | 'adopted' | 'bound' | 'aside' | 'guest';
   /** As in `OwnGroupSpec`. A group without the role's tag has its ARN here. */
   role: string;
   backend: Backend;
@@ -23,8 +27,8 @@ export interface Group extends ObservedTargetGroup {
   care: 'fill' | 'empty' | 'leave';
   /** The targets that the group should hold. Absent until the backends are read, and if `care` is `leave`. */
   wanted?: WantedTargets;
-  /** The load balancer that forwards to a bound group. */
-  front?: LoadBalancer;
+  /** The load balancer that forwards to a group that is bound or aside. */
+  front?: LoadBalancer & { tags?: Tags };
   /** Whether the owner names this bound group. If not, the group is on its way out. */
   isNamed?: boolean;
   /** Whether a bound group may still hold targets that berth found there. */
@@ -40,6 +44,10 @@ export interface ObservedState {
   loadBalancer?: ObservedLoadBalancer;
   targetGroups: Group[];
   securityGroup?: SecurityGroup;
+  /** During a move: the other Service's target groups behind the owner's NLB. */
+  guests?: Group[];
+  /** The NLB that the owner's move names, if that is another Service's. */
+  moved?: Tagged<LoadBalancer>;
 }
 
 export const isBound = ({ source }: Group): boolean => source === 'bound';
@@ -90,6 +98,8 @@ export function findGroup(
     ({ port }) => backend.targetType === 'ip' && [port, backend.port].includes(NAMED_PORT),
   );
   return (
+    // After a move an owner can have two such groups. The one that serves stays.
+    alike.find((each) => each.port === backend.port && isAttached(each)) ??
     own.find((each) => each.name === name) ??
     alike.find(({ port }) => port === backend.port) ??
     renamed.find(({ tags }) => !(TAG.move in tags)) ??

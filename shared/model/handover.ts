@@ -1,3 +1,4 @@
+import { MINUTE } from '../core/clock.ts';
 import { digest } from '../core/text.ts';
 
 /**
@@ -38,3 +39,36 @@ export function addresseeOf(settings: Record<'clusterName' | 'vpcId' | 'loadBala
 
 /** On an NLB whose deletion protection is a handover's, and not the user's. The tag outlives the Service's record. */
 export const PROTECTED_TAG = 'berth/protected-for-handover';
+
+/**
+ * The stages of `berth move`, which both of its Services record.
+ * - `Requested`, then `Holding` once berth has answered: only the Service's targets change, and the command may retag the NLB.
+ * - `Serving`: the Service owns the NLB, which may still send connections to the other Service.
+ * - `Moved`: the other Service owns the NLB. Only this Service's targets change.
+ */
+export const MOVE_STAGES = ['Requested', 'Holding', 'Serving', 'Moved'] as const;
+
+/** The message of the condition `berth/Move`. It grants nothing: only the NLB's tags say who has the NLB. */
+export interface MoveRecord {
+  loadBalancerArn: string;
+  addressee: string;
+  /** Whether the Service published the NLB's name at the start. If so, it goes on doing that for good. */
+  publishes?: boolean;
+  /** The ARNs of the Service's former NLBs, which the operator has agreed to delete at the end. */
+  replaces?: string[];
+  /** The id of the last run of the command. An earlier run stops when it finds another id here. */
+  runner?: string;
+}
+
+export interface Move extends MoveRecord {
+  stage: (typeof MOVE_STAGES)[number];
+  /** When it reached that stage. */
+  since: number;
+}
+
+/** A hold ends by itself, so that a command which has died leaves no Service frozen. */
+export const HOLD_LASTS_MS = 5 * MINUTE;
+
+export function isHold({ stage }: Move): boolean {
+  return stage === 'Requested' || stage === 'Holding';
+}

@@ -5,6 +5,7 @@ import type { Backend, Workload } from './backend.ts';
 import type { RecordedGroup } from './binding.ts';
 import { EVERYONE, isIpv6 } from './cidr.ts';
 import type { Diagnostic, Diagnostics } from './diagnostic.ts';
+import type { Move } from './handover.ts';
 import { fullName, type ServiceName, type ServicePort } from './kubernetes.ts';
 import type { Origin } from './origin.ts';
 import type { Reported } from './status.ts';
@@ -51,6 +52,8 @@ export interface Intent extends Diagnostics {
     /** The port of a health check that the handover may set aside for a moment. */
     checkPort?: number;
   };
+  /** Set once the owner has had a part in `berth move`. Before and after the stage `Serving`, it asks for no load balancer. */
+  move?: Move;
   facts: Facts;
 }
 

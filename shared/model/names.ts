@@ -29,7 +29,7 @@ export function loadBalancerName(owner: ServiceOwner, scheme: string): string {
   return elbName(owner, ['network', scheme]);
 }
 
-/** Avoids the names in `taken`: a target group that was handed back and adopted again still has berth's name. */
+/** Avoids the names in `taken`: those of groups behind another NLB, and of groups that were handed back and adopted again. */
 export function targetGroupName(
   owner: ServiceOwner,
   { role, backend }: Pick<OwnGroupSpec, 'role' | 'backend'>,
@@ -38,8 +38,8 @@ export function targetGroupName(
   const { protocol, port, targetType, ipAddressType } = backend;
   // A role that is a port is hashed as a number.
   const immutable = [Number(role) || role, protocol, port, targetType, ipAddressType];
-  const name = elbName(owner, immutable);
-  return taken.includes(name) ? elbName(owner, [...immutable, 'successor']) : name;
+  while (taken.includes(elbName(owner, immutable))) immutable.push('successor');
+  return elbName(owner, immutable);
 }
 
 /** The owner's hash in a generated ELB name; undefined for any other name. */

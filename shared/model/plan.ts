@@ -26,6 +26,13 @@ export interface Plan {
 
 export const NO_PLAN: Plan = { steps: [], waitingFor: [] };
 
+export function joined(plans: Plan[]): Plan {
+  return {
+    steps: plans.flatMap(({ steps }) => steps),
+    waitingFor: plans.flatMap(({ waitingFor }) => waitingFor),
+  };
+}
+
 /** Every step that is still to do, now or after a wait. */
 export function allSteps({ steps, waitingFor }: Plan): Step[] {
   return [...steps, ...waitingFor.flatMap(({ deferred }) => deferred)];
@@ -38,7 +45,9 @@ export function driftOf({ steps, waitingFor }: Plan): Step[] {
 
 /** What the waits for health or for a time say. */
 export function describeWaits({ waitingFor }: Plan): string[] {
-  return waitingFor.filter(({ awaited, until }) => awaited ?? until).map(({ message }) => message);
+  return waitingFor
+    .filter(({ code, awaited, until }) => code !== 'Sharing' && (awaited ?? until))
+    .map(({ message }) => message);
 }
 
 /** The wait that only the cluster's own reconcile can end, if there is one. */

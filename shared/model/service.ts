@@ -1,6 +1,6 @@
 import { digest } from '../core/text.ts';
 import type { BindingRecord } from './binding.ts';
-import type { Handover } from './handover.ts';
+import { type Handover, isHold, type Move } from './handover.ts';
 import type { Labels, ServiceName, ServicePort } from './kubernetes.ts';
 import type { Reported } from './status.ts';
 import type { Vitals } from './vitals.ts';
@@ -33,6 +33,8 @@ export interface Service extends ServiceName {
   vitals?: Vitals & { hasServed: boolean };
   /** The condition `berth/Handover`. */
   handover?: Handover;
+  /** The condition `berth/Move`. */
+  move?: Move;
   /** The condition `berth/TargetGroups`. */
   bound?: BindingRecord;
   /** The condition `berth/Retried`: the last value of `berth/retry` that berth has acted on. */
@@ -78,7 +80,12 @@ export function holdsFinalizer(service: Service): boolean {
 
 /** Whether berth has written to a Service. A Service that was invalid from the start has a condition and no finalizer. */
 export function isClaimed(service: Service): boolean {
-  return holdsFinalizer(service) || service.reported !== undefined || service.bound !== undefined;
+  return (
+    holdsFinalizer(service) ||
+    service.reported !== undefined ||
+    service.bound !== undefined ||
+    service.move !== undefined
+  );
 }
 
 /** Whether the controller has to hear of a Service that it does not serve. */
@@ -99,7 +106,9 @@ export function isDown(service: Service): boolean {
 export function revision(service: Service): string {
   const annotations = Object.entries(service.annotations).sort(([a], [b]) => (a < b ? -1 : 1));
   const handover = service.handover ? [service.handover.stage] : [];
-  return digest([service.uid, service.terminating, service.spec, annotations, ...handover], 10);
+  // berth's own answer to a move changes nothing that a reconcile does.
+  const move = service.move ? [isHold(service.move) || service.move.stage, service.move.runner] : [];
+  return digest([service.uid, service.terminating, service.spec, annotations, ...handover, ...move], 10);
 }
 
 /** Whether berth must leave the Service and its resources alone. Deleting the Service ends that. */

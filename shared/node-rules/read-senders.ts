@@ -12,7 +12,6 @@ import {
   ruleId,
   securityGroupsCalled,
   subnetsCalled,
-  type Tagged,
 } from '../model/aws.ts';
 import { type Backend, NO_PORT, portsOf } from '../model/backend.ts';
 import { EVERYONE } from '../model/cidr.ts';
@@ -67,7 +66,7 @@ export async function seesClients({ inventory }: ClusterSnapshot, group: Fronted
 async function sendersOfOwn(
   { snapshot, intent }: OwnerInCluster,
   group: Fronted,
-  nlb?: Tagged<LoadBalancer>,
+  nlb?: Group['front'],
 ): Promise<Senders | undefined> {
   const { loadBalancer: spec } = intent;
   if (!nlb || !hasNoGroups(nlb)) {
@@ -79,7 +78,7 @@ async function sendersOfOwn(
   if (spec && !intent.nodeRules.areManaged) return undefined;
   // An owner that names its own security groups has no source ranges, and is refused on such an NLB.
   if (!spec || spec.securityGroups) return { kind: 'unchanged', rules: await readDirectRules(snapshot) };
-  const [origin, preserves] = [originOf(nlb.tags), await seesClients(snapshot, group)];
+  const [origin, preserves] = [originOf(nlb.tags ?? {}), await seesClients(snapshot, group)];
   return {
     kind: 'addresses',
     clients: preserves ? clientsOf(spec, origin) : [],
@@ -151,7 +150,10 @@ export async function readAdmissions(subject: OwnerInCluster, have: ObservedStat
     const all = compact(
       isOthers
         ? [await sendersOfBound(subject, group)]
-        : [await sendersOfOwn(subject, group, have.loadBalancer), await sendersOfUsers(subject, group, have)],
+        : [
+            await sendersOfOwn(subject, group, ('front' in group && group.front) || have.loadBalancer),
+            await sendersOfUsers(subject, group, have),
+          ],
     );
     const isNamed =
       backend.targetType === 'ip' && portsOf(backend).some(({ targetPort }) => isString(targetPort));

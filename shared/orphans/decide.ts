@@ -81,9 +81,10 @@ export function deletionPolicyOf({ annotations }: Service): string | undefined {
 }
 
 /** The Service's annotation wins over the tag, which may be older. Any policy other than `delete` retains. */
-function reasonToRetain(set: ResourceSet, { owner, isProtected }: Evidence): string | undefined {
+function reasonToRetain(set: ResourceSet, { owner, isProtected, guest }: Evidence): string | undefined {
   const balancers = balancersIn(set.resources);
   if (isProtected) return 'deletion protection is on';
+  if (guest) return `Service ${guest} shares its NLB`;
   if (set.owner.controller !== 'berth' || balancers.length === 0) return undefined;
   const annotated = owner.state === 'given-up' && owner.service && deletionPolicyOf(owner.service);
   const policies = annotated ? [annotated] : balancers.map(({ tags }) => tags[TAG.deletionPolicy]);

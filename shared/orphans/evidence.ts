@@ -58,6 +58,8 @@ export interface Policy {
 export interface Evidence extends Policy {
   owner: OwnerEvidence;
   isProtected: boolean;
+  /** The Service that shares the NLB in a move, and still serves through it. */
+  guest?: string;
   /** Whether a handover has switched deletion protection on. That protection goes with the Service, and is not `isProtected`. */
   hasHandoversProtection?: boolean;
   /** Whether the resources have both controllers' tags, because their Service was deleted in a handover. */

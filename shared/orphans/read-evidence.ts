@@ -18,10 +18,12 @@ import {
   type ResourceSet,
 } from '../model/resources.ts';
 import type { Service } from '../model/service.ts';
+import { TAG } from '../model/tags.ts';
 import { foreignOwner } from '../peers/owner.ts';
 import { isNewlyRetained, isRetained } from './decide.ts';
 import { evidenceFromServices, type OwnerEvidence, type Policy } from './evidence.ts';
 import { type Finding, findingOf, unexamined } from './findings.ts';
+import { readHeir } from './heir.ts';
 import { evidenceFromEks } from './read-identity.ts';
 import { readTargets, readUse } from './read-traffic.ts';
 import { resourceSets } from './resource-sets.ts';
@@ -78,6 +80,7 @@ export async function judgeSet(
     return findingOf(set, evidence);
   }
 
+  evidence.guest = (await readHeir(inventory, set))?.groups[0]?.tags[TAG.service];
   const retained = isRetained(set);
   // Classic load balancers have no deletion protection.
   const protectable = retained ? [] : balancersIn(set.resources).filter((each) => !isClassic(each));
@@ -123,8 +126,9 @@ export async function readOwnSet(
   inventory: Inventory,
   clusterUid: string,
   name?: ServiceName,
+  known?: (string | undefined)[],
 ): Promise<ResourceSet | undefined> {
-  if (name) return resourceSets(asResources(await inventory.owned({ ...name, clusterUid })))[0];
+  if (name) return resourceSets(asResources(await inventory.owned({ ...name, clusterUid }, known)))[0];
   const cluster = { name: inventory.clusterName, uid: clusterUid };
   const sharedSetIn = (resources: Resource[]): ResourceSet | undefined =>
     resourceSets(resources).find(

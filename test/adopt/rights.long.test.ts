@@ -17,7 +17,7 @@ describe.each(['adopt', 'hand-back'] as const)('%s', (verb) => {
   test.each(Object.keys(STARTS))('with %s, it never stops midway for lack of a right', async (name) => {
     let world = await readyFor(verb, STARTS[name]!);
     const midway: string[] = [];
-    for (const right of [...HANDOVER_WRITES[verb], ...HANDOVER_READS, ...IN_CLUSTER]) {
+    for (const right of [...HANDOVER_WRITES[verb], ...HANDOVER_READS[verb], ...IN_CLUSTER]) {
       const [before, restore] = [stateOf(world), deny(world, right)];
       const { proposal, failure } = await world.run(verb);
       restore();

@@ -2,6 +2,7 @@ import { expect, test } from '@jest/globals';
 import { HANDOVER_READS, HANDOVER_WRITES } from '../../shared/commands/handover/rights.ts';
 import { MINUTE } from '../../shared/core/clock.ts';
 import { AWS_PREFIX } from '../../demo/world/fixtures.ts';
+import { ownersGroup } from '../../demo/world/owners.ts';
 import { Handovers, type Start } from './fixture.ts';
 
 type Verb = 'adopt' | 'hand-back';
@@ -57,9 +58,13 @@ test('each verb calls every IAM action that is listed for it, and no other', asy
   await moving.stop();
   moving.cluster.edit('web', ({ spec }) => (spec.ports[0].nodePort = 32001));
   await run(moving, 'hand-back', { dryRun: true });
+  // It reads peerings only for a group that is bound in another VPC.
+  ownersGroup(moving, 'far', { targetType: 'ip', vpcId: moving.cloud.addVpc('far').vpcId });
+  moving.cluster.edit('web', ({ metadata }) => (metadata.annotations!['berth/target-groups'] = '80=far'));
+  await run(moving, 'hand-back', { dryRun: true });
 
   for (const verb of ['adopt', 'hand-back'] as const) {
     await run(await elaborate(verb), verb, { dryRun: true });
-    expect(called[verb]).toEqual(new Set([...HANDOVER_READS, ...HANDOVER_WRITES[verb]]));
+    expect(called[verb]).toEqual(new Set([...HANDOVER_READS[verb], ...HANDOVER_WRITES[verb]]));
   }
 });

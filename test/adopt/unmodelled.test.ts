@@ -117,3 +117,14 @@ test('a listener does not move to targets that are healthy only in a zone that i
     [],
   ]);
 });
+
+test('a hand-back names the TLS policy, which the controller would otherwise reset', async () => {
+  const world = await Handovers.open(PODS);
+  await world.run('adopt');
+  await edit(
+    world,
+    ({ metadata }) => (metadata.annotations![`${AWS_PREFIX}ssl-cert`] = world.cloud.addCertificate()),
+  );
+  const { proposal } = await world.run('hand-back', ['web'], { dryRun: true });
+  expect(proposal!.manifest).toContain(`${AWS_PREFIX}ssl-negotiation-policy: ${listener(world).sslPolicy}`);
+});

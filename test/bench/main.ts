@@ -34,6 +34,10 @@ const SECTIONS: Record<string, Section> = {
     title: "Many Services roll or are created at once, under AWS's rate limits",
     measure: async () => (await import('./storms.ts')).stormFigures(),
   },
+  move: {
+    title: 'AWS calls of berth move, in memory',
+    measure: async () => (await import('./move.ts')).moveFigures(),
+  },
   scale: {
     title: 'The sweep and the node rules on 2,000 Services, 5,000 nodes and 50,000 endpoints',
     measure: async () => (await import('./scale.ts')).scaleFigures(),

@@ -234,8 +234,8 @@ test(
 );
 
 test('every verb that calls AWS has run, and has used every action that it was granted', () => {
-  // adoption.test.ts runs the two handovers under their policies.
-  expect([...iam.verbs(), 'adopt', 'hand-back', 'rbac', 'iam'].sort()).toEqual(
+  // adoption.test.ts and move.test.ts run the handovers under their policies.
+  expect([...iam.verbs(), 'adopt', 'hand-back', 'move', 'rbac', 'iam'].sort()).toEqual(
     Object.keys(VERB_POLICIES).sort(),
   );
   // test/cli/iam.test.ts holds the rights of run in the VPC to the functions', which the deployed tests use up.

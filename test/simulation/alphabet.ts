@@ -11,6 +11,7 @@ import { installations, upkeep } from './letters/installations.ts';
 import type { Letter } from './letters/letter.ts';
 import { machines } from './letters/machines.ts';
 import { meddling } from './letters/meddling.ts';
+import { moves } from './letters/moves.ts';
 import { services } from './letters/services.ts';
 import { unmodelled } from './letters/unmodelled.ts';
 import type { Scene } from './stage/scene.ts';
@@ -34,6 +35,7 @@ export const TOPICS = [
   [20, unmodelled],
   [20, upkeep],
   [25, clusters],
+  [20, moves],
 ] as const;
 
 export type Topic = (typeof TOPICS)[number][1];

@@ -7,7 +7,7 @@ export interface Job {
   /** A regular expression. A seed is passed over unless its steps, as JSON, match it. */
   needs?: string;
   plans?: number[];
-  scripted?: ('near misses' | 'quick edits' | 'crash points' | 'handovers')[];
+  scripted?: ('near misses' | 'quick edits' | 'crash points' | 'handovers' | 'moves')[];
   /** Tells each history line by line. */
   narrate?: boolean;
   shrink?: boolean;

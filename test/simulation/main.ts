@@ -17,6 +17,7 @@ const options = new Command('npm run simulate --')
   .option('--crash-points', 'also crash before and after every call of each scenario')
   .option('--quick-edits', 'also try each pair of edits that follow one another while listings lag')
   .option('--handovers', 'also kill and disturb adopt and hand-back at each of their writes')
+  .option('--moves', 'also kill and disturb move at each of its writes')
   .option(
     '--plans <count>',
     'how many seeds to check berth plan with (default: one in a hundred)',
@@ -31,7 +32,7 @@ const options = new Command('npm run simulate --')
     Record<'seeds' | 'from' | 'workers', number> &
       Partial<
         Record<'plans' | 'replay' | 'replayPlans', number> &
-          Record<'crashPoints' | 'quickEdits' | 'handovers' | 'bail' | 'shrink', boolean>
+          Record<'crashPoints' | 'quickEdits' | 'handovers' | 'moves' | 'bail' | 'shrink', boolean>
       >
   >();
 
@@ -45,7 +46,7 @@ function jobOf({
 }: typeof options): Job {
   if (replay !== undefined) return { seeds: [replay], narrate: true, shrink };
   if (replayPlans !== undefined) return { seeds: [], plans: [replayPlans], narrate: true };
-  const { quickEdits, crashPoints, handovers } = options;
+  const { quickEdits, crashPoints, handovers, moves } = options;
   return {
     seeds: range(from, from + seeds),
     plans: range(from, from + plans),
@@ -54,6 +55,7 @@ function jobOf({
       quickEdits && 'quick edits',
       crashPoints && 'crash points',
       handovers && 'handovers',
+      moves && 'moves',
     ] as const),
   };
 }

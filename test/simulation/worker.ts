@@ -8,6 +8,7 @@ import { type Result, run } from './run.ts';
 import type { Case } from './scripted/case.ts';
 import { crashPoints, type Scenario, SCENARIOS } from './scripted/crash-points.ts';
 import { mishapsAtEveryWrite } from './scripted/handovers.ts';
+import { movesAtEveryWrite, STORIES } from './scripted/moves.ts';
 import { NEAR_MISSES } from './scripted/near-misses.ts';
 import { quickEdits } from './scripted/quick-edits.ts';
 import { shrink } from './shrink.ts';
@@ -31,6 +32,7 @@ async function* scripted(): AsyncGenerator<Case> {
   for (const scenario of kinds.includes('crash points') ? Object.keys(SCENARIOS) : []) {
     yield* crashPoints(scenario as Scenario);
   }
+  for (const story of kinds.includes('moves') ? STORIES : []) yield* movesAtEveryWrite(story);
   for (const start of kinds.includes('handovers') ? ADOPTABLE : []) {
     for (const verb of ['adopt', 'hand back'] as const) yield* mishapsAtEveryWrite(start, verb);
   }

@@ -3,7 +3,7 @@ import { type Command, Option } from 'commander';
 import { uniqBy } from 'es-toolkit';
 import type { ServiceFilter } from '../../../shared/commands/status/status.ts';
 import { ConfigurationError } from '../../../shared/core/failure.ts';
-import { DNS_LABEL, fullName, parseFullName } from '../../../shared/model/kubernetes.ts';
+import { DNS_LABEL, fullName, parseFullName, type ServiceName } from '../../../shared/model/kubernetes.ts';
 import { matching } from './pattern.ts';
 
 export interface ScopeOptions {
@@ -22,6 +22,13 @@ export function withScope(command: Command): Command {
     .addOption(all.conflicts('namespace'));
 }
 
+export function serviceNamed(text: string, namespace = 'default'): ServiceName {
+  const name = parseFullName(text.includes('/') ? text : `${namespace}/${text}`);
+  if (name) return name;
+  const remedy = 'Give NAME or NAMESPACE/NAME, in lower case.';
+  throw new ConfigurationError(`${JSON.stringify(text)} is not the name of a Service. ${remedy}`);
+}
+
 /** As in kubectl, a bare name is in --namespace, else in the context's namespace, else in `default`. */
 export function scopeFrom(
   typed: string[],
@@ -29,11 +36,7 @@ export function scopeFrom(
   contextNamespace = 'default',
 ): ServiceFilter {
   const names = typed.map((text) => {
-    const name = parseFullName(text.includes('/') ? text : `${namespace ?? contextNamespace}/${text}`);
-    if (!name) {
-      const remedy = 'Give NAME or NAMESPACE/NAME, in lower case.';
-      throw new ConfigurationError(`${JSON.stringify(text)} is not the name of a Service. ${remedy}`);
-    }
+    const name = serviceNamed(text, namespace ?? contextNamespace);
     if (namespace && name.namespace !== namespace) {
       throw new ConfigurationError(`${text} is not in the namespace ${namespace}. Leave out --namespace.`);
     }

@@ -1,10 +1,16 @@
-import { SECOND } from '../../core/clock.ts';
 import { counted } from '../../core/text.ts';
 import { addresseeOf } from '../../model/handover.ts';
 import { isAdopted } from '../../model/origin.ts';
 import { isReady, wantsLoadBalancer } from '../../model/service.ts';
 import { changeClass, hasClass } from './class-change.ts';
-import { BERTHS_ANSWER, type LiveHandover, overtaken, type Turn } from './handover.ts';
+import {
+  BERTHS_ANSWER,
+  type LiveHandover,
+  noAnswerFrom,
+  overtaken,
+  secondsToAnswer,
+  type Turn,
+} from './handover.ts';
 import { restoreChecks } from './health-checks.ts';
 import { hasPort } from './nlb.ts';
 import type { Peer } from './peer.ts';
@@ -13,17 +19,11 @@ import { refuse } from './proposal.ts';
 import { restoreProtection } from './protection.ts';
 import { abandon, takeRules, takeTags } from './take.ts';
 
-const ANSWER_WITHIN_SECONDS = 45;
-
 /** No read can prove that berth is running. So the command sets the condition, and berth answers by changing it. */
 async function askBerth(handover: LiveHandover): Promise<Turn> {
   if (!handover.stage) return handover.advance('Requested');
-  // Give up before the timeout does, so that the failure names the cause.
-  const seconds = Math.min(ANSWER_WITHIN_SECONDS, handover.run.timeoutMs / SECOND / 2);
-  if (!handover.hasWaited(seconds)) return BERTHS_ANSWER;
-  const { clusterName, vpcId, loadBalancerClass } = handover.snapshot.settings;
-  const whose = `the cluster ${clusterName}, ${vpcId} and the class ${loadBalancerClass}`;
-  return refuse(`No berth has answered for ${whose}. Deploy or upgrade it, or see "berth doctor".`);
+  if (!handover.hasWaited(secondsToAnswer(handover.run.timeoutMs))) return BERTHS_ANSWER;
+  return refuse(noAnswerFrom(handover.snapshot.settings));
 }
 
 async function awaitListeners({ service, nlb }: LiveHandover): Promise<Turn | undefined> {

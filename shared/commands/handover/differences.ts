@@ -8,15 +8,17 @@ import {
   carriesTraffic,
   covers,
   hasNoGroups,
+  type LoadBalancer,
   PROXY_PROTOCOL,
   type Rule,
   type TargetGroup,
 } from '../../model/aws.ts';
 import { EVERYONE } from '../../model/cidr.ts';
 import { describePorts, describeStep } from '../../model/describe.ts';
-import type { DesiredState } from '../../model/desired.ts';
+import type { DesiredLoadBalancer, DesiredState } from '../../model/desired.ts';
 import { allSteps, type Plan } from '../../model/plan.ts';
 import { admits, type NodeRules } from '../../model/rules.ts';
+import type { Change, Step } from '../../model/steps.ts';
 import { planCheck } from './health-checks.ts';
 import type { Path, Subject } from './nlb.ts';
 import type { Peer } from './peer.ts';
@@ -32,13 +34,44 @@ interface Comparison {
 type Field = keyof typeof ANNOTATIONS;
 type Value = string | boolean | undefined;
 
-function conflict(what: string, live: Value, asked: Value, field: Field): string | undefined {
-  const [from, to] = [live, asked].map((each) => String(each ?? '') || 'none');
-  if (from === to) return undefined;
+/** A change that clients or pods would notice, and the annotation that decides on it. */
+export interface Noticed extends Change<string> {
+  what: string;
+  field: Field;
+}
+
+function conflict(what: string, live: Value, asked: Value, field: Field): Noticed | undefined {
+  const show = (value: Value): string => String(value ?? '') || 'none';
+  return show(live) === show(asked) ? undefined : { what, from: show(live), to: show(asked), field };
+}
+
+export function describeConflict({ what, from, to, field }: Noticed): string {
   return `${what} is ${from}, and berth would make it ${to}. Make ${ANNOTATIONS[field].name} say what the NLB has.`;
 }
 
-function comparePath({ listener, targetGroup }: Path, read: Attributes, want: DesiredState): Comparison {
+const sorted = (all: (string | number)[]): string => uniq(all.map(String)).sort().join(', ');
+
+export function compareFront(live: LoadBalancer, asked: DesiredLoadBalancer): Noticed[] {
+  const subnetsOf = ({ subnetMappings }: Pick<LoadBalancer, 'subnetMappings'>): string =>
+    sorted(subnetMappings.map(({ subnetId }) => subnetId));
+  return compact([
+    conflict('The list of subnets', subnetsOf(live), subnetsOf(asked), 'subnets'),
+    conflict('The address type', live.ipAddressType, asked.ipAddressType, 'ipAddressType'),
+    !hasNoGroups(live) &&
+      conflict(
+        'The PrivateLink filter',
+        live.filtersPrivateLink,
+        asked.filtersPrivateLink,
+        'filterPrivateLink',
+      ),
+  ]);
+}
+
+export function comparePath(
+  { listener, targetGroup }: Path,
+  read: Attributes,
+  want: DesiredState,
+): { conflicts: Noticed[]; differences: string[] } {
   const asked = want.listeners.find(({ port }) => port === listener.port);
   const successor = want.targetGroups.find(({ role }) => role === asked?.forward[0]?.role);
   if (!asked || !successor) return { conflicts: [], differences: [] };
@@ -48,13 +81,17 @@ function comparePath({ listener, targetGroup }: Path, read: Attributes, want: De
   const attributes: Attributes = { ...successor.defaults, ...successor.attributes };
   const changed = Object.keys(attributes).filter((key) => live[key] !== attributes[key]);
   const critical = changed.filter((key) => key === PROXY_PROTOCOL || key === PRESERVE_CLIENT_IP);
-  const sorted = ({ certificates }: { certificates: string[] }): string =>
-    uniq(certificates).sort().join(', ');
+
   const protocolField = asked.protocol === 'TCP_UDP' ? 'tcpUdpListener' : 'certificates';
   const fieldOf = (key: string): Field =>
     key === PROXY_PROTOCOL ? 'proxyProtocol' : 'targetGroupAttributes';
   const inTls = [
-    conflict(`The certificate ${of}`, sorted(listener), sorted(asked), 'certificates'),
+    conflict(
+      `The certificate ${of}`,
+      sorted(listener.certificates),
+      sorted(asked.certificates),
+      'certificates',
+    ),
     conflict(`The TLS policy ${of}`, listener.sslPolicy, asked.sslPolicy, 'sslPolicy'),
     conflict(`The ALPN policy ${of}`, listener.alpnPolicy ?? 'None', asked.alpnPolicy, 'alpnPolicy'),
     conflict(`The backend protocol ${of}`, targetGroup.protocol, backend.protocol, 'backendProtocol'),
@@ -64,9 +101,7 @@ function comparePath({ listener, targetGroup }: Path, read: Attributes, want: De
       conflict(`The protocol ${of}`, listener.protocol, asked.protocol, protocolField),
       ...(listener.protocol === 'TLS' && asked.protocol === 'TLS' ? inTls : []),
       conflict(`The target type ${of}`, targetGroup.targetType, backend.targetType, 'targetType'),
-      ...(targetGroup.targetType === backend.targetType ? critical : []).map((key) =>
-        conflict(`${key} ${of}`, live[key], attributes[key], fieldOf(key)),
-      ),
+      ...critical.map((key) => conflict(`${key} ${of}`, live[key], attributes[key], fieldOf(key))),
     ]),
     differences: [
       `port ${listener.port} moves from target group ${targetGroup.name} to ${successor.name}, once that is healthy`,
@@ -83,9 +118,9 @@ function carriesChecks({ healthCheck, port }: TargetGroup, rule: Rule): boolean 
   return covers(rule, { protocol: 'tcp', from: checked, to: checked });
 }
 
-const describeRules = (rules: Rule[]): string =>
+export const describeRules = (rules: Rule[]): string =>
   listSome(uniq(rules.map((each) => `${each.source} to ${describePorts(each)}`)));
-const notAdmittedBy = (rules: Rule[], others: Rule[]): Rule[] =>
+export const notAdmittedBy = (rules: Rule[], others: Rule[]): Rule[] =>
   rules.filter((rule) => !rule.protocol.startsWith('icmp') && !others.some((each) => admits(each, rule)));
 
 /** `required` holds the node rules that berth would make, and `subnets` the ranges of the NLB's subnets. */
@@ -147,6 +182,12 @@ async function compareClients(subject: Subject, want: DesiredState, firewall: Fi
   ]);
 }
 
+export function changesOnFront(plan: Plan): string[] {
+  const isOnFront = ({ kind, on }: Step): boolean =>
+    kind === 'set-security-groups' || (kind === 'set-attributes' && on.kind !== 'target-group');
+  return allSteps(plan).filter(isOnFront).map(describeStep);
+}
+
 export async function compare(
   subject: Subject,
   want: DesiredState,
@@ -154,36 +195,28 @@ export async function compare(
   firewall: Firewall,
 ): Promise<Comparison> {
   const { loadBalancer, listeners, paths } = subject.nlb;
-  const [asked, { aws }] = [want.loadBalancer, subject.snapshot.inventory];
-  const sorted = (all: (string | number)[]): string => all.map(String).sort().join(', ');
+  const { aws } = subject.snapshot.inventory;
   const [livePorts, askedPorts] = [listeners, want.listeners].map((all) =>
     sorted(all.map(({ port }) => port)),
   );
-  const [liveSubnets, askedSubnets] = [loadBalancer, asked].map(({ subnetMappings }) =>
-    sorted(subnetMappings.map(({ subnetId }) => subnetId)),
-  );
-  const [liveFilter, askedFilter] = [loadBalancer.filtersPrivateLink, asked.filtersPrivateLink];
+
   const ofPaths = await Promise.all(
     paths.map(async (path) =>
       comparePath(path, await readAttributes(aws, 'target-group', path.targetGroup.arn), want),
     ),
   );
-  const onFront = allSteps(plan).filter(
-    ({ kind, on }) =>
-      kind === 'set-security-groups' || (kind === 'set-attributes' && on.kind !== 'target-group'),
-  );
+  const noticed = [
+    ...compareFront(loadBalancer, want.loadBalancer),
+    ...ofPaths.flatMap(({ conflicts }) => conflicts),
+  ];
   return {
     conflicts: compact([
       livePorts !== askedPorts &&
         `The NLB listens on ${livePorts}, and the Service has ${askedPorts}. Wait for its controller, or remove the listeners that it did not make.`,
-      conflict('The list of subnets', liveSubnets, askedSubnets, 'subnets'),
-      conflict('The address type', loadBalancer.ipAddressType, asked.ipAddressType, 'ipAddressType'),
-      !hasNoGroups(loadBalancer) &&
-        conflict('The PrivateLink filter', liveFilter, askedFilter, 'filterPrivateLink'),
-      ...ofPaths.flatMap(({ conflicts }) => conflicts),
+      ...noticed.map(describeConflict),
       ...(await compareClients(subject, want, firewall)),
       ...(await compareNodeRules(subject, want, firewall)),
     ]),
-    differences: [...ofPaths.flatMap(({ differences }) => differences), ...onFront.map(describeStep)],
+    differences: [...ofPaths.flatMap(({ differences }) => differences), ...changesOnFront(plan)],
   };
 }

@@ -8,13 +8,18 @@ import { withFullStop } from '../../core/text.ts';
 import { Kube, SERVICES } from '../../kube/api.ts';
 import { ApiFailure } from '../../kube/http.ts';
 import { fullName } from '../../model/kubernetes.ts';
-import { ENDED, LiveHandover, type Run, type Turn } from './handover.ts';
+import { ENDED, LiveHandover, type Operator, type Run, type Turn } from './handover.ts';
 
 /** A round decides only from what it has just read, so any later round or run can carry on. */
 type Round = (handover: LiveHandover) => Promise<Turn>;
 
 /** The code of a failure that has left the Service as it was. */
 export const NOT_BEGUN = 'NotBegun';
+
+export function notBegun(cause: Failure, { ctx }: Operator): Failure {
+  const why = ctx.signal?.aborted ? 'Interrupted.' : withFullStop(cause.message);
+  return new Failure('blocked', `${why} Nothing was changed.`, { code: NOT_BEGUN, cause });
+}
 
 const LOG_AGAIN_MS = 20 * SECOND;
 const WITHDRAW_WITHIN_MS = 10 * SECOND;
@@ -24,21 +29,23 @@ function isWorthRetrying({ kind, code = '' }: Failure): boolean {
   return kind !== 'blocked' && kind !== 'invalid' && !isRefused;
 }
 
-async function runRounds(run: Run, round: Round): Promise<string> {
+/** Repeats a round until it is done, has failed for good, or has run out of time. */
+export async function repeatRounds(
+  run: Pick<Run, 'operator' | 'service' | 'timeoutMs'>,
+  round: () => Promise<Turn>,
+): Promise<string> {
   const { ctx, runtime } = run.operator;
   const log = withFields(runtime.log, { key: fullName(run.service) });
   const began = ctx.clock.now();
   const attempt = (): Promise<Turn> =>
-    LiveHandover.read(run)
-      .then(round)
-      .catch((error: unknown): Turn => {
-        // The next round finds out what has become of the Service.
-        if (error instanceof ApiFailure && error.subject?.kind === SERVICES.plural && error.code === '404') {
-          return 'again';
-        }
-        if (!(error instanceof Failure) || !isWorthRetrying(error) || ctx.signal?.aborted) throw error;
-        return error.code === '409' ? 'again' : { waitFor: `another try: ${error.message}` };
-      });
+    round().catch((error: unknown): Turn => {
+      // The next round finds out what has become of the Service.
+      if (error instanceof ApiFailure && error.subject?.kind === SERVICES.plural && error.code === '404') {
+        return 'again';
+      }
+      if (!(error instanceof Failure) || !isWorthRetrying(error) || ctx.signal?.aborted) throw error;
+      return error.code === '409' ? 'again' : { waitFor: `another try: ${error.message}` };
+    });
   let logged = { text: '', at: 0 };
   const last = await repeat(ctx, began + run.timeoutMs, attempt, (turn) => {
     if (turn === 'again') return SECOND / 4;
@@ -54,6 +61,10 @@ async function runRounds(run: Run, round: Round): Promise<string> {
   if (ctx.signal?.aborted) throw new Failure('transient', 'Interrupted.');
   const awaited = last === 'again' ? 'its changes to show' : last.waitFor;
   throw new Failure('blocked', `The time is up while waiting for ${withFullStop(awaited)}`);
+}
+
+function runRounds(run: Run, round: Round): Promise<string> {
+  return repeatRounds(run, () => LiveHandover.read(run).then(round));
 }
 
 /** Whether the condition holds only adopt's question to berth, or berth's answer. Another run may have gone further. */
@@ -86,7 +97,6 @@ export async function drive(run: Run, round: Round): Promise<string> {
     if (!(error instanceof Failure) || error.code === ENDED || run.passedChecks || !isNew) throw error;
     const mayHaveAsked = earlier ?? run.hasKubernetesRights;
     if (mayHaveAsked && !(await withdraw(run))) throw error;
-    const why = run.operator.ctx.signal?.aborted ? 'Interrupted.' : withFullStop(error.message);
-    throw new Failure('blocked', `${why} Nothing was changed.`, { code: NOT_BEGUN, cause: error });
+    throw notBegun(error, run.operator);
   }
 }

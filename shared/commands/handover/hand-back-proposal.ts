@@ -41,6 +41,7 @@ export async function proposeHandBack(
     return { ...resumed, notes: [...resumed.notes, ...notes] };
   }
   if (service.terminating) refuse('It is being deleted.');
+  if (service.move) refuse('Its NLB is moving, or has moved. Finish or undo that with "berth move" first.');
   if (!wantsLoadBalancer(service, settings)) return undefined;
 
   const intent = await readIntent(snapshot, service);

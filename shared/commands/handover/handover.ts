@@ -8,6 +8,7 @@ import { SECOND } from '../../core/clock.ts';
 import { Failure } from '../../core/failure.ts';
 import { type Log, withFields } from '../../core/log.ts';
 import type { CallContext } from '../../core/retry.ts';
+import type { Settings } from '../../core/settings.ts';
 import { type Kube, MERGE_PATCH, pathOf, SERVICES, WHOLE_SERVICES } from '../../kube/api.ts';
 import { decodeService } from '../../kube/decode.ts';
 import { setHandover, setHostname } from '../../kube/writes.ts';
@@ -58,6 +59,16 @@ export type Turn = 'again' | { waitFor: string; seconds?: number } | { done: str
 const LAST_WRITE_MS = 5 * SECOND;
 
 export const BERTHS_ANSWER: Turn = { waitFor: 'berth to answer', seconds: 1 };
+
+/** How long berth gets to answer. It ends before the timeout does, so that the failure names the cause. */
+export function secondsToAnswer(timeoutMs: number): number {
+  return Math.min(45, timeoutMs / SECOND / 2);
+}
+
+export function noAnswerFrom({ clusterName, vpcId, loadBalancerClass }: Settings): string {
+  const whose = `the cluster ${clusterName}, ${vpcId} and the class ${loadBalancerClass}`;
+  return `No berth has answered for ${whose}. Deploy or upgrade it, or see "berth doctor".`;
+}
 
 export function freshSnapshot({ runtime, ctx, cluster }: Operator): ClusterSnapshot {
   return new ClusterSnapshot(runtime.settings, cluster, openInventory(runtime, ctx));

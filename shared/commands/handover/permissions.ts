@@ -17,6 +17,14 @@ import { HANDOVER_WRITES, NAMESPACE_RULES, OPEN_GATES } from './rights.ts';
 
 // Each check runs once in a run, changes nothing, and fails with the rights that the operator lacks.
 
+export function deniedInKubernetes(lacking: string[], namespace: string): string {
+  return `You may not ${lacking.join(', ')} in the namespace ${namespace}. Use a context that may.`;
+}
+
+export function deniedInAws(denied: string[], verb: string): string {
+  return `AWS denies you ${denied.join(', ')}. Use credentials that have what "berth iam ${verb}" prints.`;
+}
+
 export async function checkKubernetesRights(
   { run, kube, service }: LiveHandover,
   peer: Peer,
@@ -30,7 +38,7 @@ export async function checkKubernetesRights(
   });
   run.hasKubernetesRights = lacking.length === 0;
   if (run.hasKubernetesRights) return;
-  refuse(`You may not ${lacking.join(', ')} in the namespace ${namespace}. Use a context that may.`);
+  refuse(deniedInKubernetes(lacking, namespace));
 }
 
 async function subjectsOf(handover: LiveHandover, peer: Peer): Promise<Subjects> {
@@ -84,5 +92,5 @@ export async function checkAwsRights(handover: LiveHandover, peer: Peer, verb: V
   );
   run.passedChecks = denied.length === 0;
   if (run.passedChecks) return;
-  refuse(`AWS denies you ${denied.join(', ')}. Use credentials that have what "berth iam ${verb}" prints.`);
+  refuse(deniedInAws(denied, verb));
 }

@@ -1,4 +1,5 @@
 import { Failure } from '../../core/failure.ts';
+import { type LoadBalancer, zonesOf } from '../../model/aws.ts';
 import { describeRef } from '../../model/describe.ts';
 import type { Handover } from '../../model/handover.ts';
 import { timestamp } from '../../model/kubernetes.ts';
@@ -6,10 +7,8 @@ import type { Service } from '../../model/service.ts';
 import { type Nlb, partsOf } from './nlb.ts';
 import { type HandoverRecord, recordOf } from './record.ts';
 
-/** What a command found before it changed anything. */
-export interface Proposal {
-  service: Service;
-  record: HandoverRecord;
+/** What a command tells the operator before it changes anything. */
+export interface Outlook {
   /** What changes hands. */
   resources: string[];
   /** What will differ afterwards. */
@@ -19,18 +18,22 @@ export interface Proposal {
   notes: string[];
 }
 
+export interface Proposal extends Outlook {
+  service: Service;
+  record: HandoverRecord;
+}
+
 export function refuse(why: string): never {
   throw new Failure('blocked', why);
 }
 
+export function describeNlb(nlb: LoadBalancer): string {
+  return `${nlb.scheme} NLB ${nlb.name} in ${zonesOf(nlb).sort().join(', ')}, at ${nlb.dnsName}`;
+}
+
 export function listResources(nlb: Nlb): string[] {
-  const { name, scheme, dnsName, subnetMappings } = nlb.loadBalancer;
-  const zones = subnetMappings.map(({ zone }) => zone).sort();
   const others = partsOf(nlb).filter(({ on }) => on.kind !== 'load-balancer');
-  return [
-    `${scheme} NLB ${name} in ${zones.join(', ')}, at ${dnsName}`,
-    ...others.map(({ on }) => describeRef(on)),
-  ];
+  return [describeNlb(nlb.loadBalancer), ...others.map(({ on }) => describeRef(on))];
 }
 
 export function proposeToResume(service: Service, handover: Handover): Proposal {

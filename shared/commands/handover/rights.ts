@@ -1,15 +1,18 @@
+import { without } from 'es-toolkit';
 import { describeResources } from '../../iam/policies.ts';
 import type { ProbedAction } from '../../iam/probes.ts';
 import type { PolicyRule } from '../../kube/rbac.ts';
 import type { Verb } from './record.ts';
 
-// The rights that the operator needs for `berth adopt` and `berth hand-back`.
+// The rights that the operator needs for `berth adopt`, `berth hand-back` and `berth move`.
 
-/** Enough for `--dry-run`, which plans as the controller would. */
-export const HANDOVER_READS: string[] = describeResources('reconcile', {
-  mode: 'controller',
-  includeForeign: false,
-}).Action;
+const PLANNING = describeResources('reconcile', { mode: 'controller', includeForeign: false }).Action;
+
+/** Enough for `--dry-run`, which plans as the controller would. Peering matters only to bound groups, and `adopt` meets none. */
+export const HANDOVER_READS: Record<Verb, string[]> = {
+  adopt: without(PLANNING, 'ec2:DescribeVpcPeeringConnections'),
+  'hand-back': PLANNING,
+};
 
 const SHARED_WRITES: ProbedAction[] = [
   'ec2:AuthorizeSecurityGroupIngress',
@@ -29,6 +32,14 @@ export const HANDOVER_WRITES: Record<Verb, ProbedAction[]> = {
   'hand-back': [...SHARED_WRITES, 'ec2:RevokeSecurityGroupIngress', 'elasticloadbalancing:SetSecurityGroups'],
 };
 
+/** Needed on the NLB and its listeners. The controllers do the rest. */
+export const MOVE_WRITES: ProbedAction[] = [
+  'elasticloadbalancing:AddTags',
+  'elasticloadbalancing:RemoveTags',
+];
+
+export const PATCH_STATUS: PolicyRule = { apiGroups: [''], resources: ['services/status'], verbs: ['patch'] };
+
 export const PATCH_SERVICES: PolicyRule = {
   apiGroups: [''],
   resources: ['services'],
@@ -38,7 +49,7 @@ export const PATCH_SERVICES: PolicyRule = {
 /** Needed in the Service's namespace, whichever the peer is. */
 export const NAMESPACE_RULES: PolicyRule[] = [
   PATCH_SERVICES,
-  { apiGroups: [''], resources: ['services/status'], verbs: ['patch'] },
+  PATCH_STATUS,
   { apiGroups: [''], resources: ['pods'], verbs: ['list'] },
 ];
 

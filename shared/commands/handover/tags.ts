@@ -2,10 +2,10 @@ import { annotationOf } from '../../annotations/read.ts';
 import { fullName } from '../../model/kubernetes.ts';
 import { ownerFor } from '../../model/names.ts';
 import { type Origin, originTag } from '../../model/origin.ts';
-import { clusterTags } from '../../model/owner-tags.ts';
 import { resourcesOf, type Step } from '../../model/steps.ts';
 import { planTag, planUntag } from '../../model/tag-steps.ts';
 import { TAG, type Tags } from '../../model/tags.ts';
+import { ownershipTags } from '../../model/transfer.ts';
 import type { LiveHandover } from './handover.ts';
 import { type Part, partsOf, type Subject } from './nlb.ts';
 import type { Peer } from './peer.ts';
@@ -15,9 +15,7 @@ export function berthsTags({ on, port }: Part, { snapshot, service }: Subject, o
   const { cluster, settings } = snapshot;
   const nodeLabels = annotationOf(service, 'nodeLabels');
   return {
-    ...clusterTags(cluster),
-    [TAG.service]: fullName(service),
-    [TAG.serviceUid]: service.uid,
+    ...ownershipTags(cluster, service),
     [TAG.deletionPolicy]: annotationOf(service, 'deletionPolicy') ?? 'delete',
     ...(on.kind === 'load-balancer' && { [TAG.class]: settings.loadBalancerClass, ...originTag(origin) }),
     ...(on.kind === 'target-group' && {

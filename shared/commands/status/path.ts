@@ -231,13 +231,21 @@ export function drawPath(judged: Judged): PathNode[] {
   const { intent, observed, backends, desired } = judged;
   const bound = observed.targetGroups.filter((each) => isBound(each) && each.care !== 'empty');
   const none = intent.isBoundAlone ? 'no target group is bound' : 'there is none for this Service in the VPC';
-  const lacksOwn = !observed.loadBalancer && (bound.length === 0 || !!desired);
+  const { moved } = observed;
+  const shared = observed.targetGroups.filter(({ front }) => moved && front === moved);
+  const lacksOwn = !observed.loadBalancer && !moved && (bound.length === 0 || !!desired);
   const ready = endpointsOf(stateOf(backends, intent.workload).slices).filter((each) => each.ready);
   const count = new Set(ready.map(({ pod, address }) => pod ?? address)).size;
   return compact([
     lacksOwn &&
       pathNode('load-balancer', 'NLB', { ...(marked(judged, ['NotListed']) ?? skip('')), message: none }),
     observed.loadBalancer && ownNode(judged, observed.loadBalancer),
+    moved &&
+      loadBalancerNode(
+        judged,
+        moved,
+        shared.map((each) => targetGroupNode(judged, each)),
+      ),
     ...bound.map((each) => boundNode(judged, each)),
     pathNode('endpoints', 'endpoints', marked(judged, ['NoReadyPod', 'NoPods']) ?? pass(`${count} ready`)),
   ]);

@@ -30,7 +30,7 @@ export async function judgeNow(snapshot: ClusterSnapshot, service: Service): Pro
 
 /** The condition, and whether it is out of date. It also carries what no node among the `branches` has a place for. */
 export function checkStatus(
-  { reported, hostname, spec }: Service,
+  { reported, hostname, spec, move }: Service,
   judged: Judged,
   branches: PathNode[],
 ): CheckResult {
@@ -52,7 +52,8 @@ export function checkStatus(
     const result = nodes.some(({ verdict }) => verdict === 'fail') ? warning : fail;
     return result(`${CONDITION.ready} is out of date: it still says Serving. ${fault.message}`);
   }
-  if (spec.type === 'LoadBalancer' && hostname !== front?.dnsName) {
+  // A move's destination gets its new hostname at the end.
+  if (spec.type === 'LoadBalancer' && !move && hostname !== front?.dnsName) {
     return fail(`Its status names ${hostname ?? 'no host'}, but its NLB is at ${front?.dnsName}.`);
   }
   const unplaced = warnings.filter(({ message }) => !nodes.some((node) => node.message === message));

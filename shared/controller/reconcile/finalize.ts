@@ -1,26 +1,33 @@
 // What the reconciler does for resources that no wanted Service claims.
 import { compact } from 'es-toolkit';
+import { apply } from '../../aws/apply.ts';
 import type { ClusterSnapshot } from '../../cluster/snapshot.ts';
 import { Failure, hasCode } from '../../core/failure.ts';
-import { type LiveContext, now, type ReconcileContext } from '../../engine/context.ts';
+import { type LiveContext, mayStillLag, now, type ReconcileContext } from '../../engine/context.ts';
 import { announce } from '../../engine/events.ts';
 import { clusterReconcile } from '../../engine/follow-ups.ts';
 import { DONE, failed, followedBy, type Outcome } from '../../engine/outcome.ts';
 import { readUnreadyPods, syncGates } from '../../engine/readiness-gates.ts';
 import { SERVICES } from '../../kube/api.ts';
 import { releaseService } from '../../kube/writes.ts';
-import { concerning } from '../../model/diagnostic.ts';
+import { concerning, diagnostic } from '../../model/diagnostic.ts';
+import { isHold } from '../../model/handover.ts';
 import type { ServiceName } from '../../model/kubernetes.ts';
 import type { ResourceSet } from '../../model/resources.ts';
 import { isClaimed, type Service } from '../../model/service.ts';
+import { TAG } from '../../model/tags.ts';
 import { detailsOf, type FollowUp } from '../../model/work.ts';
 import type { Decision } from '../../orphans/decide.ts';
 import type { Blocker } from '../../orphans/delete/blockers.ts';
 import { Deleter } from '../../orphans/delete/deleter.ts';
 import type { Policy } from '../../orphans/evidence.ts';
-import { judgeOwnSet, readOwnSet, type Sources } from '../../orphans/read-evidence.ts';
+import { planDeparture } from '../../orphans/heir.ts';
+import { evidenceForOwn, judgeOwnSet, readOwnSet, type Sources } from '../../orphans/read-evidence.ts';
 import { isOtherInstallations } from '../../peers/other-installation.ts';
+import { followUpWithin } from '../../queue/backoff.ts';
+import { ownerNamed } from '../../queue/requests.ts';
 import { emptyBoundGroups } from '../../sources/service/bindings.ts';
+import { TAGS_SHOW_WITHIN_MS } from '../../sources/service/move.ts';
 import type { ServiceContext } from '../../sources/service/translate.ts';
 
 function outcomeOf([blocker]: Blocker[]): Outcome {
@@ -37,13 +44,48 @@ function outcomeOf([blocker]: Blocker[]): Outcome {
 /** `decision` is absent if the owner has nothing in AWS. */
 type Decided = Outcome & { decision?: Decision };
 
+/** Leaves an NLB that is shared in a move to the other Service. Resolves to what is then left to decide on, if anything is yet. */
+async function depart(
+  context: ReconcileContext,
+  sources: Sources,
+  set: ResourceSet,
+): Promise<{ rest?: ResourceSet; next: FollowUp[] }> {
+  const { inventory, settings, log } = context;
+  const { steps, partner = {}, left } = await planDeparture(inventory, set, now(context));
+  const isConcerned =
+    settings.mode === 'controller' && (steps.length > 0 || left.length > 0 || TAG.service in partner);
+  if (!isConcerned || !['given-up', 'absent'].includes((await evidenceForOwn(sources, set)).state)) {
+    return { rest: set, next: [] };
+  }
+  const { failure } = await apply(inventory.aws, steps, log);
+  if (failure) throw failure;
+  const isHere = partner[TAG.clusterUid] === sources.snapshot?.cluster.uid && TAG.service in partner;
+  const next = isHere
+    ? [followUpWithin(ownerNamed(partner[TAG.service]), { kind: 'full' }, 2, now(context))]
+    : [];
+  return {
+    rest:
+      steps.length > 0
+        ? undefined
+        : { ...set, resources: set.resources.filter(({ id }) => !left.includes(id)) },
+    next,
+  };
+}
+
+const SHARED: Outcome = {
+  kind: 'waiting',
+  cause: diagnostic('DeletionPending', 'Waiting to leave the NLB to the other Service of its move.'),
+};
+
 /** Decides on a set and carries the decision out. An orphan is deleted only if a sweep has asked for this reconcile. */
 export async function deleteResources(
   context: ReconcileContext,
   sources: Sources,
-  set: ResourceSet,
+  whole: ResourceSet,
 ): Promise<Decided> {
   const { work, settings, log } = context;
+  const { rest: set, next } = await depart(context, sources, whole);
+  if (!set) return { ...SHARED, next };
   const { brake = 'unknown' } = detailsOf(work);
   const policy: Policy = {
     actor: 'reconciler',
@@ -57,7 +99,7 @@ export async function deleteResources(
   const { decision } = finding;
   // The backend group is still in use. Deleting its last NLB triggers another reconcile of the cluster.
   if (decision.action === 'delete' && set.users.length > 0) return { ...DONE, decision };
-  return { ...outcomeOf(await new Deleter(log).execute(sources, [finding])), decision };
+  return { ...outcomeOf(await new Deleter(log).execute(sources, [finding])), decision, next };
 }
 
 /** A Service that lives on may have got another installation's class meanwhile, and the finalizer is then that one's. */
@@ -92,7 +134,12 @@ export async function giveUpResources(
   name: ServiceName,
 ): Promise<Decided> {
   const { snapshot, inventory, service } = context;
-  const set = await readOwnSet(inventory, snapshot.cluster.uid, name);
+  const { move, hostname } = service ?? {};
+  // The NLB may have been retagged a moment ago, and a stale reading would show it as the wrong Service's.
+  if (move && mayStillLag(context) && (isHold(move) || snapshot.readAt - move.since < TAGS_SHOW_WITHIN_MS)) {
+    return SHARED;
+  }
+  const set = await readOwnSet(inventory, snapshot.cluster.uid, name, [move?.loadBalancerArn, hostname]);
   return set ? deleteResources(context, { inventory, snapshot, services: compact([service]) }, set) : DONE;
 }
 
@@ -110,7 +157,7 @@ export async function finalize(context: ServiceContext): Promise<Outcome> {
   const { service } = context;
   const emptying = await emptyBoundGroups(context);
   const { decision, ...outcome } = await giveUpResources(context, service);
-  if (outcome.kind !== 'done') return { ...outcome, next: emptying.next };
+  if (outcome.kind !== 'done') return followedBy(outcome, ...(emptying.next ?? []));
   if (emptying.kind !== 'done') return emptying;
   if (!isClaimed(service)) {
     return followedBy(DONE, mayFreeBackendGroup(decision) && clusterReconcile(context));

@@ -68,6 +68,16 @@ function forwardOf({ forward }: Listener): Weighted<Ref>[] {
   }));
 }
 
+/** The one call that changes a listener's settings and target groups, if they differ. */
+export function planForward(have: Listener, want: ListenerSettings, to: Weighted<Ref>[]): Step[] {
+  const settings = { from: settingsOf(have), to: settingsOf(want) };
+  const forward = { from: forwardOf(have), to: normalised(to) };
+  const shares = (all: Weighted<Ref>[]): Set<string> =>
+    new Set(all.map(({ targetGroup, weight }) => `${targetGroup.id} ${weight}`));
+  const isRight = isDeepStrictEqual([shares(forward.from), settings.from], [shares(forward.to), settings.to]);
+  return isRight ? [] : [{ kind: 'modify-listener', on: listenerRef(have), forward, ...settings }];
+}
+
 export function planListener(
   loadBalancer: Ref,
   have: ObservedListener | undefined,
@@ -85,13 +95,7 @@ export function planListener(
       ...rest,
     ];
   }
-  const forward = { from: forwardOf(have), to: normalised(to) };
-  const shares = (all: Weighted<Ref>[]): Set<string> =>
-    new Set(all.map(({ targetGroup, weight }) => `${targetGroup.id} ${weight}`));
-  const isRight = isDeepStrictEqual([shares(forward.from), settingsOf(have)], [shares(forward.to), settings]);
-  const modify: Step[] = isRight
-    ? []
-    : [{ kind: 'modify-listener', on, forward, from: settingsOf(have), to: settings }];
+  const modify = planForward(have, want, to);
   // A default certificate that is still wanted joins the list before another takes its place.
   return have.protocol === 'TLS' ? [...adds, ...modify, ...rest] : [...modify, ...adds, ...rest];
 }

@@ -10,6 +10,7 @@ import { moveTime } from '../../model/moves.ts';
 import { sameOwner } from '../../model/owner-tags.ts';
 import type { Plan, Wait } from '../../model/plan.ts';
 import { type Ref, refTo, type Step } from '../../model/steps.ts';
+import { holderOf } from '../../model/transfer.ts';
 import { planListener, removal } from './listener.ts';
 import { ownListeners, type Route, type Share } from './routes.ts';
 import { chooseWarmUps, type WarmUp } from './warm-up.ts';
@@ -18,8 +19,12 @@ import { chooseWarmUps, type WarmUp } from './warm-up.ts';
 export function foreignListenerInTheWay(want: DesiredState, have: ObservedState): Diagnostic | undefined {
   const { loadBalancer } = have;
   const foreign = loadBalancer?.listeners?.filter(({ tags }) => !sameOwner(tags, want.loadBalancer.tags));
-  const taken = want.listeners.find(({ port }) => foreign?.some((each) => each.port === port));
+  const taken = foreign?.find(({ port }) => want.listeners.some((each) => each.port === port));
   if (!taken) return undefined;
+  if (loadBalancer && have.guests && holderOf(taken.tags)) {
+    const unfinished = `"berth move" has yet to retag the listener on port ${taken.port}. Run the same command again.`;
+    return concerning('ForeignListener', String(taken.port), unfinished);
+  }
   const message = `Port ${taken.port} of ${loadBalancer?.name} has a listener that berth did not make.`;
   return concerning('ForeignListener', String(taken.port), `${message} Delete it, and berth makes its own.`);
 }
@@ -27,8 +32,13 @@ export function foreignListenerInTheWay(want: DesiredState, have: ObservedState)
 const refOf = ({ found, desired }: Share): Ref => refTo('target-group', found ?? desired);
 
 /** Points a listener at the target groups that it should have in the end. */
-function planFinal(loadBalancer: Ref, want: DesiredState, { listener, existing, shares }: Route): Step[] {
+function planFinal(
+  loadBalancer: Ref,
+  want: DesiredState,
+  { listener, existing, shares, guest }: Route,
+): Step[] {
   const to = shares.map((share) => ({ targetGroup: refOf(share), weight: share.weight }));
+  if (guest) to.push({ targetGroup: refTo('target-group', guest.targetGroup), weight: guest.weight });
   // A dual-stack NLB's listener cannot be changed to carry UDP, but with source NAT a new listener can.
   const udpWithNat = want.loadBalancer.ipv6SourceNat && listener.protocol.endsWith('UDP');
   return udpWithNat && existing && existing.protocol !== listener.protocol
@@ -48,7 +58,10 @@ function planWarming(
       weight,
     })),
     ...shares
-      .filter((each) => warmUps.get(each)?.kind === 'standby')
+      .filter(
+        (each) =>
+          warmUps.get(each)?.kind === 'standby' && !servingIn(current).some((one) => one === each.found),
+      )
       .map((each) => ({ targetGroup: refOf(each), weight: 0 })),
   ];
   // A new certificate is applied at once. A new protocol must wait for the move.
@@ -107,7 +120,9 @@ function planRoute(
   const deferred = [
     ...differenceWith(final, steps, isDeepStrictEqual),
     ...first.deferred,
-    ...replaced.map((each): Step => ({ kind: 'delete', on: refTo('target-group', each) })),
+    ...replaced
+      .filter(({ source }) => source !== 'guest')
+      .map((each): Step => ({ kind: 'delete', on: refTo('target-group', each) })),
   ];
   return { steps, waitingFor: [{ ...first, deferred }, ...others] };
 }

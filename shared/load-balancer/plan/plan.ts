@@ -1,10 +1,10 @@
-import { partition, without } from 'es-toolkit';
+import { partition, uniqBy, without } from 'es-toolkit';
 import { listSome } from '../../core/text.ts';
 import { hasNoGroups, isAttached, type ServiceResources } from '../../model/aws.ts';
 import type { DesiredState } from '../../model/desired.ts';
 import { diagnostic, type Diagnostic } from '../../model/diagnostic.ts';
 import { isBound, type ObservedState } from '../../model/group.ts';
-import type { Phases, Plan } from '../../model/plan.ts';
+import { joined, type Phases, type Plan } from '../../model/plan.ts';
 import {
   isOwnRecord,
   isSetting,
@@ -17,6 +17,7 @@ import {
 import { planUntag } from '../../model/tag-steps.ts';
 import { TAG } from '../../model/tags.ts';
 import { planTargetSync } from '../../targets/plan.ts';
+import { guestsSecurityGroups, planEndOfStay, planLeftBehind, sharingWaits } from './guest.ts';
 import { planListeners } from './listeners.ts';
 import { planLoadBalancer } from './load-balancer.ts';
 import { planDrained, planRetirement } from './retire.ts';
@@ -40,6 +41,8 @@ export interface PlanInput {
   keepsSettings?: boolean;
   /** The controller that made the adopted target groups has yet to let go of them. */
   keepsAdopted?: boolean;
+  /** Whether the owner's NLB has moved to another Service, and is not coming back unless somebody moves it. */
+  hasMovedAway?: boolean;
   now: number;
 }
 
@@ -96,11 +99,12 @@ function aroundIpv6(
 
 function planResources(want: DesiredState, input: PlanInput): Plan {
   const { observed: have, backendGroup, keepsSettings, now } = input;
-  const attached = [
+  const own = [
     ...(want.securityGroup ? [refTo('security-group', have.securityGroup ?? want.securityGroup)] : []),
     ...want.userSecurityGroups.map((group) => refTo('security-group', group)),
     ...(want.usesBackendGroup ? [backendGroup] : []),
   ];
+  const attached = uniqBy([...own, ...guestsSecurityGroups(have)], ({ id, name }) => id ?? name);
   const routes = routesOf(want, have);
   const securityGroup = planSecurityGroup(have.securityGroup, want.securityGroup);
   const subnets = have.loadBalancer && planSubnets(have.loadBalancer, want.loadBalancer, routes);
@@ -129,6 +133,15 @@ function planResources(want: DesiredState, input: PlanInput): Plan {
     (each) => !configured.includes(each) && (isBound(each) || isAttached(each)),
   );
 
+  // After a move, a group that the NLB does not need may be on the former NLB, or on its interfaces while they linger.
+  const isGroupInUse =
+    !want.securityGroup &&
+    (input.owned.loadBalancers.some(
+      (each) =>
+        each.arn !== have.loadBalancer?.arn && each.securityGroups.includes(have.securityGroup?.id ?? ''),
+    ) ||
+      (hasNoGroups(have.loadBalancer) && retirement.waitingFor.length > 0));
+
   const waits = [...(subnets?.waitingFor ?? []), ...listeners.waitingFor];
   const { early, late, listenerSteps } = aroundIpv6(
     want,
@@ -144,7 +157,8 @@ function planResources(want: DesiredState, input: PlanInput): Plan {
     ...early,
     ...planTargetGroups(routes, now),
     ...listenerSteps,
-    ...securityGroup.late,
+    ...(isGroupInUse ? [] : securityGroup.late),
+    ...planEndOfStay(have),
     ...retirement.steps,
     ...(input.keepsAdopted ? [] : planSurplusGroups(input.owned.securityGroups, have)),
   ];
@@ -159,8 +173,11 @@ function planResources(want: DesiredState, input: PlanInput): Plan {
   };
 }
 
-function planRefused({ observed, now }: PlanInput): Plan {
+function planRefused({ observed, hasMovedAway, now }: PlanInput): Plan {
   const { targetGroups, loadBalancer } = observed;
+  if (hasMovedAway) {
+    return joined([{ steps: planTargetSync(targetGroups), waitingFor: [] }, planLeftBehind(observed, now)]);
+  }
   const steps = [
     ...planTargetSync(targetGroups),
     ...planReturn(loadBalancer),
@@ -185,7 +202,8 @@ function unmarkingFirst(owned: ServiceResources, planned: Step[]): Step[] {
 /** The steps from the observed state to the desired state, in an order that never breaks a path in use. */
 export function planOwner(input: PlanInput): Plan {
   const { desired, owned, backendGroup, closedGroups } = input;
-  const { steps: changes, waitingFor } = desired ? planResources(desired, input) : planRefused(input);
+  const { steps: changes, waitingFor: waits } = desired ? planResources(desired, input) : planRefused(input);
+  const waitingFor = [...waits, ...sharingWaits(input.observed, changes, input.now)];
   const all = unmarkingFirst(owned, changes);
   const deferFrom = (first: number, cause: Diagnostic): Plan => {
     const isDue = (step: Step, index: number): boolean => first < 0 || index < first || standsAlone(step);

@@ -4,7 +4,7 @@ import { concerning } from '../../model/diagnostic.ts';
 import type { Group } from '../../model/group.ts';
 import { moveTag, moveTime } from '../../model/moves.ts';
 import { isAdopted } from '../../model/origin.ts';
-import type { Plan } from '../../model/plan.ts';
+import { joined, type Plan } from '../../model/plan.ts';
 import { refTo, type Step } from '../../model/steps.ts';
 import { planTag } from '../../model/tag-steps.ts';
 import { isWarming, type Route } from './routes.ts';
@@ -35,6 +35,17 @@ const deletion = (targetGroup: Group, now: number): Step => ({
   ...(isDrained(targetGroup, now) && { drained: true }),
 });
 
+export function planDraining(targetGroup: Group, until: number, now: number): Plan {
+  if (until <= now) return { steps: [deletion(targetGroup, now)], waitingFor: [] };
+  const message = `Target group ${targetGroup.name} has been replaced. It keeps its open connections until ${new Date(until).toISOString()}.`;
+  return {
+    steps: planTag(refTo('target-group', targetGroup), targetGroup.tags, moveTag('draining-until', until)),
+    waitingFor: [
+      { ...concerning('Draining', targetGroup.name, message), deferred: [deletion(targetGroup, now)], until },
+    ],
+  };
+}
+
 export function planRetirement(have: Group[], routes: Route[], now: number): Plan {
   const inUse = new Set(
     routes.flatMap((route) => [
@@ -42,24 +53,8 @@ export function planRetirement(have: Group[], routes: Route[], now: number): Pla
       ...(isWarming(route) ? servingIn(route.current) : []),
     ]),
   );
-  const plan: Plan = { steps: [], waitingFor: [] };
-  for (const targetGroup of have.filter((each) => !inUse.has(each))) {
-    const until = drainsUntil(targetGroup, routes, now) ?? now;
-    if (until <= now) {
-      plan.steps.push(deletion(targetGroup, now));
-      continue;
-    }
-    plan.steps.push(
-      ...planTag(refTo('target-group', targetGroup), targetGroup.tags, moveTag('draining-until', until)),
-    );
-    const message = `Target group ${targetGroup.name} has been replaced. It keeps its open connections until ${new Date(until).toISOString()}.`;
-    plan.waitingFor.push({
-      ...concerning('Draining', targetGroup.name, message),
-      deferred: [deletion(targetGroup, now)],
-      until,
-    });
-  }
-  return plan;
+  const spare = have.filter((each) => !inUse.has(each));
+  return joined(spare.map((each) => planDraining(each, drainsUntil(each, routes, now) ?? now, now)));
 }
 
 /** A refused owner loses nothing but the replaced groups that have drained. */

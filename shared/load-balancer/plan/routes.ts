@@ -1,5 +1,5 @@
 // Matches each wanted listener with what AWS has, and decides whether it may move to its target groups yet.
-import { difference, differenceBy, intersection, uniq } from 'es-toolkit';
+import { difference, differenceBy, intersection, sortBy, uniq } from 'es-toolkit';
 import {
   activeTargets,
   type ObservedListener,
@@ -14,8 +14,9 @@ import {
 import type { WantedTargets } from '../../model/backend.ts';
 import type { DesiredListener, DesiredState, DesiredTargetGroup } from '../../model/desired.ts';
 import { findGroup, type Group, isBound, type ObservedState } from '../../model/group.ts';
-import { canTakeOver, isHealthy, liveTargets } from '../../model/health.ts';
+import { canTakeOver, isHealthy, isInitial, liveTargets, mayBeHealthy } from '../../model/health.ts';
 import { sameOwner } from '../../model/owner-tags.ts';
+import { guestOf, isStayingGuest } from '../../model/transfer.ts';
 
 /** One of the target groups that a listener should forward to. */
 export interface Share {
@@ -31,8 +32,10 @@ export interface Route {
   listener: DesiredListener;
   existing?: ObservedListener;
   shares: Share[];
-  /** The owner's target groups that get the listener's connections now. They go on doing so while a share warms up. */
+  /** The owner's and its guest's target groups that get the listener's connections now. They go on doing so while a share warms up. */
   current: Weighted<Group>[];
+  /** The other Service's group, while the NLB is split. */
+  guest?: Weighted<Group>;
 }
 
 export const isWarming = ({ shares }: Route): boolean => shares.some((each) => each.isWarming);
@@ -61,6 +64,8 @@ function canRelieve({ desired, found }: Omit<Share, 'isWarming'>, old: Group, ne
   const successors = liveTargets(found?.targets, desired.wanted);
   const covered = new Set(desired.wanted.targets.map(({ id }) => desired.wanted.answering.get(id)));
   const cold = difference(healthyZones(predecessors, old.wanted), healthyZones(successors, desired.wanted));
+  // berth does not know the zones of a guest's targets, so it waits for the first checks in all zones.
+  if (old.source === 'guest' && successors.some(isInitial)) return false;
   // Until the attribute is set, the pods would miss the header that they expect.
   const lacksProxyProtocol =
     desired.attributes[PROXY_PROTOCOL] === 'true' && found?.attributes?.[PROXY_PROTOCOL] !== 'true';
@@ -71,22 +76,55 @@ function canRelieve({ desired, found }: Omit<Share, 'isWarming'>, old: Group, ne
   );
 }
 
+/** The guest's part in a listener. A guest whose targets have all died gets no connections until they recover. */
+function guestOn(
+  existing: ObservedListener | undefined,
+  have: ObservedState,
+  own: (Group | undefined)[],
+): Weighted<Group> | undefined {
+  const { tags = {} } = have.loadBalancer ?? {};
+  const { share = 0 } = guestOf(tags) ?? {};
+  const staying = have.guests?.filter((each) => isStayingGuest(each, tags)) ?? [];
+  const [targetGroup] = sortBy(existing?.forward ?? [], [({ weight }) => -weight]).flatMap(
+    ({ targetGroup: arn }) => staying.find((each) => each.arn === arn) ?? [],
+  );
+  if (!targetGroup || share === 0) return undefined;
+  const live = liveTargets(targetGroup.targets);
+  // A UDP port may serve although it fails its check.
+  const isDead = targetGroup.protocol === 'UDP' ? live.length === 0 : !live.some(mayBeHealthy);
+  return { targetGroup, weight: isDead && own.some((each) => each?.targets?.some(isHealthy)) ? 0 : share };
+}
+
 function routeOf(
   listener: DesiredListener,
   existing: ObservedListener | undefined,
   want: DesiredState,
   have: ObservedState,
 ): Route {
-  const shares = listener.forward.flatMap(({ role, weight }) => {
+  const asked = listener.forward.flatMap(({ role, weight }) => {
     const desired = want.targetGroups.find((each) => each.role === role);
     return desired ? { desired, weight, found: findGroup(have.targetGroups, desired) } : [];
   });
+  const guest = guestOn(
+    existing,
+    have,
+    asked.map(({ found }) => found),
+  );
+  const shares = asked.map((each) =>
+    guest ? { ...each, weight: each.weight * (100 - guest.weight) } : each,
+  );
+  const known = [...have.targetGroups.filter((each) => !isBound(each)), ...(have.guests ?? [])];
   const current = (existing?.forward ?? []).flatMap(({ targetGroup: arn, weight }) => {
-    const targetGroup = have.targetGroups.find((each) => each.arn === arn && !isBound(each));
+    const targetGroup = known.find((each) => each.arn === arn);
     return targetGroup && weight > 0 ? { targetGroup, weight } : [];
   });
+  // A group that gains weight from a guest must be as healthy as one that is new to the listener.
+  const yielding = current.filter(
+    ({ targetGroup, weight }) => targetGroup.source === 'guest' && weight > (guest?.weight ?? 0),
+  );
   const newcomers = shares.filter(
-    ({ found, weight }) => weight > 0 && !servingIn(current).some((each) => each === found),
+    ({ found, weight }) =>
+      weight > 0 && (yielding.length > 0 || !servingIn(current).some((each) => each === found)),
   );
   // Only traffic that is still wanted is kept: that of a role which the listener lists, on a transport which it keeps.
   const keepsTransport =
@@ -97,11 +135,14 @@ function routeOf(
   const newZones = difference(zonesOf(want.loadBalancer), zonesOf(have.loadBalancer ?? want.loadBalancer));
   const mustWait =
     have.loadBalancer?.state !== 'provisioning' &&
-    newcomers.some((share) => predecessors.some((old) => !canRelieve(share, old, newZones)));
+    newcomers.some((share) =>
+      predecessors.some((old) => old !== share.found && !canRelieve(share, old, newZones)),
+    );
   return {
     listener,
     existing,
     current,
+    guest,
     shares: shares.map((share) => ({ ...share, isWarming: mustWait && newcomers.includes(share) })),
   };
 }

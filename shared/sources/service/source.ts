@@ -8,6 +8,7 @@ import { ownerFor } from '../../model/names.ts';
 import { namesTargetGroups, type Service, wantsLoadBalancer } from '../../model/service.ts';
 import { resourcesOf } from '../../model/steps.ts';
 import { hasRecord, recordOf, writeMarks, writeRecord } from './bindings.ts';
+import { recordInheritance } from './move.ts';
 import { type ServiceContext, translate } from './translate.ts';
 
 /** A Service that names target groups gets no NLB, but keeps one that it has. Only AWS can tell whether it has one. */
@@ -15,7 +16,7 @@ export async function readIntent(snapshot: ClusterSnapshot, service: Service): P
   const { settings, cluster, inventory } = snapshot;
   const mayBeEither = namesTargetGroups(service) && wantsLoadBalancer(service, settings);
   const owned = mayBeEither ? await inventory.owned(ownerFor(service, cluster)) : undefined;
-  return translate(service, settings, owned && resourcesOf(owned).length === 0);
+  return translate(service, settings, owned && !service.move && resourcesOf(owned).length === 0);
 }
 
 /** The intents of all the Services, berth's or not. */
@@ -39,7 +40,9 @@ export function serviceContext(live: LiveContext, service: Service): ServiceCont
     hasRecorded: (groups) => hasRecord(service, recordOf(service, groups, context.intent.isBoundAlone)),
     recordTargets: (groups, marks, isAlone) => writeMarks(context, recordOf(service, groups, isAlone), marks),
     claim: () => claimService(live.snapshot.cluster.kube, service, live.settings.loadBalancerClass),
-    record: ({ observed, intent }) =>
-      writeRecord(context, recordOf(service, observed.targetGroups, intent.isBoundAlone)),
+    record: async ({ observed, intent, inherits }) => {
+      if (inherits) await recordInheritance(context, inherits.nlb);
+      return writeRecord(context, recordOf(service, observed.targetGroups, intent.isBoundAlone));
+    },
   };
 }

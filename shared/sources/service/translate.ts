@@ -3,7 +3,7 @@ import { omit, pick } from 'es-toolkit';
 import { annotationOf } from '../../annotations/read.ts';
 import type { Settings } from '../../core/settings.ts';
 import type { OwnerContext } from '../../engine/context.ts';
-import type { Facts, Intent } from '../../model/intent.ts';
+import { boundSpecs, type Facts, type Intent } from '../../model/intent.ts';
 import {
   awaitsRetry,
   holdsFinalizer,
@@ -47,13 +47,15 @@ const NOTHING = { errors: [], warnings: [], listeners: [], targetGroups: [] };
 
 /** `isAlone` overrides what the Service has recorded about having an NLB beside its bound target groups. */
 export function translate(service: Service, settings: Settings, isAlone = isBoundAlone(service)): Intent {
-  const { handover, spec } = service;
+  const { handover, move, spec } = service;
   const wanted = isWanted(service, settings);
   const isOthers = isHeld(service) || isOtherInstallations(service, settings.loadBalancerClass);
+  const asked = wanted ? omit(parseService(service, settings, isAlone), ['values']) : NOTHING;
+  const isGuest = !!move && move.stage !== 'Serving';
   return {
     owner: { kind: 'Service', ...pick(service, ['namespace', 'name', 'uid']) },
     mode: isOthers ? 'hold' : wanted ? 'serve' : 'remove',
-    ...(wanted ? omit(parseService(service, settings, isAlone), ['values']) : NOTHING),
+    ...(isGuest ? { ...NOTHING, errors: asked.errors, targetGroups: boundSpecs(asked) } : asked),
     isBoundAlone: isAlone,
     workload: workloadOf(service),
     nodeRules: {
@@ -65,6 +67,7 @@ export function translate(service: Service, settings: Settings, isAlone = isBoun
       loadBalancerArn: handover.loadBalancerArn,
       checkPort: spec.healthCheckNodePort ?? handover.spec?.healthCheckNodePort,
     },
+    move,
     facts: factsOf(service),
   };
 }

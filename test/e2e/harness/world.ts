@@ -1,5 +1,11 @@
-import { RunInstancesCommand, TerminateInstancesCommand } from '@aws-sdk/client-ec2';
+import {
+  CreateSecurityGroupCommand,
+  CreateTagsCommand,
+  RunInstancesCommand,
+  TerminateInstancesCommand,
+} from '@aws-sdk/client-ec2';
 import { Account } from './account.ts';
+import type { ApiServer } from './api-server.ts';
 import { Child, type ChildOptions } from './child.ts';
 import { Cluster } from './cluster.ts';
 import { buildNetwork, clusterTag, tagged, ZONES, type Network } from './network.ts';
@@ -26,9 +32,14 @@ export class World {
   readonly cluster: Cluster;
   readonly proxy: AwsProxy;
   readonly nodes: Node[] = [];
-  private readonly children: Child[] = [];
+  private children: Child[] = [];
 
-  private constructor(servers: Servers, aws: Account, network: Network, clusterName: string) {
+  private constructor(
+    servers: Pick<Servers, 'api' | 'proxy'>,
+    aws: Account,
+    network: Network,
+    clusterName: string,
+  ) {
     this.cluster = new Cluster(servers.api);
     this.proxy = servers.proxy;
     this.aws = aws;
@@ -47,6 +58,25 @@ export class World {
     const aws = new Account(servers.proxy.url);
     const world = new World(servers, aws, await buildNetwork(aws.ec2, clusterName), clusterName);
     while (world.nodes.length < nodes) await world.addNode();
+    return world;
+  }
+
+  /** A second cluster in the VPC, with two nodes in a security group of their own. Its processes end with this world. */
+  async addCluster(api: ApiServer, clusterName: string): Promise<World> {
+    const { vpcId: VpcId, publicSubnets, privateSubnets } = this.network;
+    const TagSpecifications = tagged('security-group', clusterTag(clusterName));
+    const group = { VpcId, GroupName: clusterName, Description: 'nodes', TagSpecifications };
+    const { GroupId } = await this.aws.ec2.send(new CreateSecurityGroupCommand(group));
+    const Resources = [...publicSubnets, ...privateSubnets];
+    await this.aws.ec2.send(new CreateTagsCommand({ Resources, Tags: TagSpecifications[0]!.Tags }));
+    const world = new World(
+      { api, proxy: this.proxy },
+      this.aws,
+      { ...this.network, nodeGroup: GroupId! },
+      clusterName,
+    );
+    world.children = this.children;
+    while (world.nodes.length < 2) await world.addNode();
     return world;
   }
 

@@ -6,6 +6,7 @@ import { following } from './following.ts';
 import { handovers } from './handovers.ts';
 import { identity } from './identity.ts';
 import { leftovers } from './leftovers.ts';
+import { moves } from './moves.ts';
 import { nothingOpens } from './opening.ts';
 import { ownership } from './ownership.ts';
 import { nothingIsCut } from './paths.ts';
@@ -22,6 +23,7 @@ export const INVARIANTS: Invariant[] = [
   handovers,
   identity,
   leftovers,
+  moves,
   nothingOpens,
   ownership,
   nothingIsCut,

@@ -12,6 +12,7 @@ import { wantsNlb } from '../stage/shape.ts';
 import type { Actor, Stage } from '../stage/stage.ts';
 import { sweepingOf } from '../stage/sweeping.ts';
 import type { Invariant } from './invariant.ts';
+import { isReplaced } from '../stage/moves.ts';
 
 const SERVES = 'nothing that serves another is deleted';
 
@@ -59,6 +60,7 @@ function judgeDeletion(
   fail: (invariant: string, what: string) => void,
 ) {
   const owner = madeFor(stage, id);
+  if (isReplaced(stage, id)) return;
   // A repeated request deletes nothing.
   if (!owner || !(stage.cloud.loadBalancers.get(id) ?? stage.cloud.classicLoadBalancers.get(id))) return;
   const { life, name } = owner;

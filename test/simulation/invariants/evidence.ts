@@ -7,6 +7,7 @@ import { resourcesOf } from '../stage/resources.ts';
 import { isWanted, shapeOf, wantsNlb } from '../stage/shape.ts';
 import { type Change, clusterOf, judgesOfChanges, serviceNameOf } from './changes.ts';
 import type { Invariant } from './invariant.ts';
+import { isReplaced } from '../stage/moves.ts';
 
 const GRACE_MS = 10 * MINUTE;
 const PROTECTION = 'deletion_protection.enabled';
@@ -76,7 +77,7 @@ export const evidence: Invariant = {
       const { by, before } = change;
       const [owner, name] = [clusterOf(stage, before), before && serviceNameOf(before)];
       // An operator's word is evidence too. What a command may delete is judged in deletions.ts.
-      if (!before || !owner || !name || by.role !== 'stack') return;
+      if (!before || !owner || !name || by.role !== 'stack' || isReplaced(stage, before.id)) return;
       judgeRemoval(change, owner, name, Math.max(by.began, looks.get(`${by.caller} ${before.id}`) ?? 0));
     });
   },

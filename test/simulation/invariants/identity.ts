@@ -7,6 +7,7 @@ import { holdsFinalizer, isWanted } from '../stage/shape.ts';
 import type { Stage, Write } from '../stage/stage.ts';
 import { type Change, clusterOf, judgesOfChanges, serviceNameOf } from './changes.ts';
 import type { Invariant } from './invariant.ts';
+import { isMoving, movesOf } from '../stage/moves.ts';
 
 const DNS = 'the DNS name never changes by surprise';
 const FINALIZER = 'the finalizer brackets the resources';
@@ -42,7 +43,8 @@ function judgePatch(stage: Stage, write: Write) {
     const after = life.cluster.service(name);
     const { balancers } = resourcesOf(life, name);
     const [was, is] = [before, after].map((each) => each?.status.loadBalancer.ingress?.[0].hostname);
-    if (was !== is && isWanted(after) && balancers.some(({ hostname }) => hostname === was)) {
+    const hasMoved = is === movesOf(stage).pair?.hostname && isMoving(stage, life, name);
+    if (was !== is && !hasMoved && isWanted(after) && balancers.some(({ hostname }) => hostname === was)) {
       stage.blame(write, DNS, `${name} went from ${was} to ${is}`);
     }
     // A listing that lags can hide a new NLB from the last reconcile. The sweep then has to find it.

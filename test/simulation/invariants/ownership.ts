@@ -14,7 +14,7 @@ const FOREIGN = 'nothing foreign is changed';
 
 /** berth may touch the resources of the cluster that it asks, of one that EKS says is gone, and of one that is torn down. */
 function mayTouch(by: Actor, owner: ClusterLife) {
-  if (asCommand(by).tearsDown?.includes(owner)) return true;
+  if (asCommand(by).tearsDown?.includes(owner) || asCommand(by).verb === 'move') return true;
   if (!owner.deletedAt) return owner === by.life;
   return owner.eks || owner.deletedAt >= by.began;
 }

@@ -7,6 +7,7 @@ import type { ClusterLife } from '../stage/cluster-life.ts';
 import { migrantNamed, serviceOf } from '../stage/migrants.ts';
 import { isWanted, rangesOf } from '../stage/shape.ts';
 import type { Stage } from '../stage/stage.ts';
+import { isMoving } from '../stage/moves.ts';
 
 /** Between them they tell apart every set of source ranges that a Service can ask for. */
 const CLIENTS = ['10.1.0.9', '10.0.250.1', '192.168.0.9', '203.0.113.7'];
@@ -41,7 +42,9 @@ export function liveServices(stage: Stage) {
       if (migrant && serviceOf(migrant)) {
         return { life, migrant, service: { ...service, status: migrant.meant.status } as KubeObject };
       }
-      return isWanted(service) ? { life, migrant: undefined, service } : [];
+      return isWanted(service) && !isMoving(stage, life, service.metadata.name)
+        ? { life, migrant: undefined, service }
+        : [];
     }),
   );
 }

@@ -34,6 +34,19 @@ function isMisplaced(life: ClusterLife, service: KubeObject, balancer: LoadBalan
   return isRefusedThere || swapsAll;
 }
 
+/** Whether a cluster that may still exist keeps an NLB for a Service of this name, which only an operator may take. */
+function isRetainedElsewhere({ cloud, uid, eks }: ClusterLife, service: KubeObject) {
+  return cloud.loadBalancers.find(
+    ({ name, tags }) =>
+      tags['berth/service'] === `default/${service.metadata.name}` &&
+      tags['berth/cluster-uid'] !== uid &&
+      !(eks && 'berth/cluster-arn' in tags) &&
+      ('berth/retained' in tags || tags['berth/deletion-policy'] === 'retain') &&
+      !('service.k8s.aws/stack' in tags) &&
+      name === (annotation(service, 'name') ?? name),
+  );
+}
+
 /** Whether the Service asks for something that it cannot have. */
 export function isRefused(life: ClusterLife, service: KubeObject) {
   const shape = shapeOf(service);
@@ -52,6 +65,7 @@ export function isRefused(life: ClusterLife, service: KubeObject) {
     udpProtocol && listeners.some(({ port, protocol }) => port === 53 && protocol !== udpProtocol);
   return Boolean(
     shape.mistake ||
+    (!balancer && isRetainedElsewhere(life, service)) ||
     (balancer && 'berth/retained' in balancer.tags && 'service.k8s.aws/stack' in balancer.tags) ||
     (shape.dualStack === true && udpProtocol) ||
     (shape.dualStack === 'with IPv6 targets' && changesToUdp) ||

@@ -1,4 +1,4 @@
-import { compact } from 'es-toolkit';
+import { compact, uniq, without } from 'es-toolkit';
 import { ANNOTATIONS } from '../../../annotations/annotations.ts';
 import { MINUTE } from '../../../core/clock.ts';
 import { counted } from '../../../core/text.ts';
@@ -33,7 +33,7 @@ import {
 import { hasGate, openGates } from '../gates.ts';
 import type { LiveHandover, Turn } from '../handover.ts';
 import { restoreChecks } from '../health-checks.ts';
-import { backendBehind, bridgingGroup, planRemovalOfExtraListeners } from '../nlb.ts';
+import { backendBehind, bridgingGroup, type Nlb, planRemovalOfExtraListeners } from '../nlb.ts';
 import * as rules from '../node-rules.ts';
 import type { Peer } from '../peer.ts';
 import { refuse } from '../proposal.ts';
@@ -157,6 +157,12 @@ async function awaitTakeover(handover: LiveHandover): Promise<Turn> {
   return { done };
 }
 
+/** Without the annotation, the controller puts every listener on this policy, which accepts TLS 1.0. */
+const DEFAULT_TLS_POLICY = 'ELBSecurityPolicy-2016-08';
+
+const tlsPoliciesOf = ({ paths }: Nlb): string[] =>
+  uniq(compact(paths.map(({ listener }) => listener.sslPolicy)));
+
 export const loadBalancerController: Peer = {
   tagsOf: ({ on, port }, service, cluster) => controller.controllerTags(on.kind, service, cluster, port),
   /** Only the rules by address. A rule that names one of the controller's groups stays the controller's. */
@@ -212,8 +218,13 @@ export const loadBalancerController: Peer = {
   planBeforeListenersMove: planKeepAlive,
   letGo,
 
-  previewReturn({ snapshot, service }) {
+  previewReturn({ snapshot, service, nlb }) {
     const { listeners, values } = parseService(service, snapshot.settings);
+    if (!values.sslPolicy && tlsPoliciesOf(nlb).length > 1) {
+      refuse(
+        `Its ports have different TLS policies, and ${NAME} sets one for all. Set ${ANNOTATIONS.sslPolicy.name} first.`,
+      );
+    }
     if (values.tcpUdpListener || !listeners.some(({ protocol }) => protocol === 'TCP_UDP')) return [];
     const { name } = ANNOTATIONS.tcpUdpListener;
     return refuse(`Undo the edit first: ${NAME} serves TCP and UDP on one port only with ${name}.`);
@@ -226,11 +237,14 @@ export const loadBalancerController: Peer = {
       : 'berth finds no lease of it, and so cannot tell when it last started.';
     return [`${NAME} remembers tags for 20 minutes, so the hand-back waits that long. ${skip}`];
   },
-  annotationsFor({ loadBalancer, paths }, annotations, origin) {
+  annotationsFor(nlb, annotations, origin) {
+    const { loadBalancer, paths } = nlb;
+    const [policy] = without(tlsPoliciesOf(nlb), DEFAULT_TLS_POLICY);
     const isTyped = annotations[TYPE] === 'nlb-ip';
     const hasScheme = annotations[ANNOTATIONS.scheme.name] ?? annotations[ANNOTATIONS.internal.name];
     return {
       ...(!hasScheme && { [ANNOTATIONS.scheme.name]: loadBalancer.scheme }),
+      ...(policy && !annotations[ANNOTATIONS.sslPolicy.name] && { [ANNOTATIONS.sslPolicy.name]: policy }),
       ...(!isTyped && { [TARGET_TYPE]: paths[0]?.targetGroup.targetType ?? 'instance' }),
       ...(!isTyped && !origin.class && { [TYPE]: 'external' }),
     };

@@ -1,0 +1,232 @@
+import { accessDenied } from '../../demo/world/cloud.ts';
+import { FakeCluster, type KubeObject } from '../../demo/world/cluster.ts';
+import { launchNode, launchPod, serviceManifest, type Site } from '../../demo/world/fixtures.ts';
+import { CloudProvider } from '../../demo/world/peers/cloud-provider.ts';
+import { traceGroup } from '../../demo/world/trace.ts';
+import { World, type WorldOptions } from '../../demo/world/world.ts';
+import { carryOutMove } from '../../shared/commands/handover/move/move.ts';
+import { proposeMove } from '../../shared/commands/handover/move/proposal.ts';
+import { carryOut, openOperator, propose } from '../../shared/commands/handover/services.ts';
+import { localHandlers, type LocalRuntime } from '../../shared/controller/in-process/handlers.ts';
+import { LocalStack } from '../../shared/controller/in-process/stack.ts';
+import { MINUTE, SECOND } from '../../shared/core/clock.ts';
+import { parseFullName } from '../../shared/model/kubernetes.ts';
+
+export const IP = { 'nlb-target-type': 'ip' };
+export const PUBLIC = { scheme: 'internet-facing' };
+export const RETAIN = { 'berth/deletion-policy': 'retain' };
+
+export interface Manifest {
+  spec?: object;
+  annotations?: Record<string, string>;
+}
+
+export interface MoveOptions {
+  weight?: number;
+  from?: string;
+  to?: string;
+  timeoutMs?: number;
+  signal?: AbortSignal;
+}
+
+/** `old` has the NLB that clients use, and `new` is in the same cluster or in `green`. A client tries it after every write. */
+export class Moves extends World {
+  green?: { cluster: FakeCluster; runtime: LocalRuntime; nodeGroupId: string };
+  hostname = '';
+  /** Each moment at which a connection could have been lost. */
+  readonly incidents: string[] = [];
+
+  static async open({
+    source = {},
+    destination = {},
+    across = false,
+    adopted = false,
+    elasticIps = [],
+    ...options
+  }: WorldOptions & {
+    source?: Manifest;
+    destination?: Manifest;
+    across?: boolean;
+    /** Whether `old` began with the cloud provider, whose NLBs have no security groups. */
+    adopted?: boolean;
+    elasticIps?: string[];
+  } = {}) {
+    const world = new Moves({ nodes: 2, ...options });
+    world.cloud.timing.targetInitialMs = 20 * SECOND;
+    for (const id of elasticIps) world.cloud.addElasticIp(id);
+    if (across) world.#addGreen();
+    const provider = adopted && new CloudProvider(world).start();
+    if (provider) {
+      source = { spec: { ...source.spec, loadBalancerClass: undefined }, annotations: { type: 'nlb' } };
+    }
+    await world.start();
+    await world.serve('old', source);
+    if (adopted) await world.#adopt();
+    await world.serve('new', destination);
+    world.hostname = world.cluster.hostname('old')!;
+    world.cloud.intercept(async (call, proceed) => {
+      if (call.write && world.#isOthers(call.caller, call.input)) {
+        throw accessDenied(call.service, call.action);
+      }
+      const reply = await proceed();
+      if (call.write) world.incidents.push(...world.faults().map((why) => `after ${call.action}: ${why}`));
+      return reply;
+    });
+    return world;
+  }
+
+  /** IAM lets a stack change only what is tagged for its own cluster, and give nothing to another. */
+  #isOthers(caller: string, input: any) {
+    const id = input.ListenerArn ?? input.LoadBalancerArn ?? input.TargetGroupArn ?? input.ResourceArns?.[0];
+    const { loadBalancers, listeners, targetGroups } = this.cloud;
+    const names = [
+      (loadBalancers.get(id) ?? listeners.get(id) ?? targetGroups.get(id))?.tags['berth/cluster'],
+      input.Tags?.find(({ Key }: any) => Key === 'berth/cluster')?.Value,
+    ];
+    const own = { berth: 'prod', green: 'green' }[caller];
+    return !!own && names.some((name) => name && name !== own);
+  }
+
+  async #adopt() {
+    const operator = await this.clock.run(this.operatorFor('old'));
+    const entries = await this.clock.run(
+      propose(operator, 'adopt', { names: [parseFullName('default/old')!] }),
+    );
+    await this.clock.run(carryOut(operator, 'adopt', entries, 30 * MINUTE));
+  }
+
+  #addGreen() {
+    const cluster = new FakeCluster(this.clock, { seed: 'green' });
+    const runtime = {
+      ...this.runtime,
+      settings: { ...this.runtime.settings, clusterName: 'green' },
+      clients: this.cloud.clients('green'),
+      connector: async () => ({ transport: cluster.transport }),
+    };
+    const nodeGroupId = this.cloud.addNodeGroup('green-nodes', { 'kubernetes.io/cluster/green': 'owned' });
+    for (const { id, tags } of this.cloud.subnets.all()) {
+      this.cloud.subnets.update(id, { tags: { ...tags, 'kubernetes.io/cluster/green': 'shared' } });
+    }
+    this.green = { cluster, runtime, nodeGroupId };
+    this.addNode('new');
+    this.addNode('new');
+    new LocalStack({
+      ...this.ctx,
+      log: runtime.log,
+      handlers: (ports) => localHandlers(runtime, ports),
+    }).start();
+  }
+
+  siteOf(name: string): Site {
+    return { cloud: this.cloud, cluster: (name === 'new' && this.green?.cluster) || this.cluster };
+  }
+
+  addNode(beside: string) {
+    const groupIds = beside === 'new' && this.green ? [this.green.nodeGroupId] : undefined;
+    return launchNode(this.siteOf(beside), { groupIds });
+  }
+
+  async serve(name: string, { spec, annotations }: Manifest = {}) {
+    const site = this.siteOf(name);
+    if (!site.cluster.pod(`${name}-1`)) {
+      launchPod(site, { name: `${name}-1`, labels: { app: name }, family: 'both' });
+    }
+    site.cluster.apply(serviceManifest(name, spec, annotations));
+    await this.clock.advance(MINUTE);
+  }
+
+  service(name: string): KubeObject | undefined {
+    return this.siteOf(name).cluster.service(name);
+  }
+
+  condition(name: string, type?: string) {
+    return this.siteOf(name).cluster.condition(name, type);
+  }
+
+  publishedBy(name: string) {
+    return this.siteOf(name).cluster.hostname(name);
+  }
+
+  get nlb() {
+    return this.cloud.loadBalancers.find(({ hostname }) => hostname.toLowerCase() === this.hostname)!;
+  }
+
+  /** The target groups that get a port's connections, each with its Service's name and its percentage. */
+  #serving(port: number) {
+    const { forward = [] } =
+      this.cloud.listeners.find((each) => each.loadBalancerArn === this.nlb?.id && each.port === port) ?? {};
+    const total = forward.reduce((sum, { weight }) => sum + weight, 0);
+    return forward
+      .filter(({ weight }) => weight > 0)
+      .map(({ arn, weight }) => {
+        const group = this.cloud.targetGroups.get(arn)!;
+        return { group, name: group.tags['berth/service']!.split('/')[1]!, percent: (100 * weight) / total };
+      });
+  }
+
+  shares(port = 80) {
+    return Object.fromEntries(this.#serving(port).map(({ name, percent }) => [name, percent]));
+  }
+
+  targetsOf(name: string) {
+    return this.cloud.targetsOf(this.#serving(80).find((each) => each.name === name)!.group.id);
+  }
+
+  /** Why a connection to port 80 may be lost. */
+  faults() {
+    const serving = this.#serving(80);
+    if (serving.length === 0) return ['nothing listens'];
+    return serving.flatMap(({ group, name }) => {
+      const service = this.service(name);
+      const found =
+        service &&
+        traceGroup(this.siteOf(name), service, service.spec.ports[0], this.nlb, group, '10.0.250.1');
+      return found?.ok ? [] : (found?.why ?? `${name} is gone`);
+    });
+  }
+
+  /** What berth has made for a Service. */
+  resourcesOf(name: string) {
+    const { loadBalancers, targetGroups, securityGroups } = this.cloud;
+    return [loadBalancers, targetGroups, securityGroups].map(
+      (table) => table.all().filter(({ tags }) => tags['berth/service'] === `default/${name}`).length,
+    );
+  }
+
+  async operatorFor(name: string, signal?: AbortSignal) {
+    const { cluster } = this.siteOf(name);
+    const base = cluster === this.cluster ? this.runtime : this.green!.runtime;
+    const arn = this.cloud.eksClusters.get(base.settings.clusterName)?.arn;
+    const connector = async () => ({ transport: cluster.transportFor('operator'), arn });
+    return openOperator(
+      { ...base, clients: this.cloud.clients('operator'), connector },
+      { ...this.ctx, signal },
+    );
+  }
+
+  async propose({ weight = 100, from = 'old', to = 'new', signal }: MoveOptions) {
+    const side = async (name: string) => ({
+      operator: await this.operatorFor(name, signal),
+      name: parseFullName(`default/${name}`)!,
+    });
+    return proposeMove({ from: from.includes('.') ? from : await side(from), to: await side(to), weight });
+  }
+
+  preview(options: MoveOptions = {}) {
+    return this.clock.run(this.propose(options));
+  }
+
+  async command(options: MoveOptions = {}) {
+    const proposal = await this.propose(options);
+    return proposal && carryOutMove(proposal, options.timeoutMs ?? 30 * MINUTE);
+  }
+
+  move(options: MoveOptions = {}) {
+    return this.clock.run(this.command(options));
+  }
+
+  /** Long enough for a replaced target group to drain, and for what follows that. */
+  drain() {
+    return this.clock.advance(8 * MINUTE);
+  }
+}

@@ -1,0 +1,68 @@
+// An NLB that passes between two Services loses no connection, and stays for as long as either serves through it.
+import { allows } from '../../../demo/world/aws/firewall.ts';
+import { traceGroup } from '../../../demo/world/trace.ts';
+import { MINUTE } from '../../../shared/core/clock.ts';
+import { moversOf, movesOf, type Pair, serviceOfMover, wasEdited } from '../stage/moves.ts';
+import { listenersOf } from '../stage/resources.ts';
+import { isWanted } from '../stage/shape.ts';
+import type { Stage, Write } from '../stage/stage.ts';
+import { clusterOf, serviceNameOf } from './changes.ts';
+import type { Invariant } from './invariant.ts';
+import { CUT } from './paths.ts';
+
+/** Every pair admits this client. */
+const CLIENT = '10.1.0.9';
+
+/** The target groups that get port 80's connections, each with the Service that it was made for. */
+function servingOf(stage: Stage, pair: Pair) {
+  const { forward = [] } = listenersOf(stage.cloud, pair.arn).find(({ port }) => port === 80) ?? {};
+  return forward
+    .filter(({ weight }) => weight > 0)
+    .map(({ arn }) => {
+      const group = stage.cloud.targetGroups.get(arn)!;
+      const mover = moversOf(pair).find(
+        ({ name, life }) => name === serviceNameOf(group) && life === clusterOf(stage, group),
+      );
+      const service = mover && serviceOfMover(mover);
+      return {
+        group,
+        mover,
+        service: service?.metadata.uid === group.tags['berth/service-uid'] ? service : undefined,
+      };
+    });
+}
+
+function faultOf(stage: Stage, pair: Pair) {
+  const [{ cloud }, serving] = [stage, servingOf(stage, pair)];
+  const nlb = cloud.loadBalancers.get(pair.arn);
+  if (!nlb || serving.length === 0) return 'nothing listens';
+  if (!allows(cloud, nlb.groupIds, 'ingress', { address: CLIENT, groupIds: [] }, 'tcp', 80)) {
+    return 'the NLB is shut';
+  }
+  for (const { group, mover, service } of serving) {
+    const found = service && traceGroup(mover!.life, service, service.spec.ports[0], nlb, group, CLIENT);
+    if (!found?.ok) return `${group.name}: ${found?.why ?? 'its Service is gone'}`;
+  }
+  return undefined;
+}
+
+function judgeWrite(stage: Stage, write: Write) {
+  const { pair } = movesOf(stage);
+  if (!pair?.isMoving || stage.isLate || wasEdited(pair) || faultOf(stage, pair)) return undefined;
+  const { mappings } = stage.cloud.loadBalancers.get(pair.arn)!;
+  const isQuiet = moversOf(pair).every(
+    ({ life }) => life.disturbedAt < write.by.began - MINUTE || life.disturbedAt <= pair.since,
+  );
+  const isServing = servingOf(stage, pair).some(({ service }) => isWanted(service));
+  if (!isServing) return undefined;
+  return () => {
+    const nlb = stage.cloud.loadBalancers.get(pair.arn);
+    if (nlb?.mappings !== mappings) stage.blame(write, 'a moving NLB keeps its name and addresses', pair.arn);
+    const fault = isQuiet && faultOf(stage, pair);
+    if (fault) stage.blame(write, CUT, fault);
+  };
+}
+
+export const moves: Invariant = {
+  watch: (stage) => stage.observers.push((write) => judgeWrite(stage, write)),
+};

@@ -1,0 +1,141 @@
+// Two Services of berth's, and the NLB that `berth move` passes between them.
+import { carryOutMove } from '../../../shared/commands/handover/move/move.ts';
+import { proposeMove } from '../../../shared/commands/handover/move/proposal.ts';
+import { openOperator } from '../../../shared/commands/handover/services.ts';
+import { MINUTE } from '../../../shared/core/clock.ts';
+import type { KubeObject } from '../../../demo/world/cluster.ts';
+import type { ClusterLife } from './cluster-life.ts';
+import { type Cue, runningCommands, startCommand } from './commands.ts';
+import type { Installation } from './installation.ts';
+import { resourcesOf } from './resources.ts';
+import { sceneOf } from './scene.ts';
+import { isWanted } from './shape.ts';
+import { CLUSTER_NAME, perStage, type Stage } from './stage.ts';
+
+export interface Mover {
+  name: 'blue' | 'green';
+  installation: Installation;
+  life: ClusterLife;
+}
+
+export interface Pair {
+  source: Mover;
+  destination: Mover;
+  arn: string;
+  hostname: string;
+  /** When both served. */
+  since: number;
+  /** The NLBs that a preview has said would go. */
+  replaced: string[];
+  /** From the first command until the operator has tidied up. invariants/moves.ts judges the two Services meanwhile. */
+  isMoving?: boolean;
+}
+
+export const movesOf = perStage((): { pair?: Pair } => ({}));
+
+export const moversOf = ({ source, destination }: Pair) => [source, destination];
+
+export function isMoving(stage: Stage, life: ClusterLife | undefined, name: string | undefined) {
+  const { pair } = movesOf(stage);
+  return !!pair?.isMoving && moversOf(pair).some((each) => each.name === name && each.life === life);
+}
+
+/** Whether an NLB may go because a move has given its Service another. */
+export function isReplaced(stage: Stage, arn: string) {
+  const { pair } = movesOf(stage);
+  return (
+    !!pair?.replaced.includes(arn) &&
+    stage.cloud.loadBalancers.get(arn)?.tags['berth/deletion-policy'] !== 'retain'
+  );
+}
+
+export const serviceOfMover = ({ life, name }: Mover) =>
+  life.deletedAt ? undefined : life.cluster.service(name);
+
+const moveOf = (service: KubeObject | undefined) =>
+  service?.status.conditions?.find(({ type }: any) => type === 'berth/Move');
+
+/** Whether a user has changed either manifest, or restored its cluster. A deletion is no such change. */
+export function wasEdited(pair: Pair) {
+  return moversOf(pair).some(({ life, name }) => {
+    const versions = life.versionsSince(name, pair.since).flatMap((each) => each ?? []);
+    const texts = versions.map(({ metadata, spec }) =>
+      JSON.stringify([metadata.uid, metadata.annotations, spec]),
+    );
+    return new Set(texts).size > 1 || life.restoredAt >= pair.since;
+  });
+}
+
+export interface MoveOptions {
+  weight: number;
+  killedAt?: Cue;
+  timeoutMinutes?: number;
+  /** Names the NLB by its DNS name, and gives it to this Service. */
+  taker?: Mover;
+}
+
+export function startMove(
+  stage: Stage,
+  pair: Pair,
+  { weight, killedAt, timeoutMinutes = 30, taker }: MoveOptions,
+) {
+  pair.isMoving = true;
+  const scene = sceneOf(stage, (taker ?? pair.source).installation);
+  return startCommand(
+    scene,
+    { verb: 'move', role: 'handover', killedAt },
+    async (runtime, ctx, { caller }) => {
+      const sideOf = async ({ name, life, installation: { settings } }: Mover) => {
+        const arn = life.eks ? stage.cloud.eksClusters.get(CLUSTER_NAME)?.arn : undefined;
+        const connector = async () =>
+          life.deletedAt ? undefined : { transport: life.cluster.transportFor(caller), arn };
+        return {
+          operator: await openOperator({ ...runtime, settings, connector }, ctx),
+          name: { namespace: 'default', name },
+        };
+      };
+      const from = taker ? pair.hostname : await sideOf(pair.source);
+      const proposal = await proposeMove({ from, to: await sideOf(taker ?? pair.destination), weight });
+      pair.replaced.push(...(proposal?.replaces ?? []));
+      if (proposal) await carryOutMove(proposal, timeoutMinutes * MINUTE);
+    },
+  );
+}
+
+/** The operator finishes the move, or else undoes it, or else runs the command that a Warning quotes. Then the spare Service goes. */
+export async function finishMove(stage: Stage, pair: Pair) {
+  if (!pair.isMoving) return;
+  await stage.waitFor(() => runningCommands(stage).length === 0, 31 * MINUTE);
+  const living = () => moversOf(pair).filter((each) => isWanted(serviceOfMover(each)));
+  const isOwner = ({ life, name }: Mover) =>
+    resourcesOf(life, name).balancers.some(({ id }) => id === pair.arn);
+  const isOver = () =>
+    living().length === 0 ||
+    !stage.cloud.loadBalancers.get(pair.arn) ||
+    (!('berth/guest' in stage.cloud.loadBalancers.get(pair.arn)!.tags) &&
+      living().every((each) => (moveOf(serviceOfMover(each))?.reason ?? 'Moved') === 'Moved'));
+  const outcomes = [];
+  for (const options of [
+    { weight: 100 },
+    { weight: 0 },
+    ...moversOf(pair).map((taker) => ({ weight: 100, taker })),
+  ]) {
+    if (isOver()) break;
+    const command = startMove(stage, pair, { ...options, timeoutMinutes: 20 });
+    await stage.waitFor(() => command.outcome, 21 * MINUTE);
+    outcomes.push(command.outcome);
+    await stage.waitFor(isOver, command.outcome === 'done' ? 6 * MINUTE : 0);
+  }
+  // A Service that is being deleted may have yet to leave the NLB to the other.
+  if (!(await stage.waitFor(isOver, 20 * MINUTE)) && !wasEdited(pair)) {
+    stage.violate('a move can be finished or undone', outcomes.join('; '));
+  }
+  const isSpare = (each: Mover) =>
+    !isOver() || !isOwner(each) || resourcesOf(each.life, each.name).balancers.length > 1;
+  for (const { life, name } of living().filter(isSpare)) life.cluster.delete(name);
+  await stage.waitFor(
+    () => moversOf(pair).every((each) => !serviceOfMover(each)?.metadata.deletionTimestamp),
+    20 * MINUTE,
+  );
+  pair.isMoving = false;
+}
