@@ -38,6 +38,7 @@ export class Projected extends Inventory {
   override readonly tags: Inventory['tags'];
   override readonly targets: Inventory['targets'];
   override readonly groupAttributes: Inventory['groupAttributes'];
+  override readonly listeners: Inventory['listeners'];
   override readonly freshSubnets: Inventory['freshSubnets'];
   override readonly instances: Inventory['instances'];
   override readonly addressGroups: Inventory['addressGroups'];
@@ -70,6 +71,8 @@ export class Projected extends Inventory {
       fold(arn, await live.groupAttributes(arn), (values, step) =>
         step.kind === 'set-attributes' ? { ...values, ...step.to } : values,
       );
+    // A second reading could show a listener that the steps were planned without.
+    this.listeners = live.listeners;
     this.freshSubnets = live.freshSubnets;
     this.instances = live.instances;
     this.addressGroups = live.addressGroups;
