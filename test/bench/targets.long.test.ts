@@ -1,3 +1,4 @@
+import { moveFigures } from './move.ts';
 import { createAtOnce, rollEverything } from './storms.ts';
 import { describe, expect, test } from '@jest/globals';
 import { MINUTE, SECOND } from '../../shared/core/clock.ts';
@@ -61,6 +62,10 @@ describe('sweeps', () => {
 
 test('failing health checks are noticed within a minute among 50 target groups', async () => {
   expectTargetsMet(await timeToSeeAnOutage(50, 60));
+});
+
+test('a move of one port stays within its allowance of calls', async () => {
+  expectTargetsMet(await moveFigures());
 });
 
 test('a run of watch catches up on the pods that changed before it began', async () => {

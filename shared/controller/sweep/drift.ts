@@ -61,6 +61,9 @@ function reasonToReconcile(service: Service, assessment: Assessment, depth: Dept
   const { reported, vitals } = service;
   const refusal = assessment.refusal ?? assessment.rejectedSetting ?? assessment.groupProblem;
   if (intent.mode === 'hold') return 'a handover may be waiting for an answer';
+  if (service.move && (service.move.stage !== 'Moved' || observed.targetGroups.length > 0)) {
+    return 'a move is under way';
+  }
   if (awaitsRetry(service)) return 'it is to be tried again';
   if (!hasRecord(service, recordOf(service, observed.targetGroups, intent.isBoundAlone))) {
     return 'its target groups have changed';
