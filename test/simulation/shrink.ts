@@ -13,12 +13,10 @@ function simplifications({ steps }: History): Simplification[] {
     (history) => ({ ...history, weather: { ...history.weather, ...change } });
   return [
     resetWeather(calm),
-    ...steps
-      .toReversed()
-      .map((step): Simplification => (history) => ({
-        ...history,
-        steps: history.steps.filter((each) => each !== step),
-      })),
+    ...steps.toReversed().map((step): Simplification => (history) => ({
+      ...history,
+      steps: history.steps.filter((each) => each !== step),
+    })),
     resetWeather(calm),
     ...Object.keys(calm).map((kind) => resetWeather({ [kind]: 0 })),
     ...Object.entries(plain).map(([field, value]): Simplification => (history) => ({
