@@ -48,14 +48,21 @@ function isProtectedForHandover({ resources }: ResourceSet, { service }: OwnerEv
   return balancersIn(resources).every(({ id, tags }) => PROTECTED_TAG in tags || id === recorded);
 }
 
-/** A handover puts both controllers' tags on each resource. If all name one deleted Service, the resources go too. */
-function isHalfHandedOver(set: ResourceSet, { state, source, service }: OwnerEvidence): boolean {
+/**
+ * A handover puts both controllers' tags on each resource. If all name one deleted Service, the resources go too. The
+ * other controller's tags do not tell a cluster from its successor, so EKS's word counts only if there is none.
+ */
+function isHalfHandedOver(
+  set: ResourceSet,
+  { state, source, service }: OwnerEvidence,
+  hasCluster: boolean,
+): boolean {
   const isDeleted = service ? service.terminating && !!service.handover : state === 'absent';
   const names = ({ cluster, object }: Owner): unknown => [cluster.name, object];
   const others = set.resources.flatMap((each) => foreignOwner(each) ?? []).filter(({ object }) => object);
   return (
     isDeleted &&
-    source === 'cluster' &&
+    (source === 'cluster' || (source === 'eks' && !hasCluster)) &&
     isBerths(set) &&
     !isRetained(set) &&
     others.every((each) => isEqual(names(each), names(set.owner)))
@@ -72,7 +79,7 @@ export async function judgeSet(
   // EKS is asked only about a cluster other than the one that answers.
   const proven = owner.source === 'eks' ? undefined : snapshot;
   const evidence = unexamined(policy, owner);
-  evidence.isHalfHandedOver = !!found.owner.exemption && isHalfHandedOver(found, owner);
+  evidence.isHalfHandedOver = !!found.owner.exemption && isHalfHandedOver(found, owner, !!snapshot);
   const set = evidence.isHalfHandedOver
     ? { ...found, owner: { ...found.owner, exemption: undefined } }
     : found;

@@ -1,4 +1,5 @@
 import { expect, test } from '@jest/globals';
+import { instanceOf } from '../../demo/world/fixtures.ts';
 import { MINUTE } from '../../shared/core/clock.ts';
 import { planTeardown } from '../../shared/commands/teardown/plan.ts';
 import { tearDown } from '../../shared/commands/teardown/teardown.ts';
@@ -27,4 +28,17 @@ test('a teardown removes an adopted NLB with its old target group and its rules 
 test('a teardown leaves the rules of a protected NLB that has no security group', async () => {
   const { world } = await tornDown(true);
   expect([world.cloud.loadBalancers.size, world.incidents]).toEqual([1, []]);
+});
+
+test("an NLB that has both controllers' tags goes with its EKS cluster", async () => {
+  const world = await Handovers.open({ peer: 'provider', spec: RESTRICTED }, { eks: true });
+  const { cloud, cluster, clock } = world;
+  const providers = world.nlb.tags;
+  await world.run('adopt');
+  // As a hand-back leaves it, if the command dies after its first step.
+  cloud.loadBalancers.update(world.nlb.id, { tags: { ...providers, ...world.nlb.tags } });
+  cloud.eksClusters.delete('prod');
+  for (const node of cluster.nodes()) cloud.terminateInstance(instanceOf(node)!);
+  await clock.advance(40 * MINUTE);
+  expect([cloud.loadBalancers.size, cloud.targetGroups.size]).toEqual([0, 0]);
 });

@@ -155,7 +155,9 @@ function statusProblems(stage: Stage, life: ClusterLife, name: string): string[]
       ? []
       : [`is wrong, and says ${JSON.stringify(condition)}`];
   }
-  if (groups.some((each) => life.backends(service, recordOf(life, each!)).length === 0)) return [];
+  // The owner's NLB stays in the first zones.
+  const isReachable = (id: string) => life.cloud.layout.zones.includes(interfaceOf(life.cloud, id)!.zone);
+  if (!groups.every((each) => life.backends(service, recordOf(life, each!)).some(isReachable))) return [];
   const hostname = service.spec.type === 'LoadBalancer' ? edge!.hostname : undefined;
   const gated = groups.some((each) => each!.name.endsWith('pods')) ? life.pods(service) : [];
   return [

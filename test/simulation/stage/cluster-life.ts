@@ -146,7 +146,7 @@ export class ClusterLife {
       .filter(
         (pod) =>
           selects(service, pod) &&
-          (holds(pod, 'Ready') || pod.spec.readinessGates) &&
+          (holds(pod, 'Ready') || (pod.spec.readinessGates && holds(pod, 'ContainersReady'))) &&
           !pod.metadata.deletionTimestamp,
       );
   }
