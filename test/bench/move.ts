@@ -24,7 +24,7 @@ async function countMove(across: boolean): Promise<Figure> {
   return {
     name: `one port, ${across ? 'to another cluster' : 'within a cluster'}`,
     value: calls.length - idle,
-    atMost: 150,
+    atMost: 149,
     note: `without health reads, and less the ${idle} calls of ten idle minutes`,
     detail: byAction(calls),
   };

@@ -10,6 +10,7 @@ import { assess, type Assessment, frontOf, reachOf, vitalsOf } from '../../engin
 import { assessCluster } from '../../engine/assess-cluster.ts';
 import type { Depth } from '../../engine/observe.ts';
 import { servingStatus } from '../../engine/verdict.ts';
+import { isAttached } from '../../model/aws.ts';
 import { describeStep } from '../../model/describe.ts';
 import { isBlocking } from '../../model/diagnostic.ts';
 import { type EndpointSlice, fullName } from '../../model/kubernetes.ts';
@@ -61,7 +62,7 @@ function reasonToReconcile(service: Service, assessment: Assessment, depth: Dept
   const { reported, vitals } = service;
   const refusal = assessment.refusal ?? assessment.rejectedSetting ?? assessment.groupProblem;
   if (intent.mode === 'hold') return 'a handover may be waiting for an answer';
-  if (service.move && (service.move.stage !== 'Moved' || observed.targetGroups.length > 0)) {
+  if (service.move && (service.move.stage !== 'Moved' || observed.targetGroups.some(isAttached))) {
     return 'a move is under way';
   }
   if (awaitsRetry(service)) return 'it is to be tried again';

@@ -139,7 +139,7 @@ function* peersProblems({ life, arn, name }: Migrant, service: KubeObject) {
     : cluster.nodes().map(instanceOf);
   for (const { port, targetGroupArn } of listenersOf(cloud, arn)) {
     const found = cloud.targetsOf(targetGroupArn!);
-    if (!isDeepStrictEqual(found, wanted.toSorted())) {
+    if (!isDeepStrictEqual(found, wanted.map(String).toSorted())) {
       yield `has no controller: port ${port} has ${found.join()}, not ${wanted.join()}`;
     }
   }

@@ -157,7 +157,10 @@ export async function serveByPeer(scene: Scene, name: string, start: Start) {
   cluster.apply(manifestFor(scene, name, start));
   await stage.clock.advance(35 * SECOND);
   const nlb = cloud.loadBalancers.find(({ hostname }) => hostname.toLowerCase() === cluster.hostname(name));
-  if (!nlb) return void (cluster.service(name) && cluster.delete(name));
+  if (!nlb) {
+    if (cluster.service(name)) cluster.delete(name);
+    return undefined;
+  }
   const migrant: Migrant = {
     name,
     life,
