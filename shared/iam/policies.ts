@@ -194,19 +194,20 @@ export function removeForeignOrphans(site: Site & { includeIngress?: boolean }):
     GatewayNlb: 'gateway.k8s.aws.nlb/stack',
     GatewayAlb: 'gateway.k8s.aws.alb/stack',
   };
-  // IAM has no "one of these tags", so each tag that names an object gets statements of its own.
+  // IAM has no "one of these tags", so each tag that names an object gets statements of its own. Their ids are short,
+  // because the role is close to IAM's limit of 10,240 characters.
   const controllers: { sid: string; tag: string; value: string; objects: Record<string, string> }[] = [
     {
-      sid: 'Controller',
+      sid: 'Lbc',
       tag: 'elbv2.k8s.aws/cluster',
       value: clusterName,
-      objects: { Controller: 'service.k8s.aws/stack', ...(includeIngress && forIngresses) },
+      objects: { Lbc: 'service.k8s.aws/stack', ...(includeIngress && forIngresses) },
     },
     {
-      sid: 'Provider',
+      sid: 'Ccm',
       tag: CLUSTER_PREFIX + clusterName,
       value: 'owned',
-      objects: { Provider: 'kubernetes.io/service-name' },
+      objects: { Ccm: 'kubernetes.io/service-name' },
     },
   ];
   // Allow only the marks. With the cluster tag or the consent tag, `sweep` could hand any resource to `reconcile`.
@@ -223,11 +224,11 @@ export function removeForeignOrphans(site: Site & { includeIngress?: boolean }):
       const forObjects = Object.entries(objects).flatMap(([kind, key]) => {
         const ofObject = { [`aws:ResourceTag/${key}`]: 'false' };
         return [
-          allow(`Delete${kind}Elb`, elb('DeleteLoadBalancer', 'DeleteTargetGroup'), balancing, {
+          allow(`Delete${kind}`, elb('DeleteLoadBalancer', 'DeleteTargetGroup'), balancing, {
             ...ofCluster,
             Null: ofObject,
           }),
-          allow(`Mark${kind}Elb`, elb('AddTags', 'RemoveTags'), balancing, {
+          allow(`Mark${kind}`, elb('AddTags', 'RemoveTags'), balancing, {
             ...ofCluster,
             ...marksOnly,
             Null: { ...ofObject, ...someKey },

@@ -67,7 +67,7 @@ export function node(index: number, version: number) {
 export function service(index: number, version: number, { served = true, port = 80 } = {}) {
   const ready = { type: 'berth/Ready', status: 'True', reason: 'Serving', lastTransitionTime: TIME };
   const nlb = `app-${index}-${hex(index, 16)}`;
-  const group = `arn:aws:elasticloadbalancing:us-east-1:111122223333:targetgroup/app-${index}/${hex(index * 1_299_709, 16)}`;
+  const group = `arn:aws:elasticloadbalancing:us-east-1:111122223333:targetgroup/app-${index}/${hex(index * 1300, 16)}`;
   const vitals = { pods: 'ready', targetGroups: { [group]: 'healthy' }, hasServed: true };
   return {
     metadata: {
