@@ -28,13 +28,9 @@ test.each(Object.entries(NEAR_MISSES))('no invariant breaks when %s', async (_, 
   expect((await run(history)).violation).toBeUndefined();
 });
 
-// A read changes nothing, so a crash around a read leaves much the same state as a crash before the next write.
-// crashes.long.test.ts crashes around the reads too.
-test.each(['create', 'update', 'delete'] as const)(
-  '%s survives a crash before or after any write',
-  async (scenario) => {
-    const { points, failed } = await surveyCrashes(scenario, { onlyWrites: true });
-    expect(failed).toEqual([]);
-    expect(points).toBeGreaterThan(30);
-  },
-);
+// crashes.long.test.ts crashes around the reads too, and during an update and a deletion.
+test('a creation survives a crash before or after any write', async () => {
+  const { points, failed } = await surveyCrashes('create', { onlyWrites: true });
+  expect(failed).toEqual([]);
+  expect(points).toBeGreaterThan(30);
+});
