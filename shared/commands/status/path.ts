@@ -227,10 +227,12 @@ function boundNode(judged: Judged, group: Group): PathNode {
 }
 
 /** The branches under the Service: its load balancers, and its endpoints. */
-export function drawPath(judged: Judged): PathNode[] {
+export function drawPath(judged: Judged, vpcId: string): PathNode[] {
   const { intent, observed, backends, desired } = judged;
   const bound = observed.targetGroups.filter((each) => isBound(each) && each.care !== 'empty');
-  const none = intent.isBoundAlone ? 'no target group is bound' : 'there is none for this Service in the VPC';
+  const none = intent.isBoundAlone
+    ? 'no target group is bound'
+    : `there is none for this Service in ${vpcId}`;
   const { moved } = observed;
   const shared = observed.targetGroups.filter(({ front }) => moved && front === moved);
   const lacksOwn = !observed.loadBalancer && !moved && (bound.length === 0 || !!desired);

@@ -133,7 +133,10 @@ function withHandover({ handover }: Service, found: ServiceReport): ServiceRepor
 
 async function traced(snapshot: ClusterSnapshot, service: Service): Promise<ServiceReport> {
   const judged = await judgeNow(snapshot, service);
-  const branches = [...drawPath(judged), pathNode('drift', 'drift', checkDrift(judged))];
+  const branches = [
+    ...drawPath(judged, snapshot.settings.vpcId),
+    pathNode('drift', 'drift', checkDrift(judged)),
+  ];
   const loadBalancer = frontOf(judged);
   const targets = judged.observed.targetGroups.filter(isAttached).flatMap(activeTargets);
   const healthy = targets.filter(({ state }) => state === 'healthy').length;
