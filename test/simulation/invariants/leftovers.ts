@@ -43,10 +43,10 @@ function* leaksOf(stage: Stage, life: ClusterLife, name: string) {
   if (service && holdsFinalizer(service)) yield 'its finalizer is still there';
   if (service && life.cluster.condition(name)) yield 'its condition is still there';
   if (balancers.some(({ tags }) => 'service.k8s.aws/stack' in tags && 'berth/retained' in tags)) return;
-  // Early in an adoption, a target group has berth's tags and its NLB does not.
+  // Early in an adoption, a target group has berth's tags and its NLB does not. So it is for the source of a move.
   const fronts = life.cloud.listeners
     .all()
-    .filter(({ targetGroupArn }) => targetGroups.some(({ id }) => id === targetGroupArn));
+    .filter(({ forward }) => targetGroups.some(({ id }) => forward.some(({ arn }) => arn === id)));
   if (
     fronts.some(({ loadBalancerArn }) => servesAnother(life, loadBalancerArn)) ||
     balancers.some(({ id }) => servesAnother(life, id))
