@@ -79,6 +79,7 @@ export class WatchServers {
     if (!(plural in COUNT) && !others) return void response.writeHead(404).end();
     if (searchParams.has('watch')) {
       this.watches.set(plural, response);
+      response.on('close', () => this.watches.get(plural) === response && this.watches.delete(plural));
       return response.flushHeaders();
     }
     const from = Number(searchParams.get('continue'));

@@ -1,10 +1,16 @@
 import { setTimeout } from 'node:timers/promises';
 import { cpuSeconds, holdToShare, MB_PER_CORE } from './cpu-share.ts';
 import { percentile } from './figures.ts';
-import { WATCH_EVERY_SECONDS, WATCH_FOR_SECONDS } from '../../shared/core/deployment.ts';
 import { readFileSync } from 'node:fs';
 import { buildFunctions } from '../../infra/build/bundle.ts';
-import { EVENT, MEMORY_MB, TIMEOUT_SECONDS } from '../../shared/core/deployment.ts';
+import {
+  EVENT,
+  MEMORY_MB,
+  RESERVE_SECONDS,
+  TIMEOUT_SECONDS,
+  WATCH_EVERY_SECONDS,
+  WATCH_FOR_SECONDS,
+} from '../../shared/core/deployment.ts';
 import type { Child } from '../e2e/harness/child.ts';
 import { until } from '../e2e/harness/until.ts';
 import type { Figure } from './figures.ts';
@@ -19,7 +25,9 @@ function heapFlags(memoryMb: number): string[] {
 }
 
 /** A warm function lists afresh on every run, with the garbage of the last still on its heap. */
-const RELISTS = 3;
+const SHORT_RUNS = 3;
+const SHORT_RUN_SECONDS = 40;
+const TIMEOUTS = [...Array(SHORT_RUNS).fill(SHORT_RUN_SECONDS + RESERVE_SECONDS), TIMEOUT_SECONDS.watch];
 
 /** `resourceUsage().maxRSS` will not do: Linux starts it at the size of the parent. */
 function peakMegabytes({ process: { pid } }: Child): number {
@@ -70,7 +78,7 @@ export async function watchFigures(others: Record<string, object[]> = {}): Promi
   const servers = await new WatchServers((plural, index) => objectAt[plural](index), others).start();
   const child = functionProcess(
     `const { handler } = await import(${JSON.stringify(bundleOf('watch'))});
-     await handler({}, { getRemainingTimeInMillis: () => ${TIMEOUT_SECONDS.watch * 1000} });`,
+     for (const seconds of [${TIMEOUTS.join()}]) await handler({}, { getRemainingTimeInMillis: () => seconds * 1000 });`,
     { flags: heapFlags(MEMORY_MB.watch), env: { AWS_ENDPOINT_URL: servers.awsUrl } },
   );
   const waitFor = (what: string, check: () => boolean) =>
@@ -89,8 +97,11 @@ export async function watchFigures(others: Record<string, object[]> = {}): Promi
     const listNote = `${(cpuSeconds(pid) - usedBefore).toFixed(2)} s of processor time`;
     const listSeconds = (performance.now() - servers.firstRequestAt!) / 1000;
     const afterLists = peakMegabytes(child);
+    for (let count = 0; count < SHORT_RUNS; count++) {
+      await waitFor('the run to end', () => servers.watches.size === 0);
+      await listed();
+    }
     const steady = await underSteadyLoad(servers, pid);
-    release();
 
     for (const plural of ['services', 'nodes'] as const) {
       version++;
@@ -106,10 +117,10 @@ export async function watchFigures(others: Record<string, object[]> = {}): Promi
     await waitFor('the two real changes to be published', () => servers.events.filter(isReal).length >= 2);
     const needless = servers.events.filter(({ type }) => type !== EVENT.sweep).length - 2;
 
-    for (let count = 0; count < RELISTS; count++) {
-      servers.closeWatches();
-      await listed();
-    }
+    const closedAt = performance.now();
+    servers.closeWatches();
+    await listed();
+    const relistSeconds = (performance.now() - closedAt) / 1000;
     return [
       {
         name: "the first lists, at Lambda's share of a core",
@@ -118,10 +129,11 @@ export async function watchFigures(others: Record<string, object[]> = {}): Promi
         atMost: WATCH_FOR_SECONDS - WATCH_EVERY_SECONDS,
         note: listNote,
       },
+      { name: 'the lists again, after the server has closed the watches', value: relistSeconds, unit: 's' },
       ...steady,
       { name: 'peak resident memory, after the first lists', value: afterLists, unit: 'MB' },
       {
-        name: `the same, after the changes and ${RELISTS} more lists`,
+        name: `the same, after ${SHORT_RUNS} more runs and all the changes`,
         value: peakMegabytes(child),
         unit: 'MB',
         atMost: (MEMORY_MB.watch * 2 ** 20) / 1e6,

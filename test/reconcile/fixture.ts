@@ -5,7 +5,7 @@ import { AWS_PREFIX, serviceManifest } from '../../demo/world/fixtures.ts';
 import { type Packet, trace } from '../../demo/world/trace.ts';
 import { World, type WorldOptions } from '../../demo/world/world.ts';
 
-const PATROL = 'patrol';
+export const PATROL = 'patrol';
 
 /** A running berth, with the moves and look-ups that the tests of one Service keep needing. */
 export class Fixture extends World {

@@ -1,11 +1,14 @@
 import { describe, expect, test } from '@jest/globals';
+import { range } from 'es-toolkit';
 import { MINUTE, SECOND } from '../../shared/core/clock.ts';
 import { Failure } from '../../shared/core/failure.ts';
 import { localHandlers } from '../../shared/controller/in-process/handlers.ts';
+import { follow } from '../../shared/controller/watch/follow.ts';
+import { SERVICES } from '../../shared/kube/api.ts';
 import { refusal, respond } from '../../demo/world/cluster.ts';
 import { launchPod, serviceManifest } from '../../demo/world/fixtures.ts';
 import type { World } from '../../demo/world/world.ts';
-import { Fixture, IP_TARGETS } from '../reconcile/fixture.ts';
+import { Fixture, IP_TARGETS, PATROL } from '../reconcile/fixture.ts';
 import { listening } from '../route/listening.ts';
 
 describe('watch', () => {
@@ -41,6 +44,52 @@ describe('watch', () => {
     world.cluster.apply(serviceManifest('web'));
     await world.clock.advance(10 * SECOND);
     expect(types().sort()).toEqual(['Service Changed', 'Sweep Requested']);
+  });
+
+  test('the patrol leaves the processor to a relist, but not for long', async () => {
+    const world = await Fixture.open();
+    for (const index of range(30)) world.cluster.apply(serviceManifest(`web-${index}`));
+    await world.clock.advance(11 * MINUTE);
+    world.cluster.intercept(async ({ path }, proceed) => {
+      if (path.includes('nodes?limit=100')) await world.clock.sleep(2 * MINUTE);
+      return proceed();
+    });
+    world.cluster.closeWatches();
+    await world.clock.advance(3 * SECOND);
+    const readsIn = async (ms) => {
+      const before = world.cloud.calls.length;
+      await world.clock.advance(ms);
+      return world.cloud.calls.slice(before).filter(({ caller }) => caller === PATROL).length;
+    };
+    expect(await readsIn(15 * SECOND)).toBe(0);
+    expect(await readsIn(80 * SECOND)).toBeGreaterThanOrEqual(30);
+  });
+
+  test('a relist compares only the objects that have changed', async () => {
+    const world = new Fixture();
+    for (const name of ['same', 'edited']) world.cluster.apply(serviceManifest(name));
+    const compared = [];
+    const tracker = {
+      known: new Map(),
+      idOf: ({ name }) => name,
+      keep: (service) => service,
+      compare: (_, after) => void compared.push(after.name),
+    };
+    const stop = new AbortController();
+    const run = {
+      ...world.runtime,
+      ctx: { clock: world.clock, random: () => 0, deadline: Infinity, signal: stop.signal },
+      publish() {},
+      listing: new Set(),
+    };
+    const following = follow(run, { kind: SERVICES, trackers: [tracker], onListed() {} });
+    await world.clock.advance(MINUTE);
+    world.cluster.closeWatches();
+    world.cluster.apply(serviceManifest('edited', {}, IP_TARGETS));
+    await world.clock.advance(10 * SECOND);
+    stop.abort();
+    await following;
+    expect(compared).toEqual(['edited']);
   });
 
   test('a watch that hangs after an etcd restore is covered by the next run', async () => {

@@ -1,4 +1,4 @@
-import { difference, groupBy, isEqual, maxBy, partition, sumBy, uniq } from 'es-toolkit';
+import { difference, groupBy, identity, isEqual, maxBy, memoize, partition, sumBy, uniq } from 'es-toolkit';
 import { labelsIn, selects } from '../../annotations/node-selector.ts';
 import { annotationOf } from '../../annotations/read.ts';
 import { EVENT } from '../../core/deployment.ts';
@@ -68,6 +68,8 @@ export class Changes {
   readonly #settings: Settings;
   readonly #repairs = new Map<string, number>();
   readonly #gatewaysOnNodes: () => NodeUser[];
+  /** Each endpoint has its own copy of its node's name. In a large cluster, the copies would take megabytes. */
+  readonly #oneCopyOf = memoize(identity<string>);
 
   constructor(settings: Settings, gatewaysOnNodes: () => NodeUser[]) {
     this.#settings = settings;
@@ -139,7 +141,7 @@ export class Changes {
       const [{ length: stopping }, staying] = partition(answering, ({ terminating }) => terminating);
       const targets = staying.length > 0 ? digest([portList, staying.map(Object.values)], 16) : '';
       const unready = live.filter(({ serving }) => !serving).map((each) => digest([portList, each], 8));
-      const hosts = uniq(answering.flatMap(({ node }) => node ?? [])).sort();
+      const hosts = uniq(answering.flatMap(({ node }) => (node ? this.#oneCopyOf(node) : []))).sort();
       return {
         namespace,
         name: service,

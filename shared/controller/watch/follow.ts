@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Runtime } from '../../cluster/connect.ts';
 import { SECOND } from '../../core/clock.ts';
 import { asFailure, errorFields, Failure, hasCode } from '../../core/failure.ts';
@@ -48,6 +49,8 @@ function update<T>(
 ): void {
   for (const tracker of trackers) {
     const [before, after] = [tracker.known.get(id), object && tracker.keep(object)];
+    // A second list repeats nearly every object, and `compare` works out a Gateway's routes each time.
+    if (isDeepStrictEqual(before, after)) continue;
     if (after === undefined) tracker.known.delete(id);
     else tracker.known.set(id, after);
     if (publish) run.publish(tracker.compare(before, after));

@@ -36,6 +36,9 @@ const HANDOVER_MS = OVERLAP_MS - 10 * SECOND;
 /** How soon a new target group joins the round. */
 const LONGEST_PAUSE_MS = 20 * SECOND;
 
+/** How long lists may hold up the round. */
+const LONGEST_YIELD_MS = 30 * SECOND;
+
 /** A reconcile polls for the end of these waits. The patrol would only start a second reconcile beside it. */
 function isPolled(owner: Service | Gateway, arn: string): boolean {
   // A Gateway's poll reads only the ports that are waited for, and the others go on serving.
@@ -52,13 +55,17 @@ export async function patrol(
 ): Promise<void> {
   const { clock, signal } = ctx;
   const aws = { ...paced(ctx, settings.rateLimitPercent / 4), elb: clients.elb };
-  const aloneAt = clock.now() + OVERLAP_MS;
+  let yieldsUntil = clock.now() + OVERLAP_MS;
   await clock.sleep(HANDOVER_MS, signal);
   let since = clock.now();
-  // A large cluster's first lists need all of the function's small share of a core.
-  while (listing.size > 0 && clock.now() < aloneAt && !signal.aborted) await clock.sleep(SECOND, signal);
   while (!signal.aborted) {
+    // A large cluster's lists need all of the function's small share of a core, and changes wait for them.
+    if (listing.size > 0 && clock.now() < yieldsUntil) {
+      await clock.sleep(SECOND, signal);
+      continue;
+    }
     const now = clock.now();
+    yieldsUntil = now + LONGEST_YIELD_MS;
     const groups = [...changes.served(), ...gateways.served()].flatMap((owner) =>
       Object.keys(owner.vitals?.targetGroups ?? {}).map((arn) => ({ owner, arn })),
     );
