@@ -32,7 +32,7 @@ class Bucket {
   }
 }
 
-/** ELB's bucket for creating NLBs is too slow to wait for in a function, so the Services line up for it instead. */
+/** ELB's bucket for creating NLBs is too slow to wait for in a function, so the owners line up for it instead. */
 function bucketsOf(action: string): ElbBucket[] {
   if (/^(Describe|CreateLoadBalancer$|SetSubnets$)/.test(action)) return ['all'];
   return [action.endsWith('egisterTargets') ? 'targets' : 'writes', 'all'];

@@ -17,7 +17,7 @@ export interface ReconcileRequest {
   at?: number;
   /**
    * `turn`: `route` has spaced the request out within the rate limit. `background`: it gives way to all other work.
-   * `line`: it is a Service's turn to get an NLB.
+   * `line`: it is an owner's turn to get an NLB.
    */
   origin?: 'turn' | 'background' | 'line';
   /** Since when the request has been waiting for room in the rate limit. */

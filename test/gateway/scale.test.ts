@@ -1,12 +1,13 @@
 import { afterEach, describe, expect, test } from '@jest/globals';
 import { range } from 'es-toolkit';
-import { launchNode } from '../../demo/world/fixtures.ts';
+import { launchNode, serviceManifest } from '../../demo/world/fixtures.ts';
 import { applyAll } from '../../demo/world/gateways.ts';
 import { MINUTE, SECOND } from '../../shared/core/clock.ts';
 import { METRIC } from '../../shared/core/deployment.ts';
+import { readObserved } from '../../shared/kube/conditions.ts';
 import { TAG } from '../../shared/model/tags.ts';
-import { GatewayWorld } from './fixture.ts';
-import { CERTIFICATE, gateway, listener, route } from './manifests.ts';
+import { GatewayWorld, reasons } from './fixture.ts';
+import { backend, CERTIFICATE, gateway, listener, route } from './manifests.ts';
 
 const POLICY = 'ELBSecurityPolicy-TLS13-1-2-2021-06';
 const TLS = { 'ssl-cert': CERTIFICATE, 'ssl-negotiation-policy': POLICY };
@@ -122,4 +123,45 @@ test('Gateways take turns after a change of nodes, and follow their selectors', 
   world.cluster.editNode(name, ({ metadata }) => (metadata.labels!.pool = 'other'));
   await world.clock.advance(MINUTE);
   expect(holding(instanceId)).toEqual([]);
+});
+
+test('more new Gateways than ELB creates at once wait in line with the Services', async () => {
+  world = await GatewayWorld.open({ nodes: 2 });
+  world.cloud.throttling = true;
+  world.addBackend('blue');
+  const [names, edge] = [range(20).map((index) => `app-${index}`), gateway([listener(80)])];
+  for (const name of names) {
+    applyAll(world, { ...edge, metadata: { ...edge.metadata, name } }, route(name, { name }, { blue: 1 }));
+    world.cluster.apply(serviceManifest(name));
+  }
+  await world.clock.advance(50 * SECOND);
+  const states = () =>
+    names.map((name) => reasons(world.cluster.store.get('gateways', `default/${name}`)!.status.conditions));
+  expect(states()).toContainEqual(
+    expect.objectContaining({ Accepted: 'True Accepted', 'berth/Ready': 'False Waiting' }),
+  );
+
+  const calls = await callsOf(() => world.clock.advance(3 * MINUTE));
+  expect(states().filter((each) => each['berth/Ready'] !== 'True Serving')).toEqual([]);
+  expect(world.cloud.loadBalancers.all()).toHaveLength(40);
+  expect(calls.filter(({ action, error }) => error && action === 'CreateLoadBalancer')).toEqual([]);
+});
+
+test('every target group of the largest Gateway is patrolled', async () => {
+  world = await GatewayWorld.open({ nodes: 2 });
+  const [ports, backends] = [range(1, 51), range(5).map((index) => `${'long-'.repeat(11)}${index}`)];
+  for (const name of backends) world.addBackend(name);
+  const weights = Object.fromEntries(backends.map((name) => [name, 1]));
+  await world.apply(
+    gateway(ports.map((port) => listener(port))),
+    ...ports.map((port) => route(`r${port}`, port, weights)),
+  );
+  const recorded = () => Object.keys(readObserved(world.edge.status.conditions).vitals!.targetGroups);
+  expect(recorded()).toHaveLength(250);
+
+  // The record also names the backends that are leaving, and must still fit in its condition.
+  applyAll(world, backend('no-pods'));
+  await world.apply(...ports.map((port) => route(`r${port}`, port, { 'no-pods': 1 })));
+  expect(readObserved(world.edge.status.conditions).record!.leaving).toHaveLength(250);
+  expect(world.logs.filter(({ message }) => message.startsWith('Could not report'))).toEqual([]);
 });

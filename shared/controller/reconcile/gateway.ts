@@ -6,6 +6,7 @@ import { retryOf } from '../../engine/follow-ups.ts';
 import { followedBy, logged, type Outcome, thrown } from '../../engine/outcome.ts';
 import { removal } from '../../load-balancer/plan/listener.ts';
 import type { Gateway } from '../../model/gateway.ts';
+import { isFrozen } from '../../model/intent.ts';
 import type { OwnerName } from '../../model/owner-key.ts';
 import { sameOwner } from '../../model/owner-tags.ts';
 import { balancersIn } from '../../model/resources.ts';
@@ -22,6 +23,7 @@ import {
   withOwnAddress,
 } from '../../sources/gateway/source.ts';
 import { attendMove } from '../../sources/move.ts';
+import { waitInLine } from './creation-line.ts';
 import { finalizeAbsent } from './finalize.ts';
 import type { Job } from './jobs.ts';
 
@@ -56,7 +58,7 @@ async function giveUp(context: LiveContext, name: OwnerName, gateway?: Gateway):
 async function readAndReconcile(
   live: LiveContext,
   name: OwnerName,
-  read: Job['gateway'],
+  { gateway: read, waitsInLine }: Job,
 ): Promise<FollowUp[]> {
   const { snapshot, settings } = live;
   if (settings.mode === 'sweeper') return [];
@@ -66,17 +68,16 @@ async function readAndReconcile(
   }
   const translation = await withOwnAddress(snapshot, await readTranslation(snapshot, gateway));
   const context = gatewayContext(live, translation);
-  const result = await reconcileOwner(context);
+  const result =
+    waitsInLine && !isFrozen(context.intent)
+      ? waitInLine(context, waitsInLine)
+      : await reconcileOwner(context);
   const next = await reportGateway(context, translation, result);
   return [...next, ...(await attendMove(context, gateway, result))];
 }
 
-export function reconcileGateway(
-  live: LiveContext,
-  name: OwnerName,
-  read: Job['gateway'],
-): Promise<FollowUp[]> {
-  return readAndReconcile(live, name, read).catch((error: unknown) =>
+export function reconcileGateway(live: LiveContext, name: OwnerName, job: Job): Promise<FollowUp[]> {
+  return readAndReconcile(live, name, job).catch((error: unknown) =>
     withPorts(live.work, logged(live, thrown(live, error))),
   );
 }

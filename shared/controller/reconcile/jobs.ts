@@ -23,7 +23,7 @@ export interface Job extends ReconcileRequest {
   gateway?: Promise<Gateway | undefined>;
   ports: number;
   isServing: boolean;
-  /** Set if the Service waits in line for its NLB: when it is to come back. */
+  /** Set if the owner waits in line for its NLB: when it is to come back. */
   waitsInLine?: number;
 }
 
@@ -46,7 +46,7 @@ export function readBatch(bodies: string[], recent: RecentReconciles, log: Log):
 
 /**
  * Reads every owner before any reconcile starts. The reconciles then move in step, and share their AWS calls. A call
- * to a Service that has left the line for NLBs makes no job.
+ * to an owner that has left the line for NLBs makes no job.
  */
 export function jobsOf(
   batch: Received[],
@@ -73,13 +73,13 @@ export function jobsOf(
     const work = object && awaitsRetry(object) ? afresh : merged;
     const all = [first, ...others];
     const origin = all.every((each) => each.origin === first.origin) ? first.origin : undefined;
-    if (origin === 'line' && read && !awaitsRetry(read) && line?.hasLeft(read)) return pMapSkip;
+    if (origin === 'line' && object && !awaitsRetry(object) && line?.hasLeft(object)) return pMapSkip;
     const isCalled = all.some((each) => each.origin === 'line');
     const { putOffAt } = minBy(all, (each) => each.putOffAt ?? now) ?? first;
     const places = all.map(({ place }) => place);
     const [ports, waitsInLine] = [
       (read?.spec ?? work).ports?.length ?? 1,
-      read && (await line?.turnOf(read, isCalled)),
+      object && (await line?.turnOf(object, isCalled)),
     ];
     return {
       owner,

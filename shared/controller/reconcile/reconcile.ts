@@ -11,11 +11,8 @@ import { finalizeAbsent, finalizeDeletedCluster } from './finalize.ts';
 import { reconcileGateway } from './gateway.ts';
 import { reconcileService } from './service.ts';
 
-const reconcileOne: ReconcileOne = async (
-  context,
-  { owner, service, gateway, waitsInLine },
-  { snapshot, failure },
-) => {
+const reconcileOne: ReconcileOne = async (context, job, { snapshot, failure }) => {
+  const { owner, service, waitsInLine } = job;
   if (owner.clusterUid) {
     return logged(context, await finalizeDeletedCluster(context, owner.clusterUid, snapshot));
   }
@@ -29,7 +26,7 @@ const reconcileOne: ReconcileOne = async (
       (error: unknown) => [...next, ...logged(live, thrown(live, error))],
     );
   }
-  if (owner.kind === 'Gateway') return reconcileGateway(live, owner, gateway);
+  if (owner.kind === 'Gateway') return reconcileGateway(live, owner, job);
   const found = await service;
   await emptyStrandedGroups(live, owner);
   return found ? reconcileService(live, found, waitsInLine) : logged(live, await finalizeAbsent(live, owner));

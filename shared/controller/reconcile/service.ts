@@ -2,16 +2,15 @@
 import type { LiveContext, SourceContext } from '../../engine/context.ts';
 import { reconcileOwner } from '../../engine/ensure.ts';
 import { logged, resultOf, thrown } from '../../engine/outcome.ts';
-import { CREATION_THROTTLED } from '../../engine/verdict.ts';
 import { isFrozen } from '../../model/intent.ts';
 import { holdsFinalizer, type Service, wantsLoadBalancer } from '../../model/service.ts';
-import { statusOf } from '../../model/status.ts';
 import type { FollowUp, Result } from '../../model/work.ts';
 import { attendMove } from '../../sources/move.ts';
 import { attendHandover } from '../../sources/service/handover.ts';
 import { report } from '../../sources/service/report.ts';
 import { serviceContext } from '../../sources/service/source.ts';
 import type { ServiceContext } from '../../sources/service/translate.ts';
+import { waitInLine } from './creation-line.ts';
 import { finalize, giveUpResources } from './finalize.ts';
 
 /** Reports, and then takes a move to its next stage. */
@@ -26,11 +25,6 @@ async function serve(context: ServiceContext & SourceContext): Promise<FollowUp[
   // A Service of another type is served in others' target groups, and loses any NLB that it had.
   const outcome = await giveUpResources(context, service).catch((error: unknown) => thrown(context, error));
   return [...next, ...logged(context, outcome)];
-}
-
-function waitUntil(context: ServiceContext, at: number): Promise<FollowUp[]> {
-  const next = [{ owner: context.owner, work: { kind: 'full' as const }, at }];
-  return conclude(context, { status: statusOf('Waiting', CREATION_THROTTLED), next });
 }
 
 async function remove(context: ServiceContext): Promise<FollowUp[]> {
@@ -49,7 +43,9 @@ export async function reconcileService(
   switch (context.intent.mode) {
     case 'serve':
       if (live.settings.mode === 'sweeper') return [];
-      return waitsInLine && !isFrozen(context.intent) ? waitUntil(context, waitsInLine) : serve(context);
+      return waitsInLine && !isFrozen(context.intent)
+        ? conclude(context, waitInLine(context, waitsInLine))
+        : serve(context);
     case 'hold':
       return attendHandover(context);
     case 'remove':

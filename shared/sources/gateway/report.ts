@@ -97,20 +97,25 @@ function recordAfter(
   };
 }
 
-/** A condition's message holds 32,768 bytes. */
-const MAX_VITALS = 200;
+/** A condition's message holds 32,768 bytes. This leaves a margin for the fields that are always short. */
+const RECORD_BYTES = 30_000;
 
-/** Keeps what is recorded of the target groups that were not read. */
+/** A target group's entries in `vitals` and in `portOf` together. */
+const GROUP_BYTES = 80;
+
+/** Keeps what is recorded of the target groups that were not read. All fit, unless very many backends are leaving. */
 function withQuietVitals(
   { vitals: before }: Gateway,
   { status, assessment }: Reconciled,
+  { leaving }: GatewayRecord,
 ): Status | undefined {
   if (!status?.vitals || !assessment) return status;
   const quiet = assessment.observed.targetGroups
     .filter((each) => isQuiet(assessment.intent, each))
     .map(({ arn }) => arn);
   const all = Object.entries({ ...pick(before?.targetGroups ?? {}, quiet), ...status.vitals.targetGroups });
-  const targetGroups = Object.fromEntries(sortBy(all, [([arn]) => arn]).slice(0, MAX_VITALS));
+  const room = Math.max(0, RECORD_BYTES - JSON.stringify(leaving).length) / GROUP_BYTES;
+  const targetGroups = Object.fromEntries(sortBy(all, [([arn]) => arn]).slice(0, room));
   return { ...status, vitals: { ...status.vitals, targetGroups } };
 }
 
@@ -149,7 +154,7 @@ export async function reportGateway(
 
   const ports = assessment && applied && portStatuses(assessment, applied);
   const record = (isBrief && gateway.record) || recordAfter(context, translation, assessment, ports);
-  const status = withQuietVitals(gateway, result);
+  const status = withQuietVitals(gateway, result, record);
   const mayPublish = mayPublishDuring(gateway.move);
   const progress: Progress = {
     hostname: mayPublish ? status?.hostname : undefined,
