@@ -133,12 +133,15 @@ function isWorthShowing({ action, warnings, notes }: ServicePlan): boolean {
   return (action !== 'none' && action !== 'skip') || warnings.length + notes.length > 0;
 }
 
-function passedOverLines({ listed, count }: NonNullable<PlanReport['passedOver']>, screen: Screen): string[] {
+function passedOverLines({ passedOver, offline }: PlanReport, screen: Screen): string[] {
+  const { listed = [], count = 0 } = passedOver ?? {};
   const rest = count - listed.length;
+  const mayBeOurs = offline && listed.some(({ kind }) => kind === 'Gateway');
   return [
     `${paint('bold', 'Passed over', screen)}: berth does not read these, so they still need their own controller`,
     ...listed.map((each) => `  ${printable(`${each.kind} ${each.name}`)}${sourceOf(each, screen)}`),
     ...(rest > 0 ? [`  and ${rest} more`] : []),
+    ...(mayBeOurs ? ["  To check a Gateway of berth's, give its GatewayClass with -f too."] : []),
   ];
 }
 
@@ -152,7 +155,7 @@ export function renderReport(report: PlanReport, screen: Screen = process.stdout
     const changes = report.cluster.flatMap((change) => changeLines(change, screen));
     blocks.push([paint('bold', 'Shared by all Services', screen), ...changes].join('\n'));
   }
-  if (report.passedOver?.count) blocks.push(passedOverLines(report.passedOver, screen).join('\n'));
+  if (report.passedOver?.count) blocks.push(passedOverLines(report, screen).join('\n'));
   blocks.push(paint('bold', conclusion(report), screen));
   return `${blocks.join('\n\n')}\n`;
 }

@@ -52,6 +52,7 @@ Services: 1 valid.
       '  Ingress shop/ui\\u{1b} (<stdin>:4)',
       '  TargetGroupBinding shop/ui\\u{1b} (<stdin>:12)',
       '  Gateway shop/ui\\u{1b} (<stdin>:20)',
+      expect.stringContaining('GatewayClass'),
     ]);
   });
 
