@@ -1,6 +1,7 @@
 // Observes and plans for one owner. The reconciler, the drift check, `plan`, `status` and the dry runs all call this.
 import type { OwnerInCluster } from '../cluster/snapshot.ts';
 import { planOwner } from '../load-balancer/plan/plan.ts';
+import { leavesZone } from '../load-balancer/plan/subnets.ts';
 import { portsInDoubt } from '../load-balancer/presume.ts';
 import { publicWarnings } from '../load-balancer/public.ts';
 import { withIds } from '../load-balancer/read-ids.ts';
@@ -72,7 +73,10 @@ const OF_ONE_PORT: Diagnostic['code'][] = ['ForeignListener', 'ForeignSetting', 
 function revised(asked: Intent, { plan, observed, desired, refusal }: Assessment): Intent | undefined {
   // A quiet port may hold more than its share of a quota, and has to make room.
   const crowded = desired?.targetGroups.filter((each) => each.wanted.overQuota && isQuiet(asked, each)) ?? [];
+  // Only a port's targets tell whether it can do without a zone.
+  const exposed = plan.steps.some(leavesZone) ? (asked.ports ?? []).filter((each) => each.isQuiet) : [];
   const doubted = [
+    ...exposed.map(({ port }) => port),
     ...portsInDoubt(allSteps(plan), observed),
     ...crowded.map(({ backend }) => frontPortOf(backend)),
   ];

@@ -30,7 +30,7 @@ import { planLoadBalancer } from './load-balancer.ts';
 import { planDrained, planRetirement } from './retire.ts';
 import { routesOf } from './routes.ts';
 import { planSecurityGroup, planSurplusGroups } from './security-group.ts';
-import { planReturn, planSubnets } from './subnets.ts';
+import { carriersOf, planReturn, planSubnets } from './subnets.ts';
 import { checkWaits, planTargetGroups } from './target-groups.ts';
 
 export interface PlanInput {
@@ -114,7 +114,8 @@ function planResources(want: DesiredState, input: PlanInput): Plan {
   const attached = uniqBy([...own, ...guestsSecurityGroups(have)], ({ id, name }) => id ?? name);
   const routes = routesOf(want, have);
   const securityGroup = planSecurityGroup(have.securityGroup, want.securityGroup);
-  const subnets = have.loadBalancer && planSubnets(have.loadBalancer, want.loadBalancer, routes);
+  const subnets =
+    have.loadBalancer && planSubnets(have.loadBalancer, want.loadBalancer, carriersOf(want, have, routes));
   // A zone that berth adds unasked comes last, so that AWS's refusal of it holds up nothing.
   const [growth, asked] = partition(
     subnets?.steps ?? [],

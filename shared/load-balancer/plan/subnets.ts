@@ -1,4 +1,4 @@
-import { differenceBy, intersectionBy, partition } from 'es-toolkit';
+import { differenceBy, intersectionBy, partition, uniq } from 'es-toolkit';
 import {
   AUTO_ASSIGNED,
   isSwap,
@@ -9,9 +9,11 @@ import {
   targetLabel,
 } from '../../model/aws.ts';
 import type { WantedTargets } from '../../model/backend.ts';
-import type { DesiredLoadBalancer } from '../../model/desired.ts';
+import type { DesiredLoadBalancer, DesiredState } from '../../model/desired.ts';
 import { concerning } from '../../model/diagnostic.ts';
+import type { Group, ObservedState } from '../../model/group.ts';
 import { canTakeOver, heldTargets, liveTargets } from '../../model/health.ts';
+import { frozenPorts } from '../../model/intent.ts';
 import { leftSubnet, leftSubnetTag } from '../../model/moves.ts';
 import type { Plan, Wait } from '../../model/plan.ts';
 import { refTo, type Step } from '../../model/steps.ts';
@@ -36,24 +38,50 @@ function servesWithout(zones: string[], registered: RegisteredTarget[], wanted?:
   return canTakeOver(...partition(liveTargets(staying, wanted), ({ id }) => isElsewhere(id)));
 }
 
-/** The wait for a port that would have no healthy target without these zones, if there is such a port. */
-function zonesInUse(zones: string[], routes: Route[]): Omit<Wait, 'deferred'> | undefined {
-  for (const { listener, current, shares } of routes) {
-    const arriving = shares.flatMap(({ found, isWarming }) => (found && !isWarming ? found : []));
-    for (const targetGroup of new Set([...servingIn(current), ...arriving])) {
-      const wanted = shares.find(({ found }) => found === targetGroup)?.desired.wanted ?? targetGroup.wanted;
-      if (targetGroup.source === 'guest' || servesWithout(zones, targetGroup.targets ?? [], wanted)) continue;
-      const message =
-        `The subnet change takes the NLB out of ${zones.join(', ')}, and port ${listener.port} has no healthy ` +
-        'target in its other zones. The change goes ahead once there is one.';
-      return {
-        ...concerning('ZoneInUse', String(listener.port), message),
-        awaited: [refTo('target-group', targetGroup)],
-      };
-    }
-  }
-  return undefined;
+/** A target group that gets connections, or is about to. */
+interface Carrier {
+  port: number;
+  targetGroup: Group;
+  wanted?: WantedTargets;
 }
+
+function carriersOn({ listener: { port }, current, shares }: Route): Carrier[] {
+  const arriving = shares.flatMap(({ found, isWarming }) => (found && !isWarming ? found : []));
+  return uniq([...servingIn(current), ...arriving]).map((targetGroup) => ({
+    port,
+    targetGroup,
+    wanted: shares.find(({ found }) => found === targetGroup)?.desired.wanted ?? targetGroup.wanted,
+  }));
+}
+
+/** A frozen port has no route, and goes on serving. */
+export function carriersOf(want: DesiredState, have: ObservedState, routes: Route[]): Carrier[] {
+  const frozen = have.loadBalancer?.listeners?.filter(({ port }) => frozenPorts(want).includes(port)) ?? [];
+  const ofFrozen = frozen.flatMap(({ port, forward }) =>
+    have.targetGroups
+      .filter(({ arn }) => servingIn(forward).includes(arn))
+      .map((targetGroup) => ({ port, targetGroup, wanted: targetGroup.wanted })),
+  );
+  return [...routes.flatMap(carriersOn), ...ofFrozen].filter((each) => each.targetGroup.source !== 'guest');
+}
+
+/** The wait for a port that would have no healthy target without these zones, if there is such a port. */
+function zonesInUse(zones: string[], carriers: Carrier[]): Omit<Wait, 'deferred'> | undefined {
+  const needy = carriers.find(
+    ({ targetGroup, wanted }) => !servesWithout(zones, targetGroup.targets ?? [], wanted),
+  );
+  if (!needy) return undefined;
+  const message =
+    `The subnet change takes the NLB out of ${zones.join(', ')}, and port ${needy.port} has no healthy ` +
+    'target in its other zones. The change goes ahead once there is one.';
+  return {
+    ...concerning('ZoneInUse', String(needy.port), message),
+    awaited: [refTo('target-group', needy.targetGroup)],
+  };
+}
+
+export const leavesZone = (step: Step): boolean =>
+  step.kind === 'set-subnets' && step.to.length < step.from.length;
 
 /** The subnet that an unfinished swap has left, while its zone is still missing. */
 function missingSubnet({ tags, subnetMappings }: ObservedLoadBalancer): SubnetMapping[] {
@@ -69,7 +97,11 @@ export function planReturn(have: ObservedLoadBalancer | undefined): Step[] {
 }
 
 /** Adds zones, then leaves zones, then swaps one subnet at a time. Switching source NAT off is not part of this. */
-export function planSubnets(have: ObservedLoadBalancer, want: DesiredLoadBalancer, routes: Route[]): Plan {
+export function planSubnets(
+  have: ObservedLoadBalancer,
+  want: DesiredLoadBalancer,
+  carriers: Carrier[],
+): Plan {
   const on = refTo('load-balancer', have);
   const steps: Step[] = [];
   let at = have.subnetMappings;
@@ -84,7 +116,7 @@ export function planSubnets(have: ObservedLoadBalancer, want: DesiredLoadBalance
   const left: string[] = [];
   const leave = (mappings: SubnetMapping[]): void => {
     left.push(...mappings.map(zoneOf));
-    const cause = !wait && mappings.length > 0 && zonesInUse(left, routes);
+    const cause = !wait && mappings.length > 0 && zonesInUse(left, carriers);
     if (cause) wait = { ...cause, from: steps.length };
   };
 

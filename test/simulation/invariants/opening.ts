@@ -42,8 +42,11 @@ function judgeStrangers(stage: Stage, write: Write) {
   }
 }
 
+/** The user's own security group also opens a temporary listener, which stands in for some port. */
 const permits = ({ ports }: Routing, path: { port: number; backend: string }) =>
-  ports.some(({ port, permitted }) => port === path.port && permitted.includes(path.backend));
+  ports.some(
+    ({ port, permitted }) => (port === path.port || path.port > 60_000) && permitted.includes(path.backend),
+  );
 
 function judgeNewPaths(stage: Stage, write: Write) {
   const { life, began } = write.by;

@@ -6,21 +6,22 @@ import { holds } from '../../../demo/world/kube/endpoints.ts';
 import { keyOf } from '../../../demo/world/kube/store.ts';
 import type { ClusterLife } from '../stage/cluster-life.ts';
 import { routesIn } from '../stage/gateways.ts';
-import { backendOf, listenersOf, nlbOf, resourcesOf } from '../stage/resources.ts';
+import { backendOf, listenersOf, nlbOf, ownerNameOf, resourcesOf } from '../stage/resources.ts';
 import { backendPort, type Port, routingOf, type Share } from '../stage/routing.ts';
-import { conditionOf, isWanted, nameOf, shapeOf } from '../stage/shape.ts';
+import { annotation, conditionOf, isWanted, nameOf, shapeOf } from '../stage/shape.ts';
 import type { Invariant } from './invariant.ts';
 import { describePacket, packetsAt, reachableAmong, traceShares } from './packets.ts';
 import { isRefused } from './refusals.ts';
 import { inZones, keptProblems, refusedProblems, same } from './served.ts';
 
-/** The targets that a valid backend's share should reach. The NLB follows pods into any zone. */
+/** The targets that a valid backend's share should reach. The NLB follows pods into any zone, unless its subnets are named. */
 function dueFor(life: ClusterLife, nlb: LoadBalancer, { backend, targetType = '' }: Share) {
   const service = life.cluster.service(backend)!;
   const { ports, healthPort } = shapeOf(service);
   const reachable = reachableAmong(life, service, targetType, life.backends(service, { targetType }));
-  if (targetType === 'instance') return inZones(life, reachable, nlb.mappings);
-  return ports === 'dead' && !healthPort ? [] : reachable;
+  if (targetType === 'ip' && ports === 'dead' && !healthPort) return [];
+  const followsPods = targetType === 'ip' && !annotation(life.owner(ownerNameOf(nlb)!)!, 'subnets');
+  return followsPods ? reachable : inZones(life, reachable, nlb.mappings);
 }
 
 const weighted = ({ shares }: Port) => shares.filter(({ percent, targetType }) => percent > 0 && targetType);
@@ -69,7 +70,9 @@ function* portProblems(life: ClusterLife, gateway: KubeObject, nlb: LoadBalancer
     .join('_');
   if (protocol !== asked) yield `listens for ${protocol} on ${port.port}, not for ${asked}`;
   for (const { backend } of weighted(port).filter(({ targetType }) => targetType === 'ip')) {
-    const gated = life.pods(life.cluster.service(backend)!).find((pod) => !holds(pod, 'Ready'));
+    const gated = life
+      .pods(life.cluster.service(backend)!)
+      .find((pod) => !holds(pod, 'Ready') && inZones(life, [pod.status.podIP], nlb.mappings).length > 0);
     if (gated) yield `the gate of ${gated.metadata.name} is closed`;
   }
 }
@@ -89,6 +92,27 @@ function losesShare(life: ClusterLife, gateway: KubeObject, nlb: LoadBalancer, p
       ({ backend, trace }) => !trace.ok && hasPods(backend) && !trace.why.endsWith(':10256 does not answer'),
     )
   );
+}
+
+/** While the NLB is not in the named subnets: those of them whose zones it need not leave on the way. */
+function subnetsAhead({ cloud }: ClusterLife, gateway: KubeObject, nlb: LoadBalancer) {
+  const named = annotation(gateway, 'subnets')?.split(',') ?? [];
+  const subnets = named.map((name) => cloud.subnets.find(({ tags }) => tags.Name === name)!);
+  const isThere = same(
+    subnets.map(({ id }) => id),
+    nlb.mappings.map(({ subnetId }) => subnetId),
+  );
+  const stays = subnets.filter(
+    ({ id, zone }) => !nlb.mappings.some((each) => each.zone === zone && each.subnetId !== id),
+  );
+  return named.length > 0 && !isThere ? stays : undefined;
+}
+
+/** Whether a backend would be out of reach during a change of subnets, which therefore waits. */
+function needsZone(life: ClusterLife, gateway: KubeObject, nlb: LoadBalancer, ports: Port[]) {
+  const stays = subnetsAhead(life, gateway, nlb);
+  const backends = ports.flatMap(({ shares }) => shares.filter(({ targetType }) => targetType));
+  return !!stays && backends.some((each) => inZones(life, dueFor(life, nlb, each), stays).length === 0);
 }
 
 function* statusProblems(life: ClusterLife, gateway: KubeObject, nlb: LoadBalancer) {
@@ -124,8 +148,9 @@ function* statusProblems(life: ClusterLife, gateway: KubeObject, nlb: LoadBalanc
   const isWrong =
     condition?.status === 'True'
       ? open.some((each) => each.state === 'open' && losesShare(life, gateway, nlb, each))
-      : open.every((each) => canServe(life, nlb, each));
+      : open.every((each) => canServe(life, nlb, each)) && !needsZone(life, gateway, nlb, open);
   if (isWrong) yield `says ${condition?.reason}: ${condition?.message}`;
+  if (condition?.status === 'True' && subnetsAhead(life, gateway, nlb)) yield 'is in the wrong subnets';
 }
 
 function* problemsOf(life: ClusterLife, gateway: KubeObject) {

@@ -17,6 +17,7 @@ import type { Stage } from '../stage/stage.ts';
 import type { Invariant } from './invariant.ts';
 import { FORBIDDEN, forbiddenPaths } from './opening.ts';
 import { packetsAt, packetsFor, traceShares } from './packets.ts';
+import { isRefused } from './refusals.ts';
 import { canServe, listenerCondition } from './shares.ts';
 
 const TRUE = 'the condition agrees with the packet trace in time';
@@ -57,7 +58,9 @@ function subjectsIn(life: ClusterLife): Subject[] {
           ok: hasPod(life, name) && traceService(life, cluster.service(name)!, packet).ok,
         })),
     }));
-  const ports = life.gateways().flatMap((gateway) =>
+  // A subnet that AWS is going to refuse may first be waiting for a healthy target in another zone.
+  const gateways = life.gateways().filter((each) => !isRefused(life, each));
+  const ports = gateways.flatMap((gateway) =>
     routingOf(life, gateway)
       .ports.filter((port) => canServe(life, nlbOf(life, nameOf(gateway)), port))
       .map((port) => ({

@@ -40,6 +40,11 @@ const SETTINGS = [
   'deletionPolicy',
   'deletionPolicy',
   'mistake',
+  'subnets',
+  'subnets',
+  'elasticIps',
+  'dualStack',
+  'ownGroups',
 ] as const;
 const setting = fc.oneof(
   ...SETTINGS.map((field) =>

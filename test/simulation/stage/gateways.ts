@@ -34,16 +34,16 @@ export const layoutOf = (gateway: KubeObject): Layout => ({
   shape: shapeOf(gateway),
 });
 
-/** `like` is the Service whose name and addresses the shape asks for. */
+/** `like` is the owner whose name and addresses the shape asks for. */
 export function applyGateway(
   life: ClusterLife,
   gateway: string,
   { className, listeners, from, shape }: Layout,
-  like?: string,
+  like = gateway,
 ) {
   const name = gateway.replace('Gateway:', '');
-  const metadata = { ...manifestOf(like ?? name, shape).metadata, name };
-  if (shape.ranges) {
+  const metadata = { ...manifestOf(like, shape).metadata, name };
+  if (shape.ranges && !shape.ownGroups) {
     metadata.annotations['service.beta.kubernetes.io/load-balancer-source-ranges'] = shape.ranges;
   }
   const namespaces = { from, selector: from === 'Selector' ? { matchLabels: ADMITTED } : undefined };

@@ -77,6 +77,8 @@ function stateOf({ cluster }: ClusterLife, gateway: KubeObject, port: Omit<Port,
   };
   const speakTls = uniq(valid.map(({ backend }) => !!shapeOf(cluster.service(backend)!).backendTls));
   const cannotTerminate = speakTls.length > 1 || shapeOf(gateway).certificates === 'unknown';
+  // No backend has the IPv6 addresses that UDP needs behind a dual-stack NLB.
+  if (shapeOf(gateway).dualStack && port.protocols.includes('UDP')) return 'frozen';
   return valid.some(isUnusable) || (port.listeners[0]!.startsWith('tls') && cannotTerminate)
     ? 'frozen'
     : 'open';
