@@ -62,6 +62,10 @@ export interface GatewayStatus {
   listeners?: ListenerStatus[];
 }
 
+export function hostnameIn({ addresses }: GatewayStatus): string | undefined {
+  return addresses?.find(({ type }) => type === 'Hostname')?.value;
+}
+
 /** In the message of the condition `berth/Observed`, beside the Gateway's `vitals` and `retried`. */
 export interface GatewayRecord {
   /** The class setting of the installation that serves the Gateway. */

@@ -230,7 +230,7 @@ export const FIXES: Fix[] = [
   },
   {
     fault: "A passing error clears a Gateway's address",
-    edits: [[`${GATEWAY}/status.ts`, 'hostname = intent.facts.ownHostname', 'hostname']],
+    edits: [[`${GATEWAY}/status.ts`, 'hostname = published', 'hostname']],
     needs: /apply Gateway/,
     breaks: /DNS name/,
   },

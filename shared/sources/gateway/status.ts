@@ -9,6 +9,7 @@ import {
   type GatewayRecord,
   type GatewayRoute,
   type GatewayStatus,
+  hostnameIn,
   type ObservedCondition,
   type ParentStatus,
 } from '../../model/gateway.ts';
@@ -155,12 +156,9 @@ export function gatewayStatus(
 ): Required<GatewayStatus> {
   const { gateway, listeners, parents, intent } = translation;
   const before = readObserved(present.conditions);
-  const {
-    hostname = intent.facts.ownHostname,
-    record,
-    vitals = before.vitals,
-    retried = before.retried,
-  } = progress;
+  // An earlier reconcile's write may have arrived since this one read the Gateway.
+  const published = before.record ? hostnameIn(present) : intent.facts.ownHostname;
+  const { hostname = published, record, vitals = before.vitals, retried = before.retried } = progress;
   const stays = ({ type }: Condition): boolean =>
     progress.conditions ? type === CONDITION.move : type !== OBSERVED;
   const kept = present.conditions?.filter((each) => isOwnCondition(each) && stays(each)) ?? [];
