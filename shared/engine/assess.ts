@@ -18,7 +18,7 @@ import { groupStateOf, podStateOf, type Vitals } from '../model/vitals.ts';
 import { stateOf } from '../targets/backends.ts';
 import { judgeReach, partlyFailing, type Reach } from '../targets/reach.ts';
 import { withFamilies } from '../targets/read-families.ts';
-import { NOTHING_DONE, type TargetState, targetStates } from '../targets/states.ts';
+import { NOTHING_DONE, type TargetState, targetStates, withSpares } from '../targets/states.ts';
 import {
   awaitsNodeRules,
   describeObstacle,
@@ -141,11 +141,13 @@ export function reachOf(assessment: Assessment, done = NOTHING_DONE): JudgedReac
   );
   const lasting = (arn = ''): Obstacle[] =>
     obstacles.get(arn)?.filter((each) => !awaitsNodeRules(each, closedGroups)) ?? [];
-  const states = plain.map((state) => {
+  const states = withSpares(plain, intent, moving).map((state) => {
     const closed = lasting(state.on.id).find(({ flow, stops }) => flow.isCheck && stops === 'all');
     return { ...state, closedCheck: closed && describeObstacle(closed) };
   });
-  const serving = states.filter(({ on }) => !plan.waitingFor.some(({ move }) => move?.to.name === on.name));
+  const serving = states.filter(
+    ({ on, isSpare }) => !isSpare && !plan.waitingFor.some(({ move }) => move?.to.name === on.name),
+  );
   const ofFirewalls = [
     judgeEntrances(entrances),
     ...passages

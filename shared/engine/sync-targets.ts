@@ -19,7 +19,7 @@ import { judgeReach } from '../targets/reach.ts';
 import { readBackends, withRegistered, withTargets } from '../targets/read-backends.ts';
 import { withFamilies } from '../targets/read-families.ts';
 import { readZoneWarnings } from '../targets/read-zones.ts';
-import { type TargetState, targetStates } from '../targets/states.ts';
+import { type TargetState, targetStates, withSpares } from '../targets/states.ts';
 import { withWanted } from '../targets/wanted.ts';
 import type { OwnerContext, SourceContext } from './context.ts';
 import { warnOfTargets } from './events.ts';
@@ -115,7 +115,7 @@ export async function syncTargets(given: SourceContext): Promise<Result | undefi
 
   // For nodes that have joined, the instance targets were not read.
   const read = work.kind === 'joined' ? ofPods : states;
-  const { faults, warnings, awaited } = judgeReach(backends, read, applied);
+  const { faults, warnings, awaited } = judgeReach(backends, withSpares(read, intent), applied);
   await warnOfTargets(context, warnings);
   const ofZones = await readZoneWarnings(context.inventory, synced, backends);
   const isNews = !isReported(reported, ...faults, ...warnings, ...ofZones, ...(required?.warnings ?? []));

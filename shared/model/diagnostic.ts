@@ -55,6 +55,7 @@ const TARGET_WARNINGS = [
   'NoNodes',
   'TargetsRefused',
   'TargetsLeftOut',
+  'ZeroWeightDown',
 ] as const;
 
 type WarningCode =

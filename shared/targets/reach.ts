@@ -132,6 +132,11 @@ function judgeServing(port: Port, reach: Reach): void {
   // No health check can make an unusable target take over from the held ones.
   if (wanted.targets.length > 0 && (trouble ? mayHeal : held.length > 0)) reach.awaited.push(port);
   if (!trouble) return;
+  if (port.isSpare) {
+    const warning = say('ZeroWeightDown', 'has weight 0, and could not take any connections.');
+    if (trouble.code !== 'TargetsPending') reach.warnings.push({ ...warning, subject: port.on.name });
+    return;
+  }
 
   const nodesLeadNowhere = trouble.code === 'NoReadyPod' && backend.targetType === 'instance';
   if (!nodesLeadNowhere && (held.some(isHealthy) || (held.length > 0 && isUncheckable(port)))) {

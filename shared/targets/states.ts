@@ -10,17 +10,21 @@ import {
 import type { Backend, WantedTargets } from '../model/backend.ts';
 import type { DesiredTargetGroup } from '../model/desired.ts';
 import { findGroup, type Group, isFilled } from '../model/group.ts';
+import type { Intent } from '../model/intent.ts';
 import { type Ref, refTo, type Step, type TargetRefusal } from '../model/steps.ts';
 
 /** A target group as a reconcile has left it: what was read, changed by the steps that were done since. */
 export interface TargetState extends Partial<Pick<Group, 'source' | 'attributes'>> {
   on: Ref;
+  role: string;
   backend: Backend;
   healthCheck: HealthCheck;
   wanted: WantedTargets;
   registered: RegisteredTarget[];
   /** Whether the group has targets that AWS does not check, because no listener names the group. */
   isIdle?: boolean;
+  /** Whether the group gets no connections, because its weight is 0. */
+  isSpare?: boolean;
   /** The zones of the load balancer in front. */
   zones?: string[];
   /** AWS's reason, if it would not register some of the wanted targets. */
@@ -87,4 +91,19 @@ export function targetStates(
     states.push({ ...each, on: refTo('target-group', each), wanted, registered, zones: zonesOf(each.front) });
   }
   return states.map((state) => after(done, state));
+}
+
+/** Marks the groups of weight 0. `serving` has the ARNs of those that keep their connections until a listener has moved. */
+export function withSpares(
+  states: TargetState[],
+  { listeners }: Intent,
+  serving: string[] = [],
+): TargetState[] {
+  const roles = listeners.flatMap(({ forward }) =>
+    forward.flatMap(({ role, weight }) => (weight ? [] : role)),
+  );
+  return states.map((each) => ({
+    ...each,
+    isSpare: roles.includes(each.role) && !serving.includes(each.on.id ?? ''),
+  }));
 }

@@ -165,6 +165,15 @@ describe('against a live Gateway', () => {
     expect(await views()).toEqual([false, ['pass'], ['pass']]);
   });
 
+  test('status and doctor only warn of a backend of weight 0 without a ready pod', async () => {
+    await world.apply(route('web', 80, { blue: 1, green: 0 }));
+    world.cluster.setContainersReady('green-1', false);
+    await world.settle();
+    expect([(await inspect([NAME])).map(markOf), await doctor()]).toEqual([['warn'], ['warn']]);
+    world.cluster.setContainersReady('green-1', true);
+    await world.apply(route('web', 80, { blue: 1 }));
+  });
+
   test('status warns of a refused route, and fails a port without a ready pod', async () => {
     await world.apply(route('data/intruder', 81, { db: 1 }));
     expect((await inspect([NAME])).map((each) => [each.served, markOf(each)])).toEqual([[true, 'warn']]);

@@ -1,6 +1,8 @@
-import { afterEach, beforeEach, expect, test } from '@jest/globals';
+import { afterEach, beforeEach, describe, expect, test } from '@jest/globals';
 import { range } from 'es-toolkit';
 import { nthAddress } from '../../demo/world/aws/addresses.ts';
+import { throttled } from '../../demo/world/cloud.ts';
+import { applyAll } from '../../demo/world/gateways.ts';
 import { SECOND } from '../../shared/core/clock.ts';
 import { GATEWAYS } from '../../shared/kube/gateway-kinds.ts';
 import { GatewayWorld } from './fixture.ts';
@@ -84,6 +86,54 @@ test('a port that is in order makes room for a new one, if they exceed the quota
     2,
     'True Serving',
   ]);
+});
+
+describe('a backend of weight 0 whose pods crash', () => {
+  const crash = async () => {
+    world.cluster.setContainersReady('green-1', false);
+    await world.settle();
+  };
+  const ready = () =>
+    world.cluster.store.get('tcproutes', 'default/web')!.status.parents[0].conditions.at(-1);
+
+  test('is a warning until they recover, because no connection is lost', async () => {
+    await world.apply(route('web', 80, { blue: 1, green: 0 }));
+    await crash();
+    expect([ready(), world.ofGateway()]).toMatchObject([
+      { status: 'True', message: expect.stringContaining('default/green') },
+      { 'berth/Ready': 'True Serving', 'berth/Diagnostics': 'True ZeroWeightDown' },
+    ]);
+    await world.expectSettled();
+
+    world.cluster.setContainersReady('green-1', true);
+    await world.settle();
+    expect(ready()).toMatchObject({ status: 'True', message: '' });
+  });
+
+  test('is an outage while it still serves, for want of a healthy successor', async () => {
+    await world.apply(backend('idle'), route('web', 80, { green: 1 }));
+    await world.apply(route('web', 80, { idle: 1, green: 0 }));
+    world.cloud.health.set(world.cluster.pod('green-1')!.status.podIP, 'unhealthy');
+    await world.clock.advance(90 * SECOND);
+    expect(ready()).toMatchObject({ status: 'False', reason: 'NoHealthyTarget' });
+  });
+});
+
+test('a failed reconcile keeps an address that was published after it read the Gateway', async () => {
+  const { addresses } = world.edge.status;
+  const publish = (value: unknown) =>
+    world.cluster.put('gateways', { ...world.edge, status: { ...world.edge.status, addresses: value } });
+  publish([]);
+  world.cloud.intercept(async () => {
+    if (world.edge.status.addresses.length === 0) publish(addresses);
+    throw throttled('elb');
+  });
+  applyAll(world, route('web', 80, { green: 1 }));
+  const seen = world.cluster.store.changes.length;
+  await world.clock.advance(20 * SECOND);
+  const written = world.cluster.store.changes.slice(seen).filter(({ object }) => object.kind === 'Gateway');
+  expect(written.length).toBeGreaterThan(1);
+  expect(written.map(({ object }) => object.status.addresses)).toEqual(written.map(() => addresses));
 });
 
 test('a route stops warning of a backend without pods once it has left that backend', async () => {

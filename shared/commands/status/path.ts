@@ -126,6 +126,7 @@ function targetGroupNode(judged: Judged, group: Group): PathNode {
     );
   });
   const result =
+    marked(judged, ['ZeroWeightDown'], name) ??
     marked(judged, ['NoUsableTarget', 'NoNodes', 'LastTargetsKept'], frontPortOf(backend)) ??
     (group.targets?.some(isActive) ? undefined : mark) ??
     (isWorkload(backend.service)
