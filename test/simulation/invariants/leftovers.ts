@@ -65,6 +65,8 @@ function* leaksOf(stage: Stage, life: ClusterLife, name: string) {
     const marked = all.filter(({ tags }) => 'berth/orphaned-at' in tags && !('berth/retained' in tags));
     return yield* marked.map((each) => `${each.name} serves, and is marked as orphaned`);
   }
+  // Such a target group stays with the other controller's NLB, which berth only reports.
+  if (balancers.length === 0 && fronts.length > 0 && life.deletedAt) return;
   const retained = balancers.some(({ tags }) => 'berth/retained' in tags);
   if (!retained) return yield* all.map((each) => `${each.name} is left`);
   // `berth release` leaves traffic flowing, and so does a Service's deletion while berth is not deployed.

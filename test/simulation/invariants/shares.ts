@@ -1,5 +1,6 @@
 // Once the faults have stopped, each port of a Gateway gives each backend its share, or says why it cannot.
 import { sumBy } from 'es-toolkit';
+import { registered } from '../../../demo/world/aws/elb-targets.ts';
 import type { LoadBalancer, TargetGroup } from '../../../demo/world/aws/records.ts';
 import type { KubeObject } from '../../../demo/world/cluster.ts';
 import { holds } from '../../../demo/world/kube/endpoints.ts';
@@ -12,7 +13,7 @@ import { annotation, conditionOf, isWanted, nameOf, shapeOf } from '../stage/sha
 import type { Invariant } from './invariant.ts';
 import { describePacket, packetsAt, reachableAmong, traceShares } from './packets.ts';
 import { isRefused } from './refusals.ts';
-import { inZones, keptProblems, refusedProblems, same } from './served.ts';
+import { groupsBehind, inZones, keptProblems, refusedProblems, same } from './served.ts';
 
 /** The targets that a valid backend's share should reach. The NLB follows pods into any zone, unless its subnets are named. */
 function dueFor(life: ClusterLife, nlb: LoadBalancer, { backend, targetType = '' }: Share) {
@@ -32,6 +33,16 @@ export const canServe = (life: ClusterLife, nlb: LoadBalancer | undefined, port:
 
 export const listenerCondition = (gateway: KubeObject, listener: string) =>
   conditionOf({ status: gateway.status?.listeners?.find(({ name }: any) => name === listener) });
+
+/** A gate waits for every NLB that has the pod as a target. */
+function isInEveryNlb(life: ClusterLife, { status: { podIP } }: KubeObject) {
+  const fronts = life.cloud.loadBalancers
+    .all()
+    .filter((nlb) =>
+      groupsBehind(life, nlb).some((group) => registered(group).some(({ id }) => id === podIP)),
+    );
+  return fronts.every(({ mappings }) => inZones(life, [podIP], mappings).length > 0);
+}
 
 function* portProblems(life: ClusterLife, gateway: KubeObject, nlb: LoadBalancer, port: Port) {
   for (const packet of packetsAt(gateway, port)) {
@@ -72,7 +83,7 @@ function* portProblems(life: ClusterLife, gateway: KubeObject, nlb: LoadBalancer
   for (const { backend } of weighted(port).filter(({ targetType }) => targetType === 'ip')) {
     const gated = life
       .pods(life.cluster.service(backend)!)
-      .find((pod) => !holds(pod, 'Ready') && inZones(life, [pod.status.podIP], nlb.mappings).length > 0);
+      .find((pod) => !holds(pod, 'Ready') && isInEveryNlb(life, pod));
     if (gated) yield `the gate of ${gated.metadata.name} is closed`;
   }
 }

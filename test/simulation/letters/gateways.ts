@@ -45,6 +45,9 @@ const SETTINGS = [
   'elasticIps',
   'dualStack',
   'ownGroups',
+  'proxyProtocol',
+  'healthPort',
+  'backendTls',
 ] as const;
 const setting = fc.oneof(
   ...SETTINGS.map((field) =>
@@ -234,6 +237,10 @@ export const gateways = {
         { targets: 'instance' },
         { targets: 'ip' },
         { ports: 'moved' },
+        { targets: 'instance', pool: 'a' },
+        { proxyProtocol: true },
+        { healthPort: '9100' },
+        { backendTls: true },
         { mistake: 'healthcheck-interval' },
       ),
     },
