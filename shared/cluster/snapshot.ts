@@ -58,6 +58,11 @@ export class ClusterSnapshot {
   readonly gatewayClasses = once(() => listDefined(this.cluster.kube, GATEWAY_CLASSES));
   readonly routing = once(async () => readRouting(this.cluster.kube, await this.gatewayClasses()));
 
+  /** The uids of the Services in a handover. Unlike the other lists, this is read afresh each time. */
+  async changingHandsNow(): Promise<string[]> {
+    return (await this.cluster.kube.list(SERVICES)).flatMap(({ uid, handover }) => (handover ? uid : []));
+  }
+
   /** The instances of the nodes that can be targets. */
   readonly targetInstances = once(async (): Promise<ReadonlyMap<string, Instance>> => {
     const nodes = await this.nodes();

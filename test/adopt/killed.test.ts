@@ -1,8 +1,12 @@
 // The command is killed, and stays so for a while.
 import { expect, test } from '@jest/globals';
 import { AWS_PREFIX } from '../../demo/world/fixtures.ts';
+import { openSnapshot } from '../../shared/cluster/snapshot.ts';
 import { MINUTE, SECOND } from '../../shared/core/clock.ts';
+import { assessCluster } from '../../shared/engine/assess-cluster.ts';
+import { decodeService } from '../../shared/kube/decode.ts';
 import { directRuleDescription } from '../../shared/model/names.ts';
+import { translate } from '../../shared/sources/service/translate.ts';
 import { Handovers, OFFICE, RESTRICTED } from './fixture.ts';
 
 type Moment = (world: Handovers) => unknown;
@@ -50,6 +54,16 @@ test.each(['adopt', 'hand-back'] as const)(
     );
   },
 );
+
+test('a reconcile that read the Services before an adoption began leaves its rules', async () => {
+  const world = await killedAt('provider', 'adopt', MOMENTS['the type NodePort']);
+  // ELB may go on showing the NLB without berth's tags for a while.
+  world.nlb.tags = {};
+  const snapshot = await world.clock.run(openSnapshot(world.runtime, world.ctx, false));
+  const before = translate(decodeService(world.original), snapshot.settings);
+  const { plan } = await world.clock.run(assessCluster(snapshot, [before]));
+  expect(plan.steps.filter(({ kind }) => kind === 'revoke')).toEqual([]);
+});
 
 test('source ranges that the user removes after the class has changed do not come back', async () => {
   const world = await killedAt('controller', 'adopt', MOMENTS["berth's class"]);
