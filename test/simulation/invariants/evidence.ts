@@ -9,6 +9,7 @@ import { classOf, holdsFinalizer, isGateway, isWanted, shapeOf, wantsNlb } from 
 import { type Change, clusterOf, judgesOfChanges } from './changes.ts';
 import type { Invariant } from './invariant.ts';
 import { lagsBehindMove } from './moves.ts';
+import { reclassedAt } from './paths.ts';
 import { isReplaced } from '../stage/moves.ts';
 
 const GRACE_MS = 10 * MINUTE;
@@ -26,6 +27,8 @@ function judgeRemoval(change: Change, owner: ClusterLife, name: string, lookedAt
   if (!gains('berth/retained') && lagsBehindMove(change)) return;
 
   const nlb = deletesBalancer ? before : resourcesOf(owner, name).balancers[0];
+  // The same holds if the NLB has passed to another installation while the first was marking its resources.
+  if (gains('berth/orphaned-at') && nlb && reclassedAt(stage).get(nlb.id)! >= by.began) return;
   // Without an NLB, nothing tells that a class is a second installation's until that one has claimed the Service.
   const isKnown = (service: KubeObject) =>
     holdsFinalizer(service) || by.caller.startsWith('sibling') === (classOf(service) === SIBLING_CLASS);

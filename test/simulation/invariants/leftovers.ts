@@ -45,7 +45,9 @@ function* leaksOf(stage: Stage, life: ClusterLife, name: string) {
     );
     if (balancers.length > 1 && balancers.some((each) => madeLate(stage).has(each.name))) return;
     for (const each of all) {
-      if (!used.includes(each.id) || 'berth/retained' in each.tags) {
+      // berth takes over nothing of a frozen port, as of a frozen Service.
+      const isFrozen = stuck?.some(({ port, state }) => state === 'frozen' && port === backendOf(each).port);
+      if (!used.includes(each.id) || ('berth/retained' in each.tags && !isFrozen)) {
         yield `${each.name} is unused or retained`;
       }
     }

@@ -62,7 +62,7 @@ function pathsOfServices(stage: Stage, by: Actor): Path[] {
 }
 
 /** When each NLB last passed to another installation. The first may still be closing its ports, as the new class asks. */
-const reclassedAt = perStage(() => new Map<string, number>());
+export const reclassedAt = perStage(() => new Map<string, number>());
 
 /**
  * The same for a Gateway, port by port, so that an edit of one route excuses nothing on another. A backend may give up

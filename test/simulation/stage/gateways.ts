@@ -39,7 +39,7 @@ export function applyGateway(
   life: ClusterLife,
   gateway: string,
   { className, listeners, from, shape }: Layout,
-  like = gateway,
+  like = gateway.replace(':', '-').toLowerCase(),
 ) {
   const name = gateway.replace('Gateway:', '');
   const metadata = { ...manifestOf(like, shape).metadata, name };

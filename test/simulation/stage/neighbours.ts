@@ -2,15 +2,7 @@
 import type { Rule } from '../../../demo/world/aws/records.ts';
 import { toList } from '../../../demo/world/aws/tags.ts';
 import type { Call, FakeCloud } from '../../../demo/world/cloud.ts';
-import {
-  certificateArn,
-  elasticIpFor,
-  GATEWAYS,
-  NAMES,
-  SPARE_SUBNETS,
-  TAKEN_NAME,
-  USER_GROUP,
-} from './shape.ts';
+import { certificateArn, elasticIpFor, NAMES, SPARE_SUBNETS, TAKEN_NAME, USER_GROUP } from './shape.ts';
 import { CLUSTER_NAME, type Stage } from './stage.ts';
 
 export const BY_HAND = 'added by hand';
@@ -48,7 +40,7 @@ function addSpareSubnets(cloud: FakeCloud) {
     if (Name === 'constrained') cloud.unsupportedSubnets.add(id);
   }
   for (const { tags } of cloud.subnets.all()) {
-    for (const name of [...NAMES, ...GATEWAYS.slice(0, 2)]) {
+    for (const name of [...NAMES, 'gateway-edge', 'gateway-web']) {
       cloud.addElasticIp(elasticIpFor(name, tags.Name!));
     }
   }
