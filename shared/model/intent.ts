@@ -50,15 +50,13 @@ export interface Intent extends Diagnostics {
     boundClients?: string[];
     /** The ids or names of the user's own security groups. Set in any mode, so that a second installation leaves their rules. */
     usersGroups?: string[];
+    /** The targets' ports, for traffic and checks. Another controller may rely on their rules, whatever the NLB has now. */
+    ports?: number[];
   };
   /** Whether the adopted target groups must stay, because the controller that made them has yet to let go. */
   keepsAdopted: boolean;
   /** Set while another controller may write to the owner's NLB too. */
-  handover?: {
-    loadBalancerArn: string;
-    /** The targets' ports, for traffic and checks. The other controller may rely on their rules, whatever the NLB has now. */
-    ports: number[];
-  };
+  handover?: { loadBalancerArn: string };
   /** Set once the owner has had a part in `berth move`. Before and after the stage `Serving`, it asks for no load balancer. */
   move?: Move;
   facts: Facts;

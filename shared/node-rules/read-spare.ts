@@ -1,4 +1,4 @@
-import { filterAsync } from 'es-toolkit';
+import { compact, filterAsync } from 'es-toolkit';
 import type { ClusterSnapshot } from '../cluster/snapshot.ts';
 import {
   covers,
@@ -9,7 +9,7 @@ import {
   type TargetGroup,
   usesRule,
 } from '../model/aws.ts';
-import { NAMED_PORT } from '../model/backend.ts';
+import { NAMED_PORT, NODE_HEALTH_PORT } from '../model/backend.ts';
 import type { Intent } from '../model/intent.ts';
 import type { ClusterIdentity } from '../model/names.ts';
 import { ownerKey, type OwnerName } from '../model/owner-key.ts';
@@ -60,7 +60,16 @@ async function readOthersUse(
     unknown.filter(({ dnsName }) => hostnames.includes(dnsName)).map(({ arn }) => arn),
   );
   // A rule for a Service that is being deleted could keep the other controller from deleting its security group.
-  const ports = intents.flatMap(({ mode, handover }) => (mode !== 'remove' && handover?.ports) || []);
+  const ofHandovers = intents.filter(({ mode, handover }) => mode !== 'remove' && handover);
+  // Another installation keeps the rules for a health check that it has replaced while all targets failed it.
+  const owners = compact(own.map(({ tags }) => objectIn(tags))).map(ownerKey);
+  const held = intents.filter(
+    ({ mode, owner, handover }) => mode === 'hold' && !handover && owners.includes(ownerKey(owner)),
+  );
+  const ports = [
+    ...ofHandovers.flatMap(({ nodeRules }) => nodeRules.ports ?? []),
+    ...held.flatMap(({ nodeRules }) => [NODE_HEALTH_PORT, ...(nodeRules.ports ?? [])]),
+  ];
   return (rule) => {
     // A rule that cites a security group cannot admit an NLB that has none.
     const [kept, others] = rule.source.startsWith('sg-') ? [changingHands, []] : [allKept, published];

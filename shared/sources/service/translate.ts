@@ -64,15 +64,13 @@ export function translate(service: Service, settings: Settings, isAlone = isBoun
       areManaged: annotationOf(service, 'manageNodeRules') !== false,
       boundClients: sourceRangesOf(service),
       usersGroups: annotationOf(service, 'securityGroups'),
-    },
-    keepsAdopted: !!handover,
-    handover: handover && {
-      loadBalancerArn: handover.loadBalancerArn,
       ports: [
-        spec.healthCheckNodePort ?? handover.spec?.healthCheckNodePort,
+        spec.healthCheckNodePort ?? handover?.spec?.healthCheckNodePort,
         ...spec.ports.flatMap(({ nodePort, targetPort }) => [nodePort, targetPort]),
       ].filter((port) => typeof port === 'number'),
     },
+    keepsAdopted: !!handover,
+    handover: handover && pick(handover, ['loadBalancerArn']),
     move,
     facts: factsOf(service),
   };
