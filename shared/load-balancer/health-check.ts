@@ -71,6 +71,10 @@ export function chooseHealthCheck(
   const { check } = chosen;
   // After a UDP port's spare check there is only its traffic port, where no check can pass.
   const next = chosen.name === 'spare' ? undefined : candidates[candidates.indexOf(chosen) + 1];
+  // ELB may still show the tag from before berth went on to the next check.
+  if (time && next && isDeepStrictEqual(trial?.group.healthCheck, next.check)) {
+    return { check: next.check, tag: tagOf(next) };
+  }
   const since = trial && failingSince(trial, check, timeIn(time));
   if (!trial || !since || !next) return { check, tag: tagOf(chosen) };
   const endsAt = since + (check.healthyThreshold + 1) * check.interval * SECOND;

@@ -41,6 +41,18 @@ describe('a default check that no target passes', () => {
     expect(calls.flatMap(({ input }) => input.HealthCheckPort ?? [])).toEqual([port]);
   });
 
+  test('does not come back because ELB still shows the earlier tag', async () => {
+    const { world } = await withOnePod('ebpf');
+    world.cluster.apply(serviceManifest('web'));
+    const tag = () => world.cloud.targetGroups.all()[0]?.tags['berth/health-default'];
+    await world.clock.until(() => !!tag()?.includes('failing-since'), 2 * MINUTE);
+    const stale = { ...world.group().tags };
+    await world.clock.advance(2 * MINUTE);
+    world.group().tags = stale;
+    await world.annotate('web', { 'berth/retry': 'now' });
+    expect(world.cloud.writes.filter(({ action }) => action === 'ModifyTargetGroup')).toHaveLength(1);
+  });
+
   test("does not give way to a UDP port's traffic port, which would hide the outage for good", async () => {
     const { world, healthy } = await withOnePod('kube-proxy');
     await world.create('web', { ports: [UDP] });
