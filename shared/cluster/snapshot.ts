@@ -1,4 +1,4 @@
-import { compact, groupBy, memoize, once } from 'es-toolkit';
+import { compact, groupBy, keyBy, memoize, once } from 'es-toolkit';
 import pMap from 'p-map';
 import type { Inventory } from '../aws/inventory.ts';
 import { paced } from '../aws/limiter.ts';
@@ -23,6 +23,7 @@ import {
   type ServiceName,
 } from '../model/kubernetes.ts';
 import { isTargetNode } from '../model/nodes.ts';
+import { holdsFinalizer } from '../model/service.ts';
 import { podStateOf } from '../model/vitals.ts';
 import { type AwsRuntime, type Cluster, connect, openInventory } from './connect.ts';
 
@@ -58,9 +59,14 @@ export class ClusterSnapshot {
   readonly gatewayClasses = once(() => listDefined(this.cluster.kube, GATEWAY_CLASSES));
   readonly routing = once(async () => readRouting(this.cluster.kube, await this.gatewayClasses()));
 
-  /** The uids of the Services in a handover. Unlike the other lists, this is read afresh each time. */
-  async changingHandsNow(): Promise<string[]> {
-    return (await this.cluster.kube.list(SERVICES)).flatMap(({ uid, handover }) => (handover ? uid : []));
+  /** Asks the cluster whether a Service has entered a handover, or left one or berth, since `services` was read. */
+  async hasChangedHands(): Promise<boolean> {
+    const read = keyBy(await this.services(), ({ uid }) => uid);
+    return (await this.cluster.kube.list(SERVICES)).some((now) => {
+      const before = read[now.uid];
+      const hasLeft = before && holdsFinalizer(before) && !holdsFinalizer(now);
+      return hasLeft || before?.handover?.verb !== now.handover?.verb;
+    });
   }
 
   /** The instances of the nodes that can be targets. */

@@ -138,6 +138,10 @@ export class Preview extends ClusterSnapshot {
     this.routing = objects ? async () => objects : live.routing;
   }
 
+  override hasChangedHands(): Promise<boolean> {
+    return this.#live.hasChangedHands();
+  }
+
   override async slices(service: ServiceName): Promise<EndpointSlice[]> {
     const slices = await this.#live.slices(service);
     const { before, after } = this.#edits.get(fullName(service)) ?? {};

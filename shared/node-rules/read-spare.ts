@@ -126,15 +126,6 @@ async function readLastTargetsRules(
   return new Set(directRulesOf(served).map(ruleId));
 }
 
-/**
- * `berth adopt` records the handover on the Service, and then makes the other controller's rules berth's. A reading
- * that had the Services before and the rules after would find those spare, while ELB's tags lag.
- */
-async function missesHandover(snapshot: ClusterSnapshot, intents: Intent[]): Promise<boolean> {
-  const known = intents.flatMap(({ owner, handover }) => (handover ? owner.uid : []));
-  return (await snapshot.changingHandsNow()).some((uid) => !known.includes(uid));
-}
-
 /** berth's direct rules that nothing needs any more. */
 export async function readSpareRules(
   snapshot: ClusterSnapshot,
@@ -162,6 +153,7 @@ export async function readSpareRules(
     unneeded,
     (rule) => !servesOthers(rule) && !usersGroups.includes(rule.source) && !ofLastTargets.has(ruleId(rule)),
   );
-  if (unused.size > 0 && (await missesHandover(snapshot, intents))) return new Map();
-  return withoutSharedRules(snapshot, unused);
+  const spare = await withoutSharedRules(snapshot, unused);
+  // A handover passes rules from one controller to the other, so one that began or ended meanwhile outdates all this.
+  return spare.size > 0 && (await snapshot.hasChangedHands()) ? new Map() : spare;
 }

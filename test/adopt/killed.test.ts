@@ -6,7 +6,7 @@ import { MINUTE, SECOND } from '../../shared/core/clock.ts';
 import { assessCluster } from '../../shared/engine/assess-cluster.ts';
 import { decodeService } from '../../shared/kube/decode.ts';
 import { directRuleDescription } from '../../shared/model/names.ts';
-import { translate } from '../../shared/sources/service/translate.ts';
+import { readIntents } from '../../shared/sources/intents.ts';
 import { Handovers, OFFICE, RESTRICTED } from './fixture.ts';
 
 type Moment = (world: Handovers) => unknown;
@@ -60,8 +60,8 @@ test('a reconcile that read the Services before an adoption began leaves its rul
   // ELB may go on showing the NLB without berth's tags for a while.
   world.nlb.tags = {};
   const snapshot = await world.clock.run(openSnapshot(world.runtime, world.ctx, false));
-  const before = translate(decodeService(world.original), snapshot.settings);
-  const { plan } = await world.clock.run(assessCluster(snapshot, [before]));
+  Object.assign(snapshot, { services: async () => [decodeService(world.original)] });
+  const { plan } = await world.clock.run(readIntents(snapshot).then((all) => assessCluster(snapshot, all)));
   expect(plan.steps.filter(({ kind }) => kind === 'revoke')).toEqual([]);
 });
 
