@@ -153,7 +153,11 @@ export async function run(history: History, narrate?: (line: string) => void): P
   // And so does a Gateway's note of the ports that need no reading.
   const hasGateway = lives.some((life) => life.gateways().length > 0);
   const settled = calm + (lives.length > 1 || hasGateway ? servedAfterMs : 0);
+  const waitedFrom = cloud.writes.length;
   if (!stage.violation) await clock.advance(Math.max(0, settled + NEXT_SWEEP_MS - clock.now()));
+  // In that sweep, one cluster may have taken a bound group over. The other comes back to it in its own next sweep.
+  const hasEvicted = cloud.writes.slice(waitedFrom).some(({ action }) => action === 'DeregisterTargets');
+  if (!stage.violation && lives.length > 1 && hasEvicted) await clock.advance(NEXT_SWEEP_MS);
   await awaitNone(stage, 'the queues drain', () => queued(stage), calm, CLEAN_WITHIN_MS);
   const writes = stage.violation ? [] : await reconcileAgain(stage);
   if (writes.length > 0) stage.violate('a further reconcile makes no write', writes.join('; '));

@@ -163,6 +163,11 @@ function damageTo({ life, owner, service: was, packet, since, trace: before, ret
     return undefined;
   }
   const group = cloud.targetGroups.get(before.targetGroup);
+  // Targets that were registered after the writer looked did not work then, so it had no reason to wait for them.
+  const areNew = group?.targets.every(
+    ({ id, registeredAt }) => !before.targets.includes(id) || registeredAt >= since,
+  );
+  if (areNew && after.why.endsWith("has no target in the load balancer's zones")) return undefined;
   // Nodes pass on nothing for a selector that matches no pod.
   if (shape.selector && group?.targetType === 'instance') return undefined;
   const steady =
