@@ -1,4 +1,4 @@
-import { compact, groupBy, keyBy, memoize, once } from 'es-toolkit';
+import { compact, groupBy, differenceBy, keyBy, memoize, once } from 'es-toolkit';
 import pMap from 'p-map';
 import type { Inventory } from '../aws/inventory.ts';
 import { paced } from '../aws/limiter.ts';
@@ -59,13 +59,14 @@ export class ClusterSnapshot {
   readonly gatewayClasses = once(() => listDefined(this.cluster.kube, GATEWAY_CLASSES));
   readonly routing = once(async () => readRouting(this.cluster.kube, await this.gatewayClasses()));
 
-  /** Asks the cluster whether a Service has entered a handover, or left one or berth, since `services` was read. */
-  async hasChangedHands(): Promise<boolean> {
+  /** Asks the cluster whether a Service has changed hands, or bound another target group, since `services` was read. */
+  async hasNewFronts(): Promise<boolean> {
     const read = keyBy(await this.services(), ({ uid }) => uid);
     return (await this.cluster.kube.list(SERVICES)).some((now) => {
       const before = read[now.uid];
       const hasLeft = before && holdsFinalizer(before) && !holdsFinalizer(now);
-      return hasLeft || before?.handover?.verb !== now.handover?.verb;
+      const bound = differenceBy(now.bound?.groups ?? [], before?.bound?.groups ?? [], ({ arn }) => arn);
+      return hasLeft || bound.length > 0 || before?.handover?.verb !== now.handover?.verb;
     });
   }
 

@@ -138,8 +138,8 @@ export class Preview extends ClusterSnapshot {
     this.routing = objects ? async () => objects : live.routing;
   }
 
-  override hasChangedHands(): Promise<boolean> {
-    return this.#live.hasChangedHands();
+  override hasNewFronts(): Promise<boolean> {
+    return this.#live.hasNewFronts();
   }
 
   override async slices(service: ServiceName): Promise<EndpointSlice[]> {

@@ -154,6 +154,6 @@ export async function readSpareRules(
     (rule) => !servesOthers(rule) && !usersGroups.includes(rule.source) && !ofLastTargets.has(ruleId(rule)),
   );
   const spare = await withoutSharedRules(snapshot, unused);
-  // A handover passes rules from one controller to the other, so one that began or ended meanwhile outdates all this.
-  return spare.size > 0 && (await snapshot.hasChangedHands()) ? new Map() : spare;
+  // A handover or a binding makes use of the rules that it finds, so one that came meanwhile outdates all this.
+  return spare.size > 0 && (await snapshot.hasNewFronts()) ? new Map() : spare;
 }

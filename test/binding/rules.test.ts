@@ -2,6 +2,8 @@ import { expect, test } from '@jest/globals';
 import { launchPod } from '../../demo/world/fixtures.ts';
 import { ownersBalancer, ownersGroup } from '../../demo/world/owners.ts';
 import { leftovers, trace } from '../../demo/world/trace.ts';
+import { openSnapshot } from '../../shared/cluster/snapshot.ts';
+import { assessCluster } from '../../shared/engine/assess-cluster.ts';
 import type { Fixture } from '../reconcile/fixture.ts';
 import { besideEdge, bound, labels } from './fixture.ts';
 
@@ -27,6 +29,16 @@ test('rules grow with load balancers, not Services, and go with their last user'
   expect(rulesOf(world)).toHaveLength(2);
   await world.remove('api');
   expect(rulesOf(world)).toEqual([ofOther]);
+});
+
+test('a reconcile that read the Services before a group was bound leaves the rule that the group needs', async () => {
+  const { world } = await besideEdge();
+  await world.create('web', {}, bound('80=edge-web'));
+  for (const group of world.cloud.targetGroups.all()) group.targets = [];
+  const snapshot = await world.clock.run(openSnapshot(world.runtime, world.ctx, false));
+  Object.assign(snapshot, { services: async () => [] });
+  const { plan } = await world.clock.run(assessCluster(snapshot, []));
+  expect([rulesOf(world).length, plan.steps]).toEqual([1, []]);
 });
 
 test('berth writes no rule when it is told not to, and takes back those that it wrote', async () => {
