@@ -10,9 +10,9 @@ import type { ReconcileContext } from '../../engine/context.ts';
 import { CREATION_THROTTLED } from '../../engine/verdict.ts';
 import { Kube, SERVICES } from '../../kube/api.ts';
 import { GATEWAYS } from '../../kube/gateway-kinds.ts';
-import type { Gateway } from '../../model/gateway.ts';
 import { ownerKey } from '../../model/owner-key.ts';
-import { isBoundAlone, type Service, wantsLoadBalancer } from '../../model/service.ts';
+import type { OwnerObject } from '../../model/owner-object.ts';
+import { isBoundAlone, wantsLoadBalancer } from '../../model/service.ts';
 import { statusOf } from '../../model/status.ts';
 import type { Result } from '../../model/work.ts';
 import { nextMultiple } from '../../queue/backoff.ts';
@@ -29,14 +29,12 @@ const TURN_LASTS_MS = 4 * SECOND;
 /** A wait that is too long for the queue ends this long before a turn, when the last turn's owners have left the line. */
 const BEFORE_TURN_MS = 5 * SECOND;
 
-type Owner = Service | Gateway;
+const isThrottled = ({ reported }: OwnerObject): boolean => reported?.cause?.code === 'CreationThrottled';
 
-const isThrottled = ({ reported }: Owner): boolean => reported?.cause?.code === 'CreationThrottled';
-
-function awaitsCreation(owner: Owner, settings: Settings): boolean {
+function awaitsCreation(owner: OwnerObject, settings: Settings): boolean {
   if (owner.hostname) return false;
   // Only its class tells whose a new Gateway is. So a Gateway tries once, and joins the line if ELB throttles it.
-  if ('kind' in owner) {
+  if (owner.kind === 'Gateway') {
     return (
       isThrottled(owner) && !owner.terminating && owner.record?.controller === settings.loadBalancerClass
     );
@@ -53,9 +51,9 @@ export function waitInLine({ owner }: ReconcileContext, at: number): Result {
 
 export interface CreationLine {
   /** Resolves to when an owner is to come back, or to undefined if it may go ahead. `isCalled`: the line has sent it. */
-  turnOf(owner: Owner, isCalled: boolean): Promise<number | undefined>;
+  turnOf(owner: OwnerObject, isCalled: boolean): Promise<number | undefined>;
   /** An owner may be called more than once, and so after it has had its turn. */
-  hasLeft(owner: Owner): boolean;
+  hasLeft(owner: OwnerObject): boolean;
 }
 
 /** Only a crowded worker looks for a line on behalf of an owner that is not in one yet. */
